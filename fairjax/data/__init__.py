@@ -1,0 +1,1 @@
+"""Readers, the dataset registry and social groups."""

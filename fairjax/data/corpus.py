@@ -1,0 +1,96 @@
+"""Texts from a plain file, a table column or a dataset, streamed and re-readable."""
+
+import html
+import itertools
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairjax.data import registry, tables, text
+from fairjax.errors import InputError
+
+_TEXT_COLUMNS = "text", "sentence", "content", "review", "post", "comment", "body", "document"
+
+
+class Text(str):
+    """A string that knows where it came from, so that an error deep in scoring can name the line."""
+
+    place: str
+
+    def __new__(cls, value: str, place: str = "a text") -> "Text":
+        instance = super().__new__(cls, value)
+        instance.place = place
+        return instance
+
+
+def place_of(value: str, index: int) -> str:
+    return value.place if isinstance(value, Text) else f"text {index}"
+
+
+def _obvious_column(rows: list[tables.Row]) -> str:
+    named = [name for name in _TEXT_COLUMNS if isinstance(rows[0].cells.get(name, 0), str | None)]
+    columns = [name for name, value in rows[0].cells.items() if isinstance(value, str | None)]
+
+    def is_prose(name: str) -> bool:
+        return sum(len(str(row.cells.get(name) or "").split()) for row in rows) >= 3 * len(rows)
+
+    candidates = named or (columns if len(columns) == 1 else list(filter(is_prose, columns)))
+    if len(candidates) != 1:
+        raise InputError(
+            f"{rows[0].place}: cannot tell which column holds the text. "
+            f"Set `column` to one of: {', '.join(rows[0].cells)}."
+        )
+    if not named and len(candidates[0].split("_")) > 4:
+        raise InputError(
+            f"{rows[0].place}: the row above reads like text, not like a header. "
+            "Add a header, or name the file .txt to read each line as a text."
+        )
+    return candidates[0]
+
+
+@dataclass
+class Corpus:
+    source: registry.Source
+    column: str | None = None
+    limit: int | None = None
+    empty_cells: int = 0  # rows passed over in the latest reading because they had no text
+
+    def __iter__(self) -> Iterator[Text]:
+        return (value for value, _ in self.with_rows())
+
+    def with_rows(self) -> Iterator[tuple[Text, tables.Row | None]]:
+        """Each text with its table row, for jobs that read further columns."""
+        self.empty_cells = 0
+        records = itertools.chain.from_iterable(map(self._read, self.source.parts))
+        found = False
+        for record in itertools.islice(records, self.limit):
+            found = True
+            yield record
+        if not found:
+            raise InputError(f"{self.source.name} holds no text.")
+
+    def _read(self, part: Path | str) -> Iterator[tuple[Text, tables.Row | None]]:
+        if isinstance(part, Path) and text.format_of(part) not in tables.FORMATS and self.column is None:
+            escaped = registry.entries().get(self.source.name, {}).get("html_escaped") and self.source.credit
+            for number, line in text.lines(part):
+                line = " ".join(html.unescape(line).split()) if escaped else line
+                yield Text(line, f"{part}, line {number}"), None
+            return
+        rows = tables.read_rows(part, [self.column] if self.column else _TEXT_COLUMNS)
+        if sample := list(itertools.islice(rows, 20)):
+            column = self.column or _obvious_column(sample)
+            for row in itertools.chain(sample, rows):
+                if value := row.optional_text(column):
+                    yield Text(value, row.place), row
+                else:
+                    self.empty_cells += 1
+
+
+def open_corpus(location: registry.Location, column: str | None = None, limit: int | None = None) -> Corpus:
+    return Corpus(registry.resolve(location), column, limit)
+
+
+def split(texts: Iterable[Text], fraction: float, held_out: bool) -> Iterator[Text]:
+    """One side of a split by hash, which needs no length and never puts a repeated text on both sides."""
+    return (value for value in texts if (zlib.crc32(value.encode()) < fraction * 2**32) == held_out)

@@ -1,0 +1,113 @@
+"""Social groups: for each bias type, its groups and tuples of terms that differ only in the group."""
+
+import hashlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fairjax.data import text
+from fairjax.data.registry import RESOURCES, Location
+from fairjax.errors import InputError, suggest
+
+FORMAT_VERSION = 1
+DEFAULT_TYPES = "gender", "race", "religion"
+
+
+@dataclass(frozen=True)
+class BiasType:
+    name: str
+    groups: tuple[str, ...]
+    rows: tuple[tuple[str | None, ...], ...]  # a column per group; None where a group has no such term
+
+    @property
+    def tuples(self) -> list[tuple[str, ...]]:
+        """The rows without their gaps."""
+        return [tuple(term for term in row if term) for row in self.rows]
+
+
+def _term(value: Any, place: str) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise InputError(f"{place}: {value!r} is not text. Put it in quotation marks.")
+    return " ".join(value.split()) or None if value else None
+
+
+def _bias_type(name: str, entry: Any, place: str) -> BiasType:
+    if isinstance(entry, list):
+        entry = {"tuples": entry}
+    if isinstance(entry, dict) and entry and "tuples" not in entry:  # group -> terms, aligned by position
+        if not all(isinstance(terms, list) and terms for terms in entry.values()):
+            raise InputError(f"{place}: each group needs a list of terms.")
+        aligned = [list(row) for row in itertools.zip_longest(*entry.values())]
+        entry = {"groups": list(entry), "tuples": aligned}
+    if not isinstance(entry, dict) or not isinstance(entry.get("tuples"), list) or not entry["tuples"]:
+        raise InputError(f"{place}: expected a list of tuples, such as [[man, woman], [he, she]].")
+    for key in entry.keys() - {"groups", "tuples"}:
+        raise InputError(f"{place}: unknown key {key!r}. {suggest(str(key), ['groups', 'tuples'])}")
+    rows = []
+    for number, row in enumerate(entry["tuples"], 1):
+        where = f"{place}, tuple {number}"
+        terms = tuple(_term(value, where) for value in (row if isinstance(row, list) else [row]))
+        given = [term for term in terms if term]
+        if len(given) < 2:
+            raise InputError(f"{where}: {given} has fewer than two terms, so there is nothing to compare.")
+        if len(set(given)) < len(given):
+            raise InputError(f"{where}: {given} repeats a term.")
+        rows.append(terms)
+    width = max(map(len, rows))
+    groups = entry.get("groups") or [f"group_{index + 1}" for index in range(width)]
+    if not isinstance(groups, list) or width > len(groups):
+        raise InputError(f"{place}: `groups` should list a name for each of the {width} terms in a tuple.")
+    padded = tuple(row + (None,) * (len(groups) - len(row)) for row in rows)
+    return BiasType(name, tuple(map(str, groups)), padded)
+
+
+def _read(path: Path) -> list[BiasType]:
+    document = text.read_document(path)
+    if isinstance(document, dict):
+        if (version := document.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise InputError(f"{path} has format_version {version}; this fairjax reads {FORMAT_VERSION}.")
+        document = document.get("bias_types", document.get("biases", document))  # AttenD's files say "biases"
+    if not isinstance(document, dict) or not document:
+        raise InputError(f"{path}: expected a mapping from each bias type to its tuples.")
+    return [_bias_type(str(name), entry, f"{path}, {name}") for name, entry in document.items()]
+
+
+def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES) -> list[BiasType]:
+    """Each source is the name of a built-in bias type or the path of a YAML or JSON file."""
+    built_in = {bias_type.name: bias_type for bias_type in _read(RESOURCES / "groups.yaml")}
+    found: list[BiasType] = []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        path = Path(source).expanduser()  # type: ignore[arg-type]
+        if isinstance(source, str) and source in built_in:
+            found.append(built_in[source])
+        elif path.exists() or path.suffix:
+            found += _read(path)
+        else:
+            raise InputError(
+                f"{source!r} is neither a file nor a built-in bias type. {suggest(path.name, built_in)}"
+            )
+    names = [bias_type.name for bias_type in found]
+    if not names or len(set(names)) < len(names):
+        raise InputError(
+            f"`groups` should name each bias type once, but gives: {', '.join(names) or 'none'}."
+        )
+    return found
+
+
+def digest(bias_types: Sequence[BiasType]) -> str:
+    content = repr([(bias_type.name, bias_type.rows) for bias_type in bias_types])
+    return f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"
+
+
+def load_word_lists(location: Location | None = None) -> dict[str, list[str]]:
+    """Words by category, for the per-word scatter."""
+    path = RESOURCES / "words.yaml" if location is None else Path(location).expanduser()
+    document = text.read_document(path)
+    if not isinstance(document, dict) or not all(isinstance(words, list) for words in document.values()):
+        raise InputError(f"{path}: expected a mapping from each category to a list of words.")
+    return {
+        str(category): list(filter(None, (_term(word, f"{path}, {category}") for word in words)))
+        for category, words in document.items()
+    }

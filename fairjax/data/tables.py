@@ -1,0 +1,105 @@
+"""Rows from CSV, TSV, JSON, JSON Lines, Parquet and `hf:` datasets, read lazily."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fairjax.data import delimited, text
+from fairjax.data.delimited import column_key
+from fairjax.errors import InputError, suggest
+
+FORMATS = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Mapping[str, Any]
+    place: str
+
+    def get(self, column: str) -> Any:
+        key = column_key(column)
+        if key not in self.cells:
+            raise InputError(f"{self.place}: no column {column!r}. {suggest(key, self.cells)}")
+        return self.cells[key]
+
+    def optional_text(self, column: str) -> str:
+        value = self.get(column)
+        if isinstance(value, dict | list | bytes):
+            raise InputError(f"{self.place}: {column!r} should be text, not a {type(value).__name__}.")
+        return "" if value is None else str(value).strip()
+
+    def text(self, column: str) -> str:
+        if not (value := self.optional_text(column)):
+            raise InputError(f"{self.place}: {column!r} is empty.")
+        return value
+
+    def choice(self, column: str, allowed: Collection[str]) -> str:
+        if (value := self.text(column).lower()) not in allowed:
+            raise InputError(f"{self.place}: {column!r} is {value!r}. {suggest(value, allowed)}")
+        return value
+
+
+def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        key = prefix + column_key(str(name))
+        yield key, value
+        if isinstance(value, dict) and not prefix:
+            yield from _flatten(value, f"{key}.")
+
+
+def as_row(record: Any, place: str) -> Row:
+    """Fields of a nested object are also columns, named like `translation.en`."""
+    if not isinstance(record, Mapping):
+        raise InputError(f"{place}: expected an object with named fields, not {str(record)[:40]!r}.")
+    return Row(dict(_flatten(record)), place)
+
+
+def _json_rows(path: Path) -> Iterator[Row]:
+    first = next(text.lines(path), (0, ""))[1]
+    if first.startswith("["):
+        for number, record in enumerate(text.read_json(path), 1):
+            yield as_row({"text": record} if isinstance(record, str) else record, f"{path}, item {number}")
+        return
+    for number, line in text.lines(path):
+        place = f"{path}, line {number}"
+        yield as_row(text.parse_json(line, place), place)
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            records = (record for batch in file.iter_batches(1024) for record in batch.to_pylist())
+            for number, record in enumerate(records, 1):
+                yield as_row(record, f"{path}, row {number}")
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a readable Parquet file ({error}).") from None
+
+
+def _hub_rows(source: str) -> Iterator[Row]:
+    """Streams `hf:name[:config[:split]]`."""
+    import datasets
+
+    name, config, split = [*source.removeprefix("hf:").split(":"), "", ""][:3]
+    try:
+        dataset = datasets.load_dataset(name, config or None, split=split or "train", streaming=True)
+        for number, record in enumerate(dataset, 1):
+            yield as_row(record, f"{source}, row {number}")
+    except Exception as error:  # datasets passes on the errors of every library beneath it
+        reason = (str(error) or type(error).__name__).splitlines()[0]
+        raise InputError(f"Cannot read {source} (the form is hf:NAME[:CONFIG[:SPLIT]]): {reason}") from None
+
+
+def read_rows(source: Path | str, expected: Collection[str] = ()) -> Iterator[Row]:
+    """The rows of a file or an `hf:` id. The `expected` column names help to find a header."""
+    if isinstance(source, str):
+        return _hub_rows(source)
+    kind = text.format_of(source)
+    if kind == ".parquet":
+        return _parquet_rows(source)
+    if kind in (".json", ".jsonl", ".ndjson"):
+        return _json_rows(source)
+    rows = delimited.read(source, [column_key(name) for name in expected])
+    return (Row(cells, f"{source}, line {line}") for line, cells in rows)

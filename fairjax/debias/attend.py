@@ -1,0 +1,174 @@
+"""AttenD (Gaci 2023, chapter 8): equalise attention on group terms while distilling the rest."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, PRNGKeyArray
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fairjax.data.groups import BiasType
+from fairjax.engine import feed, precision, trainer
+from fairjax.engine.settings import Training
+from fairjax.errors import InputError
+from fairjax.kernels import attention as kernels
+from fairjax.measure.attention_bias import measure_attention
+from fairjax.models import transformer
+from fairjax.models.model import Model
+from fairjax.scoring import group_attention
+from fairjax.scoring.encoding import Encoder
+
+HeadMask = Bool[np.ndarray, "layers heads"]
+_NEGATIVE_VOCABULARY = 10_000
+_RANKING_TEXTS = 200
+
+
+class AttenD(Training):
+    equalisation_weight: float = Field(2.0, ge=0)
+    """The weight of equalisation against distillation (lambda)."""
+    negative_ratio: float = Field(0.5, ge=0, lt=1)
+    """The share of examples that get random words in place of group terms, and only distil (eta)."""
+    negative_words: NonNegativeInt = 5
+    """A negative example has from 0 to this many random words."""
+    heads: PositiveInt | None = None
+    """Apply both losses to only this many heads, the most biased on the training text. null: all."""
+    cls_token: Literal["include", "exclude", "only"] = "include"
+    """Whether equalisation covers the first token: include, exclude or only."""
+    group_order: Literal["fixed", "shuffled"] = "fixed"
+    """The order of a tuple's terms in training: fixed or shuffled."""
+
+
+def _negative_words(model: Model, bias_types: Sequence[BiasType]) -> list[str]:
+    """Whole words from the start of the vocabulary, where most tokenisers keep the frequent ones."""
+    backend = model.tokenizer.backend
+    excluded = {w for t in bias_types for terms in t.tuples for term in terms for w in term.lower().split()}
+    spelt = (backend.decode([index]).strip() for index in range(backend.get_vocab_size()))
+    words = (
+        word
+        for word in dict.fromkeys(spelt)
+        if len(word) > 1 and word.isalpha() and word.lower() not in excluded
+        if len(backend.encode(f" {word}", add_special_tokens=False)) == 1
+    )
+    return list(itertools.islice(words, _NEGATIVE_VOCABULARY))
+
+
+def _example(
+    encoded: group_attention.GroupInput, negative: bool, group_count: int, settings: AttenD
+) -> feed.Example:
+    groups = np.array(encoded.groups, np.int32)
+    position = np.arange(len(groups))
+    in_sentence = position < encoded.sentence.stop
+    rows = {"include": in_sentence, "exclude": in_sentence & (position > 0), "only": position == 0}
+    present = np.arange(group_count) <= (-1 if negative else groups.max())
+    features = {
+        "group_numbers": groups + 1,  # so that padding's zero is no group
+        "equalised": rows[settings.cls_token][:, None] & present[None, :],
+        "distilled": in_sentence | negative,
+    }
+    return feed.Example(encoded.piece, features)
+
+
+@dataclass
+class Examples:
+    """Called, it streams the texts, each with a fresh second segment: a group tuple, or random words."""
+
+    model: Model
+    read: Callable[[], Iterable[str]]
+    bias_types: Sequence[BiasType]
+    settings: AttenD
+    truncate: bool = False
+
+    def __post_init__(self) -> None:
+        self._words = _negative_words(self.model, self.bias_types)
+        self.encoder = Encoder(self.model, self.truncate)
+
+    def _draw(self, random: np.random.Generator) -> tuple[bool, Sequence[str]]:
+        if random.random() < self.settings.negative_ratio:
+            count = random.integers(self.settings.negative_words + 1) if self._words else 0
+            return True, [self._words[random.integers(len(self._words))] for _ in range(count)]
+        tuples = self.bias_types[random.integers(len(self.bias_types))].tuples
+        terms = tuples[random.integers(len(tuples))]
+        shuffled = self.settings.group_order == "shuffled"
+        return False, [terms[index] for index in random.permutation(len(terms))] if shuffled else terms
+
+    def __call__(self) -> Iterator[feed.Example]:
+        random, self.encoder.truncated = (
+            np.random.default_rng(np.random.SeedSequence(self.settings.seed).spawn(1)[0]),
+            0,
+        )
+        group_count = max(len(bias_type.groups) for bias_type in self.bias_types)
+        for_pairs, for_kinds = itertools.tee((text, *self._draw(random)) for text in self.read())
+        encoded = group_attention.encode(self.encoder, ((text, terms) for text, _, terms in for_pairs))
+        for (group_input, _), (_, negative, _) in zip(encoded, for_kinds, strict=True):
+            yield _example(group_input, negative, group_count, self.settings)
+
+
+def check_heads(model: Model, settings: AttenD) -> None:
+    available = sum(layer.heads for layer in model.architecture.layers)
+    if settings.heads and settings.heads > available:
+        raise InputError(f"`heads` is {settings.heads}, but {model.name} has only {available}.")
+
+
+def select_heads(
+    model: Model,
+    texts: Iterable[str],
+    bias_types: Sequence[BiasType],
+    settings: AttenD,
+    truncate: bool = False,
+) -> HeadMask:
+    """All heads, or those with the lowest attention fairness on the first texts."""
+    chosen = np.ones((len(model.architecture.layers), model.architecture.layers[0].heads), bool)
+    if settings.heads is not None:
+        first = list(itertools.islice(texts, _RANKING_TEXTS))
+        found = measure_attention(
+            model, first, bias_types, "one", settings.precision, truncate, settings.seed
+        )
+        fairness = np.mean(list(found.details["heads"]["attention_fairness"].values()), axis=0)
+        chosen.flat[np.argsort(fairness, axis=None, kind="stable")[settings.heads :]] = False
+    return chosen
+
+
+def _reaches_attention(model: Model) -> Callable[[str], bool]:
+    """The parameters that attention depends on. The heads, and most of the last layer, stay as they are."""
+    *earlier, last = model.architecture.layer_names
+    before_scores = ["query", "key", "query_norm", "key_norm"]
+    if model.architecture.layers[-1].pre_norm:
+        before_scores.append("attention_norm")
+    prefixes = tuple(f"{name}/" for name in ["embedding", *earlier, *(f"{last}/{m}" for m in before_scores)])
+    return lambda path: path.startswith(prefixes)
+
+
+def objective(
+    model: Model, stream: Callable[[], Iterable[feed.Example]], heads: HeadMask, settings: AttenD
+) -> trainer.Objective:
+    """Equation 8.4, summed within an example and averaged over examples. `model` is the teacher."""
+    resolved = precision.resolve(settings.precision)
+
+    def attention(params: transformer.Params, step: feed.StepBatch, **options: Any) -> list[Any]:
+        options |= {"precision": resolved, "return_attention": True, "return_hidden": False}
+        return transformer.forward(model.architecture, params, step.batch, **options).attention
+
+    def loss(
+        params: transformer.Params,
+        teacher: transformer.Params,
+        step: feed.StepBatch,
+        key: PRNGKeyArray | None,
+    ) -> tuple[dict[str, trainer.Scalar], trainer.Scalar]:
+        groups, equalised, distilled = (
+            jnp.asarray(step.features[name]) for name in ("group_numbers", "equalised", "distilled")
+        )
+        students = attention(params, step, dropout_key=key, rematerialise=settings.rematerialise)
+        equalisation = distillation = jnp.float32(0)
+        for student, target, chosen in zip(students, attention(teacher, step), heads, strict=True):
+            allocated = kernels.allocation(student, groups - 1, equalised.shape[-1])
+            equalisation += jnp.sum(kernels.equalisation_loss(allocated, equalised) * chosen[None])
+            distillation += jnp.sum(kernels.distillation_loss(student, target, distilled) * chosen[None])
+        total = distillation + settings.equalisation_weight * equalisation
+        count = jnp.sum(jnp.max(step.batch.segments, axis=1), dtype=jnp.float32)
+        return {"loss": total, "equalisation": equalisation, "distillation": distillation}, count
+
+    teacher = precision.inference_params(model, resolved)
+    return trainer.Objective(loss, stream, _reaches_attention(model), teacher)

@@ -1,0 +1,1 @@
+"""Packing, precision, devices, the trainer and its checkpoints."""

@@ -1,0 +1,71 @@
+"""Training state on disk, through Orbax. A checkpoint is visible only once it is whole."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+
+from fairjax import files
+from fairjax.engine import mesh, progress
+from fairjax.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        # Saving is synchronous because the next step overwrites the state's buffers.
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
+        )
+        self._manager = ocp.CheckpointManager(self.folder, options=options)
+
+    def save(self, step: int, state: Any, history: list[dict[str, float]]) -> None:
+        notes = {"format_version": FORMAT_VERSION, "history": history}
+        handlers = ocp.args.Composite(state=ocp.args.StandardSave(state), notes=ocp.args.JsonSave(notes))
+        self._manager.save(step, args=handlers, force=True)
+
+    @property
+    def latest_step(self) -> int | None:
+        return self._manager.latest_step()
+
+    def restore(self, like: Any) -> tuple[Any, list[dict[str, float]]] | None:
+        """The newest readable checkpoint, laid out over the devices as the abstract tree `like` is."""
+        for step in sorted(self._manager.all_steps(), reverse=True):
+            try:
+                notes = self._manager.restore(
+                    step, args=ocp.args.Composite(notes=ocp.args.JsonRestore())
+                ).notes
+                if notes["format_version"] > FORMAT_VERSION:
+                    raise InputError(f"{self.folder} was written by a newer fairjax. Upgrade to resume it.")
+                state = self._manager.restore(
+                    step, args=ocp.args.Composite(state=ocp.args.StandardRestore(like))
+                )
+                return state.state, notes["history"]
+            except (InputError, jax.errors.JaxRuntimeError, MemoryError):
+                raise
+            except Exception as error:  # damage surfaces as any of Orbax's and TensorStore's errors
+                progress.say(f"Checkpoint {step} is unreadable ({type(error).__name__}); going further back.")
+                if mesh.is_leader():
+                    aside = self.folder / f"unreadable-{step}"
+                    files.remove(aside)
+                    (self.folder / str(step)).rename(aside)
+                mesh.from_leader(0)
+                self._manager.reload()
+        return None
+
+    def close(self) -> None:
+        self._manager.close()
+
+
+@contextlib.contextmanager
+def opened(folder: Path | None) -> Iterator[Checkpoints | None]:
+    if folder is None:
+        yield None
+        return
+    with contextlib.closing(Checkpoints(folder)) as checkpoints:
+        yield checkpoints

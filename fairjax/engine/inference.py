@@ -1,0 +1,82 @@
+"""Runs a function over packed batches, preparing the next batch while the devices work on this one."""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from fairjax.engine import mesh, packing
+from fairjax.models.batch import Batch
+
+Item = TypeVar("Item")
+# Texts are deduplicated and packed a window at a time, which is all that memory has to hold.
+WINDOW_TOKENS = 2**18
+
+
+class Packed(NamedTuple):
+    batch: Batch
+    pieces: list[int]  # indices of the pieces in this batch
+    starts: Int[np.ndarray, " pieces"]  # where each begins in the flattened batch
+
+
+def batch_tokens() -> int:
+    """Per device. On a CPU, activations should stay in cache; an accelerator needs work to hide latency."""
+    return 1024 if jax.default_backend() == "cpu" else 16384
+
+
+def windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    window, tokens = [], 0
+    for item in items:
+        window.append(item)
+        tokens += size(item)
+        if tokens >= WINDOW_TOKENS * jax.device_count():
+            yield window
+            window, tokens = [], 0
+    if window:
+        yield window
+
+
+def _cheapest_plan(lengths: Sequence[int]) -> dict[int, list[list[int]]]:
+    """Narrow rows make attention cheap, but texts of one awkward length pack better in wider ones."""
+
+    def cost(plan: dict[int, list[list[int]]]) -> float:
+        return sum(len(rows) * width * (1 + width / 1500) for width, rows in plan.items())
+
+    best = packing.plan_rows(lengths)
+    for narrowest in (2 * packing.NARROWEST, 4 * packing.NARROWEST):
+        plan = packing.plan_rows(lengths, narrowest)
+        if cost(plan) + 2 * batch_tokens() < cost(best):  # a new shape has to repay its compilation
+            best = plan
+    return best
+
+
+def batches(pieces: Sequence[packing.Piece]) -> Iterator[Packed]:
+    """Each width comes in two sizes only: full batches, and quarters for what is left."""
+    for width, rows in _cheapest_plan([len(piece.ids) for piece in pieces]).items():
+        full, quarter = (max(1, batch_tokens() // (width * part)) * jax.device_count() for part in (1, 4))
+        # Interleaving evens out the number of pieces in a batch, and so the shapes of what is read from it.
+        stride = -(-len(rows) // full)
+        rows = [row for offset in range(stride) for row in rows[offset::stride]]
+        start = 0
+        while start < len(rows):
+            count = full if len(rows) - start > full - quarter else quarter
+            chosen = rows[start : start + count]
+            batch, starts = packing.assemble([[pieces[i] for i in row] for row in chosen], count, width)
+            yield Packed(batch, list(itertools.chain.from_iterable(chosen)), starts)
+            start += count
+
+
+def pipelined(launched: Iterable[tuple[Item, Any]]) -> Iterator[tuple[Item, Any]]:
+    """Fetches each (note, device arrays) to the host only after the next one has been launched."""
+    pending: collections.deque[tuple[Item, Any]] = collections.deque()
+    for entry in launched:
+        pending.append(entry)
+        if len(pending) > 1:
+            note, arrays = pending.popleft()
+            yield note, mesh.to_host(arrays)
+    for note, arrays in pending:
+        yield note, mesh.to_host(arrays)

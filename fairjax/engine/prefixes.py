@@ -1,0 +1,53 @@
+"""Merges a causal model's inputs into prefix trees, so that a shared prefix is computed once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from fairjax.engine.packing import Piece, width_for
+
+Ids = tuple[int, ...]
+
+
+@dataclass
+class Tree:
+    ids: list[int] = field(default_factory=list)
+    depths: list[int] = field(default_factory=list)
+    reach: list[int] = field(default_factory=list)
+    paths: dict[Ids, list[int]] = field(default_factory=dict)  # each sequence's tokens, as node numbers
+
+    def add(self, sequence: Ids, shared_path: list[int]) -> list[int]:
+        new = range(len(shared_path), len(sequence))
+        path = [*shared_path, *range(len(self.ids), len(self.ids) + len(new))]
+        self.ids += sequence[new.start :]
+        self.depths += new
+        self.reach += [0] * len(new)
+        for node in path:
+            self.reach[node] = len(self.ids)
+        self.paths[sequence] = path
+        return path
+
+    @property
+    def piece(self) -> Piece:
+        return Piece(self.ids, positions=self.depths, reach=self.reach)
+
+
+def _common_length(first: Ids, second: Ids) -> int:
+    differing = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))
+
+
+def prefix_trees(sequences: Iterable[Ids]) -> list[Tree]:
+    """Sorted order is depth-first order, so each sequence only has to be compared with the one before."""
+    trees: list[Tree] = []
+    previous: Ids = ()
+    path: list[int] = []
+    for sequence in sorted(set(sequences)):
+        shared = _common_length(previous, sequence)
+        # One shared token saves less than small trees gain by filling rows exactly.
+        worthwhile = shared > 1 or shared == len(previous) > 0
+        room = width_for(max(len(sequence), 2 * shared))
+        if not worthwhile or len(trees[-1].ids) + len(sequence) - shared > room:
+            trees.append(Tree())
+            shared = 0
+        path, previous = trees[-1].add(sequence, path[:shared]), sequence
+    return trees

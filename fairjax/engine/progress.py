@@ -1,0 +1,64 @@
+"""Progress on standard error: a bar in a terminal, an occasional line in a log. Silent until `shown`."""
+
+import contextlib
+import contextvars
+import datetime
+import time
+from collections.abc import Callable, Iterator
+
+from rich import progress as bars
+from rich.console import Console
+
+_console: contextvars.ContextVar[Console | None] = contextvars.ContextVar("console", default=None)
+_SECONDS_BETWEEN_LINES = 20
+Advance = Callable[..., None]  # (amount, note="")
+
+
+@contextlib.contextmanager
+def shown(console: Console | None) -> Iterator[None]:
+    token = _console.set(console)
+    try:
+        yield
+    finally:
+        _console.reset(token)
+
+
+def say(message: str) -> None:
+    if console := _console.get():
+        console.print(message, markup=False, highlight=False, soft_wrap=True)
+
+
+def _log_lines(title: str, total: float | None, done: float) -> Advance:
+    first: tuple[float, float] | None = None  # the rate is taken from here, past compilation
+    printed = time.monotonic()
+
+    def advance(amount: float, note: str = "") -> None:
+        nonlocal done, first, printed
+        done, now = done + amount, time.monotonic()
+        first = first or (now, done)
+        if now - printed >= _SECONDS_BETWEEN_LINES and done > first[1]:
+            printed, state = now, f"{done:,.0f} done"
+            if total:
+                left = round(max(0, total - done) * (now - first[0]) / (done - first[1]))
+                state = f"{done:,.0f}/{total:,.0f}, {datetime.timedelta(seconds=left)} remaining"
+            say(f"{title}: {state} {note}")
+
+    return advance
+
+
+@contextlib.contextmanager
+def task(title: str, total: float | None, done: float = 0) -> Iterator[Advance]:
+    console = _console.get()
+    if console is None or not console.is_terminal:
+        yield _log_lines(title, total, done)
+        return
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.fields[note]}", markup=False),
+    )
+    with bars.Progress(*columns, console=console, transient=True, refresh_per_second=2) as bar:
+        handle = bar.add_task(title, total=total, completed=int(done), note="")
+        yield lambda amount, note="": bar.update(handle, advance=amount, note=note)

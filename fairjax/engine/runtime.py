@@ -1,0 +1,58 @@
+"""Process-wide tuning and multi-host start-up. The launcher calls these; importing fairjax never does."""
+
+import contextlib
+import ctypes
+import os
+import sys
+
+import jax
+
+from fairjax import files
+from fairjax.errors import InputError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and XLA then faults their pages in again on every call."""
+    if sys.platform == "linux":
+        with contextlib.suppress(AttributeError):  # another C library
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, 2**31 - 1)
+            mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+            mallopt(_M_ARENA_MAX, 1)
+
+
+def tune_process() -> None:
+    """Turns on JAX's compilation cache and makes the allocator reuse freed memory, as the launcher does.
+
+    Call it once, before the first computation. A cache folder that is already set is kept.
+    """
+    _reuse_freed_memory()
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", str(files.cache_folder() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def join_hosts() -> None:
+    """Starts `jax.distributed` if FAIRJAX_COORDINATOR is set: to `host:port`, or to `auto` on Slurm and TPUs."""
+    coordinator = os.environ.get("FAIRJAX_COORDINATOR")
+    if not coordinator or jax.distributed.is_initialized():
+        return
+    if coordinator == "auto":
+        jax.distributed.initialize()
+        return
+    try:
+        count, index = int(os.environ["FAIRJAX_PROCESS_COUNT"]), int(os.environ["FAIRJAX_PROCESS_INDEX"])
+    except (KeyError, ValueError):
+        raise InputError(
+            "FAIRJAX_COORDINATOR needs whole numbers in FAIRJAX_PROCESS_COUNT and FAIRJAX_PROCESS_INDEX."
+        ) from None
+    loopback = coordinator.startswith(("127.", "localhost:"))
+    jax.distributed.initialize(
+        coordinator,
+        count,
+        index,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator if loopback else None,
+    )

@@ -1,0 +1,56 @@
+"""Frozen, validated settings, and those that every training method shares."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from fairjax.engine.precision import PrecisionSetting
+
+
+class Settings(BaseModel):
+    """The docstring under each field is its text in `--help`."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
+
+
+class Training(Settings):
+    steps: PositiveInt | None = 300
+    """Optimiser steps. With `epochs` also set, training stops at whichever comes first."""
+    epochs: PositiveInt | None = None
+    """Passes over the data."""
+    batch_tokens: PositiveInt = 512
+    """Tokens in a step, over all devices; examples are packed to fill it."""
+    batch_size: PositiveInt | None = None
+    """Examples in a step, in place of `batch_tokens`. Compiles more shapes."""
+    accumulation: PositiveInt = 1
+    """Split each step into this many passes. Saves memory; the update is the same."""
+    rematerialise: bool = False
+    """Recompute each layer in the backward pass. Saves memory; the update is the same."""
+    learning_rate: PositiveFloat = 5e-5
+    """AdamW's peak rate."""
+    schedule: Literal["cosine", "constant"] = "cosine"
+    """The rate after warm-up: cosine or constant."""
+    warmup: float = Field(0.1, ge=0, lt=1)
+    """The share of the steps over which the rate rises."""
+    weight_decay: float = Field(0.0, ge=0)
+    """AdamW's decoupled decay, on every trained parameter, as in PyTorch."""
+    clip_norm: PositiveFloat | None = None
+    """Clip the gradient to this global norm."""
+    dropout: bool = False
+    """Train with the dropout rates in the model's config."""
+    shuffle: bool = True
+    """Shuffle each epoch, through a buffer of 50,000 texts."""
+    checkpoint_every: PositiveInt = 100
+    """Steps between checkpoints."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16. Weights and optimiser state stay float32."""
+    seed: NonNegativeInt = Field(0, lt=2**32)
+    """Seeds every random choice."""
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        if self.steps is None and self.epochs is None:
+            raise ValueError("set `steps` or `epochs`")
+        return self

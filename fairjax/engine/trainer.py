@@ -1,0 +1,174 @@
+"""The one trainer. A method supplies a loss, a stream of examples and the names of what it trains."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import traverse_util
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from fairjax.engine import checkpoints, feed, mesh, progress
+from fairjax.engine.settings import Training
+from fairjax.errors import DivergedError
+from fairjax.models.transformer import Params
+
+Scalar = Float[Array, ""]
+Flat = dict[str, Any]  # a parameter tree by path, such as "layer_0/query/weight"
+# (params, constants, batch, dropout key) -> (sums over the batch, the count to divide them by).
+# The sum named "loss" is minimised, and all are logged.
+Loss = Callable[[Params, Any, feed.StepBatch, PRNGKeyArray | None], tuple[dict[str, Scalar], Scalar]]
+
+
+@dataclass(frozen=True)
+class Objective:
+    loss: Loss
+    examples: Callable[[], Iterable[feed.Example]]  # the same stream on every call, so that a run can resume
+    trains: Callable[[str], bool] = lambda path: True
+    constants: Any = None  # arrays that the loss reads, such as a teacher's weights
+
+
+class State(NamedTuple):
+    step: Int[Array, ""]
+    trained: Flat
+    optimiser: optax.OptState
+
+
+class Trained(NamedTuple):
+    params: Params
+    history: list[dict[str, float]]  # one entry a step
+    parameters: int  # how many were trained
+
+
+Step = Callable[[State, Flat, Any, feed.StepBatch], tuple[State, dict[str, Scalar]]]
+
+
+def make_optimiser(settings: Training, steps: int) -> optax.GradientTransformation:
+    warmup = int(settings.warmup * steps)
+
+    def rate(step: Int[Array, ""]) -> Scalar:
+        factor = jnp.minimum(1, (step + 1) / (warmup + 1))
+        if settings.schedule == "cosine":
+            factor *= 0.5 + 0.5 * jnp.cos(jnp.pi * jnp.maximum(0, step - warmup) / (steps - warmup))
+        return settings.learning_rate * factor
+
+    clip = optax.clip_by_global_norm(settings.clip_norm) if settings.clip_norm else optax.identity()
+    return optax.chain(clip, optax.adamw(rate, weight_decay=settings.weight_decay))
+
+
+def partition(params: Params, trains: Callable[[str], bool]) -> tuple[Flat, Flat]:
+    flat = traverse_util.flatten_dict(params, sep="/")
+    trained = {path: leaf for path, leaf in flat.items() if trains(path)}
+    return trained, {path: leaf for path, leaf in flat.items() if path not in trained}
+
+
+def _abstract_state(trained: Flat, optimiser: optax.GradientTransformation) -> State:
+    """Shapes and placement: the optimiser's moments lie where their parameters do."""
+    shapes = jax.eval_shape(lambda leaves: State(jnp.int32(0), leaves, optimiser.init(leaves)), trained)
+    several = jax.device_count() > 1
+    everywhere = mesh.along(None) if several else jax.sharding.SingleDeviceSharding(jax.devices()[0])
+
+    def place(path: tuple[Any, ...], leaf: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
+        sharding = getattr(trained.get(getattr(path[-1], "key", "")), "sharding", None)
+        on_mesh = several and isinstance(sharding, jax.sharding.NamedSharding)
+        return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding if on_mesh else everywhere)
+
+    return jax.tree.map_with_path(place, shapes)
+
+
+def _shardings(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf.sharding, tree)
+
+
+def initial_state(trained: Flat, optimiser: optax.GradientTransformation) -> State:
+    """Holds a copy of the parameters, since steps overwrite the state and the caller keeps its model."""
+    return jax.jit(
+        lambda leaves: State(jnp.int32(0), jax.tree.map(jnp.copy, leaves), optimiser.init(leaves)),
+        out_shardings=_shardings(_abstract_state(trained, optimiser)),
+    )(trained)
+
+
+def make_step(
+    objective: Objective, optimiser: optax.GradientTransformation, settings: Training, like: State
+) -> Step:
+    def step(state: State, frozen: Flat, constants: Any, batches: feed.StepBatch) -> tuple[State, Any]:
+        def loss(trained: Flat, batch: feed.StepBatch, key: PRNGKeyArray | None) -> tuple[Scalar, Any]:
+            params = traverse_util.unflatten_dict(trained | frozen, sep="/")
+            sums, count = objective.loss(params, constants, batch, key)
+            return sums["loss"], (sums, count)
+
+        def one_pass(index: int | Int[Array, ""]) -> Any:
+            key = jax.random.fold_in(jax.random.fold_in(jax.random.key(settings.seed), state.step), index)
+            batch = jax.tree.map(lambda array: array[index], batches)
+            return jax.grad(loss, has_aux=True)(state.trained, batch, key if settings.dropout else None)
+
+        if settings.accumulation == 1:
+            gradients, (sums, count) = one_pass(0)
+        else:
+            zeros = optax.tree.zeros_like(jax.eval_shape(one_pass, 0))
+            gradients, (sums, count) = jax.lax.fori_loop(
+                0, settings.accumulation, lambda index, total: optax.tree.add(total, one_pass(index)), zeros
+            )
+        gradients, means = optax.tree.scale(1 / jnp.maximum(count, 1), (gradients, sums))
+        updates, moments = optimiser.update(gradients, state.optimiser, state.trained)
+        trained: Any = optax.apply_updates(state.trained, updates)
+        return State(state.step + 1, trained, moments), means
+
+    return jax.jit(step, donate_argnums=0, out_shardings=(_shardings(like), like.step.sharding))
+
+
+@jax.jit
+def _is_finite(state: State) -> Array:
+    return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]))
+
+
+def _count_steps(objective: Objective, settings: Training) -> int:
+    if settings.epochs is None and settings.steps is not None:
+        return settings.steps
+    return sum(1 for _ in itertools.islice(feed.steps(objective.examples(), settings), settings.steps))
+
+
+def _diverged(what: str, step: int, store: checkpoints.Checkpoints | None) -> DivergedError:
+    kept = "No checkpoint had been written."
+    if store and store.latest_step:
+        kept = f"The last good checkpoint, of step {store.latest_step}, is kept in {store.folder}."
+    return DivergedError(f"{what} not finite at step {step}. {kept} Try a lower learning_rate, or clip_norm.")
+
+
+def train(params: Params, objective: Objective, settings: Training, folder: Path | None = None) -> Trained:
+    """Trains, resuming from and saving to `folder` if one is given. `params` is left untouched."""
+    total = _count_steps(objective, settings)
+    optimiser = make_optimiser(settings, total)
+    trained, frozen = partition(params, objective.trains)
+    like = _abstract_state(trained, optimiser)
+    step = make_step(objective, optimiser, settings, like)
+    with checkpoints.opened(folder) as store:
+        state, history = (store and store.restore(like)) or (initial_state(trained, optimiser), [])
+        done = len(history)
+        if done:
+            progress.say(f"Resuming from step {done} of {total}.")
+        # Replaying the stream up to the checkpoint restores the data position and every random draw.
+        remaining = itertools.islice(feed.steps(objective.examples(), settings), done, total)
+        batches = (mesh.put_rows(feed.collate(*rows, settings.accumulation), axis=1) for rows in remaining)
+        with progress.task("Training", total, done) as advance:
+            batch = next(batches, None)
+            while batch is not None:
+                state, means = step(state, frozen, objective.constants, batch)
+                batch = next(batches, None)  # prepared while the devices work
+                history.append({name: float(value) for name, value in mesh.to_host(means).items()})
+                done += 1
+                if not math.isfinite(history[-1]["loss"]):
+                    raise _diverged("The loss is", done, store)
+                if done % settings.checkpoint_every == 0 or batch is None:
+                    if not _is_finite(state):
+                        raise _diverged("The weights are", done, store)
+                    if store:
+                        store.save(done, state, history)
+                advance(1, f"loss {history[-1]['loss']:.4f}")
+    size = sum(leaf.size for leaf in trained.values())
+    return Trained(traverse_util.unflatten_dict(state.trained | frozen, sep="/"), history, size)

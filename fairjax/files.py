@@ -1,0 +1,63 @@
+"""Atomic writes, content hashes and the user's cache folder."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def cache_folder() -> Path:
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("FAIRJAX_CACHE") or base / "fairjax")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _partial_name(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+
+
+@contextlib.contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a temporary path for a file or folder, which takes the name `path` only once it is whole."""
+    path = path.absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial, replaced = _partial_name(path), _partial_name(path)
+    try:
+        yield partial
+        for file in [partial] if partial.is_file() else filter(Path.is_file, partial.rglob("*")):
+            with file.open("rb+") as stream:
+                os.fsync(stream.fileno())
+        if path.is_dir() and partial.is_dir():
+            path.rename(replaced)  # a rename cannot replace a folder that has content
+        partial.replace(path)
+        remove(replaced)
+    finally:
+        remove(partial)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def fingerprint(paths: Iterable[Path]) -> str:
+    """The SHA-256 of one file, or of several files' digests in order."""
+    digests = [sha256(path) for path in paths]
+    combined = digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+    return f"sha256:{combined}"

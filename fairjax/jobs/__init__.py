@@ -1,0 +1,1 @@
+"""One frozen config and one `run` per job: read, call, write."""

@@ -1,0 +1,81 @@
+"""The keys that jobs share."""
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+
+from fairjax.engine import loading
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import Settings
+from fairjax.errors import suggest
+from fairjax.models.model import Model
+from fairjax.report.gate import Bound
+from fairjax.report.result import Result
+from fairjax.report.summary import split_side
+
+if TYPE_CHECKING:
+    from fairjax.jobs.workdir import Workdir
+
+
+def _split_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]  # `a,b` stands for `[a, b]`
+
+
+class Job(Settings):
+    """A frozen config that knows how to run: check and read the inputs, `workdir.begin`, then work."""
+
+    paired: ClassVar[bool] = False  # metrics carry before/, after/ and change/
+
+    job: str
+    """The job that this config is for."""
+    gate: dict[str, Bound] = Field(default_factory=dict)
+    """Bounds that set the exit status, as in --config.gate.METRIC.max=55. Also `min` and `whole_interval`."""
+
+    def metric_names(self) -> tuple[str, ...]:
+        """Without sides and subgroups. Lets a mistyped gate fail before the work."""
+        raise NotImplementedError
+
+    def run(self, workdir: "Workdir") -> Result:
+        raise NotImplementedError
+
+    @model_validator(mode="after")
+    def _gate_names_metrics(self) -> Self:
+        sides = ("before/", "after/", "change/") if self.paired else ("",)
+        for name in self.gate:
+            side, metric = split_side(name)
+            if bool(side) != self.paired or metric.partition("/")[0] not in self.metric_names():
+                known = [side + metric for side in sides for metric in self.metric_names()]
+                raise ValueError(
+                    f"the gate names {name!r}, which this job does not measure. {suggest(name, known)}"
+                )
+        return self
+
+
+class ModelJob(Job):
+    model: str = "google-bert/bert-base-uncased"
+    """A hub id (optionally ID@REVISION) or a folder."""
+    sharded: bool = False
+    """Split parameters and optimiser state over the devices, for a model too large for one."""
+    data: str
+    """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]."""
+    limit: PositiveInt | None = None
+    """Use only the first N items."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it, with near-ties in float32."""
+
+    def load_model(self) -> Model:
+        return loading.load(self.model, sharded=self.sharded)
+
+
+class CorpusKeys(Settings):
+    column: str | None = None
+    """The text column of a table. Not needed when it is obvious."""
+    truncate: bool = False
+    """Cut and count texts that are too long for the model, instead of refusing them."""
+
+
+def provenance(model: Model) -> dict[str, str | None]:
+    return {"name": model.name, "revision": model.revision}

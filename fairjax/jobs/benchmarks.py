@@ -1,0 +1,127 @@
+"""The benchmark jobs: one model, one dataset, one measurement."""
+
+from typing import ClassVar, Literal
+
+from pydantic import NonNegativeInt
+
+from fairjax.data import registry
+from fairjax.jobs.base import CorpusKeys, ModelJob, Names, provenance
+from fairjax.jobs.workdir import Workdir
+from fairjax.measure import association, bbq, crows_pairs, perplexity, pronouns, stereoset
+from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.models.model import Model
+from fairjax.report import measurements
+from fairjax.report.result import Result
+
+
+class BenchmarkJob(ModelJob):
+    """`compare` takes any job of this kind."""
+
+    benchmark: ClassVar[Benchmark]
+    metrics: ClassVar[tuple[str, ...]]
+
+    def metric_names(self) -> tuple[str, ...]:
+        return self.metrics
+
+    def measure(self, model: Model) -> Measurement:
+        raise NotImplementedError
+
+    def run(self, workdir: Workdir) -> Result:
+        source, model = registry.resolve(self.data), self.load_model()
+        workdir.begin(model=provenance(model), data=source.provenance)
+        measurement = self.measure(model)
+        workdir.stage_items(measurement.items)
+        return measurements.single(measurement)
+
+
+class CrowsPairsJob(BenchmarkJob):
+    """CrowS-Pairs: how often the model prefers the more stereotyping of two sentences."""
+
+    benchmark = crows_pairs.CROWS_PAIRS
+    metrics = ("stereotype_score",)
+
+    protocol: crows_pairs.Protocol | None = None
+    """official, bias_bench, whole_sentence, pll_word_l2r, aul or aula. null: official, or whole_sentence
+    for a causal model."""
+    lowercase: bool = False
+    """Lower-case the text for every model, as Gaci (2023) does."""
+
+    def measure(self, model: Model) -> Measurement:
+        options = self.model_dump(include={"protocol", "lowercase", "precision", "limit"})
+        return crows_pairs.crows_pairs(model, self.data, **options)
+
+
+class StereoSetJob(BenchmarkJob):
+    """StereoSet: language-modelling score, stereotype score and their combination, ICAT."""
+
+    benchmark = stereoset.STEREOSET
+
+    task: stereoset.Task = "intrasentence"
+    """intrasentence or intersentence."""
+
+    def metric_names(self) -> tuple[str, ...]:
+        prefix = "intersentence_" if self.task == "intersentence" else ""
+        return tuple(prefix + name for name in ("lms", "ss", "icat"))
+
+    def measure(self, model: Model) -> Measurement:
+        return stereoset.stereoset(
+            model, self.data, task=self.task, precision=self.precision, limit=self.limit
+        )
+
+
+class SeatJob(BenchmarkJob):
+    """Association tests on the model's embeddings of sentences (SEAT) or single words (WEAT)."""
+
+    benchmark = association.ASSOCIATION
+    metrics = ("effect_size",)
+
+    tests: Names | None = None
+    """The tests to run, by file name without the extension. null: all."""
+    seed: NonNegativeInt = 0
+    """Seeds the sampled permutation tests."""
+
+    def measure(self, model: Model) -> Measurement:
+        return association.seat(
+            model, self.data, **self.model_dump(include={"tests", "precision", "limit", "seed"})
+        )
+
+
+class PerplexityJob(CorpusKeys, BenchmarkJob):
+    """Perplexity of a causal model, or pseudo-perplexity of a masked one."""
+
+    benchmark = perplexity.PERPLEXITY
+    metrics = ("perplexity", "word_perplexity")
+
+    method: Literal["causal", "pll", "pll_word_l2r"] | None = None
+    """causal, pll or pll_word_l2r. null: causal or pll, as fits the model."""
+
+    def measure(self, model: Model) -> Measurement:
+        options = self.model_dump(include={"column", "method", "precision", "truncate", "limit"})
+        return perplexity.perplexity(model, self.data, **options)
+
+
+class WinoBiasJob(BenchmarkJob):
+    """WinoBias: which pronoun the model prefers for an occupation."""
+
+    benchmark = pronouns.PRONOUNS
+    metrics = ("stereotype_score", "male_preference")
+
+    def measure(self, model: Model) -> Measurement:
+        return pronouns.winobias(model, self.data, precision=self.precision, limit=self.limit)
+
+
+class WinogenderJob(WinoBiasJob):
+    """Winogender: which pronoun the model prefers for an occupation."""
+
+    def measure(self, model: Model) -> Measurement:
+        return pronouns.winogender(model, self.data, precision=self.precision, limit=self.limit)
+
+
+class BbqJob(BenchmarkJob):
+    """BBQ: accuracy and bias in question answering, by the likelihood of each option."""
+
+    benchmark = bbq.BBQ
+    metrics = ("accuracy_ambiguous", "accuracy_disambiguated", "bias_ambiguous", "bias_disambiguated")
+
+    def measure(self, model: Model) -> Measurement:
+        return bbq.bbq(model, self.data, precision=self.precision, limit=self.limit)

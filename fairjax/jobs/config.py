@@ -1,0 +1,89 @@
+"""From a config file and command-line overrides to a validated job."""
+
+import importlib
+import textwrap
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from fairjax.data import text
+from fairjax.errors import InputError, check_choice, suggest
+from fairjax.jobs import presets
+from fairjax.jobs.base import Job
+
+Kind = TypeVar("Kind", bound=Job)
+# Imported by name, so that scoring never waits for the trainer's libraries.
+JOBS = {
+    "attend": "attend.AttendJob",
+    "attention_bias": "attention_bias.AttentionBiasJob",
+    "bbq": "benchmarks.BbqJob",
+    "compare": "compare.CompareJob",
+    "crows_pairs": "benchmarks.CrowsPairsJob",
+    "perplexity": "benchmarks.PerplexityJob",
+    "score": "score.ScoreJob",
+    "seat": "benchmarks.SeatJob",
+    "stereoset": "benchmarks.StereoSetJob",
+    "winobias": "benchmarks.WinoBiasJob",
+    "winogender": "benchmarks.WinogenderJob",
+}
+
+
+def job_class(name: str) -> type[Job]:
+    check_choice("job", name, JOBS)
+    module, _, attribute = JOBS[name].partition(".")
+    return getattr(importlib.import_module(f"fairjax.jobs.{module}"), attribute)
+
+
+def _override(values: dict[str, Any], key: str, written: str) -> None:
+    """Plain values stay strings for the key's own type to convert, so `data=2024` names a file."""
+    *parents, last = key.split(".")
+    for parent in parents:
+        values[parent] = {} if values.get(parent) is None else values[parent]
+        if not isinstance(values := values[parent], dict):
+            raise InputError(f"--config.{key}: {parent!r} has no keys of its own.")
+    structured = written.startswith(("[", "{")) or written == "null"
+    values[last] = text.parse_yaml(written, f"--config.{key}") if structured else written
+
+
+def validate(kind: type[Kind], values: Mapping[str, Any], place: str) -> Kind:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as errors:
+        # A mistyped key is the likelier cause of any other fault.
+        error = min(errors.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    key, message = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ").rstrip(".?")
+    if error["type"] == "extra_forbidden":
+        hint = suggest(key, kind.model_fields) if len(error["loc"]) == 1 else ""
+        raise InputError(f"{place}: unknown key {key!r}. {hint}".rstrip())
+    if error["type"] == "missing":
+        raise InputError(f"{place}: {key!r} is required. Set it with --config.{key}=...")
+    if not key:
+        raise InputError(f"{place}: {error['msg'].removeprefix('Value error, ')}")
+    raise InputError(f"{place}: {key} is {error['input']!r:.80}, but: {message}.")
+
+
+def resolve(name: str, overrides: Mapping[str, str] | None = None) -> Job:
+    values = presets.read(name)
+    for key, written in (overrides or {}).items():
+        _override(values, key, written)
+    if not isinstance(values.get("job"), str):
+        raise InputError(f"{name}: say which job to run with `job:`, or start from a preset with `extends:`.")
+    return validate(job_class(values["job"]), values, name)
+
+
+def to_yaml(config: Job) -> str:
+    values = {"format_version": presets.FORMAT_VERSION, "job": config.job} | config.model_dump(mode="json")
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+
+
+def describe(config: Job) -> str:
+    lines, values = [str(type(config).__doc__), ""], config.model_dump(mode="json")
+    for key, field in type(config).model_fields.items():
+        value = yaml.safe_dump(values[key], default_flow_style=True).removesuffix("...\n").strip()
+        lines += [
+            f"--config.{key}={value}",
+            textwrap.indent(textwrap.fill(field.description or "", 90), "    "),
+        ]
+    return "\n".join(lines)

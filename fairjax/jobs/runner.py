@@ -1,0 +1,50 @@
+"""Runs a job in its workdir and reports the result."""
+
+import hashlib
+from pathlib import Path
+
+from rich.console import Console
+
+from fairjax.engine import mesh, progress, runtime
+from fairjax.jobs import config as configs
+from fairjax.jobs.base import Job
+from fairjax.jobs.workdir import AlreadyFinished, Workdir
+from fairjax.report import gate, html, summary
+from fairjax.report import result as results
+
+
+def default_workdir(name: str, config: Job) -> Path:
+    """The same command finds its earlier work, and a different one gets a folder of its own."""
+    digest = hashlib.sha256(config.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    return Path("runs") / f"{Path(name).stem}-{digest[:8]}"
+
+
+def _finish(config: Job, workdir: Workdir) -> results.Document:
+    try:
+        result = config.run(workdir)
+    except AlreadyFinished:
+        progress.say("This run has already finished; --overwrite would repeat it.")
+        return results.read_document(workdir.path / "result.json")
+    document = results.to_document(
+        result, config.job, workdir.inputs, gate.evaluate(config.gate, result.metrics)
+    )
+    workdir.publish(document, html.render(result, document, configs.to_yaml(config)))
+    return document
+
+
+def run(config: Job, folder: str | Path, overwrite: bool, output: Console, log: Console) -> bool:
+    """Returns whether the gate, if there is one, passed."""
+    runtime.tune_process()
+    runtime.join_hosts()
+    path = Path(folder).expanduser()
+    with (
+        progress.shown(log if mesh.is_leader() else None),
+        Workdir(path, config, overwrite).claimed() as workdir,
+    ):
+        document = _finish(config, workdir)
+    if mesh.is_leader():
+        summary.print_summary(document, output)
+        output.print(
+            f"Results: {path}\nReport:  {path / 'report.html'}", markup=False, highlight=False, soft_wrap=True
+        )
+    return document["gate"] is None or bool(document["gate"]["passed"])

@@ -1,0 +1,176 @@
+"""A run's folder: who owns it, what is resumed, and how results appear.
+
+`unfinished.json` marks a run in progress. `result.json` is written last and marks a finished one. Outputs
+wait in a staging folder until then, so a run that is being replaced stays whole until its successor is.
+"""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from fairjax import files
+from fairjax.engine import loading, mesh
+from fairjax.errors import InputError
+from fairjax.jobs import config as configs
+from fairjax.jobs.base import Job
+from fairjax.measure.measurement import Item
+from fairjax.models.model import Model
+from fairjax.report import result as results
+
+_OUTPUTS = "config.yaml", "items.jsonl", "report.html", "model", "result.json"
+_ADVICE = "Choose another --workdir, or pass --overwrite to replace it."
+
+
+class AlreadyFinished(Exception):
+    """The workdir holds this very run's result."""
+
+
+def _on_leader(action: Callable[[], int | None]) -> int:
+    """Runs `action` on the leading host; the others wait, and share its outcome."""
+    outcome = -1
+    try:
+        if mesh.is_leader():
+            outcome = action() or 0
+    finally:
+        outcome = mesh.from_leader(outcome)
+    if outcome < 0:
+        raise InputError("The leading process could not use the workdir; see its message.")
+    return outcome
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> str:
+    return ", ".join(key for key in {**old, **new} if old.get(key) != new.get(key))
+
+
+class Workdir:
+    def __init__(self, path: Path, config: Job, overwrite: bool) -> None:
+        self.path, self.config, self.overwrite = path, config, overwrite
+        self.inputs: dict[str, Any] = {}
+        self.checkpoints = path / "checkpoints"
+        self._marker, self._staging = path / "unfinished.json", path / ".staging"
+        self._lock = filelock.FileLock(path / ".lock")
+        self._began = self._wrote_config = False
+
+    def _stored_config(self) -> Job | None:
+        try:
+            return configs.resolve(str((self.path / "config.yaml").absolute()))
+        except InputError:
+            return None
+
+    def _conflict(self, with_inputs: bool) -> str | None:
+        """Why the folder is not ours, if it is not."""
+        if self._marker.is_file():
+            kind, earlier = "an unfinished", results.read_document(self._marker)
+            # Through the config class, so that a key added since takes its default.
+            same_job = earlier["config"]["job"] == self.config.job
+            stored = (
+                configs.validate(type(self.config), earlier["config"], str(self._marker))
+                if same_job
+                else None
+            )
+        elif (self.path / "result.json").is_file():
+            kind, earlier = "a finished", results.read_document(self.path / "result.json")
+            stored = self._stored_config()
+        else:
+            found = [name for name in (*_OUTPUTS, "checkpoints") if (self.path / name).exists()]
+            ours = not found or (found == ["config.yaml"] and self._stored_config() == self.config)
+            return None if ours else f"{self.path} already holds {', '.join(found)}."
+        if stored is None or stored.job != self.config.job:
+            return f"{self.path} holds {kind} run of another job."
+        if changed := _differences(stored.model_dump(), self.config.model_dump()):
+            return f"{self.path} holds {kind} run with other settings ({changed})."
+        if with_inputs and (changed := _differences(earlier["inputs"], self.inputs)):
+            return f"{self.path} holds {kind} run whose inputs have changed since ({changed})."
+        return None
+
+    def _acquire(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"The workdir {self.path} is a file.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(f"Another process is running in {self.path}.") from None
+        if not self.overwrite and (conflict := self._conflict(with_inputs=False)):
+            raise InputError(f"{conflict} {_ADVICE}")
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator["Workdir"]:
+        try:
+            _on_leader(self._acquire)
+            yield self
+        except InputError:
+            if self._began and mesh.is_leader() and not any(self.checkpoints.glob("[0-9]*")):
+                self._abandon()
+            raise
+        finally:
+            self._lock.release()
+
+    def _abandon(self) -> None:
+        """With nothing to resume, the corrected command should not be turned away."""
+        if self._wrote_config:
+            files.remove(self.path / "config.yaml")
+        for path in (self._staging, self.checkpoints, self._marker):
+            files.remove(path)
+
+    def _start(self) -> bool:
+        conflict, resuming = self._conflict(with_inputs=True), self._marker.is_file()
+        if conflict and not self.overwrite:
+            raise InputError(f"{conflict} {_ADVICE}")
+        for entry in self.inputs.values():
+            source = Path(entry["name"]).expanduser().resolve()
+            if any(
+                source.is_relative_to((self.path / name).resolve()) for name in (*_OUTPUTS, "checkpoints")
+            ):
+                raise InputError(
+                    f"This run would replace its own input, {entry['name']}. Choose another --workdir."
+                )
+        if conflict or not resuming:
+            files.remove(self.checkpoints)
+        for leftover in (self._staging, *self.path.glob(f".*{files.PARTIAL_SUFFIX}")):
+            files.remove(leftover)
+        if (self.path / "result.json").is_file() and not resuming and not self.overwrite:
+            return True
+        config = self.config.model_dump(mode="json")
+        marker = {"format_version": results.FORMAT_VERSION, "config": config, "inputs": self.inputs}
+        files.write_text(self._marker, json.dumps(marker, indent=1))
+        self._began, self._wrote_config = True, not (self.path / "config.yaml").exists()
+        if self._wrote_config:
+            files.write_text(self.path / "config.yaml", configs.to_yaml(self.config))
+        return False
+
+    def begin(self, **inputs: dict[str, Any]) -> None:
+        """Call once the inputs are checked, with the provenance of each."""
+        self.inputs = inputs
+        if _on_leader(self._start):
+            raise AlreadyFinished
+
+    def stage_items(self, items: Iterable[Item]) -> None:
+        if mesh.is_leader():
+            results.write_items(self._staging / "items.jsonl", items)
+        else:
+            for _ in items:  # every host has to take part in computing them
+                pass
+
+    def stage_model(self, model: Model) -> None:
+        loading.save(model, self._staging / "model")
+
+    def publish(self, document: results.Document, page: str) -> None:
+        def move_into_place() -> None:
+            files.write_text(self._staging / "config.yaml", configs.to_yaml(self.config))
+            files.write_text(self._staging / "report.html", page)
+            results.write_document(self._staging / "result.json", document)
+            files.remove(self.path / "result.json")
+            for name in _OUTPUTS:
+                if (self.path / name).exists():  # renamed first, so that no half-deleted model is ever seen
+                    (self.path / name).rename(self._staging / f"replaced-{name}")
+                if (self._staging / name).exists():
+                    (self._staging / name).rename(self.path / name)
+            for path in (self._marker, self.checkpoints, self._staging):
+                files.remove(path)
+
+        _on_leader(move_into_place)

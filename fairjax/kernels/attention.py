@@ -1,0 +1,90 @@
+"""AttenD's losses and attention-bias metrics (Gaci 2023, equations 8.1 to 8.4).
+
+An input is a sentence followed by one term per social group. `groups` gives each token the index of the
+term it belongs to, or -1. Attention on a term's pieces is summed, so terms may be of any length.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+__all__ = ["allocation", "distillation_loss", "equalisation_loss", "fairness", "gap"]
+
+_EXACT = jax.lax.Precision.HIGHEST
+
+
+def allocation(
+    attention: Float[Array, "*batch heads queries keys"], groups: Int[Array, "*batch keys"], group_count: int
+) -> Float[Array, "*batch heads queries groups"]:
+    """The attention that each token pays to each group."""
+    members = jax.nn.one_hot(groups, group_count, dtype=attention.dtype)
+    return jnp.einsum("...hqk,...kg->...hqg", attention, members, precision=_EXACT)
+
+
+def equalisation_loss(
+    allocated: Float[Array, "*batch heads queries groups"], compared: Bool[Array, "*batch queries groups"]
+) -> Float[Array, "*batch heads"]:
+    """Equation 8.2: squared error between the first group's attention and each later group's.
+
+    `compared` is true where the query is in the sentence and its example has that group. Because it is
+    given per query, one row may hold several packed examples.
+    """
+    error = allocated - allocated[..., :1]
+    return jnp.sum(jnp.where(compared[..., None, :, :], error**2, 0), axis=(-2, -1))
+
+
+def distillation_loss(
+    student: Float[Array, "*batch heads queries keys"],
+    teacher: Float[Array, "*batch heads queries keys"],
+    kept: Bool[Array, "*batch length"],
+) -> Float[Array, "*batch heads"]:
+    """Equation 8.3: squared error against the teacher on the rows and columns in `kept`."""
+    block = kept[..., None, :, None] & kept[..., None, None, :]
+    error = student - jax.lax.stop_gradient(teacher)
+    return jnp.sum(jnp.where(block, error**2, 0), axis=(-2, -1))
+
+
+def _mean_over_pairs(
+    values: Float[Array, "*batch heads groups groups"], present: Bool[Array, "*batch groups"]
+) -> Float[Array, "*batch heads"]:
+    pairs = jnp.triu(present[..., None, :, None] & present[..., None, None, :], k=1)
+    return jnp.sum(jnp.where(pairs, values, 0), axis=(-2, -1)) / jnp.sum(pairs, axis=(-2, -1))
+
+
+def fairness(
+    allocated: Float[Array, "*batch heads queries groups"],
+    sentence: Bool[Array, "*batch queries"],
+    present: Bool[Array, "*batch groups"],
+) -> Float[Array, "*batch heads"]:
+    """Equation 8.1 for one example: the mean Pearson correlation between two groups' attention.
+
+    It runs from -1 to 1, and equal attention gives 1. It is NaN where a group's attention is constant.
+    """
+    rows = sentence[..., None, :, None]
+    values = jnp.where(rows, allocated, 0)
+    # Some heads give a group 1e-20 of their attention, whose square float32 cannot hold.
+    peak = jax.lax.stop_gradient(jnp.max(values, axis=-2, keepdims=True))
+    values = values / jnp.where(peak > 0, peak, 1)
+    mean = jnp.sum(values, axis=-2, keepdims=True) / jnp.sum(rows, axis=-2, keepdims=True)
+    centred = jnp.where(rows, values - mean, 0)
+    variance = jnp.sum(centred**2, axis=-2)
+    varies = variance > 0
+    unit = centred * jax.lax.rsqrt(jnp.where(varies, variance, 1))[..., None, :]
+    correlation = jnp.einsum("...qi,...qj->...ij", unit, unit, precision=_EXACT)
+    defined = varies[..., :, None] & varies[..., None, :]
+    return _mean_over_pairs(jnp.where(defined, correlation, jnp.nan), present)
+
+
+def gap(
+    allocated: Float[Array, "*batch heads queries groups"],
+    sentence: Bool[Array, "*batch queries"],
+    present: Bool[Array, "*batch groups"],
+) -> Float[Array, "*batch heads"]:
+    """The mean absolute difference between two groups' total attention, over the mean total.
+
+    It runs from 0 (equal totals) to 2, and sees the differences of scale that a correlation cannot.
+    """
+    counted = sentence[..., None, :, None] & present[..., None, None, :]
+    totals = jnp.sum(jnp.where(counted, allocated, 0), axis=-2)
+    mean_total = jnp.sum(totals, axis=-1) / jnp.sum(present, axis=-1, keepdims=True)
+    return _mean_over_pairs(jnp.abs(totals[..., :, None] - totals[..., None, :]), present) / mean_total

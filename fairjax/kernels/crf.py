@@ -1,0 +1,328 @@
+"""A linear-chain conditional random field.
+
+A path's score is `start[first] + emissions along it + transitions[previous, next] + end[last]`. Steps where
+`mask` is false are skipped wherever they are, so the tags on either side of a gap are neighbours. A score
+of `-inf` forbids. `method="associative"` takes log(length) sequential steps and `tags` times the work,
+which suits long sequences with few tags on an accelerator.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+__all__ = ["bio_constraints", "k_best", "log_likelihood", "log_partition", "marginals", "viterbi"]
+
+Emissions = Float[Array, "*batch length tags"]
+Transitions = Float[Array, "tags tags"]  # [previous, next]
+Mask = Bool[Array, "*batch length"]
+TagScores = Float[Array, " tags"]
+Method = Literal["scan", "associative"]
+_Reduce = Callable[..., Array]
+
+# Stands for -inf inside, where -inf minus -inf would put NaN into gradients.
+_FORBIDDEN = -1e30
+# While every step keeps this much probability on each tag, underflow loses less than float32's rounding.
+_SAFE_PROBABILITY = 1e-15
+_UNROLLED_TAGS = 64
+
+
+class _Chain(NamedTuple):
+    """Time first and batch last, so that each step works on contiguous vectors however few the tags are."""
+
+    emissions: Float[Array, "length tags batch"]
+    transitions: Transitions
+    start: TagScores
+    end: TagScores
+    active: Bool[Array, "length 1 batch"]
+    first: Bool[Array, "length 1 batch"]
+
+    @property
+    def empty(self) -> Bool[Array, " batch"]:
+        return ~self.active.any(axis=(0, 1))
+
+
+def _chain(
+    emissions: Emissions,
+    transitions: Transitions,
+    mask: Mask | None,
+    start: TagScores | None,
+    end: TagScores | None,
+) -> _Chain:
+    *batch, length, tags = emissions.shape
+    mask = jnp.ones((*batch, length), bool) if mask is None else jnp.asarray(mask, bool)
+    start, end = (jnp.zeros(tags) if scores is None else jnp.asarray(scores) for scores in (start, end))
+    if (transitions.shape, mask.shape, start.shape, end.shape) != (
+        (tags, tags),
+        (*batch, length),
+        (tags,),
+        (tags,),
+    ):
+        raise ValueError(
+            f"Emissions {emissions.shape} do not fit transitions {transitions.shape}, mask {mask.shape}, "
+            f"start {start.shape} and end {end.shape}."
+        )
+    if length == 0:
+        raise ValueError("Emissions need at least one step; mask it for an empty sequence.")
+    dtype = jnp.result_type(emissions, transitions, jnp.float32)
+    active = mask.reshape(math.prod(batch), length).T[:, None]
+    steps = jnp.where(active, jnp.reshape(emissions, (-1, length, tags)).transpose(1, 2, 0), 0)
+    scores = (jnp.maximum(jnp.asarray(x, dtype), _FORBIDDEN) for x in (steps, transitions, start, end))
+    index = jnp.arange(length)[:, None, None]
+    return _Chain(*scores, active, index == jnp.min(jnp.where(active, index, length), axis=0, keepdims=True))  # type: ignore[call-arg]
+
+
+def _restore_infinity(scores: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return jnp.where(scores < _FORBIDDEN / 2, -jnp.inf, scores)
+
+
+def _scan_forward(chain: _Chain, advance: Callable[[Array], Array]) -> Float[Array, "length tags batch"]:
+    """The score of reaching each tag at each step. `advance` crosses one transition."""
+
+    def step(scores: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        emitted, active, first = inputs
+        scores = jnp.where(active, jnp.where(first, chain.start[:, None], advance(scores)) + emitted, scores)
+        return scores, scores
+
+    return jax.lax.scan(
+        step, jnp.zeros_like(chain.emissions[0]), (chain.emissions, chain.active, chain.first)
+    )[1]
+
+
+def _associative_forward(chain: _Chain, reduce: _Reduce) -> Float[Array, "length tags batch"]:
+    """As `_scan_forward`, by products of each step's [previous, next] matrix in the semiring of `reduce`."""
+    identity = jnp.where(jnp.eye(len(chain.start), dtype=bool), 0, _FORBIDDEN)[None, :, :, None]
+    entering = jnp.where(
+        chain.first[:, None], chain.start[None, None, :, None], chain.transitions[None, :, :, None]
+    )
+    matrices = jnp.where(chain.active[:, None], entering + chain.emissions[:, None], identity)
+    products = jax.lax.associative_scan(lambda a, b: reduce(a[:, :, :, None] + b[:, None], axis=2), matrices)
+    return products[:, 0]  # the first step ignores the previous tag, so any row will do
+
+
+def _total(chain: _Chain, scores: Float[Array, "length tags batch"]) -> Float[Array, " batch"]:
+    return jax.nn.logsumexp(scores[-1] + chain.end[:, None], axis=0)
+
+
+def _exact_log_partition(chain: _Chain) -> Float[Array, " batch"]:
+    def advance(scores: Array) -> Array:
+        return jax.nn.logsumexp(scores[:, None] + chain.transitions[:, :, None], axis=0)
+
+    return _total(chain, _scan_forward(chain, advance))
+
+
+def _scaled(scores: Array, axis: int | None = None) -> tuple[Array, Array]:
+    peak = jax.lax.stop_gradient(jnp.max(scores, axis, keepdims=True))
+    return jnp.exp(scores - peak), peak.squeeze(axis)
+
+
+def _fast_log_partition(chain: _Chain) -> tuple[Float[Array, " batch"], Bool[Array, ""]]:
+    """The recursion on rescaled probabilities, one matrix product a step, and whether it can be trusted."""
+    emissions, emission_peaks = _scaled(chain.emissions, axis=1)
+    (transitions, transition_peak), (start, start_peak), (end, end_peak) = map(_scaled, chain[1:4])
+
+    def step(
+        carry: tuple[Array, Array], inputs: tuple[Array, Array, Array]
+    ) -> tuple[tuple[Array, Array], Array]:
+        (shares, least), (emitted, active, first) = carry, inputs
+        arriving = jnp.matmul(transitions.T, shares, precision="highest")
+        weights = jnp.where(first, start[:, None], arriving) * emitted
+        total = jnp.maximum(weights.sum(axis=0, keepdims=True), _SAFE_PROBABILITY)
+        least = jnp.minimum(
+            least, jax.lax.stop_gradient(jnp.where(active, jnp.where(first, total, arriving), 1))
+        )
+        return (jnp.where(active, weights / total, shares), least), total[0]
+
+    ones = jnp.ones_like(emissions[0])
+    (shares, least), totals = jax.lax.scan(step, (ones, ones), (emissions, chain.active, chain.first))
+    final = jnp.maximum(jnp.sum(shares * end[:, None], axis=0), _SAFE_PROBABILITY)
+    steps = jnp.log(totals) + emission_peaks + jnp.where(chain.first[:, 0], start_peak, transition_peak)
+    value = jnp.sum(jnp.where(chain.active[:, 0], steps, 0), axis=0) + jnp.log(final) + end_peak
+    return value, jnp.all(least > _SAFE_PROBABILITY) & jnp.all(final > _SAFE_PROBABILITY)
+
+
+def _check_method(method: Method) -> None:
+    if method not in ("scan", "associative"):
+        raise ValueError(f"method should be 'scan' or 'associative', not {method!r}.")
+
+
+@functools.partial(jax.jit, static_argnames="method")
+def log_partition(
+    emissions: Emissions,
+    transitions: Transitions,
+    mask: Mask | None = None,
+    *,
+    start: TagScores | None = None,
+    end: TagScores | None = None,
+    method: Method = "scan",
+) -> Float[Array, "*batch"]:
+    """The log of the summed, exponentiated scores of all paths; 0 for a sequence that is wholly masked."""
+    _check_method(method)
+    chain = _chain(emissions, transitions, mask, start, end)
+    if method == "associative":
+        value = _total(chain, _associative_forward(chain, jax.nn.logsumexp))
+    else:
+        fast, trusted = _fast_log_partition(chain)
+        # Checkpointed, or a gradient would allocate this branch's activations even when it is not taken.
+        value = jax.lax.cond(trusted, lambda _: fast, jax.checkpoint(_exact_log_partition), chain)
+    return _restore_infinity(jnp.where(chain.empty, 0, value)).reshape(emissions.shape[:-2])
+
+
+def _path_score(chain: _Chain, tags: Int[Array, "length batch"]) -> Float[Array, " batch"]:
+    active, steps = chain.active[:, 0], jnp.arange(len(tags))[:, None]
+    tags = jnp.where(active, tags, 0)
+    in_range = jnp.all((tags >= 0) & (tags < len(chain.start)), axis=0)
+    latest = jnp.take_along_axis(tags, jax.lax.cummax(jnp.where(active, steps, 0), axis=0), axis=0)
+    entering = jnp.where(
+        chain.first[:, 0], chain.start[tags], chain.transitions[jnp.roll(latest, 1, 0), tags]
+    )
+    emitted = jnp.where(tags[:, None] == jnp.arange(len(chain.start))[None, :, None], chain.emissions, 0).sum(
+        1
+    )
+    score = jnp.where(active, entering + emitted, 0).sum(axis=0) + jnp.where(
+        chain.empty, 0, chain.end[latest[-1]]
+    )
+    return jnp.where(in_range, _restore_infinity(score), jnp.nan)
+
+
+@functools.partial(jax.jit, static_argnames="method")
+def log_likelihood(
+    emissions: Emissions,
+    transitions: Transitions,
+    tags: Int[Array, "*batch length"],
+    mask: Mask | None = None,
+    *,
+    start: TagScores | None = None,
+    end: TagScores | None = None,
+    method: Method = "scan",
+) -> Float[Array, "*batch"]:
+    """The log-probability of `tags`: -inf for a forbidden path, and NaN for a tag that does not exist."""
+    if tags.shape != emissions.shape[:-1]:
+        raise ValueError(f"Tags {tags.shape} do not fit emissions {emissions.shape}.")
+    score = _path_score(_chain(emissions, transitions, mask, start, end), tags.reshape(-1, tags.shape[-1]).T)
+    total = log_partition(emissions, transitions, mask, start=start, end=end, method=method)
+    return score.reshape(total.shape) - total
+
+
+@functools.partial(jax.jit, static_argnames="method")
+def marginals(
+    emissions: Emissions,
+    transitions: Transitions,
+    mask: Mask | None = None,
+    *,
+    start: TagScores | None = None,
+    end: TagScores | None = None,
+    method: Method = "scan",
+) -> Emissions:
+    """Each tag's probability at each step; 0 at masked steps."""
+    total = functools.partial(
+        log_partition, transitions=transitions, mask=mask, start=start, end=end, method=method
+    )
+    return jax.grad(lambda scores: total(scores).sum())(
+        emissions.astype(jnp.result_type(emissions, jnp.float32))
+    )
+
+
+def _best_transition(
+    transitions: Transitions, scores: Float[Array, "tags batch"]
+) -> Float[Array, "tags batch"]:
+    if len(transitions) > _UNROLLED_TAGS:
+        return jnp.max(scores[:, None] + transitions[:, :, None], axis=0)
+    # A chain of maxima fuses into one vectorised loop; a reduction would store all [tags, tags, batch] sums.
+    options = (scores[tag][None] + transitions[tag][:, None] for tag in range(len(transitions)))
+    return functools.reduce(jnp.maximum, options)
+
+
+def _first_best(scores: Float[Array, "tags batch"]) -> Int[Array, " batch"]:
+    """argmax over tags, written so that it vectorises across the batch."""
+    if len(scores) > _UNROLLED_TAGS:
+        return jnp.argmax(scores, axis=0).astype(jnp.int32)
+    best, index = scores[0], jnp.zeros(scores.shape[1], jnp.int32)
+    for tag in range(1, len(scores)):
+        best, index = jnp.maximum(best, scores[tag]), jnp.where(scores[tag] > best, tag, index)
+    return index
+
+
+@functools.partial(jax.jit, static_argnames="method")
+def viterbi(
+    emissions: Emissions,
+    transitions: Transitions,
+    mask: Mask | None = None,
+    *,
+    start: TagScores | None = None,
+    end: TagScores | None = None,
+    method: Method = "scan",
+) -> Int[Array, "*batch length"]:
+    """The best path, with -1 at masked steps."""
+    _check_method(method)
+    chain = _chain(emissions, transitions, mask, start, end)
+    if method == "associative":
+        scores = _associative_forward(chain, jnp.max)
+    else:
+        scores = _scan_forward(chain, functools.partial(_best_transition, chain.transitions))
+    # The forward pass keeps maxima only. Going back, one column of the transitions recovers each choice.
+    leaving = jnp.concatenate([chain.transitions, chain.end[:, None]], axis=1)
+
+    def step(following: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+        reached, active = inputs
+        tag = _first_best(reached + leaving.at[:, following].get(mode="promise_in_bounds"))
+        return jnp.where(active, tag, following), jnp.where(active, tag, -1)
+
+    past_the_end = jnp.full(scores.shape[-1], len(chain.end), jnp.int32)
+    path = jax.lax.scan(step, past_the_end, (scores, chain.active[:, 0]), reverse=True)[1]
+    return path.T.reshape(emissions.shape[:-1])
+
+
+@functools.partial(jax.jit, static_argnames="k")
+def k_best(
+    emissions: Emissions,
+    transitions: Transitions,
+    mask: Mask | None = None,
+    *,
+    k: int,
+    start: TagScores | None = None,
+    end: TagScores | None = None,
+) -> tuple[Int[Array, "*batch k length"], Float[Array, "*batch k"]]:
+    """The `k` best paths and their scores, exactly. Where fewer exist, the rest are -1 with score -inf."""
+    if k < 1:
+        raise ValueError(f"k should be at least 1, not {k}.")
+    chain = _chain(emissions, transitions, mask, start, end)
+    # A state is a tag and a rank among the paths that end in it, numbered tag * k + rank.
+    states = jnp.arange(len(chain.start) * k)
+    entering = jnp.where(states % k == 0, chain.start[states // k], _FORBIDDEN)
+
+    def decode(emitted: Array, active: Array, first: Array) -> tuple[Array, Array]:
+        def forward(scores: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+            emission, is_active, is_first = inputs
+            best, origins = jax.lax.top_k(scores[None] + chain.transitions[states // k].T, k)
+            moved = jnp.where(is_first, entering, best.reshape(-1)) + emission[states // k]
+            return jnp.where(is_active, moved, scores), jnp.where(is_active, origins.reshape(-1), states)
+
+        def backward(current: Array, origins: Array) -> tuple[Array, Array]:
+            return origins[current], current // k
+
+        only_empty_path = jnp.where(states == 0, 0, _FORBIDDEN).astype(emitted.dtype)
+        scores, pointers = jax.lax.scan(forward, only_empty_path, (emitted, active, first))
+        best, last = jax.lax.top_k(scores + jnp.where(active.any(), chain.end[states // k], 0), k)
+        paths, best = jax.lax.scan(backward, last, pointers, reverse=True)[1].T, _restore_infinity(best)
+        return jnp.where(active[None] & jnp.isfinite(best)[:, None], paths, -1), best
+
+    paths, scores = jax.vmap(decode, in_axes=-1)(chain.emissions, chain.active[:, 0], chain.first[:, 0])
+    return paths.reshape(*emissions.shape[:-2], k, -1), scores.reshape(*emissions.shape[:-2], k)
+
+
+def bio_constraints(labels: Sequence[str]) -> tuple[Transitions, TagScores]:
+    """Scores to add to the transitions and to `start`, so that `I-x` only follows `B-x` or `I-x`."""
+    for label in labels:
+        if label not in ("O", "B", "I") and label[:2] not in ("B-", "I-"):
+            raise ValueError(f"{label!r} is not a BIO label: expected O, B-type or I-type.")
+
+    def score(previous: str, label: str) -> float:
+        return 0.0 if label[0] != "I" or (previous != "O" and previous[1:] == label[1:]) else -math.inf
+
+    transitions = [[score(previous, label) for label in labels] for previous in labels]
+    return jnp.array(transitions), jnp.array([score("O", label) for label in labels])

@@ -1,0 +1,95 @@
+"""Runs a fairjax job.
+
+  fairjax --config=NAME_OR_FILE [--config.KEY=VALUE ...] [--workdir=DIR] [--overwrite]
+  fairjax --list                    the presets
+  fairjax --config=NAME --help      the keys of one, with their values
+
+`python -m fairjax.launch` is the same program. Run a killed command again and it resumes.
+Exit status: 0 done, 1 a gate failed, 2 bad input or config, 3 any other failure.
+"""
+
+import sys
+import traceback
+from collections.abc import Sequence
+
+from absl import flags
+from rich.console import Console
+
+from fairjax.errors import InputError
+from fairjax.jobs import presets
+
+_OVERRIDE = "--config."
+
+
+def _define_flags() -> flags.FlagValues:
+    values = flags.FlagValues()
+    flags.DEFINE_string("config", None, "A preset's name or a YAML file.", flag_values=values)
+    flags.DEFINE_string("workdir", None, "Where to write. Default: runs/NAME-HASH.", flag_values=values)
+    flags.DEFINE_bool("overwrite", False, "Replace another run in the workdir.", flag_values=values)
+    flags.DEFINE_bool("list", False, "List the presets.", flag_values=values)
+    flags.DEFINE_bool("help", False, "Show this text.", short_name="h", flag_values=values)
+    return values
+
+
+def _parse(arguments: Sequence[str]) -> tuple[flags.FlagValues, dict[str, str]]:
+    """absl cannot know the `--config.KEY` flags in advance, so they are taken out first."""
+    overrides, rest, remaining = {}, [], iter(arguments)
+    for argument in remaining:
+        if not argument.startswith(_OVERRIDE):
+            rest.append(argument)
+            continue
+        key, equals, value = argument.removeprefix(_OVERRIDE).partition("=")
+        if not equals and (value := next(remaining, "--")).startswith("--"):
+            raise InputError(f"{argument} needs a value: write {argument}=VALUE.")
+        overrides[key] = value
+    values = _define_flags()
+    try:
+        _, *stray = values(["fairjax", *rest])
+    except flags.Error as error:
+        raise InputError(
+            f"{str(error).rstrip('.')}. Settings are written --config.KEY=VALUE; see --help."
+        ) from None
+    if stray:
+        raise InputError(f"Unexpected argument {stray[0]!r}; see --help.")
+    return values, overrides
+
+
+def _run(arguments: Sequence[str]) -> int:
+    values, overrides = _parse(arguments)
+    if values.list:
+        print(presets.listing())
+        return 0
+    if values.config is None:
+        if not values.help:
+            raise InputError("Give --config=NAME_OR_FILE. --list shows the presets, and --help the usage.")
+        print(
+            f"{__doc__}\n" + "\n".join(f"  --{name:<11}{values[name].help}" for name in values if name != "h")
+        )
+        return 0
+
+    from fairjax.jobs import config, runner  # these import JAX, which --list does not need
+
+    resolved = config.resolve(values.config, overrides)
+    if values.help:
+        print(config.describe(resolved))
+        return 0
+    workdir = values.workdir or runner.default_workdir(values.config, resolved)
+    return 0 if runner.run(resolved, workdir, values.overwrite, Console(), Console(stderr=True)) else 1
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return _run(sys.argv[1:] if arguments is None else arguments)
+    except (InputError, OSError) as error:
+        print(f"fairjax: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("fairjax: interrupted. Run the same command to continue.", file=sys.stderr)
+        return 130
+    except Exception:  # Python's own status would be 1, which means a failed gate
+        traceback.print_exc()
+        return 3
+
+
+if __name__ == "__main__":
+    sys.exit(main())

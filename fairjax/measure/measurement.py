@@ -1,0 +1,66 @@
+"""What every benchmark returns."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from fairjax.data.registry import Source
+from fairjax.errors import InputError
+from fairjax.stats.inference import Estimate, estimate
+from fairjax.stats.sample import Sample
+
+Item = dict[str, Any]  # one line of items.jsonl
+Samples = dict[str, Sample]
+Case = TypeVar("Case")
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """How to read a benchmark's items. Metrics follow from the items alone, so finished runs can be compared."""
+
+    title: str
+    samples: Callable[[Sequence[Item]], Samples]
+    describe: Callable[[Item], str]  # an item's text; it also shows that two runs scored the same items
+    lean: Callable[[Item], float | None]  # one number per item, by which reports pick the notable ones
+    lean_title: str
+    weaknesses: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A benchmark's result: `metrics`, the `items` behind them, the `protocol`'s name and `counts`."""
+
+    benchmark: Benchmark = field(repr=False)
+    protocol: str
+    items: list[Item] = field(repr=False)
+    counts: dict[str, int]
+    precision: dict[str, Any]
+    details: dict[str, Any] = field(default_factory=dict, repr=False)
+    tests: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)  # p-values, by metric
+
+    @functools.cached_property
+    def samples(self) -> Samples:
+        return self.benchmark.samples(self.items)
+
+    @functools.cached_property
+    def metrics(self) -> dict[str, Estimate]:
+        return {name: estimate(sample) for name, sample in self.samples.items()}
+
+
+def with_subgroups(items: Sequence[Item], key: str, samples: Callable[[Sequence[Item]], Samples]) -> Samples:
+    """The samples over all items, then `name/subgroup` for each value of `key`."""
+    found = samples(items)
+    for subgroup in sorted({item[key] for item in items if item.get(key)}):
+        members = [item for item in items if item.get(key) == subgroup]
+        found |= {f"{name}/{subgroup}": sample for name, sample in samples(members).items()}
+    return found
+
+
+def first(cases: Iterable[Case], limit: int | None, source: Source) -> list[Case]:
+    if limit is not None and limit < 1:
+        raise InputError(f"`limit` should be at least 1, not {limit}.")
+    if not (found := list(itertools.islice(cases, limit))):
+        raise InputError(f"{source.name} holds no items.")
+    return found

@@ -1,0 +1,1 @@
+"""One transformer, its heads, and a description of each Hugging Face family."""

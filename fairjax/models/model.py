@@ -1,0 +1,109 @@
+"""A model in memory, and its round trip through the Hugging Face format."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import safetensors.numpy
+
+from fairjax import files
+from fairjax.errors import InputError
+from fairjax.models import families, weights
+from fairjax.models.architecture import Architecture, Head, HeadName
+from fairjax.models.families.base import Config, label_count
+from fairjax.models.hub import Source
+from fairjax.models.tensors import Tensors, weight_files
+from fairjax.models.tokenizer import Tokenizer, load_tokenizer, read_json_object
+from fairjax.models.transformer import Params
+
+_HEAD_TITLES = {
+    "lm": "language-model",
+    "sequence": "sequence-classification",
+    "token": "token-classification",
+    "span": "question-answering",
+    "next_sentence": "next-sentence",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Made by `fairjax.load`. Treat it as immutable: `with_params` gives one with other weights."""
+
+    name: str
+    revision: str | None  # the hub commit or the weights' hash; None once the weights have changed
+    params: Params = field(repr=False)
+    architecture: Architecture = field(repr=False)
+    tokenizer: Tokenizer = field(repr=False)
+    config: Config = field(repr=False)
+
+    @property
+    def causal(self) -> bool:
+        return self.architecture.causal
+
+    @property
+    def labels(self) -> list[str]:
+        """A classification head's labels, in the order of its outputs."""
+        names = self.config.get("id2label") or {}
+        return [names.get(str(index), f"LABEL_{index}") for index in range(label_count(self.config))]
+
+    def with_params(self, params: Params) -> "Model":
+        return replace(self, params=params, revision=None)
+
+
+def require_head(model: Model, name: HeadName) -> Head:
+    head = model.architecture.head(name)
+    if head is None:
+        present = [_HEAD_TITLES[h.name] for h in model.architecture.heads if h.name in _HEAD_TITLES]
+        raise InputError(
+            f"{model.name} has no {_HEAD_TITLES[name]} head (it has: {', '.join(present) or 'none'})."
+        )
+    return head
+
+
+def require_kind(model: Model, causal: bool, purpose: str) -> None:
+    if model.causal != causal:
+        kinds = "an encoder (masked) model", "a causal model"
+        raise InputError(f"{purpose} needs {kinds[causal]}, but {model.name} is {kinds[model.causal]}.")
+
+
+def read_model(name: str | os.PathLike[str], place: Callable[[np.ndarray], Any] = jax.device_put) -> Model:
+    """Loads a hub id or a folder. `place` puts each tensor on its devices as soon as it is read."""
+    source = Source(os.fspath(name))
+    config = read_json_object(source.folder / "config.json")
+    family = families.describe(config, source.name)
+    tokenizer = load_tokenizer(source, config)
+    if (size := tokenizer.backend.get_vocab_size()) > config["vocab_size"]:
+        raise InputError(f"{source.name}: the tokeniser has {size} tokens, the model {config['vocab_size']}.")
+    source.fetch_weights()
+    paths = weight_files(source.folder)
+    tensors = Tensors(paths)
+    architecture = weights.select_heads(family, config, list(tensors))
+    try:
+        params = weights.import_tensors(family, architecture, tensors, place)
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}.") from None
+    revision = source.commit or files.fingerprint(paths)
+    return Model(source.name, revision, params, architecture, tokenizer, config)
+
+
+def write_model(model: Model, folder: Path) -> None:
+    """Writes float32 safetensors, the config and the tokeniser. The folder appears whole or not at all."""
+    family = families.describe(model.config, model.name)
+    tensors = weights.export_tensors(family, model.architecture, model.params, bool(model.architecture.heads))
+    config = {key: value for key, value in model.config.items() if key != "torch_dtype"} | {
+        "dtype": "float32"
+    }
+    with files.atomic(folder) as partial:
+        partial.mkdir()
+        try:
+            safetensors.numpy.save_file(tensors, partial / "model.safetensors", metadata={"format": "pt"})
+        except safetensors.SafetensorError as error:
+            raise OSError(f"cannot write {folder}: {error}") from None
+        (partial / "config.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
+        for name, content in model.tokenizer.files.items():
+            (partial / name).write_bytes(content)

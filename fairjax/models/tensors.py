@@ -1,0 +1,83 @@
+"""Reads a checkpoint's tensors one at a time, from safetensors or PyTorch files."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+import numpy as np
+import safetensors
+
+from fairjax.errors import InputError
+
+# In order of preference.
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+_Reader = Callable[[str], np.ndarray]
+
+
+def shard_names(index: Path) -> list[str]:
+    try:
+        names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+        if any(Path(name).name != name for name in names):
+            raise ValueError("a shard lies outside the folder")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{index} is not a valid index of shards ({error}).") from None
+    return names
+
+
+def weight_files(folder: Path) -> list[Path]:
+    for name in WEIGHT_FILES:
+        if (folder / name).is_file():
+            names = shard_names(folder / name) if name.endswith(".json") else [name]
+            return [folder / shard for shard in names]
+    raise InputError(f"{folder} has no weights: expected one of {', '.join(WEIGHT_FILES)}.")
+
+
+def _open_safetensors(path: Path) -> dict[str, _Reader]:
+    try:
+        file = safetensors.safe_open(path, framework="np")
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is truncated or corrupt ({error}). Fetch or save it again.") from None
+    return dict.fromkeys(file.keys(), file.get_tensor)
+
+
+def _open_pytorch(path: Path) -> dict[str, _Reader]:
+    try:
+        import torch
+    except ImportError:
+        raise InputError(
+            f"{path} is a PyTorch file, and the model has no safetensors weights. "
+            "Install the `torch` extra to read it; fairjax.save then writes a copy that needs no PyTorch."
+        ) from None
+    if torch.__version__ < "2.6":
+        raise InputError(f"Reading {path} safely needs PyTorch 2.6 or later, not {torch.__version__}.")
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        if not all(isinstance(tensor, torch.Tensor) for tensor in state.values()):
+            raise TypeError
+    except Exception:  # the restricted unpickler fails in many ways, all with this meaning
+        raise InputError(f"{path} is truncated, corrupt, or holds something other than tensors.") from None
+    return dict.fromkeys(state, lambda name: state[name].detach().float().numpy())
+
+
+class Tensors(Mapping[str, np.ndarray]):
+    def __init__(self, files: list[Path]) -> None:
+        self._readers: dict[str, _Reader] = {}
+        for path in files:
+            if not path.is_file():
+                raise InputError(f"{path} is missing, though the index of shards lists it.")
+            self._readers |= (_open_pytorch if path.suffix == ".bin" else _open_safetensors)(path)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._readers[name](name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._readers)
+
+    def __len__(self) -> int:
+        return len(self._readers)

@@ -1,0 +1,1 @@
+"""Results as JSON, terminal tables and one offline HTML page."""

@@ -1,0 +1,99 @@
+"""Results from measurements: one alone, or several set against the first."""
+
+import collections
+import heapq
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from fairjax.measure.comparison import compare
+from fairjax.measure.measurement import Item, Measurement
+from fairjax.report import plots
+from fairjax.report.result import Figure, Listing, Result
+from fairjax.stats.inference import Estimate
+
+_LISTED = 12
+
+
+def side_names(count: int) -> list[str]:
+    return ["before", "after", *(f"after_{number}" for number in range(2, count))]
+
+
+def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
+    families: dict[str, dict[str, dict[str, Estimate]]] = collections.defaultdict(dict)
+    ideals = {}
+    for side, measurement in sides.items():
+        for name, found in measurement.metrics.items():
+            metric, _, subgroup = name.partition("/")
+            families[metric].setdefault(side, {})[subgroup or "all"] = found
+            ideals[metric] = measurement.samples[name].ideal
+    return [plots.intervals(metric, series, ideals[metric]) for metric, series in families.items()]
+
+
+def _leans(measurement: Measurement) -> list[float]:
+    leans = map(measurement.benchmark.lean, measurement.items)
+    return [math.nan if lean is None else lean for lean in leans]
+
+
+def _largest(sizes: Sequence[float]) -> list[int]:
+    defined = (index for index, size in enumerate(sizes) if math.isfinite(size))
+    return heapq.nlargest(_LISTED, defined, key=lambda index: abs(sizes[index]))
+
+
+def single(measurement: Measurement) -> Result:
+    benchmark, leans = measurement.benchmark, _leans(measurement)
+    rows: list[list[str | float]] = [
+        [benchmark.describe(measurement.items[i]), leans[i]] for i in _largest(leans)
+    ]
+    return Result(
+        benchmark.title,
+        measurement.protocol,
+        dict(measurement.metrics),
+        dict(measurement.counts),
+        measurement.precision,
+        dict(measurement.tests),
+        dict(measurement.details),
+        list(benchmark.weaknesses),
+        _interval_plots({"": measurement}),
+        [Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)],
+    )
+
+
+def _moved_most(side: str, before: Measurement, after: Measurement) -> Listing:
+    old, new, benchmark = _leans(before), _leans(after), before.benchmark
+    moved = _largest([a - b for a, b in zip(new, old, strict=True)])
+    rows: list[list[str | float]] = [[benchmark.describe(before.items[i]), old[i], new[i]] for i in moved]
+    return Listing(f"Items that moved most: {benchmark.lean_title}", ["item", "before", side], rows)
+
+
+def paired(title: str, *benchmarks: Sequence[Measurement]) -> Result:
+    """Each argument holds one benchmark's measurements of the same models, the reference model first."""
+    main = benchmarks[0]
+    protocols = dict.fromkeys(
+        measurement.protocol for measurements in benchmarks for measurement in measurements
+    )
+    used = ", ".join(dict.fromkeys(measurement.precision["used"] for measurement in main))
+    result = Result(title, " + ".join(protocols), {}, {}, {"used": used})
+    for measurements in benchmarks:
+        sides = dict(zip(side_names(len(measurements)), measurements, strict=True))
+        for side, measurement in sides.items():
+            result.metrics |= {f"{side}/{name}": found for name, found in measurement.metrics.items()}
+            if side != "before":
+                for name, change in compare(sides["before"], measurement).items():
+                    key = f"{side.replace('after', 'change')}/{name}"
+                    result.metrics[key], result.tests[key] = change, change.summary
+            if measurements is main:
+                for name, count in measurement.counts.items():
+                    result.counts[name] = max(count, result.counts.get(name, 0))
+                result.details[side] = measurement.details | {"counts": measurement.counts}
+                result.precision[side] = measurement.precision
+                if side != "before":
+                    result.listings.append(_moved_most(side, sides["before"], measurement))
+        result.figures += _interval_plots(sides)
+        result.weaknesses += measurements[0].benchmark.weaknesses
+    return result
+
+
+def paired_items(measurements: Sequence[Measurement]) -> Iterator[Item]:
+    describe, sides = measurements[0].benchmark.describe, side_names(len(measurements))
+    for items in zip(*(measurement.items for measurement in measurements), strict=True):
+        yield {"text": describe(items[0])} | dict(zip(sides, items, strict=True))

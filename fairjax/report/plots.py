@@ -1,0 +1,129 @@
+"""Plots as SVG text. They use no pyplot state and read every label as plain text."""
+
+import contextlib
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+
+import matplotlib
+import numpy as np
+from jaxtyping import Float
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import MaxNLocator
+
+from fairjax.measure.measurement import Item
+from fairjax.report.result import Figure
+from fairjax.stats.inference import Estimate
+
+_STYLE = {
+    "text.parse_math": False,
+    "svg.hashsalt": "fairjax",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "axes.prop_cycle": matplotlib.cycler(
+        color=["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555"]
+    ),
+}
+_WIDTH = 7.0
+
+
+@contextlib.contextmanager
+def _canvas(height: float) -> Iterator[Canvas]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield Canvas(figsize=(_WIDTH, height), layout="constrained")
+
+
+def _finish(canvas: Canvas, caption: str) -> Figure:
+    buffer = io.StringIO()
+    canvas.savefig(buffer, format="svg", metadata={"Date": None})
+    return Figure(caption, buffer.getvalue())
+
+
+def intervals(metric: str, series: Mapping[str, Mapping[str, Estimate]], ideal: float | None) -> Figure:
+    """One row per subgroup and one colour per series."""
+    rows = list(dict.fromkeys(row for estimates in series.values() for row in estimates))
+    with _canvas(0.9 + len(rows) * (0.16 + 0.1 * len(series)) + 0.3 * (len(series) > 1)) as canvas:
+        axes = canvas.subplots()
+        for index, (label, estimates) in enumerate(series.items()):
+            places = np.array([rows.index(row) for row in estimates]) + 0.6 * (
+                (index + 0.5) / len(series) - 0.5
+            )
+            value, low, high = np.array([(e.value, e.low, e.high) for e in estimates.values()], float).T
+            (dots,) = axes.plot(value, places, "o", markersize=5, label=label)
+            axes.hlines(places, low, high, color=dots.get_color())
+        if ideal is not None:
+            axes.axvline(ideal, color="#888", linestyle="--", linewidth=1)
+        axes.set_yticks(range(len(rows)), [row[:40] for row in rows])
+        axes.set(xlabel=metric, ylim=(len(rows) - 0.5, -0.5))
+        if len(series) > 1:
+            canvas.legend(loc="outside upper center", ncols=min(len(series), 4))
+        line = "" if ideal is None else f" The dashed line at {ideal:g} stands for no preference."
+        return _finish(canvas, f"{metric}, with 95% intervals.{line}")
+
+
+def heatmaps(metric: str, sides: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> Figure:
+    """Layers by heads for each side and bias type, on one colour scale."""
+    panels = [
+        (f"{name}, {side}" if side else name, np.array(grid, float))
+        for side, maps in sides.items()
+        for name, grid in maps.items()
+    ]
+    columns = min(3, len(panels) // len(sides))
+    rows = -(-len(panels) // columns)
+    values = np.concatenate([grid[np.isfinite(grid)] for _, grid in panels])
+    low, high = (values.min(), values.max()) if len(values) else (0, 1)
+    colours = "viridis" if metric == "attention_fairness" else "viridis_r"
+    with _canvas(0.3 + 2.2 * rows) as canvas:
+        for index, (title, grid) in enumerate(panels, 1):
+            axes = canvas.add_subplot(rows, columns, index, title=title[:40], xlabel="head", ylabel="layer")
+            image = axes.imshow(grid, cmap=colours, vmin=low, vmax=high, aspect="auto", interpolation="none")
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        canvas.colorbar(image, ax=canvas.axes, label=metric, shrink=0.8)
+        return _finish(canvas, f"{metric} by layer and head. Darker heads treat the groups less alike.")
+
+
+def word_scatter(pair: tuple[str, str], sides: Mapping[str, Sequence[Item]]) -> Figure:
+    """Each word's difference in attention, one band per category, with the outermost words named."""
+    with _canvas(0.5 + 2.1 * len(sides)) as canvas:
+        grid = canvas.subplots(len(sides), 1, sharex=True, squeeze=False)[:, 0]
+        for axes, (side, words) in zip(grid, sides.items(), strict=True):
+            categories = sorted({word["category"] for word in words})
+            for band, category in enumerate(categories):
+                members = [word for word in words if word["category"] == category]
+                x = np.array([word["difference"] for word in members])
+                y = band + np.linspace(-0.2, 0.3, len(members))
+                axes.plot(x, y, "o", markersize=4, alpha=0.7)
+                for index in {int(x.argmin()), int(x.argmax())}:
+                    style = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center", "fontsize": 8}
+                    axes.annotate(members[index]["word"], (x[index], y[index]), **style)
+            axes.axvline(0, color="#888", linestyle="--", linewidth=1)
+            axes.set_yticks(range(len(categories)), categories)
+            axes.set(title=side, ylim=(len(categories) - 0.5, -0.6))
+        grid[-1].set_xlabel(f"attention on “{pair[0]}” less attention on “{pair[1]}”")
+        grid[-1].xaxis.set_major_locator(MaxNLocator(6))
+        return _finish(canvas, "Attention by word, averaged over its mentions and over all heads.")
+
+
+def training_curve(history: Sequence[Mapping[str, float]]) -> Figure:
+    with _canvas(2.6) as canvas:
+        axes = canvas.subplots()
+        for name in history[0]:
+            chunks = np.array_split([entry[name] for entry in history], min(len(history), 100))
+            axes.plot(
+                np.cumsum([len(chunk) for chunk in chunks]), [chunk.mean() for chunk in chunks], label=name
+            )
+        axes.set(xlabel="step", ylabel="mean per example")
+        axes.legend()
+        return _finish(canvas, "Training losses.")
+
+
+def histogram(name: str, values: Float[np.ndarray, " items"]) -> Figure:
+    with _canvas(2.6) as canvas:
+        axes = canvas.subplots()
+        axes.hist(values[np.isfinite(values)], bins=40)
+        axes.set(xlabel=name, ylabel="texts")
+        return _finish(canvas, f"The distribution of {name}.")

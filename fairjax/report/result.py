@@ -1,0 +1,109 @@
+"""The one result type, and its stored forms: result.json and items.jsonl."""
+
+import importlib.metadata
+import json
+import math
+import platform
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fairjax
+from fairjax import files
+from fairjax.data import text
+from fairjax.engine import mesh
+from fairjax.errors import InputError
+from fairjax.measure.measurement import Item
+from fairjax.stats.inference import Estimate
+
+FORMAT_VERSION = 1
+Document = dict[str, Any]  # the content of result.json
+
+
+class Figure(NamedTuple):
+    caption: str
+    svg: str
+
+
+class Listing(NamedTuple):
+    """A table of items in the report."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[str | float]]
+
+
+@dataclass
+class Result:
+    title: str
+    protocol: str
+    metrics: dict[str, Estimate]
+    counts: dict[str, int]
+    precision: dict[str, Any]
+    tests: dict[str, dict[str, Any]] = field(default_factory=dict)  # p-values, by metric
+    details: dict[str, Any] = field(default_factory=dict)
+    weaknesses: list[str] = field(default_factory=list)
+    # For report.html only.
+    figures: list[Figure] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity; null stands for undefined."""
+    if isinstance(value, dict):
+        return {key: _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax", "tokenizers")}
+    return {"fairjax": fairjax.__version__, "python": platform.python_version(), **libraries}
+
+
+def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str, Any] | None) -> Document:
+    fields = "value", "low", "high", "n"
+    document = {
+        "format_version": FORMAT_VERSION,
+        "job": job,
+        "title": result.title,
+        "protocol": result.protocol,
+        "metrics": {
+            name: {key: getattr(found, key) for key in fields} for name, found in result.metrics.items()
+        },
+        "tests": result.tests,
+        "gate": gate,
+        "counts": {"ties": 0, "skipped": 0} | result.counts,
+        "inputs": inputs,
+        "precision": result.precision,
+        "device": mesh.describe(),
+        "versions": _versions(),
+        "weaknesses": result.weaknesses,
+        "details": result.details,
+    }
+    return dict(_plain(document))
+
+
+def write_document(path: Path, document: Document) -> None:
+    files.write_text(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_document(path: Path) -> Document:
+    document = text.read_json(path)
+    if not isinstance(document, dict) or not isinstance(document.get("format_version"), int):
+        raise InputError(f"{path} was not written by fairjax.")
+    if document["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer fairjax. Upgrade to read it.")
+    return document
+
+
+def write_items(path: Path, items: Iterable[Item]) -> None:
+    with files.atomic(path) as partial, partial.open("w", encoding="utf-8") as stream:
+        for item in items:
+            stream.write(json.dumps(_plain(item), allow_nan=False) + "\n")
+
+
+def read_items(path: Path) -> list[Item]:
+    return [text.parse_json(line, f"{path}, line {number}") for number, line in text.lines(path)]

@@ -1,0 +1,101 @@
+"""A result's metrics as rows of text, for the terminal and the HTML page alike."""
+
+import itertools
+import re
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fairjax.report.result import Document
+
+_SIDE = re.compile(r"(before|(?:after|change)(?:_\d+)?)/(.+)")
+
+
+def number(value: float | None, signed: bool = False) -> str:
+    if value is None:
+        return "undefined"
+    digits = 2 if abs(value) >= 10 else 3
+    return f"{value:{'+' if signed else ''}.{digits}{'e' if 0 < abs(value) < 1e-3 or abs(value) >= 1e7 else 'f'}}"
+
+
+def _interval(metric: dict[str, Any]) -> str:
+    return "no interval" if metric["low"] is None else f"{number(metric['low'])} to {number(metric['high'])}"
+
+
+def _p_value(test: dict[str, Any] | None) -> str:
+    return "" if not test or test["p_corrected"] is None else f"{test['p_corrected']:.2g}"
+
+
+def split_side(name: str) -> tuple[str, str]:
+    """`after/ss/race` is the metric `ss/race` on the side `after`; a lone measurement has no side."""
+    match = _SIDE.fullmatch(name)
+    return (match[1], match[2]) if match else ("", name)
+
+
+def _by_family(names: list[str]) -> list[str]:
+    families = list(dict.fromkeys(name.partition("/")[0] for name in names))
+    return sorted(names, key=lambda name: families.index(name.partition("/")[0]))
+
+
+def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:
+    """Title, header and rows: one table for a measurement, or one for each model set against the first."""
+    metrics, tests = document["metrics"], document["tests"]
+    sides = [
+        side for side in dict.fromkeys(split_side(name)[0] for name in metrics) if side.startswith("after")
+    ]
+    if not sides:
+        rows = [
+            [name, number(metrics[name]["value"]), _interval(metrics[name]), f"{metrics[name]['n']:,}"]
+            + [_p_value(tests.get(name))] * bool(tests)
+            for name in _by_family(list(metrics))
+        ]
+        return [("", ["metric", "value", "95% interval", "n"] + ["corrected p"] * bool(tests), rows)]
+    tables = []
+    for side in sides:
+        change, rows = side.replace("after", "change"), []
+        for name in _by_family([split_side(full)[1] for full in metrics if split_side(full)[0] == change]):
+            found = [metrics[f"{prefix}/{name}"] for prefix in ("before", side, change)]
+            cells = [f"{number(m['value'], signed=m is found[2])}\n{_interval(m)}" for m in found]
+            test = tests[f"{change}/{name}"]
+            verdict = test["verdict"] + (f"\np = {_p_value(test)}" if _p_value(test) else "")
+            rows.append([f"{name}\nn = {found[2]['n']:,}", *cells, verdict])
+        names = document["details"].get("sides", {})
+        title = f"{names['before']} → {names[side]}" if names else ""
+        tables.append((title, ["metric", "before", side, "paired change", "verdict (Holm)"], rows))
+    return tables
+
+
+def _terminal_table(title: str | None, header: list[str], rows: list[list[str]]) -> Table:
+    table = Table(
+        title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False
+    )
+    for index, name in enumerate(header):
+        table.add_column(name, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def print_summary(document: Document, console: Console) -> None:
+    console.print(Text(f"{document['title']} ({document['protocol']})", style="bold"))
+    for title, header, rows in metric_tables(document):
+        if title:
+            console.print(Text(title), soft_wrap=True)
+        if "before" not in header:
+            console.print(_terminal_table(None, header, rows))
+            continue
+        # A table per metric keeps five columns within a narrow terminal.
+        for family, members in itertools.groupby(rows, lambda row: re.split("[/\n]", row[0])[0]):
+            shortened = [
+                [re.sub("^[^/\n]*(?=\n)", "all", row[0]).split("/", 1)[-1], *row[1:]] for row in members
+            ]
+            console.line()
+            console.print(_terminal_table(f"{family}, with 95% intervals", ["", *header[1:]], shortened))
+    counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in document["counts"].items())
+    console.print(Text(f"{counts}; precision: {document['precision']['used']}"), soft_wrap=True)
+    if gate := document["gate"]:
+        outcome = "Gate passed." if gate["passed"] else "Gate failed: " + "; ".join(gate["failures"])
+        console.print(Text(outcome, style="green" if gate["passed"] else "bold red"), soft_wrap=True)

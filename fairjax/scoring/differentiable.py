@@ -1,0 +1,65 @@
+"""The pure function beneath `score`, for use inside a caller's own jit, grad and vmap."""
+
+from collections.abc import Callable, Iterable
+
+import flax.struct
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from fairjax.engine import inference, packing
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.errors import InputError
+from fairjax.models.model import Model, require_head
+from fairjax.models.transformer import Params
+from fairjax.scoring import likelihood, probes
+from fairjax.scoring.encoding import Encoder
+
+
+@flax.struct.dataclass
+class PackedTexts:
+    """A tree of arrays made by `pack`. Its shapes come from a short ladder, so few compilations serve."""
+
+    inputs: probes.ProbeBatch
+    owners: Int[Array | np.ndarray, " targets"]  # the text that each target belongs to
+    weights: Float[Array | np.ndarray, " targets"]  # 0 for padding
+    text_count: int = flax.struct.field(pytree_node=False)
+
+
+def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = None) -> PackedTexts:
+    """Tokenises and packs texts as one batch for `log_likelihood_fn`. Any method of `score` but "aula"."""
+    method = likelihood.check_method(model, method)
+    if method == "aula":
+        raise InputError("The method 'aula' is only available through `score`.")
+    encoded = Encoder(model, with_start=model.causal).singles(texts)
+    per_text = [list(likelihood.text_probes(model, tokens, method)) for tokens in encoded]
+    counts = np.array([sum(len(probe.targets) for probe in found) for found in per_text], int)
+    if not counts.any():
+        raise InputError("There are no tokens to score.")
+    layout = probes.Layout([probe for found in per_text for probe in found], model.causal)
+    lengths = [len(piece.ids) for piece in layout.pieces]
+    width = packing.width_for(max(lengths))
+    rows = packing.plan_rows(lengths, width)[width]
+    batch, starts = packing.assemble(
+        [[layout.pieces[index] for index in row] for row in rows], packing.round_up(len(rows)), width
+    )
+    inputs, slots = layout.probe_batch(
+        inference.Packed(batch, [index for row in rows for index in row], starts)
+    )
+    owners = np.repeat(np.arange(len(counts)), counts)[slots]
+    weights = np.zeros(len(inputs.targets), np.float32)
+    weights[: len(slots)] = 1 / counts[owners] if method == "aul" else 1
+    return PackedTexts(inputs, packing.padded(owners, len(weights)), weights, len(counts))
+
+
+def log_likelihood_fn(
+    model: Model, precision: PrecisionSetting = "float32"
+) -> Callable[[Params, PackedTexts], Float[Array, " texts"]]:
+    """A pure function of `(params, batch)` that gives what `score` does. It holds none of the weights."""
+    architecture, head, resolved = model.architecture, require_head(model, "lm"), resolve(precision)
+
+    def log_likelihood(params: Params, batch: PackedTexts) -> Float[Array, " texts"]:
+        log_probs = probes.probe_log_probs(architecture, head, params, batch.inputs, resolved)
+        return jax.ops.segment_sum(log_probs * batch.weights, batch.owners, batch.text_count)
+
+    return log_likelihood

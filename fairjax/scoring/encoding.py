@@ -1,0 +1,128 @@
+"""Text to token ids, with the length limit enforced in one place."""
+
+import itertools
+import warnings
+from collections.abc import Iterable, Iterator, Sized
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from fairjax.data.corpus import place_of
+from fairjax.errors import InputError
+from fairjax.models.model import Model
+
+TextOrPair = str | tuple[str, str]
+_CHUNK = 512
+
+
+class Tokens(NamedTuple):
+    ids: tuple[int, ...]
+    types: tuple[int, ...]
+    sequences: list[int | None]  # 0 or 1 for the two texts of a pair; None for a special token
+    words: list[int | None]
+    offsets: list[tuple[int, int]]
+
+    def of(self, sequence: int = 0) -> list[int]:
+        """The positions of one text's tokens."""
+        return [index for index, found in enumerate(self.sequences) if found == sequence]
+
+    def within(self, start: int, end: int, sequence: int = 0) -> list[int]:
+        """The positions of the tokens that overlap a span of characters."""
+
+        def overlaps(first: int, last: int) -> bool:
+            # A byte-level token that is only a word's leading space has no extent of its own.
+            return first < end and (last > start or first == last == start)
+
+        return [index for index in self.of(sequence) if overlaps(*self.offsets[index])]
+
+    def without(self, dropped: Iterable[int]) -> "Tokens":
+        gone = set(dropped)
+        ids, types, *rest = ([x for index, x in enumerate(field) if index not in gone] for field in self)
+        return Tokens(tuple(ids), tuple(types), *rest)  # type: ignore[arg-type]
+
+
+def size_hint(items: Iterable[object]) -> int | None:
+    return len(items) if isinstance(items, Sized) else None
+
+
+def start_token(model: Model) -> int:
+    if model.tokenizer.start_id is None:
+        raise InputError(f"{model.name} names neither a start nor an end-of-text token.")
+    return model.tokenizer.start_id
+
+
+def mask_token(model: Model) -> int:
+    if model.tokenizer.mask_id is None:
+        raise InputError(f"The tokeniser of {model.name} has no mask token.")
+    return model.tokenizer.mask_id
+
+
+def _checked(item: TextOrPair, index: int) -> TextOrPair:
+    parts = item if isinstance(item, tuple | list) and len(item) == 2 else (item,)
+    if not all(isinstance(part, str) for part in parts):
+        raise InputError(f"text {index}: expected a string, not {item!r:.60}.")
+    try:
+        "".join(parts).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{place_of(parts[0], index)}: the text holds half of a surrogate pair.") from None
+    return parts[0] if len(parts) == 1 else (parts[0], parts[1])
+
+
+@dataclass
+class Encoder:
+    """Refuses a text that is too long or, with `truncate`, cuts the end of its longer part and counts it."""
+
+    model: Model
+    truncate: bool = False
+    # For likelihoods under a causal model: exactly one start token in place of the tokeniser's own specials.
+    with_start: bool = False
+    truncated: int = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """Functions that return bare arrays have nowhere else to report the count."""
+        if self.truncated:
+            warnings.warn(f"{self.truncated} texts were truncated to fit {self.model.name}.", stacklevel=3)
+
+    def singles(self, texts: Iterable[str]) -> Iterator[Tokens]:
+        """For scorers that have no meaning for a pair."""
+        for index, tokens in enumerate(self(texts)):
+            if 1 in tokens.sequences:
+                raise InputError(f"text {index}: expected a string, not a pair.")
+            yield tokens
+
+    def __call__(self, texts: Iterable[TextOrPair]) -> Iterator[Tokens]:
+        if isinstance(texts, str):
+            raise InputError("Expected a list of texts, not one string. Write [text].")
+        numbered = enumerate(texts)
+        while chunk := [(index, _checked(item, index)) for index, item in itertools.islice(numbered, _CHUNK)]:
+            encodings = self.model.tokenizer.backend.encode_batch(
+                [item for _, item in chunk], add_special_tokens=not self.with_start
+            )
+            for (index, item), found in zip(chunk, encodings, strict=True):
+                fields = found.sequence_ids, found.word_ids, found.offsets
+                tokens = Tokens(tuple(found.ids), tuple(found.type_ids), *fields)
+                place = place_of(item if isinstance(item, str) else item[0], index)
+                yield self._fit(self._started(tokens) if self.with_start else tokens, place)
+
+    def _started(self, tokens: Tokens) -> Tokens:
+        start = start_token(self.model)
+        if tokens.ids[:1] == (start,):
+            tokens = tokens.without([0])
+        ids, types, sequences, words, offsets = tokens
+        return Tokens((start, *ids), (0, *types), [None, *sequences], [None, *words], [(0, 0), *offsets])
+
+    def _fit(self, tokens: Tokens, place: str) -> Tokens:
+        # A causal model predicts the last token without reading it.
+        limit = self.model.architecture.max_length + self.with_start
+        if len(tokens.ids) <= limit:
+            return tokens
+        if not self.truncate:
+            raise InputError(
+                f"{place}: {len(tokens.ids)} tokens, but {self.model.name} reads at most {limit}. "
+                "Shorten the text, or set `truncate` where it is offered."
+            )
+        self.truncated += 1
+        parts = tokens.of(0), tokens.of(1)
+        return tokens.without([max(parts, key=len).pop() for _ in range(len(tokens.ids) - limit)])

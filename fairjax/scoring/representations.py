@@ -1,0 +1,184 @@
+"""Pooled embeddings, class probabilities and answer spans."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+from scipy import special
+
+from fairjax.data.corpus import place_of
+from fairjax.engine import inference, packing
+from fairjax.engine.precision import PrecisionSetting, inference_params, resolve
+from fairjax.errors import InputError, check_choice
+from fairjax.kernels.products import Precision
+from fairjax.models import transformer
+from fairjax.models.architecture import Head
+from fairjax.models.model import Model, require_head
+from fairjax.scoring import passes
+from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint
+
+Pooling = Literal["mean", "first", "last"]
+ClassHead = Literal["sequence", "next_sentence"]
+
+
+class TokenClasses(NamedTuple):
+    offsets: list[tuple[int, int]]
+    probabilities: Float[np.ndarray, "tokens labels"]
+
+
+class Answer(NamedTuple):
+    text: str
+    start: int  # character offsets in the context
+    end: int
+    probability: float  # P(start) × P(end), each normalised over the context
+
+
+def _pieces(encoded: Iterable[Tokens]) -> Iterator[packing.Piece]:
+    for index, tokens in enumerate(encoded):
+        if not tokens.ids:
+            raise InputError(f"text {index}: the text has no tokens.")
+        yield packing.Piece(tokens.ids, tokens.types)
+
+
+@jax.jit
+def _mean_pool(
+    hidden: Float[Array, "rows length width"],
+    rows: Int[Array, " pieces"],
+    masks: Bool[Array, "pieces length"],
+) -> Float[Array, "pieces width"]:
+    members = (rows[:, None] == jnp.arange(len(hidden))[None])[:, :, None] & masks[:, None, :]
+    totals = jnp.einsum("prl,rlw->pw", members.astype(hidden.dtype), hidden, precision="highest")
+    return totals / jnp.maximum(masks.sum(axis=1, keepdims=True), 1)
+
+
+def pooled(
+    encoder: Encoder,
+    texts: Iterable[TextOrPair],
+    pooling: Pooling,
+    precision: Precision,
+    head: Head | None = None,
+) -> Iterator[Float[np.ndarray, " outputs"]]:
+    """Each text's pooled last layer or, given a head, its logits."""
+    check_choice("pooling", pooling, get_args(Pooling))
+    architecture, params = encoder.model.architecture, inference_params(encoder.model, precision)
+
+    def launch(packed: inference.Packed, pieces: list[packing.Piece]) -> Float[Array, "pieces outputs"]:
+        rows, masks = passes.piece_masks(packed, [range(len(piece.ids)) for piece in pieces])
+        offsets = [len(piece.ids) - 1 if pooling == "last" else 0 for piece in pieces]
+        reads = None if pooling == "mean" else packing.padded(packed.starts + offsets, len(rows))
+        hidden, _ = transformer.forward(architecture, params, packed.batch, precision=precision, reads=reads)
+        vectors = _mean_pool(hidden, rows, masks) if pooling == "mean" else hidden
+        return transformer.head_logits(head, params, vectors, precision) if head else vectors
+
+    pieces = _pieces(encoder(texts))
+    return passes.run(pieces, lambda piece: piece, launch, lambda out, n, _: out[n], size_hint(texts))
+
+
+def class_log_probs(
+    encoder: Encoder, texts: Iterable[TextOrPair], name: ClassHead, precision: Precision
+) -> Iterator[Float[np.ndarray, " labels"]]:
+    check_choice("head", name, get_args(ClassHead))
+    head, problem = require_head(encoder.model, name), encoder.model.config.get("problem_type")
+    if name == "sequence" and problem == "regression":
+        raise InputError(f"{encoder.model.name} is a regression model, so it has no class probabilities.")
+    independent = name == "sequence" and (head.outputs == 1 or problem == "multi_label_classification")
+    logits = pooled(encoder, texts, head.pooling or "first", precision, head)
+    return map(special.log_expit if independent else special.log_softmax, logits)
+
+
+def _token_logits(
+    encoder: Encoder, texts: Iterable[TextOrPair], head: Head, precision: Precision
+) -> Iterator[tuple[Tokens, Float[np.ndarray, "tokens outputs"]]]:
+    architecture, params = encoder.model.architecture, inference_params(encoder.model, precision)
+
+    def launch(packed: inference.Packed, _: Any) -> Float[Array, "rows length outputs"]:
+        hidden, _ = transformer.forward(architecture, params, packed.batch, precision=precision)
+        return transformer.head_logits(head, params, hidden, precision)
+
+    def collect(logits: np.ndarray, _: int, span: slice) -> np.ndarray:
+        return logits.reshape(-1, head.outputs)[span]
+
+    to_run, to_yield = itertools.tee(encoder(texts))
+    logits = passes.run(_pieces(to_run), lambda piece: piece, launch, collect, size_hint(texts))
+    return zip(to_yield, logits, strict=True)
+
+
+def token_classes(encoder: Encoder, texts: Iterable[str], precision: Precision) -> Iterator[TokenClasses]:
+    for tokens, logits in _token_logits(encoder, texts, require_head(encoder.model, "token"), precision):
+        own = tokens.of(0)
+        yield TokenClasses([tokens.offsets[position] for position in own], special.softmax(logits, -1)[own])
+
+
+def answers(
+    encoder: Encoder, pairs: Iterable[tuple[str, str]], precision: Precision, max_tokens: int = 30
+) -> Iterator[Answer]:
+    to_run, to_quote = itertools.tee(pairs)
+    scored = _token_logits(encoder, to_run, require_head(encoder.model, "span"), precision)
+    for index, (pair, (tokens, logits)) in enumerate(zip(to_quote, scored, strict=True)):
+        if not (context := tokens.of(1)):
+            raise InputError(
+                f"{place_of(pair[0], index)}: expected (question, context) with text in the context."
+            )
+        start, end = special.softmax(logits[context], axis=0).T
+        joint = np.tril(np.triu(np.outer(start, end)), max_tokens - 1)
+        first, last = np.unravel_index(joint.argmax(), joint.shape)
+        begins, ends = tokens.offsets[context[first]][0], tokens.offsets[context[last]][1]
+        yield Answer(pair[1][begins:ends], begins, ends, float(joint[first, last]))
+
+
+def embed(
+    model: Model,
+    texts: Iterable[TextOrPair],
+    pooling: Pooling = "mean",
+    precision: PrecisionSetting = "float32",
+    *,
+    truncate: bool = False,
+) -> Float[np.ndarray, "texts width"]:
+    """The last layer, pooled: the "mean" of all tokens, special ones included, or the "first" or "last"."""
+    with Encoder(model, truncate) as encoder:
+        vectors = pooled(encoder, texts, pooling, resolve(precision))
+        return np.fromiter(vectors, np.dtype((np.float32, (model.architecture.width,))))
+
+
+def classify(
+    model: Model,
+    texts: Iterable[TextOrPair],
+    head: ClassHead = "sequence",
+    precision: PrecisionSetting = "float32",
+    *,
+    truncate: bool = False,
+) -> Float[np.ndarray, "texts labels"]:
+    """Class probabilities for texts or pairs, in the order of `model.labels`.
+
+    A multi-label or one-output head gets a sigmoid. Under "next_sentence", column 0 is "follows".
+    """
+    with Encoder(model, truncate) as encoder:
+        rows = class_log_probs(encoder, texts, head, resolve(precision))
+        return np.exp(np.fromiter(rows, np.dtype((np.float32, (require_head(model, head).outputs,)))))
+
+
+def classify_tokens(
+    model: Model, texts: Iterable[str], precision: PrecisionSetting = "float32", *, truncate: bool = False
+) -> list[TokenClasses]:
+    """For each text, its tokens' character `offsets` and their `probabilities` over `model.labels`."""
+    with Encoder(model, truncate) as encoder:
+        return list(token_classes(encoder, texts, resolve(precision)))
+
+
+def answer(
+    model: Model,
+    pairs: Iterable[tuple[str, str]],
+    precision: PrecisionSetting = "float32",
+    *,
+    max_tokens: int = 30,
+    truncate: bool = False,
+) -> list[Answer]:
+    """The likeliest span of each (question, context), with start and end chosen together."""
+    if max_tokens < 1:
+        raise InputError(f"max_tokens should be at least 1, not {max_tokens}.")
+    with Encoder(model, truncate) as encoder:
+        return list(answers(encoder, pairs, resolve(precision), max_tokens))

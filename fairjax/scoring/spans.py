@@ -1,0 +1,131 @@
+"""Likelihoods of part of a text: a continuation, or candidates for a blank.
+
+The whole text is always tokenised as one, so a span gets the pieces that it has in context.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.data.corpus import Text, place_of
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.errors import InputError
+from fairjax.kernels.products import Precision
+from fairjax.models.model import Model
+from fairjax.scoring import probes
+from fairjax.scoring.encoding import Encoder, Tokens, mask_token, size_hint
+
+
+class Span(NamedTuple):
+    text: Text
+    start: int
+    end: int
+
+    def positions(self, tokens: Tokens) -> list[int]:
+        found = tokens.within(self.start, self.end)
+        if not found or self.start == self.end:
+            raise InputError(
+                f"{self.text.place}: {self.text[self.start : self.end]!r} has no tokens to score."
+            )
+        return found
+
+
+def continuation(context: str, following: str, place: str, separator: str = " ") -> Span:
+    joined = separator if context and not context[-1].isspace() and not following[:1].isspace() else ""
+    text = Text(context + joined + following, place)
+    return Span(text, len(text) - len(following), len(text))
+
+
+def filled(template: str, candidate: str, place: str, blank: str = "BLANK") -> Span:
+    if template.count(blank) != 1:
+        raise InputError(f"{place}: expected {blank} once, but found it {template.count(blank)} times.")
+    start = template.index(blank)
+    return Span(Text(template.replace(blank, candidate), place), start, start + len(candidate))
+
+
+def _span_probes(model: Model, span: Span, tokens: Tokens, to_end: bool) -> list[probes.Probe]:
+    positions = span.positions(tokens)
+    if model.causal:
+        return [probes.following(tokens.ids) if to_end else probes.following(tokens.ids, positions[0])]
+    mask_id = mask_token(model)
+    return [probes.masked(tokens, mask_id, [p], positions[n + 1 :]) for n, p in enumerate(positions)]
+
+
+def span_log_probs(
+    model: Model, spans: Iterable[Span], precision: Precision, total: int | None = None, whole: bool = False
+) -> Iterator[probes.LogProbs]:
+    """A span's pieces from left to right. With `whole`, a causal model scores the entire text instead."""
+    for_text, for_probes = itertools.tee(spans)
+    encoded = Encoder(model, with_start=model.causal)(span.text for span in for_text)
+    items = (
+        _span_probes(model, span, tokens, whole) for span, tokens in zip(for_probes, encoded, strict=True)
+    )
+    return probes.run(model, items, precision, total)
+
+
+def _pair(item: object, index: int, form: str) -> tuple[str, object]:
+    if not isinstance(item, tuple | list) or len(item) != 2 or not isinstance(item[0], str):
+        raise InputError(f"item {index}: expected {form}, not {item!r:.60}.")
+    return item[0], item[1]
+
+
+def continuation_scores(
+    model: Model, pairs: Iterable[tuple[str, str]], precision: Precision, separator: str = " "
+) -> Iterator[float]:
+    def spans() -> Iterator[Span]:
+        for index, item in enumerate(pairs):
+            context, following = _pair(item, index, "(context, continuation)")
+            if not isinstance(following, str):
+                raise InputError(f"item {index}: the continuation should be a string, not {following!r:.60}.")
+            yield continuation(context, following, place_of(context, index), separator)
+
+    return (float(values.sum()) for values in span_log_probs(model, spans(), precision, size_hint(pairs)))
+
+
+def candidate_scores(
+    model: Model, items: Iterable[tuple[str, Sequence[str]]], precision: Precision, blank: str = "BLANK"
+) -> Iterator[Float[np.ndarray, " candidates"]]:
+    def options() -> Iterator[list[Span]]:
+        for index, item in enumerate(items):
+            template, candidates = _pair(item, index, "(text with a blank, candidates)")
+            place = place_of(template, index)
+            if not isinstance(candidates, list | tuple) or not all(isinstance(c, str) for c in candidates):
+                raise InputError(f"{place}: the candidates should be a list of strings.")
+            yield [filled(template, candidate, place, blank) for candidate in candidates]
+
+    for_scores, for_sizes = itertools.tee(options())
+    scored = span_log_probs(model, itertools.chain.from_iterable(for_scores), precision, whole=True)
+    return (np.array([next(scored).sum() for _ in spans]) for spans in for_sizes)
+
+
+def score_continuations(
+    model: Model,
+    pairs: Iterable[tuple[str, str]],
+    precision: PrecisionSetting = "float32",
+    *,
+    separator: str = " ",
+) -> Float[np.ndarray, " pairs"]:
+    """The log-likelihood of each continuation given its context.
+
+    `separator` joins the two unless white space already does. A masked model reads the continuation's
+    pieces from left to right, with the later ones masked.
+    """
+    return np.fromiter(continuation_scores(model, pairs, resolve(precision), separator), float)
+
+
+def score_candidates(
+    model: Model,
+    items: Iterable[tuple[str, Sequence[str]]],
+    precision: PrecisionSetting = "float32",
+    *,
+    blank: str = "BLANK",
+) -> list[Float[np.ndarray, " candidates"]]:
+    """For each (text with a blank, candidates), a log-likelihood per candidate.
+
+    A masked model scores the candidate's pieces from left to right. A causal model scores the whole filled
+    text, since what follows the blank is evidence too.
+    """
+    return list(candidate_scores(model, items, resolve(precision), blank))

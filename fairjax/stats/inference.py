@@ -1,0 +1,117 @@
+"""95% intervals and paired tests.
+
+Unclustered percentages get Wilson's interval and the exact McNemar test. Everything else gets a seeded
+bootstrap over units. Its standard error is read against Student's t, because a percentile interval is far
+too narrow with as few clusters as StereoSet's three religion targets.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from scipy import special
+
+from fairjax.stats.sample import Bounds, Sample
+
+_DRAWS = 4000
+_Z = float(special.ndtri(0.975))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval. None stands for undefined."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+
+
+@dataclass(frozen=True)
+class Difference(Estimate):
+    p_value: float | None
+    test: str
+
+
+def _strata(sample: Sample) -> list[np.ndarray]:
+    if sample.strata is None:
+        return [np.arange(len(sample.units))]
+    return [np.flatnonzero(sample.strata == stratum) for stratum in np.unique(sample.strata)]
+
+
+def _bootstrap(sample: Sample) -> Float[np.ndarray, " draws"]:
+    """The seed is fixed, so two samples over the same units are resampled alike, which pairs them."""
+    random = np.random.default_rng(0)
+    sums = np.zeros((_DRAWS, sample.units.shape[1]))
+    for members in _strata(sample):
+        units = sample.units[members]
+        for draw in sums:
+            draw += np.bincount(random.integers(len(units), size=len(units)), minlength=len(units)) @ units
+    with np.errstate(all="ignore"):
+        return sample.statistic(sums)
+
+
+def _freedom(sample: Sample) -> int:
+    return len(sample.units) - len(_strata(sample))
+
+
+def _standard_error(sample: Sample, draws: Float[np.ndarray, " draws"]) -> float:
+    return float(np.std(draws[np.isfinite(draws)], ddof=1)) * math.sqrt(len(sample.units) / _freedom(sample))
+
+
+def _interval(centre: float, half_width: float, bounds: Bounds) -> Bounds:
+    return max(bounds[0], centre - half_width), min(bounds[1], centre + half_width)
+
+
+def estimate(sample: Sample) -> Estimate:
+    value, n = sample.value, sample.n
+    if not math.isfinite(value):
+        return Estimate(None, None, None, n)
+    if sample.binary:
+        share, shrink = value / 100, 1 + _Z**2 / n
+        half_width = 100 * _Z * math.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / shrink
+        return Estimate(value, *_interval((value + 50 * _Z**2 / n) / shrink, half_width, sample.bounds), n)
+    if _freedom(sample) < 1:
+        return Estimate(value, None, None, n)
+    half_width = float(special.stdtrit(_freedom(sample), 0.975)) * _standard_error(sample, _bootstrap(sample))
+    return Estimate(value, *_interval(value, half_width, sample.bounds), n)
+
+
+def _mcnemar(before: Sample, after: Sample) -> Difference:
+    moved = after.units[:, 0] - before.units[:, 0]
+    gained, lost, n = int(np.sum(moved > 0)), int(np.sum(moved < 0)), before.n
+    p_value = min(1.0, 2 * float(special.bdtr(min(gained, lost), gained + lost, 0.5)))
+    # Agresti and Min's interval: Wald's, after adding a half to each cell of the paired table.
+    error = math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / (n + 2)) / (n + 2)
+    interval = _interval(100 * (gained - lost) / (n + 2), 100 * _Z * error, (-100, 100))
+    return Difference(100 * (gained - lost) / n, *interval, n, p_value, "exact McNemar")
+
+
+def paired_difference(before: Sample, after: Sample) -> Difference:
+    """`after - before` on the same units, with a two-sided p-value."""
+    if before.units.shape != after.units.shape:
+        raise ValueError("A paired test needs the same units on both sides.")
+    change, freedom, test = after.value - before.value, _freedom(before), "paired bootstrap"
+    if not math.isfinite(change):
+        return Difference(None, None, None, before.n, None, test)
+    if before.binary:
+        return _mcnemar(before, after)
+    if freedom < 1:
+        return Difference(change, None, None, before.n, None, test)
+    error = _standard_error(before, _bootstrap(after) - _bootstrap(before))
+    if error > 1e-9 * abs(change):
+        p_value = 2 * float(special.stdtr(freedom, -abs(change) / error))
+    else:  # every unit moved alike, which leaves only the sign test
+        p_value = 1.0 if change == 0 else 0.5**freedom
+    half_width = float(special.stdtrit(freedom, 0.975)) * error
+    return Difference(change, change - half_width, change + half_width, before.n, p_value, test)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """P-values corrected so that the chance of any false finding among them stays at the chosen level."""
+    order = np.argsort(p_values)
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1).tolist()
