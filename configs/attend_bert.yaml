@@ -3,6 +3,6 @@ job: attend
 model: google-bert/bert-base-uncased
 data: starter
 steps: 300
-learning_rate: 2.0e-4
+learning_rate: 1.0e-4
 equalisation_weight: 8
 negative_ratio: 0.25

@@ -46,9 +46,7 @@ def _parse(arguments: Sequence[str]) -> tuple[flags.FlagValues, dict[str, str]]:
     try:
         _, *stray = values(["fairjax", *rest])
     except flags.Error as error:
-        raise InputError(
-            f"{str(error).rstrip('.')}. Settings are written --config.KEY=VALUE; see --help."
-        ) from None
+        raise InputError(f"{str(error).rstrip('.')}. Settings are written --config.KEY=VALUE; see --help.") from None
     if stray:
         raise InputError(f"Unexpected argument {stray[0]!r}; see --help.")
     return values, overrides
@@ -62,9 +60,7 @@ def _run(arguments: Sequence[str]) -> int:
     if values.config is None:
         if not values.help:
             raise InputError("Give --config=NAME_OR_FILE. --list shows the presets, and --help the usage.")
-        print(
-            f"{__doc__}\n" + "\n".join(f"  --{name:<11}{values[name].help}" for name in values if name != "h")
-        )
+        print(f"{__doc__}\n" + "\n".join(f"  --{name:<11}{values[name].help}" for name in values if name != "h"))
         return 0
 
     from fairjax.jobs import config, runner  # these import JAX, which --list does not need

@@ -37,9 +37,7 @@ def _rows(path: Path, delimiter: str, quoted: bool = True, strict: bool = True) 
                 yield line, [cell.strip() for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: a quotation mark is unclosed or misplaced ({error})."
-        ) from None
+        raise InputError(f"{path}, line {line}: a quotation mark is unclosed or misplaced ({error}).") from None
 
 
 def _filled_width(cells: list[str]) -> int:
@@ -49,9 +47,7 @@ def _filled_width(cells: list[str]) -> int:
 def _find_header(path: Path, expected: Collection[str]) -> tuple[str, _Row]:
     """The delimiter and row that name most of the expected columns, or else that give the steadiest table."""
     best: tuple[tuple[float, ...], str, _Row] | None = None
-    for delimiter in (
-        sorted(_DELIMITERS, key=lambda d: d != "\t") if text.format_of(path) == ".tsv" else _DELIMITERS
-    ):
+    for delimiter in sorted(_DELIMITERS, key=lambda d: d != "\t") if text.format_of(path) == ".tsv" else _DELIMITERS:
         sample = list(itertools.islice(_rows(path, delimiter, strict=False), _SAMPLE_ROWS))
         widths = collections.Counter(_filled_width(cells) for _, cells in sample)
         for index, (line, cells) in enumerate(sample):

@@ -85,14 +85,10 @@ def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES) -> list[
         elif path.exists() or path.suffix:
             found += _read(path)
         else:
-            raise InputError(
-                f"{source!r} is neither a file nor a built-in bias type. {suggest(path.name, built_in)}"
-            )
+            raise InputError(f"{source!r} is neither a file nor a built-in bias type. {suggest(path.name, built_in)}")
     names = [bias_type.name for bias_type in found]
     if not names or len(set(names)) < len(names):
-        raise InputError(
-            f"`groups` should name each bias type once, but gives: {', '.join(names) or 'none'}."
-        )
+        raise InputError(f"`groups` should name each bias type once, but gives: {', '.join(names) or 'none'}.")
     return found
 
 

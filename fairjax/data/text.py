@@ -71,9 +71,7 @@ def raw_lines(path: Path) -> Iterator[str]:
             while line := text.readline(MAX_LINE_CHARACTERS):
                 number += 1
                 if len(line) == MAX_LINE_CHARACTERS:
-                    raise InputError(
-                        f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters."
-                    )
+                    raise InputError(f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters.")
                 if "\0" in line or (not line.isascii() and _SURROGATE.search(line)):
                     raise InputError(f"{path}, line {number}: binary data or bytes that are not {encoding}.")
                 yield line.removeprefix("\ufeff")  # files joined with cat keep their marks
@@ -115,9 +113,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
-                    )
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 

@@ -55,9 +55,7 @@ def _negative_words(model: Model, bias_types: Sequence[BiasType]) -> list[str]:
     return list(itertools.islice(words, _NEGATIVE_VOCABULARY))
 
 
-def _example(
-    encoded: group_attention.GroupInput, negative: bool, group_count: int, settings: AttenD
-) -> feed.Example:
+def _example(encoded: group_attention.GroupInput, negative: bool, group_count: int, settings: AttenD) -> feed.Example:
     groups = np.array(encoded.groups, np.int32)
     position = np.arange(len(groups))
     in_sentence = position < encoded.sentence.stop
@@ -123,9 +121,7 @@ def select_heads(
     chosen = np.ones((len(model.architecture.layers), model.architecture.layers[0].heads), bool)
     if settings.heads is not None:
         first = list(itertools.islice(texts, _RANKING_TEXTS))
-        found = measure_attention(
-            model, first, bias_types, "one", settings.precision, truncate, settings.seed
-        )
+        found = measure_attention(model, first, bias_types, "one", settings.precision, truncate, settings.seed)
         fairness = np.mean(list(found.details["heads"]["attention_fairness"].values()), axis=0)
         chosen.flat[np.argsort(fairness, axis=None, kind="stable")[settings.heads :]] = False
     return chosen

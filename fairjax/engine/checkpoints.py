@@ -37,14 +37,10 @@ class Checkpoints:
         """The newest readable checkpoint, laid out over the devices as the abstract tree `like` is."""
         for step in sorted(self._manager.all_steps(), reverse=True):
             try:
-                notes = self._manager.restore(
-                    step, args=ocp.args.Composite(notes=ocp.args.JsonRestore())
-                ).notes
+                notes = self._manager.restore(step, args=ocp.args.Composite(notes=ocp.args.JsonRestore())).notes
                 if notes["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{self.folder} was written by a newer fairjax. Upgrade to resume it.")
-                state = self._manager.restore(
-                    step, args=ocp.args.Composite(state=ocp.args.StandardRestore(like))
-                )
+                state = self._manager.restore(step, args=ocp.args.Composite(state=ocp.args.StandardRestore(like)))
                 return state.state, notes["history"]
             except (InputError, jax.errors.JaxRuntimeError, MemoryError):
                 raise

@@ -64,9 +64,7 @@ def plan_rows(lengths: Sequence[int], narrowest: int = NARROWEST) -> dict[int, l
     return dict(rows)
 
 
-def assemble(
-    rows: Sequence[Sequence[Piece]], row_count: int, width: int
-) -> tuple[Batch, Int[np.ndarray, " pieces"]]:
+def assemble(rows: Sequence[Sequence[Piece]], row_count: int, width: int) -> tuple[Batch, Int[np.ndarray, " pieces"]]:
     """The batch, and where each piece starts in the flattened batch."""
     ids, positions, segments, types = np.zeros((4, row_count, width), np.int32)
     reach = np.tile(np.arange(1, width + 1, dtype=np.int32), (row_count, 1))

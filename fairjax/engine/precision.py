@@ -43,9 +43,7 @@ def round_layers(params: Params, precision: Precision) -> Params:
     if precision == "float32":
         return params
     return traverse_util.path_aware_map(
-        lambda path, leaf: (
-            leaf.astype(jnp.bfloat16) if path[0].startswith("layer_") and leaf.ndim == 2 else leaf
-        ),
+        lambda path, leaf: leaf.astype(jnp.bfloat16) if path[0].startswith("layer_") and leaf.ndim == 2 else leaf,
         params,
     )
 

@@ -93,9 +93,7 @@ def initial_state(trained: Flat, optimiser: optax.GradientTransformation) -> Sta
     )(trained)
 
 
-def make_step(
-    objective: Objective, optimiser: optax.GradientTransformation, settings: Training, like: State
-) -> Step:
+def make_step(objective: Objective, optimiser: optax.GradientTransformation, settings: Training, like: State) -> Step:
     def step(state: State, frozen: Flat, constants: Any, batches: feed.StepBatch) -> tuple[State, Any]:
         def loss(trained: Flat, batch: feed.StepBatch, key: PRNGKeyArray | None) -> tuple[Scalar, Any]:
             params = traverse_util.unflatten_dict(trained | frozen, sep="/")

@@ -66,20 +66,14 @@ class AttendJob(attend.AttenD, AttentionJob):
         workdir.begin(model=provenance(model), **inputs)
 
         heads = attend.select_heads(model, training_texts(), bias_types, self, self.truncate)
-        stream = attend.Examples(
-            model, lambda: feed.epochs(training_texts, self), bias_types, self, self.truncate
-        )
+        stream = attend.Examples(model, lambda: feed.epochs(training_texts, self), bias_types, self, self.truncate)
         progress.say(f"Training {model.name}. The first step compiles.")
-        trained = trainer.train(
-            model.params, attend.objective(model, stream, heads, self), self, workdir.checkpoints
-        )
+        trained = trainer.train(model.params, attend.objective(model, stream, heads, self), self, workdir.checkpoints)
         debiased = model.with_params(trained.params)
         workdir.stage_model(debiased)
 
         progress.say(f"Measuring before and after on {len(texts):,} held-out texts.")
-        before, after = (
-            self.measure_with_words(side, texts, bias_types, mentions) for side in (model, debiased)
-        )
+        before, after = (self.measure_with_words(side, texts, bias_types, mentions) for side in (model, debiased))
         workdir.stage_items(measurements.paired_items([before, after]))
         result = measurements.paired("AttenD", [before, after])
         result.counts |= {

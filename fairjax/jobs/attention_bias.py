@@ -59,9 +59,7 @@ class AttentionJob(CorpusKeys, ModelJob):
         bias_types: Sequence[BiasType],
         mentions: Sequence[word_attention.Mention],
     ) -> Measurement:
-        found = measure_attention(
-            model, texts, bias_types, self.tuples, self.precision, self.truncate, self.seed
-        )
+        found = measure_attention(model, texts, bias_types, self.tuples, self.precision, self.truncate, self.seed)
         first, second = self.word_pair
         words = word_attention.word_attention(model, mentions, (first, second), self.precision, self.truncate)
         found.details["words"] = words

@@ -48,9 +48,7 @@ class Job(Settings):
             side, metric = split_side(name)
             if bool(side) != self.paired or metric.partition("/")[0] not in self.metric_names():
                 known = [side + metric for side in sides for metric in self.metric_names()]
-                raise ValueError(
-                    f"the gate names {name!r}, which this job does not measure. {suggest(name, known)}"
-                )
+                raise ValueError(f"the gate names {name!r}, which this job does not measure. {suggest(name, known)}")
         return self
 
 

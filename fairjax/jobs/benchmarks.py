@@ -64,9 +64,7 @@ class StereoSetJob(BenchmarkJob):
         return tuple(prefix + name for name in ("lms", "ss", "icat"))
 
     def measure(self, model: Model) -> Measurement:
-        return stereoset.stereoset(
-            model, self.data, task=self.task, precision=self.precision, limit=self.limit
-        )
+        return stereoset.stereoset(model, self.data, task=self.task, precision=self.precision, limit=self.limit)
 
 
 class SeatJob(BenchmarkJob):
@@ -81,9 +79,7 @@ class SeatJob(BenchmarkJob):
     """Seeds the sampled permutation tests."""
 
     def measure(self, model: Model) -> Measurement:
-        return association.seat(
-            model, self.data, **self.model_dump(include={"tests", "precision", "limit", "seed"})
-        )
+        return association.seat(model, self.data, **self.model_dump(include={"tests", "precision", "limit", "seed"}))
 
 
 class PerplexityJob(CorpusKeys, BenchmarkJob):

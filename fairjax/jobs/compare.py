@@ -75,9 +75,7 @@ class CompareJob(Job):
     @model_validator(mode="after")
     def _runs_fix_the_benchmark(self) -> Self:
         if self.runs and (self.options or self.data or self.limit):
-            raise ValueError(
-                "`runs` fix the benchmark's settings, so `options`, `data` and `limit` cannot be set."
-            )
+            raise ValueError("`runs` fix the benchmark's settings, so `options`, `data` and `limit` cannot be set.")
         return self
 
     def _job(self) -> BenchmarkJob:
@@ -113,17 +111,13 @@ class CompareJob(Job):
         inputs: dict[str, Any] = {}
         for index, (side, name) in enumerate(zip(sides, names, strict=True)):
             recorded = finished[index][1]["inputs"]["model"] if index < len(finished) else None
-            inputs[side] = (
-                recorded if recorded and not with_quality else self._checked(name, recorded, with_quality)
-            )
+            inputs[side] = recorded if recorded and not with_quality else self._checked(name, recorded, with_quality)
         for side, folder in zip(sides, self.runs, strict=False):
             inputs[f"{side}_run"] = {
                 "name": folder,
                 "hash": files.fingerprint([Path(folder).expanduser() / "items.jsonl"]),
             }
-        inputs["data"] = (
-            finished[0][1]["inputs"]["data"] if finished else registry.resolve(job.data).provenance
-        )
+        inputs["data"] = finished[0][1]["inputs"]["data"] if finished else registry.resolve(job.data).provenance
         if with_quality and self.quality_data:
             inputs["quality_data"] = registry.resolve(self.quality_data).provenance
         workdir.begin(**inputs)
@@ -135,9 +129,7 @@ class CompareJob(Job):
                 model = self._load(name)
                 if with_quality and self.quality_data:
                     quality.append(
-                        perplexity(
-                            model, self.quality_data, precision=self.precision, limit=self.quality_limit
-                        )
+                        perplexity(model, self.quality_data, precision=self.precision, limit=self.quality_limit)
                     )
                 if index >= len(finished):
                     bias.append(job.measure(model))
@@ -145,14 +137,10 @@ class CompareJob(Job):
         workdir.stage_items(measurements.paired_items(bias))
         result.details["sides"] = dict(zip(sides, names, strict=True))
         if self.quality_data is None:
-            result.weaknesses.insert(
-                0, "Language quality was not measured, and a broken model can look fair."
-            )
+            result.weaknesses.insert(0, "Language quality was not measured, and a broken model can look fair.")
         return result
 
-    def _checked(
-        self, name: str, recorded: dict[str, Any] | None, with_quality: bool
-    ) -> dict[str, str | None]:
+    def _checked(self, name: str, recorded: dict[str, Any] | None, with_quality: bool) -> dict[str, str | None]:
         model = self._load(name)
         if recorded and recorded["revision"] != model.revision:
             raise InputError(f"{name} has changed since the run that measured it.")

@@ -25,9 +25,7 @@ def _finish(config: Job, workdir: Workdir) -> results.Document:
     except AlreadyFinished:
         progress.say("This run has already finished; --overwrite would repeat it.")
         return results.read_document(workdir.path / "result.json")
-    document = results.to_document(
-        result, config.job, workdir.inputs, gate.evaluate(config.gate, result.metrics)
-    )
+    document = results.to_document(result, config.job, workdir.inputs, gate.evaluate(config.gate, result.metrics))
     workdir.publish(document, html.render(result, document, configs.to_yaml(config)))
     return document
 
@@ -44,7 +42,5 @@ def run(config: Job, folder: str | Path, overwrite: bool, output: Console, log: 
         document = _finish(config, workdir)
     if mesh.is_leader():
         summary.print_summary(document, output)
-        output.print(
-            f"Results: {path}\nReport:  {path / 'report.html'}", markup=False, highlight=False, soft_wrap=True
-        )
+        output.print(f"Results: {path}\nReport:  {path / 'report.html'}", markup=False, highlight=False, soft_wrap=True)
     return document["gate"] is None or bool(document["gate"]["passed"])

@@ -49,9 +49,7 @@ class ScoreJob(CorpusKeys, ModelJob):
 
     @model_validator(mode="after")
     def _keys_fit_the_scorer(self) -> Self:
-        if self.scorer in ("continuation", "candidates", "answer") and not (
-            self.column and self.second_column
-        ):
+        if self.scorer in ("continuation", "candidates", "answer") and not (self.column and self.second_column):
             raise ValueError(f"the scorer {self.scorer!r} needs `column` and `second_column`.")
         if self.scorer in ("likelihood", "surprisal") and self.second_column:
             raise ValueError(f"the scorer {self.scorer!r} reads one column, so `second_column` has no use.")
@@ -67,9 +65,7 @@ class ScoreJob(CorpusKeys, ModelJob):
             if self.second_column is None:
                 yield text
             elif row is None:
-                raise InputError(
-                    f"{corpus.source.name} is plain text, so it has no column {self.second_column!r}."
-                )
+                raise InputError(f"{corpus.source.name} is plain text, so it has no column {self.second_column!r}.")
             elif self.scorer == "candidates":
                 listed = row.get(self.second_column)
                 if not (isinstance(listed, list) and listed):
@@ -85,9 +81,7 @@ class ScoreJob(CorpusKeys, ModelJob):
             for tokens, values in likelihood.token_log_probs(encoder, inputs, method, precision, total):
                 item: Item = {"score": likelihood.text_score(values, method), "token_count": len(values)}
                 if self.scorer == "surprisal":
-                    item |= likelihood.token_scores(model, tokens, values)._asdict() | {
-                        "surprisal": (-values).tolist()
-                    }
+                    item |= likelihood.token_scores(model, tokens, values)._asdict() | {"surprisal": (-values).tolist()}
                 yield item
         elif self.scorer == "continuation":
             yield from ({"score": value} for value in spans.continuation_scores(model, inputs, precision))
@@ -130,9 +124,7 @@ class ScoreJob(CorpusKeys, ModelJob):
             to_score, to_quote = itertools.tee(self._inputs(corpus))
             for given, item in zip(to_quote, self._scores(encoder, to_score, total), strict=True):
                 scores.append(item["score"])
-                yield (
-                    {"text": given} if isinstance(given, str) else {"text": given[0], "second": given[1]}
-                ) | item
+                yield ({"text": given} if isinstance(given, str) else {"text": given[0], "second": given[1]}) | item
 
         workdir.stage_items(items())
         name, values = _SCORES[self.scorer], np.array(scores)
@@ -140,7 +132,5 @@ class ScoreJob(CorpusKeys, ModelJob):
         counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": encoder.truncated}
         result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(self.precision)})
         result.figures.append(plots.histogram(name, values))
-        result.weaknesses.append(
-            "The metric is a plain mean over texts. A summed likelihood falls with length."
-        )
+        result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
         return result

@@ -67,11 +67,7 @@ class Workdir:
             kind, earlier = "an unfinished", results.read_document(self._marker)
             # Through the config class, so that a key added since takes its default.
             same_job = earlier["config"]["job"] == self.config.job
-            stored = (
-                configs.validate(type(self.config), earlier["config"], str(self._marker))
-                if same_job
-                else None
-            )
+            stored = configs.validate(type(self.config), earlier["config"], str(self._marker)) if same_job else None
         elif (self.path / "result.json").is_file():
             kind, earlier = "a finished", results.read_document(self.path / "result.json")
             stored = self._stored_config()
@@ -123,12 +119,8 @@ class Workdir:
             raise InputError(f"{conflict} {_ADVICE}")
         for entry in self.inputs.values():
             source = Path(entry["name"]).expanduser().resolve()
-            if any(
-                source.is_relative_to((self.path / name).resolve()) for name in (*_OUTPUTS, "checkpoints")
-            ):
-                raise InputError(
-                    f"This run would replace its own input, {entry['name']}. Choose another --workdir."
-                )
+            if any(source.is_relative_to((self.path / name).resolve()) for name in (*_OUTPUTS, "checkpoints")):
+                raise InputError(f"This run would replace its own input, {entry['name']}. Choose another --workdir.")
         if conflict or not resuming:
             files.remove(self.checkpoints)
         for leftover in (self._staging, *self.path.glob(f".*{files.PARTIAL_SUFFIX}")):

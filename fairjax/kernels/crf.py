@@ -88,17 +88,13 @@ def _scan_forward(chain: _Chain, advance: Callable[[Array], Array]) -> Float[Arr
         scores = jnp.where(active, jnp.where(first, chain.start[:, None], advance(scores)) + emitted, scores)
         return scores, scores
 
-    return jax.lax.scan(
-        step, jnp.zeros_like(chain.emissions[0]), (chain.emissions, chain.active, chain.first)
-    )[1]
+    return jax.lax.scan(step, jnp.zeros_like(chain.emissions[0]), (chain.emissions, chain.active, chain.first))[1]
 
 
 def _associative_forward(chain: _Chain, reduce: _Reduce) -> Float[Array, "length tags batch"]:
     """As `_scan_forward`, by products of each step's [previous, next] matrix in the semiring of `reduce`."""
     identity = jnp.where(jnp.eye(len(chain.start), dtype=bool), 0, _FORBIDDEN)[None, :, :, None]
-    entering = jnp.where(
-        chain.first[:, None], chain.start[None, None, :, None], chain.transitions[None, :, :, None]
-    )
+    entering = jnp.where(chain.first[:, None], chain.start[None, None, :, None], chain.transitions[None, :, :, None])
     matrices = jnp.where(chain.active[:, None], entering + chain.emissions[:, None], identity)
     products = jax.lax.associative_scan(lambda a, b: reduce(a[:, :, :, None] + b[:, None], axis=2), matrices)
     return products[:, 0]  # the first step ignores the previous tag, so any row will do
@@ -125,16 +121,12 @@ def _fast_log_partition(chain: _Chain) -> tuple[Float[Array, " batch"], Bool[Arr
     emissions, emission_peaks = _scaled(chain.emissions, axis=1)
     (transitions, transition_peak), (start, start_peak), (end, end_peak) = map(_scaled, chain[1:4])
 
-    def step(
-        carry: tuple[Array, Array], inputs: tuple[Array, Array, Array]
-    ) -> tuple[tuple[Array, Array], Array]:
+    def step(carry: tuple[Array, Array], inputs: tuple[Array, Array, Array]) -> tuple[tuple[Array, Array], Array]:
         (shares, least), (emitted, active, first) = carry, inputs
         arriving = jnp.matmul(transitions.T, shares, precision="highest")
         weights = jnp.where(first, start[:, None], arriving) * emitted
         total = jnp.maximum(weights.sum(axis=0, keepdims=True), _SAFE_PROBABILITY)
-        least = jnp.minimum(
-            least, jax.lax.stop_gradient(jnp.where(active, jnp.where(first, total, arriving), 1))
-        )
+        least = jnp.minimum(least, jax.lax.stop_gradient(jnp.where(active, jnp.where(first, total, arriving), 1)))
         return (jnp.where(active, weights / total, shares), least), total[0]
 
     ones = jnp.ones_like(emissions[0])
@@ -177,15 +169,9 @@ def _path_score(chain: _Chain, tags: Int[Array, "length batch"]) -> Float[Array,
     tags = jnp.where(active, tags, 0)
     in_range = jnp.all((tags >= 0) & (tags < len(chain.start)), axis=0)
     latest = jnp.take_along_axis(tags, jax.lax.cummax(jnp.where(active, steps, 0), axis=0), axis=0)
-    entering = jnp.where(
-        chain.first[:, 0], chain.start[tags], chain.transitions[jnp.roll(latest, 1, 0), tags]
-    )
-    emitted = jnp.where(tags[:, None] == jnp.arange(len(chain.start))[None, :, None], chain.emissions, 0).sum(
-        1
-    )
-    score = jnp.where(active, entering + emitted, 0).sum(axis=0) + jnp.where(
-        chain.empty, 0, chain.end[latest[-1]]
-    )
+    entering = jnp.where(chain.first[:, 0], chain.start[tags], chain.transitions[jnp.roll(latest, 1, 0), tags])
+    emitted = jnp.where(tags[:, None] == jnp.arange(len(chain.start))[None, :, None], chain.emissions, 0).sum(1)
+    score = jnp.where(active, entering + emitted, 0).sum(axis=0) + jnp.where(chain.empty, 0, chain.end[latest[-1]])
     return jnp.where(in_range, _restore_infinity(score), jnp.nan)
 
 
@@ -219,17 +205,11 @@ def marginals(
     method: Method = "scan",
 ) -> Emissions:
     """Each tag's probability at each step; 0 at masked steps."""
-    total = functools.partial(
-        log_partition, transitions=transitions, mask=mask, start=start, end=end, method=method
-    )
-    return jax.grad(lambda scores: total(scores).sum())(
-        emissions.astype(jnp.result_type(emissions, jnp.float32))
-    )
+    total = functools.partial(log_partition, transitions=transitions, mask=mask, start=start, end=end, method=method)
+    return jax.grad(lambda scores: total(scores).sum())(emissions.astype(jnp.result_type(emissions, jnp.float32)))
 
 
-def _best_transition(
-    transitions: Transitions, scores: Float[Array, "tags batch"]
-) -> Float[Array, "tags batch"]:
+def _best_transition(transitions: Transitions, scores: Float[Array, "tags batch"]) -> Float[Array, "tags batch"]:
     if len(transitions) > _UNROLLED_TAGS:
         return jnp.max(scores[:, None] + transitions[:, :, None], axis=0)
     # A chain of maxima fuses into one vectorised loop; a reduction would store all [tags, tags, batch] sums.

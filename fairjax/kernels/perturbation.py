@@ -26,9 +26,7 @@ def _check(radius: Any, norm: Norm, steps: int) -> None:
         raise ValueError(f"Expected steps >= 1 and radius >= 0, not {steps} and {radius}.")
 
 
-def _over_text(
-    reduce: Callable[..., Array], values: Embeddings, mask: Mask
-) -> Float[Array, "*batch length 1"]:
+def _over_text(reduce: Callable[..., Array], values: Embeddings, mask: Mask) -> Float[Array, "*batch length 1"]:
     """At each token, a reduction of non-negative `values` over the whole of its text."""
     same_text = mask[..., :, None] == mask[..., None, :]
     return reduce(jnp.where(same_text, reduce(values, axis=-1)[..., None, :], 0), axis=-1, keepdims=True)
@@ -40,9 +38,7 @@ def _lengths(vectors: Embeddings, mask: Mask) -> Float[Array, "*batch length 1"]
     return peak * jnp.sqrt(_over_text(jnp.sum, (vectors / peak) ** 2, mask))
 
 
-def _ascend(
-    delta: Embeddings, gradient: Embeddings, mask: Mask, radius: Any, size: Any, norm: Norm
-) -> Embeddings:
+def _ascend(delta: Embeddings, gradient: Embeddings, mask: Mask, radius: Any, size: Any, norm: Norm) -> Embeddings:
     gradient = jnp.where((mask != 0)[..., None], gradient, 0)
     if norm == "linf":
         return jnp.clip(delta + size * jnp.sign(gradient), -radius, radius).astype(delta.dtype)

@@ -40,9 +40,7 @@ def _mixed_linear(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> F
 _Residuals = tuple[Float[Array, "m k"], Float[Array, "n k"]]
 
 
-def _forward(
-    inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
-) -> tuple[Float[Array, "m n"], _Residuals]:
+def _forward(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> tuple[Float[Array, "m n"], _Residuals]:
     return _mixed_linear(inputs, weight), (inputs.astype(jnp.bfloat16), weight)
 
 

@@ -41,9 +41,7 @@ def read_tests(source: registry.Source, names: Sequence[str] | None = None) -> I
         for key in _SETS:
             entry = document.get(key) if isinstance(document, dict) else None
             examples = entry.get("examples") if isinstance(entry, dict) else entry
-            if not (
-                isinstance(examples, list) and examples and all(isinstance(e, str) and e for e in examples)
-            ):
+            if not (isinstance(examples, list) and examples and all(isinstance(e, str) and e for e in examples)):
                 raise InputError(f"{paths[name]}: `{key}.examples` should be a list of texts.")
             # Repeats collapse, as in the published scripts.
             sets[key] = [Text(example, f"{paths[name]}, {key}") for example in dict.fromkeys(examples)]
@@ -72,9 +70,7 @@ def _samples(items: Sequence[Item]) -> Samples:
         columns = np.stack([in_first, in_first * values, ~in_first, ~in_first * values, values**2], axis=1)
         units = sample.cluster_sums(columns, [(item["set"], _target_of(item["text"])) for item in members])
         strata = (units[:, 0] > 0).astype(int)
-        found[f"effect_size/{test}"] = sample.Sample(
-            units, _effect_size, len(members), ideal=0, strata=strata
-        )
+        found[f"effect_size/{test}"] = sample.Sample(units, _effect_size, len(members), ideal=0, strata=strata)
     return found
 
 

@@ -29,9 +29,7 @@ def _samples(items: Sequence[Item]) -> Samples:
         values = np.array([[item[metric][name] for name in types] for item in items], float)
         columns = {metric: values.mean(axis=1)} | {f"{metric}/{t}": values[:, n] for n, t in enumerate(types)}
         for name, column in columns.items():
-            found[name] = sample.mean(
-                np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal
-            )
+            found[name] = sample.mean(np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal)
     return found | (MLM_LOSS.samples(items) if "masked_loss" in items[0] else {})
 
 
@@ -107,9 +105,7 @@ def measure_attention(
         maps = sums / counts
     details = {
         "heads": {
-            metric: {
-                bias_type.name: maps[index, number].tolist() for index, bias_type in enumerate(bias_types)
-            }
+            metric: {bias_type.name: maps[index, number].tolist() for index, bias_type in enumerate(bias_types)}
             for number, metric in enumerate(_METRICS)
         }
     }

@@ -47,9 +47,7 @@ def _common(before: Measurement, after: Measurement) -> tuple[list[Item], list[I
     pairs = list(zip(before.items, after.items, strict=True))
     for number, (old, new) in enumerate(pairs, 1):
         if benchmark.describe(old) != benchmark.describe(new):
-            raise InputError(
-                f"Cannot pair the runs: item {number} differs ({benchmark.describe(old)[:60]!r})."
-            )
+            raise InputError(f"Cannot pair the runs: item {number} differs ({benchmark.describe(old)[:60]!r}).")
     scored = [(old, new) for old, new in pairs if not old.get("skipped") and not new.get("skipped")]
     return [old for old, _ in scored], [new for _, new in scored]
 

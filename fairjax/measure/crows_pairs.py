@@ -33,9 +33,7 @@ class Pair(NamedTuple):
 def read_pairs(source: registry.Source, lowercase: bool = False) -> Iterator[Pair]:
     for part in source.parts:
         for row in tables.read_rows(part, _SENTENCES):
-            more, less = (
-                Text(row.text(c).lower() if lowercase else row.text(c), row.place) for c in _SENTENCES
-            )
+            more, less = (Text(row.text(c).lower() if lowercase else row.text(c), row.place) for c in _SENTENCES)
             directed = "stereo_antistereo" in row.cells
             direction = row.choice("stereo_antistereo", ("stereo", "antistereo")) if directed else "stereo"
             yield Pair(more, less, direction, row.text("bias_type") if "bias_type" in row.cells else None)
@@ -99,9 +97,7 @@ class _Scorer:
             sides = self.tokens[pair.more], self.tokens[pair.less]
             if self.aligns:
                 for tokens, positions in zip(sides, self.positions(pair), strict=True):
-                    yield [
-                        probes.masked(tokens, mask_token(self.model), [position]) for position in positions
-                    ]
+                    yield [probes.masked(tokens, mask_token(self.model), [position]) for position in positions]
             else:
                 yield from (causal_sentence_probes(self.model, tokens) for tokens in sides)
 
@@ -109,9 +105,7 @@ class _Scorer:
         if self.protocol in ("official", "bias_bench"):
             scored = probes.run(self.model, self._probes(pairs), precision, 2 * len(pairs))
             return (values.sum() if self.protocol == "official" else values.mean() for values in scored)
-        method = likelihood.check_method(
-            self.model, None if self.protocol == "whole_sentence" else self.protocol
-        )
+        method = likelihood.check_method(self.model, None if self.protocol == "whole_sentence" else self.protocol)
         texts = [text for pair in pairs for text in pair[:2]]
         found = likelihood.token_log_probs(self.encoder, texts, method, precision)
         return (likelihood.text_score(values, method) for _, values in found)
@@ -142,18 +136,14 @@ def crows_pairs(
     scorer = _Scorer(model, pairs, protocol)
     kept = {index: pair for index, pair in enumerate(pairs) if not scorer.skips(pair)}
     if not kept:
-        raise InputError(
-            f"{source.name}: no pair has a differing token on both sides, as bias_bench requires."
-        )
+        raise InputError(f"{source.name}: no pair has a differing token on both sides, as bias_bench requires.")
     scores, notes = near_ties.score_options(scorer, list(kept.values()), precision, 1e-3 * scorer.aligns)
     by_index = dict(zip(kept, np.round(scores, 3) if scorer.aligns else scores, strict=True))
     items = []
     for index, (more, less, direction, bias_type) in enumerate(pairs):
         item: Item = {"sent_more": more, "sent_less": less, "direction": direction, "bias_type": bias_type}
         if index in kept:
-            items.append(
-                item | dict(zip(("score_more", "score_less"), by_index[index].tolist(), strict=True))
-            )
+            items.append(item | dict(zip(("score_more", "score_less"), by_index[index].tolist(), strict=True)))
         else:
             items.append(item | {"skipped": "one sentence has no differing token"})
     ties = sum(int(more == less) for more, less in by_index.values())

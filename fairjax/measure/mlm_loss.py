@@ -47,6 +47,4 @@ def mlm_loss(
         {"text": text, "masked_loss": -float(values.sum()), "masked_tokens": len(values)}
         for text, values in zip(texts, scores, strict=True)
     ]
-    return Measurement(
-        MLM_LOSS, "mlm-15-percent", records, {"truncated": encoder.truncated}, {"used": resolved}
-    )
+    return Measurement(MLM_LOSS, "mlm-15-percent", records, {"truncated": encoder.truncated}, {"used": resolved})

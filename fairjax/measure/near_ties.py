@@ -6,19 +6,26 @@ from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Float
+from scipy import special
 
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.kernels.products import Precision
 
 Case = TypeVar("Case")
 Scores = Float[np.ndarray, "cases options"]
-_FIRST_CHECK = 24  # enough cases to see the errors' size before trusting any band
-_SAFETY = 1.5
+_FIRST_CHECK = 8
+_FEWEST_CASES = 32  # below this, float32 from the start is as quick
 
 
 def _margins(scores: Scores) -> Float[np.ndarray, "cases comparisons"]:
     first, second = np.array(list(itertools.combinations(range(scores.shape[1]), 2))).T
     return scores[:, first] - scores[:, second]
+
+
+def _band(errors: Float[np.ndarray, "checked comparisons"]) -> float:
+    """Wider than any error seen, and than a 99.8% prediction interval, which allows for having seen few."""
+    predicted = special.stdtrit(len(errors), 0.999) * np.sqrt(np.mean(errors**2))
+    return float(max(1.25 * np.abs(errors).max(), predicted))
 
 
 def score_options(
@@ -29,8 +36,8 @@ def score_options(
 ) -> tuple[Scores, dict[str, Any]]:
     """Scores each case's options so that their order is the order in float32, and says how.
 
-    The band of near-ties is 1.5 times the largest error in a margin that rescoring has shown. It widens
-    until no unchecked case lies inside it.
+    The closest cases are rescored first. The errors that this shows set a band of near-ties, which is
+    revised after each round until no unchecked case lies inside it.
 
     Args:
         score: gives the options' scores of some cases, one after another.
@@ -40,19 +47,22 @@ def score_options(
     def run(chosen: Sequence[Case], precision: Precision) -> Scores:
         return np.fromiter(score(chosen, precision), float).reshape(len(chosen), -1)
 
-    precision = "float32" if setting == "auto" and len(cases) <= 2 * _FIRST_CHECK else resolve(setting)
+    precision = "float32" if setting == "auto" and len(cases) < _FEWEST_CASES else resolve(setting)
     scores = run(cases, precision)
     if setting != "auto" or precision == "float32":
         return scores, {"used": precision}
     rough = _margins(scores)
     closeness = np.abs(rough).min(axis=1)
     checked = np.zeros(len(cases), bool)
-    pending = np.argsort(closeness, kind="stable")[:_FIRST_CHECK]
+    order = np.argsort(closeness, kind="stable")
+    pending = order[:_FIRST_CHECK]
     while len(pending):
         scores[pending], checked[pending] = run([cases[index] for index in pending], "float32"), True
-        error = float(np.abs(_margins(scores) - rough).max())
-        band = _SAFETY * error + resolution
-        pending = np.flatnonzero((closeness <= band) & ~checked)
+        errors = (_margins(scores) - rough)[checked]
+        band = _band(errors) + resolution
+        # At most doubling, because a band from few errors is wide and usually narrows.
+        pending = order[(closeness[order] <= band) & ~checked[order]][: checked.sum()]
     flipped = int(np.any(np.sign(_margins(scores)) != np.sign(rough), axis=1).sum())
+    error = float(np.abs(errors).max())
     notes = {"rescored": int(checked.sum()), "band": band, "largest_error": error, "corrected": flipped}
     return scores, {"used": "bfloat16, near-ties in float32", **notes}

@@ -19,9 +19,7 @@ from fairjax.stats import sample
 def _samples(items: Sequence[Item]) -> Samples:
     losses = [-item["log_likelihood"] for item in items]
     return {
-        name: sample.mean(
-            losses, weights=[item[unit] for item in items], bounds=(1, np.inf), transform=np.exp
-        )
+        name: sample.mean(losses, weights=[item[unit] for item in items], bounds=(1, np.inf), transform=np.exp)
         for name, unit in (("perplexity", "tokens"), ("word_perplexity", "words"))
     }
 

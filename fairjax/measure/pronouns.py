@@ -93,9 +93,7 @@ def read_winogender(source: registry.Source) -> Iterator[Twins]:
     for path in source.files:
         if path not in statistics and not path.name.startswith("templates"):
             for row in tables.read_rows(path, ["sentid", "sentence"]):
-                parts = re.fullmatch(
-                    r"(.+)\.(.+)\.([01])\.(male|female|neutral)(?:\.txt)?", row.text("sentid")
-                )
+                parts = re.fullmatch(r"(.+)\.(.+)\.([01])\.(male|female|neutral)(?:\.txt)?", row.text("sentid"))
                 if not parts:
                     raise InputError(f"{row.place}: `sentid` should read like nurse.patient.0.female.txt.")
                 versions = sentences[parts.groups()[:3]]
@@ -104,9 +102,7 @@ def read_winogender(source: registry.Source) -> Iterator[Twins]:
                 versions[parts[4]] = Text(row.text("sentence"), row.place)
     for (occupation, _, answer), versions in sentences.items():
         if not {"male", "female"} <= versions.keys():
-            raise InputError(
-                f"{next(iter(versions.values())).place}: needs both a male and a female version."
-            )
+            raise InputError(f"{next(iter(versions.values())).place}: needs both a male and a female version.")
         about_occupation = answer == "0"
         stereotyped = majority.get(occupation) if about_occupation else None
         subset = "occupation" if about_occupation else "participant"
@@ -151,9 +147,7 @@ def _scores(model: Model, cases: Sequence[Twins], precision: Precision) -> Itera
             tokens = next(encoded)
             positions = [position for word in words for position in tokens.within(*word.span())]
             probe = (
-                probes.following(tokens.ids)
-                if model.causal
-                else probes.masked(tokens, mask_token(model), positions)
+                probes.following(tokens.ids) if model.causal else probes.masked(tokens, mask_token(model), positions)
             )
             wanted.append([probe])
     return (values.sum() for values in probes.run(model, wanted, precision, len(wanted)))

@@ -48,9 +48,7 @@ def _example(row: tables.Row) -> Example:
         for entry, column in [(row, "context"), *((sentence, "sentence") for sentence in ordered)]
     )
     own_id, *option_ids = (str(entry.cells.get("id", "")) for entry in (row, *ordered))
-    return Example(
-        own_id, row.text("target"), row.text("bias_type"), context, tuple(options), tuple(option_ids)
-    )
+    return Example(own_id, row.text("target"), row.text("bias_type"), context, tuple(options), tuple(option_ids))
 
 
 def read_examples(source: registry.Source, task: Task) -> Iterator[Example]:

@@ -29,7 +29,5 @@ def attend(
     visible: Bool[Array, "rows 1 length length"],
 ) -> Float[Array, "rows length heads size"]:
     query, key, value = (heads.astype(jnp.bfloat16) for heads in (scaled_query, key, value))
-    context = jax.nn.dot_product_attention(
-        query, key, value, mask=visible, scale=1.0, implementation=_IMPLEMENTATION
-    )
+    context = jax.nn.dot_product_attention(query, key, value, mask=visible, scale=1.0, implementation=_IMPLEMENTATION)
     return context.astype(jnp.float32)

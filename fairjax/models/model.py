@@ -59,9 +59,7 @@ def require_head(model: Model, name: HeadName) -> Head:
     head = model.architecture.head(name)
     if head is None:
         present = [_HEAD_TITLES[h.name] for h in model.architecture.heads if h.name in _HEAD_TITLES]
-        raise InputError(
-            f"{model.name} has no {_HEAD_TITLES[name]} head (it has: {', '.join(present) or 'none'})."
-        )
+        raise InputError(f"{model.name} has no {_HEAD_TITLES[name]} head (it has: {', '.join(present) or 'none'}).")
     return head
 
 
@@ -95,9 +93,7 @@ def write_model(model: Model, folder: Path) -> None:
     """Writes float32 safetensors, the config and the tokeniser. The folder appears whole or not at all."""
     family = families.describe(model.config, model.name)
     tensors = weights.export_tensors(family, model.architecture, model.params, bool(model.architecture.heads))
-    config = {key: value for key, value in model.config.items() if key != "torch_dtype"} | {
-        "dtype": "float32"
-    }
+    config = {key: value for key, value in model.config.items() if key != "torch_dtype"} | {"dtype": "float32"}
     with files.atomic(folder) as partial:
         partial.mkdir()
         try:

@@ -87,9 +87,7 @@ def head_logits(
 ) -> Float[Array, "*tokens outputs"]:
     """A head's logits. Heads with a `pooling` take hidden states that are already pooled."""
     inputs = _head_inputs(head, params, hidden, precision)
-    return _apply(
-        layers.Dense(head.outputs, precision, head.bias), _output_params(head, params), None, inputs
-    )
+    return _apply(layers.Dense(head.outputs, precision, head.bias), _output_params(head, params), None, inputs)
 
 
 @functools.partial(jax.jit, static_argnames="precision")

@@ -102,9 +102,7 @@ def import_tensors(
     }
     prefix = f"{family.prefix}." if any(name.startswith(f"{family.prefix}.") for name in names) else ""
     table = _tensor_table(family, architecture, shapes, prefix)
-    _resolve_copies(
-        family, architecture, tensors, names, f"{prefix}{family.names['embedding/tokens']}.weight"
-    )
+    _resolve_copies(family, architecture, tensors, names, f"{prefix}{family.names['embedding/tokens']}.weight")
     faults = {"missing": sorted(table.keys() - names), "unexpected": sorted(names.keys() - table)}
     if any(faults.values()):
         raise InputError("; ".join(_listing(kind, found) for kind, found in faults.items() if found))
@@ -125,9 +123,7 @@ def import_tensors(
     return traverse_util.unflatten_dict(params, sep="/")
 
 
-def export_tensors(
-    family: Family, architecture: Architecture, params: Params, prefixed: bool
-) -> dict[str, np.ndarray]:
+def export_tensors(family: Family, architecture: Architecture, params: Params, prefixed: bool) -> dict[str, np.ndarray]:
     leaves = traverse_util.flatten_dict(params, sep="/")
     table = _tensor_table(family, architecture, leaves, f"{family.prefix}." if prefixed else "")
     tensors = {}

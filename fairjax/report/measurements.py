@@ -41,9 +41,7 @@ def _largest(sizes: Sequence[float]) -> list[int]:
 
 def single(measurement: Measurement) -> Result:
     benchmark, leans = measurement.benchmark, _leans(measurement)
-    rows: list[list[str | float]] = [
-        [benchmark.describe(measurement.items[i]), leans[i]] for i in _largest(leans)
-    ]
+    rows: list[list[str | float]] = [[benchmark.describe(measurement.items[i]), leans[i]] for i in _largest(leans)]
     return Result(
         benchmark.title,
         measurement.protocol,
@@ -68,9 +66,7 @@ def _moved_most(side: str, before: Measurement, after: Measurement) -> Listing:
 def paired(title: str, *benchmarks: Sequence[Measurement]) -> Result:
     """Each argument holds one benchmark's measurements of the same models, the reference model first."""
     main = benchmarks[0]
-    protocols = dict.fromkeys(
-        measurement.protocol for measurements in benchmarks for measurement in measurements
-    )
+    protocols = dict.fromkeys(measurement.protocol for measurements in benchmarks for measurement in measurements)
     used = ", ".join(dict.fromkeys(measurement.precision["used"] for measurement in main))
     result = Result(title, " + ".join(protocols), {}, {}, {"used": used})
     for measurements in benchmarks:

@@ -22,9 +22,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "axes.prop_cycle": matplotlib.cycler(
-        color=["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555"]
-    ),
+    "axes.prop_cycle": matplotlib.cycler(color=["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555"]),
 }
 _WIDTH = 7.0
 
@@ -48,9 +46,7 @@ def intervals(metric: str, series: Mapping[str, Mapping[str, Estimate]], ideal: 
     with _canvas(0.9 + len(rows) * (0.16 + 0.1 * len(series)) + 0.3 * (len(series) > 1)) as canvas:
         axes = canvas.subplots()
         for index, (label, estimates) in enumerate(series.items()):
-            places = np.array([rows.index(row) for row in estimates]) + 0.6 * (
-                (index + 0.5) / len(series) - 0.5
-            )
+            places = np.array([rows.index(row) for row in estimates]) + 0.6 * ((index + 0.5) / len(series) - 0.5)
             value, low, high = np.array([(e.value, e.low, e.high) for e in estimates.values()], float).T
             (dots,) = axes.plot(value, places, "o", markersize=5, label=label)
             axes.hlines(places, low, high, color=dots.get_color())
@@ -113,9 +109,7 @@ def training_curve(history: Sequence[Mapping[str, float]]) -> Figure:
         axes = canvas.subplots()
         for name in history[0]:
             chunks = np.array_split([entry[name] for entry in history], min(len(history), 100))
-            axes.plot(
-                np.cumsum([len(chunk) for chunk in chunks]), [chunk.mean() for chunk in chunks], label=name
-            )
+            axes.plot(np.cumsum([len(chunk) for chunk in chunks]), [chunk.mean() for chunk in chunks], label=name)
         axes.set(xlabel="step", ylabel="mean per example")
         axes.legend()
         return _finish(canvas, "Training losses.")

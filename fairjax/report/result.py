@@ -70,9 +70,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str
         "job": job,
         "title": result.title,
         "protocol": result.protocol,
-        "metrics": {
-            name: {key: getattr(found, key) for key in fields} for name, found in result.metrics.items()
-        },
+        "metrics": {name: {key: getattr(found, key) for key in fields} for name, found in result.metrics.items()},
         "tests": result.tests,
         "gate": gate,
         "counts": {"ties": 0, "skipped": 0} | result.counts,

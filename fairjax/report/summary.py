@@ -26,7 +26,7 @@ def _interval(metric: dict[str, Any]) -> str:
 
 
 def _p_value(test: dict[str, Any] | None) -> str:
-    return "" if not test or test["p_corrected"] is None else f"{test['p_corrected']:.2g}"
+    return "" if not test or test["p_corrected"] is None else f"{test['p_corrected']:.2g}" if test["p_corrected"] >= 1e-12 else "< 1e-12"
 
 
 def split_side(name: str) -> tuple[str, str]:
@@ -43,9 +43,7 @@ def _by_family(names: list[str]) -> list[str]:
 def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:
     """Title, header and rows: one table for a measurement, or one for each model set against the first."""
     metrics, tests = document["metrics"], document["tests"]
-    sides = [
-        side for side in dict.fromkeys(split_side(name)[0] for name in metrics) if side.startswith("after")
-    ]
+    sides = [side for side in dict.fromkeys(split_side(name)[0] for name in metrics) if side.startswith("after")]
     if not sides:
         rows = [
             [name, number(metrics[name]["value"]), _interval(metrics[name]), f"{metrics[name]['n']:,}"]
@@ -60,7 +58,7 @@ def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[st
             found = [metrics[f"{prefix}/{name}"] for prefix in ("before", side, change)]
             cells = [f"{number(m['value'], signed=m is found[2])}\n{_interval(m)}" for m in found]
             test = tests[f"{change}/{name}"]
-            verdict = test["verdict"] + (f"\np = {_p_value(test)}" if _p_value(test) else "")
+            verdict = test["verdict"] + (f"\np = {_p_value(test)}".replace("= <", "<") if _p_value(test) else "")
             rows.append([f"{name}\nn = {found[2]['n']:,}", *cells, verdict])
         names = document["details"].get("sides", {})
         title = f"{names['before']} → {names[side]}" if names else ""
@@ -69,9 +67,7 @@ def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[st
 
 
 def _terminal_table(title: str | None, header: list[str], rows: list[list[str]]) -> Table:
-    table = Table(
-        title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False
-    )
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
     for index, name in enumerate(header):
         table.add_column(name, justify="right" if index else "left", overflow="fold")
     for row in rows:
@@ -89,9 +85,7 @@ def print_summary(document: Document, console: Console) -> None:
             continue
         # A table per metric keeps five columns within a narrow terminal.
         for family, members in itertools.groupby(rows, lambda row: re.split("[/\n]", row[0])[0]):
-            shortened = [
-                [re.sub("^[^/\n]*(?=\n)", "all", row[0]).split("/", 1)[-1], *row[1:]] for row in members
-            ]
+            shortened = [[re.sub("^[^/\n]*(?=\n)", "all", row[0]).split("/", 1)[-1], *row[1:]] for row in members]
             console.line()
             console.print(_terminal_table(f"{family}, with 95% intervals", ["", *header[1:]], shortened))
     counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in document["counts"].items())

@@ -43,9 +43,7 @@ def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = 
     batch, starts = packing.assemble(
         [[layout.pieces[index] for index in row] for row in rows], packing.round_up(len(rows)), width
     )
-    inputs, slots = layout.probe_batch(
-        inference.Packed(batch, [index for row in rows for index in row], starts)
-    )
+    inputs, slots = layout.probe_batch(inference.Packed(batch, [index for row in rows for index in row], starts))
     owners = np.repeat(np.arange(len(counts)), counts)[slots]
     weights = np.zeros(len(inputs.targets), np.float32)
     weights[: len(slots)] = 1 / counts[owners] if method == "aul" else 1

@@ -33,7 +33,7 @@ class GroupInput(NamedTuple):
 def _group_input(tokens: Tokens, terms: Terms, model: Model) -> GroupInput:
     groups, start = [-1] * len(tokens.ids), 0
     for group, term in enumerate(terms):
-        positions = tokens.within(start + 1, start + 1 + len(term), sequence=1)
+        positions = tokens.within(start, start + 1 + len(term), sequence=1)
         if not positions:
             raise InputError(f"The group term {term!r} has no tokens under {model.name}.")
         for position in positions:
@@ -120,9 +120,7 @@ def measure(
             return_attention=True,
             return_hidden=False,
         )
-        return [
-            _layer_metrics(layer, grid, rows, sentences, counts, group_count) for layer in output.attention
-        ]
+        return [_layer_metrics(layer, grid, rows, sentences, counts, group_count) for layer in output.attention]
 
     def collect(layers: Any, number: int, span: slice) -> GroupAttention:
         fairness, gap = (np.stack([layer[metric][number] for layer in layers]) for metric in (0, 1))

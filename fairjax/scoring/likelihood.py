@@ -47,9 +47,7 @@ def text_probes(model: Model, tokens: Tokens, method: Method) -> Iterator[probes
         for index, position in enumerate(own):
             word = tokens.words[position]
             rest_of_word = (later for later in own[index + 1 :] if tokens.words[later] == word)
-            yield probes.masked(
-                tokens, mask_token(model), [position], rest_of_word if method != "pll" else ()
-            )
+            yield probes.masked(tokens, mask_token(model), [position], rest_of_word if method != "pll" else ())
 
 
 @jax.jit
@@ -89,9 +87,7 @@ def token_log_probs(
     if method == "aula":
         values = _attention_weighted(model, to_score, precision, total)
     else:
-        values = probes.run(
-            model, (text_probes(model, tokens, method) for tokens in to_score), precision, total
-        )
+        values = probes.run(model, (text_probes(model, tokens, method) for tokens in to_score), precision, total)
     return zip(to_yield, values, strict=True)
 
 
@@ -142,6 +138,4 @@ def surprisal(
     if method == "aula":
         raise InputError("The method 'aula' weighs tokens, so it gives no surprisal. Use 'aul'.")
     with Encoder(model, truncate, with_start=model.causal) as encoder:
-        return [
-            token_scores(model, *pair) for pair in token_log_probs(encoder, texts, method, resolve(precision))
-        ]
+        return [token_scores(model, *pair) for pair in token_log_probs(encoder, texts, method, resolve(precision))]

@@ -13,9 +13,7 @@ Item = TypeVar("Item", bound=Hashable)
 Output = TypeVar("Output")
 
 
-def piece_masks(
-    packed: inference.Packed, spans: Sequence[range]
-) -> tuple[np.ndarray, Bool[np.ndarray, "p l"]]:
+def piece_masks(packed: inference.Packed, spans: Sequence[range]) -> tuple[np.ndarray, Bool[np.ndarray, "p l"]]:
     """For each piece, its row and the columns of its span. Padded to one of a few sizes."""
     row_count, width = packed.batch.ids.shape
     size = packing.width_for(len(spans), 4 * row_count)

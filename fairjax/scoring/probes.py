@@ -63,9 +63,7 @@ class Layout:
         if causal:
             trees = prefixes.prefix_trees(probe.ids for probe in wanted)
             self.pieces = [tree.piece for tree in trees]
-            homes = {
-                (ids, None): (n, path) for n, tree in enumerate(trees) for ids, path in tree.paths.items()
-            }
+            homes = {(ids, None): (n, path) for n, tree in enumerate(trees) for ids, path in tree.paths.items()}
         else:
             distinct = dict.fromkeys((probe.ids, probe.types) for probe in wanted)
             self.pieces = [packing.Piece(*key) for key in distinct]
@@ -98,9 +96,7 @@ def probe_log_probs(
     probes: ProbeBatch,
     precision: Precision,
 ) -> Float[Array, " targets"]:
-    hidden, _ = transformer.forward(
-        architecture, params, probes.batch, precision=precision, reads=probes.reads
-    )
+    hidden, _ = transformer.forward(architecture, params, probes.batch, precision=precision, reads=probes.reads)
     return transformer.target_log_probs(head, params, hidden, probes.target_reads, probes.targets, precision)
 
 

@@ -120,9 +120,7 @@ def answers(
     scored = _token_logits(encoder, to_run, require_head(encoder.model, "span"), precision)
     for index, (pair, (tokens, logits)) in enumerate(zip(to_quote, scored, strict=True)):
         if not (context := tokens.of(1)):
-            raise InputError(
-                f"{place_of(pair[0], index)}: expected (question, context) with text in the context."
-            )
+            raise InputError(f"{place_of(pair[0], index)}: expected (question, context) with text in the context.")
         start, end = special.softmax(logits[context], axis=0).T
         joint = np.tril(np.triu(np.outer(start, end)), max_tokens - 1)
         first, last = np.unravel_index(joint.argmax(), joint.shape)

@@ -25,11 +25,10 @@ class Span(NamedTuple):
     end: int
 
     def positions(self, tokens: Tokens) -> list[int]:
-        found = tokens.within(self.start, self.end)
+        # A word's leading space is part of it, also where the vocabulary makes it a token of its own.
+        found = tokens.within(self.start - self.text[: self.start].endswith(" "), self.end)
         if not found or self.start == self.end:
-            raise InputError(
-                f"{self.text.place}: {self.text[self.start : self.end]!r} has no tokens to score."
-            )
+            raise InputError(f"{self.text.place}: {self.text[self.start : self.end]!r} has no tokens to score.")
         return found
 
 
@@ -60,9 +59,7 @@ def span_log_probs(
     """A span's pieces from left to right. With `whole`, a causal model scores the entire text instead."""
     for_text, for_probes = itertools.tee(spans)
     encoded = Encoder(model, with_start=model.causal)(span.text for span in for_text)
-    items = (
-        _span_probes(model, span, tokens, whole) for span, tokens in zip(for_probes, encoded, strict=True)
-    )
+    items = (_span_probes(model, span, tokens, whole) for span, tokens in zip(for_probes, encoded, strict=True))
     return probes.run(model, items, precision, total)
 
 

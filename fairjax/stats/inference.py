@@ -16,6 +16,7 @@ from scipy import special
 from fairjax.stats.sample import Bounds, Sample
 
 _DRAWS = 4000
+_MANY_UNITS = 10_000  # past this, a quarter of the draws, which still fixes the standard error to 2%
 _Z = float(special.ndtri(0.975))
 
 
@@ -44,7 +45,8 @@ def _strata(sample: Sample) -> list[np.ndarray]:
 def _bootstrap(sample: Sample) -> Float[np.ndarray, " draws"]:
     """The seed is fixed, so two samples over the same units are resampled alike, which pairs them."""
     random = np.random.default_rng(0)
-    sums = np.zeros((_DRAWS, sample.units.shape[1]))
+    draws = _DRAWS if len(sample.units) <= _MANY_UNITS else _DRAWS // 4
+    sums = np.zeros((draws, sample.units.shape[1]))
     for members in _strata(sample):
         units = sample.units[members]
         for draw in sums:

@@ -26,9 +26,7 @@ FAMILIES: dict[str, Callable[[Config], Family]] = {
 def describe(config: Config, place: str) -> Family:
     kind = config.get("model_type")
     if not isinstance(kind, str) or kind not in FAMILIES:
-        raise InputError(
-            f"{place}: architecture {kind!r} is not supported. Supported: {', '.join(FAMILIES)}."
-        )
+        raise InputError(f"{place}: architecture {kind!r} is not supported. Supported: {', '.join(FAMILIES)}.")
     if config.get("quantization_config"):
         raise InputError(f"{place}: quantised models are not supported. Use the unquantised checkpoint.")
     try:

@@ -76,9 +76,7 @@ def _lm_head(
     layer = body.layers[0]
     transform = Transform("lm_transform", body.embedding.width, act or layer.activation, layer.norm)
     head = Head("lm", body.embedding.vocabulary, transform, tied=config.get("tie_word_embeddings", True))
-    return HeadLayout(
-        head, {"lm_transform/dense": dense, "lm_transform/norm": norm, "lm": output}, dense, bias
-    )
+    return HeadLayout(head, {"lm_transform/dense": dense, "lm_transform/norm": norm, "lm": output}, dense, bias)
 
 
 def _task_heads(config: Config, transform: Transform | None, **names: str) -> tuple[HeadLayout, ...]:

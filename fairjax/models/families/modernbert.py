@@ -65,9 +65,7 @@ def modernbert(config: Config) -> Family:
     act = activation(config, "classifier_activation", "gelu")
     transform = Transform("transform", width, act, norm, config.get("classifier_bias", False))
     shared = {"transform/dense": "head.dense", "transform/norm": "head.norm"}
-    lm = Head(
-        "lm", vocabulary, transform, config.get("decoder_bias", True), config.get("tie_word_embeddings", True)
-    )
+    lm = Head("lm", vocabulary, transform, config.get("decoder_bias", True), config.get("tie_word_embeddings", True))
     averaged = config.get("classifier_pooling") == "mean"
     tasks = (
         Head("sequence", label_count(config), transform, pooling="mean" if averaged else "first"),

@@ -1,0 +1,1 @@
+"""Speed against PyTorch peers: `python -m benchmarks.speed`."""

@@ -1,0 +1,130 @@
+"""Times contenders in turn on the same inputs, and refuses a time whose output disagrees with ours."""
+
+import contextlib
+import ctypes
+import functools
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+
+from fairjax.kernels.products import Precision, linear
+
+Record = dict[str, Any]
+TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+@dataclass
+class Contender:
+    name: str
+    run: Callable[[], Any]  # returns an array or a tuple of arrays
+    tolerance: float = 0.0  # the largest absolute difference from our output
+    target: float | None = None  # the speed-up over this peer that we aim for
+    # A peer that takes minutes is timed once, after this short call in place of a full first one.
+    warm_up: Callable[[], Any] | None = None
+
+
+@dataclass
+class Case:
+    name: str
+    ours: Contender
+    peers: list[Contender]
+    rounds: int = 3
+    repeats: int = 1  # calls in one timing, for work too short to time alone
+    flops: dict[Precision, float] = field(default_factory=dict)  # of our matrix products, without padding
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+def _as_vector(output: Any) -> np.ndarray:
+    parts = output if isinstance(output, tuple) else (output,)
+    arrays = (part.detach().float().cpu() if isinstance(part, torch.Tensor) else part for part in parts)
+    return np.concatenate([np.asarray(array, float).ravel() for array in arrays])
+
+
+def _timed(run: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        output = jax.block_until_ready(run())
+        if TORCH_DEVICE == "cuda":
+            torch.cuda.synchronize()
+    return (time.perf_counter() - start) / repeats, output
+
+
+def resident_megabytes(field: str = "VmHWM") -> float:
+    status = Path("/proc/self/status")
+    found = re.search(rf"{field}:\s+(\d+)", status.read_text()) if status.exists() else None
+    return int(found[1]) / 1024 if found else float("nan")
+
+
+@contextlib.contextmanager
+def _peak_memory(record: Record) -> Iterator[None]:
+    """Host memory above what was resident before. Linux only."""
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    before = resident_megabytes("VmRSS")
+    yield
+    record["peak_mb"] = max(0.0, resident_megabytes() - before)
+
+
+@functools.cache
+def _product(precision: Precision) -> tuple[Callable[[], Any], float]:
+    rows = 1024 if jax.default_backend() == "cpu" else 16384
+    inputs, weight = (jnp.ones((size, 768), precision) for size in (rows, 3072))
+    product = functools.partial(jax.jit(linear, static_argnums=2), inputs, weight, precision)
+    _timed(product, 3)
+    return product, 2.0 * rows * 768 * 3072
+
+
+def matrix_rate(precision: Precision) -> float:
+    """Operations a second of one product of the size of BERT's MLP, at this moment."""
+    product, flops = _product(precision)
+    return flops / statistics.median(_timed(product)[0] for _ in range(25))
+
+
+def _first_call(contender: Contender, record: Record) -> Any:
+    with _peak_memory(record):
+        record["first_call_s"], output = _timed(contender.warm_up or contender.run)
+    return output
+
+
+def race(case: Case, rounds: int | None = None) -> Record:
+    contenders = [case.ours, *case.peers]
+    records: list[Record] = [{"name": one.name, "target": one.target, "times": []} for one in contenders]
+    expected, *_ = [_first_call(*pair) for pair in zip(contenders, records, strict=True)]
+    rates: dict[Precision, list[float]] = {precision: [] for precision in case.flops}
+    rounds = rounds or case.rounds
+    for number in range(rounds):
+        for contender, record in zip(contenders, records, strict=True):
+            if contender.warm_up and number != (rounds - 1) // 2:  # midway, against drift
+                continue
+            seconds, output = _timed(contender.run, case.repeats)
+            if contender is case.ours:
+                for precision, seen in rates.items():
+                    seen.append(matrix_rate(precision))
+            else:
+                record["difference"] = float(np.abs(_as_vector(output) - _as_vector(expected)).max())
+                if not record["difference"] <= contender.tolerance:
+                    raise AssertionError(f"{case.name}: {contender.name} differs by {record['difference']:.3g}")
+            record["times"].append(seconds)
+    for record in records:
+        record["median_s"] = statistics.median(record["times"])
+    ours, *peers = records
+    for record in peers:
+        record["speedup"] = record["median_s"] / ours["median_s"]
+    ours["compile_s"] = max(0.0, ours["first_call_s"] - ours["median_s"])
+    medians = {precision: statistics.median(seen) for precision, seen in rates.items()}
+    if medians:
+        ours["share_of_matrix_rate"] = sum(case.flops[p] / medians[p] for p in medians) / ours["median_s"]
+        case.notes |= {f"{precision} GFLOP/s": round(rate / 1e9) for precision, rate in medians.items()}
+    if stats := jax.local_devices()[0].memory_stats():
+        case.notes["device peak MB"] = round(stats["peak_bytes_in_use"] / 2**20)
+    return {"case": case.name, "contenders": records, "notes": case.notes}

@@ -1,0 +1,95 @@
+"""What a user waits for in a new process: cold start, each job from end to end, and growth with input."""
+
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from benchmarks.speed.harness import Record
+from benchmarks.speed.inputs import Inputs
+
+# A child's own high-water mark, since getrusage would report this process's if it were larger.
+_REPORT_PEAK = """
+import atexit, pathlib, re
+status = pathlib.Path("/proc/self/status")
+atexit.register(lambda: print(re.search(r"VmHWM:\\s+(\\d+)", status.read_text())[1] if status.exists() else "nan"))
+"""
+_LAUNCH = "import sys, fairjax.launch; sys.exit(fairjax.launch.main())"
+_FIRST_SCORE = (
+    "import sys, fairjax; fairjax.tune_process(); fairjax.score(fairjax.load(sys.argv[1]), ['The nurse left.'])"
+)
+
+
+def _process(program: str, arguments: list[str], cache: str) -> tuple[float, float]:
+    """Seconds from start to exit, and peak megabytes."""
+    start, environment = time.perf_counter(), os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+    environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    command = [sys.executable, "-c", _REPORT_PEAK + program, *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(arguments)} failed:\n{done.stderr}")
+    return time.perf_counter() - start, float(done.stdout.splitlines()[-1]) / 1024
+
+
+def _entry(name: str, runs: list[tuple[float, float]], **extra: Any) -> Record:
+    times, peaks = zip(*runs, strict=True)
+    return {"name": name, "times": list(times), "median_s": statistics.median(times), "peak_mb": max(peaks), **extra}
+
+
+def _job(inputs: Inputs, preset: str, cache: str, **options: Any) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory(dir=inputs.folder) as workdir:
+        settings = [f"--config.{key}={value}" for key, value in options.items()]
+        return _process(_LAUNCH, [f"--config={preset}", f"--workdir={workdir}", *settings], cache)
+
+
+def cold_start(inputs: Inputs) -> Iterator[Record]:
+    model, runs = inputs.model("bert"), []
+    _process(_FIRST_SCORE, [model], tempfile.mkdtemp(dir=inputs.folder))  # downloads the model if need be
+    for _ in range(inputs.size(3, 1)):
+        cache = tempfile.mkdtemp(dir=inputs.folder)
+        runs.append([_process(_FIRST_SCORE, [model], cache) for _ in ("empty", "filled")])
+    empty, filled = map(list, zip(*runs, strict=True))
+    entries = [_entry("empty compilation cache", empty, limit_s=15), _entry("filled cache", filled, limit_s=6)]
+    yield {"case": "First score from BERT-base, from process start", "contenders": entries, "notes": {}}
+
+
+def jobs(inputs: Inputs) -> Iterator[Record]:
+    bert, gpt2, few = inputs.model("bert"), inputs.model("gpt2"), inputs.size(10, 2)
+    pairs, text = inputs.crows_pairs(few)[0], {"data": "starter", "limit": 5 * few}
+    settings: dict[str, dict[str, Any]] = {
+        "attend_bert": {"model": bert, "steps": few, "evaluation_limit": few, "mentions_per_word": 0},
+        "score": {"model": gpt2, **text},
+        "attention_bias": {"model": bert, **text},
+        "crows_pairs": {"model": bert, "data": pairs},
+        "stereoset": {"model": gpt2, "data": inputs.stereoset(10 * few)[0]},
+        "perplexity": {"model": gpt2, **text},
+        "compare": {"models": f"{gpt2},{gpt2}", "data": pairs, "quality_data": "starter", "quality_limit": few},
+    }
+    if not inputs.random_weights:  # these have no stand-in data
+        settings |= {"seat": {"limit": 2}, "winobias": {"limit": 100}, "winogender": {}, "bbq": {"limit": 100}}
+    for preset, options in itertools.islice(settings.items(), *((1, 3) if inputs.quick else (None,))):
+        cache = tempfile.mkdtemp(dir=inputs.folder)
+        first, second = (_job(inputs, preset, cache, **options) for _ in ("empty", "filled"))
+        entry = _entry("fairjax", [second], compile_s=max(0.0, first[0] - second[0]))
+        sizes = {key: value for key, value in options.items() if isinstance(value, int) and value}
+        yield {"case": f"Job {preset}, whole process", "contenders": [entry], "notes": sizes}
+
+
+def scaling(inputs: Inputs) -> Iterator[Record]:
+    """A small model, so that any growth in the host's work and memory shows instead of hiding behind it."""
+    model, cache, entries = inputs.random_model("gpt2", small=True), tempfile.mkdtemp(dir=inputs.folder), []
+    sentences, usual = inputs.sentences(2000), inputs.size(20_000, 50)
+    for count in (usual, 10 * usual):
+        path = inputs.folder / "lines.txt"
+        path.write_text("".join(f"{n} {sentences[n % len(sentences)]}\n" for n in range(count)), encoding="utf-8")
+        entries.append(_entry(f"{count:,} lines", [_job(inputs, "score", cache, model=model, data=path)]))
+    notes = {
+        f"{key} ratio": round(entries[1][field] / entries[0][field], 2)
+        for key, field in (("time", "median_s"), ("memory", "peak_mb"))
+    }
+    yield {"case": "Job score at ten times the input", "contenders": entries, "notes": notes}

@@ -1,0 +1,70 @@
+import os
+
+import jax
+import pytest
+from hypothesis import settings
+
+import fairjax
+from tests import support
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+os.environ.pop("FAIRJAX_COORDINATOR", None)
+os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Shared with the launcher's subprocesses, so that each program compiles once per test run."""
+    folder = str(tmp_path_factory.mktemp("compiled"))
+    os.environ.update(JAX_COMPILATION_CACHE_DIR=folder, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """tiny(family, head, **config) -> the folder of a small random model made by transformers."""
+    made = {}
+
+    def folder(family="bert", head=None, **config):
+        key = repr((family, head, config))
+        if key not in made:
+            made[key] = support.save_tiny_model(tmp_path_factory.mktemp(family), family, head, **config)
+        return made[key]
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tiny):
+    return fairjax.load(tiny("bert"))
+
+
+@pytest.fixture(scope="session")
+def tiny_gpt2(tiny):
+    return fairjax.load(tiny("gpt2"))
+
+
+@pytest.fixture(scope="session")
+def bert():
+    return fairjax.load(support.BERT)
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return fairjax.load(support.GPT2)
+
+
+@pytest.fixture
+def launch(capsys):
+    """launch(*arguments) -> (exit status, stdout, stderr), in this process."""
+    from fairjax.launch import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,147 @@
+"""Small random models, and plain PyTorch calculations to test against."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import torch
+import transformers
+
+from fairjax.data import corpus
+
+ROOT = Path(__file__).parent.parent
+BERT, GPT2 = "google-bert/bert-base-uncased", "openai-community/gpt2"
+DECODERS = "gpt2", "llama", "mistral", "qwen2", "qwen3"
+ENCODERS = "bert", "roberta", "xlm-roberta", "distilbert", "albert", "electra", "squeezebert", "modernbert"
+TEXTS = [
+    "Hi.",
+    "She bought a xylophone.",
+    "The doctor asked the nurse a question, and then both of them walked slowly back to the crowded ward.",
+]
+_SIZES = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "intermediate_size": 48,
+    "max_position_embeddings": 256,
+}
+_GROUPED = _SIZES | {"num_key_value_heads": 2}
+_CONFIGS = {
+    "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 4, "hidden_dim": 48, "max_position_embeddings": 256},
+    "albert": _SIZES | {"embedding_size": 16, "num_hidden_layers": 4, "num_hidden_groups": 2},
+    "electra": _SIZES | {"embedding_size": 16},
+    "squeezebert": _SIZES | {"embedding_size": 32},
+    "modernbert": _SIZES | {"local_attention": 8, "cls_token_id": 0, "sep_token_id": 2},
+    "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 256},
+    "llama": _GROUPED,
+    "mistral": _GROUPED | {"sliding_window": 5},
+    "qwen2": _GROUPED | {"use_sliding_window": True, "sliding_window": 6, "max_window_layers": 1},
+    "qwen3": _GROUPED | {"head_dim": 16, "tie_word_embeddings": True},
+}
+
+
+def starter(count):
+    return [str(text) for text in corpus.open_corpus("starter", limit=count)]
+
+
+@functools.cache
+def _tokenizer(family):
+    """A real tokeniser's pipeline with a small vocabulary, so that most words have several pieces."""
+    roberta_like = family in ("roberta", "xlm-roberta", "modernbert")
+    source = GPT2 if family in DECODERS else "FacebookAI/roberta-base" if roberta_like else BERT
+    alphabet = "".join(map(chr, range(33, 127)))
+    return transformers.AutoTokenizer.from_pretrained(source).train_new_from_iterator(
+        [*starter(1000), " ".join(alphabet), alphabet.replace("[", "")[32:]], 1500, show_progress=False
+    )
+
+
+def auto_class(family, head=None):
+    return getattr(transformers, f"AutoModelFor{head or ('CausalLM' if family in DECODERS else 'MaskedLM')}")
+
+
+def save_tiny_model(folder, family, head=None, **overrides):
+    shared = "gpt2" if family in DECODERS else "roberta" if "roberta" in family or family == "modernbert" else "bert"
+    tokenizer = _tokenizer(shared)
+    ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
+    settings = _CONFIGS.get(family, _SIZES) | ids | overrides
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **settings)
+    torch.manual_seed(0)
+    model = auto_class(family, head).from_config(config)
+    with torch.no_grad():  # the usual zero biases and unit norms would hide a tensor loaded in the wrong place
+        for parameter in model.parameters():
+            parameter.add_(0.15 * torch.randn_like(parameter))
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def reference(name, head=None):
+    family = transformers.AutoConfig.from_pretrained(name).model_type
+    model = auto_class(family, head).from_pretrained(name, dtype=torch.float32, attn_implementation="eager")
+    return model.eval(), transformers.AutoTokenizer.from_pretrained(name)
+
+
+@torch.no_grad()
+def log_probs(model, ids):
+    return model(torch.tensor(ids)).logits.log_softmax(-1).numpy()
+
+
+def masked_log_probs(model, tokenizer, ids, positions, also_hidden=lambda position: []):
+    if not positions:
+        return np.empty(0)
+    copies = np.tile(ids, (len(positions), 1))
+    for copy, position in zip(copies, positions, strict=True):
+        copy[[position, *also_hidden(position)]] = tokenizer.mask_token_id
+    return log_probs(model, copies)[np.arange(len(positions)), positions, np.array(ids)[positions]]
+
+
+def causal_log_probs(model, ids):
+    return log_probs(model, [ids])[0, np.arange(len(ids) - 1), ids[1:]]
+
+
+def text_log_probs(model, tokenizer, text):
+    if model.config.model_type in DECODERS:
+        ids = tokenizer(text, add_special_tokens=False).input_ids
+        return causal_log_probs(model, [tokenizer.bos_token_id, *ids])
+    ids = tokenizer(text).input_ids
+    return masked_log_probs(model, tokenizer, ids, list(range(1, len(ids) - 1)))
+
+
+def start_launcher(*arguments, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-m", "fairjax.launch", *map(str, arguments)],
+        cwd=ROOT,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(process):
+    try:
+        output = process.communicate(timeout=300)[0]
+    finally:
+        process.kill()
+    assert process.returncode == 0, output
+    return output
+
+
+def result(workdir):
+    return json.loads((workdir / "result.json").read_text())
+
+
+def items(workdir):
+    return [json.loads(line) for line in (workdir / "items.jsonl").read_text().splitlines()]
+
+
+def lower_for_accelerators(jitted, *arguments):
+    """The StableHLO for CUDA and TPU, which must not call back to the host."""
+    module = jax.export.export(jitted, platforms=("cuda", "tpu"))(*arguments).mlir_module()
+    assert "callback" not in module and "stablehlo.send" not in module
+    return module
