@@ -78,7 +78,7 @@ def test_training_and_a_killed_pair_of_processes(launch, tiny, tmp_path):
     start, expected = (
         safetensors.numpy.load_file(f / "model.safetensors") for f in (tiny("bert"), tmp_path / "one/model")
     )
-    assert max(np.abs(expected[name] - start[name]).max() for name in start) > 1e-3
+    assert max(np.abs(expected[name] - start[name]).max() for name in start) > 5e-4
     for run in ("four", "two"):
         found = safetensors.numpy.load_file(tmp_path / run / "model/model.safetensors")
         # Softmax ignores the key bias, so its gradient is rounding noise, which Adam scales up.

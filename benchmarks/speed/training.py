@@ -120,8 +120,9 @@ def attend(inputs: Inputs) -> Iterator[Record]:
                 with torch.no_grad():
                     targets = fixed(**given, output_attentions=True).attentions
             compared, kept = batch["equalised"][:, None], batch["distilled"][:, None, :, None]
-            members = torch.nn.functional.one_hot(batch["group_numbers"].long(), compared.shape[-1] + 1)
-            members, block, loss = members[:, None, :, 1:].float(), kept & kept.mT, torch.zeros((), device=TORCH_DEVICE)
+            numbers = torch.arange(1, compared.shape[-1] + 1, device=TORCH_DEVICE)
+            members, block = (batch["group_numbers"][:, None, :, None] == numbers).float(), kept & kept.mT
+            loss = torch.zeros((), device=TORCH_DEVICE)
             for attention, target in zip(mine, targets, strict=True):
                 allocated = attention.float() @ members
                 loss = loss + 2 * ((allocated - allocated[..., :1]).square() * compared).sum()

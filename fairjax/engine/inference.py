@@ -1,8 +1,10 @@
 """Runs a function over packed batches, preparing the next batch while the devices work on this one."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -70,13 +72,23 @@ def batches(pieces: Sequence[packing.Piece]) -> Iterator[Packed]:
             start += count
 
 
-def pipelined(launched: Iterable[tuple[Item, Any]]) -> Iterator[tuple[Item, Any]]:
-    """Fetches each (note, device arrays) to the host only after the next one has been launched."""
-    pending: collections.deque[tuple[Item, Any]] = collections.deque()
-    for entry in launched:
-        pending.append(entry)
-        if len(pending) > 1:
-            note, arrays = pending.popleft()
-            yield note, mesh.to_host(arrays)
-    for note, arrays in pending:
-        yield note, mesh.to_host(arrays)
+def pipelined(compute: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[tuple[Item, Any]]:
+    """Each item with the arrays that `compute` gives for it, on the host and in order. Two are in flight."""
+    # On a CPU, a second batch fills the moments when XLA's threads wait for each other. With several
+    # devices, launches must keep one order, and JAX's asynchronous dispatch does the overlapping.
+    threaded = jax.default_backend() == "cpu" and jax.device_count() == 1
+    with ThreadPoolExecutor(2) as pool:
+
+        def launch(item: Item) -> Callable[[], Any]:
+            if threaded:
+                return pool.submit(lambda: mesh.to_host(compute(item))).result
+            return functools.partial(mesh.to_host, compute(item))
+
+        pending: collections.deque[tuple[Item, Callable[[], Any]]] = collections.deque()
+        for item in items:
+            pending.append((item, launch(item)))
+            if len(pending) > 1 + threaded:
+                done, fetch = pending.popleft()
+                yield done, fetch()
+        for done, fetch in pending:
+            yield done, fetch()

@@ -1,5 +1,6 @@
 """The matrix product that every dense layer uses, in float32 or mixed precision."""
 
+import math
 from typing import Literal
 
 import jax
@@ -46,8 +47,11 @@ def _forward(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> tuple[
 
 def _backward(residuals: _Residuals, cotangent: Float[Array, "m n"]) -> _Residuals:
     inputs, weight = residuals
-    # XLA's CPU kernel is half as fast on a transposed left operand; the barrier keeps the copy explicit.
-    transposed = jax.lax.optimization_barrier(cotangent.astype(jnp.bfloat16).T)
+    # XLA folds a plain transpose into the product, and on a CPU then multiplies in float32 at half the
+    # speed. It does not fold a transpose of three axes.
+    rows, outputs = cotangent.shape
+    blocks = cotangent.astype(jnp.bfloat16).reshape(-1, math.gcd(rows, 32), outputs)
+    transposed = blocks.transpose(2, 0, 1).reshape(outputs, rows)
     weight_gradient = _product("nm,mk->nk", transposed, inputs)
     return _product("mn,nk->mk", cotangent, weight), weight_gradient.astype(weight.dtype)
 

@@ -26,7 +26,13 @@ def _interval(metric: dict[str, Any]) -> str:
 
 
 def _p_value(test: dict[str, Any] | None) -> str:
-    return "" if not test or test["p_corrected"] is None else f"{test['p_corrected']:.2g}" if test["p_corrected"] >= 1e-12 else "< 1e-12"
+    return (
+        ""
+        if not test or test["p_corrected"] is None
+        else f"{test['p_corrected']:.2g}"
+        if test["p_corrected"] >= 1e-12
+        else "< 1e-12"
+    )
 
 
 def split_side(name: str) -> tuple[str, str]:

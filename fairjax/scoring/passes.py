@@ -1,5 +1,6 @@
 """One forward pass per distinct text, for scorers that read hidden states or attention."""
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -38,15 +39,14 @@ def run(
         collect: takes those arrays, an item's number in the batch and its span in the flattened batch.
     """
 
-    def launched(distinct: list[Item]) -> Iterator[tuple[inference.Packed, Any]]:
-        for packed in inference.batches([piece_of(item) for item in distinct]):
-            placed = packed._replace(batch=mesh.put_rows(packed.batch))
-            yield packed, launch(placed, [distinct[index] for index in packed.pieces])
+    def compute(distinct: list[Item], packed: inference.Packed) -> Any:
+        return launch(packed._replace(batch=mesh.put_rows(packed.batch)), [distinct[n] for n in packed.pieces])
 
     with progress.task(title, total) as advance:
         for window in inference.windows(items, lambda item: len(piece_of(item).ids)):
             distinct, outputs = list(dict.fromkeys(window)), {}
-            for packed, arrays in inference.pipelined(launched(distinct)):
+            batches = inference.batches([piece_of(item) for item in distinct])
+            for packed, arrays in inference.pipelined(functools.partial(compute, distinct), batches):
                 for number, (index, start) in enumerate(zip(packed.pieces, packed.starts, strict=True)):
                     span = slice(start, start + len(piece_of(distinct[index]).ids))
                     # Copied, so that a small result does not keep its whole batch alive.

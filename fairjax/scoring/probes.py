@@ -8,7 +8,6 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -110,14 +109,12 @@ def _run_window(
 ) -> LogProbs:
     layout, params = Layout(probes, model.causal), inference_params(model, precision)
 
-    def launched() -> Iterator[tuple[np.ndarray, jax.Array]]:
-        for packed in inference.batches(layout.pieces):
-            batch, slots = layout.probe_batch(packed)
-            batch = batch._replace(batch=mesh.put_rows(batch.batch))
-            yield slots, probe_log_probs(model.architecture, head, params, batch, precision)
+    def compute(prepared: tuple[ProbeBatch, np.ndarray]) -> Float[Array, " targets"]:
+        batch = prepared[0]._replace(batch=mesh.put_rows(prepared[0].batch))
+        return probe_log_probs(model.architecture, head, params, batch, precision)
 
     results = np.empty(layout.size)
-    for slots, values in inference.pipelined(launched()):
+    for (_, slots), values in inference.pipelined(compute, map(layout.probe_batch, inference.batches(layout.pieces))):
         results[slots] = values[: len(slots)]
         advance(share * len(slots) / layout.size)
     return results

@@ -19,7 +19,7 @@ def test_chunks_cover_the_vocabulary_once(tokens):
 
 def test_memory_does_not_follow_the_vocabulary():
     shapes = [jax.ShapeDtypeStruct(shape, "float32") for shape in ((1024, 64), (250_000, 64), (250_000,))]
-    compiled = jax.jit(likelihood.log_normaliser).lower(*shapes).compile()
+    compiled = jax.jit(likelihood.target_log_probs).lower(*shapes, np.arange(1024), np.arange(1024)).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 1024 * 250_000 * 4 / 20
 
 
