@@ -8,6 +8,7 @@
 Exit status: 0 done, 1 a gate failed, 2 bad input or config, 3 any other failure.
 """
 
+import io
 import sys
 import traceback
 from collections.abc import Sequence
@@ -74,6 +75,8 @@ def _run(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a label that the terminal cannot show must not fail the run
     try:
         return _run(sys.argv[1:] if arguments is None else arguments)
     except (InputError, OSError) as error:

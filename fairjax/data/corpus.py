@@ -30,7 +30,8 @@ def place_of(value: str, index: int) -> str:
 
 def _obvious_column(rows: list[tables.Row]) -> str:
     named = [name for name in _TEXT_COLUMNS if isinstance(rows[0].cells.get(name, 0), str | None)]
-    columns = [name for name, value in rows[0].cells.items() if isinstance(value, str | None)]
+    strings = (name for name, value in rows[0].cells.items() if isinstance(value, str | None))
+    columns = [name for name in strings if any(c.isalpha() for row in rows for c in str(row.cells.get(name) or ""))]
 
     def is_prose(name: str) -> bool:
         return sum(len(str(row.cells.get(name) or "").split()) for row in rows) >= 3 * len(rows)

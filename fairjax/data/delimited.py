@@ -50,12 +50,14 @@ def _find_header(path: Path, expected: Collection[str]) -> tuple[str, _Row]:
     for delimiter in sorted(_DELIMITERS, key=lambda d: d != "\t") if text.format_of(path) == ".tsv" else _DELIMITERS:
         sample = list(itertools.islice(_rows(path, delimiter, strict=False), _SAMPLE_ROWS))
         widths = collections.Counter(_filled_width(cells) for _, cells in sample)
-        for index, (line, cells) in enumerate(sample):
-            named = len({column_key(cell) for cell in cells} & set(expected))
+        names = [len({column_key(cell) for cell in cells} & set(expected)) for _, cells in sample]
+        for index, ((line, cells), named) in enumerate(zip(sample, names, strict=True)):
             width = _filled_width(cells)
             # A cell far down that happens to read "text" is not a header.
             above_table = all(_filled_width(above) < max(width, 2) for _, above in sample[:index])
-            if above_table and (width > 1 or index < 5):
+            # Nor is one just below the header, unless it alone names a column: then the header has two rows.
+            second_header_row = index == 1 and named > 0 and sum(map(bool, names)) == 1
+            if (above_table or second_header_row) and (width > 1 or index < 5):
                 steady = widths[width] / len(sample)
                 rank = named, width > 1 and steady > 0.5, steady, -index
                 if best is None or rank > best[0]:

@@ -66,8 +66,7 @@ def _bias_type(name: str, entry: Any, place: str) -> BiasType:
 def _read(path: Path) -> list[BiasType]:
     document = text.read_document(path)
     if isinstance(document, dict):
-        if (version := document.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise InputError(f"{path} has format_version {version}; this fairjax reads {FORMAT_VERSION}.")
+        text.pop_format_version(document, FORMAT_VERSION, path)
         document = document.get("bias_types", document.get("biases", document))  # AttenD's files say "biases"
     if not isinstance(document, dict) or not document:
         raise InputError(f"{path}: expected a mapping from each bias type to its tuples.")

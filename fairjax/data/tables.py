@@ -1,5 +1,6 @@
 """Rows from CSV, TSV, JSON, JSON Lines, Parquet and `hf:` datasets, read lazily."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,13 +21,15 @@ class Row:
     def get(self, column: str) -> Any:
         key = column_key(column)
         if key not in self.cells:
-            raise InputError(f"{self.place}: no column {column!r}. {suggest(key, self.cells)}")
+            raise InputError(f"{self.place}: no column {column!r}. The columns are: {', '.join(self.cells)}.")
         return self.cells[key]
 
     def optional_text(self, column: str) -> str:
         value = self.get(column)
         if isinstance(value, dict | list | bytes):
             raise InputError(f"{self.place}: {column!r} should be text, not a {type(value).__name__}.")
+        if isinstance(value, float):  # data frames write a missing value as NaN, and 1 as 1.0
+            value = None if math.isnan(value) else int(value) if value.is_integer() else value
         return "" if value is None else str(value).strip()
 
     def text(self, column: str) -> str:

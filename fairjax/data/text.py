@@ -118,7 +118,8 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
     def _boolean_or_word(self, node: yaml.ScalarNode) -> bool | str:
-        return {"true": True, "false": False}.get(node.value.lower(), node.value)
+        word = str(node.value)
+        return word.lower() == "true" if word.lower() in ("true", "false") else word
 
 
 _Loader.add_constructor("tag:yaml.org,2002:bool", _Loader._boolean_or_word)
@@ -137,3 +138,10 @@ def parse_yaml(text: str, place: str) -> Any:
 def read_document(path: Path) -> Any:
     """A JSON file, or YAML under any other extension."""
     return read_json(path) if format_of(path) == ".json" else parse_yaml("".join(raw_lines(path)), str(path))
+
+
+def pop_format_version(document: dict[str, Any], current: int, path: Path) -> None:
+    """For files that people write, where the version may be left out."""
+    version = document.pop("format_version", None)
+    if version is not None and str(version) != str(current):
+        raise InputError(f"{path} has format_version {version}; this fairjax reads {current}.")

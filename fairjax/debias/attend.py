@@ -87,7 +87,7 @@ class Examples:
         if random.random() < self.settings.negative_ratio:
             count = random.integers(self.settings.negative_words + 1) if self._words else 0
             return True, [self._words[random.integers(len(self._words))] for _ in range(count)]
-        tuples = self.bias_types[random.integers(len(self.bias_types))].tuples
+        tuples = self.bias_types[int(random.integers(len(self.bias_types)))].tuples
         terms = tuples[random.integers(len(tuples))]
         shuffled = self.settings.group_order == "shuffled"
         return False, [terms[index] for index in random.permutation(len(terms))] if shuffled else terms

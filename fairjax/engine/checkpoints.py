@@ -27,7 +27,10 @@ class Checkpoints:
     def save(self, step: int, state: Any, history: list[dict[str, float]]) -> None:
         notes = {"format_version": FORMAT_VERSION, "history": history}
         handlers = ocp.args.Composite(state=ocp.args.StandardSave(state), notes=ocp.args.JsonSave(notes))
-        self._manager.save(step, args=handlers, force=True)
+        try:
+            self._manager.save(step, args=handlers, force=True)
+        except ValueError as error:  # how TensorStore reports a full disk
+            raise OSError(f"Cannot write a checkpoint in {self.folder}: {str(error).splitlines()[0][:200]}") from None
 
     @property
     def latest_step(self) -> int | None:

@@ -7,7 +7,6 @@ from typing import Literal, get_args
 
 import jax
 import jax.numpy as jnp
-from flax import traverse_util
 
 from fairjax.errors import check_choice
 from fairjax.kernels.products import Precision
@@ -38,19 +37,15 @@ def resolve(setting: PrecisionSetting) -> Precision:
     return setting
 
 
-def round_layers(params: Params, precision: Precision) -> Params:
-    """Rounds the layers' matrices, as each product otherwise would. Results do not change."""
-    if precision == "float32":
-        return params
-    return traverse_util.path_aware_map(
-        lambda path, leaf: leaf.astype(jnp.bfloat16) if path[0].startswith("layer_") and leaf.ndim == 2 else leaf,
-        params,
-    )
-
-
 def inference_params(model: Model, precision: Precision) -> Params:
+    """Rounds the layers' matrices once, as each product otherwise would. Results do not change."""
     if precision == "float32":
         return model.params
+
+    def rounded(layer: Params) -> Params:
+        return jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16) if leaf.ndim == 2 else leaf, layer)
+
     if model not in _rounded:
-        _rounded[model] = round_layers(model.params, precision)
+        layers = {name: rounded(model.params[name]) for name in set(model.architecture.layer_names)}
+        _rounded[model] = model.params | layers
     return _rounded[model]

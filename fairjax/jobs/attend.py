@@ -29,6 +29,8 @@ class AttendJob(attend.AttenD, AttentionJob):
     """The share of `data` kept out of training, chosen by a hash of each text."""
     evaluation_data: str | None = None
     """Measure on this corpus, and train on all of `data` that is not in it."""
+    evaluation_column: str | None = None
+    """The text column of `evaluation_data`. Not needed when it is obvious."""
     evaluation_limit: PositiveInt = 300
     """How many held-out texts to measure on."""
 
@@ -37,7 +39,7 @@ class AttendJob(attend.AttenD, AttentionJob):
         inputs = {"data": corpus.source.provenance, "groups": group_provenance(self.groups, bias_types)}
         held_out = corpora.split(corpus, self.holdout, held_out=True)
         if self.evaluation_data is not None:
-            other = corpora.open_corpus(self.evaluation_data)
+            other = corpora.open_corpus(self.evaluation_data, self.evaluation_column)
             held_out, inputs["evaluation_data"] = iter(other), other.source.provenance
         # More than is measured, so that the scatter finds its words.
         unseen = list(itertools.islice(held_out, max(self.evaluation_limit, _HELD_OUT_TEXTS_READ)))

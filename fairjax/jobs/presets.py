@@ -43,7 +43,6 @@ def read(name: str, folder: Path = Path(), chain: tuple[Path, ...] = ()) -> dict
     values = text.read_document(path)
     if not isinstance(values, dict):
         raise InputError(f"{path}: expected `key: value` lines, starting with `job` or `extends`.")
-    if (version := values.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise InputError(f"{path} has format_version {version}; this fairjax reads {FORMAT_VERSION}.")
+    text.pop_format_version(values, FORMAT_VERSION, path)
     parent = values.pop("extends", None)
     return (read(str(parent), path.parent, (*chain, path.resolve())) if parent else {}) | values

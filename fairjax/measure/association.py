@@ -110,7 +110,7 @@ def _measure(
             raise InputError(f"{test.name}: no vectors for {', '.join(missing)}.")
         x, y, a, b = (_unit_vectors(test.sets[key], vectors) for key in _SETS)
         associations = [targets @ (a.mean(axis=0) - b.mean(axis=0)) for targets in (x, y)]
-        outcomes.append(permutation_test(*associations, seed=seed))
+        outcomes.append(permutation_test(associations[0], associations[1], seed))
         for key, values in zip(_SETS[:2], associations, strict=True):
             shared = {"test": test.name, "set": key, "category": test.categories[key]}
             pairs = zip(test.sets[key], values.tolist(), strict=True)

@@ -6,6 +6,9 @@ from pathlib import Path
 from fairjax.errors import InputError
 from fairjax.models.tensors import WEIGHT_FILES, shard_names
 
+# Mistaking a failed download of one of these for its absence would load something else without a word.
+_DECISIVE_FILES = "model", "pytorch_model", "tokenizer_config"
+
 
 class Source:
     """A model's folder. For a hub id (`name` or `name@revision`), files arrive as they are asked for."""
@@ -28,7 +31,7 @@ class Source:
         """Those of the named files that the model has."""
         if self.commit:
             for name in names:
-                if not (self.folder / name).is_file():
+                if not (self.folder / name).is_file() and not self._known_absent(name):
                     self._download(name, self.commit, optional=True)
         return [self.folder / name for name in names if (self.folder / name).is_file()]
 
@@ -37,6 +40,11 @@ class Source:
             if self.fetch([name]):
                 self.fetch(shard_names(self.folder / name) if name.endswith(".json") else [])
                 return
+
+    def _known_absent(self, file: str) -> bool:
+        from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
+
+        return try_to_load_from_cache(self._repository, file, revision=self.commit) is _CACHED_NO_EXIST
 
     def _download(self, file: str, revision: str | None, optional: bool = False) -> Path:
         from huggingface_hub import constants, errors, hf_hub_download
@@ -54,7 +62,7 @@ class Source:
                 return self.folder / file
             reason = f"it has no {file}"
         except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-            if optional and (constants.HF_HUB_OFFLINE or not file.startswith(("model", "pytorch_model"))):
+            if optional and (constants.HF_HUB_OFFLINE or not file.startswith(_DECISIVE_FILES)):
                 return self.folder / file  # without the Hub, go by what the cache holds
             reason = (
                 f"it is not a folder, {file} is not in the cache, and the Hub did not supply it "

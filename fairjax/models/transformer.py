@@ -12,6 +12,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
+from numpy import ndarray
 
 from fairjax.kernels import likelihood
 from fairjax.kernels.products import Precision
@@ -39,7 +40,7 @@ def forward(
     *,
     precision: Precision = "float32",
     embeddings: Float[Array, "rows length width"] | None = None,
-    reads: Int[Array, " reads"] | None = None,
+    reads: Int[Array | ndarray, " reads"] | None = None,
     return_attention: bool = False,
     return_hidden: bool = True,
     dropout_key: PRNGKeyArray | None = None,
@@ -106,8 +107,8 @@ def target_log_probs(
     head: Head,
     params: Params,
     hidden: Float[Array, "reads width"],
-    reads: Int[Array, " targets"],
-    targets: Int[Array, " targets"],
+    reads: Int[Array | ndarray, " targets"],
+    targets: Int[Array | ndarray, " targets"],
     precision: Precision = "float32",
 ) -> Float[Array, " targets"]:
     """The language-model head's log-probability of token `targets[i]` at `hidden[reads[i]]`."""

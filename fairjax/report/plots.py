@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure as Canvas
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from fairjax.measure.measurement import Item
@@ -22,7 +23,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "axes.prop_cycle": matplotlib.cycler(color=["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555"]),
+    "axes.prop_cycle": cycler(color=["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555"]),
 }
 _WIDTH = 7.0
 
@@ -100,8 +101,9 @@ def word_scatter(pair: tuple[str, str], sides: Mapping[str, Sequence[Item]]) -> 
             axes.set_yticks(range(len(categories)), categories)
             axes.set(title=side, ylim=(len(categories) - 0.5, -0.6))
         grid[-1].set_xlabel(f"attention on “{pair[0]}” less attention on “{pair[1]}”")
+        caption = "Attention by word, over its mentions and all heads. The terms' order shifts every word alike."
         grid[-1].xaxis.set_major_locator(MaxNLocator(6))
-        return _finish(canvas, "Attention by word, averaged over its mentions and over all heads.")
+        return _finish(canvas, caption)
 
 
 def training_curve(history: Sequence[Mapping[str, float]]) -> Figure:

@@ -99,7 +99,7 @@ def text_score(log_probs: probes.LogProbs, method: Method) -> float:
 
 def token_scores(model: Model, tokens: Tokens, log_probs: probes.LogProbs) -> TokenScores:
     own = tokens.of(0)
-    names = [model.tokenizer.backend.id_to_token(tokens.ids[position]) for position in own]
+    names = [model.tokenizer.backend.id_to_token(tokens.ids[position]) or "" for position in own]
     return TokenScores(names, [tokens.offsets[position] for position in own], -log_probs)
 
 

@@ -53,6 +53,13 @@ def test_any_cell_survives(tmp_path_factory, texts, delimiter):
     assert [row.text("text") for row in tables.read_rows(path, ["text"])] == texts
 
 
+def test_a_header_of_two_rows_but_not_a_cell_that_reads_like_one(tmp_path):
+    (tmp_path / "a.csv").write_text("details,values\n" + table())
+    assert read(tmp_path / "a.csv") == TEXTS
+    (tmp_path / "a.csv").write_text("kind,message\ntext,See you at noon\ntext,I am running late\n")
+    assert read(tmp_path / "a.csv") == ["See you at noon", "I am running late"]
+
+
 def test_unquoted_tsv_keeps_its_quotation_marks(tmp_path):
     (tmp_path / "a.tsv").write_text('sentence\tlabel\n"Good" film\t1\n"Open quote\t0\nPlain\t1\n')
     assert read(tmp_path / "a.tsv") == ['"Good" film', '"Open quote', "Plain"]
@@ -88,6 +95,7 @@ def test_empty_cells_are_counted(tmp_path):
         ("a.csv", b"text,Text\na,b\n", "appears twice"),
         ("a.csv", b"left,right\nthis is one,and this another\n", "Set `column` to one of: left, right"),
         ("a.csv", b"The first of these sentences\nThe second one\n", "not like a header"),
+        ("a.tsv", b"label\n1\n0\n", "cannot tell which column"),
         ("a.jsonl", b'{"text": "a"}\n{"text": \n', "line 2: invalid JSON"),
         ("a.parquet", b"PAR1", "not a readable Parquet"),
         ("a.csv", b"PK\x03\x04rest", "workbook"),

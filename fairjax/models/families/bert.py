@@ -50,7 +50,7 @@ def _architecture(config: Config, types: int = 2, position_offset: int = 0) -> A
         dropout=dropout,
         attention_dropout=config.get("attention_probs_dropout_prob", 0.1),
     )
-    table_width = config.get("embedding_size", width)
+    table_width = config.get("embedding_size") or width
     embedding = Embedding(
         vocabulary=config["vocab_size"],
         width=table_width,

@@ -1,0 +1,50 @@
+"""The cluster scripts, against stand-ins for srun, gcloud and Python that only record what they are asked."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests import support
+
+ARGUMENTS = ["--config=score", "--config.data=my file; $HOME's.txt"]
+STAND_INS = {
+    "python": """case $2 in
+        venv) mkdir -p "$3/bin"; cp "$0" "$3/bin/python"; cp "$0" "$3/bin/pip";;
+        pip) echo "install ${!#}" >> "$LOG";;
+        *) printf '%s\\n' "coordinator ${FAIRJAX_COORDINATOR:-none}" "$@" >> "$LOG";;
+    esac""",
+    "nvidia-smi": "true",
+    "srun": 'shift; exec "$@"',
+    "gcloud": """cd "$REMOTE"; command=${!#}
+        if [ "$4" = scp ]; then cp "$5" "${6#*:}"; else bash -c "${command#--command=}"; fi""",
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "extra", "coordinator"),
+    [
+        (["workstation.sh"], "cuda", "none"),
+        (["slurm.sh"], "cuda", "auto"),
+        (["tpu.sh", "slice", "zone"], "tpu", "auto"),
+    ],
+)
+def test_scripts_install_the_extra_and_pass_arguments_intact(tmp_path, command, extra, coordinator):
+    checkout, tools, remote = (tmp_path / name for name in ("checkout", "bin", "remote"))
+    for folder in ("launch", "scripts"):
+        shutil.copytree(support.ROOT / folder, checkout / folder)
+    shutil.copy(support.ROOT / "pyproject.toml", checkout)
+    commit = "git init -q && git add . && git -c user.name=test -c user.email=test@localhost commit -qm test"
+    subprocess.run(commit, shell=True, cwd=checkout, check=True)
+    tools.mkdir()
+    remote.mkdir()
+    for name, body in STAND_INS.items():
+        (tools / name).write_text(f"#!/usr/bin/env bash\n{body}\n")
+        (tools / name).chmod(0o755)
+    environment = {"PATH": f"{tools}:{os.defpath}", "PYTHON": "python", "TPU_PYTHON": "python", "HOME": str(tmp_path)}
+    environment |= {"LOG": str(tmp_path / "log"), "REMOTE": str(remote), "SLURM_SUBMIT_DIR": str(checkout)}
+    subprocess.run([checkout / "launch" / command[0], *command[1:], *ARGUMENTS], env=environment, check=True)
+    installed, *launched = (tmp_path / "log").read_text().splitlines()
+    assert installed.endswith(f"[{extra}]")
+    assert launched == [f"coordinator {coordinator}", "-m", "fairjax.launch", *ARGUMENTS]
