@@ -137,7 +137,7 @@ def attend(inputs: Inputs) -> Iterator[Record]:
         Contender("batch 1, float32 (the authors' recipe)", theirs(len(examples), False), 0.05, 12, warm_up=lambda: 0),
     ]
     title = f"AttenD, {settings.steps} steps on {len(examples)} sentences"
-    yield race(Case(title, ours, peers, flops={used: _flops(teacher, examples, 4, 10 / 12)}), inputs.size(5, 1))
+    yield race(Case(title, ours, peers, flops={used: _flops(teacher, examples, 4, 10 / 12)}), inputs.size(3, 1))
 
 
 def fgsm(inputs: Inputs) -> Iterator[Record]:
@@ -183,4 +183,4 @@ def fgsm(inputs: Inputs) -> Iterator[Record]:
     theirs = _their_steps(peer, backward, _padded_batches(examples, settings.steps or 1))
     title = f"FGSM, BERT-base, {settings.steps} steps on {len(examples)} sentences"
     peers = [Contender(f"batched PyTorch, {used}", theirs, 0.02, 1.2)]
-    yield race(Case(title, ours, peers, flops={used: _flops(model, examples, 6)}), inputs.size(5, 1))
+    yield race(Case(title, ours, peers, flops={used: _flops(model, examples, 6)}), inputs.size(3, 1))
