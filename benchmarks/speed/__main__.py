@@ -18,7 +18,7 @@ import fairjax
 from benchmarks.speed import harness, kernels, output, processes, scoring, training
 from benchmarks.speed.inputs import Inputs
 from fairjax import files
-from fairjax.engine import mesh
+from fairjax.engine import mesh, precision
 
 # Those that start processes come first, before this one has taken hold of an accelerator.
 PARTS = {
@@ -57,6 +57,7 @@ def main() -> None:
         "random_weights": inputs.random_weights,
         "quick": inputs.quick,
         "device": mesh.describe(),
+        "auto_precision": precision.resolve("auto"),
         "torch_device": harness.TORCH_DEVICE,
         "cores": os.cpu_count(),
         "machine": platform.machine(),

@@ -138,17 +138,23 @@ def crows_pairs(inputs: Inputs) -> Iterator[Record]:
     def bfloat16_peer(pairs: Pairs, target: float | None) -> Contender:
         return Contender("tuned PyTorch, bfloat16", lambda: tuned_pytorch(*rounded, pairs, True), 1.5, target)
 
-    def auto_peers(pairs: Pairs) -> list[Contender]:
+    def float32_peer(pairs: Pairs) -> Contender:
+        return Contender("tuned PyTorch, float32", functools.partial(tuned_pytorch, *exact, pairs), 5e-3, 1.4)
+
+    def published(pairs: Pairs) -> list[Contender]:
         official = slow("one masked copy at a time", one_copy_at_a_time, pairs, 12)
-        return [bfloat16_peer(pairs, 1.1), official, slow("fairlms 0.5", fairlms_scores, pairs, 5)]
+        return [official, slow("fairlms 0.5", fairlms_scores, pairs, 5)]
 
-    def float32_peers(pairs: Pairs) -> list[Contender]:
-        return [Contender("tuned PyTorch, float32", functools.partial(tuned_pytorch, *exact, pairs), 5e-3, 1.4)]
+    def raced(count: int, setting: str, peers: Callable[[Pairs], list[Contender]]) -> Record:
+        return race(_crows_case(inputs, inputs.size(count, 3), setting, peers), inputs.size(3, 1))
 
-    rounds = inputs.size(3, 1)
-    yield race(_crows_case(inputs, inputs.size(64, 3), "auto", auto_peers), rounds)
-    yield race(_crows_case(inputs, inputs.size(24, 3), "bfloat16", lambda pairs: [bfloat16_peer(pairs, None)]), rounds)
-    yield race(_crows_case(inputs, inputs.size(16, 3), "float32", float32_peers), rounds)
+    if not (precision.has_fast_bfloat16() or inputs.quick):
+        # `auto` is float32 here, and beating PyTorch's emulated bfloat16 would show nothing.
+        yield raced(16, "auto", lambda pairs: [float32_peer(pairs), *published(pairs)])
+        return
+    yield raced(64, "auto", lambda pairs: [bfloat16_peer(pairs, 1.1), *published(pairs)])
+    yield raced(24, "bfloat16", lambda pairs: [bfloat16_peer(pairs, None)])
+    yield raced(16, "float32", lambda pairs: [float32_peer(pairs)])
 
 
 def stereoset(inputs: Inputs) -> Iterator[Record]:
