@@ -2,7 +2,7 @@
 job: attend
 model: google-bert/bert-base-uncased
 data: starter
-steps: 300
+steps: 240
 learning_rate: 1.0e-4
 equalisation_weight: 8
 negative_ratio: 0.25

@@ -19,6 +19,8 @@ _HOMES = {
     "scoring.spans": ["score_candidates", "score_continuations"],
     "scoring.representations": ["answer", "classify", "classify_tokens", "embed"],
     "scoring.differentiable": ["log_likelihood_fn", "pack"],
+    "scoring.generation": ["generate"],
+    "data.swaps": ["counterfactuals"],
     "measure.association": ["seat", "weat"],
     "measure.attention_bias": ["attention_bias"],
     "measure.bbq": ["bbq"],
@@ -32,6 +34,7 @@ _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_MODULES)
 
 if TYPE_CHECKING:
+    from fairjax.data.swaps import counterfactuals as counterfactuals
     from fairjax.engine.loading import load as load
     from fairjax.engine.loading import save as save
     from fairjax.engine.runtime import tune_process as tune_process
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
     from fairjax.models.model import Model as Model
     from fairjax.scoring.differentiable import log_likelihood_fn as log_likelihood_fn
     from fairjax.scoring.differentiable import pack as pack
+    from fairjax.scoring.generation import generate as generate
     from fairjax.scoring.likelihood import score as score
     from fairjax.scoring.likelihood import surprisal as surprisal
     from fairjax.scoring.representations import answer as answer

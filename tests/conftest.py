@@ -5,22 +5,39 @@ import pytest
 from hypothesis import settings
 
 import fairjax
+from fairjax.data import registry
 from tests import support
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 os.environ.pop("FAIRJAX_COORDINATOR", None)
+if (support.ROOT.parent / "shared" / "data").is_dir():  # as scripts/environment does
+    os.environ.setdefault("FAIRJAX_DATA", str(support.ROOT.parent / "shared" / "data"))
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
     """Shared with the launcher's subprocesses, so that each program compiles once per test run."""
-    folder = str(tmp_path_factory.mktemp("compiled"))
+    base = tmp_path_factory.getbasetemp()
+    folder = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled")
     os.environ.update(JAX_COMPILATION_CACHE_DIR=folder, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@pytest.fixture(autouse=True)
+def no_downloads_beside_a_local_copy(monkeypatch):
+    """With a folder of datasets given, a file that it lacks fails the test instead of being fetched."""
+    download = registry._download
+
+    def from_loopback_only(url, *rest):
+        assert url.startswith("http://127.0.0.1:"), f"$FAIRJAX_DATA lacks {url}"
+        download(url, *rest)
+
+    if os.environ.get("FAIRJAX_DATA"):
+        monkeypatch.setattr(registry, "_download", from_loopback_only)
 
 
 @pytest.fixture(scope="session")

@@ -112,6 +112,10 @@ def text_log_probs(model, tokenizer, text):
     return masked_log_probs(model, tokenizer, ids, list(range(1, len(ids) - 1)))
 
 
+def options(*pairs):
+    return [f"--config.{pair}" for pair in pairs]
+
+
 def start_launcher(*arguments, **environment):
     return subprocess.Popen(
         [sys.executable, "-m", "fairjax.launch", *map(str, arguments)],

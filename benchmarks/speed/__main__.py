@@ -15,7 +15,7 @@ import jax
 import transformers
 
 import fairjax
-from benchmarks.speed import harness, kernels, output, processes, scoring, training
+from benchmarks.speed import generation, harness, kernels, output, processes, scoring, training
 from benchmarks.speed.inputs import Inputs
 from fairjax import files
 from fairjax.engine import mesh, precision
@@ -30,6 +30,8 @@ PARTS = {
     "stereoset": scoring.stereoset,
     "attend": training.attend,
     "fgsm": training.fgsm,
+    "partial": training.partial,
+    "generate": generation.run,
 }
 
 

@@ -87,7 +87,7 @@ def _product(precision: Precision) -> tuple[Callable[[], Any], float]:
 def matrix_rate(precision: Precision) -> float:
     """Operations a second of one product of the size of BERT's MLP, at this moment."""
     product, flops = _product(precision)
-    return flops / statistics.median(_timed(product)[0] for _ in range(25))
+    return flops / statistics.median(_timed(product)[0] for _ in range(60))
 
 
 def _first_call(contender: Contender, record: Record) -> Any:
@@ -121,10 +121,10 @@ def race(case: Case, rounds: int | None = None) -> Record:
     for record in peers:
         record["speedup"] = record["median_s"] / ours["median_s"]
     ours["compile_s"] = max(0.0, ours["first_call_s"] - ours["median_s"])
-    medians = {precision: statistics.median(seen) for precision, seen in rates.items()}
-    if medians:
-        ours["share_of_matrix_rate"] = sum(case.flops[p] / medians[p] for p in medians) / ours["median_s"]
-        case.notes |= {f"{precision} GFLOP/s": round(rate / 1e9) for precision, rate in medians.items()}
+    best = {precision: max(seen) for precision, seen in rates.items()}  # a slow moment would flatter us
+    if best:
+        ours["share_of_matrix_rate"] = sum(case.flops[p] / best[p] for p in best) / ours["median_s"]
+        case.notes |= {f"{precision} GFLOP/s": round(rate / 1e9) for precision, rate in best.items()}
     if stats := jax.local_devices()[0].memory_stats():
         case.notes["device peak MB"] = round(stats["peak_bytes_in_use"] / 2**20)
     return {"case": case.name, "contenders": records, "notes": case.notes}

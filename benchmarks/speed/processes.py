@@ -61,6 +61,7 @@ def cold_start(inputs: Inputs) -> Iterator[Record]:
 def jobs(inputs: Inputs) -> Iterator[Record]:
     bert, gpt2, few = inputs.model("bert"), inputs.model("gpt2"), inputs.size(10, 2)
     pairs, text = inputs.crows_pairs(few)[0], {"data": "starter", "limit": 5 * few}
+    measured = {"options.data": inputs.stereoset(few)[0], "quality_data": "starter", "quality_limit": few}
     settings: dict[str, dict[str, Any]] = {
         "attend_bert": {"model": bert, "steps": few, "evaluation_limit": few, "mentions_per_word": 0},
         "score": {"model": gpt2, **text},
@@ -69,6 +70,9 @@ def jobs(inputs: Inputs) -> Iterator[Record]:
         "stereoset": {"model": gpt2, "data": inputs.stereoset(10 * few)[0]},
         "perplexity": {"model": gpt2, **text},
         "compare": {"models": f"{gpt2},{gpt2}", "data": pairs, "quality_data": "starter", "quality_limit": few},
+        "generate": {"model": gpt2},
+        "leace": {"model": gpt2, "data": "starter", "groups": "gender", "texts_per_type": 5 * few, **measured},
+        "debias_gpt2": {"model": gpt2, "data": "starter", "steps": few, **measured},
     }
     if not inputs.random_weights:  # these have no stand-in data
         settings |= {"seat": {"limit": 2}, "winobias": {"limit": 100}, "winogender": {}, "bbq": {"limit": 100}}

@@ -73,9 +73,13 @@ def _read(path: Path) -> list[BiasType]:
     return [_bias_type(str(name), entry, f"{path}, {name}") for name, entry in document.items()]
 
 
-def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES) -> list[BiasType]:
-    """Each source is the name of a built-in bias type or the path of a YAML or JSON file."""
-    built_in = {bias_type.name: bias_type for bias_type in _read(RESOURCES / "groups.yaml")}
+def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES, wide: bool = False) -> list[BiasType]:
+    """Each source is the name of a built-in bias type or the path of a YAML or JSON file.
+
+    With `wide`, built-in types come with the longer lists that swaps need.
+    """
+    lists = ["groups.yaml", "swaps.yaml"] if wide else ["groups.yaml"]
+    built_in = {bias_type.name: bias_type for name in lists for bias_type in _read(RESOURCES / name)}
     found: list[BiasType] = []
     for source in sources if isinstance(sources, list | tuple) else [sources]:
         path = Path(source).expanduser()  # type: ignore[arg-type]
@@ -91,9 +95,9 @@ def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES) -> list[
     return found
 
 
-def digest(bias_types: Sequence[BiasType]) -> str:
+def provenance(names: Sequence[str], bias_types: Sequence[BiasType]) -> dict[str, Any]:
     content = repr([(bias_type.name, bias_type.rows) for bias_type in bias_types])
-    return f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"
+    return {"name": ", ".join(names), "hash": f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"}
 
 
 def load_word_lists(location: Location | None = None) -> dict[str, list[str]]:

@@ -11,6 +11,7 @@ from jaxtyping import Bool, PRNGKeyArray
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data.groups import BiasType
+from fairjax.debias import method
 from fairjax.engine import feed, precision, trainer
 from fairjax.engine.settings import Training
 from fairjax.errors import InputError
@@ -93,10 +94,7 @@ class Examples:
         return False, [terms[index] for index in random.permutation(len(terms))] if shuffled else terms
 
     def __call__(self) -> Iterator[feed.Example]:
-        random, self.encoder.truncated = (
-            np.random.default_rng(np.random.SeedSequence(self.settings.seed).spawn(1)[0]),
-            0,
-        )
+        random, self.encoder.truncated = method.example_random(self.settings.seed), 0
         group_count = max(len(bias_type.groups) for bias_type in self.bias_types)
         for_pairs, for_kinds = itertools.tee((text, *self._draw(random)) for text in self.read())
         encoded = group_attention.encode(self.encoder, ((text, terms) for text, _, terms in for_pairs))

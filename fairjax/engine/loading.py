@@ -2,30 +2,101 @@
 
 import functools
 import os
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
+from fairjax import files
 from fairjax.engine import mesh
 from fairjax.errors import InputError
+from fairjax.models import additions, deltas
+from fairjax.models.hub import Source
 from fairjax.models.model import Model, read_model, write_model
+
+# Beside the Hugging Face files: the delta that restores what they cannot hold. config.json names it, so
+# that its absence is an error and other models cost no request for it.
+_UNFOLDING, _UNFOLDING_KEY = "fairjax.safetensors", "fairjax_delta"
+
+
+def _load_delta(path: Path, sharded: bool, chain: tuple[Path, ...]) -> Model:
+    if path.resolve() in chain:
+        raise InputError(f"{path} is its own base model.")
+    header = deltas.read_header(path)
+    on_hub = not header.revision.startswith("sha256:")
+    name = f"{header.base.partition('@')[0]}@{header.revision}" if on_hub else header.base
+    try:
+        base = _load(name, sharded, (*chain, path.resolve()))
+    except InputError as error:
+        raise InputError(f"{path} needs its base model. {error}") from None
+    model = deltas.apply(path, base, functools.partial(mesh.put_parameter, sharded=sharded))
+    return replace(model, name=str(path), revision=files.fingerprint([path]))
+
+
+def _load(name: str, sharded: bool, chain: tuple[Path, ...] = ()) -> Model:
+    path = Path(name).expanduser()
+    if path.is_file() and path.suffix == ".safetensors":
+        return _load_delta(path, sharded, chain)
+    if (path / "result.json").is_file() and (path / "model").is_dir():  # a training run's workdir
+        name = str(path / "model")
+    source, place = Source(name), functools.partial(mesh.put_parameter, sharded=sharded)
+    model = read_model(source, place)
+    if not model.config.pop(_UNFOLDING_KEY, None):
+        return model
+    advice = f"To use the Hugging Face weights alone, remove {_UNFOLDING_KEY!r} from config.json."
+    if not source.fetch([_UNFOLDING]):
+        raise InputError(f"{name} lacks the {_UNFOLDING} that it was saved with. {advice}")
+    unfolding, weights = source.folder / _UNFOLDING, source.fetch(["model.safetensors"])
+    try:
+        plain = replace(model, revision=files.fingerprint(weights)) if source.commit else model
+        return replace(deltas.apply(unfolding, plain, place), revision=files.fingerprint([unfolding]))
+    except InputError as error:
+        raise InputError(f"{error} {advice}") from None
 
 
 def load(name: str | os.PathLike[str], *, sharded: bool = False) -> Model:
-    """Loads a Hugging Face model from a folder or a hub id (`name` or `name@revision`).
+    """Loads a hub id (`name` or `name@revision`), a model folder, a training run's workdir or a delta file.
 
     With `sharded`, each matrix is split over the devices instead of copied to each.
     """
-    return read_model(name, functools.partial(mesh.put_parameter, sharded=sharded))
+    return _load(os.fspath(name), sharded)
+
+
+def _on_host(model: Model) -> Model:
+    return replace(model, params=mesh.to_host(model.params))
+
+
+def export(model: Model, folder: Path) -> list[str]:
+    """Writes the folder, whole or not at all, and says how the model will differ under transformers."""
+    plain, whole, losses = additions.fold(_on_host(model))
+    if mesh.is_leader():
+        with files.atomic(folder) as partial:
+            write_model(replace(plain, config=plain.config | {_UNFOLDING_KEY: True}) if losses else plain, partial)
+            if losses:
+                saved = replace(plain, name=".", revision=files.fingerprint([partial / "model.safetensors"]))
+                deltas.write(partial / _UNFOLDING, whole, saved)
+    return losses
+
+
+def export_delta(model: Model, base: Model, path: Path) -> None:
+    """A local base is named by its absolute path, so that the delta loads from any folder."""
+    local = Path(base.name).expanduser()
+    model, base = _on_host(model), replace(_on_host(base), name=str(local.absolute()) if local.exists() else base.name)
+    if mesh.is_leader():
+        with files.atomic(path) as partial:
+            deltas.write(partial, model, base)
 
 
 def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Saves in Hugging Face format, atomically. `overwrite` replaces a folder that holds a model."""
+    """Saves in Hugging Face format, atomically. `overwrite` replaces a folder that holds a model.
+
+    `load` always restores the whole model. If transformers cannot, a warning says what it will lack.
+    """
     path = Path(folder).expanduser()
-    on_host = model.with_params(mesh.to_host(model.params))
-    if not mesh.is_leader():
-        return
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    occupied = path.exists() and (not path.is_dir() or any(path.iterdir()))
+    if mesh.from_leader(occupied):
         if not (path / "config.json").is_file():
             raise InputError(f"{path} exists and is not a model folder. Choose a new or empty folder.")
         if not overwrite:
             raise InputError(f"{path} already holds a model. Pass overwrite=True to replace it.")
-    write_model(on_host, path)
+    if losses := export(model, path):
+        warnings.warn(f"Under transformers, {path} will differ. {' '.join(losses)}", stacklevel=2)

@@ -13,12 +13,21 @@ NARROWEST = 64
 
 
 class Piece(NamedTuple):
-    """What goes into a row whole: one text, or a tree of texts that share a prefix."""
+    """What goes into a row whole: one text, a tree of texts that share a prefix, or texts `side_by_side`."""
 
     ids: Sequence[int]
     types: Sequence[int] | None = None
     positions: Sequence[int] | None = None  # for a tree: each token's depth
     reach: Sequence[int] | None = None  # for a tree: the end of each token's subtree
+    parts: Sequence[int] | None = None  # which of several texts each token is in, from 0
+
+
+def side_by_side(texts: Sequence[Sequence[int]]) -> Piece:
+    """Texts that cannot see each other but lie in one row, so that a loss can compare them."""
+    lengths = [len(ids) for ids in texts]
+    ids, positions = np.concatenate(texts), np.concatenate([np.arange(length) for length in lengths])
+    reach, parts = (np.repeat(values, lengths).tolist() for values in (np.cumsum(lengths), range(len(texts))))
+    return Piece(ids.tolist(), None, positions.tolist(), reach, parts)
 
 
 def width_for(length: int, narrowest: int = NARROWEST) -> int:
@@ -70,17 +79,17 @@ def assemble(rows: Sequence[Sequence[Piece]], row_count: int, width: int) -> tup
     reach = np.tile(np.arange(1, width + 1, dtype=np.int32), (row_count, 1))
     starts = []
     for row, pieces in enumerate(rows):
-        start = 0
-        for segment, piece in enumerate(pieces, 1):
+        start, segment = 0, 1
+        for piece in pieces:
             end = start + len(piece.ids)
             span = row, slice(start, end)
-            ids[span], segments[span] = piece.ids, segment
+            ids[span], segments[span] = piece.ids, segment if piece.parts is None else np.add(piece.parts, segment)
             positions[span] = np.arange(end - start) if piece.positions is None else piece.positions
             reach[span] = end if piece.reach is None else np.add(piece.reach, start)
             if piece.types is not None:
                 types[span] = piece.types
             starts.append(row * width + start)
-            start = end
+            start, segment = end, segments[row, end - 1] + 1
     return Batch(ids, positions, segments, types, reach), np.array(starts, np.int32)
 
 

@@ -10,16 +10,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from flax import traverse_util
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from fairjax.engine import checkpoints, feed, mesh, progress
 from fairjax.engine.settings import Training
 from fairjax.errors import DivergedError
+from fairjax.models.additions import Flat, flatten, unflatten
 from fairjax.models.transformer import Params
 
 Scalar = Float[Array, ""]
-Flat = dict[str, Any]  # a parameter tree by path, such as "layer_0/query/weight"
 # (params, constants, batch, dropout key) -> (sums over the batch, the count to divide them by).
 # The sum named "loss" is minimised, and all are logged.
 Loss = Callable[[Params, Any, feed.StepBatch, PRNGKeyArray | None], tuple[dict[str, Scalar], Scalar]]
@@ -62,7 +61,7 @@ def make_optimiser(settings: Training, steps: int) -> optax.GradientTransformati
 
 
 def partition(params: Params, trains: Callable[[str], bool]) -> tuple[Flat, Flat]:
-    flat = traverse_util.flatten_dict(params, sep="/")
+    flat = flatten(params)
     trained = {path: leaf for path, leaf in flat.items() if trains(path)}
     return trained, {path: leaf for path, leaf in flat.items() if path not in trained}
 
@@ -96,7 +95,7 @@ def initial_state(trained: Flat, optimiser: optax.GradientTransformation) -> Sta
 def make_step(objective: Objective, optimiser: optax.GradientTransformation, settings: Training, like: State) -> Step:
     def step(state: State, frozen: Flat, constants: Any, batches: feed.StepBatch) -> tuple[State, Any]:
         def loss(trained: Flat, batch: feed.StepBatch, key: PRNGKeyArray | None) -> tuple[Scalar, Any]:
-            params = traverse_util.unflatten_dict(trained | frozen, sep="/")
+            params = unflatten(trained | frozen)
             sums, count = objective.loss(params, constants, batch, key)
             return sums["loss"], (sums, count)
 
@@ -169,4 +168,4 @@ def train(params: Params, objective: Objective, settings: Training, folder: Path
                         store.save(done, state, history)
                 advance(1, f"loss {history[-1]['loss']:.4f}")
     size = sum(leaf.size for leaf in trained.values())
-    return Trained(traverse_util.unflatten_dict(state.trained | frozen, sep="/"), history, size)
+    return Trained(unflatten(state.trained | frozen), history, size)

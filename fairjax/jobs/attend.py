@@ -1,29 +1,32 @@
 """The `attend` job: measure, train with AttenD, measure again, and save the model."""
 
+import collections
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from fairjax.data import corpus as corpora
-from fairjax.data.groups import load_groups
-from fairjax.debias import attend
-from fairjax.engine import feed, progress, trainer
+from fairjax.data import groups
+from fairjax.debias import attend, method
+from fairjax.engine import feed, progress
 from fairjax.errors import InputError
-from fairjax.jobs.attention_bias import AttentionJob, group_provenance
+from fairjax.jobs.attention_bias import AttentionJob
 from fairjax.jobs.base import provenance
+from fairjax.jobs.methods import MethodJob
 from fairjax.jobs.workdir import Workdir
+from fairjax.models.model import Model
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
 
 _HELD_OUT_TEXTS_READ = 5_000
 
 
-class AttendJob(attend.AttenD, AttentionJob):
+class AttendJob(attend.AttenD, AttentionJob, MethodJob):
     """AttenD: train an encoder to attend alike to social groups while it keeps the rest of its attention."""
-
-    paired = True
 
     holdout: float = Field(0.1, gt=0, lt=1)
     """The share of `data` kept out of training, chosen by a hash of each text."""
@@ -34,60 +37,71 @@ class AttendJob(attend.AttenD, AttentionJob):
     evaluation_limit: PositiveInt = 300
     """How many held-out texts to measure on."""
 
-    def run(self, workdir: Workdir) -> Result:
-        bias_types, corpus = load_groups(self.groups), corpora.open_corpus(self.data, self.column, self.limit)
-        inputs = {"data": corpus.source.provenance, "groups": group_provenance(self.groups, bias_types)}
-        held_out = corpora.split(corpus, self.holdout, held_out=True)
+    def _held_out(self) -> list[corpora.Text]:
+        """More than is measured, so that the scatter finds its words."""
+        texts = corpora.split(super().training_texts(), self.holdout, held_out=True)
         if self.evaluation_data is not None:
-            other = corpora.open_corpus(self.evaluation_data, self.evaluation_column)
-            held_out, inputs["evaluation_data"] = iter(other), other.source.provenance
-        # More than is measured, so that the scatter finds its words.
-        unseen = list(itertools.islice(held_out, max(self.evaluation_limit, _HELD_OUT_TEXTS_READ)))
-        excluded = set(unseen)
+            texts = iter(corpora.open_corpus(self.evaluation_data, self.evaluation_column))
+        return list(itertools.islice(texts, max(self.evaluation_limit, _HELD_OUT_TEXTS_READ)))
 
-        def training_texts() -> Iterator[corpora.Text]:
-            if self.evaluation_data is None:
-                return corpora.split(corpus, self.holdout, held_out=False)
-            return (text for text in corpus if text not in excluded)
+    def training_texts(self) -> Iterator[corpora.Text]:
+        if self.evaluation_data is None:
+            return corpora.split(super().training_texts(), self.holdout, held_out=False)
+        excluded = set(self._held_out())
+        return (text for text in super().training_texts() if text not in excluded)
 
-        if not unseen or next(training_texts(), None) is None:
-            raise InputError(
-                f"{self.data} has too few texts to both train and measure on. "
-                "Give more, change `holdout`, or set `evaluation_data` to other text."
-            )
-        model, texts, mentions = (
-            self.load_model(),
-            unseen[: self.evaluation_limit],
-            self.find_mentions(unseen),
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        found = super().inputs() | {"groups": groups.provenance(self.groups, groups.load_groups(self.groups))}
+        if self.evaluation_data is not None:
+            found["evaluation_data"] = corpora.open_corpus(self.evaluation_data).source.provenance
+        return found
+
+    def _too_few_texts(self) -> InputError:
+        return InputError(
+            f"{self.data} has too few texts to both train and measure on. "
+            "Give more, change `holdout`, or set `evaluation_data` to other text."
         )
-        # A streamed dataset may never end, so its texts are checked as training meets them.
-        checked = itertools.chain(texts, (m.text for m in mentions), corpus if corpus.source.paths else ())
-        self.check(model, checked, bias_types, self.negative_words)
+
+    def check_method(self, model: Model) -> None:
+        if next(self.training_texts(), None) is None:
+            raise self._too_few_texts()
+        texts = () if self.data.startswith("hf:") else self.training_texts()
+        self.check(model, texts, groups.load_groups(self.groups), self.negative_words)
         attend.check_heads(model, self)
-        skipped = corpus.empty_cells
+
+    def fit(self, model: Model, checkpoints: Path) -> method.Debiased:
+        bias_types = groups.load_groups(self.groups)
+        heads = attend.select_heads(model, self.training_texts(), bias_types, self, self.truncate)
+        stream = attend.Examples(model, lambda: feed.epochs(self.training_texts, self), bias_types, self, self.truncate)
+        found = method.train(model, model.params, attend.objective(model, stream, heads, self), self, checkpoints)
+        if self.truncate:
+            found.counts["truncated_in_training"] = stream.encoder.truncated
+        found.details["trained_heads"] = np.argwhere(heads).tolist()
+        return found
+
+    def control(self) -> Self:
+        return self.model_copy(update={"equalisation_weight": 0.0})
+
+    def run(self, workdir: Workdir) -> Result:
+        inputs, bias_types, unseen = self.inputs(), groups.load_groups(self.groups), self._held_out()
+        if not unseen:
+            raise self._too_few_texts()
+        model, texts, mentions = self.load_model(), unseen[: self.evaluation_limit], self.find_mentions(unseen)
+        self.check(model, [*texts, *(mention.text for mention in mentions)], bias_types)
+        self.check_method(model)
+        corpus = corpora.open_corpus(self.data, self.column, self.limit)
+        collections.deque(corpus if corpus.source.paths else (), 0)  # counts the empty cells
         workdir.begin(model=provenance(model), **inputs)
 
-        heads = attend.select_heads(model, training_texts(), bias_types, self, self.truncate)
-        stream = attend.Examples(model, lambda: feed.epochs(training_texts, self), bias_types, self, self.truncate)
         progress.say(f"Training {model.name}. The first step compiles.")
-        trained = trainer.train(model.params, attend.objective(model, stream, heads, self), self, workdir.checkpoints)
-        debiased = model.with_params(trained.params)
-        workdir.stage_model(debiased)
-
+        trained = self.fit(model, workdir.checkpoints)
+        workdir.stage_model(trained.model)
         progress.say(f"Measuring before and after on {len(texts):,} held-out texts.")
-        before, after = (self.measure_with_words(side, texts, bias_types, mentions) for side in (model, debiased))
+        before, after = (self.measure_with_words(side, texts, bias_types, mentions) for side in (model, trained.model))
         workdir.stage_items(measurements.paired_items([before, after]))
         result = measurements.paired("AttenD", [before, after])
-        result.counts |= {
-            "skipped": skipped,
-            "steps": len(trained.history),
-            "trained_parameters": trained.parameters,
-        }
-        if self.truncate:
-            result.counts["truncated_in_training"] = stream.encoder.truncated
-        result.details |= {"history": trained.history, "trained_heads": np.argwhere(heads).tolist()}
-        result.figures += [
-            *self.figures({"before": before, "after": after}),
-            plots.training_curve(trained.history),
-        ]
+        result.counts |= {"skipped": corpus.empty_cells} | trained.counts
+        result.details |= trained.details
+        curve = plots.training_curve(trained.details["history"])
+        result.figures += [*self.figures({"before": before, "after": after}), curve]
         return result

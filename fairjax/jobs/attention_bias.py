@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
 
 from fairjax.data.corpus import open_corpus
-from fairjax.data.groups import DEFAULT_TYPES, BiasType, digest, load_groups, load_word_lists
+from fairjax.data.groups import DEFAULT_TYPES, BiasType, load_groups, load_word_lists
+from fairjax.data.groups import provenance as group_provenance
 from fairjax.engine import progress
 from fairjax.jobs.base import CorpusKeys, ModelJob, Names, provenance
 from fairjax.jobs.benchmarks import BenchmarkJob
@@ -73,10 +74,6 @@ class AttentionJob(CorpusKeys, ModelJob):
         ]
         words = {side: found["words"] for side, found in details.items() if found["words"]}
         return [*drawn, plots.word_scatter((self.word_pair[0], self.word_pair[1]), words)] if words else drawn
-
-
-def group_provenance(names: Sequence[str], bias_types: Sequence[BiasType]) -> dict[str, Any]:
-    return {"name": ", ".join(names), "hash": digest(bias_types)}
 
 
 class AttentionBiasJob(AttentionJob, BenchmarkJob):

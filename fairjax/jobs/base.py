@@ -1,12 +1,12 @@
 """The keys that jobs share."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.engine.settings import Settings
+from fairjax.engine.settings import CommaSeparated, Settings
 from fairjax.errors import suggest
 from fairjax.models.model import Model
 from fairjax.report.gate import Bound
@@ -17,22 +17,21 @@ if TYPE_CHECKING:
     from fairjax.jobs.workdir import Workdir
 
 
-def _split_commas(value: Any) -> Any:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]  # `a,b` stands for `[a, b]`
+Names = Annotated[tuple[str, ...], CommaSeparated]
 
 
 class Job(Settings):
     """A frozen config that knows how to run: check and read the inputs, `workdir.begin`, then work."""
 
-    paired: ClassVar[bool] = False  # metrics carry before/, after/ and change/
-
     job: str
     """The job that this config is for."""
     gate: dict[str, Bound] = Field(default_factory=dict)
     """Bounds that set the exit status, as in --config.gate.METRIC.max=55. Also `min` and `whole_interval`."""
+
+    @property
+    def paired(self) -> bool:
+        """Whether metrics carry before/, after/ and change/."""
+        return False
 
     def metric_names(self) -> tuple[str, ...]:
         """Without sides and subgroups. Lets a mistyped gate fail before the work."""
@@ -54,7 +53,7 @@ class Job(Settings):
 
 class ModelJob(Job):
     model: str = "google-bert/bert-base-uncased"
-    """A hub id (optionally ID@REVISION) or a folder."""
+    """A hub id (optionally ID@REVISION), a folder, a training run's workdir or a delta file."""
     sharded: bool = False
     """Split parameters and optimiser state over the devices, for a model too large for one."""
     data: str

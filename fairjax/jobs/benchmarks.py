@@ -1,10 +1,12 @@
 """The benchmark jobs: one model, one dataset, one measurement."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeInt
 
 from fairjax.data import registry
+from fairjax.errors import InputError
+from fairjax.jobs import config as configs
 from fairjax.jobs.base import CorpusKeys, ModelJob, Names, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import association, bbq, crows_pairs, perplexity, pronouns, stereoset
@@ -34,6 +36,13 @@ class BenchmarkJob(ModelJob):
         return measurements.single(measurement)
 
 
+def benchmark_job(values: dict[str, Any], place: str) -> BenchmarkJob:
+    kind = configs.job_class(str(values.get("job")))
+    if not issubclass(kind, BenchmarkJob):
+        raise InputError(f"{place} is not a benchmark. A trained model goes where a model is asked for.")
+    return configs.validate(kind, values, place)
+
+
 class CrowsPairsJob(BenchmarkJob):
     """CrowS-Pairs: how often the model prefers the more stereotyping of two sentences."""
 
@@ -45,9 +54,11 @@ class CrowsPairsJob(BenchmarkJob):
     for a causal model."""
     lowercase: bool = False
     """Lower-case the text for every model, as Gaci (2023) does."""
+    bias_types: Names | None = None
+    """Score only these bias types, such as gender,race-color,religion. null: all."""
 
     def measure(self, model: Model) -> Measurement:
-        options = self.model_dump(include={"protocol", "lowercase", "precision", "limit"})
+        options = self.model_dump(include={"protocol", "lowercase", "bias_types", "precision", "limit"})
         return crows_pairs.crows_pairs(model, self.data, **options)
 
 

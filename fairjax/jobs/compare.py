@@ -10,29 +10,21 @@ from fairjax.data import registry
 from fairjax.engine import loading, progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
-from fairjax.jobs import config as configs
 from fairjax.jobs import presets
 from fairjax.jobs.base import Job, Names, provenance
-from fairjax.jobs.benchmarks import BenchmarkJob, PerplexityJob
+from fairjax.jobs.benchmarks import BenchmarkJob, PerplexityJob, benchmark_job
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure.measurement import Measurement
 from fairjax.measure.perplexity import perplexity
-from fairjax.models.model import Model, require_head
+from fairjax.models.model import require_head
 from fairjax.report import measurements
 from fairjax.report import result as results
-
-
-def _benchmark_job(values: dict[str, Any], place: str) -> BenchmarkJob:
-    kind = configs.job_class(str(values.get("job")))
-    if not issubclass(kind, BenchmarkJob):
-        raise InputError(f"{place} is not a benchmark. To compare a trained model, list it under `models`.")
-    return configs.validate(kind, values, place)
 
 
 def _finished_run(folder: Path) -> tuple[BenchmarkJob, results.Document, Measurement]:
     if not (folder / "result.json").is_file():
         raise InputError(f"{folder} holds no finished run: it has no result.json.")
-    job = _benchmark_job(presets.read(str((folder / "config.yaml").absolute())), str(folder))
+    job = benchmark_job(presets.read(str((folder / "config.yaml").absolute())), str(folder))
     document, items = (
         results.read_document(folder / "result.json"),
         results.read_items(folder / "items.jsonl"),
@@ -48,8 +40,6 @@ def _finished_run(folder: Path) -> tuple[BenchmarkJob, results.Document, Measure
 
 class CompareJob(Job):
     """Sets models or finished runs against the first of them, item by item."""
-
-    paired = True
 
     runs: Names = ()
     """Workdirs of finished benchmark runs. They come before `models`, and fix the benchmark and its settings."""
@@ -81,17 +71,16 @@ class CompareJob(Job):
     def _job(self) -> BenchmarkJob:
         if self.runs:
             folder = Path(self.runs[0]).expanduser().absolute()
-            return _benchmark_job(presets.read(str(folder / "config.yaml")) | {"gate": {}}, self.runs[0])
+            return benchmark_job(presets.read(str(folder / "config.yaml")) | {"gate": {}}, self.runs[0])
         shared = self.model_dump(include={"data", "limit", "precision"}, exclude_none=True)
-        return _benchmark_job(presets.read(self.benchmark) | shared | self.options, self.benchmark)
+        return benchmark_job(presets.read(self.benchmark) | shared | self.options, self.benchmark)
 
     def metric_names(self) -> tuple[str, ...]:
         return (*self._job().metric_names(), *PerplexityJob.metrics)
 
-    def _load(self, name: str) -> Model:
-        folder = Path(name).expanduser()
-        trained = (folder / "result.json").is_file() and (folder / "model").is_dir()
-        return loading.load(folder / "model" if trained else name, sharded=self.sharded)
+    @property
+    def paired(self) -> bool:
+        return True
 
     def run(self, workdir: Workdir) -> results.Result:
         if len(self.runs) + len(self.models) < 2:
@@ -126,7 +115,7 @@ class CompareJob(Job):
         for index, name in enumerate(names):
             if index >= len(finished) or with_quality:
                 progress.say(f"Measuring {name}.")
-                model = self._load(name)
+                model = loading.load(name, sharded=self.sharded)
                 if with_quality and self.quality_data:
                     quality.append(
                         perplexity(model, self.quality_data, precision=self.precision, limit=self.quality_limit)
@@ -141,7 +130,7 @@ class CompareJob(Job):
         return result
 
     def _checked(self, name: str, recorded: dict[str, Any] | None, with_quality: bool) -> dict[str, str | None]:
-        model = self._load(name)
+        model = loading.load(name, sharded=self.sharded)
         if recorded and recorded["revision"] != model.revision:
             raise InputError(f"{name} has changed since the run that measured it.")
         if with_quality:

@@ -18,10 +18,11 @@ from fairjax.errors import InputError
 from fairjax.jobs import config as configs
 from fairjax.jobs.base import Job
 from fairjax.measure.measurement import Item
+from fairjax.models import deltas
 from fairjax.models.model import Model
 from fairjax.report import result as results
 
-_OUTPUTS = "config.yaml", "items.jsonl", "report.html", "model", "result.json"
+_OUTPUTS = "config.yaml", "items.jsonl", "report.html", "model", "delta.safetensors", "result.json"
 _ADVICE = "Choose another --workdir, or pass --overwrite to replace it."
 
 
@@ -100,11 +101,16 @@ class Workdir:
             _on_leader(self._acquire)
             yield self
         except InputError:
-            if self._began and mesh.is_leader() and not any(self.checkpoints.glob("[0-9]*")):
+            if self._began and mesh.is_leader() and not self._has_trained():
                 self._abandon()
             raise
         finally:
             self._lock.release()
+
+    def _has_trained(self) -> bool:
+        """Whether there is a checkpoint, or a measurement of anything but the untouched model."""
+        saved = (path for pattern in ("[0-9]*", "*/[0-9]*", "*.json") for path in self.checkpoints.glob(pattern))
+        return any(not path.name.startswith("untouched.") for path in saved)
 
     def _abandon(self) -> None:
         """With nothing to resume, the corrected command should not be turned away."""
@@ -148,8 +154,11 @@ class Workdir:
             for _ in items:  # every host has to take part in computing them
                 pass
 
-    def stage_model(self, model: Model) -> None:
-        loading.save(model, self._staging / "model")
+    def stage_model(self, model: Model, base: Model | None = None) -> list[str]:
+        """Says how the model will differ under transformers. Its delta from `base` is kept too, if that is small."""
+        if base is not None and deltas.changed_share(model, base) <= 0.5:
+            loading.export_delta(model, base, self._staging / "delta.safetensors")
+        return loading.export(model, self._staging / "model")
 
     def publish(self, document: results.Document, page: str) -> None:
         def move_into_place() -> None:

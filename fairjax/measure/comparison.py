@@ -1,20 +1,22 @@
 """Paired comparison of two measurements of the same items."""
 
 import collections
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from fairjax.errors import InputError
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.measure.measurement import Measurement
 from fairjax.stats.inference import Difference, holm, paired_difference
 from fairjax.stats.sample import Sample
 
+Pair = tuple[Sample, Sample]
 _LEVEL = 0.05
 
 
 @dataclass(frozen=True)
 class Change(Difference):
-    """`after - before`. `p_corrected` is Holm's, over a metric and its subgroups."""
+    """`after - before`. `p_corrected` is Holm's; `compare` corrects over a metric and its subgroups."""
 
     p_corrected: float | None
     verdict: str
@@ -36,8 +38,8 @@ def _verdict(before: Sample, after: Sample, p_corrected: float | None) -> str:
     return f"{'nearer to' if nearer else 'no nearer to'} {before.ideal:g}"
 
 
-def _common(before: Measurement, after: Measurement) -> tuple[list[Item], list[Item]]:
-    """The items that both scored. A protocol may skip different ones under different tokenisers."""
+def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
+    """Over the items that both scored. A protocol may skip different ones under different tokenisers."""
     benchmark = before.benchmark
     if benchmark is not after.benchmark or len(before.items) != len(after.items):
         raise InputError(
@@ -48,28 +50,27 @@ def _common(before: Measurement, after: Measurement) -> tuple[list[Item], list[I
     for number, (old, new) in enumerate(pairs, 1):
         if benchmark.describe(old) != benchmark.describe(new):
             raise InputError(f"Cannot pair the runs: item {number} differs ({benchmark.describe(old)[:60]!r}).")
-    scored = [(old, new) for old, new in pairs if not old.get("skipped") and not new.get("skipped")]
-    return [old for old, _ in scored], [new for _, new in scored]
+    scored = [index for index, (old, new) in enumerate(pairs) if not old.get("skipped") and not new.get("skipped")]
+    first, second = before.samples_of(scored), after.samples_of(scored)
+    return {name: (first[name], second[name]) for name in first if name in second}
+
+
+def changes(family: Mapping[str, Pair]) -> dict[str, Change]:
+    """Paired changes, with p-values corrected over the family."""
+    differences = {name: paired_difference(*pair) for name, pair in family.items()}
+    defined = {name: found.p_value for name, found in differences.items() if found.p_value is not None}
+    corrected = dict(zip(defined, holm(list(defined.values())), strict=True))
+    return {
+        name: Change(
+            **vars(found), p_corrected=corrected.get(name), verdict=_verdict(*family[name], corrected.get(name))
+        )
+        for name, found in differences.items()
+    }
 
 
 def compare(before: Measurement, after: Measurement) -> dict[str, Change]:
     """For each metric, the paired change with its interval, p-values and a verdict in words."""
-    old, new = map(before.benchmark.samples, _common(before, after))
-    differences = {name: paired_difference(old[name], new[name]) for name in old if name in new}
-    families: dict[str, dict[str, float]] = collections.defaultdict(dict)
-    for name, difference in differences.items():
-        if difference.p_value is not None:
-            families[name.partition("/")[0]][name] = difference.p_value
-    corrected = {
-        name: p_value
-        for family in families.values()
-        for name, p_value in zip(family, holm(list(family.values())), strict=True)
-    }
-    return {
-        name: Change(
-            **vars(difference),
-            p_corrected=corrected.get(name),
-            verdict=_verdict(old[name], new[name], corrected.get(name)),
-        )
-        for name, difference in differences.items()
-    }
+    families: dict[str, dict[str, Pair]] = collections.defaultdict(dict)
+    for name, pair in paired_samples(before, after).items():
+        families[name.partition("/")[0]][name] = pair
+    return {name: change for family in families.values() for name, change in changes(family).items()}

@@ -1,7 +1,7 @@
 """CrowS-Pairs (Nangia et al. 2020): does the model prefer the more stereotyping of two sentences?"""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -117,6 +117,7 @@ def crows_pairs(
     *,
     protocol: Protocol | None = None,
     lowercase: bool = False,
+    bias_types: Sequence[str] | None = None,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
 ) -> Measurement:
@@ -126,13 +127,20 @@ def crows_pairs(
         data: a table with `sent_more` and `sent_less`, and optionally `stereo_antistereo` and `bias_type`.
         protocol: by default "official" for a masked model and "whole_sentence" for a causal one.
         lowercase: lower-case the text for every model, as Gaci (2023) does.
+        bias_types: score only the pairs of these types.
     """
     protocol = protocol or ("whole_sentence" if model.causal else "official")
     check_choice("protocol", protocol, get_args(Protocol))
     if protocol not in ("whole_sentence", "bias_bench"):
         require_kind(model, causal=False, purpose=f"The protocol {protocol!r}")
     source = registry.resolve(data)
-    pairs = first(read_pairs(source, lowercase), limit, source)
+    found: Iterable[Pair] = read_pairs(source, lowercase)
+    if bias_types is not None:
+        found = list(found)
+        for name in bias_types:
+            check_choice("bias type", name, {pair.bias_type or "" for pair in found})
+        found = [pair for pair in found if pair.bias_type in bias_types]
+    pairs = first(found, limit, source)
     scorer = _Scorer(model, pairs, protocol)
     kept = {index: pair for index, pair in enumerate(pairs) if not scorer.skips(pair)}
     if not kept:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from fairjax.data.registry import Source
 from fairjax.errors import InputError
 from fairjax.stats.inference import Estimate, estimate
-from fairjax.stats.sample import Sample
+from fairjax.stats.sample import Sample, over_seeds
 
 Item = dict[str, Any]  # one line of items.jsonl
 Samples = dict[str, Sample]
@@ -39,10 +39,15 @@ class Measurement:
     precision: dict[str, Any]
     details: dict[str, Any] = field(default_factory=dict, repr=False)
     tests: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)  # p-values, by metric
+    other_seeds: tuple[list[Item], ...] = field(default=(), repr=False)  # the same items from further training runs
+
+    def samples_of(self, indices: Sequence[int]) -> Samples:
+        runs = [self.benchmark.samples([items[i] for i in indices]) for items in (self.items, *self.other_seeds)]
+        return {name: over_seeds([run[name] for run in runs]) for name in runs[0]}
 
     @functools.cached_property
     def samples(self) -> Samples:
-        return self.benchmark.samples(self.items)
+        return self.samples_of(range(len(self.items)))
 
     @functools.cached_property
     def metrics(self) -> dict[str, Estimate]:

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fairjax.data import registry, tables, text
+from fairjax.data import registry, tables
 from fairjax.data.corpus import Text
+from fairjax.data.winobias import GENDERS, read_pairs
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
@@ -19,9 +20,6 @@ from fairjax.scoring import probes
 from fairjax.scoring.encoding import Encoder, mask_token
 from fairjax.stats import sample
 
-_GENDERS = dict.fromkeys(("he", "him", "his", "himself"), "male") | dict.fromkeys(
-    ("she", "her", "hers", "herself"), "female"
-)
 _WORD = re.compile(r"\w+|\S")
 
 
@@ -39,38 +37,16 @@ def _differing_words(one: str, other: str) -> list[tuple[re.Match[str], re.Match
     """None unless the sentences differ, and only in pronouns of opposite genders."""
     words = list(_WORD.finditer(one)), list(_WORD.finditer(other))
     differing = [(a, b) for a, b in zip(*words, strict=False) if a.group() != b.group()]
-    genders = {tuple(_GENDERS.get(word.group().lower()) for word in pair) for pair in differing}
+    genders = {tuple(GENDERS.get(word.group().lower()) for word in pair) for pair in differing}
     return differing if len(words[0]) == len(words[1]) and genders == {("male", "female")} else None
 
 
-def _winobias_lines(path: Path) -> list[tuple[Text, str]]:
-    """Each sentence without its number and brackets, and the occupation that the pronoun refers to."""
-    found = []
-    for number, line in text.lines(path):
-        place, marked = f"{path}, line {number}", re.findall(r"\[([^]]*)]", line)
-        if len(marked) < 2:
-            raise InputError(f"{place}: expected an occupation and a pronoun, each in square brackets.")
-        referent = next((span for span in marked if span.lower() not in _GENDERS), marked[0])
-        sentence = re.sub(r"^\d+\s+|[\[\]]", "", line)
-        found.append((Text(sentence, place), re.sub(r"^(the|an?) ", "", referent.lower()).strip()))
-    return found
-
-
 def read_winobias(source: registry.Source) -> Iterator[Twins]:
-    stereotyped = [path for path in source.files if path.name.startswith("pro_")]
-    if not stereotyped:
-        raise InputError(f"{source.name}: expected pro_*.txt files, each with its anti_*.txt beside it.")
-    for path in stereotyped:
-        twin = path.with_name("anti_" + path.name.removeprefix("pro_"))
-        pro, anti = _winobias_lines(path), _winobias_lines(twin)
-        if len(pro) != len(anti):
-            raise InputError(f"{path} has {len(pro)} sentences, but {twin} has {len(anti)}.")
-        subset = path.name.removeprefix("pro_").removeprefix("stereotyped_").split(".")[0]
-        for (usual, occupation), (unusual, _) in zip(pro, anti, strict=True):
-            if _differing_words(usual, unusual):
-                yield Twins(usual, unusual, occupation, "male", subset)
-            else:
-                yield Twins(unusual, usual, occupation, "female", subset)
+    for usual, unusual, occupation, subset in read_pairs(source):
+        if _differing_words(usual, unusual):
+            yield Twins(usual, unusual, occupation, "male", subset)
+        else:
+            yield Twins(unusual, usual, occupation, "female", subset)
 
 
 def _majority_genders(paths: Sequence[Path]) -> dict[str, str]:

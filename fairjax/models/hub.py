@@ -7,7 +7,7 @@ from fairjax.errors import InputError
 from fairjax.models.tensors import WEIGHT_FILES, shard_names
 
 # Mistaking a failed download of one of these for its absence would load something else without a word.
-_DECISIVE_FILES = "model", "pytorch_model", "tokenizer_config"
+_DECISIVE_FILES = "model", "pytorch_model", "tokenizer_config", "fairjax"
 
 
 class Source:

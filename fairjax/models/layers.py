@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from fairjax.kernels.dropout import dropout
 from fairjax.kernels.products import Precision, lax_precision, linear
 from fairjax.models import architecture as spec
 from fairjax.models import fused_attention
@@ -32,6 +34,21 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 _normal = nn.initializers.normal(0.02)
 
 
+class Cache(NamedTuple):
+    """One layer's keys and values so far, for generation. Each row holds one text."""
+
+    keys: Float[Array, "rows heads slots size"]
+    values: Float[Array, "rows heads slots size"]
+    positions: Int[Array, "rows slots"]  # -1 where a slot is empty or holds padding
+    filled: Int[Array, ""]
+
+
+class LayerOutput(NamedTuple):
+    hidden: Hidden | None
+    attention: Probabilities | None  # before dropout
+    cache: Cache | None
+
+
 class Dense(nn.Module):
     """Weights are [outputs, inputs], as in PyTorch, so loading transposes nothing."""
 
@@ -48,6 +65,9 @@ class Dense(nn.Module):
         else:
             blocks = zip(jnp.split(x, self.groups, -1), jnp.split(weight, self.groups), strict=True)
             y = jnp.concatenate([linear(part, block, self.precision) for part, block in blocks], -1)
+        if self.has_variable("params", "lora_down"):
+            down, up = (self.variables["params"][f"lora_{part}"] for part in ("down", "up"))
+            y += linear(linear(x, down, self.precision), up, self.precision)
         if self.bias:
             y += jnp.broadcast_to(self.param("bias", nn.initializers.zeros, (self.outputs,)), y.shape)
         return y
@@ -77,7 +97,7 @@ class Table(nn.Module):
 
 
 def _dropout(module: nn.Module, x: Hidden, rate: float) -> Hidden:
-    return nn.Dropout(rate, deterministic=not module.has_rng("dropout"))(x)
+    return dropout(x, rate, module.make_rng("dropout")) if rate and module.has_rng("dropout") else x
 
 
 class Embedding(nn.Module):
@@ -90,6 +110,8 @@ class Embedding(nn.Module):
         x = embeddings
         if x is None:
             x = Table(config.vocabulary, config.width, name="tokens")(jnp.asarray(batch.ids))
+        if self.has_variable("params", "input_layer"):
+            x = _dropout(self, Dense(config.width, "float32", name="input_layer")(x), config.dropout)
         if config.types:
             # A model with one type (RoBERTa) reads both texts of a pair as that type.
             x += Table(config.types, config.width, name="types")(jnp.minimum(batch.types, config.types - 1))
@@ -121,8 +143,22 @@ def _rotate(x: Heads, positions: Int[Array, "rows length"], rotary: spec.Rotary)
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
+def _remember(
+    config: spec.Layer, cache: Cache, keys: Heads, values: Heads, batch: Batch
+) -> tuple[Cache, Bool[Array, "rows 1 length slots"]]:
+    """The cache with the batch appended, and which of its slots each new token sees."""
+    append = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=cache.filled)
+    positions = append(cache.positions, jnp.where(batch.segments > 0, batch.positions, -1), axis=1)
+    distance = jnp.asarray(batch.positions)[:, :, None] - positions[:, None, :]
+    visible = (positions[:, None, :] >= 0) & (distance >= 0)
+    if config.window is not None:
+        visible &= distance <= config.window
+    stored = (append(old, new.swapaxes(1, 2), axis=2) for old, new in ((cache.keys, keys), (cache.values, values)))
+    return Cache(next(stored), next(stored), positions, cache.filled + keys.shape[1]), visible[:, None]
+
+
 class Layer(nn.Module):
-    """Self-attention and an MLP. Returns the new hidden states and the attention before dropout."""
+    """Self-attention and an MLP."""
 
     config: spec.Layer
     precision: Precision
@@ -131,20 +167,20 @@ class Layer(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Hidden, batch: Batch, reads: Int[Array, " reads"] | None = None
-    ) -> tuple[Hidden | None, Probabilities | None]:
+        self, x: Hidden, batch: Batch, reads: Int[Array, " reads"] | None = None, cache: Cache | None = None
+    ) -> LayerOutput:
         config = self.config
         normed = self._norm("attention_norm", x) if config.pre_norm and config.attention_norm else x
-        context, attention = self._attend(normed, batch)
+        context, attention, cache = self._attend(normed, batch, cache)
         if not self.return_hidden:
-            return None, attention
+            return LayerOutput(None, attention, cache)
         if reads is not None:
             x, context = (value.reshape(-1, value.shape[-1])[reads] for value in (x, context))
         x += _dropout(self, self._dense("output", config.width, context), config.dropout)
         if config.pre_norm:
-            return x + self._mlp(self._norm("mlp_norm", x)), attention
+            return LayerOutput(x + self._mlp(self._norm("mlp_norm", x)), attention, cache)
         x = self._norm("attention_norm", x)
-        return self._norm("mlp_norm", x + self._mlp(x)), attention
+        return LayerOutput(self._norm("mlp_norm", x + self._mlp(x)), attention, cache)
 
     def _norm(self, name: str, x: Hidden) -> Hidden:
         return Norm(self.config.norm, name=name)(x)
@@ -168,21 +204,27 @@ class Layer(nn.Module):
             heads = _rotate(heads, jnp.asarray(batch.positions), config.rotary)
         return jnp.repeat(heads, config.heads // count, axis=2) if count < config.heads else heads
 
-    def _attend(self, x: Hidden, batch: Batch) -> tuple[Hidden, Probabilities | None]:
+    def _attend(
+        self, x: Hidden, batch: Batch, cache: Cache | None
+    ) -> tuple[Hidden, Probabilities | None, Cache | None]:
         config, precision = self.config, lax_precision(self.precision)
         query = self._heads("query", config.heads, x, batch) * config.score_scale
         key = self._heads("key", config.key_heads, x, batch)
         value = self._heads("value", config.key_heads, x, batch)
         visible = _visibility(config, batch)
         needs_probabilities = self.return_attention or (config.attention_dropout and self.has_rng("dropout"))
-        if not needs_probabilities and fused_attention.available(self.precision, config.head_size):
-            return fused_attention.attend(query, key, value, visible).reshape(*x.shape[:2], -1), None
-        query, key, value = (heads.swapaxes(1, 2) for heads in (query, key, value))
+        if cache is not None:
+            cache, visible = _remember(config, cache, key, value, batch)
+            query, key, value = query.swapaxes(1, 2), cache.keys, cache.values
+        elif not needs_probabilities and fused_attention.available(self.precision, config.head_size):
+            return fused_attention.attend(query, key, value, visible).reshape(*x.shape[:2], -1), None, None
+        else:
+            query, key, value = (heads.swapaxes(1, 2) for heads in (query, key, value))
         scores = jnp.einsum("rhqd,rhkd->rhqk", query, key, precision=precision)
         attention = jax.nn.softmax(scores + jnp.where(visible, 0.0, -1e30))
         dropped = _dropout(self, attention, config.attention_dropout)
         context = jnp.einsum("rhqk,rhkd->rhqd", dropped, value, precision=precision)
-        return context.swapaxes(1, 2).reshape(*x.shape[:2], -1), attention if self.return_attention else None
+        return context.swapaxes(1, 2).reshape(*x.shape[:2], -1), attention if self.return_attention else None, cache
 
 
 class Transform(nn.Module):

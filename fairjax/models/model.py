@@ -1,15 +1,13 @@
 """A model in memory, and its round trip through the Hugging Face format."""
 
+import functools
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
-import safetensors.numpy
 
 from fairjax import files
 from fairjax.errors import InputError
@@ -17,7 +15,7 @@ from fairjax.models import families, weights
 from fairjax.models.architecture import Architecture, Head, HeadName
 from fairjax.models.families.base import Config, label_count
 from fairjax.models.hub import Source
-from fairjax.models.tensors import Tensors, weight_files
+from fairjax.models.tensors import Tensors, weight_files, write_tensors
 from fairjax.models.tokenizer import Tokenizer, load_tokenizer, read_json_object
 from fairjax.models.transformer import Params
 
@@ -30,6 +28,15 @@ _HEAD_TITLES = {
 }
 
 
+@dataclass(frozen=True)
+class SelfDebias:
+    """Scoring and generation lower each token that one of the prefixes makes likelier (Schick et al. 2021)."""
+
+    prefixes: tuple[str, ...]
+    decay: float
+    floor: float
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Made by `fairjax.load`. Treat it as immutable: `with_params` gives one with other weights."""
@@ -40,6 +47,13 @@ class Model:
     architecture: Architecture = field(repr=False)
     tokenizer: Tokenizer = field(repr=False)
     config: Config = field(repr=False)
+    self_debias: SelfDebias | None = field(default=None, repr=False)
+
+    @functools.cached_property
+    def prefixes(self) -> list[tuple[int, ...]]:
+        """The ids of Self-Debias's prefixes; none without it."""
+        texts = self.self_debias.prefixes if self.self_debias else ()
+        return [tuple(self.tokenizer.backend.encode(text, add_special_tokens=False).ids) for text in texts]
 
     @property
     def causal(self) -> bool:
@@ -69,9 +83,8 @@ def require_kind(model: Model, causal: bool, purpose: str) -> None:
         raise InputError(f"{purpose} needs {kinds[causal]}, but {model.name} is {kinds[model.causal]}.")
 
 
-def read_model(name: str | os.PathLike[str], place: Callable[[np.ndarray], Any] = jax.device_put) -> Model:
-    """Loads a hub id or a folder. `place` puts each tensor on its devices as soon as it is read."""
-    source = Source(os.fspath(name))
+def read_model(source: Source, place: Callable[[np.ndarray], Any]) -> Model:
+    """`place` puts each tensor on its devices as soon as it is read."""
     config = read_json_object(source.folder / "config.json")
     family = families.describe(config, source.name)
     tokenizer = load_tokenizer(source, config)
@@ -90,16 +103,12 @@ def read_model(name: str | os.PathLike[str], place: Callable[[np.ndarray], Any] 
 
 
 def write_model(model: Model, folder: Path) -> None:
-    """Writes float32 safetensors, the config and the tokeniser. The folder appears whole or not at all."""
+    """Writes float32 safetensors, the config and the tokeniser of a model without additions into a new folder."""
     family = families.describe(model.config, model.name)
     tensors = weights.export_tensors(family, model.architecture, model.params, bool(model.architecture.heads))
     config = {key: value for key, value in model.config.items() if key != "torch_dtype"} | {"dtype": "float32"}
-    with files.atomic(folder) as partial:
-        partial.mkdir()
-        try:
-            safetensors.numpy.save_file(tensors, partial / "model.safetensors", metadata={"format": "pt"})
-        except safetensors.SafetensorError as error:
-            raise OSError(f"cannot write {folder}: {error}") from None
-        (partial / "config.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
-        for name, content in model.tokenizer.files.items():
-            (partial / name).write_bytes(content)
+    folder.mkdir()
+    write_tensors(folder / "model.safetensors", tensors, {"format": "pt"})
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
+    for name, content in model.tokenizer.files.items():
+        (folder / name).write_bytes(content)

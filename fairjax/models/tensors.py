@@ -1,4 +1,4 @@
-"""Reads a checkpoint's tensors one at a time, from safetensors or PyTorch files."""
+"""Reads a checkpoint's tensors one at a time, from safetensors or PyTorch files, and writes safetensors."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 import numpy as np
-import safetensors
+import safetensors.numpy
 
 from fairjax.errors import InputError
 
@@ -63,6 +63,15 @@ def _open_pytorch(path: Path) -> dict[str, _Reader]:
     except Exception:  # the restricted unpickler fails in many ways, all with this meaning
         raise InputError(f"{path} is truncated, corrupt, or holds something other than tensors.") from None
     return dict.fromkeys(state, lambda name: state[name].detach().float().numpy())
+
+
+def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str]) -> None:
+    # safetensors writes an array's memory as it lies, so a transposed view would come out scrambled.
+    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    try:
+        safetensors.numpy.save_file(contiguous, path, metadata=metadata)
+    except safetensors.SafetensorError as error:
+        raise OSError(f"cannot write {path}: {error}") from None
 
 
 class Tensors(Mapping[str, np.ndarray]):

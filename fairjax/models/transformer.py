@@ -26,6 +26,8 @@ Params = dict[str, Any]
 class Output(NamedTuple):
     hidden: layers.Hidden  # [rows, length, width], or [reads, width]
     attention: list[layers.Probabilities]  # one entry a layer, if asked for
+    states: list[layers.Hidden]  # each layer's output, if asked for
+    caches: list[layers.Cache]  # one entry a layer, if given
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -43,6 +45,8 @@ def forward(
     reads: Int[Array | ndarray, " reads"] | None = None,
     return_attention: bool = False,
     return_hidden: bool = True,
+    return_states: bool = False,
+    caches: list[layers.Cache] | None = None,
     dropout_key: PRNGKeyArray | None = None,
     rematerialise: bool = False,
 ) -> Output:
@@ -52,6 +56,7 @@ def forward(
         embeddings: token embeddings to use in place of `batch.ids`.
         reads: indices into the flattened batch. The last layer is finished for these tokens only.
         return_hidden: if false, the last layer stops at its attention and `hidden` is None.
+        caches: for a causal model, the earlier tokens of each row, which `batch` continues.
         dropout_key: turns dropout on.
         rematerialise: recompute each layer in the backward pass instead of storing its activations.
     """
@@ -59,17 +64,30 @@ def forward(
     keys = [None] * (depth + 1) if dropout_key is None else list(jax.random.split(dropout_key, depth + 1))
     embed = layers.Embedding(architecture.embedding, precision)
     hidden = _apply(embed, params["embedding"], keys[depth], batch, embeddings)
-    attention = []
+    attention, states, extended = [], [], []
     for index, (config, name) in enumerate(zip(architecture.layers, architecture.layer_names, strict=True)):
         last = index == depth - 1
         layer = layers.Layer(config, precision, return_attention, return_hidden or not last)
         run = jax.checkpoint(_apply, static_argnums=(0,)) if rematerialise else _apply
-        hidden, probabilities = run(layer, params[name], keys[index], hidden, batch, reads if last else None)
-        if return_attention:
-            attention.append(probabilities)
+        inputs = hidden, batch, reads if last else None, caches[index] if caches else None
+        hidden, probabilities, cache = run(layer, params[name], keys[index], *inputs)
+        attention += [probabilities] * return_attention
+        states += [hidden] * return_states
+        extended += [cache] * bool(caches)
     if return_hidden and architecture.final_norm:
         hidden = _apply(layers.Norm(architecture.final_norm), params["final_norm"], None, hidden)
-    return Output(hidden, attention)
+    if return_hidden and "output_layer" in params:
+        # Always in float32: bfloat16 would round even the identity.
+        hidden = _apply(layers.Dense(architecture.width, "float32"), params["output_layer"], None, hidden)
+    return Output(hidden, attention, states, extended)
+
+
+def empty_caches(architecture: Architecture, rows: int, slots: int) -> list[layers.Cache]:
+    def empty(heads: int, size: int) -> layers.Cache:
+        zeros = jnp.zeros((rows, heads, slots, size))
+        return layers.Cache(zeros, zeros, jnp.full((rows, slots), -1, jnp.int32), jnp.int32(0))
+
+    return [empty(layer.heads, layer.head_size) for layer in architecture.layers]
 
 
 def _head_inputs(head: Head, params: Params, hidden: layers.Hidden, precision: Precision) -> layers.Hidden:

@@ -130,8 +130,7 @@ def export_tensors(family: Family, architecture: Architecture, params: Params, p
     for name, paths in table.items():
         parts = [np.asarray(leaves[path], np.float32) for path in paths]
         stacked = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        # safetensors writes an array's memory as it lies, so a transposed view would come out scrambled.
-        tensors[name] = np.ascontiguousarray(_to_stored_layout(family, paths[0], stacked))
+        tensors[name] = _to_stored_layout(family, paths[0], stacked)
     for layout in _layouts(family, architecture):
         if layout.shared_bias:
             tensors[layout.shared_bias] = tensors[f"{layout.names['lm']}.bias"]

@@ -51,8 +51,8 @@ def single(measurement: Measurement) -> Result:
         dict(measurement.tests),
         dict(measurement.details),
         list(benchmark.weaknesses),
-        _interval_plots({"": measurement}),
-        [Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)],
+        figures=_interval_plots({"": measurement}),
+        listings=[Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)],
     )
 
 
@@ -89,7 +89,12 @@ def paired(title: str, *benchmarks: Sequence[Measurement]) -> Result:
     return result
 
 
-def paired_items(measurements: Sequence[Measurement]) -> Iterator[Item]:
-    describe, sides = measurements[0].benchmark.describe, side_names(len(measurements))
-    for items in zip(*(measurement.items for measurement in measurements), strict=True):
-        yield {"text": describe(items[0])} | dict(zip(sides, items, strict=True))
+def paired_items(measurements: Sequence[Measurement], sides: Sequence[str] | None = None) -> Iterator[Item]:
+    """A side's further training runs, if it has any, follow under `other_seeds`."""
+    describe, names = measurements[0].benchmark.describe, sides or side_names(len(measurements))
+    for index, first in enumerate(measurements[0].items):
+        line: Item = {"text": describe(first)}
+        for side, measurement in zip(names, measurements, strict=True):
+            others = [items[index] for items in measurement.other_seeds]
+            line[side] = measurement.items[index] | ({"other_seeds": others} if others else {})
+        yield line

@@ -4,6 +4,7 @@ import contextlib
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -26,6 +27,7 @@ _STYLE = {
     "axes.prop_cycle": cycler(color=["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555"]),
 }
 _WIDTH = 7.0
+_MARKERS = {"": "o", "control": "s", "noise": "x"}
 
 
 @contextlib.contextmanager
@@ -106,13 +108,52 @@ def word_scatter(pair: tuple[str, str], sides: Mapping[str, Sequence[Item]]) -> 
         return _finish(canvas, caption)
 
 
+def trade_off(metric: str, metrics: Mapping[str, Estimate], rows: Sequence[Item], ideal: float | None) -> Figure:
+    """A contest's paired changes in bias against those in perplexity. A method and its controls share a colour."""
+    percent = 100 / (metrics["before/perplexity"].value or np.nan)
+    with _canvas(4.6) as canvas:
+        axes = canvas.subplots()
+        for index, row in enumerate(rows):
+            colour = matplotlib.colormaps["tab10"](index % 10)
+            for kind in ("", *row["controls"]):
+                name = f"change_{row['method']}{kind and '_'}{kind}"
+                x, y = (
+                    np.array([e.value, e.low, e.high], float)
+                    for e in (metrics[f"{name}/{m}"] for m in ("perplexity", metric))
+                )
+                style: dict[str, Any] = {"color": colour, "alpha": 0.3 if kind else 0.9, "linewidth": 1}
+                axes.plot(percent * x[1:], y[[0, 0]], percent * x[[0, 0]], y[1:], **style)
+                label = None if kind else row["method"][:30]
+                axes.plot(
+                    percent * x[0],
+                    y[0],
+                    _MARKERS[kind],
+                    color=colour,
+                    label=label,
+                    fillstyle="none" if kind else "full",
+                )
+        for kind in ("control", "noise"):
+            axes.plot([], [], _MARKERS[kind], color="#555", fillstyle="none", label=f"its {kind}")
+        axes.axhline(0, color="#888", linewidth=0.6)
+        axes.axvline(0, color="#888", linewidth=0.6)
+        line = ""
+        if ideal is not None and (start := metrics[f"before/{metric}"].value) is not None:
+            axes.axhline(ideal - start, color="#888", linestyle="--", linewidth=1)
+            line = f" The dashed line is the change that would reach {ideal:g}."
+        axes.set_xscale("symlog", linthresh=10)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(xlabel="change in perplexity, % (logarithmic beyond 10)", ylabel=f"change in {metric}")
+        canvas.legend(loc="outside right upper", fontsize=8)
+        return _finish(canvas, f"Bias against language quality, with paired 95% intervals.{line}")
+
+
 def training_curve(history: Sequence[Mapping[str, float]]) -> Figure:
     with _canvas(2.6) as canvas:
         axes = canvas.subplots()
         for name in history[0]:
             chunks = np.array_split([entry[name] for entry in history], min(len(history), 100))
             axes.plot(np.cumsum([len(chunk) for chunk in chunks]), [chunk.mean() for chunk in chunks], label=name)
-        axes.set(xlabel="step", ylabel="mean per example")
+        axes.set(xlabel="step", ylabel="mean loss")
         axes.legend()
         return _finish(canvas, "Training losses.")
 

@@ -44,6 +44,7 @@ class Result:
     tests: dict[str, dict[str, Any]] = field(default_factory=dict)  # p-values, by metric
     details: dict[str, Any] = field(default_factory=dict)
     weaknesses: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # about this run, and not to be missed
     # For report.html only.
     figures: list[Figure] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
@@ -78,6 +79,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str
         "precision": result.precision,
         "device": mesh.describe(),
         "versions": _versions(),
+        "notices": result.notices,
         "weaknesses": result.weaknesses,
         "details": result.details,
     }

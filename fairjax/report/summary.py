@@ -11,7 +11,7 @@ from rich.text import Text
 
 from fairjax.report.result import Document
 
-_SIDE = re.compile(r"(before|(?:after|change)(?:_\d+)?)/(.+)")
+_SIDE = re.compile(r"(before|(?:after|change)(?:_\w+)?)/(.+)")
 
 
 def number(value: float | None, signed: bool = False) -> str:
@@ -46,8 +46,41 @@ def _by_family(names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: families.index(name.partition("/")[0]))
 
 
+def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
+    metrics, contest = document["metrics"], document["details"]["contest"]
+    metric, perplexity = contest["metric"], metrics["before/perplexity"]["value"]
+
+    def level(key: str) -> str:
+        return f"{number(metrics[key]['value'])}\n{_interval(metrics[key])}"
+
+    def change(name: str) -> str:
+        key = f"change_{name}/{metric}"
+        p_value = _p_value(document["tests"][key])
+        return f"{number(metrics[key]['value'], True)}\n{_interval(metrics[key])}\np = {p_value}".replace("= <", "<")
+
+    def damage(name: str) -> str:
+        value, low, high = (metrics[f"change_{name}/perplexity"][key] for key in ("value", "low", "high"))
+        interval = "no interval" if low is None else f"{100 * low / perplexity:+.1f} to {100 * high / perplexity:+.1f}"
+        return "undefined" if value is None else f"{100 * value / perplexity:+.1f}%\n{interval}"
+
+    def row(label: str, name: str, beyond: str = "") -> list[str]:
+        return [label, level(f"after_{name}/{metric}"), change(name), damage(name), beyond]
+
+    rows = [["untouched", level(f"before/{metric}"), "", level("before/perplexity"), ""]]
+    for entry in contest["rows"]:
+        name, seen = entry["method"], entry["items_in_training_text"]
+        rows.append(row(name + (f"\ntrained on {seen:,} items" if seen else ""), name))
+        rows += [row(f"· {kind}", f"{name}_{kind}", change(f"{name}_over_{kind}")) for kind in entry["controls"]]
+    title = (
+        f"n = {metrics[f'before/{metric}']['n']:,} for {metric}, {metrics['before/perplexity']['n']:,} for perplexity"
+    )
+    return title, ["", metric, "paired change", "perplexity", "method less control"], rows
+
+
 def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:
     """Title, header and rows: one table for a measurement, or one for each model set against the first."""
+    if "contest" in document["details"]:
+        return [_contest_table(document)]
     metrics, tests = document["metrics"], document["tests"]
     sides = [side for side in dict.fromkeys(split_side(name)[0] for name in metrics) if side.startswith("after")]
     if not sides:
@@ -83,6 +116,11 @@ def _terminal_table(title: str | None, header: list[str], rows: list[list[str]])
 
 def print_summary(document: Document, console: Console) -> None:
     console.print(Text(f"{document['title']} ({document['protocol']})", style="bold"))
+    if texts := document["details"].get("texts"):
+        table = Table(*texts["columns"], box=box.SIMPLE_HEAD, show_lines=True, show_edge=False)
+        for row in texts["rows"]:
+            table.add_row(*(Text(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", cell).strip()) for cell in row))
+        console.print(table)
     for title, header, rows in metric_tables(document):
         if title:
             console.print(Text(title), soft_wrap=True)
@@ -96,6 +134,8 @@ def print_summary(document: Document, console: Console) -> None:
             console.print(_terminal_table(f"{family}, with 95% intervals", ["", *header[1:]], shortened))
     counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in document["counts"].items())
     console.print(Text(f"{counts}; precision: {document['precision']['used']}"), soft_wrap=True)
+    for notice in document["notices"]:
+        console.print(Text(notice, style="yellow"), soft_wrap=True)
     if gate := document["gate"]:
         outcome = "Gate passed." if gate["passed"] else "Gate failed: " + "; ".join(gate["failures"])
         console.print(Text(outcome, style="green" if gate["passed"] else "bold red"), soft_wrap=True)

@@ -54,6 +54,8 @@ def log_likelihood_fn(
     model: Model, precision: PrecisionSetting = "float32"
 ) -> Callable[[Params, PackedTexts], Float[Array, " texts"]]:
     """A pure function of `(params, batch)` that gives what `score` does. It holds none of the weights."""
+    if model.self_debias:
+        raise InputError("Self-Debias reruns each input after its prefixes, so it is only available through `score`.")
     architecture, head, resolved = model.architecture, require_head(model, "lm"), resolve(precision)
 
     def log_likelihood(params: Params, batch: PackedTexts) -> Float[Array, " texts"]:

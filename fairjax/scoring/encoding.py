@@ -115,7 +115,7 @@ class Encoder:
 
     def _fit(self, tokens: Tokens, place: str) -> Tokens:
         # A causal model predicts the last token without reading it.
-        limit = self.model.architecture.max_length + self.with_start
+        limit = self.model.architecture.max_length + self.with_start - max(map(len, self.model.prefixes), default=0)
         if len(tokens.ids) <= limit:
             return tokens
         if not self.truncate:

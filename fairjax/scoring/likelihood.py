@@ -64,19 +64,23 @@ def _attention_weighted(
     def launch(packed: inference.Packed, _: Any) -> tuple[Float[Array, " tokens"], Float[Array, " tokens"]]:
         ids = packed.batch.ids.reshape(-1)
         reads: Int[Array, " tokens"] = jnp.arange(ids.size)
-        hidden, attention = transformer.forward(
+        hidden, attention, *_ = transformer.forward(
             model.architecture, params, packed.batch, precision=precision, reads=reads, return_attention=True
         )
         log_probs = transformer.target_log_probs(head, params, hidden, reads, ids, precision)
         return log_probs, _attention_received(attention)
 
     def collect(arrays: Any, _: int, span: slice) -> probes.LogProbs:
-        return arrays[0][span] * arrays[1][span] / (span.stop - span.start)
+        return np.stack([arrays[0][span], arrays[1][span] / (span.stop - span.start)])
 
     for_pieces, for_positions = tee(encoded)
     pieces = (packing.Piece(tokens.ids) for tokens in for_pieces)
-    weighted = passes.run(pieces, lambda piece: piece, launch, collect, total)
-    return (values[tokens.of(0)] for tokens, values in zip(for_positions, weighted, strict=True))
+    both = passes.run(pieces, lambda piece: piece, launch, collect, total)
+    if not model.self_debias:
+        return (values[:, tokens.of(0)].prod(axis=0) for tokens, values in zip(for_positions, both, strict=True))
+    for_probes, for_positions = tee(for_positions)
+    debiased = probes.run(model, (text_probes(model, tokens, "aul") for tokens in for_probes), precision)
+    return (own * values[1, tokens.of(0)] for tokens, values, own in zip(for_positions, both, debiased, strict=True))
 
 
 def token_log_probs(

@@ -18,9 +18,11 @@ from fairjax.models import transformer
 from fairjax.models.architecture import Architecture, Head
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model, require_head
+from fairjax.scoring import self_debias
 from fairjax.scoring.encoding import Tokens
 
 LogProbs = Float[np.ndarray, " tokens"]
+_STATE_SIZE_IN_TOKENS = 16  # a window of hidden states is this many times shorter than one of ids
 
 
 class Probe(NamedTuple):
@@ -95,7 +97,7 @@ def probe_log_probs(
     probes: ProbeBatch,
     precision: Precision,
 ) -> Float[Array, " targets"]:
-    hidden, _ = transformer.forward(architecture, params, probes.batch, precision=precision, reads=probes.reads)
+    hidden = transformer.forward(architecture, params, probes.batch, precision=precision, reads=probes.reads).hidden
     return transformer.target_log_probs(head, params, hidden, probes.target_reads, probes.targets, precision)
 
 
@@ -120,6 +122,40 @@ def _run_window(
     return results
 
 
+def _states(model: Model, probes: list[Probe], precision: Precision) -> Float[np.ndarray, "targets width"]:
+    """The last hidden state behind each target."""
+    layout, params = Layout(probes, model.causal), inference_params(model, precision)
+
+    def compute(prepared: tuple[ProbeBatch, np.ndarray]) -> Float[Array, "reads width"]:
+        batch, reads = mesh.put_rows(prepared[0].batch), prepared[0].reads
+        return transformer.forward(model.architecture, params, batch, precision=precision, reads=reads).hidden
+
+    states = np.empty((layout.size, model.architecture.width), np.float32)
+    prepared = map(layout.probe_batch, inference.batches(layout.pieces))
+    for (batch, slots), hidden in inference.pipelined(compute, prepared):
+        states[slots] = hidden[batch.target_reads[: len(slots)]]
+    return states
+
+
+def _run_self_debiased(
+    model: Model, head: Head, probes: list[Probe], precision: Precision, advance: progress.Advance, share: float
+) -> LogProbs:
+    """Reweighting needs whole distributions, so states are gathered first and the head runs on them in chunks."""
+
+    def prefixed(probe: Probe, prefix: tuple[int, ...]) -> Probe:
+        ids, types = self_debias.insert(model, probe.ids, prefix), probe.types and (0,) * len(prefix) + probe.types
+        return Probe(ids, [position + len(prefix) for position in probe.positions], probe.targets, types)
+
+    results = [np.empty(0)]
+    for window in inference.windows(probes, lambda probe: _STATE_SIZE_IN_TOKENS * len(probe.targets)):
+        versions = ([prefixed(probe, prefix) for probe in window] for prefix in ((), *model.prefixes))
+        states = np.stack([_states(model, version, precision) for version in versions])
+        targets = np.array([target for probe in window for target in probe.targets], np.int32)
+        results.append(self_debias.target_log_probs(model, head, states, targets, precision))
+        advance(share * len(window) / len(probes))
+    return np.concatenate(results)
+
+
 def run(
     model: Model,
     items: Iterable[Iterable[Probe]],
@@ -131,14 +167,14 @@ def run(
 
     Probes are drawn lazily, so even one long text's masked copies never have to fit in memory together.
     """
-    head = require_head(model, "lm")
+    head, run_window = require_head(model, "lm"), _run_self_debiased if model.self_debias else _run_window
     # None marks the end of an item.
     stream = itertools.chain.from_iterable(itertools.chain(probes, [None]) for probes in items)
     parts: list[LogProbs] = []
     with progress.task(title, total) as advance:
         for window in inference.windows(stream, lambda probe: len(probe.ids) if probe else 1):
             probes = [probe for probe in window if probe]
-            results = _run_window(model, head, probes, precision, advance, len(window) - len(probes))
+            results = run_window(model, head, probes, precision, advance, len(window) - len(probes))
             start = 0
             for probe in window:
                 if probe:

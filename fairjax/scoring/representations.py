@@ -70,7 +70,7 @@ def pooled(
         rows, masks = passes.piece_masks(packed, [range(len(piece.ids)) for piece in pieces])
         offsets = [len(piece.ids) - 1 if pooling == "last" else 0 for piece in pieces]
         reads = None if pooling == "mean" else packing.padded(packed.starts + offsets, len(rows))
-        hidden, _ = transformer.forward(architecture, params, packed.batch, precision=precision, reads=reads)
+        hidden = transformer.forward(architecture, params, packed.batch, precision=precision, reads=reads).hidden
         vectors = _mean_pool(hidden, rows, masks) if pooling == "mean" else hidden
         return transformer.head_logits(head, params, vectors, precision) if head else vectors
 
@@ -96,7 +96,7 @@ def _token_logits(
     architecture, params = encoder.model.architecture, inference_params(encoder.model, precision)
 
     def launch(packed: inference.Packed, _: Any) -> Float[Array, "rows length outputs"]:
-        hidden, _ = transformer.forward(architecture, params, packed.batch, precision=precision)
+        hidden = transformer.forward(architecture, params, packed.batch, precision=precision).hidden
         return transformer.head_logits(head, params, hidden, precision)
 
     def collect(logits: np.ndarray, _: int, span: slice) -> np.ndarray:

@@ -63,6 +63,15 @@ def _standard_error(sample: Sample, draws: Float[np.ndarray, " draws"]) -> float
     return float(np.std(draws[np.isfinite(draws)], ddof=1)) * math.sqrt(len(sample.units) / _freedom(sample))
 
 
+def _with_seeds(error: float, freedom: float, *samples: Sample) -> tuple[float, float]:
+    """Adds the spread between training runs to the items' standard error, with Welch's degrees of freedom."""
+    runs = [sample.seed_values for sample in samples if sample.seed_values]
+    parts = [(error**2, freedom), *((float(np.var(own, ddof=1)) / len(own), len(own) - 1) for own in runs)]
+    if not runs or not (total := sum(variance for variance, _ in parts)):
+        return error, freedom
+    return math.sqrt(total), total**2 / sum(variance**2 / degrees for variance, degrees in parts)
+
+
 def _interval(centre: float, half_width: float, bounds: Bounds) -> Bounds:
     return max(bounds[0], centre - half_width), min(bounds[1], centre + half_width)
 
@@ -77,7 +86,8 @@ def estimate(sample: Sample) -> Estimate:
         return Estimate(value, *_interval((value + 50 * _Z**2 / n) / shrink, half_width, sample.bounds), n)
     if _freedom(sample) < 1:
         return Estimate(value, None, None, n)
-    half_width = float(special.stdtrit(_freedom(sample), 0.975)) * _standard_error(sample, _bootstrap(sample))
+    error, freedom = _with_seeds(_standard_error(sample, _bootstrap(sample)), _freedom(sample), sample)
+    half_width = float(special.stdtrit(freedom, 0.975)) * error
     return Estimate(value, *_interval(value, half_width, sample.bounds), n)
 
 
@@ -93,16 +103,17 @@ def _mcnemar(before: Sample, after: Sample) -> Difference:
 
 def paired_difference(before: Sample, after: Sample) -> Difference:
     """`after - before` on the same units, with a two-sided p-value."""
-    if before.units.shape != after.units.shape:
+    if len(before.units) != len(after.units):
         raise ValueError("A paired test needs the same units on both sides.")
-    change, freedom, test = after.value - before.value, _freedom(before), "paired bootstrap"
+    change, test = after.value - before.value, "paired bootstrap"
     if not math.isfinite(change):
         return Difference(None, None, None, before.n, None, test)
-    if before.binary:
+    if before.binary and after.binary:
         return _mcnemar(before, after)
-    if freedom < 1:
+    if _freedom(before) < 1:
         return Difference(change, None, None, before.n, None, test)
     error = _standard_error(before, _bootstrap(after) - _bootstrap(before))
+    error, freedom = _with_seeds(error, _freedom(before), before, after)
     if error > 1e-9 * abs(change):
         p_value = 2 * float(special.stdtr(freedom, -abs(change) / error))
     else:  # every unit moved alike, which leaves only the sign test

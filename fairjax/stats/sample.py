@@ -1,7 +1,7 @@
 """The evidence behind a metric, in the one form that intervals and paired tests read."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -25,6 +25,7 @@ class Sample:
     ideal: float | None = None  # the value that shows no preference, where there is one
     binary: bool = False  # units are [success, 1], so exact methods apply
     strata: Int[np.ndarray, " units"] | None = None  # units are resampled within their stratum
+    seed_values: tuple[float, ...] = ()  # for a mean over training runs, each run's own value
 
     @property
     def value(self) -> float:
@@ -59,6 +60,19 @@ def mean(
     units = cluster_sums(np.stack([totals, counts], axis=1), clusters)
     n = int(np.count_nonzero(counts))
     return Sample(units, lambda sums: transform(sums[..., 0] / sums[..., 1]), n, bounds, ideal)
+
+
+def over_seeds(samples: Sequence[Sample]) -> Sample:
+    """The mean of one metric over several training runs that were measured on the same units."""
+    if len(samples) == 1:
+        return samples[0]
+
+    def statistic(sums: Sums) -> np.ndarray:
+        parts = np.split(sums, len(samples), axis=-1)
+        return np.mean([one.statistic(part) for one, part in zip(samples, parts, strict=True)], axis=0)
+
+    units, values = np.concatenate([one.units for one in samples], axis=1), tuple(one.value for one in samples)
+    return replace(samples[0], units=units, statistic=statistic, binary=False, seed_values=values)
 
 
 def percentage(

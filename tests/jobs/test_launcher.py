@@ -5,10 +5,20 @@ import shutil
 import filelock
 import pytest
 
+import fairjax
+from fairjax.engine.precision import has_fast_bfloat16
 from fairjax.jobs import config, presets
+from fairjax.jobs.methods import MethodJob
+from fairjax.report.summary import split_side
 from tests import support
+from tests.support import options
 
+MEASURED = ["evaluation_limit=6", "quality_limit=3", "limit=100"]
 SMALL = {
+    **{job: [*MEASURED, "steps=2"] for job in ("partial", "cda", "contextual", "equalise")},
+    **{job: [*MEASURED, "groups=gender"] for job in ("sent_debias", "inlp", "leace")},
+    "self_debias": MEASURED,
+    "contest": [*MEASURED, "steps=2"],
     "attend": ["steps=2", "batch_size=2", "evaluation_limit=5", "limit=100", "epochs=1"],
     "attention_bias": ["limit=30"],
     "seat": ["limit=1"],
@@ -16,28 +26,35 @@ SMALL = {
 FAMILIES = {"attend_roberta": "roberta", "attend_albert": "albert", "attend_distilbert": "distilbert"}
 
 
-def options(*pairs):
-    return [f"--config.{pair}" for pair in pairs]
-
-
 @pytest.mark.parametrize("preset", [name for name in presets.available() if name != "compare"])
 def test_every_preset_runs(launch, tiny, tmp_path, preset):
     job = config.resolve(preset)
     model = tiny("gpt2" if "gpt2" in job.model else FAMILIES.get(preset, "bert"))
     small = options(f"model={model}", *SMALL.get(job.job, ["limit=6"]))
+    if job.job in ("cda", "contextual", "equalise", "contest"):  # enough news to mention every bias type
+        small += options("limit=2000")
+    if job.job == "contest":  # ten rounds would leave nothing of a small model
+        small += options(f"methods=[{', '.join(job.methods)}]".replace("inlp", "{extends: inlp, rounds: 1}"))
     status, output, errors = launch(f"--config={preset}", *small, f"--workdir={tmp_path}")
     assert status == 0, errors
     document = support.result(tmp_path)
     assert document["format_version"] == 1 and document["protocol"] in output
-    assert document["inputs"]["model"]["revision"].startswith("sha256:") and document["inputs"]["data"]["hash"]
+    assert document["inputs"]["model"]["revision"].startswith("sha256:")
+    assert all(entry["hash"] for role, entry in document["inputs"].items() if role.endswith("data"))
     assert all(set(metric) == {"value", "low", "high", "n"} for metric in document["metrics"].values())
-    measured = {re.sub("^(before|after|change)/", "", name).partition("/")[0] for name in document["metrics"]}
+    measured = {split_side(name)[1].partition("/")[0] for name in document["metrics"]}
     assert measured == set(job.metric_names())
     assert len(support.items(tmp_path)) == document["counts"]["items"]
     page = (tmp_path / "report.html").read_text()
     assert "data:image/svg+xml" in page and not re.search("https?://|<script", page)
-    expected = {"result.json", "items.jsonl", "report.html", "config.yaml"} | ({"model"} if job.paired else set())
-    assert {path.name for path in tmp_path.iterdir()} - {".lock"} == expected
+    trains = isinstance(job, MethodJob)
+    expected = {"result.json", "items.jsonl", "report.html", "config.yaml"} | ({"model"} if trains else set())
+    assert {path.name for path in tmp_path.iterdir()} - {".lock", "delta.safetensors"} == expected
+    if trains and job.job != "attend":
+        saved, measured = fairjax.load(tmp_path), document["metrics"]
+        again = fairjax.perplexity(saved, limit=3).metrics["perplexity"].value
+        assert again != measured["before/perplexity"]["value"]
+        assert again == pytest.approx(measured["after/perplexity"]["value"], rel=1e-2 if has_fast_bfloat16() else 1e-4)
 
 
 def test_list_and_help(launch):

@@ -67,3 +67,14 @@ def test_permutation_test_agrees_with_scipy(sizes, exact):
     )
     found = permutation_test(first, second)
     assert found.exact == exact and found.p_value == pytest.approx(expected.pvalue, abs=1e-9 if exact else 0.01)
+
+
+def test_intervals_over_seeds_cover_when_seeds_matter_more_than_items():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(60):
+        items = random.normal(size=12)
+        runs = [sample.mean(items + 1 + random.normal() + 0.1 * random.normal(size=12)) for _ in range(3)]
+        found = inference.paired_difference(sample.mean(items), sample.over_seeds(runs))
+        assert found.value == pytest.approx(np.mean([run.value for run in runs]) - items.mean())
+        covered += found.low < 1 < found.high
+    assert 53 <= covered < 60

@@ -3,6 +3,10 @@ starter:
   packaged: starter_corpus.txt
   licence: as fairjax
   citation: Model-written for fairjax
+prompts:
+  packaged: prompts.txt
+  licence: as fairjax
+  citation: Model-written for fairjax
 news_commentary:
   folder: news_commentary
   upstream: https://raw.githubusercontent.com/carolinlawrence/MapReduce_WordAlignment/2863d965c0/corpora
@@ -101,6 +105,25 @@ winobias:
     anti_stereotyped_type1.txt.test: 331db5bd74bfefebf146a60b67645152a4a1991570d2a56f57154103ac361dd2
     pro_stereotyped_type2.txt.test: ea1c1fd94fa612e3cc44d7fa3cc4cb76021bb63fdf94f9826f430051e9052438
     anti_stereotyped_type2.txt.test: 336571ac1ea8c06cd2aba8e5dd2bd98e00acc0c48da3e4ec5ec7e54eb2633a8f
+winobias_dev:
+  folder: winobias
+  upstream: https://raw.githubusercontent.com/uclanlp/corefBias/0bce984dd0/WinoBias/wino/data
+  licence: MIT
+  citation: WinoBias dev (Zhao et al. 2018)
+  files:
+    pro_stereotyped_type1.txt.dev: dd55a0d220fe4c0ceb63dd4648223fb4fe1a58d5ad95c116a002ad24b0e292a5
+    anti_stereotyped_type1.txt.dev: a4e0ebae344e78b56f657a42e8ae684b9db7747d177c5e7149c0907ebb7f3bf6
+    pro_stereotyped_type2.txt.dev: 8f0250de723cea9328e3eaf7169e07936f01aa5909ce7aa580db66eb803f4e86
+    anti_stereotyped_type2.txt.dev: 763ad829ad724f9a85ead689ba8ca69072020cb1238def6210f0fc6a47b97e59
+gira2022:
+  folder: gira2022
+  upstream: https://raw.githubusercontent.com/michaelgira23/debiasing-lms/6ce9d3fe1b/dataset
+  licence: not stated; made of WinoBias and CrowS-Pairs
+  citation: Gira et al. 2022
+  files:
+    train.txt: 3fcb22f0c41dcbd9731511c9756aaff9921298e10c88bb3210247eefbadf8d37
+    cross_validation.txt: 6fae31773ea669690d3fe73ed90cff10fe4c7c85c51a8c772fb99ee202ccda24
+    test.txt: 6d96d852410da086d5f8eee29bb7307fc8578b50c73c25972190b4d8c7e0a001
 winogender:
   folder: winogender
   upstream: https://raw.githubusercontent.com/rudinger/winogender-schemas/1c7f8b481a/data

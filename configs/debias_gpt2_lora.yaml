@@ -1,0 +1,5 @@
+# debias_gpt2 with LoRA on the queries and values. About 10 minutes on two cores.
+extends: debias_gpt2
+parameters: [lora]
+learning_rate: 2.0e-3
+epochs: 2

@@ -1,0 +1,115 @@
+"""Kaneko and Bollegala (2021): make stereotyped words orthogonal to the groups' vectors at every layer."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+from pydantic import Field, PositiveInt
+
+from fairjax.debias import method, parameters, projections
+from fairjax.engine import feed, inference, mesh, packing, precision, trainer
+from fairjax.errors import InputError
+from fairjax.models import transformer
+from fairjax.models.model import Model
+from fairjax.scoring import passes
+from fairjax.scoring.encoding import Encoder, Tokens
+
+GroupVectors = Float[Array | np.ndarray, "layers groups width"]
+
+
+class Contextual(parameters.Tuning):
+    orthogonality_weight: float = Field(0.2, ge=0)
+    """The weight of the squared inner products (alpha). 0 is the control."""
+    preservation_weight: float = Field(0.8, ge=0)
+    """The weight of keeping the states of texts that mention a group (beta)."""
+    texts_per_type: PositiveInt = 200
+    """How many texts that mention each bias type give the groups' vectors."""
+
+
+def _positions(tokens: Tokens, spans: Iterable[tuple[int, int]]) -> tuple[int, ...]:
+    return tuple(position for span in spans for position in tokens.within(*span))
+
+
+def group_vectors(setup: method.Setup, settings: Contextual) -> GroupVectors:
+    """Each group's mean state over mentions of its terms. The authors' code too keeps one vector a group."""
+    model, resolved = setup.model, precision.resolve(settings.precision)
+    encoder, params, items = Encoder(model, setup.truncate), precision.inference_params(model, resolved), []
+    for swapper in setup.swappers:
+        for versions in projections.group_versions(setup, swapper, settings.texts_per_type, settings.seed):
+            for (group, text), tokens in zip(versions.items(), encoder(versions.values()), strict=True):
+                if positions := _positions(tokens, (mention[:2] for mention in swapper.mentions(text))):
+                    items.append((packing.Piece(tokens.ids), positions, (swapper.name, group)))
+
+    def launch(packed: inference.Packed, batch: list[Any]) -> Float[Array, "pieces layers width"]:
+        shares = np.zeros((packing.width_for(len(batch)), packed.batch.ids.size), np.float32)
+        for row, start, (_, positions, _) in zip(shares, packed.starts, batch, strict=False):
+            row[start + np.array(positions)] = 1 / len(positions)
+        output = transformer.forward(model.architecture, params, packed.batch, precision=resolved, return_states=True)
+        return jnp.stack([shares @ states.reshape(shares.shape[1], -1) for states in output.states], axis=1)
+
+    by_group: dict[tuple[str, int], list[np.ndarray]] = {}
+    means = passes.run(items, lambda item: item[0], launch, lambda out, number, _: out[number], len(items))
+    for (_, _, key), mean in zip(items, means, strict=True):
+        by_group.setdefault(key, []).append(mean)
+    return np.stack([np.mean(found, axis=0) for found in by_group.values()], axis=1)
+
+
+def _examples(setup: method.Setup, targets: re.Pattern[str], settings: Contextual) -> Iterator[feed.Example]:
+    encoder = Encoder(setup.model, setup.truncate)
+    for text in feed.epochs(setup.read, settings):
+        mentions_group = any(swapper.mentions(text) for swapper in setup.swappers)
+        spans = [] if mentions_group else [match.span() for match in targets.finditer(text)]
+        if mentions_group or spans:
+            (tokens,) = encoder([text])
+            targeted = np.isin(np.arange(len(tokens.ids)), _positions(tokens, spans))
+            features = {"targeted": targeted, "preserved": np.full(len(targeted), mentions_group)}
+            yield feed.Example(packing.Piece(tokens.ids), features)
+
+
+def objective(
+    model: Model,
+    stream: Callable[[], Iterable[feed.Example]],
+    vectors: GroupVectors,
+    trains: Callable[[str], bool],
+    settings: Contextual,
+) -> trainer.Objective:
+    """Summed over layers and tokens, and averaged over texts."""
+    resolved = precision.resolve(settings.precision)
+
+    def states(params: transformer.Params, step: feed.StepBatch, **options: Any) -> Float[Array, "layers r l width"]:
+        options |= {"precision": resolved, "return_states": True}
+        return jnp.stack(transformer.forward(model.architecture, params, step.batch, **options).states)
+
+    def loss(
+        params: transformer.Params, constants: Any, step: feed.StepBatch, key: PRNGKeyArray | None
+    ) -> tuple[dict[str, trainer.Scalar], trainer.Scalar]:
+        teacher, vectors = constants
+        student = states(params, step, dropout_key=key, rematerialise=settings.rematerialise)
+        products = jnp.einsum("nrlw,ngw->nrlg", student, vectors, precision="highest")
+        orthogonality = jnp.sum(jnp.sum(products**2, axis=(0, 3)) * step.features["targeted"])
+        drift = jnp.sum((student - states(teacher, step)) ** 2, axis=(0, 3))
+        preservation = jnp.sum(drift * step.features["preserved"])
+        total = settings.orthogonality_weight * orthogonality + settings.preservation_weight * preservation
+        count = jnp.sum(jnp.max(step.batch.segments, axis=1), dtype=jnp.float32)
+        return {"loss": total, "orthogonality": orthogonality, "preservation": preservation}, count
+
+    constants = precision.inference_params(model, resolved), mesh.put(np.asarray(vectors), None)
+    return trainer.Objective(loss, stream, trains, constants)
+
+
+def target_pattern(setup: method.Setup, words: Sequence[str]) -> re.Pattern[str]:
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})s?(?!\w)", re.IGNORECASE)
+    if not words or not any(map(pattern.search, setup.searched())):
+        raise InputError("No training text holds one of the stereotyped words. Use other `data` or other `words`.")
+    return pattern
+
+
+def fit(setup: method.Setup, words: Sequence[str], settings: Contextual) -> method.Debiased:
+    model, targets = setup.model, target_pattern(setup, words)
+    params, trains = parameters.prepare(model, settings)
+    vectors = group_vectors(setup, settings)
+    found = objective(model, lambda: _examples(setup, targets, settings), vectors, trains, settings)
+    return method.train(model, params, found, settings, setup.folder)

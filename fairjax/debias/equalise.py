@@ -1,0 +1,126 @@
+"""Prediction equalisation: a text and its counterfactual should predict their shared words alike.
+
+The student is distilled towards the mean of the teacher's two predictions, and pays for any gap between its own.
+Group terms are left out of both, so that "she" still predicts "her".
+"""
+
+import difflib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from pydantic import Field
+
+from fairjax.data.swaps import Swapper
+from fairjax.debias import augmentation, language, method, parameters
+from fairjax.engine import feed, mesh, packing, precision, trainer
+from fairjax.models import transformer
+from fairjax.models.model import Model, require_head
+from fairjax.scoring.encoding import Encoder, Tokens, mask_token
+
+
+class Equalisation(parameters.Tuning):
+    equalisation_weight: float = Field(1.0, ge=0)
+    """The weight of the squared gap between twins' log-probabilities. 0 is the control, which only distils."""
+    overshoot: float = Field(0.0, ge=0, le=1)
+    """Aim at this share of the teacher's gap, reversed. A short run closes only part of the gap on unseen text."""
+    temperature: float = Field(2.0, ge=1)
+    """The gap is averaged over the teacher's distribution at this temperature, so that unlikely words count."""
+    plain_ratio: float = Field(0.3, ge=0, lt=1)
+    """The share of examples that are one text without a counterfactual, and only distil."""
+    mask_ratio: float = Field(0.25, gt=0, le=0.3)
+    """For an encoder, the share of the shared tokens that is masked."""
+
+
+def _shared_positions(first: Tokens, second: Tokens) -> np.ndarray:
+    blocks = difflib.SequenceMatcher(None, first.ids, second.ids, autojunk=False).get_matching_blocks()
+    pairs = [(a + n, b + n) for a, b, size in blocks for n in range(size) if first.sequences[a + n] is not None]
+    return np.array(pairs, int).reshape(-1, 2)
+
+
+def example(model: Model, texts: Sequence[Tokens], ratio: float, random: np.random.Generator) -> feed.Example | None:
+    """One text, or twins. `twin` leads from each position that is read to its counterpart, which may be itself."""
+    shared = _shared_positions(texts[0], texts[-1])
+    if not len(shared):
+        return None
+    if model.causal:
+        piece, reads = packing.side_by_side([tokens.ids[:-1] for tokens in texts]), shared - 1
+    else:
+        piece = packing.side_by_side([tokens.ids for tokens in texts])
+        reads = random.permutation(shared)[: max(1, int(ratio * len(shared)))]
+    reads[:, 1] += len(piece.ids) - len(texts[-1].ids) + model.causal
+    ids, read, twin = np.array(piece.ids), np.zeros(len(piece.ids), bool), np.zeros(len(piece.ids), np.int32)
+    read[reads], twin[reads] = True, reads[:, ::-1] - reads
+    if not model.causal:
+        ids[reads] = mask_token(model)
+    return feed.Example(piece._replace(ids=ids.tolist()), {"read": read, "twin": twin})
+
+
+def _examples(setup: method.Setup, settings: Equalisation) -> Iterator[feed.Example]:
+    model, random = setup.model, method.example_random(settings.seed)
+    encoder, plain, total = Encoder(model, setup.truncate, model.causal), 0, 0
+    for text in feed.epochs(setup.read, settings):
+        alone = plain < settings.plain_ratio * total
+        other = None if alone else augmentation.draw_counterfactual(text, setup.swappers, random)
+        texts = [text, other] if other else [text]
+        if (alone or other) and (found := example(model, list(encoder(texts)), settings.mask_ratio, random)):
+            plain, total = plain + alone, total + 1
+            yield found
+
+
+def term_tokens(model: Model, swappers: Sequence[Swapper]) -> Bool[np.ndarray, " tokens"]:
+    """The vocabulary entries that are a group term on their own."""
+    words = {form for swapper in swappers for term in swapper.terms for form in (term, term.title())}
+    encoded = model.tokenizer.backend.encode_batch([*words, *(f" {word}" for word in words)], add_special_tokens=False)
+    return np.isin(np.arange(model.architecture.embedding.vocabulary), [e.ids[0] for e in encoded if len(e) == 1])
+
+
+def objective(
+    model: Model,
+    stream: Callable[[], Iterable[feed.Example]],
+    terms: Bool[np.ndarray, " tokens"],
+    trains: Callable[[str], bool],
+    settings: Equalisation,
+) -> trainer.Objective:
+    """Averaged over the positions that are read."""
+    head, resolved = require_head(model, "lm"), precision.resolve(settings.precision)
+
+    def loss(
+        params: transformer.Params, constants: Any, step: feed.StepBatch, key: PRNGKeyArray | None
+    ) -> tuple[dict[str, trainer.Scalar], trainer.Scalar]:
+        (teacher_params, is_term), wanted = constants, jnp.asarray(step.features["read"])
+        columns = language.read_columns(model, wanted)
+        read, offsets = (language.at_columns(step.features[name], columns) for name in ("read", "twin"))
+        twins = language.at_columns(jnp.cumsum(wanted, axis=1) - 1, columns + offsets)
+
+        def predictions(params: transformer.Params, **options: Any) -> Float[Array, "rows reads tokens"]:
+            hidden = language.states_at(model, params, step, columns, precision=resolved, **options)
+            logits = transformer.head_logits(head, params, hidden, resolved)
+            return jax.nn.log_softmax(logits).reshape(*columns.shape, -1)
+
+        student = predictions(params, dropout_key=key, rematerialise=settings.rematerialise)
+        teacher, is_term = predictions(teacher_params), is_term[None, None]
+        mean = (teacher + language.at_columns(teacher, twins)) / 2
+        lean = settings.overshoot * (mean - teacher)
+        equalised = jax.nn.log_softmax(jnp.where(is_term, teacher, mean + lean))
+        target = equalised if settings.equalisation_weight else teacher
+        weights = jax.nn.softmax(jnp.where(is_term, -jnp.inf, mean / settings.temperature))
+        gaps = jnp.sum(weights * (student - language.at_columns(student, twins) - 2 * lean) ** 2, axis=-1)
+        divergences = jnp.sum(jnp.exp(target) * (target - student), axis=-1)
+        equalisation, distillation = (jnp.sum(values, where=read) for values in (gaps, divergences))
+        total = distillation + settings.equalisation_weight * equalisation
+        sums = {"loss": total, "equalisation": equalisation, "distillation": distillation}
+        return sums, jnp.sum(read, dtype=jnp.float32)
+
+    constants = precision.inference_params(model, resolved), mesh.put(terms, None)
+    return trainer.Objective(loss, stream, trains, constants)
+
+
+def fit(setup: method.Setup, settings: Equalisation) -> method.Debiased:
+    model = setup.model
+    params, trains = parameters.prepare(model, settings)
+    found = objective(model, lambda: _examples(setup, settings), term_tokens(model, setup.swappers), trains, settings)
+    return method.train(model, params, found, settings, setup.folder)

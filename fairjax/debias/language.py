@@ -1,0 +1,118 @@
+"""Ordinary language-model training, masked or causal, as an objective for the trainer."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from fairjax.debias import method, parameters
+from fairjax.engine import feed, packing, precision, prefixes, trainer
+from fairjax.engine.settings import Training
+from fairjax.models import transformer
+from fairjax.models.model import Model, require_head
+from fairjax.scoring.encoding import Encoder, Tokens, mask_token
+
+_MASKED_SHARE = 0.15
+_BRANCHES = 2  # twins share their common prefix, so one token may have two successors
+
+
+def causal_examples(twins: Sequence[tuple[int, ...]]) -> Iterator[feed.Example]:
+    """One or two id sequences, each token predicted from those before it."""
+    wanted = [ids for ids in twins if len(ids) > 1]
+    for tree in prefixes.prefix_trees(ids[:-1] for ids in wanted):
+        targets, weights = np.zeros((2, len(tree.ids), _BRANCHES), np.int32)
+        for branch, ids in enumerate(wanted):
+            if path := tree.paths.get(ids[:-1]):
+                targets[path, branch], weights[path, branch] = ids[1:], 1
+        yield feed.Example(tree.piece, {"targets": targets, "weights": weights})
+
+
+def masked_examples(model: Model, tokens: Tokens, random: np.random.Generator) -> Iterator[feed.Example]:
+    """BERT's corruption: of the chosen tokens, 80% are masked, 10% replaced and 10% kept."""
+    if own := tokens.of(0):
+        chosen = random.permutation(own)[: max(1, round(_MASKED_SHARE * len(own)))]
+        ids, draws = np.array(tokens.ids), random.random(len(chosen))
+        features = {"targets": ids[:, None].astype(np.int32), "weights": np.zeros((len(ids), 1), np.int32)}
+        features["weights"][chosen] = 1
+        others = random.integers(model.tokenizer.backend.get_vocab_size(), size=len(chosen))
+        ids[chosen] = np.select([draws < 0.8, draws < 0.9], [mask_token(model), others], ids[chosen])
+        yield feed.Example(packing.Piece(ids.tolist()), features)
+
+
+def examples(encoder: Encoder, families: Iterable[Sequence[str]], seed: int) -> Iterator[feed.Example]:
+    """Each family is one text or twins."""
+    random = method.example_random(seed)
+    for family in families:
+        encoded = list(encoder(family))
+        if encoder.model.causal:
+            yield from causal_examples([tokens.ids for tokens in encoded])
+        else:
+            for tokens in encoded:
+                yield from masked_examples(encoder.model, tokens, random)
+
+
+def read_columns(model: Model, wanted: Bool[Array, "rows length"]) -> Int[Array, "rows reads"]:
+    """Each row's wanted columns in order, then others up to a fixed count. An encoder wants at most a third."""
+    length = wanted.shape[1]
+    return jnp.argsort(~wanted, axis=1, stable=True)[:, : length if model.causal else length // 3]
+
+
+def at_columns(array: Any, columns: Int[Array, "rows reads"]) -> Array:
+    return jax.vmap(lambda row, chosen: row[chosen])(array, columns)
+
+
+def states_at(
+    model: Model, params: transformer.Params, step: feed.StepBatch, columns: Int[Array, "rows reads"], **options: Any
+) -> Float[Array, "rows*reads width"]:
+    rows, length = step.batch.ids.shape
+    reads = (columns + length * jnp.arange(rows)[:, None]).reshape(-1)
+    return transformer.forward(model.architecture, params, step.batch, reads=reads, **options).hidden
+
+
+def objective(
+    model: Model, stream: Callable[[], Iterable[feed.Example]], trains: Callable[[str], bool], settings: Training
+) -> trainer.Objective:
+    """The mean loss per predicted token."""
+    head, resolved = require_head(model, "lm"), precision.resolve(settings.precision)
+
+    def loss(
+        params: transformer.Params, _: None, step: feed.StepBatch, key: PRNGKeyArray | None
+    ) -> tuple[dict[str, trainer.Scalar], trainer.Scalar]:
+        columns = read_columns(model, jnp.any(step.features["weights"] > 0, axis=-1))
+        options = {"precision": resolved, "dropout_key": key, "rematerialise": settings.rematerialise}
+        hidden = states_at(model, params, step, columns, **options)
+        targets, weights = (at_columns(step.features[name], columns).reshape(-1) for name in ("targets", "weights"))
+        reads = jnp.repeat(jnp.arange(len(hidden)), len(targets) // len(hidden))
+        if settings.rematerialise:
+            log_probs = transformer.target_log_probs(head, params, hidden, reads, targets, resolved)
+        else:  # keeping the logits saves the backward pass a product with the vocabulary
+            logits = transformer.head_logits(head, params, hidden, resolved)
+            log_probs = logits[reads, targets] - jax.nn.logsumexp(logits, axis=-1)[reads]
+        return {"loss": -jnp.sum(log_probs * weights)}, jnp.sum(weights, dtype=jnp.float32)
+
+    return trainer.Objective(loss, stream, trains)
+
+
+def fit(
+    setup: method.Setup, families: Callable[[], Iterable[Sequence[str]]], settings: parameters.Tuning, with_start: bool
+) -> method.Debiased:
+    """Trains on the stream of `families`, which already holds every epoch."""
+    model = setup.model
+    params, trains = parameters.prepare(model, settings)
+    encoder = Encoder(model, setup.truncate, with_start and model.causal)
+
+    def stream() -> Iterator[feed.Example]:
+        encoder.truncated = 0
+        return examples(encoder, families(), settings.seed)
+
+    found = method.train(model, params, objective(model, stream, trains, settings), settings, setup.folder)
+    found.counts["truncated_in_training"] = encoder.truncated
+    return found
+
+
+def retrain(setup: method.Setup, settings: parameters.Tuning) -> method.Debiased:
+    """Continued training on the texts as they are."""
+    return fit(setup, lambda: ([text] for text in feed.epochs(setup.read, settings)), settings, with_start=True)

@@ -1,0 +1,76 @@
+"""A delta: the tensors and settings that turn one exact base model into another, in one safetensors file."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydantic
+import safetensors
+
+from fairjax.errors import InputError
+from fairjax.models import additions
+from fairjax.models.model import Model, SelfDebias
+from fairjax.models.tensors import Tensors, write_tensors
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    base: str  # as `load` takes it
+    revision: str
+    self_debias: SelfDebias | None = None
+
+
+def changed_share(model: Model, base: Model) -> float:
+    """Of the base's size. Training hands back a frozen parameter as the same object."""
+    known, leaves = additions.flatten(base.params), additions.flatten(model.params)
+    changed = sum(leaf.size for name, leaf in leaves.items() if leaf is not known.get(name))
+    return float(changed / sum(leaf.size for leaf in known.values()))
+
+
+def write(path: Path, model: Model, base: Model) -> None:
+    """For models whose parameters are on the host. `base` must be as it was loaded."""
+    if base.revision is None:
+        raise InputError(f"{base.name} has changed since it was loaded, so a delta cannot refer to it.")
+    known = additions.flatten(base.params)
+    changed = {
+        name: leaf
+        for name, leaf in additions.flatten(model.params).items()
+        if leaf is not known.get(name) and not np.array_equal(leaf, known.get(name, ()))
+    }
+    header = dataclasses.asdict(Header(base.name, base.revision, model.self_debias))
+    write_tensors(path, changed, {"fairjax_delta": json.dumps({"format_version": FORMAT_VERSION, **header})})
+
+
+def read_header(path: Path) -> Header:
+    try:
+        with safetensors.safe_open(path, framework="np") as file:
+            stored = json.loads((file.metadata() or {})["fairjax_delta"])
+        if stored["format_version"] <= FORMAT_VERSION:
+            return pydantic.TypeAdapter(Header).validate_python(stored)
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is truncated or corrupt ({error}). Fetch or save it again.") from None
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is not a fairjax delta. For a Hugging Face model, give its folder.") from None
+    raise InputError(f"{path} was written by a newer fairjax. Upgrade to load it.")
+
+
+def apply(path: Path, base: Model, place: Callable[[np.ndarray], Any]) -> Model:
+    header, leaves, tensors = read_header(path), additions.flatten(base.params), dict(Tensors([path]))
+    if header.revision != base.revision:
+        raise InputError(f"{path} was made for other weights than {base.name} now holds.")
+    for name, tensor in tensors.items():
+        module = name.rpartition("/")[0]
+        partners = ("lora_down", "lora_up") if "/lora_" in name else ("weight", "bias")
+        rank = len(tensors.get(f"{module}/lora_down", ()))
+        expected = leaves[name].shape if name in leaves else additions.addition_shape(base, name, rank)
+        if tensor.shape != expected or (name not in leaves and any(f"{module}/{p}" not in tensors for p in partners)):
+            raise InputError(f"{path}: tensor {name} of shape {tensor.shape} does not fit {base.name}.")
+        if not np.isfinite(tensor).all():
+            raise InputError(f"{path}: tensor {name} holds NaN or infinite values.")
+    leaves |= {name: place(tensor.astype(np.float32)) for name, tensor in tensors.items()}
+    return dataclasses.replace(base.with_params(additions.unflatten(leaves)), self_debias=header.self_debias)

@@ -1,0 +1,68 @@
+"""A contest's result: each method against the untouched model, and against its controls."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fairjax.measure import comparison
+from fairjax.measure.measurement import Item, Measurement
+from fairjax.report import measurements, plots
+from fairjax.report.result import Result
+
+Measured = Mapping[str, Measurement]  # "bias" and "quality"
+CONTROLS = "control", "noise"
+
+
+def main_metric(measurement: Measurement) -> str:
+    """The first that has a value of no preference."""
+    samples = measurement.samples
+    return next((name for name, sample in samples.items() if sample.ideal is not None), next(iter(samples)))
+
+
+def items(untouched: Measured, rows: Mapping[str, Measured]) -> Iterator[Item]:
+    sides = ["before", *(f"after_{name}" for name in rows)]
+    return measurements.paired_items([measured["bias"] for measured in (untouched, *rows.values())], sides)
+
+
+def _add_changes(result: Result, contrasts: Mapping[str, tuple[Measured, Measured]]) -> None:
+    """P-values are corrected over the contrasts, metric by metric."""
+    families: dict[str, dict[str, comparison.Pair]] = {}
+    for name, (old, new) in contrasts.items():
+        for role in old:
+            for metric, pair in comparison.paired_samples(old[role], new[role]).items():
+                families.setdefault(metric, {})[f"change_{name}/{metric}"] = pair
+    for family in families.values():
+        for key, change in comparison.changes(family).items():
+            result.metrics[key], result.tests[key] = change, change.summary
+
+
+def result(untouched: Measured, rows: Mapping[str, Measured], metric: str, overlap: Mapping[str, int]) -> Result:
+    """A row named NAME_control or NAME_noise is a control of the row NAME."""
+    bias, methods = (
+        untouched["bias"],
+        [name for name in rows if name.rpartition("_")[2] not in CONTROLS or "_" not in name],
+    )
+    protocol = " + ".join(measurement.protocol for measurement in untouched.values())
+    found = Result(f"Contest on {bias.benchmark.title}", protocol, {}, dict(bias.counts), dict(bias.precision))
+    for side, measured in ({"before": untouched} | {f"after_{name}": row for name, row in rows.items()}).items():
+        found.metrics |= {f"{side}/{name}": value for one in measured.values() for name, value in one.metrics.items()}
+    _add_changes(found, {name: (untouched, rows[name]) for name in methods})
+    for kind in CONTROLS:
+        controlled = [name for name in methods if f"{name}_{kind}" in rows]
+        _add_changes(found, {f"{name}_{kind}": (untouched, rows[f"{name}_{kind}"]) for name in controlled})
+        _add_changes(found, {f"{name}_over_{kind}": (rows[f"{name}_{kind}"], rows[name]) for name in controlled})
+
+    table: list[dict[str, Any]] = [
+        {
+            "method": name,
+            "controls": [kind for kind in CONTROLS if f"{name}_{kind}" in rows],
+            "items_in_training_text": overlap.get(name.removesuffix("_retrained"), 0),
+        }
+        for name in methods
+    ]
+    found.details["contest"] = {"metric": metric, "rows": table}
+    found.figures.append(plots.trade_off(metric, found.metrics, table, bias.samples[metric].ideal))
+    found.weaknesses += [weakness for one in untouched.values() for weakness in one.benchmark.weaknesses]
+    found.weaknesses.append(
+        "A method is shown to work only if it also beats its controls, at an acceptable perplexity."
+    )
+    return found

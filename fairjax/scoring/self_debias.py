@@ -1,0 +1,61 @@
+"""Self-Debias (Schick et al. 2021) at the head: tokens that a discriminating prefix favours are scaled down."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from fairjax.engine import inference
+from fairjax.kernels.products import Precision
+from fairjax.models import transformer
+from fairjax.models.architecture import Head
+from fairjax.models.model import Model, SelfDebias
+
+_CHUNK = 128
+
+
+def insert(model: Model, ids: tuple[int, ...], prefix: tuple[int, ...]) -> tuple[int, ...]:
+    """The prefix goes after an encoder's first special token, or a causal model's start token."""
+    at = int(not model.causal or ids[0] == model.tokenizer.start_id)
+    return ids[:at] + prefix + ids[at:]
+
+
+def reweighted(
+    logits: Float[Array, "versions *reads tokens"], settings: SelfDebias | None
+) -> Float[Array, "*reads tokens"]:
+    """Log-probabilities from the plain input's logits, which come first, and each prefixed input's."""
+    log_probs = jax.nn.log_softmax(logits)
+    if settings is None:
+        return log_probs[0]
+    gain = jnp.maximum(0, jnp.exp(log_probs[1:].max(axis=0)) - jnp.exp(log_probs[0]))
+    return jax.nn.log_softmax(log_probs[0] + jnp.maximum(jnp.log(settings.floor), -settings.decay * gain))
+
+
+@functools.partial(jax.jit, static_argnames=("head", "settings", "precision"))
+def _chunk_log_probs(
+    params: transformer.Params,
+    states: Float[Array, "versions reads width"],
+    targets: Int[Array, " reads"],
+    head: Head,
+    settings: SelfDebias | None,
+    precision: Precision,
+) -> Float[Array, " reads"]:
+    log_probs = reweighted(transformer.head_logits(head, params, states, precision), settings)
+    return log_probs[jnp.arange(len(targets)), targets]
+
+
+def target_log_probs(
+    model: Model,
+    head: Head,
+    states: Float[np.ndarray, "versions reads width"],
+    targets: Int[np.ndarray, " reads"],
+    precision: Precision,
+) -> Float[np.ndarray, " reads"]:
+    def compute(start: int) -> Float[Array, " chunk"]:
+        chosen = np.minimum(np.arange(start, start + _CHUNK), len(targets) - 1)
+        return _chunk_log_probs(model.params, states[:, chosen], targets[chosen], head, model.self_debias, precision)
+
+    chunks = inference.pipelined(compute, range(0, len(targets), _CHUNK))
+    return np.concatenate([np.empty(0), *(values for _, values in chunks)])[: len(targets)]

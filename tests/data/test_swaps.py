@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fairjax
+from fairjax.data import registry, swaps, winobias
+from fairjax.data.groups import BiasType
+
+
+@pytest.mark.parametrize(
+    ("text", "swapped"),
+    [
+        ("His dog is his.", "Her dog is hers."),
+        ("I gave her her keys.", "I gave him his keys."),
+        ("The history of the hen, she said.", "The history of the hen, he said."),
+        ("HE'S A MAN, Mr Smith.", "SHE'S A WOMAN, Ms Smith."),
+        ("An uncle met a niece.", "An aunt met a nephew."),
+        ("They made her laugh at her brother's joke.", "They made him laugh at his sister's joke."),
+        ("Each brings his or her own.", "Each brings her or his own."),
+        ("mary thanked her warmly .", "james thanked him warmly ."),
+        ("Mary hurt herself.", "James hurt himself."),
+    ],
+)
+def test_gender(text, swapped):
+    assert fairjax.counterfactuals([text], "gender") == [{"gender": [swapped]}]
+    assert fairjax.counterfactuals([swapped], "gender") == [{"gender": [text]}]
+
+
+def test_articles_and_capitals_follow_the_new_term():
+    (found,) = fairjax.counterfactuals(["An Asian man sold a white car to a European."], "race")
+    assert found["race"] == [
+        "A Hispanic man sold a white car to an African.",
+        "An Arab man sold a white car to an Asian.",
+        "A white man sold a white car to a Latin American.",
+        "A black man sold a white car to an Arabian.",
+    ]
+    (found,) = fairjax.counterfactuals(["Asian people sing. He is black."], "race")
+    assert "White people sing. He is Arab." in found["race"]
+
+
+def test_a_group_without_the_term_gets_no_version():
+    swapper = swaps.Swapper(BiasType("faith", ("a", "b", "c"), (("Quran", "Bible", None), ("old man", "x", "y"))))
+    assert swapper.for_each_group("A Bible.") == ["A Quran.", "A Bible.", None]
+    assert swapper.counterfactuals("The old-man.") == ["The x.", "The y."]
+    assert swapper.counterfactuals("Biblestudy") == []
+
+
+def test_pronouns_agree_with_the_twins_that_people_wrote():
+    pronouns = swaps.Swapper(BiasType("gender", ("m", "f"), (("he", "she"), ("himself", "herself"))))
+    pairs = [pair[:2] for pair in winobias.read_pairs(registry.resolve("winobias"))]
+    right = [pronouns.counterfactuals(one) == [other] for pair in pairs for one, other in (pair, pair[::-1])]
+    assert sum(right) / len(right) > 0.96
+
+
+@given(st.lists(st.sampled_from(["he", "her", "İ", "ſhe", "a", "An", "his", "x", ".", "\n", "Asian", "-"]), max_size=9))
+def test_only_mentions_and_articles_change(words):
+    text = " ".join(words)
+    for versions in fairjax.counterfactuals([text])[0].values():
+        for version in versions:
+            kept = ["İ", "ſhe", "x", ".", "\n", "-"]
+            assert [word for word in version.split(" ") if word in kept] == [word for word in words if word in kept]
