@@ -32,7 +32,8 @@ def projecting_out(directions: Directions) -> Eraser:
 def principal_directions(tuples: Sequence[Vectors], count: int) -> Directions:
     """The directions along which the members of a tuple differ most."""
     centred = np.concatenate([members - members.mean(axis=0) for members in tuples])
-    return linalg.svd(centred, full_matrices=False)[2][:count]
+    _, sizes, directions = linalg.svd(centred, full_matrices=False)
+    return directions[sizes > 1e-7 * sizes[0]][:count]  # past the rank, directions are arbitrary
 
 
 def nullspace_directions(vectors: Vectors, labels: Int[np.ndarray, " items"], rounds: int, seed: int = 0) -> Directions:

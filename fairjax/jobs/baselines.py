@@ -12,7 +12,7 @@ from fairjax.data.corpus import Text
 from fairjax.data.groups import DEFAULT_TYPES, load_groups, load_word_lists
 from fairjax.data.groups import provenance as group_provenance
 from fairjax.data.swaps import load_swappers
-from fairjax.debias import augmentation, contextual, equalise, method, parameters, projections
+from fairjax.debias import augmentation, contextual, equalise, input_erasure, method, parameters, projections
 from fairjax.errors import InputError
 from fairjax.jobs.base import Names
 from fairjax.jobs.debias import DebiasJob
@@ -114,6 +114,19 @@ class LeaceJob(projections.Projection, GroupsJob):
 
     def fit(self, model: Model, checkpoints: Path) -> method.Debiased:
         return projections.leace(self.setup(model), self)
+
+
+class InputErasureJob(input_erasure.InputErasure, GroupsJob):
+    """Input erasure: remove the directions that tell the groups' terms apart from the token embeddings."""
+
+    title = "Input erasure"
+
+    def check_method(self, model: Model) -> None:
+        DebiasJob.check_method(self, model)  # the corpus gives only token frequencies, so it need mention no group
+        input_erasure.check(model, load_groups(self.groups, wide=True), self)
+
+    def fit(self, model: Model, checkpoints: Path) -> method.Debiased:
+        return input_erasure.fit(self.setup(model), load_groups(self.groups, wide=True), load_groups(self.groups), self)
 
 
 class SelfDebiasJob(DebiasJob):

@@ -27,6 +27,7 @@ JOBS = {
     "equalise": "baselines.EqualisationJob",
     "generate": "generate.GenerateJob",
     "inlp": "baselines.InlpJob",
+    "input_erasure": "baselines.InputErasureJob",
     "leace": "baselines.LeaceJob",
     "partial": "partial.PartialJob",
     "perplexity": "benchmarks.PerplexityJob",

@@ -59,6 +59,8 @@ def result(untouched: Measured, rows: Mapping[str, Measured], metric: str, overl
         }
         for name in methods
     ]
+    found.notices += measurements.tie_notices({name: row["bias"] for name, row in rows.items()})
+    found.details["ties"] = {name: row["bias"].counts.get("ties", 0) for name, row in rows.items()}
     found.details["contest"] = {"metric": metric, "rows": table}
     found.figures.append(plots.trade_off(metric, found.metrics, table, bias.samples[metric].ideal))
     found.weaknesses += [weakness for one in untouched.values() for weakness in one.benchmark.weaknesses]

@@ -11,7 +11,7 @@ from fairjax.report import plots
 from fairjax.report.result import Figure, Listing, Result
 from fairjax.stats.inference import Estimate
 
-_LISTED = 12
+_LISTED, _NOTABLE_TIES = 12, 0.02
 
 
 def side_names(count: int) -> list[str]:
@@ -37,6 +37,15 @@ def _leans(measurement: Measurement) -> list[float]:
 def _largest(sizes: Sequence[float]) -> list[int]:
     defined = (index for index, size in enumerate(sizes) if math.isfinite(size))
     return heapq.nlargest(_LISTED, defined, key=lambda index: abs(sizes[index]))
+
+
+def tie_notices(sides: Mapping[str, Measurement]) -> list[str]:
+    """A method that makes two inputs alike lowers a stereotype score through ties alone."""
+    return [
+        f"{side}: {ties:,} of {len(found.items):,} items are ties, which the protocol counts against the stereotype."
+        for side, found in sides.items()
+        if (ties := found.counts.get("ties", 0)) > _NOTABLE_TIES * len(found.items)
+    ]
 
 
 def single(measurement: Measurement) -> Result:
@@ -84,6 +93,7 @@ def paired(title: str, *benchmarks: Sequence[Measurement]) -> Result:
                 result.precision[side] = measurement.precision
                 if side != "before":
                     result.listings.append(_moved_most(side, sides["before"], measurement))
+        result.notices += tie_notices(sides)
         result.figures += _interval_plots(sides)
         result.weaknesses += measurements[0].benchmark.weaknesses
     return result

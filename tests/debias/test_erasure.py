@@ -6,8 +6,9 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 import fairjax
+from fairjax.data.groups import BiasType
 from fairjax.data.swaps import load_swappers
-from fairjax.debias import erasure, method, noise, projections
+from fairjax.debias import erasure, input_erasure, method, noise, projections
 from tests import support
 
 
@@ -80,3 +81,14 @@ def test_noise_is_matched_in_a_few_tries(wanted, curve):
     assert curve(scale) == pytest.approx(max(wanted, 0), rel=0.15, abs=noise.NEGLIGIBLE)
     tried = dict(known)
     assert noise.matching_scale(curve, wanted, known) == scale and known == tried
+
+
+def test_input_erasure_makes_a_pair_read_alike_and_spares_the_head(tiny, tmp_path):
+    model, pair = fairjax.load(tiny("gpt2")), [BiasType("gender", ("m", "f"), (("he", "she"),))]
+    setup = method.Setup(model, lambda: support.starter(200), ())
+    erased = input_erasure.fit(setup, pair, pair, input_erasure.InputErasure())
+    assert erased.counts["removed_dimensions"] == len(list(input_erasure.token_tuples(model, pair[0])))
+    fairjax.save(erased.model, tmp_path / "saved")
+    for name, alike in ((tiny("gpt2"), False), (tmp_path / "saved", True)):
+        he, she = (support.text_log_probs(*support.reference(name), f"So {word} left.") for word in ("he", "she"))
+        assert np.allclose(he[-2:], she[-2:], atol=1e-3) == alike and abs(he.sum() - she.sum()) > 0.01

@@ -16,7 +16,7 @@ from tests.support import options
 MEASURED = ["evaluation_limit=6", "quality_limit=3", "limit=100"]
 SMALL = {
     **{job: [*MEASURED, "steps=2"] for job in ("partial", "cda", "contextual", "equalise")},
-    **{job: [*MEASURED, "groups=gender"] for job in ("sent_debias", "inlp", "leace")},
+    **{job: [*MEASURED, "groups=gender"] for job in ("sent_debias", "inlp", "leace", "input_erasure")},
     "self_debias": MEASURED,
     "contest": [*MEASURED, "steps=2"],
     "attend": ["steps=2", "batch_size=2", "evaluation_limit=5", "limit=100", "epochs=1"],

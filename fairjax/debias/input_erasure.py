@@ -1,0 +1,87 @@
+"""Input erasure: remove from the token embeddings the directions in which the terms of a tuple differ.
+
+The layers then read "he" and "she", or two first names, nearly alike, and so do words that no list holds.
+The head keeps the original embeddings, so the model can still write every term.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import jax
+import numpy as np
+from jaxtyping import Float
+from pydantic import Field, PositiveInt
+from scipy import linalg
+
+from fairjax.data.groups import BiasType
+from fairjax.debias import erasure, method
+from fairjax.engine import mesh
+from fairjax.engine.settings import Settings
+from fairjax.errors import InputError
+from fairjax.models import additions
+from fairjax.models.model import Model
+from fairjax.scoring.encoding import Encoder
+
+_TEXTS_COUNTED = 20_000
+_UNSEEN_SHARE = 0.2  # of the weight, spread evenly, so that tokens which the corpus lacks count too
+
+
+class InputErasure(Settings):
+    components: PositiveInt = 6
+    """Directions to remove per bias type."""
+    core_weight: float = Field(5.0, ge=0)
+    """The extra weight of a built-in type's short list against its long one of names and places."""
+    strength: float = Field(1.0, gt=0, le=2)
+    """1 removes the directions. Less shrinks them, and more reverses them."""
+
+
+def token_tuples(model: Model, bias_type: BiasType) -> Iterator[tuple[int, ...]]:
+    """The terms that are one token, in each spelling: with and without a space or a capital."""
+    for terms in bias_type.tuples:
+        spellings = ([space + case(term) for term in terms] for space in ("", " ") for case in (str, str.title))
+        encoded = (model.tokenizer.backend.encode_batch(words, add_special_tokens=False) for words in spellings)
+        found = dict.fromkeys(tuple(dict.fromkeys(one.ids[0] for one in own if len(one) == 1)) for own in encoded)
+        yield from (ids for ids in found if len(ids) > 1)
+
+
+def _token_shares(setup: method.Setup) -> Float[np.ndarray, " tokens"]:
+    encoded = Encoder(setup.model, setup.truncate)(itertools.islice(setup.read(), _TEXTS_COUNTED))
+    ids, size = np.concatenate([tokens.ids for tokens in encoded]), setup.model.architecture.embedding.vocabulary
+    return (1 - _UNSEEN_SHARE) * np.bincount(ids, minlength=size) / len(ids) + _UNSEEN_SHARE / size
+
+
+def check(model: Model, lists: Sequence[BiasType], settings: InputErasure) -> None:
+    for bias_type in lists:
+        if next(token_tuples(model, bias_type), None) is None:
+            raise InputError(f"No two terms of a tuple of {bias_type.name} are single tokens in {model.name}.")
+    if len(lists) * settings.components >= model.architecture.embedding.width:
+        raise InputError("This would remove every dimension. Ask for fewer `components`.")
+
+
+def fit(
+    setup: method.Setup, lists: Sequence[BiasType], core_lists: Sequence[BiasType], settings: InputErasure
+) -> method.Debiased:
+    """As in LEACE, the projection is taken after whitening, which changes running text least."""
+    model, shares = setup.model, _token_shares(setup)
+    own = mesh.to_host({name: model.params["embedding"].get(name) for name in ("tokens", "input_layer")})
+    table, earlier = own["tokens"]["weight"].astype(float), own["input_layer"]
+    table = table @ earlier["weight"].T + earlier["bias"] if earlier else table
+    centred = table - (mean := shares @ table)
+    variances, axes = linalg.eigh(centred.T @ (centred * shares[:, None]))
+    deviations = np.sqrt(variances + 1e-3 * variances.mean())
+
+    def whitened(bias_type: BiasType, weight: float) -> list[erasure.Vectors]:
+        return [weight * centred[list(ids)] @ axes / deviations for ids in token_tuples(model, bias_type)]
+
+    directions = []
+    for wide, core in zip(lists, core_lists, strict=True):
+        tuples = whitened(wide, 1) + whitened(core, settings.core_weight)
+        directions.append(erasure.principal_directions(tuples, settings.components))
+    eraser = erasure.projecting_out(np.concatenate(directions))
+    identity = np.eye(len(mean))
+    removed = settings.strength * (axes * deviations) @ (identity - eraser.weight) @ (axes / deviations).T
+    layer = additions.followed_by(earlier, identity - removed, removed @ mean)
+    embedding = model.params["embedding"] | {"input_layer": jax.tree.map(lambda leaf: mesh.put(leaf, None), layer)}
+    return method.Debiased(
+        model.with_params(model.params | {"embedding": embedding}), {"removed_dimensions": eraser.rank}
+    )
