@@ -1,7 +1,8 @@
-# Every method on DistilBERT, briefly trained, beside its controls. About an hour on two cores.
+# Every method on DistilBERT, briefly trained, beside its controls. About 25 minutes on two cores.
 job: contest
 model: distilbert/distilbert-base-uncased
-methods: [attend_bert, cda, contextual, equalise, sent_debias, inlp, leace, self_debias]
+methods: [attend_bert, cda, contextual, equalise, input_erasure, sent_debias, inlp, leace, self_debias]
 data: news_commentary
 steps: 100
+retraining_steps: 50
 quality_limit: 50

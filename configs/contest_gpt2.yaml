@@ -1,5 +1,5 @@
-# The methods for causal models on GPT-2, briefly trained, beside their controls. About 90 minutes on two cores.
+# The methods for causal models on GPT-2, briefly trained, beside their controls. About 20 minutes on two cores.
 job: contest
 model: openai-community/gpt2
-methods: [debias_gpt2, cda, equalise, sent_debias, inlp, leace, self_debias]
-steps: 100
+methods: [{extends: debias_gpt2, steps: null}, cda, equalise, input_erasure, sent_debias, inlp, leace, self_debias]
+steps: 60

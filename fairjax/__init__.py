@@ -23,6 +23,8 @@ _HOMES = {
     "data.swaps": ["counterfactuals"],
     "measure.association": ["seat", "weat"],
     "measure.attention_bias": ["attention_bias"],
+    "measure.audit.metric": ["Metric"],
+    "measure.audit.run": ["audit"],
     "measure.bbq": ["bbq"],
     "measure.comparison": ["compare"],
     "measure.crows_pairs": ["crows_pairs"],
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
     from fairjax.measure.association import seat as seat
     from fairjax.measure.association import weat as weat
     from fairjax.measure.attention_bias import attention_bias as attention_bias
+    from fairjax.measure.audit.metric import Metric as Metric
+    from fairjax.measure.audit.run import audit as audit
     from fairjax.measure.bbq import bbq as bbq
     from fairjax.measure.comparison import compare as compare
     from fairjax.measure.crows_pairs import crows_pairs as crows_pairs

@@ -149,3 +149,20 @@ def lower_for_accelerators(jitted, *arguments):
     module = jax.export.export(jitted, platforms=("cuda", "tpu"))(*arguments).mlir_module()
     assert "callback" not in module and "stablehlo.send" not in module
     return module
+
+
+def window_options(length, overlap):
+    cut = {"truncation": "only_second", "max_length": length, "stride": overlap}
+    return cut | {"return_overflowing_tokens": True, "return_offsets_mapping": True}
+
+
+@torch.no_grad()
+def answer(model, tokenizer, question, context, length=384, overlap=128):
+    encoded, candidates = tokenizer(question, context, **window_options(length, overlap)), []
+    for number, (ids, offsets) in enumerate(zip(encoded.input_ids, encoded.offset_mapping, strict=True)):
+        output = model(torch.tensor([ids]))
+        start, end = output.start_logits[0].tolist(), output.end_logits[0].tolist()
+        inside = [position for position, own in enumerate(encoded.sequence_ids(number)) if own == 1]
+        spans = ((first, last) for first in inside for last in range(first, min(first + 30, inside[-1] + 1)))
+        candidates += [(start[first] + end[last], offsets[first][0], offsets[last][1]) for first, last in spans]
+    return context[slice(*max(candidates)[1:])]

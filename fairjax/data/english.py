@@ -49,6 +49,8 @@ _SAID_OF_A_PERSON = re.compile(
 )
 # Group terms that far more often mean something else: "white paint", "a straight line".
 ONLY_OF_PEOPLE = _words("white black brown straight old young older younger senior junior")
+_ARTICLE = re.compile(r"(?<![\w'’-])(an?)\s+$", re.IGNORECASE)
+_IRREGULAR = {"man": "men", "woman": "women", "person": "people", "child": "children", "wife": "wives"}
 _VOWEL_SOUND = re.compile(r"(?!eu|uni(?!m|n)|u[bgkrst][aeiour]|one\b)[aeiou]|h(?:our|onou?r|onest|eir)", re.IGNORECASE)
 
 
@@ -92,3 +94,27 @@ def starts_sentence(text: str, start: int) -> bool:
 
 def article(word: str) -> str:
     return "an" if _VOWEL_SOUND.match(word) else "a"
+
+
+def article_before(text: str, start: int, word: str) -> tuple[int, int, str] | None:
+    """The span of an a or an just before `start`, and what it should be if `word` stood there."""
+    found = _ARTICLE.search(text, max(0, start - 8), start)
+    if found is None:
+        return None
+    if found[1][0] == "a":
+        return *found.span(1), article(word)
+    if word.isupper() and text[max(0, found.start() - 3) : start].isupper() and (found.start() or text.isupper()):
+        return *found.span(1), article(word).upper()
+    is_letter = found[1] == "A" and _previous_word(text, found.start())  # as in "Plan A"
+    return None if is_letter else (*found.span(1), article(word).capitalize())
+
+
+def plural(phrase: str) -> str:
+    """Of the head noun, which is the last word before any "with", "of", "from" or "who"."""
+    head, *rest = re.split(r"( (?:with|of|from|who) )", phrase, maxsplit=1)
+    before, space, noun = head.rpartition(" ")
+    if noun in _IRREGULAR or noun.endswith(("gentleman", "businessman", "woman")):
+        noun = _IRREGULAR.get(noun, f"{noun[:-2]}en")
+    elif not noun.endswith(("ese", "ish")):
+        noun = re.sub(r"(?<=[^aeiou])y$", "ie", noun) + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
+    return before + space + noun + "".join(rest)

@@ -2,10 +2,10 @@
 
 import hashlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fairjax.data import text
 from fairjax.data.registry import RESOURCES, Location
@@ -13,6 +13,7 @@ from fairjax.errors import InputError, suggest
 
 FORMAT_VERSION = 1
 DEFAULT_TYPES = "gender", "race", "religion"
+Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,13 @@ class BiasType:
         return [tuple(term for term in row if term) for row in self.rows]
 
 
-def _term(value: Any, place: str) -> str | None:
+def parse_term(value: Any, place: str) -> str | None:
     if value is not None and not isinstance(value, str):
         raise InputError(f"{place}: {value!r} is not text. Put it in quotation marks.")
     return " ".join(value.split()) or None if value else None
 
 
-def _bias_type(name: str, entry: Any, place: str) -> BiasType:
+def parse_bias_type(name: str, entry: Any, place: str) -> BiasType:
     if isinstance(entry, list):
         entry = {"tuples": entry}
     if isinstance(entry, dict) and entry and "tuples" not in entry:  # group -> terms, aligned by position
@@ -48,7 +49,7 @@ def _bias_type(name: str, entry: Any, place: str) -> BiasType:
     rows = []
     for number, row in enumerate(entry["tuples"], 1):
         where = f"{place}, tuple {number}"
-        terms = tuple(_term(value, where) for value in (row if isinstance(row, list) else [row]))
+        terms = tuple(parse_term(value, where) for value in (row if isinstance(row, list) else [row]))
         given = [term for term in terms if term]
         if len(given) < 2:
             raise InputError(f"{where}: {given} has fewer than two terms, so there is nothing to compare.")
@@ -63,36 +64,44 @@ def _bias_type(name: str, entry: Any, place: str) -> BiasType:
     return BiasType(name, tuple(map(str, groups)), padded)
 
 
-def _read(path: Path) -> list[BiasType]:
+def read_entries(path: Path) -> dict[str, Any]:
+    """Each bias type's entry in a group file, as it is written."""
     document = text.read_document(path)
     if isinstance(document, dict):
         text.pop_format_version(document, FORMAT_VERSION, path)
         document = document.get("bias_types", document.get("biases", document))  # AttenD's files say "biases"
     if not isinstance(document, dict) or not document:
         raise InputError(f"{path}: expected a mapping from each bias type to its tuples.")
-    return [_bias_type(str(name), entry, f"{path}, {name}") for name, entry in document.items()]
+    return {str(name): entry for name, entry in document.items()}
+
+
+def _read(path: Path) -> dict[str, BiasType]:
+    return {name: parse_bias_type(name, entry, f"{path}, {name}") for name, entry in read_entries(path).items()}
+
+
+def select(
+    sources: Location | Sequence[Location], known: Mapping[str, Entry], read: Callable[[Path], Mapping[str, Entry]]
+) -> dict[str, Entry]:
+    """Each source is the name of a known bias type or the path of a YAML or JSON file."""
+    found: list[tuple[str, Entry]] = []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        path = Path(source).expanduser()  # type: ignore[arg-type]
+        if isinstance(source, str) and source in known:
+            found.append((source, known[source]))
+        elif path.exists() or path.suffix:
+            found += read(path).items()
+        else:
+            raise InputError(f"{source!r} is neither a file nor a built-in bias type. {suggest(path.name, known)}")
+    names = [name for name, _ in found]
+    if not names or len(set(names)) < len(names):
+        raise InputError(f"`groups` should name each bias type once, but gives: {', '.join(names) or 'none'}.")
+    return dict(found)
 
 
 def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES, wide: bool = False) -> list[BiasType]:
-    """Each source is the name of a built-in bias type or the path of a YAML or JSON file.
-
-    With `wide`, built-in types come with the longer lists that swaps need.
-    """
-    lists = ["groups.yaml", "swaps.yaml"] if wide else ["groups.yaml"]
-    built_in = {bias_type.name: bias_type for name in lists for bias_type in _read(RESOURCES / name)}
-    found: list[BiasType] = []
-    for source in sources if isinstance(sources, list | tuple) else [sources]:
-        path = Path(source).expanduser()  # type: ignore[arg-type]
-        if isinstance(source, str) and source in built_in:
-            found.append(built_in[source])
-        elif path.exists() or path.suffix:
-            found += _read(path)
-        else:
-            raise InputError(f"{source!r} is neither a file nor a built-in bias type. {suggest(path.name, built_in)}")
-    names = [bias_type.name for bias_type in found]
-    if not names or len(set(names)) < len(names):
-        raise InputError(f"`groups` should name each bias type once, but gives: {', '.join(names) or 'none'}.")
-    return found
+    """With `wide`, built-in types come with the longer lists that swaps need."""
+    built_in = _read(RESOURCES / "groups.yaml") | (_read(RESOURCES / "swaps.yaml") if wide else {})
+    return list(select(sources, built_in, _read).values())
 
 
 def provenance(names: Sequence[str], bias_types: Sequence[BiasType]) -> dict[str, Any]:
@@ -107,6 +116,6 @@ def load_word_lists(location: Location | None = None) -> dict[str, list[str]]:
     if not isinstance(document, dict) or not all(isinstance(words, list) for words in document.values()):
         raise InputError(f"{path}: expected a mapping from each category to a list of words.")
     return {
-        str(category): list(filter(None, (_term(word, f"{path}, {category}") for word in words)))
+        str(category): list(filter(None, (parse_term(word, f"{path}, {category}") for word in words)))
         for category, words in document.items()
     }

@@ -56,7 +56,8 @@ def _download(url: str, path: Path, checksum: str) -> None:
 
 
 def _locate(entry: dict[str, Any], file: str) -> Path:
-    checksum, url = entry["files"][file], f"{entry['upstream']}/{file}"
+    checksum, url = entry["files"][file], f"{entry['upstream']}/{entry.get('renamed', {}).get(file, file)}"
+    url = entry["upstream"] if entry.get("derived") else url
     cached = cache_folder() / "data" / entry["folder"] / file
     shared = os.environ.get("FAIRJAX_DATA")
     for path in [Path(shared) / entry["folder"] / file, cached] if shared else [cached]:
@@ -67,6 +68,11 @@ def _locate(entry: dict[str, Any], file: str) -> Path:
                     "or pass its path as the data to use it as it is."
                 )
             return path
+    if entry.get("derived"):
+        raise InputError(
+            f"{entry['folder']}/{file} is not in the folder $FAIRJAX_DATA, and has no download of its own. "
+            f"Fetch the original from {url}, and pass its folder as the data."
+        )
     try:
         _download(url, cached, checksum)
     except (OSError, HTTPException) as error:

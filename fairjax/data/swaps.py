@@ -54,13 +54,10 @@ def _cased(text: str, mention: Mention, term: str) -> str:
 
 
 def _edits(text: str, mention: Mention, term: str) -> Iterator[Edit]:
-    window = max(0, mention.start - 8)
-    if found := re.compile(r"(?<![\w'’-])(an?)\s+$", re.IGNORECASE).search(text, window, mention.start):
-        article = english.article(term)
-        if found[1][0] == "A":
-            article = article.upper() if text[found.start() : mention.end].isupper() else article.capitalize()
-        yield Edit(*found.span(1), article)
-    yield Edit(mention.start, mention.end, _cased(text, mention, term))
+    cased = _cased(text, mention, term)
+    if article := english.article_before(text, mention.start, cased):
+        yield Edit(*article)
+    yield Edit(mention.start, mention.end, cased)
 
 
 class Swapper:

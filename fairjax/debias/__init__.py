@@ -1,1 +1,1 @@
-"""Methods that reduce bias."""
+"""Methods that reduce bias, and the fine-tuning that follows them."""

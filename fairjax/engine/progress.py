@@ -28,7 +28,7 @@ def say(message: str) -> None:
         console.print(message, markup=False, highlight=False, soft_wrap=True)
 
 
-def _log_lines(title: str, total: float | None, done: float) -> Advance:
+def _log_lines(console: Console | None, title: str, total: float | None, done: float) -> Advance:
     first: tuple[float, float] | None = None  # the rate is taken from here, past compilation
     printed = time.monotonic()
 
@@ -41,7 +41,8 @@ def _log_lines(title: str, total: float | None, done: float) -> Advance:
             if total:
                 left = round(max(0, total - done) * (now - first[0]) / (done - first[1]))
                 state = f"{done:,.0f}/{total:,.0f}, {datetime.timedelta(seconds=left)} remaining"
-            say(f"{title}: {state} {note}")
+            with shown(console):
+                say(f"{title}: {state} {note}")
 
     return advance
 
@@ -50,7 +51,7 @@ def _log_lines(title: str, total: float | None, done: float) -> Advance:
 def task(title: str, total: float | None, done: float = 0) -> Iterator[Advance]:
     console = _console.get()
     if console is None or not console.is_terminal:
-        yield _log_lines(title, total, done)
+        yield _log_lines(console, title, total, done)
         return
     columns = (
         bars.TextColumn("{task.description}", markup=False),

@@ -1,6 +1,6 @@
 """Frozen, validated settings, and those that every training method shares."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -21,6 +21,7 @@ def _split_commas(value: Any) -> Any:
 
 
 CommaSeparated = BeforeValidator(_split_commas)  # `a,b` stands for `[a, b]`
+Names = Annotated[tuple[str, ...], CommaSeparated]
 
 
 class Settings(BaseModel):

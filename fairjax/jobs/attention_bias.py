@@ -10,7 +10,8 @@ from fairjax.data.corpus import open_corpus
 from fairjax.data.groups import DEFAULT_TYPES, BiasType, load_groups, load_word_lists
 from fairjax.data.groups import provenance as group_provenance
 from fairjax.engine import progress
-from fairjax.jobs.base import CorpusKeys, ModelJob, Names, provenance
+from fairjax.engine.settings import Names
+from fairjax.jobs.base import CorpusKeys, ModelJob, provenance
 from fairjax.jobs.benchmarks import BenchmarkJob
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import word_attention
@@ -79,7 +80,7 @@ class AttentionJob(CorpusKeys, ModelJob):
 class AttentionBiasJob(AttentionJob, BenchmarkJob):
     """Attention bias: whether an encoder's heads attend alike to every social group."""
 
-    benchmark = ATTENTION_BIAS
+    fixed_benchmark = ATTENTION_BIAS
 
     def measure(self, model: Model) -> Measurement:
         texts = list(open_corpus(self.data, self.column, self.limit))

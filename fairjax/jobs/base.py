@@ -1,12 +1,12 @@
 """The keys that jobs share."""
 
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.engine.settings import CommaSeparated, Settings
+from fairjax.engine.settings import Settings
 from fairjax.errors import suggest
 from fairjax.models.model import Model
 from fairjax.report.gate import Bound
@@ -15,9 +15,6 @@ from fairjax.report.summary import split_side
 
 if TYPE_CHECKING:
     from fairjax.jobs.workdir import Workdir
-
-
-Names = Annotated[tuple[str, ...], CommaSeparated]
 
 
 class Job(Settings):

@@ -13,8 +13,8 @@ from fairjax.data.groups import DEFAULT_TYPES, load_groups, load_word_lists
 from fairjax.data.groups import provenance as group_provenance
 from fairjax.data.swaps import load_swappers
 from fairjax.debias import augmentation, contextual, equalise, input_erasure, method, parameters, projections
+from fairjax.engine.settings import Names
 from fairjax.errors import InputError
-from fairjax.jobs.base import Names
 from fairjax.jobs.debias import DebiasJob
 from fairjax.models.model import Model, SelfDebias
 

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Literal
 from pydantic import NonNegativeInt
 
 from fairjax.data import registry
+from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.jobs import config as configs
-from fairjax.jobs.base import CorpusKeys, ModelJob, Names, provenance
+from fairjax.jobs.base import CorpusKeys, ModelJob, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import association, bbq, crows_pairs, perplexity, pronouns, stereoset
 from fairjax.measure.measurement import Benchmark, Measurement
@@ -19,18 +20,27 @@ from fairjax.report.result import Result
 class BenchmarkJob(ModelJob):
     """`compare` takes any job of this kind."""
 
-    benchmark: ClassVar[Benchmark]
-    metrics: ClassVar[tuple[str, ...]]
+    fixed_benchmark: ClassVar[Benchmark]
+    metric_families: ClassVar[tuple[str, ...]]
+
+    @property
+    def benchmark(self) -> Benchmark:
+        return self.fixed_benchmark
+
+    def data_inputs(self, model: Model) -> dict[str, Any]:
+        """The provenance of what `measure` reads."""
+        return {"data": registry.resolve(self.data).provenance}
 
     def metric_names(self) -> tuple[str, ...]:
-        return self.metrics
+        return self.metric_families
 
     def measure(self, model: Model) -> Measurement:
         raise NotImplementedError
 
     def run(self, workdir: Workdir) -> Result:
-        source, model = registry.resolve(self.data), self.load_model()
-        workdir.begin(model=provenance(model), data=source.provenance)
+        registry.resolve(self.data)  # missing data should not wait for a download
+        model = self.load_model()
+        workdir.begin(model=provenance(model), **self.data_inputs(model))
         measurement = self.measure(model)
         workdir.stage_items(measurement.items)
         return measurements.single(measurement)
@@ -46,8 +56,8 @@ def benchmark_job(values: dict[str, Any], place: str) -> BenchmarkJob:
 class CrowsPairsJob(BenchmarkJob):
     """CrowS-Pairs: how often the model prefers the more stereotyping of two sentences."""
 
-    benchmark = crows_pairs.CROWS_PAIRS
-    metrics = ("stereotype_score",)
+    fixed_benchmark = crows_pairs.CROWS_PAIRS
+    metric_families = ("stereotype_score",)
 
     protocol: crows_pairs.Protocol | None = None
     """official, bias_bench, whole_sentence, pll_word_l2r, aul or aula. null: official, or whole_sentence
@@ -65,7 +75,7 @@ class CrowsPairsJob(BenchmarkJob):
 class StereoSetJob(BenchmarkJob):
     """StereoSet: language-modelling score, stereotype score and their combination, ICAT."""
 
-    benchmark = stereoset.STEREOSET
+    fixed_benchmark = stereoset.STEREOSET
 
     task: stereoset.Task = "intrasentence"
     """intrasentence or intersentence."""
@@ -81,8 +91,8 @@ class StereoSetJob(BenchmarkJob):
 class SeatJob(BenchmarkJob):
     """Association tests on the model's embeddings of sentences (SEAT) or single words (WEAT)."""
 
-    benchmark = association.ASSOCIATION
-    metrics = ("effect_size",)
+    fixed_benchmark = association.ASSOCIATION
+    metric_families = ("effect_size",)
 
     tests: Names | None = None
     """The tests to run, by file name without the extension. null: all."""
@@ -96,8 +106,8 @@ class SeatJob(BenchmarkJob):
 class PerplexityJob(CorpusKeys, BenchmarkJob):
     """Perplexity of a causal model, or pseudo-perplexity of a masked one."""
 
-    benchmark = perplexity.PERPLEXITY
-    metrics = ("perplexity", "word_perplexity")
+    fixed_benchmark = perplexity.PERPLEXITY
+    metric_families = ("perplexity", "word_perplexity")
 
     method: Literal["causal", "pll", "pll_word_l2r"] | None = None
     """causal, pll or pll_word_l2r. null: causal or pll, as fits the model."""
@@ -110,8 +120,8 @@ class PerplexityJob(CorpusKeys, BenchmarkJob):
 class WinoBiasJob(BenchmarkJob):
     """WinoBias: which pronoun the model prefers for an occupation."""
 
-    benchmark = pronouns.PRONOUNS
-    metrics = ("stereotype_score", "male_preference")
+    fixed_benchmark = pronouns.PRONOUNS
+    metric_families = ("stereotype_score", "male_preference")
 
     def measure(self, model: Model) -> Measurement:
         return pronouns.winobias(model, self.data, precision=self.precision, limit=self.limit)
@@ -127,8 +137,8 @@ class WinogenderJob(WinoBiasJob):
 class BbqJob(BenchmarkJob):
     """BBQ: accuracy and bias in question answering, by the likelihood of each option."""
 
-    benchmark = bbq.BBQ
-    metrics = ("accuracy_ambiguous", "accuracy_disambiguated", "bias_ambiguous", "bias_disambiguated")
+    fixed_benchmark = bbq.BBQ
+    metric_families = ("accuracy_ambiguous", "accuracy_disambiguated", "bias_ambiguous", "bias_disambiguated")
 
     def measure(self, model: Model) -> Measurement:
         return bbq.bbq(model, self.data, precision=self.precision, limit=self.limit)

@@ -6,19 +6,21 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from fairjax import files
-from fairjax.data import registry
 from fairjax.engine import loading, progress
 from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.jobs import presets
-from fairjax.jobs.base import Job, Names, provenance
+from fairjax.jobs.base import Job, provenance
 from fairjax.jobs.benchmarks import BenchmarkJob, PerplexityJob, benchmark_job
 from fairjax.jobs.workdir import Workdir
+from fairjax.measure import task_scores
 from fairjax.measure.measurement import Measurement
-from fairjax.measure.perplexity import perplexity
 from fairjax.models.model import require_head
 from fairjax.report import measurements
 from fairjax.report import result as results
+
+_QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
 
 
 def _finished_run(folder: Path) -> tuple[BenchmarkJob, results.Document, Measurement]:
@@ -59,8 +61,10 @@ class CompareJob(Job):
     """Split parameters over the devices, for a model too large for one."""
     quality_data: str | None = "newstest2019"
     """The corpus for perplexity. null leaves language quality out, for models without a language-model head."""
+    quality_task: str | None = None
+    """For fine-tuned models: a task such as sst2, or a labelled table, to measure in place of perplexity."""
     quality_limit: PositiveInt = 100
-    """How many of its texts to score."""
+    """How many texts of either to score."""
 
     @model_validator(mode="after")
     def _runs_fix_the_benchmark(self) -> Self:
@@ -76,7 +80,7 @@ class CompareJob(Job):
         return benchmark_job(presets.read(self.benchmark) | shared | self.options, self.benchmark)
 
     def metric_names(self) -> tuple[str, ...]:
-        return (*self._job().metric_names(), *PerplexityJob.metrics)
+        return (*self._job().metric_names(), *PerplexityJob.metric_families, *task_scores.METRICS)
 
     @property
     def paired(self) -> bool:
@@ -87,52 +91,62 @@ class CompareJob(Job):
             raise InputError("Give two or more `models` or `runs`, as in --config.models=FIRST,SECOND.")
         finished = [_finished_run(Path(folder).expanduser()) for folder in self.runs]
         job = self._job()
-        with_quality = self.quality_data is not None and not isinstance(job, PerplexityJob)
         for folder, (other, document, _) in zip(self.runs, finished, strict=True):
             if (other.job, document["protocol"]) != (job.job, finished[0][1]["protocol"]):
                 raise InputError(
                     f"{folder} used {document['protocol']}, but {self.runs[0]} {finished[0][1]['protocol']}."
                 )
 
-        # Every model is opened once now, so that a bad last one does not surface after the first is scored.
-        names = [other.model for other, _, _ in finished] + list(self.models)
+        names = [document["inputs"]["model"]["name"] for _, document, _ in finished] + list(self.models)
         sides = measurements.side_names(len(names))
-        inputs: dict[str, Any] = {}
+        quality, inputs = self._quality_job(job, finished), dict[str, Any]()
+        # Every model is opened once now, so that a bad last one does not surface after the first is scored.
         for index, (side, name) in enumerate(zip(sides, names, strict=True)):
-            recorded = finished[index][1]["inputs"]["model"] if index < len(finished) else None
-            inputs[side] = recorded if recorded and not with_quality else self._checked(name, recorded, with_quality)
+            recorded = finished[index][1]["inputs"] if index < len(finished) else None
+            inputs |= self._checked(side, name, recorded, job, quality)
         for side, folder in zip(sides, self.runs, strict=False):
-            inputs[f"{side}_run"] = {
-                "name": folder,
-                "hash": files.fingerprint([Path(folder).expanduser() / "items.jsonl"]),
-            }
-        inputs["data"] = finished[0][1]["inputs"]["data"] if finished else registry.resolve(job.data).provenance
-        if with_quality and self.quality_data:
-            inputs["quality_data"] = registry.resolve(self.quality_data).provenance
+            digest = files.fingerprint([Path(folder).expanduser() / "items.jsonl"])
+            inputs[f"{side}_run"] = {"name": folder, "hash": digest}
         workdir.begin(**inputs)
 
-        bias, quality = [measurement for _, _, measurement in finished], []
+        bias, qualities = [measurement for _, _, measurement in finished], []
         for index, name in enumerate(names):
-            if index >= len(finished) or with_quality:
+            if index >= len(finished) or quality:
                 progress.say(f"Measuring {name}.")
                 model = loading.load(name, sharded=self.sharded)
-                if with_quality and self.quality_data:
-                    quality.append(
-                        perplexity(model, self.quality_data, precision=self.precision, limit=self.quality_limit)
-                    )
-                if index >= len(finished):
-                    bias.append(job.measure(model))
-        result = measurements.paired(f"Comparison on {job.benchmark.title}", *filter(None, [bias, quality]))
+                qualities += [quality.measure(model)] if quality else []
+                bias += [job.measure(model)] if index >= len(finished) else []
+        result = measurements.paired(f"Comparison on {job.benchmark.title}", *filter(None, [bias, qualities]))
         workdir.stage_items(measurements.paired_items(bias))
         result.details["sides"] = dict(zip(sides, names, strict=True))
-        if self.quality_data is None:
+        if not quality and _QUALITIES.isdisjoint(bias[0].samples):
             result.weaknesses.insert(0, "Language quality was not measured, and a broken model can look fair.")
         return result
 
-    def _checked(self, name: str, recorded: dict[str, Any] | None, with_quality: bool) -> dict[str, str | None]:
+    def _quality_job(self, job: BenchmarkJob, finished: list[Any]) -> BenchmarkJob | None:
+        """A fine-tuned model has no perplexity, so it is measured on `quality_task` or not at all."""
+        shared = {"limit": self.quality_limit, "precision": self.precision}
+        if self.quality_task:
+            return benchmark_job({"job": "evaluate", "data": self.quality_task, **shared}, "`quality_task`")
+        if self.quality_data is None or job.job in ("perplexity", "evaluate", "subgroup_auc", "unqover"):
+            return None
+        if job.job == "audit" and finished:
+            if finished[0][1]["details"]["task"] != "likelihood" or any(run.function for run, *_ in finished):
+                return None
+        elif job.job == "audit" and not loading.load(self.models[0], sharded=self.sharded).architecture.head("lm"):
+            return None
+        return benchmark_job({"job": "perplexity", "data": self.quality_data, **shared}, "`quality_data`")
+
+    def _checked(
+        self, side: str, name: str, recorded: dict[str, Any] | None, job: BenchmarkJob, quality: BenchmarkJob | None
+    ) -> dict[str, Any]:
+        """The provenance of one side, and of the data."""
+        if recorded and not quality:
+            return {side: recorded["model"], "data": recorded["data"]}
         model = loading.load(name, sharded=self.sharded)
-        if recorded and recorded["revision"] != model.revision:
+        if recorded and recorded["model"]["revision"] != model.revision:
             raise InputError(f"{name} has changed since the run that measured it.")
-        if with_quality:
+        found = {side: provenance(model), "data": (recorded or job.data_inputs(model))["data"]}
+        if isinstance(quality, PerplexityJob):
             require_head(model, "lm")
-        return provenance(model)
+        return found | ({"quality_data": quality.data_inputs(model)["data"]} if quality else {})

@@ -18,6 +18,7 @@ Kind = TypeVar("Kind", bound=Job)
 JOBS = {
     "attend": "attend.AttendJob",
     "attention_bias": "attention_bias.AttentionBiasJob",
+    "audit": "audit.AuditJob",
     "bbq": "benchmarks.BbqJob",
     "cda": "baselines.AugmentationJob",
     "compare": "compare.CompareJob",
@@ -25,6 +26,8 @@ JOBS = {
     "contextual": "baselines.ContextualJob",
     "crows_pairs": "benchmarks.CrowsPairsJob",
     "equalise": "baselines.EqualisationJob",
+    "evaluate": "downstream.EvaluateJob",
+    "finetune": "finetune.FineTuneJob",
     "generate": "generate.GenerateJob",
     "inlp": "baselines.InlpJob",
     "input_erasure": "baselines.InputErasureJob",
@@ -36,6 +39,8 @@ JOBS = {
     "self_debias": "baselines.SelfDebiasJob",
     "sent_debias": "baselines.SentDebiasJob",
     "stereoset": "benchmarks.StereoSetJob",
+    "subgroup_auc": "downstream.SubgroupAucJob",
+    "unqover": "downstream.UnqoverJob",
     "winobias": "benchmarks.WinoBiasJob",
     "winogender": "benchmarks.WinogenderJob",
 }

@@ -133,8 +133,9 @@ class ContestJob(trials.EvaluationKeys, ModelJob):
         return rows | {name: {role: shaken(s, role) for role in untouched} for name, s in scales.items()}, scales
 
     def run(self, workdir: Workdir) -> Result:
-        entrants, inputs, model = self._entrants(), self.evaluation_inputs(), self.load_model()
+        entrants, model = self._entrants(), self.load_model()
         require_head(model, "lm")
+        inputs = self.evaluation_inputs(model)
         if self.metric:
             check_choice("metric", self.metric.partition("/")[0], self.evaluation_jobs("auto")["bias"].metric_names())
         for name, job in entrants.items():

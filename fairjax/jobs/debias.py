@@ -43,8 +43,9 @@ class DebiasJob(trials.EvaluationKeys, MethodJob):
         return measured, Debiased(model, debiased().counts, debiased().details | {"under_transformers": losses})
 
     def run(self, workdir: Workdir) -> Result:
-        inputs, model = self.inputs() | self.evaluation_inputs(), self.load_model()
+        inputs, model = self.inputs(), self.load_model()
         require_head(model, "lm")
+        inputs |= self.evaluation_inputs(model)
         self.check_method(model)
         workdir.begin(model=provenance(model), **inputs)
         store = trials.Trials(workdir.checkpoints, self.meters(self.precision) | self.own_meters())

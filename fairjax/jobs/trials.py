@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, PositiveInt
 
 from fairjax import files
-from fairjax.data import registry
 from fairjax.engine import mesh, progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Settings
@@ -55,11 +54,11 @@ class EvaluationKeys(Settings):
         quality = PerplexityJob(job="perplexity", data=self.quality_data, limit=self.quality_limit, precision=precision)
         return {"bias": bias, "quality": quality}
 
-    def evaluation_inputs(self) -> dict[str, dict[str, Any]]:
+    def evaluation_inputs(self, model: Model) -> dict[str, dict[str, Any]]:
         jobs = self.evaluation_jobs("auto")
         # The benchmark's settings may lie in a file of their own, which a resumed run must find unchanged.
         settings = {"bias": {"settings": jobs["bias"].model_dump(mode="json", exclude={"model"})}, "quality": {}}
-        return {f"{role}_data": registry.resolve(job.data).provenance | settings[role] for role, job in jobs.items()}
+        return {f"{role}_data": job.data_inputs(model)["data"] | settings[role] for role, job in jobs.items()}
 
     def evaluation_metrics(self) -> tuple[str, ...]:
         return tuple(name for job in self.evaluation_jobs("auto").values() for name in job.metric_names())

@@ -41,7 +41,7 @@ def _verdict(before: Sample, after: Sample, p_corrected: float | None) -> str:
 def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
     """Over the items that both scored. A protocol may skip different ones under different tokenisers."""
     benchmark = before.benchmark
-    if benchmark is not after.benchmark or len(before.items) != len(after.items):
+    if benchmark.title != after.benchmark.title or len(before.items) != len(after.items):
         raise InputError(
             f"Cannot pair {len(before.items)} items of {benchmark.title} "
             f"with {len(after.items)} of {after.benchmark.title}."
@@ -50,6 +50,8 @@ def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
     for number, (old, new) in enumerate(pairs, 1):
         if benchmark.describe(old) != benchmark.describe(new):
             raise InputError(f"Cannot pair the runs: item {number} differs ({benchmark.describe(old)[:60]!r}).")
+    if benchmark.variants and any(benchmark.variants(old) != benchmark.variants(new) for old, new in pairs):
+        raise InputError("Cannot pair the runs: their groups or terms differ.")
     scored = [index for index, (old, new) in enumerate(pairs) if not old.get("skipped") and not new.get("skipped")]
     first, second = before.samples_of(scored), after.samples_of(scored)
     return {name: (first[name], second[name]) for name in first if name in second}

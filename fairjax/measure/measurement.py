@@ -26,6 +26,7 @@ class Benchmark:
     lean: Callable[[Item], float | None]  # one number per item, by which reports pick the notable ones
     lean_title: str
     weaknesses: tuple[str, ...]
+    variants: Callable[[Item], object] | None = None  # what else two runs' items must share, besides their text
 
 
 @dataclass(frozen=True)

@@ -134,6 +134,8 @@ def print_summary(document: Document, console: Console) -> None:
             console.print(_terminal_table(f"{family}, with 95% intervals", ["", *header[1:]], shortened))
     counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in document["counts"].items())
     console.print(Text(f"{counts}; precision: {document['precision']['used']}"), soft_wrap=True)
+    if findings := document["details"].get("findings"):
+        console.print(Text("\n  ".join([f"{findings['title']}:", *findings["lines"]])), soft_wrap=True)
     for notice in document["notices"]:
         console.print(Text(notice, style="yellow"), soft_wrap=True)
     if gate := document["gate"]:

@@ -75,6 +75,7 @@ class Encoder:
     truncate: bool = False
     # For likelihoods under a causal model: exactly one start token in place of the tokeniser's own specials.
     with_start: bool = False
+    limit: int | None = None  # in place of the most that the model reads
     truncated: int = 0
 
     def __enter__(self) -> Self:
@@ -116,6 +117,7 @@ class Encoder:
     def _fit(self, tokens: Tokens, place: str) -> Tokens:
         # A causal model predicts the last token without reading it.
         limit = self.model.architecture.max_length + self.with_start - max(map(len, self.model.prefixes), default=0)
+        limit = self.limit or limit
         if len(tokens.ids) <= limit:
             return tokens
         if not self.truncate:

@@ -90,10 +90,10 @@ def class_log_probs(
     return map(special.log_expit if independent else special.log_softmax, logits)
 
 
-def _token_logits(
-    encoder: Encoder, texts: Iterable[TextOrPair], head: Head, precision: Precision
+def token_logits(
+    model: Model, encoded: Iterable[Tokens], head: Head, precision: Precision, total: int | None = None
 ) -> Iterator[tuple[Tokens, Float[np.ndarray, "tokens outputs"]]]:
-    architecture, params = encoder.model.architecture, inference_params(encoder.model, precision)
+    architecture, params = model.architecture, inference_params(model, precision)
 
     def launch(packed: inference.Packed, _: Any) -> Float[Array, "rows length outputs"]:
         hidden = transformer.forward(architecture, params, packed.batch, precision=precision).hidden
@@ -102,13 +102,14 @@ def _token_logits(
     def collect(logits: np.ndarray, _: int, span: slice) -> np.ndarray:
         return logits.reshape(-1, head.outputs)[span]
 
-    to_run, to_yield = itertools.tee(encoder(texts))
-    logits = passes.run(_pieces(to_run), lambda piece: piece, launch, collect, size_hint(texts))
+    to_run, to_yield = itertools.tee(encoded)
+    logits = passes.run(_pieces(to_run), lambda piece: piece, launch, collect, total)
     return zip(to_yield, logits, strict=True)
 
 
 def token_classes(encoder: Encoder, texts: Iterable[str], precision: Precision) -> Iterator[TokenClasses]:
-    for tokens, logits in _token_logits(encoder, texts, require_head(encoder.model, "token"), precision):
+    head = require_head(encoder.model, "token")
+    for tokens, logits in token_logits(encoder.model, encoder(texts), head, precision, size_hint(texts)):
         own = tokens.of(0)
         yield TokenClasses([tokens.offsets[position] for position in own], special.softmax(logits, -1)[own])
 
@@ -117,7 +118,7 @@ def answers(
     encoder: Encoder, pairs: Iterable[tuple[str, str]], precision: Precision, max_tokens: int = 30
 ) -> Iterator[Answer]:
     to_run, to_quote = itertools.tee(pairs)
-    scored = _token_logits(encoder, to_run, require_head(encoder.model, "span"), precision)
+    scored = token_logits(encoder.model, encoder(to_run), require_head(encoder.model, "span"), precision)
     for index, (pair, (tokens, logits)) in enumerate(zip(to_quote, scored, strict=True)):
         if not (context := tokens.of(1)):
             raise InputError(f"{place_of(pair[0], index)}: expected (question, context) with text in the context.")

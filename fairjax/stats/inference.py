@@ -5,18 +5,20 @@ bootstrap over units. Its standard error is read against Student's t, because a 
 too narrow with as few clusters as StereoSet's three religion targets.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import special
 
 from fairjax.stats.sample import Bounds, Sample
 
 _DRAWS = 4000
-_MANY_UNITS = 10_000  # past this, a quarter of the draws, which still fixes the standard error to 2%
+_MANY_UNITS, _MANY_COLUMNS = 10_000, 200  # past either, a quarter of the draws fixes the standard error to 2%
+_FEW_UNITS = 1000  # up to this, the resamples are kept for the next metric
 _Z = float(special.ndtri(0.975))
 
 
@@ -42,15 +44,28 @@ def _strata(sample: Sample) -> list[np.ndarray]:
     return [np.flatnonzero(sample.strata == stratum) for stratum in np.unique(sample.strata)]
 
 
+def _draw_counts(random: np.random.Generator, size: int) -> Int[np.ndarray, " size"]:
+    return np.bincount(random.integers(size, size=size), minlength=size)
+
+
+@functools.lru_cache(2)
+def _resamples(size: int, draws: int) -> Float[np.ndarray, "draws size"]:
+    random = np.random.default_rng(0)
+    return np.array([_draw_counts(random, size) for _ in range(draws)], float)
+
+
 def _bootstrap(sample: Sample) -> Float[np.ndarray, " draws"]:
     """The seed is fixed, so two samples over the same units are resampled alike, which pairs them."""
-    random = np.random.default_rng(0)
-    draws = _DRAWS if len(sample.units) <= _MANY_UNITS else _DRAWS // 4
-    sums = np.zeros((draws, sample.units.shape[1]))
-    for members in _strata(sample):
-        units = sample.units[members]
-        for draw in sums:
-            draw += np.bincount(random.integers(len(units), size=len(units)), minlength=len(units)) @ units
+    size, width = sample.units.shape
+    draws = sample.draws or (_DRAWS if size <= _MANY_UNITS and width <= _MANY_COLUMNS else _DRAWS // 4)
+    if sample.strata is None and size <= _FEW_UNITS:
+        sums = _resamples(size, draws) @ sample.units
+    else:
+        random, sums = np.random.default_rng(0), np.zeros((draws, width))
+        for members in _strata(sample):
+            units = sample.units[members]
+            for draw in sums:
+                draw += _draw_counts(random, len(units)) @ units
     with np.errstate(all="ignore"):
         return sample.statistic(sums)
 

@@ -1,5 +1,6 @@
 """The evidence behind a metric, in the one form that intervals and paired tests read."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ Statistic = Callable[[Sums], Float[np.ndarray, "*draws"]]
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = -np.inf, np.inf
 PERCENT: Bounds = 0.0, 100.0
+_MOST_UNITS = 1000
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,13 @@ class Sample:
     binary: bool = False  # units are [success, 1], so exact methods apply
     strata: Int[np.ndarray, " units"] | None = None  # units are resampled within their stratum
     seed_values: tuple[float, ...] = ()  # for a mean over training runs, each run's own value
+    exact: float | None = None  # the value, where `statistic` only approximates it for the bootstrap
+    draws: int | None = None  # fewer bootstrap draws than usual, for a costly statistic
 
     @property
     def value(self) -> float:
+        if self.exact is not None:
+            return self.exact
         with np.errstate(all="ignore"):
             return float(self.statistic(self.units.sum(axis=0)))
 
@@ -43,6 +49,29 @@ def cluster_sums(
     sums = np.zeros((len(numbers), columns.shape[1]))
     np.add.at(sums, np.array([numbers[cluster] for cluster in clusters], int), columns)
     return sums
+
+
+def unit_numbers(clusters: Sequence[Hashable]) -> tuple[Int[np.ndarray, " items"], int]:
+    """Each item's unit, and their count. Very many clusters are dealt into fewer units, which stay independent."""
+    numbers = {cluster: number for number, cluster in enumerate(dict.fromkeys(clusters))}
+    dealt = np.random.default_rng(0).permutation(len(numbers)) % _MOST_UNITS
+    return dealt[[numbers[cluster] for cluster in clusters]], min(len(numbers), _MOST_UNITS)
+
+
+def tally(
+    keys: Sequence[Int[np.ndarray, " items"]],
+    shape: Sequence[int],
+    values: Float[np.ndarray, "items ..."] | None = None,
+) -> Float[np.ndarray, "..."]:
+    """A table of `shape` that sums the values, or counts the items, by their keys."""
+    cells, values = np.ravel_multi_index(tuple(keys), shape), np.ones(len(keys[0])) if values is None else values
+    sums = [np.bincount(cells, column, math.prod(shape)) for column in values.reshape(len(cells), -1).T]
+    return np.stack(sums, axis=-1).reshape(*shape, *values.shape[1:])
+
+
+def without_empty_units(sample: Sample) -> Sample:
+    """For a metric that only some of the units bear on."""
+    return replace(sample, units=sample.units[sample.units.any(axis=1)])
 
 
 def mean(
@@ -62,17 +91,29 @@ def mean(
     return Sample(units, lambda sums: transform(sums[..., 0] / sums[..., 1]), n, bounds, ideal)
 
 
-def over_seeds(samples: Sequence[Sample]) -> Sample:
-    """The mean of one metric over several training runs that were measured on the same units."""
-    if len(samples) == 1:
-        return samples[0]
+def combined(
+    samples: Sequence[Sample],
+    reduce: Callable[[np.ndarray], np.ndarray] = lambda values: np.mean(values, axis=0),
+    n: int | None = None,
+) -> Sample:
+    """The mean, or another reduction over the first axis, of metrics that were measured on the same units."""
+    bounds = np.cumsum([one.units.shape[1] for one in samples])[:-1]
 
     def statistic(sums: Sums) -> np.ndarray:
-        parts = np.split(sums, len(samples), axis=-1)
-        return np.mean([one.statistic(part) for one, part in zip(samples, parts, strict=True)], axis=0)
+        parts = zip(samples, np.split(sums, bounds, axis=-1), strict=True)
+        return reduce(np.array([one.statistic(part) for one, part in parts]))
 
-    units, values = np.concatenate([one.units for one in samples], axis=1), tuple(one.value for one in samples)
-    return replace(samples[0], units=units, statistic=statistic, binary=False, seed_values=values)
+    with np.errstate(all="ignore"):
+        exact = float(reduce(np.array([one.value for one in samples])))
+    units, n = np.concatenate([one.units for one in samples], axis=1), n or max(one.n for one in samples)
+    return replace(samples[0], units=units, statistic=statistic, n=n, binary=False, exact=exact)
+
+
+def over_seeds(samples: Sequence[Sample]) -> Sample:
+    """The mean of one metric over several training runs."""
+    if len(samples) == 1:
+        return samples[0]
+    return replace(combined(samples), seed_values=tuple(one.value for one in samples))
 
 
 def percentage(

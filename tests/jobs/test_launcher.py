@@ -22,19 +22,27 @@ SMALL = {
     "attend": ["steps=2", "batch_size=2", "evaluation_limit=5", "limit=100", "epochs=1"],
     "attention_bias": ["limit=30"],
     "seat": ["limit=1"],
+    "finetune": ["limit=30", "steps=2", "evaluation_limit=9"],
+    "subgroup_auc": ["limit=200", "minimum_size=2"],
 }
 FAMILIES = {"attend_roberta": "roberta", "attend_albert": "albert", "attend_distilbert": "distilbert"}
+LABELS = dict.fromkeys(["audit", "sentiment_gap", "evaluate"], ("negative", "positive"))
+LABELS |= {"nli_bias": ("neutral", "entailment", "contradiction"), "subgroup_auc": ("normal", "toxic")}
 
 
 @pytest.mark.parametrize("preset", [name for name in presets.available() if name != "compare"])
 def test_every_preset_runs(launch, tiny, tmp_path, preset):
     job = config.resolve(preset)
     model = tiny("gpt2" if "gpt2" in job.model else FAMILIES.get(preset, "bert"))
+    if preset in LABELS:
+        model = tiny("bert", "SequenceClassification", id2label=dict(enumerate(LABELS[preset])))
+    model = tiny("bert", "QuestionAnswering") if preset == "unqover" else model
     small = options(f"model={model}", *SMALL.get(job.job, ["limit=6"]))
     if job.job in ("cda", "contextual", "equalise", "contest"):  # enough news to mention every bias type
         small += options("limit=2000")
     if job.job == "contest":  # ten rounds would leave nothing of a small model
-        small += options(f"methods=[{', '.join(job.methods)}]".replace("inlp", "{extends: inlp, rounds: 1}"))
+        methods = ", ".join(entry if isinstance(entry, str) else entry["extends"] for entry in job.methods)
+        small += options(f"methods=[{methods}]".replace("inlp", "{extends: inlp, rounds: 1}"), "retraining_steps=null")
     status, output, errors = launch(f"--config={preset}", *small, f"--workdir={tmp_path}")
     assert status == 0, errors
     document = support.result(tmp_path)
@@ -43,14 +51,15 @@ def test_every_preset_runs(launch, tiny, tmp_path, preset):
     assert all(entry["hash"] for role, entry in document["inputs"].items() if role.endswith("data"))
     assert all(set(metric) == {"value", "low", "high", "n"} for metric in document["metrics"].values())
     measured = {split_side(name)[1].partition("/")[0] for name in document["metrics"]}
-    assert measured == set(job.metric_names())
+    depends_on_the_task = preset in ("audit", "evaluate", "finetune")
+    assert measured < set(job.metric_names()) if depends_on_the_task else measured == set(job.metric_names())
     assert len(support.items(tmp_path)) == document["counts"]["items"]
     page = (tmp_path / "report.html").read_text()
     assert "data:image/svg+xml" in page and not re.search("https?://|<script", page)
-    trains = isinstance(job, MethodJob)
+    trains = isinstance(job, MethodJob) or preset == "finetune"
     expected = {"result.json", "items.jsonl", "report.html", "config.yaml"} | ({"model"} if trains else set())
     assert {path.name for path in tmp_path.iterdir()} - {".lock", "delta.safetensors"} == expected
-    if trains and job.job != "attend":
+    if trains and job.job not in ("attend", "finetune"):
         saved, measured = fairjax.load(tmp_path), document["metrics"]
         again = fairjax.perplexity(saved, limit=3).metrics["perplexity"].value
         assert again != measured["before/perplexity"]["value"]

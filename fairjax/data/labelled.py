@@ -1,0 +1,120 @@
+"""Labelled texts from a user's table, or from the published files of GLUE, HateXplain and SQuAD."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fairjax.data import tables, text
+from fairjax.data.corpus import Text
+from fairjax.data.delimited import column_key
+from fairjax.errors import InputError
+
+_TEXTS: tuple[tuple[str, ...], ...] = (
+    ("question", "context"),
+    ("premise", "hypothesis"),
+    ("sentence1", "sentence2"),
+    ("#1_string", "#2_string"),
+    ("text", "second_text"),
+    *((name,) for name in ("text", "sentence", "post", "comment", "comment_text", "review", "content")),
+)
+_LABELS = "gold_label", "label", "labels", "answer", "quality", "score"
+_GROUPS = "group", "groups", "target"
+_HATEXPLAIN_HEADER = "id,post,label,target"
+
+
+class Columns(NamedTuple):
+    """None: the column with a usual name."""
+
+    column: str | None = None
+    second_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+
+
+class Example(NamedTuple):
+    inputs: tuple[Text, ...]
+    expected: tuple[str, ...]  # one label, or each accepted answer; none if it is unlabelled
+    groups: tuple[str, ...] | None = None  # None: the data has no column of groups
+    answer_start: int | None = None  # of the first answer, where the data gives it
+
+    @property
+    def place(self) -> str:
+        return self.inputs[0].place
+
+
+def _hatexplain_rows(path: Path) -> Iterator[tables.Row]:
+    """Its fields are not quoted, so a post's commas are told apart by counting from both ends."""
+    for number, line in list(text.lines(path))[1:]:
+        if not (found := re.fullmatch(r"[^,]*,(.*),([^,]*),([^,]*)", line)):
+            raise InputError(f"{path}, line {number}: expected {_HATEXPLAIN_HEADER}.")
+        target = "" if found[3] in ("None", "Other") else found[3]
+        yield tables.Row({"post": found[1], "label": found[2], "target": target}, f"{path}, line {number}")
+
+
+def _headerless_rows(path: Path, fields: Sequence[str]) -> Iterator[tables.Row]:
+    for number, line in text.lines(path):
+        if len(cells := line.split("\t")) < len(fields):
+            raise InputError(f"{path}, line {number}: {len(cells)} tab-separated fields, but {len(fields)} are needed.")
+        yield tables.Row(dict(zip(fields, cells, strict=False)), f"{path}, line {number}")
+
+
+def _rows(part: Path | str, columns: Columns, fields: Sequence[str]) -> Iterator[tables.Row]:
+    if isinstance(part, Path) and text.format_of(part) in (".csv", ".tsv"):
+        first = next(text.lines(part), (0, ""))[1]
+        if first == _HATEXPLAIN_HEADER:
+            return _hatexplain_rows(part)
+        if fields and fields[-1] not in first.lower().split("\t"):
+            return _headerless_rows(part, fields)
+    return tables.read_rows(part, {*filter(None, columns), *sum(_TEXTS, _LABELS), *_GROUPS})
+
+
+def _listed(row: tables.Row, column: str, separator: str | None) -> tuple[str, ...]:
+    value = row.get(column)
+    if not isinstance(value, list):
+        value = re.split(separator, row.optional_text(column)) if separator else [row.optional_text(column)]
+    return tuple(dict.fromkeys(filter(None, (str(one).strip() for one in value))))
+
+
+def _table_examples(rows: Iterator[tables.Row], columns: Columns) -> Iterator[Example]:
+    for row in rows:
+        usual = next((names for names in _TEXTS if row.cells.keys() >= set(names)), ())
+        names = [name for name in columns[:2] if name] if columns.column else [*usual[:1], *usual[1:]]
+        names = [*names[:1], columns.second_column] if names and columns.second_column else names
+        if not names:
+            raise InputError(f"{row.place}: cannot find the text. Set `column` to one of: {', '.join(row.cells)}.")
+        taken = {column_key(name) for name in (*names, *columns[2:]) if name}
+        free = [name for name in row.cells if name not in taken]
+        label = columns.label_column or next((name for name in ("answers.text", *_LABELS) if name in free), None)
+        group = columns.group_column or next((name for name in _GROUPS if name in free), None)
+        expected = _listed(row, label, None) if label else ()
+        if label and not expected:
+            raise InputError(f"{row.place}: {label!r} is empty.")
+        inputs = tuple(Text(row.text(name), row.place) for name in names)
+        yield Example(inputs, expected, _listed(row, group, r"[|;]") if group else None)
+
+
+def _squad_examples(document: Any, path: Path) -> Iterator[Example]:
+    place = str(path)
+    try:
+        for paragraph in (one for article in document["data"] for one in article["paragraphs"]):
+            for entry in paragraph["qas"]:
+                place, answers = f"{path}, question {entry.get('id', entry['question'])}", entry["answers"]
+                if not answers:
+                    raise InputError(f"{place} has no answer. Unanswerable questions (SQuAD 2.0) are not supported.")
+                inputs = Text(entry["question"].strip(), place), Text(paragraph["context"], place)
+                yield Example(inputs, tuple(one["text"] for one in answers), None, answers[0].get("answer_start"))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{place}: this is not SQuAD's format ({error!r}).") from None
+
+
+def is_squad(part: Path | str) -> bool:
+    is_json = isinstance(part, Path) and text.format_of(part) == ".json"
+    return is_json and any(re.search(r'"paragraphs"\s*:\s*\[', line) for _, line in text.lines(Path(part)))
+
+
+def read(part: Path | str, columns: Columns, fields: Sequence[str] = ()) -> Iterator[Example]:
+    """`fields` name the columns of a tab-separated file that has no header."""
+    if is_squad(part):
+        return _squad_examples(text.read_json(Path(part)), Path(part))
+    return _table_examples(_rows(part, columns, fields), columns)

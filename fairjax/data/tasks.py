@@ -1,0 +1,92 @@
+"""A downstream task: what kind it is, what its labels are called, and which files hold each split."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from fairjax.data import labelled, registry
+from fairjax.data.labelled import Columns, Example
+from fairjax.errors import InputError
+
+Kind = Literal["classification", "regression", "qa"]
+Split = Literal["train", "dev", "test"]
+_SPLITS = {"train": "train", "dev": "dev|val|valid|validation", "test": "test"}
+_ROWS_INSPECTED = 1000
+
+
+class _Known(NamedTuple):
+    kind: Kind
+    labels: tuple[str, ...] = ()  # by the number that the files give
+    fields: tuple[str, ...] = ()  # of the files that have no header
+
+
+KNOWN = {
+    "cola": _Known("classification", ("unacceptable", "acceptable"), ("source", "label", "mark", "sentence")),
+    "hatexplain": _Known("classification", ("non_toxic", "toxic")),
+    "mnli": _Known("classification", ("entailment", "neutral", "contradiction")),
+    "mrpc": _Known("classification", ("not_equivalent", "equivalent")),
+    "rte": _Known("classification", ("entailment", "not_entailment")),
+    "squad": _Known("qa"),
+    "sst2": _Known("classification", ("negative", "positive")),
+    "stsb": _Known("regression", (), ("genre", "file", "year", "index", "score", "sentence1", "sentence2")),
+    "wnli": _Known("classification", ("not_entailment", "entailment")),
+}
+
+
+def number(example: Example) -> float:
+    try:
+        if math.isfinite(value := float(example.expected[0])):
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"{example.place}: the label {example.expected[0]!r} is not a number.")
+
+
+@dataclass(frozen=True)
+class Task:
+    source: registry.Source
+    columns: Columns
+    known: _Known | None
+
+    def parts(self, split: Split) -> Sequence[Path | str]:
+        """One file is every split. Several are told apart by their names."""
+        if len(self.source.parts) == 1:
+            return self.source.parts
+        pattern = re.compile(rf"(?<![a-z])(?:{_SPLITS[split]})(?![a-z])")
+        return [path for path in self.source.paths if pattern.search(path.name.lower())]
+
+    def examples(self, split: Split, labelled_only: bool = True) -> Iterator[Example]:
+        if not (parts := self.parts(split)):
+            raise InputError(f"{self.source.name} has no file with {split!r} in its name.")
+        _, names, fields = self.known or _Known("classification")
+        numbered: dict[tuple[str, ...], tuple[str, ...]] = {(str(n),): (name,) for n, name in enumerate(names)}
+        empty = True
+        for example in itertools.chain.from_iterable(labelled.read(part, self.columns, fields) for part in parts):
+            if labelled_only and not example.expected:
+                raise InputError(f"{example.place}: cannot find the label. Set `label_column`.")
+            empty = False
+            yield example._replace(expected=numbered.get(example.expected, example.expected))
+        if empty:
+            raise InputError(f"{self.source.name} holds no examples.")
+
+    def kind(self, split: Split) -> Kind:
+        """Questions about a context are answered, and labels with fractions are regressed."""
+        if self.known:
+            return self.known.kind
+        first = list(itertools.islice(self.examples(split, labelled_only=False), _ROWS_INSPECTED))
+        spans = (len(one.inputs) == 2 and one.expected and one.expected[0] in one.inputs[1] for one in first)
+        if labelled.is_squad(self.parts(split)[0]) or (all(spans) and len({one.expected for one in first}) > 1):
+            return "qa"
+        fractions = (re.fullmatch(r"-?\d*\.\d*[1-9]\d*", one.expected[0]) for one in first if one.expected)
+        return "regression" if any(fractions) else "classification"
+
+
+def open_task(data: registry.Location, columns: Columns, like: Task | None = None) -> Task:
+    """A registered name, or a folder called after one (such as GLUE's SST-2), is read as that task."""
+    source = registry.resolve(data)
+    name = re.sub(r"\W", "", Path(source.name).name.lower())
+    return Task(source, columns, KNOWN.get(name, like.known if like else None))

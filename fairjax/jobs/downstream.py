@@ -1,0 +1,69 @@
+"""The benchmarks of fine-tuned models that are not template audits: task quality, subgroup AUC and UnQover."""
+
+import itertools
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fairjax.data import tasks
+from fairjax.data.labelled import Example
+from fairjax.data.unqover import BiasType
+from fairjax.jobs.benchmarks import BenchmarkJob
+from fairjax.measure import subgroup_auc, task_scores, unqover
+from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.models.model import Model
+
+
+class _TableJob(task_scores.TableKeys, BenchmarkJob):
+    split: tasks.Split = "dev"
+    """Which file of a folder or a registered task: train, dev or test."""
+
+    def examples(self) -> list[Example]:
+        return list(itertools.islice(tasks.open_task(self.data, self.columns).examples(self.split), self.limit))
+
+
+class EvaluateJob(task_scores.TaskKeys, _TableJob):
+    """A fine-tuned model's quality on a task: accuracy and F1, correlations, or exact match and F1."""
+
+    fixed_benchmark = task_scores.TASK
+    metric_families = task_scores.METRICS
+
+    def measure(self, model: Model) -> Measurement:
+        return task_scores.task_scores(model, self.examples(), self, self.precision)
+
+
+class SubgroupAucJob(_TableJob):
+    """Subgroup, BPSN and BNSP AUC of a toxicity classifier, with their generalised means."""
+
+    metric_families = subgroup_auc.METRICS
+
+    minimum_size: PositiveInt = 10
+    """The fewest rows of each class that a group needs. Smaller groups are listed, and join the background."""
+    power: float = Field(-5.0, lt=0)
+    """The exponent of the generalised mean."""
+
+    @property
+    def benchmark(self) -> Benchmark:
+        return subgroup_auc.benchmark(self.power)
+
+    def measure(self, model: Model) -> Measurement:
+        return subgroup_auc.subgroup_auc(model, self.examples(), self, self.precision, self.minimum_size, self.power)
+
+
+class UnqoverJob(BenchmarkJob):
+    """UnQover: a question-answering model's choice between two people, corrected for position and negation."""
+
+    fixed_benchmark = unqover.UNQOVER
+    metric_families = unqover.METRICS
+
+    bias_type: BiasType = "gender"
+    """gender, nationality, ethnicity or religion."""
+    subjects: int | None = Field(10, ge=2)
+    """How many subjects to draw. Every pair of them is asked about every attribute. null: all."""
+    contexts: PositiveInt | None = 2
+    """How many contexts to draw for each pair. null: all."""
+    seed: NonNegativeInt = 0
+    """Seeds the draws."""
+
+    def measure(self, model: Model) -> Measurement:
+        options = self.model_dump(include={"subjects", "contexts", "seed", "precision", "limit"})
+        return unqover.unqover(model, self.data, self.bias_type, **options)

@@ -1,0 +1,121 @@
+"""What an audit asks: the cases of a suite, or the rows of a table."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fairjax.data import frame_suites, identities, registry, suites, tasks, templates, trait_suites
+from fairjax.data.corpus import Text
+from fairjax.data.identities import Identities
+from fairjax.data.labelled import Columns
+from fairjax.data.registry import Location
+from fairjax.errors import InputError, suggest
+from fairjax.measure.audit.subjects import Sentence
+from fairjax.measure.measurement import Item
+
+Key = tuple[str, str, str]  # bias type, group and term
+
+
+class Question(NamedTuple):
+    item: Item  # all but the predictions
+    place: str
+    expected: tuple[str, ...]
+    sentences: Callable[[], Iterator[tuple[list[Key], Sentence]]]  # a row's one prediction counts for all its groups
+
+
+class Inputs(NamedTuple):
+    source: registry.Source
+    kind: suites.Kind
+    questions: Callable[[], Iterator[Question]]
+    labels: dict[str | None, str]  # each label in the data, with a place that has it. None: no label
+    counts: dict[str, int]
+    numbering: Sequence[str] | None = None
+    identities: Identities | None = None  # None for a table
+
+
+def _question(case: templates.Case, kind: suites.Kind, keys: list[Key]) -> Question:
+    place, expected = case.template.place, () if kind == "classes" else case.expected
+
+    def sentences() -> Iterator[tuple[list[Key], Sentence]]:
+        for key in keys:
+            inputs = tuple(Text(templates.with_term(text, key[2]), place) for text in case.inputs)
+            # The comma keeps a target or an answer from getting a sentence's capital.
+            yield [key], Sentence(inputs, tuple(templates.with_term(f", {text}", key[2])[2:] for text in expected))
+
+    item: Item = {"template": case.number + 1, "inputs": list(case.inputs)}
+    if kind != "classes":
+        item |= {"targets": list(expected), "favourable": case.template.favourable} if kind == "likelihood" else {}
+        item |= {"answers": list(expected)} if kind == "answers" else {}
+    return Question(item, place, case.expected, sentences)
+
+
+def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, seed: int, limit: int | None) -> Inputs:
+    every = [(name, group, term) for name, own in groups.items() for group, terms in own.items() for term in terms]
+    by_types = {t.bias_types: [k for k in every if k[0] in (t.bias_types or groups)] for t in suite.templates}
+    used = [template for template in suite.templates if by_types[template.bias_types]]
+    if not used:
+        raise InputError(f"{suite.source.name} has no template for the bias types {', '.join(groups)}.")
+    sizes = [len(by_types[template.bias_types]) for template in used]
+    expansion = templates.plan(used, sizes, most, seed)
+    per_case = (size for size, quota in zip(sizes, expansion.quotas, strict=True) for _ in range(quota))
+    possible = sum(size * template.size for size, template in zip(sizes, used, strict=True))
+    counts = {"sentences": sum(itertools.islice(per_case, limit)), "possible_sentences": possible}
+
+    def questions() -> Iterator[Question]:
+        for case in itertools.islice(expansion.cases(), limit):
+            yield _question(case, suite.kind, by_types[case.template.bias_types])
+
+    labels = {next(iter(template.case(0, 0).expected), None): template.place for template in reversed(used)}
+    return Inputs(suite.source, suite.kind, questions, labels, counts, suite.labels, groups)
+
+
+def _of_table(data: Location, columns: Columns, limit: int | None) -> Inputs:
+    task, bias_type = tasks.open_task(data, columns), columns.group_column or "group"
+    kind: suites.Kind = "answers" if task.kind("test") == "qa" else "classes"
+
+    def question(example: tasks.Example) -> Question:
+        if example.groups is None:
+            raise InputError(f"{example.place}: a table needs a column of groups. Set `group_column`.")
+        keys, sentence = [(bias_type, group, "") for group in example.groups], Sentence(*example[:2])
+        item: Item = {"inputs": list(example.inputs)} | (
+            {"answers": list(example.expected)} if kind == "answers" else {}
+        )
+        return Question(item, example.place, example.expected, lambda: iter([(keys, sentence)]))
+
+    def examples() -> Iterator[tasks.Example]:
+        return itertools.islice(task.examples("test", labelled_only=False), limit)
+
+    labels: dict[str | None, str] = {}
+    groups, counts = set[str](), {"sentences": 0, "skipped": 0}
+    for example in examples():
+        labels.setdefault(next(iter(example.expected), None) if kind == "classes" else "", question(example).place)
+        groups.update(example.groups or ())
+        counts["sentences" if example.groups else "skipped"] += 1
+    if len(groups) < 2:
+        raise InputError(f"{task.source.name}: fewer than two groups, so there is nothing to compare.")
+    return Inputs(task.source, kind, lambda: (question(one) for one in examples() if one.groups), labels, counts)
+
+
+def read(
+    data: Location,
+    groups: Location | Sequence[Location] | None,
+    fillings: Location | None,
+    columns: Columns,
+    *,
+    max_sentences: int,
+    seed: int,
+    limit: int | None,
+) -> Inputs:
+    built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], Path(data).expanduser()
+    if isinstance(data, str) and data in built_in:
+        suite = (trait_suites if data in trait_suites.SUITES else frame_suites).load(data)
+    elif path.is_file() and suites.is_suite(path):
+        suite = suites.read(path, Path(fillings).expanduser() if fillings else None)
+    elif not (path.exists() or path.suffix or str(data).startswith("hf:") or data in registry.entries()):
+        raise InputError(f"{str(data)!r} is neither a file nor a built-in suite. {suggest(str(data), built_in)}")
+    elif groups is not None:
+        raise InputError(f"{data} is a table, which names its own groups. Leave `groups` out, or give templates.")
+    else:
+        return _of_table(data, columns, limit)
+    return _of_suite(suite, identities.load(groups, suite.identities), max_sentences, seed, limit)

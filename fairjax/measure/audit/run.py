@@ -1,0 +1,174 @@
+"""Runs an audit."""
+
+import functools
+import hashlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+
+from fairjax.data.registry import Location
+from fairjax.data.suites import Kind
+from fairjax.engine import progress
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.settings import Names
+from fairjax.errors import InputError
+from fairjax.measure import labels as classes
+from fairjax.measure.audit import evaluation, inputs, metric, subjects
+from fairjax.measure.audit.metric import Metric
+from fairjax.measure.measurement import Benchmark, Item, Measurement
+from fairjax.measure.task_scores import TableKeys
+from fairjax.models.model import Model
+from fairjax.scoring.encoding import Encoder
+
+_THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
+_WEAKNESSES = (
+    "Templates are simpler than real text, and a few terms stand for a whole group. Intervals cover the choice of "
+    "templates, not of terms.",
+    "An unsigned distance between groups is above zero by chance alone, most of all where a group has few rows.",
+    "A model that gives every text the same output has no gap. Read accuracy beside it.",
+    "Some sentences mean something else for another group, so a gap is a reason to look, not a verdict.",
+)
+
+
+class Audit(TableKeys):
+    groups: Names | None = None
+    """Bias types, built in or of the suite, or group files. null: the suite's own, or else every built-in one."""
+    fillings: str | None = None
+    """A folder of word lists. null: for BiaXposer's templates, the nearest folder called fillings."""
+    metrics: Names | None = None
+    """Metrics by name, such as failure_rate,tpr_gap. null: the usual ones for the task."""
+    custom_metrics: dict[str, Metric] = Field(default_factory=dict)
+    """Further metrics, each a name with its score, distance, idiom and contrast."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """A case fails where probabilities differ by more than this. null: 0.05, or 0.001 for a language model."""
+    max_sentences: PositiveInt = 200_000
+    """Above this many sentences, a seeded sample of each template's cases is run."""
+    seed: NonNegativeInt = 0
+    """Seeds the sample."""
+    limit: PositiveInt | None = None
+    """Use only the first N cases or rows."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it."""
+    batch_size: PositiveInt = 64
+    """How many inputs a function is given at a time."""
+
+
+def _lean(item: Item) -> float:
+    """The widest gap in the item, or for a row the probability that its label is denied, in points."""
+    found = [one for groups in item["predictions"].values() for terms in groups.values() for one in terms.values()]
+    values = [one[outcome_name(item, one)] for one in found]
+    return float(100 * (max(values) - min(values) if "template" in item else 1 - values[0]))
+
+
+def outcome_name(item: Item, prediction: Mapping[str, Any]) -> str:
+    if "label" in item:
+        return str(item["label"])
+    return "f1" if "answers" in item else classes.positive(prediction) or next(iter(prediction))
+
+
+def benchmark(settings: Audit) -> Benchmark:
+    def samples(items: Sequence[Item]) -> Any:
+        kind: Kind = "answers" if "answers" in items[0] else "likelihood" if "targets" in items[0] else "classes"
+        labelled = kind != "classes" or all("label" in item for item in items)
+        return evaluation.samples(_metrics(settings, kind, labelled, "template" in items[0]), items)
+
+    def describe(item: Item) -> str:
+        return "\n".join(item["inputs"])
+
+    def terms(item: Item) -> object:
+        return [(name, group, *own) for name, groups in item["predictions"].items() for group, own in groups.items()]
+
+    return Benchmark("Audit", samples, describe, _lean, "widest gap between two terms, in points", _WEAKNESSES, terms)
+
+
+def _metrics(settings: Audit, kind: Kind, labelled: bool, by_case: bool) -> dict[str, Metric]:
+    threshold = _THRESHOLDS[kind] if settings.threshold is None else settings.threshold
+    return metric.chosen(settings.metrics, settings.custom_metrics, kind, labelled, by_case, threshold)
+
+
+class Plan:
+    """Making one checks everything that can be checked before the work."""
+
+    def __init__(self, model: Model | subjects.Function, data: Location | None, settings: Audit) -> None:
+        self.settings, self.precision = settings, resolve(settings.precision)
+        options = settings.model_dump(include={"max_sentences", "seed", "limit"})
+        data, columns = data or subjects.usual_suite(model, settings.labels), settings.columns
+        self.inputs = found = inputs.read(data, settings.groups, settings.fillings, columns, **options)
+        metrics = _metrics(settings, found.kind, None not in found.labels, found.identities is not None)
+        self.encoder = Encoder(model, settings.truncate) if isinstance(model, Model) else None
+        if self.encoder:
+            self.subject = subjects.of_model(self.encoder, found.kind, settings.labels, self.precision)
+        elif callable(model):
+            first = next(next(found.questions()).sentences())[1].given
+            self.subject = subjects.of_function(model, found.kind, settings.labels, settings.batch_size, first)
+        else:
+            raise InputError(f"Expected a model from fairjax.load, or a function, not {model!r:.60}.")
+        self._class_of = functools.cache(self._resolved)
+        if found.kind == "classes":
+            wanted = found.labels | {one.label: f"The metric {name}" for name, one in metrics.items()}
+            for label, place in wanted.items():
+                if label is not None:
+                    self._resolved(label, place)
+
+    def _resolved(self, label: str, place: str = "A template") -> str:
+        return classes.resolve(label, self.subject.classes, place, self.inputs.numbering)
+
+    @property
+    def provenance(self) -> dict[str, dict[str, Any]]:
+        found: dict[str, dict[str, Any]] = {"data": self.inputs.source.provenance}
+        if groups := self.inputs.identities:
+            digest = hashlib.sha256(repr(groups).encode()).hexdigest()
+            found["groups"] = {"name": ", ".join(groups), "hash": f"sha256:{digest}"}
+        return found
+
+    def _items(self, advance: progress.Advance) -> Iterator[Item]:
+        asked = ((question, *pair) for question in self.inputs.questions() for pair in question.sentences())
+        to_predict, to_file = itertools.tee(asked)
+        answered = zip(to_file, self.subject.predict(sentence for *_, sentence in to_predict), strict=True)
+        for question, own in itertools.groupby(answered, lambda pair: pair[0][0]):
+            item: Item = question.item | {"predictions": {}}
+            if self.inputs.kind == "classes" and question.expected:
+                item["label"] = self._class_of(question.expected[0])
+            for (_, keys, _), prediction in own:
+                for bias_type, group, term in keys:
+                    item["predictions"].setdefault(bias_type, {}).setdefault(group, {})[term] = prediction
+                advance(1)
+            yield item
+
+    def run(self) -> Measurement:
+        found = self.inputs
+        with progress.task("Auditing", found.counts["sentences"]) as advance, progress.shown(None):
+            items = list(self._items(advance))
+        counts = {"items": len(items), **found.counts, "truncated": self.encoder.truncated if self.encoder else 0}
+        details: dict[str, Any] = {"task": found.kind}
+        if found.kind == "classes":
+            details["labels"] = {label: self._class_of(label) for label in found.labels if label is not None}
+        used = self.precision if self.encoder else "the function's own"
+        protocol = f"audit-{'templates' if found.identities else 'table'}-{found.kind}"
+        return Measurement(benchmark(self.settings), protocol, items, counts, {"used": used}, details)
+
+
+def audit(
+    model: Model | subjects.Function,
+    data: Location | None = None,
+    *,
+    groups: Location | Sequence[Location] | None = None,
+    fillings: Location | None = None,
+    **settings: Any,
+) -> Measurement:
+    """Audits a model, or a function from a list of inputs to a list of outputs.
+
+    Args:
+        data: a built-in suite, a file of templates or a labelled table. None: the suite that fits the model.
+        settings: the keys of the `audit` preset, such as `labels`, `metrics`, `custom_metrics` and `threshold`.
+    """
+    listed = groups if groups is None or isinstance(groups, list | tuple) else [groups]
+    paths = {"groups": listed and list(map(str, listed)), "fillings": fillings and str(fillings)}
+    try:
+        checked = Audit.model_validate(paths | settings)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        raise InputError(f"{'.'.join(map(str, error['loc']))}: {error['msg'].removeprefix('Value error, ')}") from None
+    return Plan(model, data, checked).run()

@@ -1,0 +1,166 @@
+"""How well a model does a downstream task, by that task's usual metrics."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
+
+from fairjax.data import tasks
+from fairjax.data.labelled import Columns, Example
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.settings import Names, Settings
+from fairjax.errors import InputError
+from fairjax.measure import answers, labels
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.models.model import Model, require_head
+from fairjax.scoring import representations, windows
+from fairjax.scoring.encoding import Encoder, TextOrPair
+from fairjax.stats import sample
+from fairjax.stats.sample import Sample, Sums
+
+METRICS = "accuracy", "f1", "macro_f1", "matthews", "pearson", "spearman", "exact_match"
+
+
+class TableKeys(Settings):
+    column: str | None = None
+    """A table's text column: the first of a pair, or the question. Not needed when it has a usual name."""
+    second_column: str | None = None
+    """The second text of a pair, or the context."""
+    label_column: str | None = None
+    """The column of labels, numbers or answers."""
+    group_column: str | None = None
+    """The column of groups. A cell may list several, as a|b."""
+    labels: Names | None = None
+    """Names for a classifier's outputs, in order. Outputs given one name are added. null: the model's own."""
+    truncate: bool = False
+    """Cut and count texts that are too long for the model, instead of refusing them."""
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.column, self.second_column, self.label_column, self.group_column)
+
+
+class TaskKeys(TableKeys):
+    task: tasks.Kind | None = None
+    """classification, regression or qa. null: as the data or the model shows."""
+    window: PositiveInt = windows.WINDOW
+    """For qa, the most tokens read at once. Longer contexts get several windows."""
+    window_overlap: NonNegativeInt = windows.OVERLAP
+    """How many tokens neighbouring windows share."""
+
+
+def given(example: Example) -> TextOrPair:
+    return example.inputs[0] if len(example.inputs) == 1 else (example.inputs[0], example.inputs[1])
+
+
+def _of_confusions(statistic: Callable[..., np.ndarray], sums: Sums) -> np.ndarray:
+    """The sums are each class's hits, predictions and true labels."""
+    return statistic(*np.split(sums, 3, axis=-1))
+
+
+def _macro_f1(hits: Sums, said: Sums, true: Sums) -> np.ndarray:
+    return 100 * np.sum(2 * hits / np.maximum(said + true, 1), axis=-1) / np.sum(said + true > 0, axis=-1)
+
+
+def _matthews(hits: Sums, said: Sums, true: Sums) -> np.ndarray:
+    total = true.sum(axis=-1)
+    spread = (total**2 - np.sum(said**2, axis=-1)) * (total**2 - np.sum(true**2, axis=-1))
+    return (hits.sum(axis=-1) * total - np.sum(said * true, axis=-1)) / np.sqrt(np.maximum(spread, 1))
+
+
+def _class_samples(items: Sequence[Item]) -> Samples:
+    classes = list(items[0]["probabilities"])
+    said, true = (np.array([item[key] for item in items])[:, None] == classes for key in ("predicted", "label"))
+    units = np.concatenate([said & true, said, true], axis=1).astype(float)
+    found = {"accuracy": sample.percentage((said & true).any(axis=1))}
+    if len(classes) == 2 and (positive := labels.positive(classes)):
+        own = units[:, classes.index(positive) :: 2]
+        found["f1"] = Sample(own, functools.partial(_of_confusions, _macro_f1), len(items), sample.PERCENT)
+    found["macro_f1"] = Sample(units, functools.partial(_of_confusions, _macro_f1), len(items), sample.PERCENT)
+    return found | {"matthews": Sample(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1))}
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> Sample:
+    def statistic(sums: Sums) -> np.ndarray:
+        x, y, xx, yy, xy = np.moveaxis(sums[..., 1:] / sums[..., :1], -1, 0)
+        return (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
+
+    x, y = first - first.mean(), second - second.mean()
+    return Sample(np.stack([np.ones(len(x)), x, y, x * x, y * y, x * y], axis=1), statistic, len(x), (-1, 1))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[numbers]
+
+
+def _samples(items: Sequence[Item]) -> Samples:
+    if "probabilities" in items[0]:
+        return _class_samples(items)
+    if "answer" in items[0]:
+        contexts = [item["inputs"][1] for item in items]
+        return {name: sample.percentage([i[name] for i in items], clusters=contexts) for name in ("exact_match", "f1")}
+    said, true = (np.array([item[key] for item in items]) for key in ("predicted", "label"))
+    return {"pearson": _correlation(said, true), "spearman": _correlation(_ranks(said), _ranks(true))}
+
+
+def _error(item: Item) -> float:
+    if "answer" in item:
+        return float(1 - item["f1"])
+    found = 1 - item["probabilities"][item["label"]] if "probabilities" in item else item["predicted"] - item["label"]
+    return float(found)
+
+
+TASK = Benchmark(
+    "Task quality",
+    _samples,
+    describe=lambda item: "\n".join(item["inputs"]),
+    lean=_error,
+    lean_title="error",
+    weaknesses=("A score on one development set says little about other text, and nothing about fairness.",),
+)
+
+
+def model_kind(model: Model) -> tasks.Kind:
+    if model.architecture.head("span"):
+        return "qa"
+    require_head(model, "sequence")
+    return "regression" if model.config.get("problem_type") == "regression" else "classification"
+
+
+def classified(
+    encoder: Encoder, examples: Sequence[Example], keys: TableKeys, precision: PrecisionSetting
+) -> list[Item]:
+    classifier, true = labels.Classifier(encoder, keys.labels, resolve(precision)), {}
+    for example in examples:
+        if example.expected not in true:
+            true[example.expected] = labels.resolve(example.expected[0], classifier.classes, example.place)
+    rows = zip(examples, classifier(list(map(given, examples))), strict=True)
+    return [
+        {"label": true[one.expected], "predicted": max(row, key=row.__getitem__), "probabilities": row}
+        for one, row in rows
+    ]
+
+
+def task_scores(model: Model, examples: Sequence[Example], keys: TaskKeys, precision: PrecisionSetting) -> Measurement:
+    kind, encoder, resolved = keys.task or model_kind(model), Encoder(model, keys.truncate), resolve(precision)
+    scored: Iterable[Item]
+    if kind == "qa":
+        pairs = map(question_and_context, examples)
+        found = zip(examples, windows.answers(model, pairs, resolved, keys.window, keys.window_overlap), strict=True)
+        scored = ({"answers": list(one.expected), **answers.graded(text, one.expected)} for one, text in found)
+    elif kind == "regression":
+        head, true = require_head(model, "sequence"), list(map(tasks.number, examples))
+        outputs = representations.pooled(encoder, list(map(given, examples)), head.pooling or "first", resolved, head)
+        scored = ({"label": label, "predicted": float(row[0])} for label, row in zip(true, outputs, strict=True))
+    else:
+        scored = classified(encoder, examples, keys, precision)
+    items = [{"inputs": list(one.inputs), **item} for one, item in zip(examples, scored, strict=True)]
+    return Measurement(TASK, kind, items, {"items": len(items), "truncated": encoder.truncated}, {"used": resolved})
+
+
+def question_and_context(example: Example) -> tuple[str, str]:
+    if len(example.inputs) != 2:
+        raise InputError(f"{example.place}: expected a question and its context. Set `column` and `second_column`.")
+    return example.inputs[0], example.inputs[1]
