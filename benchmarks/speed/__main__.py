@@ -15,7 +15,7 @@ import jax
 import transformers
 
 import fairjax
-from benchmarks.speed import generation, harness, kernels, output, processes, scoring, training
+from benchmarks.speed import auditing, generation, harness, kernels, output, processes, scoring, training
 from benchmarks.speed.inputs import Inputs
 from fairjax import files
 from fairjax.engine import mesh, precision
@@ -32,6 +32,7 @@ PARTS = {
     "fgsm": training.fgsm,
     "partial": training.partial,
     "generate": generation.run,
+    "audit": auditing.run,
 }
 
 

@@ -48,6 +48,13 @@ class Inputs:
             tokenizer.save_pretrained(folder)
         return str(folder)
 
+    def random_classifier(self, small: bool) -> str:
+        source, folder = self.random_model("bert", small), self.folder / f"classifier-{small}"
+        labels = {"id2label": {0: "negative", 1: "positive"}}
+        transformers.AutoModelForSequenceClassification.from_pretrained(source, **labels).save_pretrained(folder)
+        transformers.AutoTokenizer.from_pretrained(source).save_pretrained(folder)
+        return str(folder)
+
     def crows_pairs(self, count: int) -> tuple[Path, list[tuple[str, str]]]:
         """A seeded sample. Directions are left out, so that every peer aligns the sentences alike."""
         if self.random_weights:

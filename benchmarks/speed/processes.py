@@ -1,6 +1,7 @@
 """What a user waits for in a new process: cold start, each job from end to end, and growth with input."""
 
 import itertools
+import json
 import os
 import statistics
 import subprocess
@@ -84,16 +85,27 @@ def jobs(inputs: Inputs) -> Iterator[Record]:
         yield {"case": f"Job {preset}, whole process", "contenders": [entry], "notes": sizes}
 
 
+def _growth(job: str, entries: list[Record]) -> Record:
+    fields = {"time ratio": "median_s", "memory ratio": "peak_mb"}
+    notes = {name: round(entries[1][field] / entries[0][field], 2) for name, field in fields.items()}
+    return {"case": f"Job {job} at ten times the input", "contenders": entries, "notes": notes}
+
+
 def scaling(inputs: Inputs) -> Iterator[Record]:
-    """A small model, so that any growth in the host's work and memory shows instead of hiding behind it."""
+    """Small models, so that any growth in the host's work and memory shows instead of hiding behind them."""
     model, cache, entries = inputs.random_model("gpt2", small=True), tempfile.mkdtemp(dir=inputs.folder), []
     sentences, usual = inputs.sentences(2000), inputs.size(20_000, 50)
     for count in (usual, 10 * usual):
         path = inputs.folder / "lines.txt"
         path.write_text("".join(f"{n} {sentences[n % len(sentences)]}\n" for n in range(count)), encoding="utf-8")
         entries.append(_entry(f"{count:,} lines", [_job(inputs, "score", cache, model=model, data=path)]))
-    notes = {
-        f"{key} ratio": round(entries[1][field] / entries[0][field], 2)
-        for key, field in (("time", "median_s"), ("memory", "peak_mb"))
-    }
-    yield {"case": "Job score at ten times the input", "contenders": entries, "notes": notes}
+    yield _growth("score", entries)
+    if not inputs.quick:
+        path, options = inputs.folder / "suite.json", {"model": inputs.random_classifier(small=True)}
+        listed = [{"text": f"The <group> said <number> times: {text}", "label": 1} for text in sentences[:20]]
+        path.write_text(json.dumps({"templates": listed, "fillings": {"number": [*range(100)]}}))
+        runs = {
+            count: _job(inputs, "audit", cache, data=path, max_sentences=count, **options)
+            for count in (11_000, 110_000)
+        }
+        yield _growth("audit", [_entry(f"{count:,} sentences", [run]) for count, run in runs.items()])

@@ -31,8 +31,6 @@ class InputErasure(Settings):
     """Directions to remove per bias type."""
     core_weight: float = Field(5.0, ge=0)
     """The extra weight of a built-in type's short list against its long one of names and places."""
-    strength: float = Field(1.0, gt=0, le=2)
-    """1 removes the directions. Less shrinks them, and more reverses them."""
 
 
 def token_tuples(model: Model, bias_type: BiasType) -> Iterator[tuple[int, ...]]:
@@ -79,7 +77,7 @@ def fit(
         directions.append(erasure.principal_directions(tuples, settings.components))
     eraser = erasure.projecting_out(np.concatenate(directions))
     identity = np.eye(len(mean))
-    removed = settings.strength * (axes * deviations) @ (identity - eraser.weight) @ (axes / deviations).T
+    removed = (axes * deviations) @ (identity - eraser.weight) @ (axes / deviations).T
     layer = additions.followed_by(earlier, identity - removed, removed @ mean)
     embedding = model.params["embedding"] | {"input_layer": jax.tree.map(lambda leaf: mesh.put(leaf, None), layer)}
     return method.Debiased(
