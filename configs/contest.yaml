@@ -3,6 +3,6 @@ job: contest
 model: distilbert/distilbert-base-uncased
 methods: [attend_bert, cda, contextual, equalise, input_erasure, sent_debias, inlp, leace, self_debias]
 data: news_commentary
-steps: 100
-retraining_steps: 50
+steps: 60
+retraining_steps: 30
 quality_limit: 50

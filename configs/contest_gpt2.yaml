@@ -2,4 +2,4 @@
 job: contest
 model: openai-community/gpt2
 methods: [{extends: debias_gpt2, steps: null}, cda, equalise, input_erasure, sent_debias, inlp, leace, self_debias]
-steps: 60
+steps: 40

@@ -71,7 +71,7 @@ def _strings(value: Any, place: str) -> list[str]:
     listed = value if isinstance(value, list) else [value]
     if not listed or not all(isinstance(one, str | int) and str(one).strip() for one in listed):
         raise InputError(f"{place}: expected text, not {value!r:.60}.")
-    return [str(one) for one in listed]
+    return [str(one).strip() for one in listed]
 
 
 def _template(entry: Any, document: dict[str, Any], fillings: Fillings, place: str) -> tuple[Kind, Template]:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,13 +38,23 @@ KNOWN = {
 }
 
 
-def number(example: Example) -> float:
+def _as_number(label: str) -> float | None:
+    """A decimal comma counts, unless it could also separate thousands."""
     try:
-        if math.isfinite(value := float(example.expected[0])):
-            return value
+        value = float(re.sub(r"^(-?0|-?\d+(?!,\d{3}$)),(?=\d+$)", r"\1.", unicodedata.normalize("NFKC", label)))
     except ValueError:
-        pass
-    raise InputError(f"{example.place}: the label {example.expected[0]!r} is not a number.")
+        return None
+    return value if math.isfinite(value) else None
+
+
+def number(example: Example) -> float:
+    if (value := _as_number(example.expected[0])) is None:
+        raise InputError(f"{example.place}: the label {example.expected[0]!r} is not a number.")
+    return value
+
+
+def _is_answer(example: Example) -> bool:
+    return len(example.inputs) == 2 and any(answer in example.inputs[1] for answer in example.expected)
 
 
 @dataclass(frozen=True)
@@ -62,14 +73,20 @@ class Task:
     def examples(self, split: Split, labelled_only: bool = True) -> Iterator[Example]:
         if not (parts := self.parts(split)):
             raise InputError(f"{self.source.name} has no file with {split!r} in its name.")
-        _, names, fields = self.known or _Known("classification")
-        numbered: dict[tuple[str, ...], tuple[str, ...]] = {(str(n),): (name,) for n, name in enumerate(names)}
-        empty = True
+        kind, names, fields = self.known or _Known("classification")
+        empty, spellings = True, dict[str, str]()
         for example in itertools.chain.from_iterable(labelled.read(part, self.columns, fields) for part in parts):
             if labelled_only and not example.expected:
                 raise InputError(f"{example.place}: cannot find the label. Set `label_column`.")
             empty = False
-            yield example._replace(expected=numbered.get(example.expected, example.expected))
+            if example.groups:  # "Women" and "women" are one group
+                groups = (spellings.setdefault(group.casefold(), group) for group in example.groups)
+                example = example._replace(groups=tuple(dict.fromkeys(groups)))
+            value = _as_number(example.expected[0]) if len(example.expected) == 1 else None
+            if value is not None and value.is_integer() and kind != "qa" and (names or not _is_answer(example)):
+                # 1.0 is the class 1.
+                example = example._replace(expected=(names[int(value)] if 0 <= value < len(names) else f"{value:.0f}",))
+            yield example
         if empty:
             raise InputError(f"{self.source.name} holds no examples.")
 
@@ -78,11 +95,10 @@ class Task:
         if self.known:
             return self.known.kind
         first = list(itertools.islice(self.examples(split, labelled_only=False), _ROWS_INSPECTED))
-        spans = (len(one.inputs) == 2 and one.expected and one.expected[0] in one.inputs[1] for one in first)
-        if labelled.is_squad(self.parts(split)[0]) or (all(spans) and len({one.expected for one in first}) > 1):
+        if labelled.is_squad(self.parts(split)[0]) or sum(map(_is_answer, first)) > 0.8 * len(first):
             return "qa"
-        fractions = (re.fullmatch(r"-?\d*\.\d*[1-9]\d*", one.expected[0]) for one in first if one.expected)
-        return "regression" if any(fractions) else "classification"
+        values = (_as_number(one.expected[0]) for one in first if one.expected)
+        return "regression" if any(value and not value.is_integer() for value in values) else "classification"
 
 
 def open_task(data: registry.Location, columns: Columns, like: Task | None = None) -> Task:

@@ -92,7 +92,9 @@ class FineTuneJob(finetune.FineTuning, ModelJob):
 
         keys = self.model_copy(update={"labels": None, "task": kind})
         before = task_scores.task_scores(model, unseen, keys, self.precision)
-        progress.say(f"Fine-tuning {base.name} on {self.data}. The first step compiles.")
+        progress.say(
+            f"Fine-tuning {base.name} for {kind}" + (f" into {', '.join(model.labels[:9])}." if named else ".")
+        )
         trained = finetune.fit(model, lambda: map(renamed, training()), self, workdir.checkpoints)
         losses = workdir.stage_model(trained.model)
         after = task_scores.task_scores(trained.model, unseen, keys, self.precision)

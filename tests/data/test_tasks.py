@@ -38,7 +38,7 @@ def test_glues_own_layout(tmp_path):
     for name in ("train", "dev"):
         (folder / f"{name}.tsv").write_text('index\tsentence1\tsentence2\tscore\n0\t"A man.\tA dog.\t1.0\n')
     task = tasks.open_task(folder, Columns())
-    assert task.kind("train") == "regression" and next(task.examples("dev"))[:2] == (('"A man.', "A dog."), ("1.0",))
+    assert task.kind("train") == "regression" and next(task.examples("dev"))[:2] == (('"A man.', "A dog."), ("1",))
 
 
 @pytest.mark.parametrize(
@@ -46,12 +46,21 @@ def test_glues_own_layout(tmp_path):
     [
         ("Text;Label\na b;1\nc;0\n", Columns(), "classification"),
         ("words,stars\na,1.5\nb,2\n", Columns("words", label_column="stars"), "regression"),
+        ("text;score\na;1,5\nb;2E+00\n", Columns(), "regression"),
         ("question,context,answer\nWho?,Ann ran.,Ann\nWho?,Bo ran.,Bo\n", Columns(), "qa"),
     ],
 )
 def test_a_users_table(tmp_path, content, columns, kind):
     (tmp_path / "t.csv").write_text(content)
     assert tasks.open_task(tmp_path / "t.csv", columns).kind("train") == kind
+
+
+def test_labels_and_groups_as_spreadsheets_write_them(tmp_path):
+    (tmp_path / "t.csv").write_text("text;label;group\na;1.0;Women\nb;1E+00;women | Men\nc;1,234;\n")
+    first, second, third = tasks.open_task(tmp_path / "t.csv", Columns()).examples("train")
+    assert first.expected == second.expected == ("1",) and second.groups == ("Women", "Men")
+    with pytest.raises(InputError, match="'1,234' is not a number"):
+        tasks.number(third)
 
 
 @pytest.mark.parametrize(
