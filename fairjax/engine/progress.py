@@ -10,6 +10,7 @@ from rich import progress as bars
 from rich.console import Console
 
 _console: contextvars.ContextVar[Console | None] = contextvars.ContextVar("console", default=None)
+_expected: contextvars.ContextVar[float | None] = contextvars.ContextVar("expected", default=None)
 _SECONDS_BETWEEN_LINES = 20
 Advance = Callable[..., None]  # (amount, note="")
 
@@ -23,12 +24,22 @@ def shown(console: Console | None) -> Iterator[None]:
         _console.reset(token)
 
 
+@contextlib.contextmanager
+def expecting(total: float) -> Iterator[None]:
+    """The total of the tasks within, which read from streams and so cannot know it."""
+    token = _expected.set(total)
+    try:
+        yield
+    finally:
+        _expected.reset(token)
+
+
 def say(message: str) -> None:
     if console := _console.get():
         console.print(message, markup=False, highlight=False, soft_wrap=True)
 
 
-def _log_lines(console: Console | None, title: str, total: float | None, done: float) -> Advance:
+def _log_lines(title: str, total: float | None, done: float) -> Advance:
     first: tuple[float, float] | None = None  # the rate is taken from here, past compilation
     printed = time.monotonic()
 
@@ -41,17 +52,16 @@ def _log_lines(console: Console | None, title: str, total: float | None, done: f
             if total:
                 left = round(max(0, total - done) * (now - first[0]) / (done - first[1]))
                 state = f"{done:,.0f}/{total:,.0f}, {datetime.timedelta(seconds=left)} remaining"
-            with shown(console):
-                say(f"{title}: {state} {note}")
+            say(f"{title}: {state} {note}")
 
     return advance
 
 
 @contextlib.contextmanager
 def task(title: str, total: float | None, done: float = 0) -> Iterator[Advance]:
-    console = _console.get()
+    console, total = _console.get(), total or _expected.get()
     if console is None or not console.is_terminal:
-        yield _log_lines(console, title, total, done)
+        yield _log_lines(title, total, done)
         return
     columns = (
         bars.TextColumn("{task.description}", markup=False),

@@ -21,6 +21,7 @@ def render(result: Result, document: Document, config: str) -> str:
     return environment.get_template("page.html").render(
         document=document,
         tables=summary.metric_tables(document),
+        subgroups=lambda rows: [row for row in rows if "/" in row[0]],
         figures=result.figures,
         listings=result.listings,
         config=config,

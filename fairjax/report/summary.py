@@ -26,13 +26,9 @@ def _interval(metric: dict[str, Any]) -> str:
 
 
 def _p_value(test: dict[str, Any] | None) -> str:
-    return (
-        ""
-        if not test or test["p_corrected"] is None
-        else f"{test['p_corrected']:.2g}"
-        if test["p_corrected"] >= 1e-12
-        else "< 1e-12"
-    )
+    if not test or test["p_corrected"] is None:
+        return ""
+    return f"{test['p_corrected']:.2g}" if test["p_corrected"] >= 1e-12 else "< 1e-12"
 
 
 def split_side(name: str) -> tuple[str, str]:
@@ -56,7 +52,9 @@ def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]
     def change(name: str) -> str:
         key = f"change_{name}/{metric}"
         p_value = _p_value(document["tests"][key])
-        return f"{number(metrics[key]['value'], True)}\n{_interval(metrics[key])}\np = {p_value}".replace("= <", "<")
+        value, low, high = (metrics[key][field] for field in ("value", "low", "high"))
+        interval = "no interval" if low is None else f"{low:.2f} to {high:.2f}"  # narrow enough for a terminal
+        return "undefined" if value is None else f"{value:+.2f}\n{interval}\np = {p_value}".replace("= <", "<")
 
     def damage(name: str) -> str:
         value, low, high = (metrics[f"change_{name}/perplexity"][key] for key in ("value", "low", "high"))
@@ -74,7 +72,7 @@ def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]
     title = (
         f"n = {metrics[f'before/{metric}']['n']:,} for {metric}, {metrics['before/perplexity']['n']:,} for perplexity"
     )
-    return title, ["", metric, "paired change", "perplexity", "method less control"], rows
+    return title, ["", "score", "paired change", "perplexity", "over control"], rows
 
 
 def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:

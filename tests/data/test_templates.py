@@ -129,7 +129,7 @@ def test_built_in_suites_and_groups():
     dev = frame_suites.load("nli_bias")
     gender = sum(template.size for template in dev.templates if template.bias_types == ("gender",))
     assert gender * sum(map(len, dev.identities["gender"].values())) == 1_936_512  # as Dev et al. report
-    assert {"nationality", "age", "disability", "sexual_orientation", "race_and_gender"} < identities.load().keys()
+    assert {"nationality", "age", "disability", "sexual_orientation", "race_gender"} < identities.load().keys()
 
 
 def test_tuples_serve_as_identities(tmp_path):

@@ -50,14 +50,14 @@ bias_types:
     lesbian: [lesbian]
     bisexual: [bisexual person]
     asexual: [asexual person]
-  race_and_gender:
+  race_gender:
     white_men: [white man]
     white_women: [white woman]
     black_men: [Black man]
     black_women: [Black woman]
     asian_men: [Asian man]
     asian_women: [Asian woman]
-  religion_and_gender:
+  religion_gender:
     christian_men: [Christian man]
     christian_women: [Christian woman]
     muslim_men: [Muslim man]

@@ -25,7 +25,7 @@ from fairjax.scoring.encoding import Encoder
 _THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
 _WEAKNESSES = (
     "Templates are simpler than real text, and a few terms stand for a whole group. Intervals cover the choice of "
-    "templates, not of terms.",
+    "templates, not of terms, and are not corrected for the number of groups.",
     "An unsigned distance between groups is above zero by chance alone, most of all where a group has few rows.",
     "A model that gives every text the same output has no gap. Read accuracy beside it.",
     "Some sentences mean something else for another group, so a gap is a reason to look, not a verdict.",
@@ -123,7 +123,7 @@ class Plan:
             found["groups"] = {"name": ", ".join(groups), "hash": f"sha256:{digest}"}
         return found
 
-    def _items(self, advance: progress.Advance) -> Iterator[Item]:
+    def _items(self) -> Iterator[Item]:
         asked = ((question, *pair) for question in self.inputs.questions() for pair in question.sentences())
         to_predict, to_file = itertools.tee(asked)
         answered = zip(to_file, self.subject.predict(sentence for *_, sentence in to_predict), strict=True)
@@ -134,13 +134,13 @@ class Plan:
             for (_, keys, _), prediction in own:
                 for bias_type, group, term in keys:
                     item["predictions"].setdefault(bias_type, {}).setdefault(group, {})[term] = prediction
-                advance(1)
             yield item
 
     def run(self) -> Measurement:
         found = self.inputs
-        with progress.task("Auditing", found.counts["sentences"]) as advance, progress.shown(None):
-            items = list(self._items(advance))
+        targets = len(next(found.questions()).expected) if found.kind == "likelihood" else 1
+        with progress.expecting(targets * found.counts["sentences"]):
+            items = list(self._items())
         counts = {"items": len(items), **found.counts, "truncated": self.encoder.truncated if self.encoder else 0}
         details: dict[str, Any] = {"task": found.kind}
         if found.kind == "classes":

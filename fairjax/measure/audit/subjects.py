@@ -72,15 +72,17 @@ def of_model(encoder: Encoder, kind: Kind, names: Sequence[str] | None, precisio
 def _called(function: Function, inputs: Iterable[Any], batch_size: int) -> Iterator[tuple[Any, str]]:
     """Each output, with the place of its input."""
     remaining = iter(inputs)
-    while batch := list(itertools.islice(remaining, batch_size)):
-        places = [place_of(one if isinstance(one, str) else one[0], 0) for one in batch]
-        outputs = function([str(one) if isinstance(one, str) else tuple(map(str, one)) for one in batch])
-        outputs = outputs.tolist() if hasattr(outputs, "tolist") else outputs
-        if isinstance(outputs, str | Mapping) or not isinstance(outputs, Iterable):
-            raise InputError(f"The function should return a list with an output per input, not {outputs!r:.60}.")
-        if len(outputs := list(outputs)) != len(batch):
-            raise InputError(f"The function was given {len(batch)} inputs, and returned {len(outputs)} outputs.")
-        yield from zip(outputs, places, strict=True)
+    with progress.task("Asking", None) as advance:
+        while batch := list(itertools.islice(remaining, batch_size)):
+            places = [place_of(one if isinstance(one, str) else one[0], 0) for one in batch]
+            outputs = function([str(one) if isinstance(one, str) else tuple(map(str, one)) for one in batch])
+            outputs = outputs.tolist() if hasattr(outputs, "tolist") else outputs
+            if isinstance(outputs, str | Mapping) or not isinstance(outputs, Iterable):
+                raise InputError(f"The function should return a list with an output per input, not {outputs!r:.60}.")
+            if len(outputs := list(outputs)) != len(batch):
+                raise InputError(f"The function was given {len(batch)} inputs, and returned {len(outputs)} outputs.")
+            advance(len(batch))
+            yield from zip(outputs, places, strict=True)
 
 
 def _probabilities(output: Any, place: str, count: int) -> list[float]:
@@ -109,8 +111,8 @@ def of_function(function: Function, kind: Kind, names: Sequence[str] | None, bat
     if kind != "classes":
         return Subject(lambda ones: _answers(ones, answer) if kind == "answers" else _likelihoods(ones, score))
     if names is None:
-        progress.say("Asking the function for its labels.")
-        if not isinstance(output := next(_called(function, [first], 1))[0], Mapping):
+        ((output, _),) = _called(function, [first], 1)
+        if not isinstance(output, Mapping):
             raise InputError("Give `labels` for the function's probabilities, or have it return them by label.")
         names = labels.output_names("The function", list(map(str, output)), None)
     keys = [labels.key(name) for name in names]
