@@ -27,7 +27,7 @@ _UNSEEN_SHARE = 0.2  # of the weight, spread evenly, so that tokens which the co
 
 
 class InputErasure(Settings):
-    components: PositiveInt = 6
+    components: PositiveInt = 14
     """Directions to remove per bias type."""
     core_weight: float = Field(5.0, ge=0)
     """The extra weight of a built-in type's short list against its long one of names and places."""

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure as Canvas
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from fairjax.measure.measurement import Item
 from fairjax.report.result import Figure
@@ -140,9 +140,12 @@ def trade_off(metric: str, metrics: Mapping[str, Estimate], rows: Sequence[Item]
         if ideal is not None and (start := metrics[f"before/{metric}"].value) is not None:
             axes.axhline(ideal - start, color="#888", linestyle="--", linewidth=1)
             line = f" The dashed line is the change that would reach {ideal:g}."
-        axes.set_xscale("symlog", linthresh=10)
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.set(xlabel="change in perplexity, % (logarithmic beyond 10)", ylabel=f"change in {metric}")
+        axes.set(xlabel="change in perplexity, %", ylabel=f"change in {metric}")
+        if axes.get_xlim()[1] > 30:
+            axes.set_xscale("symlog", linthresh=10)
+            axes.xaxis.set_major_locator(FixedLocator([-30, -10, -5, 0, 5, 10, 30, 100, 300, 10**3, 10**4, 10**5]))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.set_xlabel("change in perplexity, % (logarithmic beyond 10)")
         canvas.legend(loc="outside right upper", fontsize=8)
         return _finish(canvas, f"Bias against language quality, with paired 95% intervals.{line}")
 

@@ -40,9 +40,11 @@ def test_every_preset_runs(launch, tiny, tmp_path, preset):
     small = options(f"model={model}", *SMALL.get(job.job, ["limit=6"]))
     if job.job in ("cda", "contextual", "equalise", "contest"):  # enough news to mention every bias type
         small += options("limit=2000")
-    if job.job == "contest":  # ten rounds would leave nothing of a small model
+    if job.job == "contest":  # the usual ranks would leave nothing of a small model
         methods = ", ".join(entry if isinstance(entry, str) else entry["extends"] for entry in job.methods)
-        small += options(f"methods=[{methods}]".replace("inlp", "{extends: inlp, rounds: 1}"), "retraining_steps=null")
+        methods = methods.replace("inlp", "{extends: inlp, rounds: 1}")
+        methods = methods.replace("input_erasure", "{extends: input_erasure, components: 2}")
+        small += options(f"methods=[{methods}]", "retraining_steps=null")
     status, output, errors = launch(f"--config={preset}", *small, f"--workdir={tmp_path}")
     assert status == 0, errors
     document = support.result(tmp_path)
