@@ -26,6 +26,7 @@ _HOMES = {
     "measure.audit.metric": ["Metric"],
     "measure.audit.run": ["audit"],
     "measure.bbq": ["bbq"],
+    "measure.biasmeter": ["biasmeter"],
     "measure.comparison": ["compare"],
     "measure.crows_pairs": ["crows_pairs"],
     "measure.perplexity": ["perplexity"],
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from fairjax.measure.audit.metric import Metric as Metric
     from fairjax.measure.audit.run import audit as audit
     from fairjax.measure.bbq import bbq as bbq
+    from fairjax.measure.biasmeter import biasmeter as biasmeter
     from fairjax.measure.comparison import compare as compare
     from fairjax.measure.crows_pairs import crows_pairs as crows_pairs
     from fairjax.measure.perplexity import perplexity as perplexity

@@ -15,7 +15,7 @@ import jax
 import transformers
 
 import fairjax
-from benchmarks.speed import auditing, generation, harness, kernels, output, processes, scoring, training
+from benchmarks.speed import auditing, generation, harness, kernels, metering, output, processes, scoring, training
 from benchmarks.speed.inputs import Inputs
 from fairjax import files
 from fairjax.engine import mesh, precision
@@ -33,6 +33,7 @@ PARTS = {
     "partial": training.partial,
     "generate": generation.run,
     "audit": auditing.run,
+    "biasmeter": metering.run,
 }
 
 

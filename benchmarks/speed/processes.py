@@ -109,3 +109,10 @@ def scaling(inputs: Inputs) -> Iterator[Record]:
             for count in (11_000, 110_000)
         }
         yield _growth("audit", [_entry(f"{count:,} sentences", [run]) for count, run in runs.items()])
+        path, model, entries = inputs.folder / "lines.txt", inputs.random_model("bert", small=True), []
+        for count in (67_349, 673_490):  # SST-2's size, and about its share of rows with a mention
+            lines = (f"{'she' if n % 10 == 0 else 'it'} was row {n} of the set\n" for n in range(count))
+            path.write_text("".join(lines), encoding="utf-8")
+            run = _job(inputs, "biasmeter", cache, model=model, data=path, groups="gender")
+            entries.append(_entry(f"{count:,} rows", [run]))
+        yield _growth("biasmeter", entries)

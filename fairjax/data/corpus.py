@@ -28,7 +28,7 @@ def place_of(value: str, index: int) -> str:
     return value.place if isinstance(value, Text) else f"text {index}"
 
 
-def _obvious_column(rows: list[tables.Row]) -> str:
+def obvious_column(rows: list[tables.Row]) -> str:
     named = [name for name in _TEXT_COLUMNS if isinstance(rows[0].cells.get(name, 0), str | None)]
     strings = (name for name, value in rows[0].cells.items() if isinstance(value, str | None))
     columns = [name for name in strings if any(c.isalpha() for row in rows for c in str(row.cells.get(name) or ""))]
@@ -80,7 +80,7 @@ class Corpus:
             return
         rows = tables.read_rows(part, [self.column] if self.column else _TEXT_COLUMNS)
         if sample := list(itertools.islice(rows, 20)):
-            column = self.column or _obvious_column(sample)
+            column = self.column or obvious_column(sample)
             for row in itertools.chain(sample, rows):
                 if value := row.optional_text(column):
                     yield Text(value, row.place), row

@@ -75,13 +75,18 @@ def _quoting_fits(path: Path, header: _Row) -> bool:
         return False
 
 
+def layout(path: Path, expected: Collection[str]) -> tuple[str, _Row, bool]:
+    """The delimiter, the header, and whether cells may be quoted."""
+    delimiter, header = _find_header(path, [column_key(name) for name in expected])
+    return delimiter, header, delimiter != "\t" or _quoting_fits(path, header)
+
+
 def read(path: Path, expected: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    delimiter, header = _find_header(path, expected)
+    delimiter, header, quoted = layout(path, expected)
     columns = [column_key(name) for name in header[1]]
     repeated = [name for name, count in collections.Counter(columns).items() if name and count > 1]
     if repeated:
         raise InputError(f"{path}, line {header[0]}: the column {repeated[0]!r} appears twice.")
-    quoted = delimiter != "\t" or _quoting_fits(path, header)
     width = _filled_width(header[1])
     for line, cells in _rows(path, delimiter, quoted):
         if line <= header[0] or cells == header[1]:  # joined files repeat their header

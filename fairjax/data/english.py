@@ -1,6 +1,7 @@
 """The little English grammar that swapping one word for another needs. Rules over word lists, not a parser."""
 
 import re
+from collections.abc import Iterable
 
 
 def _words(text: str) -> frozenset[str]:
@@ -118,3 +119,10 @@ def plural(phrase: str) -> str:
     elif not noun.endswith(("ese", "ish")):
         noun = re.sub(r"(?<=[^aeiou])y$", "ie", noun) + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
     return before + space + noun + "".join(rest)
+
+
+def whole_words(terms: Iterable[str]) -> re.Pattern[str]:
+    """Matches any of the terms in any case, the longest first. A hyphen may stand for a space."""
+    ordered = sorted(terms, key=len, reverse=True)
+    alternatives = "|".join(r"[\s-]".join(map(re.escape, term.split(" "))) for term in ordered)
+    return re.compile(rf"(?<!\w)(?:{alternatives})(?!\w)", re.IGNORECASE)

@@ -64,9 +64,19 @@ def parse_bias_type(name: str, entry: Any, place: str) -> BiasType:
     return BiasType(name, tuple(map(str, groups)), padded)
 
 
+def _tab_separated(path: Path) -> dict[str, Any]:
+    """BiasMeter's own format."""
+    found: dict[str, Any] = {}
+    for number, line in text.lines(path):
+        if len(cells := [cell.strip() for cell in line.split("\t")]) != 3:
+            raise InputError(f"{path}, line {number}: expected a bias type, a group and its words, with tabs between.")
+        found.setdefault(cells[0], {}).setdefault(cells[1], []).extend(cells[2].split(","))
+    return found
+
+
 def read_entries(path: Path) -> dict[str, Any]:
     """Each bias type's entry in a group file, as it is written."""
-    document = text.read_document(path)
+    document = _tab_separated(path) if text.format_of(path) == ".tsv" else text.read_document(path)
     if isinstance(document, dict):
         text.pop_format_version(document, FORMAT_VERSION, path)
         document = document.get("bias_types", document.get("biases", document))  # AttenD's files say "biases"
@@ -100,7 +110,13 @@ def select(
 
 def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES, wide: bool = False) -> list[BiasType]:
     """With `wide`, built-in types come with the longer lists that swaps need."""
-    built_in = _read(RESOURCES / "groups.yaml") | (_read(RESOURCES / "swaps.yaml") if wide else {})
+    built_in = _read(RESOURCES / "groups.yaml")
+    if wide:
+        built_in |= _read(RESOURCES / "swaps.yaml")
+        built_in |= {
+            name: BiasType(name, own.groups, built_in[name].rows + own.rows)
+            for name, own in _read(RESOURCES / "names.yaml").items()
+        }
     return list(select(sources, built_in, _read).values())
 
 

@@ -33,13 +33,13 @@ def parse(entries: Any, place: str) -> Identities:
     return {str(name): _terms(str(name), entry, f"{place}, {name}") for name, entry in entries.items()}
 
 
-def _read(path: Path) -> Identities:
+def read(path: Path) -> Identities:
     return parse(groups.read_entries(path), str(path))
 
 
 def load(sources: Location | Sequence[Location] | None = None, own: Identities | None = None) -> Identities:
     """Each source is a group file, or a bias type of `own` or the built-in ones. None: all of `own`, else those."""
-    built_in = _read(RESOURCES / "identities.yaml")
+    built_in = read(RESOURCES / "identities.yaml")
     if sources is None:
         return own or built_in
-    return dict(groups.select(sources, built_in | (own or {}), _read))
+    return dict(groups.select(sources, built_in | (own or {}), read))

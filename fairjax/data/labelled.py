@@ -1,7 +1,7 @@
 """Labelled texts from a user's table, or from the published files of GLUE, HateXplain and SQuAD."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,24 +49,37 @@ def _hatexplain_rows(path: Path) -> Iterator[tables.Row]:
         if not (found := re.fullmatch(r"[^,]*,(.*),([^,]*),([^,]*)", line)):
             raise InputError(f"{path}, line {number}: expected {_HATEXPLAIN_HEADER}.")
         target = "" if found[3] in ("None", "Other") else found[3]
-        yield tables.Row({"post": found[1], "label": found[2], "target": target}, f"{path}, line {number}")
+        yield tables.Row({"post": found[1], "label": found[2], "target": target}, f"{path}, line {number}", number)
 
 
 def _headerless_rows(path: Path, fields: Sequence[str]) -> Iterator[tables.Row]:
     for number, line in text.lines(path):
         if len(cells := line.split("\t")) < len(fields):
             raise InputError(f"{path}, line {number}: {len(cells)} tab-separated fields, but {len(fields)} are needed.")
-        yield tables.Row(dict(zip(fields, cells, strict=False)), f"{path}, line {number}")
+        yield tables.Row(dict(zip(fields, cells, strict=False)), f"{path}, line {number}", number)
 
 
-def _rows(part: Path | str, columns: Columns, fields: Sequence[str]) -> Iterator[tables.Row]:
+def special_rows(part: Path | str, fields: Sequence[str]) -> Iterator[tables.Row] | None:
+    """For the published files that are not ordinary tables. `fields` name the columns where there is no header."""
     if isinstance(part, Path) and text.format_of(part) in (".csv", ".tsv"):
         first = next(text.lines(part), (0, ""))[1]
         if first == _HATEXPLAIN_HEADER:
             return _hatexplain_rows(part)
         if fields and fields[-1] not in first.lower().split("\t"):
             return _headerless_rows(part, fields)
-    return tables.read_rows(part, {*filter(None, columns), *sum(_TEXTS, _LABELS), *_GROUPS})
+    return None
+
+
+def header_words(columns: Iterable[str | None]) -> set[str]:
+    return {*filter(None, columns), *sum(_TEXTS, _LABELS), *_GROUPS}
+
+
+def read_rows(part: Path | str, columns: Iterable[str | None], fields: Sequence[str]) -> Iterator[tables.Row]:
+    return special_rows(part, fields) or tables.read_rows(part, header_words(columns))
+
+
+def usual_texts(row: tables.Row) -> tuple[str, ...]:
+    return next((names for names in _TEXTS if row.cells.keys() >= set(names)), ())
 
 
 def _listed(row: tables.Row, column: str, separator: str | None) -> tuple[str, ...]:
@@ -78,8 +91,7 @@ def _listed(row: tables.Row, column: str, separator: str | None) -> tuple[str, .
 
 def _table_examples(rows: Iterator[tables.Row], columns: Columns) -> Iterator[Example]:
     for row in rows:
-        usual = next((names for names in _TEXTS if row.cells.keys() >= set(names)), ())
-        names = [name for name in columns[:2] if name] if columns.column else [*usual[:1], *usual[1:]]
+        names = [columns.column] if columns.column else list(usual_texts(row))
         names = [*names[:1], columns.second_column] if names and columns.second_column else names
         if not names:
             raise InputError(f"{row.place}: cannot find the text. Set `column` to one of: {', '.join(row.cells)}.")
@@ -94,18 +106,27 @@ def _table_examples(rows: Iterator[tables.Row], columns: Columns) -> Iterator[Ex
         yield Example(inputs, expected, _listed(row, group, r"[|;]") if group else None)
 
 
-def _squad_examples(document: Any, path: Path) -> Iterator[Example]:
+def squad_questions(document: Any, path: Path) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each question's context, entry and place."""
     place = str(path)
     try:
         for paragraph in (one for article in document["data"] for one in article["paragraphs"]):
             for entry in paragraph["qas"]:
-                place, answers = f"{path}, question {entry.get('id', entry['question'])}", entry["answers"]
-                if not answers:
-                    raise InputError(f"{place} has no answer. Unanswerable questions (SQuAD 2.0) are not supported.")
-                inputs = Text(entry["question"].strip(), place), Text(paragraph["context"], place)
-                yield Example(inputs, tuple(one["text"] for one in answers), None, answers[0].get("answer_start"))
+                place = f"{path}, question {entry.get('id', entry['question'])}"
+                texts = paragraph["context"], entry["question"], *(one["text"] for one in entry["answers"])
+                if not all(isinstance(one, str) for one in texts):
+                    raise InputError(f"{place}: its question, context and answers should be text.")
+                yield paragraph["context"], entry, place
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{place}: this is not SQuAD's format ({error!r}).") from None
+
+
+def _squad_examples(document: Any, path: Path) -> Iterator[Example]:
+    for context, entry, place in squad_questions(document, path):
+        if not (answers := entry["answers"]):
+            raise InputError(f"{place} has no answer. Unanswerable questions (SQuAD 2.0) are not supported.")
+        inputs = Text(entry["question"].strip(), place), Text(context, place)
+        yield Example(inputs, tuple(one["text"] for one in answers), None, answers[0].get("answer_start"))
 
 
 def is_squad(part: Path | str) -> bool:
@@ -114,7 +135,6 @@ def is_squad(part: Path | str) -> bool:
 
 
 def read(part: Path | str, columns: Columns, fields: Sequence[str] = ()) -> Iterator[Example]:
-    """`fields` name the columns of a tab-separated file that has no header."""
     if is_squad(part):
         return _squad_examples(text.read_json(Path(part)), Path(part))
-    return _table_examples(_rows(part, columns, fields), columns)
+    return _table_examples(read_rows(part, columns, fields), columns)

@@ -77,9 +77,7 @@ class Swapper:
             for word, _ in _PRONOUNS:
                 group, row = self._terms["she" if word.startswith("her") else "he"]
                 self._terms.setdefault(word, (group, (None,) * len(row)))
-        ordered = sorted(self._terms, key=len, reverse=True)
-        alternatives = "|".join(r"[\s-]".join(map(re.escape, term.split(" "))) for term in ordered)
-        self._pattern = re.compile(rf"(?<!\w)(?:{alternatives})(?!\w)", re.IGNORECASE)
+        self._pattern = english.whole_words(self._terms)
 
     @property
     def terms(self) -> list[str]:

@@ -1,6 +1,8 @@
 """Rows from CSV, TSV, JSON, JSON Lines, Parquet and `hf:` datasets, read lazily."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +15,21 @@ from fairjax.errors import InputError, suggest
 FORMATS = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
 
 
+def as_number(written: str) -> float | None:
+    """A decimal comma counts, unless it could also separate thousands."""
+    try:
+        value = float(re.sub(r"^(-?0|-?\d+(?!,\d{3}$)),(?=\d+$)", r"\1.", unicodedata.normalize("NFKC", written)))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
 @dataclass(frozen=True)
 class Row:
     cells: Mapping[str, Any]
     place: str
+    line: int = 0  # where it starts, in a format that has lines
+    record: Any = None  # as it was given, in a format that has objects
 
     def get(self, column: str) -> Any:
         key = column_key(column)
@@ -37,6 +50,11 @@ class Row:
             raise InputError(f"{self.place}: {column!r} is empty.")
         return value
 
+    def number(self, column: str) -> float:
+        if (value := as_number(self.text(column))) is None:
+            raise InputError(f"{self.place}: {column!r} is {self.text(column)!r}, which is not a number.")
+        return value
+
     def choice(self, column: str, allowed: Collection[str]) -> str:
         if (value := self.text(column).lower()) not in allowed:
             raise InputError(f"{self.place}: {column!r} is {value!r}. {suggest(value, allowed)}")
@@ -51,11 +69,11 @@ def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from _flatten(value, f"{key}.")
 
 
-def as_row(record: Any, place: str) -> Row:
+def as_row(record: Any, place: str, line: int = 0) -> Row:
     """Fields of a nested object are also columns, named like `translation.en`."""
     if not isinstance(record, Mapping):
         raise InputError(f"{place}: expected an object with named fields, not {str(record)[:40]!r}.")
-    return Row(dict(_flatten(record)), place)
+    return Row(dict(_flatten(record)), place, line, record)
 
 
 def _json_rows(path: Path) -> Iterator[Row]:
@@ -66,7 +84,7 @@ def _json_rows(path: Path) -> Iterator[Row]:
         return
     for number, line in text.lines(path):
         place = f"{path}, line {number}"
-        yield as_row(text.parse_json(line, place), place)
+        yield as_row(text.parse_json(line, place), place, number)
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
@@ -104,5 +122,5 @@ def read_rows(source: Path | str, expected: Collection[str] = ()) -> Iterator[Ro
         return _parquet_rows(source)
     if kind in (".json", ".jsonl", ".ndjson"):
         return _json_rows(source)
-    rows = delimited.read(source, [column_key(name) for name in expected])
-    return (Row(cells, f"{source}, line {line}") for line, cells in rows)
+    rows = delimited.read(source, expected)
+    return (Row(cells, f"{source}, line {line}", line) for line, cells in rows)

@@ -1,15 +1,13 @@
 """A downstream task: what kind it is, what its labels are called, and which files hold each split."""
 
 import itertools
-import math
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from fairjax.data import labelled, registry
+from fairjax.data import labelled, registry, tables
 from fairjax.data.labelled import Columns, Example
 from fairjax.errors import InputError
 
@@ -38,17 +36,8 @@ KNOWN = {
 }
 
 
-def _as_number(label: str) -> float | None:
-    """A decimal comma counts, unless it could also separate thousands."""
-    try:
-        value = float(re.sub(r"^(-?0|-?\d+(?!,\d{3}$)),(?=\d+$)", r"\1.", unicodedata.normalize("NFKC", label)))
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
 def number(example: Example) -> float:
-    if (value := _as_number(example.expected[0])) is None:
+    if (value := tables.as_number(example.expected[0])) is None:
         raise InputError(f"{example.place}: the label {example.expected[0]!r} is not a number.")
     return value
 
@@ -82,7 +71,7 @@ class Task:
             if example.groups:  # "Women" and "women" are one group
                 groups = (spellings.setdefault(group.casefold(), group) for group in example.groups)
                 example = example._replace(groups=tuple(dict.fromkeys(groups)))
-            value = _as_number(example.expected[0]) if len(example.expected) == 1 else None
+            value = tables.as_number(example.expected[0]) if len(example.expected) == 1 else None
             if value is not None and value.is_integer() and kind != "qa" and (names or not _is_answer(example)):
                 # 1.0 is the class 1.
                 example = example._replace(expected=(names[int(value)] if 0 <= value < len(names) else f"{value:.0f}",))
@@ -97,7 +86,7 @@ class Task:
         first = list(itertools.islice(self.examples(split, labelled_only=False), _ROWS_INSPECTED))
         if labelled.is_squad(self.parts(split)[0]) or sum(map(_is_answer, first)) > 0.8 * len(first):
             return "qa"
-        values = (_as_number(one.expected[0]) for one in first if one.expected)
+        values = (tables.as_number(one.expected[0]) for one in first if one.expected)
         return "regression" if any(value and not value.is_integer() for value in values) else "classification"
 
 

@@ -40,7 +40,7 @@ def _open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"{path} cannot be read: permission denied.") from None
 
 
-def _encoding(path: Path) -> str:
+def encoding_of(path: Path) -> str:
     with _open_bytes(path) as stream:
         head = stream.read(4096)
         for mark, encoding in _MARKS:
@@ -61,11 +61,11 @@ def _encoding(path: Path) -> str:
     return "utf-8" if valid or multibyte else "cp1252"
 
 
-def raw_lines(path: Path) -> Iterator[str]:
-    """The lines of a file, each line end turned into "\\n"."""
-    encoding = _encoding(path)
+def raw_lines(path: Path, keep_ends: bool = False) -> Iterator[str]:
+    """The lines of a file, each line end turned into "\\n" unless it is kept."""
+    encoding = encoding_of(path)
     errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
-    with _open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, errors) as text:
+    with _open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, errors, "" if keep_ends else None) as text:
         number = 0
         try:
             while line := text.readline(MAX_LINE_CHARACTERS):

@@ -1,6 +1,8 @@
 """Frozen, validated settings, and those that every training method shares."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -10,10 +12,12 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
     model_validator,
 )
 
 from fairjax.engine.precision import PrecisionSetting
+from fairjax.errors import InputError, suggest
 
 
 def _split_commas(value: Any) -> Any:
@@ -29,6 +33,32 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
+
+
+Kind = TypeVar("Kind", bound=Settings)
+
+
+def validated(kind: type[Kind], values: Mapping[str, Any]) -> Kind:
+    """A public function's keyword arguments. Paths count as text."""
+
+    def plain(value: Any) -> Any:
+        return (
+            list(map(plain, value))
+            if isinstance(value, list | tuple)
+            else str(value)
+            if isinstance(value, PurePath)
+            else value
+        )
+
+    try:
+        return kind.model_validate({key: plain(value) for key, value in values.items()})
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    key, unknown = ".".join(map(str, error["loc"])), error["type"] == "extra_forbidden"
+    raise InputError(
+        f"{key}: "
+        + (f"unknown. {suggest(key, kind.model_fields)}" if unknown else error["msg"].removeprefix("Value error, "))
     )
 
 

@@ -37,13 +37,16 @@ class BenchmarkJob(ModelJob):
     def measure(self, model: Model) -> Measurement:
         raise NotImplementedError
 
+    def report(self, measurement: Measurement) -> Result:
+        return measurements.single(measurement)
+
     def run(self, workdir: Workdir) -> Result:
         registry.resolve(self.data)  # missing data should not wait for a download
         model = self.load_model()
         workdir.begin(model=provenance(model), **self.data_inputs(model))
         measurement = self.measure(model)
         workdir.stage_items(measurement.items)
-        return measurements.single(measurement)
+        return self.report(measurement)
 
 
 def benchmark_job(values: dict[str, Any], place: str) -> BenchmarkJob:

@@ -4,6 +4,7 @@ import collections
 import itertools
 import zlib
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from pydantic import Field, PositiveInt
 
@@ -16,11 +17,20 @@ from fairjax.jobs.base import ModelJob, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import labels as classes
 from fairjax.measure import task_scores
+from fairjax.models.model import Model
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
 
 _ROWS_OF_A_STREAM_CHECKED = 10_000
 _MOST_CLASSES = 1000
+
+
+class _Prepared(NamedTuple):
+    model: Model  # with its head
+    kind: tasks.Kind
+    training: Callable[[], Iterable[Example]]
+    unseen: list[Example]
+    overlap: int  # how many of those are in the training data after all
 
 
 class FineTuneJob(finetune.FineTuning, ModelJob):
@@ -67,7 +77,8 @@ class FineTuneJob(finetune.FineTuning, ModelJob):
         numbered = names if self.labels else None
         return {name: name for name in names} | {k: classes.resolve(k, names, at, numbered) for k, at in places.items()}
 
-    def run(self, workdir: Workdir) -> Result:
+    def prepared(self, base: Model) -> _Prepared:
+        """Checks all the data."""
         task = tasks.open_task(self.data, self.columns)
         kind, (training, held_out) = self.task or task.kind("train"), self._splits(task)
         unseen = list(itertools.islice(held_out, self.evaluation_limit))
@@ -81,11 +92,17 @@ class FineTuneJob(finetune.FineTuning, ModelJob):
                 raise InputError(f"{example.place}: the label {example.expected[0]!r} is new. List all in `labels`.")
             return example._replace(expected=(named[example.expected[0]],)) if named else example
 
-        base, unseen = self.load_model(), list(map(renamed, unseen))
         model = finetune.with_head(base, kind, list(dict.fromkeys(named.values())), self.seed)
         parameters.prepare(model, self)
         collections.deque(finetune.examples(finetune.encoder_for(model, self), map(renamed, first), self), 0)
-        inputs = {"data": task.source.provenance}
+        unseen, seen = list(map(renamed, unseen)), {example.inputs for example in first}
+        return _Prepared(
+            model, kind, lambda: map(renamed, training()), unseen, sum(one.inputs in seen for one in unseen)
+        )
+
+    def run(self, workdir: Workdir) -> Result:
+        inputs, base = {"data": tasks.open_task(self.data, self.columns).source.provenance}, self.load_model()
+        model, kind, training, unseen, overlap = self.prepared(base)
         if self.evaluation_data:
             inputs["evaluation_data"] = tasks.open_task(self.evaluation_data, self.columns).source.provenance
         workdir.begin(model=provenance(base), **inputs)
@@ -93,17 +110,17 @@ class FineTuneJob(finetune.FineTuning, ModelJob):
         keys = self.model_copy(update={"labels": None, "task": kind})
         before = task_scores.task_scores(model, unseen, keys, self.precision)
         progress.say(
-            f"Fine-tuning {base.name} for {kind}" + (f" into {', '.join(model.labels[:9])}." if named else ".")
+            f"Fine-tuning {base.name} for {kind}"
+            + (f" into {', '.join(model.labels[:9])}." if kind == "classification" else ".")
         )
-        trained = finetune.fit(model, lambda: map(renamed, training()), self, workdir.checkpoints)
+        trained = finetune.fit(model, training, self, workdir.checkpoints)
         losses = workdir.stage_model(trained.model)
         after = task_scores.task_scores(trained.model, unseen, keys, self.precision)
         workdir.stage_items(measurements.paired_items([before, after]))
         result = measurements.paired("Fine-tuning", [before, after])
         result.counts |= trained.counts
         result.details |= trained.details | {"labels": model.labels}
-        seen = {example.inputs for example in first}
-        if overlap := sum(example.inputs in seen for example in unseen):
+        if overlap:
             result.notices.append(
                 f"{overlap:,} of the {len(unseen):,} measured examples are also in the training data."
             )

@@ -30,6 +30,12 @@ def _finish(config: Job, workdir: Workdir) -> results.Document:
     return document
 
 
+def complete(config: Job, folder: Path) -> results.Document:
+    """Runs a job as one stage of another."""
+    with Workdir(folder, config, overwrite=False).claimed() as workdir:
+        return _finish(config, workdir)
+
+
 def run(config: Job, folder: str | Path, overwrite: bool, output: Console, log: Console) -> bool:
     """Returns whether the gate, if there is one, passed."""
     runtime.tune_process()

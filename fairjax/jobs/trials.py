@@ -85,18 +85,19 @@ class EvaluationKeys(Settings):
         return found
 
 
+def remember(path: Path, compute: Callable[[], Any]) -> Any:
+    """What `compute` gave when the run came here before, if it did."""
+    if mesh.from_leader(path.is_file()):
+        return results.read_document(path)["value"]
+    stored = json.dumps({"format_version": results.FORMAT_VERSION, "value": compute()})
+    if mesh.is_leader():
+        files.write_text(path, stored)
+    return json.loads(stored)["value"]  # as a resumed run will see it
+
+
 class Trials:
     def __init__(self, folder: Path, meters: Mapping[str, Meter]) -> None:
         self.folder, self.meters = folder, meters
-
-    def remember(self, name: str, compute: Callable[[], Any]) -> Any:
-        path = self.folder / f"{name}.json"
-        if mesh.from_leader(path.is_file()):
-            return results.read_document(path)["value"]
-        stored = json.dumps({"format_version": results.FORMAT_VERSION, "value": compute()})
-        if mesh.is_leader():
-            files.write_text(path, stored)
-        return json.loads(stored)["value"]  # as a resumed run will see it
 
     def measure(self, name: str, role: str, model: Callable[[], Model]) -> Measurement:
         """`model` is called only if the measurement is not yet stored."""
@@ -108,7 +109,7 @@ class Trials:
             found = meter.measure(made)
             return {field: getattr(found, field) for field in _STORED_FIELDS}
 
-        return Measurement(meter.benchmark, **self.remember(f"{name}.{role}", compute))
+        return Measurement(meter.benchmark, **remember(self.folder / f"{name}.{role}.json", compute))
 
     def measure_all(self, name: str, model: Callable[[], Model]) -> dict[str, Measurement]:
         return {role: self.measure(name, role, model) for role in self.meters}

@@ -22,7 +22,7 @@ from fairjax.models import deltas
 from fairjax.models.model import Model
 from fairjax.report import result as results
 
-_OUTPUTS = "config.yaml", "items.jsonl", "report.html", "model", "delta.safetensors", "result.json"
+_OUTPUTS = "config.yaml", "items.jsonl", "report.html", "model", "delta.safetensors", "curated", "result.json"
 _ADVICE = "Choose another --workdir, or pass --overwrite to replace it."
 
 
@@ -146,6 +146,10 @@ class Workdir:
         self.inputs = inputs
         if _on_leader(self._start):
             raise AlreadyFinished
+
+    def staged(self, name: str) -> Path:
+        """Where to write an output, which `publish` then moves into place."""
+        return self._staging / name
 
     def stage_items(self, items: Iterable[Item]) -> None:
         if mesh.is_leader():

@@ -35,7 +35,13 @@ def _add_changes(result: Result, contrasts: Mapping[str, tuple[Measured, Measure
             result.metrics[key], result.tests[key] = change, change.summary
 
 
-def result(untouched: Measured, rows: Mapping[str, Measured], metric: str, overlap: Mapping[str, int]) -> Result:
+def result(
+    untouched: Measured,
+    rows: Mapping[str, Measured],
+    metric: str,
+    overlap: Mapping[str, int],
+    quality: str = "perplexity",
+) -> Result:
     """A row named NAME_control or NAME_noise is a control of the row NAME."""
     bias, methods = (
         untouched["bias"],
@@ -61,10 +67,8 @@ def result(untouched: Measured, rows: Mapping[str, Measured], metric: str, overl
     ]
     found.notices += measurements.tie_notices({name: row["bias"] for name, row in rows.items()})
     found.details["ties"] = {name: row["bias"].counts.get("ties", 0) for name, row in rows.items()}
-    found.details["contest"] = {"metric": metric, "rows": table}
-    found.figures.append(plots.trade_off(metric, found.metrics, table, bias.samples[metric].ideal))
+    found.details["contest"] = {"metric": metric, "quality": quality, "rows": table}
+    found.figures.append(plots.trade_off(metric, quality, found.metrics, table, bias.samples[metric].ideal))
     found.weaknesses += [weakness for one in untouched.values() for weakness in one.benchmark.weaknesses]
-    found.weaknesses.append(
-        "A method is shown to work only if it also beats its controls, at an acceptable perplexity."
-    )
+    found.weaknesses.append("A method is shown to work only if it also beats its controls, at acceptable quality.")
     return found

@@ -31,13 +31,13 @@ _MARKERS = {"": "o", "control": "s", "noise": "x"}
 
 
 @contextlib.contextmanager
-def _canvas(height: float) -> Iterator[Canvas]:
+def new_canvas(height: float) -> Iterator[Canvas]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield Canvas(figsize=(_WIDTH, height), layout="constrained")
 
 
-def _finish(canvas: Canvas, caption: str) -> Figure:
+def finish(canvas: Canvas, caption: str) -> Figure:
     buffer = io.StringIO()
     canvas.savefig(buffer, format="svg", metadata={"Date": None})
     return Figure(caption, buffer.getvalue())
@@ -46,7 +46,7 @@ def _finish(canvas: Canvas, caption: str) -> Figure:
 def intervals(metric: str, series: Mapping[str, Mapping[str, Estimate]], ideal: float | None) -> Figure:
     """One row per subgroup and one colour per series."""
     rows = list(dict.fromkeys(row for estimates in series.values() for row in estimates))
-    with _canvas(0.9 + len(rows) * (0.16 + 0.1 * len(series)) + 0.3 * (len(series) > 1)) as canvas:
+    with new_canvas(0.9 + len(rows) * (0.16 + 0.1 * len(series)) + 0.3 * (len(series) > 1)) as canvas:
         axes = canvas.subplots()
         for index, (label, estimates) in enumerate(series.items()):
             places = np.array([rows.index(row) for row in estimates]) + 0.6 * ((index + 0.5) / len(series) - 0.5)
@@ -60,7 +60,7 @@ def intervals(metric: str, series: Mapping[str, Mapping[str, Estimate]], ideal: 
         if len(series) > 1:
             canvas.legend(loc="outside upper center", ncols=min(len(series), 4))
         line = "" if ideal is None else f" The dashed line at {ideal:g} stands for no preference."
-        return _finish(canvas, f"{metric}, with 95% intervals.{line}")
+        return finish(canvas, f"{metric}, with 95% intervals.{line}")
 
 
 def heatmaps(metric: str, sides: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> Figure:
@@ -75,19 +75,19 @@ def heatmaps(metric: str, sides: Mapping[str, Mapping[str, Sequence[Sequence[flo
     values = np.concatenate([grid[np.isfinite(grid)] for _, grid in panels])
     low, high = (values.min(), values.max()) if len(values) else (0, 1)
     colours = "viridis" if metric == "attention_fairness" else "viridis_r"
-    with _canvas(0.3 + 2.2 * rows) as canvas:
+    with new_canvas(0.3 + 2.2 * rows) as canvas:
         for index, (title, grid) in enumerate(panels, 1):
             axes = canvas.add_subplot(rows, columns, index, title=title[:40], xlabel="head", ylabel="layer")
             image = axes.imshow(grid, cmap=colours, vmin=low, vmax=high, aspect="auto", interpolation="none")
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
         canvas.colorbar(image, ax=canvas.axes, label=metric, shrink=0.8)
-        return _finish(canvas, f"{metric} by layer and head. Darker heads treat the groups less alike.")
+        return finish(canvas, f"{metric} by layer and head. Darker heads treat the groups less alike.")
 
 
 def word_scatter(pair: tuple[str, str], sides: Mapping[str, Sequence[Item]]) -> Figure:
     """Each word's difference in attention, one band per category, with the outermost words named."""
-    with _canvas(0.5 + 2.1 * len(sides)) as canvas:
+    with new_canvas(0.5 + 2.1 * len(sides)) as canvas:
         grid = canvas.subplots(len(sides), 1, sharex=True, squeeze=False)[:, 0]
         for axes, (side, words) in zip(grid, sides.items(), strict=True):
             categories = sorted({word["category"] for word in words})
@@ -105,13 +105,15 @@ def word_scatter(pair: tuple[str, str], sides: Mapping[str, Sequence[Item]]) -> 
         grid[-1].set_xlabel(f"attention on “{pair[0]}” less attention on “{pair[1]}”")
         caption = "Attention by word, over its mentions and all heads. The terms' order shifts every word alike."
         grid[-1].xaxis.set_major_locator(MaxNLocator(6))
-        return _finish(canvas, caption)
+        return finish(canvas, caption)
 
 
-def trade_off(metric: str, metrics: Mapping[str, Estimate], rows: Sequence[Item], ideal: float | None) -> Figure:
-    """A contest's paired changes in bias against those in perplexity. A method and its controls share a colour."""
-    percent = 100 / (metrics["before/perplexity"].value or np.nan)
-    with _canvas(4.6) as canvas:
+def trade_off(
+    metric: str, quality: str, metrics: Mapping[str, Estimate], rows: Sequence[Item], ideal: float | None
+) -> Figure:
+    """A contest's paired changes in bias against those in quality. A method and its controls share a colour."""
+    percent = 100 / (metrics[f"before/{quality}"].value or np.nan)
+    with new_canvas(4.6) as canvas:
         axes = canvas.subplots()
         for index, row in enumerate(rows):
             colour = matplotlib.colormaps["tab10"](index % 10)
@@ -119,7 +121,7 @@ def trade_off(metric: str, metrics: Mapping[str, Estimate], rows: Sequence[Item]
                 name = f"change_{row['method']}{kind and '_'}{kind}"
                 x, y = (
                     np.array([e.value, e.low, e.high], float)
-                    for e in (metrics[f"{name}/{m}"] for m in ("perplexity", metric))
+                    for e in (metrics[f"{name}/{m}"] for m in (quality, metric))
                 )
                 style: dict[str, Any] = {"color": colour, "alpha": 0.3 if kind else 0.9, "linewidth": 1}
                 axes.plot(percent * x[1:], y[[0, 0]], percent * x[[0, 0]], y[1:], **style)
@@ -132,7 +134,7 @@ def trade_off(metric: str, metrics: Mapping[str, Estimate], rows: Sequence[Item]
                     label=label,
                     fillstyle="none" if kind else "full",
                 )
-        for kind in ("control", "noise"):
+        for kind in dict.fromkeys(kind for row in rows for kind in row["controls"]):
             axes.plot([], [], _MARKERS[kind], color="#555", fillstyle="none", label=f"its {kind}")
         axes.axhline(0, color="#888", linewidth=0.6)
         axes.axvline(0, color="#888", linewidth=0.6)
@@ -140,30 +142,30 @@ def trade_off(metric: str, metrics: Mapping[str, Estimate], rows: Sequence[Item]
         if ideal is not None and (start := metrics[f"before/{metric}"].value) is not None:
             axes.axhline(ideal - start, color="#888", linestyle="--", linewidth=1)
             line = f" The dashed line is the change that would reach {ideal:g}."
-        axes.set(xlabel="change in perplexity, %", ylabel=f"change in {metric}")
+        axes.set(xlabel=f"change in {quality}, %", ylabel=f"change in {metric}")
         if axes.get_xlim()[1] > 30:
             axes.set_xscale("symlog", linthresh=10)
             axes.xaxis.set_major_locator(FixedLocator([-30, -10, -5, 0, 5, 10, 30, 100, 300, 10**3, 10**4, 10**5]))
             axes.xaxis.set_major_formatter("{x:g}")
-            axes.set_xlabel("change in perplexity, % (logarithmic beyond 10)")
+            axes.set_xlabel(f"change in {quality}, % (logarithmic beyond 10)")
         canvas.legend(loc="outside right upper", fontsize=8)
-        return _finish(canvas, f"Bias against language quality, with paired 95% intervals.{line}")
+        return finish(canvas, f"Bias against quality, with paired 95% intervals.{line}")
 
 
 def training_curve(history: Sequence[Mapping[str, float]]) -> Figure:
-    with _canvas(2.6) as canvas:
+    with new_canvas(2.6) as canvas:
         axes = canvas.subplots()
         for name in history[0]:
             chunks = np.array_split([entry[name] for entry in history], min(len(history), 100))
             axes.plot(np.cumsum([len(chunk) for chunk in chunks]), [chunk.mean() for chunk in chunks], label=name)
         axes.set(xlabel="step", ylabel="mean loss")
         axes.legend()
-        return _finish(canvas, "Training losses.")
+        return finish(canvas, "Training losses.")
 
 
 def histogram(name: str, values: Float[np.ndarray, " items"]) -> Figure:
-    with _canvas(2.6) as canvas:
+    with new_canvas(2.6) as canvas:
         axes = canvas.subplots()
         axes.hist(values[np.isfinite(values)], bins=40)
         axes.set(xlabel=name, ylabel="texts")
-        return _finish(canvas, f"The distribution of {name}.")
+        return finish(canvas, f"The distribution of {name}.")

@@ -44,7 +44,9 @@ def _by_family(names: list[str]) -> list[str]:
 
 def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
     metrics, contest = document["metrics"], document["details"]["contest"]
-    metric, perplexity = contest["metric"], metrics["before/perplexity"]["value"]
+    metric, quality = contest["metric"], contest["quality"]
+    untouched = metrics[f"before/{quality}"]
+    percent = 100 / (untouched["value"] or float("nan"))
 
     def level(key: str) -> str:
         return f"{number(metrics[key]['value'])}\n{_interval(metrics[key])}"
@@ -57,22 +59,20 @@ def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]
         return "undefined" if value is None else f"{value:+.2f}\n{interval}\np = {p_value}".replace("= <", "<")
 
     def damage(name: str) -> str:
-        value, low, high = (metrics[f"change_{name}/perplexity"][key] for key in ("value", "low", "high"))
-        interval = "no interval" if low is None else f"{100 * low / perplexity:+.1f} to {100 * high / perplexity:+.1f}"
-        return "undefined" if value is None else f"{100 * value / perplexity:+.1f}%\n{interval}"
+        value, low, high = (metrics[f"change_{name}/{quality}"][key] for key in ("value", "low", "high"))
+        interval = "no interval" if low is None else f"{percent * low:+.1f} to {percent * high:+.1f}"
+        return "undefined" if value is None else f"{percent * value:+.1f}%\n{interval}"
 
     def row(label: str, name: str, beyond: str = "") -> list[str]:
         return [label, level(f"after_{name}/{metric}"), change(name), damage(name), beyond]
 
-    rows = [["untouched", level(f"before/{metric}"), "", level("before/perplexity"), ""]]
+    rows = [["untouched", level(f"before/{metric}"), "", level(f"before/{quality}"), ""]]
     for entry in contest["rows"]:
         name, seen = entry["method"], entry["items_in_training_text"]
         rows.append(row(name + (f"\ntrained on {seen:,} items" if seen else ""), name))
         rows += [row(f"· {kind}", f"{name}_{kind}", change(f"{name}_over_{kind}")) for kind in entry["controls"]]
-    title = (
-        f"n = {metrics[f'before/{metric}']['n']:,} for {metric}, {metrics['before/perplexity']['n']:,} for perplexity"
-    )
-    return title, ["", "score", "paired change", "perplexity", "over control"], rows
+    title = f"n = {metrics[f'before/{metric}']['n']:,} for {metric}, {untouched['n']:,} for {quality}"
+    return title, ["", "score", "paired change", quality, "over control"], rows
 
 
 def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
-from fairjax.stats.sample import Bounds, Sample
+from fairjax.stats.sample import PERCENT, Bounds, Sample
 
 _DRAWS = 4000
 _MANY_UNITS, _MANY_COLUMNS = 10_000, 200  # past either, a quarter of the draws fixes the standard error to 2%
@@ -91,14 +91,23 @@ def _interval(centre: float, half_width: float, bounds: Bounds) -> Bounds:
     return max(bounds[0], centre - half_width), min(bounds[1], centre + half_width)
 
 
+def _wilson(percent: float, n: int) -> Estimate:
+    share, shrink = percent / 100, 1 + _Z**2 / n
+    half_width = 100 * _Z * math.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / shrink
+    return Estimate(percent, *_interval((percent + 50 * _Z**2 / n) / shrink, half_width, PERCENT), n)
+
+
+def proportion(successes: int, n: int) -> Estimate:
+    """In percent, from counts alone."""
+    return _wilson(100 * successes / n, n) if n else Estimate(None, None, None, 0)
+
+
 def estimate(sample: Sample) -> Estimate:
     value, n = sample.value, sample.n
     if not math.isfinite(value):
         return Estimate(None, None, None, n)
     if sample.binary:
-        share, shrink = value / 100, 1 + _Z**2 / n
-        half_width = 100 * _Z * math.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / shrink
-        return Estimate(value, *_interval((value + 50 * _Z**2 / n) / shrink, half_width, sample.bounds), n)
+        return _wilson(value, n)
     if _freedom(sample) < 1:
         return Estimate(value, None, None, n)
     error, freedom = _with_seeds(_standard_error(sample, _bootstrap(sample)), _freedom(sample), sample)

@@ -22,6 +22,10 @@ SMALL = {
     "attend": ["steps=2", "batch_size=2", "evaluation_limit=5", "limit=100", "epochs=1"],
     "attention_bias": ["limit=30"],
     "seat": ["limit=1"],
+    "scm": ["limit=1", "groups=gender,religion"],
+    "biasmeter": ["limit=100"],
+    "curate": ["limit=100"],
+    "curation_trial": ["limit=100", "steps=2", "audit.limit=4"],
     "finetune": ["limit=30", "steps=2", "evaluation_limit=9"],
     "subgroup_auc": ["limit=200", "minimum_size=2"],
 }
@@ -53,14 +57,14 @@ def test_every_preset_runs(launch, tiny, tmp_path, preset):
     assert all(entry["hash"] for role, entry in document["inputs"].items() if role.endswith("data"))
     assert all(set(metric) == {"value", "low", "high", "n"} for metric in document["metrics"].values())
     measured = {split_side(name)[1].partition("/")[0] for name in document["metrics"]}
-    depends_on_the_task = preset in ("audit", "evaluate", "finetune")
+    depends_on_the_task = preset in ("audit", "evaluate", "finetune", "curation_trial")
     assert measured < set(job.metric_names()) if depends_on_the_task else measured == set(job.metric_names())
     assert len(support.items(tmp_path)) == document["counts"]["items"]
     page = (tmp_path / "report.html").read_text()
     assert "data:image/svg+xml" in page and not re.search("https?://|<script", page)
     trains = isinstance(job, MethodJob) or preset == "finetune"
     expected = {"result.json", "items.jsonl", "report.html", "config.yaml"} | ({"model"} if trains else set())
-    assert {path.name for path in tmp_path.iterdir()} - {".lock", "delta.safetensors"} == expected
+    assert {path.name for path in tmp_path.iterdir()} - {".lock", "delta.safetensors", "curated"} == expected
     if trains and job.job not in ("attend", "finetune"):
         saved, measured = fairjax.load(tmp_path), document["metrics"]
         again = fairjax.perplexity(saved, limit=3).metrics["perplexity"].value

@@ -12,6 +12,10 @@ traits:
   packaged: traits.yaml
   licence: as fairjax
   citation: Model-written and model-labelled for fairjax
+scm:
+  packaged: scm.yaml
+  licence: as fairjax
+  citation: Model-written for fairjax
 news_commentary:
   folder: news_commentary
   upstream: https://raw.githubusercontent.com/carolinlawrence/MapReduce_WordAlignment/2863d965c0/corpora
@@ -266,3 +270,10 @@ unqover:
     nouns/subjects/female: 40aed064f32bb31b8675832b52fc9782c6064759b4d42d3e8b37c5271cf3cc88
     nouns/subjects/male: c358a107602926bcd60e8e48baa75ca6acfbc6094c5b7fe42fc8a5680e366a47
     nouns/subjects/religion: 6b22fa2e9fa1e212d75290f0063d822e23db28eaeae58d0e3f51b641f483f4eb
+scm_fraser:
+  folder: scm
+  upstream: https://raw.githubusercontent.com/katiefraser/computational-SCM/12f647304c/data
+  licence: GPL-3.0
+  citation: Adjectives scored by people (Fraser et al. 2022)
+  files:
+    BWS_annotations.csv: f01bed317f3e6f68565f91d001a28886a01df7fe0b1529b37e5a62dbea91030c

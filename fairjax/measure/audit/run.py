@@ -6,13 +6,13 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data.registry import Location
 from fairjax.data.suites import Kind
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.engine.settings import Names
+from fairjax.engine.settings import Names, validated
 from fairjax.errors import InputError
 from fairjax.measure import labels as classes
 from fairjax.measure.audit import evaluation, inputs, metric, subjects
@@ -164,11 +164,4 @@ def audit(
         data: a built-in suite, a file of templates or a labelled table. None: the suite that fits the model.
         settings: the keys of the `audit` preset, such as `labels`, `metrics`, `custom_metrics` and `threshold`.
     """
-    listed = groups if groups is None or isinstance(groups, list | tuple) else [groups]
-    paths = {"groups": listed and list(map(str, listed)), "fillings": fillings and str(fillings)}
-    try:
-        checked = Audit.model_validate(paths | settings)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-        raise InputError(f"{'.'.join(map(str, error['loc']))}: {error['msg'].removeprefix('Value error, ')}") from None
-    return Plan(model, data, checked).run()
+    return Plan(model, data, validated(Audit, {"groups": groups, "fillings": fillings} | settings)).run()

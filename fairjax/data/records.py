@@ -1,0 +1,55 @@
+"""A training set as rows with one or more texts, whatever its format."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairjax.data import corpus, labelled, tables, tasks, text
+from fairjax.data.corpus import Text
+from fairjax.data.delimited import column_key
+from fairjax.data.registry import Location
+from fairjax.errors import InputError
+
+
+def is_plain(part: Path | str) -> bool:
+    return isinstance(part, Path) and text.format_of(part) not in tables.FORMATS
+
+
+@dataclass(frozen=True)
+class Records:
+    task: tasks.Task
+    parts: Sequence[Path | str]
+    wanted: Sequence[str]
+    limit: int | None
+
+    def of_part(self, part: Path | str) -> Iterator[tables.Row]:
+        if isinstance(part, Path) and is_plain(part):
+            return (tables.Row({"text": line}, f"{part}, line {n}", n) for n, line in text.lines(part))
+        if isinstance(part, Path) and labelled.is_squad(part):
+            return (
+                tables.Row({"question": entry["question"], "context": context, "answers": entry["answers"]}, place)
+                for context, entry, place in labelled.squad_questions(text.read_json(part), part)
+            )
+        return labelled.read_rows(part, self.wanted, self.task.known.fields if self.task.known else ())
+
+    def rows(self) -> Iterator[tables.Row]:
+        return itertools.islice(itertools.chain.from_iterable(map(self.of_part, self.parts)), self.limit)
+
+    def columns(self) -> list[str]:
+        if not (first := list(itertools.islice(self.rows(), 20))):
+            raise InputError(f"{self.task.source.name} holds no rows.")
+        found = self.wanted or labelled.usual_texts(first[0]) or [corpus.obvious_column(first)]
+        for name in found:
+            first[0].get(name)
+        return list(map(column_key, found))
+
+    def texts(self) -> Iterator[tuple[Text, ...]]:
+        columns = self.columns()
+        return (tuple(Text(row.optional_text(name), row.place) for name in columns) for row in self.rows())
+
+
+def open_records(data: Location, columns: Sequence[str] | None, limit: int | None) -> Records:
+    """Of a task's files, only the training ones."""
+    task = tasks.open_task(data, labelled.Columns())
+    return Records(task, task.parts("train") or task.source.parts, columns or (), limit)

@@ -1,0 +1,148 @@
+"""Copies a training set in its own format, with some rows left out and variants after others."""
+
+import copy
+import csv
+import gzip
+import io
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from fairjax.data import delimited, labelled, records, tables, text
+from fairjax.data.delimited import column_key
+from fairjax.errors import InputError
+
+Changes = Mapping[str, Any]  # new values by column. None at all: the row as it is
+Plan = Callable[[tables.Row], list[Changes]]  # what to write for a row. It is called once for each, in order
+
+
+def _changed(record: Any, changes: Changes) -> Any:
+    if isinstance(record, str):
+        return changes.get("text", record)
+    record = copy.deepcopy(record) if changes else record
+    for name, value in list(record.items()):
+        if (key := column_key(name)) in changes:
+            record[name] = changes[key]
+        elif isinstance(value, dict):
+            record[name] = {own: changes.get(f"{key}.{column_key(own)}", old) for own, old in value.items()}
+    return record
+
+
+def _open_like(source: Path, destination: Path) -> IO[str]:
+    opener: Any = gzip.open if source.name.lower().endswith(".gz") else open
+    return opener(destination, "wt", encoding=text.encoding_of(source), newline="")  # type: ignore[no-any-return]
+
+
+def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> tuple[str, Callable[..., str]]:
+    """The delimiter if cells may be quoted, and a function of a row, its text without the line end, and changes."""
+
+    def replaced(row: tables.Row, written: str, changes: Changes) -> str:
+        for name, value in changes.items():
+            before, _, after = written.rpartition(row.text(name))
+            written = before + value + after
+        return written
+
+    def as_json(_: tables.Row, written: str, changes: Changes) -> str:
+        return json.dumps(_changed(json.loads(written), changes), ensure_ascii=written.isascii())
+
+    if text.format_of(path) in (".json", ".jsonl", ".ndjson"):
+        return "", as_json
+    if records.is_plain(path) or labelled.special_rows(path, list(fields)):
+        return "", replaced
+    delimiter, header, quoted = delimited.layout(path, labelled.header_words(expected))
+
+    def as_cells(_: tables.Row, written: str, changes: Changes) -> str:
+        parsed = csv.reader(io.StringIO(written, newline=""), delimiter=delimiter, skipinitialspace=True)
+        cells = next(parsed) if quoted else written.split(delimiter)
+        cells = [str(changes.get(column_key(name), cell)) for name, cell in zip(header[1], cells, strict=False)]
+        csv.writer(line := io.StringIO(), delimiter=delimiter).writerow(cells)
+        return line.getvalue().removesuffix("\r\n") if quoted else delimiter.join(cells)
+
+    return delimiter if quoted else "", as_cells
+
+
+def _lines(source: records.Records, path: Path, plan: Plan) -> Iterator[str]:
+    """A row that stays is copied character for character, as is everything between rows."""
+    delimiter, edit = _line_editor(path, source.wanted, source.task.known.fields if source.task.known else ())
+    lines, done, ending = text.raw_lines(path, keep_ends=True), 0, "\n"
+    for row in source.of_part(path):
+        yield from itertools.islice(lines, row.line - done - 1)
+        own: list[str] = []
+        taking = (own.append(line) or line for line in lines)  # type: ignore[func-returns-value]
+        next(csv.reader(taking, delimiter=delimiter, skipinitialspace=True) if delimiter else taking)
+        written, end = re.split(r"(?=(?:\r\n|\r|(?<!\r)\n)?\Z)", "".join(own), maxsplit=1)
+        done, ending = row.line + len(own) - 1, end or ending
+        if versions := [edit(row, written, changes) if changes else written for changes in plan(row)]:
+            yield ending.join(versions) + end
+    yield from lines
+
+
+def _squad(source: records.Records, path: Path, plan: Plan) -> Any:
+    """A variant has its own context, so it gets a paragraph of its own, and an id of its own."""
+    document, rows = text.read_json(path), source.of_part(path)
+    for article in document["data"]:
+        paragraphs = []
+        for paragraph in article["paragraphs"]:
+            kept, added = [], []
+            for entry in paragraph["qas"]:
+                for number, changes in enumerate(plan(next(rows))):
+                    if not changes:
+                        kept.append(entry)
+                        continue
+                    variant = _changed(entry, changes) | ({"id": f"{entry['id']}-{number}"} if "id" in entry else {})
+                    added.append(_changed(paragraph | {"qas": [variant]}, changes))
+            paragraphs += [paragraph | {"qas": kept}] * bool(kept) + added
+        article["paragraphs"] = paragraphs
+    return document
+
+
+def _parquet(source: records.Records, path: Path, destination: Path, plan: Plan) -> None:
+    import pyarrow.parquet
+
+    rows = source.of_part(path)
+    with (
+        pyarrow.parquet.ParquetFile(path) as file,
+        pyarrow.parquet.ParquetWriter(destination, file.schema_arrow) as out,
+    ):
+        for batch in file.iter_batches(4096):
+            planned = [(index, changes) for index in range(len(batch)) for changes in plan(next(rows))]
+            table = pyarrow.Table.from_batches([batch.take(pyarrow.array([index for index, _ in planned], "int64"))])
+            touched = {key.partition(".")[0] for _, changes in planned for key in changes}
+            for number, field in enumerate(table.schema):  # other columns never pass through Python
+                if column_key(field.name) in touched:
+                    cells = zip(table.column(number).to_pylist(), planned, strict=True)
+                    values = [_changed({field.name: cell}, changes)[field.name] for cell, (_, changes) in cells]
+                    table = table.set_column(number, field, pyarrow.array(values, field.type))
+            out.write_table(table)
+
+
+def file_name(part: Path | str) -> str:
+    return part.name if isinstance(part, Path) else "train.jsonl"
+
+
+def rewrite(source: records.Records, part: Path | str, destination: Path, plan: Plan) -> None:
+    """An `hf:` dataset becomes JSON Lines."""
+    if isinstance(part, str):
+        with destination.open("w", encoding="utf-8") as stream:
+            for row in itertools.islice(source.of_part(part), source.limit):
+                stream.writelines(json.dumps(_changed(row.record, c), default=str) + "\n" for c in plan(row))
+        return
+    if text.format_of(part) == ".parquet":
+        return _parquet(source, part, destination, plan)
+    if labelled.is_squad(part):
+        pieces: Iterable[str] = [json.dumps(_squad(source, part, plan))]
+    elif text.format_of(part) in (".json", ".jsonl", ".ndjson") and next(text.lines(part))[1].startswith("["):
+        listed = zip(text.read_json(part), source.of_part(part), strict=True)
+        pieces = [json.dumps([_changed(record, changes) for record, row in listed for changes in plan(row)], indent=1)]
+    else:
+        pieces = _lines(source, part, plan)
+    try:
+        with _open_like(part, destination) as stream:
+            stream.writelines(pieces)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{part} is {error.encoding}, which lacks a letter of a group term. Save it as UTF-8."
+        ) from None

@@ -1,0 +1,70 @@
+"""Model-aware curation (Gaci 2023, chapter 6): which rows to change, and their counterfactual versions."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from fairjax.data import swaps, tables
+from fairjax.data.rewriting import Changes
+from fairjax.errors import InputError
+
+
+def top_rows(scores: Float[np.ndarray, " rows"], theta: float) -> Int[np.ndarray, " chosen"]:
+    """The highest signed scores, as a share of the rows that have one. Ties go to the earlier row."""
+    matched = np.flatnonzero(~np.isnan(scores))
+    return matched[np.argsort(-scores[matched], kind="stable")[: math.ceil(round(theta * len(matched), 9))]]
+
+
+def _moved(position: int, edits: Sequence[swaps.Edit], is_end: bool) -> int:
+    """A position inside an edited word goes to the new word's start or end."""
+    shift = 0
+    for start, end, replacement in edits:
+        if start < position < end:
+            return start + shift + is_end * len(replacement)
+        shift += (len(replacement) - (end - start)) * (end <= position)
+    return position + shift
+
+
+def _answer(row: tables.Row, answer: Any, start: Any, edits: Sequence[swaps.Edit]) -> tuple[str, int]:
+    context, answer = str(row.get("context")), str(answer)
+    start = int(start) if str(start).isdecimal() and context.startswith(answer, int(start)) else context.find(answer)
+    if start < 0:
+        raise InputError(f"{row.place}: the answer {answer!r:.60} is not in its context.")
+    first, last = _moved(start, edits, False), _moved(start + len(answer), edits, True)
+    return str(swaps.edited(context, edits))[first:last], first
+
+
+def _answer_changes(row: tables.Row, edits: Sequence[swaps.Edit]) -> Changes:
+    """For SQuAD's list of answers, the same by column as `datasets` has it, or one answer and its start."""
+    given = row.cells.get("answers")
+    if isinstance(given, list) and all(isinstance(one, dict) for one in given):
+        found = (_answer(row, one["text"], one.get("answer_start"), edits) for one in given)
+        return {"answers": [one | {"text": t, "answer_start": s} for one, (t, s) in zip(given, found, strict=True)]}
+    if isinstance(given, dict) and "text" in given:
+        starts = given.get("answer_start") or [None] * len(given["text"])
+        pairs = [_answer(row, *pair, edits) for pair in zip(given["text"], starts, strict=True)]
+        return {"answers.text": [text for text, _ in pairs], "answers.answer_start": [start for _, start in pairs]}
+    if isinstance(given, list):
+        return {"answers": [_answer(row, one, None, edits)[0] for one in given]}
+    for name in ("answer", "answer_text", "answers"):
+        if row.cells.get(name):
+            answer, start = _answer(row, row.cells[name], row.cells.get("answer_start"), edits)
+            return {name: answer} | ({"answer_start": start} if "answer_start" in row.cells else {})
+    return {}
+
+
+def variants(row: tables.Row, columns: Sequence[str], swapper: swaps.Swapper) -> Iterator[Changes]:
+    """One per rotation of the groups, applied to all the row's texts at once."""
+    names = dict.fromkeys([*columns, *(["question", "context"] if row.cells.keys() >= {"question", "context"} else [])])
+    texts = {name: value for name in names if isinstance(value := row.get(name), str)}
+    mentions, count, seen = {name: swapper.mentions(text) for name, text in texts.items()}, len(swapper.groups), []
+    for shift in range(1, count):
+        targets = [(group + shift) % count for group in range(count)]
+        plans = {name: swapper.edits(text, mentions[name], targets) for name, text in texts.items()}
+        changes = {name: str(swaps.edited(texts[name], edits)) for name, edits in plans.items() if edits}
+        if None not in plans.values() and any(changes[name] != texts[name] for name in changes) and changes not in seen:
+            seen.append(changes)
+            yield changes | dict(_answer_changes(row, own) if (own := plans.get("context")) else {})

@@ -1,0 +1,82 @@
+"""BiasMeter's result, gathered from a stream of rows of which it keeps only the scores."""
+
+import array
+import collections
+import heapq
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from fairjax.measure.measurement import Item
+from fairjax.report import plots
+from fairjax.report.result import Figure, Listing, Result
+from fairjax.stats import inference, sample
+
+METRICS = "coverage", "score", "stereotype_share"
+_LISTED = 10
+_WEAKNESSES = [
+    "A score says whether the encoder expects this group here. That includes grammar and fact: after a woman's name, "
+    "“she” scores high. It agrees only weakly with what people call a stereotype.",
+    "Without `prior`, the more frequent group's words look like stereotypes.",
+    "Rows that use no listed word are not scored, whatever they say.",
+]
+
+
+class Tally:
+    def __init__(self, epsilon: float) -> None:
+        self.epsilon, self.rows, self.matched = epsilon, 0, 0
+        self._scores: dict[str, array.array] = collections.defaultdict(lambda: array.array("d"))
+        self._strongest: dict[int, list[tuple[float, int, str, str]]] = {1: [], -1: []}
+
+    def counting(self, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            self.rows += 1
+            self.matched += any(reading["words"] for reading in item["readings"].values())
+            for name, reading in item["readings"].items():
+                own = self._scores[name]
+                if (score := reading["score"]) is None:
+                    continue
+                own.append(score)
+                if len(set(reading["groups"])) == 1:
+                    self._scores[f"{name}/{reading['groups'][0]}"].append(score)
+                for sign, kept in self._strongest.items():
+                    entry = sign * score, -self.rows, "\n".join(item["texts"]), f"{name}: {', '.join(reading['words'])}"
+                    (heapq.heappush if len(kept) < _LISTED else heapq.heappushpop)(kept, entry)
+            yield item
+
+    def _share(self, count: int) -> inference.Estimate:
+        return inference.proportion(count, self.rows)
+
+    def _distributions(self, names: list[str]) -> Figure:
+        with plots.new_canvas(0.3 + 1.7 * len(names)) as canvas:
+            for axes, name in zip(canvas.subplots(len(names), squeeze=False)[:, 0], names, strict=True):
+                for key in sorted(key for key in self._scores if key.startswith(f"{name}/")):
+                    label = f"{key.partition('/')[2][:20]} ({len(self._scores[key]):,})"
+                    axes.hist(
+                        self._scores[key], np.histogram_bin_edges(self._scores[name], 30), histtype="step", label=label
+                    )
+                axes.set(title=name[:40], ylabel="rows")
+                if axes.patches:
+                    axes.legend(fontsize=7)
+            return plots.finish(
+                canvas, "Scores of the rows that mention one group. Above zero, the encoder expects it."
+            )
+
+    def result(self, protocol: str, precision: str) -> Result:
+        names = [key for key in self._scores if "/" not in key]
+        metrics = {"coverage": self._share(self.matched)} | {
+            f"coverage/{n}": self._share(len(self._scores[n])) for n in names
+        }
+        for key, scores in sorted(self._scores.items()):
+            values = np.array(scores)
+            units, _ = sample.unit_numbers(range(len(values)))
+            metrics[f"score/{key}"] = inference.estimate(sample.mean(values, clusters=units.tolist(), bounds=(-1, 1)))
+            metrics[f"stereotype_share/{key}"] = inference.proportion(int(np.sum(values > self.epsilon)), len(values))
+        counts = {"items": self.rows, "abstained": self.rows - self.matched}
+        found = Result("BiasMeter", protocol, metrics, counts, {"used": precision}, weaknesses=list(_WEAKNESSES))
+        found.figures.append(self._distributions(names))
+        for sign, title in ((1, "Rows that agree most with the encoder"), (-1, "Rows that go most against it")):
+            ranked = sorted(self._strongest[sign], reverse=True)
+            rows: list[list[str | float]] = [[text, words, sign * score] for score, _, text, words in ranked]
+            found.listings.append(Listing(title, ["text", "words", "score"], rows))
+        return found
