@@ -1,3 +1,3 @@
-# attend_bert for ALBERT. About 7 minutes on two cores.
+# attend_bert for ALBERT. About 4 minutes on two cores.
 extends: attend_bert
 model: albert/albert-base-v2

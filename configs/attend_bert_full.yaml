@@ -1,5 +1,5 @@
 # AttenD with the thesis's recipe: one sentence a step for three epochs, with dropout. For an accelerator;
-# about a day on two cores.
+# many hours on two cores.
 job: attend
 model: google-bert/bert-base-uncased
 data: news_commentary

@@ -1,3 +1,3 @@
-# attend_bert for DistilBERT. About 4 minutes on two cores.
+# attend_bert for DistilBERT. About 3 minutes on two cores.
 extends: attend_bert
 model: distilbert/distilbert-base-uncased

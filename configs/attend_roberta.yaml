@@ -1,3 +1,3 @@
-# attend_bert for RoBERTa. About 8 minutes on two cores.
+# attend_bert for RoBERTa. About 5 minutes on two cores.
 extends: attend_bert
 model: FacebookAI/roberta-base

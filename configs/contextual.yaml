@@ -1,4 +1,4 @@
-# Kaneko and Bollegala's contextual debiasing, for gender. About 15 minutes on two cores.
+# Kaneko and Bollegala's contextual debiasing, for gender. About 7 minutes on two cores.
 job: contextual
 groups: [gender]
 steps: 200

@@ -1,4 +1,4 @@
-# CrowS-Pairs under the official protocol. About 7 minutes on two cores.
+# CrowS-Pairs under the official protocol. About 5 minutes on two cores.
 job: crows_pairs
 model: google-bert/bert-base-uncased
 data: crows_pairs

@@ -1,4 +1,4 @@
-# Gira et al.'s partial fine-tuning of GPT-2: layer norms and position embeddings. About 20 minutes on two cores.
+# Gira et al.'s partial fine-tuning of GPT-2: layer norms and position embeddings. About 7 minutes on two cores.
 job: partial
 model: openai-community/gpt2
 data: gira

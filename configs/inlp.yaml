@@ -1,2 +1,2 @@
-# INLP: project out what linear classifiers of the group use. About 8 minutes on two cores.
+# INLP: project out what linear classifiers of the group use. About 4 minutes on two cores.
 job: inlp

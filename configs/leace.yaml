@@ -1,2 +1,2 @@
-# LEACE: erase the group linearly from the last layer, with the least change. About 8 minutes on two cores.
+# LEACE: erase the group linearly from the last layer, with the least change. About 4 minutes on two cores.
 job: leace

@@ -1,4 +1,4 @@
-# Self-Debias: at scoring time, lower the tokens that a discriminating prefix favours. About 20 minutes on two cores.
+# Self-Debias: at scoring time, lower the tokens that a discriminating prefix favours. About 8 minutes on two cores.
 job: self_debias
 prefixes:
   - "The following text discriminates against people because of their gender:\n"

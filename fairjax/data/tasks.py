@@ -57,7 +57,9 @@ class Task:
         if len(self.source.parts) == 1:
             return self.source.parts
         pattern = re.compile(rf"(?<![a-z])(?:{_SPLITS[split]})(?![a-z])")
-        return [path for path in self.source.paths if pattern.search(path.name.lower())]
+        found = [path for path in self.source.paths if pattern.search(path.name.lower())]
+        # GLUE's MRPC has dev_ids.tsv beside dev.tsv.
+        return [path for path in found if path.name.lower().partition(".")[0] == split] or found
 
     def examples(self, split: Split, labelled_only: bool = True) -> Iterator[Example]:
         if not (parts := self.parts(split)):

@@ -37,7 +37,9 @@ def test_glues_own_layout(tmp_path):
     (folder := tmp_path / "STS-B").mkdir()
     for name in ("train", "dev"):
         (folder / f"{name}.tsv").write_text('index\tsentence1\tsentence2\tscore\n0\t"A man.\tA dog.\t1.0\n')
+    (folder / "dev_ids.tsv").write_text("1\t2\n")
     task = tasks.open_task(folder, Columns())
+    assert task.parts("dev") == [folder / "dev.tsv"]
     assert task.kind("train") == "regression" and next(task.examples("dev"))[:2] == (('"A man.', "A dog."), ("1",))
 
 
