@@ -1,8 +1,7 @@
-# Every method on DistilBERT, briefly trained, beside its controls. About 25 minutes on two cores.
+# Every method on DistilBERT, briefly trained, beside its controls. About 20 minutes on two cores.
 job: contest
 model: distilbert/distilbert-base-uncased
 methods: [attend_bert, cda, contextual, equalise, input_erasure, sent_debias, inlp, leace, self_debias]
 data: news_commentary
 steps: 60
-retraining_steps: 30
 quality_limit: 50

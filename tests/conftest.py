@@ -1,5 +1,9 @@
 import os
 
+# Before PyTorch loads: its idle threads spin, on the core that the other worker needs.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import jax
 import pytest
 from hypothesis import settings
@@ -38,6 +42,15 @@ def no_downloads_beside_a_local_copy(monkeypatch):
 
     if os.environ.get("FAIRJAX_DATA"):
         monkeypatch.setattr(registry, "_download", from_loopback_only)
+
+
+@pytest.fixture(scope="module")
+def quick_compiles():
+    """For modules that run only small models, and so spend their time compiling."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+    jax.clear_caches()  # other modules compare bit for bit with new processes
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from tests import support
 
 def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # times are not judged
     monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
     command = [sys.executable, "-m", "benchmarks.speed", "--quick", f"--output={tmp_path}"]
     done = subprocess.run(command, cwd=support.ROOT, capture_output=True, text=True)

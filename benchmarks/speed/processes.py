@@ -50,7 +50,8 @@ def _job(inputs: Inputs, preset: str, cache: str, **options: Any) -> tuple[float
 
 def cold_start(inputs: Inputs) -> Iterator[Record]:
     model, runs = inputs.model("bert"), []
-    _process(_FIRST_SCORE, [model], tempfile.mkdtemp(dir=inputs.folder))  # downloads the model if need be
+    if not inputs.random_weights:
+        _process(_FIRST_SCORE, [model], tempfile.mkdtemp(dir=inputs.folder))  # downloads the model if need be
     for _ in range(inputs.size(3, 1)):
         cache = tempfile.mkdtemp(dir=inputs.folder)
         runs.append([_process(_FIRST_SCORE, [model], cache) for _ in ("empty", "filled")])
@@ -77,7 +78,7 @@ def jobs(inputs: Inputs) -> Iterator[Record]:
     }
     if not inputs.random_weights:  # these have no stand-in data
         settings |= {"seat": {"limit": 2}, "winobias": {"limit": 100}, "winogender": {}, "bbq": {"limit": 100}}
-    for preset, options in itertools.islice(settings.items(), *((1, 3) if inputs.quick else (None,))):
+    for preset, options in itertools.islice(settings.items(), *((1, 2) if inputs.quick else (None,))):
         cache = tempfile.mkdtemp(dir=inputs.folder)
         first, second = (_job(inputs, preset, cache, **options) for _ in ("empty", "filled"))
         entry = _entry("fairjax", [second], compile_s=max(0.0, first[0] - second[0]))

@@ -113,7 +113,7 @@ def _terminal_table(title: str | None, header: list[str], rows: list[list[str]])
 
 
 def print_summary(document: Document, console: Console) -> None:
-    console.print(Text(f"{document['title']} ({document['protocol']})", style="bold"))
+    console.print(Text(f"{document['title']} ({document['protocol']})", style="bold"), soft_wrap=True)
     if texts := document["details"].get("texts"):
         table = Table(*texts["columns"], box=box.SIMPLE_HEAD, show_lines=True, show_edge=False)
         for row in texts["rows"]:

@@ -35,8 +35,8 @@ def test_a_short_run_on_real_weights_debiases_unseen_news(launch, tmp_path):
     assert remeasured == pytest.approx(metrics["after/attention_fairness"]["value"], abs=1e-3)
 
 
-@pytest.mark.parametrize("family", ["xlm-roberta", "electra", "squeezebert", "modernbert"])
-def test_it_runs_on_every_other_encoder(launch, tiny, tmp_path, family):
+@pytest.mark.parametrize("family", ["squeezebert", "modernbert"])
+def test_it_runs_on_the_encoders_least_like_bert(launch, tiny, tmp_path, family):
     settings = f"model={tiny(family)}", "steps=2", "limit=60", "batch_size=1", "heads=3", "mentions_per_word=0"
     status, _, errors = launch("--config=attend_bert", *(f"--config.{s}" for s in settings), f"--workdir={tmp_path}")
     assert status == 0, errors

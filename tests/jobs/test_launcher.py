@@ -13,6 +13,7 @@ from fairjax.report.summary import split_side
 from tests import support
 from tests.support import options
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 MEASURED = ["evaluation_limit=6", "quality_limit=3", "limit=100"]
 SMALL = {
     **{job: [*MEASURED, "steps=2"] for job in ("partial", "cda", "contextual", "equalise")},
@@ -26,7 +27,6 @@ SMALL = {
     "biasmeter": ["limit=100"],
     "curate": ["limit=100"],
     "curation_trial": ["limit=100", "steps=2", "audit.limit=4"],
-    "finetune": ["limit=30", "steps=2", "evaluation_limit=9"],
     "subgroup_auc": ["limit=200", "minimum_size=2"],
 }
 FAMILIES = {"attend_roberta": "roberta", "attend_albert": "albert", "attend_distilbert": "distilbert"}
@@ -34,7 +34,10 @@ LABELS = dict.fromkeys(["audit", "sentiment_gap", "evaluate"], ("negative", "pos
 LABELS |= {"nli_bias": ("neutral", "entailment", "contradiction"), "subgroup_auc": ("normal", "toxic")}
 
 
-@pytest.mark.parametrize("preset", [name for name in presets.available() if name != "compare"])
+RUN_ELSEWHERE = "compare", "attend_bert", "debias_gpt2", "leace", "finetune"  # each has a longer test of its own
+
+
+@pytest.mark.parametrize("preset", [name for name in presets.available() if name not in RUN_ELSEWHERE])
 def test_every_preset_runs(launch, tiny, tmp_path, preset):
     job = config.resolve(preset)
     model = tiny("gpt2" if "gpt2" in job.model else FAMILIES.get(preset, "bert"))
@@ -44,11 +47,9 @@ def test_every_preset_runs(launch, tiny, tmp_path, preset):
     small = options(f"model={model}", *SMALL.get(job.job, ["limit=6"]))
     if job.job in ("cda", "contextual", "equalise", "contest"):  # enough news to mention every bias type
         small += options("limit=2000")
-    if job.job == "contest":  # the usual ranks would leave nothing of a small model
-        methods = ", ".join(entry if isinstance(entry, str) else entry["extends"] for entry in job.methods)
-        methods = methods.replace("inlp", "{extends: inlp, rounds: 1}")
-        methods = methods.replace("input_erasure", "{extends: input_erasure, components: 2}")
-        small += options(f"methods=[{methods}]", "retraining_steps=null")
+    if job.job == "contest":  # each method has a run of its own here
+        assert len(job._entrants()) > 7
+        small += options("methods=[{extends: sent_debias, texts_per_type: 20}]")
     status, output, errors = launch(f"--config={preset}", *small, f"--workdir={tmp_path}")
     assert status == 0, errors
     document = support.result(tmp_path)
@@ -57,15 +58,15 @@ def test_every_preset_runs(launch, tiny, tmp_path, preset):
     assert all(entry["hash"] for role, entry in document["inputs"].items() if role.endswith("data"))
     assert all(set(metric) == {"value", "low", "high", "n"} for metric in document["metrics"].values())
     measured = {split_side(name)[1].partition("/")[0] for name in document["metrics"]}
-    depends_on_the_task = preset in ("audit", "evaluate", "finetune", "curation_trial")
+    depends_on_the_task = preset in ("audit", "evaluate", "curation_trial")
     assert measured < set(job.metric_names()) if depends_on_the_task else measured == set(job.metric_names())
     assert len(support.items(tmp_path)) == document["counts"]["items"]
     page = (tmp_path / "report.html").read_text()
     assert "data:image/svg+xml" in page and not re.search("https?://|<script", page)
-    trains = isinstance(job, MethodJob) or preset == "finetune"
+    trains = isinstance(job, MethodJob)
     expected = {"result.json", "items.jsonl", "report.html", "config.yaml"} | ({"model"} if trains else set())
     assert {path.name for path in tmp_path.iterdir()} - {".lock", "delta.safetensors", "curated"} == expected
-    if trains and job.job not in ("attend", "finetune"):
+    if trains and job.job != "attend":
         saved, measured = fairjax.load(tmp_path), document["metrics"]
         again = fairjax.perplexity(saved, limit=3).metrics["perplexity"].value
         assert again != measured["before/perplexity"]["value"]
