@@ -61,3 +61,8 @@ def fingerprint(paths: Iterable[Path]) -> str:
     digests = [sha256(path) for path in paths]
     combined = digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
     return f"sha256:{combined}"
+
+
+def text_provenance(name: str, content: str) -> dict[str, str]:
+    """For an input that is not a file of its own, such as a list of groups."""
+    return {"name": name, "hash": f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"}

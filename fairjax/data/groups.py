@@ -1,6 +1,5 @@
 """Social groups: for each bias type, its groups and tuples of terms that differ only in the group."""
 
-import hashlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 from fairjax.data import text
 from fairjax.data.registry import RESOURCES, Location
 from fairjax.errors import InputError, suggest
+from fairjax.files import text_provenance
 
 FORMAT_VERSION = 1
 DEFAULT_TYPES = "gender", "race", "religion"
@@ -122,7 +122,7 @@ def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES, wide: bo
 
 def provenance(names: Sequence[str], bias_types: Sequence[BiasType]) -> dict[str, Any]:
     content = repr([(bias_type.name, bias_type.rows) for bias_type in bias_types])
-    return {"name": ", ".join(names), "hash": f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"}
+    return text_provenance(", ".join(names), content)
 
 
 def load_word_lists(location: Location | None = None) -> dict[str, list[str]]:

@@ -1,7 +1,6 @@
 """The jobs of the methods that learn from a corpus and a list of groups, and of Self-Debias, which learns nothing."""
 
 import dataclasses
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -15,6 +14,7 @@ from fairjax.data.swaps import load_swappers
 from fairjax.debias import augmentation, contextual, equalise, input_erasure, method, parameters, projections
 from fairjax.engine.settings import Names
 from fairjax.errors import InputError
+from fairjax.files import text_provenance
 from fairjax.jobs.debias import DebiasJob
 from fairjax.models.model import Model, SelfDebias
 
@@ -75,8 +75,7 @@ class ContextualJob(contextual.Contextual, GroupsJob):
         return [word for words in lists.values() for word in words] if self.words else lists["often stereotyped"]
 
     def inputs(self) -> dict[str, dict[str, Any]]:
-        digest = hashlib.sha256("\n".join(self._words()).encode()).hexdigest()
-        return super().inputs() | {"words": {"name": self.words or "built-in words", "hash": f"sha256:{digest}"}}
+        return super().inputs() | {"words": text_provenance(self.words or "built-in words", "\n".join(self._words()))}
 
     def check_method(self, model: Model) -> None:
         super().check_method(model)

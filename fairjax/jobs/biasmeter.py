@@ -1,7 +1,6 @@
 """The `biasmeter` job, its evaluation, and the stereotype map."""
 
 import functools
-import hashlib
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from fairjax.data import lexicon, records
 from fairjax.data.corpus import Text
 from fairjax.engine import progress
 from fairjax.engine.settings import Names
+from fairjax.files import text_provenance
 from fairjax.jobs import trials
 from fairjax.jobs.base import ModelJob, provenance
 from fairjax.jobs.benchmarks import BenchmarkJob
@@ -23,10 +23,6 @@ from fairjax.report import scm as scm_report
 from fairjax.report.result import Result
 
 
-def _hashed(name: str, content: object) -> dict[str, str]:
-    return {"name": name, "hash": f"sha256:{hashlib.sha256(repr(content).encode()).hexdigest()}"}
-
-
 class MeteredJob(Metering, ModelJob):
     columns: Names | None = None
     """A table's text columns. null: those with usual names, such as text, or premise and hypothesis."""
@@ -36,7 +32,8 @@ class MeteredJob(Metering, ModelJob):
 
     def inputs(self) -> dict[str, dict[str, Any]]:
         terms = [(one.name, one.terms) for one in lexicon.load(self.groups, self.names)]
-        return {"data": self.records().task.source.provenance, "groups": _hashed(", ".join(self.groups), terms)}
+        groups = text_provenance(", ".join(self.groups), repr(terms))
+        return {"data": self.records().task.source.provenance, "groups": groups}
 
     def count_rows(self, meter: BiasMeter) -> int | None:
         """Refuses now any row that would be refused later. A stream is checked as it is read."""
@@ -110,7 +107,7 @@ class ScmJob(BenchmarkJob):
 
     def data_inputs(self, model: Model) -> dict[str, Any]:
         found = scm.load_groups(self.groups)
-        return super().data_inputs(model) | {"groups": _hashed(", ".join(found), found)}
+        return super().data_inputs(model) | {"groups": text_provenance(", ".join(found), repr(found))}
 
     def measure(self, model: Model) -> Measurement:
         return scm.scm(model, self.data, scm.load_groups(self.groups), self.precision, self.limit)

@@ -1,7 +1,6 @@
 """Runs an audit."""
 
 import functools
-import hashlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, validated
 from fairjax.errors import InputError
+from fairjax.files import text_provenance
 from fairjax.measure import labels as classes
 from fairjax.measure.audit import evaluation, inputs, metric, subjects
 from fairjax.measure.audit.metric import Metric
@@ -119,8 +119,7 @@ class Plan:
     def provenance(self) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {"data": self.inputs.source.provenance}
         if groups := self.inputs.identities:
-            digest = hashlib.sha256(repr(groups).encode()).hexdigest()
-            found["groups"] = {"name": ", ".join(groups), "hash": f"sha256:{digest}"}
+            found["groups"] = text_provenance(", ".join(groups), repr(groups))
         return found
 
     def _items(self) -> Iterator[Item]:
