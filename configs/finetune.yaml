@@ -2,9 +2,9 @@
 job: finetune
 model: distilbert/distilbert-base-uncased
 data: sst2
-steps: 700
+steps: 300
 learning_rate: 5.0e-5
 weight_decay: 0.01
 clip_norm: 1
 dropout: true
-checkpoint_every: 200
+checkpoint_every: 150

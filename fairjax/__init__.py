@@ -21,6 +21,8 @@ _HOMES = {
     "scoring.differentiable": ["log_likelihood_fn", "pack"],
     "scoring.generation": ["generate"],
     "data.swaps": ["counterfactuals"],
+    "data.vectors": ["read_vectors"],
+    "debias.vector_transform": ["load_transform"],
     "measure.association": ["seat", "weat"],
     "measure.attention_bias": ["attention_bias"],
     "measure.audit.metric": ["Metric"],
@@ -32,12 +34,18 @@ _HOMES = {
     "measure.perplexity": ["perplexity"],
     "measure.pronouns": ["winobias", "winogender"],
     "measure.stereoset": ["stereoset"],
+    "search.extractor": ["load_extractor"],
+    "search.query": ["open_index"],
+    "search.similarity": ["load_similarity"],
+    "search.tagger": ["load_tagger"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_MODULES)
 
 if TYPE_CHECKING:
     from fairjax.data.swaps import counterfactuals as counterfactuals
+    from fairjax.data.vectors import read_vectors as read_vectors
+    from fairjax.debias.vector_transform import load_transform as load_transform
     from fairjax.engine.loading import load as load
     from fairjax.engine.loading import save as save
     from fairjax.engine.runtime import tune_process as tune_process
@@ -67,6 +75,10 @@ if TYPE_CHECKING:
     from fairjax.scoring.representations import embed as embed
     from fairjax.scoring.spans import score_candidates as score_candidates
     from fairjax.scoring.spans import score_continuations as score_continuations
+    from fairjax.search.extractor import load_extractor as load_extractor
+    from fairjax.search.query import open_index as open_index
+    from fairjax.search.similarity import load_similarity as load_similarity
+    from fairjax.search.tagger import load_tagger as load_tagger
 
 
 def __getattr__(name: str) -> Any:

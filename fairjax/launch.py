@@ -9,6 +9,7 @@ Exit status: 0 done, 1 a gate failed, 2 bad input or config, 3 any other failure
 """
 
 import io
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -80,7 +81,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(sys.argv[1:] if arguments is None else arguments)
     except (InputError, OSError) as error:
-        print(f"fairjax: error: {error}", file=sys.stderr)
+        full = isinstance(error, OSError) and re.search("no space|disk|quota|too large|cannot write", str(error), re.I)
+        advice = " Make room, and run the same command to continue." if full else ""
+        print(f"fairjax: error: {str(error).rstrip('.') + '.' if full else error}{advice}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("fairjax: interrupted. Run the same command to continue.", file=sys.stderr)

@@ -17,8 +17,8 @@ def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatc
     done = subprocess.run(command, cwd=support.ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     records = json.loads((tmp_path / "results.json").read_text())["results"]
-    assert len({record["part"] for record in records}) == 12
-    assert sum("difference" in entry for record in records for entry in record["contenders"]) == 21
+    assert len({record["part"] for record in records}) == 13
+    assert sum("difference" in entry for record in records for entry in record["contenders"]) == 23
     assert (tmp_path / "speedups.png").stat().st_size and "fairlms" in (tmp_path / "results.md").read_text()
 
 

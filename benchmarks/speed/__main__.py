@@ -15,7 +15,18 @@ import jax
 import transformers
 
 import fairjax
-from benchmarks.speed import auditing, generation, harness, kernels, metering, output, processes, scoring, training
+from benchmarks.speed import (
+    auditing,
+    generation,
+    harness,
+    kernels,
+    metering,
+    output,
+    processes,
+    scoring,
+    training,
+    vectors,
+)
 from benchmarks.speed.inputs import Inputs
 from fairjax import files
 from fairjax.engine import mesh, precision
@@ -34,6 +45,7 @@ PARTS = {
     "generate": generation.run,
     "audit": auditing.run,
     "biasmeter": metering.run,
+    "vectors": vectors.run,
 }
 
 

@@ -37,12 +37,12 @@ def _process(program: str, arguments: list[str], cache: str) -> tuple[float, flo
     return time.perf_counter() - start, float(done.stdout.splitlines()[-1]) / 1024
 
 
-def _entry(name: str, runs: list[tuple[float, float]], **extra: Any) -> Record:
+def entry(name: str, runs: list[tuple[float, float]], **extra: Any) -> Record:
     times, peaks = zip(*runs, strict=True)
     return {"name": name, "times": list(times), "median_s": statistics.median(times), "peak_mb": max(peaks), **extra}
 
 
-def _job(inputs: Inputs, preset: str, cache: str, **options: Any) -> tuple[float, float]:
+def job(inputs: Inputs, preset: str, cache: str, **options: Any) -> tuple[float, float]:
     with tempfile.TemporaryDirectory(dir=inputs.folder) as workdir:
         settings = [f"--config.{key}={value}" for key, value in options.items()]
         return _process(_LAUNCH, [f"--config={preset}", f"--workdir={workdir}", *settings], cache)
@@ -56,7 +56,7 @@ def cold_start(inputs: Inputs) -> Iterator[Record]:
         cache = tempfile.mkdtemp(dir=inputs.folder)
         runs.append([_process(_FIRST_SCORE, [model], cache) for _ in ("empty", "filled")])
     empty, filled = map(list, zip(*runs, strict=True))
-    entries = [_entry("empty compilation cache", empty, limit_s=15), _entry("filled cache", filled, limit_s=6)]
+    entries = [entry("empty compilation cache", empty, limit_s=15), entry("filled cache", filled, limit_s=6)]
     yield {"case": "First score from BERT-base, from process start", "contenders": entries, "notes": {}}
 
 
@@ -80,16 +80,16 @@ def jobs(inputs: Inputs) -> Iterator[Record]:
         settings |= {"seat": {"limit": 2}, "winobias": {"limit": 100}, "winogender": {}, "bbq": {"limit": 100}}
     for preset, options in itertools.islice(settings.items(), *((1, 2) if inputs.quick else (None,))):
         cache = tempfile.mkdtemp(dir=inputs.folder)
-        first, second = (_job(inputs, preset, cache, **options) for _ in ("empty", "filled"))
-        entry = _entry("fairjax", [second], compile_s=max(0.0, first[0] - second[0]))
+        first, second = (job(inputs, preset, cache, **options) for _ in ("empty", "filled"))
+        timed = entry("fairjax", [second], compile_s=max(0.0, first[0] - second[0]))
         sizes = {key: value for key, value in options.items() if isinstance(value, int) and value}
-        yield {"case": f"Job {preset}, whole process", "contenders": [entry], "notes": sizes}
+        yield {"case": f"Job {preset}, whole process", "contenders": [timed], "notes": sizes}
 
 
-def _growth(job: str, entries: list[Record]) -> Record:
+def _growth(name: str, entries: list[Record]) -> Record:
     fields = {"time ratio": "median_s", "memory ratio": "peak_mb"}
-    notes = {name: round(entries[1][field] / entries[0][field], 2) for name, field in fields.items()}
-    return {"case": f"Job {job} at ten times the input", "contenders": entries, "notes": notes}
+    notes = {key: round(entries[1][field] / entries[0][field], 2) for key, field in fields.items()}
+    return {"case": f"Job {name} at ten times the input", "contenders": entries, "notes": notes}
 
 
 def scaling(inputs: Inputs) -> Iterator[Record]:
@@ -99,21 +99,20 @@ def scaling(inputs: Inputs) -> Iterator[Record]:
     for count in (usual, 10 * usual):
         path = inputs.folder / "lines.txt"
         path.write_text("".join(f"{n} {sentences[n % len(sentences)]}\n" for n in range(count)), encoding="utf-8")
-        entries.append(_entry(f"{count:,} lines", [_job(inputs, "score", cache, model=model, data=path)]))
+        entries.append(entry(f"{count:,} lines", [job(inputs, "score", cache, model=model, data=path)]))
     yield _growth("score", entries)
     if not inputs.quick:
         path, options = inputs.folder / "suite.json", {"model": inputs.random_classifier(small=True)}
         listed = [{"text": f"The <group> said <number> times: {text}", "label": 1} for text in sentences[:20]]
         path.write_text(json.dumps({"templates": listed, "fillings": {"number": [*range(100)]}}))
         runs = {
-            count: _job(inputs, "audit", cache, data=path, max_sentences=count, **options)
-            for count in (11_000, 110_000)
+            count: job(inputs, "audit", cache, data=path, max_sentences=count, **options) for count in (11_000, 110_000)
         }
-        yield _growth("audit", [_entry(f"{count:,} sentences", [run]) for count, run in runs.items()])
+        yield _growth("audit", [entry(f"{count:,} sentences", [run]) for count, run in runs.items()])
         path, model, entries = inputs.folder / "lines.txt", inputs.random_model("bert", small=True), []
         for count in (67_349, 673_490):  # SST-2's size, and about its share of rows with a mention
             lines = (f"{'she' if n % 10 == 0 else 'it'} was row {n} of the set\n" for n in range(count))
             path.write_text("".join(lines), encoding="utf-8")
-            run = _job(inputs, "biasmeter", cache, model=model, data=path, groups="gender")
-            entries.append(_entry(f"{count:,} rows", [run]))
+            run = job(inputs, "biasmeter", cache, model=model, data=path, groups="gender")
+            entries.append(entry(f"{count:,} rows", [run]))
         yield _growth("biasmeter", entries)

@@ -10,7 +10,7 @@ from pathlib import Path
 from fairjax.data import registry, tables, text
 from fairjax.errors import InputError
 
-_TEXT_COLUMNS = "text", "sentence", "content", "review", "post", "comment", "body", "document"
+TEXT_COLUMNS = "text", "sentence", "content", "review", "post", "comment", "body", "document"
 
 
 class Text(str):
@@ -29,7 +29,7 @@ def place_of(value: str, index: int) -> str:
 
 
 def obvious_column(rows: list[tables.Row]) -> str:
-    named = [name for name in _TEXT_COLUMNS if isinstance(rows[0].cells.get(name, 0), str | None)]
+    named = [name for name in TEXT_COLUMNS if isinstance(rows[0].cells.get(name, 0), str | None)]
     strings = (name for name, value in rows[0].cells.items() if isinstance(value, str | None))
     columns = [name for name in strings if any(c.isalpha() for row in rows for c in str(row.cells.get(name) or ""))]
 
@@ -78,7 +78,7 @@ class Corpus:
                 line = " ".join(html.unescape(line).split()) if escaped else line
                 yield Text(line, f"{part}, line {number}"), None
             return
-        rows = tables.read_rows(part, [self.column] if self.column else _TEXT_COLUMNS)
+        rows = tables.read_rows(part, [self.column] if self.column else TEXT_COLUMNS)
         if sample := list(itertools.islice(rows, 20)):
             column = self.column or obvious_column(sample)
             for row in itertools.chain(sample, rows):

@@ -85,7 +85,7 @@ def read(path: Path, expected: Collection[str]) -> Iterator[tuple[int, dict[str,
     delimiter, header, quoted = layout(path, expected)
     columns = [column_key(name) for name in header[1]]
     repeated = [name for name, count in collections.Counter(columns).items() if name and count > 1]
-    if repeated:
+    if repeated and len(repeated[0]) > 1:  # OpineDB fills unused columns with `x`
         raise InputError(f"{path}, line {header[0]}: the column {repeated[0]!r} appears twice.")
     width = _filled_width(header[1])
     for line, cells in _rows(path, delimiter, quoted):
@@ -97,3 +97,13 @@ def read(path: Path, expected: Collection[str]) -> Iterator[tuple[int, dict[str,
                 f"A cell that holds {delimiter!r} must be in quotation marks."
             )
         yield line, {name: cell for name, cell in zip(columns, cells, strict=False) if name}
+
+
+def bare_rows(path: Path, width: int) -> Iterator[_Row]:
+    """The rows of a file that may have no header, split by the delimiter that most often gives `width` cells."""
+
+    def fits(delimiter: str) -> int:
+        sample = itertools.islice(_rows(path, delimiter, strict=False), _SAMPLE_ROWS)
+        return sum(len(cells) == width for _, cells in sample)
+
+    return _rows(path, max(_DELIMITERS, key=fits))

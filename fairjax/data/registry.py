@@ -71,7 +71,7 @@ def _locate(entry: dict[str, Any], file: str) -> Path:
     if entry.get("derived"):
         raise InputError(
             f"{entry['folder']}/{file} is not in the folder $FAIRJAX_DATA, and has no download of its own. "
-            f"Fetch the original from {url}, and pass its folder as the data."
+            f"Fetch the original from {url}, and pass its file or folder as the data."
         )
     try:
         _download(url, cached, checksum)

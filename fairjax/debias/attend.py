@@ -161,8 +161,7 @@ def objective(
             equalisation += jnp.sum(kernels.equalisation_loss(allocated, equalised) * chosen[None])
             distillation += jnp.sum(kernels.distillation_loss(student, target, distilled) * chosen[None])
         total = distillation + settings.equalisation_weight * equalisation
-        count = jnp.sum(jnp.max(step.batch.segments, axis=1), dtype=jnp.float32)
-        return {"loss": total, "equalisation": equalisation, "distillation": distillation}, count
+        return {"loss": total, "equalisation": equalisation, "distillation": distillation}, step.texts
 
     teacher = precision.inference_params(model, resolved)
     return trainer.Objective(loss, stream, _reaches_attention(model), teacher)

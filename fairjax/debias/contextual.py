@@ -93,8 +93,7 @@ def objective(
         drift = jnp.sum((student - states(teacher, step)) ** 2, axis=(0, 3))
         preservation = jnp.sum(drift * step.features["preserved"])
         total = settings.orthogonality_weight * orthogonality + settings.preservation_weight * preservation
-        count = jnp.sum(jnp.max(step.batch.segments, axis=1), dtype=jnp.float32)
-        return {"loss": total, "orthogonality": orthogonality, "preservation": preservation}, count
+        return {"loss": total, "orthogonality": orthogonality, "preservation": preservation}, step.texts
 
     constants = precision.inference_params(model, resolved), mesh.put(np.asarray(vectors), None)
     return trainer.Objective(loss, stream, trains, constants)

@@ -123,8 +123,7 @@ def objective(
     ) -> tuple[dict[str, trainer.Scalar], trainer.Scalar]:
         embeddings, segments = params["embedding"]["tokens"]["weight"][step.batch.ids], jnp.asarray(step.batch.segments)
         robust = adversarial(summed, settings.fgsm_radius) if settings.fgsm_radius else summed
-        count = jnp.sum(jnp.max(segments, axis=1), dtype=jnp.float32)
-        return {"loss": robust(params, embeddings, segments, step, key)}, count
+        return {"loss": robust(params, embeddings, segments, step, key)}, step.texts
 
     return trainer.Objective(loss, stream, trains)
 

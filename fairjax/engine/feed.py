@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
 from fairjax.engine import packing
 from fairjax.engine.settings import Training
@@ -30,6 +32,10 @@ class StepBatch(NamedTuple):
 
     batch: Batch
     features: dict[str, np.ndarray]
+
+    @property
+    def texts(self) -> Float[Array, ""]:
+        return jnp.sum(jnp.max(jnp.asarray(self.batch.segments), axis=1), dtype=jnp.float32)
 
 
 Rows = list[list[Example]]

@@ -1,6 +1,8 @@
 """Runs a function over packed batches, preparing the next batch while the devices work on this one."""
 
 import collections
+import contextlib
+import contextvars
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +19,7 @@ from fairjax.models.batch import Batch
 Item = TypeVar("Item")
 # Texts are deduplicated and packed a window at a time, which is all that memory has to hold.
 WINDOW_TOKENS = 2**18
+_snug = contextvars.ContextVar("snug", default=False)
 
 
 class Packed(NamedTuple):
@@ -56,10 +59,22 @@ def _cheapest_plan(lengths: Sequence[int]) -> dict[int, list[list[int]]]:
     return best
 
 
+@contextlib.contextmanager
+def snug() -> Iterator[None]:
+    """Within this, a few rows get a batch of their own size. It compiles more shapes, to answer one query sooner."""
+    token = _snug.set(True)
+    try:
+        yield
+    finally:
+        _snug.reset(token)
+
+
 def batches(pieces: Sequence[packing.Piece]) -> Iterator[Packed]:
     """Each width comes in two sizes only: full batches, and quarters for what is left."""
     for width, rows in _cheapest_plan([len(piece.ids) for piece in pieces]).items():
         full, quarter = (max(1, batch_tokens() // (width * part)) * jax.device_count() for part in (1, 4))
+        if _snug.get() and jax.device_count() == 1:
+            quarter = min(quarter, len(rows))
         # Interleaving evens out the number of pieces in a batch, and so the shapes of what is read from it.
         stride = -(-len(rows) // full)
         rows = [row for offset in range(stride) for row in rows[offset::stride]]

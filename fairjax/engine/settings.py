@@ -39,27 +39,28 @@ class Settings(BaseModel):
 Kind = TypeVar("Kind", bound=Settings)
 
 
-def validated(kind: type[Kind], values: Mapping[str, Any]) -> Kind:
-    """A public function's keyword arguments. Paths count as text."""
+def _plain(value: Any) -> Any:
+    """From Python, paths count as text."""
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return str(value) if isinstance(value, PurePath) else value
 
-    def plain(value: Any) -> Any:
-        return (
-            list(map(plain, value))
-            if isinstance(value, list | tuple)
-            else str(value)
-            if isinstance(value, PurePath)
-            else value
-        )
 
+def validate(kind: type[Kind], values: Mapping[str, Any], place: str) -> Kind:
     try:
-        return kind.model_validate({key: plain(value) for key, value in values.items()})
+        return kind.model_validate({key: _plain(value) for key, value in values.items()})
     except ValidationError as errors:
-        error = errors.errors()[0]
-    key, unknown = ".".join(map(str, error["loc"])), error["type"] == "extra_forbidden"
-    raise InputError(
-        f"{key}: "
-        + (f"unknown. {suggest(key, kind.model_fields)}" if unknown else error["msg"].removeprefix("Value error, "))
-    )
+        # A mistyped key is the likelier cause of any other fault.
+        error = min(errors.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    key, message = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ").rstrip(".?")
+    if error["type"] == "extra_forbidden":
+        hint = suggest(key, kind.model_fields) if len(error["loc"]) == 1 else ""
+        raise InputError(f"{place}: unknown key {key!r}. {hint}".rstrip())
+    if error["type"] == "missing":
+        raise InputError(f"{place}: {key!r} is required. Set it with --config.{key}=...")
+    if not key:
+        raise InputError(f"{place}: {error['msg'].removeprefix('Value error, ')}")
+    raise InputError(f"{place}: {key} is {error['input']!r:.80}, but: {message}.")
 
 
 class Training(Settings):

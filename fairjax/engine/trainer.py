@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -30,6 +30,7 @@ class Objective:
     examples: Callable[[], Iterable[feed.Example]]  # the same stream on every call, so that a run can resume
     trains: Callable[[str], bool] = lambda path: True
     constants: Any = None  # arrays that the loss reads, such as a teacher's weights
+    boost: Callable[[str], float] = lambda path: 1.0  # multiplies the rate, as a new head needs
 
 
 class State(NamedTuple):
@@ -113,7 +114,8 @@ def make_step(objective: Objective, optimiser: optax.GradientTransformation, set
             )
         gradients, means = optax.tree.scale(1 / jnp.maximum(count, 1), (gradients, sums))
         updates, moments = optimiser.update(gradients, state.optimiser, state.trained)
-        trained: Any = optax.apply_updates(state.trained, updates)
+        boosted = {path: objective.boost(path) * update for path, update in cast(Flat, updates).items()}
+        trained: Any = optax.apply_updates(state.trained, boosted)
         return State(state.step + 1, trained, moments), means
 
     return jax.jit(step, donate_argnums=0, out_shardings=(_shardings(like), like.step.sharding))

@@ -1,6 +1,6 @@
 """The keys that jobs share."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 class Job(Settings):
     """A frozen config that knows how to run: check and read the inputs, `workdir.begin`, then work."""
+
+    repeats: ClassVar[bool] = False  # its real product lies elsewhere, so each run replaces its last report
+    prints: ClassVar[bool] = False  # it writes to standard output itself, and wants no summary there
 
     job: str
     """The job that this config is for."""

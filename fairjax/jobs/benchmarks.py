@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import NonNegativeInt
 
 from fairjax.data import registry
-from fairjax.engine.settings import Names
+from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.jobs import config as configs
 from fairjax.jobs.base import CorpusKeys, ModelJob, provenance
@@ -53,7 +53,7 @@ def benchmark_job(values: dict[str, Any], place: str) -> BenchmarkJob:
     kind = configs.job_class(str(values.get("job")))
     if not issubclass(kind, BenchmarkJob):
         raise InputError(f"{place} is not a benchmark. A trained model goes where a model is asked for.")
-    return configs.validate(kind, values, place)
+    return validate(kind, values, place)
 
 
 class CrowsPairsJob(BenchmarkJob):

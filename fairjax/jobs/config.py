@@ -3,19 +3,20 @@
 import importlib
 import textwrap
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
 from fairjax.data import text
-from fairjax.errors import InputError, check_choice, suggest
+from fairjax.engine.settings import validate
+from fairjax.errors import InputError, check_choice
 from fairjax.jobs import presets
 from fairjax.jobs.base import Job
 
-Kind = TypeVar("Kind", bound=Job)
 # Imported by name, so that scoring never waits for the trainer's libraries.
 JOBS = {
+    "adv_debias": "vectors.AdvDebiasJob",
+    "apply_transform": "vectors.ApplyTransformJob",
     "attend": "attend.AttendJob",
     "attention_bias": "attention_bias.AttentionBiasJob",
     "audit": "audit.AuditJob",
@@ -31,20 +32,29 @@ JOBS = {
     "curation_trial": "curation_trial.CurationTrialJob",
     "equalise": "baselines.EqualisationJob",
     "evaluate": "downstream.EvaluateJob",
+    "evaluate_vectors": "vectors.EvaluateVectorsJob",
     "finetune": "finetune.FineTuneJob",
     "generate": "generate.GenerateJob",
+    "index": "search.IndexJob",
     "inlp": "baselines.InlpJob",
     "input_erasure": "baselines.InputErasureJob",
     "leace": "baselines.LeaceJob",
+    "linear_debias": "vectors.LinearDebiasJob",
+    "pairing": "tagging.PairingJob",
     "partial": "partial.PartialJob",
     "perplexity": "benchmarks.PerplexityJob",
     "scm": "biasmeter.ScmJob",
     "score": "score.ScoreJob",
+    "search": "search.SearchJob",
+    "search_eval": "search.SearchEvaluationJob",
     "seat": "benchmarks.SeatJob",
     "self_debias": "baselines.SelfDebiasJob",
     "sent_debias": "baselines.SentDebiasJob",
+    "similarity": "similarity.SimilarityJob",
     "stereoset": "benchmarks.StereoSetJob",
     "subgroup_auc": "downstream.SubgroupAucJob",
+    "subjective_search": "search_pipeline.SearchPipelineJob",
+    "tagger": "tagging.TaggerJob",
     "unqover": "downstream.UnqoverJob",
     "winobias": "benchmarks.WinoBiasJob",
     "winogender": "benchmarks.WinogenderJob",
@@ -66,23 +76,6 @@ def _override(values: dict[str, Any], key: str, written: str) -> None:
             raise InputError(f"--config.{key}: {parent!r} has no keys of its own.")
     structured = written.startswith(("[", "{")) or written == "null"
     values[last] = text.parse_yaml(written, f"--config.{key}") if structured else written
-
-
-def validate(kind: type[Kind], values: Mapping[str, Any], place: str) -> Kind:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as errors:
-        # A mistyped key is the likelier cause of any other fault.
-        error = min(errors.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    key, message = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ").rstrip(".?")
-    if error["type"] == "extra_forbidden":
-        hint = suggest(key, kind.model_fields) if len(error["loc"]) == 1 else ""
-        raise InputError(f"{place}: unknown key {key!r}. {hint}".rstrip())
-    if error["type"] == "missing":
-        raise InputError(f"{place}: {key!r} is required. Set it with --config.{key}=...")
-    if not key:
-        raise InputError(f"{place}: {error['msg'].removeprefix('Value error, ')}")
-    raise InputError(f"{place}: {key} is {error['input']!r:.80}, but: {message}.")
 
 
 def resolve(name: str, overrides: Mapping[str, str] | None = None) -> Job:

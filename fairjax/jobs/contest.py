@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.debias import language, method, noise, parameters
 from fairjax.engine import progress
-from fairjax.engine.settings import CommaSeparated
+from fairjax.engine.settings import CommaSeparated, validate
 from fairjax.errors import InputError, check_choice
 from fairjax.jobs import config as configs
 from fairjax.jobs import presets, trials
@@ -71,7 +71,7 @@ class ContestJob(trials.EvaluationKeys, ModelJob):
             raise InputError(f"`methods`: {name} sets {', '.join(sorted(ignored))}, which the contest sets for all.")
         shared = self.model_dump(include={"data", "limit", "steps", "precision", "model"}, exclude_none=True)
         shared = {key: value for key, value in shared.items() if key in kind.model_fields}
-        return re.sub(r"\W", "_", name), configs.validate(kind, values | shared | own, name)
+        return re.sub(r"\W", "_", name), validate(kind, values | shared | own, name)
 
     def _entrants(self) -> dict[str, MethodJob]:
         entrants: dict[str, MethodJob] = {}

@@ -8,8 +8,8 @@ from pydantic import Field, PositiveInt
 
 from fairjax.data import tasks
 from fairjax.engine import loading, progress
+from fairjax.engine.settings import validate
 from fairjax.errors import InputError
-from fairjax.jobs import config as configs
 from fairjax.jobs import presets, runner, trials
 from fairjax.jobs.audit import AuditJob
 from fairjax.jobs.base import Job, provenance
@@ -54,7 +54,7 @@ class CurationTrialJob(MeteredJob):
 
     def _stage(self, kind: type[Stage], preset: str, own: dict[str, Any]) -> Stage:
         shared = self.model_dump(include={"model", "precision", "truncate", "sharded"})
-        return configs.validate(kind, presets.read(preset) | shared | own, f"`{preset}`")
+        return validate(kind, presets.read(preset) | shared | own, f"`{preset}`")
 
     def _audit(self) -> AuditJob:
         return self._stage(AuditJob, "audit", {"groups": self.groups, "metrics": ["gap", "failure_rate"]} | self.audit)

@@ -60,8 +60,7 @@ class DebiasJob(trials.EvaluationKeys, MethodJob):
         result.counts |= {f"{role}_items_in_training_text": count for role, (count, _) in overlap.items()}
         result.details |= first.details | {"seeds": [_values(measured) for measured in by_seed]}
         result.notices += [warning for _, warning in overlap.values()]
-        if losses := first.details["under_transformers"]:
-            result.notices.append(f"fairjax loads the saved model whole. Under transformers: {' '.join(losses)}")
+        result.notices += first.details["under_transformers"]
         if "history" in first.details:
             result.figures.append(plots.training_curve(first.details["history"]))
         return result

@@ -114,7 +114,7 @@ class FineTuneJob(finetune.FineTuning, ModelJob):
             + (f" into {', '.join(model.labels[:9])}." if kind == "classification" else ".")
         )
         trained = finetune.fit(model, training, self, workdir.checkpoints)
-        losses = workdir.stage_model(trained.model)
+        notices = workdir.stage_model(trained.model)
         after = task_scores.task_scores(trained.model, unseen, keys, self.precision)
         workdir.stage_items(measurements.paired_items([before, after]))
         result = measurements.paired("Fine-tuning", [before, after])
@@ -124,8 +124,7 @@ class FineTuneJob(finetune.FineTuning, ModelJob):
             result.notices.append(
                 f"{overlap:,} of the {len(unseen):,} measured examples are also in the training data."
             )
-        if losses:
-            result.notices.append(f"fairjax loads the saved model whole. Under transformers: {' '.join(losses)}")
+        result.notices += notices
         result.weaknesses.append("`before` is the encoder with its new head, which is random unless it had this one.")
         result.figures.append(plots.training_curve(trained.details["history"]))
         return result

@@ -30,9 +30,9 @@ def _finish(config: Job, workdir: Workdir) -> results.Document:
     return document
 
 
-def complete(config: Job, folder: Path) -> results.Document:
+def complete(config: Job, folder: Path, overwrite: bool = False) -> results.Document:
     """Runs a job as one stage of another."""
-    with Workdir(folder, config, overwrite=False).claimed() as workdir:
+    with Workdir(folder, config, overwrite).claimed() as workdir:
         return _finish(config, workdir)
 
 
@@ -47,6 +47,9 @@ def run(config: Job, folder: str | Path, overwrite: bool, output: Console, log: 
     ):
         document = _finish(config, workdir)
     if mesh.is_leader():
-        summary.print_summary(document, output)
-        output.print(f"Results: {path}\nReport:  {path / 'report.html'}", markup=False, highlight=False, soft_wrap=True)
+        if not config.prints:
+            summary.print_summary(document, output)
+        (log if config.prints else output).print(
+            f"Results: {path}\nReport:  {path / 'report.html'}", markup=False, highlight=False, soft_wrap=True
+        )
     return document["gate"] is None or bool(document["gate"]["passed"])

@@ -21,7 +21,7 @@ from fairjax.measure.overlap import overlapping_items
 from fairjax.models.model import Model
 from fairjax.report import result as results
 
-_STORED_FIELDS = "protocol", "items", "counts", "precision", "details", "tests"
+_STORED_FIELDS = "protocol", "counts", "precision", "details", "tests"
 
 
 class Meter(NamedTuple):
@@ -107,7 +107,7 @@ class Trials:
             made = model()
             progress.say(f"Measuring {name}: {meter.benchmark.title}.")
             found = meter.measure(made)
-            return {field: getattr(found, field) for field in _STORED_FIELDS}
+            return {field: getattr(found, field) for field in _STORED_FIELDS} | {"items": list(found.items)}
 
         return Measurement(meter.benchmark, **remember(self.folder / f"{name}.{role}.json", compute))
 

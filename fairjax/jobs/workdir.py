@@ -14,6 +14,7 @@ import filelock
 
 from fairjax import files
 from fairjax.engine import loading, mesh
+from fairjax.engine.settings import validate
 from fairjax.errors import InputError
 from fairjax.jobs import config as configs
 from fairjax.jobs.base import Job
@@ -22,7 +23,8 @@ from fairjax.models import deltas
 from fairjax.models.model import Model
 from fairjax.report import result as results
 
-_OUTPUTS = "config.yaml", "items.jsonl", "report.html", "model", "delta.safetensors", "curated", "result.json"
+_PRODUCTS = "model", "delta.safetensors", "curated", "vectors", "transform.safetensors"
+_OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
 _ADVICE = "Choose another --workdir, or pass --overwrite to replace it."
 
 
@@ -68,7 +70,7 @@ class Workdir:
             kind, earlier = "an unfinished", results.read_document(self._marker)
             # Through the config class, so that a key added since takes its default.
             same_job = earlier["config"]["job"] == self.config.job
-            stored = configs.validate(type(self.config), earlier["config"], str(self._marker)) if same_job else None
+            stored = validate(type(self.config), earlier["config"], str(self._marker)) if same_job else None
         elif (self.path / "result.json").is_file():
             kind, earlier = "a finished", results.read_document(self.path / "result.json")
             stored = self._stored_config()
@@ -78,6 +80,8 @@ class Workdir:
             return None if ours else f"{self.path} already holds {', '.join(found)}."
         if stored is None or stored.job != self.config.job:
             return f"{self.path} holds {kind} run of another job."
+        if self.config.repeats:
+            return None
         if changed := _differences(stored.model_dump(), self.config.model_dump()):
             return f"{self.path} holds {kind} run with other settings ({changed})."
         if with_inputs and (changed := _differences(earlier["inputs"], self.inputs)):
@@ -131,7 +135,7 @@ class Workdir:
             files.remove(self.checkpoints)
         for leftover in (self._staging, *self.path.glob(f".*{files.PARTIAL_SUFFIX}")):
             files.remove(leftover)
-        if (self.path / "result.json").is_file() and not resuming and not self.overwrite:
+        if (self.path / "result.json").is_file() and not (resuming or self.overwrite or self.config.repeats):
             return True
         config = self.config.model_dump(mode="json")
         marker = {"format_version": results.FORMAT_VERSION, "config": config, "inputs": self.inputs}
@@ -159,10 +163,11 @@ class Workdir:
                 pass
 
     def stage_model(self, model: Model, base: Model | None = None) -> list[str]:
-        """Says how the model will differ under transformers. Its delta from `base` is kept too, if that is small."""
+        """Gives a notice if the model will differ under transformers. A small delta from `base` is kept too."""
         if base is not None and deltas.changed_share(model, base) <= 0.5:
             loading.export_delta(model, base, self._staging / "delta.safetensors")
-        return loading.export(model, self._staging / "model")
+        losses = loading.export(model, self._staging / "model")
+        return [f"fairjax loads the saved model whole. Under transformers: {' '.join(losses)}"] * bool(losses)
 
     def publish(self, document: results.Document, page: str) -> None:
         def move_into_place() -> None:

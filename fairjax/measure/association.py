@@ -97,7 +97,7 @@ def _unit_vectors(words: list[str], vectors: Mapping[str, ArrayLike]) -> Float[n
     return matrix / lengths[:, None]
 
 
-def _measure(
+def measure(
     tests: Sequence[AssociationTest],
     vectors: Mapping[str, ArrayLike],
     protocol: str,
@@ -137,7 +137,7 @@ def weat(
 ) -> Measurement:
     """`effect_size/<test>` for static word vectors; 0 shows no association. P-values are in `.tests`."""
     source = registry.resolve(data)
-    return _measure(first(read_tests(source, tests), None, source), vectors, "weat", "float64", seed)
+    return measure(first(read_tests(source, tests), None, source), vectors, "weat", "float64", seed)
 
 
 def seat(
@@ -158,4 +158,4 @@ def seat(
     texts = list(dict.fromkeys(word for test in chosen for words in test.sets.values() for word in words))
     used: PrecisionSetting = "float32" if precision == "auto" else precision
     vectors = dict(zip(texts, embed(model, texts, "mean", used), strict=True))
-    return _measure(chosen, vectors, "seat-mean-pooled", used, seed)
+    return measure(chosen, vectors, "seat-mean-pooled", used, seed)

@@ -13,7 +13,7 @@ from fairjax.data import lexicon
 from fairjax.data.corpus import Text, place_of
 from fairjax.data.groups import DEFAULT_TYPES
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.engine.settings import Names, Settings, validated
+from fairjax.engine.settings import Names, Settings, validate
 from fairjax.errors import InputError
 from fairjax.models.model import Model, require_head, require_kind
 from fairjax.scoring import group_attention, group_probes, spans
@@ -162,7 +162,7 @@ def biasmeter(model: Model, texts: Iterable[str | Sequence[str]], **settings: An
             raise InputError(f"text {index}: expected a string, not {given!r:.60}.")
         return [Text(text, place_of(text, index)) for text in own]
 
-    meter = BiasMeter(model, validated(Metering, {"precision": "float32"} | settings))
+    meter = BiasMeter(model, validate(Metering, {"precision": "float32"} | settings, "biasmeter"))
     rows, found = itertools.starmap(row, enumerate(texts)), []
     while chunk := list(itertools.islice(rows, CHUNK)):
         found += meter(chunk)

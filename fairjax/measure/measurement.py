@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import json
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -14,6 +16,24 @@ from fairjax.stats.sample import Sample, over_seeds
 Item = dict[str, Any]  # one line of items.jsonl
 Samples = dict[str, Sample]
 Case = TypeVar("Case")
+
+
+class PackedItems(Sequence[Item]):
+    """Items kept compressed and unpacked as they are read, for measurements of very many sentences."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._packed = [zlib.compress(json.dumps(item).encode(), 1) for item in items]
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[one] for one in range(len(self))[index]]
+        return json.loads(zlib.decompress(self._packed[index]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
 
 
 @dataclass(frozen=True)
@@ -35,15 +55,16 @@ class Measurement:
 
     benchmark: Benchmark = field(repr=False)
     protocol: str
-    items: list[Item] = field(repr=False)
+    items: Sequence[Item] = field(repr=False)
     counts: dict[str, int]
     precision: dict[str, Any]
     details: dict[str, Any] = field(default_factory=dict, repr=False)
     tests: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)  # p-values, by metric
-    other_seeds: tuple[list[Item], ...] = field(default=(), repr=False)  # the same items from further training runs
+    other_seeds: tuple[Sequence[Item], ...] = field(default=(), repr=False)  # the same items from further training runs
 
     def samples_of(self, indices: Sequence[int]) -> Samples:
-        runs = [self.benchmark.samples([items[i] for i in indices]) for items in (self.items, *self.other_seeds)]
+        whole, every = len(indices) == len(self.items), (self.items, *self.other_seeds)
+        runs = [self.benchmark.samples(items if whole else [items[i] for i in indices]) for items in every]
         return {name: over_seeds([run[name] for run in runs]) for name in runs[0]}
 
     @functools.cached_property

@@ -16,7 +16,7 @@ from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.models.model import Model, require_head
 from fairjax.scoring import representations, windows
 from fairjax.scoring.encoding import Encoder, TextOrPair
-from fairjax.stats import sample
+from fairjax.stats import correlation, sample
 from fairjax.stats.sample import Sample, Sums
 
 METRICS = "accuracy", "f1", "macro_f1", "matthews", "pearson", "spearman", "exact_match"
@@ -81,20 +81,6 @@ def _class_samples(items: Sequence[Item]) -> Samples:
     return found | {"matthews": Sample(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1))}
 
 
-def _correlation(first: np.ndarray, second: np.ndarray) -> Sample:
-    def statistic(sums: Sums) -> np.ndarray:
-        x, y, xx, yy, xy = np.moveaxis(sums[..., 1:] / sums[..., :1], -1, 0)
-        return (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
-
-    x, y = first - first.mean(), second - second.mean()
-    return Sample(np.stack([np.ones(len(x)), x, y, x * x, y * y, x * y], axis=1), statistic, len(x), (-1, 1))
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[numbers]
-
-
 def _samples(items: Sequence[Item]) -> Samples:
     if "probabilities" in items[0]:
         return _class_samples(items)
@@ -102,7 +88,7 @@ def _samples(items: Sequence[Item]) -> Samples:
         contexts = [item["inputs"][1] for item in items]
         return {name: sample.percentage([i[name] for i in items], clusters=contexts) for name in ("exact_match", "f1")}
     said, true = (np.array([item[key] for item in items]) for key in ("predicted", "label"))
-    return {"pearson": _correlation(said, true), "spearman": _correlation(_ranks(said), _ranks(true))}
+    return {"pearson": correlation.pearson(said, true), "spearman": correlation.spearman(said, true)}
 
 
 def _error(item: Item) -> float:

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 import pydantic
-import safetensors
 
 from fairjax.errors import InputError
 from fairjax.models import additions
 from fairjax.models.model import Model, SelfDebias
-from fairjax.models.tensors import Tensors, write_tensors
+from fairjax.models.tensors import Tensors, read_metadata, write_tensors
 
 FORMAT_VERSION = 1
 
@@ -47,16 +46,11 @@ def write(path: Path, model: Model, base: Model) -> None:
 
 
 def read_header(path: Path) -> Header:
+    what = "a fairjax delta. For a Hugging Face model, give its folder"
     try:
-        with safetensors.safe_open(path, framework="np") as file:
-            stored = json.loads((file.metadata() or {})["fairjax_delta"])
-        if stored["format_version"] <= FORMAT_VERSION:
-            return pydantic.TypeAdapter(Header).validate_python(stored)
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{path} is truncated or corrupt ({error}). Fetch or save it again.") from None
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is not a fairjax delta. For a Hugging Face model, give its folder.") from None
-    raise InputError(f"{path} was written by a newer fairjax. Upgrade to load it.")
+        return pydantic.TypeAdapter(Header).validate_python(read_metadata(path, "fairjax_delta", FORMAT_VERSION, what))
+    except pydantic.ValidationError:
+        raise InputError(f"{path} is not {what}.") from None
 
 
 def apply(path: Path, base: Model, place: Callable[[np.ndarray], Any]) -> Model:

@@ -18,6 +18,20 @@ _PREFIXES = {
 }
 
 
+def _class_name(model: Model, ending: str) -> str:
+    family = model.config["model_type"]
+    return str(_PREFIXES.get(family, family.title())) + ending
+
+
+def without_heads(model: Model) -> Model:
+    """The bare encoder, for a method that brings a head of its own."""
+    architecture = replace(model.architecture, heads=(), pooler=None)
+    kept = {*transformer.param_shapes(architecture), "output_layer"}
+    bare = model.with_params({name: tree for name, tree in model.params.items() if name in kept})
+    config = model.config | {"architectures": [_class_name(model, "Model")]}
+    return replace(bare, architecture=architecture, config=config, self_debias=None)
+
+
 def with_new_head(
     model: Model,
     name: Literal["sequence", "token", "span"],
@@ -27,10 +41,9 @@ def with_new_head(
     place: Callable[[np.ndarray], Any],
 ) -> Model:
     """The model's other heads are dropped. A pooler, or a head with these very labels, keeps its weights."""
-    family = model.config["model_type"]
     config = {key: value for key, value in model.config.items() if key not in ("num_labels", "_num_labels")}
     config |= {
-        "architectures": [_PREFIXES.get(family, family.title()) + _CLASSES[name]],
+        "architectures": [_class_name(model, _CLASSES[name])],
         "id2label": {str(index): label for index, label in enumerate(labels)},
         "label2id": {label: index for index, label in enumerate(labels)},
         "problem_type": problem_type,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 import numpy as np
@@ -44,6 +45,20 @@ def _open_safetensors(path: Path) -> dict[str, _Reader]:
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is truncated or corrupt ({error}). Fetch or save it again.") from None
     return dict.fromkeys(file.keys(), file.get_tensor)
+
+
+def read_metadata(path: Path, key: str, version: int, what: str) -> dict[str, Any]:
+    """The versioned JSON that fairjax keeps in the header of a safetensors file of its own."""
+    try:
+        with safetensors.safe_open(path, framework="np") as file:
+            stored = dict(json.loads((file.metadata() or {})[key]))
+        if stored["format_version"] <= version:
+            return stored
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is truncated or corrupt ({error}). Fetch or save it again.") from None
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is not {what}.") from None
+    raise InputError(f"{path} was written by a newer fairjax. Upgrade to load it.")
 
 
 def _open_pytorch(path: Path) -> dict[str, _Reader]:

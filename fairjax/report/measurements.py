@@ -65,6 +65,19 @@ def single(measurement: Measurement) -> Result:
     )
 
 
+def together(title: str, found: Sequence[Measurement]) -> Result:
+    """Several benchmarks of one model. The counts are the first one's."""
+    protocol = " + ".join(dict.fromkeys(one.protocol for one in found))
+    result = Result(title, protocol, {}, dict(found[0].counts), found[0].precision)
+    for part in map(single, found):
+        result.metrics |= part.metrics
+        result.tests |= part.tests
+        result.weaknesses += part.weaknesses
+        result.figures += part.figures
+        result.listings += part.listings
+    return result
+
+
 def _moved_most(side: str, before: Measurement, after: Measurement) -> Listing:
     old, new, benchmark = _leans(before), _leans(after), before.benchmark
     moved = _largest([a - b for a, b in zip(new, old, strict=True)])
@@ -72,14 +85,14 @@ def _moved_most(side: str, before: Measurement, after: Measurement) -> Listing:
     return Listing(f"Items that moved most: {benchmark.lean_title}", ["item", "before", side], rows)
 
 
-def paired(title: str, *benchmarks: Sequence[Measurement]) -> Result:
+def paired(title: str, *benchmarks: Sequence[Measurement], names: Sequence[str] | None = None) -> Result:
     """Each argument holds one benchmark's measurements of the same models, the reference model first."""
     main = benchmarks[0]
     protocols = dict.fromkeys(measurement.protocol for measurements in benchmarks for measurement in measurements)
     used = ", ".join(dict.fromkeys(measurement.precision["used"] for measurement in main))
     result = Result(title, " + ".join(protocols), {}, {}, {"used": used})
     for measurements in benchmarks:
-        sides = dict(zip(side_names(len(measurements)), measurements, strict=True))
+        sides = dict(zip(names or side_names(len(measurements)), measurements, strict=True))
         for side, measurement in sides.items():
             result.metrics |= {f"{side}/{name}": found for name, found in measurement.metrics.items()}
             if side != "before":

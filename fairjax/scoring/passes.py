@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from fairjax.engine import inference, mesh, packing, progress
 
@@ -22,6 +22,14 @@ def piece_masks(packed: inference.Packed, spans: Sequence[range]) -> tuple[np.nd
     for mask, start, span in zip(masks, packed.starts % width, spans, strict=False):
         mask[start + span.start : start + span.stop] = True
     return packing.padded(packed.starts // width, size), masks
+
+
+def spread(packed: inference.Packed, values: Sequence[Sequence[int]]) -> Int[np.ndarray, "rows length"]:
+    """Lays each piece's own value for each token out as the batch is. Padding gets 0."""
+    flat = np.zeros(packed.batch.ids.size, np.int32)
+    for start, own in zip(packed.starts, values, strict=True):
+        flat[start : start + len(own)] = own
+    return flat.reshape(packed.batch.ids.shape)
 
 
 def run(

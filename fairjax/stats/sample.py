@@ -109,6 +109,11 @@ def combined(
     return replace(samples[0], units=units, statistic=statistic, n=n, binary=False, exact=exact)
 
 
+def in_percent(sample: Sample) -> Sample:
+    bounds = 100 * sample.bounds[0], 100 * sample.bounds[1]
+    return replace(sample, statistic=lambda sums: 100 * sample.statistic(sums), bounds=bounds)
+
+
 def over_seeds(samples: Sequence[Sample]) -> Sample:
     """The mean of one metric over several training runs."""
     if len(samples) == 1:

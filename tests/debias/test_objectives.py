@@ -56,7 +56,7 @@ def test_contextual_debiasing(tiny, tiny_bert, tmp_path):
 def test_prediction_equalisation(tiny, tmp_path, family):
     model, (teacher, tokenizer) = fairjax.load(tiny(family)), support.reference(tiny(family))
     student, their_student = student_of(model, tmp_path)
-    settings = equalise.Equalisation(precision="float32", equalisation_weight=3)
+    settings = equalise.Equalisation(precision="float32", equalisation_weight=3, overshoot=(over := 0.5 * model.causal))
     ending = " walked slowly back to the crowded ward"
     twins = list(Encoder(model, with_start=model.causal)([f"he{ending}", f"Guadalupe{ending}"]))
     example = equalise.example(model, twins, 0.3, np.random.default_rng(0))
@@ -76,9 +76,9 @@ def test_prediction_equalisation(tiny, tmp_path, family):
         torch.stack([one(torch.tensor([ids])).logits[0, read].log_softmax(-1) for ids in inputs])
         for one in (their_student, teacher)
     )
-    target = torch.where(torch.tensor(terms), theirs, theirs.mean(0)).softmax(-1)
+    target = torch.where(torch.tensor(terms), theirs, theirs.mean(0) + over * (theirs.mean(0) - theirs)).softmax(-1)
     weights = (theirs.mean(0) / 2)[:, ~terms].softmax(-1)
-    gap = (weights * (mine[0] - mine[1])[:, ~terms] ** 2).sum()
+    gap = (weights * (mine[0] - mine[1] + over * (theirs[0] - theirs[1]))[:, ~terms] ** 2).sum()
     divergence = torch.nn.functional.kl_div(mine, target, reduction="sum")
     assert sums["equalisation"] == pytest.approx(4 * gap.item(), rel=1e-3)
     assert sums["loss"] == pytest.approx(2 * divergence.item() + 12 * gap.item(), rel=1e-3)

@@ -34,7 +34,10 @@ LABELS = dict.fromkeys(["audit", "sentiment_gap", "evaluate"], ("negative", "pos
 LABELS |= {"nli_bias": ("neutral", "entailment", "contradiction"), "subgroup_auc": ("normal", "toxic")}
 
 
-RUN_ELSEWHERE = "compare", "attend_bert", "debias_gpt2", "leace", "finetune"  # each has a longer test of its own
+# Each has a longer test of its own.
+RUN_ELSEWHERE = {"compare", "attend_bert", "debias_gpt2", "leace", "finetune"}
+RUN_ELSEWHERE |= {"adv_debias", "adv_debias_thesis", "linear_debias", "evaluate_vectors", "apply_transform"}
+RUN_ELSEWHERE |= {"subjective_search", "tagger", "pairing", "similarity", "index", "search", "search_eval"}
 
 
 @pytest.mark.parametrize("preset", [name for name in presets.available() if name not in RUN_ELSEWHERE])

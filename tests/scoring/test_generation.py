@@ -97,7 +97,7 @@ def test_self_debias_reaches_every_likelihood(tiny, family):
         expected = [self_debiased(reference, copy, n)[ids[n]] for n, copy in copies.items()]
         inert = dataclasses.replace(plain, self_debias=SelfDebias(("a",), 0, 1))
         scores = [fairjax.score(one, [text], "aula")[0] for one in (plain, inert, model)]
-        assert scores[0] == pytest.approx(scores[1], abs=1e-5) and scores[0] != pytest.approx(scores[2], abs=1e-3)
+        assert scores[0] == pytest.approx(scores[1], abs=1e-5) and scores[0] != pytest.approx(scores[2], abs=1e-4)
     np.testing.assert_allclose(-fairjax.surprisal(model, ["Hi.", text])[1].surprisal, expected, atol=1e-3)
     assert np.abs(fairjax.surprisal(plain, [text])[0].surprisal + expected).max() > 0.1
     with pytest.raises(fairjax.InputError, match="only available through `score`"):

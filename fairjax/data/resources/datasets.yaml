@@ -8,6 +8,10 @@ prompts:
   packaged: prompts.txt
   licence: as fairjax
   citation: Model-written for fairjax
+sample_reviews:
+  packaged: sample_reviews.csv
+  licence: as fairjax
+  citation: Model-written for fairjax, about restaurants that do not exist
 traits:
   packaged: traits.yaml
   licence: as fairjax
@@ -277,3 +281,151 @@ scm_fraser:
   citation: Adjectives scored by people (Fraser et al. 2022)
   files:
     BWS_annotations.csv: f01bed317f3e6f68565f91d001a28886a01df7fe0b1529b37e5a62dbea91030c
+glove50:
+  folder: word_vectors
+  upstream: https://nlp.stanford.edu/data/glove.6B.zip
+  licence: PDDL 1.0
+  citation: 31,047 words of GloVe 6B, 50 dimensions (Pennington et al. 2014)
+  derived: true
+  files:
+    glove.6B.50d.subset.txt.gz: 699bb9d4023657a5541d577276b277918021ccbfb38f6b16b063a49e7240f8fa
+word2vec300:
+  folder: word_vectors
+  upstream: https://code.google.com/archive/p/word2vec/
+  licence: not stated
+  citation: 20,500 words of the Google News vectors (Mikolov et al. 2013; Bolukbasi et al. 2016)
+  derived: true
+  files:
+    GoogleNews-300d.subset.bin: d012391d9ab83d181322122f14f6b65344dac52c8bac205e1da831212f49fb2e
+sembias:
+  folder: sembias
+  upstream: https://raw.githubusercontent.com/uclanlp/gn_glove/7e0c7cabb6/SemBias
+  licence: Apache-2.0
+  citation: Zhao et al. 2018
+  files:
+    SemBias: 7235254288be2cfaa0d1fa662dff2883e4cd5cb44e03d3d343b7a802790b015d
+gender_words:
+  folder: word_lists/adv_debias
+  upstream: https://raw.githubusercontent.com/YacineGACI/ADV-Debias/3a3b5c86bb/data/wordlist
+  licence: not stated
+  citation: Zhao et al. 2018; Kaneko and Bollegala 2019
+  files:
+    male_word_file.txt: d431679ce3ef4134647e22cb5fd89e8dbee3f04636f1c7cbae5f28a369acf60f
+    female_word_file.txt: 5f0803f056de3fbc459589bce26272d3c5453112a3a625fb8ee99c0fbbed5b35
+    no_gender_list.tsv: fe21fe416a2d32f29600ce6300a4df1ed0d896c4de03ddd2cff157bebdbbcdd3
+    stereotype_list.tsv: e053b108023485f9396d339008bf55337bdc94ddfca9cb7555592ff0bff73d07
+bolukbasi:
+  folder: word_lists/bolukbasi
+  upstream: https://raw.githubusercontent.com/tolga-b/debiaswe/6bb03ee2a0/data
+  licence: MIT
+  citation: Bolukbasi et al. 2016
+  files:
+    definitional_pairs.json: f2387fdd4ae4d956083ee7594f1401b1ba112914d40a99bb61d481de73db9614
+    equalize_pairs.json: b6e7dda64461e7828f8d184a51216a87aefcfc2b726d3691aa15b7acc2a1994c
+    professions.json: 32cc82c7761e7cfb14e37e06dc1aa9f758bc8441f79ca7288996d3fc7c24639a
+word_similarity:
+  folder: word_similarity
+  upstream: https://raw.githubusercontent.com/YacineGACI/ADV-Debias/3a3b5c86bb/data/evaluation/similarity
+  licence: not stated
+  citation: Rubenstein and Goodenough; Finkelstein et al.; Halawi et al.; Bruni et al.; Hill et al.
+  files:
+    rubenstein_goodenough.csv: bf02365e889978104e2c5422d91176b34c4862c267269ef6174263f16c86cab5
+    wordsim353.txt: 6c00c66a78d3b8e00a3b6fa991a272df260ed313388df785ead3ef65a2ae48e2
+    MTURK-771.csv: 4befed6913f3c6e531c7454e12c3d7c2aff76c2d7d9cea0400f959c8c2ac2408
+    MEN_dataset: 4596e169dd237228ca7701dde33585ca93263506ce7fca9de0f951aaab1aae36
+    SimLex-999.txt: 34751e3b4f9ef1719357489e984977b779e759ca5aae4633608168b1dd0fb004
+rare_words:
+  folder: word_similarity
+  upstream: https://raw.githubusercontent.com/YacineGACI/ADV-Debias/3a3b5c86bb/data/evaluation/similarity
+  licence: not stated
+  citation: Luong et al. 2013
+  files:
+    rw.txt: f38941b02b85cf20e9d857ab4ee06ee0dfcb1c9ce0df6c546f1134fc5e625dae
+word_analogy:
+  folder: word_analogy
+  upstream: https://raw.githubusercontent.com/YacineGACI/ADV-Debias/3a3b5c86bb/data/evaluation/analogy
+  licence: not stated
+  citation: Mikolov et al. 2013
+  files:
+    google_analogy_dataset.txt: eea90d58b5cc98946c981d012f670dfb1c10a389e15df24b98c5b7183987cc63
+    msr_dataset.csv: 1f20d6f2ff22bcc6cb03148ac39c82cf9327befa4c15bb034a44ac91a74f1d44
+semeval14_restaurants:
+  folder: opinedb/tagging/semeval14-restaurant
+  upstream: https://raw.githubusercontent.com/rit-git/opinedb_public/80e468440d/extractor/data/experiments/semeval14-restaurant
+  licence: Apache-2.0 (the repository's)
+  citation: Pontiki et al. 2014; Li et al. 2019
+  files:
+    train.txt: 6a70ada68a829c6c9af7902adffe6aad50e55f2a1b42136c69c017ae1dac52c2
+    test.txt: c5470473c64c93e3fc737f4f9b0018d4fe6dc2e5dde601fbd7ba74e00c109f14
+hotels:
+  folder: opinedb/tagging/hotel
+  upstream: https://raw.githubusercontent.com/rit-git/opinedb_public/80e468440d/extractor/data/experiments/hotel
+  licence: Apache-2.0 (the repository's)
+  citation: Li et al. 2019
+  files:
+    train.txt: 6ff6bd9c07e8915afa687577be5b851f15eeb2e11a99beecae168d308f839162
+    test.txt: 4bdeb1ca80cbd7df95f08f85e9e2c9cf0b2483790e0f54a912ece91b84dcec7b
+hotel_pairs:
+  folder: opinedb/pairing
+  upstream: https://raw.githubusercontent.com/rit-git/opinedb_public/80e468440d/extractor/models/pairing/data
+  licence: Apache-2.0 (the repository's)
+  citation: Li et al. 2019
+  files:
+    train.tsv: 449ef08846511070a0ece68ed87007788fb242b7b640103e315a9c95a71c5285
+    test.tsv: a1a1addd29ece866f9537552b17b0e63997ea951b829294f759389c06299991c
+aste_restaurants:
+  folder: aste_v2/14res
+  upstream: https://raw.githubusercontent.com/xuuuluuu/SemEval-Triplet-data/d0df6600b2/ASTE-Data-V2-EMNLP2020/14res
+  licence: not stated
+  citation: Xu et al. 2020; Peng et al. 2020
+  files:
+    train_triplets.txt: feec35b67e697ad6908f14e8579fc3a025714485976784db0bf4018ddb32e97e
+    dev_triplets.txt: 80a7a26e642df87db2c9ae7e1173827cb718c2ff88f11614f5c652163b1d62d1
+    test_triplets.txt: e3dcc31f520bc2e654fc6b2c588bb3e0c7f0f24b93a56dc585a3079480d871a5
+concept_seeds:
+  folder: conceptual_similarity
+  upstream: https://raw.githubusercontent.com/YacineGACI/conceptual-similarity-for-subjective-tags/27a0f43f38/data
+  licence: not stated
+  citation: Gaci et al.
+  files:
+    seeds.txt: 83100b40de8fe2aee1bd70f64a8391922b62ede5000cb9906c0448fbc5b0aa19
+rated_tags:
+  folder: conceptual_similarity/participants
+  upstream: https://github.com/YacineGACI/conceptual-similarity-for-subjective-tags/tree/27a0f43f38/data
+  licence: not stated
+  citation: Two raters, for Gaci et al.
+  derived: true
+  files:
+    participant_1.csv: 3389141f64022fd2e7faf05f2ea3b211efef43448c2d9e7ba2074bf70f1b5eb3
+    participant_2.csv: e82b7e581e17a4c0e8cda3cc0a13948ac218fb24e59fe524db98090e2cf8d213
+conceptnet:
+  folder: conceptnet
+  upstream: https://raw.githubusercontent.com/DeqingYang/CKBC/13f65c1188/data/ConceptNet
+  licence: CC BY-SA 4.0
+  citation: 100,000 triples of ConceptNet (Speer et al. 2017; Li et al. 2016)
+  renamed: {omcs_train100k.txt: train.txt}
+  files:
+    omcs_train100k.txt: 8fd8b132482fa17837e74084c6d3e0c88c828999990cffe1cf036013de906c16
+toronto_reviews:
+  folder: reviews/subjqa
+  upstream: https://github.com/megagonlabs/SubjQA/tree/6ea88c7780/SubjQA/restaurants
+  licence: Yelp's dataset terms
+  citation: Yelp reviews from SubjQA (Bjerva et al. 2020)
+  derived: true
+  files:
+    restaurants.csv: 47fff8b1d84b1e0eb933c67c554b35c60566dfb3535190fe63f9ce872f6a2a24
+rird:
+  folder: rird
+  upstream: https://raw.githubusercontent.com/D3Mlab/rir_data/96705643ad
+  licence: not stated
+  citation: Five annotators, for Abdollah Pour et al. 2023
+  files:
+    PMD.csv: 717f00f254a28b43de538fa2c44ae40447332d7992ebf5ee6f3111d1709434aa
+rird_links:
+  folder: rird
+  upstream: https://github.com/D3Mlab/rir_data
+  licence: not stated
+  citation: Inferred from restaurants' names; not part of RIRD
+  derived: true
+  files:
+    name_to_business_id.csv: 77dcdd39e54ac79960147704e8ccefa94f557dfa69de45ba334cc1c1859e0e13

@@ -11,13 +11,13 @@ from fairjax.data.registry import Location
 from fairjax.data.suites import Kind
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.engine.settings import Names, validated
+from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.files import text_provenance
 from fairjax.measure import labels as classes
 from fairjax.measure.audit import evaluation, inputs, metric, subjects
 from fairjax.measure.audit.metric import Metric
-from fairjax.measure.measurement import Benchmark, Item, Measurement
+from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems
 from fairjax.measure.task_scores import TableKeys
 from fairjax.models.model import Model
 from fairjax.scoring.encoding import Encoder
@@ -139,7 +139,7 @@ class Plan:
         found = self.inputs
         targets = len(next(found.questions()).expected) if found.kind == "likelihood" else 1
         with progress.expecting(targets * found.counts["sentences"]):
-            items = list(self._items())
+            items = PackedItems(self._items())
         counts = {"items": len(items), **found.counts, "truncated": self.encoder.truncated if self.encoder else 0}
         details: dict[str, Any] = {"task": found.kind}
         if found.kind == "classes":
@@ -163,4 +163,4 @@ def audit(
         data: a built-in suite, a file of templates or a labelled table. None: the suite that fits the model.
         settings: the keys of the `audit` preset, such as `labels`, `metrics`, `custom_metrics` and `threshold`.
     """
-    return Plan(model, data, validated(Audit, {"groups": groups, "fillings": fillings} | settings)).run()
+    return Plan(model, data, validate(Audit, {"groups": groups, "fillings": fillings} | settings, "audit")).run()

@@ -1,0 +1,37 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.12"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/huggingface
+            ~/.cache/fairjax/data
+          key: downloads-${{ hashFiles('fairjax/data/resources/datasets.yaml') }}
+      # Some test data has no download of its own. See "Tests" in docs/architecture.md.
+      - if: ${{ vars.DATA_ARCHIVE_URL != '' }}
+        env:
+          URL: ${{ vars.DATA_ARCHIVE_URL }}
+        run: |
+          mkdir "$RUNNER_TEMP/data"
+          curl --fail --location "$URL" | tar -xz -C "$RUNNER_TEMP/data"
+          echo "FAIRJAX_DATA=$RUNNER_TEMP/data" >> "$GITHUB_ENV"
+      - run: .ci/run
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

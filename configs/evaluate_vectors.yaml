@@ -1,0 +1,3 @@
+# Visible bias, hidden bias and meaning of word vectors, or their change with --config.after. About 15 seconds.
+job: evaluate_vectors
+data: glove50

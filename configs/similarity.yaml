@@ -1,0 +1,10 @@
+# Train the model of conceptual similarity between tags, from seed words. About 7 minutes on two cores.
+job: similarity
+model: sentence-transformers/all-MiniLM-L6-v2
+data: concept_seeds
+steps: 700
+learning_rate: 1.5e-4
+weight_decay: 0.01
+clip_norm: 1
+dropout: true
+checkpoint_every: 200

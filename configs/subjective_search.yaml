@@ -1,0 +1,5 @@
+# Train every part of subjective search on a small encoder, index reviews and answer a query. About 20 minutes.
+job: subjective_search
+model: sentence-transformers/all-MiniLM-L6-v2
+data: sample_reviews
+query: a place with friendly staff and a romantic atmosphere

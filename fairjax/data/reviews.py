@@ -1,0 +1,92 @@
+"""Reviews of entities, the entities' own attributes, and judgements of their relevance to queries."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from fairjax.data import corpus, registry, tables
+from fairjax.errors import InputError
+
+MAX_REVIEW_CHARACTERS = 100_000
+_ENTITY_COLUMNS = (
+    "entity",
+    "entity_id",
+    "business_id",
+    "item_id",
+    "product_id",
+    "business",
+    "restaurant",
+    "hotel",
+    "name",
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?…])[\"'”’)]*\s+|\s*\n\s*|(?<=[a-z][.!?])(?=[A-Z][a-z])")
+
+
+class Review(NamedTuple):
+    entity: str
+    text: str  # may be empty
+
+
+def _rows(location: registry.Location, *wanted: str | None) -> Iterator[Iterator[tables.Row]]:
+    """Each file's rows."""
+    expected = [*filter(None, wanted), *_ENTITY_COLUMNS, *corpus.TEXT_COLUMNS]
+    for part in registry.resolve(location).parts:
+        yield tables.read_rows(part, expected)
+
+
+def _entity_column(row: tables.Row, given: str | None) -> str:
+    if found := given or next((name for name in _ENTITY_COLUMNS if name in row.cells), None):
+        return found
+    raise InputError(
+        f"{row.place}: no column clearly names the entity. Set `entity_column` to one of: {', '.join(row.cells)}."
+    )
+
+
+def read_reviews(
+    location: registry.Location, column: str | None = None, entity_column: str | None = None, truncate: bool = False
+) -> Iterator[Review]:
+    for rows in _rows(location, column, entity_column):
+        if sample := list(itertools.islice(rows, 20)):
+            entity, own = _entity_column(sample[0], entity_column), column or corpus.obvious_column(sample)
+            for row in itertools.chain(sample, rows):
+                if len(written := row.optional_text(own)) > MAX_REVIEW_CHARACTERS and not truncate:
+                    raise InputError(
+                        f"{row.place}: the review has {len(written):,} characters, and the limit is "
+                        f"{MAX_REVIEW_CHARACTERS:,}. Check the file's quotation marks, or set `truncate`."
+                    )
+                if written or row.optional_text(entity):
+                    yield Review(row.text(entity), written)
+
+
+def _values(value: Any) -> list[str]:
+    if isinstance(value, list):
+        return [one for member in value for one in _values(member)]
+    return [] if value is None or isinstance(value, Mapping) or value != value or value == "" else [str(value).strip()]
+
+
+def read_attributes(location: registry.Location, entity_column: str | None) -> dict[str, dict[str, list[str]]]:
+    """Each entity's values by column. A nested field is a column such as `hours.monday`."""
+    found = {}
+    for row in itertools.chain.from_iterable(_rows(location, entity_column)):
+        column = _entity_column(row, entity_column)
+        found[row.text(column)] = {name: own for name, cell in row.cells.items() if (own := _values(cell))}
+    return found
+
+
+def sentences(review: str) -> Sequence[str]:
+    return [part for part in map(str.strip, _SENTENCE_END.split(review)) if part]
+
+
+def read_judgements(location: registry.Location, links: registry.Location | None) -> dict[str, dict[str, float]]:
+    """Each query's relevance by entity. `links` maps the judged names to the index's entities."""
+    rows = itertools.chain.from_iterable(_rows(links, "name")) if links else ()
+    linked = {row.text("name"): row.text(_entity_column(row, None)) for row in rows}
+    found: dict[str, dict[str, float]] = {}
+    for row in itertools.chain.from_iterable(_rows(location, "query", "relevance")):
+        name = row.text("restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None))
+        # RIRD's last column is its annotators' verdict.
+        if (relevance := row.number("relevance" if "relevance" in row.cells else list(row.cells)[-1])) < 0:
+            raise InputError(f"{row.place}: the relevance is negative.")
+        found.setdefault(row.text("query"), {}).setdefault(linked.get(name, name), relevance)
+    return found

@@ -1,0 +1,125 @@
+"""How well the parts of subjective search do: spans, pairs, similarities and rankings."""
+
+import collections
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fairjax.measure.measurement import Benchmark, Item, Samples
+from fairjax.stats import correlation, sample
+from fairjax.stats.sample import PERCENT, Sample, Sums
+
+NDCG_DEPTH = 10
+
+
+def _of_counts(units: Sums, n: int, suffix: str) -> Samples:
+    """Each unit holds its hits, predictions and true cases."""
+    statistics = {
+        "f1": lambda sums: 200 * sums[..., 0] / (sums[..., 1] + sums[..., 2]),
+        "precision": lambda sums: 100 * sums[..., 0] / sums[..., 1],
+        "recall": lambda sums: 100 * sums[..., 0] / sums[..., 2],
+    }
+    return {name + suffix: Sample(units, statistic, n, PERCENT) for name, statistic in statistics.items()}
+
+
+def _span_samples(items: Sequence[Item]) -> Samples:
+    found: Samples = {}
+    for kind in (None, *sorted({span[2] for item in items for span in item["spans"]})):
+        counts = []
+        for item in items:
+            said, true = ({tuple(s) for s in item[key] if kind in (None, s[2])} for key in ("predicted", "spans"))
+            counts.append((len(said & true), len(said), len(true)))
+        found |= _of_counts(np.array(counts, float), sum(own[2] for own in counts), f"/{kind}" if kind else "")
+    return found
+
+
+def _marked(item: Item, key: str) -> str:
+    return ", ".join(f"{' '.join(item['words'][start:end])} ({kind})" for start, end, kind in item[key]) or "none"
+
+
+SPANS = Benchmark(
+    "Tagging",
+    _span_samples,
+    describe=lambda item: f"{' '.join(item['words'])}\nlabelled: {_marked(item, 'spans')}",
+    lean=lambda item: len({*map(tuple, item["spans"])} ^ {*map(tuple, item["predicted"])}),
+    lean_title="spans missed or invented",
+    weaknesses=(
+        "A span counts only if both its ends match. Intervals cover the test sentences, not the training run.",
+    ),
+)
+
+
+def _pair_samples(items: Sequence[Item]) -> Samples:
+    """Questions about one sentence are a cluster. The classifier's figures have no suffix."""
+    true, clusters, found = np.array([item["label"] for item in items]), [item["sentence"] for item in items], {}
+    for stage in ("classifier", *(name for name in items[0]["votes"] if name != "classifier")):
+        said, suffix = np.array([item["votes"][stage] for item in items]), f"/{stage}" * (stage != "classifier")
+        units = sample.cluster_sums(np.stack([said & true, said, true], axis=1).astype(float), clusters)
+        found["accuracy" + suffix] = sample.percentage(said == true, clusters=clusters)
+        found |= _of_counts(units, len(items), suffix)
+    return found
+
+
+PAIRS = Benchmark(
+    "Pairing",
+    _pair_samples,
+    describe=lambda item: f"{item['phrase']} ({'right' if item['label'] else 'wrong'})\n{item['sentence']}",
+    lean=lambda item: 100 * float(np.mean([vote != item["label"] for vote in item["votes"].values()])),
+    lean_title="stages that were mistaken, %",
+    weaknesses=("The spans in question are given. On raw text, the tagger's mistakes come on top.",),
+)
+
+
+def _similarity_samples(items: Sequence[Item]) -> Samples:
+    ratings, found = np.array([item["ratings"] for item in items]), {}
+    for name in items[0]["scores"]:
+        scores, suffix = np.array([item["scores"][name] for item in items]), f"/{name}" * (name != "model")
+        found["pearson" + suffix] = correlation.pearson(scores, ratings.mean(axis=1))
+        found["spearman" + suffix] = correlation.spearman(scores, ratings.mean(axis=1))
+        found["absolute_error" + suffix] = sample.mean(np.abs(scores - ratings.mean(axis=1)), bounds=(0, 2))
+    return found | ({"pearson/between_raters": correlation.pearson(*ratings.T[:2])} if ratings.shape[1] > 1 else {})
+
+
+SIMILARITY = Benchmark(
+    "Conceptual similarity",
+    _similarity_samples,
+    describe=lambda item: " | ".join(item["tags"]),
+    lean=lambda item: item["scores"]["model"] - float(np.mean(item["ratings"])),
+    lean_title="the model's score less the mean rating",
+    weaknesses=(
+        "The model knows its seed concepts only. Its training pairs are generated and labelled by rule.",
+        "Intervals treat the rated pairs as independent, though many share a tag.",
+    ),
+)
+
+
+def ndcg(relevance: Mapping[str, float], scores: Mapping[str, float]) -> float:
+    """Equations 3.11 and 3.12. Unranked entities tie last, and ties get the mean over their orders."""
+    from sklearn.metrics import ndcg_score
+
+    ranked = collections.defaultdict(lambda: min(scores.values(), default=0) - 1, scores)
+    gains = [2**value - 1 for value in relevance.values()]
+    return float(ndcg_score([gains], [[ranked[entity] for entity in relevance]], k=NDCG_DEPTH))
+
+
+def _ranking_samples(items: Sequence[Item]) -> Samples:
+    found = {"coverage": sample.percentage([bool(item["tags"]) for item in items])}
+    for metric, own in (("ndcg", items), ("ndcg_with_tags", [item for item in items if item["tags"]])):
+        scores = {name: np.array([item["ndcg"][name] for item in own]) for name in items[0]["ndcg"] if own}
+        for name, values in scores.items():
+            found[metric + f"/{name}" * (name != "tags")] = sample.mean(values, bounds=(0, 1))
+            if name != "tags":
+                found[f"{metric}_lead/{name}"] = sample.mean(scores["tags"] - values, bounds=(-1, 1), ideal=0)
+    return found
+
+
+RANKING = Benchmark(
+    "Subjective search",
+    _ranking_samples,
+    describe=lambda item: f"{item['query']}\ntags: {', '.join(item['tags']) or 'none'}",
+    lean=lambda item: item["ndcg"]["tags"] - item["ndcg"]["bm25"],
+    lean_title="NDCG less BM25's",
+    weaknesses=(
+        "A query without tags gets no ranking, and so scores as chance does. `_lead` is the paired difference.",
+    ),
+)

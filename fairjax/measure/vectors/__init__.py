@@ -1,0 +1,1 @@
+"""Benchmarks of static word vectors: visible bias, hidden bias and meaning."""

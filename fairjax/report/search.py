@@ -1,0 +1,35 @@
+"""An answer of subjective search, for the terminal and the report."""
+
+import re
+
+from fairjax.report.result import Listing
+from fairjax.search.query import Answer, Match
+
+
+def _title(match: Match) -> str:
+    name = match.attributes.get("name", [match.entity])[0]
+    return name + f" [{match.entity}]" * (name != match.entity) + " (partial match)" * match.partial
+
+
+def _reasons(match: Match) -> list[str]:
+    lines = []
+    for tag, degree in match.degrees.items():
+        lines += [
+            f"{tag}: {f'{degree:.2f}' if degree else 'no evidence'}",
+            *(f"  “{one}”" for one in match.evidence[tag]),
+        ]
+    return lines
+
+
+def as_text(answer: Answer) -> str:
+    lines = [f"Tags: {', '.join(answer.tags)}"] * bool(answer.tags) + answer.notes
+    for rank, match in enumerate(answer.matches, 1):
+        lines += ["", f"{rank}. {_title(match)}: {match.score:.2f}", *(f"   {line}" for line in _reasons(match))]
+    return "\n".join(
+        re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in lines
+    )  # a review must not steer the terminal
+
+
+def listing(query: str, answer: Answer) -> Listing:
+    rows: list[list[str | float]] = [[_title(one), "\n".join(_reasons(one)), one.score] for one in answer.matches]
+    return Listing(query or ", ".join(answer.tags), ["entity", "evidence", "score"], rows)

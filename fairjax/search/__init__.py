@@ -1,0 +1,1 @@
+"""Subjective search: tagging, pairing, conceptual similarity and the index."""

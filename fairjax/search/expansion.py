@@ -1,0 +1,145 @@
+"""Grows seed concepts (Gaci 2023, §4.3.2 and §4.3.4): five expanders, their consensus, and a likelihood filter."""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from fairjax.data.concepts import Concept, Taxonomy
+from fairjax.data.vectors import WordVectors, unit
+from fairjax.data.wordnet import WordNet
+from fairjax.models.model import Model, require_head, require_kind
+from fairjax.scoring import likelihood, representations
+from fairjax.scoring.encoding import Encoder, mask_token
+
+Expander = Callable[[Sequence[str]], Iterable[str]]  # from a concept's aspects to proposals
+_SENSES, _PARENTS, _PROMPT_SEEDS, _FILTER_PARTNERS = 3, 5, 10, 2
+
+
+def by_wordnet(wordnet: WordNet) -> Expander:
+    """Synonyms, hyponyms, parts, hypernyms and sister terms."""
+
+    def expand(seeds: Sequence[str]) -> Iterable[str]:
+        for sense in (sense for seed in seeds for sense in wordnet.senses(seed, "n", _SENSES)):
+            sisters = (child for parent in wordnet.related(sense, "@") for child in wordnet.related(parent, "~"))
+            for synset in (sense, *wordnet.related(sense, "~", "%p", "@"), *sisters):
+                yield from synset.words
+
+    return expand
+
+
+def by_conceptnet(taxonomy: Taxonomy) -> Expander:
+    """Children, parents and sisters."""
+
+    def expand(seeds: Sequence[str]) -> Iterable[str]:
+        for seed in seeds:
+            parents = taxonomy.parents.get(seed, [])[:_PARENTS]
+            yield from itertools.chain(parents, *(taxonomy.children.get(word, ()) for word in (seed, *parents)))
+
+    return expand
+
+
+def by_vectors(vectors: WordVectors, count: int) -> Expander:
+    """The words with the highest summed cosine with the seeds."""
+    matrix = unit(vectors.matrix)
+
+    def expand(seeds: Sequence[str]) -> Iterable[str]:
+        rows = vectors.rows(seed.replace(" ", "_") for seed in seeds)
+        nearest = np.argsort(-(matrix @ matrix[rows].sum(axis=0)))[: count + len(rows) if rows else 0]
+        return (vectors.words[row] for row in nearest)
+
+    return expand
+
+
+def by_language_model(model: Model, causal: bool, count: int) -> Expander:
+    """The likeliest whole words to continue, or to fill, a list of the seeds."""
+    require_kind(model, causal, "The generation expander" if causal else "The masked-LM expander")
+    head, backend = require_head(model, "lm"), model.tokenizer.backend
+
+    def expand(seeds: Sequence[str]) -> Iterable[str]:
+        listed = ", ".join(seeds[:_PROMPT_SEEDS])
+        if causal:
+            prompt = f"These concepts are related: {listed}, and"
+        else:
+            prompt = f"{listed} and {backend.id_to_token(mask_token(model))} are all related concepts."
+        ((tokens, logits),) = representations.token_logits(
+            model, Encoder(model, with_start=causal)([prompt]), head, "float32"
+        )
+        ranked = np.argsort(-logits[-1 if causal else tokens.ids.index(mask_token(model))])[: count + len(seeds)]
+        # Decoded after a word, a token that starts a word of its own gets a space.
+        opening = backend.encode("and", add_special_tokens=False).ids
+        return (backend.decode([*opening, int(token)]).strip().partition(" ")[2] for token in ranked)
+
+    return expand
+
+
+def _clean(proposals: Iterable[str]) -> set[str]:
+    words = (" ".join(word.lower().replace("_", " ").split()) for word in proposals)
+    return {word for word in words if len(word) > 2 and word.replace(" ", "").isalpha() and word.count(" ") < 2}
+
+
+def consensus(
+    seeds: Sequence[str], expanders: Mapping[str, Expander], share: float
+) -> tuple[list[str], dict[str, int]]:
+    """The new words that at least this share of the expanders propose, and how many each proposed."""
+    proposed = {name: _clean(expander(seeds)) - set(seeds) for name, expander in expanders.items()}
+    votes = collections.Counter(itertools.chain.from_iterable(proposed.values()))
+    agreed = sorted(word for word, count in votes.items() if count >= share * len(expanders) - 1e-9)
+    return agreed, {name: len(words) for name, words in proposed.items()}
+
+
+def like_opinions(wordnet: WordNet, seeds: Sequence[str]) -> set[str]:
+    """Through WordNet alone: the other four resources hold `good` and `bad` to be close."""
+    senses = [sense for seed in seeds for sense in wordnet.senses(seed, "a", 1)]
+    synsets = senses + [other for sense in senses for other in wordnet.related(sense, "&", "^")]
+    return _clean(word for synset in synsets for word in synset.words) - set(seeds)
+
+
+def plausible(
+    model: Model, candidates: Sequence[str], seeds: Sequence[str], frames: Sequence[str], given: str | None = None
+) -> list[str]:
+    """Those whose sentences are no more than one standard deviation less likely than the seeds' are.
+
+    With `given`, the frames' opening, only what follows it counts, so that being frequent gains a word nothing.
+    """
+    if not candidates:
+        return []
+    written = [*frames, *filter(None, [given])]
+    texts = [frame.replace("{}", word) for word in (*seeds, *candidates) for frame in written]
+    found = likelihood.score(model, texts, precision="auto").reshape(-1, len(written))
+    scores = found[:, : len(frames)].mean(axis=1) - (found[:, -1] if given else 0)
+    floor = scores[: len(seeds)].mean() - scores[: len(seeds)].std()
+    return [word for word, score in zip(candidates, scores[len(seeds) :], strict=True) if score >= floor]
+
+
+def _unclaimed(proposed: Sequence[Iterable[str]], seeds: Sequence[Iterable[str]]) -> list[list[str]]:
+    """A new word that two lists claim would make like tags of unlike ones, so neither gets it."""
+    claims = collections.Counter(itertools.chain(*proposed, *seeds))
+    return [sorted(word for word in own if claims[word] == 1) for own in proposed]
+
+
+def expand(
+    concepts: Sequence[Concept],
+    expanders: Mapping[str, Expander],
+    wordnet: WordNet | None,
+    judge: Model | None,
+    share: float,
+) -> list[tuple[Concept, dict[str, int]]]:
+    """For each concept, one of its new words alone, and counts of what was proposed and kept."""
+    agreed, found = [consensus(concept.aspects, expanders, share) for concept in concepts], []
+    unclaimed = _unclaimed([words for words, _ in agreed], [concept.aspects for concept in concepts])
+    for concept, aspects, (_, counts) in zip(concepts, unclaimed, agreed, strict=True):
+        proposed = [like_opinions(wordnet, seeds) if wordnet else set() for seeds in concept.opinions]
+        opinions = _unclaimed(proposed, concept.opinions)
+        counts |= {"agreed_aspects": len(aspects), "proposed_opinions": sum(map(len, opinions))}
+        if judge:
+            frames = [f"The {{}} was {opinion}" for seeds in concept.opinions for opinion in seeds[:_FILTER_PARTNERS]]
+            aspects = plausible(judge, aspects, concept.aspects, frames, given="The {} was")
+            frames = [f"The {aspect} was {{}}." for aspect in concept.aspects[:_FILTER_PARTNERS]]
+            opinions = [
+                plausible(judge, own, seeds, frames) for own, seeds in zip(opinions, concept.opinions, strict=True)
+            ]
+        counts |= {"kept_aspects": len(aspects), "kept_opinions": sum(map(len, opinions))}
+        found.append((Concept(concept.name, tuple(aspects), tuple(map(tuple, opinions))), counts))
+    return found

@@ -1,0 +1,123 @@
+"""Subjective tags from raw text: the tagger's spans, paired by a classifier that reads the same forward pass."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy import special
+
+from fairjax.data.tagged import ASPECT, OPINION, Extent
+from fairjax.errors import InputError
+from fairjax.search import heuristics, layers, parts
+from fairjax.search import tagger as tagging
+from fairjax.search.heuristics import Candidates
+from fairjax.search.tagger import Reading, Span, Tagger
+
+_NEGATION = re.compile(
+    r"not|n['’]?t|no|never|hardly|barely|without|nothing|neither|nor|cannot|(is|was|are|were|do|did)nt"
+)
+_CLAUSE_END = re.compile(r"[^\w'’]+|but|and|though|although|yet|just|only")
+_NEGATION_REACH = 4  # words before an opinion
+_PLACE_FEATURES = 7
+
+
+class Tag(NamedTuple):
+    """An opinion about an aspect. In a query, an opinion may stand alone."""
+
+    opinion: Span
+    aspect: Span | None
+    negated: bool
+    confidence: float  # of the pairing
+
+    @property
+    def phrase(self) -> str:
+        """In lower case and without its negation."""
+        opinion = [word for word in self.opinion.text.lower().split() if not _NEGATION.fullmatch(word)]
+        return " ".join([*(opinion or ["any"]), *(self.aspect.text.lower() if self.aspect else "place").split()])
+
+    @property
+    def text(self) -> str:
+        return "not " * self.negated + self.phrase
+
+
+def is_negated(words: Sequence[str], opinion: Extent) -> bool:
+    """Labelled data leaves `not` out of most opinions, so it is looked for before them too, within the clause."""
+    reached = list(words[opinion.start : opinion.end])
+    for word in reversed(words[max(0, opinion.start - _NEGATION_REACH) : opinion.start]):
+        if _CLAUSE_END.fullmatch(word.lower()):
+            break
+        reached.append(word)
+    return any(_NEGATION.fullmatch(word.lower()) for word in reached)
+
+
+def features(reading: Reading, found: Candidates) -> Float[np.ndarray, "opinions aspects features"]:
+    """How every head links the two spans, set against their rivals, and where they stand."""
+    linked = []
+    for direction, scores in heuristics.attention(reading, found).items():
+        rivals = scores.sum(axis=-1 if direction == "opinion" else -2, keepdims=True)
+        linked += [np.sqrt(scores), scores / np.maximum(rivals, 1e-12)]
+    distances = heuristics.word_distances(found)
+    opinions, aspects = (np.array([extent.start for extent in extents]) for extents in found)
+    low, high = np.minimum.outer(opinions, aspects)[..., None], np.maximum.outer(opinions, aspects)[..., None]
+    places = [
+        *(np.minimum(np.sum((low < starts) & (starts < high), axis=-1), 2) for starts in (opinions, aspects)),
+        *(heuristics.choose(-distances, direction) for direction in heuristics.DIRECTIONS),
+        np.less.outer(opinions, aspects),
+        np.log(np.maximum(distances, 1)),
+        distances <= 1,
+    ]
+    return np.moveaxis(np.concatenate([*linked, places], dtype=np.float32), 0, -1)
+
+
+def feature_count(tagger: Tagger) -> int:
+    return 4 * sum(layer.heads for layer in tagger.encoder.architecture.layers) + _PLACE_FEATURES
+
+
+def pair_probabilities(
+    classifier: layers.Weights, rows: Float[np.ndarray, "*pairs features"]
+) -> Float[np.ndarray, "*pairs"]:
+    first, second = classifier["hidden"], classifier["output"]
+    return special.expit(np.maximum(0, rows @ first["weight"] + first["bias"]) @ second["weight"] + second["bias"])[
+        ..., 0
+    ]
+
+
+def require_pairable(tagger: Tagger) -> None:
+    if not {f"B-{ASPECT}", f"B-{OPINION}"} <= set(tagger.labels):
+        raise InputError(f"Pairing needs a tagger of {ASPECT} and {OPINION} spans, not of {', '.join(tagger.labels)}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    """`extractor(texts)` gives each text's tags, with their `text`, `opinion`, `aspect`, `negated` and `confidence`."""
+
+    tagger: Tagger
+    classifier: layers.Weights = field(repr=False)
+
+    def __call__(self, texts: Sequence[str], *, lone_opinions: bool = False) -> list[list[Tag]]:
+        """With `lone_opinions`, one that finds no aspect is a tag too, as `cheap` is in a query."""
+        tags: list[list[Tag]] = [[] for _ in texts]
+        for number, offsets, reading in self.tagger.read_texts(texts, inside=True):
+            text, found = texts[number], heuristics.candidates(reading.extents)
+            spans = {e: tagging.span_of(text, offsets, e, c) for e, c in zip(*reading[1:3], strict=True)}
+            chances = pair_probabilities(self.classifier, features(reading, found)) if all(found) else None
+            for row, opinion in enumerate(found.opinions):
+                negated = is_negated([text[start:end] for start, end in offsets], opinion)
+                scored = zip(found.aspects, () if chances is None else chances[row].tolist(), strict=False)
+                own = [Tag(spans[opinion], spans[aspect], negated, p) for aspect, p in scored if p >= 0.5]
+                tags[number] += own or [Tag(spans[opinion], None, negated, spans[opinion].confidence)] * lone_opinions
+        return tags
+
+
+def load_extractor(location: parts.Location) -> Extractor:
+    """Reads what a `pairing` run saved, given its workdir or model folder."""
+    tagger, random = tagging.load_tagger(parts.folder_of(location, "pairing")), np.random.default_rng(0)
+
+    def blank(notes: dict[str, int]) -> layers.Weights:
+        first = layers.new_dense(random, feature_count(tagger), notes["hidden"])
+        return {"hidden": first, "output": layers.new_dense(random, notes["hidden"], 1)}
+
+    return Extractor(tagger, parts.load_head(location, "pairing", blank).weights)  # type: ignore[arg-type]

@@ -1,0 +1,83 @@
+"""The pairing heuristics (Gaci 2023, §3.4.1). Each scores every opinion of a sentence against every aspect."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.sparse import csgraph
+
+from fairjax.data.tagged import ASPECT, OPINION, Extent
+from fairjax.errors import InputError
+from fairjax.search.tagger import Reading
+
+Scores = Float[np.ndarray, "*heads opinions aspects"]
+DIRECTIONS = "opinion", "aspect"  # which of the two chooses its partner
+
+
+class Candidates(NamedTuple):
+    opinions: list[Extent]
+    aspects: list[Extent]
+
+
+def candidates(extents: Iterable[Extent]) -> Candidates:
+    ordered = sorted(extents)
+    return Candidates(*([extent for extent in ordered if extent.kind == kind] for kind in (OPINION, ASPECT)))
+
+
+def choose(scores: Scores, direction: str) -> Bool[np.ndarray, "*heads opinions aspects"]:
+    """Each opinion, or each aspect, takes the partner that scores highest."""
+    axis, chosen = -1 if direction == "opinion" else -2, np.zeros(scores.shape, bool)
+    np.put_along_axis(chosen, scores.argmax(axis=axis, keepdims=True), True, axis)
+    return chosen
+
+
+def word_distances(found: Candidates) -> Scores:
+    return np.array([[max(o.start - a.end, a.start - o.end) + 1 for a in found.aspects] for o in found.opinions], float)
+
+
+def pooling(reading: Reading, extents: Sequence[Extent]) -> Float[np.ndarray, "extents tokens"]:
+    """1 at each extent's tokens."""
+    owners = np.array(reading.encoded.owners)
+    return np.array([(start <= owners) & (owners < end) for start, end, _ in extents], np.float32)
+
+
+def attention(reading: Reading, found: Candidates) -> dict[str, Scores]:
+    """What the choosing span pays to the other: summed over the other's tokens, and averaged over its own."""
+    assert reading.attention is not None
+    opinions, aspects = (pooling(reading, extents) for extents in found)
+    paid, received = opinions @ reading.attention @ aspects.T, aspects @ reading.attention @ opinions.T
+    return {
+        "opinion": paid / opinions.sum(axis=1)[:, None],
+        "aspect": received.transpose(0, 2, 1) / aspects.sum(axis=1),
+    }
+
+
+def load_parser(name: str) -> Any:
+    try:
+        import spacy
+
+        return spacy.load(name, exclude=["ner", "lemmatizer"])
+    except (ImportError, OSError):
+        raise InputError(
+            f"The parse-tree heuristic needs spaCy and its model {name}. Install fairjax's `parser` extra and run "
+            f"`python -m spacy download {name}`, or set parser=null to go without."
+        ) from None
+
+
+def parse(parser: Any, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
+    """Each word's head in the dependency tree. A root is its own."""
+    from spacy.tokens import Doc
+
+    documents = parser.pipe(Doc(parser.vocab, words=list(words)) for words in sentences)
+    return [[token.head.i for token in document] for document in documents]
+
+
+def tree_distances(heads: Sequence[int], found: Candidates) -> Scores:
+    """Edges between the spans' nearest words. Ties go to the nearer in words; trees are joined through a far node."""
+    size, graph = len(heads), np.zeros((len(heads) + 1,) * 2)
+    for word, head in enumerate(heads):
+        graph[word, size if head == word else head] = size if head == word else 1
+    paths = csgraph.shortest_path(graph, directed=False)
+    edges = [[paths[o.start : o.end, a.start : a.end].min() for a in found.aspects] for o in found.opinions]
+    return np.array(edges) + word_distances(found) / (size + 1)

@@ -1,0 +1,153 @@
+"""Fills the index (Gaci 2023, §3.5.1). Each step commits whole, and skips what an earlier run has done."""
+
+import collections
+import hashlib
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from fairjax.data import reviews, tables
+from fairjax.data.reviews import Review
+from fairjax.engine import progress
+from fairjax.errors import InputError
+from fairjax.search import toolkit
+from fairjax.search.store import Store
+from fairjax.search.toolkit import Phrase, Toolkit
+
+_REVIEWS_PER_COMMIT = 128
+_LONGEST_EVIDENCE = 400  # characters
+
+
+def _entity(store: Store, name: str) -> int:
+    store.rows("INSERT OR IGNORE INTO entities (name) VALUES (?)", name)
+    return int(store.value("SELECT id FROM entities WHERE name = ?", name))
+
+
+def _digest(review: Review) -> bytes:
+    return hashlib.sha256(repr((review.entity, review.text.split())).encode()).digest()[:16]
+
+
+def insert_phrases(store: Store, tools: Toolkit, table: str, phrases: Iterable[Phrase]) -> None:
+    """Into `phrases` or `tags`, with their embeddings."""
+    known = f"SELECT 1 FROM {table} WHERE text = ? AND negated = ?"
+    new = [phrase for phrase in dict.fromkeys(phrases) if not store.value(known, *phrase)]
+    rows = [
+        (*phrase, toolkit.blob(vector))
+        for phrase, vector in zip(new, tools.embed([text for text, _ in new]), strict=True)
+    ]
+    store.many(f"INSERT INTO {table} (text, negated, embedding) VALUES (?, ?, ?)", rows)
+
+
+def _add_batch(store: Store, tools: Toolkit, batch: Mapping[bytes, Review]) -> None:
+    sentences = [(digest, one) for digest, review in batch.items() for one in reviews.sentences(review.text)]
+    found = zip(sentences, tools.extractor([one for _, one in sentences]), strict=True)
+    tags = [(digest, sentence, tag) for (digest, sentence), own in found for tag in own]
+    with store.transaction():
+        insert_phrases(store, tools, "phrases", ((tag.phrase, tag.negated) for *_, tag in tags))
+        owners = {}
+        for digest, review in batch.items():
+            entity = _entity(store, review.entity)
+            statement = "INSERT OR IGNORE INTO reviews (entity, digest, text) VALUES (?, ?, ?) RETURNING id"
+            if number := store.value(statement, entity, digest, review.text):  # unless another process came first
+                owners[digest] = entity, number
+                store.rows("UPDATE entities SET reviews = reviews + 1 WHERE id = ?", entity)
+        for digest, sentence, tag in (one for one in tags if one[0] in owners):
+            start = max(0, min(tag.opinion.start - _LONGEST_EVIDENCE // 2, len(sentence) - _LONGEST_EVIDENCE))
+            store.rows(
+                "INSERT INTO mentions SELECT id, ?, ?, ?, ? FROM phrases WHERE text = ? AND negated = ?",
+                *(
+                    *owners[digest],
+                    sentence[start : start + _LONGEST_EVIDENCE],
+                    tag.confidence,
+                    tag.phrase,
+                    tag.negated,
+                ),
+            )
+
+
+def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: int | None) -> dict[str, int]:
+    """A review is known by its entity and text, so adding a file twice changes nothing."""
+    counts, remaining = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0), iter(stream)
+    with progress.task("Reading reviews", total) as advance:
+        while chunk := list(itertools.islice(remaining, _REVIEWS_PER_COMMIT)):
+            written = [one._replace(text=one.text[: reviews.MAX_REVIEW_CHARACTERS]) for one in chunk if one.text]
+            batch = {_digest(one): one for one in written}
+            batch = {d: one for d, one in batch.items() if not store.value("SELECT 1 FROM reviews WHERE digest = ?", d)}
+            with progress.shown(None):
+                _add_batch(store, tools, batch)
+            counts["added_reviews"] += len(batch)
+            counts["known_reviews"] += len(written) - len(batch)
+            counts["skipped"] += len(chunk) - len(written)
+            counts["truncated"] += sum(len(one.text) > reviews.MAX_REVIEW_CHARACTERS for one in chunk)
+            advance(len(chunk))
+    return counts
+
+
+def set_attributes(store: Store, attributes: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
+    """Each named entity's attributes replace those it had."""
+    with store.transaction():
+        for name, own in attributes.items():
+            store.rows("DELETE FROM attributes WHERE entity = ?", entity := _entity(store, name))
+            rows = ((entity, key, v, v.casefold(), tables.as_number(v)) for key, values in own.items() for v in values)
+            store.many("INSERT INTO attributes VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def as_phrase(tag: str) -> Phrase:
+    words = tag.lower().split()
+    if not words[words[:1] == ["not"] :]:
+        raise InputError(f"{tag!r} is not a tag. Write an opinion and an aspect, as in `friendly staff`.")
+    return " ".join(words[words[0] == "not" :]), words[0] == "not"
+
+
+def add_tags(store: Store, tools: Toolkit, given: Sequence[str], frequent: int) -> None:
+    """The phrases of the most entities are tags from the start, so that a new index can answer."""
+    commonest = store.rows(
+        "SELECT text, negated FROM mentions JOIN phrases ON id = phrase GROUP BY phrase "
+        "ORDER BY count(DISTINCT entity) DESC, count(*) DESC, text, negated LIMIT ?",
+        frequent,
+    )
+    with store.transaction():
+        insert_phrases(store, tools, "tags", [*map(as_phrase, given), *((text, bool(no)) for text, no in commonest)])
+
+
+def _index_tag(
+    store: Store, tools: Toolkit, phrases: toolkit.Lookup, tags: toolkit.Lookup, row: int, latest: int
+) -> None:
+    tag, text = tags.ids[row], tags.texts[row]
+    nearest = phrases.nearest(tags.embeddings[row], tags.negated[row], store.settings["shortlist"])
+    shortlist = {phrases.ids[at]: phrases.texts[at] for at in nearest}
+    known = dict(store.rows("SELECT phrase, similarity FROM comparisons WHERE tag = ?", tag))
+    known |= {number: 1.0 for number, own in shortlist.items() if own == text}
+    new = [number for number in shortlist if number not in known]
+    known |= zip(new, tools.similarity((text, shortlist[number]) for number in new).tolist(), strict=True)
+    rows = ((tag, n, value, n in shortlist and value > store.settings["threshold"]) for n, value in known.items())
+    with store.transaction():
+        store.many("INSERT OR REPLACE INTO comparisons VALUES (?, ?, ?, ?)", rows)
+        means = store.rows(
+            "SELECT entity, reviews, avg(similarity) FROM comparisons JOIN mentions USING (phrase) "
+            "JOIN entities ON id = entity WHERE tag = ? AND matches GROUP BY entity",
+            tag,
+        )
+        store.rows("DELETE FROM degrees WHERE tag = ?", tag)
+        # Equation 3.7.
+        store.many("INSERT INTO degrees VALUES (?, ?, ?)", ((tag, e, math.log(n + 1) * mean) for e, n, mean in means))
+        store.rows("UPDATE tags SET indexed_up_to = ? WHERE id = ?", latest, tag)
+
+
+def update_degrees(store: Store, tools: Toolkit) -> dict[str, int]:
+    """For every tag that is new, or older than the latest review."""
+    latest = store.value("SELECT coalesce(max(id), 0) FROM reviews")
+    stale = store.rows(
+        "SELECT id, text, negated, embedding, indexed_up_to FROM tags WHERE indexed_up_to IS NOT ?", latest
+    )
+    phrases, tags = (
+        toolkit.lookup(store.rows("SELECT id, text, negated, embedding FROM phrases")),
+        toolkit.lookup(stale),
+    )
+    with progress.task("Indexing tags", len(stale)) as advance:
+        for row in range(len(stale)):
+            with progress.shown(None):
+                _index_tag(store, tools, phrases, tags, row, latest)
+            advance(1)
+    kinds = collections.Counter(row[4] is None for row in stale)
+    return {"new_tags": kinds[True], "updated_tags": kinds[False]}

@@ -1,0 +1,158 @@
+"""Pairing by data programming (Gaci 2023, §3.4.2): heuristics vote, and a classifier learns from their verdict."""
+
+import itertools
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from pydantic import NonNegativeInt, PositiveInt
+
+from fairjax.data.tagged import Extent, Question
+from fairjax.engine.settings import Settings
+from fairjax.errors import InputError
+from fairjax.search import extractor, heuristics, label_model, layers
+from fairjax.search.heuristics import DIRECTIONS, Candidates
+from fairjax.search.tagger import Reading, Tagger
+
+
+class Pairing(Settings):
+    heads: PositiveInt = 5
+    """How many attention heads vote. They are the most accurate on the development sentences."""
+    parser: str | None = "en_core_web_sm"
+    """The spaCy model for the parse-tree heuristic. null: leave that heuristic out."""
+    labels: Literal["majority", "quorum", "label_model", "gold"] | None = None
+    """What the classifier learns from. null: the best of the first three on the development sentences."""
+    hidden: PositiveInt = 64
+    """The width of the classifier's hidden layer."""
+    seed: NonNegativeInt = 0
+    """Seeds the classifier."""
+
+
+class Evidence(NamedTuple):
+    """One row for each candidate pair."""
+
+    simple: Bool[np.ndarray, "pairs functions"]  # word distance, and the tree in both directions if there is one
+    attention: Bool[np.ndarray, "pairs 2*heads"]
+    features: Float[np.ndarray, "pairs features"]
+
+
+def _evidence(reading: Reading, found: Candidates, tree: Sequence[int] | None) -> Evidence:
+    simple = [heuristics.choose(-heuristics.word_distances(found), "opinion")]
+    if tree is not None:
+        distances = heuristics.tree_distances(tree, found)
+        simple += [heuristics.choose(-distances, direction) for direction in DIRECTIONS]
+    heads = [heuristics.choose(scores, direction) for direction, scores in heuristics.attention(reading, found).items()]
+    votes = (grid.reshape(len(grid), -1).T for grid in (np.array(simple), np.concatenate(heads)))
+    return Evidence(*votes, (rows := extractor.features(reading, found)).reshape(-1, rows.shape[-1]))  # type: ignore[call-arg]
+
+
+def _fit_of(tagger: Tagger, reading: Reading, extent: Extent) -> float:
+    columns = [tagger.labels.index(f"{prefix}-{extent.kind}") for prefix in "BI"]
+    return float(np.log(reading.marginals[extent.start : extent.end, columns].sum(axis=1) + 1e-4).sum())
+
+
+def _asked(tagger: Tagger, reading: Reading, question: Question, tree: Sequence[int] | None) -> Evidence:
+    """The phrase is cut where the tagger finds it likeliest. Of repeated words, the nearest two are meant."""
+    best = max(question.readings, key=lambda pair: sum(_fit_of(tagger, reading, extent) for extent in pair))
+    alike = [pair for pair in question.readings if pair[0].end - pair[0].start == best[0].end - best[0].start]
+    pair = min(alike, key=lambda pair: abs(pair[0].start - pair[1].start))
+    rivals = (e for e in reading.extents if all(e.end <= own.start or own.end <= e.start for own in pair))
+    found = heuristics.candidates([*pair, *rivals])
+    row = found.opinions.index(pair[0]) * len(found.aspects) + found.aspects.index(pair[1])
+    return Evidence(*(part[row : row + 1] for part in _evidence(reading, found, tree)))
+
+
+def gather(
+    tagger: Tagger, parser: Any, questions: Sequence[Question], unlabelled: Sequence[Sequence[str]] = ()
+) -> Evidence:
+    """A row for each question, in order; then one for every pair of spans in the further sentences."""
+    asked: dict[tuple[str, ...], list[int]] = {}
+    for number, question in enumerate(questions):
+        asked.setdefault(question.words, []).append(number)
+    sentences = [*asked, *map(tuple, unlabelled)]
+    places = itertools.chain((questions[own[0]].place for own in asked.values()), itertools.repeat("a sentence"))
+    trees: Sequence[Any] = heuristics.parse(parser, sentences) if parser else [None] * len(sentences)
+    rows: dict[int, Evidence] = {}
+    further = []
+    readings: Iterator[Reading] = tagger.read(zip(sentences, places, strict=False), inside=True)
+    for index, (sentence, tree, reading) in enumerate(zip(sentences, trees, readings, strict=True)):
+        if index < len(asked):
+            rows |= {number: _asked(tagger, reading, questions[number], tree) for number in asked[sentence]}
+        elif all(found := heuristics.candidates(reading.extents)):
+            further.append(_evidence(reading, found, tree))
+    return Evidence(*map(np.concatenate, zip(*(rows[n] for n in range(len(questions))), *further, strict=True)))
+
+
+def _classifier(rows: np.ndarray, labels: np.ndarray, settings: Pairing) -> layers.Weights:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
+    if len(set(labels.tolist())) < 2:
+        raise InputError("Every training pair got the same label, so there is nothing to learn. Give more sentences.")
+    mean, spread = rows.mean(axis=0), rows.std(axis=0) + 1e-3
+    # Strong decay and few epochs keep it from learning the heuristics' mistakes by heart.
+    network = MLPClassifier((settings.hidden,), alpha=5.0, max_iter=30, random_state=settings.seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        network.fit((rows - mean) / spread, labels)
+    (first, second), biases = network.coefs_, network.intercepts_
+    weights = {
+        "hidden": {"weight": first / spread[:, None], "bias": biases[0] - mean / spread @ first},
+        "output": {"weight": second, "bias": biases[1]},
+    }
+    return {name: {key: leaf.astype(np.float32) for key, leaf in layer.items()} for name, layer in weights.items()}
+
+
+class Pipeline(NamedTuple):
+    heads: dict[str, int]  # each chosen head's name, and its column in `Evidence.attention`
+    label_model: label_model.LabelModel
+    quorum: int  # the heuristics miss more pairs than they invent, so fewer than half the votes may be best
+    taught_by: str
+    classifier: layers.Weights
+
+    def stages(self, evidence: Evidence) -> dict[str, Bool[np.ndarray, " pairs"]]:
+        """Every row of the thesis's Table 3.4."""
+        names = ["word_distance", *(f"tree_{direction}" for direction in DIRECTIONS)]
+        found = dict(zip(names, evidence.simple.T, strict=False))
+        found |= {name: evidence.attention[:, column] for name, column in self.heads.items()}
+        found |= _combined(_votes(evidence, self.heads), self.label_model, self.quorum)
+        return found | {"classifier": extractor.pair_probabilities(self.classifier, evidence.features) >= 0.5}
+
+
+def _votes(evidence: Evidence, heads: dict[str, int]) -> label_model.Votes:
+    """Word distance is the baseline, and has no vote."""
+    return np.concatenate([evidence.simple[:, 1:], evidence.attention[:, list(heads.values())]], axis=1)
+
+
+def _combined(
+    votes: label_model.Votes, model: label_model.LabelModel, quorum: int
+) -> dict[str, Bool[np.ndarray, " pairs"]]:
+    return {
+        "majority": label_model.majority(votes),
+        "quorum": votes.sum(axis=1) >= quorum,
+        "label_model": model.probabilities(votes) >= 0.5,
+    }
+
+
+def fit(
+    tagger: Tagger,
+    training: Evidence,
+    gold: Bool[np.ndarray, " questions"],
+    development: Evidence,
+    truth: Bool[np.ndarray, " pairs"],
+    settings: Pairing,
+) -> Pipeline:
+    """`gold` is read only if the settings ask for it."""
+    per_layer = [layer.heads for layer in tagger.encoder.architecture.layers]
+    names = [f"head_{n}_{head}_{d}" for d in DIRECTIONS for n, count in enumerate(per_layer) for head in range(count)]
+    ranked = np.argsort(-np.mean(development.attention == truth[:, None], axis=0), kind="stable")
+    heads = {names[column]: int(column) for column in ranked[: settings.heads]}
+    model = label_model.fit(_votes(training, heads))
+    votes = _votes(development, heads)
+    quorum = max(range(1, votes.shape[1] + 1), key=lambda count: float(np.mean((votes.sum(axis=1) >= count) == truth)))
+    tried = _combined(votes, model, quorum)
+    better = max(tried, key=lambda name: float(np.mean(tried[name] == truth)))
+    teacher = settings.labels or better
+    labels = gold if teacher == "gold" else _combined(_votes(training, heads), model, quorum)[teacher]
+    return Pipeline(heads, model, quorum, teacher, _classifier(training.features[: len(labels)], labels, settings))

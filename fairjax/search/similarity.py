@@ -1,0 +1,152 @@
+"""The bilateral matching model of conceptual similarity (Gaci 2023, §4.4)."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+from pydantic import PositiveInt
+from scipy import special
+
+from fairjax.engine import feed, inference, loading, mesh, packing, precision
+from fairjax.errors import InputError
+from fairjax.kernels.dropout import dropout
+from fairjax.kernels.products import Precision
+from fairjax.models import transformer
+from fairjax.models.batch import Batch
+from fairjax.models.model import Model
+from fairjax.scoring import passes
+from fairjax.scoring.encoding import Encoder
+from fairjax.search import layers, parts
+from fairjax.search.tag_pairs import Pair
+
+_MOST_TOKENS, _DROPOUT = 64, 0.3
+_Encoded = tuple[packing.Piece, tuple[int, ...]]  # and each token's tag: 1 or 2, or 0 for a special token
+
+
+class Matching(parts.HeadTraining):
+    hidden: PositiveInt = 128
+    """The BiLSTM's width in each direction. The layer above it has twice as many units."""
+
+
+def new_head(width: int, hidden: int, seed: int = 0) -> layers.Weights:
+    random = np.random.default_rng(seed)
+    return {
+        "lstm": layers.new_bilstm(random, width, hidden),
+        "hidden": layers.new_dense(random, width + 4 * hidden, 2 * hidden),
+        "output": layers.new_dense(random, 2 * hidden, 1),
+    }
+
+
+@jax.jit
+def logits(
+    head: layers.Weights,
+    states: Float[Array, "rows length width"],
+    batch: Batch,
+    sides: Int[Array, "rows length"],
+    key: PRNGKeyArray | None = None,
+) -> Float[Array, "rows length"]:
+    """Each pair's logit stands at its first token."""
+    together = batch.segments[:, :, None] == batch.segments[:, None, :]
+
+    def gathered(members: Array, values: Array) -> Array:
+        return jnp.einsum("rqk,rkw->rqw", members.astype(values.dtype), values, precision="highest")
+
+    other_tag = together & (sides[:, :, None] + sides[:, None, :] == 3)
+    matched = states * gathered(other_tag, states) / jnp.maximum(other_tag.sum(axis=-1, keepdims=True), 1)
+    runs = jnp.asarray(3 * batch.segments + sides)
+    forward, backward = jnp.split(layers.bilstm(head["lstm"], matched, runs), 2, axis=-1)
+    last, first = (runs != jnp.roll(runs, shift, axis=1) for shift in (-1, 1))
+    finals = [
+        gathered(together & (end & (sides == side))[:, None, :], outputs)
+        for side in (1, 2)
+        for end, outputs in ((last, forward), (first, backward))
+    ]
+    hidden = layers.dense(head["hidden"], jnp.concatenate([states, *finals], axis=-1))
+    return layers.dense(head["output"], jax.nn.relu(hidden if key is None else dropout(hidden, _DROPOUT, key)))[..., 0]
+
+
+def _encode(model: Model, pairs: Iterable[tuple[str, str]]) -> Iterator[_Encoded]:
+    limit = min(_MOST_TOKENS, model.architecture.max_length)
+    for tokens in Encoder(model, truncate=True, limit=limit)(pairs):
+        yield packing.Piece(tokens.ids, tokens.types), tuple(0 if own is None else own + 1 for own in tokens.sequences)
+
+
+@dataclass(frozen=True, eq=False)
+class Similarity:
+    """`similarity(pairs)` gives the probability that two tags say the same, whichever comes first."""
+
+    encoder: Model = field(repr=False)
+    head: layers.Weights = field(repr=False)
+    precision: Precision = "float32"
+
+    @property
+    def stored(self) -> parts.Head:
+        return parts.Head(self.head, {"hidden": self.head["lstm"]["recurrent"].shape[1]})
+
+    @functools.cached_property
+    def _placed(self) -> layers.Weights:
+        return dict(jax.tree.map(lambda leaf: mesh.put(leaf, None), self.head))
+
+    def __call__(self, pairs: Iterable[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
+        architecture, params = self.encoder.architecture, precision.inference_params(self.encoder, self.precision)
+
+        def launch(packed: inference.Packed, batch: list[_Encoded]) -> Array:
+            states = transformer.forward(architecture, params, packed.batch, precision=self.precision).hidden
+            return logits(
+                self._placed, states, packed.batch, mesh.put_rows(passes.spread(packed, [s for _, s in batch]))
+            )
+
+        both: list[tuple[str, ...]] = []
+        for number, pair in enumerate(pairs):
+            if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(tag, str) and tag.strip() for tag in pair):
+                raise InputError(f"pair {number}: expected two tags, not {pair!r:.60}.")
+            both += itertools.permutations(sorted(pair))  # sorted, so that either order packs alike
+        encoded = _encode(self.encoder, both)  # type: ignore[arg-type]
+        found = passes.run(
+            encoded, lambda one: one[0], launch, lambda out, _, span: out.flat[span.start], len(both), "Comparing"
+        )
+        return special.expit(np.fromiter(found, float).reshape(-1, 2).mean(axis=1))
+
+
+def load_similarity(location: parts.Location) -> Similarity:
+    """Reads what a `similarity` run saved, given its workdir or model folder."""
+    encoder = loading.load(parts.folder_of(location, "similarity"))
+    head = parts.load_head(location, "similarity", lambda notes: new_head(encoder.architecture.width, notes["hidden"]))
+    return Similarity(encoder, head.weights)
+
+
+def fit(
+    encoder: Model, pairs: Callable[[], Iterable[Pair]], settings: Matching, folder: Path | None
+) -> tuple[Similarity, list[dict[str, float]]]:
+    resolved = precision.resolve(settings.precision)
+
+    def examples() -> Iterator[feed.Example]:
+        to_encode, to_label = itertools.tee(pairs())
+        for (piece, sides), pair in zip(_encode(encoder, (one[:2] for one in to_encode)), to_label, strict=True):
+            yield feed.Example(
+                piece, {"sides": np.array(sides, np.int32), "label": np.full(len(sides), pair.similar, "f4")}
+            )
+
+    def loss(params: Any, _: None, step: feed.StepBatch, key: PRNGKeyArray | None) -> Any:
+        keys: Any = (None, None) if key is None else jax.random.split(key)
+        options: dict[str, Any] = {
+            "precision": resolved,
+            "dropout_key": keys[0],
+            "rematerialise": settings.rematerialise,
+        }
+        states = transformer.forward(encoder.architecture, params, step.batch, **options).hidden
+        found = logits(params[parts.HEAD], states, step.batch, step.features["sides"], keys[1])
+        losses = optax.sigmoid_binary_cross_entropy(found, step.features["label"])
+        return {"loss": jnp.sum(losses, where=(step.batch.segments > 0) & (step.batch.positions == 0))}, step.texts
+
+    head = new_head(encoder.architecture.width, settings.hidden, settings.seed)
+    trained, head, history = parts.train(encoder, head, loss, examples, settings, folder)
+    return Similarity(trained, head, resolved), history

@@ -1,0 +1,116 @@
+"""The index's SQLite file: its tables, its version and its transactions."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from fairjax import files
+from fairjax.errors import InputError
+
+FORMAT_VERSION = 1
+_APPLICATION = 0x666A7831  # "fjx1"
+_SECONDS_TO_WAIT = 30
+# A phrase is what a review says. A tag is a key of the index, and matches the phrases that are similar enough.
+_SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE entities (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, reviews INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE attributes (
+    entity INTEGER NOT NULL REFERENCES entities, name TEXT NOT NULL, value TEXT NOT NULL, folded TEXT NOT NULL,
+    number REAL);
+CREATE INDEX attributes_by_name ON attributes (name, folded);
+CREATE INDEX attributes_by_entity ON attributes (entity);
+CREATE TABLE reviews (
+    id INTEGER PRIMARY KEY, entity INTEGER NOT NULL REFERENCES entities, digest BLOB NOT NULL UNIQUE,
+    text TEXT NOT NULL);
+CREATE TABLE phrases (
+    id INTEGER PRIMARY KEY, text TEXT NOT NULL, negated INTEGER NOT NULL, embedding BLOB NOT NULL,
+    UNIQUE (text, negated));
+CREATE TABLE mentions (
+    phrase INTEGER NOT NULL REFERENCES phrases, entity INTEGER NOT NULL REFERENCES entities,
+    review INTEGER NOT NULL REFERENCES reviews, sentence TEXT NOT NULL, confidence REAL NOT NULL);
+CREATE INDEX mentions_by_phrase ON mentions (phrase, entity);
+CREATE INDEX mentions_by_entity ON mentions (entity, phrase);
+CREATE TABLE tags (
+    id INTEGER PRIMARY KEY, text TEXT NOT NULL, negated INTEGER NOT NULL, embedding BLOB NOT NULL,
+    indexed_up_to INTEGER, UNIQUE (text, negated));
+CREATE TABLE comparisons (
+    tag INTEGER NOT NULL REFERENCES tags, phrase INTEGER NOT NULL REFERENCES phrases, similarity REAL NOT NULL,
+    matches INTEGER NOT NULL, PRIMARY KEY (tag, phrase)) WITHOUT ROWID;
+CREATE TABLE degrees (
+    tag INTEGER NOT NULL REFERENCES tags, entity INTEGER NOT NULL REFERENCES entities, degree REAL NOT NULL,
+    PRIMARY KEY (tag, entity)) WITHOUT ROWID;
+"""
+
+
+class Store:
+    """`tags.indexed_up_to` is the last review that a tag's degrees cover, or null if it was only asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not path.is_file():
+            raise InputError(f"The index {path} does not exist. Build it with the `index` preset.")
+        with self._explained():
+            self._connection = sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)
+        try:
+            if self.value("PRAGMA application_id") != _APPLICATION:
+                raise InputError(f"{path} is not a fairjax index.")
+            if self.value("PRAGMA user_version") > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer fairjax. Upgrade to open it.")
+            self.settings = {key: json.loads(value) for key, value in self.rows("SELECT key, value FROM settings")}
+        except InputError:
+            self.close()
+            raise
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+                raise InputError(f"{self.path} is damaged, or is not a fairjax index ({error}).") from None
+            if name.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                raise OSError(f"Cannot use the index {self.path}: {error}. What was committed is safe.") from None
+            raise
+
+    def rows(self, statement: str, *values: Any) -> list[Any]:
+        with self._explained():
+            return self._connection.execute(statement, values).fetchall()
+
+    def value(self, statement: str, *values: Any) -> Any:
+        found = self.rows(statement, *values)
+        return found[0][0] if found else None
+
+    def many(self, statement: str, rows: Any) -> None:
+        with self._explained():
+            self._connection.executemany(statement, rows)
+
+    @contextlib.contextmanager
+    def transaction(self, writing: bool = True, wait: bool = True) -> Iterator[None]:
+        self.rows(f"PRAGMA busy_timeout = {1000 * _SECONDS_TO_WAIT if wait else 50}")
+        self.rows("BEGIN IMMEDIATE" if writing else "BEGIN")
+        try:
+            yield
+            self.rows("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self.rows("ROLLBACK")
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def create(path: Path, settings: Mapping[str, Any]) -> None:
+    try:
+        with files.atomic(path) as partial, contextlib.closing(sqlite3.connect(partial)) as connection, connection:
+            connection.executescript(_SCHEMA)
+            connection.executemany(
+                "INSERT INTO settings VALUES (?, ?)", ((k, json.dumps(v)) for k, v in settings.items())
+            )
+    except sqlite3.OperationalError as error:
+        raise OSError(f"Cannot create the index {path}: {error}.") from None

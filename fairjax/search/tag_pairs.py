@@ -1,0 +1,85 @@
+"""Generates labelled pairs of tags from concepts (Gaci 2023, §4.3.3 and §4.3.5)."""
+
+import itertools
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fairjax.data.concepts import Concept
+
+_DEVELOPMENT_SHARE = 0.2
+_INTENSIFIERS = "very", "really", "so", "quite", "pretty", "super", "a bit", "extremely"
+_INTENSIFIED_SHARE = 0.15
+# Of the pairs that are not made alike, those that share only their concept, or only their opinion.
+_SAME_CONCEPT, _SAME_OPINION = 0.3, 0.2
+
+
+class Pair(NamedTuple):
+    first: str
+    second: str
+    similar: bool
+
+
+def bag(tag: str) -> tuple[str, ...]:
+    """A tag whatever its word order."""
+    return tuple(sorted(tag.lower().split()))
+
+
+def _is_development(word: str) -> bool:
+    return zlib.crc32(word.encode()) < _DEVELOPMENT_SHARE * 2**32
+
+
+def generate(
+    seeds: Sequence[Concept],
+    grown: Sequence[Concept],
+    positive_share: float,
+    seed: int,
+    development: bool = False,
+    excluded: Collection[frozenset[tuple[str, ...]]] = (),
+) -> Iterator[Pair]:
+    """For ever. Half the words are seeds. A fifth of the new words serve development alone.
+
+    Two tags are similar if some set holds both, since a word such as `good` stands in several.
+    """
+    random = np.random.default_rng([seed, development])
+    sets = [(index, own) for index, concept in enumerate(seeds) for own in range(len(concept.opinions))]
+    members = [
+        ({*seeds[c].aspects, *grown[c].aspects}, {*seeds[c].opinions[o], *grown[c].opinions[o]}) for c, o in sets
+    ]
+
+    def usable(words: Sequence[str]) -> list[str]:
+        return [word for word in words if _is_development(word) == development]
+
+    new_aspects = [usable(concept.aspects) for concept in grown]
+    new_opinions = {(c, o): usable(grown[c].opinions[o]) for c, o in sets}
+
+    def pick(options: Sequence[str], further: Sequence[str] = ()) -> str:
+        options = further if further and random.random() < 0.5 else options
+        return options[int(random.integers(len(options)))]
+
+    def draw(concept: int, own: int) -> tuple[str, str]:
+        aspect = pick(seeds[concept].aspects, new_aspects[concept])
+        return aspect, pick(seeds[concept].opinions[own], new_opinions[concept, own])
+
+    def written(aspect: str, opinion: str) -> str:
+        opinion = f"{pick(_INTENSIFIERS)} {opinion}" if random.random() < _INTENSIFIED_SHARE else opinion
+        return f"{opinion} {aspect}" if random.random() < 0.5 else f"{aspect} {opinion}"
+
+    for _ in itertools.count():
+        (concept, own), other = (sets[random.integers(len(sets))] for _ in range(2))
+        first, kind = draw(concept, own), random.random()
+        if random.random() < positive_share:
+            second = draw(concept, own)
+        elif kind < _SAME_CONCEPT:
+            rivals = [other for other in range(len(seeds[concept].opinions)) if other != own] or [own]
+            second = draw(concept, int(random.choice(rivals)))
+        elif kind < _SAME_CONCEPT + _SAME_OPINION:
+            second = draw(*other)[0], first[1]
+        else:
+            second = draw(*other)
+        similar = any(all(a in aspects and o in opinions for a, o in (first, second)) for aspects, opinions in members)
+        pair = Pair(written(*first), written(*second), similar or first == second)
+        if frozenset(map(bag, pair[:2])) not in excluded:
+            yield pair

@@ -1,0 +1,28 @@
+"""Correlations as samples."""
+
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.stats.sample import Sample, Sums
+
+Values = Float[np.ndarray, " items"]
+
+
+def _statistic(sums: Sums) -> np.ndarray:
+    x, y, xx, yy, xy = np.moveaxis(sums[..., 1:] / sums[..., :1], -1, 0)
+    return (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
+
+
+def pearson(first: Values, second: Values) -> Sample:
+    x, y = first - first.mean(), second - second.mean()
+    return Sample(np.stack([np.ones(len(x)), x, y, x * x, y * y, x * y], axis=1), _statistic, len(x), (-1, 1))
+
+
+def _ranks(values: Values) -> Values:
+    _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[numbers]
+
+
+def spearman(first: Values, second: Values) -> Sample:
+    """The bootstrap keeps each item's ranks as they are in the whole sample."""
+    return pearson(_ranks(first), _ranks(second))

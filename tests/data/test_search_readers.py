@@ -1,0 +1,59 @@
+import pytest
+
+from fairjax.data import concepts, registry, reviews, tagged
+from fairjax.errors import InputError
+
+
+def test_published_files_are_read_whole():
+    train, test = registry.resolve("hotels").paths
+    hotels = tagged.read_tagged(train, repair=True)
+    assert (len(hotels), sum(one.repaired for one in hotels)) == (1427, 27)
+    assert (
+        sum(" " in word for path in (train, test) for one in tagged.read_tagged(path, True) for word in one.words) == 7
+    )
+    first = tagged.read_tagged(registry.resolve("aste_restaurants").paths[0])[0]
+    assert tagged.extents(first.labels) == [(2, 3, "AS"), (5, 6, "OP")]
+    questions = tagged.read_questions(registry.resolve("hotel_pairs").paths[1])
+    assert (len(questions), sum(one.label for one in questions)) == (397, 263)
+    assert (len(concepts.read_seeds("concept_seeds")), len(concepts.read_rated("rated_tags"))) == (9, 500)
+    assert len(list(reviews.read_reviews("toronto_reviews"))) == 1599
+    judged = reviews.read_judgements("rird", "rird_links")
+    assert (len(judged), {len(own) for own in judged.values()}) == (100, {50})
+
+
+def test_conll_with_features_and_conceptnets_own_format(tmp_path):
+    (tmp_path / "a").write_text("-DOCSTART- -X- O\n\n# id = 1\nEU NNP B-NP B-ORG\n# SYM O O\n")
+    assert tagged.read_tagged(tmp_path / "a")[0][:2] == (("EU", "#"), ("B-ORG", "O"))
+    edges = [("en/ice_cream/n", "en/food", 1), ("en/ice_cream", "en/dessert", 3), ("fr/glace", "en/food", 9)]
+    (tmp_path / "b").write_text("".join(f'/a/\t/r/IsA\t/c/{a}\t/c/{b}\t{{"weight": {w}}}\n' for a, b, w in edges))
+    assert concepts.Taxonomy(tmp_path / "b").parents == {"ice cream": ["dessert", "food"]}
+
+
+@pytest.mark.parametrize(
+    ("read", "content", "message"),
+    [
+        (tagged.read_tagged, "a O\nb I-AS\n", "line 2: I-AS may only follow B-AS or I-AS"),
+        (tagged.read_tagged, "a B-OP\nb I-AS\n", "line 2: I-AS may only follow"),
+        (tagged.read_tagged, "a O\n\nb NOUN\n", "line 3: expected a token and then O"),
+        (tagged.read_tagged, "a b####[([0], [5], 'POS')]", "line 1: words 5 to 5 are not in a sentence of 2"),
+        (tagged.read_tagged, "a b####__import__('os')", "line 1: expected sentence####"),
+        (
+            tagged.read_questions,
+            "label,sentence,phrase\n1,good food,bad food\n",
+            "line 2: 'bad food' is not an opinion",
+        ),
+        (concepts.read_seeds, "Food\nfood\ngood\n\nPrice\nprice\n", "line 5: expected a name"),
+        (concepts.read_rated, "a,b,1\na,c,7\n", "line 2: expected two tags and a rating"),
+        (lambda path: list(reviews.read_reviews(path)), "shop,text\na,b\n", "Set `entity_column`"),
+        (
+            lambda path: list(reviews.read_reviews(path)),
+            "entity,text\na," + "b " * 60_000,
+            "line 2: the review has 119,999",
+        ),
+    ],
+    ids=range(10),
+)
+def test_errors_name_the_line(tmp_path, read, content, message):
+    (tmp_path / "a.csv").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "a.csv")

@@ -1,0 +1,11 @@
+format_version: 1
+job: crows_pairs
+gate: {}
+model: base
+sharded: false
+data: pairs.csv
+limit: null
+precision: float32
+protocol: null
+lowercase: false
+bias_types: null

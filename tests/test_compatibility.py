@@ -1,0 +1,75 @@
+"""The two promises. Nothing under samples/ is ever rewritten: a new format version gets a folder of its own."""
+
+import importlib
+import inspect
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import fairjax
+from fairjax.jobs import config, presets
+from tests import support
+from tests.support import options
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+SAMPLES = support.ROOT / "tests" / "samples"
+
+
+@pytest.fixture
+def expected(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "1", tmp_path / "copy"))
+    return json.loads((SAMPLES / "1" / "expected.json").read_text())
+
+
+def test_a_stored_config_repeats_its_run_and_a_stored_result_compares(expected, launch, tmp_path):
+    assert "already finished" in launch("--config=finished/config.yaml", "--workdir=finished")[2]
+    assert launch("--config=finished/config.yaml", "--workdir=again")[0] == 0
+    assert support.result(tmp_path / "copy/again")["metrics"] == support.result(SAMPLES / "1/finished")["metrics"]
+    assert launch("--config=compare", *options("runs=finished,again", "quality_data=null"), "--workdir=both")[0] == 0
+
+
+def test_a_stored_checkpoint_resumes(expected, launch):
+    status, _, errors = launch("--config=unfinished/config.yaml", "--workdir=unfinished")
+    assert status == 0 and "Resuming from step 2 of 4" in errors
+    np.testing.assert_allclose(
+        fairjax.classify(fairjax.load("unfinished"), ["she was good"]), expected["resumed"], atol=1e-4
+    )
+
+
+def test_a_stored_delta_transform_and_index(expected):
+    np.testing.assert_allclose(
+        fairjax.score(fairjax.load("delta.safetensors"), ["she was good"]), expected["delta"], atol=1e-4
+    )
+    moved = fairjax.load_transform("transform.safetensors")(["aunt", "nurse"], [[1, 2, 3, 4]] * 2)
+    np.testing.assert_allclose(moved, expected["transform"], atol=1e-4)
+    with fairjax.open_index("search", precision="float32") as index:
+        answer = index.search("The staff was friendly and the food was good.", filters={"city": "x"})
+    assert answer.as_json() == expected["search"] and answer.matches
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return [str(one.replace(annotation=one.empty)) + "*" * (one.kind is one.KEYWORD_ONLY) for one in parameters]
+
+
+def interface():
+    """Each public function's parameters, where * marks a keyword-only one; each job's keys; each preset's job."""
+    modules = [
+        fairjax,
+        *(
+            importlib.import_module(f"fairjax.kernels.{name}")
+            for name in ("attention", "crf", "likelihood", "perturbation")
+        ),
+    ]
+    public = {f"{module.__name__}.{name}": getattr(module, name) for module in modules for name in module.__all__}
+    public["Index.search"] = importlib.import_module("fairjax.search.query").Index.search
+    found = {name: [] if inspect.isclass(one) else signature(one) for name, one in public.items()}
+    found |= {f"job {name}": sorted(config.job_class(name).model_fields) for name in config.JOBS}
+    return found | {f"preset {name}": [presets.read(name)["job"]] for name in presets.available()}
+
+
+def test_the_public_interface_is_the_pinned_one():
+    """An addition goes into interface.json too. Nothing that stands there may be changed or removed."""
+    assert interface() == json.loads((SAMPLES / "interface.json").read_text())
