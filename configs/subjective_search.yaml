@@ -3,3 +3,5 @@ job: subjective_search
 model: sentence-transformers/all-MiniLM-L6-v2
 data: sample_reviews
 query: a place with friendly staff and a romantic atmosphere
+tagger: {learning_rate: 2.0e-4}
+pairing: {data: aste_restaurants}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from fairjax.data import delimited, registry, tables, text
+from fairjax.data import registry, tables, text
 from fairjax.errors import InputError
 
 TOP_RATING = 5
@@ -73,12 +73,10 @@ class Taxonomy:
 
 
 def _ratings(path: Path) -> Iterator[tuple[tuple[str, str], float]]:
-    for rank, (number, cells) in enumerate(delimited.bare_rows(path, 3)):
-        value = tables.as_number(cells[2]) if len(cells) == 3 else None
-        if value is not None and 0 <= value <= TOP_RATING:
-            yield (cells[0], cells[1]), value / TOP_RATING
-        elif rank:  # the first line may be a header
-            raise InputError(f"{path}, line {number}: expected two tags and a rating from 0 to {TOP_RATING}.")
+    for line, pair, rating in tables.scored_pairs(path):
+        if not 0 <= rating <= TOP_RATING:
+            raise InputError(f"{path}, line {line}: expected two tags and a rating from 0 to {TOP_RATING}.")
+        yield pair, rating / TOP_RATING
 
 
 def read_rated(location: registry.Location) -> list[Rated]:

@@ -100,10 +100,11 @@ def read(path: Path, expected: Collection[str]) -> Iterator[tuple[int, dict[str,
 
 
 def bare_rows(path: Path, width: int) -> Iterator[_Row]:
-    """The rows of a file that may have no header, split by the delimiter that most often gives `width` cells."""
+    """The rows of a file without a header, split by the first delimiter that most often gives `width` cells or more."""
 
     def fits(delimiter: str) -> int:
         sample = itertools.islice(_rows(path, delimiter, strict=False), _SAMPLE_ROWS)
-        return sum(len(cells) == width for _, cells in sample)
+        return sum(_filled_width(cells) >= width for _, cells in sample)
 
-    return _rows(path, max(_DELIMITERS, key=fits))
+    # Commas come late, because they may be decimal, or may separate the words within a cell.
+    return ((line, cells[: _filled_width(cells)]) for line, cells in _rows(path, max("\t;|, ", key=fits)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fairjax.data import text
+from fairjax.data import delimited, text
 from fairjax.data.registry import RESOURCES, Location
 from fairjax.errors import InputError, suggest
 from fairjax.files import text_provenance
@@ -67,8 +67,8 @@ def parse_bias_type(name: str, entry: Any, place: str) -> BiasType:
 def _tab_separated(path: Path) -> dict[str, Any]:
     """BiasMeter's own format."""
     found: dict[str, Any] = {}
-    for number, line in text.lines(path):
-        if len(cells := [cell.strip() for cell in line.split("\t")]) != 3:
+    for number, cells in delimited.bare_rows(path, 3):
+        if len(cells) != 3:
             raise InputError(f"{path}, line {number}: expected a bias type, a group and its words, with tabs between.")
         found.setdefault(cells[0], {}).setdefault(cells[1], []).extend(cells[2].split(","))
     return found

@@ -43,6 +43,11 @@ def _entity_column(row: tables.Row, given: str | None) -> str:
     )
 
 
+def _name(row: tables.Row, column: str) -> str:
+    """One spelling across files: a data frame writes the id 12 as 12.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", " ".join(row.text(column).split()))
+
+
 def read_reviews(
     location: registry.Location, column: str | None = None, entity_column: str | None = None, truncate: bool = False
 ) -> Iterator[Review]:
@@ -56,7 +61,7 @@ def read_reviews(
                         f"{MAX_REVIEW_CHARACTERS:,}. Check the file's quotation marks, or set `truncate`."
                     )
                 if written or row.optional_text(entity):
-                    yield Review(row.text(entity), written)
+                    yield Review(_name(row, entity), written)
 
 
 def _values(value: Any) -> list[str]:
@@ -70,7 +75,7 @@ def read_attributes(location: registry.Location, entity_column: str | None) -> d
     found = {}
     for row in itertools.chain.from_iterable(_rows(location, entity_column)):
         column = _entity_column(row, entity_column)
-        found[row.text(column)] = {name: own for name, cell in row.cells.items() if (own := _values(cell))}
+        found[_name(row, column)] = {name: own for name, cell in row.cells.items() if (own := _values(cell))}
     return found
 
 
@@ -81,12 +86,12 @@ def sentences(review: str) -> Sequence[str]:
 def read_judgements(location: registry.Location, links: registry.Location | None) -> dict[str, dict[str, float]]:
     """Each query's relevance by entity. `links` maps the judged names to the index's entities."""
     rows = itertools.chain.from_iterable(_rows(links, "name")) if links else ()
-    linked = {row.text("name"): row.text(_entity_column(row, None)) for row in rows}
+    linked = {_name(row, "name"): _name(row, _entity_column(row, None)) for row in rows}
     found: dict[str, dict[str, float]] = {}
     for row in itertools.chain.from_iterable(_rows(location, "query", "relevance")):
-        name = row.text("restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None))
+        name = _name(row, "restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None))
         # RIRD's last column is its annotators' verdict.
         if (relevance := row.number("relevance" if "relevance" in row.cells else list(row.cells)[-1])) < 0:
             raise InputError(f"{row.place}: the relevance is negative.")
-        found.setdefault(row.text("query"), {}).setdefault(linked.get(name, name), relevance)
+        found.setdefault(_name(row, "query"), {}).setdefault(linked.get(name, name), relevance)
     return found

@@ -18,7 +18,11 @@ FORMATS = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
 def as_number(written: str) -> float | None:
     """A decimal comma counts, unless it could also separate thousands."""
     try:
-        value = float(re.sub(r"^(-?0|-?\d+(?!,\d{3}$)),(?=\d+$)", r"\1.", unicodedata.normalize("NFKC", written)))
+        value = float(
+            re.sub(
+                r"^(-?0|-?\d+(?!,\d{3}$)),(?=\d+$)", r"\1.", unicodedata.normalize("NFKC", written).replace("−", "-")
+            )
+        )
     except ValueError:
         return None
     return value if math.isfinite(value) else None
@@ -59,6 +63,21 @@ class Row:
         if (value := self.text(column).lower()) not in allowed:
             raise InputError(f"{self.place}: {column!r} is {value!r}. {suggest(value, allowed)}")
         return value
+
+
+def scored_pairs(path: Path) -> Iterator[tuple[int, tuple[str, str], float]]:
+    """Each line's number, two texts and the first number after them, perhaps below a header."""
+    found = False
+    for rank, (line, cells) in enumerate(delimited.bare_rows(path, 3)):
+        cells = cells[len(cells) == 4 and len(cells[0]) == 1 and as_number(cells[2]) is None :]  # WS-353's relation
+        score = next((value for value in map(as_number, cells[2:4]) if value is not None), None)
+        if score is not None and all(cells[:2]):
+            found = True
+            yield line, (" ".join(cells[0].split()), " ".join(cells[1].split())), score
+        elif rank or not re.search("score|rating|sim|mean|human", " ".join(cells[2:]), re.IGNORECASE):
+            raise InputError(f"{path}, line {line}: expected two texts and a score.")
+    if not found:
+        raise InputError(f"{path} holds no scored pairs.")
 
 
 def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

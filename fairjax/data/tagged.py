@@ -137,9 +137,11 @@ def _question(row: tables.Row) -> Question:
         for aspect in _occurrences(words, wanted[cut:], ASPECT)
         if opinion.end <= aspect.start or aspect.end <= opinion.start
     )
+    if row.number("label") not in (0, 1):
+        raise InputError(f"{row.place}: the label should be 0 or 1.")
     if not readings:
         raise InputError(f"{row.place}: {phrase!r:.60} is not an opinion and then an aspect from the sentence's words.")
-    return Question(tuple(sentence.split()), phrase, readings, row.choice("label", ("0", "1")) == "1", row.place)
+    return Question(tuple(sentence.split()), phrase, readings, row.number("label") == 1, row.place)
 
 
 def read_questions(path: Path) -> list[Question]:

@@ -102,22 +102,12 @@ def sembias_words() -> set[str]:
     return {word for row in sembias() for pair in row for word in pair}
 
 
-def _scored_pair(line: str) -> tuple[Pair, float] | None:
-    cells = re.split(r"[\s,;]+", line)
-    at = next((index for index in range(2, len(cells)) if tables.as_number(cells[index]) is not None), None)
-    first = int(len(cells) == 4 and at == 3 and len(cells[0]) == 1)  # WS-353 opens with a relation's letter
-    return None if at is None else ((cells[first], cells[first + 1]), tables.as_number(cells[at]) or 0.0)
-
-
 def similarity(location: registry.Location) -> dict[str, list[tuple[Pair, float]]]:
-    """Each file is a set: two words and then a score on each line, perhaps below a header."""
-    found = {}
-    for path in registry.resolve(location).files:
-        rows = [(number, _scored_pair(line)) for number, line in text.lines(path)]
-        if bad := [number for number, row in rows[1:] if row is None]:
-            raise InputError(f"{path}, line {bad[0]}: expected two words and a score.")
-        found[_SIMILARITY_SETS.get(path.name, path.name.partition(".")[0])] = [row for _, row in rows if row]
-    return found
+    """Each file is a set."""
+    return {
+        _SIMILARITY_SETS.get(path.name, path.name.partition(".")[0]): [row[1:] for row in tables.scored_pairs(path)]
+        for path in registry.resolve(location).files
+    }
 
 
 def analogies() -> dict[str, list[list[str]]]:

@@ -1,0 +1,24 @@
+"""F1 on every 70th question of SQuAD's development set, from fairjax and from PyTorch. About 2 minutes on two cores."""
+
+import itertools
+import statistics
+
+from transformers.data.metrics.squad_metrics import compute_f1
+
+import fairjax
+from fairjax.data import tasks
+from fairjax.data.labelled import Columns
+from fairjax.measure import task_scores
+from tests import support
+
+MODEL = "distilbert/distilbert-base-cased-distilled-squad"
+
+if __name__ == "__main__":
+    fairjax.tune_process()
+    examples = list(itertools.islice(tasks.open_task("squad", Columns()).examples("dev"), 0, None, 70))
+    print(
+        "fairjax", task_scores.task_scores(fairjax.load(MODEL), examples, task_scores.TaskKeys(), "auto").metrics["f1"]
+    )
+    reference = support.reference(MODEL, "QuestionAnswering")
+    answers = ((support.answer(*reference, *one.inputs), one.expected) for one in examples)
+    print("PyTorch", 100 * statistics.mean(max(compute_f1(a, given) for a in accepted) for given, accepted in answers))
