@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from fairjax import files
 from fairjax.data import registry
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting
@@ -70,6 +71,8 @@ class SearchPipelineJob(Job):
         documents = {}
         for name in ("similarity", "tagger", "pairing", "index"):
             progress.say(f"Stage: {name}.")
+            if name == "index" and workdir.overwrite:  # it belongs to the models that were just replaced
+                files.remove(path)
             documents[name] = runner.complete(stages[name], folders[name], workdir.overwrite)
         search: SearchJob = self._stage("search", index=str(indexing.index), query=self.query)
         result = search.run(workdir)

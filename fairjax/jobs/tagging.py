@@ -20,6 +20,7 @@ from fairjax.errors import InputError
 from fairjax.jobs.base import Job, ModelJob, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import extraction
+from fairjax.measure.comparison import compare
 from fairjax.measure.measurement import Measurement
 from fairjax.models.model import Model, require_head
 from fairjax.report import measurements, plots
@@ -84,7 +85,7 @@ class TaggerJob(tagger.Tagging, ModelJob):
     """Steps of that training."""
 
     def metric_names(self) -> tuple[str, ...]:
-        return "f1", "precision", "recall"
+        return "f1", "precision", "recall", "f1_change"
 
     def _adapted(self, model: Model, folder: Path) -> Model:
         def read() -> Any:
@@ -127,8 +128,11 @@ class TaggerJob(tagger.Tagging, ModelJob):
         parts.save(workdir.staged("model"), best.encoder, tagger=best.stored)
         workdir.stage_items(tested[chosen].items)
         result = measurements.single(tested[chosen])
-        if len(tested) > 1:
-            result.metrics |= {f"f1/radius_{radius:g}": one.metrics["f1"] for radius, one in tested.items()}
+        for radius, one in tested.items() if len(tested) > 1 else ():
+            result.metrics[f"f1/radius_{radius:g}"] = one.metrics["f1"]
+            if radius != self.fgsm_radius[0]:
+                change = compare(tested[self.fgsm_radius[0]], one)["f1"]
+                result.metrics[name := f"f1_change/radius_{radius:g}"], result.tests[name] = change, change.summary
         result.counts |= {"training_sentences": len(train), "development_sentences": len(dev), "steps": len(history)}
         result.counts |= {
             "repeated_sentences_dropped": dropped,
@@ -150,7 +154,7 @@ class PairingJob(pairing.Pairing, Job):
     """hotel_pairs or aste_restaurants; or a folder of train and test files with label, sentence and phrase, or ASTE."""
     limit: PositiveInt | None = None
     """Use only the first N pairs of each split."""
-    development: float = Field(0.3, gt=0, lt=1)
+    development: float = Field(0.5, gt=0, lt=1)
     """Without a dev file, the share of the training sentences whose labels choose the heads."""
     unlabelled_data: str | None = None
     """Reviews whose sentences the heuristics label too, for the classifier to learn from."""

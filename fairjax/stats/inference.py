@@ -143,7 +143,8 @@ def paired_difference(before: Sample, after: Sample) -> Difference:
     else:  # every unit moved alike, which leaves only the sign test
         p_value = 1.0 if change == 0 else 0.5**freedom
     half_width = float(special.stdtrit(freedom, 0.975)) * error
-    return Difference(change, change - half_width, change + half_width, before.n, p_value, test)
+    widest = before.bounds[1] - before.bounds[0]
+    return Difference(change, *_interval(change, half_width, (-widest, widest)), before.n, p_value, test)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
