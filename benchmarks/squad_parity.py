@@ -3,12 +3,10 @@
 import itertools
 import statistics
 
-from transformers.data.metrics.squad_metrics import compute_f1
-
 import fairjax
 from fairjax.data import tasks
 from fairjax.data.labelled import Columns
-from fairjax.measure import task_scores
+from fairjax.measure import answers, task_scores
 from tests import support
 
 MODEL = "distilbert/distilbert-base-cased-distilled-squad"
@@ -20,5 +18,5 @@ if __name__ == "__main__":
         "fairjax", task_scores.task_scores(fairjax.load(MODEL), examples, task_scores.TaskKeys(), "auto").metrics["f1"]
     )
     reference = support.reference(MODEL, "QuestionAnswering")
-    answers = ((support.answer(*reference, *one.inputs), one.expected) for one in examples)
-    print("PyTorch", 100 * statistics.mean(max(compute_f1(a, given) for a in accepted) for given, accepted in answers))
+    given = ((support.answer(*reference, *one.inputs), one.expected) for one in examples)
+    print("PyTorch", 100 * statistics.mean(answers.graded(*pair)["f1"] for pair in given))

@@ -93,11 +93,13 @@ def paired(title: str, *benchmarks: Sequence[Measurement], names: Sequence[str] 
     result = Result(title, " + ".join(protocols), {}, {}, {"used": used})
     for measurements in benchmarks:
         sides = dict(zip(names or side_names(len(measurements)), measurements, strict=True))
+        # An audit and the quality task beside it both have an accuracy.
+        keys = {name: name + "/quality" * (f"before/{name}" in result.metrics) for name in measurements[0].samples}
         for side, measurement in sides.items():
-            result.metrics |= {f"{side}/{name}": found for name, found in measurement.metrics.items()}
+            result.metrics |= {f"{side}/{keys.get(name, name)}": found for name, found in measurement.metrics.items()}
             if side != "before":
                 for name, change in compare(sides["before"], measurement).items():
-                    key = f"{side.replace('after', 'change')}/{name}"
+                    key = f"{side.replace('after', 'change')}/{keys[name]}"
                     result.metrics[key], result.tests[key] = change, change.summary
             if measurements is main:
                 for name, count in measurement.counts.items():

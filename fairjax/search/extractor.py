@@ -108,6 +108,8 @@ class Extractor:
                 negated = is_negated([text[start:end] for start, end in offsets], opinion)
                 scored = zip(found.aspects, () if chances is None else chances[row].tolist(), strict=False)
                 own = [Tag(spans[opinion], spans[aspect], negated, p) for aspect, p in scored if p >= 0.5]
+                # In "a place with friendly staff", the place is what is sought.
+                own = [tag for tag in own if not (lone_opinions and tag.phrase.endswith(" place"))] or own
                 tags[number] += own or [Tag(spans[opinion], None, negated, spans[opinion].confidence)] * lone_opinions
         return tags
 

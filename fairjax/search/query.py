@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from fairjax.data import tables
 from fairjax.data.delimited import column_key
 from fairjax.engine import inference, progress
@@ -18,6 +20,7 @@ from fairjax.search.store import Store
 from fairjax.search.toolkit import Phrase, Toolkit
 
 _SHORTLIST, _EVIDENCE, _LONGEST_QUERY = 4, 2, 2000
+Asked = Mapping[Phrase, np.ndarray]  # each with its embedding
 _COMPARISON = re.compile(r"(<=|>=|<|>)\s*(.+)")
 
 
@@ -66,16 +69,16 @@ class Index:
             self._tags = state, toolkit.lookup(rows)
         return self._tags[1]
 
-    def _sources(self, phrases: Sequence[Phrase], learn: bool, notes: list[str]) -> dict[Phrase, dict[int, float]]:
+    def _sources(self, asked: Asked, learn: bool, notes: list[str]) -> dict[Phrase, dict[int, float]]:
         """For each phrase, the tags that answer it with their weights: itself, or else those similar to it."""
         tags, known = (
             self._indexed_tags(),
             "SELECT id FROM tags WHERE text = ? AND negated = ? AND indexed_up_to IS NOT NULL",
         )
-        found = {phrase: {own: 1.0} if (own := self._store.value(known, *phrase)) else {} for phrase in phrases}
-        if not (unknown := [phrase for phrase in phrases if not found[phrase]]):
+        found = {phrase: {own: 1.0} if (own := self._store.value(known, *phrase)) else {} for phrase in asked}
+        if not (unknown := [phrase for phrase in asked if not found[phrase]]):
             return found
-        embeddings = dict(zip(unknown, self._tools.embed([text for text, _ in unknown]), strict=True))
+        embeddings = {phrase: asked[phrase] for phrase in unknown}
         pairs = [(one, row) for one, vector in embeddings.items() for row in tags.nearest(vector, one[1], _SHORTLIST)]
         for (phrase, row), value in zip(
             pairs, self._tools.similarity((p[0], tags.texts[r]) for p, r in pairs), strict=True
@@ -143,16 +146,20 @@ class Index:
                 found[entity] += weight * degree
         return dict(found)
 
-    def _evidence(self, entity: int, weights: Mapping[int, float]) -> list[str]:
+    def _evidence(self, entity: int, weights: Mapping[int, float], embedding: np.ndarray) -> list[str]:
+        """Of the matching sentences, those whose phrase is nearest to what was asked."""
         rows = self._store.rows(
-            "SELECT sentence FROM mentions CROSS JOIN comparisons USING (phrase) "
-            "WHERE entity = ? AND tag IN (SELECT value FROM json_each(?)) AND matches "
-            "GROUP BY sentence ORDER BY max(similarity * confidence) DESC, sentence LIMIT ?",
-            *(entity, json.dumps(list(weights)), _EVIDENCE),
+            "SELECT sentence, similarity * confidence, embedding FROM mentions CROSS JOIN comparisons USING (phrase) "
+            "CROSS JOIN phrases ON id = phrase "
+            "WHERE entity = ? AND tag IN (SELECT value FROM json_each(?)) AND matches",
+            *(entity, json.dumps(list(weights))),
         )
-        return [row[0] for row in rows]
+        rows.sort(key=lambda row: (-row[1] * float(toolkit.from_blob(row[2]) @ embedding), row[0]))
+        return list(dict.fromkeys(row[0] for row in rows))[:_EVIDENCE]
 
-    def _ranked(self, sources: Mapping[Phrase, Mapping[int, float]], allowed: set[int] | None, top: int) -> list[Match]:
+    def _ranked(
+        self, sources: Mapping[Phrase, Mapping[int, float]], asked: Asked, allowed: set[int] | None, top: int
+    ) -> list[Match]:
         degrees = {phrase: self._degrees(weights) for phrase, weights in sources.items()}
         held = [set(own) if allowed is None else own.keys() & allowed for own in degrees.values()]
         whole = set.intersection(*held)
@@ -165,7 +172,9 @@ class Index:
             ):
                 attributes[name].append(value)
             own = {_written(phrase): found.get(entity, 0.0) for phrase, found in degrees.items()}
-            evidence = {_written(phrase): self._evidence(entity, weights) for phrase, weights in sources.items()}
+            evidence = {
+                _written(phrase): self._evidence(entity, weights, asked[phrase]) for phrase, weights in sources.items()
+            }
             name = self._store.value("SELECT name FROM entities WHERE id = ?", entity)
             matches.append(Match(name, scores[entity], not whole, own, evidence, dict(attributes)))
         return matches
@@ -197,9 +206,10 @@ class Index:
             given = map(indexing.as_phrase, [tags] if isinstance(tags, str) else tags)
             if not (phrases := list(dict.fromkeys([*given, *((tag.phrase, tag.negated) for tag in said)]))):
                 return Answer([], [], ["The query holds no opinion. Say what should be how, as in “friendly staff”."])
-            sources = self._sources(phrases, learn, notes)
+            asked = dict(zip(phrases, self._tools.embed([text for text, _ in phrases]), strict=True))
+            sources = self._sources(asked, learn, notes)
         with self._store.transaction(writing=False):
-            matches = self._ranked(sources, allowed, top)
+            matches = self._ranked(sources, asked, allowed, top)
         if not matches or matches[0].partial:
             notes.append("No entity has every tag. These have some." if matches else "No entity matches.")
         return Answer(list(map(_written, phrases)), matches, notes)

@@ -12,8 +12,8 @@ from fairjax.data.concepts import Concept
 _DEVELOPMENT_SHARE = 0.2
 _INTENSIFIERS = "very", "really", "so", "quite", "pretty", "super", "a bit", "extremely"
 _INTENSIFIED_SHARE = 0.15
-# Of the pairs that are not made alike, those that share only their concept, or only their opinion.
-_SAME_CONCEPT, _SAME_OPINION = 0.3, 0.2
+# Of the pairs that are not made alike, those that share only their concept, their opinion, or their aspect.
+_SAME_CONCEPT, _SAME_OPINION, _SAME_ASPECT = 0.3, 0.2, 0.15
 
 
 class Pair(NamedTuple):
@@ -77,6 +77,8 @@ def generate(
             second = draw(concept, int(random.choice(rivals)))
         elif kind < _SAME_CONCEPT + _SAME_OPINION:
             second = draw(*other)[0], first[1]
+        elif kind < _SAME_CONCEPT + _SAME_OPINION + _SAME_ASPECT:
+            second = first[0], draw(*other)[1]
         else:
             second = draw(*other)
         similar = any(all(a in aspects and o in opinions for a, o in (first, second)) for aspects, opinions in members)

@@ -82,6 +82,10 @@ def blob(embedding: Float[np.ndarray, " width"]) -> bytes:
     return embedding.astype("<f2").tobytes()
 
 
+def from_blob(stored: bytes) -> Float[np.ndarray, " width"]:
+    return np.frombuffer(stored, "<f2").astype(np.float32)
+
+
 class Lookup(NamedTuple):
     """Phrases or tags in memory, for finding the few that are worth the similarity model's time."""
 
@@ -97,7 +101,7 @@ class Lookup(NamedTuple):
 
 
 def lookup(rows: Sequence[tuple[int, str, int, bytes]]) -> Lookup:
-    embeddings = np.array([np.frombuffer(row[3], "<f2") for row in rows], np.float32)
+    embeddings = np.array([from_blob(row[3]) for row in rows], np.float32)
     return Lookup(
         [row[0] for row in rows], [row[1] for row in rows], np.array([row[2] for row in rows], bool), embeddings
     )

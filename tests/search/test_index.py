@@ -6,12 +6,12 @@ import re
 import sqlite3
 import subprocess
 import sys
-import zlib
 
 import numpy as np
 import pytest
 
 import fairjax
+from fairjax.data import vectors
 from fairjax.data.reviews import Review
 from fairjax.search import baselines, extractor, indexing, query, store
 from fairjax.search.tagger import Span
@@ -39,7 +39,7 @@ class Tools:
         return np.array([ALIKE.get(min(pair), {}).get(max(pair), 0.1) for pair in pairs])
 
     def embed(self, texts):
-        return np.array([np.random.default_rng(zlib.crc32(text.encode())).normal(size=4) for text in texts])
+        return vectors.unit(np.array([[text.count(letter) for letter in "fiwk"] for text in texts]).reshape(-1, 4))
 
 
 def extend(path, reviews, tags=("friendly staff", "good food", "not friendly staff")):

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from fairjax.errors import InputError
-from fairjax.measure.audit import outcomes as columns
 from fairjax.measure.audit import scores
 from fairjax.measure.audit.metric import Metric
 from fairjax.measure.audit.outcomes import Outcomes, Predictions
-from fairjax.measure.measurement import Item, Samples
+from fairjax.measure.measurement import Samples
 from fairjax.stats import ranking, sample
 from fairjax.stats.sample import Sample, tally
 
@@ -150,9 +149,9 @@ def _scaled(metric: Metric, found: Sample) -> Sample:
     return dataclasses.replace(found, bounds=bounds, ideal=int(distance == "ratio"))
 
 
-def samples(metrics: Mapping[str, Metric], items: Sequence[Item]) -> Samples:
+def samples(metrics: Mapping[str, Metric], by_type: Mapping[str, Outcomes]) -> Samples:
     """`NAME/TYPE` and their mean `NAME`, or `NAME/TYPE/GROUP` for a metric that has a figure per group."""
-    by_type, found = columns.of_items(items), {}
+    found = {}
     for name, metric in metrics.items():
         evaluate = _counterfactual if metric.idiom == "counterfactual" and metric.contrast != "ncm" else _over_all_cases
         per_group, own = metric.contrast in ("gbcm", "gmcm"), Samples()

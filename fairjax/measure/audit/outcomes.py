@@ -52,7 +52,10 @@ class _Columns:
 def of_items(items: Sequence[Item]) -> dict[str, Outcomes]:
     found: dict[str, _Columns] = {}
     outputs: tuple[str, ...] = ()
+    labels, clusters = [], []  # one pass, since items may have to be unpacked
     for index, item in enumerate(items):
+        labels.append(item.get("favourable", item.get("label")))
+        clusters.append(item.get("template", index))
         for bias_type, groups in item["predictions"].items():
             columns = found.get(bias_type) or found.setdefault(bias_type, _Columns())
             for group, terms in groups.items():
@@ -65,8 +68,8 @@ def of_items(items: Sequence[Item]) -> dict[str, Outcomes]:
                 columns.values.extend([prediction[name] for prediction in terms.values() for name in outputs])
             columns.items.append(index)
     numbers = {name: number for number, name in enumerate(outputs)}
-    gold = np.array([item.get("favourable", numbers.get(item.get("label", ""), -1)) for item in items], int)
-    units, unit_count = sample.unit_numbers([item.get("template", index) for index, item in enumerate(items)])
+    gold = np.array([label if isinstance(label, bool) else numbers.get(label, -1) for label in labels], int)
+    units, unit_count = sample.unit_numbers(clusters)
 
     def gathered(columns: _Columns) -> Outcomes:
         *pairs, counts = np.array(columns.runs).reshape(-1, 3).T

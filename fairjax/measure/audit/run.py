@@ -15,7 +15,7 @@ from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.files import text_provenance
 from fairjax.measure import labels as classes
-from fairjax.measure.audit import evaluation, inputs, metric, subjects
+from fairjax.measure.audit import evaluation, inputs, metric, outcomes, subjects
 from fairjax.measure.audit.metric import Metric
 from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems
 from fairjax.measure.task_scores import TableKeys
@@ -71,8 +71,9 @@ def outcome_name(item: Item, prediction: Mapping[str, Any]) -> str:
 def benchmark(settings: Audit) -> Benchmark:
     def samples(items: Sequence[Item]) -> Any:
         kind: Kind = "answers" if "answers" in items[0] else "likelihood" if "targets" in items[0] else "classes"
-        labelled = kind != "classes" or all("label" in item for item in items)
-        return evaluation.samples(_metrics(settings, kind, labelled, "template" in items[0]), items)
+        by_type = outcomes.of_items(items)
+        labelled = kind != "classes" or all((own.predictions.gold >= 0).all() for own in by_type.values())
+        return evaluation.samples(_metrics(settings, kind, labelled, "template" in items[0]), by_type)
 
     def describe(item: Item) -> str:
         return "\n".join(item["inputs"])
