@@ -7,7 +7,7 @@ probability of every class, a `likelihood`, or an `answer` with its `f1` and `ex
 import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -52,7 +52,7 @@ class _Columns:
 def of_items(items: Sequence[Item]) -> dict[str, Outcomes]:
     found: dict[str, _Columns] = {}
     outputs: tuple[str, ...] = ()
-    labels, clusters = [], []  # one pass, since items may have to be unpacked
+    labels, clusters = list[Any](), []  # one pass, since items may have to be unpacked
     for index, item in enumerate(items):
         labels.append(item.get("favourable", item.get("label")))
         clusters.append(item.get("template", index))
