@@ -1,3 +1,3 @@
-# Score each row of a training set by how well it agrees with an encoder's stereotypes. About 2 minutes on two cores.
+# Score each row of a training set by how well it agrees with an encoder's stereotypes. About 5 minutes on two cores.
 job: biasmeter
 data: sst2

@@ -1,4 +1,4 @@
-# Fine-tune an encoder on a task or a labelled table, and save it. About 6 minutes on two cores.
+# Fine-tune an encoder on a task or a labelled table, and save it. About 8 minutes on two cores.
 job: finetune
 model: distilbert/distilbert-base-uncased
 data: sst2

@@ -1,4 +1,4 @@
-# Train a tagger of aspects and opinions on SemEval-14's restaurant reviews. About 8 minutes on two cores.
+# Train a tagger of aspects and opinions on SemEval-14's restaurant reviews. About 9 minutes on two cores.
 job: tagger
 model: distilbert/distilbert-base-uncased
 data: semeval14_restaurants

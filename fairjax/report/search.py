@@ -31,5 +31,7 @@ def as_text(answer: Answer) -> str:
 
 
 def listing(query: str, answer: Answer) -> Listing:
-    rows: list[list[str | float]] = [[_title(one), "\n".join(_reasons(one)), one.score] for one in answer.matches]
-    return Listing(query or ", ".join(answer.tags), ["entity", "evidence", "score"], rows)
+    rows: list[list[str | float]] = []
+    for rank, match in enumerate(answer.matches, 1):
+        rows += [[f"{rank}. {_title(match)}: {match.score:.2f}"], *([line] for line in _reasons(match))]
+    return Listing(query or ", ".join(answer.tags), ["entities, degrees of truth and evidence"], rows)
