@@ -33,5 +33,6 @@ def as_text(answer: Answer) -> str:
 def listing(query: str, answer: Answer) -> Listing:
     rows: list[list[str | float]] = []
     for rank, match in enumerate(answer.matches, 1):
-        rows += [[f"{rank}. {_title(match)}: {match.score:.2f}"], *([line] for line in _reasons(match))]
+        for line in (f"{rank}. {_title(match)}: {match.score:.2f}", *_reasons(match)):
+            rows.append([line])
     return Listing(query or ", ".join(answer.tags), ["entities, degrees of truth and evidence"], rows)
