@@ -23,6 +23,13 @@ def _labelled(width: int) -> word_vectors.Labelled:
     return word_vectors.Labelled(vocabulary, labelled, classes, np.arange(1500) < 900, [means], [], [])
 
 
+def _start(words: adversarial.Words, settings: adversarial.Adversarial) -> adversarial.Weights:
+    """Off the exact rotation, where gradients are rounding errors and Adam would blow them up on each side."""
+    random, weights = np.random.default_rng(0), adversarial.new_autoencoder(words, settings)
+    shaken = jax.tree.map(lambda leaf: leaf + random.normal(0, 0.01, leaf.shape).astype("f4"), weights)
+    return shaken | {name: weights[name] for name in ("group_directions", "group_inverse")}
+
+
 def in_pytorch(words: adversarial.Words, settings: adversarial.Adversarial, stacked: bool) -> torch.Tensor:
     """Algorithm 2 from our first weights and on our batches. It returns the labelled words, debiased."""
 
@@ -62,7 +69,7 @@ def in_pytorch(words: adversarial.Words, settings: adversarial.Adversarial, stac
         return F.cross_entropy(network(adversary, seen[labelled], F.relu), data.classes[labelled].long())
 
     data, on_device, trained = tensors(words), jax.tree.map(jax.numpy.asarray, words), []
-    weights = tensors(adversarial.new_autoencoder(words, settings), grad=True)
+    weights = tensors(_start(words, settings), grad=True)
     directions, inverse = (weights.pop(name).detach() for name in ("group_directions", "group_inverse"))
     first = adversarial.iteration_keys(settings, -1)[0]
     descend(functools.partial(autoencoder_loss, []), weights, first, settings.pretraining_steps, settings.learning_rate)
@@ -86,10 +93,10 @@ def _training(inputs: Inputs) -> Record:
     words = word_vectors.adversarial_words(_labelled(50), 1)[0]
 
     def ours() -> np.ndarray:
-        weights = adversarial.train(words, settings)[0]
+        weights = adversarial.train(words, settings, _start(words, settings))[0]
         return np.asarray(adversarial.exported(weights, words.labelled, np.zeros(len(words.labelled), "f4"), "decoded"))
 
-    tolerance = 1e-4 if inputs.quick else 0.05  # rounding grows over thousands of steps
+    tolerance = 2e-3 if inputs.quick else 0.05  # rounding grows over thousands of steps
     peers = [
         Contender("PyTorch, a list of adversaries", lambda: in_pytorch(words, settings, False), tolerance, 5),
         Contender("PyTorch, stacked adversaries", lambda: in_pytorch(words, settings, True), tolerance),

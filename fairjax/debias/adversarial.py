@@ -229,10 +229,12 @@ def iterate(
     return weights, adversaries, logged | {"new adversary": guessed}
 
 
-def train(words: Words, settings: Adversarial) -> tuple[Weights, Weights, list[dict[str, float]]]:
+def train(
+    words: Words, settings: Adversarial, start: Weights | None = None
+) -> tuple[Weights, Weights, list[dict[str, float]]]:
     """The autoencoder after Algorithm 2, the same after pretraining alone, and each iteration's mean losses."""
     settings = Adversarial(**settings.model_dump(include=set(Adversarial.model_fields)))  # hashable, unlike a job
-    weights, words = new_autoencoder(words, settings), jax.tree.map(jnp.asarray, words)
+    weights, words = start or new_autoencoder(words, settings), jax.tree.map(jnp.asarray, words)
     weights = pretrained = pretrain(weights, words, settings)
     shapes = jax.eval_shape(lambda: new_adversary(jax.random.key(0), words, settings))
     adversaries = jax.tree.map(lambda leaf: jnp.zeros((settings.iterations, *leaf.shape)), shapes)

@@ -5,18 +5,21 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from fairjax.engine import checkpoints, feed, mesh, progress
+from fairjax.engine import feed, mesh, progress
 from fairjax.engine.settings import Training
 from fairjax.errors import DivergedError
 from fairjax.models.additions import Flat, flatten, unflatten
 from fairjax.models.transformer import Params
+
+if TYPE_CHECKING:
+    from fairjax.engine.checkpoints import Checkpoints
 
 Scalar = Float[Array, ""]
 # (params, constants, batch, dropout key) -> (sums over the batch, the count to divide them by).
@@ -132,7 +135,7 @@ def _count_steps(objective: Objective, settings: Training) -> int:
     return sum(1 for _ in itertools.islice(feed.steps(objective.examples(), settings), settings.steps))
 
 
-def _diverged(what: str, step: int, store: checkpoints.Checkpoints | None) -> DivergedError:
+def _diverged(what: str, step: int, store: "Checkpoints | None") -> DivergedError:
     kept = "No checkpoint had been written."
     if store and store.latest_step:
         kept = f"The last good checkpoint, of step {store.latest_step}, is kept in {store.folder}."
@@ -141,6 +144,8 @@ def _diverged(what: str, step: int, store: checkpoints.Checkpoints | None) -> Di
 
 def train(params: Params, objective: Objective, settings: Training, folder: Path | None = None) -> Trained:
     """Trains, resuming from and saving to `folder` if one is given. `params` is left untouched."""
+    from fairjax.engine import checkpoints  # Orbax takes seconds to import, and a trained model does not need it
+
     total = _count_steps(objective, settings)
     optimiser = make_optimiser(settings, total)
     trained, frozen = partition(params, objective.trains)

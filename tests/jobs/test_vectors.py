@@ -51,12 +51,12 @@ def test_a_probe_sees_what_projection_leaves_and_nothing_in_noise(glove):
     assert abs(none.samples["neighbour_agreement"].value - 50) < 2
     held_out = {glove[item["word"]].tobytes() for item in left.items} | {
         glove["nurse"].tobytes(),
-        glove["king"].tobytes(),
+        glove["priest"].tobytes(),
     }
     labelled = word_vectors.label(glove, groups, frozenset(groups.listed), config.resolve("adv_debias"))
     unlisted = {row.tobytes() for row in labelled.vectors[~labelled.listed]}
     assert held_out.isdisjoint(unlisted | {row.tobytes() for row in labelled.vocabulary})
-    assert glove["king"].tobytes() not in {row.tobytes() for row in labelled.vectors}
+    assert glove["priest"].tobytes() not in {row.tobytes() for row in labelled.vectors}
 
 
 def test_a_run_debiases_and_its_transform_repeats_it(launch, glove, tmp_path):
