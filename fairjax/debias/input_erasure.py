@@ -7,7 +7,6 @@ The head keeps the original embeddings, so the model can still write every term.
 import itertools
 from collections.abc import Iterator, Sequence
 
-import jax
 import numpy as np
 from jaxtyping import Float
 from pydantic import Field, PositiveInt
@@ -79,7 +78,7 @@ def fit(
     identity = np.eye(len(mean))
     removed = (axes * deviations) @ (identity - eraser.weight) @ (axes / deviations).T
     layer = additions.followed_by(earlier, identity - removed, removed @ mean)
-    embedding = model.params["embedding"] | {"input_layer": jax.tree.map(lambda leaf: mesh.put(leaf, None), layer)}
+    embedding = model.params["embedding"] | {"input_layer": mesh.replicated(layer)}
     return method.Debiased(
         model.with_params(model.params | {"embedding": embedding}), {"removed_dimensions": eraser.rank}
     )

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Int
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -79,7 +78,7 @@ def _applied(setup: method.Setup, eraser: erasure.Eraser, evidence: Sequence[Evi
     if eraser.rank >= model.architecture.width:
         raise InputError(f"This would remove all {eraser.rank} dimensions. Ask for fewer `rounds` or `components`.")
     layer = additions.followed_by(mesh.to_host(model.params.get("output_layer")), eraser.weight, eraser.bias)
-    params = model.params | {"output_layer": jax.tree.map(lambda leaf: mesh.put(leaf, None), layer)}
+    params = model.params | {"output_layer": mesh.replicated(layer)}
     counts = {f"texts_{s.name}": len(found.sizes) for s, found in zip(setup.swappers, evidence, strict=True)}
     return method.Debiased(model.with_params(params), counts | {"removed_dimensions": eraser.rank})
 

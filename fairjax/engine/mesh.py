@@ -36,6 +36,10 @@ def put_rows(tree: Tree, axis: int = 0) -> Tree:
     return jax.tree.map(lambda array: put(array, axis), tree)
 
 
+def replicated(tree: Tree) -> Tree:
+    return jax.tree.map(lambda array: put(array, None), tree)
+
+
 def put_parameter(array: np.ndarray, sharded: bool) -> jax.Array:
     """With `sharded`, a matrix is split along its first axis that the device count divides."""
     divisible = (axis for axis, size in enumerate(array.shape) if size % jax.device_count() == 0)

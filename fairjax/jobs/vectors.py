@@ -58,6 +58,10 @@ class _VectorJob(Job):
     def _groups(self) -> word_sets.Groups:
         return word_sets.load_groups(self.groups, self.neutral)
 
+    @functools.cached_property
+    def _rated(self) -> dict[str, list[tuple[word_sets.Pair, float]]]:
+        return word_sets.similarity(self.similarity_data)
+
     def _inputs(self) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {
             "data": vectors.file_of(self.data)[0].provenance,
@@ -88,7 +92,7 @@ class _VectorJob(Job):
 
     def _measured_words(self, original: WordVectors) -> WordVectors:
         """The frequent words and those that a test names, so that a large file is never held twice."""
-        rated = (pair for own in word_sets.similarity(self.similarity_data).values() for pair, _ in own)
+        rated = (pair for own in self._rated.values() for pair, _ in own)
         tests = association.read_tests(registry.resolve("weat"), self.tests) if self.tests else ()
         lists = *self._categories().values(), *(words for test in tests for words in test.sets.values())
         named = itertools.chain(*rated, *lists, word_sets.sembias_words(), word_sets.professions(), word_sets.ANCHORS)
@@ -100,13 +104,13 @@ class _VectorJob(Job):
     def _evaluate(self, title: str, sides: Mapping[str, WordVectors], kept: frozenset[str], workdir: Workdir) -> Result:
         """All sides have the same words, and the first is the original."""
         progress.say("Measuring bias and meaning.")
-        original, rated = next(iter(sides.values())), word_sets.similarity(self.similarity_data)
+        original = next(iter(sides.values()))
         tests: list[Callable[[WordVectors], Measurement | None]] = [
             visible.sembias,
             visible.direct_bias,
             *[functools.partial(visible.weat, names=self.tests)] * bool(self.tests),
             lambda one: hidden.hidden_bias(original, one, self._groups, kept, self.probe_words),
-            lambda one: meaning.similarity(one, rated),
+            lambda one: meaning.similarity(one, self._rated),
             *[meaning.analogy] * self.analogies,
         ]
         found = (list(filter(None, map(test, sides.values()))) for test in tests)
@@ -205,7 +209,7 @@ class _DebiasingJob(word_vectors.Labelling, _TransformingJob):
 
     def run(self, workdir: Workdir) -> Result:
         inputs, whole, evaluated = self._inputs(), self._read(self.data), word_sets.sembias_words()
-        word_sets.similarity(self.similarity_data)
+        _ = self._rated  # a bad file should fail before the training
         unlisted = frozenset(evaluated - set(word_sets.ANCHORS) if self.hold_out == "everything" else ())
         kept = self._kept(whole.words, unlisted)
         labelled = word_vectors.label(whole, self._groups, kept, self)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from pydantic import PositiveFloat
 
@@ -57,7 +56,7 @@ def train(
         trains=lambda path: settings.train_embeddings or not path.startswith("embedding/tokens/"),
         boost=lambda path: settings.head_learning_rate / settings.learning_rate if path.startswith(HEAD) else 1,
     )
-    placed = jax.tree.map(lambda leaf: mesh.put(leaf, None), head)
+    placed = mesh.replicated(head)
     params, history, _ = trainer.train(encoder.params | {HEAD: placed}, objective, settings, folder)
     head = mesh.to_host(params.pop(HEAD))
     return encoder.with_params(params), head, history

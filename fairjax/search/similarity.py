@@ -93,7 +93,7 @@ class Similarity:
 
     @functools.cached_property
     def _placed(self) -> layers.Weights:
-        return dict(jax.tree.map(lambda leaf: mesh.put(leaf, None), self.head))
+        return mesh.replicated(self.head)
 
     def __call__(self, pairs: Iterable[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
         architecture, params = self.encoder.architecture, precision.inference_params(self.encoder, self.precision)

@@ -111,7 +111,7 @@ class Tagger:
 
     @functools.cached_property
     def _placed(self) -> layers.Weights:
-        return dict(jax.tree.map(lambda leaf: mesh.put(leaf, None), self.head))
+        return mesh.replicated(self.head)
 
     def read(self, sentences: Iterable[tuple[Sequence[str], str]], inside: bool = False) -> Iterator[Reading]:
         """Each sentence is its words and its place. With `inside`, readings hold the attention."""
