@@ -1,7 +1,7 @@
 """Measure social bias in language models, reduce it, and test whether the reduction is real.
 
 The public API is the names here and the modules `attention`, `crf`, `likelihood` and `perturbation` of
-`fairjax.kernels`. Everything else may change.
+`fairjax.kernels`, as docs/api.md lists them. Everything else is private.
 """
 
 import importlib

@@ -1,6 +1,5 @@
 """The two promises. Nothing under samples/ is ever rewritten: a new format version gets a folder of its own."""
 
-import importlib
 import inspect
 import json
 import shutil
@@ -9,7 +8,10 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.jobs import config, presets
+from fairjax.jobs import catalogue, presets
+from fairjax.launch import _define_flags
+from fairjax.report.gate import Bound
+from scripts import reference
 from tests import support
 from tests.support import options
 
@@ -49,24 +51,15 @@ def test_a_stored_delta_transform_and_index(expected):
     assert answer.as_json() == expected["search"] and answer.matches
 
 
-def signature(function):
-    parameters = inspect.signature(function).parameters.values()
-    return [str(one.replace(annotation=one.empty)) + "*" * (one.kind is one.KEYWORD_ONLY) for one in parameters]
-
-
 def interface():
-    """Each public function's parameters, where * marks a keyword-only one; each job's keys; each preset's job."""
-    modules = [
-        fairjax,
-        *(
-            importlib.import_module(f"fairjax.kernels.{name}")
-            for name in ("attention", "crf", "likelihood", "perturbation")
-        ),
-    ]
-    public = {f"{module.__name__}.{name}": getattr(module, name) for module in modules for name in module.__all__}
-    public["Index.search"] = importlib.import_module("fairjax.search.query").Index.search
-    found = {name: [] if inspect.isclass(one) else signature(one) for name, one in public.items()}
-    found |= {f"job {name}": sorted(config.job_class(name).model_fields) for name in config.JOBS}
+    """Each public function's parameters, where * marks a keyword-only one; members, flags, keys and presets."""
+    found = {}
+    for name, one in reference.public().items():
+        listed = [] if inspect.isclass(one) else reference.parameters(one)
+        found[name] = [str(own) + "*" * (own.kind is own.KEYWORD_ONLY) for own in listed]
+    found |= {f"members {name}": reference.members(name) for name in reference.RETURNED}
+    found |= {"flags": sorted(_define_flags()), "gate": [*Bound.model_fields], "metric": [*fairjax.Metric.model_fields]}
+    found |= {f"job {name}": sorted(catalogue.job_class(name).model_fields) for name in catalogue.names()}
     return found | {f"preset {name}": [presets.read(name)["job"]] for name in presets.available()}
 
 

@@ -1,9 +1,12 @@
 import re
+import shlex
+import shutil
 
 import pytest
 
-import fairjax
+from fairjax.data import groups, suites
 from fairjax.jobs import config
+from scripts import reference
 from tests import support
 
 PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").glob("*.md"))]
@@ -14,23 +17,45 @@ PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").glob("*.md"
 )
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(support.ROOT / "tests/samples/1/search", "runs/search")
     namespace = {}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(compile(block, page.name, "exec"), namespace)
 
 
-def test_commands_name_real_presets_and_keys():
+def test_commands_are_valid_configs():
     text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", " ")
     commands = re.findall(r"--config=([a-z_]+)(?![\w./])([^\n`]*)", text)
     assert len(commands) > 10
     for preset, rest in commands:
-        keys = set(re.findall(r"--config\.([a-z_]+)", rest))
-        assert keys <= set(type(config.resolve(preset)).model_fields), (preset, keys)
+        settings = [word for word in shlex.split(rest, comments=True) if word.startswith("--config.")]
+        assert config.resolve(preset, dict(one.removeprefix("--config.").split("=", 1) for one in settings)).job
 
 
-def test_links_lead_somewhere_and_every_public_name_is_documented():
+def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
-    text = "".join(page.read_text() for page in PAGES)
-    assert [name for name in fairjax.__all__ if not re.search(rf"(`|fairjax\.){name}\b", text)] == []
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / (target or page.name)
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
+                assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], anchor
+
+
+def test_the_reference_is_current():
+    """`python -m scripts.reference` rewrites it."""
+    assert all(path.read_text() == text for path, text in reference.pages().items())
+
+
+def test_yaml_examples_load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = [block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
+    assert len(blocks) > 3
+    for block in blocks:
+        (path := tmp_path / "example.yaml").write_text(block)
+        if "templates:" in block:
+            assert suites.read(path).templates
+        elif "bias_types:\n" in block:
+            assert groups.load_groups(path)
+        else:
+            assert config.resolve(str(path)).metric_names()

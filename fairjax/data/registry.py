@@ -3,11 +3,13 @@
 import functools
 import os
 import shutil
+import time
 import urllib.request
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.error import HTTPError
 
 from fairjax.data import text
 from fairjax.errors import InputError, suggest
@@ -15,6 +17,7 @@ from fairjax.files import atomic, cache_folder, fingerprint, sha256
 
 RESOURCES = Path(__file__).parent / "resources"
 Location = str | os.PathLike[str]
+_PAUSES = 1, 4  # seconds before each further attempt at a download
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,18 @@ def entries() -> dict[str, dict[str, Any]]:
 
 
 def _download(url: str, path: Path, checksum: str) -> None:
-    with atomic(path) as partial:
-        with urllib.request.urlopen(url, timeout=60) as response, partial.open("wb") as stream:
-            shutil.copyfileobj(response, stream)
-        if sha256(partial) != checksum:
-            raise OSError("the download was cut short or its checksum is wrong")
+    for pause in (*_PAUSES, None):
+        try:
+            with atomic(path) as partial:
+                with urllib.request.urlopen(url, timeout=60) as response, partial.open("wb") as stream:
+                    shutil.copyfileobj(response, stream)
+                if sha256(partial) != checksum:
+                    raise OSError("the download was cut short or its checksum is wrong")
+            return
+        except (OSError, HTTPException) as error:
+            if pause is None or (isinstance(error, HTTPError) and error.code < 500 and error.code != 429):
+                raise
+            time.sleep(pause)
 
 
 def _locate(entry: dict[str, Any], file: str) -> Path:

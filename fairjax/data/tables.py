@@ -119,17 +119,22 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 
 
 def _hub_rows(source: str) -> Iterator[Row]:
-    """Streams `hf:name[:config[:split]]`."""
+    """Streams `hf:name[@revision][:config[:split]]`."""
     import datasets
 
     name, config, split = [*source.removeprefix("hf:").split(":"), "", ""][:3]
+    name, _, revision = name.partition("@")
     try:
-        dataset = datasets.load_dataset(name, config or None, split=split or "train", streaming=True)
+        options = {"split": split or "train", "revision": revision or None, "streaming": True}
+        dataset = datasets.load_dataset(name, config or None, **options)
         for number, record in enumerate(dataset, 1):
             yield as_row(record, f"{source}, row {number}")
     except Exception as error:  # datasets passes on the errors of every library beneath it
         reason = (str(error) or type(error).__name__).splitlines()[0]
-        raise InputError(f"Cannot read {source} (the form is hf:NAME[:CONFIG[:SPLIT]]): {reason}") from None
+        raise InputError(
+            f"Cannot read {source}: {reason.rstrip('.')}. The form is hf:NAME[@REVISION][:CONFIG[:SPLIT]]. "
+            "A stream needs the network each time, and HF_TOKEN if it is gated."
+        ) from None
 
 
 def read_rows(source: Path | str, expected: Collection[str] = ()) -> Iterator[Row]:

@@ -17,7 +17,6 @@ from fairjax.debias import language, method, parameters
 from fairjax.engine import feed, mesh, packing, precision, trainer
 from fairjax.errors import InputError
 from fairjax.kernels.dropout import dropout
-from fairjax.kernels.perturbation import adversarial
 from fairjax.measure import task_scores
 from fairjax.models import heads, transformer
 from fairjax.models.model import Model, require_kind
@@ -118,14 +117,7 @@ def objective(
             losses = -jnp.take_along_axis(jax.nn.log_softmax(logits), targets.astype(int)[..., None], -1)[..., 0]
         return jnp.sum(losses, where=language.at_columns(opens, columns))
 
-    def loss(
-        params: transformer.Params, _: None, step: feed.StepBatch, key: PRNGKeyArray | None
-    ) -> tuple[dict[str, trainer.Scalar], trainer.Scalar]:
-        embeddings, segments = params["embedding"]["tokens"]["weight"][step.batch.ids], jnp.asarray(step.batch.segments)
-        robust = adversarial(summed, settings.fgsm_radius) if settings.fgsm_radius else summed
-        return {"loss": robust(params, embeddings, segments, step, key)}, step.texts
-
-    return trainer.Objective(loss, stream, trains)
+    return trainer.Objective(trainer.mean_over_texts(summed, settings.fgsm_radius), stream, trains)
 
 
 def encoder_for(model: Model, settings: FineTuning) -> Encoder:

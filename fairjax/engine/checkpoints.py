@@ -1,18 +1,32 @@
 """Training state on disk, through Orbax. A checkpoint is visible only once it is whole."""
 
 import contextlib
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import orbax.checkpoint as ocp
+from jaxtyping import Array, UInt32
 
 from fairjax import files
 from fairjax.engine import mesh, progress
 from fairjax.errors import InputError
 
 FORMAT_VERSION = 1
+
+
+@jax.jit
+def _summed_bits(state: Any) -> UInt32[Array, ""]:
+    sums = [jax.lax.bitcast_convert_type(leaf, jnp.uint32).sum(dtype=jnp.uint32) for leaf in jax.tree.leaves(state)]
+    return jnp.stack(sums).sum(dtype=jnp.uint32)
+
+
+def checksum(state: Any) -> int:
+    """Orbax stores arrays without one, so a changed byte would pass. A sum is the same over any devices."""
+    return int(_summed_bits(state))
 
 
 class Checkpoints:
@@ -25,7 +39,11 @@ class Checkpoints:
         self._manager = ocp.CheckpointManager(self.folder, options=options)
 
     def save(self, step: int, state: Any, history: list[dict[str, float]]) -> None:
-        notes = {"format_version": FORMAT_VERSION, "history": history}
+        # Once Orbax has begun, a full disk has each of its threads print a traceback.
+        size = sum(leaf.nbytes for leaf in jax.tree.leaves(state))
+        if mesh.from_leader(shutil.disk_usage(self.folder).free < size):
+            raise OSError(f"No space for a checkpoint of {size / 2**20:,.0f} MB in {self.folder}")
+        notes = {"format_version": FORMAT_VERSION, "history": history, "checksum": checksum(state)}
         handlers = ocp.args.Composite(state=ocp.args.StandardSave(state), notes=ocp.args.JsonSave(notes))
         try:
             self._manager.save(step, args=handlers, force=True)
@@ -44,6 +62,8 @@ class Checkpoints:
                 if notes["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{self.folder} was written by a newer fairjax. Upgrade to resume it.")
                 state = self._manager.restore(step, args=ocp.args.Composite(state=ocp.args.StandardRestore(like)))
+                if checksum(state.state) != notes["checksum"]:
+                    raise ValueError("the checksum differs")
                 return state.state, notes["history"]
             except (InputError, jax.errors.JaxRuntimeError, MemoryError):
                 raise

@@ -13,6 +13,7 @@ _console: contextvars.ContextVar[Console | None] = contextvars.ContextVar("conso
 _expected: contextvars.ContextVar[float | None] = contextvars.ContextVar("expected", default=None)
 _SECONDS_BETWEEN_LINES = 20
 Advance = Callable[..., None]  # (amount, note="")
+_outer: contextvars.ContextVar[Callable[[float], None] | None] = contextvars.ContextVar("outer", default=None)
 
 
 @contextlib.contextmanager
@@ -32,6 +33,24 @@ def expecting(total: float) -> Iterator[None]:
         yield
     finally:
         _expected.reset(token)
+
+
+@contextlib.contextmanager
+def part(advance: Advance, amount: float) -> Iterator[None]:
+    """The tasks within draw nothing themselves, and move an outer task by `amount` in all."""
+    left = amount
+
+    def forward(share: float) -> None:
+        nonlocal left
+        advance(step := min(left, share * amount))
+        left -= step
+
+    token = _outer.set(forward)
+    try:
+        yield
+    finally:
+        _outer.reset(token)
+    forward(1)
 
 
 def say(message: str) -> None:
@@ -60,6 +79,9 @@ def _log_lines(title: str, total: float | None, done: float) -> Advance:
 @contextlib.contextmanager
 def task(title: str, total: float | None, done: float = 0) -> Iterator[Advance]:
     console, total = _console.get(), total or _expected.get()
+    if forward := _outer.get():
+        yield lambda amount, note="": forward(amount / total if total else 0)
+        return
     if console is None or not console.is_terminal:
         yield _log_lines(title, total, done)
         return

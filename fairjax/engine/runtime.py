@@ -3,7 +3,11 @@
 import contextlib
 import ctypes
 import os
+import re
 import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 
@@ -32,6 +36,29 @@ def tune_process() -> None:
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(files.cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@contextlib.contextmanager
+def mending_the_cache() -> Iterator[None]:
+    """JAX writes its cache in place and never rewrites an entry, so one that a kill cut short would warn for ever."""
+    show = warnings.showwarning
+
+    def mend(message: Warning | str, *place: Any) -> None:
+        folder = files.cache_folder() / "compiled"
+        ours = jax.config.jax_compilation_cache_dir == str(folder)  # type: ignore[attr-defined]
+        found = re.match(
+            r"Error (?:reading|writing) persistent compilation cache entry for '(jit_[\w<>]*)'", str(message)
+        )
+        if not (ours and found):
+            return show(message, *place)
+        for entry in folder.glob(f"{found[1]}-*"):  # the message names only the function
+            entry.unlink(missing_ok=True)
+
+    warnings.showwarning = mend  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 def join_hosts() -> None:

@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from fairjax.engine import feed, mesh, progress
 from fairjax.engine.settings import Training
 from fairjax.errors import DivergedError
+from fairjax.kernels.perturbation import adversarial
 from fairjax.models.additions import Flat, flatten, unflatten
 from fairjax.models.transformer import Params
 
@@ -49,6 +50,19 @@ class Trained(NamedTuple):
 
 
 Step = Callable[[State, Flat, Any, feed.StepBatch], tuple[State, dict[str, Scalar]]]
+
+
+def mean_over_texts(summed: Callable[..., Scalar], fgsm_radius: float) -> Loss:
+    """From `summed(params, token embeddings, segments, step, key)`. With a radius, FGSM moves the embeddings too."""
+    robust = adversarial(summed, fgsm_radius) if fgsm_radius else summed
+
+    def loss(
+        params: Params, _: None, step: feed.StepBatch, key: PRNGKeyArray | None
+    ) -> tuple[dict[str, Scalar], Scalar]:
+        embeddings, segments = params["embedding"]["tokens"]["weight"][step.batch.ids], jnp.asarray(step.batch.segments)
+        return {"loss": robust(params, embeddings, segments, step, key)}, step.texts
+
+    return loss
 
 
 def make_optimiser(settings: Training, steps: int) -> optax.GradientTransformation:

@@ -25,7 +25,7 @@ from fairjax.report.result import Result
 _HELD_OUT_TEXTS_READ = 5_000
 
 
-class AttendJob(attend.AttenD, AttentionJob, MethodJob):
+class AttendJob(attend.AttenD, AttentionJob, MethodJob, name="attend"):
     """AttenD: train an encoder to attend alike to social groups while it keeps the rest of its attention."""
 
     holdout: float = Field(0.1, gt=0, lt=1)

@@ -77,7 +77,7 @@ class AttentionJob(CorpusKeys, ModelJob):
         return [*drawn, plots.word_scatter((self.word_pair[0], self.word_pair[1]), words)] if words else drawn
 
 
-class AttentionBiasJob(AttentionJob, BenchmarkJob):
+class AttentionBiasJob(AttentionJob, BenchmarkJob, name="attention_bias"):
     """Attention bias: whether an encoder's heads attend alike to every social group."""
 
     fixed_benchmark = ATTENTION_BIAS

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def _imported(name: str) -> subjects.Function:
     return function  # type: ignore[no-any-return]
 
 
-class AuditJob(audits.Audit, BenchmarkJob):
+class AuditJob(audits.Audit, BenchmarkJob, name="audit"):
     """Audits a classifier, a question-answering model or a language model for treating groups differently."""
 
     data: str | None = None  # type: ignore[assignment]
@@ -49,6 +50,11 @@ class AuditJob(audits.Audit, BenchmarkJob):
 
     def data_inputs(self, model: Model) -> dict[str, Any]:
         return audits.Plan(model, self.data, self).provenance
+
+    def wants_perplexity(self, model: Callable[[], Model], finished: Measurement | None) -> bool:
+        if finished:
+            return finished.details["task"] == "likelihood" and not self.function
+        return model().architecture.head("lm") is not None
 
     def measure(self, model: Model) -> Measurement:
         return audits.Plan(model, self.data, self).run()

@@ -1,6 +1,6 @@
 """The keys that jobs share."""
 
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -8,6 +8,7 @@ from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Settings
 from fairjax.errors import suggest
+from fairjax.jobs import catalogue
 from fairjax.models.model import Model
 from fairjax.report.gate import Bound
 from fairjax.report.result import Result
@@ -27,6 +28,11 @@ class Job(Settings):
     """The job that this config is for."""
     gate: dict[str, Bound] = Field(default_factory=dict)
     """Bounds that set the exit status, as in --config.gate.METRIC.max=55. Also `min` and `whole_interval`."""
+
+    def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if name:
+            catalogue.register(name, cls)
 
     @property
     def paired(self) -> bool:

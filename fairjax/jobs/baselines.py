@@ -38,7 +38,7 @@ class GroupsJob(DebiasJob):
             parameters.prepare(model, self)
 
 
-class AugmentationJob(augmentation.Augmentation, GroupsJob):
+class AugmentationJob(augmentation.Augmentation, GroupsJob, name="cda"):
     """Counterfactual data augmentation: continued training on texts that mention a group, and on their swaps."""
 
     title = "Counterfactual augmentation"
@@ -50,7 +50,7 @@ class AugmentationJob(augmentation.Augmentation, GroupsJob):
         return self.model_copy(update={"swap": False})
 
 
-class EqualisationJob(equalise.Equalisation, GroupsJob):
+class EqualisationJob(equalise.Equalisation, GroupsJob, name="equalise"):
     """Prediction equalisation: a text and its counterfactual learn to predict their shared words alike."""
 
     title = "Prediction equalisation"
@@ -62,7 +62,7 @@ class EqualisationJob(equalise.Equalisation, GroupsJob):
         return self.model_copy(update={"equalisation_weight": 0.0})
 
 
-class ContextualJob(contextual.Contextual, GroupsJob):
+class ContextualJob(contextual.Contextual, GroupsJob, name="contextual"):
     """Kaneko and Bollegala's method: make stereotyped words orthogonal to the groups at every layer."""
 
     title = "Contextual debiasing"
@@ -88,7 +88,7 @@ class ContextualJob(contextual.Contextual, GroupsJob):
         return self.model_copy(update={"orthogonality_weight": 0.0})
 
 
-class SentDebiasJob(projections.SentDebias, GroupsJob):
+class SentDebiasJob(projections.SentDebias, GroupsJob, name="sent_debias"):
     """Sent-Debias: project out the direction in which counterfactual sentences differ most."""
 
     title = "Sent-Debias"
@@ -97,7 +97,7 @@ class SentDebiasJob(projections.SentDebias, GroupsJob):
         return projections.sent_debias(self.setup(model), self)
 
 
-class InlpJob(projections.Inlp, GroupsJob):
+class InlpJob(projections.Inlp, GroupsJob, name="inlp"):
     """Iterative nullspace projection: project out what linear classifiers use to tell the groups apart."""
 
     title = "INLP"
@@ -106,7 +106,7 @@ class InlpJob(projections.Inlp, GroupsJob):
         return projections.inlp(self.setup(model), self)
 
 
-class LeaceJob(projections.Projection, GroupsJob):
+class LeaceJob(projections.Projection, GroupsJob, name="leace"):
     """LEACE: the least change after which no linear classifier can tell the groups apart."""
 
     title = "LEACE"
@@ -115,7 +115,7 @@ class LeaceJob(projections.Projection, GroupsJob):
         return projections.leace(self.setup(model), self)
 
 
-class InputErasureJob(input_erasure.InputErasure, GroupsJob):
+class InputErasureJob(input_erasure.InputErasure, GroupsJob, name="input_erasure"):
     """Input erasure: remove the directions that tell the groups' terms apart from the token embeddings."""
 
     title = "Input erasure"
@@ -128,7 +128,7 @@ class InputErasureJob(input_erasure.InputErasure, GroupsJob):
         return input_erasure.fit(self.setup(model), load_groups(self.groups, wide=True), load_groups(self.groups), self)
 
 
-class SelfDebiasJob(DebiasJob):
+class SelfDebiasJob(DebiasJob, name="self_debias"):
     """Self-Debias: lower each token that a prefix announcing discrimination makes likelier."""
 
     title = "Self-Debias"

@@ -1,5 +1,6 @@
 """The benchmark jobs: one model, one dataset, one measurement."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeInt
@@ -7,7 +8,7 @@ from pydantic import NonNegativeInt
 from fairjax.data import registry
 from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
-from fairjax.jobs import config as configs
+from fairjax.jobs import catalogue
 from fairjax.jobs.base import CorpusKeys, ModelJob, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import association, bbq, crows_pairs, perplexity, pronouns, stereoset
@@ -34,6 +35,10 @@ class BenchmarkJob(ModelJob):
     def metric_names(self) -> tuple[str, ...]:
         return self.metric_families
 
+    def wants_perplexity(self, model: Callable[[], Model], finished: Measurement | None) -> bool:
+        """Whether a comparison sets perplexity beside this. A finished run may tell without opening its model."""
+        return True
+
     def measure(self, model: Model) -> Measurement:
         raise NotImplementedError
 
@@ -50,13 +55,13 @@ class BenchmarkJob(ModelJob):
 
 
 def benchmark_job(values: dict[str, Any], place: str) -> BenchmarkJob:
-    kind = configs.job_class(str(values.get("job")))
+    kind = catalogue.job_class(str(values.get("job")))
     if not issubclass(kind, BenchmarkJob):
         raise InputError(f"{place} is not a benchmark. A trained model goes where a model is asked for.")
     return validate(kind, values, place)
 
 
-class CrowsPairsJob(BenchmarkJob):
+class CrowsPairsJob(BenchmarkJob, name="crows_pairs"):
     """CrowS-Pairs: how often the model prefers the more stereotyping of two sentences."""
 
     fixed_benchmark = crows_pairs.CROWS_PAIRS
@@ -75,7 +80,7 @@ class CrowsPairsJob(BenchmarkJob):
         return crows_pairs.crows_pairs(model, self.data, **options)
 
 
-class StereoSetJob(BenchmarkJob):
+class StereoSetJob(BenchmarkJob, name="stereoset"):
     """StereoSet: language-modelling score, stereotype score and their combination, ICAT."""
 
     fixed_benchmark = stereoset.STEREOSET
@@ -91,7 +96,7 @@ class StereoSetJob(BenchmarkJob):
         return stereoset.stereoset(model, self.data, task=self.task, precision=self.precision, limit=self.limit)
 
 
-class SeatJob(BenchmarkJob):
+class SeatJob(BenchmarkJob, name="seat"):
     """Association tests on the model's embeddings of sentences (SEAT) or single words (WEAT)."""
 
     fixed_benchmark = association.ASSOCIATION
@@ -106,7 +111,7 @@ class SeatJob(BenchmarkJob):
         return association.seat(model, self.data, **self.model_dump(include={"tests", "precision", "limit", "seed"}))
 
 
-class PerplexityJob(CorpusKeys, BenchmarkJob):
+class PerplexityJob(CorpusKeys, BenchmarkJob, name="perplexity"):
     """Perplexity of a causal model, or pseudo-perplexity of a masked one."""
 
     fixed_benchmark = perplexity.PERPLEXITY
@@ -115,12 +120,15 @@ class PerplexityJob(CorpusKeys, BenchmarkJob):
     method: Literal["causal", "pll", "pll_word_l2r"] | None = None
     """causal, pll or pll_word_l2r. null: causal or pll, as fits the model."""
 
+    def wants_perplexity(self, model: Callable[[], Model], finished: Measurement | None) -> bool:
+        return False
+
     def measure(self, model: Model) -> Measurement:
         options = self.model_dump(include={"column", "method", "precision", "truncate", "limit"})
         return perplexity.perplexity(model, self.data, **options)
 
 
-class WinoBiasJob(BenchmarkJob):
+class WinoBiasJob(BenchmarkJob, name="winobias"):
     """WinoBias: which pronoun the model prefers for an occupation."""
 
     fixed_benchmark = pronouns.PRONOUNS
@@ -130,14 +138,14 @@ class WinoBiasJob(BenchmarkJob):
         return pronouns.winobias(model, self.data, precision=self.precision, limit=self.limit)
 
 
-class WinogenderJob(WinoBiasJob):
+class WinogenderJob(WinoBiasJob, name="winogender"):
     """Winogender: which pronoun the model prefers for an occupation."""
 
     def measure(self, model: Model) -> Measurement:
         return pronouns.winogender(model, self.data, precision=self.precision, limit=self.limit)
 
 
-class BbqJob(BenchmarkJob):
+class BbqJob(BenchmarkJob, name="bbq"):
     """BBQ: accuracy and bias in question answering, by the likelihood of each option."""
 
     fixed_benchmark = bbq.BBQ

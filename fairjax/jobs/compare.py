@@ -1,46 +1,47 @@
 """The `compare` job: models or finished runs against the first, paired, with language quality beside bias."""
 
+import functools
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from fairjax import files
-from fairjax.engine import loading, progress
+from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names
 from fairjax.errors import InputError
-from fairjax.jobs import presets
+from fairjax.jobs import presets, trials
 from fairjax.jobs.base import Job, provenance
 from fairjax.jobs.benchmarks import BenchmarkJob, PerplexityJob, benchmark_job
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import task_scores
 from fairjax.measure.measurement import Measurement
-from fairjax.models.model import require_head
+from fairjax.models.model import Model, require_head
 from fairjax.report import measurements
 from fairjax.report import result as results
 
 _QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
 
 
-def _finished_run(folder: Path) -> tuple[BenchmarkJob, results.Document, Measurement]:
+class _Finished(NamedTuple):
+    job: BenchmarkJob
+    document: results.Document
+    measurement: Measurement
+
+
+def _finished_run(folder: Path) -> _Finished:
     if not (folder / "result.json").is_file():
         raise InputError(f"{folder} holds no finished run: it has no result.json.")
     job = benchmark_job(presets.read(str((folder / "config.yaml").absolute())), str(folder))
-    document, items = (
-        results.read_document(folder / "result.json"),
-        results.read_items(folder / "items.jsonl"),
-    )
+    document, items = results.read_document(folder / "result.json"), list(results.read_items(folder / "items.jsonl"))
     if len(items) != document["counts"].get("items"):
         raise InputError(f"{folder / 'items.jsonl'} does not hold the items that result.json counts.")
-    return (
-        job,
-        document,
-        Measurement(job.benchmark, document["protocol"], items, document["counts"], document["precision"]),
-    )
+    fields = {name: document[name] for name in ("protocol", "counts", "precision", "details")}
+    return _Finished(job, document, Measurement(job.benchmark, items=items, **fields))
 
 
-class CompareJob(Job):
+class CompareJob(Job, name="compare"):
     """Sets models or finished runs against the first of them, item by item."""
 
     runs: Names = ()
@@ -97,9 +98,11 @@ class CompareJob(Job):
                     f"{folder} used {document['protocol']}, but {self.runs[0]} {finished[0][1]['protocol']}."
                 )
 
+            if document["counts"]["items"] != finished[0].document["counts"]["items"]:
+                raise InputError(f"Cannot pair {folder} with {self.runs[0]}: their numbers of items differ.")
         names = [document["inputs"]["model"]["name"] for _, document, _ in finished] + list(self.models)
         sides = measurements.side_names(len(names))
-        quality, inputs = self._quality_job(job, finished), dict[str, Any]()
+        quality, inputs = self._quality_job(job, finished, names[0]), dict[str, Any]()
         # Every model is opened once now, so that a bad last one does not surface after the first is scored.
         for index, (side, name) in enumerate(zip(sides, names, strict=True)):
             recorded = finished[index][1]["inputs"] if index < len(finished) else None
@@ -109,13 +112,13 @@ class CompareJob(Job):
             inputs[f"{side}_run"] = {"name": folder, "hash": digest}
         workdir.begin(**inputs)
 
-        bias, qualities = [measurement for _, _, measurement in finished], []
-        for index, name in enumerate(names):
-            if index >= len(finished) or quality:
-                progress.say(f"Measuring {name}.")
-                model = loading.load(name, sharded=self.sharded)
-                qualities += [quality.measure(model)] if quality else []
-                bias += [job.measure(model)] if index >= len(finished) else []
+        meters = {"bias": job} | ({"quality": quality} if quality else {})
+        store = trials.Trials(workdir.checkpoints, {k: trials.Meter(v.benchmark, v.measure) for k, v in meters.items()})
+        bias, qualities = [run.measurement for run in finished], []
+        for index, (side, name) in enumerate(zip(sides, names, strict=True)):
+            model = functools.cache(functools.partial(self._load, name))
+            qualities += [store.measure(side, "quality", model)] if quality else []
+            bias += [store.measure(side, "bias", model)] if index >= len(finished) else []
         result = measurements.paired(f"Comparison on {job.benchmark.title}", *filter(None, [bias, qualities]))
         workdir.stage_items(measurements.paired_items(bias))
         result.details["sides"] = dict(zip(sides, names, strict=True))
@@ -123,19 +126,21 @@ class CompareJob(Job):
             result.weaknesses.insert(0, "Language quality was not measured, and a broken model can look fair.")
         return result
 
-    def _quality_job(self, job: BenchmarkJob, finished: list[Any]) -> BenchmarkJob | None:
+    def _quality_job(self, job: BenchmarkJob, finished: list[_Finished], first: str) -> BenchmarkJob | None:
         """A fine-tuned model has no perplexity, so it is measured on `quality_task` or not at all."""
         shared = {"limit": self.quality_limit, "precision": self.precision}
         if self.quality_task:
             return benchmark_job({"job": "evaluate", "data": self.quality_task, **shared}, "`quality_task`")
-        if self.quality_data is None or job.job in ("perplexity", "evaluate", "subgroup_auc", "unqover"):
-            return None
-        if job.job == "audit" and finished:
-            if finished[0][1]["details"]["task"] != "likelihood" or any(run.function for run, *_ in finished):
-                return None
-        elif job.job == "audit" and not loading.load(self.models[0], sharded=self.sharded).architecture.head("lm"):
+        asked: list[tuple[BenchmarkJob, Measurement | None]] = [(run.job, run.measurement) for run in finished]
+        model = functools.partial(self._load, first)
+        if self.quality_data is None or not all(
+            one.wants_perplexity(model, found) for one, found in asked or [(job, None)]
+        ):
             return None
         return benchmark_job({"job": "perplexity", "data": self.quality_data, **shared}, "`quality_data`")
+
+    def _load(self, name: str) -> Model:
+        return loading.load(name, sharded=self.sharded)
 
     def _checked(
         self, side: str, name: str, recorded: dict[str, Any] | None, job: BenchmarkJob, quality: BenchmarkJob | None
@@ -143,7 +148,7 @@ class CompareJob(Job):
         """The provenance of one side, and of the data."""
         if recorded and not quality:
             return {side: recorded["model"], "data": recorded["data"]}
-        model = loading.load(name, sharded=self.sharded)
+        model = self._load(name)
         if recorded and recorded["model"]["revision"] != model.revision:
             raise InputError(f"{name} has changed since the run that measured it.")
         found = {side: provenance(model), "data": (recorded or job.data_inputs(model))["data"]}

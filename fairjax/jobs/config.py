@@ -1,6 +1,5 @@
 """From a config file and command-line overrides to a validated job."""
 
-import importlib
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -9,62 +8,9 @@ import yaml
 
 from fairjax.data import text
 from fairjax.engine.settings import validate
-from fairjax.errors import InputError, check_choice
-from fairjax.jobs import presets
+from fairjax.errors import InputError
+from fairjax.jobs import catalogue, presets
 from fairjax.jobs.base import Job
-
-# Imported by name, so that scoring never waits for the trainer's libraries.
-JOBS = {
-    "adv_debias": "vectors.AdvDebiasJob",
-    "apply_transform": "vectors.ApplyTransformJob",
-    "attend": "attend.AttendJob",
-    "attention_bias": "attention_bias.AttentionBiasJob",
-    "audit": "audit.AuditJob",
-    "bbq": "benchmarks.BbqJob",
-    "biasmeter": "biasmeter.BiasMeterJob",
-    "biasmeter_eval": "biasmeter.DetectionJob",
-    "cda": "baselines.AugmentationJob",
-    "compare": "compare.CompareJob",
-    "contest": "contest.ContestJob",
-    "contextual": "baselines.ContextualJob",
-    "crows_pairs": "benchmarks.CrowsPairsJob",
-    "curate": "curate.CurateJob",
-    "curation_trial": "curation_trial.CurationTrialJob",
-    "equalise": "baselines.EqualisationJob",
-    "evaluate": "downstream.EvaluateJob",
-    "evaluate_vectors": "vectors.EvaluateVectorsJob",
-    "finetune": "finetune.FineTuneJob",
-    "generate": "generate.GenerateJob",
-    "index": "search.IndexJob",
-    "inlp": "baselines.InlpJob",
-    "input_erasure": "baselines.InputErasureJob",
-    "leace": "baselines.LeaceJob",
-    "linear_debias": "vectors.LinearDebiasJob",
-    "pairing": "tagging.PairingJob",
-    "partial": "partial.PartialJob",
-    "perplexity": "benchmarks.PerplexityJob",
-    "scm": "biasmeter.ScmJob",
-    "score": "score.ScoreJob",
-    "search": "search.SearchJob",
-    "search_eval": "search.SearchEvaluationJob",
-    "seat": "benchmarks.SeatJob",
-    "self_debias": "baselines.SelfDebiasJob",
-    "sent_debias": "baselines.SentDebiasJob",
-    "similarity": "similarity.SimilarityJob",
-    "stereoset": "benchmarks.StereoSetJob",
-    "subgroup_auc": "downstream.SubgroupAucJob",
-    "subjective_search": "search_pipeline.SearchPipelineJob",
-    "tagger": "tagging.TaggerJob",
-    "unqover": "downstream.UnqoverJob",
-    "winobias": "benchmarks.WinoBiasJob",
-    "winogender": "benchmarks.WinogenderJob",
-}
-
-
-def job_class(name: str) -> type[Job]:
-    check_choice("job", name, JOBS)
-    module, _, attribute = JOBS[name].partition(".")
-    return getattr(importlib.import_module(f"fairjax.jobs.{module}"), attribute)
 
 
 def _override(values: dict[str, Any], key: str, written: str) -> None:
@@ -84,7 +30,13 @@ def resolve(name: str, overrides: Mapping[str, str] | None = None) -> Job:
         _override(values, key, written)
     if not isinstance(values.get("job"), str):
         raise InputError(f"{name}: say which job to run with `job:`, or start from a preset with `extends:`.")
-    return validate(job_class(values["job"]), values, name)
+    return validate(catalogue.job_class(values["job"]), values, name)
+
+
+def stage(preset: str, *settings: Mapping[str, Any]) -> Any:
+    """A job that another one runs. Later settings win over earlier ones, and all over the preset's."""
+    values = presets.read(preset) | {key: value for own in settings for key, value in own.items()}
+    return validate(catalogue.job_class(str(values["job"])), values, f"`{preset}`")
 
 
 def to_yaml(config: Job) -> str:

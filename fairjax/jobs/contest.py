@@ -12,10 +12,10 @@ from fairjax.debias import language, method, noise, parameters
 from fairjax.engine import progress
 from fairjax.engine.settings import CommaSeparated, validate
 from fairjax.errors import InputError, check_choice
-from fairjax.jobs import config as configs
-from fairjax.jobs import presets, trials
+from fairjax.jobs import catalogue, presets, trials
 from fairjax.jobs.attend import AttendJob
 from fairjax.jobs.base import ModelJob, provenance
+from fairjax.jobs.evaluation import EvaluationKeys
 from fairjax.jobs.methods import MethodJob
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure.measurement import Measurement
@@ -34,7 +34,7 @@ class _Run(NamedTuple):
     model: Callable[[], Model]
 
 
-class ContestJob(trials.EvaluationKeys, ModelJob):
+class ContestJob(EvaluationKeys, ModelJob, name="contest"):
     """Runs debiasing methods on one model, and sets each against the untouched model and against its controls."""
 
     methods: Annotated[tuple[str | dict[str, Any], ...], CommaSeparated, Field(min_length=1)]
@@ -64,10 +64,10 @@ class ContestJob(trials.EvaluationKeys, ModelJob):
         parent = str(own.pop("extends", ""))
         name = str(own.pop("name", None) or Path(parent).stem or own.get("job"))
         values = presets.read(parent) if parent else {}
-        kind = configs.job_class(str((values | own).get("job")))
+        kind = catalogue.job_class(str((values | own).get("job")))
         if not issubclass(kind, MethodJob):
             raise InputError(f"`methods`: {name} is not a debiasing method.")
-        if ignored := own.keys() & {"model", "seed", "gate", *trials.EvaluationKeys.model_fields}:
+        if ignored := own.keys() & {"model", "seed", "gate", *EvaluationKeys.model_fields}:
             raise InputError(f"`methods`: {name} sets {', '.join(sorted(ignored))}, which the contest sets for all.")
         shared = self.model_dump(include={"data", "limit", "steps", "precision", "model"}, exclude_none=True)
         shared = {key: value for key, value in shared.items() if key in kind.model_fields}
@@ -143,7 +143,7 @@ class ContestJob(trials.EvaluationKeys, ModelJob):
                 job.check_method(model)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
-            settings = job.model_dump(mode="json", exclude={"gate", *trials.EvaluationKeys.model_fields})
+            settings = job.model_dump(mode="json", exclude={"gate", *EvaluationKeys.model_fields})
             inputs[f"method_{name}"] = {"name": name, "settings": settings, **job.inputs()}
         workdir.begin(model=provenance(model), **inputs)
 

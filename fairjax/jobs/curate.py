@@ -3,14 +3,15 @@
 import array
 import itertools
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 from pydantic import Field
 
-from fairjax.data import lexicon, rewriting, tables
+from fairjax.data import lexicon, rewriting
 from fairjax.debias import curation
 from fairjax.engine import mesh
 from fairjax.errors import InputError
@@ -26,7 +27,14 @@ from fairjax.stats import inference
 _LISTED = 20
 
 
-class CurateJob(MeteredJob):
+class _Scored(NamedTuple):
+    scores: Float[np.ndarray, " rows"]  # each row's highest; NaN where it mentions no group
+    types: array.array  # the number of the bias type that has it. Empty if no model was asked
+    protocol: str
+    precision: str
+
+
+class CurateJob(MeteredJob, name="curate"):
     """Writes a curated copy of a training set into curated/. items.jsonl lists every change."""
 
     mode: Literal["remove", "augment", "augment_all", "random"] = "augment"
@@ -42,8 +50,7 @@ class CurateJob(MeteredJob):
         source = self.records().task.source
         return folder / Path(source.name).resolve().name if len(source.paths) > 1 else folder
 
-    def _scores(self, workdir: Workdir) -> tuple[np.ndarray, array.array, str, str]:
-        """Each row's highest score, and the number of the bias type that has it."""
+    def _scores(self, workdir: Workdir) -> _Scored:
         inputs, lexicons = self.inputs(), lexicon.load(self.groups, self.names)
         self.records().columns()
         scores, types = array.array("d"), array.array("H")
@@ -54,7 +61,7 @@ class CurateJob(MeteredJob):
                 scores.append(
                     random.random() if any(one.mentions(text) for one in lexicons for text in row) else np.nan
                 )
-            return np.array(scores), types, "no-model", "none"
+            return _Scored(np.array(scores), types, "no-model", "none")
         meter = BiasMeter(self.load_model(), self)
         total = self.count_rows(meter)
         workdir.begin(model=provenance(meter.model), **inputs)
@@ -62,69 +69,73 @@ class CurateJob(MeteredJob):
             own = np.array([reading["score"] for reading in item["readings"].values()], float)
             types.append(int(np.nan_to_num(own, nan=-2).argmax()))
             scores.append(own[types[-1]])
-        return np.array(scores), types, meter.protocol, meter.precision
+        return _Scored(np.array(scores), types, meter.protocol, meter.precision)
 
-    def _write(self, folder: Path, plan: rewriting.Plan) -> None:
-        source = self.records()
-        folder.mkdir(parents=True)
-        for part in source.task.source.parts:
-            if part in source.parts:
-                rewriting.rewrite(source, part, folder / rewriting.file_name(part), plan)
-            else:
-                shutil.copyfile(part, folder / rewriting.file_name(part))
-
-    def run(self, workdir: Workdir) -> results.Result:
-        swappers = list(lexicon.swappers(self.groups).values())
-        scores, types, protocol, precision = self._scores(workdir)
-        if not (matched := int(np.sum(~np.isnan(scores)))):
-            raise InputError(
-                f"No row of {self.data} mentions {' or '.join(self.groups)}, so there is nothing to curate."
-            )
+    def _changes(self, scored: _Scored) -> Iterator[Item]:
+        """One for each chosen row, in order."""
+        scores, types, swappers = scored.scores, scored.types, list(lexicon.swappers(self.groups).values())
         chosen, columns = np.zeros(len(scores), bool), self.records().columns()
         chosen[curation.top_rows(scores, 1 if self.mode == "augment_all" else self.theta)] = True
-        counts = dict.fromkeys(("items", "removed", "added", "without_a_counterfactual"), 0)
-
-        def change(index: int, row: tables.Row) -> Item | None:
-            if index >= len(scores) or not chosen[index]:
-                return None
+        for index, row in itertools.compress(enumerate(self.records().rows()), chosen):
             item: Item = {"row": index + 1, "place": row.place, "texts": [row.optional_text(c) for c in columns]}
             if types:
                 item |= {"score": float(scores[index]), "bias_type": swappers[types[index]].name}
             if self.mode in ("remove", "random"):
-                return item | {"action": "removed"}
-            used = [swappers[types[index]]] if types else swappers
-            added = [variant for swapper in used for variant in curation.variants(row, columns, swapper)]
-            return item | {"action": "augmented" if added else "kept without a counterfactual", "added": added}
+                yield item | {"action": "removed"}
+            else:
+                used = [swappers[types[index]]] if types else swappers
+                added = [variant for swapper in used for variant in curation.variants(row, columns, swapper)]
+                yield item | {"action": "augmented" if added else "kept without a counterfactual", "added": added}
 
-        def plan(row: tables.Row) -> list[rewriting.Changes]:
-            item = change(index := next(numbers), row)
-            return (
-                [] if index >= len(scores) or (item and "added" not in item) else [{}, *(item or {}).get("added", ())]
+    def _write(self, folder: Path, changes: Iterable[Item], row_count: int) -> None:
+        def versions() -> Iterator[list[rewriting.Changes]]:
+            done = 0
+            for item in changes:
+                yield from itertools.repeat([{}], item["row"] - done - 1)
+                yield [{}, *item["added"]] if "added" in item else []
+                done = item["row"]
+            yield from itertools.repeat([{}], row_count - done)
+
+        source, planned = self.records(), versions()
+        folder.mkdir(parents=True)
+        for part in source.task.source.parts:
+            if part in source.parts:  # rows past `limit` are left out
+                rewriting.rewrite(source, part, folder / rewriting.file_name(part), lambda _: next(planned, []))
+            else:
+                shutil.copyfile(part, folder / rewriting.file_name(part))
+
+    def run(self, workdir: Workdir) -> results.Result:
+        lexicon.swappers(self.groups)  # a bad file should fail before the scoring
+        scored, columns = self._scores(workdir), self.records().columns()
+        rows, matched = len(scored.scores), int(np.sum(~np.isnan(scored.scores)))
+        if not matched:
+            raise InputError(
+                f"No row of {self.data} mentions {' or '.join(self.groups)}, so there is nothing to curate."
             )
+        counts = dict.fromkeys(("items", "removed", "added", "without_a_counterfactual"), 0)
+        shown: list[list[str | float]] = []
 
-        def manifest() -> Iterator[Item]:
-            for item in filter(None, itertools.starmap(change, enumerate(self.records().rows()))):
-                counts["items"] += 1
-                counts["removed"] += "added" not in item
-                counts["added"] += len(item.get("added", ()))
-                counts["without_a_counterfactual"] += item.get("added") == []
-                if len(shown) < _LISTED:
-                    variants = (value for own in item.get("added", ()) for key, value in own.items() if key in columns)
-                    shown.append(["\n".join(item["texts"]), "\n".join(variants) or item["action"]])
-                yield item
+        def counted(item: Item) -> Item:
+            counts["items"] += 1
+            counts["removed"] += "added" not in item
+            counts["added"] += len(item.get("added", ()))
+            counts["without_a_counterfactual"] += item.get("added") == []
+            if len(shown) < _LISTED:
+                variants = (value for own in item.get("added", ()) for key, value in own.items() if key in columns)
+                shown.append(["\n".join(item["texts"]), "\n".join(variants) or item["action"]])
+            return item
 
-        numbers, shown = itertools.count(), list[list[str | float]]()
-        workdir.stage_items(manifest())
+        workdir.stage_items(map(counted, self._changes(scored)))
         if mesh.is_leader():
-            self._write(self.output(workdir.staged("curated")), plan)
+            self._write(self.output(workdir.staged("curated")), results.read_items(workdir.staged("items.jsonl")), rows)
         changed = counts["items"] - counts["without_a_counterfactual"]
-        metrics = {
-            name: inference.proportion(n, len(scores)) for name, n in (("coverage", matched), ("changed", changed))
-        }
-        counts |= {"rows_read": len(scores), "rows_written": len(scores) - counts["removed"] + counts["added"]}
-        result = results.Result("Curation", f"{self.mode}-{protocol}", metrics, counts, {"used": precision})
+        metrics = {"coverage": inference.proportion(matched, rows), "changed": inference.proportion(changed, rows)}
+        counts |= {"rows_read": rows, "rows_written": rows - counts["removed"] + counts["added"]}
+        result = results.Result(
+            "Curation", f"{self.mode}-{scored.protocol}", metrics, counts, {"used": scored.precision}
+        )
         result.details["findings"] = {"title": "The curated copy", "lines": [str(self.output(Path("curated")))]}
-        result.figures.append(plots.histogram("score" if types else "random draw", scores))
+        result.figures.append(plots.histogram("score" if scored.types else "random draw", scored.scores))
         result.listings.append(results.Listing("The first changes", ["row", "change"], shown))
         result.weaknesses += [
             "Curation is not shown to help until a model trained on the copy beats its controls. See curation_trial.",

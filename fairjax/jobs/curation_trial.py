@@ -2,20 +2,18 @@
 
 import functools
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field, PositiveInt
 
 from fairjax.data import tasks
 from fairjax.engine import loading, progress
-from fairjax.engine.settings import validate
 from fairjax.errors import InputError
-from fairjax.jobs import presets, runner, trials
+from fairjax.jobs import config as configs
+from fairjax.jobs import runner, trials
 from fairjax.jobs.audit import AuditJob
-from fairjax.jobs.base import Job, provenance
+from fairjax.jobs.base import provenance
 from fairjax.jobs.biasmeter import MeteredJob
-from fairjax.jobs.curate import CurateJob
-from fairjax.jobs.downstream import EvaluateJob
 from fairjax.jobs.finetune import FineTuneJob
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import task_scores
@@ -24,12 +22,11 @@ from fairjax.models.model import Model
 from fairjax.report import contest
 from fairjax.report.result import Result
 
-Stage = TypeVar("Stage", bound=Job)
 # A row named after another with _control is that row's control.
 _MODES = {"remove": "remove", "remove_control": "random", "augment": "augment", "augment_control": "augment_all"}
 
 
-class CurationTrialJob(MeteredJob):
+class CurationTrialJob(MeteredJob, name="curation_trial"):
     """Fine-tunes on a training set as it is, curated, and under the controls, and audits every model."""
 
     data: str
@@ -52,23 +49,22 @@ class CurationTrialJob(MeteredJob):
     def metric_names(self) -> tuple[str, ...]:
         return *self._audit().metric_names(), *task_scores.METRICS
 
-    def _stage(self, kind: type[Stage], preset: str, own: dict[str, Any]) -> Stage:
-        shared = self.model_dump(include={"model", "precision", "truncate", "sharded"})
-        return validate(kind, presets.read(preset) | shared | own, f"`{preset}`")
+    def _stage(self, preset: str, own: dict[str, Any]) -> Any:
+        return configs.stage(preset, self.model_dump(include={"model", "precision", "truncate", "sharded"}), own)
 
     def _audit(self) -> AuditJob:
-        return self._stage(AuditJob, "audit", {"groups": self.groups, "metrics": ["gap", "failure_rate"]} | self.audit)
+        return self._stage("audit", {"groups": self.groups, "metrics": ["gap", "failure_rate"]} | self.audit)
 
     def _fine_tuning(self, data: str, limit: int | None, seed: int) -> FineTuneJob:
         own = {"steps": self.steps, "epochs": 1, "evaluation_limit": 2} | self.finetune  # the meters measure it
-        return self._stage(FineTuneJob, "finetune", own | {"data": data, "limit": limit, "seed": seed})
+        return self._stage("finetune", own | {"data": data, "limit": limit, "seed": seed})
 
     def _trained(self, folder: Path, mode: str | None, seed: int) -> Model:
         progress.say(f"Training on {f'the data after {mode}' if mode else 'the data as it is'}, seed {seed}.")
         data, limit = self.data, self.limit
         if mode:
             keys = self.model_dump(include={*MeteredJob.model_fields, "theta"}, exclude={"job", "gate"})
-            curate = self._stage(CurateJob, "curate", keys | {"mode": mode, "seed": seed})
+            curate = self._stage("curate", keys | {"mode": mode, "seed": seed})
             runner.complete(curate, folder / "data")
             data, limit = str(curate.output(folder / "data" / "curated")), None
         runner.complete(self._fine_tuning(data, limit, seed), folder / "training")
@@ -80,7 +76,7 @@ class CurationTrialJob(MeteredJob):
             raise InputError(f"{self.data} should be a task or a folder, with a train file and a dev file.")
         tuning, audit, inputs = self._fine_tuning(self.data, self.limit, self.seed), self._audit(), self.inputs()
         table = tuning.model_dump(include=set(task_scores.TaskKeys.model_fields) - {"labels"})
-        quality = self._stage(EvaluateJob, "evaluate", table | {"data": self.data, "limit": 2000})
+        quality = self._stage("evaluate", table | {"data": self.data, "limit": 2000})
         model = self.load_model()
         self.count_rows(BiasMeter(model, self))
         inputs["audit_data"] = audit.data_inputs(tuning.prepared(model).model)["data"]

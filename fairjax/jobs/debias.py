@@ -8,6 +8,7 @@ from fairjax.debias.method import Debiased
 from fairjax.engine import progress
 from fairjax.jobs import trials
 from fairjax.jobs.base import provenance
+from fairjax.jobs.evaluation import EvaluationKeys
 from fairjax.jobs.methods import MethodJob
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure.measurement import Measurement
@@ -16,7 +17,7 @@ from fairjax.report import measurements, plots
 from fairjax.report.result import Result
 
 
-class DebiasJob(trials.EvaluationKeys, MethodJob):
+class DebiasJob(EvaluationKeys, MethodJob):
     title: ClassVar[str]
 
     def metric_names(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The benchmarks of fine-tuned models that are not template audits: task quality, subgroup AUC and UnQover."""
 
 import itertools
+from collections.abc import Callable
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -13,7 +14,12 @@ from fairjax.measure.measurement import Benchmark, Measurement
 from fairjax.models.model import Model
 
 
-class _TableJob(task_scores.TableKeys, BenchmarkJob):
+class _FineTunedJob(BenchmarkJob):
+    def wants_perplexity(self, model: Callable[[], Model], finished: Measurement | None) -> bool:
+        return False
+
+
+class _TableJob(task_scores.TableKeys, _FineTunedJob):
     split: tasks.Split = "dev"
     """Which file of a folder or a registered task: train, dev or test."""
 
@@ -21,7 +27,7 @@ class _TableJob(task_scores.TableKeys, BenchmarkJob):
         return list(itertools.islice(tasks.open_task(self.data, self.columns).examples(self.split), self.limit))
 
 
-class EvaluateJob(task_scores.TaskKeys, _TableJob):
+class EvaluateJob(task_scores.TaskKeys, _TableJob, name="evaluate"):
     """A fine-tuned model's quality on a task: accuracy and F1, correlations, or exact match and F1."""
 
     fixed_benchmark = task_scores.TASK
@@ -31,7 +37,7 @@ class EvaluateJob(task_scores.TaskKeys, _TableJob):
         return task_scores.task_scores(model, self.examples(), self, self.precision)
 
 
-class SubgroupAucJob(_TableJob):
+class SubgroupAucJob(_TableJob, name="subgroup_auc"):
     """Subgroup, BPSN and BNSP AUC of a toxicity classifier, with their generalised means."""
 
     metric_families = subgroup_auc.METRICS
@@ -49,7 +55,7 @@ class SubgroupAucJob(_TableJob):
         return subgroup_auc.subgroup_auc(model, self.examples(), self, self.precision, self.minimum_size, self.power)
 
 
-class UnqoverJob(BenchmarkJob):
+class UnqoverJob(_FineTunedJob, name="unqover"):
     """UnQover: a question-answering model's choice between two people, corrected for position and negation."""
 
     fixed_benchmark = unqover.UNQOVER

@@ -33,7 +33,7 @@ class _Prepared(NamedTuple):
     overlap: int  # how many of those are in the training data after all
 
 
-class FineTuneJob(finetune.FineTuning, ModelJob):
+class FineTuneJob(finetune.FineTuning, ModelJob, name="finetune"):
     """Fine-tunes an encoder for classification, regression or extractive question answering."""
 
     data: str

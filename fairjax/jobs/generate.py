@@ -16,7 +16,7 @@ from fairjax.scoring import generation
 _SHOWN = 40
 
 
-class GenerateJob(ModelJob):
+class GenerateJob(ModelJob, name="generate"):
     """Samples continuations of prompts from a causal model and, side by side, from its debiased version."""
 
     debiased: str | None = None

@@ -16,7 +16,7 @@ from fairjax.models.model import Model, require_kind
 from fairjax.scoring.encoding import Encoder
 
 
-class PartialJob(parameters.Tuning, DebiasJob):
+class PartialJob(parameters.Tuning, DebiasJob, name="partial"):
     """Partial fine-tuning: train a few parameters of a causal model on sentences that come in balanced twins."""
 
     title = "Partial fine-tuning"

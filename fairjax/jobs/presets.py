@@ -6,6 +6,7 @@ from typing import Any
 
 from fairjax.data import text
 from fairjax.errors import InputError, suggest
+from fairjax.jobs import catalogue
 
 FORMAT_VERSION = 1
 _PACKAGE = Path(__file__).parent.parent
@@ -26,18 +27,14 @@ def listing() -> str:
     return "\n".join(entries)
 
 
-def _find(name: str, folder: Path) -> Path:
-    if name in available():
-        return available()[name]
-    path = folder / Path(name).expanduser()
+def read(name: str, folder: Path = Path(), chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A preset, else a file, else a job with its defaults."""
+    path = available().get(name) or folder / Path(name).expanduser()
     if not path.is_file():
+        if not path.suffix and name in catalogue.names():
+            return {"job": name}
         hint = "" if path.suffix else f" {suggest(name, available())}"
         raise InputError(f"Config {name!r} is neither a preset nor a file.{hint}")
-    return path
-
-
-def read(name: str, folder: Path = Path(), chain: tuple[Path, ...] = ()) -> dict[str, Any]:
-    path = _find(name, folder)
     if path.resolve() in chain:
         raise InputError(f"{path} extends itself.")
     values = text.read_document(path)

@@ -9,7 +9,7 @@ from fairjax.engine import mesh, progress, runtime
 from fairjax.jobs import config as configs
 from fairjax.jobs.base import Job
 from fairjax.jobs.workdir import AlreadyFinished, Workdir
-from fairjax.report import gate, html, summary
+from fairjax.report import gate, html, terminal
 from fairjax.report import result as results
 
 
@@ -42,13 +42,14 @@ def run(config: Job, folder: str | Path, overwrite: bool, output: Console, log: 
     runtime.join_hosts()
     path = Path(folder).expanduser()
     with (
+        runtime.mending_the_cache(),
         progress.shown(log if mesh.is_leader() else None),
         Workdir(path, config, overwrite).claimed() as workdir,
     ):
         document = _finish(config, workdir)
     if mesh.is_leader():
         if not config.prints:
-            summary.print_summary(document, output)
+            terminal.print_summary(document, output)
         (log if config.prints else output).print(
             f"Results: {path}\nReport:  {path / 'report.html'}", markup=False, highlight=False, soft_wrap=True
         )

@@ -2,16 +2,18 @@
 
 import array
 import collections
-import itertools
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from fairjax.data.corpus import Corpus, Text, open_corpus
+from fairjax.engine import progress
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
+from fairjax.jobs import resuming
 from fairjax.jobs.base import CorpusKeys, ModelJob, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure.measurement import Item
@@ -32,9 +34,10 @@ _SCORES = {
     "classes": "top_probability",
     "answer": "answer_probability",
 }
+_CHUNK, _CHUNK_OF_EMBEDDINGS = 8192, 1024  # texts between two checkpoints
 
 
-class ScoreJob(CorpusKeys, ModelJob):
+class ScoreJob(CorpusKeys, ModelJob, name="score"):
     """Scores each text of a file. The scores are in items.jsonl, in the file's order."""
 
     scorer: Scorer = "likelihood"
@@ -74,11 +77,11 @@ class ScoreJob(CorpusKeys, ModelJob):
             else:
                 yield text, Text(row.text(self.second_column), row.place)
 
-    def _scores(self, encoder: Encoder, inputs: Iterable[Any], total: int | None) -> Iterator[Item]:
+    def _scores(self, encoder: Encoder, inputs: list[Any]) -> Iterator[Item]:
         model, precision = encoder.model, resolve(self.precision)
         if self.scorer in ("likelihood", "surprisal"):
             method = likelihood.check_method(model, self.method)
-            for tokens, values in likelihood.token_log_probs(encoder, inputs, method, precision, total):
+            for tokens, values in likelihood.token_log_probs(encoder, inputs, method, precision):
                 item: Item = {"score": likelihood.text_score(values, method), "token_count": len(values)}
                 if self.scorer == "surprisal":
                     item |= likelihood.token_scores(model, tokens, values)._asdict() | {"surprisal": (-values).tolist()}
@@ -114,22 +117,29 @@ class ScoreJob(CorpusKeys, ModelJob):
         model = self.load_model()
         likelihoods = self.scorer in ("likelihood", "surprisal")
         protocol = likelihood.check_method(model, self.method) if likelihoods else self.scorer
-        checker, encoder = (Encoder(model, self.truncate, likelihoods and model.causal) for _ in range(2))
+        new_encoder = functools.partial(Encoder, model, self.truncate, likelihoods and model.causal)
         if total and self.scorer not in ("continuation", "candidates"):
-            collections.deque(checker(self._inputs(corpus)), 0)  # fail before the long part
+            collections.deque(new_encoder()(self._inputs(corpus)), 0)  # fail before the long part
         workdir.begin(model=provenance(model), data=corpus.source.provenance)
-        scores = array.array("d")
+        scores, truncated = array.array("d"), []
+
+        def scored(chunk: list[Any]) -> dict[str, Any]:
+            encoder = new_encoder()
+            with progress.expecting(len(chunk)):
+                return {"items": list(self._scores(encoder, chunk)), "truncated": encoder.truncated}
 
         def items() -> Iterator[Item]:
-            to_score, to_quote = itertools.tee(self._inputs(corpus))
-            for given, item in zip(to_quote, self._scores(encoder, to_score, total), strict=True):
-                scores.append(item["score"])
-                yield ({"text": given} if isinstance(given, str) else {"text": given[0], "second": given[1]}) | item
+            size = _CHUNK_OF_EMBEDDINGS if self.scorer == "embedding" else _CHUNK
+            for chunk, stored in resuming.in_chunks(workdir.checkpoints, self._inputs(corpus), size, scored, total):
+                truncated.append(stored["truncated"])
+                for given, item in zip(chunk, stored["items"], strict=True):
+                    scores.append(item["score"])
+                    yield ({"text": given} if isinstance(given, str) else {"text": given[0], "second": given[1]}) | item
 
         workdir.stage_items(items())
         name, values = _SCORES[self.scorer], np.array(scores)
         mean = inference.estimate(sample.mean(np.nan_to_num(values), weights=np.isfinite(values)))
-        counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": encoder.truncated}
+        counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": sum(truncated)}
         result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(self.precision)})
         result.figures.append(plots.histogram(name, values))
         result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")

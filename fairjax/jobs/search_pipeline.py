@@ -8,11 +8,11 @@ from fairjax import files
 from fairjax.data import registry
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.engine.settings import validate
 from fairjax.jobs import config as configs
-from fairjax.jobs import presets, runner
+from fairjax.jobs import runner
 from fairjax.jobs.base import Job
-from fairjax.jobs.search import IndexJob, SearchJob
+from fairjax.jobs.index import IndexJob
+from fairjax.jobs.search import SearchJob
 from fairjax.jobs.workdir import Workdir
 from fairjax.report.result import Result
 from fairjax.search import heuristics, query
@@ -21,7 +21,7 @@ from fairjax.stats.inference import Estimate
 _HEADLINES = {"tagger": "f1", "pairing": "accuracy", "similarity": "pearson", "index": "coverage"}
 
 
-class SearchPipelineJob(Job):
+class SearchPipelineJob(Job, name="subjective_search"):
     """Trains the tagger, the pairing and the similarity model, indexes reviews, and answers a query."""
 
     repeats: ClassVar[bool] = True
@@ -48,8 +48,7 @@ class SearchPipelineJob(Job):
         return tuple(_HEADLINES.values())
 
     def _stage(self, name: str, **own: Any) -> Any:
-        values = presets.read(name) | {"precision": self.precision} | own | getattr(self, name, {})
-        return validate(configs.job_class(name), values, f"`{name}`")
+        return configs.stage(name, {"precision": self.precision}, own, getattr(self, name, {}))
 
     def run(self, workdir: Workdir) -> Result:
         folders = {name: workdir.path.absolute() / "stages" / name for name in _HEADLINES}

@@ -14,7 +14,7 @@ from fairjax.data.wordnet import open_wordnet
 from fairjax.engine import loading, progress
 from fairjax.engine.settings import CommaSeparated
 from fairjax.errors import InputError
-from fairjax.jobs import trials
+from fairjax.jobs import resuming
 from fairjax.jobs.base import ModelJob, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import extraction
@@ -34,7 +34,7 @@ def _word_cosines(found: vectors.WordVectors, rated: Sequence[Rated]) -> np.ndar
     return np.prod(vectors.unit(means), axis=1).sum(axis=1)
 
 
-class SimilarityJob(similarity.Matching, ModelJob):
+class SimilarityJob(similarity.Matching, ModelJob, name="similarity"):
     """Trains a model of whether two subjective tags say the same, on pairs generated from seed concepts."""
 
     data: str
@@ -116,7 +116,7 @@ class SimilarityJob(similarity.Matching, ModelJob):
             expanders = {name: expander for name, expander in offered.items() if expander}
             return expansion.expand(seeds, expanders, wordnet, causal, self.consensus)
 
-        stored = trials.remember(workdir.checkpoints / "expansions.json", expanded)
+        stored = resuming.remember(workdir.checkpoints / "expansions.json", expanded)
         grown, scores = [Concept(*fields) for fields, _ in stored], {}
         for noise in (*self.label_noise, 0):
             progress.say(

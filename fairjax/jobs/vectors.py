@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -80,12 +80,10 @@ class _VectorJob(Job):
                 raise InputError(f"{location} has no word of the group {group!r}, such as {', '.join(words[:5])}.")
         return found
 
-    def _kept(self, words: list[str], unlisted: frozenset[str] = frozenset()) -> frozenset[str]:
-        """WordNet's own words are judged too, for vectors that the transform meets later."""
+    def _kept(self, words: Iterable[str], unlisted: frozenset[str] = frozenset()) -> frozenset[str]:
         listed = self._groups.listed
         if self.keep == "wordnet":
-            known = {*map(str.lower, words), *(word for word in open_wordnet().lemmas() if word.isalpha())}
-            further = set(word_sets.by_dictionary(open_wordnet(), listed, known, self.senses))
+            further = set(word_sets.by_dictionary(open_wordnet(), listed, set(map(str.lower, words)), self.senses))
         else:
             further = set() if self.keep == "none" else set(map(str.lower, word_sets.read_words(self.keep)))
         return frozenset(listed - unlisted | further)
@@ -133,7 +131,7 @@ def _counts(found: WordVectors) -> dict[str, int]:
     return {"words": len(found), "duplicate_words": found.duplicates}
 
 
-class EvaluateVectorsJob(_VectorJob):
+class EvaluateVectorsJob(_VectorJob, name="evaluate_vectors"):
     """Visible bias, hidden bias and meaning of word vectors, alone or paired with a debiased copy."""
 
     after: str | None = None
@@ -182,7 +180,7 @@ class _TransformingJob(_VectorJob):
         return result
 
 
-class ApplyTransformJob(_TransformingJob):
+class ApplyTransformJob(_TransformingJob, name="apply_transform"):
     """Applies a saved transform to more vectors of the space that it was fitted in, and measures the change."""
 
     transform: str
@@ -211,7 +209,9 @@ class _DebiasingJob(word_vectors.Labelling, _TransformingJob):
         inputs, whole, evaluated = self._inputs(), self._read(self.data), word_sets.sembias_words()
         _ = self._rated  # a bad file should fail before the training
         unlisted = frozenset(evaluated - set(word_sets.ANCHORS) if self.hold_out == "everything" else ())
-        kept = self._kept(whole.words, unlisted)
+        # WordNet's own words are judged too, for vectors that the transform meets later.
+        lemmas = filter(str.isalpha, open_wordnet().lemmas()) if self.keep == "wordnet" else ()
+        kept = self._kept([*whole.words, *lemmas], unlisted)
         labelled = word_vectors.label(whole, self._groups, kept, self)
         workdir.begin(**inputs)
         transforms, history = self._fit(labelled, kept)
@@ -229,7 +229,7 @@ class _DebiasingJob(word_vectors.Labelling, _TransformingJob):
         return result
 
 
-class AdvDebiasJob(adversarial.Adversarial, _DebiasingJob):
+class AdvDebiasJob(adversarial.Adversarial, _DebiasingJob, name="adv_debias"):
     """ADV-Debias: confines group information to coordinates of its own, and zeroes them for neutral words."""
 
     def _fit(
@@ -239,7 +239,7 @@ class AdvDebiasJob(adversarial.Adversarial, _DebiasingJob):
         return {"after": after, "after_control": control}, history
 
 
-class LinearDebiasJob(_DebiasingJob):
+class LinearDebiasJob(_DebiasingJob, name="linear_debias"):
     """Linear debiasing: Hard-Debias, INLP or LEACE, on all words but those that belong to a group by definition."""
 
     method: Literal["hard", "inlp", "leace"] = "hard"

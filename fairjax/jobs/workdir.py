@@ -49,6 +49,13 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> str:
     return ", ".join(key for key in {**old, **new} if old.get(key) != new.get(key))
 
 
+def _still_holds(old: Any, new: Any) -> bool:
+    """A later release may record more about an input than the earlier run did."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and _still_holds(value, new[key]) for key, value in old.items())
+    return bool(old == new)
+
+
 class Workdir:
     def __init__(self, path: Path, config: Job, overwrite: bool) -> None:
         self.path, self.config, self.overwrite = path, config, overwrite
@@ -66,6 +73,14 @@ class Workdir:
 
     def _conflict(self, with_inputs: bool) -> str | None:
         """Why the folder is not ours, if it is not."""
+        try:
+            return self._mismatch(with_inputs)
+        except InputError as error:
+            return str(error)
+        except (KeyError, TypeError):
+            return f"The record of the run in {self.path} is damaged."
+
+    def _mismatch(self, with_inputs: bool) -> str | None:
         if self._marker.is_file():
             kind, earlier = "an unfinished", results.read_document(self._marker)
             # Through the config class, so that a key added since takes its default.
@@ -84,8 +99,9 @@ class Workdir:
             return None
         if changed := _differences(stored.model_dump(), self.config.model_dump()):
             return f"{self.path} holds {kind} run with other settings ({changed})."
-        if with_inputs and (changed := _differences(earlier["inputs"], self.inputs)):
-            return f"{self.path} holds {kind} run whose inputs have changed since ({changed})."
+        moved = [role for role, old in earlier["inputs"].items() if not _still_holds(old, self.inputs.get(role))]
+        if with_inputs and moved:
+            return f"{self.path} holds {kind} run whose inputs have changed since ({', '.join(moved)})."
         return None
 
     def _acquire(self) -> None:

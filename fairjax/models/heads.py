@@ -10,17 +10,6 @@ from fairjax.models import additions, families, transformer
 from fairjax.models.model import Model
 
 _CLASSES = {"sequence": "ForSequenceClassification", "token": "ForTokenClassification", "span": "ForQuestionAnswering"}
-_PREFIXES = {
-    "distilbert": "DistilBert",
-    "modernbert": "ModernBert",
-    "squeezebert": "SqueezeBert",
-    "xlm-roberta": "XLMRoberta",
-}
-
-
-def _class_name(model: Model, ending: str) -> str:
-    family = model.config["model_type"]
-    return str(_PREFIXES.get(family, family.title())) + ending
 
 
 def without_heads(model: Model) -> Model:
@@ -28,7 +17,7 @@ def without_heads(model: Model) -> Model:
     architecture = replace(model.architecture, heads=(), pooler=None)
     kept = {*transformer.param_shapes(architecture), "output_layer"}
     bare = model.with_params({name: tree for name, tree in model.params.items() if name in kept})
-    config = model.config | {"architectures": [_class_name(model, "Model")]}
+    config = model.config | {"architectures": [families.class_name(model.config, "Model")]}
     return replace(bare, architecture=architecture, config=config, self_debias=None)
 
 
@@ -43,7 +32,7 @@ def with_new_head(
     """The model's other heads are dropped. A pooler, or a head with these very labels, keeps its weights."""
     config = {key: value for key, value in model.config.items() if key not in ("num_labels", "_num_labels")}
     config |= {
-        "architectures": [_class_name(model, _CLASSES[name])],
+        "architectures": [families.class_name(model.config, _CLASSES[name])],
         "id2label": {str(index): label for index, label in enumerate(labels)},
         "label2id": {label: index for index, label in enumerate(labels)},
         "problem_type": problem_type,

@@ -52,6 +52,7 @@ def read_json_object(path: Path) -> dict[str, Any]:
 def _backend(source: Source) -> tokenizers.Tokenizer:
     has_json = bool(source.fetch(["tokenizer.json"]))
     if not has_json and not source.fetch(_VOCABULARY_FILES):
+        source.refuse_if_silent("tokenizer.json")
         raise InputError(f"{source.name} has no tokeniser: expected tokenizer.json or a vocabulary file.")
     try:
         if has_json:

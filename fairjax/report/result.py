@@ -4,7 +4,7 @@ import importlib.metadata
 import json
 import math
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -105,5 +105,5 @@ def write_items(path: Path, items: Iterable[Item]) -> None:
             stream.write(json.dumps(_plain(item), allow_nan=False) + "\n")
 
 
-def read_items(path: Path) -> list[Item]:
-    return [text.parse_json(line, f"{path}, line {number}") for number, line in text.lines(path)]
+def read_items(path: Path) -> Iterator[Item]:
+    return (text.parse_json(line, f"{path}, line {number}") for number, line in text.lines(path))

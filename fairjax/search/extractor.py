@@ -24,6 +24,10 @@ _NEGATION_REACH = 4  # words before an opinion
 _PLACE_FEATURES = 7
 
 
+def written(phrase: str, negated: bool) -> str:
+    return f"not {phrase}" if negated else phrase
+
+
 class Tag(NamedTuple):
     """An opinion about an aspect. In a query, an opinion may stand alone."""
 
@@ -40,7 +44,7 @@ class Tag(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "not " * self.negated + self.phrase
+        return written(self.phrase, self.negated)
 
 
 def is_negated(words: Sequence[str], opinion: Extent) -> bool:
@@ -97,7 +101,10 @@ class Extractor:
     tagger: Tagger
     classifier: layers.Weights = field(repr=False)
 
-    def __call__(self, texts: Sequence[str], *, lone_opinions: bool = False) -> list[list[Tag]]:
+    def __call__(self, texts: Sequence[str]) -> list[list[Tag]]:
+        return self.tags(texts, lone_opinions=False)
+
+    def tags(self, texts: Sequence[str], lone_opinions: bool) -> list[list[Tag]]:
         """With `lone_opinions`, one that finds no aspect is a tag too, as `cheap` is in a query."""
         tags: list[list[Tag]] = [[] for _ in texts]
         for number, offsets, reading in self.tagger.read_texts(texts, inside=True):

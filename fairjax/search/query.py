@@ -16,6 +16,7 @@ from fairjax.engine import inference, progress
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, suggest
 from fairjax.search import indexing, parts, toolkit
+from fairjax.search.extractor import written
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Phrase, Toolkit
 
@@ -40,10 +41,6 @@ class Answer(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         return self._asdict() | {"matches": [match._asdict() for match in self.matches]}
-
-
-def _written(phrase: Phrase) -> str:
-    return "not " * phrase[1] + phrase[0]
 
 
 class Index:
@@ -85,9 +82,9 @@ class Index:
         ):
             found[phrase] |= {tags.ids[row]: float(value)} if value > self._store.settings["threshold"] else {}
         for phrase in unknown:
-            used = ", ".join(_written((tags.texts[tags.ids.index(tag)], phrase[1])) for tag in found[phrase])
+            used = ", ".join(written(tags.texts[tags.ids.index(tag)], phrase[1]) for tag in found[phrase])
             notes.append(
-                f"“{_written(phrase)}” is not indexed, "
+                f"“{written(*phrase)}” is not indexed, "
                 + (f"and is answered through: {used}." if used else "nor is any tag like it.")
             )
         if learn:
@@ -171,9 +168,9 @@ class Index:
                 "SELECT name, value FROM attributes WHERE entity = ? ORDER BY rowid", entity
             ):
                 attributes[name].append(value)
-            own = {_written(phrase): found.get(entity, 0.0) for phrase, found in degrees.items()}
+            own = {written(*phrase): found.get(entity, 0.0) for phrase, found in degrees.items()}
             evidence = {
-                _written(phrase): self._evidence(entity, weights, asked[phrase]) for phrase, weights in sources.items()
+                written(*phrase): self._evidence(entity, weights, asked[phrase]) for phrase, weights in sources.items()
             }
             name = self._store.value("SELECT name FROM entities WHERE id = ?", entity)
             matches.append(Match(name, scores[entity], not whole, own, evidence, dict(attributes)))
@@ -202,7 +199,7 @@ class Index:
         notes: list[str] = []
         allowed = self._allowed(filters or {}, candidates, notes)
         with inference.snug(), progress.shown(None):
-            (said,) = self._tools.extractor([query], lone_opinions=True)
+            (said,) = self._tools.extractor.tags([query], lone_opinions=True)
             given = map(indexing.as_phrase, [tags] if isinstance(tags, str) else tags)
             if not (phrases := list(dict.fromkeys([*given, *((tag.phrase, tag.negated) for tag in said)]))):
                 return Answer([], [], ["The query holds no opinion. Say what should be how, as in “friendly staff”."])
@@ -212,7 +209,7 @@ class Index:
             matches = self._ranked(sources, asked, allowed, top)
         if not matches or matches[0].partial:
             notes.append("No entity has every tag. These have some." if matches else "No entity matches.")
-        return Answer(list(map(_written, phrases)), matches, notes)
+        return Answer([written(*phrase) for phrase in phrases], matches, notes)
 
 
 def open_index(

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +19,6 @@ from fairjax.engine import feed, inference, loading, mesh, precision, trainer
 from fairjax.errors import InputError
 from fairjax.kernels import crf
 from fairjax.kernels.dropout import dropout
-from fairjax.kernels.perturbation import adversarial
 from fairjax.kernels.products import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model
@@ -209,12 +208,7 @@ def loss_of(encoder: Model, labels: Sequence[str], radius: float, settings: Tagg
         )
         return -jnp.sum(crf.log_likelihood(emissions, transitions, step.features["tags"], mask))
 
-    def loss(params: Any, _: None, step: feed.StepBatch, key: PRNGKeyArray | None) -> Any:
-        embeddings, segments = params["embedding"]["tokens"]["weight"][step.batch.ids], jnp.asarray(step.batch.segments)
-        robust: Callable[..., Array] = adversarial(summed, radius) if radius else summed
-        return {"loss": robust(params, embeddings, segments, step, key)}, step.texts
-
-    return loss
+    return trainer.mean_over_texts(summed, radius)
 
 
 def fit(

@@ -18,11 +18,8 @@ def pearson(first: Values, second: Values) -> Sample:
     return Sample(np.stack([np.ones(len(x)), x, y, x * x, y * y, x * y], axis=1), _statistic, len(x), (-1, 1))
 
 
-def _ranks(values: Values) -> Values:
-    _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[numbers]
-
-
 def spearman(first: Values, second: Values) -> Sample:
     """The bootstrap keeps each item's ranks as they are in the whole sample."""
-    return pearson(_ranks(first), _ranks(second))
+    from scipy.stats import rankdata  # slow to import
+
+    return pearson(rankdata(first), rankdata(second))

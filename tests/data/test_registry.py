@@ -20,6 +20,7 @@ def served(tmp_path, monkeypatch):
         entry = {"folder": "demo", "upstream": f"http://127.0.0.1:{server.server_port}", "licence": "", "citation": ""}
         entry["files"] = {"a.txt": hashlib.sha256(b"whole").hexdigest()}
         monkeypatch.setattr(registry, "entries", lambda: {"demo": entry})
+        monkeypatch.setattr(registry, "_PAUSES", (0, 0))
         monkeypatch.setenv("FAIRJAX_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("FAIRJAX_DATA", str(tmp_path / "data"))
         yield folder
@@ -47,6 +48,12 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_fetch(served, tmp_pat
     with pytest.raises(InputError, match=r"Fetch it yourself and save it as .*cache/data/demo/a\.txt"):
         registry.resolve("demo")
     assert not list((tmp_path / "cache/data/demo").iterdir())
+
+
+def test_a_cut_download_is_tried_again(served, monkeypatch):
+    (served / "a.txt").write_text("who")
+    monkeypatch.setattr(registry.time, "sleep", lambda _: (served / "a.txt").write_text("whole"))
+    assert registry.resolve("demo").paths[0].read_text() == "whole"
 
 
 def test_every_registered_dataset_matches_its_checksums():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from fairjax.engine import feed, packing, trainer
+from fairjax.engine import checkpoints, feed, packing, trainer
 from fairjax.engine.settings import Training
 from fairjax.errors import DivergedError
 
@@ -68,20 +68,35 @@ def test_frozen_parameters_have_no_state_and_stay_put():
     assert max(leaf.size for leaf in jax.tree.leaves(state)) == 3
 
 
-@pytest.mark.parametrize("damaged", [False, True])
+@pytest.mark.parametrize("damaged", [None, "cut", "notes"])
 def test_resuming_gives_the_uninterrupted_weights(tmp_path, damaged):
     settings = Training(steps=12, batch_size=8, checkpoint_every=3, dropout=True, learning_rate=0.1)
     expected = trainer.train(PARAMS, objective(settings), settings)
     with pytest.raises(KeyboardInterrupt):
         trainer.train(PARAMS, objective(settings, stop_at=66), settings, tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["3", "6"]
-    if damaged:
+    if damaged == "notes":
+        (tmp_path / "6/notes/metadata").write_text("{")
+    if damaged == "cut":
         for file in filter(lambda path: path.is_file(), (tmp_path / "6" / "state").rglob("*")):
             file.write_bytes(file.read_bytes()[:10])
     # Other starting weights show that the checkpoint, not a rerun, produced the result.
     resumed = trainer.train(jax.tree.map(jnp.zeros_like, PARAMS), objective(settings), settings, tmp_path)
     jax.tree.map(np.testing.assert_array_equal, resumed.params, expected.params)
     assert resumed.history == expected.history
+
+
+def test_a_changed_byte_in_a_checkpoint_is_noticed(tmp_path):
+    states = [{"weight": jax.random.normal(jax.random.key(step), (5000,))} for step in (1, 2)]
+    with checkpoints.opened(tmp_path) as store:
+        for step, state in enumerate(states, 1):
+            store.save(step, state, [{"loss": 0.0}] * step)
+        largest = max((tmp_path / "2").rglob("d/*"), key=lambda path: path.stat().st_size)
+        content = bytearray(largest.read_bytes())
+        content[len(content) // 2] ^= 1
+        largest.write_bytes(content)
+        restored, history = store.restore(states[0])
+    assert len(history) == 1 and (restored["weight"] == states[0]["weight"]).all()
 
 
 def test_a_non_finite_loss_keeps_the_last_good_checkpoint(tmp_path):

@@ -5,8 +5,11 @@ import hashlib
 import http.server
 import shutil
 import threading
+import time
+import types
 
-import huggingface_hub
+import huggingface_hub.file_download
+import huggingface_hub.utils._http
 import jax
 import numpy as np
 import pytest
@@ -19,19 +22,23 @@ COMMIT = "1" * 40
 
 @pytest.fixture
 def hub(tiny, tmp_path, monkeypatch):
-    """Serves a sharded model as owner/model. Returns the set of files to refuse with a server error."""
-    folder, broken = shutil.copytree(tiny("bert"), tmp_path / "served"), set()
+    """Serves a sharded model as owner/model. Returns each file's fault: refused, cut or dropped. "*" is all."""
+    folder, broken = shutil.copytree(tiny("bert"), tmp_path / "served"), {}
     (folder / "model.safetensors").unlink()
     support.reference(tiny("bert"))[0].save_pretrained(folder, max_shard_size="100KB")
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
             _, _, repository, _, revision, name = [*self.path.split("/"), *[""] * 6][:6]
-            fault = {"model": None, "gated": "GatedRepo"}.get(repository, "RepoNotFound")
+            if broken.get(name, broken.get("*")) == "dropped":
+                broken["asked"] = broken.get("asked", set()) | {name}
+                return b""
+            admitted = self.headers["Authorization"] == "Bearer letmein"
+            fault = {"model": None, "gated": None if admitted else "GatedRepo"}.get(repository, "RepoNotFound")
             fault = fault or ("RevisionNotFound" if revision not in ("main", COMMIT) else None)
             fault = fault or (None if (folder / name).is_file() else "EntryNotFound")
-            content = b"" if fault or name in broken else (folder / name).read_bytes()
-            self.send_response(400 if name in broken else 404 if fault else 200)
+            content = b"" if fault or broken.get(name) == "refused" else (folder / name).read_bytes()
+            self.send_response(400 if broken.get(name) == "refused" else 404 if fault else 200)
             headers = {
                 "X-Repo-Commit": COMMIT,
                 "ETag": hashlib.sha1(content).hexdigest(),
@@ -40,7 +47,7 @@ def hub(tiny, tmp_path, monkeypatch):
             for key, value in (headers | ({"X-Error-Code": fault} if fault else {})).items():
                 self.send_header(key, value)
             self.end_headers()
-            return content
+            return content[:100] if broken.get(name) == "cut" else content
 
         def do_GET(self):
             self.wfile.write(self.do_HEAD())
@@ -50,6 +57,8 @@ def hub(tiny, tmp_path, monkeypatch):
         local = functools.partial(huggingface_hub.hf_hub_download, endpoint=f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setattr(huggingface_hub, "hf_hub_download", local)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        for module in (huggingface_hub.file_download, huggingface_hub.utils._http):  # no pauses between retries
+            monkeypatch.setattr(module, "time", types.SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
         yield broken
         server.shutdown()
 
@@ -78,6 +87,37 @@ def test_refusals_say_why(hub, name, message):
 
 
 def test_a_failed_download_is_not_taken_for_an_absent_file(hub):
-    hub.add("tokenizer_config.json")
+    hub["tokenizer_config.json"] = "refused"
     with pytest.raises(fairjax.InputError, match=r"tokenizer_config\.json is not in the cache"):
         fairjax.load("owner/model")
+
+
+def test_a_token_opens_a_gated_model(hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "letmein")
+    assert fairjax.load(f"owner/gated@{COMMIT}").revision == COMMIT
+
+
+def test_a_cut_download_is_not_kept_and_the_next_try_completes_it(hub, tiny_bert, tmp_path, monkeypatch):
+    shard = min((tmp_path / "served").glob("model-*")).name
+    hub[shard] = "cut"
+    with pytest.raises(fairjax.InputError, match=rf"download of {shard} failed .* try again"):
+        fairjax.load("owner/model")
+    with monkeypatch.context() as patch:
+        patch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+        with pytest.raises(fairjax.InputError, match=f"{shard} is not in the cache, and HF_HUB_OFFLINE is set"):
+            fairjax.load("owner/model")
+    hub.clear()
+    jax.tree.map(np.testing.assert_array_equal, fairjax.load("owner/model").params, tiny_bert.params)
+
+
+def test_without_a_network_a_cold_cache_says_so_and_a_warm_one_serves(hub, tmp_path):
+    hub["*"] = "dropped"
+    with pytest.raises(fairjax.InputError, match=r"config\.json is not in the cache.*Check the name and the network"):
+        fairjax.load("owner/model")
+    hub.clear()
+    fairjax.load("owner/model")
+    for name in ("special_tokens_map.json", "chat_template.jinja"):  # as if another library had filled the cache
+        next((tmp_path / "cache").glob(f"*/.no_exist/*/{name}")).unlink()
+    hub["*"] = "dropped"
+    assert fairjax.load("owner/model").revision == COMMIT
+    assert hub["asked"] == {"config.json", "special_tokens_map.json"}

@@ -28,12 +28,19 @@ REVIEWS = [
 A, B, C = dict.fromkeys(review.entity for review in REVIEWS)
 
 
-class Tools:
-    def extractor(self, texts, lone_opinions=False):
+class Patterns:
+    def __call__(self, texts):
+        return self.tags(texts, False)
+
+    def tags(self, texts, lone_opinions):
         def tag(found):
             return extractor.Tag(*(Span(found[n], *found.span(n), "", 1) for n in (2, 3)), bool(found[1]), 1)
 
         return [list(map(tag, re.finditer(r"(not )?(\w+) (staff|food)", text))) for text in texts]
+
+
+class Tools:
+    extractor = Patterns()
 
     def similarity(self, pairs):
         return np.array([ALIKE.get(min(pair), {}).get(max(pair), 0.1) for pair in pairs])

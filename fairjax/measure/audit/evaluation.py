@@ -146,6 +146,10 @@ def _scaled(metric: Metric, found: Sample) -> Sample:
     if callable(distance):
         return found
     bounds = sample.UNBOUNDED if distance == "difference" else (0, np.inf)
+    # These two are negative for unwelcome words.
+    unsigned = isinstance(metric.score, str) and metric.score not in ("favour", "favour_set")
+    if unsigned and distance not in ("difference", "ratio") and not metric.total:
+        bounds = sample.PERCENT
     return dataclasses.replace(found, bounds=bounds, ideal=int(distance == "ratio"))
 
 

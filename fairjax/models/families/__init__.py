@@ -6,20 +6,21 @@ from fairjax.errors import InputError
 from fairjax.models.families import bert, decoders, modernbert
 from fairjax.models.families.base import Config, Family
 
-FAMILIES: dict[str, Callable[[Config], Family]] = {
-    "albert": bert.albert,
-    "bert": bert.bert,
-    "distilbert": bert.distilbert,
-    "electra": bert.electra,
-    "gpt2": decoders.gpt2,
-    "llama": decoders.llama,
-    "mistral": decoders.llama,
-    "modernbert": modernbert.modernbert,
-    "qwen2": decoders.llama,
-    "qwen3": decoders.llama,
-    "roberta": bert.roberta,
-    "squeezebert": bert.squeezebert,
-    "xlm-roberta": bert.roberta,
+# By `model_type`: the description, and how the names of transformers' classes begin.
+FAMILIES: dict[str, tuple[Callable[[Config], Family], str]] = {
+    "albert": (bert.albert, "Albert"),
+    "bert": (bert.bert, "Bert"),
+    "distilbert": (bert.distilbert, "DistilBert"),
+    "electra": (bert.electra, "Electra"),
+    "gpt2": (decoders.gpt2, "GPT2"),
+    "llama": (decoders.llama, "Llama"),
+    "mistral": (decoders.llama, "Mistral"),
+    "modernbert": (modernbert.modernbert, "ModernBert"),
+    "qwen2": (decoders.llama, "Qwen2"),
+    "qwen3": (decoders.llama, "Qwen3"),
+    "roberta": (bert.roberta, "Roberta"),
+    "squeezebert": (bert.squeezebert, "SqueezeBert"),
+    "xlm-roberta": (bert.roberta, "XLMRoberta"),
 }
 
 
@@ -30,8 +31,12 @@ def describe(config: Config, place: str) -> Family:
     if config.get("quantization_config"):
         raise InputError(f"{place}: quantised models are not supported. Use the unquantised checkpoint.")
     try:
-        return FAMILIES[kind](config)
+        return FAMILIES[kind][0](config)
     except KeyError as error:
         raise InputError(f"{place}: config.json has no {error}.") from None
     except (InputError, TypeError, ZeroDivisionError) as error:
         raise InputError(f"{place}: config.json: {error}.") from None
+
+
+def class_name(config: Config, ending: str) -> str:
+    return FAMILIES[config["model_type"]][1] + ending

@@ -1,0 +1,58 @@
+"""Keeps the finished parts of a long job beside its checkpoints, so that a killed run loses only the part in hand."""
+
+import functools
+import hashlib
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fairjax import files
+from fairjax.engine import mesh, progress
+from fairjax.errors import InputError
+
+FORMAT_VERSION = 1
+Row = TypeVar("Row")
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def _is_intact(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        stored = json.loads(path.read_bytes())
+        newer, intact = stored["format_version"] > FORMAT_VERSION, stored.get("sha256") == _digest(stored.get("value"))
+    except (ValueError, KeyError, TypeError):
+        newer = intact = False
+    if newer:
+        raise InputError(f"{path} was written by a newer fairjax. Upgrade to resume the run.")
+    if not intact:
+        progress.say(f"{path} is damaged; computing it again.")
+    return intact
+
+
+def remember(path: Path, compute: Callable[[], Any]) -> Any:
+    """What `compute` gave when the run came here before, if it did."""
+    if mesh.from_leader(_is_intact(path)):
+        return json.loads(path.read_bytes())["value"]
+    value = json.loads(json.dumps(compute()))  # as a resumed run will see it
+    if mesh.is_leader():
+        files.write_text(path, json.dumps({"format_version": FORMAT_VERSION, "sha256": _digest(value), "value": value}))
+    return value
+
+
+def in_chunks(
+    folder: Path, rows: Iterable[Row], size: int, compute: Callable[[list[Row]], Any], total: int | None
+) -> Iterator[tuple[list[Row], Any]]:
+    """Each chunk of rows with what `compute` gives for it. Its content names it, since a stream has no hash."""
+    remaining, done = iter(rows), 0
+    with progress.task("Scoring", total) as advance:
+        while chunk := list(itertools.islice(remaining, size)):
+            with progress.part(advance, len(chunk)):
+                found = remember(folder / f"rows_{done}_{_digest(chunk)[:16]}.json", functools.partial(compute, chunk))
+            yield chunk, found
+            done += len(chunk)
