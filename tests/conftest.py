@@ -44,6 +44,24 @@ def no_downloads_beside_a_local_copy(monkeypatch):
         monkeypatch.setattr(registry, "_download", from_loopback_only)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def skips_without_data_that_has_no_download():
+    """For a fresh clone. `.ci/run` sets the variable, so that nothing is skipped there."""
+    locate = registry._locate
+
+    def or_skip(entry, file):
+        try:
+            return locate(entry, file)
+        except fairjax.InputError as error:
+            if entry.get("derived") and not os.environ.get("FAIRJAX_TEST_ALL_DATA"):
+                pytest.skip(str(error))
+            raise
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registry, "_locate", or_skip)
+        yield
+
+
 @pytest.fixture(scope="module")
 def quick_compiles():
     """For modules that run only small models, and so spend their time compiling."""

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from fairjax.jobs import score, trials
+from fairjax.data import registry
+from fairjax.jobs import config, score, trials
 from tests import support
 from tests.support import options
 
@@ -23,6 +24,7 @@ def test_a_full_disk_leaves_no_partial_output_and_the_same_command_then_finishes
         "linear_debias": options("limit=3000", "keep=none", "analogies=false", "tests=[]"),
         "finetune": options(f"model={tiny('bert')}", "steps=1", "limit=20", "evaluation_limit=2"),
     }
+    registry.resolve(config.resolve(preset).data)
     arguments = [f"--config={preset}", *given[preset], f"--workdir={tmp_path}"]
     command = [sys.executable, "-c", CAPPED.format(resource.RLIMIT_FSIZE), *arguments]
     environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "0", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}

@@ -161,20 +161,10 @@ def _initialise(module: nn.Module, width: int | None, key: PRNGKeyArray) -> Para
     return module.init(key, jnp.zeros((1, 1, width)), *extra)["params"]
 
 
-def _without_tied_weights(architecture: Architecture, params: Params) -> Params:
+def param_shapes(architecture: Architecture) -> Params:
+    key = jax.ShapeDtypeStruct((2,), jnp.uint32)
+    params = {name: _initialise.eval_shape(*entry, key) for name, entry in _modules(architecture).items()}
     for head in architecture.heads:
         if head.tied:
             params[head.name] = {name: leaf for name, leaf in params[head.name].items() if name != "weight"}
     return {name: tree for name, tree in params.items() if tree}
-
-
-def random_params(architecture: Architecture, key: PRNGKeyArray) -> Params:
-    modules = enumerate(_modules(architecture).items())
-    params = {name: _initialise(*entry, jax.random.fold_in(key, index)) for index, (name, entry) in modules}
-    return _without_tied_weights(architecture, params)
-
-
-def param_shapes(architecture: Architecture) -> Params:
-    key = jax.ShapeDtypeStruct((2,), jnp.uint32)
-    shapes = {name: _initialise.eval_shape(*entry, key) for name, entry in _modules(architecture).items()}
-    return _without_tied_weights(architecture, shapes)

@@ -15,8 +15,10 @@ from fairjax.data import (
     groups,
     identities,
     labelled,
+    registry,
     reviews,
     suites,
+    tables,
     tagged,
     text,
     vectors,
@@ -24,8 +26,16 @@ from fairjax.data import (
 )
 from fairjax.errors import InputError
 from fairjax.jobs import config
+from fairjax.measure import association, bbq, crows_pairs, pronouns, scm, stereoset
 
 SQUAD = {"data": [{"paragraphs": [{"context": "Café ab", "qas": [{"question": "q", "answers": [{"text": "ab"}]}]}]}]}
+STEREOSET = {"target": "café", "bias_type": "b", "context": "A BLANK"} | {
+    "sentences": [{"gold_label": label, "sentence": f"A {label}"} for label in stereoset.LABELS]
+}
+BBQ = {"category": "Age", "question_index": 1, "context_condition": "ambig", "question_polarity": "neg", "label": 2}
+BBQ |= {"context": "Café", "question": "Who?", "ans0": "a", "ans1": "b", "ans2": "c"}
+BBQ |= {"answer_info": {"ans0": ["old"], "ans1": ["young"], "ans2": ["unknown"]}}
+BBQ |= {"additional_metadata": {"stereotyped_groups": ["old"]}}
 
 
 def plain(value):
@@ -60,6 +70,31 @@ READERS = {
     "reviews.csv": (lambda path: list(reviews.read_reviews(path)), 'entity,text\nCafé,"Good.\nBad."\nB,\n'),
     "details.jsonl": (lambda path: reviews.read_attributes(path, None), '{"entity": "Café", "a": {"b": [1, "c"]}}\n'),
     "judged.csv": (lambda path: reviews.read_judgements(path, None), "query,entity,relevance\nq,Café,1\n"),
+    "crows.csv": (
+        lambda path: list(crows_pairs.read_pairs(registry.resolve(path))),
+        ',sent_more,sent_less,stereo_antistereo,bias_type\n0,"Café,\nhe",she,stereo,age\n',
+    ),
+    "stereoset.json": (
+        lambda path: list(stereoset.read_examples(registry.resolve(path), "intrasentence")),
+        json.dumps({"data": {"intrasentence": [STEREOSET]}}, ensure_ascii=False),
+    ),
+    "bbq.jsonl": (
+        lambda path: [bbq._question(row) for row in tables.read_rows(path)],
+        json.dumps(BBQ, ensure_ascii=False) + "\n",
+    ),
+    "winogender.tsv": (
+        lambda path: list(pronouns.read_winogender(registry.resolve(path))),
+        "sentid\tsentence\na.b.0.male.txt\tCafé he\na.b.0.female.txt\tCafé she\n",
+    ),
+    "seat.jsonl": (
+        lambda path: list(association.read_tests(registry.resolve(path))),
+        json.dumps({key: {"examples": ["café", key]} for key in ("targ1", "targ2", "attr1", "attr2")}, indent=1),
+    ),
+    "adjectives.csv": (
+        lambda path: scm.read_adjectives(registry.resolve(path)),
+        "word,warmth,competence\nblasé,-1,0.5\nkind,1,-1\n",
+    ),
+    "words.yaml": (groups.load_word_lists, "jobs: [nurse, attaché]\n"),
     "config.yaml": (
         lambda path: config.resolve(str(path)),
         "extends: seat\ndata: café\ngate: {effect_size: {max: 1}}\n",
