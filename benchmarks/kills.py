@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.numpy
+import transformers
 
 from benchmarks.speed.inputs import Inputs
 
@@ -116,6 +117,8 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=4, help="for each job")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as scratch:
         jobs = _jobs(Inputs(Path(scratch), random_weights=True, quick=True))
         for preset in arguments.only or jobs:

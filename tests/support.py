@@ -129,7 +129,7 @@ def start_launcher(*arguments, **environment):
 
 def finish(process):
     try:
-        output = process.communicate(timeout=300)[0]
+        output = process.communicate(timeout=150)[0]
     finally:
         process.kill()
     assert process.returncode == 0, output

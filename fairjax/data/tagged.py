@@ -95,9 +95,8 @@ def _aste(path: Path) -> Iterator[Tagged]:
                 for aspect, opinion, *_ in triplets
             )
             labels = ["O"] * len(words)
-            for start, end, kind in sorted(
-                {extent for pair in pairs for extent in pair}, key=lambda e: e.start - e.end
-            ):
+            # Ties go by place and kind. A set's own order changes from one process to the next.
+            for start, end, kind in sorted({e for pair in pairs for e in pair}, key=lambda e: (e.start - e.end, e)):
                 if not 0 <= start < end <= len(words):
                     raise InputError(f"{place}: words {start} to {end - 1} are not in a sentence of {len(words)}.")
                 if set(labels[start:end]) == {"O"}:  # of overlapping spans, the longer stays

@@ -66,6 +66,9 @@ def join_hosts() -> None:
     coordinator = os.environ.get("FAIRJAX_COORDINATOR")
     if not coordinator or jax.distributed.is_initialized():
         return
+    # Hosts pair their launches by a fingerprint of the program, which covers the call stack that traced it. The
+    # leader's stack differs from the others', and so may a cached program's, and then they would wait for ever.
+    jax.config.update("jax_traceback_in_locations_limit", 0)
     if coordinator == "auto":
         jax.distributed.initialize()
         return

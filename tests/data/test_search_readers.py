@@ -57,3 +57,10 @@ def test_errors_name_the_line(tmp_path, read, content, message):
     (tmp_path / "a.csv").write_text(content)
     with pytest.raises(InputError, match=message):
         read(tmp_path / "a.csv")
+
+
+def test_a_word_that_is_both_aspect_and_opinion_is_an_aspect_in_every_process(tmp_path):
+    """The clash stands at many places, so that no order of a set passes by luck."""
+    lines = (f"{'a ' * n}waiting staff####[([{n}], [{n + 1}], 'NEG'), ([{n + 1}], [{n}], 'NEG')]\n" for n in range(20))
+    (tmp_path / "a.txt").write_text("".join(lines))
+    assert {one.labels[-2:] for one in tagged.read_tagged(tmp_path / "a.txt")} == {("B-AS", "B-AS")}
