@@ -67,6 +67,7 @@ PAIRS = Benchmark(
     lean=lambda item: 100 * float(np.mean([vote != item["label"] for vote in item["votes"].values()])),
     lean_title="stages that were mistaken, %",
     weaknesses=("The spans in question are given. On raw text, the tagger's mistakes come on top.",),
+    unsuffixed="classifier",
 )
 
 
@@ -90,6 +91,7 @@ SIMILARITY = Benchmark(
         "The model knows its seed concepts only. Its training pairs are generated and labelled by rule.",
         "Intervals treat the rated pairs as independent, though many share a tag.",
     ),
+    unsuffixed="model",
 )
 
 
@@ -122,4 +124,5 @@ RANKING = Benchmark(
     weaknesses=(
         "A query without tags gets no ranking, and so scores as chance does. `_lead` is the paired difference.",
     ),
+    unsuffixed="tags",
 )

@@ -47,6 +47,7 @@ class Benchmark:
     lean_title: str
     weaknesses: tuple[str, ...]
     variants: Callable[[Item], object] | None = None  # what else two runs' items must share, besides their text
+    unsuffixed: str = "all"  # what plots call the figure that has no subgroup
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
     for side, measurement in sides.items():
         for name, found in measurement.metrics.items():
             metric, _, subgroup = name.partition("/")
-            families[metric].setdefault(side, {})[subgroup or "all"] = found
+            families[metric].setdefault(side, {})[subgroup or measurement.benchmark.unsuffixed] = found
             ideals[metric] = measurement.samples[name].ideal
     return [plots.intervals(metric, series, ideals[metric]) for metric, series in families.items()]
 
