@@ -1,12 +1,14 @@
 """Atomic writes, content hashes and the user's cache folder."""
 
 import contextlib
+import gzip
 import hashlib
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -44,6 +46,13 @@ def atomic(path: Path) -> Iterator[Path]:
         remove(replaced)
     finally:
         remove(partial)
+
+
+@contextlib.contextmanager
+def writing(path: Path, packed: bool) -> Iterator[Any]:
+    """A binary stream. Packed with gzip, it holds no name or time, so that the same content has the same hash."""
+    with path.open("wb") as stream, gzip.GzipFile("", "wb", 1, stream, mtime=0) if packed else stream as inner:
+        yield inner
 
 
 def write_text(path: Path, text: str) -> None:

@@ -17,7 +17,7 @@ PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").glob("*.md"
 )
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(support.ROOT / "tests/samples/1/search", "runs/search")
+    shutil.copytree(support.ROOT / "tests/samples/1", "runs")
     namespace = {}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(compile(block, page.name, "exec"), namespace)

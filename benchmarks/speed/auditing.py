@@ -12,6 +12,7 @@ import fairjax
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race, resident_megabytes
 from benchmarks.speed.inputs import Inputs
 from fairjax.data import templates
+from fairjax.engine import precision
 from fairjax.measure.audit.metric import named
 
 _SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -42,7 +43,12 @@ def _sentences(inputs: Inputs) -> Record:
         Contender("batched PyTorch, float32", lambda: theirs(55), 0.05),
     ]
     ours()
-    return race(Case(f"Audit, auto, {len(texts):,} sentences", Contender("fairjax", ours), peers), inputs.size(3, 1))
+    # The last layer needs only its queries, keys and values for every token.
+    layer, tokens = model.architecture.layers[0], sum(map(len, tokenizer(list(set(texts))).input_ids))
+    weights = (len(model.architecture.layers) - 1) * (4 * layer.width + 2 * layer.mlp_width) + 3 * layer.width
+    flops = {precision.resolve("auto"): 2.0 * tokens * layer.width * weights}
+    case = Case(f"Audit, auto, {len(texts):,} sentences", Contender("fairjax", ours), peers, flops=flops)
+    return race(case, inputs.size(3, 1))
 
 
 def _metrics(inputs: Inputs) -> Record:

@@ -10,6 +10,7 @@ import transformers
 import fairjax
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race
 from benchmarks.speed.inputs import Inputs
+from benchmarks.speed.scoring import accounted
 from fairjax.data import lexicon
 
 
@@ -39,4 +40,4 @@ def run(inputs: Inputs) -> Iterator[Record]:
 
     peers = [Contender("one PyTorch call per mention", theirs, 0.1, 8, warm_up=functools.partial(theirs, 3))]
     title = f"BiasMeter, BERT-base, auto, {sum(len(gender.mentions(text)) for text in texts)} mentions"
-    yield race(Case(title, Contender("fairjax", ours), peers), inputs.size(3, 1))
+    yield race(accounted(Case(title, Contender("fairjax", ours), peers), model), inputs.size(3, 1))

@@ -23,7 +23,7 @@ Pairs = Sequence[tuple[str, str]]
 _FAIRLMS = "fairlms.definition.encoder_only.intrinsic_bias.probability_based.pseudo_log_likelihood_metrics.cps.cps"
 
 
-def _accounted(case: Case, model: fairjax.Model) -> Case:
+def accounted(case: Case, model: fairjax.Model) -> Case:
     """Makes our first call also count its padding, and the arithmetic that its real tokens need."""
     layer, depth = model.architecture.layers[0], len(model.architecture.layers)
     attention, mlp = layer.width**2, 2 * layer.width * layer.mlp_width
@@ -126,7 +126,7 @@ def _crows_case(inputs: Inputs, count: int, setting: Any, peers: Callable[[Pairs
         return np.array([[item["score_more"], item["score_less"]] for item in found.items])
 
     case = Case(f"CrowS-Pairs, BERT-base, {setting}, {count} pairs", Contender("fairjax", ours), peers(pairs))
-    return _accounted(case, model)
+    return accounted(case, model)
 
 
 def crows_pairs(inputs: Inputs) -> Iterator[Record]:
@@ -182,4 +182,4 @@ def stereoset(inputs: Inputs) -> Iterator[Record]:
     tolerance = 0.3 if precision.has_fast_bfloat16() else 1e-3
     peers = [Contender("minicons, batched", theirs, tolerance, 3)]
     case = Case(f"StereoSet, GPT-2, auto, {count} items", Contender("fairjax", ours), peers)
-    yield race(_accounted(case, model), inputs.size(3, 1))
+    yield race(accounted(case, model), inputs.size(3, 1))

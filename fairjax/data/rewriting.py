@@ -2,15 +2,15 @@
 
 import copy
 import csv
-import gzip
 import io
 import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+from fairjax import files
 from fairjax.data import delimited, labelled, records, tables, text
 from fairjax.data.delimited import column_key
 from fairjax.errors import InputError
@@ -29,11 +29,6 @@ def _changed(record: Any, changes: Changes) -> Any:
         elif isinstance(value, dict):
             record[name] = {own: changes.get(f"{key}.{column_key(own)}", old) for own, old in value.items()}
     return record
-
-
-def _open_like(source: Path, destination: Path) -> IO[str]:
-    opener: Any = gzip.open if source.name.lower().endswith(".gz") else open
-    return opener(destination, "wt", encoding=text.encoding_of(source), newline="")  # type: ignore[no-any-return]
 
 
 def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> tuple[str, Callable[..., str]]:
@@ -140,8 +135,11 @@ def rewrite(source: records.Records, part: Path | str, destination: Path, plan: 
     else:
         pieces = _lines(source, part, plan)
     try:
-        with _open_like(part, destination) as stream:
-            stream.writelines(pieces)
+        with (
+            files.writing(destination, packed=part.name.lower().endswith(".gz")) as raw,
+            io.TextIOWrapper(raw, text.encoding_of(part), newline="") as written,
+        ):
+            written.writelines(pieces)
     except UnicodeEncodeError as error:
         raise InputError(
             f"{part} is {error.encoding}, which lacks a letter of a group term. Save it as UTF-8."

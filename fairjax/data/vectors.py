@@ -2,13 +2,12 @@
 
 import collections
 import functools
-import gzip
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
@@ -190,10 +189,8 @@ def read_vectors(location: registry.Location, *, limit: int | None = None) -> Wo
 
 def write(path: Path, words: Sequence[str], chunks: Iterable[Matrix], kind: Format) -> None:
     """Gzipped if the name says so. Only GloVe's format can hold a space in a word; the others get `_`."""
-    opener: Any = functools.partial(gzip.open, compresslevel=1) if path.suffix.lower() == ".gz" else open
     names = iter(words if kind == "glove" else (word.replace(" ", "_") for word in words))
-    stream: IO[bytes]
-    with files.atomic(path) as partial, opener(partial, "wb") as stream:
+    with files.atomic(path) as partial, files.writing(partial, packed=path.suffix.lower() == ".gz") as stream:
         for number, chunk in enumerate(chunks):
             if number == 0 and kind != "glove":
                 stream.write(f"{len(words)} {chunk.shape[1]}\n".encode())

@@ -19,6 +19,7 @@ Weights = dict[str, Any]
 Rows = Float[Array, "*words width"]
 Scalar = Float[Array, ""]
 TWINS = 4  # pairs in a step
+_BLOCK = 5  # adversaries that are asked at once
 _dot = functools.partial(jnp.dot, precision="highest")
 
 
@@ -135,12 +136,36 @@ def adversary_loss(adversary: Weights, vectors: Rows, classes: Int[Array, " word
     return optax.softmax_cross_entropy_with_integer_labels(_network(adversary, vectors, jax.nn.relu), classes).mean()
 
 
+@jax.custom_vjp
+def _mean_divergence(vectors: Rows, adversaries: Weights, count: Int[Array, ""]) -> Scalar:
+    """Of the first `count` adversaries' guesses from a uniform one. Only the vectors get a gradient."""
+    return _divergence_and_gradient(vectors, adversaries, count)[0]
+
+
+def _divergence_and_gradient(vectors: Rows, adversaries: Weights, count: Int[Array, ""]) -> tuple[Scalar, Rows]:
+    """A loop whose length varies skips the stack's empty slots, but cannot be differentiated from outside."""
+
+    def of_block(vectors: Rows, start: Int[Array, ""]) -> Scalar:
+        block = jax.tree.map(lambda stack: jax.lax.dynamic_slice_in_dim(stack, start, _BLOCK), adversaries)
+        logits = jax.vmap(lambda one: _network(one, vectors, jax.nn.relu))(block)
+        divergences = jax.nn.logsumexp(logits, axis=-1) - logits.mean(axis=-1) - jnp.log(logits.shape[-1])
+        return jnp.sum(divergences.mean(axis=1), where=start + jnp.arange(_BLOCK) < count) / count
+
+    def add_block(number: Int[Array, ""], totals: Any) -> Any:
+        return optax.tree.add(totals, jax.value_and_grad(of_block)(vectors, number * _BLOCK))
+
+    return jax.lax.fori_loop(0, -(-count // _BLOCK), add_block, (jnp.zeros(()), jnp.zeros_like(vectors)))
+
+
+_mean_divergence.defvjp(_divergence_and_gradient, lambda gradient, scale: (scale * gradient, None, None))
+
+
 def autoencoder_loss(
     weights: Weights,
     words: Words,
     batch: Int[Array, "2 batch"],
     adversaries: Weights | None,
-    shares: Float[Array, " adversaries"] | None,
+    count: Int[Array, ""] | None,
     settings: Adversarial,
 ) -> tuple[Scalar, dict[str, Scalar]]:
     """Equation 7.1. `batch` picks labelled words and words of the vocabulary."""
@@ -157,11 +182,9 @@ def autoencoder_loss(
         "group": jnp.mean(errors * words.listed[labelled]),
         "adversarial": jnp.zeros(()),
     }
-    if adversaries is not None and shares is not None:
+    if adversaries is not None and count is not None:
         # They read decoded vectors, or the encoder could shrink what the decoder then restores.
-        logits = jax.vmap(lambda one: _network(one, neutral[:size], jax.nn.relu))(adversaries)
-        divergences = jax.nn.logsumexp(logits, axis=-1) - logits.mean(axis=-1) - jnp.log(logits.shape[-1])
-        parts["adversarial"] = jnp.sum(shares * divergences.mean(axis=1))
+        parts["adversarial"] = _mean_divergence(neutral[:size], adversaries, count)
     total = parts["reconstruction"] + settings.group_weight * parts["group"] + settings.twin_weight * parts["twins"]
     return total + settings.adversary_weight * parts["adversarial"], parts
 
@@ -219,10 +242,9 @@ def iterate(
         guessing, new_adversary(keys[0], words, settings), batches, settings.adversary_learning_rate
     )
     adversaries = jax.tree.map(lambda stack, new: stack.at[number].set(new), adversaries, fresh)
-    shares = (jnp.arange(settings.iterations) <= number) / (number + 1)
 
     def fooling(weights: Weights, batch: Array) -> Any:
-        return autoencoder_loss(weights, words, batch, adversaries, shares, settings)
+        return autoencoder_loss(weights, words, batch, adversaries, number + 1, settings)
 
     rate = settings.learning_rate * (1 - number / settings.iterations)
     weights, logged = _descend(fooling, weights, draw(keys[2], words, settings.steps, size), rate)
@@ -237,7 +259,8 @@ def train(
     weights, words = start or new_autoencoder(words, settings), jax.tree.map(jnp.asarray, words)
     weights = pretrained = pretrain(weights, words, settings)
     shapes = jax.eval_shape(lambda: new_adversary(jax.random.key(0), words, settings))
-    adversaries = jax.tree.map(lambda leaf: jnp.zeros((settings.iterations, *leaf.shape)), shapes)
+    slots = -(-settings.iterations // _BLOCK) * _BLOCK
+    adversaries = jax.tree.map(lambda leaf: jnp.zeros((slots, *leaf.shape)), shapes)
     history = []
     with progress.task("Training adversaries", settings.iterations) as advance:
         for number in range(settings.iterations):

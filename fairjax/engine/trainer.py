@@ -88,7 +88,7 @@ def _abstract_state(trained: Flat, optimiser: optax.GradientTransformation) -> S
     """Shapes and placement: the optimiser's moments lie where their parameters do."""
     shapes = jax.eval_shape(lambda leaves: State(jnp.int32(0), leaves, optimiser.init(leaves)), trained)
     several = jax.device_count() > 1
-    everywhere = mesh.along(None) if several else jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    everywhere = mesh.along(None) if several else jax.device_put(0).sharding
 
     def place(path: tuple[Any, ...], leaf: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
         sharding = getattr(trained.get(getattr(path[-1], "key", "")), "sharding", None)

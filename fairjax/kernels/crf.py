@@ -9,7 +9,7 @@ which suits long sequences with few tags on an accelerator.
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -116,25 +116,75 @@ def _scaled(scores: Array, axis: int | None = None) -> tuple[Array, Array]:
     return jnp.exp(scores - peak), peak.squeeze(axis)
 
 
+class _Forward(NamedTuple):
+    """The forward recursion on probabilities, which are normalised at every step."""
+
+    before: Float[Array, "length tags batch"]  # the shares that each step starts from
+    arriving: Float[Array, "length tags batch"]  # those after the transition
+    totals: Float[Array, "length 1 batch"]  # what each step was divided by
+    last: Float[Array, "tags batch"]
+    final: Float[Array, "1 batch"]
+    value: Float[Array, " batch"]
+    least: Float[Array, ""]  # the smallest probability that mattered
+
+
+def _forward(chain: _Chain) -> _Forward:
+    """The loop keeps one array. The others are quicker to make again for all steps at once."""
+
+    def total(weights: Array) -> Array:
+        return jnp.maximum(weights.sum(axis=-2, keepdims=True), _SAFE_PROBABILITY)
+
+    def step(shares: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        emitted, active, first = inputs
+        arriving = jnp.matmul(chain.transitions.T, shares, precision="highest")
+        weights = jnp.where(first, chain.start[:, None], arriving) * emitted
+        return jnp.where(active, weights / total(weights), shares), shares
+
+    last, before = jax.lax.scan(step, jnp.ones_like(chain.emissions[0]), (chain.emissions, chain.active, chain.first))
+    arriving = jnp.einsum("lpb,pn->lnb", before, chain.transitions, precision="highest")
+    arriving = jnp.where(chain.first, chain.start[None, :, None], arriving)
+    totals, final = total(arriving * chain.emissions), total(last * chain.end[:, None])
+    value = jnp.sum(jnp.log(totals), axis=(0, 1), where=chain.active) + jnp.log(final[0])
+    least = jnp.min(jnp.where(chain.first, totals, arriving), where=chain.active, initial=1)
+    return _Forward(before, arriving, totals, last, final, value, jnp.minimum(least, final.min(initial=1)))
+
+
+@jax.custom_jvp
+def _log_total(chain: _Chain) -> tuple[Float[Array, " batch"], Float[Array, ""]]:
+    found = _forward(chain)
+    return found.value, found.least
+
+
+@_log_total.defjvp
+def _by_backward_recursion(primals: tuple[_Chain], tangents: tuple[_Chain]) -> tuple[Any, Any]:
+    """Differentiating the loop itself would store and accumulate several arrays at each step."""
+    (chain,), (moved,), found = primals, tangents, _forward(primals[0])
+
+    def step(onward: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+        emitted, active = inputs
+        return jnp.where(active, jnp.matmul(chain.transitions, onward * emitted, precision="highest"), onward), onward
+
+    # An untrusted result is not used, but must not overflow: zero times infinity would spoil the other's gradient.
+    closing = jnp.where(found.least > _SAFE_PROBABILITY, chain.end[:, None] / found.final, 0)
+    onward = jax.lax.scan(step, closing, (chain.emissions / found.totals, chain.active), reverse=True)[1]
+    onward = jnp.where(chain.active, onward / found.totals, 0)
+    entering = onward * chain.emissions
+    pairs = jnp.einsum("lpb,lnb->bpn", found.before, jnp.where(chain.first, 0, entering), precision="highest")
+    ends = (
+        entering.sum(axis=0, where=chain.first) * moved.start[:, None] + found.last / found.final * moved.end[:, None]
+    )
+    tangent = jnp.sum(onward * found.arriving * moved.emissions, axis=(0, 1)) + ends.sum(axis=0)
+    tangent += jnp.sum(pairs * moved.transitions[None], axis=(1, 2))
+    return (found.value, found.least), (tangent, jnp.zeros_like(found.least))
+
+
 def _fast_log_partition(chain: _Chain) -> tuple[Float[Array, " batch"], Bool[Array, ""]]:
     """The recursion on rescaled probabilities, one matrix product a step, and whether it can be trusted."""
     emissions, emission_peaks = _scaled(chain.emissions, axis=1)
     (transitions, transition_peak), (start, start_peak), (end, end_peak) = map(_scaled, chain[1:4])
-
-    def step(carry: tuple[Array, Array], inputs: tuple[Array, Array, Array]) -> tuple[tuple[Array, Array], Array]:
-        (shares, least), (emitted, active, first) = carry, inputs
-        arriving = jnp.matmul(transitions.T, shares, precision="highest")
-        weights = jnp.where(first, start[:, None], arriving) * emitted
-        total = jnp.maximum(weights.sum(axis=0, keepdims=True), _SAFE_PROBABILITY)
-        least = jnp.minimum(least, jax.lax.stop_gradient(jnp.where(active, jnp.where(first, total, arriving), 1)))
-        return (jnp.where(active, weights / total, shares), least), total[0]
-
-    ones = jnp.ones_like(emissions[0])
-    (shares, least), totals = jax.lax.scan(step, (ones, ones), (emissions, chain.active, chain.first))
-    final = jnp.maximum(jnp.sum(shares * end[:, None], axis=0), _SAFE_PROBABILITY)
-    steps = jnp.log(totals) + emission_peaks + jnp.where(chain.first[:, 0], start_peak, transition_peak)
-    value = jnp.sum(jnp.where(chain.active[:, 0], steps, 0), axis=0) + jnp.log(final) + end_peak
-    return value, jnp.all(least > _SAFE_PROBABILITY) & jnp.all(final > _SAFE_PROBABILITY)
+    value, least = _log_total(_Chain(emissions, transitions, start, end, chain.active, chain.first))
+    peaks = emission_peaks + jnp.where(chain.first[:, 0], start_peak, transition_peak)
+    return value + jnp.sum(peaks, axis=0, where=chain.active[:, 0]) + end_peak, least > _SAFE_PROBABILITY
 
 
 def _check_method(method: Method) -> None:

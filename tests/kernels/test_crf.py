@@ -81,6 +81,20 @@ def test_against_pytorch_crf(tags):
     assert [path[path >= 0].tolist() for path in paths] == peer.decode(emissions, mask)
 
 
+@pytest.mark.parametrize("scale", [1, 300])
+def test_two_derivatives_of_the_backward_recursion_are_those_of_log_space(scale):
+    """At the larger scale the probabilities underflow, and the fallback's gradient must come through unspoilt."""
+    random, mask = np.random.default_rng(0), np.array([[0, 1, 0, 1, 1, 1, 0], [1] * 7, [0] * 7], bool)
+    scores = [np.float32(scale * random.normal(size=shape)) for shape in ((3, 7, 4), (4, 4), 4, 4)]
+
+    def derivatives(method):
+        first = jax.grad(lambda x: crf.log_partition(*x[:2], mask, start=x[2], end=x[3], method=method).sum())
+        return first(scores), jax.grad(lambda x: sum((part**2).sum() for part in first(x)))(scores)
+
+    for ours, expected in zip(*map(jax.tree.leaves, map(derivatives, ("scan", "associative"))), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=2e-3, equal_nan=False)
+
+
 def test_masked_steps_are_skipped_wherever_they_are():
     total = crf.log_partition(jnp.zeros((1, 5, 3)), jnp.zeros((3, 3)), jnp.array([[0, 1, 0, 1, 0]]))
     assert total[0] == pytest.approx(2 * np.log(3))
