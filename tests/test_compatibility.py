@@ -3,12 +3,14 @@
 import inspect
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fairjax
 from fairjax.jobs import catalogue, presets
+from fairjax.jobs.score import ScoreJob
 from fairjax.launch import _define_flags
 from fairjax.report.gate import Bound
 from scripts import reference
@@ -38,6 +40,14 @@ def test_a_stored_checkpoint_resumes(expected, launch):
     np.testing.assert_allclose(
         fairjax.classify(fairjax.load("unfinished"), ["she was good"]), expected["resumed"], atol=1e-4
     )
+
+
+def test_stored_scores_resume(expected, launch, monkeypatch):
+    monkeypatch.delattr(ScoreJob, "_scores")
+    assert launch("--config=scoring/config.yaml", "--workdir=scoring")[0] == 0
+    items = support.items(Path("scoring"))
+    scores = fairjax.score(fairjax.load("base"), [item["text"] for item in items])
+    np.testing.assert_allclose([item["score"] for item in items], scores, atol=1e-4)
 
 
 def test_a_stored_delta_transform_and_index(expected):

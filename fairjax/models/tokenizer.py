@@ -22,6 +22,11 @@ _VOCABULARY_FILES = (
 )
 # Not needed to tokenise, but a saved model should keep them.
 _COMPANION_FILES = "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"
+_NORMALISER_KEYS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
 
 
 @dataclass(frozen=True)
@@ -49,14 +54,26 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return content
 
 
-def _backend(source: Source) -> tokenizers.Tokenizer:
+def _contradicted(backend: tokenizers.Tokenizer, settings: dict[str, Any]) -> bool:
+    """transformers lets tokenizer_config.json overrule tokenizer.json, and the model was trained through it."""
+    parts = {"normalizer": _NORMALISER_KEYS, "pre_tokenizer": {"add_prefix_space": "add_prefix_space"}}
+    return any(
+        settings.get(key) is not None and getattr(getattr(backend, part), own, settings[key]) != settings[key]
+        for part, keys in parts.items()
+        for key, own in keys.items()
+    )
+
+
+def _backend(source: Source, settings: dict[str, Any]) -> tokenizers.Tokenizer:
     has_json = bool(source.fetch(["tokenizer.json"]))
     if not has_json and not source.fetch(_VOCABULARY_FILES):
         source.refuse_if_silent("tokenizer.json")
         raise InputError(f"{source.name} has no tokeniser: expected tokenizer.json or a vocabulary file.")
     try:
         if has_json:
-            return tokenizers.Tokenizer.from_file(str(source.folder / "tokenizer.json"))
+            backend = tokenizers.Tokenizer.from_file(str(source.folder / "tokenizer.json"))
+            if not _contradicted(backend, settings):
+                return backend
         from transformers import AutoTokenizer  # seconds to import, so only where it is needed
 
         return AutoTokenizer.from_pretrained(source.folder, trust_remote_code=False).backend_tokenizer
@@ -66,14 +83,14 @@ def _backend(source: Source) -> tokenizers.Tokenizer:
 
 def load_tokenizer(source: Source, config: Config) -> Tokenizer:
     companions = source.fetch(_COMPANION_FILES)
-    backend = _backend(source)
-    # Some files ask for silent truncation or padding.
-    backend.no_truncation()
-    backend.no_padding()
     settings: dict[str, Any] = {}
     for path in companions:
         if path.suffix == ".json":
             settings = read_json_object(path) | settings
+    backend = _backend(source, settings)
+    # Some files ask for silent truncation or padding.
+    backend.no_truncation()
+    backend.no_padding()
 
     def token_id(key: str, *usual: str) -> int | None:
         named = settings.get(key)

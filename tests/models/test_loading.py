@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+import transformers
 
 import fairjax
 from tests import support
@@ -131,3 +132,17 @@ assert "transformers" not in sys.modules and "orbax.checkpoint" not in sys.modul
     output = subprocess.run([sys.executable, "-c", program], cwd=support.ROOT, capture_output=True, text=True)
     assert output.returncode == 0, output.stderr
     assert float(output.stdout) == pytest.approx(fairjax.score(tiny_bert, ["Hi."])[0])
+
+
+@pytest.mark.parametrize(
+    ("family", "setting"),
+    [("bert", {"do_lower_case": False}), ("bert", {"strip_accents": False}), ("roberta", {"add_prefix_space": True})],
+)
+def test_the_tokeniser_config_overrules_tokenizer_json_as_in_transformers(tiny, tmp_path, family, setting):
+    path = shutil.copytree(tiny(family), tmp_path / "model") / "tokenizer_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | setting))
+    text = "The café"
+    plain, expected = (
+        transformers.AutoTokenizer.from_pretrained(f)(text).input_ids for f in (tiny(family), path.parent)
+    )
+    assert fairjax.load(path.parent).tokenizer.backend.encode(text).ids == expected != plain

@@ -1,0 +1,14 @@
+format_version: 1
+job: score
+gate: {}
+model: base
+sharded: false
+data: dev.csv
+limit: 2
+precision: float32
+column: null
+truncate: false
+scorer: likelihood
+method: null
+second_column: null
+pooling: mean
