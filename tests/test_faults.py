@@ -9,38 +9,50 @@ import sys
 import pytest
 
 from fairjax.data import registry
-from fairjax.jobs import config, score, trials
+from fairjax.engine import checkpoints
+from fairjax.jobs import score, trials
 from tests import support
 from tests.support import options
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
-# A cap on the size of files fails writes as a full disk does.
-CAPPED = "import resource, sys; resource.setrlimit({}, (100_000,) * 2); import fairjax.launch as l; sys.exit(l.main())"
 
 
-@pytest.mark.parametrize("preset", ["linear_debias", "finetune"])
-def test_a_full_disk_leaves_no_partial_output_and_the_same_command_then_finishes(launch, tiny, tmp_path, preset):
-    given = {
-        "linear_debias": options("limit=3000", "keep=none", "analogies=false", "tests=[]"),
-        "finetune": options(f"model={tiny('bert')}", "steps=1", "limit=20", "evaluation_limit=2"),
-    }
-    registry.resolve(config.resolve(preset).data)
-    arguments = [f"--config={preset}", *given[preset], f"--workdir={tmp_path}"]
-    command = [sys.executable, "-c", CAPPED.format(resource.RLIMIT_FSIZE), *arguments]
+def with_small_files_only(program, *arguments):
+    """A cap on the size of files fails writes as a quota does."""
+    capped = f"import resource, sys; resource.setrlimit({resource.RLIMIT_FSIZE}, (100_000,) * 2); {program}"
     environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "0", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    done = subprocess.run(command, cwd=support.ROOT, env=environment, capture_output=True, text=True)
+    command = [sys.executable, "-c", capped, *map(str, arguments)]
+    return subprocess.run(command, cwd=support.ROOT, env=environment, capture_output=True, text=True)
+
+
+def test_a_full_disk_leaves_no_partial_output_and_the_same_command_then_finishes(launch, tmp_path):
+    registry.resolve("glove50")
+    given = options("limit=3000", "keep=none", "analogies=false", "tests=[]")
+    arguments = ["--config=linear_debias", *given, f"--workdir={tmp_path}"]
+    done = with_small_files_only("import fairjax.launch as l; sys.exit(l.main())", *arguments)
     assert done.returncode == 2 and "Make room, and run the same command" in done.stderr, done.stderr
-    assert "Traceback" not in done.stderr or preset == "finetune"  # a cap is not seen in advance
-    assert not {"result.json", "model", "vectors"} & {path.name for path in tmp_path.iterdir()}
+    assert "Traceback" not in done.stderr and not [*tmp_path.glob("result.json"), *tmp_path.glob("vectors")]
     assert launch(*arguments)[0] == 0 and not list(tmp_path.rglob("*.partial"))
 
 
-def test_a_disk_without_room_for_a_checkpoint_is_one_message(launch, tiny, tmp_path, monkeypatch):
+def test_a_checkpoint_that_cannot_be_written_is_named_and_does_not_count(tmp_path):
+    program = (
+        "import jax, pathlib; from fairjax.engine.checkpoints import Checkpoints; "
+        "Checkpoints(pathlib.Path(sys.argv[1])).save(1, {'a': jax.random.normal(jax.random.key(0), (10**5,))}, [])"
+    )
+    assert "OSError: Cannot write a checkpoint in" in with_small_files_only(program, tmp_path).stderr
+    with checkpoints.opened(tmp_path) as store:
+        assert store.latest_step is None
+
+
+def test_training_without_room_for_a_checkpoint_stops_with_one_message(launch, tiny, tmp_path, monkeypatch):
     given = options(f"model={tiny('bert')}", "steps=1", "limit=20", "evaluation_limit=2")
     usage = shutil.disk_usage(tmp_path)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
-    status, _, errors = launch("--config=finetune", *given, f"--workdir={tmp_path}")
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+        status, _, errors = launch("--config=finetune", *given, f"--workdir={tmp_path}")
     assert status == 2 and "No space for a checkpoint of 1 MB" in errors and "Make room" in errors
+    assert not [*tmp_path.glob("result.json"), *tmp_path.glob("model")]
 
 
 @pytest.fixture

@@ -212,6 +212,12 @@ def new_adversary(key: PRNGKeyArray, words: Words, settings: Adversarial) -> Wei
     return _new_network(key, words.labelled.shape[1], settings.hidden, len(words.members))
 
 
+def empty_stack(words: Words, settings: Adversarial) -> Weights:
+    """A slot for every adversary, in whole blocks."""
+    shapes = jax.eval_shape(lambda: new_adversary(jax.random.key(0), words, settings))
+    return jax.tree.map(lambda leaf: jnp.zeros((-(-settings.iterations // _BLOCK) * _BLOCK, *leaf.shape)), shapes)
+
+
 def iteration_keys(settings: Adversarial, number: Any) -> PRNGKeyArray:
     return jax.random.split(jax.random.fold_in(jax.random.key(settings.seed), number + 1), 3)
 
@@ -258,9 +264,7 @@ def train(
     settings = Adversarial(**settings.model_dump(include=set(Adversarial.model_fields)))  # hashable, unlike a job
     weights, words = start or new_autoencoder(words, settings), jax.tree.map(jnp.asarray, words)
     weights = pretrained = pretrain(weights, words, settings)
-    shapes = jax.eval_shape(lambda: new_adversary(jax.random.key(0), words, settings))
-    slots = -(-settings.iterations // _BLOCK) * _BLOCK
-    adversaries = jax.tree.map(lambda leaf: jnp.zeros((slots, *leaf.shape)), shapes)
+    adversaries = empty_stack(words, settings)
     history = []
     with progress.task("Training adversaries", settings.iterations) as advance:
         for number in range(settings.iterations):

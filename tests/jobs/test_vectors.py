@@ -122,9 +122,7 @@ def test_an_iteration_lowers_for_accelerators(glove):
     job = config.resolve("adv_debias")
     labelled = word_vectors.label(glove, word_sets.load_groups("gender", None), frozenset(), job)
     words, settings = word_vectors.adversarial_words(labelled, 1)[0], adversarial.Adversarial(iterations=2)
-    stack = jax.tree.map(
-        lambda leaf: np.stack([leaf] * 2), adversarial.new_adversary(jax.random.key(0), words, settings)
-    )
+    stack = adversarial.empty_stack(words, settings)
     step = jax.jit(
         lambda weights, *arrays: adversarial.iterate(weights, stack, 0, adversarial.Words(*arrays), settings)
     )
