@@ -89,7 +89,7 @@ def test_empty_cells_are_counted(tmp_path):
     [
         ("a.txt", b" \n\n", "holds no text"),
         ("a.txt", "café\n".encode() + b"bad \xff\n", "line 2: binary data or bytes that are not utf-8"),
-        ("a.txt.gz", gzip.compress(b"words\n" * 100)[:-9], "truncated or corrupt gzip"),
+        ("a.txt.gz", gzip.compress(b"words\n" * 100, mtime=0)[:-9], "truncated or corrupt gzip"),
         ("a.csv", b"id,text\n1,fine\n2,one, two\n", "line 3: 3 fields"),
         ("a.csv", b'id,text\n1,"open\n2,more\n', "line 2: a quotation mark"),
         ("a.csv", b"text,Text\na,b\n", "appears twice"),

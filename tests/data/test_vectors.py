@@ -51,7 +51,7 @@ def test_spaces_in_tokens_tabs_duplicates_and_encodings(tmp_path, encoding):
         (b"3 2\na 1 2\nb 1 2\n", "has 2 words, but its header gives 3"),
         (b"2 2\na " + bytes(8) + b"\nb " + bytes(5), "word 2: the file is cut off"),
         (b"1 2\na " + bytes(8) + b"\nb " + bytes(8), "goes on after the 1 words"),
-        (gzip.compress(b"a 1 2\n" * 99)[:-9], "truncated or corrupt gzip"),
+        (gzip.compress(b"a 1 2\n" * 99, mtime=0)[:-9], "truncated or corrupt gzip"),
         (b"just words\n", "holds no word vectors"),
     ],
 )
