@@ -12,6 +12,11 @@ class DivergedError(InputError):
     """Training met a non-finite value, which nearly always traces back to a setting."""
 
 
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote within one of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that points from a mistyped name to the nearest known one, or lists them all."""
     names = sorted(known)

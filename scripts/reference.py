@@ -106,10 +106,11 @@ def _api() -> Iterator[str]:
 
 def _described(kind: type[Settings], key: str) -> tuple[str, str]:
     field = kind.model_fields[key]
-    default = "required" if field.is_required() else json.dumps(field.get_default(call_default_factory=True))
-    return default if field.is_required() else f"`{default.replace(chr(34), '')}`", " ".join(
-        str(field.description).split()
-    )
+    meaning = " ".join(str(field.description).split())
+    if field.is_required():
+        return "required", meaning
+    default = json.dumps(field.get_default(call_default_factory=True)).replace('"', "")
+    return f"`{default}`", meaning
 
 
 def _config() -> Iterator[str]:

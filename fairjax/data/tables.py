@@ -10,7 +10,7 @@ from typing import Any
 
 from fairjax.data import delimited, text
 from fairjax.data.delimited import column_key
-from fairjax.errors import InputError, suggest
+from fairjax.errors import InputError, first_line, suggest
 
 FORMATS = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
 
@@ -130,9 +130,8 @@ def _hub_rows(source: str) -> Iterator[Row]:
         for number, record in enumerate(dataset, 1):
             yield as_row(record, f"{source}, row {number}")
     except Exception as error:  # datasets passes on the errors of every library beneath it
-        reason = (str(error) or type(error).__name__).splitlines()[0]
         raise InputError(
-            f"Cannot read {source}: {reason.rstrip('.')}. The form is hf:NAME[@REVISION][:CONFIG[:SPLIT]]. "
+            f"Cannot read {source}: {first_line(error).rstrip('.')}. The form is hf:NAME[@REVISION][:CONFIG[:SPLIT]]. "
             "A stream needs the network each time, and HF_TOKEN if it is gated."
         ) from None
 

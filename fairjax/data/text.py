@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import yaml
 
-from fairjax.errors import InputError
+from fairjax.errors import InputError, first_line
 
 MAX_LINE_CHARACTERS = 2**26
 MAX_JSON_CHARACTERS, MAX_YAML_CHARACTERS = 2**29, 2**23  # these are held whole
@@ -194,7 +194,7 @@ def parse_yaml(text: str, place: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{place}{line}: invalid YAML ({error.problem}).") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{place}: invalid YAML ({str(error).splitlines()[0]}).") from None
+        raise InputError(f"{place}: invalid YAML ({first_line(error)}).") from None
 
 
 def read_document(path: Path) -> Any:

@@ -13,7 +13,7 @@ from jaxtyping import Array, UInt32
 
 from fairjax import files
 from fairjax.engine import mesh, progress
-from fairjax.errors import InputError
+from fairjax.errors import InputError, first_line
 
 FORMAT_VERSION = 1
 
@@ -48,7 +48,7 @@ class Checkpoints:
         try:
             self._manager.save(step, args=handlers, force=True)
         except ValueError as error:  # how TensorStore reports a full disk
-            raise OSError(f"Cannot write a checkpoint in {self.folder}: {str(error).splitlines()[0][:200]}") from None
+            raise OSError(f"Cannot write a checkpoint in {self.folder}: {first_line(error)[:200]}") from None
 
     @property
     def latest_step(self) -> int | None:

@@ -92,20 +92,18 @@ class CompareJob(Job, name="compare"):
             raise InputError("Give two or more `models` or `runs`, as in --config.models=FIRST,SECOND.")
         finished = [_finished_run(Path(folder).expanduser()) for folder in self.runs]
         job = self._job()
-        for folder, (other, document, _) in zip(self.runs, finished, strict=True):
-            if (other.job, document["protocol"]) != (job.job, finished[0][1]["protocol"]):
-                raise InputError(
-                    f"{folder} used {document['protocol']}, but {self.runs[0]} {finished[0][1]['protocol']}."
-                )
-
-            if document["counts"]["items"] != finished[0].document["counts"]["items"]:
+        for folder, run in zip(self.runs, finished, strict=True):
+            document, first = run.document, finished[0].document
+            if (run.job.job, document["protocol"]) != (job.job, first["protocol"]):
+                raise InputError(f"{folder} used {document['protocol']}, but {self.runs[0]} {first['protocol']}.")
+            if document["counts"]["items"] != first["counts"]["items"]:
                 raise InputError(f"Cannot pair {folder} with {self.runs[0]}: their numbers of items differ.")
-        names = [document["inputs"]["model"]["name"] for _, document, _ in finished] + list(self.models)
+        names = [run.document["inputs"]["model"]["name"] for run in finished] + list(self.models)
         sides = measurements.side_names(len(names))
         quality, inputs = self._quality_job(job, finished, names[0]), dict[str, Any]()
         # Every model is opened once now, so that a bad last one does not surface after the first is scored.
         for index, (side, name) in enumerate(zip(sides, names, strict=True)):
-            recorded = finished[index][1]["inputs"] if index < len(finished) else None
+            recorded = finished[index].document["inputs"] if index < len(finished) else None
             inputs |= self._checked(side, name, recorded, job, quality)
         for side, folder in zip(sides, self.runs, strict=False):
             digest = files.fingerprint([Path(folder).expanduser() / "items.jsonl"])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairjax.errors import InputError
+from fairjax.errors import InputError, first_line
 from fairjax.models.tensors import WEIGHT_FILES, shard_names
 
 # Mistaking a failed download of one of these for its absence would load something else without a word.
@@ -87,7 +87,7 @@ class Source:
 
 
 def _brief(error: BaseException) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:120].rstrip(".")
+    return first_line(error)[:120].rstrip(".")
 
 
 def _not_cached(file: str, cause: BaseException | None) -> str:

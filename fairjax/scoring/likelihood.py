@@ -84,9 +84,9 @@ def _attention_weighted(
 
 
 def token_log_probs(
-    encoder: Encoder, texts: Iterable[str], method: Method, precision: Precision, total: int | None = None
+    encoder: Encoder, texts: Iterable[str], method: Method, precision: Precision
 ) -> Iterator[tuple[Tokens, probes.LogProbs]]:
-    model, total = encoder.model, total or size_hint(texts)
+    model, total = encoder.model, size_hint(texts)
     to_score, to_yield = tee(encoder.singles(texts))
     if method == "aula":
         values = _attention_weighted(model, to_score, precision, total)
