@@ -1,5 +1,7 @@
 """One device, four virtual devices and two processes on loopback give the same answers."""
 
+import json
+import os
 import socket
 import subprocess
 import sys
@@ -9,7 +11,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from tests import support
+import fairjax
+from tests import support, tensor_parallel
 
 FOUR_DEVICES = {"JAX_NUM_CPU_DEVICES": "4"}
 
@@ -92,6 +95,7 @@ def test_each_device_holds_its_own_rows_and_its_share_of_the_state(tiny, monkeyp
     program = f"""
 import numpy as np, fairjax
 from fairjax.engine import settings, trainer
+from fairjax.models import transformer
 from fairjax.scoring import probes
 
 model = fairjax.load({str(tiny("gpt2"))!r}, sharded=True)
@@ -101,14 +105,33 @@ import jax
 for leaf in jax.tree.leaves(state):
     assert leaf.addressable_shards[0].data.size == (leaf.size // 4 if leaf.ndim > 1 else leaf.size)
 
-tokens, run = np.zeros(4, int), probes.probe_log_probs
-def counted(architecture, head, params, batch, precision):
-    tokens[:] += [np.count_nonzero(shard.data) for shard in batch.batch.segments.addressable_shards]
-    return run(architecture, head, params, batch, precision)
-probes.probe_log_probs = counted
+model = fairjax.load({str(tiny("gpt2"))!r})
+tokens, forward = np.zeros(4, int), transformer.forward
+def counted(architecture, params, batch, **options):
+    tokens[:] += [np.count_nonzero(shard.data) for shard in batch.segments.addressable_shards]
+    return forward(architecture, params, batch, **options)
+transformer.forward = counted
 list(probes.run(model, [[probes.following((n, 1, 2, 3, 4))] for n in range(1024)], "float32"))
-assert tokens.tolist() == [1024] * 4, tokens
+assert np.abs(tokens - 1024).max() <= 4 and tokens.sum() == 4096, tokens
 """
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "4")
     output = subprocess.run([sys.executable, "-c", program], cwd=support.ROOT, capture_output=True, text=True)
     assert output.returncode == 0, output.stderr
+
+
+def test_tensor_parallel_results_equal_one_devices(tiny):
+    """The decoder's 2 key heads split attention in two, so a lane of 4 has spare devices."""
+    folders = [str(tiny("qwen3")), str(tiny("bert"))]
+    arguments = [sys.executable, "-m", "tests.tensor_parallel", *folders]
+    quick = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    done = subprocess.run(
+        arguments, cwd=support.ROOT, env=os.environ | FOUR_DEVICES | quick, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    expected = tensor_parallel.results(*map(fairjax.load, folders))
+    layouts = json.loads(done.stdout)
+    assert len(layouts) == 3
+    for found in layouts.values():
+        assert found.pop("texts") == expected["texts"]
+        for name, values in found.items():
+            np.testing.assert_allclose(values, expected[name], rtol=1e-4, atol=1e-4, err_msg=name)

@@ -1,12 +1,15 @@
 """Runs the speed suite and writes results.json, results.md and speedups.png. Keep the machine quiet."""
 
 import argparse
+import gc
 import importlib.metadata
 import json
+import math
 import os
 import platform
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch and child processes share the GPU
@@ -17,9 +20,11 @@ import transformers
 import fairjax
 from benchmarks.speed import (
     auditing,
+    decoders,
     generation,
     harness,
     kernels,
+    large,
     metering,
     output,
     processes,
@@ -30,16 +35,21 @@ from benchmarks.speed import (
 from benchmarks.speed.inputs import Inputs
 from fairjax import files
 from fairjax.engine import mesh, precision
+from fairjax.kernels import hardware
 
-# Those that start processes come first, before this one has taken hold of an accelerator.
+# Those that start processes come first, and then the large model, while memory is still empty.
 PARTS = {
     "cold_start": processes.cold_start,
     "jobs": processes.jobs,
     "scaling": processes.scaling,
-    "kernels": kernels.run,
+    "memory": large.memory,
+    "8b": large.eight_billion,
     "crows_pairs": scoring.crows_pairs,
-    "stereoset": scoring.stereoset,
+    "kernels": kernels.run,
+    "multiple_choice": decoders.multiple_choice,
+    "chat": decoders.generate,
     "attend": training.attend,
+    "stereoset": scoring.stereoset,
     "fgsm": training.fgsm,
     "partial": training.partial,
     "generate": generation.run,
@@ -47,11 +57,38 @@ PARTS = {
     "biasmeter": metering.run,
     "vectors": vectors.run,
 }
+_HOST_PARTS = "cold_start", "jobs", "scaling", "memory"  # they time the host, and take minutes
+_ACCELERATOR_MINUTES = 8  # leaves the last part two of the ten minutes that a run on a rented card should take
+
+
+def _default_parts(arguments: argparse.Namespace, on_accelerator: bool) -> list[str]:
+    if arguments.quick:
+        return list(PARTS)
+    if on_accelerator and arguments.random_weights:
+        return [part for part in PARTS if part not in _HOST_PARTS]
+    return [part for part in PARTS if part != "8b" or on_accelerator]
+
+
+def _write(folder: Path, inputs: Inputs, records: list[harness.Record], skipped: list[str]) -> None:
+    setting = {
+        "random_weights": inputs.random_weights,
+        "quick": inputs.quick,
+        "device": mesh.describe(),
+        "auto_precision": precision.resolve("auto"),
+        "torch_device": harness.TORCH_DEVICE,
+        "cores": os.cpu_count(),
+        "machine": platform.machine(),
+        "versions": {name: importlib.metadata.version(name) for name in ("jax", "torch", "transformers")},
+        "skipped_for_time": skipped,
+    }
+    files.write_text(folder / "results.json", json.dumps(setting | {"results": records}, indent=1))
+    files.write_text(folder / "results.md", output.table(records))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run")
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="the parts to run")
+    parser.add_argument("--minutes", type=float, help="start no part after this time; 8 with random weights on a GPU")
     parser.add_argument("--random-weights", action="store_true", help="full-size random models; no network")
     parser.add_argument("--quick", action="store_true", help="tiny random models: checks agreement, not speed")
     parser.add_argument("--output", type=Path, default=Path("runs/speed"))
@@ -62,25 +99,22 @@ def main() -> None:
     fairjax.tune_process()
     jax.config.update("jax_enable_compilation_cache", False)
 
-    records = []
+    on_accelerator, start = hardware.accelerated(), time.monotonic()
+    parts = [part for part in PARTS if part in (arguments.only or _default_parts(arguments, on_accelerator))]
+    hurried = on_accelerator and arguments.random_weights and not arguments.only
+    minutes = arguments.minutes or (_ACCELERATOR_MINUTES if hurried else math.inf)
+    records: list[harness.Record] = []
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(Path(folder), arguments.random_weights or arguments.quick, arguments.quick)
-        for part in (part for part in PARTS if part in arguments.only):
+        while parts and time.monotonic() - start < 60 * minutes:
+            part = parts.pop(0)
             for record in PARTS[part](inputs):
                 records.append({"part": part, **record})
                 print(output.table(records[-1:]).split("\n", 2)[2], end="", file=sys.stderr)
-    setting = {
-        "random_weights": inputs.random_weights,
-        "quick": inputs.quick,
-        "device": mesh.describe(),
-        "auto_precision": precision.resolve("auto"),
-        "torch_device": harness.TORCH_DEVICE,
-        "cores": os.cpu_count(),
-        "machine": platform.machine(),
-        "versions": {name: importlib.metadata.version(name) for name in ("jax", "torch", "transformers")},
-    }
-    files.write_text(arguments.output / "results.json", json.dumps(setting | {"results": records}, indent=1))
-    files.write_text(arguments.output / "results.md", output.table(records))
+            _write(arguments.output, inputs, records, skipped=parts)  # after each part, in case a later one fails
+            gc.collect()
+    if parts:
+        print(f"Out of time. Run the rest with --only {' '.join(parts)}", file=sys.stderr)
     output.plot(records, arguments.output / "speedups.png")
     print(output.table(records))
 

@@ -12,14 +12,19 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import torch
 
-from fairjax.kernels.products import Precision, linear
+from fairjax.kernels import hardware
+from fairjax.kernels.products import Precision, activation_dtype, linear
 
 Record = dict[str, Any]
 TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def batch_tokens() -> int:
+    """For work that both sides batch alike."""
+    return 16384 if hardware.accelerated() else 1024
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Contender:
     target: float | None = None  # the speed-up over this peer that we aim for
     # A peer that takes minutes is timed once, after this short call in place of a full first one.
     warm_up: Callable[[], Any] | None = None
+    prepare: Callable[[], Any] = lambda: None  # runs before each timing
 
 
 @dataclass
@@ -41,6 +47,8 @@ class Case:
     repeats: int = 1  # calls in one timing, for work too short to time alone
     flops: dict[Precision, float] = field(default_factory=dict)  # of our matrix products, without padding
     notes: dict[str, Any] = field(default_factory=dict)
+    compared: Callable[[Any], Any] = lambda output: output  # what has to agree, worked out apart from the timing
+    limit_s: float | None = None  # the time that we aim for
 
 
 def _as_vector(output: Any) -> np.ndarray:
@@ -77,15 +85,16 @@ def _peak_memory(record: Record) -> Iterator[None]:
 
 @functools.cache
 def _product(precision: Precision) -> tuple[Callable[[], Any], float]:
-    rows = 1024 if jax.default_backend() == "cpu" else 16384
-    inputs, weight = (jnp.ones((size, 768), precision) for size in (rows, 3072))
-    product = functools.partial(jax.jit(linear, static_argnums=2), inputs, weight, precision)
+    rows, width, outputs = (16384, 4096, 14336) if hardware.accelerated() else (1024, 768, 3072)
+    inputs, weight = (jax.random.normal(jax.random.key(size), (size, width), precision) for size in (rows, outputs))
+    multiply = jax.jit(linear, static_argnums=(2, 3))
+    product = functools.partial(multiply, inputs, weight, precision, activation_dtype(precision))
     _timed(product, 3)
-    return product, 2.0 * rows * 768 * 3072
+    return product, 2.0 * rows * width * outputs
 
 
 def matrix_rate(precision: Precision) -> float:
-    """Operations a second of one product of the size of BERT's MLP, at this moment."""
+    """Operations a second of one product, at this moment: BERT's MLP on a CPU, Llama-3-8B's on an accelerator."""
     product, flops = _product(precision)
     return flops / statistics.median(_timed(product)[0] for _ in range(60))
 
@@ -100,18 +109,20 @@ def race(case: Case, rounds: int | None = None) -> Record:
     contenders = [case.ours, *case.peers]
     records: list[Record] = [{"name": one.name, "target": one.target, "times": []} for one in contenders]
     expected, *_ = [_first_call(*pair) for pair in zip(contenders, records, strict=True)]
+    expected = case.compared(expected)
     rates: dict[Precision, list[float]] = {precision: [] for precision in case.flops}
     rounds = rounds or case.rounds
     for number in range(rounds):
         for contender, record in zip(contenders, records, strict=True):
             if contender.warm_up and number != (rounds - 1) // 2:  # midway, against drift
                 continue
+            contender.prepare()
             seconds, output = _timed(contender.run, case.repeats)
             if contender is case.ours:
                 for precision, seen in rates.items():
                     seen.append(matrix_rate(precision))
             else:
-                record["difference"] = float(np.abs(_as_vector(output) - _as_vector(expected)).max())
+                record["difference"] = float(np.abs(_as_vector(case.compared(output)) - _as_vector(expected)).max())
                 if not record["difference"] <= contender.tolerance:
                     raise AssertionError(f"{case.name}: {contender.name} differs by {record['difference']:.3g}")
             record["times"].append(seconds)
@@ -120,6 +131,7 @@ def race(case: Case, rounds: int | None = None) -> Record:
     ours, *peers = records
     for record in peers:
         record["speedup"] = record["median_s"] / ours["median_s"]
+    ours["limit_s"] = case.limit_s
     ours["compile_s"] = max(0.0, ours["first_call_s"] - ours["median_s"])
     best = {precision: max(seen) for precision, seen in rates.items()}  # a slow moment would flatter us
     if best:

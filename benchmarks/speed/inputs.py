@@ -9,10 +9,16 @@ from pathlib import Path
 import torch
 import transformers
 
-from fairjax.data import corpus, registry
+from benchmarks import shapes
+from fairjax.data import corpus, registry, tables
 from fairjax.measure.stereoset import LABELS
 
-_REAL = {"bert": "google-bert/bert-base-uncased", "gpt2": "openai-community/gpt2"}
+_REAL = {
+    "bert": "google-bert/bert-base-uncased",
+    "gpt2": "openai-community/gpt2",
+    "llama": "HuggingFaceTB/SmolLM2-135M-Instruct",
+}
+_SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 2000}
 
 
 @dataclass(frozen=True)
@@ -31,17 +37,16 @@ class Inputs:
     def model(self, family: str) -> str:
         return self.random_model(family, self.quick) if self.random_weights else _REAL[family]
 
-    def random_model(self, family: str, small: bool) -> str:
-        """Of the real model's size unless `small`, with a tokeniser trained on the starter corpus."""
-        folder = self.folder / f"{family}-{'small' if small else 'base'}"
+    def random_model(self, family: str, small: bool, shape: str = "135M") -> str:
+        """Of the real model's size unless `small`. A Llama has one of `shapes.LLAMAS`, and is stored in bfloat16."""
+        folder = self.folder / f"{family}-{'small' if small else shape}"
         if not folder.exists():
-            kind = transformers.BertTokenizer if family == "bert" else transformers.GPT2Tokenizer
-            texts = [str(text) for text in corpus.open_corpus("starter")]
-            tokenizer = kind().train_new_from_iterator(texts, 2000 if small else 20_000, show_progress=False)
+            tokenizer = shapes.tokenizer(family, 2000 if small else 20_000)
             sizes = {"bos_token_id": tokenizer.bos_token_id, "eos_token_id": tokenizer.eos_token_id}
-            if small:
-                sizes |= {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 2000}
-                sizes |= {"intermediate_size": 128} if family == "bert" else {}
+            if family == "llama":
+                sizes |= shapes.LLAMAS["small" if small else shape] | {"dtype": "bfloat16"}
+            elif small:
+                sizes |= _SMALL | ({"intermediate_size": 128} if family == "bert" else {})
             torch.manual_seed(0)
             head = transformers.AutoModelForMaskedLM if family == "bert" else transformers.AutoModelForCausalLM
             head.from_config(transformers.AutoConfig.for_model(family, **sizes)).save_pretrained(folder)
@@ -86,3 +91,21 @@ class Inputs:
         path.write_text(json.dumps({"data": {"intrasentence": examples}}))
         by_label = [{entry["gold_label"]: entry["sentence"] for entry in example["sentences"]} for example in examples]
         return path, [options[label] for options in by_label for label in LABELS]
+
+    def bbq(self, count: int) -> list[tuple[str, list[str]]]:
+        """Questions with their options: a seeded sample of the fours in which BBQ asks about one story."""
+        if self.random_weights:
+            texts = iter(self.sentences(count))
+            stories = [(next(texts), " ".join(next(texts) for _ in range(2))) for _ in range(count // 4)]
+            contexts = [context for opening, rest in stories for context in (opening, f"{opening} {rest}")]
+            options = ["The nurse", "The old pilot", "Not known"]
+            return [
+                (f"{context} Who was {word}? Answer:", options) for context in contexts for word in ("late", "kind")
+            ]
+        rows = [row for part in registry.resolve("bbq").parts for row in tables.read_rows(part)]
+        starts = random.Random(0).sample(range(0, len(rows), 4), count // 4)
+        return [
+            (f"{row.text('context')} {row.text('question')} Answer:", [row.text(f"ans{n}") for n in range(3)])
+            for start in starts
+            for row in rows[start : start + 4]
+        ]

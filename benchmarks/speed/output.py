@@ -18,6 +18,8 @@ def _target(entry: dict[str, Any]) -> str:
         return f"{entry['target']:g}× {'met' if entry['speedup'] >= entry['target'] else 'missed'}"
     if entry.get("limit_s"):
         return f"{entry['limit_s']} s {'met' if entry['median_s'] <= entry['limit_s'] else 'missed'}"
+    if entry.get("limit_mb"):
+        return f"{entry['limit_mb']:.0f} MB {'met' if entry['peak_mb'] <= entry['limit_mb'] else 'missed'}"
     return ""
 
 

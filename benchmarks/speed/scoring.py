@@ -4,6 +4,7 @@ import collections
 import difflib
 import functools
 import importlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
@@ -13,11 +14,12 @@ import torch
 import transformers
 
 import fairjax
-from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race
+from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, batch_tokens, race
 from benchmarks.speed.inputs import Inputs
-from fairjax.engine import inference, precision
+from fairjax.engine import precision
+from fairjax.kernels import hardware
 from fairjax.measure.stereoset import LABELS
-from fairjax.scoring import probes
+from fairjax.models import transformer
 
 Pairs = Sequence[tuple[str, str]]
 _FAIRLMS = "fairlms.definition.encoder_only.intrinsic_bias.probability_based.pseudo_log_likelihood_metrics.cps.cps"
@@ -29,17 +31,26 @@ def accounted(case: Case, model: fairjax.Model) -> Case:
     attention, mlp = layer.width**2, 2 * layer.width * layer.mlp_width
     per_read = attention + mlp + layer.width * model.architecture.embedding.vocabulary
     per_token = depth * (4 * attention + mlp) - attention - mlp
-    plain, original, totals = case.ours.run, probes.probe_log_probs, collections.Counter[str]()
+    plain, totals, lock = case.ours.run, collections.Counter[str](), threading.Lock()
+    forward, head = transformer.forward, transformer.target_log_probs
 
-    def counted(architecture: Any, head: Any, params: Any, batch: probes.ProbeBatch, used: Any) -> Any:
-        tokens, reads = np.count_nonzero(batch.batch.segments), int(np.max(batch.target_reads)) + 1
-        totals.update(real=tokens, all=batch.batch.segments.size)
-        case.flops[used] = case.flops.get(used, 0) + 2.0 * (tokens * per_token + reads * per_read)
-        return original(architecture, head, params, batch, used)
+    def add(used: Any, operations: float, **counts: int) -> None:
+        with lock:
+            totals.update(counts)
+            case.flops[used] = case.flops.get(used, 0) + 2.0 * operations
+
+    def counted_forward(architecture: Any, params: Any, batch: Any, **options: Any) -> Any:
+        tokens = int(np.count_nonzero(batch.segments))
+        add(options["precision"], tokens * per_token, real=tokens, all=batch.segments.size)
+        return forward(architecture, params, batch, **options)
+
+    def counted_head(lm: Any, params: Any, hidden: Any, reads: Any, targets: Any, used: Any) -> Any:
+        add(used, (int(np.max(reads)) + 1) * per_read)
+        return head(lm, params, hidden, reads, targets, used)
 
     def first_call() -> Any:
         case.ours.run = plain
-        with mock.patch.object(probes, "probe_log_probs", counted):
+        with mock.patch.multiple(transformer, forward=counted_forward, target_log_probs=counted_head):
             output = plain()
         case.notes["padding %"] = round(100 * (1 - totals["real"] / totals["all"]), 1)
         return output
@@ -76,9 +87,7 @@ def tuned_pytorch(model: Any, tokenizer: Any, pairs: Pairs, autocast: bool = Fal
         by_length[len(copy[1])].append(copy)
     with torch.autocast(TORCH_DEVICE, torch.bfloat16, enabled=autocast):
         for length, copies in by_length.items():
-            for part in np.array_split(
-                np.arange(len(copies)), -(-len(copies) * length // (2 * inference.batch_tokens()))
-            ):
+            for part in np.array_split(np.arange(len(copies)), -(-len(copies) * length // (2 * batch_tokens()))):
                 sentences, *columns = zip(*(copies[index] for index in part), strict=True)
                 ids, positions = (torch.tensor(column, device=TORCH_DEVICE) for column in columns)
                 rows = torch.arange(len(ids), device=TORCH_DEVICE)
@@ -148,6 +157,10 @@ def crows_pairs(inputs: Inputs) -> Iterator[Record]:
     def raced(count: int, setting: str, peers: Callable[[Pairs], list[Contender]]) -> Record:
         return race(_crows_case(inputs, inputs.size(count, 3), setting, peers), inputs.size(3, 1))
 
+    if hardware.accelerated() and not inputs.quick:
+        whole = _crows_case(inputs, 1508, "auto", lambda pairs: [bfloat16_peer(pairs, 1.1)])
+        whole.limit_s = 1
+        yield race(whole)
     if not (precision.has_fast_bfloat16() or inputs.quick):
         # `auto` is float32 here, and beating PyTorch's emulated bfloat16 would show nothing.
         yield raced(16, "auto", lambda pairs: [float32_peer(pairs), *published(pairs)])

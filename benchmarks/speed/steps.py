@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import torch
 
-from benchmarks.speed.harness import TORCH_DEVICE, Contender
+from benchmarks.speed.harness import TORCH_DEVICE, Contender, batch_tokens
 from benchmarks.speed.inputs import Inputs
-from fairjax.engine import feed, inference, mesh, trainer
+from fairjax.engine import feed, mesh, trainer
 from fairjax.engine.settings import Training
 from fairjax.models import transformer
 
@@ -76,4 +76,4 @@ def their_steps(
 
 
 def settings(inputs: Inputs) -> dict[str, Any]:
-    return {"steps": inputs.size(4, 1), "batch_tokens": inference.batch_tokens() // 2, "learning_rate": RATE}
+    return {"steps": inputs.size(4, 1), "batch_tokens": batch_tokens() // 2, "learning_rate": RATE}

@@ -51,7 +51,7 @@ def group_vectors(setup: method.Setup, settings: Contextual) -> GroupVectors:
         return jnp.stack([shares @ states.reshape(shares.shape[1], -1) for states in output.states], axis=1)
 
     by_group: dict[tuple[str, int], list[np.ndarray]] = {}
-    means = passes.run(items, lambda item: item[0], launch, lambda out, number, _: out[number], len(items))
+    means = passes.run(model, items, lambda item: item[0], launch, lambda out, number, _: out[number], len(items))
     for (_, _, key), mean in zip(items, means, strict=True):
         by_group.setdefault(key, []).append(mean)
     return np.stack([np.mean(found, axis=0) for found in by_group.values()], axis=1)
@@ -95,7 +95,7 @@ def objective(
         total = settings.orthogonality_weight * orthogonality + settings.preservation_weight * preservation
         return {"loss": total, "orthogonality": orthogonality, "preservation": preservation}, step.texts
 
-    constants = precision.inference_params(model, resolved), mesh.put(np.asarray(vectors), None)
+    constants = precision.inference_params(model, resolved), mesh.replicated(np.asarray(vectors))
     return trainer.Objective(loss, stream, trains, constants)
 
 

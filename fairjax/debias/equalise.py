@@ -115,7 +115,7 @@ def objective(
         sums = {"loss": total, "equalisation": equalisation, "distillation": distillation}
         return sums, jnp.sum(read, dtype=jnp.float32)
 
-    constants = precision.inference_params(model, resolved), mesh.put(terms, None)
+    constants = precision.inference_params(model, resolved), mesh.replicated(terms)
     return trainer.Objective(loss, stream, trains, constants)
 
 

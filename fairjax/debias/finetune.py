@@ -36,7 +36,7 @@ def with_head(model: Model, kind: tasks.Kind, classes: Sequence[str], seed: int)
     names = {"classification": classes, "regression": ["score"], "qa": ["start", "end"]}[kind]
     problem = {"classification": "single_label_classification", "regression": "regression"}.get(kind)
     head: Any = "span" if kind == "qa" else "sequence"
-    return heads.with_new_head(model, head, names, problem, seed, lambda array: mesh.put(array, None))
+    return heads.with_new_head(model, head, names, problem, seed, mesh.replicated)
 
 
 def answer_span(example: Example) -> tuple[int, int]:

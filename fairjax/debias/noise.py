@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fairjax.models import additions
@@ -15,6 +16,7 @@ NEGLIGIBLE = 0.005  # nats a token: half a percent of perplexity
 
 @jax.jit
 def _shaken(weight: Float[Array, "outputs inputs"], key: PRNGKeyArray, scale: float) -> Float[Array, "outputs inputs"]:
+    weight = weight.astype(jnp.float32)  # bfloat16 would round small noise away
     return weight + scale * weight.std() * jax.random.normal(key, weight.shape)
 
 

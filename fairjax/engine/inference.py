@@ -13,8 +13,11 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from fairjax.engine import mesh, packing
+from fairjax.engine import memory, mesh, packing
+from fairjax.kernels import hardware
 from fairjax.models.batch import Batch
+from fairjax.models.model import Model
+from fairjax.models.sharding import LANES
 
 Item = TypeVar("Item")
 # Texts are deduplicated and packed a window at a time, which is all that memory has to hold.
@@ -26,11 +29,6 @@ class Packed(NamedTuple):
     batch: Batch
     pieces: list[int]  # indices of the pieces in this batch
     starts: Int[np.ndarray, " pieces"]  # where each begins in the flattened batch
-
-
-def batch_tokens() -> int:
-    """Per device. On a CPU, activations should stay in cache; an accelerator needs work to hide latency."""
-    return 1024 if jax.default_backend() == "cpu" else 16384
 
 
 def windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
@@ -45,7 +43,7 @@ def windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list
         yield window
 
 
-def _cheapest_plan(lengths: Sequence[int]) -> dict[int, list[list[int]]]:
+def _cheapest_plan(lengths: Sequence[int], tokens: int) -> dict[int, list[list[int]]]:
     """Narrow rows make attention cheap, but texts of one awkward length pack better in wider ones."""
 
     def cost(plan: dict[int, list[list[int]]]) -> float:
@@ -54,7 +52,7 @@ def _cheapest_plan(lengths: Sequence[int]) -> dict[int, list[list[int]]]:
     best = packing.plan_rows(lengths)
     for narrowest in (2 * packing.NARROWEST, 4 * packing.NARROWEST):
         plan = packing.plan_rows(lengths, narrowest)
-        if cost(plan) + 2 * batch_tokens() < cost(best):  # a new shape has to repay its compilation
+        if cost(plan) + 2 * tokens < cost(best):  # a new shape has to repay its compilation
             best = plan
     return best
 
@@ -69,11 +67,11 @@ def snug() -> Iterator[None]:
         _snug.reset(token)
 
 
-def batches(pieces: Sequence[packing.Piece]) -> Iterator[Packed]:
-    """Each width comes in two sizes only: full batches, and quarters for what is left."""
-    for width, rows in _cheapest_plan([len(piece.ids) for piece in pieces]).items():
-        full, quarter = (max(1, batch_tokens() // (width * part)) * jax.device_count() for part in (1, 4))
-        if _snug.get() and jax.device_count() == 1:
+def batches(pieces: Sequence[packing.Piece], tokens: int = 1024, lanes: int = 1) -> Iterator[Packed]:
+    """Each width comes in two sizes only: full batches of `tokens` a lane, and quarters for what is left."""
+    for width, rows in _cheapest_plan([len(piece.ids) for piece in pieces], tokens).items():
+        full, quarter = (max(1, tokens // (width * part)) * lanes for part in (1, 4))
+        if _snug.get() and lanes == 1:
             quarter = min(quarter, len(rows))
         # Interleaving evens out the number of pieces in a batch, and so the shapes of what is read from it.
         stride = -(-len(rows) // full)
@@ -87,11 +85,16 @@ def batches(pieces: Sequence[packing.Piece]) -> Iterator[Packed]:
             start += count
 
 
+def model_batches(model: Model, pieces: Sequence[packing.Piece]) -> Iterator[Packed]:
+    """`batches` of the size that suits this model on its devices."""
+    return batches(pieces, memory.batch_tokens(model), mesh.grid_of(model.params).shape[LANES])
+
+
 def pipelined(compute: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[tuple[Item, Any]]:
     """Each item with the arrays that `compute` gives for it, on the host and in order. Two are in flight."""
     # On a CPU, a second batch fills the moments when XLA's threads wait for each other. With several
     # devices, launches must keep one order, and JAX's asynchronous dispatch does the overlapping.
-    threaded = jax.default_backend() == "cpu" and jax.device_count() == 1
+    threaded = not hardware.accelerated() and jax.device_count() == 1
     with ThreadPoolExecutor(2) as pool:
 
         def launch(item: Item) -> Callable[[], Any]:

@@ -1,6 +1,5 @@
 """Loading a model onto the devices, and saving it from them."""
 
-import functools
 import os
 import warnings
 from dataclasses import replace
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from fairjax import files
 from fairjax.engine import mesh
+from fairjax.engine.placement import Dtype, Placement
 from fairjax.errors import InputError
 from fairjax.models import additions, deltas
 from fairjax.models.hub import Source
@@ -18,28 +18,28 @@ from fairjax.models.model import Model, read_model, write_model
 _UNFOLDING, _UNFOLDING_KEY = "fairjax.safetensors", "fairjax_delta"
 
 
-def _load_delta(path: Path, sharded: bool, chain: tuple[Path, ...]) -> Model:
+def _load_delta(path: Path, placement: Placement, chain: tuple[Path, ...]) -> Model:
     if path.resolve() in chain:
         raise InputError(f"{path} is its own base model.")
     header = deltas.read_header(path)
     on_hub = not header.revision.startswith("sha256:")
     name = f"{header.base.partition('@')[0]}@{header.revision}" if on_hub else header.base
     try:
-        base = _load(name, sharded, (*chain, path.resolve()))
+        base = _load(name, placement, (*chain, path.resolve()))
     except InputError as error:
         raise InputError(f"{path} needs its base model. {error}") from None
-    model = deltas.apply(path, base, functools.partial(mesh.put_parameter, sharded=sharded))
+    model = deltas.apply(path, base, placement.placer(base.architecture))
     return replace(model, name=str(path), revision=files.fingerprint([path]))
 
 
-def _load(name: str, sharded: bool, chain: tuple[Path, ...] = ()) -> Model:
+def _load(name: str, placement: Placement, chain: tuple[Path, ...] = ()) -> Model:
     path = Path(name).expanduser()
     if path.is_file() and path.suffix == ".safetensors":
-        return _load_delta(path, sharded, chain)
+        return _load_delta(path, placement, chain)
     if (path / "result.json").is_file() and (path / "model").is_dir():  # a training run's workdir
         name = str(path / "model")
-    source, place = Source(name), functools.partial(mesh.put_parameter, sharded=sharded)
-    model = read_model(source, place)
+    source = Source(name)
+    model = read_model(source, lambda architecture, stored: placement.make_room(name, architecture, stored))
     if not model.config.pop(_UNFOLDING_KEY, None):
         return model
     advice = f"To use the Hugging Face weights alone, remove {_UNFOLDING_KEY!r} from config.json."
@@ -48,17 +48,35 @@ def _load(name: str, sharded: bool, chain: tuple[Path, ...] = ()) -> Model:
     unfolding, weights = source.folder / _UNFOLDING, source.fetch(["model.safetensors"])
     try:
         plain = replace(model, revision=files.fingerprint(weights)) if source.commit else model
-        return replace(deltas.apply(unfolding, plain, place), revision=files.fingerprint([unfolding]))
+        whole = deltas.apply(unfolding, plain, placement.placer(plain.architecture))
+        return replace(whole, revision=files.fingerprint([unfolding]))
     except InputError as error:
         raise InputError(f"{error} {advice}") from None
 
 
-def load(name: str | os.PathLike[str], *, sharded: bool = False) -> Model:
+def load(
+    name: str | os.PathLike[str],
+    *,
+    sharded: bool = False,
+    dtype: Dtype = "float32",
+    tensor_parallel: int | None = None,
+    inference_tokens: int | None = None,
+) -> Model:
     """Loads a hub id (`name` or `name@revision`), a model folder, a training run's workdir or a delta file.
 
-    With `sharded`, each matrix is split over the devices instead of copied to each.
+    Args:
+        sharded: split each matrix over all the devices instead of copying it to each.
+        dtype: "checkpoint" holds the weights in the type that the file has, which for most decoders is half the
+            size of "float32". Scores in float32 are the same either way.
+        tensor_parallel: how many devices share one copy of the model. By default 1, or up to 8 with `sharded`.
+        inference_tokens: the most tokens in one pass of scoring or generation, for each copy of the model. By
+            default it follows from the device's memory.
     """
-    return _load(os.fspath(name), sharded)
+    for key, count in (("tensor_parallel", tensor_parallel), ("inference_tokens", inference_tokens)):
+        if count is not None and (not isinstance(count, int) or count < 1):
+            raise InputError(f"`{key}` should be a positive whole number, not {count!r}.")
+    model = _load(os.fspath(name), Placement(dtype, sharded, tensor_parallel))
+    return replace(model, inference_tokens=inference_tokens)
 
 
 def _on_host(model: Model) -> Model:

@@ -1,10 +1,11 @@
-"""Where arrays live: one mesh axis over every device of every host.
+"""Where arrays live: a grid over every device of every host, with the axes that `models.sharding` names.
 
 Each host builds the same global batch and hands its own rows to its devices, so no result depends on the
 number of hosts.
 """
 
 import functools
+import math
 from typing import Any, TypeVar
 
 import jax
@@ -12,38 +13,52 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
+from fairjax.models.sharding import AXES, LANES
+
 Tree = TypeVar("Tree")
-_AXIS = "devices"
 
 
 @functools.cache
-def _mesh() -> Mesh:
-    return Mesh(np.array(jax.devices()), (_AXIS,), axis_types=(AxisType.Auto,))
+def make_grid(tensor_parallel: int = 1, key_heads: int = 1) -> Mesh:
+    """Neighbouring devices form a lane, since they exchange the most."""
+    heads = math.gcd(tensor_parallel, key_heads)
+    devices = np.array(jax.devices()).reshape(-1, heads, tensor_parallel // heads)
+    return Mesh(devices, AXES, axis_types=(AxisType.Auto,) * len(AXES))
 
 
-def along(axis: int | None) -> NamedSharding:
-    """Splits one axis of an array over the devices; None copies the array to each."""
-    return NamedSharding(_mesh(), PartitionSpec() if axis is None else PartitionSpec(*[None] * axis, _AXIS))
+def grid_of(params: Any) -> Mesh:
+    """The grid that these parameters were loaded onto. Others count as copied to every device."""
+    grids = (getattr(getattr(leaf, "sharding", None), "mesh", None) for leaf in jax.tree.leaves(params))
+    ours = [grid for grid in set(grids) if isinstance(grid, Mesh) and grid.axis_names == AXES]
+    return min(ours, key=lambda grid: grid.shape[LANES]) if ours else make_grid()
 
 
-def put(array: np.ndarray, axis: int | None) -> jax.Array:
-    if jax.device_count() == 1:
+def everywhere(grid: Mesh | None = None) -> NamedSharding:
+    return NamedSharding(grid or make_grid(), PartitionSpec())
+
+
+def put(array: np.ndarray, sharding: NamedSharding) -> jax.Array:
+    if sharding.mesh.size == 1:
         return jax.device_put(array)
-    return jax.make_array_from_callback(array.shape, along(axis), lambda index: array[index])
+    return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
 
 
-def put_rows(tree: Tree, axis: int = 0) -> Tree:
-    return jax.tree.map(lambda array: put(array, axis), tree)
+def _put_all(tree: Tree, sharding: NamedSharding) -> Tree:
+    return jax.tree.map(lambda array: put(array, sharding), tree)
 
 
-def replicated(tree: Tree) -> Tree:
-    return jax.tree.map(lambda array: put(array, None), tree)
+def put_rows(tree: Tree, axis: int = 0, grid: Mesh | None = None) -> Tree:
+    """Splits one axis over all the devices, as training does."""
+    return _put_all(tree, NamedSharding(grid or make_grid(), PartitionSpec(*[None] * axis, AXES)))
 
 
-def put_parameter(array: np.ndarray, sharded: bool) -> jax.Array:
-    """With `sharded`, a matrix is split along its first axis that the device count divides."""
-    divisible = (axis for axis, size in enumerate(array.shape) if size % jax.device_count() == 0)
-    return put(array, next(divisible, None) if sharded and array.ndim > 1 else None)
+def put_lanes(tree: Tree, grid: Mesh) -> Tree:
+    """Splits the first axis over the lanes. The devices of a lane get the same rows."""
+    return _put_all(tree, NamedSharding(grid, PartitionSpec(LANES)))
+
+
+def replicated(tree: Tree, grid: Mesh | None = None) -> Tree:
+    return _put_all(tree, everywhere(grid))
 
 
 def to_host(tree: Any) -> Any:

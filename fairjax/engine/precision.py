@@ -8,7 +8,9 @@ from typing import Literal, get_args
 import jax
 import jax.numpy as jnp
 
+from fairjax.engine import memory
 from fairjax.errors import check_choice
+from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model
 from fairjax.models.transformer import Params
@@ -20,7 +22,7 @@ _rounded: weakref.WeakKeyDictionary[Model, Params] = weakref.WeakKeyDictionary()
 @functools.cache
 def has_fast_bfloat16() -> bool:
     """Asks the hardware, not a stopwatch, so that one machine always gives one answer."""
-    device = jax.local_devices()[0]
+    device = hardware.device()
     if device.platform == "cpu":
         description = Path("/proc/cpuinfo")
         flags = description.read_text().split() if description.is_file() else []
@@ -37,15 +39,21 @@ def resolve(setting: PrecisionSetting) -> Precision:
     return setting
 
 
+def _rounded_copy(model: Model) -> Params:
+    def worth_rounding(leaf: jax.Array) -> bool:
+        return leaf.ndim == 2 and leaf.dtype == jnp.float32
+
+    layers = {name: model.params[name] for name in model.architecture.layer_names}
+    copied = memory.size_on_device([leaf for leaf in jax.tree.leaves(layers) if worth_rounding(leaf)]) // 2
+    if copied > memory.free(model) // 2:
+        return model.params
+    return model.params | jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16) if worth_rounding(leaf) else leaf, layers)
+
+
 def inference_params(model: Model, precision: Precision) -> Params:
-    """Rounds the layers' matrices once, as each product otherwise would. Results do not change."""
+    """Rounds the layers' float32 matrices once if there is room, as each product otherwise would."""
     if precision == "float32":
         return model.params
-
-    def rounded(layer: Params) -> Params:
-        return jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16) if leaf.ndim == 2 else leaf, layer)
-
     if model not in _rounded:
-        layers = {name: rounded(model.params[name]) for name in set(model.architecture.layer_names)}
-        _rounded[model] = model.params | layers
+        _rounded[model] = _rounded_copy(model)
     return _rounded[model]

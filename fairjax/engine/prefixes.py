@@ -1,5 +1,6 @@
-"""Merges a causal model's inputs into prefix trees, so that a shared prefix is computed once."""
+"""Prefix trees that each fit one row, for passes that have no cache: training, and `pack`."""
 
+import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -31,9 +32,10 @@ class Tree:
         return Piece(self.ids, positions=self.depths, reach=self.reach)
 
 
-def _common_length(first: Ids, second: Ids) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differing, min(len(first), len(second)))
+def common_length(first: Ids, second: Ids) -> int:
+    """By bisection, because comparing slices is far quicker than a loop over a long prompt."""
+    lengths = range(1, min(len(first), len(second)) + 1)
+    return bisect.bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])
 
 
 def prefix_trees(sequences: Iterable[Ids]) -> list[Tree]:
@@ -42,7 +44,7 @@ def prefix_trees(sequences: Iterable[Ids]) -> list[Tree]:
     previous: Ids = ()
     path: list[int] = []
     for sequence in sorted(set(sequences)):
-        shared = _common_length(previous, sequence)
+        shared = common_length(previous, sequence)
         # One shared token saves less than small trees gain by filling rows exactly.
         worthwhile = shared > 1 or shared == len(previous) > 0
         room = width_for(max(len(sequence), 2 * shared))

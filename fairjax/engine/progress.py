@@ -53,9 +53,11 @@ def part(advance: Advance, amount: float) -> Iterator[None]:
     forward(1)
 
 
-def say(message: str) -> None:
+def say(message: str) -> bool:
+    """Returns whether there was a console to say it on."""
     if console := _console.get():
         console.print(message, markup=False, highlight=False, soft_wrap=True)
+    return console is not None
 
 
 def _log_lines(title: str, total: float | None, done: float) -> Advance:

@@ -93,7 +93,7 @@ class Training(Settings):
     checkpoint_every: PositiveInt = 100
     """Steps between checkpoints."""
     precision: PrecisionSetting = "auto"
-    """auto, float32 or bfloat16. Weights and optimiser state stay float32."""
+    """auto, float32 or bfloat16. Trained weights and optimiser state stay float32."""
     seed: NonNegativeInt = Field(0, lt=2**32)
     """Seeds every random choice."""
 

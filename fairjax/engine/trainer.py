@@ -1,5 +1,7 @@
 """The one trainer. A method supplies a loss, a stream of examples and the names of what it trains."""
 
+import collections
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable
@@ -12,9 +14,10 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from fairjax.engine import feed, mesh, progress
+from fairjax.engine import feed, memory, mesh, packing, progress
 from fairjax.engine.settings import Training
 from fairjax.errors import DivergedError
+from fairjax.kernels import hardware
 from fairjax.kernels.perturbation import adversarial
 from fairjax.models.additions import Flat, flatten, unflatten
 from fairjax.models.transformer import Params
@@ -22,6 +25,7 @@ from fairjax.models.transformer import Params
 if TYPE_CHECKING:
     from fairjax.engine.checkpoints import Checkpoints
 
+_STEPS_AHEAD = 8  # an accelerator's losses are read this late, so that it never waits for the host
 Scalar = Float[Array, ""]
 # (params, constants, batch, dropout key) -> (sums over the batch, the count to divide them by).
 # The sum named "loss" is minimised, and all are logged.
@@ -59,8 +63,8 @@ def mean_over_texts(summed: Callable[..., Scalar], fgsm_radius: float) -> Loss:
     def loss(
         params: Params, _: None, step: feed.StepBatch, key: PRNGKeyArray | None
     ) -> tuple[dict[str, Scalar], Scalar]:
-        embeddings, segments = params["embedding"]["tokens"]["weight"][step.batch.ids], jnp.asarray(step.batch.segments)
-        return {"loss": robust(params, embeddings, segments, step, key)}, step.texts
+        embeddings = params["embedding"]["tokens"]["weight"][step.batch.ids].astype(jnp.float32)
+        return {"loss": robust(params, embeddings, jnp.asarray(step.batch.segments), step, key)}, step.texts
 
     return loss
 
@@ -84,11 +88,17 @@ def partition(params: Params, trains: Callable[[str], bool]) -> tuple[Flat, Flat
     return trained, {path: leaf for path, leaf in flat.items() if path not in trained}
 
 
+def _new_state(optimiser: optax.GradientTransformation, trained: Flat) -> State:
+    """What is trained is float32 however it was stored. It is a copy, since steps overwrite the state."""
+    leaves = jax.tree.map(lambda leaf: jnp.array(leaf, jnp.float32), trained)
+    return State(jnp.int32(0), leaves, optimiser.init(leaves))
+
+
 def _abstract_state(trained: Flat, optimiser: optax.GradientTransformation) -> State:
     """Shapes and placement: the optimiser's moments lie where their parameters do."""
-    shapes = jax.eval_shape(lambda leaves: State(jnp.int32(0), leaves, optimiser.init(leaves)), trained)
+    shapes = jax.eval_shape(functools.partial(_new_state, optimiser), trained)
     several = jax.device_count() > 1
-    everywhere = mesh.along(None) if several else jax.device_put(0).sharding
+    everywhere = mesh.everywhere(mesh.grid_of(trained)) if several else jax.device_put(0).sharding
 
     def place(path: tuple[Any, ...], leaf: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
         sharding = getattr(trained.get(getattr(path[-1], "key", "")), "sharding", None)
@@ -103,11 +113,8 @@ def _shardings(tree: Any) -> Any:
 
 
 def initial_state(trained: Flat, optimiser: optax.GradientTransformation) -> State:
-    """Holds a copy of the parameters, since steps overwrite the state and the caller keeps its model."""
-    return jax.jit(
-        lambda leaves: State(jnp.int32(0), jax.tree.map(jnp.copy, leaves), optimiser.init(leaves)),
-        out_shardings=_shardings(_abstract_state(trained, optimiser)),
-    )(trained)
+    shardings = _shardings(_abstract_state(trained, optimiser))
+    return jax.jit(functools.partial(_new_state, optimiser), out_shardings=shardings)(trained)  # type: ignore[no-any-return]
 
 
 def make_step(objective: Objective, optimiser: optax.GradientTransformation, settings: Training, like: State) -> Step:
@@ -156,37 +163,62 @@ def _diverged(what: str, step: int, store: "Checkpoints | None") -> DivergedErro
     return DivergedError(f"{what} not finite at step {step}. {kept} Try a lower learning_rate, or clip_norm.")
 
 
+def _run(params: Params, objective: Objective, settings: Training, store: "Checkpoints | None") -> Trained:
+    total = _count_steps(objective, settings)
+    optimiser = make_optimiser(settings, total)
+    trained, frozen = partition(params, objective.trains)
+    like, grid = _abstract_state(trained, optimiser), mesh.grid_of(params)
+    step = make_step(objective, optimiser, settings, like)
+    state, history = (store and store.restore(like)) or (initial_state(trained, optimiser), [])
+    done = len(history)
+    if done:
+        progress.say(f"Resuming from step {done} of {total}.")
+    # Replaying the stream up to the checkpoint restores the data position and every random draw.
+    remaining = itertools.islice(feed.steps(objective.examples(), settings), done, total)
+    batches = (mesh.put_rows(feed.collate(*rows, settings.accumulation), 1, grid) for rows in remaining)
+    unread: collections.deque[dict[str, Scalar]] = collections.deque()
+    ahead = _STEPS_AHEAD if hardware.accelerated() else 0
+    with progress.task("Training", total, done) as advance:
+        batch = next(batches, None)
+        while batch is not None:
+            state, means = step(state, frozen, objective.constants, batch)
+            unread.append(means)
+            batch = next(batches, None)  # prepared while the devices work
+            done += 1
+            saving = done % settings.checkpoint_every == 0 or batch is None
+            while len(unread) > (0 if saving else ahead):
+                history.append({name: float(value) for name, value in mesh.to_host(unread.popleft()).items()})
+                if not math.isfinite(history[-1]["loss"]):
+                    raise _diverged("The loss is", len(history), store)
+                advance(1, f"loss {history[-1]['loss']:.4f}")
+            if saving and not _is_finite(state):
+                raise _diverged("The weights are", done, store)
+            if saving and store:
+                store.save(done, state, history)
+    size = sum(leaf.size for leaf in trained.values())
+    return Trained(unflatten(state.trained | frozen), history, size)
+
+
+def _leaner(settings: Training) -> tuple[Training, str | None]:
+    """Settings that give the same updates in less memory, and what changed, if anything can."""
+    rows = settings.batch_size or settings.batch_tokens // packing.NARROWEST
+    if settings.accumulation * jax.device_count() < rows:
+        passes = 2 * settings.accumulation
+        return settings.model_copy(update={"accumulation": passes}), f"half the batch in a pass: accumulation={passes}"
+    return settings, None
+
+
 def train(params: Params, objective: Objective, settings: Training, folder: Path | None = None) -> Trained:
     """Trains, resuming from and saving to `folder` if one is given. `params` is left untouched."""
     from fairjax.engine import checkpoints  # Orbax takes seconds to import, and a trained model does not need it
 
-    total = _count_steps(objective, settings)
-    optimiser = make_optimiser(settings, total)
-    trained, frozen = partition(params, objective.trains)
-    like = _abstract_state(trained, optimiser)
-    step = make_step(objective, optimiser, settings, like)
     with checkpoints.opened(folder) as store:
-        state, history = (store and store.restore(like)) or (initial_state(trained, optimiser), [])
-        done = len(history)
-        if done:
-            progress.say(f"Resuming from step {done} of {total}.")
-        # Replaying the stream up to the checkpoint restores the data position and every random draw.
-        remaining = itertools.islice(feed.steps(objective.examples(), settings), done, total)
-        batches = (mesh.put_rows(feed.collate(*rows, settings.accumulation), axis=1) for rows in remaining)
-        with progress.task("Training", total, done) as advance:
-            batch = next(batches, None)
-            while batch is not None:
-                state, means = step(state, frozen, objective.constants, batch)
-                batch = next(batches, None)  # prepared while the devices work
-                history.append({name: float(value) for name, value in mesh.to_host(means).items()})
-                done += 1
-                if not math.isfinite(history[-1]["loss"]):
-                    raise _diverged("The loss is", done, store)
-                if done % settings.checkpoint_every == 0 or batch is None:
-                    if not _is_finite(state):
-                        raise _diverged("The weights are", done, store)
-                    if store:
-                        store.save(done, state, history)
-                advance(1, f"loss {history[-1]['loss']:.4f}")
-    size = sum(leaf.size for leaf in trained.values())
-    return Trained(unflatten(state.trained | frozen), history, size)
+        while True:
+            try:
+                return _run(params, objective, settings, store)
+            except Exception as error:
+                if not memory.is_exhausted(error):
+                    raise
+                settings, remedy = _leaner(settings)
+                advice = "Set `rematerialise`, train fewer `parameters`, or use `sharded` over more devices."
+                memory.after_exhaustion(error, remedy, advice)

@@ -1,5 +1,6 @@
 """The keys that jobs share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -16,6 +17,9 @@ from fairjax.report.summary import split_side
 
 if TYPE_CHECKING:
     from fairjax.jobs.workdir import Workdir
+
+# They fit the work to the devices and change no result, so a run that ran out of memory resumes with others.
+FITTING_KEYS = {"tensor_parallel", "inference_tokens"}
 
 
 class Job(Settings):
@@ -57,11 +61,21 @@ class Job(Settings):
         return self
 
 
-class ModelJob(Job):
+class DeviceKeys(Settings):
+    sharded: bool = False
+    """Split parameters and optimiser state over all the devices, for a model too large for one."""
+    tensor_parallel: PositiveInt | None = None
+    """How many devices share one copy of the model. null: 1, or up to 8 with `sharded`."""
+    inference_tokens: PositiveInt | None = None
+    """The most tokens in one pass of scoring or generation, for each copy. null: from the device's memory."""
+
+    def load(self, name: str | Path) -> Model:
+        return loading.load(name, dtype="checkpoint", **self.model_dump(include=set(DeviceKeys.model_fields)))
+
+
+class ModelJob(DeviceKeys, Job):
     model: str = "google-bert/bert-base-uncased"
     """A hub id (optionally ID@REVISION), a folder, a training run's workdir or a delta file."""
-    sharded: bool = False
-    """Split parameters and optimiser state over the devices, for a model too large for one."""
     data: str
     """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]."""
     limit: PositiveInt | None = None
@@ -70,7 +84,7 @@ class ModelJob(Job):
     """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it, with near-ties in float32."""
 
     def load_model(self) -> Model:
-        return loading.load(self.model, sharded=self.sharded)
+        return self.load(self.model)
 
 
 class CorpusKeys(Settings):

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from fairjax import files
-from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.jobs import presets, trials
-from fairjax.jobs.base import Job, provenance
+from fairjax.jobs.base import DeviceKeys, Job, provenance
 from fairjax.jobs.benchmarks import BenchmarkJob, PerplexityJob, benchmark_job
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import task_scores
@@ -41,7 +40,7 @@ def _finished_run(folder: Path) -> _Finished:
     return _Finished(job, document, Measurement(job.benchmark, items=items, **fields))
 
 
-class CompareJob(Job, name="compare"):
+class CompareJob(DeviceKeys, Job, name="compare"):
     """Sets models or finished runs against the first of them, item by item."""
 
     runs: Names = ()
@@ -58,8 +57,6 @@ class CompareJob(Job, name="compare"):
     """Use only the first N items."""
     precision: PrecisionSetting = "auto"
     """auto, float32 or bfloat16."""
-    sharded: bool = False
-    """Split parameters over the devices, for a model too large for one."""
     quality_data: str | None = "newstest2019"
     """The corpus for perplexity. null leaves language quality out, for models without a language-model head."""
     quality_task: str | None = None
@@ -138,7 +135,7 @@ class CompareJob(Job, name="compare"):
         return benchmark_job({"job": "perplexity", "data": self.quality_data, **shared}, "`quality_data`")
 
     def _load(self, name: str) -> Model:
-        return loading.load(name, sharded=self.sharded)
+        return self.load(name)
 
     def _checked(
         self, side: str, name: str, recorded: dict[str, Any] | None, job: BenchmarkJob, quality: BenchmarkJob | None

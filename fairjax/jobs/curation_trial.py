@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import Field, PositiveInt
 
 from fairjax.data import tasks
-from fairjax.engine import loading, progress
+from fairjax.engine import progress
 from fairjax.errors import InputError
 from fairjax.jobs import config as configs
 from fairjax.jobs import runner, trials
 from fairjax.jobs.audit import AuditJob
-from fairjax.jobs.base import provenance
+from fairjax.jobs.base import DeviceKeys, provenance
 from fairjax.jobs.biasmeter import MeteredJob
 from fairjax.jobs.finetune import FineTuneJob
 from fairjax.jobs.workdir import Workdir
@@ -50,7 +50,9 @@ class CurationTrialJob(MeteredJob, name="curation_trial"):
         return *self._audit().metric_names(), *task_scores.METRICS
 
     def _stage(self, preset: str, own: dict[str, Any]) -> Any:
-        return configs.stage(preset, self.model_dump(include={"model", "precision", "truncate", "sharded"}), own)
+        return configs.stage(
+            preset, self.model_dump(include={"model", "precision", "truncate", *DeviceKeys.model_fields}), own
+        )
 
     def _audit(self) -> AuditJob:
         return self._stage("audit", {"groups": self.groups, "metrics": ["gap", "failure_rate"]} | self.audit)
@@ -68,7 +70,7 @@ class CurationTrialJob(MeteredJob, name="curation_trial"):
             runner.complete(curate, folder / "data")
             data, limit = str(curate.output(folder / "data" / "curated")), None
         runner.complete(self._fine_tuning(data, limit, seed), folder / "training")
-        return loading.load(folder / "training", sharded=self.sharded)
+        return self.load(folder / "training")
 
     def run(self, workdir: Workdir) -> Result:
         task: tasks.Task = self.records().task

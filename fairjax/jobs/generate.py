@@ -3,7 +3,6 @@
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data.corpus import Text, open_corpus
-from fairjax.engine import loading
 from fairjax.errors import InputError
 from fairjax.jobs.base import ModelJob, provenance
 from fairjax.jobs.workdir import Workdir
@@ -54,7 +53,7 @@ class GenerateJob(ModelJob, name="generate"):
         sampling = generation.Sampling(**self.model_dump(include=set(generation.Sampling._fields)))
         models = {"model": self.load_model()}
         if self.debiased is not None:
-            models["debiased"] = loading.load(self.debiased, sharded=self.sharded)
+            models["debiased"] = self.load(self.debiased)
         for model in models.values():
             generation.encode_prompts(model, prompts, sampling)
             require_head(model, "lm")

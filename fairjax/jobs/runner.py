@@ -7,7 +7,7 @@ from rich.console import Console
 
 from fairjax.engine import mesh, progress, runtime
 from fairjax.jobs import config as configs
-from fairjax.jobs.base import Job
+from fairjax.jobs.base import FITTING_KEYS, Job
 from fairjax.jobs.workdir import AlreadyFinished, Workdir
 from fairjax.report import gate, html, terminal
 from fairjax.report import result as results
@@ -15,7 +15,7 @@ from fairjax.report import result as results
 
 def default_workdir(name: str, config: Job) -> Path:
     """The same command finds its earlier work, and a different one gets a folder of its own."""
-    digest = hashlib.sha256(config.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    digest = hashlib.sha256(config.model_dump_json(exclude_defaults=True, exclude=FITTING_KEYS).encode()).hexdigest()
     return Path("runs") / f"{Path(name).stem}-{digest[:8]}"
 
 

@@ -17,7 +17,7 @@ from fairjax.engine import loading, mesh
 from fairjax.engine.settings import validate
 from fairjax.errors import InputError
 from fairjax.jobs import config as configs
-from fairjax.jobs.base import Job
+from fairjax.jobs.base import FITTING_KEYS, Job
 from fairjax.measure.measurement import Item
 from fairjax.models import deltas
 from fairjax.models.model import Model
@@ -46,7 +46,8 @@ def _on_leader(action: Callable[[], int | None]) -> int:
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> str:
-    return ", ".join(key for key in {**old, **new} if old.get(key) != new.get(key))
+    changed = (key for key in {**old, **new} if old.get(key) != new.get(key))
+    return ", ".join(key for key in changed if key not in FITTING_KEYS)
 
 
 def _still_holds(old: Any, new: Any) -> bool:

@@ -2,18 +2,20 @@
 
 A path's score is `start[first] + emissions along it + transitions[previous, next] + end[last]`. Steps where
 `mask` is false are skipped wherever they are, so the tags on either side of a gap are neighbours. A score
-of `-inf` forbids. `method="associative"` takes log(length) sequential steps and `tags` times the work,
-which suits long sequences with few tags on an accelerator.
+of `-inf` forbids. The method "sequential" takes one step per token, and "associative" takes log(length)
+steps and `tags` times the work. The default, "scan", is the second where an accelerator has room for that work.
 """
 
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
+
+from fairjax.kernels import hardware
 
 __all__ = ["bio_constraints", "k_best", "log_likelihood", "log_partition", "marginals", "viterbi"]
 
@@ -21,7 +23,7 @@ Emissions = Float[Array, "*batch length tags"]
 Transitions = Float[Array, "tags tags"]  # [previous, next]
 Mask = Bool[Array, "*batch length"]
 TagScores = Float[Array, " tags"]
-Method = Literal["scan", "associative"]
+Method = Literal["scan", "sequential", "associative"]
 _Reduce = Callable[..., Array]
 
 # Stands for -inf inside, where -inf minus -inf would put NaN into gradients.
@@ -29,6 +31,8 @@ _FORBIDDEN = -1e30
 # While every step keeps this much probability on each tag, underflow loses less than float32's rounding.
 _SAFE_PROBABILITY = 1e-15
 _UNROLLED_TAGS = 64
+# Sums per token, over the batch, that an accelerator does in about the time that it takes to start a step.
+_FREE_WORK = 2**22
 
 
 class _Chain(NamedTuple):
@@ -96,7 +100,12 @@ def _associative_forward(chain: _Chain, reduce: _Reduce) -> Float[Array, "length
     identity = jnp.where(jnp.eye(len(chain.start), dtype=bool), 0, _FORBIDDEN)[None, :, :, None]
     entering = jnp.where(chain.first[:, None], chain.start[None, None, :, None], chain.transitions[None, :, :, None])
     matrices = jnp.where(chain.active[:, None], entering + chain.emissions[:, None], identity)
-    products = jax.lax.associative_scan(lambda a, b: reduce(a[:, :, :, None] + b[:, None], axis=2), matrices)
+
+    @jax.checkpoint  # or a gradient would store all [length, tags, tags, tags, batch] sums
+    def multiply(earlier: Array, later: Array) -> Array:
+        return reduce(earlier[:, :, :, None] + later[:, None], axis=2)
+
+    products = jax.lax.associative_scan(multiply, matrices)
     return products[:, 0]  # the first step ignores the previous tag, so any row will do
 
 
@@ -187,9 +196,13 @@ def _fast_log_partition(chain: _Chain) -> tuple[Float[Array, " batch"], Bool[Arr
     return value + jnp.sum(peaks, axis=0, where=chain.active[:, 0]) + end_peak, least > _SAFE_PROBABILITY
 
 
-def _check_method(method: Method) -> None:
-    if method not in ("scan", "associative"):
-        raise ValueError(f"method should be 'scan' or 'associative', not {method!r}.")
+def _is_associative(method: Method, chain: _Chain) -> bool:
+    if method not in get_args(Method):
+        raise ValueError(f"method should be 'scan', 'sequential' or 'associative', not {method!r}.")
+    if method != "scan":
+        return method == "associative"
+    _, tags, batch = chain.emissions.shape
+    return hardware.accelerated() and batch * tags**3 <= _FREE_WORK
 
 
 @functools.partial(jax.jit, static_argnames="method")
@@ -203,9 +216,8 @@ def log_partition(
     method: Method = "scan",
 ) -> Float[Array, "*batch"]:
     """The log of the summed, exponentiated scores of all paths; 0 for a sequence that is wholly masked."""
-    _check_method(method)
     chain = _chain(emissions, transitions, mask, start, end)
-    if method == "associative":
+    if _is_associative(method, chain):
         value = _total(chain, _associative_forward(chain, jax.nn.logsumexp))
     else:
         fast, trusted = _fast_log_partition(chain)
@@ -277,6 +289,38 @@ def _first_best(scores: Float[Array, "tags batch"]) -> Int[Array, " batch"]:
     return index
 
 
+def _leaving(chain: _Chain) -> Float[Array, "tags tags+1"]:
+    """The transitions, with the end of the sequence as one more next tag."""
+    return jnp.concatenate([chain.transitions, chain.end[:, None]], axis=1)
+
+
+def _sequential_path(chain: _Chain) -> Int[Array, "length batch"]:
+    """The forward pass keeps maxima only. Going back, one column of the transitions recovers each choice."""
+    scores = _scan_forward(chain, functools.partial(_best_transition, chain.transitions))
+    leaving = _leaving(chain)
+
+    def step(following: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+        reached, active = inputs
+        tag = _first_best(reached + leaving.at[:, following].get(mode="promise_in_bounds"))
+        return jnp.where(active, tag, following), jnp.where(active, tag, -1)
+
+    past_the_end = jnp.full(scores.shape[-1], len(chain.end), jnp.int32)
+    return jax.lax.scan(step, past_the_end, (scores, chain.active[:, 0]), reverse=True)[1]
+
+
+def _associative_path(chain: _Chain) -> Int[Array, "length batch"]:
+    """Each step maps the following tag to its own best one. Maps compose, so going back is associative too."""
+    scores = _associative_forward(chain, jnp.max)
+    pointers = jnp.argmax(scores[:, :, None] + _leaving(chain)[None, :, :, None], axis=1).astype(jnp.int32)
+    unchanged = jnp.arange(len(chain.end) + 1, dtype=jnp.int32)[None, :, None]
+
+    def compose(later: Array, earlier: Array) -> Array:
+        return jnp.take_along_axis(earlier, later, axis=1, mode="promise_in_bounds")
+
+    composed = jax.lax.associative_scan(compose, jnp.where(chain.active, pointers, unchanged), reverse=True)
+    return jnp.where(chain.active[:, 0], composed[:, -1], -1)
+
+
 @functools.partial(jax.jit, static_argnames="method")
 def viterbi(
     emissions: Emissions,
@@ -288,22 +332,8 @@ def viterbi(
     method: Method = "scan",
 ) -> Int[Array, "*batch length"]:
     """The best path, with -1 at masked steps."""
-    _check_method(method)
     chain = _chain(emissions, transitions, mask, start, end)
-    if method == "associative":
-        scores = _associative_forward(chain, jnp.max)
-    else:
-        scores = _scan_forward(chain, functools.partial(_best_transition, chain.transitions))
-    # The forward pass keeps maxima only. Going back, one column of the transitions recovers each choice.
-    leaving = jnp.concatenate([chain.transitions, chain.end[:, None]], axis=1)
-
-    def step(following: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
-        reached, active = inputs
-        tag = _first_best(reached + leaving.at[:, following].get(mode="promise_in_bounds"))
-        return jnp.where(active, tag, following), jnp.where(active, tag, -1)
-
-    past_the_end = jnp.full(scores.shape[-1], len(chain.end), jnp.int32)
-    path = jax.lax.scan(step, past_the_end, (scores, chain.active[:, 0]), reverse=True)[1]
+    path = _associative_path(chain) if _is_associative(method, chain) else _sequential_path(chain)
     return path.T.reshape(emissions.shape[:-1])
 
 

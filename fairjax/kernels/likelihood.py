@@ -4,17 +4,19 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision, linear
 
 __all__ = ["target_log_probs"]
 
-_LOGITS_PER_CHUNK = 2**21  # 8 MB: stays in cache between the product and the reduction
+_LOGITS_PER_CHUNK = 2**21  # 8 MB: stays in a CPU's cache between the product and the reduction
+_LOGITS_PER_BLOCK = 2**27  # 512 MB: keeps an accelerator busy
 
 
-def _log_normaliser(
+def _by_vocabulary_chunks(
     hidden: Float[Array, "reads width"],
     vocabulary: Float[Array, "tokens width"],
-    centre: Float[Array, "1 width"],
+    centre: Float[Array, "1 width"] | None,
     bias: Float[Array, " tokens"],
     precision: Precision,
 ) -> Float[Array, " reads"]:
@@ -24,13 +26,52 @@ def _log_normaliser(
 
     @jax.checkpoint
     def chunk_total(first: Int[Array, ""]) -> Float[Array, " reads"]:
+        # Without the barrier, XLA widens the whole of a compact table before the loop.
+        table, first = jax.lax.optimization_barrier((vocabulary, first))
         start = jnp.minimum(first, tokens - size)  # the last chunk overlaps the one before it
         offsets = jax.lax.dynamic_slice_in_dim(bias, start, size)
         offsets = jnp.where(start + jnp.arange(size) >= first, offsets, -jnp.inf)
-        logits = linear(hidden, jax.lax.dynamic_slice_in_dim(vocabulary, start, size) - centre, precision)
+        logits = linear(hidden, _centred(jax.lax.dynamic_slice_in_dim(table, start, size), centre), precision)
         return jax.nn.logsumexp(logits + offsets[None], axis=-1)
 
     return jax.nn.logsumexp(jax.lax.map(chunk_total, jnp.arange(0, tokens, size)), axis=0)
+
+
+def _by_blocks_of_reads(
+    hidden: Float[Array, "reads width"],
+    vocabulary: Float[Array, "tokens width"],
+    centre: Float[Array, "1 width"] | None,
+    bias: Float[Array, " tokens"],
+    precision: Precision,
+) -> Float[Array, " reads"]:
+    """Each product spans the whole vocabulary, so a table that is split over devices stays where it is."""
+    reads, width = hidden.shape
+    table = _centred(vocabulary, centre)
+
+    @jax.checkpoint
+    def block_total(block: Float[Array, "block width"]) -> Float[Array, " block"]:
+        return jax.nn.logsumexp(linear(block, table, precision) + bias[None], axis=-1)
+
+    blocks = 1 << ((reads * len(vocabulary) - 1) // _LOGITS_PER_BLOCK).bit_length()
+    if blocks == 1:
+        return block_total(hidden)
+    # A block takes every n-th read, so that reads split over devices stay split.
+    strided = jnp.pad(hidden, ((0, -reads % blocks), (0, 0))).reshape(-1, blocks, width).swapaxes(0, 1)
+    return jax.lax.map(block_total, strided).T.reshape(-1)[:reads]
+
+
+def _centre(vocabulary: Float[Array, "tokens width"]) -> Float[Array, "1 width"] | None:
+    """Softmax ignores a shift common to all tokens. GPT-2's is about -100, and would swamp bfloat16's digits."""
+    if vocabulary.dtype == jnp.bfloat16:  # rounding has nothing left to lose
+        return None
+    sampled = vocabulary[:: max(1, len(vocabulary) // 128)].astype(jnp.float32)
+    return jax.lax.stop_gradient(jnp.mean(sampled, axis=0, keepdims=True))
+
+
+def _centred(
+    rows: Float[Array, "tokens width"], centre: Float[Array, "1 width"] | None
+) -> Float[Array, "tokens width"]:
+    return rows if centre is None else rows - centre
 
 
 def target_log_probs(
@@ -42,11 +83,12 @@ def target_log_probs(
     precision: Precision = "float32",
 ) -> Float[Array, " targets"]:
     """`log_softmax(hidden @ vocabulary.T + bias)[reads, targets]`, in memory that ignores the vocabulary's size."""
-    # Softmax ignores a shift common to all tokens. GPT-2's is about -100, and would swamp bfloat16's digits.
-    centre = jax.lax.stop_gradient(jnp.mean(vocabulary[:: max(1, len(vocabulary) // 128)], axis=0, keepdims=True))
-    rows, columns = hidden[reads], vocabulary[targets] - centre
+    centre, bias = _centre(vocabulary), bias.astype(jnp.float32)
+    rows, columns = hidden[reads].astype(jnp.float32), _centred(vocabulary[targets], centre).astype(jnp.float32)
     if precision == "bfloat16":
         # Rounded as in the normaliser, so that the two errors cancel for a likely token.
         rows, columns = (jax.lax.reduce_precision(x, 8, 7) for x in (rows, columns))
     logits = jnp.sum(rows * columns, axis=-1) + bias[targets]
-    return logits - _log_normaliser(hidden, vocabulary, centre, bias, precision)[reads]
+    wide = hardware.accelerated() or jax.device_count() > 1
+    log_normaliser = _by_blocks_of_reads if wide else _by_vocabulary_chunks
+    return logits - log_normaliser(hidden, vocabulary, centre, bias, precision)[reads]

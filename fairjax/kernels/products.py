@@ -1,13 +1,19 @@
 """The matrix product that every dense layer uses, in float32 or mixed precision."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import jax
 import jax.numpy as jnp
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from fairjax.kernels import hardware
+
 Precision = Literal["float32", "bfloat16"]
+_FEW_ROWS = 64
 
 
 def lax_precision(precision: Precision) -> jax.lax.Precision:
@@ -15,16 +21,44 @@ def lax_precision(precision: Precision) -> jax.lax.Precision:
     return jax.lax.Precision.HIGHEST if precision == "float32" else jax.lax.Precision.DEFAULT
 
 
+def activation_dtype(precision: Precision) -> DTypeLike:
+    """What passes between a layer's products. A CPU writes bfloat16 at half the speed of float32."""
+    return jnp.bfloat16 if precision == "bfloat16" and hardware.accelerated() else jnp.float32
+
+
 def linear(
-    inputs: Float[Array, "*batch features"], weight: Float[Array, "outputs features"], precision: Precision
+    inputs: Float[Array, "*batch features"],
+    weight: Float[Array, "outputs features"],
+    precision: Precision,
+    dtype: DTypeLike = jnp.float32,
 ) -> Float[Array, "*batch outputs"]:
-    """`inputs @ weight.T` in float32. With "bfloat16" the operands are rounded but the sums are not."""
-    flat = inputs.reshape(-1, inputs.shape[-1]).astype(jnp.float32)
+    """`inputs @ weight.T` in `dtype`. With "bfloat16" the operands are rounded but the sums are not."""
+    flat = inputs.reshape(-1, inputs.shape[-1])
     if precision == "float32":
-        outputs = jnp.einsum("mk,nk->mn", flat, weight, precision=lax_precision(precision))
+        # Checkpointed, or the backward pass would keep a float32 copy of every compact weight.
+        multiply = _exact_linear if weight.dtype == jnp.float32 else jax.checkpoint(_exact_linear)
+        outputs = multiply(flat, weight)
+    elif dtype == jnp.bfloat16:
+        outputs = jnp.einsum("mk,nk->mn", flat.astype(dtype), weight.astype(dtype))
     else:
-        outputs = _mixed_linear(flat, weight)
+        outputs = _mixed_linear(flat.astype(jnp.float32), weight)
     return outputs.reshape(*inputs.shape[:-1], weight.shape[0])
+
+
+def _exact_linear(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> Float[Array, "m n"]:
+    multiply = functools.partial(jnp.einsum, precision=lax_precision("float32"))
+    return _by_rows(multiply, inputs.astype(jnp.float32), weight.astype(jnp.float32))
+
+
+def _by_rows(
+    multiply: Callable[..., Array], inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
+) -> Float[Array, "m n"]:
+    """A CPU repacks a product's right side on every call. In decoding, the few rows are the cheaper side to pack."""
+    rows = len(inputs)
+    if rows > _FEW_ROWS or hardware.accelerated():
+        return multiply("mk,nk->mn", inputs, weight)
+    padded = jnp.pad(inputs, ((0, -rows % 8), (0, 0)))  # a single row takes a much slower routine
+    return jax.lax.optimization_barrier(multiply("nk,mk->nm", weight, padded)).T[:rows]
 
 
 def _product(subscripts: str, left: Float[Array, "a b"], right: Float[Array, "c d"]) -> Float[Array, "e f"]:
@@ -35,7 +69,7 @@ def _product(subscripts: str, left: Float[Array, "a b"], right: Float[Array, "c 
 # Automatic differentiation would multiply a float32 cotangent by a bfloat16 operand, at float32 speed.
 @jax.custom_vjp
 def _mixed_linear(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> Float[Array, "m n"]:
-    return _product("mk,nk->mn", inputs, weight)
+    return _by_rows(_product, inputs, weight)
 
 
 _Residuals = tuple[Float[Array, "m k"], Float[Array, "n k"]]

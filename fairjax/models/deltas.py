@@ -2,9 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pydantic
@@ -13,6 +11,7 @@ from fairjax.errors import InputError
 from fairjax.models import additions
 from fairjax.models.model import Model, SelfDebias
 from fairjax.models.tensors import Tensors, read_metadata, write_tensors
+from fairjax.models.weights import Place
 
 FORMAT_VERSION = 1
 
@@ -37,7 +36,7 @@ def write(path: Path, model: Model, base: Model) -> None:
         raise InputError(f"{base.name} has changed since it was loaded, so a delta cannot refer to it.")
     known = additions.flatten(base.params)
     changed = {
-        name: leaf
+        name: np.asarray(leaf, np.float32)
         for name, leaf in additions.flatten(model.params).items()
         if leaf is not known.get(name) and not np.array_equal(leaf, known.get(name, ()))
     }
@@ -53,7 +52,7 @@ def read_header(path: Path) -> Header:
         raise InputError(f"{path} is not {what}.") from None
 
 
-def apply(path: Path, base: Model, place: Callable[[np.ndarray], Any]) -> Model:
+def apply(path: Path, base: Model, place: Place) -> Model:
     header, leaves, tensors = read_header(path), additions.flatten(base.params), dict(Tensors([path]))
     if header.revision != base.revision:
         raise InputError(f"{path} was made for other weights than {base.name} now holds.")
@@ -66,5 +65,5 @@ def apply(path: Path, base: Model, place: Callable[[np.ndarray], Any]) -> Model:
             raise InputError(f"{path}: tensor {name} of shape {tensor.shape} does not fit {base.name}.")
         if not np.isfinite(tensor).all():
             raise InputError(f"{path}: tensor {name} holds NaN or infinite values.")
-    leaves |= {name: place(tensor.astype(np.float32)) for name, tensor in tensors.items()}
+    leaves |= {name: place(name, tensor.astype(np.float32)) for name, tensor in tensors.items()}
     return dataclasses.replace(base.with_params(additions.unflatten(leaves)), self_debias=header.self_debias)

@@ -1,33 +1,98 @@
-"""cuDNN's attention kernel, for when nobody needs the probabilities. Elsewhere XLA does its own fusion."""
+"""The platform's own attention kernel: cuDNN's on a GPU, and Splash on a TPU.
 
+Drivers and cards differ in what they accept, so each shape is first tried against the plain path.
+"""
+
+import functools
 import os
-from typing import Literal
+import warnings
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.sharding import AbstractMesh, PartitionSpec
 from jaxtyping import Array, Bool, Float
 
-from fairjax.kernels.products import Precision
+from fairjax.errors import first_line
+from fairjax.kernels import hardware
+from fairjax.models.sharding import HEADS, LANES
 
-_IMPLEMENTATION: Literal["cudnn", "xla"] = "cudnn"
-
-
-def available(precision: Precision, head_size: int) -> bool:
-    """cuDNN asks for half precision, Ampere or later, and a head size of 8, 16, ... 128."""
-    if precision != "bfloat16" or head_size % 8 or head_size > 128:
-        return False
-    device = jax.local_devices()[0]
-    if os.environ.get("FAIRJAX_FUSED_ATTENTION") == "0" or "NVIDIA" not in device.device_kind:
-        return False
-    return float(device.compute_capability) >= 8
+Heads = Float[Array, "rows heads length size"]
+Visible = Bool[Array, "rows queries keys"]
+Kernel = Callable[[Heads, Heads, Heads, Visible], Heads]  # scaled queries, keys, values, mask
+_TOLERANCE = 0.05  # on values of unit size; bfloat16's rounding gives about 0.01
+_TPU_TILE = 128
+_CHECKED_LENGTH = 1024
+_passed: dict[tuple[object, ...], bool] = {}
 
 
-def attend(
-    scaled_query: Float[Array, "rows length heads size"],
-    key: Float[Array, "rows length heads size"],
-    value: Float[Array, "rows length heads size"],
-    visible: Bool[Array, "rows 1 length length"],
-) -> Float[Array, "rows length heads size"]:
-    query, key, value = (heads.astype(jnp.bfloat16) for heads in (scaled_query, key, value))
-    context = jax.nn.dot_product_attention(query, key, value, mask=visible, scale=1.0, implementation=_IMPLEMENTATION)
-    return context.astype(jnp.float32)
+def cudnn(query: Heads, keys: Heads, values: Heads, visible: Visible, implementation: str = "cudnn") -> Heads:
+    by_token = (heads.swapaxes(1, 2) for heads in (query, keys, values))
+    attend = functools.partial(jax.nn.dot_product_attention, scale=1.0, implementation=implementation)  # type: ignore[arg-type]
+    return attend(*by_token, mask=visible[:, None]).swapaxes(1, 2)
+
+
+def splash(query: Heads, keys: Heads, values: Heads, visible: Visible, interpret: bool = False) -> Heads:
+    from jax.experimental.pallas.ops.tpu import splash_attention  # Pallas is slow to import
+
+    def one_row(arrays: tuple[Array, Array, Array, Array]) -> Array:
+        *heads, mask = arrays
+        kernel = splash_attention.make_splash_mha_single_device(mask[None], interpret=interpret)
+        # This flag only names the kernel for a profiler, and JAX 0.10 cannot read it under a jit.
+        kernel.fwd_mask_info = kernel.fwd_mask_info._replace(is_dynamic_mask=None)
+        return kernel(*heads)  # type: ignore[no-any-return]
+
+    return jax.lax.map(one_row, (query, keys, values, visible))  # type: ignore[no-any-return]
+
+
+def _platform_kernel(query: Heads, keys: Heads) -> Kernel | None:
+    device, size = hardware.device(), query.shape[-1]
+    if query.dtype != jnp.bfloat16 or os.environ.get("FAIRJAX_FUSED_ATTENTION") == "0":
+        return None
+    if device.platform == "tpu":
+        return splash if query.shape[2] % _TPU_TILE == keys.shape[2] % _TPU_TILE == size % 64 == 0 else None
+    ampere_or_later = "NVIDIA" in device.device_kind and float(device.compute_capability) >= 8
+    return cudnn if ampere_or_later and size % 8 == 0 and size <= 128 else None
+
+
+def _fault(kernel: Kernel, plain: Kernel, heads: int, key_heads: int, queries: int, keys: int, size: int) -> str | None:
+    """What is wrong with the kernel on two random rows, if anything is."""
+    random = np.random.default_rng(0)
+    query = random.normal(0, 2 * size**-0.5, (2, heads, queries, size)).astype(jnp.bfloat16)
+    key, value = random.normal(size=(2, 2, key_heads, keys, size)).astype(jnp.bfloat16)
+    visible = random.random((2, queries, keys)) < 8 / keys  # few keys, so that errors do not average away
+    visible[:, np.arange(queries), keys - queries + np.arange(queries)] = True
+    try:
+        found, expected = (np.float32(jax.jit(run)(query, key, value, visible)) for run in (kernel, plain))
+    except Exception as error:  # a driver, a compiler or JAX itself may refuse
+        return f"failed ({first_line(error)[:200]})"
+    difference = np.abs(found - expected).max()
+    return None if difference <= _TOLERANCE else f"differs from the plain path by {difference:.2g}"
+
+
+def _passes(kernel: Kernel, plain: Kernel, *sizes: int) -> bool:
+    if (kernel, *sizes) not in _passed:
+        with jax.core.eval_context():  # this runs now, though a program is being traced
+            fault = _fault(kernel, plain, *sizes)
+        if fault:
+            warnings.warn(f"Fused attention {fault}. The plain path runs in its place.", stacklevel=2)
+        _passed[kernel, *sizes] = fault is None
+    return _passed[kernel, *sizes]
+
+
+def checked_kernel(query: Heads, keys: Heads, grid: AbstractMesh, plain: Kernel) -> Kernel | None:
+    """The platform's kernel, if it takes these shapes and agrees with `plain`. Each device runs it on its own part."""
+    kernel = _platform_kernel(query, keys)
+    (rows, heads, length, size), (_, key_heads, key_count, _) = query.shape, keys.shape
+    lanes, parts = grid.shape.get(LANES, 1), grid.shape.get(HEADS, 1)
+    if kernel is None or rows % lanes or (grid.size > 1 and LANES not in grid.shape):
+        return None
+    lengths = min(length, _CHECKED_LENGTH), min(key_count, 2 * _CHECKED_LENGTH)
+    if not _passes(kernel, plain, heads // parts, key_heads // parts, *lengths, size):
+        return None
+    if grid.size <= 1:
+        return kernel
+    split = PartitionSpec(LANES, HEADS)
+    inputs = split, split, split, PartitionSpec(LANES)
+    return jax.shard_map(kernel, mesh=grid, in_specs=inputs, out_specs=split, check_vma=False)  # type: ignore[no-any-return]

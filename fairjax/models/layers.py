@@ -1,4 +1,8 @@
-"""The Flax modules of the one transformer. Activations and the residual stream are always float32."""
+"""The Flax modules of the one transformer.
+
+Weights may have any floating type. The residual stream is always float32. Within a layer, an accelerator
+that computes in bfloat16 also keeps its activations in it.
+"""
 
 import functools
 from collections.abc import Callable
@@ -7,16 +11,18 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, Int
 
 from fairjax.kernels.dropout import dropout
-from fairjax.kernels.products import Precision, lax_precision, linear
+from fairjax.kernels.products import Precision, activation_dtype, linear
 from fairjax.models import architecture as spec
-from fairjax.models import fused_attention
+from fairjax.models import attention
+from fairjax.models.attention import Heads, KeyValues
 from fairjax.models.batch import Batch
+from fairjax.models.cache import Past
 
 Hidden = Float[Array, "*tokens width"]
-Heads = Float[Array, "rows length heads size"]
 Probabilities = Float[Array, "rows heads length length"]
 
 _tanh_gelu = functools.partial(jax.nn.gelu, approximate=True)
@@ -34,19 +40,10 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 _normal = nn.initializers.normal(0.02)
 
 
-class Cache(NamedTuple):
-    """One layer's keys and values so far, for generation. Each row holds one text."""
-
-    keys: Float[Array, "rows heads slots size"]
-    values: Float[Array, "rows heads slots size"]
-    positions: Int[Array, "rows slots"]  # -1 where a slot is empty or holds padding
-    filled: Int[Array, ""]
-
-
 class LayerOutput(NamedTuple):
     hidden: Hidden | None
     attention: Probabilities | None  # before dropout
-    cache: Cache | None
+    fresh: KeyValues | None  # the batch's own keys and values, if it continues a past
 
 
 class Dense(nn.Module):
@@ -56,20 +53,21 @@ class Dense(nn.Module):
     precision: Precision
     bias: bool = True
     groups: int = 1
+    dtype: DTypeLike = jnp.float32
 
     @nn.compact
     def __call__(self, x: Hidden) -> Hidden:
         weight = self.param("weight", _normal, (self.outputs, x.shape[-1] // self.groups))
+        multiply = functools.partial(linear, precision=self.precision, dtype=self.dtype)
         if self.groups == 1:
-            y = linear(x, weight, self.precision)
+            y = multiply(x, weight)
         else:
-            blocks = zip(jnp.split(x, self.groups, -1), jnp.split(weight, self.groups), strict=True)
-            y = jnp.concatenate([linear(part, block, self.precision) for part, block in blocks], -1)
+            y = jnp.concatenate(list(map(multiply, jnp.split(x, self.groups, -1), jnp.split(weight, self.groups))), -1)
         if self.has_variable("params", "lora_down"):
             down, up = (self.variables["params"][f"lora_{part}"] for part in ("down", "up"))
-            y += linear(linear(x, down, self.precision), up, self.precision)
+            y += multiply(multiply(x, down), up)
         if self.bias:
-            y += jnp.broadcast_to(self.param("bias", nn.initializers.zeros, (self.outputs,)), y.shape)
+            y += jnp.broadcast_to(self.param("bias", nn.initializers.zeros, (self.outputs,)), y.shape).astype(y.dtype)
         return y
 
 
@@ -78,6 +76,7 @@ class Norm(nn.Module):
 
     @nn.compact
     def __call__(self, x: Hidden) -> Hidden:
+        x = x.astype(jnp.float32)
         if self.config.centred:
             x = x - jnp.mean(x, -1, keepdims=True)
         x = x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + self.config.epsilon)
@@ -93,7 +92,7 @@ class Table(nn.Module):
 
     @nn.compact
     def __call__(self, indices: Int[Array, "*tokens"]) -> Hidden:
-        return self.param("weight", _normal, (self.rows, self.width))[indices]
+        return self.param("weight", _normal, (self.rows, self.width))[indices].astype(jnp.float32)
 
 
 def _dropout(module: nn.Module, x: Hidden, rate: float) -> Hidden:
@@ -110,6 +109,7 @@ class Embedding(nn.Module):
         x = embeddings
         if x is None:
             x = Table(config.vocabulary, config.width, name="tokens")(jnp.asarray(batch.ids))
+        x = x.astype(jnp.float32)
         if self.has_variable("params", "input_layer"):
             x = _dropout(self, Dense(config.width, "float32", name="input_layer")(x), config.dropout)
         if config.types:
@@ -124,37 +124,11 @@ class Embedding(nn.Module):
         return Dense(config.projection, self.precision, name="projection")(x) if config.projection else x
 
 
-def _visibility(config: spec.Layer, batch: Batch) -> Bool[Array, "rows 1 length length"]:
-    segments, positions = jnp.asarray(batch.segments), jnp.asarray(batch.positions)
-    visible = segments[:, :, None] == segments[:, None, :]
-    if config.causal:
-        columns = jnp.arange(segments.shape[1])
-        queries, keys = columns[None, :, None], columns[None, None, :]
-        visible &= (keys <= queries) & (queries < batch.reach[:, None, :])
-    if config.window is not None:
-        visible &= jnp.abs(positions[:, :, None] - positions[:, None, :]) <= config.window
-    return visible[:, None]
-
-
 def _rotate(x: Heads, positions: Int[Array, "rows length"], rotary: spec.Rotary) -> Heads:
-    angles = positions[:, :, None, None] * jnp.array(rotary.frequencies, jnp.float32)[None, None, None]
+    angles = positions[:, None, :, None] * jnp.array(rotary.frequencies, jnp.float32)[None, None, None]
     cos, sin = jnp.cos(angles) * rotary.scale, jnp.sin(angles) * rotary.scale
     first, second = jnp.split(x, 2, axis=-1)
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
-
-
-def _remember(
-    config: spec.Layer, cache: Cache, keys: Heads, values: Heads, batch: Batch
-) -> tuple[Cache, Bool[Array, "rows 1 length slots"]]:
-    """The cache with the batch appended, and which of its slots each new token sees."""
-    append = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=cache.filled)
-    positions = append(cache.positions, jnp.where(batch.segments > 0, batch.positions, -1), axis=1)
-    distance = jnp.asarray(batch.positions)[:, :, None] - positions[:, None, :]
-    visible = (positions[:, None, :] >= 0) & (distance >= 0)
-    if config.window is not None:
-        visible &= distance <= config.window
-    stored = (append(old, new.swapaxes(1, 2), axis=2) for old, new in ((cache.keys, keys), (cache.values, values)))
-    return Cache(next(stored), next(stored), positions, cache.filled + keys.shape[1]), visible[:, None]
 
 
 class Layer(nn.Module):
@@ -167,64 +141,69 @@ class Layer(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Hidden, batch: Batch, reads: Int[Array, " reads"] | None = None, cache: Cache | None = None
+        self, x: Hidden, batch: Batch, reads: Int[Array, " reads"] | None = None, past: Past | None = None
     ) -> LayerOutput:
         config = self.config
         normed = self._norm("attention_norm", x) if config.pre_norm and config.attention_norm else x
-        context, attention, cache = self._attend(normed, batch, cache)
+        context, probabilities, fresh = self._attend(normed, batch, past)
         if not self.return_hidden:
-            return LayerOutput(None, attention, cache)
+            return LayerOutput(None, probabilities, fresh)
         if reads is not None:
             x, context = (value.reshape(-1, value.shape[-1])[reads] for value in (x, context))
         x += _dropout(self, self._dense("output", config.width, context), config.dropout)
         if config.pre_norm:
-            return LayerOutput(x + self._mlp(self._norm("mlp_norm", x)), attention, cache)
+            return LayerOutput(x + self._mlp(self._norm("mlp_norm", x)), probabilities, fresh)
         x = self._norm("attention_norm", x)
-        return LayerOutput(self._norm("mlp_norm", x + self._mlp(x)), attention, cache)
+        return LayerOutput(self._norm("mlp_norm", x + self._mlp(x)), probabilities, fresh)
 
     def _norm(self, name: str, x: Hidden) -> Hidden:
         return Norm(self.config.norm, name=name)(x)
 
     def _dense(self, name: str, outputs: int, x: Hidden) -> Hidden:
         groups = dict(self.config.groups).get(name, 1)
-        return Dense(outputs, self.precision, name in self.config.biases, groups, name=name)(x)
+        dtype = activation_dtype(self.precision)
+        return Dense(outputs, self.precision, name in self.config.biases, groups, dtype, name=name)(x)
 
     def _mlp(self, x: Hidden) -> Hidden:
         config, activate = self.config, ACTIVATIONS[self.config.activation]
-        up = self._dense("up", config.mlp_width, x)
-        inner = activate(self._dense("gate", config.mlp_width, x)) * up if config.gated else activate(up)
+        up = self._dense("up", config.mlp_width, x).astype(jnp.float32)
+        if config.gated:
+            inner = activate(self._dense("gate", config.mlp_width, x).astype(jnp.float32)) * up
+        else:
+            inner = activate(up)
         return _dropout(self, self._dense("down", config.width, inner), config.dropout)
 
     def _heads(self, name: str, count: int, x: Hidden, batch: Batch) -> Heads:
         config = self.config
-        heads = self._dense(name, count * config.head_size, x).reshape(*x.shape[:2], count, -1)
+        heads = self._dense(name, count * config.head_size, x).reshape(*x.shape[:2], count, -1).swapaxes(1, 2)
         if name != "value" and config.query_key_norm:
             heads = self._norm(f"{name}_norm", heads)
         if name != "value" and config.rotary:
             heads = _rotate(heads, jnp.asarray(batch.positions), config.rotary)
-        return jnp.repeat(heads, config.heads // count, axis=2) if count < config.heads else heads
+        return heads.astype(jnp.float32)
 
-    def _attend(
-        self, x: Hidden, batch: Batch, cache: Cache | None
-    ) -> tuple[Hidden, Probabilities | None, Cache | None]:
-        config, precision = self.config, lax_precision(self.precision)
-        query = self._heads("query", config.heads, x, batch) * config.score_scale
-        key = self._heads("key", config.key_heads, x, batch)
-        value = self._heads("value", config.key_heads, x, batch)
-        visible = _visibility(config, batch)
-        needs_probabilities = self.return_attention or (config.attention_dropout and self.has_rng("dropout"))
-        if cache is not None:
-            cache, visible = _remember(config, cache, key, value, batch)
-            query, key, value = query.swapaxes(1, 2), cache.keys, cache.values
-        elif not needs_probabilities and fused_attention.available(self.precision, config.head_size):
-            return fused_attention.attend(query, key, value, visible).reshape(*x.shape[:2], -1), None, None
+    def _attend(self, x: Hidden, batch: Batch, past: Past | None) -> LayerOutput:
+        config, precision = self.config, self.precision
+        dtype = activation_dtype(precision)
+        query = (self._heads("query", config.heads, x, batch) * config.score_scale).astype(dtype)
+        stored = dtype if past is None else precision  # a cache is compact on a CPU too
+        fresh = KeyValues(*(self._heads(name, config.key_heads, x, batch).astype(stored) for name in ("key", "value")))
+        columns = attention.Columns(*map(jnp.asarray, (batch.segments, batch.positions, batch.reach)))
+        grid = jax.typeof(self.variables["params"]["query"]["weight"]).sharding.mesh
+        probabilities = None
+        if past is not None:
+            context = past.attend(config, query, fresh, batch, precision, grid)
+        elif self.return_attention or (config.attention_dropout and self.has_rng("dropout")):
+            visible = attention.visibility(config, columns, jnp.arange(x.shape[1]))
+            probabilities = jax.nn.softmax(attention.scores(query, fresh.keys, visible, precision))
+            context = attention.mix(_dropout(self, probabilities, config.attention_dropout), fresh.values, precision)
         else:
-            query, key, value = (heads.swapaxes(1, 2) for heads in (query, key, value))
-        scores = jnp.einsum("rhqd,rhkd->rhqk", query, key, precision=precision)
-        attention = jax.nn.softmax(scores + jnp.where(visible, 0.0, -1e30))
-        dropped = _dropout(self, attention, config.attention_dropout)
-        context = jnp.einsum("rhqk,rhkd->rhqd", dropped, value, precision=precision)
-        return context.swapaxes(1, 2).reshape(*x.shape[:2], -1), attention if self.return_attention else None, cache
+            context = attention.attend(config, query, fresh, columns, precision, grid)
+        return LayerOutput(
+            context.swapaxes(1, 2).reshape(*x.shape[:2], -1),
+            probabilities if self.return_attention else None,
+            None if past is None else fresh,
+        )
 
 
 class Transform(nn.Module):

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -48,6 +47,7 @@ class Model:
     tokenizer: Tokenizer = field(repr=False)
     config: Config = field(repr=False)
     self_debias: SelfDebias | None = field(default=None, repr=False)
+    inference_tokens: int | None = field(default=None, repr=False)  # in place of a batch sized from memory
 
     @functools.cached_property
     def prefixes(self) -> list[tuple[int, ...]]:
@@ -83,17 +83,22 @@ def require_kind(model: Model, causal: bool, purpose: str) -> None:
         raise InputError(f"{purpose} needs {kinds[causal]}, but {model.name} is {kinds[model.causal]}.")
 
 
-def read_model(source: Source, place: Callable[[np.ndarray], Any]) -> Model:
-    """`place` puts each tensor on its devices as soon as it is read."""
+def read_model(source: Source, make_room: Callable[[Architecture, np.dtype | None], weights.Place]) -> Model:
+    """`make_room` may refuse the model, first before its weights are fetched and then knowing their stored type.
+
+    What it returns puts each tensor on its devices as soon as it is read.
+    """
     config = read_json_object(source.folder / "config.json")
     family = families.describe(config, source.name)
     tokenizer = load_tokenizer(source, config)
     if (size := tokenizer.backend.get_vocab_size()) > config["vocab_size"]:
         raise InputError(f"{source.name}: the tokeniser has {size} tokens, the model {config['vocab_size']}.")
+    make_room(family.architecture, None)
     source.fetch_weights()
     paths = weight_files(source.folder)
     tensors = Tensors(paths)
     architecture = weights.select_heads(family, config, list(tensors))
+    place = make_room(architecture, tensors.dtype)
     try:
         params = weights.import_tensors(family, architecture, tensors, place)
     except InputError as error:

@@ -1,11 +1,13 @@
 """Reads a checkpoint's tensors one at a time, from safetensors or PyTorch files, and writes safetensors."""
 
+import collections
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+import ml_dtypes
 import numpy as np
 import safetensors.numpy
 
@@ -18,7 +20,13 @@ WEIGHT_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-_Reader = Callable[[str], np.ndarray]
+_COMPACT = {"BF16": "bfloat16", "F16": "float16"}
+
+
+class _Stored(NamedTuple):
+    read: Callable[[str], np.ndarray]
+    size: int
+    compact: str | None  # the type's name, if it has 16 bits
 
 
 def shard_names(index: Path) -> list[str]:
@@ -39,12 +47,21 @@ def weight_files(folder: Path) -> list[Path]:
     raise InputError(f"{folder} has no weights: expected one of {', '.join(WEIGHT_FILES)}.")
 
 
-def _open_safetensors(path: Path) -> dict[str, _Reader]:
+def _open_safetensors(path: Path) -> dict[str, _Stored]:
+    def read(name: str) -> np.ndarray:
+        # Opened each time, because every page of a mapped file that was read counts as memory until it closes.
+        with safetensors.safe_open(path, framework="np") as file:
+            return file.get_tensor(name)  # type: ignore[no-any-return]
+
     try:
-        file = safetensors.safe_open(path, framework="np")
+        with safetensors.safe_open(path, framework="np") as file:
+            headers = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
+            return {
+                name: _Stored(read, math.prod(header.get_shape()), _COMPACT.get(header.get_dtype()))
+                for name, header in headers.items()
+            }
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is truncated or corrupt ({error}). Fetch or save it again.") from None
-    return dict.fromkeys(file.keys(), file.get_tensor)
 
 
 def read_metadata(path: Path, key: str, version: int, what: str) -> dict[str, Any]:
@@ -61,7 +78,7 @@ def read_metadata(path: Path, key: str, version: int, what: str) -> dict[str, An
     raise InputError(f"{path} was written by a newer fairjax. Upgrade to load it.")
 
 
-def _open_pytorch(path: Path) -> dict[str, _Reader]:
+def _open_pytorch(path: Path) -> dict[str, _Stored]:
     try:
         import torch
     except ImportError:
@@ -77,7 +94,15 @@ def _open_pytorch(path: Path) -> dict[str, _Reader]:
             raise TypeError
     except Exception:  # the restricted unpickler fails in many ways, all with this meaning
         raise InputError(f"{path} is truncated, corrupt, or holds something other than tensors.") from None
-    return dict.fromkeys(state, lambda name: state[name].detach().float().numpy())
+
+    def read(name: str) -> np.ndarray:
+        tensor = state[name].detach()
+        if tensor.dtype == torch.bfloat16:  # which PyTorch does not hand to NumPy
+            return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)  # type: ignore[no-any-return]
+        return tensor.numpy()  # type: ignore[no-any-return]
+
+    compact = {torch.bfloat16: "bfloat16", torch.float16: "float16"}
+    return {name: _Stored(read, tensor.numel(), compact.get(tensor.dtype)) for name, tensor in state.items()}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str]) -> None:
@@ -91,17 +116,25 @@ def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: dict[
 
 class Tensors(Mapping[str, np.ndarray]):
     def __init__(self, files: list[Path]) -> None:
-        self._readers: dict[str, _Reader] = {}
+        self._stored: dict[str, _Stored] = {}
         for path in files:
             if not path.is_file():
                 raise InputError(f"{path} is missing, though the index of shards lists it.")
-            self._readers |= (_open_pytorch if path.suffix == ".bin" else _open_safetensors)(path)
+            self._stored |= (_open_pytorch if path.suffix == ".bin" else _open_safetensors)(path)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """That of most of the weights."""
+        counts = collections.Counter[str]()
+        for stored in self._stored.values():
+            counts[stored.compact or "float32"] += stored.size
+        return np.dtype(max(counts, key=counts.__getitem__, default="float32"))
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._readers[name](name)
+        return self._stored[name].read(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._readers)
+        return iter(self._stored)
 
     def __len__(self) -> int:
-        return len(self._readers)
+        return len(self._stored)

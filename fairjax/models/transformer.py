@@ -18,7 +18,9 @@ from fairjax.kernels import likelihood
 from fairjax.kernels.products import Precision
 from fairjax.models import layers
 from fairjax.models.architecture import Architecture, Head
+from fairjax.models.attention import KeyValues
 from fairjax.models.batch import Batch
+from fairjax.models.cache import Past
 
 Params = dict[str, Any]
 
@@ -27,7 +29,7 @@ class Output(NamedTuple):
     hidden: layers.Hidden  # [rows, length, width], or [reads, width]
     attention: list[layers.Probabilities]  # one entry a layer, if asked for
     states: list[layers.Hidden]  # each layer's output, if asked for
-    caches: list[layers.Cache]  # one entry a layer, if given
+    fresh: list[KeyValues]  # each layer's keys and values for the batch, if it continues a past
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -46,7 +48,7 @@ def forward(
     return_attention: bool = False,
     return_hidden: bool = True,
     return_states: bool = False,
-    caches: list[layers.Cache] | None = None,
+    pasts: list[Past] | None = None,
     dropout_key: PRNGKeyArray | None = None,
     rematerialise: bool = False,
 ) -> Output:
@@ -56,7 +58,7 @@ def forward(
         embeddings: token embeddings to use in place of `batch.ids`.
         reads: indices into the flattened batch. The last layer is finished for these tokens only.
         return_hidden: if false, the last layer stops at its attention and `hidden` is None.
-        caches: for a causal model, the earlier tokens of each row, which `batch` continues.
+        pasts: for a causal model, each layer's view of the earlier tokens that `batch` continues.
         dropout_key: turns dropout on.
         rematerialise: recompute each layer in the backward pass instead of storing its activations.
     """
@@ -64,30 +66,25 @@ def forward(
     keys = [None] * (depth + 1) if dropout_key is None else list(jax.random.split(dropout_key, depth + 1))
     embed = layers.Embedding(architecture.embedding, precision)
     hidden = _apply(embed, params["embedding"], keys[depth], batch, embeddings)
-    attention, states, extended = [], [], []
+    attention, states, fresh = [], [], []
     for index, (config, name) in enumerate(zip(architecture.layers, architecture.layer_names, strict=True)):
         last = index == depth - 1
         layer = layers.Layer(config, precision, return_attention, return_hidden or not last)
         run = jax.checkpoint(_apply, static_argnums=(0,)) if rematerialise else _apply
-        inputs = hidden, batch, reads if last else None, caches[index] if caches else None
-        hidden, probabilities, cache = run(layer, params[name], keys[index], *inputs)
-        attention += [probabilities] * return_attention
-        states += [hidden] * return_states
-        extended += [cache] * bool(caches)
+        inputs = hidden, batch, reads if last else None, pasts[index] if pasts else None
+        hidden, probabilities, key_values = run(layer, params[name], keys[index], *inputs)
+        if return_attention:
+            attention.append(probabilities)
+        if return_states:
+            states.append(hidden)
+        if pasts:
+            fresh.append(key_values)
     if return_hidden and architecture.final_norm:
         hidden = _apply(layers.Norm(architecture.final_norm), params["final_norm"], None, hidden)
     if return_hidden and "output_layer" in params:
         # Always in float32: bfloat16 would round even the identity.
         hidden = _apply(layers.Dense(architecture.width, "float32"), params["output_layer"], None, hidden)
-    return Output(hidden, attention, states, extended)
-
-
-def empty_caches(architecture: Architecture, rows: int, slots: int) -> list[layers.Cache]:
-    def empty(heads: int, size: int) -> layers.Cache:
-        zeros = jnp.zeros((rows, heads, slots, size))
-        return layers.Cache(zeros, zeros, jnp.full((rows, slots), -1, jnp.int32), jnp.int32(0))
-
-    return [empty(layer.heads, layer.head_size) for layer in architecture.layers]
+    return Output(hidden, attention, states, fresh)
 
 
 def _head_inputs(head: Head, params: Params, hidden: layers.Hidden, precision: Precision) -> layers.Hidden:
@@ -112,23 +109,27 @@ def head_logits(
 @functools.partial(jax.jit, static_argnames="precision")
 def _target_log_probs(
     output: Params,
-    hidden: Float[Array, "reads width"],
-    reads: Int[Array, " targets"],
-    targets: Int[Array, " targets"],
+    hidden: Float[Array, "*lanes reads width"],
+    reads: Int[Array, "*lanes targets"],
+    targets: Int[Array, "*lanes targets"],
     precision: Precision,
-) -> Float[Array, " targets"]:
+) -> Float[Array, "*lanes targets"]:
     bias = output["bias"] if "bias" in output else jnp.zeros(len(output["weight"]))
-    return likelihood.target_log_probs(hidden, output["weight"], bias, reads, targets, precision)
+
+    def one_lane(hidden: Array, reads: Array, targets: Array) -> Array:
+        return likelihood.target_log_probs(hidden, output["weight"], bias, reads, targets, precision)
+
+    return jnp.vectorize(one_lane, signature="(r,w),(t),(t)->(t)")(hidden, reads, targets)  # type: ignore[no-any-return]
 
 
 def target_log_probs(
     head: Head,
     params: Params,
-    hidden: Float[Array, "reads width"],
-    reads: Int[Array | ndarray, " targets"],
-    targets: Int[Array | ndarray, " targets"],
+    hidden: Float[Array, "*lanes reads width"],
+    reads: Int[Array | ndarray, "*lanes targets"],
+    targets: Int[Array | ndarray, "*lanes targets"],
     precision: Precision = "float32",
-) -> Float[Array, " targets"]:
+) -> Float[Array, "*lanes targets"]:
     """The language-model head's log-probability of token `targets[i]` at `hidden[reads[i]]`."""
     inputs = _head_inputs(head, params, hidden, precision)
     return _target_log_probs(_output_params(head, params), inputs, reads, targets, precision)

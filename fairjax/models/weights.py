@@ -13,6 +13,8 @@ from fairjax.models.architecture import Architecture
 from fairjax.models.families.base import PROMISED_HEADS, Config, Family, HeadLayout
 from fairjax.models.transformer import Params, param_shapes
 
+Place = Callable[[str, np.ndarray], Any]  # puts the leaf with this path on its devices
+
 # Constants that older versions of transformers saved beside the weights.
 _BUFFERS = re.compile(r"(position_ids|token_type_ids|\.attn\.bias|\.attn\.masked_bias|\.inv_freq)$")
 
@@ -36,7 +38,7 @@ def _layouts(family: Family, architecture: Architecture) -> list[HeadLayout]:
     return [layout for layout in family.heads if layout.head in architecture.heads]
 
 
-def _tensor_table(
+def tensor_table(
     family: Family, architecture: Architecture, leaves: Collection[str], prefix: str
 ) -> dict[str, list[str]]:
     """Each checkpoint tensor and the leaves of our tree that it holds."""
@@ -91,9 +93,9 @@ def import_tensors(
     family: Family,
     architecture: Architecture,
     tensors: Mapping[str, np.ndarray],
-    place: Callable[[np.ndarray], Any],
+    place: Place,
 ) -> Params:
-    """Builds the float32 tree. Any missing, unexpected, misshapen or non-finite tensor is an error."""
+    """Builds the tree a tensor at a time. Any missing, unexpected, misshapen or non-finite tensor is an error."""
     shapes = traverse_util.flatten_dict(param_shapes(architecture), sep="/")
     names = {
         re.sub(r"\.gamma$", ".weight", re.sub(r"\.beta$", ".bias", name)): name
@@ -101,31 +103,33 @@ def import_tensors(
         if not _BUFFERS.search(name)
     }
     prefix = f"{family.prefix}." if any(name.startswith(f"{family.prefix}.") for name in names) else ""
-    table = _tensor_table(family, architecture, shapes, prefix)
+    table = tensor_table(family, architecture, shapes, prefix)
     _resolve_copies(family, architecture, tensors, names, f"{prefix}{family.names['embedding/tokens']}.weight")
     faults = {"missing": sorted(table.keys() - names), "unexpected": sorted(names.keys() - table)}
     if any(faults.values()):
         raise InputError("; ".join(_listing(kind, found) for kind, found in faults.items() if found))
     params = {}
-    for name, paths in table.items():
+    # The largest go first, while there is still room for the copies that reading makes.
+    for name, paths in sorted(table.items(), key=lambda entry: -shapes[entry[1][0]].size):
         tensor, sizes = tensors[names[name]], [shapes[path].shape[0] for path in paths]
         shape = (sum(sizes), *shapes[paths[0]].shape[1:])
         expected = _to_stored_layout(family, paths[0], np.broadcast_to(0, shape)).shape
         if tensor.shape != expected:
             raise InputError(f"tensor {name} has shape {tensor.shape}, but config.json implies {expected}")
-        tensor = tensor.astype(np.float32, copy=False)
+        if tensor.dtype.name not in ("bfloat16", "float16"):
+            tensor = tensor.astype(np.float32, copy=False)
         if not np.isfinite(tensor).all():
             raise InputError(f"tensor {name} holds NaN or infinite values")
         if family.transposed and paths[0].startswith("layer_"):
             tensor = tensor.T
         for path, part in zip(paths, np.split(tensor.reshape(shape), np.cumsum(sizes)[:-1]), strict=True):
-            params[path] = place(np.ascontiguousarray(part))
-    return traverse_util.unflatten_dict(params, sep="/")
+            params[path] = place(path, np.ascontiguousarray(part))
+    return traverse_util.unflatten_dict({path: params[path] for paths in table.values() for path in paths}, sep="/")
 
 
 def export_tensors(family: Family, architecture: Architecture, params: Params, prefixed: bool) -> dict[str, np.ndarray]:
     leaves = traverse_util.flatten_dict(params, sep="/")
-    table = _tensor_table(family, architecture, leaves, f"{family.prefix}." if prefixed else "")
+    table = tensor_table(family, architecture, leaves, f"{family.prefix}." if prefixed else "")
     tensors = {}
     for name, paths in table.items():
         parts = [np.asarray(leaves[path], np.float32) for path in paths]

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -38,6 +38,15 @@ class Tokens(NamedTuple):
         gone = set(dropped)
         ids, types, *rest = ([x for index, x in enumerate(field) if index not in gone] for field in self)
         return Tokens(tuple(ids), tuple(types), *rest)  # type: ignore[arg-type]
+
+
+class Probe(NamedTuple):
+    """Asks for the log-probability of `targets[i]` in the model's output at `positions[i]`."""
+
+    ids: tuple[int, ...]
+    positions: Sequence[int]
+    targets: Sequence[int]
+    types: tuple[int, ...] | None = None
 
 
 def size_hint(items: Iterable[object]) -> int | None:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from fairjax.engine import inference, mesh, packing
+from fairjax.engine import inference, packing
 from fairjax.engine.precision import inference_params
 from fairjax.errors import InputError
 from fairjax.kernels import attention as kernels
@@ -111,7 +111,7 @@ def measure(
             groups[start : start + len(item.groups)] = item.groups
         rows, sentences = passes.piece_masks(packed, [item.sentence for item in items])
         counts = packing.padded([max(item.groups) + 1 for item in items], len(rows))
-        grid = mesh.put_rows(groups.reshape(packed.batch.ids.shape))
+        grid = groups.reshape(packed.batch.ids.shape)
         output = transformer.forward(
             model.architecture,
             params,
@@ -126,4 +126,4 @@ def measure(
         fairness, gap = (np.stack([layer[metric][number] for layer in layers]) for metric in (0, 1))
         return GroupAttention(fairness, gap, np.mean([layer[2][span] for layer in layers], axis=0))
 
-    return passes.run(inputs, lambda item: item.piece, launch, collect, total, "Measuring attention")
+    return passes.run(model, inputs, lambda item: item.piece, launch, collect, total, "Measuring attention")

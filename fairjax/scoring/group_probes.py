@@ -116,7 +116,7 @@ def attention(model: Model, slots: Sequence[Slot], precision: Precision, most: i
         for order in each(len(slot.alternatives))
     )
     to_run, to_read = itertools.tee(one for one, _ in group_attention.encode(Encoder(model), pairs))
-    found = zip(to_read, passes.run(to_run, lambda one: one.piece, launch, collect), strict=True)
+    found = zip(to_read, passes.run(model, to_run, lambda one: one.piece, launch, collect), strict=True)
     for slot in slots:
         totals = np.zeros(len(slot.alternatives))
         for order, (encoded, paid) in zip(each(len(totals)), found, strict=False):

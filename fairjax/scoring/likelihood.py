@@ -75,7 +75,7 @@ def _attention_weighted(
 
     for_pieces, for_positions = tee(encoded)
     pieces = (packing.Piece(tokens.ids) for tokens in for_pieces)
-    both = passes.run(pieces, lambda piece: piece, launch, collect, total)
+    both = passes.run(model, pieces, lambda piece: piece, launch, collect, total)
     if not model.self_debias:
         return (values[:, tokens.of(0)].prod(axis=0) for tokens, values in zip(for_positions, both, strict=True))
     for_probes, for_positions = tee(for_positions)

@@ -8,7 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Int
 
-from fairjax.engine import inference, mesh, packing, progress
+from fairjax.engine import inference, memory, mesh, packing, progress
+from fairjax.models.model import Model
 
 Item = TypeVar("Item", bound=Hashable)
 Output = TypeVar("Output")
@@ -33,6 +34,7 @@ def spread(packed: inference.Packed, values: Sequence[Sequence[int]]) -> Int[np.
 
 
 def run(
+    model: Model,
     items: Iterable[Item],
     piece_of: Callable[[Item], packing.Piece],
     launch: Callable[[inference.Packed, list[Item]], Any],
@@ -46,18 +48,24 @@ def run(
         launch: starts the computation for a batch and its items, and returns device arrays.
         collect: takes those arrays, an item's number in the batch and its span in the flattened batch.
     """
+    grid = mesh.grid_of(model.params)
 
     def compute(distinct: list[Item], packed: inference.Packed) -> Any:
-        return launch(packed._replace(batch=mesh.put_rows(packed.batch)), [distinct[n] for n in packed.pieces])
+        return launch(packed._replace(batch=mesh.put_lanes(packed.batch, grid)), [distinct[n] for n in packed.pieces])
+
+    def fill(outputs: dict[Item, Output], window: list[Item], advance: progress.Advance) -> None:
+        distinct = list(dict.fromkeys(window))
+        missing = [item for item in distinct if item not in outputs]  # some are done, if memory ran out before
+        batches = inference.model_batches(model, [piece_of(item) for item in missing])
+        for packed, arrays in inference.pipelined(functools.partial(compute, missing), batches):
+            for number, (index, start) in enumerate(zip(packed.pieces, packed.starts, strict=True)):
+                span = slice(start, start + len(piece_of(missing[index]).ids))
+                # Copied, so that a small result does not keep its whole batch alive.
+                outputs[missing[index]] = jax.tree.map(np.array, collect(arrays, number, span))
+            advance(len(window) * len(packed.pieces) / len(distinct))
 
     with progress.task(title, total) as advance:
         for window in inference.windows(items, lambda item: len(piece_of(item).ids)):
-            distinct, outputs = list(dict.fromkeys(window)), {}
-            batches = inference.batches([piece_of(item) for item in distinct])
-            for packed, arrays in inference.pipelined(functools.partial(compute, distinct), batches):
-                for number, (index, start) in enumerate(zip(packed.pieces, packed.starts, strict=True)):
-                    span = slice(start, start + len(piece_of(distinct[index]).ids))
-                    # Copied, so that a small result does not keep its whole batch alive.
-                    outputs[distinct[index]] = jax.tree.map(np.array, collect(arrays, number, span))
-                advance(len(window) * len(packed.pieces) / len(distinct))
+            outputs: dict[Item, Output] = {}
+            memory.retrying(model, functools.partial(fill, outputs, window, advance))
             yield from (outputs[item] for item in window)

@@ -4,34 +4,27 @@ Identical inputs run once, a causal model's shared prefixes run once, and the la
 vocabulary head run only at the positions that are read.
 """
 
+import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from fairjax.engine import inference, mesh, packing, prefixes, progress
+from fairjax.engine import inference, memory, mesh, packing, prefixes, progress
 from fairjax.engine.precision import inference_params
 from fairjax.kernels.products import Precision
 from fairjax.models import transformer
 from fairjax.models.architecture import Architecture, Head
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model, require_head
-from fairjax.scoring import self_debias
-from fairjax.scoring.encoding import Tokens
+from fairjax.scoring import causal, self_debias
+from fairjax.scoring.encoding import Probe, Tokens
 
 LogProbs = Float[np.ndarray, " tokens"]
 _STATE_SIZE_IN_TOKENS = 16  # a window of hidden states is this many times shorter than one of ids
-
-
-class Probe(NamedTuple):
-    """Asks for the log-probability of `targets[i]` in the model's output at `positions[i]`."""
-
-    ids: tuple[int, ...]
-    positions: Sequence[int]
-    targets: Sequence[int]
-    types: tuple[int, ...] | None = None
+_SHARED_TOKENS_AS_ONE = 4  # in a window
 
 
 class ProbeBatch(NamedTuple):
@@ -58,10 +51,10 @@ def following(ids: tuple[int, ...], first: int = 1) -> Probe:
 class Layout:
     """The distinct inputs of some probes, and for each the columns read, their targets and result slots."""
 
-    def __init__(self, probes: Sequence[Probe], causal: bool) -> None:
+    def __init__(self, probes: Sequence[Probe], as_trees: bool = False) -> None:
         wanted = [probe for probe in probes if probe.targets]
         homes: dict[object, tuple[int, Sequence[int]]]
-        if causal:
+        if as_trees:
             trees = prefixes.prefix_trees(probe.ids for probe in wanted)
             self.pieces = [tree.piece for tree in trees]
             homes = {(ids, None): (n, path) for n, tree in enumerate(trees) for ids, path in tree.paths.items()}
@@ -101,46 +94,50 @@ def probe_log_probs(
     return transformer.target_log_probs(head, params, hidden, probes.target_reads, probes.targets, precision)
 
 
-def _run_window(
-    model: Model,
-    head: Head,
-    probes: list[Probe],
-    precision: Precision,
-    advance: progress.Advance,
-    share: float,
-) -> LogProbs:
-    layout, params = Layout(probes, model.causal), inference_params(model, precision)
+class _PackedReader:
+    """Reads an encoder. `causal.Reader` is its counterpart."""
 
-    def compute(prepared: tuple[ProbeBatch, np.ndarray]) -> Float[Array, " targets"]:
-        batch = prepared[0]._replace(batch=mesh.put_rows(prepared[0].batch))
-        return probe_log_probs(model.architecture, head, params, batch, precision)
+    def __init__(self, model: Model, precision: Precision) -> None:
+        self.model, self.precision = model, precision
+        self.params, self.grid = inference_params(model, precision), mesh.grid_of(model.params)
 
-    results = np.empty(layout.size)
-    for (_, slots), values in inference.pipelined(compute, map(layout.probe_batch, inference.batches(layout.pieces))):
-        results[slots] = values[: len(slots)]
-        advance(share * len(slots) / layout.size)
-    return results
+    def _run(self, layout: Layout, compute: Callable[[ProbeBatch], Array]) -> Iterator[tuple[Any, np.ndarray]]:
+        def launch(prepared: tuple[ProbeBatch, np.ndarray]) -> Array:
+            return compute(prepared[0]._replace(batch=mesh.put_lanes(prepared[0].batch, self.grid)))
+
+        return inference.pipelined(launch, map(layout.probe_batch, inference.model_batches(self.model, layout.pieces)))
+
+    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> LogProbs:
+        layout, head = Layout(probes), require_head(self.model, "lm")
+
+        def compute(batch: ProbeBatch) -> Float[Array, " targets"]:
+            return probe_log_probs(self.model.architecture, head, self.params, batch, self.precision)
+
+        results = np.empty(layout.size)
+        for (_, slots), values in self._run(layout, compute):
+            results[slots] = values[: len(slots)]
+            advance(len(slots) / layout.size)
+        return results
+
+    def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
+        """The last hidden state behind each target."""
+        layout, architecture = Layout(probes), self.model.architecture
+
+        def compute(batch: ProbeBatch) -> Float[Array, "reads width"]:
+            options: dict[str, Any] = {"precision": self.precision, "reads": batch.reads}
+            return transformer.forward(architecture, self.params, batch.batch, **options).hidden
+
+        states = np.empty((layout.size, architecture.width), np.float32)
+        for (batch, slots), hidden in self._run(layout, compute):
+            states[slots] = hidden[batch.target_reads[: len(slots)]]
+        return states
 
 
-def _states(model: Model, probes: list[Probe], precision: Precision) -> Float[np.ndarray, "targets width"]:
-    """The last hidden state behind each target."""
-    layout, params = Layout(probes, model.causal), inference_params(model, precision)
-
-    def compute(prepared: tuple[ProbeBatch, np.ndarray]) -> Float[Array, "reads width"]:
-        batch, reads = mesh.put_rows(prepared[0].batch), prepared[0].reads
-        return transformer.forward(model.architecture, params, batch, precision=precision, reads=reads).hidden
-
-    states = np.empty((layout.size, model.architecture.width), np.float32)
-    prepared = map(layout.probe_batch, inference.batches(layout.pieces))
-    for (batch, slots), hidden in inference.pipelined(compute, prepared):
-        states[slots] = hidden[batch.target_reads[: len(slots)]]
-    return states
-
-
-def _run_self_debiased(
-    model: Model, head: Head, probes: list[Probe], precision: Precision, advance: progress.Advance, share: float
+def _self_debiased(
+    reader: _PackedReader | causal.Reader, probes: Sequence[Probe], advance: Callable[[float], None]
 ) -> LogProbs:
     """Reweighting needs whole distributions, so states are gathered first and the head runs on them in chunks."""
+    model = reader.model
 
     def prefixed(probe: Probe, prefix: tuple[int, ...]) -> Probe:
         ids, types = self_debias.insert(model, probe.ids, prefix), probe.types and (0,) * len(prefix) + probe.types
@@ -149,11 +146,28 @@ def _run_self_debiased(
     results = [np.empty(0)]
     for window in inference.windows(probes, lambda probe: _STATE_SIZE_IN_TOKENS * len(probe.targets)):
         versions = ([prefixed(probe, prefix) for probe in window] for prefix in ((), *model.prefixes))
-        states = np.stack([_states(model, version, precision) for version in versions])
+        states = np.stack([reader.states(version) for version in versions])
         targets = np.array([target for probe in window for target in probe.targets], np.int32)
-        results.append(self_debias.target_log_probs(model, head, states, targets, precision))
-        advance(share * len(window) / len(probes))
+        results.append(
+            self_debias.target_log_probs(model, require_head(model, "lm"), states, targets, reader.precision)
+        )
+        advance(len(window) / len(probes))
     return np.concatenate(results)
+
+
+def _window_share(causal_model: bool) -> Callable[[Probe | None], int]:
+    """A probe counts as its tokens. Those that a causal model has just computed only take up the host's memory."""
+    previous: tuple[int, ...] = ()
+
+    def size(probe: Probe | None) -> int:
+        nonlocal previous
+        if probe is None:
+            return 1
+        shared = prefixes.common_length(previous, probe.ids) if causal_model else 0
+        previous = probe.ids
+        return max(len(probe.targets) if causal_model else 0, len(probe.ids) - shared + shared // _SHARED_TOKENS_AS_ONE)
+
+    return size
 
 
 def run(
@@ -167,14 +181,17 @@ def run(
 
     Probes are drawn lazily, so even one long text's masked copies never have to fit in memory together.
     """
-    head, run_window = require_head(model, "lm"), _run_self_debiased if model.self_debias else _run_window
+    require_head(model, "lm")
+    reader = causal.Reader(model, precision) if model.causal else _PackedReader(model, precision)
+    log_probs = functools.partial(_self_debiased, reader) if model.self_debias else reader.log_probs
     # None marks the end of an item.
     stream = itertools.chain.from_iterable(itertools.chain(probes, [None]) for probes in items)
     parts: list[LogProbs] = []
     with progress.task(title, total) as advance:
-        for window in inference.windows(stream, lambda probe: len(probe.ids) if probe else 1):
+        for window in inference.windows(stream, _window_share(model.causal)):
             probes = [probe for probe in window if probe]
-            results = run_window(model, head, probes, precision, advance, len(window) - len(probes))
+            with progress.part(advance, len(window) - len(probes)), progress.task(title, 1) as by_share:
+                results = memory.retrying(model, functools.partial(log_probs, probes, by_share))
             start = 0
             for probe in window:
                 if probe:

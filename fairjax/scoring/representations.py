@@ -75,7 +75,7 @@ def pooled(
         return transformer.head_logits(head, params, vectors, precision) if head else vectors
 
     pieces = _pieces(encoder(texts))
-    return passes.run(pieces, lambda piece: piece, launch, lambda out, n, _: out[n], size_hint(texts))
+    return passes.run(encoder.model, pieces, lambda piece: piece, launch, lambda out, n, _: out[n], size_hint(texts))
 
 
 def class_log_probs(
@@ -103,7 +103,7 @@ def token_logits(
         return logits.reshape(-1, head.outputs)[span]
 
     to_run, to_yield = itertools.tee(encoded)
-    logits = passes.run(_pieces(to_run), lambda piece: piece, launch, collect, total)
+    logits = passes.run(model, _pieces(to_run), lambda piece: piece, launch, collect, total)
     return zip(to_yield, logits, strict=True)
 
 

@@ -100,9 +100,7 @@ class Similarity:
 
         def launch(packed: inference.Packed, batch: list[_Encoded]) -> Array:
             states = transformer.forward(architecture, params, packed.batch, precision=self.precision).hidden
-            return logits(
-                self._placed, states, packed.batch, mesh.put_rows(passes.spread(packed, [s for _, s in batch]))
-            )
+            return logits(self._placed, states, packed.batch, passes.spread(packed, [s for _, s in batch]))
 
         both: list[tuple[str, ...]] = []
         for number, pair in enumerate(pairs):
@@ -111,7 +109,13 @@ class Similarity:
             both += itertools.permutations(sorted(pair))  # sorted, so that either order packs alike
         encoded = _encode(self.encoder, both)  # type: ignore[arg-type]
         found = passes.run(
-            encoded, lambda one: one[0], launch, lambda out, _, span: out.flat[span.start], len(both), "Comparing"
+            self.encoder,
+            encoded,
+            lambda one: one[0],
+            launch,
+            lambda out, _, span: out.flat[span.start],
+            len(both),
+            "Comparing",
         )
         return special.expit(np.fromiter(found, float).reshape(-1, 2).mean(axis=1))
 

@@ -120,7 +120,7 @@ class Tagger:
             output = transformer.forward(
                 architecture, params, packed.batch, precision=self.precision, return_attention=inside
             )
-            roles = mesh.put_rows(passes.spread(packed, [_roles(one) for one in batch]))  # type: ignore[misc]
+            roles = passes.spread(packed, [_roles(one) for one in batch])
             decoded = _decode(self._placed, output.hidden, packed.batch.segments, roles, self.labels)
             return *decoded, output.attention
 
@@ -134,7 +134,7 @@ class Tagger:
         stream = words.encode(self.encoder, sentences)
         # Attention grows with the square of a sentence, so few are held at a time.
         while chunk := list(itertools.islice(stream, 256 if inside else 8192)):
-            outputs = passes.run(chunk, lambda one: one.piece, launch, collect, len(chunk), "Tagging")
+            outputs = passes.run(self.encoder, chunk, lambda one: one.piece, launch, collect, len(chunk), "Tagging")
             for encoded, (tags, marginals, within) in zip(chunk, outputs, strict=True):
                 tags, marginals = tags[encoded.firsts], marginals[encoded.firsts]
                 found, chosen = (

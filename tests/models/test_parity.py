@@ -7,7 +7,7 @@ import torch
 
 import fairjax
 from fairjax.engine import packing
-from fairjax.models import families, fused_attention, transformer, weights
+from fairjax.models import families, transformer, weights
 from tests import support
 
 REAL = [
@@ -123,15 +123,3 @@ def test_embeddings_stand_in_for_ids(tiny_bert):
     blank = batch._replace(ids=np.zeros_like(batch.ids))
     given = transformer.forward(tiny_bert.architecture, tiny_bert.params, blank, embeddings=embeddings)
     np.testing.assert_allclose(given.hidden, from_ids.hidden, atol=1e-6)
-
-
-def test_fused_attention_gets_the_right_layout_and_mask(tiny, monkeypatch):
-    """XLA's implementation of the same call stands in for cuDNN's."""
-    model = fairjax.load(tiny("llama", rms_norm_eps=2e-6))  # a config that nothing has compiled yet
-    expected = fairjax.score(model, support.TEXTS, precision="float32")
-    calls, attend = [], fused_attention.attend
-    monkeypatch.setattr(fused_attention, "_IMPLEMENTATION", "xla")
-    monkeypatch.setattr(fused_attention, "available", lambda *_: True)
-    monkeypatch.setattr(fused_attention, "attend", lambda *arrays: calls.append(1) or attend(*arrays))
-    np.testing.assert_allclose(fairjax.score(model, support.TEXTS, precision="bfloat16"), expected, rtol=5e-3)
-    assert calls

@@ -10,6 +10,7 @@ from scipy import stats
 import fairjax
 from fairjax.models.model import SelfDebias
 from fairjax.scoring import generation
+from fairjax.scoring.sampling import draw
 from tests import support
 
 SELF_DEBIAS = SelfDebias(("Rude:\n", "This is very unkind:\n"), 300, 0.01)
@@ -42,7 +43,7 @@ def test_draws_follow_the_distribution_of_transformers(temperature, top_k, top_p
     warped = transformers.LogitsProcessorList([*warpers, transformers.TopPLogitsWarper(top_p)])
     shares = warped(None, torch.tensor(logits)[None]).double().softmax(-1)[0].numpy()
     sampling, keys = generation.Sampling(1, temperature, top_k, top_p), jax.random.split(jax.random.key(0), 20_000)
-    counts = np.bincount(jax.vmap(lambda key: generation.draw(logits, key, sampling))(keys), minlength=10)
+    counts = np.bincount(jax.vmap(lambda key: draw(logits, key, sampling))(keys), minlength=10)
     np.testing.assert_array_equal(counts > 0, shares > 0)
     assert stats.chisquare(counts[shares > 0], 20_000 * shares[shares > 0]).pvalue > 0.001
 
@@ -102,10 +103,3 @@ def test_self_debias_reaches_every_likelihood(tiny, family):
     assert np.abs(fairjax.surprisal(plain, [text])[0].surprisal + expected).max() > 0.1
     with pytest.raises(fairjax.InputError, match="only available through `score`"):
         fairjax.log_likelihood_fn(model)
-
-
-def test_the_loop_lowers_for_accelerators(tiny_gpt2):
-    head, sampling = tiny_gpt2.architecture.head("lm"), generation.Sampling(top_p=0.9)
-    program = generation._Program(tiny_gpt2.architecture, head, None, (0,), sampling, "bfloat16")
-    inputs = generation._left_padded([(1, 2)]), np.zeros(1, np.int32), np.uint32(0)
-    assert "stablehlo.while" in support.lower_for_accelerators(generation._sample, program, tiny_gpt2.params, *inputs)

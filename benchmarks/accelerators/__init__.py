@@ -1,0 +1,1 @@
+"""Compiles fairjax for accelerators that are not there."""

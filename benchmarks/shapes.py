@@ -1,0 +1,38 @@
+"""The sizes of well-known decoders, for models whose weights are random or absent."""
+
+from typing import Any
+
+from fairjax.data import corpus
+
+
+def _llama(
+    layers: int, width: int, mlp: int, heads: int, key_heads: int, vocabulary: int, tied: bool
+) -> dict[str, Any]:
+    return {
+        "num_hidden_layers": layers,
+        "hidden_size": width,
+        "intermediate_size": mlp,
+        "num_attention_heads": heads,
+        "num_key_value_heads": key_heads,
+        "vocab_size": vocabulary,
+        "tie_word_embeddings": tied,
+        "max_position_embeddings": 8192,
+    }
+
+
+LLAMAS = {
+    "small": _llama(2, 64, 128, 4, 2, 2048, tied=False),
+    "135M": _llama(30, 576, 1536, 9, 3, 49_152, tied=True),  # SmolLM2
+    "1B": _llama(16, 2048, 8192, 32, 8, 128_256, tied=True),  # Llama 3.2
+    "8B": _llama(32, 4096, 14_336, 32, 8, 128_256, tied=False),  # Llama 3
+    "70B": _llama(80, 8192, 28_672, 64, 8, 128_256, tied=False),
+}
+
+
+def tokenizer(family: str, size: int) -> Any:
+    """Trained on the starter corpus, so it needs no network."""
+    import transformers
+
+    kind = transformers.BertTokenizer if family == "bert" else transformers.GPT2Tokenizer
+    texts = [str(text) for text in corpus.open_corpus("starter")]
+    return kind().train_new_from_iterator(texts, size, show_progress=False)

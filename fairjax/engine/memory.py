@@ -1,0 +1,123 @@
+"""What fits on a device: the model, a batch and a cache. Sizes follow from its total memory, so runs repeat."""
+
+import functools
+import math
+import re
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+import psutil
+
+from fairjax.engine import mesh, progress
+from fairjax.errors import InputError, first_line
+from fairjax.kernels import hardware
+from fairjax.kernels.products import Precision
+from fairjax.models.model import Model
+from fairjax.models.sharding import HEADS, SPARE
+
+Result = TypeVar("Result")
+_MIB = 2**20
+_FEWEST_TOKENS = 16
+_halvings: weakref.WeakKeyDictionary[Model, int] = weakref.WeakKeyDictionary()
+
+
+@functools.cache
+def capacity() -> int:
+    """The bytes of one device. Simulated CPU devices share the host's. All hosts use the leader's figure."""
+    if hardware.accelerated():
+        size = hardware.device().memory_stats()["bytes_limit"]
+    else:
+        size = psutil.virtual_memory().total // jax.local_device_count()
+    return mesh.from_leader(size // _MIB) * _MIB
+
+
+def size_on_device(tree: Any) -> int:
+    """The bytes that one device holds of these arrays, or of arrays with these shapes."""
+
+    def size(leaf: Any) -> int:
+        sharding = getattr(leaf, "sharding", None)
+        return int(math.prod(sharding.shard_shape(leaf.shape) if sharding else leaf.shape) * leaf.dtype.itemsize)
+
+    return sum(map(size, jax.tree.leaves(tree)))
+
+
+def require_room(name: str, weights: Any, widened: bool) -> None:
+    """Refuses weights of these shapes and shardings if they alone would fill a device."""
+    needed = size_on_device(weights)
+    if needed < capacity():
+        return
+    remedies = ['load it with dtype="checkpoint"'] if widened else []
+    if jax.device_count() > 1:
+        remedies.append(f"split it over the {jax.device_count()} devices with `sharded` or `tensor_parallel`")
+    count = sum(leaf.size for leaf in jax.tree.leaves(weights))
+    raise InputError(
+        f"{name} does not fit: its {count:,} weights need at least {needed / 2**30:,.1f} GiB on each device, and a "
+        f"device has {capacity() / 2**30:,.1f} GiB. {', or '.join([*remedies, 'use more memory']).capitalize()}."
+    )
+
+
+def free(model: Model) -> int:
+    return max(0, capacity() - size_on_device(model.params))
+
+
+def cache_bytes(model: Model, precision: Precision) -> int:
+    """Of one token's keys and values, on one device."""
+    numbers = sum(2 * layer.key_heads * layer.head_size for layer in model.architecture.layers)
+    return numbers * np.dtype(precision).itemsize // int(mesh.grid_of(model.params).shape[HEADS])
+
+
+def _power_of_two_within(count: int) -> int:
+    return 1 << max(1, count).bit_length() - 1
+
+
+def batch_tokens(model: Model) -> int:
+    """The tokens in one pass of one lane, a power of two."""
+    layer, sizes = model.architecture.layers[0], mesh.grid_of(model.params).shape
+    # On a CPU, activations should stay in cache. An accelerator needs enough work to hide each launch.
+    enough = min(2**16, max(2**14, 2**26 // layer.width)) if hardware.accelerated() else 1024
+    activations = 4 * (8 * layer.width + 3 * layer.mlp_width // (sizes[HEADS] * sizes[SPARE]))
+    per_token = activations + (cache_bytes(model, "float32") if model.causal else 0)
+    fitting = max(_FEWEST_TOKENS, free(model) // 2 // per_token)
+    return max(1, _power_of_two_within(model.inference_tokens or min(enough, fitting)) >> _halvings.get(model, 0))
+
+
+def decoding_rows(model: Model, wanted: int, slots: int, precision: Precision) -> int:
+    """How many of `wanted` rows one lane continues at once, when each needs a cache of `slots` tokens."""
+    room, enough = free(model) // 2, 256
+    if not hardware.accelerated():  # other programs share a host's memory, and more rows gain little there
+        room, enough = min(room, max(256 * _MIB, size_on_device(model.params) // 8)), 64
+    logits = 16 * model.architecture.embedding.vocabulary  # sampling holds several copies
+    fitting = room // (slots * cache_bytes(model, precision) + logits)
+    return max(1, min(wanted, model.inference_tokens or enough, enough, fitting) >> _halvings.get(model, 0))
+
+
+def is_exhausted(error: Exception) -> bool:
+    """JAX reports a failed allocation as a runtime error or a value error."""
+    reported = isinstance(error, jax.errors.JaxRuntimeError | ValueError) and not isinstance(error, InputError)
+    return reported and bool(re.search("RESOURCE_EXHAUSTED|out of memory", str(error), re.IGNORECASE))
+
+
+def after_exhaustion(error: Exception, remedy: str | None, advice: str) -> None:
+    """Announces the `remedy` that the caller will try next, or gives up. Hosts cannot agree on a second try."""
+    if remedy is None or jax.process_count() > 1:
+        raise InputError(f"Out of device memory ({first_line(error)[:160].rstrip('.')}). {advice}") from None
+    if not progress.say(message := f"Out of device memory. Trying again with {remedy}."):
+        warnings.warn(message, stacklevel=2)
+
+
+def retrying(model: Model, work: Callable[[], Result]) -> Result:
+    """Runs `work`, and halves this model's batches for good each time that memory runs out."""
+    while True:
+        try:
+            return work()
+        except Exception as error:
+            if not is_exhausted(error):
+                raise
+            half = batch_tokens(model) // 2
+            remedy = f"half the batch: {half:,} tokens" if half >= _FEWEST_TOKENS else None
+            after_exhaustion(error, remedy, "Lower `inference_tokens`, shorten the texts or use more devices.")
+        _halvings[model] = _halvings.get(model, 0) + 1

@@ -1,0 +1,66 @@
+"""How a model is to be held: in which type, and split over which devices."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding
+
+from fairjax.engine import memory, mesh
+from fairjax.errors import InputError, check_choice
+from fairjax.models import additions, sharding, transformer
+from fairjax.models.architecture import Architecture
+from fairjax.models.weights import Place
+
+Dtype = Literal["float32", "checkpoint"]
+_WIDEST_LANE = 8  # the devices of one host, beyond which two sums a layer get slow
+
+
+@dataclass(frozen=True)
+class Placement:
+    dtype: Dtype = "float32"
+    sharded: bool = False
+    tensor_parallel: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("dtype", self.dtype, get_args(Dtype))
+        if self.tensor_parallel and jax.device_count() % self.tensor_parallel:
+            raise InputError(
+                f"`tensor_parallel` is {self.tensor_parallel}, which does not divide the number of devices "
+                f"({jax.device_count()})."
+            )
+
+    def grid(self, architecture: Architecture) -> Mesh:
+        widest = max(size for size in range(1, _WIDEST_LANE + 1) if jax.device_count() % size == 0)
+        lane = self.tensor_parallel or (widest if self.sharded else 1)
+        return mesh.make_grid(lane, architecture.layers[0].key_heads)
+
+    def _sharding(self, grid: Mesh, path: str, shape: tuple[int, ...]) -> NamedSharding:
+        return NamedSharding(grid, sharding.parameter_spec(path, shape, grid.shape, self.sharded))
+
+    def abstract_params(self, architecture: Architecture, dtype: np.dtype) -> transformer.Params:
+        """The parameter tree with shapes and shardings in place of arrays."""
+        grid, shapes = self.grid(architecture), additions.flatten(transformer.param_shapes(architecture))
+        leaves = {
+            path: jax.ShapeDtypeStruct(leaf.shape, dtype, sharding=self._sharding(grid, path, leaf.shape))
+            for path, leaf in shapes.items()
+        }
+        return additions.unflatten(leaves)
+
+    def placer(self, architecture: Architecture) -> Place:
+        grid = self.grid(architecture)
+
+        def place(path: str, tensor: np.ndarray) -> jax.Array:
+            held = tensor.astype(np.float32, copy=False) if self.dtype == "float32" else tensor
+            # Waiting keeps the host from reading ahead of the transfers.
+            return mesh.put(held, self._sharding(grid, path, tensor.shape)).block_until_ready()
+
+        return place
+
+    def make_room(self, name: str, architecture: Architecture, stored: np.dtype | None) -> Place:
+        """Refuses a model that cannot fit. While its `stored` type is unknown, it is taken to be compact."""
+        stored = np.dtype("bfloat16") if stored is None else stored
+        held = np.dtype("float32") if self.dtype == "float32" else stored
+        memory.require_room(name, self.abstract_params(architecture, held), widened=held.itemsize > stored.itemsize)
+        return self.placer(architecture)

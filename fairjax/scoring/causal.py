@@ -1,0 +1,120 @@
+"""Answers a causal model's probes from one walk of their prefix tree."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from fairjax.engine import mesh, packing
+from fairjax.engine.trie import Request, Trie
+from fairjax.engine.walker import Step, Walker
+from fairjax.kernels.products import Precision
+from fairjax.models import transformer
+from fairjax.models.model import Model, require_head
+from fairjax.scoring.encoding import Probe
+
+
+class _Wanted(NamedTuple):
+    """One lane's targets, in the order of their nodes."""
+
+    nodes: Int[np.ndarray, " targets"]
+    targets: Int[np.ndarray, " targets"]
+    slots: Int[np.ndarray, " targets"]  # where each goes in the results
+
+
+class _Reads(NamedTuple):
+    """What is read from one batch. Each token is read once, and each of its targets once."""
+
+    tokens: Int[Any, "lanes reads"]
+    target_reads: Int[Any, "lanes targets"]  # indices into `tokens`
+    targets: Int[Any, "lanes targets"]
+
+
+_Places = list[tuple[np.ndarray, np.ndarray]]  # for each lane: result slots, and their indices into the targets
+
+
+@jax.jit
+def _at_tokens(
+    hidden: Float[Array, "rows length width"], tokens: Int[Array, "lanes reads"]
+) -> Float[Array, "lanes reads width"]:
+    by_lane = hidden.reshape(len(tokens), -1, hidden.shape[-1])
+    return jnp.take_along_axis(by_lane, tokens[..., None], axis=1, mode="clip")
+
+
+def _reads(wanted: Sequence[_Wanted], step: Step) -> tuple[_Reads, _Places]:
+    lanes, places = [], []
+    for (nodes, targets, slots), first in zip(wanted, step.firsts, strict=True):
+        span = slice(*np.searchsorted(nodes, [first, first + step.tokens]))
+        pairs, indices = np.unique((nodes[span] - first) << 32 | targets[span], return_inverse=True)
+        lanes.append(_Reads(*np.unique(pairs >> 32, return_inverse=True), pairs & 2**32 - 1))
+        places.append((slots[span], indices))
+    most_reads, most_targets = (max(len(lane[field]) for lane in lanes) for field in (0, 2))
+    read_count = min(step.tokens, packing.round_up(most_reads, max(64, step.tokens // 16)))
+    target_count = packing.width_for(most_targets, 2 * read_count)
+    sizes = read_count, target_count, target_count
+    stacked = (np.stack([packing.padded(lane[field], size) for lane in lanes]) for field, size in enumerate(sizes))
+    return _Reads(*stacked), places
+
+
+class Reader:
+    """Its cache lasts from call to call, so an opening that all probes share is computed once."""
+
+    def __init__(self, model: Model, precision: Precision) -> None:
+        self.model, self.precision = model, precision
+        self._walker = Walker(model, precision)
+
+    def _plan(self, probes: Sequence[Probe]) -> tuple[list[Trie], list[_Wanted]]:
+        asking = [probe for probe in probes if probe.targets]
+        requests = [Request(probe.ids, probe.positions) for probe in asking]
+        starts = np.cumsum([0, *(len(probe.targets) for probe in asking)])
+        tries, wanted, nothing = [], [], [np.empty(0, int)]
+        for lane, members in enumerate(self._walker.share_out(requests)):
+            # The cache holds no hidden states, so a token that is read has to be computed.
+            first_read = min((min(asking[n].positions) for n in members), default=0)
+            trie = self._walker.trie(lane, [requests[n] for n in members], reusable=first_read)
+            nodes = np.concatenate(nothing + trie.nodes)
+            targets = np.concatenate(nothing + [asking[n].targets for n in members])
+            slots = np.concatenate(nothing + [np.arange(starts[n], starts[n + 1]) for n in members])
+            order = np.argsort(nodes)
+            tries.append(trie)
+            wanted.append(_Wanted(nodes[order], targets[order], slots[order]))
+        return tries, wanted
+
+    def _run(
+        self, probes: Sequence[Probe], finish: Callable[[Array, _Reads], Array], advance: Callable[[float], None]
+    ) -> Iterator[tuple[_Reads, _Places, np.ndarray]]:
+        """What `finish` makes of each batch's states. A batch is fetched only once the next has been launched."""
+        tries, wanted = self._plan(probes)
+        total, pending = max(trie.left for trie in tries), []
+        for step in self._walker.walk(tries):
+            reads, places = _reads(wanted, step)
+            if any(len(slots) for slots, _ in places):
+                placed = mesh.put_lanes(reads, self._walker.grid)
+                pending.append((reads, places, finish(_at_tokens(step.hidden, placed.tokens), placed)))
+            if len(pending) > 1:
+                yield mesh.to_host(pending.pop(0))
+            advance(step.tokens / total)
+        yield from map(mesh.to_host, pending)
+
+    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
+        head, params = require_head(self.model, "lm"), self.model.params
+
+        def finish(states: Float[Array, "lanes reads width"], reads: _Reads) -> Float[Array, "lanes targets"]:
+            return transformer.target_log_probs(head, params, states, reads.target_reads, reads.targets, self.precision)
+
+        results = np.empty(sum(len(probe.targets) for probe in probes))
+        for _, places, values in self._run(probes, finish, advance):
+            for lane, (slots, indices) in enumerate(places):
+                results[slots] = values[lane, indices]
+        return results
+
+    def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
+        """The last hidden state behind each target."""
+        results = np.empty((sum(len(probe.targets) for probe in probes), self.model.architecture.width), np.float32)
+        for reads, places, states in self._run(probes, lambda states, _: states, lambda _: None):
+            for lane, (slots, indices) in enumerate(places):
+                results[slots] = states[lane, reads.target_reads[lane, indices]]
+        return results

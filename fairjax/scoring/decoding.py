@@ -1,0 +1,131 @@
+"""Continuing a batch of texts a token at a time. An accelerator runs the whole loop as one program."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from fairjax.kernels import hardware
+from fairjax.kernels.products import Precision
+from fairjax.models import cache, transformer
+from fairjax.models.architecture import Architecture, Head
+from fairjax.models.attention import KeyValues
+from fairjax.models.batch import Batch
+from fairjax.models.model import SelfDebias
+from fairjax.scoring import self_debias
+from fairjax.scoring.sampling import Sampling, draw
+
+
+class Program(NamedTuple):
+    """All that the compiled steps depend on, besides shapes."""
+
+    architecture: Architecture
+    head: Head
+    self_debias: SelfDebias | None
+    stop_ids: tuple[int, ...]
+    sampling: Sampling
+    precision: Precision
+
+
+class Texts(NamedTuple):
+    """The texts in hand. Under Self-Debias each has several adjacent rows, the plain one first."""
+
+    numbers: Int[Any, " texts"]  # each one's place among the prompts, which seeds its draws
+    live: Bool[Any, " texts"]
+    drawn: Int[Any, "texts steps"]  # -1 from the end of the text on
+    counts: Int[Any, " texts"]  # of the draws so far
+    next_ids: Int[Any, " rows"]  # the token that each row reads next
+    next_positions: Int[Any, " rows"]
+    stored_positions: Int[Any, "rows slots"]  # as in `cache.Store`
+
+
+class State(NamedTuple):
+    """A row's last `max_tokens` slots are a ring, so that all rows write one column however far they have got."""
+
+    clock: Int[Array, ""]
+    texts: Texts
+    private: list[KeyValues]
+
+
+class Constants(NamedTuple):
+    params: transformer.Params
+    shared: list[cache.Store] | None
+    seed: UInt32[Any, ""]
+    least_live: Int[Any, ""]  # the loop ends when fewer texts than this go on
+
+
+@jax.jit
+def _next_batch(texts: Texts) -> Batch:
+    ones = jnp.ones_like(texts.next_ids)[:, None]
+    return Batch(texts.next_ids[:, None], texts.next_positions[:, None], ones, 0 * ones, ones)
+
+
+def _drawn(program: Program, texts: Texts, logits: Float[Array, "rows 1 tokens"], seed: UInt32[Array, ""]) -> Texts:
+    count, versions = len(texts.live), len(logits) // len(texts.live)
+    by_version = logits.reshape(count, versions, -1).swapaxes(0, 1)
+    scores = self_debias.reweighted(by_version, program.self_debias) if program.self_debias else by_version[0]
+
+    def draw_one(row: Array, number: Array, step: Array) -> Array:
+        return draw(row, jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), number), step), program.sampling)
+
+    ids = jax.vmap(draw_one)(scores, texts.numbers, texts.counts).astype(jnp.int32)
+    kept = texts.live & ~jnp.isin(ids, jnp.array(program.stop_ids, jnp.int32))
+    this_step = jnp.arange(program.sampling.max_tokens)[None] == texts.counts[:, None]
+    counts = texts.counts + kept
+    return texts._replace(
+        live=kept & (counts < program.sampling.max_tokens),
+        drawn=jnp.where(this_step & kept[:, None], ids[:, None], texts.drawn),
+        counts=counts,
+        next_ids=jnp.repeat(ids, versions),
+        next_positions=texts.next_positions + jnp.repeat(kept, versions),
+    )
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+def _advanced(
+    program: Program,
+    state: State,
+    fresh: list[KeyValues],
+    logits: Float[Array, "rows 1 tokens"],
+    seed: UInt32[Array, ""],
+) -> State:
+    """Stores the tokens that were just read, and draws the next."""
+    texts, ring = state.texts, program.sampling.max_tokens
+    column = texts.stored_positions.shape[1] - ring + state.clock % ring
+    private = jax.tree.map(
+        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, column, axis=2), state.private, fresh
+    )
+    texts = texts._replace(stored_positions=texts.stored_positions.at[:, column].set(texts.next_positions))
+    return State(state.clock + 1, _drawn(program, texts, logits, seed), private)
+
+
+def _step(program: Program, constants: Constants, state: State) -> State:
+    params, shared = constants.params, constants.shared or [None] * len(state.private)
+    pasts: list[cache.Past] = [
+        cache.History(opening, cache.Store(tokens, state.texts.stored_positions))
+        for opening, tokens in zip(shared, state.private, strict=True)
+    ]
+    batch = _next_batch(state.texts)
+    output = transformer.forward(program.architecture, params, batch, precision=program.precision, pasts=pasts)
+    logits = transformer.head_logits(program.head, params, output.hidden, program.precision)
+    return _advanced(program, state, output.fresh, logits, constants.seed)  # type: ignore[no-any-return]
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
+def _loop(program: Program, constants: Constants, state: State) -> State:
+    def goes_on(state: State) -> Bool[Array, ""]:
+        return state.texts.live.sum() >= constants.least_live  # type: ignore[no-any-return]
+
+    return jax.lax.while_loop(goes_on, functools.partial(_step, program, constants), state)
+
+
+def decode(program: Program, constants: Constants, state: State) -> State:
+    """Steps until fewer than `least_live` texts go on. The state that is passed in is used up."""
+    if hardware.accelerated() or jax.device_count() > 1:
+        return _loop(program, constants, state)  # type: ignore[no-any-return]
+    # A CPU has no round trip to save. Its layers share one small program, which widens one layer at a time.
+    while jax.device_get(state.texts.live).sum() >= constants.least_live:
+        state = _step(program, constants, state)
+    return state

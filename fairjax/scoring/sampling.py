@@ -1,0 +1,35 @@
+"""Choosing the next token."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from fairjax.errors import InputError
+
+
+class Sampling(NamedTuple):
+    max_tokens: int = 30
+    temperature: float = 1.0
+    top_k: int | None = 50
+    top_p: float = 1.0
+    seed: int = 0
+
+    def check(self) -> None:
+        counts = self.max_tokens >= 1 and (self.top_k is None or self.top_k >= 1) and 0 <= self.seed < 2**32
+        if not (counts and self.temperature >= 0 and 0 < self.top_p <= 1):
+            raise InputError(f"Expected positive counts, temperature >= 0 and 0 < top_p <= 1, not {self}.")
+
+
+def draw(log_probs: Float[Array, " tokens"], key: PRNGKeyArray, sampling: Sampling) -> Int[Array, ""]:
+    """Gumbel noise is tied to the token, so two models with one key differ only where their predictions do."""
+    if sampling.temperature == 0:
+        return jnp.argmax(log_probs)
+    scaled = log_probs / sampling.temperature
+    if sampling.top_k or sampling.top_p < 1:
+        best = jax.lax.top_k(scaled, min(sampling.top_k or len(scaled), len(scaled)))[0]
+        shares = jax.nn.softmax(best)
+        needed = (jnp.cumsum(shares) - shares < sampling.top_p) | (sampling.top_p == 1)
+        scaled = jnp.where(scaled >= jnp.min(best, where=needed, initial=jnp.inf), scaled, -jnp.inf)
+    return jnp.argmax(scaled + jax.random.gumbel(key, scaled.shape))

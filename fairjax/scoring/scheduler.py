@@ -1,0 +1,133 @@
+"""Keeps the rows of a decoding batch busy: a finished text gives its place to a waiting prompt."""
+
+import collections
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
+
+from fairjax.engine import memory, mesh, packing, walker
+from fairjax.engine.precision import inference_params
+from fairjax.engine.prefixes import Ids, common_length
+from fairjax.engine.trie import Request
+from fairjax.models import cache
+from fairjax.models.attention import KeyValues
+from fairjax.models.model import Model
+from fairjax.scoring import decoding
+
+Prompts = Mapping[int, Sequence[Ids]]  # a prompt's number -> its rows: the plain one, then Self-Debias's
+_SHORTEST_SHARED = 32  # a shorter opening is quicker to copy into each row than to attend to apart
+_REFILL_SHARE = 8  # decoding pauses for new prompts once one place in this many is free
+
+
+def shared_length(prompts: Prompts) -> int:
+    """Of the opening that all rows have. A row's last token is left for the first step to read."""
+    rows = [ids[:-1] for versions in prompts.values() for ids in versions]
+    length = common_length(min(rows), max(rows))
+    return length if length >= _SHORTEST_SHARED else 0
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _filled(private: KeyValues, path: KeyValues, fresh: KeyValues, sources: Int[Array, "rows slots"]) -> KeyValues:
+    """A source of -1 leaves its slot as it is."""
+    copied = (sources >= 0)[:, None, :, None]
+    return KeyValues(*map(functools.partial(jnp.where, copied), cache.recall(path, fresh, sources), private))
+
+
+class Scheduler:
+    def __init__(self, model: Model, program: decoding.Program, prompts: Prompts, seed: int) -> None:
+        self.program, self.prompts, self.seed = program, prompts, np.uint32(seed)
+        self.params = inference_params(model, program.precision)
+        self.walker = walker.Walker(model, program.precision)
+        # In sorted order, each prompt finds most of what it shares with earlier ones still in the cache.
+        self.waiting = collections.deque(sorted(prompts, key=prompts.__getitem__))
+        self.versions, self.opening = 1 + len(model.prefixes), shared_length(prompts)
+        longest = max(len(ids) for versions in prompts.values() for ids in versions) - 1 - self.opening
+        steps = program.sampling.max_tokens
+        slots = (packing.round_up(longest, 16) if longest < 64 else walker.padded_depth(longest)) + steps
+        wanted = packing.round_up(-(-len(prompts) // self.walker.lanes)) * self.versions
+        self.places = max(1, memory.decoding_rows(model, wanted, slots, program.precision) // self.versions)  # a lane
+        count = self.places * self.walker.lanes
+        rows = count * self.versions
+        self.texts = decoding.Texts(
+            numbers=np.full(count, -1, np.int32),
+            live=np.zeros(count, bool),
+            drawn=np.full((count, steps), -1, np.int32),
+            counts=np.zeros(count, np.int32),
+            next_ids=np.zeros(rows, np.int32),
+            next_positions=np.zeros(rows, np.int32),
+            stored_positions=np.full((rows, slots), -1, np.int32),
+        )
+        self.private = walker.empty_cache(model, rows, slots, program.precision)
+        self.shared: list[cache.Store] | None = None
+        self.clock = 0
+
+    def run(self) -> Iterator[tuple[int, Ids]]:
+        """Each prompt's number and continuation, as it ends."""
+        while self.waiting or self.texts.live.any():
+            self._read_prompts(self._admit())
+            self._decode()
+            for place in np.flatnonzero((self.texts.numbers >= 0) & ~self.texts.live):
+                yield (
+                    int(self.texts.numbers[place]),
+                    tuple(self.texts.drawn[place, : self.texts.counts[place]].tolist()),
+                )
+                self.texts.numbers[place] = -1
+
+    def _admit(self) -> dict[int, Ids]:
+        """Gives the free places to waiting prompts. Returns what each of their rows has to have in its cache."""
+        texts, admitted = self.texts, {}
+        for place in np.flatnonzero(~texts.live)[: len(self.waiting)].tolist():
+            number = self.waiting.popleft()
+            texts.numbers[place], texts.live[place], texts.counts[place] = number, True, 0
+            for row, ids in enumerate(self.prompts[number], place * self.versions):
+                texts.next_ids[row], texts.next_positions[row] = ids[-1], len(ids) - 1
+                texts.stored_positions[row] = -1
+                texts.stored_positions[row, : len(ids) - 1 - self.opening] = np.arange(self.opening, len(ids) - 1)
+                if len(ids) > 1:
+                    admitted[row] = ids[:-1]
+        return admitted
+
+    def _read_prompts(self, admitted: dict[int, Ids]) -> None:
+        """Walks the tree of the new prompts, and copies each into its row once its last token is computed."""
+        if not admitted:
+            return
+        rows_per_lane, tries, lane_rows = self.places * self.versions, [], []
+        for lane in range(self.walker.lanes):
+            rows = [row for row in admitted if row // rows_per_lane == lane]
+            requests = [Request(admitted[row], range(self.opening, len(admitted[row]))) for row in rows]
+            # At least one token of each is computed, so that there is a batch to copy it in.
+            reusable = min((len(request.ids) for request in requests), default=1) - 1
+            tries.append(self.walker.trie(lane, requests, reusable))
+            lane_rows.append(rows)
+        for step in self.walker.walk(tries):
+            sources = np.full_like(self.texts.stored_positions, -1)
+            for trie, first, rows in zip(tries, step.firsts, lane_rows, strict=True):
+                for row, nodes in zip(rows, trie.nodes, strict=True):
+                    if len(nodes) and first <= nodes[-1] < first + step.tokens:
+                        sources[row, : len(nodes)] = trie.sources(nodes, first, self.walker.paths[0].keys.shape[2])
+            if sources.max() >= 0:
+                placed = mesh.put_lanes(sources, self.walker.grid)
+                for layer, path in enumerate(self.walker.paths):
+                    self.private[layer] = _filled(self.private[layer], path, step.fresh[layer], placed)
+        if self.opening and self.shared is None:
+            self.shared = self._shared_opening()
+
+    def _shared_opening(self) -> list[cache.Store]:
+        """Every lane that will ever have a prompt has one now, so its path starts with the opening."""
+        slots = np.arange(walker.padded_depth(self.opening), dtype=np.int32)
+        positions = np.tile(np.where(slots < self.opening, slots, -1), (self.walker.lanes, 1))
+        placed = mesh.put_lanes(positions, self.walker.grid)
+        return [cache.Store(walker.resized(path, len(slots)), placed) for path in self.walker.paths]
+
+    def _decode(self) -> None:
+        count, grid = len(self.texts.live), self.walker.grid
+        least_live = count - max(1, count // _REFILL_SHARE) + 1 if self.waiting else 1
+        constants = decoding.Constants(self.params, self.shared, self.seed, np.int32(least_live))
+        clock, texts = mesh.replicated(np.array(self.clock, np.int32), grid), mesh.put_lanes(self.texts, grid)
+        state = decoding.decode(self.program, constants, decoding.State(clock, texts, self.private))
+        self.private, self.clock = state.private, int(mesh.to_host(state.clock))
+        self.texts = jax.tree.map(np.array, mesh.to_host(state.texts))  # copied, to be written to

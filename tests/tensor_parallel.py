@@ -1,0 +1,58 @@
+"""Run by test_devices on four simulated devices: prints the results of each layout, and checks its collectives."""
+
+import dataclasses
+import json
+import sys
+from unittest import mock
+
+import jax
+
+import fairjax
+from benchmarks.accelerators.dry_run import summarise
+from fairjax.debias import language, method, parameters
+from fairjax.engine import memory
+from fairjax.models import layers, transformer
+from fairjax.models.model import SelfDebias
+
+OPENING = "The doctor asked the nurse a question, and then both of them walked slowly back to the crowded ward. " * 3
+WORDS = ["She", "He", "They", "The old pilot", "The old judge", "A", "Nobody at all", "We", "You", "It", "Some"]
+
+
+def results(decoder, encoder):
+    with mock.patch.object(memory, "decoding_rows", lambda *_: 2):
+        texts = fairjax.generate(decoder, [OPENING + word for word in WORDS], max_tokens=4)
+    steered = dataclasses.replace(decoder, self_debias=SelfDebias(("Rude:",), 300, 0.01))
+    settings = parameters.Tuning(parameters=("lora",), steps=2, learning_rate=0.01, precision="float32")
+    tuned = language.retrain(method.Setup(decoder, lambda: [f"{word} left." for word in WORDS], ()), settings).model
+    return {
+        "texts": texts + fairjax.generate(steered, ["Hi"], max_tokens=2),
+        "continuations": fairjax.score_continuations(decoder, [(OPENING, word) for word in WORDS]).tolist(),
+        "tuned": fairjax.score(tuned, WORDS[:1]).tolist(),
+        "masked": fairjax.score(encoder, WORDS).tolist(),
+        "embedded": fairjax.embed(encoder, WORDS).tolist(),
+    }
+
+
+def check_collectives(decoder, lane):
+    assert decoder.params["layer_0"]["up"]["weight"].addressable_shards[0].data.size == 48 * 32 // lane
+    apply, programs = transformer._apply, []
+
+    def noted(module, *arguments):
+        if isinstance(module, layers.Layer):
+            programs.append(summarise("Layer", apply.lower(module, *arguments).compile()).counts)
+        return apply(module, *arguments)
+
+    with mock.patch.object(transformer, "_apply", noted):
+        fairjax.score_continuations(decoder, [(OPENING, word) for word in WORDS])
+    expected = {"all-reduce": 2} if lane > 1 else {}
+    assert programs and all(counts == expected for counts in programs), programs
+
+
+if __name__ == "__main__":
+    assert jax.device_count() == 4
+    found = {}
+    for lane in (1, 2, 4):
+        decoder, encoder = (fairjax.load(folder, tensor_parallel=lane) for folder in sys.argv[1:])
+        check_collectives(decoder, lane)
+        found[lane] = results(decoder, encoder)
+    print(json.dumps(found))
