@@ -97,7 +97,7 @@ def serving(path: Path, slots: int, length: int) -> Iterator[Server]:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     options = {"model": path, "host": "127.0.0.1", "port": port, "parallel": slots, "ctx-size": slots * length}
-    options |= {"threads": os.cpu_count(), "threads-http": slots + 2, "cache-ram": 0}
+    options |= {"threads": os.cpu_count(), "threads-http": slots + 2, "cache-ram": 0, "log-verbosity": 4}
     command = [
         "llama-server",
         "--offline",

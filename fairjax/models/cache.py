@@ -55,12 +55,14 @@ class Ancestry(NamedTuple):
         (rows, depth), length = self.sources.shape, query.shape[2]
         ancestors = recall(self.path, fresh, self.sources)
         seen = KeyValues(*(jnp.concatenate(pair, axis=2) for pair in zip(ancestors, fresh, strict=True)))
+        # Without the barrier, a CPU would gather and multiply a compact cache in float32.
+        seen, compact = jax.lax.optimization_barrier((seen, query.astype(seen.keys.dtype)))
         columns = Columns(
             segments=jnp.ones((rows, depth + length), jnp.int32),  # `reach` alone keeps trees apart
             positions=jnp.concatenate([jnp.tile(jnp.arange(depth), (rows, 1)), batch.positions], axis=1),
             reach=depth + jnp.concatenate([self.reach, batch.reach], axis=1),
         )
-        return attention.attend(config, query, seen, columns, precision, grid)
+        return attention.attend(config, compact, seen, columns, precision, grid)
 
 
 class Store(NamedTuple):

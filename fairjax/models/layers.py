@@ -124,11 +124,21 @@ class Embedding(nn.Module):
         return Dense(config.projection, self.precision, name="projection")(x) if config.projection else x
 
 
-def _rotate(x: Heads, positions: Int[Array, "rows length"], rotary: spec.Rotary) -> Heads:
+class Rotation(NamedTuple):
+    cos: Float[Array, "rows 1 length pairs"]
+    sin: Float[Array, "rows 1 length pairs"]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def rotation(rotary: spec.Rotary, positions: Int[Array, "rows length"]) -> Rotation:
+    """Worked out once for all layers. Within a layer, a CPU would repeat it for every head."""
     angles = positions[:, None, :, None] * jnp.array(rotary.frequencies, jnp.float32)[None, None, None]
-    cos, sin = jnp.cos(angles) * rotary.scale, jnp.sin(angles) * rotary.scale
+    return Rotation(jnp.cos(angles) * rotary.scale, jnp.sin(angles) * rotary.scale)
+
+
+def _rotate(x: Heads, by: Rotation) -> Heads:
     first, second = jnp.split(x, 2, axis=-1)
-    return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
+    return jnp.concatenate([first * by.cos - second * by.sin, second * by.cos + first * by.sin], axis=-1)
 
 
 class Layer(nn.Module):
@@ -141,11 +151,16 @@ class Layer(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Hidden, batch: Batch, reads: Int[Array, " reads"] | None = None, past: Past | None = None
+        self,
+        x: Hidden,
+        batch: Batch,
+        turn: Rotation | None = None,
+        reads: Int[Array, " reads"] | None = None,
+        past: Past | None = None,
     ) -> LayerOutput:
         config = self.config
         normed = self._norm("attention_norm", x) if config.pre_norm and config.attention_norm else x
-        context, probabilities, fresh = self._attend(normed, batch, past)
+        context, probabilities, fresh = self._attend(normed, batch, turn, past)
         if not self.return_hidden:
             return LayerOutput(None, probabilities, fresh)
         if reads is not None:
@@ -173,21 +188,21 @@ class Layer(nn.Module):
             inner = activate(up)
         return _dropout(self, self._dense("down", config.width, inner), config.dropout)
 
-    def _heads(self, name: str, count: int, x: Hidden, batch: Batch) -> Heads:
+    def _heads(self, name: str, count: int, x: Hidden, turn: Rotation | None) -> Heads:
         config = self.config
         heads = self._dense(name, count * config.head_size, x).reshape(*x.shape[:2], count, -1).swapaxes(1, 2)
         if name != "value" and config.query_key_norm:
             heads = self._norm(f"{name}_norm", heads)
-        if name != "value" and config.rotary:
-            heads = _rotate(heads, jnp.asarray(batch.positions), config.rotary)
+        if name != "value" and turn is not None:
+            heads = _rotate(heads, turn)
         return heads.astype(jnp.float32)
 
-    def _attend(self, x: Hidden, batch: Batch, past: Past | None) -> LayerOutput:
+    def _attend(self, x: Hidden, batch: Batch, turn: Rotation | None, past: Past | None) -> LayerOutput:
         config, precision = self.config, self.precision
         dtype = activation_dtype(precision)
-        query = (self._heads("query", config.heads, x, batch) * config.score_scale).astype(dtype)
+        query = (self._heads("query", config.heads, x, turn) * config.score_scale).astype(dtype)
         stored = dtype if past is None else precision  # a cache is compact on a CPU too
-        fresh = KeyValues(*(self._heads(name, config.key_heads, x, batch).astype(stored) for name in ("key", "value")))
+        fresh = KeyValues(*(self._heads(name, config.key_heads, x, turn).astype(stored) for name in ("key", "value")))
         columns = attention.Columns(*map(jnp.asarray, (batch.segments, batch.positions, batch.reach)))
         grid = jax.typeof(self.variables["params"]["query"]["weight"]).sharding.mesh
         probabilities = None

@@ -66,12 +66,14 @@ def forward(
     keys = [None] * (depth + 1) if dropout_key is None else list(jax.random.split(dropout_key, depth + 1))
     embed = layers.Embedding(architecture.embedding, precision)
     hidden = _apply(embed, params["embedding"], keys[depth], batch, embeddings)
+    rotaries = dict.fromkeys(config.rotary for config in architecture.layers)
+    turns = {rotary: rotary and layers.rotation(rotary, batch.positions) for rotary in rotaries}
     attention, states, fresh = [], [], []
     for index, (config, name) in enumerate(zip(architecture.layers, architecture.layer_names, strict=True)):
         last = index == depth - 1
         layer = layers.Layer(config, precision, return_attention, return_hidden or not last)
         run = jax.checkpoint(_apply, static_argnums=(0,)) if rematerialise else _apply
-        inputs = hidden, batch, reads if last else None, pasts[index] if pasts else None
+        inputs = hidden, batch, turns[config.rotary], reads if last else None, pasts[index] if pasts else None
         hidden, probabilities, key_values = run(layer, params[name], keys[index], *inputs)
         if return_attention:
             attention.append(probabilities)

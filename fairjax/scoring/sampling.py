@@ -22,14 +22,20 @@ class Sampling(NamedTuple):
             raise InputError(f"Expected positive counts, temperature >= 0 and 0 < top_p <= 1, not {self}.")
 
 
+def _argmax(scores: Float[Array, " tokens"]) -> Int[Array, ""]:
+    """Two plain reductions vectorise on a CPU, and `jnp.argmax` does not. NaN gives the first token."""
+    tokens = jnp.arange(len(scores), dtype=jnp.float32)
+    return jnp.min(jnp.where(scores < scores.max(), jnp.inf, tokens)).astype(jnp.int32)
+
+
 def draw(log_probs: Float[Array, " tokens"], key: PRNGKeyArray, sampling: Sampling) -> Int[Array, ""]:
     """Gumbel noise is tied to the token, so two models with one key differ only where their predictions do."""
     if sampling.temperature == 0:
-        return jnp.argmax(log_probs)
+        return _argmax(log_probs)
     scaled = log_probs / sampling.temperature
     if sampling.top_k or sampling.top_p < 1:
         best = jax.lax.top_k(scaled, min(sampling.top_k or len(scaled), len(scaled)))[0]
         shares = jax.nn.softmax(best)
         needed = (jnp.cumsum(shares) - shares < sampling.top_p) | (sampling.top_p == 1)
         scaled = jnp.where(scaled >= jnp.min(best, where=needed, initial=jnp.inf), scaled, -jnp.inf)
-    return jnp.argmax(scaled + jax.random.gumbel(key, scaled.shape))
+    return _argmax(scaled + jax.random.gumbel(key, scaled.shape))
