@@ -14,6 +14,7 @@ from fairjax.kernels import hardware
 
 Precision = Literal["float32", "bfloat16"]
 _FEW_ROWS = 64
+_WEIGHTS_PER_PIECE = 2**22
 
 
 def lax_precision(precision: Precision) -> jax.lax.Precision:
@@ -34,20 +35,38 @@ def linear(
 ) -> Float[Array, "*batch outputs"]:
     """`inputs @ weight.T` in `dtype`. With "bfloat16" the operands are rounded but the sums are not."""
     flat = inputs.reshape(-1, inputs.shape[-1])
-    if precision == "float32":
-        # Checkpointed, or the backward pass would keep a float32 copy of every compact weight.
-        multiply = _exact_linear if weight.dtype == jnp.float32 else jax.checkpoint(_exact_linear)
+
+    def multiply(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> Float[Array, "m n"]:
+        if precision == "float32":
+            exact = functools.partial(jnp.einsum, precision=lax_precision(precision))
+            return _by_rows(exact, inputs.astype(jnp.float32), weight.astype(jnp.float32))
+        if dtype == jnp.bfloat16:
+            return jnp.einsum("mk,nk->mn", inputs.astype(dtype), weight.astype(dtype))
+        return _mixed_linear(inputs.astype(jnp.float32), weight)
+
+    if weight.dtype.itemsize > 2 or weight.dtype == precision:
         outputs = multiply(flat, weight)
-    elif dtype == jnp.bfloat16:
-        outputs = jnp.einsum("mk,nk->mn", flat.astype(dtype), weight.astype(dtype))
-    else:
-        outputs = _mixed_linear(flat.astype(jnp.float32), weight)
+    else:  # checkpointed, or the backward pass would keep a converted copy of every compact weight
+        outputs = _in_pieces(jax.checkpoint(multiply), flat, weight)
     return outputs.reshape(*inputs.shape[:-1], weight.shape[0])
 
 
-def _exact_linear(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> Float[Array, "m n"]:
-    multiply = functools.partial(jnp.einsum, precision=lax_precision("float32"))
-    return _by_rows(multiply, inputs.astype(jnp.float32), weight.astype(jnp.float32))
+def _in_pieces(
+    multiply: Callable[[Array, Array], Array], inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
+) -> Float[Array, "m n"]:
+    """A CPU converts a large weight a piece at a time. Pieces of one that is split over devices would be gathered."""
+    pieces, outputs = -(-weight.size // _WEIGHTS_PER_PIECE), len(weight)
+    if pieces == 1 or hardware.accelerated() or jax.device_count() > 1:
+        return multiply(inputs, weight)
+    size = -(-outputs // pieces)
+
+    def add_piece(index: Array, product: Float[Array, "m n"]) -> Float[Array, "m n"]:
+        whole, start = jax.lax.optimization_barrier((weight, index * size))  # or XLA converts it before the loop
+        # Both calls move a start that is too late back, so the last piece overlaps the one before it.
+        piece = multiply(inputs, jax.lax.dynamic_slice_in_dim(whole, start, size))
+        return jax.lax.dynamic_update_slice_in_dim(product, piece, start, axis=1)
+
+    return jax.lax.fori_loop(0, pieces, add_piece, jnp.zeros((len(inputs), outputs), jnp.float32))
 
 
 def _by_rows(
