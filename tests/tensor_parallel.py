@@ -8,9 +8,11 @@ from unittest import mock
 import jax
 
 import fairjax
+from benchmarks.accelerators import check, workloads
 from benchmarks.accelerators.dry_run import summarise
 from fairjax.debias import language, method, parameters
 from fairjax.engine import memory
+from fairjax.engine.placement import Placement
 from fairjax.models import layers, transformer
 from fairjax.models.model import SelfDebias
 
@@ -48,6 +50,15 @@ def check_collectives(decoder, lane):
     assert programs and all(counts == expected for counts in programs), programs
 
 
+def check_that_gathering_is_noticed():
+    def faults():
+        return check.examine(check.row("work", workloads.score, "small", 4, 100, gibibytes=1), jax.devices(), 2**30)[1]
+
+    assert faults() == []
+    with mock.patch.object(workloads, "Placement", lambda dtype, **_: Placement(dtype, True, tensor_parallel=1)):
+        assert "gathers weights" in faults()
+
+
 if __name__ == "__main__":
     assert jax.device_count() == 4
     found = {}
@@ -55,4 +66,5 @@ if __name__ == "__main__":
         decoder, encoder = (fairjax.load(folder, tensor_parallel=lane) for folder in sys.argv[1:])
         check_collectives(decoder, lane)
         found[lane] = results(decoder, encoder)
+    check_that_gathering_is_noticed()
     print(json.dumps(found))

@@ -2,9 +2,11 @@ import json
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 
+from benchmarks.accelerators import check, workloads
 from benchmarks.speed.harness import Case, Contender, race
 from tests import support
 
@@ -17,8 +19,9 @@ def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatc
     done = subprocess.run(command, cwd=support.ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     records = json.loads((tmp_path / "results.json").read_text())["results"]
-    assert len({record["part"] for record in records}) == 13
-    assert sum("difference" in entry for record in records for entry in record["contenders"]) == 23
+    assert len({record["part"] for record in records}) == 17
+    peers = [entry for record in records for entry in record["contenders"] if "difference" in entry]
+    assert sum(not entry["name"].startswith("llama.cpp") for entry in peers) == 27
     assert (tmp_path / "speedups.png").stat().st_size and "fairlms" in (tmp_path / "results.md").read_text()
 
 
@@ -26,3 +29,16 @@ def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatc
 def test_a_peer_that_disagrees_gets_no_time(wrong):
     with pytest.raises(AssertionError, match="peer differs"):
         race(Case("case", Contender("ours", lambda: 1.0), [Contender("peer", lambda: wrong, tolerance=0.01)]))
+
+
+@pytest.mark.usefixtures("quick_compiles")
+def test_the_accelerator_check_fails_a_row_that_is_over_its_limit():
+    """The CPU's compiler stands in. tests/tensor_parallel.py shows that gathered weights are noticed."""
+
+    def examined(work, *sizes, **limits):
+        return check.examine(check.row("work", work, *sizes, **limits), jax.devices(), 2**30)
+
+    assert examined(workloads.viterbi, 16, 3, gibibytes=1, loops=0)[1] == ["over 0 loops"]
+    assert examined(workloads.score, "small", 2, 100, gibibytes=1)[1] == []
+    cells, faults = examined(workloads.generate, "small", 64, 2000, 8, gibibytes=0.03)
+    assert faults == ["over 0.03 GiB"] and float(cells[1]) >= 64 * 2000 * 2 * 2 * 2 * 16 * 2 / 2**30

@@ -35,3 +35,18 @@ jobs:
       - run: .ci/run
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+  accelerators:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [h100, v5e]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install .
+      # As root, because Ubuntu lets no other user cut a process off from the network.
+      - run: sudo -E "$(command -v python)" -m benchmarks.accelerators --target ${{ matrix.target }}

@@ -50,31 +50,31 @@ class Row(NamedTuple):
     devices: int = 1
 
 
-def _row(title: str, work: Callable[..., Any], *sizes: Any, **limits: Any) -> Row:
+def row(title: str, work: Callable[..., Any], *sizes: Any, **limits: Any) -> Row:
     return Row(title, lambda run: work(run, *sizes), **limits)
 
 
 def rows(target: str) -> list[Row]:
     common = [
-        _row("Viterbi, 64×128, 33 tags", workloads.viterbi, 128, 33, gibibytes=0.5, loops=0),
-        _row("CRF gradient, 64×64, 5 tags", workloads.crf_gradient, 64, 5, gibibytes=0.1, loops=0),
-        _row("AttenD loss gradient, 256×12×64×64", workloads.attention_gradient, gibibytes=0.3, loops=0),
-        _row("FGSM gradient, 256×64×768", workloads.fgsm_gradient, gibibytes=0.5, loops=0),
-        _row("Log-probabilities, 16,384×128,256", workloads.log_probs, 16_384, gibibytes=3, loops=1),
-        _row("AttenD step, BERT-base, 16,384 tokens", workloads.attend_step, 16_384, gibibytes=12, loops=0),
-        _row("8B on 8, scoring 16,384 tokens", workloads.score, "8B", 8, 2048, gibibytes=6, devices=8),
-        _row("8B on 8, generation, 64 rows of 2,304", workloads.generate, "8B", 64, 2048, 256, gibibytes=6, devices=8),
+        row("Viterbi, 64×128, 33 tags", workloads.viterbi, 128, 33, gibibytes=0.5, loops=0),
+        row("CRF gradient, 64×64, 5 tags", workloads.crf_gradient, 64, 5, gibibytes=0.1, loops=0),
+        row("AttenD loss gradient, 256×12×64×64", workloads.attention_gradient, gibibytes=0.3, loops=0),
+        row("FGSM gradient, 256×64×768", workloads.fgsm_gradient, gibibytes=0.5, loops=0),
+        row("Log-probabilities, 16,384×128,256", workloads.log_probs, 16_384, gibibytes=3, loops=1),
+        row("AttenD step, BERT-base, 16,384 tokens", workloads.attend_step, 16_384, gibibytes=12, loops=0),
+        row("8B on 8, scoring 16,384 tokens", workloads.score, "8B", 8, 2048, gibibytes=6, devices=8),
+        row("8B on 8, generation, 64 rows of 2,304", workloads.generate, "8B", 64, 2048, 256, gibibytes=6, devices=8),
     ]
     if target == "v5e":
         return common
     return [
         *common,
-        _row("8B, scoring 16,384 tokens", workloads.score, "8B", 8, 2048, gibibytes=22),
-        _row("8B, scoring 2 texts of 8,192", workloads.score, "8B", 2, 8192, gibibytes=22),
-        _row("8B, generation, 64 rows of 2,304", workloads.generate, "8B", 64, 2048, 256, gibibytes=40),
-        _row("8B, LoRA step on 4,096 tokens", workloads.lora, "8B", 4096, gibibytes=30),
-        _row("70B on 8, scoring 16,384 tokens", workloads.score, "70B", 8, 2048, gibibytes=24, devices=8),
-        _row(
+        row("8B, scoring 16,384 tokens", workloads.score, "8B", 8, 2048, gibibytes=22),
+        row("8B, scoring 2 texts of 8,192", workloads.score, "8B", 2, 8192, gibibytes=22),
+        row("8B, generation, 64 rows of 2,304", workloads.generate, "8B", 64, 2048, 256, gibibytes=40),
+        row("8B, LoRA step on 4,096 tokens", workloads.lora, "8B", 4096, gibibytes=30),
+        row("70B on 8, scoring 16,384 tokens", workloads.score, "70B", 8, 2048, gibibytes=24, devices=8),
+        row(
             "70B on 8, generation, 32 rows of 2,304", workloads.generate, "70B", 32, 2048, 256, gibibytes=24, devices=8
         ),
     ]
@@ -95,11 +95,11 @@ def _sums_per_layer(program: Summary, model: Model) -> int:
     return program.counts["all-reduce"] // layers if layers else 0
 
 
-def examine(row: Row, devices: Sequence[Any], capacity: int) -> tuple[list[str], list[str]]:
+def examine(case: Row, devices: Sequence[Any], capacity: int) -> tuple[list[str], list[str]]:
     """The row's cells, and the limits that it is over."""
     run = DryRun(devices)
     with run.in_place_of_devices(capacity):
-        model = row.work(run)
+        model = case.work(run)
     matrices = {leaf.shape for leaf in jax.tree.leaves(model.params) if leaf.ndim == 2} if model else set()
     moved = {shape for program in run.programs for shape in program.moved}
     gathered = sum(shape in moved or shape[::-1] in moved for shape in matrices)
@@ -109,28 +109,28 @@ def examine(row: Row, devices: Sequence[Any], capacity: int) -> tuple[list[str],
     )
     loops = max(program.counts["while"] for program in run.programs)
     faults = {
-        f"over {row.gibibytes:g} GiB": run.peak > row.gibibytes * _GIB,
+        f"over {case.gibibytes:g} GiB": run.peak > case.gibibytes * _GIB,
         "over 2 all-reduces a layer": sums > 2,
         "gathers weights": gathered > 0,
-        f"over {row.loops} loops": row.loops is not None and loops > row.loops,
+        f"over {case.loops} loops": case.loops is not None and loops > case.loops,
         "calls the host": any(program.host_calls for program in run.programs),
     }
-    cells = [row.title, f"{run.peak / _GIB:.2f}", f"{row.gibibytes:g}", *map(str, (sums, others, gathered, loops))]
+    cells = [case.title, f"{run.peak / _GIB:.2f}", f"{case.gibibytes:g}", *map(str, (sums, others, gathered, loops))]
     return cells, [name for name, broken in faults.items() if broken]
 
 
 def main(target: str, *only: str) -> int:
     if any(interface.isup for interface in psutil.net_if_stats().values()):
         raise SystemExit("This must run without a network. Use `python -m benchmarks.accelerators`.")
-    chosen = [row for row in rows(target) if not only or any(text in row.title for text in only)]
+    chosen = [case for case in rows(target) if not only or any(text in case.title for text in only)]
     if not chosen:
         raise SystemExit(f"No row's title holds {' or '.join(map(repr, only))}.")
     show = functools.partial(print, sep=" | ", end=" |\n", flush=True)
     show("| Work", "GiB a device", "Limit", "All-reduces a layer", "Other collectives", "Weights gathered", "Loops", "")
     show("| ---", *["---"] * 7)
     failed = False
-    for row in chosen:
-        (title, *cells), faults = examine(row, _devices(target, row.devices), _CAPACITY[target])
+    for case in chosen:
+        (title, *cells), faults = examine(case, _devices(target, case.devices), _CAPACITY[target])
         show(f"| {title}", *cells, ", ".join(faults) or "ok")
         failed |= bool(faults)
     return int(failed)

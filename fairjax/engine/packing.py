@@ -1,6 +1,7 @@
 """Fits token sequences into rows of a few fixed widths, with next to no padding."""
 
 import collections
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -73,24 +74,40 @@ def plan_rows(lengths: Sequence[int], narrowest: int = NARROWEST) -> dict[int, l
     return dict(rows)
 
 
+def runs(firsts: Int[np.ndarray, " runs"], lengths: Int[np.ndarray, " runs"]) -> Int[np.ndarray, " items"]:
+    """Runs of consecutive numbers, end to end."""
+    offsets = np.cumsum(lengths) - lengths
+    return np.repeat(firsts - offsets, lengths) + np.arange(lengths.sum())
+
+
 def assemble(rows: Sequence[Sequence[Piece]], row_count: int, width: int) -> tuple[Batch, Int[np.ndarray, " pieces"]]:
     """The batch, and where each piece starts in the flattened batch."""
-    ids, positions, segments, types = np.zeros((4, row_count, width), np.int32)
-    reach = np.tile(np.arange(1, width + 1, dtype=np.int32), (row_count, 1))
-    starts = []
-    for row, pieces in enumerate(rows):
-        start, segment = 0, 1
-        for piece in pieces:
-            end = start + len(piece.ids)
-            span = row, slice(start, end)
-            ids[span], segments[span] = piece.ids, segment if piece.parts is None else np.add(piece.parts, segment)
-            positions[span] = np.arange(end - start) if piece.positions is None else piece.positions
-            reach[span] = end if piece.reach is None else np.add(piece.reach, start)
-            if piece.types is not None:
-                types[span] = piece.types
-            starts.append(row * width + start)
-            start, segment = end, segments[row, end - 1] + 1
-    return Batch(ids, positions, segments, types, reach), np.array(starts, np.int32)
+    pieces, places = list(itertools.chain.from_iterable(rows)), []
+    for row, members in enumerate(rows):
+        start, segment = row * width, 1
+        for piece in members:
+            places.append((start, len(piece.ids), segment))
+            start += len(piece.ids)
+            segment += 1 if piece.parts is None else piece.parts[-1] + 1
+    starts, lengths, first_segments = np.array(places, np.int32).reshape(-1, 3).T
+    # Most pieces are one plain text. Those are laid out all at once, and the others are then corrected.
+    ids, positions, segments, types = np.zeros((4, row_count * width), np.int32)
+    reach, filled = np.tile(np.arange(1, width + 1, dtype=np.int32), row_count), runs(starts, lengths)
+    ids[filled] = np.fromiter(itertools.chain.from_iterable(piece.ids for piece in pieces), np.int32)
+    positions[filled] = filled - np.repeat(starts, lengths)
+    segments[filled] = np.repeat(first_segments, lengths)
+    reach[filled] = np.repeat(starts % width + lengths, lengths)
+    for piece, (start, length, _) in zip(pieces, places, strict=True):
+        span = slice(start, start + length)
+        if piece.types is not None:
+            types[span] = piece.types
+        if piece.positions is not None:
+            positions[span] = piece.positions
+        if piece.reach is not None:
+            reach[span] = np.add(piece.reach, start % width)
+        if piece.parts is not None:
+            segments[span] += piece.parts
+    return Batch(*(field.reshape(row_count, width) for field in (ids, positions, segments, types, reach))), starts
 
 
 def padded(values: Sequence[int] | np.ndarray, size: int) -> Int[np.ndarray, " size"]:

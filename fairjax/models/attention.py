@@ -1,5 +1,6 @@
 """Attention over packed rows. Key heads are never repeated, and memory grows with length, not its square."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -107,9 +108,7 @@ def attend(
 
         return run
 
-    def unfused(*arrays: Array) -> Heads:
-        return plain(*arrays, precision=precision)  # type: ignore[call-arg]
-
+    unfused = functools.partial(plain, precision=precision)
     kernel = fused_attention.checked_kernel(query, seen.keys, grid, unfused)
     if kernel is None:
         return through(unfused, heads)(query, seen, columns)

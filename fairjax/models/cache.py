@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import AbstractMesh
 from jaxtyping import Array, Float, Int
+from numpy import ndarray
 
 from fairjax.kernels.products import Precision
 from fairjax.models import architecture as spec
@@ -30,7 +31,7 @@ def _into_rows(heads: Heads, rows: int) -> Heads:
     return heads.reshape(lanes, count, rows // lanes, -1, size).swapaxes(1, 2).reshape(rows, count, -1, size)
 
 
-def recall(path: KeyValues, fresh: KeyValues, sources: Int[Array, "rows slots"]) -> KeyValues:
+def recall(path: KeyValues, fresh: KeyValues, sources: Int[Array | ndarray, "rows slots"]) -> KeyValues:
     """For each row, tokens of its own lane. `sources` counts through the lane's path and then its fresh tokens."""
     lanes = len(path.keys)
 
@@ -46,8 +47,8 @@ class Ancestry(NamedTuple):
     """For rows cut from a prefix tree. A row sees itself, and the tokens that lead to its first one."""
 
     path: KeyValues
-    sources: Int[Array, "rows depth"]  # where those tokens are, for `recall`
-    reach: Int[Array, "rows depth"]  # the first column of the row that no longer sees each
+    sources: Int[Array | ndarray, "rows depth"]  # where those tokens are, for `recall`
+    reach: Int[Array | ndarray, "rows depth"]  # the first column of the row that no longer sees each
 
     def attend(
         self, config: spec.Layer, query: Heads, fresh: KeyValues, batch: Batch, precision: Precision, grid: AbstractMesh
@@ -69,7 +70,7 @@ class Store(NamedTuple):
     """Tokens in any order."""
 
     tokens: KeyValues
-    positions: Int[Array, "rows slots"]  # -1 in an empty slot
+    positions: Int[Array | ndarray, "rows slots"]  # -1 in an empty slot
 
 
 class History(NamedTuple):
@@ -87,7 +88,7 @@ class History(NamedTuple):
         def store_scores(store: Store) -> Float[Array, "rows heads 1 slots"]:
             """All of a lane's rows meet its shared tokens in one product."""
             count = len(store.positions)
-            stored = store.positions[:, None, :]
+            stored = jnp.asarray(store.positions)[:, None, :]
             visible = stored >= 0
             if config.window is not None:
                 visible &= batch.positions.reshape(count, -1, 1) - stored <= config.window

@@ -197,7 +197,9 @@ class Layer(nn.Module):
             heads = _rotate(heads, turn)
         return heads.astype(jnp.float32)
 
-    def _attend(self, x: Hidden, batch: Batch, turn: Rotation | None, past: Past | None) -> LayerOutput:
+    def _attend(
+        self, x: Hidden, batch: Batch, turn: Rotation | None, past: Past | None
+    ) -> tuple[Hidden, Probabilities | None, KeyValues | None]:
         config, precision = self.config, self.precision
         dtype = activation_dtype(precision)
         query = (self._heads("query", config.heads, x, turn) * config.score_scale).astype(dtype)
@@ -214,7 +216,7 @@ class Layer(nn.Module):
             context = attention.mix(_dropout(self, probabilities, config.attention_dropout), fresh.values, precision)
         else:
             context = attention.attend(config, query, fresh, columns, precision, grid)
-        return LayerOutput(
+        return (
             context.swapaxes(1, 2).reshape(*x.shape[:2], -1),
             probabilities if self.return_attention else None,
             None if past is None else fresh,

@@ -1,6 +1,7 @@
 """Continuing a batch of texts a token at a time. An accelerator runs the whole loop as one program."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -44,14 +45,14 @@ class Texts(NamedTuple):
 class State(NamedTuple):
     """A row's last `max_tokens` slots are a ring, so that all rows write one column however far they have got."""
 
-    clock: Int[Array, ""]
+    clock: Int[Any, ""]
     texts: Texts
     private: list[KeyValues]
 
 
 class Constants(NamedTuple):
     params: transformer.Params
-    shared: list[cache.Store] | None
+    shared: Sequence[cache.Store | None]
     seed: UInt32[Any, ""]
     least_live: Int[Any, ""]  # the loop ends when fewer texts than this go on
 
@@ -102,7 +103,7 @@ def _advanced(
 
 
 def _step(program: Program, constants: Constants, state: State) -> State:
-    params, shared = constants.params, constants.shared or [None] * len(state.private)
+    params, shared = constants.params, constants.shared
     pasts: list[cache.Past] = [
         cache.History(opening, cache.Store(tokens, state.texts.stored_positions))
         for opening, tokens in zip(shared, state.private, strict=True)

@@ -41,7 +41,7 @@ def encode_prompts(model: Model, prompts: Iterable[str], sampling: Sampling) -> 
 def _by_length(prompts: scheduler.Prompts) -> list[scheduler.Prompts]:
     """Every row of a batch has a cache as long as the longest needs, so long prompts are kept from short ones."""
     opening = scheduler.shared_length(prompts)
-    groups: dict[int, dict[int, Sequence[Ids]]] = collections.defaultdict(dict)
+    groups: dict[int, dict[int, list[Ids]]] = collections.defaultdict(dict)
     for number, versions in prompts.items():
         groups[packing.width_for(max(map(len, versions)) - opening, _SHORT)][number] = versions
     return list(groups.values())

@@ -25,7 +25,7 @@ def piece_masks(packed: inference.Packed, spans: Sequence[range]) -> tuple[np.nd
     return packing.padded(packed.starts // width, size), masks
 
 
-def spread(packed: inference.Packed, values: Sequence[Sequence[int]]) -> Int[np.ndarray, "rows length"]:
+def spread(packed: inference.Packed, values: Sequence[Sequence[int] | np.ndarray]) -> Int[np.ndarray, "rows length"]:
     """Lays each piece's own value for each token out as the batch is. Padding gets 0."""
     flat = np.zeros(packed.batch.ids.size, np.int32)
     for start, own in zip(packed.starts, values, strict=True):

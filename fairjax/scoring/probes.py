@@ -40,7 +40,8 @@ def masked(tokens: Tokens, mask_id: int, scored: Sequence[int], hidden: Iterable
     for position in itertools.chain(scored, hidden):
         ids[position] = mask_id
     types = tokens.types if any(tokens.types) else None
-    return Probe(tuple(ids), scored, [tokens.ids[position] for position in scored], types)
+    # Tuples, because the garbage collector would keep walking through so many lists.
+    return Probe(tuple(ids), tuple(scored), tuple(map(tokens.ids.__getitem__, scored)), types)
 
 
 def following(ids: tuple[int, ...], first: int = 1) -> Probe:
@@ -48,33 +49,38 @@ def following(ids: tuple[int, ...], first: int = 1) -> Probe:
     return Probe(ids[:-1], range(first - 1, len(ids) - 1), ids[first:])
 
 
+def _joined(parts: Iterable[Sequence[int]]) -> Int[np.ndarray, " items"]:
+    return np.fromiter(itertools.chain.from_iterable(parts), np.int32)
+
+
 class Layout:
     """The distinct inputs of some probes, and for each the columns read, their targets and result slots."""
 
     def __init__(self, probes: Sequence[Probe], as_trees: bool = False) -> None:
         wanted = [probe for probe in probes if probe.targets]
-        homes: dict[object, tuple[int, Sequence[int]]]
         if as_trees:
             trees = prefixes.prefix_trees(probe.ids for probe in wanted)
+            homes = {ids: (number, path) for number, tree in enumerate(trees) for ids, path in tree.paths.items()}
             self.pieces = [tree.piece for tree in trees]
-            homes = {(ids, None): (n, path) for n, tree in enumerate(trees) for ids, path in tree.paths.items()}
+            owners = [homes[probe.ids][0] for probe in wanted]
+            columns = _joined([homes[probe.ids][1][position] for position in probe.positions] for probe in wanted)
         else:
-            distinct = dict.fromkeys((probe.ids, probe.types) for probe in wanted)
-            self.pieces = [packing.Piece(*key) for key in distinct]
-            homes = {key: (number, range(len(key[0]))) for number, key in enumerate(distinct)}
-        self._wanted: list[list[tuple[int, int, int]]] = [[] for _ in self.pieces]
-        slots = itertools.count()
-        for probe in wanted:
-            piece, columns = homes[probe.ids, probe.types]
-            for position, target in zip(probe.positions, probe.targets, strict=True):
-                self._wanted[piece].append((columns[position], target, next(slots)))
-        self.size = next(slots)
+            numbers: dict[packing.Piece, int] = {}
+            owners = [numbers.setdefault(packing.Piece(probe.ids, probe.types), len(numbers)) for probe in wanted]
+            self.pieces = list(numbers)
+            columns = _joined(probe.positions for probe in wanted)
+        self.size = len(columns)
+        self._columns, self._targets = columns, _joined(probe.targets for probe in wanted)
+        owner_of_slot = np.repeat(np.array(owners, int), [len(probe.targets) for probe in wanted])
+        self._slots_by_piece = np.argsort(owner_of_slot, kind="stable")
+        self._counts = np.bincount(owner_of_slot, minlength=len(self.pieces))
+        self._firsts = np.cumsum(self._counts) - self._counts
 
     def probe_batch(self, packed: inference.Packed) -> tuple[ProbeBatch, Int[np.ndarray, " slots"]]:
         """The batch, and the result slot of each target that is not padding."""
-        entries = [self._wanted[piece] for piece in packed.pieces]
-        columns, targets, slots = np.array(list(itertools.chain.from_iterable(entries))).T
-        flat = columns + np.repeat(packed.starts, [len(entry) for entry in entries])
+        counts = self._counts[packed.pieces]
+        slots = self._slots_by_piece[packing.runs(self._firsts[packed.pieces], counts)]
+        flat, targets = self._columns[slots] + np.repeat(packed.starts, counts), self._targets[slots]
         reads, target_reads = np.unique(flat, return_inverse=True)
         tokens = packed.batch.ids.size
         read_count = min(tokens, packing.round_up(len(reads), max(64, tokens // 16)))

@@ -18,7 +18,7 @@ from fairjax.models.attention import KeyValues
 from fairjax.models.model import Model
 from fairjax.scoring import decoding
 
-Prompts = Mapping[int, Sequence[Ids]]  # a prompt's number -> its rows: the plain one, then Self-Debias's
+Prompts = Mapping[int, list[Ids]]  # a prompt's number -> its rows: the plain one, then Self-Debias's
 _SHORTEST_SHARED = 32  # a shorter opening is quicker to copy into each row than to attend to apart
 _REFILL_SHARE = 8  # decoding pauses for new prompts once one place in this many is free
 
@@ -34,7 +34,8 @@ def shared_length(prompts: Prompts) -> int:
 def _filled(private: KeyValues, path: KeyValues, fresh: KeyValues, sources: Int[Array, "rows slots"]) -> KeyValues:
     """A source of -1 leaves its slot as it is."""
     copied = (sources >= 0)[:, None, :, None]
-    return KeyValues(*map(functools.partial(jnp.where, copied), cache.recall(path, fresh, sources), private))
+    recalled = cache.recall(path, fresh, sources)
+    return KeyValues(*(jnp.where(copied, new, old) for new, old in zip(recalled, private, strict=True)))
 
 
 class Scheduler:
@@ -62,7 +63,7 @@ class Scheduler:
             stored_positions=np.full((rows, slots), -1, np.int32),
         )
         self.private = walker.empty_cache(model, rows, slots, program.precision)
-        self.shared: list[cache.Store] | None = None
+        self.shared: Sequence[cache.Store | None] = [None] * len(self.private)
         self.clock = 0
 
     def run(self) -> Iterator[tuple[int, Ids]]:
@@ -113,7 +114,7 @@ class Scheduler:
                 placed = mesh.put_lanes(sources, self.walker.grid)
                 for layer, path in enumerate(self.walker.paths):
                     self.private[layer] = _filled(self.private[layer], path, step.fresh[layer], placed)
-        if self.opening and self.shared is None:
+        if self.opening and self.shared[0] is None:
             self.shared = self._shared_opening()
 
     def _shared_opening(self) -> list[cache.Store]:
