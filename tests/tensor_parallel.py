@@ -11,7 +11,7 @@ import fairjax
 from benchmarks.accelerators import check, workloads
 from benchmarks.accelerators.dry_run import summarise
 from fairjax.debias import language, method, parameters
-from fairjax.engine import memory
+from fairjax.engine import memory, mesh
 from fairjax.engine.placement import Placement
 from fairjax.models import layers, transformer
 from fairjax.models.model import SelfDebias
@@ -50,13 +50,19 @@ def check_collectives(decoder, lane):
     assert programs and all(counts == expected for counts in programs), programs
 
 
-def check_that_gathering_is_noticed():
-    def faults():
-        return check.examine(check.row("work", workloads.score, "small", 4, 100, gibibytes=1), jax.devices(), 2**30)[1]
+def check_that_bad_layouts_are_noticed():
+    def faults(work, *sizes):
+        return check.examine(check.row("work", work, *sizes, gibibytes=1), jax.devices(), 2**30)[1]
 
-    assert faults() == []
+    def gather(run):
+        model = workloads.llama(run, "small")
+        whole = jax.jit(lambda weight: weight, out_shardings=mesh.everywhere(mesh.grid_of(model.params)))
+        run.launch(whole, model.params["layer_0"]["up"]["weight"])
+        return model
+
+    assert faults(workloads.score, "small", 4, 100) == [] and faults(gather) == ["gathers weights"]
     with mock.patch.object(workloads, "Placement", lambda dtype, **_: Placement(dtype, True, tensor_parallel=1)):
-        assert "gathers weights" in faults()
+        assert faults(workloads.score, "small", 4, 100)
 
 
 if __name__ == "__main__":
@@ -66,5 +72,5 @@ if __name__ == "__main__":
         decoder, encoder = (fairjax.load(folder, tensor_parallel=lane) for folder in sys.argv[1:])
         check_collectives(decoder, lane)
         found[lane] = results(decoder, encoder)
-    check_that_gathering_is_noticed()
+    check_that_bad_layouts_are_noticed()
     print(json.dumps(found))

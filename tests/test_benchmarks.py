@@ -38,7 +38,7 @@ def test_the_accelerator_check_fails_a_row_that_is_over_its_limit():
     def examined(work, *sizes, **limits):
         return check.examine(check.row("work", work, *sizes, **limits), jax.devices(), 2**30)
 
-    assert examined(workloads.viterbi, 16, 3, gibibytes=1, loops=0)[1] == ["over 0 loops"]
+    assert examined(workloads.viterbi, 16, 70, gibibytes=1, loops=0)[1] == ["over 0 loops"]
     assert examined(workloads.score, "small", 2, 100, gibibytes=1)[1] == []
     cells, faults = examined(workloads.generate, "small", 64, 2000, 8, gibibytes=0.03)
     assert faults == ["over 0.03 GiB"] and float(cells[1]) >= 64 * 2000 * 2 * 2 * 2 * 16 * 2 / 2**30

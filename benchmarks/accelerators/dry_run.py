@@ -42,7 +42,7 @@ class Summary:
 
     title: str
     counts: collections.Counter[str]  # of its collectives, and of "while"
-    moved: set[tuple[int, ...]]  # the shapes that its collectives give
+    moved: set[tuple[int, ...]]  # the shapes that its collectives give, other than sums
     host_calls: int
 
 
@@ -52,7 +52,7 @@ def summarise(title: str, compiled: Any) -> Summary:
     moved = {
         tuple(int(size) for size in shape.split(",") if size != "1")
         for shapes, name in found
-        if name != "while"
+        if name not in ("while", "all-reduce")
         for shape in re.findall(r"\[([\d,]+)\]", shapes)
     }
     host_calls = len(re.findall(r'_callback"|is_host_transfer=true| (?:in|out)feed\(', text))
@@ -121,7 +121,7 @@ class DryRun:
         """Within this, fairjax sees these devices. What it reads back from them is all zeros."""
         first, zeros = self.devices[0], jnp.zeros
         # No cuDNN is at hand, so a GPU goes unnamed and takes the plain attention, which needs more memory.
-        device = SimpleNamespace(platform=first.platform, device_kind="")
+        device = SimpleNamespace(platform="tpu" if first.platform == "tpu" else "gpu", device_kind="")
 
         def empty(shape: Any, dtype: Any = None, **options: Any) -> Any:
             return self.array(shape, dtype, options["device"]) if "device" in options else zeros(shape, dtype)

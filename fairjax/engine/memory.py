@@ -78,7 +78,7 @@ def batch_tokens(model: Model) -> int:
     """The tokens in one pass of one lane, a power of two."""
     layer, sizes = model.architecture.layers[0], mesh.grid_of(model.params).shape
     # On a CPU, activations should stay in cache. An accelerator needs enough work to hide each launch.
-    enough = min(2**16, max(2**14, 2**26 // layer.width)) if hardware.accelerated() else 1024
+    enough = (2**15 if layer.width <= 2048 else 2**14) if hardware.accelerated() else 1024
     activations = 4 * (8 * layer.width + 3 * layer.mlp_width // (sizes[HEADS] * sizes[SPARE]))
     per_token = activations + (cache_bytes(model, "float32") if model.causal else 0)
     fitting = max(_FEWEST_TOKENS, free(model) // 2 // per_token)

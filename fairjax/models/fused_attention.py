@@ -86,12 +86,13 @@ def checked_kernel(query: Heads, keys: Heads, grid: AbstractMesh, plain: Kernel)
     kernel = _platform_kernel(query, keys)
     (rows, heads, length, size), (_, key_heads, key_count, _) = query.shape, keys.shape
     lanes, parts = grid.shape.get(LANES, 1), grid.shape.get(HEADS, 1)
-    if kernel is None or rows % lanes or (grid.size > 1 and LANES not in grid.shape):
+    on_our_grid = jax.device_count() == 1 or LANES in grid.shape  # or the caller's own layout is unknown
+    if kernel is None or not on_our_grid or rows % lanes:
         return None
     lengths = min(length, _CHECKED_LENGTH), min(key_count, 2 * _CHECKED_LENGTH)
     if not _passes(kernel, plain, heads // parts, key_heads // parts, *lengths, size):
         return None
-    if grid.size <= 1:
+    if jax.device_count() == 1:
         return kernel
     split = PartitionSpec(LANES, HEADS)
     inputs = split, split, split, PartitionSpec(LANES)

@@ -12,7 +12,7 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.models.model import Model, require_head
 from fairjax.models.transformer import Params
-from fairjax.scoring import likelihood, probes
+from fairjax.scoring import likelihood, packed_probes
 from fairjax.scoring.encoding import Encoder
 
 
@@ -20,7 +20,7 @@ from fairjax.scoring.encoding import Encoder
 class PackedTexts:
     """A tree of arrays made by `pack`. Its shapes come from a short ladder, so few compilations serve."""
 
-    inputs: probes.ProbeBatch
+    inputs: packed_probes.ProbeBatch
     owners: Int[Array | np.ndarray, " targets"]  # the text that each target belongs to
     weights: Float[Array | np.ndarray, " targets"]  # 0 for padding
     text_count: int = flax.struct.field(pytree_node=False)
@@ -36,7 +36,7 @@ def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = 
     counts = np.array([sum(len(probe.targets) for probe in found) for found in per_text], int)
     if not counts.any():
         raise InputError("There are no tokens to score.")
-    layout = probes.Layout([probe for found in per_text for probe in found], model.causal)
+    layout = packed_probes.Layout([probe for found in per_text for probe in found], model.causal)
     lengths = [len(piece.ids) for piece in layout.pieces]
     width = packing.width_for(max(lengths))
     rows = packing.plan_rows(lengths, width)[width]
@@ -59,7 +59,7 @@ def log_likelihood_fn(
     architecture, head, resolved = model.architecture, require_head(model, "lm"), resolve(precision)
 
     def log_likelihood(params: Params, batch: PackedTexts) -> Float[Array, " texts"]:
-        log_probs = probes.probe_log_probs(architecture, head, params, batch.inputs, resolved)
+        log_probs = packed_probes.probe_log_probs(architecture, head, params, batch.inputs, resolved)
         return jax.ops.segment_sum(log_probs * batch.weights, batch.owners, batch.text_count)
 
     return log_likelihood

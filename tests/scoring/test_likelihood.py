@@ -16,13 +16,13 @@ from tests.support import TEXTS
 @pytest.fixture
 def tokens_run(monkeypatch):
     """The real tokens in each batch that reaches the model."""
-    counts, run = [], probes.probe_log_probs
+    counts, forward = [], transformer.forward
 
-    def counted(architecture, head, params, batch, precision):
-        counts.append(int(np.count_nonzero(batch.batch.segments)))
-        return run(architecture, head, params, batch, precision)
+    def counted(architecture, params, batch, **options):
+        counts.append(int(np.count_nonzero(batch.segments)))
+        return forward(architecture, params, batch, **options)
 
-    monkeypatch.setattr(probes, "probe_log_probs", counted)
+    monkeypatch.setattr(transformer, "forward", counted)
     return counts
 
 

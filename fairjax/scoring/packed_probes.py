@@ -1,0 +1,114 @@
+"""Answers probes from packed rows, with no cache: an encoder's, and any model's within a caller's own jit."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from fairjax.engine import inference, mesh, packing, prefixes
+from fairjax.engine.precision import inference_params
+from fairjax.kernels.products import Precision
+from fairjax.models import transformer
+from fairjax.models.architecture import Architecture, Head
+from fairjax.models.batch import Batch
+from fairjax.models.model import Model, require_head
+from fairjax.scoring.encoding import Probe
+
+
+class ProbeBatch(NamedTuple):
+    batch: Batch
+    reads: Int[Array | np.ndarray, " reads"]  # indices into the flattened batch
+    target_reads: Int[Array | np.ndarray, " targets"]  # indices into `reads`
+    targets: Int[Array | np.ndarray, " targets"]
+
+
+def _joined(parts: Iterable[Sequence[int]]) -> Int[np.ndarray, " items"]:
+    return np.fromiter(itertools.chain.from_iterable(parts), np.int32)
+
+
+class Layout:
+    """The distinct inputs of some probes, and for each the columns read, their targets and result slots."""
+
+    def __init__(self, probes: Sequence[Probe], as_trees: bool = False) -> None:
+        wanted = [probe for probe in probes if probe.targets]
+        if as_trees:
+            trees = prefixes.prefix_trees(probe.ids for probe in wanted)
+            homes = {ids: (number, path) for number, tree in enumerate(trees) for ids, path in tree.paths.items()}
+            self.pieces = [tree.piece for tree in trees]
+            owners = [homes[probe.ids][0] for probe in wanted]
+            columns = _joined([homes[probe.ids][1][position] for position in probe.positions] for probe in wanted)
+        else:
+            numbers: dict[packing.Piece, int] = {}
+            owners = [numbers.setdefault(packing.Piece(probe.ids, probe.types), len(numbers)) for probe in wanted]
+            self.pieces = list(numbers)
+            columns = _joined(probe.positions for probe in wanted)
+        self.size = len(columns)
+        self._columns, self._targets = columns, _joined(probe.targets for probe in wanted)
+        owner_of_slot = np.repeat(np.array(owners, int), [len(probe.targets) for probe in wanted])
+        self._slots_by_piece = np.argsort(owner_of_slot, kind="stable")
+        self._counts = np.bincount(owner_of_slot, minlength=len(self.pieces))
+        self._firsts = np.cumsum(self._counts) - self._counts
+
+    def probe_batch(self, packed: inference.Packed) -> tuple[ProbeBatch, Int[np.ndarray, " slots"]]:
+        """The batch, and the result slot of each target that is not padding."""
+        counts = self._counts[packed.pieces]
+        slots = self._slots_by_piece[packing.runs(self._firsts[packed.pieces], counts)]
+        flat, targets = self._columns[slots] + np.repeat(packed.starts, counts), self._targets[slots]
+        reads, target_reads = np.unique(flat, return_inverse=True)
+        tokens = packed.batch.ids.size
+        read_count = min(tokens, packing.round_up(len(reads), max(64, tokens // 16)))
+        target_count = packing.width_for(len(targets), 2 * read_count)
+        pairs = (packing.padded(values, target_count) for values in (target_reads, targets))
+        return ProbeBatch(packed.batch, packing.padded(reads, read_count), *pairs), slots
+
+
+def probe_log_probs(
+    architecture: Architecture,
+    head: Head,
+    params: transformer.Params,
+    probes: ProbeBatch,
+    precision: Precision,
+) -> Float[Array, " targets"]:
+    hidden = transformer.forward(architecture, params, probes.batch, precision=precision, reads=probes.reads).hidden
+    return transformer.target_log_probs(head, params, hidden, probes.target_reads, probes.targets, precision)
+
+
+class Reader:
+    """For an encoder. `causal.Reader` is its counterpart."""
+
+    def __init__(self, model: Model, precision: Precision) -> None:
+        self.model, self.precision = model, precision
+        self.params, self.grid = inference_params(model, precision), mesh.grid_of(model.params)
+
+    def _run(self, layout: Layout, compute: Callable[[ProbeBatch], Array]) -> Iterator[tuple[Any, np.ndarray]]:
+        def launch(prepared: tuple[ProbeBatch, np.ndarray]) -> Array:
+            return compute(prepared[0]._replace(batch=mesh.put_lanes(prepared[0].batch, self.grid)))
+
+        return inference.pipelined(launch, map(layout.probe_batch, inference.model_batches(self.model, layout.pieces)))
+
+    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
+        layout, head = Layout(probes), require_head(self.model, "lm")
+
+        def compute(batch: ProbeBatch) -> Float[Array, " targets"]:
+            return probe_log_probs(self.model.architecture, head, self.params, batch, self.precision)
+
+        results = np.empty(layout.size)
+        for (_, slots), values in self._run(layout, compute):
+            results[slots] = values[: len(slots)]
+            advance(len(slots) / layout.size)
+        return results
+
+    def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
+        """The last hidden state behind each target."""
+        layout, architecture = Layout(probes), self.model.architecture
+
+        def compute(batch: ProbeBatch) -> Float[Array, "reads width"]:
+            options: dict[str, Any] = {"precision": self.precision, "reads": batch.reads}
+            return transformer.forward(architecture, self.params, batch.batch, **options).hidden
+
+        states = np.empty((layout.size, architecture.width), np.float32)
+        for (batch, slots), hidden in self._run(layout, compute):
+            states[slots] = hidden[batch.target_reads[: len(slots)]]
+        return states
