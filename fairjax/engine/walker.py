@@ -24,8 +24,6 @@ from fairjax.models.attention import KeyValues
 from fairjax.models.model import Model
 from fairjax.models.sharding import HEADS, LANES
 
-_SMALLEST_BATCH = 256
-
 
 class Step(NamedTuple):
     """One batch of a walk. The cache moves on when the next is asked for."""
@@ -69,7 +67,7 @@ def _narrowest() -> int:
 def _batch_size(left: int, full: int) -> int:
     """Full batches, then quarters for what is left, and so on."""
     size = full
-    while left <= size - size // 4 and size // 4 >= _SMALLEST_BATCH:
+    while left <= size - size // 4 and size // 4 >= _narrowest():
         size //= 4
     return size
 

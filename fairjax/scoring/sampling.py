@@ -8,6 +8,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from fairjax.errors import InputError
 
+_BLOCK = 256
+
 
 class Sampling(NamedTuple):
     max_tokens: int = 30
@@ -23,9 +25,10 @@ class Sampling(NamedTuple):
 
 
 def _argmax(scores: Float[Array, " tokens"]) -> Int[Array, ""]:
-    """Two plain reductions vectorise on a CPU, and `jnp.argmax` does not. NaN gives the first token."""
-    tokens = jnp.arange(len(scores), dtype=jnp.float32)
-    return jnp.min(jnp.where(scores < scores.max(), jnp.inf, tokens)).astype(jnp.int32)
+    """Through the maxima of blocks, because a plain maximum vectorises on a CPU and `jnp.argmax` does not."""
+    blocks = jnp.pad(scores, (0, -len(scores) % _BLOCK), constant_values=-jnp.inf).reshape(-1, _BLOCK)
+    best = jnp.argmax(blocks.max(axis=1))
+    return best * _BLOCK + jnp.argmax(blocks[best])
 
 
 def draw(log_probs: Float[Array, " tokens"], key: PRNGKeyArray, sampling: Sampling) -> Int[Array, ""]:
