@@ -1,4 +1,4 @@
-"""Continuing a batch of texts a token at a time. An accelerator runs the whole loop as one program."""
+"""Continuing a batch of texts a token at a time. The whole loop is one program."""
 
 import functools
 from collections.abc import Sequence
@@ -119,14 +119,22 @@ def _loop(program: Program, constants: Constants, state: State) -> State:
     def goes_on(state: State) -> Bool[Array, ""]:
         return state.texts.live.sum() >= constants.least_live  # type: ignore[no-any-return]
 
-    return jax.lax.while_loop(goes_on, functools.partial(_step, program, constants), state)
+    def step(state: State) -> State:
+        if hardware.accelerated():
+            return _step(program, constants, state)
+        # Without the barrier, a CPU would widen a compact embedding table before the loop.
+        params, _ = jax.lax.optimization_barrier((constants.params, state.clock))
+        return _step(program, constants._replace(params=params), state)
+
+    return jax.lax.while_loop(goes_on, step, state)
 
 
 def decode(program: Program, constants: Constants, state: State) -> State:
     """Steps until fewer than `least_live` texts go on. The state that is passed in is used up."""
-    if hardware.accelerated() or jax.device_count() > 1:
+    stored = constants.params[program.architecture.layer_names[0]]["up"]["weight"].dtype
+    if hardware.accelerated() or jax.device_count() > 1 or stored == program.precision:
         return _loop(program, constants, state)  # type: ignore[no-any-return]
-    # A CPU has no round trip to save. Its layers share one small program, which widens one layer at a time.
+    # Within one program, a CPU would convert all the layers' weights at once. It has no round trip to save.
     while jax.device_get(state.texts.live).sum() >= constants.least_live:
         state = _step(program, constants, state)
     return state

@@ -62,12 +62,18 @@ def test_finished_texts_give_way_to_waiting_prompts(tiny, family, opening, token
     expected = [greedy(reference, ids, 8, stop) for ids in prompts]
     model = fairjax.load(tiny(family), inference_tokens=64)
     model = dataclasses.replace(model, config=model.config | {"eos_token_id": stop})
-    steps, step = [], decoding._step
-    monkeypatch.setattr(decoding, "_step", lambda *arguments: steps.append(1) or step(*arguments))
+    clocks, decode = [], decoding.decode
+
+    def timed(*arguments):
+        state = decode(*arguments)
+        clocks.append(int(state.clock))
+        return state
+
+    monkeypatch.setattr(decoding, "decode", timed)
     monkeypatch.setattr("fairjax.engine.memory.decoding_rows", lambda *_: 4)
     assert list(generation.sample_ids(model, prompts, generation.Sampling(8, 0), "float32")) == expected
     needed = sum(min(8, len(ids) + 1) for ids in expected)
-    assert len({len(ids) for ids in expected}) > 2 and len(steps) <= needed / 4 + 8
+    assert len({len(ids) for ids in expected}) > 2 and clocks[-1] <= needed / 4 + 8
     assert sum(tokens_walked) <= distinct_tokens(ids[:-1] for ids in prompts) + len(prompts)
 
 
