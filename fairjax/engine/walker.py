@@ -61,7 +61,7 @@ def padded_depth(depth: int) -> int:
 
 
 def _narrowest() -> int:
-    return 128 if hardware.accelerated() else 64
+    return 128 if hardware.accelerated() else packing.NARROWEST
 
 
 def _batch_size(left: int, full: int) -> int:
@@ -105,12 +105,14 @@ class Walker:
         deepest = max(int(trie.depths.max(initial=0)) for trie in tries)
         needed = max(slots, packing.width_for(deepest + 1, 2 * _narrowest()))
         if not slots:
-            self.paths = []
+            self.paths = []  # frees an abandoned walk's cache first
             self.paths = empty_cache(self.model, self.lanes, needed, self.precision)
-        for layer in range(len(self.paths) if 0 < slots < needed else 0):
-            self.paths[layer] = resized(self.paths[layer], needed)
+        elif slots < needed:
+            for layer, path in enumerate(self.paths):
+                self.paths[layer] = resized(path, needed)
+        full = memory.batch_tokens(self.model)
         while left := max(trie.left for trie in tries):
-            firsts, size = [trie.next for trie in tries], _batch_size(left, memory.batch_tokens(self.model))
+            firsts, size = [trie.next for trie in tries], _batch_size(left, full)
             rows = self._cut(tries, size, needed)
             output = self._forward(rows)
             yield Step(firsts, size, output.hidden, output.fresh)
