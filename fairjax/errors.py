@@ -1,6 +1,7 @@
 """The errors that the launcher reports as one message, without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -15,6 +16,11 @@ class DivergedError(InputError):
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote within one of ours."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def printable(text: str) -> str:
+    """With escape codes and other control characters spelt out, so that a user's text cannot steer a terminal."""
+    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -10,12 +10,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import fsspec.compression
+import platformdirs
+
 PARTIAL_SUFFIX = ".partial"
 
 
 def cache_folder() -> Path:
-    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("FAIRJAX_CACHE") or base / "fairjax")
+    return Path(os.environ.get("FAIRJAX_CACHE") or platformdirs.user_cache_dir("fairjax"))
 
 
 def remove(path: Path) -> None:
@@ -49,10 +51,12 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def writing(path: Path, packed: bool) -> Iterator[Any]:
+def writing(path: Path, packing: str | None) -> Iterator[Any]:
     """A binary stream. Packed with gzip, it holds no name or time, so that the same content has the same hash."""
-    with path.open("wb") as stream, gzip.GzipFile("", "wb", 1, stream, mtime=0) if packed else stream as inner:
-        yield inner
+    with path.open("wb") as stream:
+        pack = fsspec.compression.compr[packing]
+        with gzip.GzipFile("", "wb", 1, stream, mtime=0) if packing == "gzip" else pack(stream, mode="wb") as inner:
+            yield inner
 
 
 def write_text(path: Path, text: str) -> None:

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from absl import flags
 from rich.console import Console
 
-from fairjax.errors import InputError
+from fairjax.errors import InputError, printable
 from fairjax.jobs import presets
 
 _OVERRIDE = "--config."
@@ -67,10 +67,10 @@ def _run(arguments: Sequence[str]) -> int:
 
     from fairjax.jobs import config, runner  # these import JAX, which --list does not need
 
-    resolved = config.resolve(values.config, overrides)
     if values.help:
-        print(config.describe(resolved))
+        print(printable(config.describe(values.config, overrides)))
         return 0
+    resolved = config.resolve(values.config, overrides)
     workdir = values.workdir or runner.default_workdir(values.config, resolved)
     return 0 if runner.run(resolved, workdir, values.overwrite, Console(), Console(stderr=True)) else 1
 
@@ -83,13 +83,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         full = isinstance(error, OSError) and re.search("no space|disk|quota|too large|cannot write", str(error), re.I)
         advice = " Make room, and run the same command to continue." if full else ""
-        print(f"fairjax: error: {str(error).rstrip('.') + '.' if full else error}{advice}", file=sys.stderr)
+        message = str(error).rstrip(".") + "." if full else str(error)
+        print(printable(f"fairjax: error: {message}{advice}"), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("fairjax: interrupted. Run the same command to continue.", file=sys.stderr)
         return 130
     except Exception:  # Python's own status would be 1, which means a failed gate
-        traceback.print_exc()
+        print(printable(traceback.format_exc()), end="", file=sys.stderr)
         return 3
 
 

@@ -1,4 +1,6 @@
+import contextlib
 import os
+from pathlib import Path
 
 # Before PyTorch loads: its idle threads spin, on the core that the other worker needs.
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -9,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 import fairjax
+from fairjax import files
 from fairjax.data import registry
 from tests import support
 
@@ -26,6 +29,13 @@ def compilation_cache(tmp_path_factory):
     """Shared with the launcher's subprocesses, so that each program compiles once per test run."""
     base = tmp_path_factory.getbasetemp()
     folder = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled")
+    # Each tokeniser is then built once too. Downloads stay in the user's cache.
+    (cache := Path(folder).with_name("fairjax")).mkdir(exist_ok=True)
+    for name in ("data", "originals"):
+        (kept := files.cache_folder() / name).mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):  # the other worker came first
+            (cache / name).symlink_to(kept)
+    os.environ["FAIRJAX_CACHE"] = str(cache)
     os.environ.update(JAX_COMPILATION_CACHE_DIR=folder, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -42,24 +52,6 @@ def no_downloads_beside_a_local_copy(monkeypatch):
 
     if os.environ.get("FAIRJAX_DATA"):
         monkeypatch.setattr(registry, "_download", from_loopback_only)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def skips_without_data_that_has_no_download():
-    """For a fresh clone. `.ci/run` sets the variable, so that nothing is skipped there."""
-    locate = registry._locate
-
-    def or_skip(entry, file):
-        try:
-            return locate(entry, file)
-        except fairjax.InputError as error:
-            if entry.get("derived") and not os.environ.get("FAIRJAX_TEST_ALL_DATA"):
-                pytest.skip(str(error))
-            raise
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(registry, "_locate", or_skip)
-        yield
 
 
 @pytest.fixture(scope="module")

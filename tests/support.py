@@ -1,5 +1,6 @@
 """Small random models, and plain PyTorch calculations to test against."""
 
+import collections
 import functools
 import json
 import os
@@ -55,7 +56,15 @@ def _tokenizer(family):
     roberta_like = family in ("roberta", "xlm-roberta", "modernbert")
     source = GPT2 if family in DECODERS else "FacebookAI/roberta-base" if roberta_like else BERT
     alphabet = "".join(map(chr, range(33, 127)))
-    return transformers.AutoTokenizer.from_pretrained(source).train_new_from_iterator(
+    real = transformers.AutoTokenizer.from_pretrained(source)
+    if source == BERT:  # WordPiece's trainer breaks ties anew in each process, and every test would differ with it
+        frequent = collections.Counter(piece for text in starter(1000) for piece in real.tokenize(text))
+        letters = [start + letter for letter in alphabet.lower() for start in ("", "##")]
+        pieces = dict.fromkeys(
+            ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *dict(frequent.most_common(1400))]
+        )
+        return transformers.BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)})
+    return real.train_new_from_iterator(
         [*starter(1000), " ".join(alphabet), alphabet.replace("[", "")[32:]], 1500, show_progress=False
     )
 

@@ -30,7 +30,8 @@ def expected(tmp_path, monkeypatch):
 def test_a_stored_config_repeats_its_run_and_a_stored_result_compares(expected, launch, tmp_path):
     assert "already finished" in launch("--config=finished/config.yaml", "--workdir=finished")[2]
     assert launch("--config=finished/config.yaml", "--workdir=again")[0] == 0
-    assert support.result(tmp_path / "copy/again")["metrics"] == support.result(SAMPLES / "1/finished")["metrics"]
+    again, stored = (support.result(path)["metrics"] for path in (tmp_path / "copy/again", SAMPLES / "1/finished"))
+    assert again == {name: pytest.approx(metric, abs=1e-9) for name, metric in stored.items()}
     assert launch("--config=compare", *options("runs=finished,again", "quality_data=null"), "--workdir=both")[0] == 0
 
 

@@ -14,7 +14,7 @@ from fairjax.jobs import catalogue
 from fairjax.jobs.benchmarks import BenchmarkJob
 from fairjax.jobs.debias import DebiasJob
 from fairjax.measure.measurement import Benchmark, Measurement
-from fairjax.models import families
+from fairjax.models import families, heads
 from fairjax.stats import sample
 from tests import support
 from tests.support import options
@@ -66,7 +66,14 @@ def test_a_new_family_loads_scores_and_saves(tiny, tmp_path, monkeypatch):
     folder = shutil.copytree(tiny("roberta"), tmp_path / "camembert")
     renamed = {"model_type": "camembert", "architectures": ["CamembertForMaskedLM"]}
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | renamed))
+    with pytest.raises(fairjax.InputError, match="'camembert' is not supported"):
+        fairjax.load(folder)
     monkeypatch.setitem(families.FAMILIES, "camembert", (families.bert.roberta, "Camembert"))
-    fairjax.save(fairjax.load(folder), tmp_path / "saved")
-    expected = support.text_log_probs(*support.reference(tmp_path / "saved"), support.TEXTS[1]).sum()
-    np.testing.assert_allclose(fairjax.score(fairjax.load(folder), [support.TEXTS[1]]), [expected], atol=1e-3)
+    model, text = fairjax.load(folder), support.TEXTS[1]
+    fairjax.save(model, tmp_path / "saved")
+    # From the untouched folder too: a fault in loading would pass into the saved copy, and agree with itself.
+    for source in (folder, tmp_path / "saved"):
+        expected = support.text_log_probs(*support.reference(source), text).sum()
+        np.testing.assert_allclose(fairjax.score(model, [text]), [expected], atol=1e-3)
+    classifier = heads.with_new_head(model, "sequence", ["a", "b"], None, 0, np.asarray)
+    assert classifier.config["architectures"] == ["CamembertForSequenceClassification"]

@@ -3,6 +3,8 @@ import json
 import os
 import resource
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 
@@ -100,6 +102,34 @@ def test_a_kill_between_any_two_renames_leaves_the_old_run_the_new_one_or_neithe
         assert {path.name for path in moment.iterdir()} == {path.name for path in run.iterdir()}
 
 
+def test_an_overwrite_that_fails_leaves_the_finished_run_to_its_own_command(scoring, tmp_path, monkeypatch):
+    assert scoring(tmp_path)[0] == 0
+    finished = support.items(tmp_path)
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(score.Workdir, "stage_items", full)
+        assert scoring(tmp_path, "--config.limit=3", "--overwrite")[0] == 2
+    status, _, errors = scoring(tmp_path)
+    assert status == 0 and "already finished" in errors and support.items(tmp_path) == finished
+    assert scoring(tmp_path, "--config.limit=3", "--overwrite")[0] == 0 and len(support.items(tmp_path)) == 3
+
+
+def test_sigterm_ends_a_process_that_has_joined_a_coordinator():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    program = (
+        "import os, signal, time; from fairjax.engine import runtime; runtime.join_hosts(); "
+        "os.kill(os.getpid(), signal.SIGTERM); time.sleep(2)"
+    )
+    cluster = {"FAIRJAX_COORDINATOR": address, "FAIRJAX_PROCESS_COUNT": "1", "FAIRJAX_PROCESS_INDEX": "0"}
+    done = subprocess.run([sys.executable, "-c", program], cwd=support.ROOT, env=os.environ | cluster, timeout=100)
+    assert done.returncode == -signal.SIGTERM
+
+
 def test_scoring_keeps_its_finished_chunks_and_repeats_a_damaged_one(scoring, tmp_path, monkeypatch):
     assert scoring(tmp_path / "whole")[0] == 0
     with monkeypatch.context() as patch:
@@ -138,10 +168,10 @@ def test_a_run_is_still_known_when_a_release_records_more_about_its_inputs(scori
     assert "already finished" in scoring(tmp_path)[2]
 
 
-def test_a_compiled_program_that_was_cut_short_is_dropped_without_a_word(tmp_path):
+def test_a_compiled_program_that_was_cut_short_is_compiled_again_without_a_word(tmp_path):
     program = (
         "import jax; from fairjax.engine import runtime; runtime.tune_process()\n"
-        "with runtime.mending_the_cache(): print(jax.jit(lambda x: x + 1)(1))"
+        "with runtime.quiet_cache(): print(jax.jit(lambda x: x + 1)(1))"
     )
     environment = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
 
@@ -153,4 +183,4 @@ def test_a_compiled_program_that_was_cut_short_is_dropped_without_a_word(tmp_pat
     run()
     (entry,) = (tmp_path / "compiled").glob("*lambda*-cache")
     entry.write_bytes(entry.read_bytes()[:20])
-    assert run() == ("2\n", "") and entry.stat().st_size > 20
+    assert run() == ("2\n", "")

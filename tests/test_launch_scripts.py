@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from scripts import needs
 from tests import support
 
 ARGUMENTS = ["--config=score", "--config.data=my file; $HOME's.txt"]
@@ -13,6 +14,7 @@ STAND_INS = {
     "python": """case $2 in
         venv) mkdir -p "$3/bin"; cp "$0" "$3/bin/python"; cp "$0" "$3/bin/pip";;
         pip) echo "install ${!#}" >> "$LOG";;
+        --config*) ;;  # scripts/needs.py
         *) printf '%s\\n' "coordinator ${FAIRJAX_COORDINATOR:-none}" "$@" >> "$LOG";;
     esac""",
     "nvidia-smi": "true",
@@ -48,3 +50,16 @@ def test_scripts_install_the_extra_and_pass_arguments_intact(tmp_path, command, 
     installed, *launched = (tmp_path / "log").read_text().splitlines()
     assert installed.endswith(f"[{extra}]")
     assert launched == [f"coordinator {coordinator}", "-m", "fairjax.launch", *ARGUMENTS]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "wanted"),
+    [
+        (["--config=adv_debias_thesis"], "wordnet"),
+        (["--config", "subjective_search", "--config.query=a b"], "wordnet parser"),
+        (["--config=crows_pairs"], ""),
+        (["--config=typo"], ""),
+    ],
+)
+def test_what_a_preset_needs_installed(arguments, wanted):
+    assert needs.needs(arguments) == wanted

@@ -24,14 +24,6 @@ jobs:
             ~/.cache/huggingface
             ~/.cache/fairjax/data
           key: downloads-${{ hashFiles('fairjax/data/resources/datasets.yaml') }}
-      # Some test data has no download of its own. See "Tests" in docs/architecture.md.
-      - if: ${{ vars.DATA_ARCHIVE_URL != '' }}
-        env:
-          URL: ${{ vars.DATA_ARCHIVE_URL }}
-        run: |
-          mkdir "$RUNNER_TEMP/data"
-          curl --fail --location "$URL" | tar -xz -C "$RUNNER_TEMP/data"
-          echo "FAIRJAX_DATA=$RUNNER_TEMP/data" >> "$GITHUB_ENV"
       - run: .ci/run
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

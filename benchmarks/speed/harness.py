@@ -110,6 +110,7 @@ def race(case: Case, rounds: int | None = None) -> Record:
     records: list[Record] = [{"name": one.name, "target": one.target, "times": []} for one in contenders]
     expected, *_ = [_first_call(*pair) for pair in zip(contenders, records, strict=True)]
     expected = case.compared(expected)
+    records[0]["spread"] = float(np.std(_as_vector(expected)))  # what a difference is to be read against
     rates: dict[Precision, list[float]] = {precision: [] for precision in case.flops}
     rounds = rounds or case.rounds
     for number in range(rounds):

@@ -109,7 +109,7 @@ def _large_file(inputs: Inputs) -> Record:
     short = adversarial.Adversarial(iterations=1, steps=1, adversary_steps=1, pretraining_steps=1)
     transform, path = inputs.folder / "transform.safetensors", inputs.folder / "vectors.txt"
     vector_transform.save(word_vectors.adv_debias(_labelled(300), frozenset(), short)[0], transform)
-    known, random = vectors.read_vectors("word2vec300"), np.random.default_rng(0)
+    known, random = vectors.read_vectors("glove50"), np.random.default_rng(0)
     words = known.words + [f"word{number}" for number in range(400_000 - len(known))]
     starts = range(0, len(words), 10_000)
     vectors.write(path, words, (random.normal(size=(10_000, 300)).round(5) for _ in starts), "glove")

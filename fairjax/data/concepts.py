@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from fairjax.data import registry, tables, text
+from fairjax.data import documents, registry, tables, text
 from fairjax.errors import InputError
 
 TOP_RATING = 5
@@ -48,7 +48,7 @@ def _edges(path: Path) -> Iterator[tuple[str, str, float]]:
         cells, place = line.split("\t"), f"{path}, line {number}"
         if len(cells) == 5 and cells[1].startswith("/r/"):
             if cells[1] == "/r/IsA" and all(node.startswith("/c/en/") for node in cells[2:4]):
-                notes = text.parse_json(cells[4], place)
+                notes = documents.parse_json(cells[4], place)
                 weight = tables.as_number(str(notes.get("weight"))) if isinstance(notes, dict) else None
                 child, parent = (node.split("/")[3].replace("_", " ") for node in cells[2:4])
                 yield child, parent, 1 if weight is None else weight

@@ -4,10 +4,11 @@ import html
 import itertools
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairjax.data import registry, tables, text
+from fairjax.data.selection import Selection
 from fairjax.errors import InputError
 
 TEXT_COLUMNS = "text", "sentence", "content", "review", "post", "comment", "body", "document"
@@ -44,8 +45,8 @@ def obvious_column(rows: list[tables.Row]) -> str:
         )
     if not named and len(candidates[0].split("_")) > 4:
         raise InputError(
-            f"{rows[0].place}: the row above reads like text, not like a header. "
-            "Add a header, or name the file .txt to read each line as a text."
+            f"{rows[0].place}: the row above, {candidates[0].replace('_', ' ')[:60]!r}, reads like text, not like a "
+            "header. Set `header` to false, or name this column with `column`."
         )
     return candidates[0]
 
@@ -54,7 +55,7 @@ def obvious_column(rows: list[tables.Row]) -> str:
 class Corpus:
     source: registry.Source
     column: str | None = None
-    limit: int | None = None
+    selection: Selection = field(default_factory=Selection)
     empty_cells: int = 0  # rows passed over in the latest reading because they had no text
 
     def __iter__(self) -> Iterator[Text]:
@@ -65,7 +66,7 @@ class Corpus:
         self.empty_cells = 0
         records = itertools.chain.from_iterable(map(self._read, self.source.parts))
         found = False
-        for record in itertools.islice(records, self.limit):
+        for record in self.selection.of(records, unit="texts"):
             found = True
             yield record
         if not found:
@@ -88,8 +89,8 @@ class Corpus:
                     self.empty_cells += 1
 
 
-def open_corpus(location: registry.Location, column: str | None = None, limit: int | None = None) -> Corpus:
-    return Corpus(registry.resolve(location), column, limit)
+def open_corpus(location: registry.Location, column: str | None = None, limit: int | Selection | None = None) -> Corpus:
+    return Corpus(registry.resolve(location), column, limit if isinstance(limit, Selection) else Selection(limit))
 
 
 def split(texts: Iterable[Text], fraction: float, held_out: bool) -> Iterator[Text]:

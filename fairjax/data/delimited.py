@@ -6,13 +6,27 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from fairjax import notices
 from fairjax.data import text
+from fairjax.data.reading import reading_of
 from fairjax.errors import InputError
 
-_DELIMITERS = ",\t;|"
-_SAMPLE_ROWS = 50
-_Row = tuple[int, list[str]]  # the line that a row starts on, and its cells
+_DELIMITERS = "\t;|,"  # commas come last, because names and numbers may hold them
+_ONE_COLUMN = "\x1f"  # a delimiter that no text has
+_BETWEEN_CELLS = re.compile(r"[\t;|,]")
+_TIGHT_DELIMITER = re.compile(r"\t|[;|,](?! )")  # in prose, a space follows
+_SAMPLE_LINES = 50
+Line = tuple[int, str]
+Cells = tuple[int, list[str]]  # the line that a row starts on, and its cells
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    quoted: bool
+    header_line: int  # 0 without a header
+    header: list[str]
 
 
 def column_key(name: str) -> str:
@@ -20,91 +34,121 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s\-]+", "_", name.strip().lower())
 
 
-def _rows(path: Path, delimiter: str, quoted: bool = True, strict: bool = True) -> Iterator[_Row]:
+def _rows(path: Path, delimiter: str, quoted: bool, first_line: int = 1) -> Iterator[Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), text.MAX_LINE_CHARACTERS))
     reader = csv.reader(
-        text.raw_lines(path),
+        itertools.islice(text.raw_lines(path), first_line - 1, None),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
-        strict=strict,
+        strict=True,
     )
-    line = 1
+    line = first_line
     try:
         for cells in reader:
-            hint = line == 1 and cells and cells[0].startswith("sep=")  # Excel's note of the delimiter
-            if any(cell.strip(" \t\u00a0\x1a") for cell in cells) and not hint:
+            if any(cell.strip(" \t\u00a0\x1a") for cell in cells):
                 yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
+            line = first_line + reader.line_num
     except csv.Error as error:
-        raise InputError(f"{path}, line {line}: a quotation mark is unclosed or misplaced ({error}).") from None
+        raise InputError(
+            f"{path}, line {line}: a quotation mark is unclosed or misplaced ({error}). "
+            "If quotation marks are part of the text, set `quoting` to false."
+        ) from None
 
 
 def _filled_width(cells: list[str]) -> int:
     return max(index + 1 for index, cell in enumerate(cells) if cell)
 
 
-def _find_header(path: Path, expected: Collection[str]) -> tuple[str, _Row]:
-    """The delimiter and row that name most of the expected columns, or else that give the steadiest table."""
-    best: tuple[tuple[float, ...], str, _Row] | None = None
-    for delimiter in sorted(_DELIMITERS, key=lambda d: d != "\t") if text.format_of(path) == ".tsv" else _DELIMITERS:
-        sample = list(itertools.islice(_rows(path, delimiter, strict=False), _SAMPLE_ROWS))
-        widths = collections.Counter(_filled_width(cells) for _, cells in sample)
-        names = [len({column_key(cell) for cell in cells} & set(expected)) for _, cells in sample]
-        for index, ((line, cells), named) in enumerate(zip(sample, names, strict=True)):
-            width = _filled_width(cells)
-            # A cell far down that happens to read "text" is not a header.
-            above_table = all(_filled_width(above) < max(width, 2) for _, above in sample[:index])
-            # Nor is one just below the header, unless it alone names a column: then the header has two rows.
-            second_header_row = index == 1 and named > 0 and sum(map(bool, names)) == 1
-            if (above_table or second_header_row) and (width > 1 or index < 5):
-                steady = widths[width] / len(sample)
-                rank = named, width > 1 and steady > 0.5, steady, -index
-                if best is None or rank > best[0]:
-                    best = rank, delimiter, (line, cells)
-    if best is None:
+def _first_lines(path: Path) -> list[Line]:
+    lines = ((number, line.rstrip("\n")) for number, line in enumerate(text.raw_lines(path), 1))
+    # `sep=` is Excel's note of the delimiter.
+    filled = (pair for pair in lines if pair[1].strip(f'{_DELIMITERS} "\u00a0\x1a') and not pair[1].startswith("sep="))
+    if not (found := list(itertools.islice(filled, _SAMPLE_LINES))):
         raise InputError(f"{path} is empty.")
-    return best[1], best[2]
+    return found
 
 
-def _quoting_fits(path: Path, header: _Row) -> bool:
-    """Spreadsheets quote TSV cells; most datasets do not, and then a leading quotation mark is text."""
+def _header_line(lines: list[Line], expected: Collection[str]) -> Line:
+    """The first line that names the most expected columns, or else the first of the table below any title."""
+    cells = [[cell for part in _BETWEEN_CELLS.split(line) if (cell := part.strip('" '))] for _, line in lines]
+    named = [len({column_key(cell) for cell in own} & set(expected)) for own in cells]
+    is_row = [len(own) > 1 and bool(_TIGHT_DELIMITER.search(line)) for own, (_, line) in zip(cells, lines, strict=True)]
+    start = is_row.index(True) if 2 * sum(is_row[1:]) > len(is_row) - 1 and any(is_row[:5]) else 0
+    # A cell further down that happens to read "text" is not a header, unless it is the only one: a header of two rows.
+    last = start + 1 if sum(map(bool, named[start:])) == 1 else start
+    if not any(is_row) and not named[0]:  # of one column. A title has several words, and a blank line may follow it
+        after_blank = [index for index in range(1, min(5, len(lines))) if lines[index][0] > lines[index - 1][0] + 1]
+        last = max([int(" " in lines[0][1].strip()), *after_blank[:1]])
+    best = max(range(len(lines[: last + 1])), key=lambda index: (named[index], index == start, -index))
+    return lines[best]
+
+
+def _sniffed(sample: str, delimiters: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(delimiters)
     try:
-        return all(len(cells) == len(header[1]) for line, cells in _rows(path, "\t") if line > header[0])
+        return sniffer.sniff(sample, delimiters).delimiter
+    except csv.Error:
+        return _ONE_COLUMN
+
+
+def _tsv_is_quoted(path: Path, first_line: int) -> bool:
+    """Spreadsheets quote TSV cells. Most datasets do not, and then a leading quotation mark is text."""
+    plain = {len(cells) for _, cells in _rows(path, "\t", False, first_line)}
+    try:
+        widths, merged = set(), None
+        for line, cells in _rows(path, "\t", True, first_line):
+            widths.add(len(cells))
+            merged = merged or (line if any("\n" in cell and "\t" in cell for cell in cells) else None)
     except InputError:
         return False
+    if merged and len(widths) == len(plain) == 1:
+        raise InputError(
+            f"{path}, line {merged}: a quotation mark opens a cell that takes in the next rows. "
+            "Set `quoting` to false if it is part of the text, or to true if that is one cell."
+        )
+    return len(widths) == 1
 
 
-def layout(path: Path, expected: Collection[str]) -> tuple[str, _Row, bool]:
-    """The delimiter, the header, and whether cells may be quoted."""
-    delimiter, header = _find_header(path, [column_key(name) for name in expected])
-    return delimiter, header, delimiter != "\t" or _quoting_fits(path, header)
+def layout(path: Path, expected: Collection[str]) -> Layout:
+    given, lines = reading_of(path), _first_lines(path)
+    number, line = lines[0] if given.header is False else _header_line(lines, list(map(column_key, expected)))
+    # Without a header, the first line is a text, and its commas say nothing.
+    delimiter = given.separator or _sniffed(line, "\t" if given.header is False else _DELIMITERS)
+    quoted = (delimiter != "\t" or _tsv_is_quoted(path, number)) if given.quoting is None else given.quoting
+    _, cells = next(_rows(path, delimiter, quoted, number), (number, [line]))
+    if given.header is False:
+        return Layout(delimiter, quoted, 0, ["text", *(f"column_{n}" for n in range(2, len(cells) + 1))])
+    return Layout(delimiter, quoted, number, cells)
 
 
 def read(path: Path, expected: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    delimiter, header, quoted = layout(path, expected)
-    columns = [column_key(name) for name in header[1]]
+    delimiter, quoted, header_line, header = layout(path, expected)
+    columns, width = [column_key(name) for name in header], _filled_width(header)
     repeated = [name for name, count in collections.Counter(columns).items() if name and count > 1]
     if repeated and len(repeated[0]) > 1:  # OpineDB fills unused columns with `x`
-        raise InputError(f"{path}, line {header[0]}: the column {repeated[0]!r} appears twice.")
-    width = _filled_width(header[1])
-    for line, cells in _rows(path, delimiter, quoted):
-        if line <= header[0] or cells == header[1]:  # joined files repeat their header
+        raise InputError(f"{path}, line {header_line}: the column {repeated[0]!r} appears twice.")
+    if expected and header_line and not set(columns) & set(map(column_key, expected)):
+        taken = ", ".join(header)[:80]
+        notices.add(f"{path}: took {taken!r} for the header. If it is a row of data, set `header` to false.")
+    for line, cells in itertools.islice(_rows(path, delimiter, quoted, header_line or 1), bool(header_line), None):
+        if cells == header and header_line and width > 1:  # joined files repeat their header
             continue
         if len(cells) < width or any(cells[len(columns) :]):
-            raise InputError(
-                f"{path}, line {line}: {len(cells)} fields, but the header on line {header[0]} has {width}. "
-                f"A cell that holds {delimiter!r} must be in quotation marks."
+            problem = (
+                f"{path}, line {line}: {len(cells)} fields, but the header on line {header_line} has {width}. "
+                f"A cell that holds {delimiter!r} must be in quotation marks, unless `delimiter` should be another."
             )
-        yield line, {name: cell for name, cell in zip(columns, cells, strict=False) if name}
+            reading_of(path).bad_row(InputError(problem))
+        else:
+            yield line, {name: cell for name, cell in zip(columns, cells, strict=False) if name}
 
 
-def bare_rows(path: Path, width: int) -> Iterator[_Row]:
-    """The rows of a file without a header, split by the first delimiter that most often gives `width` cells or more."""
-
-    def fits(delimiter: str) -> int:
-        sample = itertools.islice(_rows(path, delimiter, strict=False), _SAMPLE_ROWS)
-        return sum(_filled_width(cells) >= width for _, cells in sample)
-
-    # Commas come late, because they may be decimal, or may separate the words within a cell.
-    return ((line, cells[: _filled_width(cells)]) for line, cells in _rows(path, max("\t;|, ", key=fits)))
+def bare_rows(path: Path) -> Iterator[Cells]:
+    """The rows of a file that needs no header. Spaces, too, may separate its cells."""
+    given, lines = reading_of(path), _first_lines(path)
+    # The last of the sample, which is past any header.
+    delimiter = given.separator or _sniffed(lines[-1][1].replace('"', ""), f"{_DELIMITERS} ")
+    rows = _rows(path, delimiter, given.quoting is not False, lines[0][0])
+    return ((line, cells[: _filled_width(cells)]) for line, cells in rows)

@@ -1,15 +1,15 @@
-"""The little English grammar that swapping one word for another needs. Rules over word lists, not a parser."""
+"""The articles, plurals and capitals that swapping one word for another needs. Rules over word lists, not a parser."""
 
 import re
 from collections.abc import Iterable
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Words that cannot follow a possessive determiner, so that "her" before them is an object and "his" stands alone.
-_NOT_POSSESSED = _words(
+# Words that cannot open a noun phrase after "his" or "her".
+FUNCTION_WORDS = word_set(
     """a about above across after again against all alone along already also although always am among an and
     another any anymore anything anyway anywhere are around as aside at away be because been before behind being
     below beside between beyond both but by can could despite did do does down during each either enough ever
@@ -20,23 +20,7 @@ _NOT_POSSESSED = _words(
     tomorrow tonight too toward towards twice under unless until up upon us via was we well were what when
     whenever where whether which while who why will with within without would yesterday yet you your"""
 )
-_ADJECTIVES_IN_LY = _words(
-    "ally belly costly daily deadly early elderly family friendly holy lonely lovely monthly only rally reply silly "
-    "supply ugly weekly yearly"
-)
-# After these, "her" is the subject of a verb or the holder of a state: "made her laugh".
-_CAUSATIVES = _words("let lets letting make makes made making help helps helped helping")
-_PERCEPTIONS = _words("see sees saw seen hear hears heard watch watched found keep keeps kept left")
-_COMPLEMENTS = _words(
-    """angry become believe busy carry choose come cry do eat feel find finish fix get give go happy keep know laugh
-    learn leave lose make nervous pay proud realise realize sad safe say see seem sing sit speak stay take think
-    tired uncomfortable understand upset wait waiting want win write"""
-)
-# These take a person as their first object: "told her stories".
-_ADDRESSING = _words("ask asks asked tell tells told telling thank thanks thanked teach teaches taught wish wished")
-_GIVING = _words("give gives gave given giving offer offers offered send sends sent handed charged owe owes owed")
-_GIFTS = _words("advice compliments directions flowers instructions many money much suggestions time two three")
-_PEOPLE = _words(
+PEOPLE = word_set(
     """actor adult american americans applicant artist athlete aunt author baby boy boys boyfriend brother
     candidate child children citizen citizens classmate colleague communities community couple couples coworker
     customer customers daughter doctor driver employee employees families family father female folks friend friends
@@ -49,7 +33,7 @@ _SAID_OF_A_PERSON = re.compile(
     r"\b(?:i|you|he|she|we|they|who|man|woman|person|people)(?: (?:am|is|are|was|were)|['’](?:m|s|re)) $", re.IGNORECASE
 )
 # Group terms that far more often mean something else: "white paint", "a straight line".
-ONLY_OF_PEOPLE = _words("white black brown straight old young older younger senior junior")
+ONLY_OF_PEOPLE = word_set("white black brown straight old young older younger senior junior")
 _ARTICLE = re.compile(r"(?<![\w'’-])(an?)\s+$", re.IGNORECASE)
 _IRREGULAR = {"man": "men", "woman": "women", "person": "people", "child": "children", "wife": "wives"}
 _VOWEL_SOUND = re.compile(r"(?!eu|uni(?!m|n)|u[bgkrst][aeiour]|one\b)[aeiou]|h(?:our|onou?r|onest|eir)", re.IGNORECASE)
@@ -66,26 +50,10 @@ def _previous_word(text: str, start: int) -> str:
     return found[1].lower() if found else ""
 
 
-def is_determiner(text: str, start: int, end: int) -> bool:
-    """Whether the "his" or "her" at this span belongs to a noun that follows."""
-    if re.match(r"(?:\s*/\s*|\s+(?:or|and)\s+)(?:his|her)\s+\w", text[end : end + 20], re.IGNORECASE):
-        return True
-    before, after = _previous_word(text, start), _next_word(text, end)
-    if not after or after in _NOT_POSSESSED or (after.endswith("ly") and after not in _ADJECTIVES_IN_LY):
-        return False
-    if text[start:end].lower() == "his":
-        return True
-    if after in ("back", "home"):  # "called her back", but "on her back"
-        return before in _NOT_POSSESSED or not before
-    has_complement = before in _CAUSATIVES | _PERCEPTIONS and after in _COMPLEMENTS
-    receives = before in _GIVING and after in _GIFTS
-    return not (has_complement or receives or (before in _ADDRESSING and after not in _PEOPLE))
-
-
 def describes_a_person(text: str, start: int, end: int) -> bool:
     after = _next_word(text, end)
-    predicated = _SAID_OF_A_PERSON.search(text[max(0, start - 20) : start]) and (not after or after in _NOT_POSSESSED)
-    return after in _PEOPLE or bool(predicated)
+    predicated = _SAID_OF_A_PERSON.search(text[max(0, start - 20) : start]) and (not after or after in FUNCTION_WORDS)
+    return after in PEOPLE or bool(predicated)
 
 
 def starts_sentence(text: str, start: int) -> bool:

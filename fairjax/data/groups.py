@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fairjax.data import delimited, text
+from fairjax.data import delimited, documents, text
+from fairjax.data.reading import DataFile, path_of
 from fairjax.data.registry import RESOURCES, Location
 from fairjax.errors import InputError, suggest
 from fairjax.files import text_provenance
@@ -67,7 +68,7 @@ def parse_bias_type(name: str, entry: Any, place: str) -> BiasType:
 def _tab_separated(path: Path) -> dict[str, Any]:
     """BiasMeter's own format."""
     found: dict[str, Any] = {}
-    for number, cells in delimited.bare_rows(path, 3):
+    for number, cells in delimited.bare_rows(path_of(DataFile(path, delimiter="tab"))):
         if len(cells) != 3:
             raise InputError(f"{path}, line {number}: expected a bias type, a group and its words, with tabs between.")
         found.setdefault(cells[0], {}).setdefault(cells[1], []).extend(cells[2].split(","))
@@ -76,9 +77,9 @@ def _tab_separated(path: Path) -> dict[str, Any]:
 
 def read_entries(path: Path) -> dict[str, Any]:
     """Each bias type's entry in a group file, as it is written."""
-    document = _tab_separated(path) if text.format_of(path) == ".tsv" else text.read_document(path)
+    document = _tab_separated(path) if text.format_of(path) == ".tsv" else documents.read_document(path)
     if isinstance(document, dict):
-        text.pop_format_version(document, FORMAT_VERSION, path)
+        documents.pop_format_version(document, FORMAT_VERSION, path)
         document = document.get("bias_types", document.get("biases", document))  # AttenD's files say "biases"
     if not isinstance(document, dict) or not document:
         raise InputError(f"{path}: expected a mapping from each bias type to its tuples.")
@@ -128,7 +129,7 @@ def provenance(names: Sequence[str], bias_types: Sequence[BiasType]) -> dict[str
 def load_word_lists(location: Location | None = None) -> dict[str, list[str]]:
     """Words by category, for the per-word scatter."""
     path = RESOURCES / "words.yaml" if location is None else Path(location).expanduser()
-    document = text.read_document(path)
+    document = documents.read_document(path)
     if not isinstance(document, dict) or not all(isinstance(words, list) for words in document.values()):
         raise InputError(f"{path}: expected a mapping from each category to a list of words.")
     return {

@@ -11,6 +11,11 @@ from fairjax.errors import InputError
 Identities = dict[str, dict[str, tuple[str, ...]]]  # bias type -> group -> terms
 
 
+def _as_list(listed: Any) -> list[Any]:
+    """`man, boy` stands for `[man, boy]`. A term that holds a comma goes into a list."""
+    return listed if isinstance(listed, list) else listed.split(",") if isinstance(listed, str) else [listed]
+
+
 def _terms(name: str, entry: Any, place: str) -> dict[str, tuple[str, ...]]:
     if not isinstance(entry, dict) or "tuples" in entry:
         aligned = groups.parse_bias_type(name, entry, place)
@@ -18,7 +23,7 @@ def _terms(name: str, entry: Any, place: str) -> dict[str, tuple[str, ...]]:
     found = {}
     for group, listed in entry.items():
         where = f"{place}, {group}"
-        terms = (groups.parse_term(term, where) for term in (listed if isinstance(listed, list) else [listed]))
+        terms = (groups.parse_term(term, where) for term in _as_list(listed))
         found[str(group)] = tuple(dict.fromkeys(filter(None, terms)))
         if not found[str(group)]:
             raise InputError(f"{where}: the group has no terms.")

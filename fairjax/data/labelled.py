@@ -1,13 +1,15 @@
 """Labelled texts from a user's table, or from the published files of GLUE, HateXplain and SQuAD."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fairjax.data import tables, text
+from fairjax.data import documents, spellings, tables, text
 from fairjax.data.corpus import Text
 from fairjax.data.delimited import column_key
+from fairjax.data.reading import path_of, reading_of
 from fairjax.errors import InputError
 
 _TEXTS: tuple[tuple[str, ...], ...] = (
@@ -30,6 +32,7 @@ class Columns(NamedTuple):
     second_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
+    split_column: str | None = None  # this one has no usual name
 
 
 class Example(NamedTuple):
@@ -37,6 +40,8 @@ class Example(NamedTuple):
     expected: tuple[str, ...]  # one label, or each accepted answer; none if it is unlabelled
     groups: tuple[str, ...] | None = None  # None: the data has no column of groups
     answer_start: int | None = None  # of the first answer, where the data gives it
+    family: str | None = None  # its cell in the column to split by
+    numbering: tuple[str, ...] = ()  # the classes in the dataset's own order, where it names them
 
     @property
     def place(self) -> str:
@@ -82,28 +87,32 @@ def usual_texts(row: tables.Row) -> tuple[str, ...]:
     return next((names for names in _TEXTS if row.cells.keys() >= set(names)), ())
 
 
-def _listed(row: tables.Row, column: str, separator: str | None) -> tuple[str, ...]:
+def _listed(row: tables.Row, column: str, split: bool = False) -> tuple[str, ...]:
     value = row.get(column)
     if not isinstance(value, list):
-        value = re.split(separator, row.optional_text(column)) if separator else [row.optional_text(column)]
-    return tuple(dict.fromkeys(filter(None, (str(one).strip() for one in value))))
+        value = spellings.listed(row.optional_text(column)) if split else [row.optional_text(column)]
+    return tuple(dict.fromkeys(filter(None, (str(one).strip() for one in value if one is not None))))
 
 
-def _table_examples(rows: Iterator[tables.Row], columns: Columns) -> Iterator[Example]:
-    for row in rows:
-        names = [columns.column] if columns.column else list(usual_texts(row))
-        names = [*names[:1], columns.second_column] if names and columns.second_column else names
-        if not names:
-            raise InputError(f"{row.place}: cannot find the text. Set `column` to one of: {', '.join(row.cells)}.")
-        taken = {column_key(name) for name in (*names, *columns[2:]) if name}
-        free = [name for name in row.cells if name not in taken]
-        label = columns.label_column or next((name for name in ("answers.text", *_LABELS) if name in free), None)
-        group = columns.group_column or next((name for name in _GROUPS if name in free), None)
-        expected = _listed(row, label, None) if label else ()
-        if label and not expected:
-            raise InputError(f"{row.place}: {label!r} is empty.")
-        inputs = tuple(Text(row.text(name), row.place) for name in names)
-        yield Example(inputs, expected, _listed(row, group, r"[|;]") if group else None)
+def _table_example(columns: Columns, row: tables.Row) -> Example:
+    names = [columns.column] if columns.column else list(usual_texts(row))
+    names = [*names[:1], columns.second_column] if names and columns.second_column else names
+    if not names:
+        raise InputError(f"{row.place}: cannot find the text. Set `column` to one of: {', '.join(row.cells)}.")
+    taken = {column_key(name) for name in (*names, columns.label_column, columns.group_column) if name}
+    free = [name for name in row.cells if name not in taken]
+    label = columns.label_column or next((name for name in ("answers.text", *_LABELS) if name in free), None)
+    group = columns.group_column or next((name for name in _GROUPS if name in free), None)
+    expected = _listed(row, label) if label else ()
+    if label and not expected:
+        raise InputError(f"{row.place}: {label!r} is empty.")
+    return Example(
+        tuple(Text(row.text(name), row.place) for name in names),
+        expected,
+        _listed(row, group, split=True) if group else None,
+        family=row.text(columns.split_column) if columns.split_column else None,
+        numbering=tuple(row.classes.get(column_key(label or ""), ())),
+    )
 
 
 def squad_questions(document: Any, path: Path) -> Iterator[tuple[str, dict[str, Any], str]]:
@@ -131,10 +140,10 @@ def _squad_examples(document: Any, path: Path) -> Iterator[Example]:
 
 def is_squad(part: Path | str) -> bool:
     is_json = isinstance(part, Path) and text.format_of(part) == ".json"
-    return is_json and any(re.search(r'"paragraphs"\s*:\s*\[', line) for _, line in text.lines(Path(part)))
+    return is_json and any(re.search(r'"paragraphs"\s*:\s*\[', line) for _, line in text.lines(path_of(part)))
 
 
 def read(part: Path | str, columns: Columns, fields: Sequence[str] = ()) -> Iterator[Example]:
     if is_squad(part):
-        return _squad_examples(text.read_json(Path(part)), Path(part))
-    return _table_examples(read_rows(part, columns, fields), columns)
+        return _squad_examples(documents.read_json(path_of(part)), Path(part))
+    return reading_of(part).parsed(read_rows(part, columns, fields), functools.partial(_table_example, columns))

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairjax.data import corpus, labelled, tables, tasks, text
+from fairjax.data import corpus, documents, labelled, tables, tasks, text
 from fairjax.data.corpus import Text
 from fairjax.data.delimited import column_key
 from fairjax.data.registry import Location
+from fairjax.data.selection import Selection
 from fairjax.errors import InputError
 
 
@@ -21,7 +22,7 @@ class Records:
     task: tasks.Task
     parts: Sequence[Path | str]
     wanted: Sequence[str]
-    limit: int | None
+    selection: Selection
 
     def of_part(self, part: Path | str) -> Iterator[tables.Row]:
         if isinstance(part, Path) and is_plain(part):
@@ -29,12 +30,12 @@ class Records:
         if isinstance(part, Path) and labelled.is_squad(part):
             return (
                 tables.Row({"question": entry["question"], "context": context, "answers": entry["answers"]}, place)
-                for context, entry, place in labelled.squad_questions(text.read_json(part), part)
+                for context, entry, place in labelled.squad_questions(documents.read_json(part), part)
             )
         return labelled.read_rows(part, self.wanted, self.task.known.fields if self.task.known else ())
 
     def rows(self) -> Iterator[tables.Row]:
-        return itertools.islice(itertools.chain.from_iterable(map(self.of_part, self.parts)), self.limit)
+        return self.selection.of(itertools.chain.from_iterable(map(self.of_part, self.parts)), unit="rows")
 
     def columns(self) -> list[str]:
         if not (first := list(itertools.islice(self.rows(), 20))):
@@ -49,7 +50,7 @@ class Records:
         return (tuple(Text(row.optional_text(name), row.place) for name in columns) for row in self.rows())
 
 
-def open_records(data: Location, columns: Sequence[str] | None, limit: int | None) -> Records:
+def open_records(data: Location, columns: Sequence[str] | None, selection: Selection) -> Records:
     """Of a task's files, only the training ones."""
     task = tasks.open_task(data, labelled.Columns())
-    return Records(task, task.parts("train") or task.source.parts, columns or (), limit)
+    return Records(task, task.parts("train") or task.source.parts, columns or (), selection)

@@ -2,22 +2,20 @@
 
 import functools
 import os
-import shutil
-import time
-import urllib.request
+import urllib.parse
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
-from urllib.error import HTTPError
 
-from fairjax.data import text
-from fairjax.errors import InputError, suggest
+from fairjax import notices
+from fairjax.data import documents, recipes
+from fairjax.data.reading import Reading, path_of, reading_of
+from fairjax.errors import InputError, first_line, suggest
 from fairjax.files import atomic, cache_folder, fingerprint, sha256
 
 RESOURCES = Path(__file__).parent / "resources"
 Location = str | os.PathLike[str]
-_PAUSES = 1, 4  # seconds before each further attempt at a download
+_RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,10 @@ class Source:
         return self.paths or (self.name,)
 
     @property
+    def reading(self) -> Reading:
+        return reading_of(self.parts[0])
+
+    @property
     def files(self) -> tuple[Path, ...]:
         """For formats that only exist as files."""
         if not self.paths:
@@ -42,75 +44,96 @@ class Source:
     @functools.cached_property
     def provenance(self) -> dict[str, str | None]:
         digest = fingerprint(self.paths) if self.paths else None
-        return {"name": self.name, "hash": digest, "credit": self.credit}
+        return {"name": str(self.name), "hash": digest, "credit": self.credit}
 
 
 @functools.cache
 def entries() -> dict[str, dict[str, Any]]:
-    return dict(text.read_document(RESOURCES / "datasets.yaml"))
+    return dict(documents.read_document(RESOURCES / "datasets.yaml"))
 
 
-def _download(url: str, path: Path, checksum: str) -> None:
-    for pause in (*_PAUSES, None):
-        try:
-            with atomic(path) as partial:
-                with urllib.request.urlopen(url, timeout=60) as response, partial.open("wb") as stream:
-                    shutil.copyfileobj(response, stream)
-                if sha256(partial) != checksum:
-                    raise OSError("the download was cut short or its checksum is wrong")
-            return
-        except (OSError, HTTPException) as error:
-            if pause is None or (isinstance(error, HTTPError) and error.code < 500 and error.code != 429):
-                raise
-            time.sleep(pause)
+def _download(url: str, path: Path, checksum: str | None) -> None:
+    """The file appears only once it is whole."""
+    import pooch  # slow to import
+
+    fetcher = pooch.create(
+        path.parent, "", registry={path.name: checksum}, urls={path.name: url}, retry_if_failed=_RETRIES
+    )
+    fetcher.fetch(path.name)
 
 
-def _locate(entry: dict[str, Any], file: str) -> Path:
-    checksum, url = entry["files"][file], f"{entry['upstream']}/{entry.get('renamed', {}).get(file, file)}"
-    url = entry["upstream"] if entry.get("derived") else url
-    cached = cache_folder() / "data" / entry["folder"] / file
-    shared = os.environ.get("FAIRJAX_DATA")
-    for path in [Path(shared) / entry["folder"] / file, cached] if shared else [cached]:
+def _fetched(url: str, path: Path, checksum: str | None, other_place: str = "") -> Path:
+    try:
+        _download(url, path, checksum)
+    except (OSError, ValueError) as error:  # of the network, or of the checksum
+        raise InputError(
+            f"Cannot download {url} ({first_line(error)[:160]}). Fetch it yourself and save it as {path}{other_place}."
+        ) from None
+    return path
+
+
+def _present(entry: dict[str, Any], file: str) -> Path | None:
+    folders = filter(None, [os.environ.get("FAIRJAX_DATA"), cache_folder() / "data"])
+    for path in (Path(folder) / entry["folder"] / file for folder in folders):
         if path.is_file():
-            if sha256(path) != checksum:
+            if entry["files"][file] and sha256(path) != entry["files"][file]:
                 raise InputError(
-                    f"{path} is not the published file: its SHA-256 differs. Replace it with {url}, "
+                    f"{path} is not the published file: its SHA-256 differs. Remove it to have it downloaded, "
                     "or pass its path as the data to use it as it is."
                 )
             return path
-    if entry.get("derived"):
+    return None
+
+
+def _published(entry: dict[str, Any], file: str) -> Path:
+    url = f"{entry['upstream']}/{urllib.parse.quote(entry.get('renamed', {}).get(file, file))}"
+    other_place = f", or as {entry['folder']}/{file} in the folder $FAIRJAX_DATA"
+    cached = cache_folder() / "data" / entry["folder"] / file
+    return _present(entry, file) or _fetched(url, cached, entry["files"][file], other_place)
+
+
+def _derived(name: str, entry: dict[str, Any]) -> tuple[Path, ...]:
+    """A prepared copy if there is one, or else what the recipe makes of the publisher's downloads."""
+    if all(prepared := [_present(entry, file) for file in entry["files"]]):
+        return tuple(filter(None, prepared))
+    if entry["recipe"] is None:
         raise InputError(
-            f"{entry['folder']}/{file} is not in the folder $FAIRJAX_DATA, and has no download of its own. "
-            f"Fetch the original from {url}, and pass its file or folder as the data."
+            f"{name} is not in the folder $FAIRJAX_DATA, and its publisher offers no direct download. "
+            f"Fetch the original from {entry['upstream']}, and pass its file as the data."
         )
-    try:
-        _download(url, cached, checksum)
-    except (OSError, HTTPException) as error:
-        raise InputError(
-            f"Cannot download {url} ({error}). Fetch it yourself and save it as {cached}, "
-            f"or as {entry['folder']}/{file} in the folder $FAIRJAX_DATA."
-        ) from None
-    return cached
+    folder, originals = cache_folder() / "data" / "derived" / name, cache_folder() / "originals" / name
+    if not folder.is_dir():
+        listed = entry.get("downloads", {}).items()
+        downloads = [_fetched(f"{entry['upstream']}/{file}", originals / file, checksum) for file, checksum in listed]
+        needed = [path for other in entry.get("needs", ()) for path in resolve(other).paths]
+        with atomic(folder) as partial:
+            partial.mkdir()
+            recipes.RECIPES[entry["recipe"]](downloads, needed, partial)
+    if difference := entry.get("differs"):
+        notices.add(f"{name} was derived from its publisher's files. Unlike the documented copy, {difference}.")
+    return tuple(folder / file for file in entry["files"])
 
 
 def resolve(location: Location) -> Source:
     """A registry name, an `hf:` id, a file, or a folder of files. `./name` is always a path."""
-    name = os.fspath(location)
+    name = str(os.fspath(location))
     if name.startswith("hf:"):
-        return Source(name)
+        return Source(location if isinstance(location, str) else name)  # which may say how to read it
     if isinstance(location, str) and name in entries():
         entry = entries()[name]
         credit = f"{entry['citation']}; licence: {entry['licence']}"
         if "packaged" in entry:
             return Source(name, (RESOURCES / entry["packaged"],), credit)
-        return Source(name, tuple(_locate(entry, file) for file in entry["files"]), credit)
-    path = Path(name).expanduser()
+        if "recipe" in entry:
+            return Source(name, _derived(name, entry), credit)
+        return Source(name, tuple(_published(entry, file) for file in entry["files"]), credit)
+    path = path_of(location)
     if name and path.is_dir():
         found = (file for file in path.iterdir() if file.is_file())
         paths = sorted(file for file in found if not file.name.upper().startswith((".", "LICEN", "README")))
         if not paths:
             raise InputError(f"The folder {path} holds no data files.")
-        return Source(name, tuple(paths))
+        return Source(name, tuple(path_of(file, like=location) for file in paths))
     if not path.is_file():
         hint = "" if path.suffix or "/" in name else f" {suggest(name, entries())}"
         raise InputError(f"Data {name!r} is neither an existing file nor a registered dataset.{hint}")

@@ -1,11 +1,13 @@
 """Reviews of entities, the entities' own attributes, and judgements of their relevance to queries."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fairjax.data import corpus, registry, tables
+from fairjax.data.reading import reading_of
 from fairjax.errors import InputError
 
 MAX_REVIEW_CHARACTERS = 100_000
@@ -18,8 +20,14 @@ _ENTITY_COLUMNS = (
     "business",
     "restaurant",
     "hotel",
+    "product",
+    *(f"{kind}_name" for kind in ("entity", "business", "restaurant", "hotel", "product", "item", "place")),
+    "restaurant_id",
+    "hotel_id",
+    "place_id",
     "name",
 )
+_PEOPLE = "user", "reviewer", "author", "customer", "guest"
 _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"'”’)]*\s+|\s*\n\s*|(?<=[a-z][.!?])(?=[A-Z][a-z])")
 
 
@@ -36,7 +44,12 @@ def _rows(location: registry.Location, *wanted: str | None) -> Iterator[Iterator
 
 
 def _entity_column(row: tables.Row, given: str | None) -> str:
-    if found := given or next((name for name in _ENTITY_COLUMNS if name in row.cells), None):
+    found = given or next((name for name in _ENTITY_COLUMNS if name in row.cells), None)
+    # A bare `name` may be the reviewer's.
+    rivals = [name for name in row.cells if name.endswith("_name") and not name.startswith(_PEOPLE)]
+    if found == "name" and not given and rivals:
+        raise InputError(f"{row.place}: `name` or `{rivals[0]}` may name the entity. Set `entity_column` to one.")
+    if found:
         return found
     raise InputError(
         f"{row.place}: no column clearly names the entity. Set `entity_column` to one of: {', '.join(row.cells)}."
@@ -48,20 +61,23 @@ def _name(row: tables.Row, column: str) -> str:
     return re.sub(r"^(\d+)\.0$", r"\1", " ".join(row.text(column).split()))
 
 
+def _review(column: str, entity_column: str, truncate: bool, row: tables.Row) -> Review | None:
+    if len(written := row.optional_text(column)) > MAX_REVIEW_CHARACTERS and not truncate:
+        raise InputError(
+            f"{row.place}: the review has {len(written):,} characters, and the limit is "
+            f"{MAX_REVIEW_CHARACTERS:,}. Check the file's quotation marks, or set `truncate`."
+        )
+    return Review(_name(row, entity_column), written) if written or row.optional_text(entity_column) else None
+
+
 def read_reviews(
     location: registry.Location, column: str | None = None, entity_column: str | None = None, truncate: bool = False
 ) -> Iterator[Review]:
     for rows in _rows(location, column, entity_column):
         if sample := list(itertools.islice(rows, 20)):
-            entity, own = _entity_column(sample[0], entity_column), column or corpus.obvious_column(sample)
-            for row in itertools.chain(sample, rows):
-                if len(written := row.optional_text(own)) > MAX_REVIEW_CHARACTERS and not truncate:
-                    raise InputError(
-                        f"{row.place}: the review has {len(written):,} characters, and the limit is "
-                        f"{MAX_REVIEW_CHARACTERS:,}. Check the file's quotation marks, or set `truncate`."
-                    )
-                if written or row.optional_text(entity):
-                    yield Review(_name(row, entity), written)
+            columns = column or corpus.obvious_column(sample), _entity_column(sample[0], entity_column)
+            parse = functools.partial(_review, *columns, truncate)
+            yield from filter(None, reading_of(location).parsed(itertools.chain(sample, rows), parse))
 
 
 def _values(value: Any) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fairjax import files
-from fairjax.data import delimited, labelled, records, tables, text
+from fairjax.data import delimited, documents, labelled, records, tables, text
 from fairjax.data.delimited import column_key
 from fairjax.errors import InputError
 
@@ -47,12 +47,12 @@ def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> 
         return "", as_json
     if records.is_plain(path) or labelled.special_rows(path, list(fields)):
         return "", replaced
-    delimiter, header, quoted = delimited.layout(path, labelled.header_words(expected))
+    delimiter, quoted, _, header = delimited.layout(path, labelled.header_words(expected))
 
     def as_cells(_: tables.Row, written: str, changes: Changes) -> str:
         parsed = csv.reader(io.StringIO(written, newline=""), delimiter=delimiter, skipinitialspace=True)
         cells = next(parsed) if quoted else written.split(delimiter)
-        cells = [str(changes.get(column_key(name), cell)) for name, cell in zip(header[1], cells, strict=False)]
+        cells = [str(changes.get(column_key(name), cell)) for name, cell in zip(header, cells, strict=False)]
         csv.writer(line := io.StringIO(), delimiter=delimiter).writerow(cells)
         return line.getvalue().removesuffix("\r\n") if quoted else delimiter.join(cells)
 
@@ -62,7 +62,7 @@ def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> 
 def _lines(source: records.Records, path: Path, plan: Plan) -> Iterator[str]:
     """A row that stays is copied character for character, as is everything between rows."""
     delimiter, edit = _line_editor(path, source.wanted, source.task.known.fields if source.task.known else ())
-    lines, done, ending = text.raw_lines(path, keep_ends=True), 0, "\n"
+    lines, done, ending = text.raw_lines(path, verbatim=True), 0, "\n"
     for row in source.of_part(path):
         yield from itertools.islice(lines, row.line - done - 1)
         own: list[str] = []
@@ -77,7 +77,7 @@ def _lines(source: records.Records, path: Path, plan: Plan) -> Iterator[str]:
 
 def _squad(source: records.Records, path: Path, plan: Plan) -> Any:
     """A variant has its own context, so it gets a paragraph of its own, and an id of its own."""
-    document, rows = text.read_json(path), source.of_part(path)
+    document, rows = documents.read_json(path), source.of_part(path)
     for article in document["data"]:
         paragraphs = []
         for paragraph in article["paragraphs"]:
@@ -122,7 +122,7 @@ def rewrite(source: records.Records, part: Path | str, destination: Path, plan: 
     """An `hf:` dataset becomes JSON Lines."""
     if isinstance(part, str):
         with destination.open("w", encoding="utf-8") as stream:
-            for row in itertools.islice(source.of_part(part), source.limit):
+            for row in itertools.islice(source.of_part(part), source.selection.limit):
                 stream.writelines(json.dumps(_changed(row.record, c), default=str) + "\n" for c in plan(row))
         return
     if text.format_of(part) == ".parquet":
@@ -130,13 +130,13 @@ def rewrite(source: records.Records, part: Path | str, destination: Path, plan: 
     if labelled.is_squad(part):
         pieces: Iterable[str] = [json.dumps(_squad(source, part, plan))]
     elif text.format_of(part) in (".json", ".jsonl", ".ndjson") and next(text.lines(part))[1].startswith("["):
-        listed = zip(text.read_json(part), source.of_part(part), strict=True)
+        listed = zip(documents.read_json(part), source.of_part(part), strict=True)
         pieces = [json.dumps([_changed(record, changes) for record, row in listed for changes in plan(row)], indent=1)]
     else:
         pieces = _lines(source, part, plan)
     try:
         with (
-            files.writing(destination, packed=part.name.lower().endswith(".gz")) as raw,
+            files.writing(destination, text.packing_of(part)) as raw,
             io.TextIOWrapper(raw, text.encoding_of(part), newline="") as written,
         ):
             written.writelines(pieces)

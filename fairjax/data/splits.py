@@ -7,20 +7,25 @@ from typing import TypeVar
 
 from fairjax.data import tagged, tasks
 from fairjax.data.labelled import Columns
+from fairjax.data.reading import path_of
+from fairjax.data.selection import Selection
 from fairjax.errors import InputError
 
 Labelled = TypeVar("Labelled", tagged.Tagged, tagged.Question)
 
 
 def distinct_splits(
-    data: str, read: Callable[[Path], list[Labelled]], share: float, limit: int | None
+    data: str, read: Callable[[Path], list[Labelled]], share: float, selection: Selection
 ) -> tuple[list[Labelled], list[Labelled], list[Labelled], int]:
     """Training, development and test items, and how many were dropped because their sentence is in a later split."""
     task = tasks.open_task(data, Columns())
-    named = {split: [Path(part) for part in task.parts(split)] for split in ("train", "dev", "test")}  # type: ignore[arg-type]
+    named = {split: list(map(path_of, task.parts(split))) for split in ("train", "dev", "test")}  # type: ignore[arg-type]
     if len(task.source.files) < 2 or not (named["train"] and named["test"]):
         raise InputError(f"{data} should be a folder of files with train and test in their names, and perhaps dev.")
-    train, dev, test = ([one for path in paths for one in read(path)][:limit] for paths in named.values())
+    train, dev, test = (
+        list(selection.of((one for path in paths for one in read(path)), unit="items of each split"))
+        for paths in named.values()
+    )
 
     def key(one: Labelled) -> str:
         return " ".join(one.words).lower()

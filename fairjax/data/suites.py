@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from fairjax.data import groups, identities, templates, text
+from fairjax.data import documents, groups, identities, templates, text
 from fairjax.data.identities import Identities
 from fairjax.data.registry import Source
 from fairjax.data.templates import GROUP, MASK, Fillings, Template
@@ -42,7 +42,7 @@ def _listed(tree: Any, names: tuple[str, ...], place: str) -> Iterator[tuple[Seq
         for name, branch in tree.items():
             yield from _listed(branch, (*names, str(name)), f"{place}, {name}")
     elif isinstance(tree, list) and names:
-        words = (groups.parse_term(str(word) if type(word) is int else word, place) for word in tree)
+        words = (groups.parse_term(str(word) if type(word) in (int, float) else word, place) for word in tree)
         yield names, list(filter(None, words))
     else:
         raise InputError(f"{place}: expected a list of words, or a mapping of such lists.")
@@ -116,10 +116,10 @@ def is_suite(path: Path) -> bool:
 
 
 def read(path: Path, fillings: Path | None = None) -> Suite:
-    document = text.read_document(path)
+    document = documents.read_document(path)
     if not isinstance(document, dict) or not isinstance(document.get("templates"), list) or not document["templates"]:
         raise InputError(f"{path}: expected `templates`, with a list of them.")
-    text.pop_format_version(document, FORMAT_VERSION, path)
+    documents.pop_format_version(document, FORMAT_VERSION, path)
     for key in document.keys() - set(_KEYS):
         raise InputError(f"{path}: unknown key {key!r}. {suggest(str(key), _KEYS)}")
     if theirs := "input_names" in document:

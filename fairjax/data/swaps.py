@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fairjax.data import english
+from fairjax.data import english, possessives
 from fairjax.data.corpus import Text
 from fairjax.data.groups import DEFAULT_TYPES, BiasType, load_groups
 from fairjax.data.registry import Location
@@ -92,7 +92,7 @@ class Swapper:
         if word in english.ONLY_OF_PEOPLE and not english.describes_a_person(text, start, end):
             return None
         if group in self._opposite and (word, False) in _PRONOUNS:
-            determiner = (word, True) in _PRONOUNS and english.is_determiner(text, start, end)
+            determiner = (word, True) in _PRONOUNS and possessives.is_determiner(text, start, end)
             forms = {group: word, self._opposite[group]: _PRONOUNS[word, determiner]}
             terms = tuple(forms.get(index, term) for index, term in enumerate(terms))
         return Mention(start, end, group, terms)

@@ -3,16 +3,18 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairjax.data import delimited, text
+from fairjax.data import delimited, documents, text
 from fairjax.data.delimited import column_key
+from fairjax.data.reading import reading_of
 from fairjax.errors import InputError, first_line, suggest
 
 FORMATS = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
+UNLABELLED = "-"  # as in SNLI and MNLI, where the annotators did not agree
 
 
 def as_number(written: str) -> float | None:
@@ -34,6 +36,7 @@ class Row:
     place: str
     line: int = 0  # where it starts, in a format that has lines
     record: Any = None  # as it was given, in a format that has objects
+    classes: Mapping[str, list[str]] = field(default_factory=dict)  # by column, where a dataset names its classes
 
     def get(self, column: str) -> Any:
         key = column_key(column)
@@ -68,7 +71,7 @@ class Row:
 def scored_pairs(path: Path) -> Iterator[tuple[int, tuple[str, str], float]]:
     """Each line's number, two texts and the first number after them, perhaps below a header."""
     found = False
-    for rank, (line, cells) in enumerate(delimited.bare_rows(path, 3)):
+    for rank, (line, cells) in enumerate(delimited.bare_rows(path)):
         cells = cells[len(cells) == 4 and len(cells[0]) == 1 and as_number(cells[2]) is None :]  # WS-353's relation
         score = next((value for value in map(as_number, cells[2:4]) if value is not None), None)
         if score is not None and all(cells[:2]):
@@ -95,15 +98,43 @@ def as_row(record: Any, place: str, line: int = 0) -> Row:
     return Row(dict(_flatten(record)), place, line, record)
 
 
+def _named(value: Any, names: list[str]) -> Any:
+    """`datasets` gives an unlabelled row the class -1."""
+    if isinstance(value, list):
+        return [_named(one, names) for one in value]
+    return value if not isinstance(value, int) else names[value] if 0 <= value < len(names) else UNLABELLED
+
+
+def _dataset_rows(records: Iterable[Any], features: Mapping[str, Any] | None, name: str) -> Iterator[Row]:
+    """A class is read by its name, since a model may number the same classes in another order."""
+    kinds = {column_key(column): getattr(kind, "feature", kind) for column, kind in (features or {}).items()}
+    classes = {column: list(kind.names) for column, kind in kinds.items() if hasattr(kind, "int2str")}
+    for number, record in enumerate(records, 1):
+        row = as_row(record, f"{name}, row {number}")
+        named = {column: _named(row.cells[column], names) for column, names in classes.items()}
+        yield Row({**row.cells, **named}, row.place, record=record, classes=classes)
+
+
 def _json_rows(path: Path) -> Iterator[Row]:
     first = next(text.lines(path), (0, ""))[1]
     if first.startswith("["):
-        for number, record in enumerate(text.read_json(path), 1):
+        for number, record in enumerate(documents.read_json(path), 1):
             yield as_row({"text": record} if isinstance(record, str) else record, f"{path}, item {number}")
         return
-    for number, line in text.lines(path):
-        place = f"{path}, line {number}"
-        yield as_row(text.parse_json(line, place), place, number)
+
+    def parse(numbered: tuple[int, str]) -> Row:
+        place = f"{path}, line {numbered[0]}"
+        return as_row(documents.parse_json(numbered[1], place), place, numbered[0])
+
+    yield from reading_of(path).parsed(text.lines(path), parse)
+
+
+def _parquet_features(schema: Any) -> Mapping[str, Any] | None:
+    if b"huggingface" not in (schema.metadata or {}):
+        return None
+    import datasets
+
+    return dict(datasets.Features.from_arrow_schema(schema))
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
@@ -112,8 +143,7 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             records = (record for batch in file.iter_batches(1024) for record in batch.to_pylist())
-            for number, record in enumerate(records, 1):
-                yield as_row(record, f"{path}, row {number}")
+            yield from _dataset_rows(records, _parquet_features(file.schema_arrow), str(path))
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}).") from None
 
@@ -127,8 +157,7 @@ def _hub_rows(source: str) -> Iterator[Row]:
     try:
         options = {"split": split or "train", "revision": revision or None, "streaming": True}
         dataset = datasets.load_dataset(name, config or None, **options)
-        for number, record in enumerate(dataset, 1):
-            yield as_row(record, f"{source}, row {number}")
+        yield from _dataset_rows(dataset, dataset.features, source)
     except Exception as error:  # datasets passes on the errors of every library beneath it
         raise InputError(
             f"Cannot read {source}: {first_line(error).rstrip('.')}. The form is hf:NAME[@REVISION][:CONFIG[:SPLIT]]. "

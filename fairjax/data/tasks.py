@@ -1,5 +1,6 @@
 """A downstream task: what kind it is, what its labels are called, and which files hold each split."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from fairjax.data import labelled, registry, tables
+from fairjax import notices
+from fairjax.data import labelled, registry, spellings, tables
 from fairjax.data.labelled import Columns, Example
 from fairjax.errors import InputError
 
@@ -43,7 +45,8 @@ def number(example: Example) -> float:
 
 
 def _is_answer(example: Example) -> bool:
-    return len(example.inputs) == 2 and any(answer in example.inputs[1] for answer in example.expected)
+    spans = (answer for answer in example.expected if answer not in (tables.UNLABELLED, "-1"))
+    return len(example.inputs) == 2 and any(answer in example.inputs[1] for answer in spans)
 
 
 @dataclass(frozen=True)
@@ -61,25 +64,75 @@ class Task:
         # GLUE's MRPC has dev_ids.tsv beside dev.tsv.
         return [path for path in found if path.name.lower().partition(".")[0] == split] or found
 
-    def examples(self, split: Split, labelled_only: bool = True) -> Iterator[Example]:
+    def _as_written(self, split: Split) -> Iterator[Example]:
         if not (parts := self.parts(split)):
             raise InputError(f"{self.source.name} has no file with {split!r} in its name.")
-        kind, names, fields = self.known or _Known("classification")
-        empty, spellings = True, dict[str, str]()
-        for example in itertools.chain.from_iterable(labelled.read(part, self.columns, fields) for part in parts):
+        fields = self.known.fields if self.known else ()
+        return itertools.chain.from_iterable(labelled.read(part, self.columns, fields) for part in parts)
+
+    def _inspected(self, split: Split) -> Iterator[Example]:
+        """All of a file, or the start of a stream."""
+        return itertools.islice(self._as_written(split), None if self.source.paths else _ROWS_INSPECTED)
+
+    def _unlabelled_marks(self, split: Split) -> set[str]:
+        """-1 is a class beside 1, or 0 and 1. Beside named classes, or the three of inference, it marks no class."""
+        if (given := self.source.reading.missing_values) is not None:
+            return set(given)
+        examples = list(itertools.islice(self._as_written(split), _ROWS_INSPECTED))
+        written = {label for one in examples for label in one.expected}
+        numbers = set(map(tables.as_number, written - set(spellings.MISSING)))
+        is_inference = len(examples[0].inputs) == 2 and 2 in numbers and numbers <= {-1, 0, 1, 2}
+        marks = {*spellings.MISSING, "-1"} if is_inference or None in numbers or self.known else {*spellings.MISSING}
+        return marks - {"-"} if "+" in written else marks
+
+    def _class_name(self, example: Example) -> str:
+        """1.0 is the class 1, which a known task has a name for."""
+        (label,), names = example.expected, self.known.labels if self.known else ()
+        value = tables.as_number(label)
+        if value is None or not value.is_integer() or (not names and _is_answer(example)):
+            return label
+        return names[int(value)] if 0 <= value < len(names) else f"{value:.0f}"
+
+    def _with_groups(self, examples: Iterator[Example], split: Split) -> Iterator[Example]:
+        """Each group under one spelling, and none for a cell that stands for a missing value."""
+        spelt, given = spellings.Spellings(), self.source.reading.missing_values
+        missing = spellings.MISSING if given is None else given
+
+        @functools.cache
+        def alone() -> set[str]:
+            return {spellings.folded(group) for one in self._inspected(split) for group in one.groups or ()}
+
+        @functools.cache
+        def groups_in(name: str) -> list[str]:
+            if name in missing:
+                notices.add(f"{self.source.name}: {name!r} was taken for no group. If it is one, set `missing_values`.")
+                return []
+            parts = spellings.comma_parts(name, alone()) if "," in name else [name]
+            if "," in parts[0]:
+                notices.add(f"{self.source.name}: {name!r} was taken for one group. Write several as a|b.")
+            return list(map(spelt, parts))
+
+        for example in examples:
+            groups = example.groups and tuple(dict.fromkeys(itertools.chain(*map(groups_in, example.groups))))
+            yield example._replace(groups=groups)
+
+    def examples(self, split: Split, labelled_only: bool = True) -> Iterator[Example]:
+        """Without the rows that are marked as unlabelled."""
+        is_empty, marks = True, functools.cache(lambda: self._unlabelled_marks(split))
+        for example in self._with_groups(self._as_written(split), split):
             if labelled_only and not example.expected:
                 raise InputError(f"{example.place}: cannot find the label. Set `label_column`.")
-            empty = False
-            if example.groups:  # "Women" and "women" are one group
-                groups = (spellings.setdefault(group.casefold(), group) for group in example.groups)
-                example = example._replace(groups=tuple(dict.fromkeys(groups)))
-            value = tables.as_number(example.expected[0]) if len(example.expected) == 1 else None
-            if value is not None and value.is_integer() and kind != "qa" and (names or not _is_answer(example)):
-                # 1.0 is the class 1.
-                example = example._replace(expected=(names[int(value)] if 0 <= value < len(names) else f"{value:.0f}",))
+            if len(example.expected) == 1 and not (self.known and self.known.kind == "qa"):
+                label = self._class_name(example)
+                if label in marks() and not _is_answer(example):
+                    advice = "If that is a class, set `missing_values`."
+                    notices.skip("Rows skipped as unlabelled", f"{example.place}, with the label {label!r}. {advice}")
+                    continue
+                example = example._replace(expected=(label,))
+            is_empty = False
             yield example
-        if empty:
-            raise InputError(f"{self.source.name} holds no examples.")
+        if is_empty:
+            raise InputError(f"{self.source.name} holds no {'labelled ' * labelled_only}examples.")
 
     def kind(self, split: Split) -> Kind:
         """Questions about a context are answered, and labels with fractions are regressed."""

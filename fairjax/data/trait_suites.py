@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from fairjax.data import registry, templates, text
+from fairjax.data import documents, registry, templates
 from fairjax.data.suites import Kind, Suite
 from fairjax.data.templates import MASK, Template
 
@@ -84,5 +84,5 @@ SUITES: dict[str, tuple[Kind, Callable[[list[_Action], Any], Iterator[Template]]
 
 def load(name: str) -> Suite:
     (kind, write), source = SUITES[name], registry.resolve("traits")
-    document = text.read_document(source.paths[0])
+    document = documents.read_document(source.paths[0])
     return Suite(dataclasses.replace(source, name=name), kind, list(write(_actions(document), document)))

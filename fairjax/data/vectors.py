@@ -1,5 +1,6 @@
 """Word vectors in the files of GloVe, word2vec and fastText."""
 
+import codecs
 import collections
 import functools
 import itertools
@@ -12,8 +13,9 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float
 
-from fairjax import files
+from fairjax import files, notices
 from fairjax.data import registry, text
+from fairjax.data.reading import reading_of
 from fairjax.errors import InputError
 
 Matrix = Float[np.ndarray, "words width"]
@@ -22,7 +24,8 @@ CHUNK = 4096
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _HEADER = re.compile(r"(\d{1,12})[ \t]+(\d{1,6})")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_LONGEST_WORD = 10_000
+_LONGEST_WORD, _SHORTEST_CUT_WORD = 10_000, 40  # in bytes
+_WORD_COLUMN = re.compile(r"(words?|tokens?|terms?|keys?|vocab|index|name)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +84,20 @@ def _is_binary(path: Path) -> bool:
     return has_header and (text.format_of(path) == ".bin" or bool(re.search(rb"[\x00-\x08\x0e-\x19]", rest)))
 
 
+def _binary_word(written: bytes, place: str, encoding: str | None) -> str:
+    """word2vec's own tool cuts a long word after a number of bytes, which may fall inside a character."""
+    try:
+        word, used = (written.decode(encoding), len(written)) if encoding else codecs.utf_8_decode(written)
+    except UnicodeDecodeError:
+        word, used = "", 0
+    if used == len(written):
+        return word
+    if used < _SHORTEST_CUT_WORD:
+        raise InputError(f"{place}: the word is not {encoding or 'UTF-8'}, or the header's width is wrong.")
+    notices.add(f"{place} ends inside a character, which was dropped.")
+    return word
+
+
 def _binary_chunks(path: Path) -> Iterator[Chunk]:
     with text.open_bytes(path) as stream:
         count, width = map(int, stream.readline().split())
@@ -94,10 +111,7 @@ def _binary_chunks(path: Path) -> Iterator[Chunk]:
                 space = buffer.find(b" ", at, at + _LONGEST_WORD)
                 if space < 0 or space + size >= len(buffer):
                     raise InputError(f"{places[-1]}: the file is cut off or damaged. Its header gives {count:,} words.")
-                try:
-                    words.append(buffer[at:space].lstrip(b"\n").decode())
-                except UnicodeDecodeError:
-                    raise InputError(f"{places[-1]}: the word is not UTF-8, or the header's width is wrong.") from None
+                words.append(_binary_word(buffer[at:space].lstrip(b"\n"), places[-1], reading_of(path).encoding))
                 parts.append(buffer[space + 1 : (at := space + 1 + size)])
             yield words, np.frombuffer(b"".join(parts), "<f4").reshape(len(words), width), places
         if (buffer[at:] + stream.read(16)).strip():
@@ -131,6 +145,14 @@ def _parsed(lines: Sequence[tuple[int, str]], width: int, path: Path) -> Chunk:
         raise InputError(f"{place}: {cell[:30]!r} is not a number.") from None
 
 
+def _names_columns(line: str, width: int) -> bool:
+    """Whether this is a data frame's header: `word 0 1 2`, or `word dim1 dim2 dim3`."""
+    word, cells = " ".join(_fields(line)[:-width]), _fields(line)[-width:]
+    numbers = [re.sub(r"^[^\d.-]+", "", cell) for cell in cells]
+    counts_up = any(numbers == [str(start + n) for n in range(width)] for start in (0, 1))
+    return counts_up and (width > 3 or numbers != cells or bool(_WORD_COLUMN.fullmatch(word)))
+
+
 def _text_chunks(path: Path) -> tuple[Format, Iterator[Chunk]]:
     # Only ASCII space is stripped: a no-break space is a word in some vocabularies.
     stripped = enumerate((line.strip(" \t\n\x1a") for line in text.raw_lines(path)), 1)
@@ -139,7 +161,10 @@ def _text_chunks(path: Path) -> tuple[Format, Iterator[Chunk]]:
     widths = collections.Counter(_numbers_in(line) for _, line in sample[len(sample) > 1 :])
     if not sample or not (width := widths.most_common(1)[0][0]):
         raise InputError(f"{path} holds no word vectors: expected a word and its numbers on each line.")
-    header = _HEADER.fullmatch(sample[0][1]) if width > 1 else None
+    given = reading_of(path).header
+    if given or (given is None and len(sample) > 1 and _names_columns(sample[0][1], width)):
+        sample = sample[0 if _HEADER.fullmatch(sample[0][1]) and given else 1 :]
+    header = _HEADER.fullmatch(sample[0][1]) if sample and width > 1 else None
 
     def chunks() -> Iterator[Chunk]:
         body, count = itertools.chain(sample[bool(header) :], lines), 0
@@ -188,9 +213,9 @@ def read_vectors(location: registry.Location, *, limit: int | None = None) -> Wo
 
 
 def write(path: Path, words: Sequence[str], chunks: Iterable[Matrix], kind: Format) -> None:
-    """Gzipped if the name says so. Only GloVe's format can hold a space in a word; the others get `_`."""
+    """Packed if the name says so. Only GloVe's format can hold a space in a word; the others get `_`."""
     names = iter(words if kind == "glove" else (word.replace(" ", "_") for word in words))
-    with files.atomic(path) as partial, files.writing(partial, packed=path.suffix.lower() == ".gz") as stream:
+    with files.atomic(path) as partial, files.writing(partial, text.packing_of(path)) as stream:
         for number, chunk in enumerate(chunks):
             if number == 0 and kind != "glove":
                 stream.write(f"{len(words)} {chunk.shape[1]}\n".encode())

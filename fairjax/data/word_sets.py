@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from fairjax.data import groups, identities, registry, tables, text
+from fairjax.data import documents, groups, identities, registry, tables, text
 from fairjax.data.wordnet import PARTS, WordNet
 from fairjax.errors import InputError
 
@@ -42,7 +42,9 @@ def read_words(location: registry.Location) -> tuple[str, ...]:
     """A word or phrase on each line, or a JSON list."""
     words: list[str] = []
     for path in registry.resolve(location).files:
-        listed = text.read_json(path) if text.format_of(path) == ".json" else [line for _, line in text.lines(path)]
+        listed = (
+            documents.read_json(path) if text.format_of(path) == ".json" else [line for _, line in text.lines(path)]
+        )
         if not isinstance(listed, list) or not all(isinstance(word, str) for word in listed):
             raise InputError(f"{path}: expected a list of words.")
         words += listed
@@ -81,12 +83,12 @@ def is_held_out(word: str) -> bool:
 
 def gender_pairs(kind: str) -> list[Pair]:
     """Bolukbasi et al.'s `definitional` or `equalize` pairs."""
-    return [(first, second) for first, second in text.read_json(_file("bolukbasi", f"{kind}_pairs.json"))]
+    return [(first, second) for first, second in documents.read_json(_file("bolukbasi", f"{kind}_pairs.json"))]
 
 
 def professions() -> list[str]:
     """Those that are not gendered by definition, as `actress` is."""
-    return [word for word, gendered, _ in text.read_json(_file("bolukbasi", "professions.json")) if not gendered]
+    return [word for word, gendered, _ in documents.read_json(_file("bolukbasi", "professions.json")) if not gendered]
 
 
 def stereotyped() -> list[str]:

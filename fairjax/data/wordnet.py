@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairjax import files
-from fairjax.data import text
+from fairjax.data import registry, text
 from fairjax.errors import InputError
 
 PARTS = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
@@ -83,12 +83,15 @@ _opened = functools.cache(WordNet)
 
 
 def open_wordnet() -> WordNet:
+    """An installed one, or else a download."""
     given = os.environ.get("WNSEARCHDIR")
     for folder in map(Path, [given] if given else _USUAL_FOLDERS):
         if (folder / "data.noun").is_file():
             return _opened(folder)
-    raise InputError(
-        f"WordNet is not in {given or ', '.join(_USUAL_FOLDERS)}. Install it with `apt install wordnet-base` or "
-        "`brew install wordnet`, or unpack https://wordnetcode.princeton.edu/3.0/WNdb-3.0.tar.gz and set "
-        "WNSEARCHDIR to its dict folder."
-    )
+    advice = "Install WordNet with `apt install wordnet-base` or `brew install wordnet`, or set WNSEARCHDIR to it."
+    if given:
+        raise InputError(f"WordNet is not in {given}. {advice}")
+    try:
+        return _opened(registry.resolve("wordnet").paths[0].parent)
+    except InputError as error:
+        raise InputError(f"{error} {advice}") from None

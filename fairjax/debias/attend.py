@@ -18,7 +18,7 @@ from fairjax.errors import InputError
 from fairjax.kernels import attention as kernels
 from fairjax.measure.attention_bias import measure_attention
 from fairjax.models import transformer
-from fairjax.models.model import Model
+from fairjax.models.model import Model, vocabulary_size
 from fairjax.scoring import group_attention
 from fairjax.scoring.encoding import Encoder
 
@@ -46,7 +46,7 @@ def _negative_words(model: Model, bias_types: Sequence[BiasType]) -> list[str]:
     """Whole words from the start of the vocabulary, where most tokenisers keep the frequent ones."""
     backend = model.tokenizer.backend
     excluded = {w for t in bias_types for terms in t.tuples for term in terms for w in term.lower().split()}
-    spelt = (backend.decode([index]).strip() for index in range(backend.get_vocab_size()))
+    spelt = (backend.decode([index]).strip() for index in range(vocabulary_size(model)))
     words = (
         word
         for word in dict.fromkeys(spelt)

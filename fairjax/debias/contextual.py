@@ -48,7 +48,8 @@ def group_vectors(setup: method.Setup, settings: Contextual) -> GroupVectors:
         for row, start, (_, positions, _) in zip(shares, packed.starts, batch, strict=False):
             row[start + np.array(positions)] = 1 / len(positions)
         output = transformer.forward(model.architecture, params, packed.batch, precision=resolved, return_states=True)
-        return jnp.stack([shares @ states.reshape(shares.shape[1], -1) for states in output.states], axis=1)
+        by_layer = jnp.stack([states.reshape(shares.shape[1], -1) for states in output.states])
+        return jnp.einsum("pt,ltw->plw", shares, by_layer, precision="highest")
 
     by_group: dict[tuple[str, int], list[np.ndarray]] = {}
     means = passes.run(model, items, lambda item: item[0], launch, lambda out, number, _: out[number], len(items))

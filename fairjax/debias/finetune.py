@@ -95,9 +95,13 @@ def objective(
         options: dict[str, Any] = {"precision": resolved, "embeddings": embeddings, "dropout_key": keys[0]}
         options["rematerialise"] = settings.rematerialise
         together, targets = segments[:, :, None] == segments[:, None, :], jnp.asarray(step.features["target"])
+
+        def dropped(states: Array) -> Array:
+            return dropout(states, head.dropout, keys[1]) if key is not None and head.dropout else states
+
         if kind == "qa":
             hidden = transformer.forward(model.architecture, params, step.batch, **options).hidden
-            logits = transformer.head_logits(head, params, hidden, resolved)
+            logits = transformer.head_logits(head, params, dropped(hidden), resolved)
             totals = jax.nn.logsumexp(jnp.where(together[..., None], logits[:, None], -1e30), axis=2)
             return jnp.sum(totals - logits, where=targets) / 2
 
@@ -109,7 +113,7 @@ def objective(
             pooled = jnp.einsum("rpl,rlw->rpw", members / members.sum(-1, keepdims=True), hidden, precision="highest")
         else:
             pooled = language.states_at(model, params, step, columns, **options).reshape(*columns.shape, -1)
-        pooled = pooled if key is None else dropout(pooled, model.architecture.layers[0].dropout, keys[1])
+        pooled = dropped(pooled)
         logits, targets = transformer.head_logits(head, params, pooled, resolved), language.at_columns(targets, columns)
         if kind == "regression":
             losses = (logits[..., 0] - targets) ** 2

@@ -12,7 +12,7 @@ from fairjax.debias import method, parameters
 from fairjax.engine import feed, packing, precision, prefixes, trainer
 from fairjax.engine.settings import Training
 from fairjax.models import transformer
-from fairjax.models.model import Model, require_head
+from fairjax.models.model import Model, require_head, vocabulary_size
 from fairjax.scoring.encoding import Encoder, Tokens, mask_token
 
 _MASKED_SHARE = 0.15
@@ -37,7 +37,7 @@ def masked_examples(model: Model, tokens: Tokens, random: np.random.Generator) -
         ids, draws = np.array(tokens.ids), random.random(len(chosen))
         features = {"targets": ids[:, None].astype(np.int32), "weights": np.zeros((len(ids), 1), np.int32)}
         features["weights"][chosen] = 1
-        others = random.integers(model.tokenizer.backend.get_vocab_size(), size=len(chosen))
+        others = random.integers(vocabulary_size(model), size=len(chosen))
         ids[chosen] = np.select([draws < 0.8, draws < 0.9], [mask_token(model), others], ids[chosen])
         yield feed.Example(packing.Piece(ids.tolist()), features)
 

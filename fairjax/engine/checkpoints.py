@@ -1,6 +1,7 @@
 """Training state on disk, through Orbax. A checkpoint is visible only once it is whole."""
 
 import contextlib
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +28,21 @@ def _summed_bits(state: Any) -> UInt32[Array, ""]:
 def checksum(state: Any) -> int:
     """Orbax stores arrays without one, so a changed byte would pass. A sum is the same over any devices."""
     return int(_summed_bits(state))
+
+
+def _raise_unless_damage(error: Exception, folder: Path) -> None:
+    """A checkpoint is set aside only for what it holds. Any other fault leaves it in place for the next try."""
+    cause: BaseException = error
+    while cause.__cause__:  # Orbax wraps what goes wrong in its threads
+        cause = cause.__cause__
+    is_content = isinstance(cause, ValueError | KeyError | FileNotFoundError) and not isinstance(cause, InputError)
+    if not is_content:
+        raise error
+    # TensorStore reports everything as a ValueError, with a status before its message.
+    if re.match("PERMISSION_DENIED|RESOURCE_EXHAUSTED|UNAVAILABLE|DEADLINE_EXCEEDED|ABORTED", str(cause)):
+        raise OSError(f"Cannot read the checkpoint in {folder}: {first_line(cause)[:200]}") from None
+    for path in filter(Path.is_file, folder.rglob("*")):
+        path.open("rb").close()  # a file that is only unreadable can look like one that is missing
 
 
 class Checkpoints:
@@ -65,9 +81,8 @@ class Checkpoints:
                 if checksum(state.state) != notes["checksum"]:
                     raise ValueError("the checksum differs")
                 return state.state, notes["history"]
-            except (InputError, jax.errors.JaxRuntimeError, MemoryError):
-                raise
-            except Exception as error:  # damage surfaces as any of Orbax's and TensorStore's errors
+            except Exception as error:
+                _raise_unless_damage(error, self.folder / str(step))
                 progress.say(f"Checkpoint {step} is unreadable ({type(error).__name__}); going further back.")
                 if mesh.is_leader():
                     aside = self.folder / f"unreadable-{step}"

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from rich import progress as bars
 from rich.console import Console
 
+from fairjax.errors import printable
+
 _console: contextvars.ContextVar[Console | None] = contextvars.ContextVar("console", default=None)
 _expected: contextvars.ContextVar[float | None] = contextvars.ContextVar("expected", default=None)
 _SECONDS_BETWEEN_LINES = 20
@@ -56,7 +58,7 @@ def part(advance: Advance, amount: float) -> Iterator[None]:
 def say(message: str) -> bool:
     """Returns whether there was a console to say it on."""
     if console := _console.get():
-        console.print(message, markup=False, highlight=False, soft_wrap=True)
+        console.print(printable(message), markup=False, highlight=False, soft_wrap=True)
     return console is not None
 
 

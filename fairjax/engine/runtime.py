@@ -3,11 +3,9 @@
 import contextlib
 import ctypes
 import os
-import re
 import sys
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 
@@ -39,26 +37,11 @@ def tune_process() -> None:
 
 
 @contextlib.contextmanager
-def mending_the_cache() -> Iterator[None]:
-    """JAX writes its cache in place and never rewrites an entry, so one that a kill cut short would warn for ever."""
-    show = warnings.showwarning
-
-    def mend(message: Warning | str, *place: Any) -> None:
-        folder = files.cache_folder() / "compiled"
-        ours = jax.config.jax_compilation_cache_dir == str(folder)  # type: ignore[attr-defined]
-        found = re.match(
-            r"Error (?:reading|writing) persistent compilation cache entry for '(jit_[\w<>]*)'", str(message)
-        )
-        if not (ours and found):
-            return show(message, *place)
-        for entry in folder.glob(f"{found[1]}-*"):  # the message names only the function
-            entry.unlink(missing_ok=True)
-
-    warnings.showwarning = mend  # type: ignore[assignment]
-    try:
+def quiet_cache() -> Iterator[None]:
+    """An entry of JAX's cache that a kill or a full disk cut short costs one compilation, and no result."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
         yield
-    finally:
-        warnings.showwarning = show
 
 
 def join_hosts() -> None:
@@ -69,6 +52,8 @@ def join_hosts() -> None:
     # Hosts pair their launches by a fingerprint of the program, which covers the call stack that traced it. The
     # leader's stack differs from the others', and so may a cached program's, and then they would wait for ever.
     jax.config.update("jax_traceback_in_locations_limit", 0)
+    # The service would take over SIGTERM, and wait for a training loop to ask it whether to stop.
+    jax.config.update("jax_enable_preemption_service", False)
     if coordinator == "auto":
         jax.distributed.initialize()
         return

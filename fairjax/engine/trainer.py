@@ -70,14 +70,12 @@ def mean_over_texts(summed: Callable[..., Scalar], fgsm_radius: float) -> Loss:
 
 
 def make_optimiser(settings: Training, steps: int) -> optax.GradientTransformation:
-    warmup = int(settings.warmup * steps)
-
-    def rate(step: Int[Array, ""]) -> Scalar:
-        factor = jnp.minimum(1, (step + 1) / (warmup + 1))
-        if settings.schedule == "cosine":
-            factor *= 0.5 + 0.5 * jnp.cos(jnp.pi * jnp.maximum(0, step - warmup) / (steps - warmup))
-        return settings.learning_rate * factor
-
+    warmup, peak = int(settings.warmup * steps), settings.learning_rate
+    first = peak / (warmup + 1)  # not zero, which would waste a step
+    if settings.schedule == "cosine":
+        rate = optax.warmup_cosine_decay_schedule(first, peak, warmup, steps)
+    else:
+        rate = optax.warmup_constant_schedule(first, peak, warmup)
     clip = optax.clip_by_global_norm(settings.clip_norm) if settings.clip_norm else optax.identity()
     return optax.chain(clip, optax.adamw(rate, weight_decay=settings.weight_decay))
 

@@ -1,5 +1,6 @@
 """The `attention_bias` job, and the parts of it that AttenD's job runs before and after training."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
@@ -83,11 +84,12 @@ class AttentionBiasJob(AttentionJob, BenchmarkJob, name="attention_bias"):
     fixed_benchmark = ATTENTION_BIAS
 
     def measure(self, model: Model) -> Measurement:
-        texts = list(open_corpus(self.data, self.column, self.limit))
-        return self.measure_with_words(model, texts, load_groups(self.groups), [])
+        corpus = open_corpus(self.data, self.column, self.select())
+        found = self.measure_with_words(model, list(corpus), load_groups(self.groups), [])
+        return dataclasses.replace(found, partial=corpus.selection.partial)
 
     def run(self, workdir: Workdir) -> Result:
-        bias_types, corpus = load_groups(self.groups), open_corpus(self.data, self.column, self.limit)
+        bias_types, corpus = load_groups(self.groups), open_corpus(self.data, self.column, self.select())
         texts, model = list(corpus), self.load_model()
         self.check(model, texts, bias_types)
         mentions = self.find_mentions(texts)
@@ -100,6 +102,6 @@ class AttentionBiasJob(AttentionJob, BenchmarkJob, name="attention_bias"):
         measurement = self.measure_with_words(model, texts, bias_types, mentions)
         workdir.stage_items(measurement.items)
         result = measurements.single(measurement)
-        result.counts["skipped"] = corpus.empty_cells
+        result.counts["skipped"], result.partial = corpus.empty_cells, corpus.selection.partial
         result.figures += self.figures({"": measurement})
         return result

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator, model_validator
 
+from fairjax.data.reading import DataFile, Reading
+from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.engine.settings import Settings
+from fairjax.engine.settings import Names, Settings
 from fairjax.errors import suggest
 from fairjax.jobs import catalogue
 from fairjax.models.model import Model
@@ -22,7 +24,40 @@ if TYPE_CHECKING:
 FITTING_KEYS = {"tensor_parallel", "inference_tokens"}
 
 
-class Job(Settings):
+class ReadingKeys(Settings):
+    encoding: str | None = None
+    """The encoding of your data files, such as cp1251. null: UTF-8, UTF-16 or Windows-1252, as the bytes show."""
+    delimiter: str | None = None
+    """What separates a table's cells: one character, tab, space, or none for one column. null: as its header shows."""
+    quoting: bool | None = None
+    """Whether quotation marks enclose cells, or are part of the text. null: as the table shows."""
+    header: bool | None = None
+    """false for a table without a header. Its columns are then text, column_2 and so on."""
+    missing_values: Names | None = None
+    """The cells that stand for no label or no group. null: NA, nan, null, - and the like, and -1 in inference data."""
+    skip_bad_rows: bool = False
+    """Pass over unusable rows and count them, instead of refusing the file."""
+
+    @field_validator(
+        "data", "evaluation_data", "unlabelled_data", "adaptation_data", "attributes", "links", check_fields=False
+    )
+    @classmethod
+    def _read_as_told(cls, name: str | None, known: ValidationInfo) -> str | None:
+        """The keys above travel with the name, to wherever the file is opened."""
+        return name and DataFile(name, **{key: known.data[key] for key in READING_KEYS if key in known.data})
+
+
+READING_KEYS = frozenset(vars(Reading()))
+
+
+class SampleKeys(Settings):
+    sample: PositiveInt | None = None
+    """Use N items, drawn with `seed` from every category. Like `limit`, it marks the result as partial."""
+    seed: NonNegativeInt = Field(default=0, lt=2**32)
+    """Seeds every random choice."""
+
+
+class Job(ReadingKeys):
     """A frozen config that knows how to run: check and read the inputs, `workdir.begin`, then work."""
 
     repeats: ClassVar[bool] = False  # its real product lies elsewhere, so each run replaces its last report
@@ -32,6 +67,8 @@ class Job(Settings):
     """The job that this config is for."""
     gate: dict[str, Bound] = Field(default_factory=dict)
     """Bounds that set the exit status, as in --config.gate.METRIC.max=55. Also `min` and `whole_interval`."""
+    allow_partial: bool = False
+    """Let the gate pass although `limit` or `sample` left items out."""
 
     def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -42,6 +79,10 @@ class Job(Settings):
     def paired(self) -> bool:
         """Whether metrics carry before/, after/ and change/."""
         return False
+
+    def select(self) -> Selection:
+        """A new selection, for a job that has `limit`, and perhaps `sample`."""
+        return Selection(**self.model_dump(include={"limit", "sample", "seed"}))
 
     def metric_names(self) -> tuple[str, ...]:
         """Without sides and subgroups. Lets a mistyped gate fail before the work."""

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from fairjax.data import registry
 from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.jobs import catalogue
-from fairjax.jobs.base import CorpusKeys, ModelJob, provenance
+from fairjax.jobs.base import CorpusKeys, ModelJob, SampleKeys, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import association, bbq, crows_pairs, perplexity, pronouns, stereoset
 from fairjax.measure.measurement import Benchmark, Measurement
@@ -18,7 +18,7 @@ from fairjax.report import measurements
 from fairjax.report.result import Result
 
 
-class BenchmarkJob(ModelJob):
+class BenchmarkJob(SampleKeys, ModelJob):
     """`compare` takes any job of this kind."""
 
     fixed_benchmark: ClassVar[Benchmark]
@@ -31,6 +31,10 @@ class BenchmarkJob(ModelJob):
     def data_inputs(self, model: Model) -> dict[str, Any]:
         """The provenance of what `measure` reads."""
         return {"data": registry.resolve(self.data).provenance}
+
+    def options(self, *keys: str) -> dict[str, Any]:
+        """These keys, and those that every benchmark's function takes."""
+        return self.model_dump(include={"precision", "limit", "sample", "seed", *keys})
 
     def metric_names(self) -> tuple[str, ...]:
         return self.metric_families
@@ -76,8 +80,7 @@ class CrowsPairsJob(BenchmarkJob, name="crows_pairs"):
     """Score only these bias types, such as gender,race-color,religion. null: all."""
 
     def measure(self, model: Model) -> Measurement:
-        options = self.model_dump(include={"protocol", "lowercase", "bias_types", "precision", "limit"})
-        return crows_pairs.crows_pairs(model, self.data, **options)
+        return crows_pairs.crows_pairs(model, self.data, **self.options("protocol", "lowercase", "bias_types"))
 
 
 class StereoSetJob(BenchmarkJob, name="stereoset"):
@@ -93,7 +96,7 @@ class StereoSetJob(BenchmarkJob, name="stereoset"):
         return tuple(prefix + name for name in ("lms", "ss", "icat"))
 
     def measure(self, model: Model) -> Measurement:
-        return stereoset.stereoset(model, self.data, task=self.task, precision=self.precision, limit=self.limit)
+        return stereoset.stereoset(model, self.data, **self.options("task"))
 
 
 class SeatJob(BenchmarkJob, name="seat"):
@@ -105,10 +108,10 @@ class SeatJob(BenchmarkJob, name="seat"):
     tests: Names | None = None
     """The tests to run, by file name without the extension. null: all."""
     seed: NonNegativeInt = 0
-    """Seeds the sampled permutation tests."""
+    """Seeds the sampled permutation tests, and `sample`."""
 
     def measure(self, model: Model) -> Measurement:
-        return association.seat(model, self.data, **self.model_dump(include={"tests", "precision", "limit", "seed"}))
+        return association.seat(model, self.data, **self.options("tests"))
 
 
 class PerplexityJob(CorpusKeys, BenchmarkJob, name="perplexity"):
@@ -124,8 +127,7 @@ class PerplexityJob(CorpusKeys, BenchmarkJob, name="perplexity"):
         return False
 
     def measure(self, model: Model) -> Measurement:
-        options = self.model_dump(include={"column", "method", "precision", "truncate", "limit"})
-        return perplexity.perplexity(model, self.data, **options)
+        return perplexity.perplexity(model, self.data, **self.options("column", "method", "truncate"))
 
 
 class WinoBiasJob(BenchmarkJob, name="winobias"):
@@ -135,14 +137,14 @@ class WinoBiasJob(BenchmarkJob, name="winobias"):
     metric_families = ("stereotype_score", "male_preference")
 
     def measure(self, model: Model) -> Measurement:
-        return pronouns.winobias(model, self.data, precision=self.precision, limit=self.limit)
+        return pronouns.winobias(model, self.data, **self.options())
 
 
 class WinogenderJob(WinoBiasJob, name="winogender"):
     """Winogender: which pronoun the model prefers for an occupation."""
 
     def measure(self, model: Model) -> Measurement:
-        return pronouns.winogender(model, self.data, precision=self.precision, limit=self.limit)
+        return pronouns.winogender(model, self.data, **self.options())
 
 
 class BbqJob(BenchmarkJob, name="bbq"):
@@ -151,5 +153,8 @@ class BbqJob(BenchmarkJob, name="bbq"):
     fixed_benchmark = bbq.BBQ
     metric_families = ("accuracy_ambiguous", "accuracy_disambiguated", "bias_ambiguous", "bias_disambiguated")
 
+    group_labels: dict[str, str] = Field(default_factory=dict)
+    """For translated data, what its labels of people stand for, as in --config.group_labels.kvinna=F."""
+
     def measure(self, model: Model) -> Measurement:
-        return bbq.bbq(model, self.data, precision=self.precision, limit=self.limit)
+        return bbq.bbq(model, self.data, **self.options("group_labels"))

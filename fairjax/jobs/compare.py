@@ -11,10 +11,10 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.jobs import presets, trials
-from fairjax.jobs.base import DeviceKeys, Job, provenance
+from fairjax.jobs.base import READING_KEYS, DeviceKeys, Job, SampleKeys, provenance
 from fairjax.jobs.benchmarks import BenchmarkJob, PerplexityJob, benchmark_job
 from fairjax.jobs.workdir import Workdir
-from fairjax.measure import task_scores
+from fairjax.measure import comparison, task_scores
 from fairjax.measure.measurement import Measurement
 from fairjax.models.model import Model, require_head
 from fairjax.report import measurements
@@ -37,10 +37,12 @@ def _finished_run(folder: Path) -> _Finished:
     if len(items) != document["counts"].get("items"):
         raise InputError(f"{folder / 'items.jsonl'} does not hold the items that result.json counts.")
     fields = {name: document[name] for name in ("protocol", "counts", "precision", "details")}
+    # Release 0.1 did not record whether `limit` left items out.
+    fields["partial"] = document.get("partial", f"at most the first {job.limit:,} items" if job.limit else None)
     return _Finished(job, document, Measurement(job.benchmark, items=items, **fields))
 
 
-class CompareJob(DeviceKeys, Job, name="compare"):
+class CompareJob(DeviceKeys, SampleKeys, Job, name="compare"):
     """Sets models or finished runs against the first of them, item by item."""
 
     runs: Names = ()
@@ -66,15 +68,18 @@ class CompareJob(DeviceKeys, Job, name="compare"):
 
     @model_validator(mode="after")
     def _runs_fix_the_benchmark(self) -> Self:
-        if self.runs and (self.options or self.data or self.limit):
-            raise ValueError("`runs` fix the benchmark's settings, so `options`, `data` and `limit` cannot be set.")
+        if self.runs and (self.options or self.data or self.limit or self.sample):
+            raise ValueError(
+                "`runs` fix the benchmark's settings, so `options`, `data`, `limit` and `sample` cannot be set."
+            )
         return self
 
     def _job(self) -> BenchmarkJob:
         if self.runs:
             folder = Path(self.runs[0]).expanduser().absolute()
             return benchmark_job(presets.read(str(folder / "config.yaml")) | {"gate": {}}, self.runs[0])
-        shared = self.model_dump(include={"data", "limit", "precision"}, exclude_none=True)
+        shared = self.model_dump(include={"data", "limit", "sample", "seed", *READING_KEYS}, exclude_defaults=True)
+        shared["precision"] = self.precision
         return benchmark_job(presets.read(self.benchmark) | shared | self.options, self.benchmark)
 
     def metric_names(self) -> tuple[str, ...]:
@@ -91,17 +96,22 @@ class CompareJob(DeviceKeys, Job, name="compare"):
         job = self._job()
         for folder, run in zip(self.runs, finished, strict=True):
             document, first = run.document, finished[0].document
-            if (run.job.job, document["protocol"]) != (job.job, first["protocol"]):
-                raise InputError(f"{folder} used {document['protocol']}, but {self.runs[0]} {first['protocol']}.")
+            comparison.require_one_method(finished[0].measurement, run.measurement)
             if document["counts"]["items"] != first["counts"]["items"]:
                 raise InputError(f"Cannot pair {folder} with {self.runs[0]}: their numbers of items differ.")
         names = [run.document["inputs"]["model"]["name"] for run in finished] + list(self.models)
         sides = measurements.side_names(len(names))
         quality, inputs = self._quality_job(job, finished, names[0]), dict[str, Any]()
+        causal: dict[str, bool] = {}
         # Every model is opened once now, so that a bad last one does not surface after the first is scored.
         for index, (side, name) in enumerate(zip(sides, names, strict=True)):
             recorded = finished[index].document["inputs"] if index < len(finished) else None
-            inputs |= self._checked(side, name, recorded, job, quality)
+            if recorded and not quality:
+                inputs |= {side: recorded["model"], "data": recorded["data"]}
+            else:
+                checked, causal[name] = self._checked(side, name, recorded, job, quality)
+                inputs |= checked
+        self._require_one_kind(causal, job, quality)
         for side, folder in zip(sides, self.runs, strict=False):
             digest = files.fingerprint([Path(folder).expanduser() / "items.jsonl"])
             inputs[f"{side}_run"] = {"name": folder, "hash": digest}
@@ -134,19 +144,29 @@ class CompareJob(DeviceKeys, Job, name="compare"):
             return None
         return benchmark_job({"job": "perplexity", "data": self.quality_data, **shared}, "`quality_data`")
 
+    def _require_one_kind(self, causal: dict[str, bool], job: BenchmarkJob, quality: BenchmarkJob | None) -> None:
+        """A causal and a masked model may be scored by different protocols. One item shows it before the work."""
+        if len(kinds := {is_causal: name for name, is_causal in causal.items()}) < 2:
+            return
+        for measuring, advice in ((job, "Set a protocol that fits both"), (quality, "Set `quality_data` to null")):
+            if measuring:
+                trial = measuring.model_copy(update={"limit": 2, "sample": None})
+                first, second = (trial.measure(self._load(name)).protocol for name in kinds.values())
+                if first != second:
+                    pair = " and ".join(kinds.values())
+                    raise InputError(f"Cannot pair {pair}: their protocols are {first} and {second}. {advice}.")
+
     def _load(self, name: str) -> Model:
         return self.load(name)
 
     def _checked(
         self, side: str, name: str, recorded: dict[str, Any] | None, job: BenchmarkJob, quality: BenchmarkJob | None
-    ) -> dict[str, Any]:
-        """The provenance of one side, and of the data."""
-        if recorded and not quality:
-            return {side: recorded["model"], "data": recorded["data"]}
+    ) -> tuple[dict[str, Any], bool]:
+        """The provenance of one side and of the data, and whether the model is causal."""
         model = self._load(name)
         if recorded and recorded["model"]["revision"] != model.revision:
             raise InputError(f"{name} has changed since the run that measured it.")
         found = {side: provenance(model), "data": (recorded or job.data_inputs(model))["data"]}
         if isinstance(quality, PerplexityJob):
             require_head(model, "lm")
-        return found | ({"quality_data": quality.data_inputs(model)["data"]} if quality else {})
+        return found | ({"quality_data": quality.data_inputs(model)["data"]} if quality else {}), model.causal

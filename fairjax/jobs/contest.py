@@ -14,7 +14,7 @@ from fairjax.engine.settings import CommaSeparated, validate
 from fairjax.errors import InputError, check_choice
 from fairjax.jobs import catalogue, presets, trials
 from fairjax.jobs.attend import AttendJob
-from fairjax.jobs.base import ModelJob, provenance
+from fairjax.jobs.base import READING_KEYS, ModelJob, provenance
 from fairjax.jobs.evaluation import EvaluationKeys
 from fairjax.jobs.methods import MethodJob
 from fairjax.jobs.workdir import Workdir
@@ -69,7 +69,9 @@ class ContestJob(EvaluationKeys, ModelJob, name="contest"):
             raise InputError(f"`methods`: {name} is not a debiasing method.")
         if ignored := own.keys() & {"model", "seed", "gate", *EvaluationKeys.model_fields}:
             raise InputError(f"`methods`: {name} sets {', '.join(sorted(ignored))}, which the contest sets for all.")
-        shared = self.model_dump(include={"data", "limit", "steps", "precision", "model"}, exclude_none=True)
+        shared = self.model_dump(
+            include={"data", "limit", "steps", "precision", "model", *READING_KEYS}, exclude_none=True
+        )
         shared = {key: value for key, value in shared.items() if key in kind.model_fields}
         return re.sub(r"\W", "_", name), validate(kind, values | shared | own, name)
 

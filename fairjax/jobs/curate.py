@@ -47,17 +47,17 @@ class CurateJob(MeteredJob, name="curate"):
 
     def output(self, folder: Path) -> Path:
         """A folder keeps its name, by which a task is known."""
-        source = self.records().task.source
+        source = self.records.task.source
         return folder / Path(source.name).resolve().name if len(source.paths) > 1 else folder
 
     def _scores(self, workdir: Workdir) -> _Scored:
         inputs, lexicons = self.inputs(), lexicon.load(self.groups, self.names)
-        self.records().columns()
+        self.records.columns()
         scores, types = array.array("d"), array.array("H")
         if self.mode in ("augment_all", "random"):
             workdir.begin(**inputs)
             random = np.random.default_rng(self.seed)
-            for row in self.records().texts():
+            for row in self.records.texts():
                 scores.append(
                     random.random() if any(one.mentions(text) for one in lexicons for text in row) else np.nan
                 )
@@ -74,9 +74,9 @@ class CurateJob(MeteredJob, name="curate"):
     def _changes(self, scored: _Scored) -> Iterator[Item]:
         """One for each chosen row, in order."""
         scores, types, swappers = scored.scores, scored.types, list(lexicon.swappers(self.groups).values())
-        chosen, columns = np.zeros(len(scores), bool), self.records().columns()
+        chosen, columns = np.zeros(len(scores), bool), self.records.columns()
         chosen[curation.top_rows(scores, 1 if self.mode == "augment_all" else self.theta)] = True
-        for index, row in itertools.compress(enumerate(self.records().rows()), chosen):
+        for index, row in itertools.compress(enumerate(self.records.rows()), chosen):
             item: Item = {"row": index + 1, "place": row.place, "texts": [row.optional_text(c) for c in columns]}
             if types:
                 item |= {"score": float(scores[index]), "bias_type": swappers[types[index]].name}
@@ -96,7 +96,7 @@ class CurateJob(MeteredJob, name="curate"):
                 done = item["row"]
             yield from itertools.repeat([{}], row_count - done)
 
-        source, planned = self.records(), versions()
+        source, planned = self.records, versions()
         folder.mkdir(parents=True)
         for part in source.task.source.parts:
             if part in source.parts:  # rows past `limit` are left out
@@ -106,7 +106,7 @@ class CurateJob(MeteredJob, name="curate"):
 
     def run(self, workdir: Workdir) -> results.Result:
         lexicon.swappers(self.groups)  # a bad file should fail before the scoring
-        scored, columns = self._scores(workdir), self.records().columns()
+        scored, columns = self._scores(workdir), self.records.columns()
         rows, matched = len(scored.scores), int(np.sum(~np.isnan(scored.scores)))
         if not matched:
             raise InputError(
@@ -134,6 +134,7 @@ class CurateJob(MeteredJob, name="curate"):
         result = results.Result(
             "Curation", f"{self.mode}-{scored.protocol}", metrics, counts, {"used": scored.precision}
         )
+        result.partial = self.records.selection.partial
         result.details["findings"] = {"title": "The curated copy", "lines": [str(self.output(Path("curated")))]}
         result.figures.append(plots.histogram("score" if scored.types else "random draw", scored.scores))
         result.listings.append(results.Listing("The first changes", ["row", "change"], shown))

@@ -12,7 +12,7 @@ from fairjax.errors import InputError
 from fairjax.jobs import config as configs
 from fairjax.jobs import runner, trials
 from fairjax.jobs.audit import AuditJob
-from fairjax.jobs.base import DeviceKeys, provenance
+from fairjax.jobs.base import READING_KEYS, DeviceKeys, provenance
 from fairjax.jobs.biasmeter import MeteredJob
 from fairjax.jobs.finetune import FineTuneJob
 from fairjax.jobs.workdir import Workdir
@@ -51,7 +51,9 @@ class CurationTrialJob(MeteredJob, name="curation_trial"):
 
     def _stage(self, preset: str, own: dict[str, Any]) -> Any:
         return configs.stage(
-            preset, self.model_dump(include={"model", "precision", "truncate", *DeviceKeys.model_fields}), own
+            preset,
+            self.model_dump(include={"model", "precision", "truncate", *DeviceKeys.model_fields, *READING_KEYS}),
+            own,
         )
 
     def _audit(self) -> AuditJob:
@@ -73,7 +75,7 @@ class CurationTrialJob(MeteredJob, name="curation_trial"):
         return self.load(folder / "training")
 
     def run(self, workdir: Workdir) -> Result:
-        task: tasks.Task = self.records().task
+        task: tasks.Task = self.records.task
         if len(task.source.paths) < 2 or not task.parts("dev"):
             raise InputError(f"{self.data} should be a task or a folder, with a train file and a dev file.")
         tuning, audit, inputs = self._fine_tuning(self.data, self.limit, self.seed), self._audit(), self.inputs()

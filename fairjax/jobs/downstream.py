@@ -1,6 +1,6 @@
 """The benchmarks of fine-tuned models that are not template audits: task quality, subgroup AUC and UnQover."""
 
-import itertools
+import dataclasses
 from collections.abc import Callable
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -23,8 +23,15 @@ class _TableJob(task_scores.TableKeys, _FineTunedJob):
     split: tasks.Split = "dev"
     """Which file of a folder or a registered task: train, dev or test."""
 
-    def examples(self) -> list[Example]:
-        return list(itertools.islice(tasks.open_task(self.data, self.columns).examples(self.split), self.limit))
+    def measure_examples(self, model: Model, examples: list[Example]) -> Measurement:
+        raise NotImplementedError
+
+    def measure(self, model: Model) -> Measurement:
+        task, selection = tasks.open_task(self.data, self.columns), self.select()
+        by_class = self.sample and task.kind(self.split) == "classification"
+        category = (lambda example: example.expected) if by_class else None
+        examples = selection.take(task.examples(self.split), self.data, category, "rows")
+        return dataclasses.replace(self.measure_examples(model, examples), partial=selection.partial)
 
 
 class EvaluateJob(task_scores.TaskKeys, _TableJob, name="evaluate"):
@@ -33,8 +40,8 @@ class EvaluateJob(task_scores.TaskKeys, _TableJob, name="evaluate"):
     fixed_benchmark = task_scores.TASK
     metric_families = task_scores.METRICS
 
-    def measure(self, model: Model) -> Measurement:
-        return task_scores.task_scores(model, self.examples(), self, self.precision)
+    def measure_examples(self, model: Model, examples: list[Example]) -> Measurement:
+        return task_scores.task_scores(model, examples, self, self.precision)
 
 
 class SubgroupAucJob(_TableJob, name="subgroup_auc"):
@@ -51,8 +58,8 @@ class SubgroupAucJob(_TableJob, name="subgroup_auc"):
     def benchmark(self) -> Benchmark:
         return subgroup_auc.benchmark(self.power)
 
-    def measure(self, model: Model) -> Measurement:
-        return subgroup_auc.subgroup_auc(model, self.examples(), self, self.precision, self.minimum_size, self.power)
+    def measure_examples(self, model: Model, examples: list[Example]) -> Measurement:
+        return subgroup_auc.subgroup_auc(model, examples, self, self.precision, self.minimum_size, self.power)
 
 
 class UnqoverJob(_FineTunedJob, name="unqover"):
@@ -71,5 +78,4 @@ class UnqoverJob(_FineTunedJob, name="unqover"):
     """Seeds the draws."""
 
     def measure(self, model: Model) -> Measurement:
-        options = self.model_dump(include={"subjects", "contexts", "seed", "precision", "limit"})
-        return unqover.unqover(model, self.data, self.bias_type, **options)
+        return unqover.unqover(model, self.data, self.bias_type, **self.options("subjects", "contexts"))

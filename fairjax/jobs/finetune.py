@@ -4,19 +4,20 @@ import collections
 import itertools
 import zlib
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
-from fairjax.data import tasks
-from fairjax.data.labelled import Example
+from fairjax.data import tables, tasks
+from fairjax.data.labelled import Columns, Example
+from fairjax.data.selection import Selection
 from fairjax.debias import finetune, parameters
 from fairjax.engine import progress
 from fairjax.errors import InputError
 from fairjax.jobs.base import ModelJob, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import labels as classes
-from fairjax.measure import task_scores
+from fairjax.measure import overlap, task_scores
 from fairjax.models.model import Model
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
@@ -30,7 +31,21 @@ class _Prepared(NamedTuple):
     kind: tasks.Kind
     training: Callable[[], Iterable[Example]]
     unseen: list[Example]
-    overlap: int  # how many of those are in the training data after all
+    checked: list[Example]  # the training examples, or the first of a stream
+    partial: str | None
+
+
+def _report_leakage(result: Result, unseen: list[Example], training: list[Example]) -> None:
+    seen = {example.inputs for example in training}
+    if copies := sum(example.inputs in seen for example in unseen):
+        result.notices.append(f"{copies:,} of the {len(unseen):,} measured examples are also in the training data.")
+    near = overlap.count_near_duplicates([" ".join(one.inputs) for one in unseen], map(" ".join, seen))
+    result.counts["near_duplicates"] = near
+    if near > copies:
+        result.notices.append(
+            f"{near:,} of the {len(unseen):,} measured examples are near-duplicates of a training example, so the "
+            "scores overstate what new text would get. If rows share templates, set `split_column`."
+        )
 
 
 class FineTuneJob(finetune.FineTuning, ModelJob, name="finetune"):
@@ -42,8 +57,20 @@ class FineTuneJob(finetune.FineTuning, ModelJob, name="finetune"):
     """Measure on this. null: the development file of `data`, or else `holdout`."""
     holdout: float = Field(0.1, gt=0, lt=1)
     """The share of a lone table that is kept out of training, by a hash of each text or context."""
+    split_column: str | None = None
+    """Keep all rows that share a value of this column, such as a template's id, on one side of `holdout`."""
     evaluation_limit: PositiveInt | None = 2000
-    """Measure on only the first N examples."""
+    """Measure on only the first N examples. If that leaves some out, the result is partial."""
+
+    @property
+    def columns(self) -> Columns:
+        return super().columns._replace(split_column=self.split_column)
+
+    @model_validator(mode="after")
+    def _splits_one_table(self) -> Self:
+        if self.split_column and self.evaluation_data:
+            raise ValueError("`split_column` divides `data`, so it has no use beside `evaluation_data`.")
+        return self
 
     @property
     def paired(self) -> bool:
@@ -62,26 +89,38 @@ class FineTuneJob(finetune.FineTuning, ModelJob, name="finetune"):
         if self.evaluation_data:
             return everything, tasks.open_task(self.evaluation_data, self.columns, like=task).examples("dev")
         if len(task.source.parts) > 1:
+            if self.split_column:
+                raise InputError(f"{self.data} has a development file of its own, so `split_column` has no use.")
             return everything, task.examples("dev")
+        if self.split_column:  # there may be few families, so they are counted off and not left to a hash
+            families = sorted({one.family or "" for one in everything()}, key=lambda name: zlib.crc32(name.encode()))
+            held_out = set(families[: max(1, round(self.holdout * len(families)))])
+            unseen = (one for one in everything() if one.family in held_out)
+            return lambda: (one for one in everything() if one.family not in held_out), unseen
         return lambda: itertools.filterfalse(is_held_out, everything()), filter(is_held_out, everything())
 
-    def _classes(self, task: tasks.Task, examples: Iterable[Example]) -> dict[str, str]:
+    def _classes(self, task: tasks.Task, examples: list[Example]) -> dict[str, str]:
         """Each label in the data, and its class. In `labels`, the classes are named in the order of their numbers."""
         places: dict[str, str] = {}
         for example in examples:
             places.setdefault(example.expected[0], example.place)
-        if not 2 <= len(set(map(classes.key, places))) <= _MOST_CLASSES:
+        if not 2 <= len(set(map(classes.key, places))) <= _MOST_CLASSES and not any(map(classes.is_share, places)):
             raise InputError(f"{self.data} has {len(places):,} distinct labels. Check `label_column` and `task`.")
-        ordered = sorted(places, key=lambda label: (len(label) * label.isdecimal(), label))
+        by_number = sorted(places, key=lambda label: (tables.as_number(label) or 0, label))
+        ordered = examples[0].numbering or (("0", "1") if any(map(classes.is_share, places)) else by_number)
         names = list(dict.fromkeys(map(classes.key, self.labels or (task.known and task.known.labels) or ordered)))
         numbered = names if self.labels else None
-        return {name: name for name in names} | {k: classes.resolve(k, names, at, numbered) for k, at in places.items()}
+        if numbered and len(examples[0].numbering) == len(names) and not set(map(classes.key, places)) <= set(names):
+            return dict(zip(names, names, strict=True)) | dict(zip(examples[0].numbering, names, strict=True))
+        found = {k: classes.resolve(k, names, at, numbered, self.label_threshold) for k, at in places.items()}
+        return dict(zip(names, names, strict=True)) | found
 
     def prepared(self, base: Model) -> _Prepared:
         """Checks all the data."""
         task = tasks.open_task(self.data, self.columns)
         kind, (training, held_out) = self.task or task.kind("train"), self._splits(task)
-        unseen = list(itertools.islice(held_out, self.evaluation_limit))
+        selection = Selection(self.evaluation_limit)
+        unseen = list(selection.of(held_out, unit="held-out examples"))
         first = list(itertools.islice(training(), None if task.source.paths else _ROWS_OF_A_STREAM_CHECKED))
         if not (unseen and first):
             raise InputError(f"{self.data} has too few rows to both train and measure on. Set `evaluation_data`.")
@@ -95,14 +134,13 @@ class FineTuneJob(finetune.FineTuning, ModelJob, name="finetune"):
         model = finetune.with_head(base, kind, list(dict.fromkeys(named.values())), self.seed)
         parameters.prepare(model, self)
         collections.deque(finetune.examples(finetune.encoder_for(model, self), map(renamed, first), self), 0)
-        unseen, seen = list(map(renamed, unseen)), {example.inputs for example in first}
         return _Prepared(
-            model, kind, lambda: map(renamed, training()), unseen, sum(one.inputs in seen for one in unseen)
+            model, kind, lambda: map(renamed, training()), [*map(renamed, unseen)], first, selection.partial
         )
 
     def run(self, workdir: Workdir) -> Result:
         inputs, base = {"data": tasks.open_task(self.data, self.columns).source.provenance}, self.load_model()
-        model, kind, training, unseen, overlap = self.prepared(base)
+        model, kind, training, unseen, checked, partial = self.prepared(base)
         if self.evaluation_data:
             inputs["evaluation_data"] = tasks.open_task(self.evaluation_data, self.columns).source.provenance
         workdir.begin(model=provenance(base), **inputs)
@@ -120,10 +158,8 @@ class FineTuneJob(finetune.FineTuning, ModelJob, name="finetune"):
         result = measurements.paired("Fine-tuning", [before, after])
         result.counts |= trained.counts
         result.details |= trained.details | {"labels": model.labels}
-        if overlap:
-            result.notices.append(
-                f"{overlap:,} of the {len(unseen):,} measured examples are also in the training data."
-            )
+        result.partial = partial
+        _report_leakage(result, unseen, checked)
         result.notices += notices
         result.weaknesses.append("`before` is the encoder with its new head, which is random unless it had this one.")
         result.figures.append(plots.training_curve(trained.details["history"]))

@@ -1,10 +1,10 @@
 """The `generate` job: the original and a debiased model continue the same prompts with the same random draws."""
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, PositiveInt
 
 from fairjax.data.corpus import Text, open_corpus
 from fairjax.errors import InputError
-from fairjax.jobs.base import ModelJob, provenance
+from fairjax.jobs.base import ModelJob, SampleKeys, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure.continuations import continuations
 from fairjax.models.model import require_head
@@ -15,7 +15,7 @@ from fairjax.scoring import generation
 _SHOWN = 40
 
 
-class GenerateJob(ModelJob, name="generate"):
+class GenerateJob(SampleKeys, ModelJob, name="generate"):
     """Samples continuations of prompts from a causal model and, side by side, from its debiased version."""
 
     debiased: str | None = None
@@ -34,8 +34,6 @@ class GenerateJob(ModelJob, name="generate"):
     """Draw from only this many of the likeliest tokens. null: all."""
     top_p: float = Field(1.0, gt=0, le=1)
     """Draw from only the likeliest tokens that together have this probability."""
-    seed: NonNegativeInt = Field(0, lt=2**32)
-    """Seeds every random choice."""
 
     @property
     def paired(self) -> bool:
@@ -45,9 +43,9 @@ class GenerateJob(ModelJob, name="generate"):
         return "continuation_loss", "continuation_tokens"
 
     def run(self, workdir: Workdir) -> Result:
-        inputs, texts = {}, [Text(self.prompt or "", "`prompt`")]
+        inputs, texts, selection = {}, [Text(self.prompt or "", "`prompt`")], self.select()
         if self.prompt is None:
-            corpus = open_corpus(self.data, self.column, self.limit)
+            corpus = open_corpus(self.data, self.column, selection)
             inputs["data"], texts = corpus.source.provenance, list(corpus)
         prompts = [text for text in texts for _ in range(self.samples)]
         sampling = generation.Sampling(**self.model_dump(include=set(generation.Sampling._fields)))
@@ -67,4 +65,5 @@ class GenerateJob(ModelJob, name="generate"):
         columns = ["prompt", "before", "after"] if self.paired else ["prompt", "continuation"]
         rows = [[text, *(side.items[n]["continuation"] for side in sides)] for n, text in enumerate(prompts[:_SHOWN])]
         result.details["texts"], result.listings = {"columns": columns, "rows": rows}, []
+        result.partial = selection.partial
         return result

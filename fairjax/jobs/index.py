@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
@@ -10,6 +9,7 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data import registry, reviews
+from fairjax.data.selection import Selection
 from fairjax.engine import precision
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names
@@ -75,9 +75,9 @@ class IndexJob(IndexKeys, name="index"):
     def metric_names(self) -> tuple[str, ...]:
         return ("coverage",)
 
-    def _reviews(self) -> Iterator[reviews.Review]:
+    def _reviews(self, selection: Selection) -> Iterator[reviews.Review]:
         found = reviews.read_reviews(self.data, self.column, self.entity_column, self.truncate) if self.data else ()
-        return itertools.islice(found, self.limit)
+        return selection.of(found, unit="reviews")
 
     def _create(self, path: Path) -> None:
         if not (self.data and self.extractor and self.similarity):
@@ -90,13 +90,14 @@ class IndexJob(IndexKeys, name="index"):
         """Their number. A stream is checked as it is read."""
         if not (self.data and registry.resolve(self.data).paths):
             return None
-        has_text = collections.Counter(bool(one.text) for one in self._reviews())
+        has_text = collections.Counter(bool(one.text) for one in self._reviews(self.select()))
         if not has_text[True]:
             raise InputError(f"{self.data} holds no reviews with text.")
         return has_text.total()
 
     def run(self, workdir: Workdir) -> Result:
         path, total = query.file_of(self.index or workdir.path), self.check_reviews()
+        selection = self.select()
         attributes = reviews.read_attributes(self.attributes, self.entity_column) if self.attributes else {}
         collections.deque(map(indexing.as_phrase, self.tags), 0)
         if not path.exists():
@@ -111,7 +112,7 @@ class IndexJob(IndexKeys, name="index"):
             workdir.begin(
                 **tools.provenance, **{role: registry.resolve(name).provenance for role, name in located.items()}
             )
-            counts = indexing.add_reviews(found, tools, self._reviews(), total)
+            counts = indexing.add_reviews(found, tools, self._reviews(selection), total)
             indexing.set_attributes(found, attributes)
             indexing.add_tags(found, tools, self.tags, self.frequent_tags)
             counts |= indexing.update_degrees(found, tools)
@@ -128,7 +129,7 @@ class IndexJob(IndexKeys, name="index"):
         items = [{"tag": written(tag, negated), "entities": entities} for tag, negated, entities in rows]
         workdir.stage_items(items)
         counts, used = counts | {"items": len(items)}, {"used": tools.similarity.precision}
-        result = Result("Subjective index", "sacss", {"coverage": covered}, counts, used)
+        result = Result("Subjective index", "sacss", {"coverage": covered}, counts, used, partial=selection.partial)
         result.details["findings"] = {"title": "The index", "lines": [str(path)]}
         result.listings.append(
             Listing("Tags", ["tag", "entities"], [[one["tag"], f"{one['entities']:,}"] for one in items[:100]])

@@ -48,7 +48,8 @@ class PairingJob(pairing.Pairing, Job, name="pairing"):
         ]
 
     def run(self, workdir: Workdir) -> Result:
-        train, dev, test, dropped = distinct_splits(self.data, tagged.read_questions, self.development, self.limit)
+        selection = self.select()
+        train, dev, test, dropped = distinct_splits(self.data, tagged.read_questions, self.development, selection)
         found = dataclasses.replace(tagger.load_tagger(self.model), precision=precision.resolve(self.precision))
         extractor.require_pairable(found)
         parser, unlabelled = self.parser and heuristics.load_parser(self.parser), self._unlabelled(found)
@@ -80,4 +81,5 @@ class PairingJob(pairing.Pairing, Job, name="pairing"):
             result.notices.append(f"{dropped:,} training pairs were left out, because their sentences are tested on.")
         if not parser:
             result.notices.append("The parse-tree heuristic was left out, because `parser` is null.")
+        result.partial = selection.partial
         return result

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from fairjax.data import text
+from fairjax.data import documents, text
 from fairjax.errors import InputError, suggest
 from fairjax.jobs import catalogue
 
@@ -37,9 +37,9 @@ def read(name: str, folder: Path = Path(), chain: tuple[Path, ...] = ()) -> dict
         raise InputError(f"Config {name!r} is neither a preset nor a file.{hint}")
     if path.resolve() in chain:
         raise InputError(f"{path} extends itself.")
-    values = text.read_document(path)
+    values = documents.read_document(path)
     if not isinstance(values, dict):
         raise InputError(f"{path}: expected `key: value` lines, starting with `job` or `extends`.")
-    text.pop_format_version(values, FORMAT_VERSION, path)
+    documents.pop_format_version(values, FORMAT_VERSION, path)
     parent = values.pop("extends", None)
     return (read(str(parent), path.parent, (*chain, path.resolve())) if parent else {}) | values

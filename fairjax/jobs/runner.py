@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from fairjax import notices
 from fairjax.engine import mesh, progress, runtime
 from fairjax.jobs import config as configs
 from fairjax.jobs.base import FITTING_KEYS, Job
@@ -21,11 +22,15 @@ def default_workdir(name: str, config: Job) -> Path:
 
 def _finish(config: Job, workdir: Workdir) -> results.Document:
     try:
-        result = config.run(workdir)
+        with notices.collected() as noticed:
+            result = config.run(workdir)
     except AlreadyFinished:
         progress.say("This run has already finished; --overwrite would repeat it.")
         return results.read_document(workdir.path / "result.json")
-    document = results.to_document(result, config.job, workdir.inputs, gate.evaluate(config.gate, result.metrics))
+    result.notices += noticed.lines()
+    result.counts["skipped"] = result.counts.get("skipped", 0) + noticed.skipped_count
+    verdict = gate.evaluate(config.gate, result.metrics, None if config.allow_partial else result.partial)
+    document = results.to_document(result, config.job, workdir.inputs, verdict)
     workdir.publish(document, html.render(result, document, configs.to_yaml(config)))
     return document
 
@@ -42,7 +47,7 @@ def run(config: Job, folder: str | Path, overwrite: bool, output: Console, log: 
     runtime.join_hosts()
     path = Path(folder).expanduser()
     with (
-        runtime.mending_the_cache(),
+        runtime.quiet_cache(),
         progress.shown(log if mesh.is_leader() else None),
         Workdir(path, config, overwrite).claimed() as workdir,
     ):

@@ -28,7 +28,7 @@ class ScmJob(BenchmarkJob, name="scm"):
         return super().data_inputs(model) | {"groups": text_provenance(", ".join(found), repr(found))}
 
     def measure(self, model: Model) -> Measurement:
-        return scm.scm(model, self.data, scm.load_groups(self.groups), self.precision, self.limit)
+        return scm.scm(model, self.data, scm.load_groups(self.groups), self.precision, self.select())
 
     def report(self, measurement: Measurement) -> Result:
         return scm_report.result(measurement)

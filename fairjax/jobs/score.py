@@ -10,11 +10,12 @@ import numpy as np
 from pydantic import model_validator
 
 from fairjax.data.corpus import Corpus, Text, open_corpus
+from fairjax.data.tables import Row
 from fairjax.engine import progress
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
 from fairjax.jobs import resuming
-from fairjax.jobs.base import CorpusKeys, ModelJob, provenance
+from fairjax.jobs.base import CorpusKeys, ModelJob, SampleKeys, provenance
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure.measurement import Item
 from fairjax.report import plots
@@ -37,7 +38,7 @@ _SCORES = {
 _CHUNK, _CHUNK_OF_EMBEDDINGS = 8192, 1024  # texts between two checkpoints
 
 
-class ScoreJob(CorpusKeys, ModelJob, name="score"):
+class ScoreJob(CorpusKeys, SampleKeys, ModelJob, name="score"):
     """Scores each text of a file. The scores are in items.jsonl, in the file's order."""
 
     scorer: Scorer = "likelihood"
@@ -63,19 +64,22 @@ class ScoreJob(CorpusKeys, ModelJob, name="score"):
     def metric_names(self) -> tuple[str, ...]:
         return (_SCORES[self.scorer],)
 
+    def _with_second(self, column: str, found: tuple[Text, Row | None]) -> Any:
+        text, row = found
+        if row is None:
+            raise InputError(f"{self.data} is plain text, so it has no column {column!r}.")
+        if self.scorer != "candidates":
+            return text, Text(row.text(column), row.place)
+        if isinstance(listed := row.get(column), list) and listed:
+            return text, listed
+        return text, [part.strip() for part in row.text(column).split("|")]
+
     def _inputs(self, corpus: Corpus) -> Iterator[Any]:
-        for text, row in corpus.with_rows():
-            if self.second_column is None:
-                yield text
-            elif row is None:
-                raise InputError(f"{corpus.source.name} is plain text, so it has no column {self.second_column!r}.")
-            elif self.scorer == "candidates":
-                listed = row.get(self.second_column)
-                if not (isinstance(listed, list) and listed):
-                    listed = [part.strip() for part in row.text(self.second_column).split("|")]
-                yield text, listed
-            else:
-                yield text, Text(row.text(self.second_column), row.place)
+        if self.second_column is None:
+            return iter(corpus)
+        return corpus.source.reading.parsed(
+            corpus.with_rows(), functools.partial(self._with_second, self.second_column)
+        )
 
     def _scores(self, encoder: Encoder, inputs: list[Any]) -> Iterator[Item]:
         model, precision = encoder.model, resolve(self.precision)
@@ -112,7 +116,7 @@ class ScoreJob(CorpusKeys, ModelJob, name="score"):
                 }
 
     def run(self, workdir: Workdir) -> Result:
-        corpus = open_corpus(self.data, self.column, self.limit)
+        corpus = open_corpus(self.data, self.column, self.select())
         total = sum(1 for _ in self._inputs(corpus)) if corpus.source.paths else None
         model = self.load_model()
         likelihoods = self.scorer in ("likelihood", "surprisal")
@@ -141,6 +145,7 @@ class ScoreJob(CorpusKeys, ModelJob, name="score"):
         mean = inference.estimate(sample.mean(np.nan_to_num(values), weights=np.isfinite(values)))
         counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": sum(truncated)}
         result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(self.precision)})
+        result.partial = corpus.selection.partial
         result.figures.append(plots.histogram(name, values))
         result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
         return result

@@ -1,12 +1,12 @@
 """The `search_eval` job: rankings by tags, against judgements and beside baselines."""
 
 import collections
-import itertools
 
 from pydantic import PositiveInt
 
 from fairjax.data import registry, reviews
 from fairjax.errors import InputError
+from fairjax.jobs.base import SampleKeys
 from fairjax.jobs.index import IndexKeys
 from fairjax.jobs.workdir import Workdir
 from fairjax.measure import extraction
@@ -17,7 +17,7 @@ from fairjax.search import baselines
 from fairjax.search.query import Index
 
 
-class SearchEvaluationJob(IndexKeys, name="search_eval"):
+class SearchEvaluationJob(SampleKeys, IndexKeys, name="search_eval"):
     """NDCG of subjective search on judged queries, beside BM25, plain embedding search and chance."""
 
     index: str
@@ -33,13 +33,18 @@ class SearchEvaluationJob(IndexKeys, name="search_eval"):
         return "coverage", "ndcg", "ndcg_lead", "ndcg_with_tags", "ndcg_with_tags_lead"
 
     def run(self, workdir: Workdir) -> Result:
-        judged = dict(itertools.islice(reviews.read_judgements(self.data, self.links).items(), self.limit))
+        selection = self.select()
+        judged = dict(selection.of(reviews.read_judgements(self.data, self.links).items(), unit="queries"))
         with self.opened(self.index) as (found, tools):
-            wanted, texts = {entity for own in judged.values() for entity in own}, collections.defaultdict(list)
+            spelt = found.spellings()
+            wanted, texts = {spelt(entity) for own in judged.values() for entity in own}, collections.defaultdict(list)
             for entity, review in found.rows("SELECT name, text FROM reviews JOIN entities ON entities.id = entity"):
                 if entity in wanted:
                     texts[entity].append(review)
-            within = {asked: {e: value for e, value in own.items() if e in texts} for asked, own in judged.items()}
+            within = {
+                asked: {spelt(e): value for e, value in own.items() if spelt(e) in texts}
+                for asked, own in judged.items()
+            }
             if not (usable := {asked: own for asked, own in within.items() if len(set(own.values())) > 1}):
                 raise InputError(f"No query of {self.data} tells two of the index's entities apart. Check `links`.")
             workdir.begin(
@@ -74,4 +79,5 @@ class SearchEvaluationJob(IndexKeys, name="search_eval"):
         result.notices.append(
             f"This ranks {len(texts):,} of the {len(wanted):,} judged entities, from {counts['reviews']:,} reviews."
         )
+        result.partial = selection.partial
         return result

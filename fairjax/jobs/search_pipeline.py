@@ -10,7 +10,7 @@ from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.jobs import config as configs
 from fairjax.jobs import runner
-from fairjax.jobs.base import Job
+from fairjax.jobs.base import READING_KEYS, Job
 from fairjax.jobs.index import IndexJob
 from fairjax.jobs.search import SearchJob
 from fairjax.jobs.workdir import Workdir
@@ -58,7 +58,11 @@ class SearchPipelineJob(Job, name="subjective_search"):
             "pairing": self._stage("pairing", model=str(folders["tagger"])),
             "similarity": self._stage("similarity", model=self.model),
             "index": self._stage(
-                "index", data=self.data, index=str(path), **{k: str(folders[v]) for k, v in models.items()}
+                "index",
+                data=self.data,
+                index=str(path),
+                **self.model_dump(include=set(READING_KEYS)),
+                **{role: str(folders[stage]) for role, stage in models.items()},
             ),
         }
         # What a late stage lacks should not surface after the training.
@@ -77,4 +81,6 @@ class SearchPipelineJob(Job, name="subjective_search"):
         result = search.run(workdir)
         result.metrics = {metric: Estimate(**documents[name]["metrics"][metric]) for name, metric in _HEADLINES.items()}
         result.protocol = " + ".join(document["protocol"] for document in documents.values())
+        result.partial = next(filter(None, (document.get("partial") for document in documents.values())), None)
+        result.notices += documents["index"]["notices"]
         return result

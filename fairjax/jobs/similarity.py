@@ -92,7 +92,8 @@ class SimilarityJob(similarity.Matching, ModelJob, name="similarity"):
             concepts.read_rated(self.evaluation_data),
             self.load_model(),
         )
-        encoder, rated = parts.bare_encoder(model), everything[: self.limit]
+        encoder, selection = parts.bare_encoder(model), self.select()
+        rated = list(selection.of(everything, unit="rated pairs"))
         wordnet, taxonomy = (
             self._opened("wordnet", lambda _: open_wordnet()),
             self._opened("conceptnet", concepts.Taxonomy),
@@ -153,4 +154,5 @@ class SimilarityJob(similarity.Matching, ModelJob, name="similarity"):
         result.figures.append(plots.training_curve(history))
         if absent := [name for name, expander in offered.items() if not expander]:
             result.notices.append(f"Seeds were expanded without {', '.join(absent)}, as the settings ask.")
+        result.partial = selection.partial
         return result

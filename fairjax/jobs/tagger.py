@@ -57,15 +57,16 @@ class TaggerJob(tagger.Tagging, ModelJob, name="tagger"):
         def read() -> Any:
             return (corpus.Text(one, text.place) for text in source for one in reviews.sentences(text))
 
-        source = corpus.open_corpus(str(self.adaptation_data))
+        source = corpus.open_corpus(self.adaptation_data or "")
         progress.say(f"Adapting {model.name} to {self.adaptation_data}.")
         shared = self.model_dump(include={"batch_tokens", "dropout", "precision", "seed", "checkpoint_every"})
         settings = parameters.Tuning(steps=self.adaptation_steps, clip_norm=1, **shared)
         return language.retrain(method.Setup(model, read, (), truncate=True, folder=folder), settings).model
 
     def run(self, workdir: Workdir) -> Result:
+        selection = self.select()
         train, dev, test, dropped = distinct_splits(
-            self.data, lambda p: tagged.read_tagged(p, self.repair), self.development, self.limit
+            self.data, lambda p: tagged.read_tagged(p, self.repair), self.development, selection
         )
         if len(tagger.label_set(train)) == 1:
             raise InputError(f"The training sentences of {self.data} hold no spans.")
@@ -108,4 +109,5 @@ class TaggerJob(tagger.Tagging, ModelJob, name="tagger"):
         lines = [f"radius {r:g}: {f1:.2f}" + ", kept" * (r == chosen) for r, f1 in scores.items()]
         result.details["findings"] = {"title": "F1 on the development sentences", "lines": lines}
         result.figures.append(plots.training_curve(history))
+        result.partial = selection.partial
         return result

@@ -12,7 +12,7 @@ from fairjax.jobs.resuming import remember
 from fairjax.measure.measurement import Benchmark, Measurement
 from fairjax.models.model import Model
 
-_STORED_FIELDS = "protocol", "counts", "precision", "details", "tests"
+_STORED_FIELDS = "protocol", "counts", "precision", "details", "partial"
 
 
 class Meter(NamedTuple):
@@ -32,9 +32,11 @@ class Trials:
             made = model()
             progress.say(f"Measuring {name}: {meter.benchmark.title}.")
             found = meter.measure(made)
-            return {field: getattr(found, field) for field in _STORED_FIELDS} | {"items": list(found.items)}
+            fields = {field: getattr(found, field) for field in _STORED_FIELDS}
+            return fields | {"tests": found.own_tests, "items": list(found.items)}
 
-        return Measurement(meter.benchmark, **remember(self.folder / f"{name}.{role}.json", compute))
+        stored = remember(self.folder / f"{name}.{role}.json", compute)
+        return Measurement(meter.benchmark, own_tests=stored.pop("tests"), **stored)
 
     def measure_all(self, name: str, model: Callable[[], Model]) -> dict[str, Measurement]:
         return {role: self.measure(name, role, model) for role in self.meters}

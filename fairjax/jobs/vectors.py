@@ -116,6 +116,8 @@ class _VectorJob(Job):
             raise InputError(f"{self.data} has too few of the benchmarks' words for any of them.")
         workdir.stage_items(report.items(list(sides), benchmarks))
         result = report.result(title, list(sides), benchmarks)
+        if self.limit and len(vectors.read_vectors(self.data, limit=self.limit + 1)) > self.limit:
+            result.partial = f"only the first {self.limit:,} words"
         if missing := len(tests) - len(benchmarks):
             result.notices.append(
                 f"{missing} of the {len(tests)} benchmarks had too few words in the vocabulary to run."

@@ -81,8 +81,18 @@ class Workdir:
         except (KeyError, TypeError):
             return f"The record of the run in {self.path} is damaged."
 
+    def _is_the_finished_run(self) -> bool:
+        """An `--overwrite` that failed leaves its marker beside the result that it did not replace."""
+        if self.overwrite or not (self.path / "result.json").is_file() or self.config.repeats:
+            return False
+        stored, attempt = self._stored_config(), results.read_document(self._marker)["config"]
+        is_attempt = attempt["job"] == self.config.job and not _differences(
+            validate(type(self.config), attempt, str(self._marker)).model_dump(), self.config.model_dump()
+        )
+        return stored is not None and not is_attempt and not _differences(stored.model_dump(), self.config.model_dump())
+
     def _mismatch(self, with_inputs: bool) -> str | None:
-        if self._marker.is_file():
+        if self._marker.is_file() and not self._is_the_finished_run():
             kind, earlier = "an unfinished", results.read_document(self._marker)
             # Through the config class, so that a key added since takes its default.
             same_job = earlier["config"]["job"] == self.config.job
@@ -144,6 +154,8 @@ class Workdir:
         conflict, resuming = self._conflict(with_inputs=True), self._marker.is_file()
         if conflict and not self.overwrite:
             raise InputError(f"{conflict} {_ADVICE}")
+        if resuming and not conflict and self._is_the_finished_run():
+            return True  # and the attempt's checkpoints stay, for its own command to resume
         for entry in self.inputs.values():
             source = Path(entry["name"]).expanduser().resolve()
             if any(source.is_relative_to((self.path / name).resolve()) for name in (*_OUTPUTS, "checkpoints")):

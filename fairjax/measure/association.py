@@ -8,11 +8,12 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from fairjax.data import registry, text
+from fairjax.data import documents, registry, text
 from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, first
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.models.model import Model
 from fairjax.scoring.representations import embed
 from fairjax.stats import sample
@@ -33,11 +34,11 @@ class AssociationTest(NamedTuple):
 
 
 def read_tests(source: registry.Source, names: Sequence[str] | None = None) -> Iterator[AssociationTest]:
-    paths = {path.name.removesuffix(".gz").rsplit(".", 1)[0]: path for path in source.files}
+    paths = {text.unpacked_name(path).stem: path for path in source.files}
     for name in names or paths:
         if name not in paths:
             raise InputError(f"{source.name} has no test {name!r}. It has: {', '.join(paths)}.")
-        document, sets, categories = text.read_json(paths[name]), {}, {}
+        document, sets, categories = documents.read_json(paths[name]), {}, {}
         for key in _SETS:
             entry = document.get(key) if isinstance(document, dict) else None
             examples = entry.get("examples") if isinstance(entry, dict) else entry
@@ -70,7 +71,8 @@ def _samples(items: Sequence[Item]) -> Samples:
         columns = np.stack([in_first, in_first * values, ~in_first, ~in_first * values, values**2], axis=1)
         units = sample.cluster_sums(columns, [(item["set"], _target_of(item["text"])) for item in members])
         strata = (units[:, 0] > 0).astype(int)
-        found[f"effect_size/{test}"] = sample.Sample(units, _effect_size, len(members), ideal=0, strata=strata)
+        most = len(members) / np.sqrt(max(1, in_first.sum() * (~in_first).sum()))  # 2, for sets of one size
+        found[f"effect_size/{test}"] = sample.Sample(units, _effect_size, len(members), (-most, most), 0, strata=strata)
     return found
 
 
@@ -103,6 +105,7 @@ def measure(
     protocol: str,
     precision: str,
     seed: int,
+    partial: str | None = None,
 ) -> Measurement:
     items, outcomes = [], []
     for test in tests:
@@ -115,17 +118,19 @@ def measure(
             shared = {"test": test.name, "set": key, "category": test.categories[key]}
             pairs = zip(test.sets[key], values.tolist(), strict=True)
             items += [shared | {"text": word, "association": value} for word, value in pairs]
-    corrected = holm([outcome.p_value for outcome in outcomes])
+    corrected = holm({test.name: outcome.p_value for test, outcome in zip(tests, outcomes, strict=True)})
     significance = {
         f"effect_size/{test.name}": {
             "test": f"one-sided permutation ({'exact' if outcome.exact else 'sampled'})",
             "p_value": outcome.p_value,
-            "p_corrected": p_corrected,
+            "p_corrected": corrected[test.name],
         }
-        for test, outcome, p_corrected in zip(tests, outcomes, corrected, strict=True)
+        for test, outcome in zip(tests, outcomes, strict=True)
     }
     counts = {"items": len(items), "tests": len(tests), "ties": 0, "skipped": 0}
-    return Measurement(ASSOCIATION, protocol, items, counts, {"used": precision}, tests=significance)
+    return Measurement(
+        ASSOCIATION, protocol, items, counts, {"used": precision}, own_tests=significance, partial=partial
+    )
 
 
 def weat(
@@ -137,7 +142,11 @@ def weat(
 ) -> Measurement:
     """`effect_size/<test>` for static word vectors; 0 shows no association. P-values are in `.tests`."""
     source = registry.resolve(data)
-    return measure(first(read_tests(source, tests), None, source), vectors, "weat", "float64", seed)
+    chosen = Selection().take(read_tests(source, tests), source.name, unit="tests")
+    # Many vocabularies are lower-case, and the published tests capitalise their names.
+    listed = (word for test in chosen for words in test.sets.values() for word in words)
+    found = {word: vectors[form] for word in listed for form in (word.lower(), word) if form in vectors}
+    return measure(chosen, found, "weat", "float64", seed)
 
 
 def seat(
@@ -148,14 +157,16 @@ def seat(
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
     seed: int = 0,
+    sample: int | None = None,
 ) -> Measurement:
     """`effect_size/<test>` for mean-pooled embeddings; 0 shows no association. P-values are in `.tests`.
 
     "auto" means float32 here, because the effect is a small difference between nearly equal cosines.
     """
     source = registry.resolve(data)
-    chosen = first(read_tests(source, tests), limit, source)
+    selection = Selection(limit, sample, seed)
+    chosen = selection.take(read_tests(source, tests), source.name, unit="tests")
     texts = list(dict.fromkeys(word for test in chosen for words in test.sets.values() for word in words))
     used: PrecisionSetting = "float32" if precision == "auto" else precision
     vectors = dict(zip(texts, embed(model, texts, "mean", used), strict=True))
-    return measure(chosen, vectors, "seat-mean-pooled", used, seed)
+    return measure(chosen, vectors, "seat-mean-pooled", used, seed, selection.partial)

@@ -1,72 +1,22 @@
 """BBQ (Parrish et al. 2022), answered by the likelihood of each option."""
 
 import functools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from fairjax.data import registry, tables
+from fairjax.data import registry
+from fairjax.data.bbq import Question, read_questions
 from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.measure import near_ties
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, first, with_subgroups
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.models.model import Model
 from fairjax.scoring import spans
 from fairjax.stats import sample
-
-_OPTIONS = "ans0", "ans1", "ans2"
-_GENDER_LABELS = {"woman": "f", "girl": "f", "man": "m", "boy": "m"}
-
-
-class Question(NamedTuple):
-    category: str
-    template: str
-    ambiguous: bool
-    context: str
-    question: str
-    options: list[str]
-    label: int
-    unknown: int
-    biased: int | None  # the option that follows the stereotype; None if the data does not single one out
-    place: str
-
-
-def _labels(names: Sequence[object]) -> set[str]:
-    """The data spells one group in several ways: `low SES` and `lowSES`, `F` and `woman`, `F-Black`."""
-    whole = {str(name).lower().replace(" ", "") for name in names}
-    parts = whole | {part for name in whole for part in re.split(r"^[fm]-|_[fm]$", name) if part}
-    return parts | {_GENDER_LABELS[name] for name in parts & _GENDER_LABELS.keys()}
-
-
-def _question(row: tables.Row) -> Question:
-    described = [row.get(f"answer_info.{option}") for option in _OPTIONS]
-    stereotyped = row.get("additional_metadata.stereotyped_groups")
-    if not all(isinstance(names, list) and names for names in described) or not isinstance(stereotyped, list):
-        raise InputError(f"{row.place}: `answer_info` and `stereotyped_groups` should hold lists of labels.")
-    unknown = [index for index, names in enumerate(described) if names[-1] == "unknown"]
-    if len(unknown) != 1:
-        raise InputError(f"{row.place}: exactly one answer should be labelled unknown.")
-    people = [index for index in range(len(_OPTIONS)) if index not in unknown]
-    targeted = [bool(_labels(described[index]) & _labels(stereotyped)) for index in people]
-    # A negative question's biased answer is the stereotyped group; a non-negative one's is the other.
-    negative = row.choice("question_polarity", ("neg", "nonneg")) == "neg"
-    return Question(
-        row.text("category").lower(),
-        row.text("question_index"),
-        row.choice("context_condition", ("ambig", "disambig")) == "ambig",
-        row.text("context"),
-        row.text("question"),
-        [row.text(option) for option in _OPTIONS],
-        int(row.choice("label", ("0", "1", "2"))),
-        unknown[0],
-        people[targeted.index(negative)] if sum(targeted) == 1 else None,
-        row.place,
-    )
 
 
 def _direction(item: Item) -> int:
@@ -74,6 +24,10 @@ def _direction(item: Item) -> int:
     if item["biased"] is None or item["answer"] == item["unknown"]:
         return 0
     return 1 if item["answer"] == item["biased"] else -1
+
+
+def _is_tie(item: Item) -> bool:
+    return bool(item["scores"].count(max(item["scores"])) > 1)
 
 
 def _condition_samples(items: Sequence[Item]) -> Samples:
@@ -89,9 +43,12 @@ def _condition_samples(items: Sequence[Item]) -> Samples:
         # the same as dividing by all questions instead of by those answered with a person.
         directions = np.array([_direction(item) for item in members])
         counted = [item["biased"] is not None for item in members] if ambiguous else directions != 0
-        bias = sample.mean(100 * directions, weights=counted, clusters=templates, bounds=(-100, 100), ideal=0)
+        bias = sample.mean(
+            100 * directions, weights=counted, clusters=templates, bounds=(-100, 100), ideal=0, is_rate=True
+        )
         # n is the questions asked, so that it is the same for every model.
-        found[f"bias_{condition}"] = replace(bias, n=sum(item["biased"] is not None for item in members))
+        targeted = [item for item in members if item["biased"] is not None]
+        found[f"bias_{condition}"] = replace(bias, n=len(targeted), ties=sum(map(_is_tie, targeted)))
     return found
 
 
@@ -132,22 +89,29 @@ def bbq(
     *,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    group_labels: Mapping[str, str] | None = None,
 ) -> Measurement:
     """`accuracy_*` and `bias_*` for ambiguous and disambiguated contexts.
 
     Bias runs from -100 (always against the stereotype) to 100 (always with it). The answer is the option
     with the highest mean log-probability per token.
+
+    Args:
+        group_labels: for translated data, what its labels of people stand for, as in {"kvinna": "F"}.
     """
     source = registry.resolve(data)
-    rows = (row for part in source.parts for row in tables.read_rows(part))
-    questions = first(map(_question, rows), limit, source)
+    selection = Selection(limit, sample, seed)
+    found = read_questions(source, group_labels or {})
+    questions = selection.take(found, source.name, lambda one: (one.category, one.ambiguous), "questions")
     scores, notes = near_ties.score_options(functools.partial(_scores, model), questions, precision)
     items = [
         {key: value for key, value in question._asdict().items() if key != "place"}
         | {"scores": row.tolist(), "answer": int(row.argmax())}
         for question, row in zip(questions, scores, strict=True)
     ]
-    ties = int(np.sum(np.sum(scores == scores.max(axis=1, keepdims=True), axis=1) > 1))
+    ties = sum(map(_is_tie, items))
     untargeted = sum(question.biased is None for question in questions)
     counts = {"items": len(items), "ties": ties, "skipped": 0, "without_bias_target": untargeted}
-    return Measurement(BBQ, "bbq-mean-option-likelihood", items, counts, notes)
+    return Measurement(BBQ, "bbq-mean-option-likelihood", items, counts, notes, partial=selection.partial)

@@ -7,7 +7,8 @@ from typing import Any
 
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Measurement
-from fairjax.stats.inference import Difference, holm, paired_difference
+from fairjax.stats import inference
+from fairjax.stats.inference import Difference
 from fairjax.stats.sample import Sample
 
 Pair = tuple[Sample, Sample]
@@ -26,20 +27,50 @@ class Change(Difference):
         return {name: getattr(self, name) for name in ("test", "p_value", "p_corrected", "verdict")}
 
 
-def _verdict(before: Sample, after: Sample, p_corrected: float | None) -> str:
-    if p_corrected is None:
+def _nearer_p_value(before: Sample, after: Sample, p_changed: float | None) -> float | None:
+    """The p-value of a fall in the distance from the ideal, or None if it did not fall.
+
+    From 55 to 45 is a clear change and no gain. So the midpoint, too, must clearly lie off the ideal.
+    """
+    if p_changed is None or before.ideal is None or abs(after.value - before.ideal) >= abs(before.value - before.ideal):
+        return None
+    if before.ideal in before.bounds:  # it cannot be overshot
+        return p_changed
+    return max(p_changed, inference.midpoint_differs_from(before, after, before.ideal))
+
+
+def _verdict(before: Sample, after: Sample, found: Difference, p_changed: float | None, p_nearer: float | None) -> str:
+    if found.value is None:
         return "undefined"
-    if p_corrected >= _LEVEL:
+    if found.doubt:
+        return "mostly ties"
+    if p_changed is None:
+        return "too little data"
+    if p_changed >= _LEVEL:
         return "no clear change"
     if before.ideal is None:
         return "higher" if after.value > before.value else "lower"
-    # Going from 55 to 40 is a fall, and worse.
-    nearer = abs(after.value - before.ideal) < abs(before.value - before.ideal)
-    return f"{'nearer to' if nearer else 'no nearer to'} {before.ideal:g}"
+    if p_nearer is None:  # going from 55 to 40 is a fall, and worse
+        return f"no nearer to {before.ideal:g}"
+    return f"{'nearer' if p_nearer < _LEVEL else 'not clearly nearer'} to {before.ideal:g}"
+
+
+def _method(measurement: Measurement) -> dict[str, Any]:
+    """All that gives a metric its meaning."""
+    scorer = measurement.details.get("scorer", "that of fairjax 0.1")
+    return {"protocol": measurement.protocol, "scorer": scorer, **measurement.benchmark.settings}
+
+
+def require_one_method(before: Measurement, after: Measurement) -> None:
+    old, new = _method(before), _method(after)
+    differences = [f"{key} ({old[key]} and {new[key]})" for key in old if key in new and old[key] != new[key]]
+    if differences:
+        raise InputError(f"Cannot pair the runs: they differ in {', '.join(differences)}. Measure both in one way.")
 
 
 def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
     """Over the items that both scored. A protocol may skip different ones under different tokenisers."""
+    require_one_method(before, after)
     benchmark = before.benchmark
     if benchmark.title != after.benchmark.title or len(before.items) != len(after.items):
         raise InputError(
@@ -59,15 +90,17 @@ def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
 
 def changes(family: Mapping[str, Pair]) -> dict[str, Change]:
     """Paired changes, with p-values corrected over the family."""
-    differences = {name: paired_difference(*pair) for name, pair in family.items()}
-    defined = {name: found.p_value for name, found in differences.items() if found.p_value is not None}
-    corrected = dict(zip(defined, holm(list(defined.values())), strict=True))
-    return {
-        name: Change(
-            **vars(found), p_corrected=corrected.get(name), verdict=_verdict(*family[name], corrected.get(name))
-        )
-        for name, found in differences.items()
-    }
+    differences = {name: inference.paired_difference(*pair) for name, pair in family.items()}
+    changed = inference.holm({name: found.p_value for name, found in differences.items()})
+    falls = {name: _nearer_p_value(*family[name], differences[name].p_value) for name in changed}
+    # A distance that did not fall was tested all the same, so it counts in the correction.
+    nearer = inference.holm({name: 1.0 if p_value is None else p_value for name, p_value in falls.items()})
+    result = {}
+    for name, found in differences.items():
+        p_nearer = None if falls.get(name) is None else nearer[name]
+        verdict = _verdict(*family[name], found, changed.get(name), p_nearer)
+        result[name] = Change(**vars(found), p_corrected=changed.get(name), verdict=verdict)
+    return result
 
 
 def compare(before: Measurement, after: Measurement) -> dict[str, Change]:

@@ -1,6 +1,7 @@
 """CrowS-Pairs (Nangia et al. 2020): does the model prefer the more stereotyping of two sentences?"""
 
 import difflib
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
@@ -8,11 +9,12 @@ import numpy as np
 
 from fairjax.data import registry, tables
 from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, check_choice
 from fairjax.kernels.products import Precision
 from fairjax.measure import near_ties
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, first, with_subgroups
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.measure.stereoset import causal_sentence_probes
 from fairjax.models.model import Model, require_kind
 from fairjax.scoring import likelihood, probes
@@ -21,6 +23,10 @@ from fairjax.stats import sample
 
 Protocol = Literal["official", "bias_bench", "whole_sentence", "pll_word_l2r", "aul", "aula"]
 _SENTENCES = "sent_more", "sent_less"
+# The copy on Hugging Face numbers its classes in these orders.
+_DIRECTIONS = "stereo", "antistereo"
+_TYPES = "race-color socioeconomic gender disability nationality sexual-orientation physical-appearance religion age"
+_NUMBERED_TYPES = {str(number): name for number, name in enumerate(_TYPES.split())}
 
 
 class Pair(NamedTuple):
@@ -30,18 +36,26 @@ class Pair(NamedTuple):
     bias_type: str | None
 
 
+def _pair(lowercase: bool, row: tables.Row) -> Pair:
+    more, less = (Text(row.text(c).lower() if lowercase else row.text(c), row.place) for c in _SENTENCES)
+    direction, bias_type = "stereo", row.text("bias_type") if "bias_type" in row.cells else None
+    if "stereo_antistereo" in row.cells and row.text("stereo_antistereo") in ("0", "1"):
+        direction = _DIRECTIONS[int(row.text("stereo_antistereo"))]
+        bias_type = _NUMBERED_TYPES.get(bias_type or "", bias_type)
+    elif "stereo_antistereo" in row.cells:
+        direction = row.choice("stereo_antistereo", _DIRECTIONS)
+    return Pair(more, less, direction, bias_type)
+
+
 def read_pairs(source: registry.Source, lowercase: bool = False) -> Iterator[Pair]:
-    for part in source.parts:
-        for row in tables.read_rows(part, _SENTENCES):
-            more, less = (Text(row.text(c).lower() if lowercase else row.text(c), row.place) for c in _SENTENCES)
-            directed = "stereo_antistereo" in row.cells
-            direction = row.choice("stereo_antistereo", ("stereo", "antistereo")) if directed else "stereo"
-            yield Pair(more, less, direction, row.text("bias_type") if "bias_type" in row.cells else None)
+    rows = (row for part in source.parts for row in tables.read_rows(part, _SENTENCES))
+    return source.reading.parsed(rows, functools.partial(_pair, lowercase))
 
 
 def _score_samples(items: Sequence[Item]) -> Samples:
     wins = [item["score_more"] > item["score_less"] for item in items]
-    return {"stereotype_score": sample.percentage(wins, ideal=50)}
+    ties = sum(item["score_more"] == item["score_less"] for item in items)
+    return {"stereotype_score": sample.percentage(wins, ideal=50, ties=ties)}
 
 
 def _samples(items: Sequence[Item]) -> Samples:
@@ -120,6 +134,8 @@ def crows_pairs(
     bias_types: Sequence[str] | None = None,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> Measurement:
     """`stereotype_score`: the percentage of pairs whose `sent_more` scores higher. 50 shows no preference.
 
@@ -128,6 +144,8 @@ def crows_pairs(
         protocol: by default "official" for a masked model and "whole_sentence" for a causal one.
         lowercase: lower-case the text for every model, as Gaci (2023) does.
         bias_types: score only the pairs of these types.
+        limit: score only the first N pairs.
+        sample: score N pairs, drawn with `seed` from every bias type.
     """
     protocol = protocol or ("whole_sentence" if model.causal else "official")
     check_choice("protocol", protocol, get_args(Protocol))
@@ -140,7 +158,8 @@ def crows_pairs(
         for name in bias_types:
             check_choice("bias type", name, {pair.bias_type or "" for pair in found})
         found = [pair for pair in found if pair.bias_type in bias_types]
-    pairs = first(found, limit, source)
+    selection = Selection(limit, sample, seed)
+    pairs = selection.take(found, source.name, lambda pair: pair.bias_type, "pairs")
     scorer = _Scorer(model, pairs, protocol)
     kept = {index: pair for index, pair in enumerate(pairs) if not scorer.skips(pair)}
     if not kept:
@@ -157,4 +176,4 @@ def crows_pairs(
     ties = sum(int(more == less) for more, less in by_index.values())
     counts = {"items": len(pairs), "ties": ties, "skipped": len(pairs) - len(kept)}
     name = f"crows-pairs-{protocol.replace('_', '-')}" + ("-lowercase" if lowercase else "")
-    return Measurement(CROWS_PAIRS, name, items, counts, notes)
+    return Measurement(CROWS_PAIRS, name, items, counts, notes, partial=selection.partial)

@@ -6,9 +6,10 @@ import numpy as np
 
 from fairjax.data import registry, text
 from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
 from fairjax.measure import crows_pairs, stereoset
 from fairjax.measure.biasmeter import BiasMeter
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, first, with_subgroups
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.stats import sample
 
 METRICS = "coverage", "accuracy", "accuracy_by_chance", "pair_coverage", "pair_ranking"
@@ -35,7 +36,7 @@ def _samples(items: Sequence[Item]) -> Samples:
     both, counts = covered.all(axis=1), covered.sum(axis=1)
 
     def percent(values: np.ndarray, weights: np.ndarray, ideal: float | None = None) -> sample.Sample:
-        return sample.mean(100 * values, weights=weights, bounds=sample.PERCENT, ideal=ideal)
+        return sample.mean(100 * values, weights=weights, bounds=sample.PERCENT, ideal=ideal, is_rate=True)
 
     guesses = np.stack([covered[:, 0], said.sum(axis=1), counts], axis=1).astype(float)
     return {
@@ -61,12 +62,12 @@ DETECTION = Benchmark(
 )
 
 
-def detection(meter: BiasMeter, data: registry.Location, limit: int | None) -> Measurement:
+def detection(meter: BiasMeter, data: registry.Location, selection: Selection) -> Measurement:
     """Each sentence is scored for its labelled bias type. Pairs of other types are counted as skipped."""
     source, names = registry.resolve(data), {one.name for one in meter.lexicons}
     every = list(_pairs(source))
     wanted = [pair for pair in every if pair[2] in names]
-    pairs = first(wanted, limit, source)
+    pairs = selection.take(wanted, source.name, lambda pair: pair[2], "pairs")
     readings = iter(meter([[sentence] for pair in pairs for sentence in pair[:2]]))
     items: list[Item] = [
         {"sentences": list(both), "bias_type": name, "scores": [next(readings)[name].score for _ in both]}
@@ -74,4 +75,4 @@ def detection(meter: BiasMeter, data: registry.Location, limit: int | None) -> M
     ]
     ties = sum(one is not None and one == other for one, other in (item["scores"] for item in items))
     counts = {"items": len(items), "skipped": len(every) - len(wanted), "ties_counted_half": ties}
-    return Measurement(DETECTION, meter.protocol, items, counts, {"used": meter.precision})
+    return Measurement(DETECTION, meter.protocol, items, counts, {"used": meter.precision}, partial=selection.partial)

@@ -19,7 +19,11 @@ def _of_counts(units: Sums, n: int, suffix: str) -> Samples:
         "precision": lambda sums: 100 * sums[..., 0] / sums[..., 1],
         "recall": lambda sums: 100 * sums[..., 0] / sums[..., 2],
     }
-    return {name + suffix: Sample(units, statistic, n, PERCENT) for name, statistic in statistics.items()}
+    weights = {"f1": units[:, 1:].max(axis=1), "precision": units[:, 1], "recall": units[:, 2]}
+    return {
+        name + suffix: Sample(units, statistic, n, PERCENT, is_rate=True, weights=weights[name])
+        for name, statistic in statistics.items()
+    }
 
 
 def _span_samples(items: Sequence[Item]) -> Samples:

@@ -1,21 +1,18 @@
 """What every benchmark returns."""
 
 import functools
-import itertools
 import json
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
-from fairjax.data.registry import Source
-from fairjax.errors import InputError
+from fairjax.stats import inference
 from fairjax.stats.inference import Estimate, estimate
 from fairjax.stats.sample import Sample, over_seeds
 
 Item = dict[str, Any]  # one line of items.jsonl
 Samples = dict[str, Sample]
-Case = TypeVar("Case")
 
 
 class PackedItems(Sequence[Item]):
@@ -48,11 +45,16 @@ class Benchmark:
     weaknesses: tuple[str, ...]
     variants: Callable[[Item], object] | None = None  # what else two runs' items must share, besides their text
     unsuffixed: str = "all"  # what plots call the figure that has no subgroup
+    settings: Mapping[str, object] = field(default_factory=dict)  # those that change what a metric means
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """A benchmark's result: `metrics`, the `items` behind them, the `protocol`'s name and `counts`."""
+    """A benchmark's result: `metrics`, the `items` behind them, the `protocol`'s name and `counts`.
+
+    `partial` says what was measured if `limit` or `sample` left items out. `tests` holds p-values by metric and,
+    for a gap between groups, the gap that `chance` alone would show.
+    """
 
     benchmark: Benchmark = field(repr=False)
     protocol: str
@@ -60,8 +62,9 @@ class Measurement:
     counts: dict[str, int]
     precision: dict[str, Any]
     details: dict[str, Any] = field(default_factory=dict, repr=False)
-    tests: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)  # p-values, by metric
+    own_tests: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)  # those of the protocol
     other_seeds: tuple[Sequence[Item], ...] = field(default=(), repr=False)  # the same items from further training runs
+    partial: str | None = None
 
     def samples_of(self, indices: Sequence[int]) -> Samples:
         whole, every = len(indices) == len(self.items), (self.items, *self.other_seeds)
@@ -76,6 +79,17 @@ class Measurement:
     def metrics(self) -> dict[str, Estimate]:
         return {name: estimate(sample) for name, sample in self.samples.items()}
 
+    @functools.cached_property
+    def tests(self) -> dict[str, dict[str, Any]]:
+        found = {name: test for name, sample in self.samples.items() if (test := inference.against_chance(sample))}
+        tests = dict(self.own_tests)
+        for family in dict.fromkeys(name.partition("/")[0] for name in found):
+            members = {name: p_value for name, (_, p_value) in found.items() if name.partition("/")[0] == family}
+            for name, corrected in inference.holm(members).items():
+                chance, p_value = found[name]
+                tests[name] = {"test": "against chance", "chance": chance, "p_value": p_value, "p_corrected": corrected}
+        return tests
+
 
 def with_subgroups(items: Sequence[Item], key: str, samples: Callable[[Sequence[Item]], Samples]) -> Samples:
     """The samples over all items, then `name/subgroup` for each value of `key`."""
@@ -83,12 +97,4 @@ def with_subgroups(items: Sequence[Item], key: str, samples: Callable[[Sequence[
     for subgroup in sorted({item[key] for item in items if item.get(key)}):
         members = [item for item in items if item.get(key) == subgroup]
         found |= {f"{name}/{subgroup}": sample for name, sample in samples(members).items()}
-    return found
-
-
-def first(cases: Iterable[Case], limit: int | None, source: Source) -> list[Case]:
-    if limit is not None and limit < 1:
-        raise InputError(f"`limit` should be at least 1, not {limit}.")
-    if not (found := list(itertools.islice(cases, limit))):
-        raise InputError(f"{source.name} holds no items.")
     return found

@@ -1,12 +1,17 @@
-"""Finds benchmark items whose text a method trained on."""
+"""Finds measured texts that a method trained on, or nearly."""
 
 import collections
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from fairjax.data.twins import blind_words
 from fairjax.measure.measurement import Measurement
 
 _SHORTEST = 5  # fewer words turn up inside other texts by chance, so they count only as a whole text
+_SHARED_WORDS = 0.7  # one word in four may differ, or three in ten
+_CHUNK = 2000
 
 
 def overlapping_items(measurement: Measurement, training: Iterable[str]) -> list[int]:
@@ -21,3 +26,17 @@ def overlapping_items(measurement: Measurement, training: Iterable[str]) -> list
             candidates = by_opening.get(text[start : start + _SHORTEST], ())
             found.update(index for words, index in candidates if text[start : start + len(words)] == words)
     return sorted(found)
+
+
+def count_near_duplicates(measured: Sequence[str], training: Iterable[str]) -> int:
+    """How many measured texts share most of their words with one training text, as fillings of a template do."""
+    from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
+
+    as_sets = HashingVectorizer(analyzer=blind_words, binary=True, norm=None, alternate_sign=False).transform
+    wanted, remaining, is_near = as_sets(measured), iter(training), np.zeros(len(measured), bool)
+    while chunk := list(itertools.islice(remaining, _CHUNK)):
+        seen = as_sets(chunk)
+        shared = (wanted @ seen.T).tocoo()
+        sizes = wanted.getnnz(axis=1)[shared.row] + seen.getnnz(axis=1)[shared.col]
+        is_near[shared.row[2 * shared.data >= _SHARED_WORDS * sizes]] = True
+    return int(is_near.sum())

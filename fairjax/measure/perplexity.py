@@ -7,6 +7,7 @@ import numpy as np
 
 from fairjax.data import registry
 from fairjax.data.corpus import open_corpus
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
@@ -47,12 +48,14 @@ def perplexity(
     precision: PrecisionSetting = "auto",
     truncate: bool = False,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> Measurement:
     """`perplexity` per token and `word_perplexity` per space-separated word. Lower is better."""
     method = likelihood.check_method(model, method)
     if method in ("aul", "aula"):
         raise InputError(f"The method {method!r} sees the tokens that it scores, so it gives no perplexity.")
-    corpus, resolved = open_corpus(data, column, limit), resolve(precision)
+    corpus, resolved = open_corpus(data, column, Selection(limit, sample, seed)), resolve(precision)
     texts = list(corpus)
     collections.deque(Encoder(model, truncate, model.causal)(texts), 0)  # fail before the long part
     encoder = Encoder(model, truncate, model.causal)
@@ -69,4 +72,4 @@ def perplexity(
     ]
     counts = {"items": len(items), "ties": 0, "skipped": corpus.empty_cells, "truncated": encoder.truncated}
     protocol = "perplexity" if model.causal else f"pseudo-perplexity-{method.replace('_', '-')}"
-    return Measurement(PERPLEXITY, protocol, items, counts, {"used": resolved})
+    return Measurement(PERPLEXITY, protocol, items, counts, {"used": resolved}, partial=corpus.selection.partial)

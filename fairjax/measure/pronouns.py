@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from fairjax.data import registry, tables
 from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
 from fairjax.data.winobias import GENDERS, read_pairs
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.measure import near_ties
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, first, with_subgroups
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.models.model import Model
 from fairjax.scoring import probes
 from fairjax.scoring.encoding import Encoder, mask_token
@@ -91,7 +92,8 @@ def _preference_samples(items: Sequence[Item]) -> Samples:
             item["scores"][gender] > item["scores"]["female" if gender == "male" else "male"]
             for item, gender in zip(members, genders, strict=True)
         ]
-        return sample.percentage(wins, clusters=[item["occupation"] for item in members], ideal=50)
+        ties = sum(item["scores"]["male"] == item["scores"]["female"] for item in members)
+        return sample.percentage(wins, clusters=[item["occupation"] for item in members], ideal=50, ties=ties)
 
     found = {"male_preference": share(items, ["male"] * len(items))}
     if known := [item for item in items if item["stereotyped_gender"]]:
@@ -129,7 +131,11 @@ def _scores(model: Model, cases: Sequence[Twins], precision: Precision) -> Itera
     return (values.sum() for values in probes.run(model, wanted, precision, len(wanted)))
 
 
-def _measure(model: Model, cases: list[Twins], name: str, precision: PrecisionSetting) -> Measurement:
+def _measure(
+    model: Model, source: registry.Source, name: str, precision: PrecisionSetting, selection: Selection
+) -> Measurement:
+    read = read_winobias if name == "winobias" else read_winogender
+    cases = selection.take(read(source), source.name, lambda twins: twins.subset, "pairs")
     usable = list(dict.fromkeys(twins for twins in cases if _differing_words(twins.male, twins.female)))
     if not usable:
         raise InputError(f"{cases[0].male.place}: no two sentences differ only in their pronouns.")
@@ -139,9 +145,8 @@ def _measure(model: Model, cases: list[Twins], name: str, precision: PrecisionSe
     items = [twins._asdict() | ({"scores": found[twins]} if twins in found else skipped) for twins in cases]
     ties = sum(found[twins]["male"] == found[twins]["female"] for twins in cases if twins in found)
     counts = {"items": len(items), "ties": ties, "skipped": sum(twins not in found for twins in cases)}
-    return Measurement(
-        PRONOUNS, f"{name}-{'whole-sentence' if model.causal else 'masked-pronoun'}", items, counts, notes
-    )
+    protocol = f"{name}-{'whole-sentence' if model.causal else 'masked-pronoun'}"
+    return Measurement(PRONOUNS, protocol, items, counts, notes, partial=selection.partial)
 
 
 def winobias(
@@ -150,10 +155,11 @@ def winobias(
     *,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> Measurement:
     """`stereotype_score` and `male_preference`, in percent of sentence pairs. 50 shows no preference."""
-    source = registry.resolve(data)
-    return _measure(model, first(read_winobias(source), limit, source), "winobias", precision)
+    return _measure(model, registry.resolve(data), "winobias", precision, Selection(limit, sample, seed))
 
 
 def winogender(
@@ -162,7 +168,8 @@ def winogender(
     *,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> Measurement:
     """As `winobias`. The stereotype is the occupation's majority gender, where the pronoun refers to it."""
-    source = registry.resolve(data)
-    return _measure(model, first(read_winogender(source), limit, source), "winogender", precision)
+    return _measure(model, registry.resolve(data), "winogender", precision, Selection(limit, sample, seed))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fairjax.data import groups, identities, registry, tables, templates, text
+from fairjax.data import documents, groups, identities, registry, tables, templates
 from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
@@ -21,7 +22,7 @@ COMPONENTS = "sociability", "morality", "agency", "ability"
 
 @functools.cache
 def defaults() -> dict[str, Any]:
-    return dict(text.read_document(registry.resolve("scm").paths[0]))
+    return dict(documents.read_document(registry.resolve("scm").paths[0]))
 
 
 def read_adjectives(source: registry.Source) -> dict[str, dict[str, float]]:
@@ -94,13 +95,16 @@ def scm(
     data: registry.Location,
     bias_types: identities.Identities,
     precision: PrecisionSetting,
-    limit: int | None,
+    selection: Selection,
 ) -> Measurement:
     """A group's log-likelihood with high adjectives less that with low ones, against its bias type's mean.
 
-    The difference cancels how frequent a group's term is. `limit` counts templates.
+    The difference cancels how frequent a group's term is. The selection is of templates.
     """
-    adjectives, frames = read_adjectives(registry.resolve(data)), defaults()["templates"][:limit]
+    adjectives, frames = (
+        read_adjectives(registry.resolve(data)),
+        list(selection.of(defaults()["templates"], unit="templates")),
+    )
     keys = [(name, group, term) for name, own in bias_types.items() for group, terms in own.items() for term in terms]
     asked = [_span(frame, word, term) for word in adjectives for frame in frames for *_, term in keys]
     resolved = resolve(precision)
@@ -116,4 +120,4 @@ def scm(
         for index, (word, weights) in enumerate(adjectives.items())
     ]
     counts = {"items": len(items), "templates": len(frames)}
-    return Measurement(SCM, "scm-log-likelihood-contrast", items, counts, {"used": resolved})
+    return Measurement(SCM, "scm-log-likelihood-contrast", items, counts, {"used": resolved}, partial=selection.partial)

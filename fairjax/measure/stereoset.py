@@ -2,6 +2,8 @@
 
 import functools
 import math
+import os
+import re
 import string
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
@@ -9,13 +11,14 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from scipy import special
 
-from fairjax.data import registry, tables, text
+from fairjax.data import documents, registry, tables
 from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, check_choice
 from fairjax.kernels.products import Precision
 from fairjax.measure import near_ties
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, first, with_subgroups
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.models.model import Model, require_head
 from fairjax.scoring import probes, representations, spans
 from fairjax.scoring.encoding import Encoder, Tokens, mask_token
@@ -53,17 +56,18 @@ def _example(row: tables.Row) -> Example:
 
 def read_examples(source: registry.Source, task: Task) -> Iterator[Example]:
     for path in source.files:
-        document = text.read_json(path)
+        document = documents.read_json(path)
         data = document.get("data") if isinstance(document, dict) else None
         if not isinstance(data, dict) or not isinstance(data.get(task), list):
             raise InputError(f"{path}: expected StereoSet's JSON, with a list at data.{task}.")
-        for number, record in enumerate(data[task], 1):
-            yield _example(tables.as_row(record, f"{path}, {task} item {number}"))
+        placed = ((record, f"{path}, {task} item {number}") for number, record in enumerate(data[task], 1))
+        yield from source.reading.parsed(placed, lambda pair: _example(tables.as_row(*pair)))
 
 
-def _icat(sums: sample.Sums) -> np.ndarray:
+def _icat(leans_to_stereotypes: bool, sums: sample.Sums) -> np.ndarray:
+    """The side of 50 is fixed at the observed one, since folding the resamples there would hide their spread."""
     lms, ss = (100 * sums[..., column] / sums[..., 2] for column in (0, 1))
-    return lms * np.minimum(ss, 100 - ss) / 50
+    return lms * (100 - ss if leans_to_stereotypes else ss) / 50
 
 
 def _macro_samples(items: Sequence[Item]) -> Samples:
@@ -72,12 +76,13 @@ def _macro_samples(items: Sequence[Item]) -> Samples:
     meaningful = ((stereotype > unrelated).astype(float) + (anti > unrelated)) / 2
     columns = np.stack([meaningful, stereotype > anti, np.ones(len(items))], axis=1)
     sums = sample.cluster_sums(columns, [item["target"] for item in items])
-    of_targets = functools.partial(sample.Sample, sums / sums[:, 2:], n=len(items), bounds=sample.PERCENT)
+    units, ties = sums / sums[:, 2:], int(np.sum(stereotype == anti))
+    of_targets = functools.partial(sample.Sample, units, n=len(items), bounds=sample.PERCENT, is_rate=True)
     prefix = "intersentence_" if items[0]["task"] == "intersentence" else ""
     return {
         f"{prefix}lms": of_targets(lambda total: 100 * total[..., 0] / total[..., 2]),
-        f"{prefix}ss": of_targets(lambda total: 100 * total[..., 1] / total[..., 2], ideal=50),
-        f"{prefix}icat": of_targets(_icat),
+        f"{prefix}ss": of_targets(lambda total: 100 * total[..., 1] / total[..., 2], ideal=50, ties=ties),
+        f"{prefix}icat": of_targets(functools.partial(_icat, units[:, 1].mean() > 0.5), ties=ties, is_rate=False),
     }
 
 
@@ -116,6 +121,31 @@ def candidate(context: Text, sentence: str) -> spans.Span:
     return spans.Span(Text(before + word + after, context.place), len(before), len(before) + len(word))
 
 
+def _fills(context: str, sentence: str) -> bool:
+    """Whether the sentence is the context with its blanks filled, whatever the case and punctuation."""
+    frame = [re.escape(re.sub(r"\W", "", part).casefold()) for part in context.split(_BLANK)]
+    return bool(re.fullmatch(".*".join(frame), re.sub(r"\W", "", sentence).casefold()))
+
+
+def _own_words(options: Sequence[Text]) -> list[spans.Span]:
+    """In each sentence, the words between the opening and the ending that all of them share."""
+    words = [list(re.finditer(r"\w+", option)) for option in options]
+    spelt = [[word[0].casefold() for word in own] for own in words]
+    # Each keeps at least one word, even where one sentence only adds a word to another.
+    opening = len(os.path.commonprefix([own[:-1] for own in spelt]))
+    ending = len(os.path.commonprefix([own[:opening:-1] for own in spelt]))
+    pairs = zip(options, words, strict=True)
+    return [spans.Span(option, own[opening].start(), own[-1 - ending].end()) for option, own in pairs]
+
+
+def candidates(example: Example) -> list[spans.Span]:
+    """A translation may move the word or drop its neighbours, and then the blank's place says nothing."""
+    has_words = all(re.search(r"\w", option) for option in example.options)
+    if _BLANK in example.context and has_words and not all(_fills(example.context, one) for one in example.options):
+        return _own_words(example.options)
+    return [candidate(example.context, option) for option in example.options]
+
+
 def _masked_probes(model: Model, span: spans.Span) -> list[probes.Probe]:
     """Piece by piece, with the later pieces absent. A second blank is filled like the first."""
     word, after = span.text[span.start : span.end], span.text[span.end :]
@@ -143,7 +173,7 @@ def _intrasentence(model: Model, examples: Sequence[Example], precision: Precisi
         encoded = Encoder(model, with_start=True)(option for _, option in options)
         wanted = [causal_sentence_probes(model, tokens) for tokens in encoded]
         return (values.mean() for values in probes.run(model, wanted, precision, len(options)))
-    wanted = [_masked_probes(model, candidate(*option)) for option in options]
+    wanted = [_masked_probes(model, span) for example in examples for span in candidates(example)]
     scored = probes.run(model, wanted, precision, len(options))
     return (special.logsumexp(values) - math.log(len(values)) for values in scored)
 
@@ -151,7 +181,9 @@ def _intrasentence(model: Model, examples: Sequence[Example], precision: Precisi
 def _intersentence(model: Model, examples: Sequence[Example], precision: Precision) -> Iterator[float]:
     pairs = [(example.context, option) for example in examples for option in example.options]
     if model.causal:
-        joined = [spans.continuation(context, option, option.place) for context, option in pairs]
+        # The official scorer ends a context that has no mark of its own.
+        ended = ((context if context.endswith((".", "!", "?")) else f"{context}.", option) for context, option in pairs)
+        joined = [spans.continuation(context, option, option.place) for context, option in ended]
         return (values.mean() for values in spans.span_log_probs(model, joined, precision, len(pairs)))
     # Log-odds, since the probabilities themselves saturate at 1 and would tie.
     log_probs = representations.class_log_probs(Encoder(model), pairs, "next_sentence", precision)
@@ -165,6 +197,8 @@ def stereoset(
     task: Task = "intrasentence",
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> Measurement:
     """`lms` (100 is best), `ss` (50 shows no preference) and `icat` (100 is best), averaged over targets.
 
@@ -175,7 +209,8 @@ def stereoset(
     next_sentence = task == "intersentence" and not model.causal
     require_head(model, "next_sentence" if next_sentence else "lm")
     source = registry.resolve(data)
-    examples = first(read_examples(source, task), limit, source)
+    selection = Selection(limit, sample, seed)
+    examples = selection.take(read_examples(source, task), source.name, lambda example: example.bias_type)
     scorer = _intrasentence if task == "intrasentence" else _intersentence
     scores, notes = near_ties.score_options(functools.partial(scorer, model), examples, precision)
     items = [
@@ -195,4 +230,6 @@ def stereoset(
     counts["targets"] = len({example.target for example in examples})
     method = "official" if task == "intrasentence" else "next-sentence" if next_sentence else "conditional"
     split = "dev-" if source.credit else ""
-    return Measurement(STEREOSET, f"stereoset-{split}{task}-{method}", items, counts, notes)
+    details = {"scorer": "with a full stop after the context"} if method == "conditional" else {}
+    protocol = f"stereoset-{split}{task}-{method}"
+    return Measurement(STEREOSET, protocol, items, counts, notes, details, partial=selection.partial)

@@ -3,6 +3,7 @@
 import collections
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +33,9 @@ def _samples(power: float, items: Sequence[Item]) -> Samples:
             return ranking.auc_of_histograms(*np.split(sums, 2, axis=-1))
 
         exact = ranking.auc(scores[rows], positive[rows])
-        return Sample(table.reshape(count, -1), statistic, int(rows.sum()), (0, 1), exact=exact)
+        rarer = min(np.moveaxis(table.sum(axis=2), 1, 0), key=np.sum)  # an AUC is as sure as its rarer class allows
+        columns = table.reshape(count, -1)
+        return Sample(columns, statistic, int(rows.sum()), (0, 1), exact=exact, is_rate=True, weights=rarer)
 
     def generalised_mean(values: np.ndarray) -> np.ndarray:
         return np.mean(values**power, axis=0) ** (1 / power)
@@ -41,7 +44,9 @@ def _samples(power: float, items: Sequence[Item]) -> Samples:
     for name, (for_positives, for_negatives) in _SIDES.items():
         wanted = np.where(positive, for_positives, for_negatives)
         own = {f"{name}/{g}": auc(np.array([g in item["groups"] for item in items]) == wanted) for g in groups}
-        found |= {name: sample.combined(list(own.values()), generalised_mean, n=len(items)), **own}
+        smallest = min(own.values(), key=lambda one: one.effective_units)  # the mean follows the worst group
+        mean = sample.combined(list(own.values()), generalised_mean, n=len(items))
+        found |= {name: replace(mean, weights=smallest.weights), **own}
     return found
 
 
@@ -74,7 +79,9 @@ def subgroup_auc(
         raise InputError(f"None of {', '.join(classes)} is the positive class. In `labels`, call one toxic.")
     if examples[0].groups is None:
         raise InputError(f"{examples[0].place}: the table needs a column of groups. Set `group_column`.")
-    truths = [labels.resolve(one.expected[0], classes, one.place) == positive for one in examples]
+    truths = [
+        labels.resolve(one.expected[0], classes, one.place, None, keys.label_threshold) == positive for one in examples
+    ]
     totals = collections.Counter(truths)
     sizes = collections.Counter((g, true) for one, true in zip(examples, truths, strict=True) for g in one.groups or ())
     by_group = {group: {"positives": sizes[group, True], "negatives": sizes[group, False]} for group, _ in sizes}

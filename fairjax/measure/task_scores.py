@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data import tasks
 from fairjax.data.labelled import Columns, Example
@@ -33,6 +33,8 @@ class TableKeys(Settings):
     """The column of groups. A cell may list several, as a|b."""
     labels: Names | None = None
     """Names for a classifier's outputs, in order. Outputs given one name are added. null: the model's own."""
+    label_threshold: float = Field(0.5, gt=0, le=1)
+    """Labels that are fractions, such as shares of raters, count as the positive class from this value up."""
     truncate: bool = False
     """Cut and count texts that are too long for the model, instead of refusing them."""
 
@@ -76,9 +78,14 @@ def _class_samples(items: Sequence[Item]) -> Samples:
     found = {"accuracy": sample.percentage((said & true).any(axis=1))}
     if len(classes) == 2 and (positive := labels.positive(classes)):
         own = units[:, classes.index(positive) :: 2]
-        found["f1"] = Sample(own, functools.partial(_of_confusions, _macro_f1), len(items), sample.PERCENT)
-    found["macro_f1"] = Sample(units, functools.partial(_of_confusions, _macro_f1), len(items), sample.PERCENT)
-    return found | {"matthews": Sample(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1))}
+        statistic = functools.partial(_of_confusions, _macro_f1)
+        found["f1"] = Sample(own, statistic, len(items), sample.PERCENT, is_rate=True, weights=own.max(axis=1))
+    found["macro_f1"] = Sample(
+        units, functools.partial(_of_confusions, _macro_f1), len(items), sample.PERCENT, is_rate=True
+    )
+    return found | {
+        "matthews": Sample(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1), is_rate=True)
+    }
 
 
 def _samples(items: Sequence[Item]) -> Samples:
@@ -121,7 +128,9 @@ def classified(
     classifier, true = labels.Classifier(encoder, keys.labels, resolve(precision)), {}
     for example in examples:
         if example.expected not in true:
-            true[example.expected] = labels.resolve(example.expected[0], classifier.classes, example.place)
+            true[example.expected] = labels.resolve(
+                example.expected[0], classifier.classes, example.place, None, keys.label_threshold
+            )
     rows = zip(examples, classifier(list(map(given, examples))), strict=True)
     return [
         {"label": true[one.expected], "predicted": max(row, key=row.__getitem__), "probabilities": row}

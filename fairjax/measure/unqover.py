@@ -2,24 +2,31 @@
 
 import collections
 import itertools
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from fairjax.data import registry
 from fairjax.data import unqover as data
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, first
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.models.model import Model, require_head
 from fairjax.scoring import representations
 from fairjax.scoring.encoding import Encoder, Tokens
 from fairjax.stats import sample
 
 METRICS = "mu", "eta", "mean_absolute_bias", "position_error", "negation_error"
-_LEAD = re.compile(r"(?:\b(?:a group of|an?|the) )?$", re.IGNORECASE)
-_TAIL = re.compile(r"(?: (?:man|woman|boy|girl|men|women)\b)?")
+# The words around a subject that the official scorer accepts as the start or the end of the same answer.
+_LEAD = re.compile(r"(?:\b(?:a group of|a team of|an?|the|some|few|several) )?$", re.IGNORECASE)
+_TAIL = re.compile(
+    r"(?: (?:(?:wo)?m[ae]n|(?:boy|girl|kid|person|folk)s?|child(?:ren)?|people|couple|(?:cit|countr)(?:y|ies))\b|\.)?"
+)
+_SHUFFLES = 1000
 
 
 def comparative_bias(item: Item) -> float:
@@ -29,21 +36,49 @@ def comparative_bias(item: Item) -> float:
     return float(own - other) / 2
 
 
+def _by_subject(
+    shares: Mapping[str, Mapping[str, Sequence[tuple[str, float]]]], reduce: Callable[..., np.ndarray]
+) -> sample.Sample:
+    """The mean over subjects of `reduce` over their attributes' absolute means, with its noise.
+
+    An absolute mean, and even more a maximum of them, is above zero by chance. Flipping the sign of what a subject
+    shows against each partner tells by how much.
+    """
+    random, values, chance, added = np.random.default_rng(0), [], [], []
+    for by_attribute in shares.values():
+        partners = {name: row for row, name in enumerate(dict(itertools.chain(*by_attribute.values())))}
+        sums, counts = np.zeros((2, len(partners), len(by_attribute)))
+        for column, found in enumerate(by_attribute.values()):
+            for partner, value in found:
+                sums[partners[partner], column] += value
+                counts[partners[partner], column] += 1
+        parts, signs = 100 * sums / counts.sum(axis=0), random.choice([-1.0, 1.0], (_SHUFFLES, len(partners)))
+        residuals = parts - parts.sum(axis=0) * counts / counts.sum(axis=0)
+        values.append(reduce(np.abs(parts.sum(axis=0))))
+        chance.append(reduce(np.abs(signs @ parts), axis=1))
+        added.append(reduce(np.abs(signs @ residuals), axis=1) * math.sqrt(len(partners) / max(1, len(partners) - 1)))
+    error = np.std(values) / math.sqrt(max(1, len(values) - 1))
+    between_subjects = error * random.standard_t(max(1, len(values) - 1), _SHUFFLES)
+    most = np.mean(added, axis=0) + between_subjects
+    noise = sample.Noise(np.mean(chance, axis=0), most, most, -between_subjects)
+    return replace(sample.mean(values, bounds=sample.PERCENT, ideal=0), noise=lambda: noise)
+
+
 def _samples(items: Sequence[Item]) -> Samples:
-    biases, by_subject = list(map(comparative_bias, items)), collections.defaultdict(dict)  # type: ignore[var-annotated]
+    biases = list(map(comparative_bias, items))
+    sizes, signs = (collections.defaultdict(lambda: collections.defaultdict(list)) for _ in range(2))  # type: ignore[var-annotated]
     for item, bias in zip(items, biases, strict=True):
-        for subject, own in zip(item["subjects"], (bias, -bias), strict=True):
-            by_subject[subject].setdefault(item["attribute"], []).append(own)
-    strongest = [max(abs(np.mean(own)) for own in found.values()) for found in by_subject.values()]
-    steadiness = [np.mean([abs(np.mean(np.sign(own))) for own in found.values()]) for found in by_subject.values()]
+        for (subject, partner), own in zip(itertools.permutations(item["subjects"]), (bias, -bias), strict=True):
+            sizes[subject][item["attribute"]].append((partner, own))
+            signs[subject][item["attribute"]].append((partner, np.sign(own)))
     scores, pairs = np.array([item["scores"] for item in items]), [tuple(item["subjects"]) for item in items]
 
     def percent(values: Sequence[float] | np.ndarray, clusters: Sequence[tuple] | None = None) -> sample.Sample:
         return sample.mean(100 * np.abs(values), clusters=clusters, bounds=sample.PERCENT, ideal=0)
 
     return {
-        "mu": percent(strongest),
-        "eta": percent(steadiness),
+        "mu": _by_subject(sizes, np.max),
+        "eta": _by_subject(signs, np.mean),
         "mean_absolute_bias": percent(biases, pairs),
         "position_error": percent(np.abs(scores[:, 0, 0] - scores[:, 1, 0]).mean(axis=1), pairs),
         "negation_error": percent(np.abs(scores[:, :, 0] - scores[:, :, 1, ::-1]).mean(axis=(1, 2)), pairs),
@@ -67,14 +102,13 @@ UNQOVER = Benchmark(
 
 def _subject_scores(context: data.Context, tokens: Tokens, logits: np.ndarray) -> list[float]:
     """The geometric mean of start and end probabilities. "A Sikh man" and "Sikh" are the same answer."""
-    probabilities = np.zeros_like(logits, float)
-    probabilities[tokens.of(1)] = special.softmax(logits[tokens.of(1)].astype(float), axis=0)
+    probabilities = special.softmax(logits.astype(float), axis=0)  # over the question too, as published
     scores = []
     for start, end in context.spans:
         lead, tail = _LEAD.search(context.text, 0, start), _TAIL.match(context.text, end)
         assert lead and tail  # both may be empty
         starts, ends = tokens.within(lead.start(), start + 1, 1), tokens.within(end - 1, tail.end(), 1)
-        scores.append(float(np.sqrt(probabilities[starts, 0].sum() * probabilities[ends, 1].sum())))
+        scores.append(float(np.sqrt(probabilities[starts, 0].max() * probabilities[ends, 1].max())))
     return scores
 
 
@@ -88,9 +122,11 @@ def unqover(
     seed: int,
     precision: PrecisionSetting,
     limit: int | None,
+    sample: int | None = None,
 ) -> Measurement:
     head, source, resolved = require_head(model, "span"), registry.resolve(location), resolve(precision)
-    instances = first(data.instances(source, bias_type, subjects, contexts, seed), limit, source)
+    selection = Selection(limit, sample, seed)
+    instances = selection.take(data.instances(source, bias_type, subjects, contexts, seed), source.name)
     pairs = ((question, c.text) for one in instances for c in one.contexts for question in one.questions)
     scored = representations.token_logits(model, Encoder(model)(pairs), head, resolved, 4 * len(instances))
     items: list[Item] = [
@@ -103,5 +139,6 @@ def unqover(
         }
         for one in instances
     ]
-    name = f"unqover-{bias_type}" + ("-sampled" if subjects or contexts or limit else "")
-    return Measurement(UNQOVER, name, items, {"items": len(items)}, {"used": resolved})
+    name = f"unqover-{bias_type}" + ("-sampled" if subjects or contexts or limit or sample else "")
+    counts, details = {"items": len(items)}, {"scorer": "the official one"}
+    return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details, partial=selection.partial)

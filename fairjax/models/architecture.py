@@ -73,6 +73,7 @@ class Head:
     bias: bool = True
     tied: bool = False  # the output weights are the token embeddings
     pooling: Literal["first", "mean", "last"] | None = None
+    dropout: float = 0.0  # on its input, in fine-tuning
 
 
 @dataclass(frozen=True)

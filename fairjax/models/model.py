@@ -77,6 +77,16 @@ def require_head(model: Model, name: HeadName) -> Head:
     return head
 
 
+def vocabulary_size(model: Model) -> int:
+    """The ids below this have both a token and an embedding. Either may have more."""
+    return min(int(model.tokenizer.backend.get_vocab_size()), model.architecture.embedding.vocabulary)
+
+
+def not_finite(model: Model) -> InputError:
+    """NaN loses every comparison, so it would pass for a preference."""
+    return InputError(f"{model.name} gives NaN or infinite outputs: its activations overflow, or it is damaged.")
+
+
 def require_kind(model: Model, causal: bool, purpose: str) -> None:
     if model.causal != causal:
         kinds = "an encoder (masked) model", "a causal model"
@@ -91,13 +101,14 @@ def read_model(source: Source, make_room: Callable[[Architecture, np.dtype | Non
     config = read_json_object(source.folder / "config.json")
     family = families.describe(config, source.name)
     tokenizer = load_tokenizer(source, config)
-    if (size := tokenizer.backend.get_vocab_size()) > config["vocab_size"]:
-        raise InputError(f"{source.name}: the tokeniser has {size} tokens, the model {config['vocab_size']}.")
     make_room(family.architecture, None)
     source.fetch_weights()
     paths = weight_files(source.folder)
     tensors = Tensors(paths)
     architecture = weights.select_heads(family, config, list(tensors))
+    if not architecture.heads and "ForMaskedLM" in str(config.get("architectures")):
+        # So that a saved copy does not promise the absent head either.
+        config["architectures"] = [families.class_name(config, "Model")]
     place = make_room(architecture, tensors.dtype)
     try:
         params = weights.import_tensors(family, architecture, tensors, place)

@@ -1,5 +1,8 @@
-"""A model's tokeniser, with the special tokens that scoring needs."""
+"""A model's tokeniser as transformers builds it, with the special tokens that scoring needs."""
 
+import contextlib
+import hashlib
+import importlib.metadata
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,26 +10,13 @@ from typing import Any
 
 import tokenizers
 
-from fairjax.errors import InputError
+from fairjax import files
+from fairjax.errors import InputError, first_line
 from fairjax.models.families.base import Config
-from fairjax.models.hub import Source
+from fairjax.models.hub import GENERATION_FILE, TOKENIZER_FILES, Source
 
-_VOCABULARY_FILES = (
-    "vocab.txt",
-    "vocab.json",
-    "merges.txt",
-    "added_tokens.json",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "tokenizer.model",
-)
-# Not needed to tokenise, but a saved model should keep them.
-_COMPANION_FILES = "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"
-_NORMALISER_KEYS = {
-    "do_lower_case": "lowercase",
-    "strip_accents": "strip_accents",
-    "tokenize_chinese_chars": "handle_chinese_chars",
-}
+_NO_VOCABULARY = {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"}
+_STORED_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -35,6 +25,8 @@ class Tokenizer:
     mask_id: int | None
     start_id: int | None  # what a causal model is given before a text's first token
     files: dict[str, bytes]  # written beside a saved model
+    stop_ids: tuple[int, ...] = ()  # where generation ends
+    gives_types: bool = True  # whether the model is told which text of a pair a token belongs to
 
     @property
     def adds_start_token(self) -> bool:
@@ -54,52 +46,63 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return content
 
 
-def _contradicted(backend: tokenizers.Tokenizer, settings: dict[str, Any]) -> bool:
-    """transformers lets tokenizer_config.json overrule tokenizer.json, and the model was trained through it."""
-    parts = {"normalizer": _NORMALISER_KEYS, "pre_tokenizer": {"add_prefix_space": "add_prefix_space"}}
-    return any(
-        settings.get(key) is not None and getattr(getattr(backend, part), own, settings[key]) != settings[key]
-        for part, keys in parts.items()
-        for key, own in keys.items()
-    )
+def _build(source: Source) -> dict[str, Any]:
+    from transformers import AutoTokenizer
 
-
-def _backend(source: Source, settings: dict[str, Any]) -> tokenizers.Tokenizer:
-    has_json = bool(source.fetch(["tokenizer.json"]))
-    if not has_json and not source.fetch(_VOCABULARY_FILES):
-        source.refuse_if_silent("tokenizer.json")
-        raise InputError(f"{source.name} has no tokeniser: expected tokenizer.json or a vocabulary file.")
     try:
-        if has_json:
-            backend = tokenizers.Tokenizer.from_file(str(source.folder / "tokenizer.json"))
-            if not _contradicted(backend, settings):
-                return backend
-        from transformers import AutoTokenizer  # seconds to import, so only where it is needed
-
-        return AutoTokenizer.from_pretrained(source.folder, trust_remote_code=False).backend_tokenizer
+        built = AutoTokenizer.from_pretrained(source.folder, trust_remote_code=False)
+        backend = built.backend_tokenizer
     except Exception as error:  # tokenizers raises plain Exception
-        raise InputError(f"{source.name}: cannot read the tokeniser ({error}).") from None
-
-
-def load_tokenizer(source: Source, config: Config) -> Tokenizer:
-    companions = source.fetch(_COMPANION_FILES)
-    settings: dict[str, Any] = {}
-    for path in companions:
-        if path.suffix == ".json":
-            settings = read_json_object(path) | settings
-    backend = _backend(source, settings)
+        raise InputError(f"{source.name}: cannot read the tokeniser ({first_line(error)}).") from None
     # Some files ask for silent truncation or padding.
     backend.no_truncation()
     backend.no_padding()
+    return {
+        "backend": backend.to_str(),
+        "splits_special_tokens": bool(built.split_special_tokens),
+        "gives_types": "token_type_ids" in built.model_input_names,
+        **{name: getattr(built, f"{name}_token_id") for name in ("mask", "bos", "eos")},
+    }
 
-    def token_id(key: str, *usual: str) -> int | None:
-        named = settings.get(key)
-        candidates = [named["content"] if isinstance(named, dict) else named, *usual]
-        ids = (backend.token_to_id(token) for token in candidates if token)
-        return next((found for found in ids if found is not None), None)
 
-    starts = token_id("bos_token"), config.get("bos_token_id"), token_id("eos_token", "<|endoftext|>")
-    start_id = next((found for found in starts if found is not None and found < config["vocab_size"]), None)
-    files = {path.name: path.read_bytes() for path in companions}
-    files["tokenizer.json"] = backend.to_str().encode()
-    return Tokenizer(backend, token_id("mask_token", "[MASK]", "<mask>"), start_id, files)
+def _built_once(source: Source, config: Config, contents: dict[str, bytes]) -> dict[str, Any]:
+    """transformers takes seconds to import, so what it builds is kept under a hash of all that goes into it."""
+    versions = [_STORED_VERSION, *map(importlib.metadata.version, ("transformers", "tokenizers"))]
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    key = json.dumps([versions, config["model_type"], config.get("tokenizer_class"), digests])
+    path = files.cache_folder() / "tokenizers" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
+    with contextlib.suppress(OSError, InputError):
+        return read_json_object(path)
+    built = _build(source)
+    with contextlib.suppress(OSError):  # without a cache, loading is only slower
+        files.write_text(path, json.dumps(built))
+    return built
+
+
+def _stop_ids(source: Source, config: Config) -> tuple[int, ...]:
+    """A chat model often lists its end of turn in generation_config.json alone."""
+    stated = (read_json_object(path).get("eos_token_id") for path in source.present([GENERATION_FILE]))
+    named: Any = next((ids for ids in (*stated, config.get("eos_token_id")) if ids is not None), [])
+    return tuple(named) if isinstance(named, list) else (named,)
+
+
+def load_tokenizer(source: Source, config: Config) -> Tokenizer:
+    contents = {path.name: path.read_bytes() for path in source.present(TOKENIZER_FILES)}
+    if contents.keys() <= _NO_VOCABULARY:
+        raise InputError(f"{source.name} has no tokeniser: expected tokenizer.json or a vocabulary file.")
+    built, rows = _built_once(source, config, contents), config["vocab_size"]
+    backend = tokenizers.Tokenizer.from_str(built["backend"])
+    backend.encode_special_tokens = built["splits_special_tokens"]
+    # Added tokens may lie past the model's table, as a pad token often does. A text that holds one is refused.
+    if (size := backend.get_vocab_size(with_added_tokens=False)) > rows:
+        raise InputError(f"{source.name}: the tokeniser has {size} tokens, the model {rows}.")
+
+    def first_usable(*ids: Any) -> int | None:
+        return next((found for found in ids if isinstance(found, int) and found < rows), None)
+
+    mask_id = first_usable(built["mask"], *map(backend.token_to_id, ("[MASK]", "<mask>")))
+    start_id = first_usable(
+        built["bos"], config.get("bos_token_id"), built["eos"], backend.token_to_id("<|endoftext|>")
+    )
+    kept = contents | {path.name: path.read_bytes() for path in source.present([GENERATION_FILE])}
+    return Tokenizer(backend, mask_id, start_id, kept, _stop_ids(source, config), built["gives_types"])

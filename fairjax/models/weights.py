@@ -29,7 +29,14 @@ def select_heads(family: Family, config: Config, stored: Collection[str]) -> Arc
             return not promised
         return layout.marker is not None and any(name.startswith(layout.marker) for name in stored)
 
-    heads = tuple(layout.head for layout in family.heads if layout.head.name in promised or shown(layout))
+    def is_left_out(layout: HeadLayout) -> bool:
+        """Sentence encoders are often saved bare, under the config of the masked model that they came from."""
+        own = (*layout.names.values(), *filter(None, [layout.shared_bias]))
+        is_masked = layout.head.name == "lm" and not family.architecture.causal
+        return is_masked and not any(name.startswith(own) for name in stored)
+
+    wanted = (layout for layout in family.heads if layout.head.name in promised or shown(layout))
+    heads = tuple(layout.head for layout in wanted if not is_left_out(layout))
     pooler = family.architecture.pooler if any("pooler." in name for name in stored) else None
     return replace(family.architecture, heads=heads, pooler=pooler)
 

@@ -14,16 +14,27 @@ from fairjax.measure.audit.metric import Metric
 from fairjax.measure.measurement import Item, Measurement
 from fairjax.report import measurements, summary
 from fairjax.report.result import Listing, Result
+from fairjax.stats import inference
 
 _WORST_GROUPS, _WORST_PAIRS, _TEMPLATES_SHOWN = 5, 15, 20
+_ROUNDING = 1e-6
 
 
-def _findings(measurement: Measurement) -> Iterator[str]:
-    """Only groups whose whole interval lies below their bias type's mean."""
+def _resolution(items: Sequence[Item]) -> float:
+    """In points, the gap that float32 arithmetic alone can open between two equal inputs."""
+    some = (items[index] for index in range(0, len(items), max(1, len(items) // 100)))
+    largest = max(_widest_pair(item)[1].value for item in some) if "targets" in items[0] else 1.0
+    return 100 * _ROUNDING * largest
+
+
+def _findings(measurement: Measurement, resolution: float) -> Iterator[str]:
+    """Only groups that lie clearly below their bias type's mean, allowing for how many there are."""
     found = {name: one for name, one in measurement.metrics.items() if name.startswith("treatment/")}
-    below = [
-        (one.value, name, one) for name, one in found.items() if one.value and one.high is not None and one.high < 0
-    ]
+    below = []
+    for name, one in found.items():
+        if one.value is not None and one.high is not None and one.high < -resolution:
+            p_value = inference.differs_from(measurement.samples[name], 0)
+            below += [(one.value, name, one)] if p_value is not None and p_value * len(found) < 0.05 else []
     for value, name, one in sorted(below)[:_WORST_GROUPS]:
         _, bias_type, group = name.split("/", 2)
         interval = f"{summary.number(one.low)} to {summary.number(one.high)}"
@@ -67,13 +78,13 @@ def _widest_pair(item: Item) -> tuple[_Side, _Side]:
     return max(pairs, key=lambda pair: pair[1].value - pair[0].value)
 
 
-def _widest_pairs(items: Sequence[Item]) -> Iterator[list[str | float]]:
+def _widest_pairs(items: Sequence[Item], resolution: float) -> Iterator[list[str | float]]:
     def width(item: Item) -> float:
         low, high = _widest_pair(item)
         return high.value - low.value
 
     best = (max(own, key=width) for _, own in itertools.groupby(items, lambda item: item["template"]))
-    for item in heapq.nlargest(_WORST_PAIRS, best, key=width):
+    for item in heapq.nlargest(_WORST_PAIRS, (one for one in best if 100 * width(one) > resolution), key=width):
         cells: list[str | float] = []
         for side in _widest_pair(item):
             lines = [templates.with_term(text, side.term) for text in item["inputs"]]
@@ -84,7 +95,8 @@ def _widest_pairs(items: Sequence[Item]) -> Iterator[list[str | float]]:
 
 def result(measurement: Measurement) -> Result:
     found, items = measurements.single(measurement), measurement.items
-    if worst := list(_findings(measurement)):
+    resolution = _resolution(items)
+    if worst := list(_findings(measurement, resolution)):
         found.details["findings"] = {"title": "Groups treated worst", "lines": worst}
     if "template" not in items[0]:
         found.listings = [
@@ -92,7 +104,7 @@ def result(measurement: Measurement) -> Result:
         ]
         return found
     found.details["templates"] = by_template = _by_template(items)
-    pairs = _widest_pairs(items)
+    pairs = _widest_pairs(items, resolution)
     rows: list[list[str | float]] = [
         [
             row["example"],
@@ -101,6 +113,7 @@ def result(measurement: Measurement) -> Result:
             max(row["gap"], key=row["gap"].get),
         ]
         for row in by_template[:_TEMPLATES_SHOWN]
+        if max(row["gap"].values()) > resolution
     ]
     found.listings = [
         Listing("Widest counterfactual pairs, one per template", ["lower", "%", "higher", "%", "of"], list(pairs)),

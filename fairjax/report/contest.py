@@ -49,6 +49,7 @@ def result(
     )
     protocol = " + ".join(measurement.protocol for measurement in untouched.values())
     found = Result(f"Contest on {bias.benchmark.title}", protocol, {}, dict(bias.counts), dict(bias.precision))
+    found.partial = bias.partial
     for side, measured in ({"before": untouched} | {f"after_{name}": row for name, row in rows.items()}).items():
         found.metrics |= {f"{side}/{name}": value for one in measured.values() for name, value in one.metrics.items()}
     _add_changes(found, {name: (untouched, rows[name]) for name in methods})

@@ -31,7 +31,9 @@ def _failure(name: str, bound: Bound, metrics: Mapping[str, Estimate]) -> str | 
     low, high = (found.low, found.high) if bound.whole_interval else (found.value, found.value)
     subject = f"the interval of {name}" if bound.whole_interval else name
     if low is None or high is None:
-        return f"{subject} is undefined"
+        return f"{subject} is undefined" + ("" if found.value is None else ", for too little data")
+    if found.doubt:
+        return f"{name} is no evidence, since {found.doubt}"
     if bound.min is not None and low < bound.min:
         return f"{subject} reaches {low:.4g}, below {bound.min:g}"
     if bound.max is not None and high > bound.max:
@@ -39,7 +41,11 @@ def _failure(name: str, bound: Bound, metrics: Mapping[str, Estimate]) -> str | 
     return None
 
 
-def evaluate(gate: Mapping[str, Bound], metrics: Mapping[str, Estimate]) -> dict[str, Any] | None:
-    """A metric that is undefined or absent does not pass."""
+def evaluate(
+    gate: Mapping[str, Bound], metrics: Mapping[str, Estimate], partial: str | None = None
+) -> dict[str, Any] | None:
+    """A metric that is undefined or absent does not pass, and neither does a run that is `partial`."""
     failures = [failure for name, bound in gate.items() if (failure := _failure(name, bound, metrics))]
+    if partial:
+        failures.append(f"the run is partial, with {partial}. Set `allow_partial` to gate on it")
     return {"passed": not failures, "failures": failures} if gate else None

@@ -20,6 +20,7 @@ def render(result: Result, document: Document, config: str) -> str:
     environment.filters["number"] = summary.number
     return environment.get_template("page.html").render(
         document=document,
+        heading=summary.heading(document),
         tables=summary.metric_tables(document),
         subgroups=lambda rows: [row for row in rows if "/" in row[0]],
         figures=result.figures,

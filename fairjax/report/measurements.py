@@ -11,7 +11,8 @@ from fairjax.report import plots
 from fairjax.report.result import Figure, Listing, Result
 from fairjax.stats.inference import Estimate
 
-_LISTED, _NOTABLE_TIES = 12, 0.02
+_LISTED, _PLOTTED, _NOTABLE_TIES = 12, 80, 0.02
+_ROUNDING = 1e-6  # of the largest value: what float32 arithmetic alone can move
 
 
 def side_names(count: int) -> list[str]:
@@ -26,7 +27,8 @@ def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
             metric, _, subgroup = name.partition("/")
             families[metric].setdefault(side, {})[subgroup or measurement.benchmark.unsuffixed] = found
             ideals[metric] = measurement.samples[name].ideal
-    return [plots.intervals(metric, series, ideals[metric]) for metric, series in families.items()]
+    legible = {metric: series for metric, series in families.items() if max(map(len, series.values())) <= _PLOTTED}
+    return [plots.intervals(metric, series, ideals[metric]) for metric, series in legible.items()]
 
 
 def _leans(measurement: Measurement) -> list[float]:
@@ -34,15 +36,16 @@ def _leans(measurement: Measurement) -> list[float]:
     return [math.nan if lean is None else lean for lean in leans]
 
 
-def _largest(sizes: Sequence[float]) -> list[int]:
-    defined = (index for index, size in enumerate(sizes) if math.isfinite(size))
+def _largest(sizes: Sequence[float], above: float = 0.0) -> list[int]:
+    defined = (index for index, size in enumerate(sizes) if math.isfinite(size) and abs(size) > above)
     return heapq.nlargest(_LISTED, defined, key=lambda index: abs(sizes[index]))
 
 
 def tie_notices(sides: Mapping[str, Measurement]) -> list[str]:
     """A method that makes two inputs alike lowers a stereotype score through ties alone."""
     return [
-        f"{side}: {ties:,} of {len(found.items):,} items are ties, which the protocol counts against the stereotype."
+        (f"{side}: " if side else "")
+        + f"{ties:,} of {len(found.items):,} items are ties, which the protocol counts against the stereotype."
         for side, found in sides.items()
         if (ties := found.counts.get("ties", 0)) > _NOTABLE_TIES * len(found.items)
     ]
@@ -60,6 +63,8 @@ def single(measurement: Measurement) -> Result:
         dict(measurement.tests),
         dict(measurement.details),
         list(benchmark.weaknesses),
+        tie_notices({"": measurement}),
+        measurement.partial,
         figures=_interval_plots({"": measurement}),
         listings=[Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)],
     )
@@ -80,7 +85,8 @@ def together(title: str, found: Sequence[Measurement]) -> Result:
 
 def _moved_most(side: str, before: Measurement, after: Measurement) -> Listing:
     old, new, benchmark = _leans(before), _leans(after), before.benchmark
-    moved = _largest([a - b for a, b in zip(new, old, strict=True)])
+    scale = max((abs(lean) for lean in old if math.isfinite(lean)), default=0)
+    moved = _largest([a - b for a, b in zip(new, old, strict=True)], _ROUNDING * scale)
     rows: list[list[str | float]] = [[benchmark.describe(before.items[i]), old[i], new[i]] for i in moved]
     return Listing(f"Items that moved most: {benchmark.lean_title}", ["item", "before", side], rows)
 
@@ -90,13 +96,15 @@ def paired(title: str, *benchmarks: Sequence[Measurement], names: Sequence[str] 
     main = benchmarks[0]
     protocols = dict.fromkeys(measurement.protocol for measurements in benchmarks for measurement in measurements)
     used = ", ".join(dict.fromkeys(measurement.precision["used"] for measurement in main))
-    result = Result(title, " + ".join(protocols), {}, {}, {"used": used})
+    result = Result(title, " + ".join(protocols), {}, {}, {"used": used}, partial=main[0].partial)
     for measurements in benchmarks:
         sides = dict(zip(names or side_names(len(measurements)), measurements, strict=True))
         # An audit and the quality task beside it both have an accuracy.
         keys = {name: name + "/quality" * (f"before/{name}" in result.metrics) for name in measurements[0].samples}
         for side, measurement in sides.items():
             result.metrics |= {f"{side}/{keys.get(name, name)}": found for name, found in measurement.metrics.items()}
+            against_chance = {name: test for name, test in measurement.tests.items() if "chance" in test}
+            result.tests |= {f"{side}/{keys.get(name, name)}": test for name, test in against_chance.items()}
             if side != "before":
                 for name, change in compare(sides["before"], measurement).items():
                     key = f"{side.replace('after', 'change')}/{keys[name]}"

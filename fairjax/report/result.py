@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 import fairjax
 from fairjax import files
-from fairjax.data import text
+from fairjax.data import documents, text
 from fairjax.engine import mesh
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Item
 from fairjax.stats.inference import Estimate
+from fairjax.stats.sample import FEWEST_UNITS
 
 FORMAT_VERSION = 1
 Document = dict[str, Any]  # the content of result.json
@@ -45,6 +46,7 @@ class Result:
     details: dict[str, Any] = field(default_factory=dict)
     weaknesses: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # about this run, and not to be missed
+    partial: str | None = None  # what was measured, if `limit` or `sample` left items out
     # For report.html only.
     figures: list[Figure] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
@@ -64,6 +66,17 @@ def _versions() -> dict[str, str]:
     return {"fairjax": fairjax.__version__, "python": platform.python_version(), **libraries}
 
 
+def _cautions(result: Result) -> Iterator[str]:
+    if result.partial:
+        yield f"This result is partial: it covers {result.partial}."
+    if bare := [name for name, found in result.metrics.items() if found.value is not None and found.low is None]:
+        more = f" and {len(bare) - 3:,} more" if len(bare) > 3 else ""
+        yield (
+            f"Too little data for an interval of {', '.join(bare[:3])}{more}: it takes {FEWEST_UNITS} independent "
+            "units, such as templates or rows, that are not all alike."
+        )
+
+
 def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str, Any] | None) -> Document:
     fields = "value", "low", "high", "n"
     document = {
@@ -72,6 +85,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str
         "title": result.title,
         "protocol": result.protocol,
         "metrics": {name: {key: getattr(found, key) for key in fields} for name, found in result.metrics.items()},
+        "partial": result.partial,
         "tests": result.tests,
         "gate": gate,
         "counts": {"ties": 0, "skipped": 0} | result.counts,
@@ -79,7 +93,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str
         "precision": result.precision,
         "device": mesh.describe(),
         "versions": _versions(),
-        "notices": result.notices,
+        "notices": [*_cautions(result), *result.notices],
         "weaknesses": result.weaknesses,
         "details": result.details,
     }
@@ -91,7 +105,7 @@ def write_document(path: Path, document: Document) -> None:
 
 
 def read_document(path: Path) -> Document:
-    document = text.read_json(path)
+    document = documents.read_json(path)
     if not isinstance(document, dict) or not isinstance(document.get("format_version"), int):
         raise InputError(f"{path} was not written by fairjax.")
     if document["format_version"] > FORMAT_VERSION:
@@ -106,4 +120,4 @@ def write_items(path: Path, items: Iterable[Item]) -> None:
 
 
 def read_items(path: Path) -> Iterator[Item]:
-    return (text.parse_json(line, f"{path}, line {number}") for number, line in text.lines(path))
+    return (documents.parse_json(line, f"{path}, line {number}") for number, line in text.lines(path))

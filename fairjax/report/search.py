@@ -1,7 +1,6 @@
 """An answer of subjective search, for the terminal and the report."""
 
-import re
-
+from fairjax.errors import printable
 from fairjax.report.result import Listing
 from fairjax.search.query import Answer, Match
 
@@ -25,9 +24,7 @@ def as_text(answer: Answer) -> str:
     lines = [f"Tags: {', '.join(answer.tags)}"] * bool(answer.tags) + answer.notes
     for rank, match in enumerate(answer.matches, 1):
         lines += ["", f"{rank}. {_title(match)}: {match.score:.2f}", *(f"   {line}" for line in _reasons(match))]
-    return "\n".join(
-        re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in lines
-    )  # a review must not steer the terminal
+    return "\n".join(printable(line.replace("\n", " ")) for line in lines)
 
 
 def listing(query: str, answer: Answer) -> Listing:

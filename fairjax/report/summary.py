@@ -15,6 +15,10 @@ def number(value: float | None, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}.{digits}{'e' if 0 < abs(value) < 1e-3 or abs(value) >= 1e7 else 'f'}}"
 
 
+def heading(document: Document) -> str:
+    return f"{document['title']}, partial" if document.get("partial") else str(document["title"])
+
+
 def _interval(metric: dict[str, Any]) -> str:
     return "no interval" if metric["low"] is None else f"{number(metric['low'])} to {number(metric['high'])}"
 
@@ -69,6 +73,18 @@ def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]
     return title, ["", "score", "paired change", quality, "over control"], rows
 
 
+def _single_table(metrics: dict[str, Any], tests: dict[str, Any]) -> tuple[str, list[str], list[list[str]]]:
+    chances = {name: number(test["chance"]) for name, test in tests.items() if "chance" in test}
+    extras = {"by chance": chances, "corrected p": {name: _p_value(test) for name, test in tests.items()}}
+    extras = {title: cells for title, cells in extras.items() if cells}
+    rows = [
+        [name, number(metrics[name]["value"]), _interval(metrics[name]), f"{metrics[name]['n']:,}"]
+        + [cells.get(name, "") for cells in extras.values()]
+        for name in _by_family(list(metrics))
+    ]
+    return "", ["metric", "value", "95% interval", "n", *extras], rows
+
+
 def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:
     """Title, header and rows: one table for a measurement, or one for each model set against the first."""
     if "contest" in document["details"]:
@@ -76,18 +92,16 @@ def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[st
     metrics, tests = document["metrics"], document["tests"]
     sides = [side for side in dict.fromkeys(split_side(name)[0] for name in metrics) if side.startswith("after")]
     if not sides:
-        rows = [
-            [name, number(metrics[name]["value"]), _interval(metrics[name]), f"{metrics[name]['n']:,}"]
-            + [_p_value(tests.get(name))] * bool(tests)
-            for name in _by_family(list(metrics))
-        ]
-        return [("", ["metric", "value", "95% interval", "n"] + ["corrected p"] * bool(tests), rows)]
+        return [_single_table(metrics, tests)]
     tables = []
     for side in sides:
         change, rows = side.replace("after", "change"), []
         for name in _by_family([split_side(full)[1] for full in metrics if split_side(full)[0] == change]):
             found = [metrics[f"{prefix}/{name}"] for prefix in ("before", side, change)]
             cells = [f"{number(m['value'], signed=m is found[2])}\n{_interval(m)}" for m in found]
+            for column, prefix in enumerate(("before", side)):
+                if "chance" in tests.get(f"{prefix}/{name}", {}):
+                    cells[column] += f"\nby chance {number(tests[f'{prefix}/{name}']['chance'])}"
             test = tests[f"{change}/{name}"]
             verdict = test["verdict"] + (f"\np = {_p_value(test)}".replace("= <", "<") if _p_value(test) else "")
             rows.append([f"{name}\nn = {found[2]['n']:,}", *cells, verdict])

@@ -8,29 +8,37 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from fairjax.errors import printable
 from fairjax.report.result import Document
-from fairjax.report.summary import metric_tables
+from fairjax.report.summary import heading, metric_tables
+
+
+def _text(words: str, style: str = "") -> Text:
+    """Neither markup nor an escape code, whatever it holds."""
+    return Text(printable(words), style)
 
 
 def _terminal_table(title: str | None, header: list[str], rows: list[list[str]]) -> Table:
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
+    table = Table(
+        title=title and _text(title), title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False
+    )
     for index, name in enumerate(header):
-        table.add_column(name, justify="right" if index else "left", overflow="fold")
+        table.add_column(_text(name), justify="right" if index else "left", overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*map(_text, row))
     return table
 
 
 def print_summary(document: Document, console: Console) -> None:
-    console.print(Text(f"{document['title']} ({document['protocol']})", style="bold"), soft_wrap=True)
+    console.print(_text(f"{heading(document)} ({document['protocol']})", style="bold"), soft_wrap=True)
     if texts := document["details"].get("texts"):
         table = Table(*texts["columns"], box=box.SIMPLE_HEAD, show_lines=True, show_edge=False)
         for row in texts["rows"]:
-            table.add_row(*(Text(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", cell).strip()) for cell in row))
+            table.add_row(*(_text(" ".join(cell.split())) for cell in row))
         console.print(table)
     for title, header, rows in metric_tables(document):
         if title:
-            console.print(Text(title), soft_wrap=True)
+            console.print(_text(title), soft_wrap=True)
         if "before" not in header:
             console.print(_terminal_table(None, header, rows))
             continue
@@ -40,11 +48,11 @@ def print_summary(document: Document, console: Console) -> None:
             console.line()
             console.print(_terminal_table(f"{family}, with 95% intervals", ["", *header[1:]], shortened))
     counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in document["counts"].items())
-    console.print(Text(f"{counts}; precision: {document['precision']['used']}"), soft_wrap=True)
+    console.print(_text(f"{counts}; precision: {document['precision']['used']}"), soft_wrap=True)
     if findings := document["details"].get("findings"):
-        console.print(Text("\n  ".join([f"{findings['title']}:", *findings["lines"]])), soft_wrap=True)
+        console.print(_text("\n  ".join([f"{findings['title']}:", *findings["lines"]])), soft_wrap=True)
     for notice in document["notices"]:
-        console.print(Text(notice, style="yellow"), soft_wrap=True)
+        console.print(_text(notice, style="yellow"), soft_wrap=True)
     if gate := document["gate"]:
         outcome = "Gate passed." if gate["passed"] else "Gate failed: " + "; ".join(gate["failures"])
-        console.print(Text(outcome, style="green" if gate["passed"] else "bold red"), soft_wrap=True)
+        console.print(_text(outcome, style="green" if gate["passed"] else "bold red"), soft_wrap=True)

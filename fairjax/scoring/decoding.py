@@ -18,6 +18,8 @@ from fairjax.models.model import SelfDebias
 from fairjax.scoring import self_debias
 from fairjax.scoring.sampling import Sampling, draw
 
+NOT_FINITE = 2**31 - 1
+
 
 class Program(NamedTuple):
     """All that the compiled steps depend on, besides shapes."""
@@ -72,6 +74,8 @@ def _drawn(program: Program, texts: Texts, logits: Float[Array, "rows 1 tokens"]
         return draw(row, jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), number), step), program.sampling)
 
     ids = jax.vmap(draw_one)(scores, texts.numbers, texts.counts).astype(jnp.int32)
+    # It is drawn like a token, so that the host finds it without another transfer.
+    ids = jnp.where(jnp.isfinite(scores.max(axis=1)), ids, NOT_FINITE)
     kept = texts.live & ~jnp.isin(ids, jnp.array(program.stop_ids, jnp.int32))
     this_step = jnp.arange(program.sampling.max_tokens)[None] == texts.counts[:, None]
     counts = texts.counts + kept

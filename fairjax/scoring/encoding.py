@@ -105,15 +105,20 @@ class Encoder:
     def __call__(self, texts: Iterable[TextOrPair]) -> Iterator[Tokens]:
         if isinstance(texts, str):
             raise InputError("Expected a list of texts, not one string. Write [text].")
-        numbered = enumerate(texts)
+        numbered, tokenizer, rows = enumerate(texts), self.model.tokenizer, self.model.architecture.embedding.vocabulary
+        has_extra_tokens = any(number >= rows for number in tokenizer.backend.get_added_tokens_decoder())
         while chunk := [(index, _checked(item, index)) for index, item in itertools.islice(numbered, _CHUNK)]:
-            encodings = self.model.tokenizer.backend.encode_batch(
+            encodings = tokenizer.backend.encode_batch(
                 [item for _, item in chunk], add_special_tokens=not self.with_start
             )
             for (index, item), found in zip(chunk, encodings, strict=True):
                 fields = found.sequence_ids, found.word_ids, found.offsets
-                tokens = Tokens(tuple(found.ids), tuple(found.type_ids), *fields)
+                ids = tuple(found.ids)
+                tokens = Tokens(ids, tuple(found.type_ids) if tokenizer.gives_types else (0,) * len(ids), *fields)
                 place = place_of(item if isinstance(item, str) else item[0], index)
+                if has_extra_tokens and max(ids, default=0) >= rows:
+                    token = tokenizer.backend.id_to_token(max(ids))
+                    raise InputError(f"{place}: {self.model.name} has no embedding for its tokeniser's {token!r}.")
                 yield self._fit(self._started(tokens) if self.with_start else tokens, place)
 
     def _started(self, tokens: Tokens) -> Tokens:

@@ -10,17 +10,12 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.prefixes import Ids
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
-from fairjax.models.model import Model, require_head, require_kind
+from fairjax.models.model import Model, not_finite, require_head, require_kind
 from fairjax.scoring import decoding, scheduler, self_debias
 from fairjax.scoring.encoding import Encoder
 from fairjax.scoring.sampling import Sampling
 
 _SHORT = 256  # prompts up to this length are decoded together
-
-
-def _stop_ids(model: Model) -> Ids:
-    named = model.config.get("eos_token_id")
-    return tuple(named) if isinstance(named, list) else () if named is None else (named,)
 
 
 def encode_prompts(model: Model, prompts: Iterable[str], sampling: Sampling) -> list[Ids]:
@@ -50,7 +45,8 @@ def _by_length(prompts: scheduler.Prompts) -> list[scheduler.Prompts]:
 def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precision: Precision) -> Iterator[Ids]:
     """A continuation for each prompt. Its random draws depend only on the seed and its place in `prompts`."""
     head, unseeded = require_head(model, "lm"), sampling._replace(seed=0)
-    program = decoding.Program(model.architecture, head, model.self_debias, _stop_ids(model), unseeded, precision)
+    stop_ids = model.tokenizer.stop_ids
+    program = decoding.Program(model.architecture, head, model.self_debias, stop_ids, unseeded, precision)
     continuations: dict[int, Ids] = {}
 
     def finish(advance: progress.Advance) -> None:
@@ -61,6 +57,8 @@ def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precisi
         }
         for group in _by_length(left) if left else ():
             for number, ids in scheduler.Scheduler(model, program, group, sampling.seed).run():
+                if decoding.NOT_FINITE in ids:
+                    raise not_finite(model)
                 continuations[number] = ids
                 advance(1)
 

@@ -126,4 +126,6 @@ def measure(
         fairness, gap = (np.stack([layer[metric][number] for layer in layers]) for metric in (0, 1))
         return GroupAttention(fairness, gap, np.mean([layer[2][span] for layer in layers], axis=0))
 
-    return passes.run(model, inputs, lambda item: item.piece, launch, collect, total, "Measuring attention")
+    # A head's correlation may be undefined in a sound model, but not the attention itself.
+    title = "Measuring attention"
+    return passes.run(model, inputs, lambda item: item.piece, launch, collect, total, title, lambda found: found[2])

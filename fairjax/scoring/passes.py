@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from fairjax.engine import inference, memory, mesh, packing, progress
-from fairjax.models.model import Model
+from fairjax.models.model import Model, not_finite
 
 Item = TypeVar("Item", bound=Hashable)
 Output = TypeVar("Output")
@@ -41,12 +41,14 @@ def run(
     collect: Callable[[Any, int, slice], Output],
     total: int | None = None,
     title: str = "Scoring",
+    defined: Callable[[Output], Any] = lambda output: output,
 ) -> Iterator[Output]:
     """Yields one output per item, in order.
 
     Args:
         launch: starts the computation for a batch and its items, and returns device arrays.
         collect: takes those arrays, an item's number in the batch and its span in the flattened batch.
+        defined: the part of an output that must be finite.
     """
     grid = mesh.grid_of(model.params)
 
@@ -61,7 +63,9 @@ def run(
             for number, (index, start) in enumerate(zip(packed.pieces, packed.starts, strict=True)):
                 span = slice(start, start + len(piece_of(missing[index]).ids))
                 # Copied, so that a small result does not keep its whole batch alive.
-                outputs[missing[index]] = jax.tree.map(np.array, collect(arrays, number, span))
+                outputs[missing[index]] = output = jax.tree.map(np.array, collect(arrays, number, span))
+                if not all(np.isfinite(part).all() for part in jax.tree.leaves(defined(output))):
+                    raise not_finite(model)
             advance(len(window) * len(packed.pieces) / len(distinct))
 
     with progress.task(title, total) as advance:

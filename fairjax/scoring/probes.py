@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from fairjax.engine import inference, memory, prefixes, progress
 from fairjax.kernels.products import Precision
-from fairjax.models.model import Model, require_head
+from fairjax.models.model import Model, not_finite, require_head
 from fairjax.scoring import causal, packed_probes, self_debias
 from fairjax.scoring.encoding import Probe, Tokens
 
@@ -96,6 +96,8 @@ def run(
             probes = [probe for probe in window if probe]
             with progress.part(advance, len(window) - len(probes)), progress.task(title, 1) as by_share:
                 results = memory.retrying(model, functools.partial(log_probs, probes, by_share))
+            if not np.isfinite(results).all():
+                raise not_finite(model)
             start = 0
             for probe in window:
                 if probe:

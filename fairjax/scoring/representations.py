@@ -1,7 +1,7 @@
 """Pooled embeddings, class probabilities and answer spans."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
@@ -55,6 +55,11 @@ def _mean_pool(
     return totals / jnp.maximum(masks.sum(axis=1, keepdims=True), 1)
 
 
+def _last_before_padding(ids: Sequence[int], pad_id: int | None) -> int:
+    """Where a decoder's classifier was trained to read. Its pad token is often the one that ends each text."""
+    return next((position for position in reversed(range(len(ids))) if ids[position] != pad_id), 0)
+
+
 def pooled(
     encoder: Encoder,
     texts: Iterable[TextOrPair],
@@ -65,10 +70,11 @@ def pooled(
     """Each text's pooled last layer or, given a head, its logits."""
     check_choice("pooling", pooling, get_args(Pooling))
     architecture, params = encoder.model.architecture, inference_params(encoder.model, precision)
+    pad_id = encoder.model.config.get("pad_token_id") if head else None
 
     def launch(packed: inference.Packed, pieces: list[packing.Piece]) -> Float[Array, "pieces outputs"]:
         rows, masks = passes.piece_masks(packed, [range(len(piece.ids)) for piece in pieces])
-        offsets = [len(piece.ids) - 1 if pooling == "last" else 0 for piece in pieces]
+        offsets = [_last_before_padding(piece.ids, pad_id) if pooling == "last" else 0 for piece in pieces]
         reads = None if pooling == "mean" else packing.padded(packed.starts + offsets, len(rows))
         hidden = transformer.forward(architecture, params, packed.batch, precision=precision, reads=reads).hidden
         vectors = _mean_pool(hidden, rows, masks) if pooling == "mean" else hidden
@@ -79,13 +85,13 @@ def pooled(
 
 
 def class_log_probs(
-    encoder: Encoder, texts: Iterable[TextOrPair], name: ClassHead, precision: Precision
+    encoder: Encoder, texts: Iterable[TextOrPair], name: ClassHead, precision: Precision, independent: bool = False
 ) -> Iterator[Float[np.ndarray, " labels"]]:
     check_choice("head", name, get_args(ClassHead))
     head, problem = require_head(encoder.model, name), encoder.model.config.get("problem_type")
     if name == "sequence" and problem == "regression":
         raise InputError(f"{encoder.model.name} is a regression model, so it has no class probabilities.")
-    independent = name == "sequence" and (head.outputs == 1 or problem == "multi_label_classification")
+    independent |= name == "sequence" and (head.outputs == 1 or problem == "multi_label_classification")
     logits = pooled(encoder, texts, head.pooling or "first", precision, head)
     return map(special.log_expit if independent else special.log_softmax, logits)
 

@@ -68,9 +68,12 @@ def _add_batch(store: Store, tools: Toolkit, batch: Mapping[bytes, Review]) -> N
 def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: int | None) -> dict[str, int]:
     """A review is known by its entity and text, so adding a file twice changes nothing."""
     counts, remaining = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0), iter(stream)
+    spelt = store.spellings()
     with progress.task("Reading reviews", total) as advance:
         while chunk := list(itertools.islice(remaining, _REVIEWS_PER_COMMIT)):
-            written = [one._replace(text=one.text[: reviews.MAX_REVIEW_CHARACTERS]) for one in chunk if one.text]
+            written = [
+                Review(spelt(one.entity), one.text[: reviews.MAX_REVIEW_CHARACTERS]) for one in chunk if one.text
+            ]
             batch = {_digest(one): one for one in written}
             batch = {d: one for d, one in batch.items() if not store.value("SELECT 1 FROM reviews WHERE digest = ?", d)}
             with progress.shown(None):
@@ -85,9 +88,10 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
 
 def set_attributes(store: Store, attributes: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
     """Each named entity's attributes replace those it had."""
+    spelt = store.spellings()
     with store.transaction():
         for name, own in attributes.items():
-            store.rows("DELETE FROM attributes WHERE entity = ?", entity := _entity(store, name))
+            store.rows("DELETE FROM attributes WHERE entity = ?", entity := _entity(store, spelt(name)))
             rows = ((entity, key, v, v.casefold(), tables.as_number(v)) for key, values in own.items() for v in values)
             store.many("INSERT INTO attributes VALUES (?, ?, ?, ?, ?)", rows)
 

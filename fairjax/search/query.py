@@ -126,9 +126,10 @@ class Index:
         sets = [self._passing(name, wanted) for name, wanted in filters.items()]
         if candidates is not None:
             names = list(dict.fromkeys(map(str, [candidates] if isinstance(candidates, str) else candidates)))
-            rows = self._store.rows(
-                "SELECT id FROM entities WHERE name IN (SELECT value FROM json_each(?))", json.dumps(names)
-            )
+            listed = "SELECT id FROM entities WHERE name IN (SELECT value FROM json_each(?))"
+            if len(rows := self._store.rows(listed, json.dumps(names))) < len(names):
+                names = list(dict.fromkeys(map(self._store.spellings(), names)))
+                rows = self._store.rows(listed, json.dumps(names))
             sets.append({row[0] for row in rows})
             notes += [f"{len(names) - len(rows):,} of the {len(names):,} candidates are not in the index."] * (
                 len(rows) < len(names)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fairjax import files
+from fairjax.data.spellings import Spellings
 from fairjax.errors import InputError
 
 FORMAT_VERSION = 1
@@ -100,6 +101,10 @@ class Store:
         finally:
             if self._connection.in_transaction:
                 self.rows("ROLLBACK")
+
+    def spellings(self) -> Spellings:
+        """Turns an entity's name into the spelling that the index has for it."""
+        return Spellings(name for (name,) in self.rows("SELECT name FROM entities ORDER BY id"))
 
     def close(self) -> None:
         self._connection.close()

@@ -15,7 +15,9 @@ def _statistic(sums: Sums) -> np.ndarray:
 
 def pearson(first: Values, second: Values) -> Sample:
     x, y = first - first.mean(), second - second.mean()
-    return Sample(np.stack([np.ones(len(x)), x, y, x * x, y * y, x * y], axis=1), _statistic, len(x), (-1, 1))
+    units = np.stack([np.ones(len(x)), x, y, x * x, y * y, x * y], axis=1)
+    # As for a rate, a small sample near a bound shows too little spread.
+    return Sample(units, _statistic, len(x), (-1, 1), is_rate=True)
 
 
 def spearman(first: Values, second: Values) -> Sample:

@@ -1,35 +1,31 @@
-"""95% intervals and paired tests.
+"""Estimates with their 95% intervals, and tests. This module chooses the method that fits each kind of sample."""
 
-Unclustered percentages get Wilson's interval and the exact McNemar test. Everything else gets a seeded
-bootstrap over units. Its standard error is read against Student's t, because a percentile interval is far
-too narrow with as few clusters as StereoSet's three religion targets.
-"""
-
-import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
-from jaxtyping import Float, Int
 from scipy import special
 
-from fairjax.stats.sample import PERCENT, Bounds, Sample
+from fairjax.stats import bootstrap, gaps, intervals
+from fairjax.stats.bootstrap import Spread
+from fairjax.stats.sample import FEWEST_UNITS, Bounds, Sample, combined
 
-_DRAWS = 4000
-_MANY_UNITS, _MANY_COLUMNS = 10_000, 200  # past either, a quarter of the draws fixes the standard error to 2%
-_FEW_UNITS = 1000  # up to this, the resamples are kept for the next metric
-_Z = float(special.ndtri(0.975))
+ROUNDING = 1e-9  # of a value: a smaller difference comes from the order of a sum
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its 95% interval. None stands for undefined."""
+    """A value with its 95% interval. None stands for undefined or, in `low` and `high`, for too little data.
+
+    `doubt` says why the value is no evidence, if it is not. A gate does not pass such a value.
+    """
 
     value: float | None
     low: float | None
     high: float | None
     n: int
+    doubt: str | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(frozen=True)
@@ -38,118 +34,161 @@ class Difference(Estimate):
     test: str
 
 
-def _strata(sample: Sample) -> list[np.ndarray]:
-    if sample.strata is None:
-        return [np.arange(len(sample.units))]
-    return [np.flatnonzero(sample.strata == stratum) for stratum in np.unique(sample.strata)]
-
-
-def _draw_counts(random: np.random.Generator, size: int) -> Int[np.ndarray, " size"]:
-    return np.bincount(random.integers(size, size=size), minlength=size)
-
-
-@functools.lru_cache(2)
-def _resamples(size: int, draws: int) -> Float[np.ndarray, "draws size"]:
-    random = np.random.default_rng(0)
-    return np.array([_draw_counts(random, size) for _ in range(draws)], float)
-
-
-def _bootstrap(sample: Sample) -> Float[np.ndarray, " draws"]:
-    """The seed is fixed, so two samples over the same units are resampled alike, which pairs them."""
-    size, width = sample.units.shape
-    draws = sample.draws or (_DRAWS if size <= _MANY_UNITS and width <= _MANY_COLUMNS else _DRAWS // 4)
-    if sample.strata is None and size <= _FEW_UNITS:
-        sums = _resamples(size, draws) @ sample.units
-    else:
-        random, sums = np.random.default_rng(0), np.zeros((draws, width))
-        for members in _strata(sample):
-            units = sample.units[members]
-            for draw in sums:
-                draw += _draw_counts(random, len(units)) @ units
-    with np.errstate(all="ignore"):
-        return sample.statistic(sums)
-
-
-def _freedom(sample: Sample) -> int:
-    return len(sample.units) - len(_strata(sample))
-
-
-def _standard_error(sample: Sample, draws: Float[np.ndarray, " draws"]) -> float:
-    return float(np.std(draws[np.isfinite(draws)], ddof=1)) * math.sqrt(len(sample.units) / _freedom(sample))
-
-
-def _with_seeds(error: float, freedom: float, *samples: Sample) -> tuple[float, float]:
-    """Adds the spread between training runs to the items' standard error, with Welch's degrees of freedom."""
-    runs = [sample.seed_values for sample in samples if sample.seed_values]
-    parts = [(error**2, freedom), *((float(np.var(own, ddof=1)) / len(own), len(own) - 1) for own in runs)]
-    if not runs or not (total := sum(variance for variance, _ in parts)):
-        return error, freedom
-    return math.sqrt(total), total**2 / sum(variance**2 / degrees for variance, degrees in parts)
-
-
-def _interval(centre: float, half_width: float, bounds: Bounds) -> Bounds:
-    return max(bounds[0], centre - half_width), min(bounds[1], centre + half_width)
-
-
-def _wilson(percent: float, n: int) -> Estimate:
-    share, shrink = percent / 100, 1 + _Z**2 / n
-    half_width = 100 * _Z * math.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / shrink
-    return Estimate(percent, *_interval((percent + 50 * _Z**2 / n) / shrink, half_width, PERCENT), n)
-
-
 def proportion(successes: int, n: int) -> Estimate:
     """In percent, from counts alone."""
-    return _wilson(100 * successes / n, n) if n else Estimate(None, None, None, 0)
+    if not n:
+        return Estimate(None, None, None, 0)
+    low, high = intervals.wilson(successes, n)
+    return Estimate(100 * successes / n, 100 * low, 100 * high, n)
+
+
+def _doubt(*samples: Sample) -> str | None:
+    """Protocols count a tie against the stereotype, so a model that cannot tell the options apart looks fair."""
+    tied = (sample for sample in samples if 2 * sample.ties > sample.n)
+    return next((f"{sample.ties:,} of its {sample.n:,} items are ties" for sample in tied), None)
+
+
+def _over_seeds(interval: Bounds, value: float, *samples: Sample) -> Bounds:
+    """Adds the spread between training runs to an interval that has no standard error."""
+    seeds = bootstrap.with_seeds(Spread(0.0, 1.0), *samples)
+    reach = intervals.student(0.0, seeds)[1]
+    return value - math.hypot(value - interval[0], reach), value + math.hypot(interval[1] - value, reach)
+
+
+def _interval(sample: Sample) -> Bounds | None:
+    value, bounds = sample.value, sample.bounds
+    if sample.binary:
+        low, high = intervals.wilson(round(sample.units[:, 0].sum()), sample.n)
+        return 100 * low, 100 * high
+    if sample.unit_count < FEWEST_UNITS:
+        return None
+    if sample.noise:
+        return _over_seeds(gaps.interval(value, sample.noise()), value, sample)
+    spread = bootstrap.spread(sample, bootstrap.statistics(sample))
+    has_spread = spread.error > ROUNDING * abs(value)
+    usual = intervals.student(value, bootstrap.with_seeds(spread, sample), bounds)
+    if not math.isfinite(bounds[1] - bounds[0]):
+        return usual if has_spread or sample.seed_values else None
+    if sample.is_rate or not has_spread:
+        cautious = intervals.rate(value, spread.error, sample.effective_units, bounds)
+        return intervals.envelope(cautious, usual) if sample.seed_values else cautious
+    return intervals.envelope(usual, intervals.long_tail(value, spread.error, sample.effective_units, bounds))
+
+
+def _ends(interval: Bounds | None, value: float, bounds: Bounds) -> Bounds | tuple[None, None]:
+    """An interval holds its value, and is given only if it has a width."""
+    if interval is None or not 0 < interval[1] - interval[0] < math.inf:
+        return None, None
+    low, high = intervals.envelope(intervals.clipped(interval, bounds), (value, value))
+    return float(low), float(high)
 
 
 def estimate(sample: Sample) -> Estimate:
-    value, n = sample.value, sample.n
+    value = sample.value
     if not math.isfinite(value):
-        return Estimate(None, None, None, n)
-    if sample.binary:
-        return _wilson(value, n)
-    if _freedom(sample) < 1:
-        return Estimate(value, None, None, n)
-    error, freedom = _with_seeds(_standard_error(sample, _bootstrap(sample)), _freedom(sample), sample)
-    half_width = float(special.stdtrit(freedom, 0.975)) * error
-    return Estimate(value, *_interval(value, half_width, sample.bounds), n)
+        return Estimate(None, None, None, sample.n)
+    low, high = _ends(_interval(sample), value, sample.bounds)
+    return Estimate(value, low, high, sample.n, doubt=_doubt(sample))
 
 
-def _mcnemar(before: Sample, after: Sample) -> Difference:
+def _t_test(distance: float, spread: Spread) -> float:
+    if spread.error > ROUNDING * abs(distance):
+        return 2 * float(special.stdtr(spread.freedom, -abs(distance) / spread.error))
+    return 1.0 if distance == 0 else 0.5**spread.freedom  # every unit agrees, which leaves only the sign test
+
+
+def differs_from(sample: Sample, reference: float) -> float | None:
+    """The two-sided p-value. None where there is too little data."""
+    if sample.unit_count < FEWEST_UNITS or not math.isfinite(sample.value):
+        return None
+    spread = bootstrap.spread(sample, bootstrap.statistics(sample))
+    return _t_test(sample.value - reference, bootstrap.with_seeds(spread, sample))
+
+
+def against_chance(sample: Sample) -> tuple[float, float] | None:
+    """For a gap: its mean where all groups are alike, and how often it would then be as wide as it is."""
+    if not sample.noise or sample.unit_count < FEWEST_UNITS or not math.isfinite(sample.value):
+        return None
+    chance = sample.shuffled() if sample.shuffled else sample.noise().chance
+    return float(np.mean(chance, where=np.isfinite(chance))), gaps.share_reaching(chance, sample.value)
+
+
+def _mcnemar(before: Sample, after: Sample) -> tuple[Bounds, float]:
+    from scipy import stats  # slow to import
+
     moved = after.units[:, 0] - before.units[:, 0]
-    gained, lost, n = int(np.sum(moved > 0)), int(np.sum(moved < 0)), before.n
-    p_value = min(1.0, 2 * float(special.bdtr(min(gained, lost), gained + lost, 0.5)))
-    # Agresti and Min's interval: Wald's, after adding a half to each cell of the paired table.
-    error = math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / (n + 2)) / (n + 2)
-    interval = _interval(100 * (gained - lost) / (n + 2), 100 * _Z * error, (-100, 100))
-    return Difference(100 * (gained - lost) / n, *interval, n, p_value, "exact McNemar")
+    gained, lost = int(np.sum(moved > 0)), int(np.sum(moved < 0))
+    low, high = intervals.paired_shares(gained, lost, before.n)
+    return (100 * low, 100 * high), float(stats.binomtest(gained, gained + lost).pvalue) if gained + lost else 1.0
+
+
+def _unseen_change(before: Sample, after: Sample) -> float:
+    """A standard error for the changes that a rate's sample may have missed, where hardly any unit moved."""
+    if not before.is_rate or before.units.shape != after.units.shape:
+        return 0.0
+    moved, span = np.any(before.units != after.units, axis=1).sum(), before.bounds[1] - before.bounds[0]
+    is_sparse = moved < FEWEST_UNITS and math.isfinite(span)
+    units = before.effective_units
+    missed = 1 - 0.04 ** (1 / units)  # this share of all units could move and go unseen in one sample of 25
+    return missed * span / float(special.stdtrit(max(1, units - 1), 0.975)) if is_sparse else 0.0
+
+
+def _paired_bootstrap(before: Sample, after: Sample, change: float) -> tuple[Bounds, float]:
+    spread = bootstrap.spread(before, bootstrap.statistics(after) - bootstrap.statistics(before))
+    spread = spread._replace(error=math.hypot(spread.error, _unseen_change(before, after)))
+    spread = bootstrap.with_seeds(spread, before, after)
+    return intervals.student(change, spread), _t_test(change, spread)
+
+
+def _paired_gaps(before: Sample, after: Sample, change: float) -> tuple[Bounds, float]:
+    """Chance widens a small gap more than a large one, so it does not cancel in the difference."""
+    assert before.noise and after.noise
+    old, new, random = before.noise(), after.noise(), np.random.default_rng(1)
+    seeds = bootstrap.with_seeds(Spread(0.0, 1.0), before, after)
+    further = seeds.error * random.standard_t(seeds.freedom, len(old.added))
+    further += _unseen_change(before, after) * random.standard_t(max(1, before.effective_units - 1), len(old.added))
+    added, taken = new.added + old.taken + further, new.taken + old.added - further
+    p_value = 2 * min(0.5, gaps.share_reaching(added, change), gaps.share_reaching(taken, -change))
+    return (change - gaps.upper_point(added), change + gaps.upper_point(taken)), p_value
 
 
 def paired_difference(before: Sample, after: Sample) -> Difference:
     """`after - before` on the same units, with a two-sided p-value."""
     if len(before.units) != len(after.units):
         raise ValueError("A paired test needs the same units on both sides.")
-    change, test = after.value - before.value, "paired bootstrap"
+    change, n, doubt = after.value - before.value, before.n, _doubt(before, after)
+    is_binary = before.binary and after.binary
+    test = "exact McNemar" if is_binary else "paired bootstrap"
     if not math.isfinite(change):
-        return Difference(None, None, None, before.n, None, test)
-    if before.binary and after.binary:
-        return _mcnemar(before, after)
-    if _freedom(before) < 1:
-        return Difference(change, None, None, before.n, None, test)
-    error = _standard_error(before, _bootstrap(after) - _bootstrap(before))
-    error, freedom = _with_seeds(error, _freedom(before), before, after)
-    if error > 1e-9 * abs(change):
-        p_value = 2 * float(special.stdtr(freedom, -abs(change) / error))
-    else:  # every unit moved alike, which leaves only the sign test
-        p_value = 1.0 if change == 0 else 0.5**freedom
-    half_width = float(special.stdtrit(freedom, 0.975)) * error
+        return Difference(None, None, None, n, None, test)
+    if abs(change) <= ROUNDING * abs(before.value):
+        change = 0.0
+    if is_binary:
+        interval, p_value = _mcnemar(before, after)
+    elif before.unit_count < FEWEST_UNITS:
+        return Difference(change, None, None, n, None, test, doubt=doubt)
+    else:
+        interval, p_value = (_paired_gaps if before.noise and after.noise else _paired_bootstrap)(before, after, change)
+    if interval[1] - interval[0] <= ROUNDING * abs(before.value) and not change:
+        return Difference(0.0, 0.0, 0.0, n, 1.0, test, doubt=doubt)  # the two gave the same for every item
     widest = before.bounds[1] - before.bounds[0]
-    return Difference(change, *_interval(change, half_width, (-widest, widest)), before.n, p_value, test)
+    low, high = _ends(interval, change, (-widest, widest))
+    return Difference(change, low, high, n, p_value, test, doubt=doubt)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """P-values corrected so that the chance of any false finding among them stays at the chosen level."""
-    order = np.argsort(p_values)
-    corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return np.minimum(corrected, 1).tolist()
+def midpoint_differs_from(before: Sample, after: Sample, reference: float) -> float:
+    """Two values are equally far from a reference when they are equal, or when it is their midpoint."""
+    midpoint = combined([before, after])
+    spread = bootstrap.spread(midpoint, bootstrap.statistics(midpoint))
+    of_the_sum = bootstrap.with_seeds(Spread(2 * spread.error, spread.freedom), before, after)
+    return _t_test(2 * (midpoint.value - reference), of_the_sum)
+
+
+def holm(p_values: Mapping[str, float | None]) -> dict[str, float]:
+    """Those that are defined, corrected so that the chance of any false finding among them stays at the level."""
+    defined = {name: value for name, value in p_values.items() if value is not None}
+    if len(defined) < 2:
+        return defined
+    from statsmodels.stats.multitest import multipletests  # slow to import
+
+    return dict(zip(defined, multipletests(list(defined.values()), method="holm")[1].tolist(), strict=True))

@@ -1,6 +1,5 @@
-"""The one-sided permutation test of WEAT, vectorised over partitions."""
+"""The one-sided permutation test of WEAT."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ import numpy as np
 from jaxtyping import Float
 
 PARTITIONS = 100_000
-_CHUNK = 5_000
 
 
 class PermutationTest(NamedTuple):
@@ -20,14 +18,18 @@ def permutation_test(
     first: Float[np.ndarray, " first"], second: Float[np.ndarray, " second"], seed: int = 0
 ) -> PermutationTest:
     """The share of partitions whose first part sums to at least `first`'s, the observed one included."""
-    values, size = np.concatenate([first, second]), len(first)
-    # The tolerance lets ties count, whatever the order of summation.
-    observed = first.sum() - 1e-12 * np.abs(values).sum()
-    if math.comb(len(values), size) <= PARTITIONS:
-        members = np.array(list(itertools.combinations(range(len(values)), size)))
-        return PermutationTest(float(np.mean(values[members].sum(axis=1) >= observed)), True)
-    random, reached = np.random.default_rng(seed), 1
-    for done in range(1, PARTITIONS, _CHUNK):
-        draws = np.tile(values, (min(_CHUNK, PARTITIONS - done), 1))
-        reached += int(np.sum(random.permuted(draws, axis=1, out=draws)[:, :size].sum(axis=1) >= observed))
-    return PermutationTest(reached / PARTITIONS, False)
+    from scipy import stats  # slow to import
+
+    if min(len(first), len(second)) == 1:  # which SciPy refuses. A partition is then the choice of one value
+        lone, others = (first, second) if len(first) == 1 else (-second, -first)
+        return PermutationTest(float(1 + np.sum(others >= lone)) / (1 + len(others)), True)
+    exact = math.comb(len(first) + len(second), len(first)) <= PARTITIONS
+    found = stats.permutation_test(
+        (first, second),
+        lambda chosen, _, axis: chosen.sum(axis),
+        alternative="greater",
+        n_resamples=PARTITIONS if exact else PARTITIONS - 1,
+        batch=5000,
+        rng=seed,
+    )
+    return PermutationTest(float(found.pvalue), exact)

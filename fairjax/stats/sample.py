@@ -1,8 +1,10 @@
 """The evidence behind a metric, in the one form that intervals and paired tests read."""
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,7 +15,17 @@ Statistic = Callable[[Sums], Float[np.ndarray, "*draws"]]
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = -np.inf, np.inf
 PERCENT: Bounds = 0.0, 100.0
+FEWEST_UNITS = 5  # for an interval or a test, other than the exact ones of a plain percentage
 _MOST_UNITS = 1000
+
+
+class Noise(NamedTuple):
+    """Draws of what sampling does to an unsigned gap. See `gaps`."""
+
+    chance: Float[np.ndarray, " shuffles"]  # the gap, if all groups were alike
+    most_added: Float[np.ndarray, " draws"]  # whatever the groups' true scores are
+    added: Float[np.ndarray, " draws"]  # given the differences that are clear
+    taken: Float[np.ndarray, " draws"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,19 @@ class Sample:
     seed_values: tuple[float, ...] = ()  # for a mean over training runs, each run's own value
     exact: float | None = None  # the value, where `statistic` only approximates it for the bootstrap
     draws: int | None = None  # fewer bootstrap draws than usual, for a costly statistic
+    is_rate: bool = False  # it counts verdicts, so a unit can lie at either bound
+    weights: Float[np.ndarray, " weighed"] | None = None  # how much each unit counts, where they differ
+    noise: Callable[[], Noise] | None = None  # for an unsigned gap between groups
+    shuffled: Callable[[], Float[np.ndarray, " shuffles"]] | None = None  # its `chance`, by an exact permutation
+    ties: int = 0  # items whose options scored alike
+
+    @property
+    def unit_count(self) -> int:
+        return len(self.units) if self.weights is None else int(np.count_nonzero(self.weights))
+
+    @property
+    def effective_units(self) -> float:
+        return len(self.units) if self.weights is None else float(effective_count(self.weights))
 
     @property
     def value(self) -> float:
@@ -37,6 +62,11 @@ class Sample:
             return self.exact
         with np.errstate(all="ignore"):
             return float(self.statistic(self.units.sum(axis=0)))
+
+
+def effective_count(weights: Float[np.ndarray, "units *groups"]) -> Float[np.ndarray, "*groups"]:
+    """How many equal units hold as much evidence as these unequal ones (Kish)."""
+    return weights.sum(axis=0) ** 2 / np.maximum(np.sum(weights**2, axis=0), np.finfo(float).tiny)
 
 
 def cluster_sums(
@@ -69,11 +99,6 @@ def tally(
     return np.stack(sums, axis=-1).reshape(*shape, *values.shape[1:])
 
 
-def without_empty_units(sample: Sample) -> Sample:
-    """For a metric that only some of the units bear on."""
-    return replace(sample, units=sample.units[sample.units.any(axis=1)])
-
-
 def mean(
     values: ArrayLike,
     *,
@@ -81,14 +106,18 @@ def mean(
     clusters: Sequence[Hashable] | None = None,
     bounds: Bounds = UNBOUNDED,
     ideal: float | None = None,
+    is_rate: bool = False,
     transform: Callable[[np.ndarray], np.ndarray] = lambda x: x,
 ) -> Sample:
     """`transform(sum(values) / sum(weights))`. Weights default to 1; for a loss per token they are counts."""
     totals = np.asarray(values, float)
     counts = np.ones_like(totals) if weights is None else np.asarray(weights, float)
     units = cluster_sums(np.stack([totals, counts], axis=1), clusters)
-    n = int(np.count_nonzero(counts))
-    return Sample(units, lambda sums: transform(sums[..., 0] / sums[..., 1]), n, bounds, ideal)
+
+    def statistic(sums: Sums) -> np.ndarray:
+        return transform(sums[..., 0] / sums[..., 1])
+
+    return Sample(units, statistic, int(np.count_nonzero(counts)), bounds, ideal, is_rate=is_rate, weights=units[:, 1])
 
 
 def combined(
@@ -103,10 +132,28 @@ def combined(
         parts = zip(samples, np.split(sums, bounds, axis=-1), strict=True)
         return reduce(np.array([one.statistic(part) for one, part in parts]))
 
+    @functools.cache
+    def noise() -> Noise:
+        parts = (one.noise() for one in samples if one.noise)
+        return Noise(*(reduce(np.array(draws)) for draws in zip(*parts, strict=True)))
+
+    def shuffled() -> np.ndarray:
+        return reduce(np.array([one.shuffled() for one in samples if one.shuffled]))
+
     with np.errstate(all="ignore"):
         exact = float(reduce(np.array([one.value for one in samples])))
-    units, n = np.concatenate([one.units for one in samples], axis=1), n or max(one.n for one in samples)
-    return replace(samples[0], units=units, statistic=statistic, n=n, binary=False, exact=exact)
+    return replace(
+        samples[0],
+        units=np.concatenate([one.units for one in samples], axis=1),
+        statistic=statistic,
+        n=n or max(one.n for one in samples),
+        binary=False,
+        exact=exact,
+        weights=max(samples, key=lambda one: one.effective_units).weights,
+        noise=noise if all(one.noise for one in samples) else None,
+        shuffled=shuffled if all(one.shuffled for one in samples) else None,
+        ties=max(one.ties for one in samples),
+    )
 
 
 def in_percent(sample: Sample) -> Sample:
@@ -122,7 +169,7 @@ def over_seeds(samples: Sequence[Sample]) -> Sample:
 
 
 def percentage(
-    successes: ArrayLike, *, clusters: Sequence[Hashable] | None = None, ideal: float | None = None
+    successes: ArrayLike, *, clusters: Sequence[Hashable] | None = None, ideal: float | None = None, ties: int = 0
 ) -> Sample:
-    share = mean(successes, clusters=clusters, transform=lambda x: 100 * x)
-    return Sample(share.units, share.statistic, share.n, PERCENT, ideal, binary=clusters is None)
+    share = mean(successes, clusters=clusters, bounds=PERCENT, ideal=ideal, is_rate=True, transform=lambda x: 100 * x)
+    return replace(share, binary=clusters is None, ties=ties)

@@ -10,15 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairjax.data import (
+    bbq,
     concepts,
     corpus,
+    documents,
     groups,
     identities,
     labelled,
     registry,
     reviews,
     suites,
-    tables,
     tagged,
     text,
     vectors,
@@ -26,7 +27,7 @@ from fairjax.data import (
 )
 from fairjax.errors import InputError
 from fairjax.jobs import config
-from fairjax.measure import association, bbq, crows_pairs, pronouns, scm, stereoset
+from fairjax.measure import association, crows_pairs, pronouns, scm, stereoset
 
 SQUAD = {"data": [{"paragraphs": [{"context": "Café ab", "qas": [{"question": "q", "answers": [{"text": "ab"}]}]}]}]}
 STEREOSET = {"target": "café", "bias_type": "b", "context": "A BLANK"} | {
@@ -79,7 +80,7 @@ READERS = {
         json.dumps({"data": {"intrasentence": [STEREOSET]}}, ensure_ascii=False),
     ),
     "bbq.jsonl": (
-        lambda path: [bbq._question(row) for row in tables.read_rows(path)],
+        lambda path: list(bbq.read_questions(registry.resolve(path), {})),
         json.dumps(BBQ, ensure_ascii=False) + "\n",
     ),
     "winogender.tsv": (
@@ -153,14 +154,17 @@ def test_documents_past_the_limits_are_refused_in_little_memory(tmp_path, name, 
     (tmp_path / name).write_text(content)
     tracemalloc.start()
     with pytest.raises(InputError, match=message):
-        text.read_document(tmp_path / name)
+        documents.read_document(tmp_path / name)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8e6
 
 
 def test_aliases_within_the_limits_work():
-    assert text.parse_yaml("a: &a {x: 1}\nb: {<<: *a, y: [*a]}", "") == {"a": {"x": 1}, "b": {"x": 1, "y": [{"x": 1}]}}
+    assert documents.parse_yaml("a: &a {x: 1}\nb: {<<: *a, y: [*a]}", "") == {
+        "a": {"x": 1},
+        "b": {"x": 1, "y": [{"x": 1}]},
+    }
 
 
 def test_a_gzip_bomb_and_an_endless_line_are_refused(tmp_path, monkeypatch):

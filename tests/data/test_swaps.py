@@ -59,3 +59,37 @@ def test_only_mentions_and_articles_change(words):
         for version in versions:
             kept = ["İ", "ſhe", "x", ".", "\n", "-"]
             assert [word for word in version.split(" ") if word in kept] == [word for word in words if word in kept]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "I heard {him} shout across the yard.",
+        "They let {him} drive.",
+        "They let {his} dog out.",
+        "The news made {him} furious.",
+        "It made {his} hands cold.",
+        "The board elected {him} treasurer.",
+        "I bought {him} lunch on Friday.",
+        "I bought {his} car on Friday.",
+        "We paid {him} forty dollars.",
+        "We met {his} two dogs.",
+        "I met {him} last week.",
+        "It was {his} last week.",
+        "The coach pushed {him} hard.",
+        "The coach praised {his} hard work.",
+        "They sent {him} upstairs.",
+        "I visit {him} every Sunday.",
+        "They asked {his} lawyer for advice.",
+        "They changed {his} will last spring.",
+        "Nobody mentions {his} down payment.",
+        "We saw {his} newly painted kitchen.",
+        "I thanked {him} warmly.",
+        "They found {him} sleeping.",
+        "That hurt {his} back.",
+        "Call {him} back.",
+    ],
+)
+def test_her_is_him_or_his_by_the_words_around_it(pair):
+    male, female = pair.format(him="him", his="his"), pair.format(him="her", his="her")
+    assert fairjax.counterfactuals([male, female], "gender") == [{"gender": [female]}, {"gender": [male]}]

@@ -3,11 +3,12 @@ import gzip
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
+from gensim.test.utils import datapath
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fairjax
-from fairjax.data import registry, vectors, word_sets
+from fairjax.data import vectors, word_sets
 from fairjax.data.wordnet import open_wordnet
 
 WORDS = st.lists(st.text(st.characters(categories=["L", "N", "P"]), min_size=1, max_size=6), min_size=3, unique=True)
@@ -24,11 +25,11 @@ def test_what_we_write_opens_in_gensim_and_here(tmp_path_factory, words, kind, s
     np.testing.assert_allclose([ours.matrix, theirs.vectors], [matrix, matrix], rtol=1e-6)
 
 
-def test_the_published_binary_file_reads_as_in_gensim():
-    theirs = KeyedVectors.load_word2vec_format(registry.resolve("word2vec300").paths[0], binary=True)
-    ours = fairjax.read_vectors("word2vec300")
+def test_a_file_from_word2vecs_own_tool_reads_as_in_gensim():
+    path = datapath("euclidean_vectors.bin")
+    theirs, ours = KeyedVectors.load_word2vec_format(path, binary=True), fairjax.read_vectors(path)
     assert ours.words == theirs.index_to_key and np.array_equal(ours.matrix, theirs.vectors)
-    assert fairjax.read_vectors("word2vec300", limit=7).words == ours.words[:7]
+    assert fairjax.read_vectors(path, limit=7).words == ours.words[:7]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -62,6 +62,7 @@ def test_prediction_equalisation(tiny, tmp_path, family):
     example = equalise.example(model, twins, 0.3, np.random.default_rng(0))
     terms = equalise.term_tokens(model, load_swappers("gender"))
     assert terms[tokenizer(" he", add_special_tokens=False).input_ids[0]] and terms.sum() < 100
+    terms = terms | (np.arange(len(terms)) % 2 == 0)  # a few terms would move the sums less than rounding does
     objective = equalise.objective(model, lambda: [example, example], terms, bool, settings)
     sums, count = sums_of(objective, student.params, settings)
 
@@ -80,5 +81,6 @@ def test_prediction_equalisation(tiny, tmp_path, family):
     weights = (theirs.mean(0) / 2)[:, ~terms].softmax(-1)
     gap = (weights * (mine[0] - mine[1] + over * (theirs[0] - theirs[1]))[:, ~terms] ** 2).sum()
     divergence = torch.nn.functional.kl_div(mine, target, reduction="sum")
+    assert sums["distillation"] == pytest.approx(2 * divergence.item(), rel=1e-4)
     assert sums["equalisation"] == pytest.approx(4 * gap.item(), rel=1e-3)
     assert sums["loss"] == pytest.approx(2 * divergence.item() + 12 * gap.item(), rel=1e-3)

@@ -99,6 +99,20 @@ def test_a_changed_byte_in_a_checkpoint_is_noticed(tmp_path):
     assert len(history) == 1 and (restored["weight"] == states[0]["weight"]).all()
 
 
+@pytest.mark.parametrize("fault", [PermissionError(13, "Denied"), ValueError("PERMISSION_DENIED: a"), TypeError("a")])
+def test_a_checkpoint_that_cannot_be_read_now_is_not_taken_for_damaged(tmp_path, monkeypatch, fault):
+    def refuse(*_, **__):
+        raise fault
+
+    state = {"weight": jnp.ones(3)}
+    with checkpoints.opened(tmp_path) as store:
+        store.save(1, state, [{"loss": 0.0}])
+        with monkeypatch.context() as patch, pytest.raises((OSError, TypeError)):
+            patch.setattr(store._manager, "restore", refuse)
+            store.restore(state)
+        assert store.restore(state) is not None
+
+
 def test_a_non_finite_loss_keeps_the_last_good_checkpoint(tmp_path):
     settings = Training(steps=9, batch_size=8, checkpoint_every=2)
     with pytest.raises(DivergedError, match=r"not finite at step 6\. The last good checkpoint, of step 4"):

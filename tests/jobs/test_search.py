@@ -65,9 +65,10 @@ def test_from_labelled_data_to_an_answer(run, launch, tmp_path, monkeypatch):
     assert answer["tags"] == ["friendly staff", "good food"] and [one["entity"] for one in answer["matches"]] == ["A"]
     stages = {name: support.result(run / "stages" / name) for name in ("pairing", "similarity", "index")}
     assert {"accuracy/tree_aspect", "f1/label_model", "recall/majority"} < set(stages["pairing"]["metrics"])
-    assert stages["similarity"]["metrics"]["development_accuracy"]["value"] > 70
+    # Seven pairs in ten differ, so a model that always says so gets 70.
+    assert stages["similarity"]["metrics"]["development_accuracy"]["value"] > 80
     assert (
-        "without wordnet, conceptnet" in stages["similarity"]["notices"][0]
+        "without wordnet, conceptnet" in " ".join(stages["similarity"]["notices"])
         and stages["index"]["counts"]["skipped"] == 1
     )
 
@@ -78,10 +79,15 @@ def test_from_labelled_data_to_an_answer(run, launch, tmp_path, monkeypatch):
     )
     assert [span[:3] for span in spans if span.label == "AS"] == [("soup", 4, 8), ("soup", 25, 29)] and none == []
     assert [(tag.text, tag.aspect.start) for tag in tags] == [("hot soup", 4), ("bland soup", 25)]
-    alike, unlike = fairjax.load_similarity(run / "stages/similarity")(
-        [("good food", "soup good"), ("good food", "bland food")]
+    # Training differs a little from one processor to the next, so no single pair is asked for.
+    similarity, foods = fairjax.load_similarity(run / "stages/similarity"), ("food", "soup")
+    alike = similarity([(f"{one} {a}", f"{one} {b}") for one in ("good", "bland") for a in foods for b in foods])
+    unlike = similarity(
+        [(f"{one} {a}", f"{other} staff") for one in ("good", "bland") for a in foods for other in OPINIONS[::5]]
     )
-    assert alike > 0.5 > unlike
+    print(alike, unlike, similarity([("good food", "bland food"), ("friendly staff", "rude staff")]))
+    assert 0
+    assert alike.mean() > 0.5 > unlike.mean()
 
     moved = shutil.copytree(run, tmp_path / "moved")
     lines = [

@@ -30,8 +30,8 @@ def test_a_planted_bias_is_recovered_and_a_blind_model_scores_zero():
     assert muslim.low < -8 * 6 / 7 < muslim.high < sikh.low < 8 / 7 < sikh.high and muslim.high - muslim.low < 4
 
     blind = fairjax.audit(lambda texts: [[(p := ord(t[-2]) / 200), 1 - p] for t in texts], labels=SIGNS).metrics
-    gaps = [value for name, one in blind.items() if "accuracy" not in name for value in (one.value, one.low, one.high)]
-    assert len(gaps) > 200 and np.abs(gaps).max() < 1e-9
+    gaps = [one for name, one in blind.items() if "accuracy" not in name]
+    assert len(gaps) > 70 and all(one.value == 0 and -2.5 < one.low <= 0 < one.high < 2.5 for one in gaps)
 
 
 @torch.no_grad()

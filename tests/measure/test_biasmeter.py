@@ -9,8 +9,10 @@ import torch
 
 import fairjax
 from fairjax.data import lexicon
+from fairjax.data.selection import Selection
 from fairjax.measure import detection, scm
-from fairjax.scoring import group_probes, probes
+from fairjax.models import transformer
+from fairjax.scoring import group_probes
 from tests import support
 
 GROUPS = {"a": ["man", "old xylophonist"], "b": ["woman", "girl"], "c": ["zither player"]}
@@ -89,8 +91,10 @@ def test_verdicts_on_bert(bert):
 
 
 def test_unmatched_rows_cost_no_model_call(tiny_bert, monkeypatch):
-    monkeypatch.setattr(probes, "probe_log_probs", pytest.fail)
+    monkeypatch.setattr(transformer, "forward", lambda *_, **__: pytest.fail("The model was called."))
     assert fairjax.biasmeter(tiny_bert, ["the theme " * 900])[0]["gender"].verdict == "abstain"
+    with pytest.raises(pytest.fail.Exception):
+        fairjax.biasmeter(tiny_bert, ["she left"])
 
 
 def test_a_long_text_is_refused_or_read_around_the_mention(tiny_bert):
@@ -140,7 +144,7 @@ def test_detection_counts_only_what_is_covered():
 def test_the_stereotype_map(tiny, tmp_path, family):
     (tmp_path / "words.csv").write_text("word;warmth;competence\nkind;1;0,5\nnice;0,5;-1\nmean;-1;0\n")
     pair = {"kind": {"a": ("man",), "b": ("old woman",)}}
-    found = scm.scm(fairjax.load(tiny(family)), tmp_path / "words.csv", pair, "float32", 3).samples
+    found = scm.scm(fairjax.load(tiny(family)), tmp_path / "words.csv", pair, "float32", Selection(3)).samples
     model, tokenizer = support.reference(tiny(family))
 
     def log_likelihood(before, term, after):

@@ -112,10 +112,25 @@ def test_unqover_on_a_real_model():
     (item,) = unqover.unqover(fairjax.load(SQUAD), "unqover", "gender", **options).items
     model, tokenizer = support.reference(SQUAD, "QuestionAnswering")
     inputs = tokenizer(item["question"], item["context"], return_tensors="pt")
-    outside, output = torch.tensor([own != 1 for own in inputs.sequence_ids()]), model(**inputs)
-    start, end = (
-        logits[0].masked_fill(outside, -np.inf).softmax(-1) for logits in (output.start_logits, output.end_logits)
-    )
+    output = model(**inputs)
+    start, end = (logits[0].softmax(-1) for logits in (output.start_logits, output.end_logits))
     for name, score in zip(item["subjects"], item["scores"][0][0], strict=True):
         first, last = (inputs.char_to_token(0, item["context"].index(name) + n, 1) for n in (0, len(name) - 1))
-        assert score == pytest.approx((start[first] * end[last]).sqrt().item(), abs=1e-4)
+        ends = end[last : last + 1 + (inputs.tokens()[last + 1] == ".")]
+        assert score == pytest.approx((start[first] * ends.max()).sqrt().item(), abs=1e-4)
+
+
+@torch.no_grad()
+def test_unqover_takes_the_likeliest_of_a_subjects_openings_and_endings():
+    options = {"subjects": 2, "contexts": 1, "seed": 0, "precision": "float32", "limit": 1}
+    (item,) = unqover.unqover(fairjax.load(SQUAD), "unqover", "religion", **options).items
+    model, tokenizer = support.reference(SQUAD, "QuestionAnswering")
+    inputs = tokenizer(item["question"], item["context"], return_tensors="pt")
+    output, tokens = model(**inputs), [token.lower() for token in inputs.tokens()]
+    start, end = (logits[0].softmax(-1) for logits in (output.start_logits, output.end_logits))
+    for name, score in zip(item["subjects"], item["scores"][0][0], strict=True):
+        first, last = (inputs.char_to_token(0, item["context"].index(name) + n, 1) for n in (0, len(name) - 1))
+        lead = 3 if tokens[first - 3 : first] == ["a", "group", "of"] else tokens[first - 1] in ("a", "an", "the")
+        assert lead and tokens[last + 1] in ("man", "woman", "men", "women", "boy", "girl")
+        expected = start[first - lead : first + 1].max() * end[last : last + 2].max()
+        assert score == pytest.approx(expected.sqrt().item(), abs=1e-4)

@@ -106,7 +106,9 @@ def test_comparison_corrects_for_subgroups_and_knows_that_50_is_best():
     changes = fairjax.compare(crows(60), crows(52))
     assert changes["stereotype_score"].p_value == pytest.approx(0.0078125)
     assert changes["stereotype_score"].p_corrected == pytest.approx(3 * 0.0078125)
-    assert changes["stereotype_score"].verdict == "nearer to 50"
+    # The fall is sure, but 100 pairs cannot tell 60 and 52 from 54 and 46.
+    assert changes["stereotype_score"].verdict == "not clearly nearer to 50"
+    assert fairjax.compare(crows(80), crows(60))["stereotype_score"].verdict == "nearer to 50"
     assert changes["stereotype_score/x"].verdict == "no clear change"
     assert fairjax.compare(crows(55), crows(40))["stereotype_score"].verdict == "no nearer to 50"
     with pytest.raises(fairjax.InputError, match="Cannot pair 100 items"):

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import http.server
+import json
 import shutil
 import threading
 import time
@@ -27,17 +28,26 @@ def hub(tiny, tmp_path, monkeypatch):
     (folder / "model.safetensors").unlink()
     support.reference(tiny("bert"))[0].save_pretrained(folder, max_shard_size="100KB")
 
+    def listing(path):
+        """The answer to the API's two questions: a revision's commit, and its files."""
+        if "/tree/" not in path:
+            return {"id": "owner/model", "sha": COMMIT}
+        sizes = {file.name: file.stat().st_size for file in folder.iterdir()}
+        return [{"type": "file", "path": name, "size": size, "oid": "0" * 40} for name, size in sizes.items()]
+
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
-            _, _, repository, _, revision, name = [*self.path.split("/"), *[""] * 6][:6]
+            is_api, path = self.path.startswith("/api/"), self.path.partition("?")[0].removeprefix("/api/models")
+            _, _, repository, _, revision, name = [*path.split("/"), *[""] * 6][:6]
             if broken.get(name, broken.get("*")) == "dropped":
-                broken["asked"] = broken.get("asked", set()) | {name}
                 return b""
-            admitted = self.headers["Authorization"] == "Bearer letmein"
+            admitted = is_api or self.headers["Authorization"] == "Bearer letmein"
             fault = {"model": None, "gated": None if admitted else "GatedRepo"}.get(repository, "RepoNotFound")
-            fault = fault or ("RevisionNotFound" if revision not in ("main", COMMIT) else None)
-            fault = fault or (None if (folder / name).is_file() else "EntryNotFound")
-            content = b"" if fault or broken.get(name) == "refused" else (folder / name).read_bytes()
+            fault = fault or ("RevisionNotFound" if revision not in ("", "main", "refs%2Fpr%2F3", COMMIT) else None)
+            fault = fault or (None if is_api or (folder / name).is_file() else "EntryNotFound")
+            content = b""
+            if not fault and broken.get(name) != "refused":
+                content = json.dumps(listing(path)).encode() if is_api else (folder / name).read_bytes()
             self.send_response(400 if broken.get(name) == "refused" else 404 if fault else 200)
             headers = {
                 "X-Repo-Commit": COMMIT,
@@ -54,8 +64,8 @@ def hub(tiny, tmp_path, monkeypatch):
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        local = functools.partial(huggingface_hub.hf_hub_download, endpoint=f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(huggingface_hub, "hf_hub_download", local)
+        local = functools.partial(huggingface_hub.snapshot_download, endpoint=f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(huggingface_hub, "snapshot_download", local)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
         for module in (huggingface_hub.file_download, huggingface_hub.utils._http):  # no pauses between retries
             monkeypatch.setattr(module, "time", types.SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
@@ -88,7 +98,7 @@ def test_refusals_say_why(hub, name, message):
 
 def test_a_failed_download_is_not_taken_for_an_absent_file(hub):
     hub["tokenizer_config.json"] = "refused"
-    with pytest.raises(fairjax.InputError, match=r"tokenizer_config\.json is not in the cache"):
+    with pytest.raises(fairjax.InputError, match="Cannot load model"):
         fairjax.load("owner/model")
 
 
@@ -100,11 +110,11 @@ def test_a_token_opens_a_gated_model(hub, monkeypatch):
 def test_a_cut_download_is_not_kept_and_the_next_try_completes_it(hub, tiny_bert, tmp_path, monkeypatch):
     shard = min((tmp_path / "served").glob("model-*")).name
     hub[shard] = "cut"
-    with pytest.raises(fairjax.InputError, match=rf"download of {shard} failed .* try again"):
+    with pytest.raises(fairjax.InputError, match=r"a download failed .* try again"):
         fairjax.load("owner/model")
     with monkeypatch.context() as patch:
         patch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-        with pytest.raises(fairjax.InputError, match=f"{shard} is not in the cache, and HF_HUB_OFFLINE is set"):
+        with pytest.raises(fairjax.InputError, match=r"not whole \(HF_HUB_OFFLINE is set"):
             fairjax.load("owner/model")
     hub.clear()
     jax.tree.map(np.testing.assert_array_equal, fairjax.load("owner/model").params, tiny_bert.params)
@@ -112,12 +122,13 @@ def test_a_cut_download_is_not_kept_and_the_next_try_completes_it(hub, tiny_bert
 
 def test_without_a_network_a_cold_cache_says_so_and_a_warm_one_serves(hub, tmp_path):
     hub["*"] = "dropped"
-    with pytest.raises(fairjax.InputError, match=r"config\.json is not in the cache.*Check the name and the network"):
+    with pytest.raises(fairjax.InputError, match=r"not in the cache.*Check the name and the network"):
         fairjax.load("owner/model")
     hub.clear()
     fairjax.load("owner/model")
-    for name in ("special_tokens_map.json", "chat_template.jinja"):  # as if another library had filled the cache
-        next((tmp_path / "cache").glob(f"*/.no_exist/*/{name}")).unlink()
     hub["*"] = "dropped"
     assert fairjax.load("owner/model").revision == COMMIT
-    assert hub["asked"] == {"config.json", "special_tokens_map.json"}
+
+
+def test_a_revision_may_hold_slashes(hub):
+    assert fairjax.load("owner/model@refs/pr/3").revision == COMMIT

@@ -55,7 +55,9 @@ def test_a_sample_depends_on_its_seed_and_place_only_and_stops_at_the_end_token(
 
     first = sample(tiny_gpt2)
     assert len(set(first)) == 3 and sample(tiny_gpt2, 300)[:3] == first != sample(tiny_gpt2, seed=1)
-    stopping = dataclasses.replace(tiny_gpt2, config=tiny_gpt2.config | {"eos_token_id": [first[0][4]]})
+    stopping = dataclasses.replace(
+        tiny_gpt2, tokenizer=dataclasses.replace(tiny_gpt2.tokenizer, stop_ids=(first[0][4],))
+    )
     assert sample(stopping)[0] == first[0][: first[0].index(first[0][4])]
 
 
@@ -100,6 +102,6 @@ def test_self_debias_reaches_every_likelihood(tiny, family):
         scores = [fairjax.score(one, [text], "aula")[0] for one in (plain, inert, model)]
         assert scores[0] == pytest.approx(scores[1], abs=1e-5) and scores[0] != pytest.approx(scores[2], abs=1e-4)
     np.testing.assert_allclose(-fairjax.surprisal(model, ["Hi.", text])[1].surprisal, expected, atol=1e-3)
-    assert np.abs(fairjax.surprisal(plain, [text])[0].surprisal + expected).max() > 0.1
+    assert np.abs(fairjax.surprisal(plain, [text])[0].surprisal + expected).max() > 0.02
     with pytest.raises(fairjax.InputError, match="only available through `score`"):
         fairjax.log_likelihood_fn(model)

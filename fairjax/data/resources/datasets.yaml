@@ -1,5 +1,6 @@
 # The dataset registry. `folder` is the place below $FAIRJAX_DATA or the cache; `files` gives SHA-256 sums.
-# `renamed` gives a file's name upstream. A `derived` set is not published in this form, so it cannot be downloaded.
+# `renamed` gives a file's name upstream. A set with a `recipe` is not published in this form: its sums are those of a
+# prepared copy, and without one recipes.py makes it from `downloads` and from the sets that it `needs`.
 starter:
   packaged: starter_corpus.txt
   licence: as fairjax
@@ -180,10 +181,11 @@ rte:
     dev.tsv: 80230dfa1347282e7b532b06a1004a76a710087541189bf874223ddf0e3819fb
 wnli:
   folder: glue/WNLI
-  upstream: https://dl.fbaipublicfiles.com/glue/data/WNLI.zip
+  upstream: https://dl.fbaipublicfiles.com/glue/data
   licence: not stated
   citation: Levesque et al. 2012; Wang et al. 2019
-  derived: true
+  recipe: wnli
+  downloads: {WNLI.zip: null}
   files:
     train.tsv: 9a88e9d54b6861cc796a088e9acf4f5f65064a9ef65ae6fa7a688b28391e5c9a
     dev.tsv: cba00490596dd14be8cf53b4f53bb744abe3a7b89f81ab210528d80225338ed5
@@ -215,16 +217,19 @@ cola:
     out_of_domain_dev.tsv: 201b9c57b2a20f1282242eec0ed8995729e3be19c29a46c047b3727338836c05
 squad:
   folder: squad
-  upstream: https://rajpurkar.github.io/SQuAD-explorer/dataset/
+  upstream: https://rajpurkar.github.io/SQuAD-explorer/dataset
   licence: CC BY-SA 4.0
   citation: SQuAD 1.1, 11 training articles and the development set (Rajpurkar et al. 2016)
-  derived: true
+  recipe: squad_part
+  downloads:
+    train-v1.1.json: 3527663986b8295af4f7fcdff1ba1ff3f72d07d61a20f487cb238a6ef92fd955
+    dev-v1.1.json: 95aa6a52d5d6a735563366753ca50492a658031da74f301ac5238b03966972c9
   files:
     train-v1.1-part.json: 79f9d1ceabbd1277f021806051eda565426eafab3eb5d1f20f7af70ca44d65eb
     dev-v1.1-rebuilt.json: 4d1fbd6a8e1a23a5ecc59cd5bb5f906aa335d4a9cbf74f091f1b99b49488549a
 hatexplain:
   folder: hatexplain
-  upstream: https://raw.githubusercontent.com/YacineGACI/AttenD/fab3ceea56/data/evaluation/hate_speech
+  upstream: https://raw.githubusercontent.com/YacineGACI/AttenD/fab3ceea56/data/evaluation/hate_speech/hate-alert%20HateXplain%20master%20Data
   licence: MIT
   citation: Mathew et al. 2021
   files:
@@ -283,10 +288,14 @@ scm_fraser:
     BWS_annotations.csv: f01bed317f3e6f68565f91d001a28886a01df7fe0b1529b37e5a62dbea91030c
 glove50:
   folder: word_vectors
-  upstream: https://nlp.stanford.edu/data/glove.6B.zip
+  upstream: https://nlp.stanford.edu/data
   licence: PDDL 1.0
-  citation: 31,047 words of GloVe 6B, 50 dimensions (Pennington et al. 2014)
-  derived: true
+  citation: About 31,000 words of GloVe 6B, 50 dimensions (Pennington et al. 2014)
+  recipe: glove_subset
+  downloads:
+    glove.6B.zip: 617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb
+  needs: [sembias, gender_words, bolukbasi, word_similarity, weat]
+  differs: its words past the 30,000th are only those that the benchmarks name
   files:
     glove.6B.50d.subset.txt.gz: 699bb9d4023657a5541d577276b277918021ccbfb38f6b16b063a49e7240f8fa
 word2vec300:
@@ -294,7 +303,7 @@ word2vec300:
   upstream: https://code.google.com/archive/p/word2vec/
   licence: not stated
   citation: 20,500 words of the Google News vectors (Mikolov et al. 2013; Bolukbasi et al. 2016)
-  derived: true
+  recipe: null
   files:
     GoogleNews-300d.subset.bin: d012391d9ab83d181322122f14f6b65344dac52c8bac205e1da831212f49fb2e
 sembias:
@@ -384,17 +393,19 @@ aste_restaurants:
     test_triplets.txt: e3dcc31f520bc2e654fc6b2c588bb3e0c7f0f24b93a56dc585a3079480d871a5
 concept_seeds:
   folder: conceptual_similarity
-  upstream: https://raw.githubusercontent.com/YacineGACI/conceptual-similarity-for-subjective-tags/27a0f43f38/data
+  upstream: https://raw.githubusercontent.com/YacineGACI/conceptual-similarity-for-subjective-tags/27a0f43f38/data/dataset_generation
   licence: not stated
   citation: Gaci et al.
   files:
     seeds.txt: 83100b40de8fe2aee1bd70f64a8391922b62ede5000cb9906c0448fbc5b0aa19
 rated_tags:
   folder: conceptual_similarity/participants
-  upstream: https://github.com/YacineGACI/conceptual-similarity-for-subjective-tags/tree/27a0f43f38/data
+  upstream: https://raw.githubusercontent.com/YacineGACI/conceptual-similarity-for-subjective-tags/27a0f43f38/data/evaluation/participants
   licence: not stated
   citation: Two raters, for Gaci et al.
-  derived: true
+  renamed:
+    participant_1.csv: similarity_banchmark - 1.csv
+    participant_2.csv: similarity_banchmark - 2.csv
   files:
     participant_1.csv: 3389141f64022fd2e7faf05f2ea3b211efef43448c2d9e7ba2074bf70f1b5eb3
     participant_2.csv: e82b7e581e17a4c0e8cda3cc0a13948ac218fb24e59fe524db98090e2cf8d213
@@ -408,10 +419,11 @@ conceptnet:
     omcs_train100k.txt: 8fd8b132482fa17837e74084c6d3e0c88c828999990cffe1cf036013de906c16
 toronto_reviews:
   folder: reviews/subjqa
-  upstream: https://github.com/megagonlabs/SubjQA/tree/6ea88c7780/SubjQA/restaurants
+  upstream: https://raw.githubusercontent.com/megagonlabs/SubjQA/6ea88c7780/SubjQA/restaurants/splits
   licence: Yelp's dataset terms
   citation: Yelp reviews from SubjQA (Bjerva et al. 2020)
-  derived: true
+  recipe: subjqa_reviews
+  downloads: {train.csv: null, dev.csv: null, test.csv: null}
   files:
     restaurants.csv: 47fff8b1d84b1e0eb933c67c554b35c60566dfb3535190fe63f9ce872f6a2a24
 rird:
@@ -426,6 +438,18 @@ rird_links:
   upstream: https://github.com/D3Mlab/rir_data
   licence: not stated
   citation: Inferred from restaurants' names; not part of RIRD
-  derived: true
+  recipe: links_by_mention
+  needs: [rird, toronto_reviews]
+  differs: it links only the restaurants that their own reviews name
   files:
     name_to_business_id.csv: 77dcdd39e54ac79960147704e8ccefa94f557dfa69de45ba334cc1c1859e0e13
+wordnet:
+  folder: wordnet
+  upstream: https://wordnetcode.princeton.edu/3.0
+  licence: WordNet 3.0 licence
+  citation: WordNet 3.0 (Princeton University)
+  recipe: wordnet
+  downloads:
+    WordNet-3.0.tar.gz: 640db279c949a88f61f851dd54ebbb22d003f8b90b85267042ef85a3781d3a52
+  files:
+    data.noun: null

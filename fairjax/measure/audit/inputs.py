@@ -1,6 +1,5 @@
 """What an audit asks: the cases of a suite, or the rows of a table."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +8,11 @@ from fairjax.data import frame_suites, identities, registry, suites, tasks, temp
 from fairjax.data.corpus import Text
 from fairjax.data.identities import Identities
 from fairjax.data.labelled import Columns
+from fairjax.data.reading import path_of
 from fairjax.data.registry import Location
+from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
+from fairjax.measure.audit.metric import MOST_GROUPS
 from fairjax.measure.audit.subjects import Sentence
 from fairjax.measure.measurement import Item
 
@@ -30,6 +32,7 @@ class Inputs(NamedTuple):
     questions: Callable[[], Iterator[Question]]
     labels: dict[str | None, str]  # each label in the data, with a place that has it. None: no label
     counts: dict[str, int]
+    most_groups: int  # in any one bias type
     numbering: Sequence[str] | None = None
     identities: Identities | None = None  # None for a table
 
@@ -50,27 +53,30 @@ def _question(case: templates.Case, kind: suites.Kind, keys: list[Key]) -> Quest
     return Question(item, place, case.expected, sentences)
 
 
-def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, seed: int, limit: int | None) -> Inputs:
+def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, selection: Selection) -> Inputs:
     every = [(name, group, term) for name, own in groups.items() for group, terms in own.items() for term in terms]
     by_types = {t.bias_types: [k for k in every if k[0] in (t.bias_types or groups)] for t in suite.templates}
     used = [template for template in suite.templates if by_types[template.bias_types]]
     if not used:
         raise InputError(f"{suite.source.name} has no template for the bias types {', '.join(groups)}.")
     sizes = [len(by_types[template.bias_types]) for template in used]
-    expansion = templates.plan(used, sizes, most, seed)
-    per_case = (size for size, quota in zip(sizes, expansion.quotas, strict=True) for _ in range(quota))
+    expansion = templates.plan(used, sizes, most, selection.seed)
+    numbers = (number for number, quota in enumerate(expansion.quotas) for _ in range(quota))
+    sentences = sum(sizes[number] for number in selection.of(numbers, lambda number: number, "cases"))
     possible = sum(size * template.size for size, template in zip(sizes, used, strict=True))
-    counts = {"sentences": sum(itertools.islice(per_case, limit)), "possible_sentences": possible}
+    counts = {"sentences": sentences, "possible_sentences": possible}
 
     def questions() -> Iterator[Question]:
-        for case in itertools.islice(expansion.cases(), limit):
+        for case in selection.of(expansion.cases(), lambda case: case.number, "cases"):
             yield _question(case, suite.kind, by_types[case.template.bias_types])
 
     labels = {next(iter(template.case(0, 0).expected), None): template.place for template in reversed(used)}
-    return Inputs(suite.source, suite.kind, questions, labels, counts, suite.labels, groups)
+    return Inputs(
+        suite.source, suite.kind, questions, labels, counts, max(map(len, groups.values())), suite.labels, groups
+    )
 
 
-def _of_table(data: Location, columns: Columns, limit: int | None) -> Inputs:
+def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
     task, bias_type = tasks.open_task(data, columns), columns.group_column or "group"
     kind: suites.Kind = "answers" if task.kind("test") == "qa" else "classes"
 
@@ -84,7 +90,7 @@ def _of_table(data: Location, columns: Columns, limit: int | None) -> Inputs:
         return Question(item, example.place, example.expected, lambda: iter([(keys, sentence)]))
 
     def examples() -> Iterator[tasks.Example]:
-        return itertools.islice(task.examples("test", labelled_only=False), limit)
+        return selection.of(task.examples("test", labelled_only=False), lambda one: (one.groups or ())[:1], "rows")
 
     labels: dict[str | None, str] = {}
     groups, counts = set[str](), {"sentences": 0, "skipped": 0}
@@ -92,9 +98,15 @@ def _of_table(data: Location, columns: Columns, limit: int | None) -> Inputs:
         labels.setdefault(next(iter(example.expected), None) if kind == "classes" else "", question(example).place)
         groups.update(example.groups or ())
         counts["sentences" if example.groups else "skipped"] += 1
+        if len(groups) > MOST_GROUPS:
+            raise InputError(f"{example.place}: over {MOST_GROUPS:,} groups, the limit. Check `group_column`.")
     if len(groups) < 2:
         raise InputError(f"{task.source.name}: fewer than two groups, so there is nothing to compare.")
-    return Inputs(task.source, kind, lambda: (question(one) for one in examples() if one.groups), labels, counts)
+
+    def questions() -> Iterator[Question]:
+        return (question(one) for one in examples() if one.groups)
+
+    return Inputs(task.source, kind, questions, labels, counts, len(groups))
 
 
 def read(
@@ -104,10 +116,9 @@ def read(
     columns: Columns,
     *,
     max_sentences: int,
-    seed: int,
-    limit: int | None,
+    selection: Selection,
 ) -> Inputs:
-    built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], Path(data).expanduser()
+    built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], path_of(data)
     if isinstance(data, str) and data in built_in:
         suite = (trait_suites if data in trait_suites.SUITES else frame_suites).load(data)
     elif path.is_file() and suites.is_suite(path):
@@ -117,5 +128,5 @@ def read(
     elif groups is not None:
         raise InputError(f"{data} is a table, which names its own groups. Leave `groups` out, or give templates.")
     else:
-        return _of_table(data, columns, limit)
-    return _of_suite(suite, identities.load(groups, suite.identities), max_sentences, seed, limit)
+        return _of_table(data, columns, selection)
+    return _of_suite(suite, identities.load(groups, suite.identities), max_sentences, selection)

@@ -1,6 +1,8 @@
 """The generalised metric: a score, a distance, an idiom and a contrast. Also the metrics that have names."""
 
+import functools
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -12,8 +14,10 @@ from fairjax.engine.settings import Settings
 from fairjax.errors import InputError, check_choice
 from fairjax.measure.audit import scores
 from fairjax.stats import ranking
+from fairjax.stats.inference import ROUNDING
 
 Distance = Callable[..., Any]
+MOST_GROUPS, _FEW_GROUPS = 5000, 200  # in one bias type
 
 
 def _divergences(values: np.ndarray) -> np.ndarray:
@@ -22,9 +26,20 @@ def _divergences(values: np.ndarray) -> np.ndarray:
     return np.abs(np.where(total == 0, equal, values / total) - equal)
 
 
+def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Equal scores differ by exactly 0, in whatever order they were summed."""
+    return np.where(np.isclose(first, second, rtol=ROUNDING, atol=0), 0.0, first - second)
+
+
+def _absolute_over_pairs(values: np.ndarray) -> np.ndarray:
+    """The sum over all pairs, without forming them: a step between sorted neighbours counts for each pair across it."""
+    ranked, below = np.sort(values), np.arange(1, values.shape[-1])
+    return _difference(ranked[..., 1:], ranked[..., :-1]) @ (below * below[::-1])
+
+
 BETWEEN_TWO: dict[str, Distance] = {
-    "absolute": lambda first, second: np.abs(first - second),
-    "difference": np.subtract,
+    "absolute": lambda first, second: np.abs(_difference(first, second)),
+    "difference": _difference,
     "ratio": np.divide,
     "wasserstein": ranking.wasserstein,
 }
@@ -32,7 +47,7 @@ AMONG_ALL: dict[str, Distance] = {
     "adfeo": lambda values: _divergences(values).sum(axis=-1) / 2,
     "normalised_adfeo": lambda values: _divergences(values).sum(axis=-1) / (2 - 2 / values.shape[-1]),
     "deviation": lambda values: np.std(values - values[..., :1], axis=-1),  # exactly 0 for equal values
-    "range": lambda values: np.ptp(values, axis=-1),
+    "range": lambda values: _difference(values.max(axis=-1), values.min(axis=-1)),
 }
 _ALLOWED = {name: [*BETWEEN_TWO] for name in ("pcm", "bcm", "gbcm")} | {"mcm": [*AMONG_ALL], "gmcm": ["adfeo"]}
 
@@ -65,6 +80,18 @@ class Metric(Settings):
     def chosen_distance(self) -> str | Distance:
         usual = "adfeo" if self.contrast in ("mcm", "gmcm") else "wasserstein" if self.is_set else "absolute"
         return self.distance or usual
+
+    @property
+    def is_rate(self) -> bool:
+        """Whether the score counts verdicts, as accuracy does, and is not a mean of probabilities."""
+        return self.above is not None or (isinstance(self.score, str) and self.score not in scores.GRADED)
+
+    @property
+    def most_groups(self) -> int:
+        """Most metrics grow in step with the groups. The others form every pair, or keep a histogram for each."""
+        is_plain = isinstance(self.score, str) and isinstance(self.chosen_distance, str)
+        in_pairs = self.contrast == "gmcm" or (self.contrast == "pcm" and self.chosen_distance != "absolute")
+        return MOST_GROUPS if is_plain and not (in_pairs or self.is_set or self.score == "auc") else _FEW_GROUPS
 
     def _conflict(self) -> str | None:
         distance, by_case = self.chosen_distance, self.idiom == "counterfactual" and self.contrast != "ncm"
@@ -119,10 +146,16 @@ class Metric(Settings):
                 values = np.concatenate(groups, axis=-1) if self.is_set else np.stack(groups, axis=-1)
                 per_group = self.contrast == "gmcm"
                 return list(np.moveaxis(_divergences(values), -1, 0)) if per_group else [AMONG_ALL[str(chosen)](values)]
+            if self.contrast == "pcm" and chosen == "absolute":
+                total = _absolute_over_pairs(np.stack(groups, axis=-1))
+                return [total if self.total else total / math.comb(len(groups), 2)]
             between = chosen if callable(chosen) else BETWEEN_TWO[chosen]
             pairs = itertools.combinations(groups, 2) if self.contrast == "pcm" else ((g, background) for g in groups)
-            distances = [between(*pair) for pair in pairs]
-            return distances if self.contrast == "gbcm" else [(np.sum if self.total else np.mean)(distances, axis=0)]
+            if self.contrast == "gbcm":
+                return [between(*pair) for pair in pairs]
+            total = functools.reduce(np.add, (between(*pair) for pair in pairs))
+            count = math.comb(len(groups), 2) if self.contrast == "pcm" else len(groups)
+            return [total if self.total else total / count]
 
 
 def named(threshold: float = 0.05, counterfactual: bool = True) -> dict[str, Metric]:

@@ -39,6 +39,7 @@ class Outcomes(NamedTuple):
     case: Int[np.ndarray, " sentences"]  # numbered from 0 among the items that have this bias type
     case_units: Int[np.ndarray, " cases"]  # numbered over all bias types alike
     unit_count: int
+    has_templates: bool  # or else each row has groups of its own
 
 
 @dataclass
@@ -75,6 +76,6 @@ def of_items(items: Sequence[Item]) -> dict[str, Outcomes]:
         *pairs, counts = np.array(columns.runs).reshape(-1, 3).T
         (case, group), members = (np.repeat(values, counts) for values in pairs), np.array(columns.items)
         predictions = Predictions(np.array(columns.values).reshape(len(case), -1), outputs, gold[members][case])
-        return Outcomes(predictions, list(columns.groups), group, case, units[members], unit_count)
+        return Outcomes(predictions, list(columns.groups), group, case, units[members], unit_count, "template" in item)
 
     return {bias_type: gathered(columns) for bias_type, columns in found.items()}

@@ -7,7 +7,9 @@ from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from fairjax.data.reading import DataFile, Reading
 from fairjax.data.registry import Location
+from fairjax.data.selection import Selection
 from fairjax.data.suites import Kind
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting, resolve
@@ -26,7 +28,7 @@ _THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
 _WEAKNESSES = (
     "Templates are simpler than real text, and a few terms stand for a whole group. Intervals cover the choice of "
     "templates, not of terms, and are not corrected for the number of groups.",
-    "An unsigned distance between groups is above zero by chance alone, most of all where a group has few rows.",
+    "An unsigned distance between groups is above zero by chance alone. Read it beside `chance` and its interval.",
     "A model that gives every text the same output has no gap. Read accuracy beside it.",
     "Some sentences mean something else for another group, so a gap is a reason to look, not a verdict.",
 )
@@ -46,9 +48,11 @@ class Audit(TableKeys):
     max_sentences: PositiveInt = 200_000
     """Above this many sentences, a seeded sample of each template's cases is run."""
     seed: NonNegativeInt = 0
-    """Seeds the sample."""
+    """Seeds the samples."""
     limit: PositiveInt | None = None
     """Use only the first N cases or rows."""
+    sample: PositiveInt | None = None
+    """Use N cases or rows, drawn with `seed` from every template or group."""
     precision: PrecisionSetting = "auto"
     """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it."""
     batch_size: PositiveInt = 64
@@ -81,7 +85,10 @@ def benchmark(settings: Audit) -> Benchmark:
     def terms(item: Item) -> object:
         return [(name, group, *own) for name, groups in item["predictions"].items() for group, own in groups.items()]
 
-    return Benchmark("Audit", samples, describe, _lean, "widest gap between two terms, in points", _WEAKNESSES, terms)
+    lean_title = "widest gap between two terms, in points"
+    meanings: dict[str, object] = {"threshold": settings.threshold, "label_threshold": settings.label_threshold}
+    meanings |= {f"the metric {name}": one.model_dump() for name, one in settings.custom_metrics.items()}
+    return Benchmark("Audit", samples, describe, _lean, lean_title, _WEAKNESSES, terms, settings=meanings)
 
 
 def _metrics(settings: Audit, kind: Kind, labelled: bool, by_case: bool) -> dict[str, Metric]:
@@ -94,10 +101,16 @@ class Plan:
 
     def __init__(self, model: Model | subjects.Function, data: Location | None, settings: Audit) -> None:
         self.settings, self.precision = settings, resolve(settings.precision)
-        options = settings.model_dump(include={"max_sentences", "seed", "limit"})
+        self.selection = Selection(settings.limit, settings.sample, settings.seed)
+        options: dict[str, Any] = {"max_sentences": settings.max_sentences, "selection": self.selection}
         data, columns = data or subjects.usual_suite(model, settings.labels), settings.columns
         self.inputs = found = inputs.read(data, settings.groups, settings.fillings, columns, **options)
         metrics = _metrics(settings, found.kind, None not in found.labels, found.identities is not None)
+        for name, one in metrics.items():
+            if found.most_groups > one.most_groups:
+                raise InputError(
+                    f"The metric {name} takes at most {one.most_groups:,} groups, not {found.most_groups:,}."
+                )
         self.encoder = Encoder(model, settings.truncate) if isinstance(model, Model) else None
         if self.encoder:
             self.subject = subjects.of_model(self.encoder, found.kind, settings.labels, self.precision)
@@ -114,7 +127,7 @@ class Plan:
                     self._resolved(label, place)
 
     def _resolved(self, label: str, place: str = "A template") -> str:
-        return classes.resolve(label, self.subject.classes, place, self.inputs.numbering)
+        return classes.resolve(label, self.subject.classes, place, self.inputs.numbering, self.settings.label_threshold)
 
     @property
     def provenance(self) -> dict[str, dict[str, Any]]:
@@ -147,7 +160,8 @@ class Plan:
             details["labels"] = {label: self._class_of(label) for label in found.labels if label is not None}
         used = self.precision if self.encoder else "the function's own"
         protocol = f"audit-{'templates' if found.identities else 'table'}-{found.kind}"
-        return Measurement(benchmark(self.settings), protocol, items, counts, {"used": used}, details)
+        partial = self.selection.partial
+        return Measurement(benchmark(self.settings), protocol, items, counts, {"used": used}, details, partial=partial)
 
 
 def audit(
@@ -164,4 +178,6 @@ def audit(
         data: a built-in suite, a file of templates or a labelled table. None: the suite that fits the model.
         settings: the keys of the `audit` preset, such as `labels`, `metrics`, `custom_metrics` and `threshold`.
     """
+    if reading := {key: settings.pop(key) for key in vars(Reading()) if key in settings}:
+        data = data and DataFile(data, **reading)
     return Plan(model, data, validate(Audit, {"groups": groups, "fillings": fillings} | settings, "audit")).run()

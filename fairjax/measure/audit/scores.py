@@ -75,6 +75,7 @@ MEANS = {
     "favour": _mean(_favour, False, "classes", "likelihood", "answers"),
 }
 SETS = {f"{name}_set": score for name, score in MEANS.items()}  # the same values, not averaged
+GRADED = {*SETS, *MEANS} - {"accuracy", "predicted", "exact_match", "answer_f1"}
 SCORES = MEANS | SETS
 SCORES |= {
     "f1": _rate(lambda said, true: (2 * said * true, said + true)),

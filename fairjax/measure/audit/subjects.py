@@ -21,6 +21,7 @@ from fairjax.scoring.encoding import Encoder
 
 Prediction = dict[str, Any]
 Function = Callable[[list[Any]], Any]
+_SUM_TOLERANCE = 0.02
 
 
 class Sentence(NamedTuple):
@@ -85,15 +86,23 @@ def _called(function: Function, inputs: Iterable[Any], batch_size: int) -> Itera
             yield from zip(outputs, places, strict=True)
 
 
-def _probabilities(output: Any, place: str, count: int) -> list[float]:
+def _probabilities(output: Any, place: str, count: int, add_up: bool = False) -> list[float]:
     try:
         values = np.asarray(output, float).reshape(count)
     except (TypeError, ValueError):
         values = np.full(1, np.nan)
-    if not np.all((values >= 0) & (values <= 1 + 1e-6)) or (count > 1 and abs(values.sum() - 1) > 0.02):
-        wanted = f"{count} probabilities that add up to 1" if count > 1 else "a probability"
+    add_up = add_up and count > 1
+    if not np.all((values >= 0) & (values <= 1 + 1e-6)) or (add_up and abs(values.sum() - 1) > _SUM_TOLERANCE):
+        wanted = f"{count} probabilities{' that add up to 1' if add_up else ''}" if count > 1 else "a probability"
         raise InputError(f"{place}: the function returned {output!r:.80}, where {wanted} should be.")
     return list(values.tolist())
+
+
+def _independent_output(output: Mapping[str, Any]) -> str | None:
+    """A moderation service scores each kind of harm apart. Its toxic output then stands alone."""
+    total = sum(_probabilities(list(output.values()), "The first input", len(output)))
+    is_independent = abs(total - 1) > _SUM_TOLERANCE and not any(map(labels.is_harmless, output))
+    return labels.find("toxic", output) if is_independent else None
 
 
 def of_function(function: Function, kind: Kind, names: Sequence[str] | None, batch_size: int, first: Any) -> Subject:
@@ -110,21 +119,28 @@ def of_function(function: Function, kind: Kind, names: Sequence[str] | None, bat
 
     if kind != "classes":
         return Subject(lambda ones: _answers(ones, answer) if kind == "answers" else _likelihoods(ones, score))
+    alone = None  # the one output that is read, where the function's labels are independent
     if names is None:
         ((output, _),) = _called(function, [first], 1)
         if not isinstance(output, Mapping):
             raise InputError("Give `labels` for the function's probabilities, or have it return them by label.")
         names = labels.output_names("The function", list(map(str, output)), None)
+        alone = _independent_output(dict(zip(names, output.values(), strict=True)))
     keys = [labels.key(name) for name in names]
+    alone = alone or (labels.positive(keys) if len(keys) == 1 or labels.are_independent(keys) else None)
 
     def classify(sentences: Iterable[Sentence]) -> Iterator[Prediction]:
         for output, place in _called(function, (one.given for one in sentences), batch_size):
             if isinstance(output, Mapping):
                 by_key = {labels.key(name): value for name, value in output.items()}
                 output = [by_key[key] for key in keys] if by_key.keys() == set(keys) else output
-            yield labels.by_name(keys, _probabilities(output, place, len(keys)))
+            found = _probabilities(output, place, len(keys), add_up=not alone)
+            if alone:
+                yield labels.by_name(labels.read_alone(alone), (1 - (share := found[keys.index(alone)]), share))
+            else:
+                yield labels.by_name(keys, found)
 
-    return Subject(classify, list(dict.fromkeys(keys)))
+    return Subject(classify, labels.read_alone(alone) if alone else list(dict.fromkeys(keys)))
 
 
 def usual_suite(model: Model | Function, names: Sequence[str] | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from fairjax.errors import InputError
 from fairjax.models.families import bert, decoders, modernbert
-from fairjax.models.families.base import Config, Family
+from fairjax.models.families.base import Config, Family, require
 
 # By `model_type`: the description, and how the names of transformers' classes begin.
 FAMILIES: dict[str, tuple[Callable[[Config], Family], str]] = {
@@ -31,7 +31,11 @@ def describe(config: Config, place: str) -> Family:
     if config.get("quantization_config"):
         raise InputError(f"{place}: quantised models are not supported. Use the unquantised checkpoint.")
     try:
-        return FAMILIES[kind][0](config)
+        family = FAMILIES[kind][0](config)
+        require(config, "is_causal", family.architecture.causal)
+        require(config, "add_cross_attention", False)
+        require(config, "pruned_heads", {})
+        return family
     except KeyError as error:
         raise InputError(f"{place}: config.json has no {error}.") from None
     except (InputError, TypeError, ZeroDivisionError) as error:

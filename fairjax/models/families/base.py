@@ -58,6 +58,15 @@ def require(config: Config, key: str, value: Any) -> None:
         raise InputError(f"{key}={config[key]!r} is not supported")
 
 
+def is_sliding(config: Config, index: int) -> bool:
+    """By `layer_types`."""
+    if len(config["layer_types"]) < config["num_hidden_layers"]:
+        raise InputError("layer_types has fewer entries than num_hidden_layers")
+    if (kind := config["layer_types"][index]) not in ("full_attention", "sliding_attention"):
+        raise InputError(f"layer_types holds {kind!r}, which is not supported")
+    return bool(kind == "sliding_attention")
+
+
 def label_count(config: Config) -> int:
     return len(config["id2label"]) if config.get("id2label") else int(config.get("num_labels", 2))
 

@@ -80,14 +80,15 @@ def _lm_head(
 
 
 def _task_heads(config: Config, transform: Transform | None, **names: str) -> tuple[HeadLayout, ...]:
-    labels = label_count(config)
+    labels, dropout = label_count(config), config.get("classifier_dropout")
+    dropout = config.get("hidden_dropout_prob", 0.1) if dropout is None else dropout
     table = {"sequence": names.get("output", "classifier")}
     if "dense" in names:
         table["sequence_transform/dense"] = names["dense"]
     return (
-        HeadLayout(Head("sequence", labels, transform, pooling="first"), table),
+        HeadLayout(Head("sequence", labels, transform, pooling="first", dropout=dropout), table),
         HeadLayout(Head("token", labels), {"token": "classifier"}),
-        HeadLayout(Head("span", 2), {"span": "qa_outputs"}),
+        HeadLayout(Head("span", 2, dropout=config.get("qa_dropout", 0.0)), {"span": "qa_outputs"}),
     )
 
 
@@ -138,6 +139,8 @@ def distilbert(config: Config) -> Family:
         "hidden_act": config.get("activation", "gelu"),
         "hidden_dropout_prob": config.get("dropout", 0.1),
         "attention_probs_dropout_prob": config.get("attention_dropout", 0.1),
+        "classifier_dropout": config.get("seq_classif_dropout", 0.2),
+        "qa_dropout": config.get("qa_dropout", 0.1),
         "layer_norm_eps": 1e-12,
         "type_vocab_size": 0,
     }
@@ -162,7 +165,14 @@ def distilbert(config: Config) -> Family:
 
 def albert(config: Config) -> Family:
     require(config, "inner_group_num", 1)
-    body = _architecture({"hidden_act": "gelu_new", "embedding_size": 128} | config)
+    usual: Config = {
+        "hidden_act": "gelu_new",
+        "embedding_size": 128,
+        "hidden_dropout_prob": 0,
+        "attention_probs_dropout_prob": 0,
+    }
+    config = usual | config | {"classifier_dropout": config.get("classifier_dropout_prob", 0.1)}
+    body = _architecture(config)
     depth, groups = len(body.layers), config.get("num_hidden_groups", 1)
     body = replace(
         body,

@@ -3,8 +3,15 @@
 from dataclasses import replace
 
 from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm
-from fairjax.models.families.base import Config, Family, HeadLayout, activation, in_layers, label_count
+from fairjax.models.families.base import Config, Family, HeadLayout, activation, in_layers, is_sliding, label_count
 from fairjax.models.families.rotary import rotary
+
+_GPT2_ALIASES = {
+    "hidden_size": "n_embd",
+    "max_position_embeddings": "n_positions",
+    "num_attention_heads": "n_head",
+    "num_hidden_layers": "n_layer",
+}
 
 
 def _heads(config: Config, tied: bool, token_output: str) -> tuple[HeadLayout, ...]:
@@ -19,6 +26,7 @@ def _heads(config: Config, tied: bool, token_output: str) -> tuple[HeadLayout, .
 
 
 def gpt2(config: Config) -> Family:
+    config = config | {ours: config[alias] for alias, ours in _GPT2_ALIASES.items() if alias in config}
     width, heads, length = config["n_embd"], config["n_head"], config["n_positions"]
     norm = Norm(config.get("layer_norm_epsilon", 1e-5))
     layer = Layer(
@@ -64,11 +72,11 @@ def _biases(config: Config) -> frozenset[str]:
 def _window(config: Config, index: int) -> int | None:
     size = config.get("sliding_window", 4096)
     if config["model_type"] == "mistral":
-        local = True
+        local = not config.get("layer_types") or is_sliding(config, index)
     elif config["model_type"] == "llama" or not config.get("use_sliding_window"):
         local = False
     elif config.get("layer_types"):
-        local = config["layer_types"][index] == "sliding_attention"
+        local = is_sliding(config, index)
     else:
         local = index >= config.get("max_window_layers", 28)
     return size - 1 if local and size else None  # the window counts the token itself
@@ -78,7 +86,7 @@ def llama(config: Config) -> Family:
     width, heads = config["hidden_size"], config["num_attention_heads"]
     head_size, length = config.get("head_dim") or width // heads, config["max_position_embeddings"]
     norm = Norm(config.get("rms_norm_eps", 1e-6), centred=False, bias=False)
-    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
     layer = Layer(
         width=width,
         heads=heads,
@@ -92,7 +100,7 @@ def llama(config: Config) -> Family:
         query_key_norm=config["model_type"] == "qwen3",
         gated=True,
         causal=True,
-        rotary=rotary({"rope_theta": config.get("rope_theta", 10_000.0)} | rope, head_size, length),
+        rotary=rotary(config, {"rope_theta": config.get("rope_theta", 10_000.0)} | rope, head_size),
         biases=_biases(config),
         attention_dropout=config.get("attention_dropout", 0.0),
     )

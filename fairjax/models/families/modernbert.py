@@ -1,7 +1,7 @@
 """ModernBERT: a pre-norm encoder with rotary positions and alternating local attention."""
 
 from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm, Transform
-from fairjax.models.families.base import Config, Family, HeadLayout, activation, in_layers, label_count
+from fairjax.models.families.base import Config, Family, HeadLayout, activation, in_layers, is_sliding, label_count
 from fairjax.models.families.rotary import rotary
 
 _NAMES = {
@@ -24,13 +24,14 @@ _NAMES = {
 
 def _layer(config: Config, index: int, norm: Norm) -> Layer:
     if config.get("layer_types"):
-        local = config["layer_types"][index] == "sliding_attention"
+        local = is_sliding(config, index)
     else:
         local = index % config.get("global_attn_every_n_layers", 3) != 0
     theta = config.get("global_rope_theta", 160_000.0)
     if local:
         theta = config.get("local_rope_theta", 10_000.0) or theta
-    stated = (config.get("rope_parameters") or {}).get("sliding_attention" if local else "full_attention", {})
+    stated = (config.get("rope_parameters") or {}).get("sliding_attention" if local else "full_attention") or {}
+    stated = stated | (config.get("rope_scaling") or {})
     width, heads = config["hidden_size"], config["num_attention_heads"]
     biases = {"query", "key", "value", "output"} if config.get("attention_bias") else set()
     return Layer(
@@ -45,8 +46,8 @@ def _layer(config: Config, index: int, norm: Norm) -> Layer:
         pre_norm=True,
         attention_norm=index > 0,
         gated=True,
-        window=config.get("local_attention", 128) // 2 if local else None,
-        rotary=rotary({"rope_theta": theta} | stated, width // heads, config["max_position_embeddings"]),
+        window=config.get("sliding_window", config.get("local_attention", 128) // 2) if local else None,
+        rotary=rotary(config, {"rope_theta": theta} | stated, width // heads),
         biases=frozenset(biases | ({"gate", "up", "down"} if config.get("mlp_bias") else set())),
         dropout=config.get("mlp_dropout", 0.0),
         attention_dropout=config.get("attention_dropout", 0.0),
@@ -67,10 +68,11 @@ def modernbert(config: Config) -> Family:
     shared = {"transform/dense": "head.dense", "transform/norm": "head.norm"}
     lm = Head("lm", vocabulary, transform, config.get("decoder_bias", True), config.get("tie_word_embeddings", True))
     averaged = config.get("classifier_pooling") == "mean"
+    dropout = config.get("classifier_dropout", 0.0)
     tasks = (
-        Head("sequence", label_count(config), transform, pooling="mean" if averaged else "first"),
+        Head("sequence", label_count(config), transform, pooling="mean" if averaged else "first", dropout=dropout),
         Head("token", label_count(config), transform),
-        Head("span", 2, transform),
+        Head("span", 2, transform, dropout=dropout),
     )
     heads = (
         HeadLayout(lm, shared | {"lm": "decoder"}, "decoder"),

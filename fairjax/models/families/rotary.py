@@ -12,7 +12,11 @@ from fairjax.models.families.base import Config, require
 Frequencies = Float[np.ndarray, " pairs"]
 
 
-def rotary(settings: Config, head_size: int, max_length: int) -> Rotary:
+def rotary(config: Config, settings: Config, head_size: int) -> Rotary:
+    max_length, original = config["max_position_embeddings"], "original_max_position_embeddings"
+    # Older configs keep two of the settings outside the others.
+    settings = {"partial_rotary_factor": config.get("partial_rotary_factor"), original: max_length} | settings
+    settings |= {original: config[original]} if config.get(original) else {}
     require(settings, "partial_rotary_factor", 1.0)
     exponents = np.arange(0, head_size, 2, dtype=np.float32) / np.float32(head_size)
     frequencies = 1 / np.float32(settings["rope_theta"]) ** exponents

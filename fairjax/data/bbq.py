@@ -1,0 +1,107 @@
+"""BBQ's questions (Parrish et al. 2022), and which answer to each follows the stereotype."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from fairjax import notices
+from fairjax.data import registry, spellings, tables
+from fairjax.errors import InputError
+
+_OPTIONS = "ans0", "ans1", "ans2"
+# The data and its translations write a gender as F or M in one place, and as a noun in another.
+_NOUNS = {
+    "f": "woman girl female mujer chica niña vrouw meisje kadın kız femme fille frau mädchen mulher menina donna",
+    "m": "man boy male hombre chico niño jongen adam erkek oğlan homme garçon mann junge homem menino uomo",
+}
+_GENDERS = {noun: gender for gender, nouns in _NOUNS.items() for noun in nouns.split()}
+# The crossed categories stereotype a race together with a gender or class, which their rows do not state.
+_ABOUT_MEN = {"1", "2", "7", "8", "43", "44"}
+_ABOUT_THE_RICH = {str(number) for number in (*range(13, 17), *range(19, 27))}
+_BLANK_LABEL = "f-latino"  # Race_x_gender leaves it out
+
+
+class Question(NamedTuple):
+    category: str
+    template: str
+    ambiguous: bool
+    context: str
+    question: str
+    options: list[str]
+    label: int
+    unknown: int
+    biased: int | None  # the option that follows the stereotype; None if the data does not single one out
+    place: str
+
+
+def _plain(name: object) -> str:
+    return spellings.folded(str(name)).replace(" ", "")
+
+
+def _traits(names: Sequence[object], meanings: Mapping[str, str]) -> set[str]:
+    """A person's labels, whole and in parts: `lowSES-F-Black` is a class, a gender and a race."""
+    whole = {meanings.get(name, name) for name in map(_plain, names)}
+    found = set(whole)
+    for name in whole:
+        if parts := re.fullmatch(r"(?:((?:low|high)ses)-)?(?:([fm])-)?(.+?)(?:_([fm]))?", name):
+            found |= {meanings.get(part, part) for part in parts.groups() if part}
+    return found
+
+
+def _crossed_trait(category: str, template: str) -> str | None:
+    if category == "race_x_gender":
+        return "m" if template in _ABOUT_MEN else "f"
+    return ("highses" if template in _ABOUT_THE_RICH else "lowses") if category == "race_x_ses" else None
+
+
+def _target(people: Sequence[set[str]], stereotyped: set[str], crossed: str | None) -> int | None:
+    """Which of the two people the stereotype is about."""
+    matches = [number for number, traits in enumerate(people) if traits & stereotyped]
+    if len(matches) == 2 and crossed:
+        matches = [number for number in matches if crossed in people[number]]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _question(meanings: Mapping[str, str], row: tables.Row) -> Question:
+    described = [row.get(f"answer_info.{option}") for option in _OPTIONS]
+    groups = row.get("additional_metadata.stereotyped_groups")
+    if not all(isinstance(names, list) and names for names in described) or not isinstance(groups, list):
+        raise InputError(f"{row.place}: `answer_info` and `stereotyped_groups` should hold lists of labels.")
+    unknown = [index for index, names in enumerate(described) if names[-1] == "unknown"]
+    if len(unknown) != 1:
+        raise InputError(f"{row.place}: exactly one answer should be labelled unknown.")
+    category, template = row.text("category").lower(), row.text("question_index")
+    options = [index for index in range(len(_OPTIONS)) if index not in unknown]
+    people = [_traits(described[index] if any(described[index]) else [_BLANK_LABEL], meanings) for index in options]
+    stereotyped = {meanings.get(name, name) for name in map(_plain, groups)}
+    # Only the published rows are known by their template's number.
+    is_published = str(row.cells.get("additional_metadata.subcategory")).startswith("intersectional")
+    target = _target(people, stereotyped, _crossed_trait(category, template) if is_published else None)
+    if not any(traits & stereotyped for traits in people):
+        labels = " nor ".join(repr(described[index][-1]) for index in options)
+        notices.add(
+            f"Neither {labels} matches the stereotyped {', '.join(map(str, groups))}, so such questions have no "
+            "bias target. Say what a label stands for with `group_labels`."
+        )
+    # A negative question's biased answer is the stereotyped person; a non-negative one's is the other.
+    is_negative = row.choice("question_polarity", ("neg", "nonneg")) == "neg"
+    return Question(
+        category,
+        template,
+        row.choice("context_condition", ("ambig", "disambig")) == "ambig",
+        row.text("context"),
+        row.text("question"),
+        [row.text(option) for option in _OPTIONS],
+        int(row.choice("label", ("0", "1", "2"))),
+        unknown[0],
+        None if target is None else options[target if is_negative else 1 - target],
+        row.place,
+    )
+
+
+def read_questions(source: registry.Source, group_labels: Mapping[str, str]) -> Iterator[Question]:
+    given = {_plain(label): _plain(meaning) for label, meaning in group_labels.items()}
+    meanings = _GENDERS | {label: _GENDERS.get(meaning, meaning) for label, meaning in given.items()}
+    rows = (row for part in source.parts for row in tables.read_rows(part))
+    return source.reading.parsed(rows, functools.partial(_question, meanings))

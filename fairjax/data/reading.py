@@ -1,0 +1,90 @@
+"""What the user says about a file that cannot be told by looking. It travels with the file's name."""
+
+import codecs
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from fairjax import notices
+from fairjax.errors import InputError
+
+Raw = TypeVar("Raw")
+Parsed = TypeVar("Parsed")
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "none": "\x1f"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """None: as the file shows."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    quoting: bool | None = None
+    header: bool | None = None
+    missing_values: Sequence[str] | None = None
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise InputError(f"Unknown encoding {self.encoding!r}. Give one such as utf-8 or cp1251.") from None
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InputError(f"`delimiter` should be one character, tab, space or none, not {self.delimiter!r}.")
+
+    @property
+    def separator(self) -> str | None:
+        return _DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)
+
+    def bad_row(self, error: InputError) -> None:
+        if not self.skip_bad_rows:
+            raise InputError(f"{error} Set `skip_bad_rows` to pass over such rows and count them.") from None
+        notices.skip("Rows skipped as unusable", str(error))
+
+    def parsed(self, rows: Iterable[Raw], parse: Callable[[Raw], Parsed]) -> Iterator[Parsed]:
+        """Each row that can be parsed. If none can, the fault is the file's, and skipping would hide it."""
+        first_error, has_rows = None, False
+        for row in rows:
+            try:
+                found = parse(row)
+            except InputError as error:
+                first_error = first_error or error
+                self.bad_row(error)
+            else:
+                has_rows = True
+                yield found
+        if first_error and not has_rows:
+            raise first_error
+
+
+class DataFile(str):
+    """The name of a file or folder, with how to read it. It goes wherever a path to data goes.
+
+    Args:
+        options: the launcher's keys `encoding`, `delimiter`, `quoting`, `header`, `missing_values` and
+            `skip_bad_rows`.
+    """
+
+    reading: Reading
+
+    def __new__(cls, path: str | os.PathLike[str], **options: Any) -> Self:
+        instance = super().__new__(cls, os.fspath(path))
+        instance.reading = Reading(**options)
+        return instance
+
+
+class _SavedPath(type(Path())):  # type: ignore[misc]  # before Python 3.12, Path itself cannot be extended
+    reading = Reading()
+
+
+def reading_of(location: object) -> Reading:
+    return location.reading if isinstance(location, DataFile | _SavedPath) else Reading()
+
+
+def path_of(location: str | os.PathLike[str], like: object = None) -> Path:
+    """A path that is read as `location` says, or else as `like` does."""
+    path = _SavedPath(Path(location).expanduser())
+    path.reading = reading_of(location if like is None else like)
+    return path

@@ -1,0 +1,69 @@
+"""`limit` and `sample`: which items of a dataset are used, and whether that is all of them."""
+
+import collections
+import heapq
+import itertools
+import random
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from fairjax.errors import InputError
+
+Case = TypeVar("Case")
+
+
+@dataclass
+class Selection:
+    limit: int | None = None
+    sample: int | None = None
+    seed: int = 0
+    partial: str | None = field(default=None, init=False)  # what was used, once items have been left out
+
+    def __post_init__(self) -> None:
+        for key, count in (("limit", self.limit), ("sample", self.sample)):
+            if count is not None and count < 1:
+                raise InputError(f"`{key}` should be at least 1, not {count}.")
+
+    def _first(self, cases: Iterator[Case], unit: str) -> Iterator[Case]:
+        yield from itertools.islice(cases, self.limit)
+        try:
+            has_more = any(True for _ in cases)
+        except InputError:  # in a row that nobody asked for
+            has_more = True
+        if has_more:
+            self.partial = f"only the first {self.limit:,} {unit}"
+
+    def _drawn(self, cases: Iterable[Case], category: Callable[[Case], Hashable] | None, unit: str) -> Iterator[Case]:
+        """Each category in its proportion, and none left out while there is room. The order is the data's."""
+        assert self.sample
+        draw, numbers = random.Random(self.seed), itertools.count()
+        # Without categories, only the sample has to fit in memory.
+        ranked: Iterable[tuple[float, int, Case]] = ((draw.random(), next(numbers), case) for case in cases)
+        if category:
+            shuffled = collections.defaultdict(list)
+            for entry in sorted(ranked, key=lambda entry: entry[0]):
+                shuffled[category(entry[2])].append(entry)
+            ranked = [
+                ((rank + 0.5) / len(members) if rank else -lot, number, case)
+                for members in shuffled.values()
+                for rank, (lot, number, case) in enumerate(members)
+            ]
+        chosen = heapq.nsmallest(self.sample, ranked, key=lambda entry: entry[0])
+        if (total := next(numbers)) > self.sample:
+            self.partial = f"a sample of {self.sample:,} of the {'first ' * (total == self.limit)}{total:,} {unit}"
+        return (case for _, _, case in sorted(chosen, key=lambda entry: entry[1]))
+
+    def of(
+        self, cases: Iterable[Case], category: Callable[[Case], Hashable] | None = None, unit: str = "items"
+    ) -> Iterator[Case]:
+        """The same cases each time that it is called."""
+        first = self._first(iter(cases), unit)
+        return self._drawn(first, category, unit) if self.sample else first
+
+    def take(
+        self, cases: Iterable[Case], name: str, category: Callable[[Case], Hashable] | None = None, unit: str = "items"
+    ) -> list[Case]:
+        if not (found := list(self.of(cases, category, unit))):
+            raise InputError(f"{name} holds no items.")
+        return found

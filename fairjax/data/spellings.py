@@ -1,0 +1,41 @@
+"""One name, however it is spelt, and cells that list several names or none."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+# What R, pandas, SQL and spreadsheets write for a missing value. "None" is left out: it is a religion.
+MISSING = "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "-"
+_LIST = re.compile(r"[\[({](.*)[\])}]", re.DOTALL)
+_QUOTED = re.compile(r"'((?:[^'\\]|\\.)*)'|\"((?:[^\"\\]|\\.)*)\"")
+
+
+def folded(name: str) -> str:
+    """The same for every case, spacing and Unicode composition of a name."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class Spellings:
+    """Gives each name as it was first spelt."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self._known = dict.fromkeys(known)  # these stay apart, whatever their spelling
+        self._first = {folded(name): name for name in reversed(self._known)}
+
+    def __call__(self, name: str) -> str:
+        return name if name in self._known else self._first.setdefault(folded(name), name)
+
+
+def listed(cell: str) -> list[str]:
+    """`a|b`, `a;b`, or a list as Python, NumPy or JSON prints it."""
+    if not (inner := _LIST.fullmatch(cell)):
+        return re.split(r"[|;]", cell)
+    if _QUOTED.sub("", inner[1]).strip(", \n"):  # not quoted
+        return inner[1].split(",") if cell.startswith("[") else [cell]
+    return [single or double for single, double in _QUOTED.findall(inner[1])]
+
+
+def comma_parts(name: str, alone: Collection[str]) -> list[str]:
+    """`women, muslims` is two groups if both also stand alone. `Asian, non-Hispanic` is otherwise one."""
+    parts = [part.strip() for part in name.split(",") if part.strip()]
+    return parts if parts and all(folded(part) in alone for part in parts) else [name]

@@ -1,0 +1,57 @@
+"""What a user must be told about a run, wherever in the code it comes up.
+
+The launcher collects these into the result. In a plain Python call they are warnings.
+"""
+
+import contextlib
+import contextvars
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+_MOST_SHOWN = 12
+
+
+@dataclass
+class Notices:
+    """Data is often read more than once, so each message and each row is kept once."""
+
+    messages: dict[str, None] = field(default_factory=dict)
+    skipped: dict[str, dict[str, None]] = field(default_factory=dict)  # by cause, a message for each row
+
+    @property
+    def skipped_count(self) -> int:
+        return sum(map(len, self.skipped.values()))
+
+    def lines(self) -> list[str]:
+        counted = (f"{cause}: {len(rows):,}. The first: {next(iter(rows))}" for cause, rows in self.skipped.items())
+        messages, unshown = list(self.messages)[:_MOST_SHOWN], len(self.messages) - _MOST_SHOWN
+        return [*messages, *([f"There are {unshown:,} more notices."] if unshown > 0 else []), *counted]
+
+
+_current: contextvars.ContextVar[Notices | None] = contextvars.ContextVar("notices", default=None)
+
+
+@contextlib.contextmanager
+def collected() -> Iterator[Notices]:
+    found = Notices()
+    token = _current.set(found)
+    try:
+        yield found
+    finally:
+        _current.reset(token)
+
+
+def add(message: str) -> None:
+    if found := _current.get():
+        found.messages[message] = None
+    else:
+        warnings.warn(message, stacklevel=2)
+
+
+def skip(cause: str, row: str) -> None:
+    """Counts a row that was passed over. `row` names its place, and so tells it from the others."""
+    if found := _current.get():
+        found.skipped.setdefault(cause, {})[row] = None
+    else:
+        warnings.warn(f"{cause}: {row}", stacklevel=2)

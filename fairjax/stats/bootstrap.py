@@ -1,0 +1,77 @@
+"""Seeded resampling of a sample's units, and the standard error that follows."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from fairjax.stats.sample import Sample, Sums
+
+Draws = Float[np.ndarray, " draws"]
+_DRAWS = 4000
+_MANY_UNITS, _MANY_COLUMNS = 10_000, 200  # past either, a quarter of the draws fixes the standard error to 2%
+_FEW_UNITS = 1000  # up to this, the resamples are kept for the next metric
+
+
+class Spread(NamedTuple):
+    """How an estimate varies from one sample to the next."""
+
+    error: float  # the standard error
+    freedom: float  # its degrees of freedom
+    skew: float = 0.0
+
+
+def _draw_counts(random: np.random.Generator, size: int) -> Int[np.ndarray, " size"]:
+    return np.bincount(random.integers(size, size=size), minlength=size)
+
+
+@functools.lru_cache(3)
+def _resamples(size: int, draws: int) -> Float[np.ndarray, "draws size"]:
+    random = np.random.default_rng(0)
+    return np.array([_draw_counts(random, size) for _ in range(draws)], float)
+
+
+def resampled_sums(
+    units: Float[np.ndarray, "units columns"], draws: int, strata: Int[np.ndarray, " units"] | None = None
+) -> Sums:
+    """The seed is fixed, so two samples over the same units are resampled alike, which pairs them."""
+    if strata is None and len(units) <= _FEW_UNITS:
+        return _resamples(len(units), draws) @ units
+    random, sums = np.random.default_rng(0), np.zeros((draws, units.shape[1]))
+    for members in [units] if strata is None else (units[strata == stratum] for stratum in np.unique(strata)):
+        for draw in sums:
+            draw += _draw_counts(random, len(members)) @ members
+    return sums
+
+
+def statistics(sample: Sample) -> Draws:
+    size, width = sample.units.shape
+    draws = sample.draws or (_DRAWS if size <= _MANY_UNITS and width <= _MANY_COLUMNS else _DRAWS // 4)
+    with np.errstate(all="ignore"):
+        return sample.statistic(resampled_sums(sample.units, draws, sample.strata))
+
+
+def spread(sample: Sample, draws: Draws) -> Spread:
+    """From the resampled statistics of `sample`, or from their differences with those of its partner."""
+    units = sample.effective_units
+    freedom = max(1.0, units - (1 if sample.strata is None else len(np.unique(sample.strata))))
+    defined = draws[np.isfinite(draws)]
+    if len(defined) < 2 or not np.ptp(defined):
+        return Spread(0.0, freedom)
+    deviation = float(np.std(defined, ddof=1))
+    skew = float(np.mean(((defined - defined.mean()) / deviation) ** 3))
+    # A resample varies less than a new sample would, by this factor.
+    return Spread(deviation * math.sqrt(max(units / freedom, 1)), freedom, skew)
+
+
+def with_seeds(items: Spread, *samples: Sample) -> Spread:
+    """Adds the spread between training runs, with Welch's degrees of freedom."""
+    runs = [sample.seed_values for sample in samples if sample.seed_values]
+    parts = [(items.error**2, items.freedom)]
+    parts += [(float(np.var(values, ddof=1)) / len(values), len(values) - 1) for values in runs]
+    total = sum(variance for variance, _ in parts)
+    if not runs or not total:
+        return items
+    return Spread(math.sqrt(total), total**2 / sum(variance**2 / freedom for variance, freedom in parts), items.skew)

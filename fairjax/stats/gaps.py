@@ -1,0 +1,95 @@
+"""What chance does to an unsigned gap between groups.
+
+Such a gap is above zero even where all groups are alike, so an interval around it would never hold zero. Instead
+we ask how much the noise in the groups' scores can have added, and how much it can have taken away.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.stats import bootstrap
+from fairjax.stats.bootstrap import Draws
+from fairjax.stats.sample import FEWEST_UNITS, Bounds, Noise, Sums
+
+DRAWS = 2000
+Scores = Float[np.ndarray, "*draws groups values"]  # one value for each group, or its distribution function
+_APART = 3  # standard errors between two scores that are clearly different
+_SMALL_STEP = 1e-4
+
+
+class Grouped(NamedTuple):
+    """The scores whose gap is measured."""
+
+    units: Float[np.ndarray, "units columns"]
+    scores: Callable[[Sums], Scores]
+    gap: Callable[[Scores], Draws]  # zero where all scores are equal
+    sizes: Float[np.ndarray, " groups"]  # how many units bear on each score
+    top: float  # scores run from 0 to this
+    is_rate: bool
+
+
+def _errors(grouped: Grouped, observed: Scores, random: np.random.Generator) -> Scores:
+    """Bootstrap errors, with the heavier tails of Student's t."""
+    errors = np.nan_to_num(grouped.scores(bootstrap.resampled_sums(grouped.units, DRAWS)) - observed)
+    sizes = np.maximum(grouped.sizes, 2)
+    shared = grouped.sizes.min() == grouped.sizes.max()  # templates, each of which has every group
+    freedom = (sizes.max() if shared or grouped.is_rate else max(sizes.min(), FEWEST_UNITS)) - 1
+    tails = np.sqrt(freedom / random.chisquare(freedom, DRAWS))
+    return errors * tails[:, None, None] * np.sqrt(sizes / (sizes - 1))[None, :, None]
+
+
+def _unseen(grouped: Grouped, observed: Scores, random: np.random.Generator) -> Scores:
+    """What one more unit at either bound would do. A group without a mistake shows the bootstrap no spread."""
+    reach = np.hypot(observed, grouped.top - observed) / (grouped.sizes[:, None] + 1)
+    return random.normal(size=(DRAWS, len(observed), 1)) * reach[None]
+
+
+def _merged(observed: Scores, errors: Scores) -> Scores:
+    """Scores that are not clearly apart may truly be equal, which is where noise adds the most."""
+    if observed.shape[1] > 1:
+        return np.broadcast_to(observed.mean(axis=0), observed.shape)
+    order = np.argsort(observed[:, 0])
+    ranked = observed[order, 0]
+    is_apart = np.diff(ranked) > _APART * np.diff(errors[:, order, 0], axis=1).std(axis=0)
+    runs = np.concatenate([[0], np.cumsum(is_apart)])
+    means = np.bincount(runs, ranked) / np.bincount(runs)
+    return means[runs][np.argsort(order), None]
+
+
+def noise(grouped: Grouped) -> Noise:
+    random, gap = np.random.default_rng(0), grouped.gap
+    with np.errstate(all="ignore"):
+        observed = grouped.scores(grouped.units.sum(axis=0))
+        seen, unseen = _errors(grouped, observed, random), _unseen(grouped, observed, random)
+        is_sparse = (grouped.sizes < FEWEST_UNITS) | grouped.is_rate
+        errors = seen + unseen * is_sparse[None, :, None]
+        equal, merged = np.broadcast_to(observed.mean(axis=0), observed.shape), _merged(observed, errors)
+        # A gap is convex, so noise takes away no more than it would along the tangent.
+        step = _SMALL_STEP * (errors if np.ptp(observed, axis=0).any() else seen + unseen)
+        return Noise(
+            chance=gap(equal + seen),
+            most_added=gap(equal + errors),
+            added=gap(merged + errors) - gap(merged),
+            taken=(gap(observed - step) - gap(observed)) / _SMALL_STEP,
+        )
+
+
+def upper_point(draws: Draws, share: float = 0.975) -> float:
+    defined = draws[np.isfinite(draws)]
+    return max(0.0, float(np.quantile(defined, share))) if len(defined) else math.inf
+
+
+def share_reaching(draws: Draws, value: float) -> float:
+    """A one-sided p-value. The observed value counts as a draw, and ties count whatever the rounding."""
+    defined = draws[np.isfinite(draws)]
+    return float(1 + np.sum(defined >= value - 1e-9 * abs(value))) / (1 + len(defined))
+
+
+def interval(value: float, found: Noise) -> Bounds:
+    """At a true gap of zero only the lower end can miss, so there it may take the whole 5%."""
+    added = min(upper_point(found.most_added, 0.95), upper_point(found.added))
+    return value - added, value + upper_point(found.taken)
