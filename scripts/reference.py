@@ -22,9 +22,9 @@ RETURNED = {
     "Measurement": (
         "`audit` and every benchmark",
         "measure.measurement:Measurement",
-        "metrics items protocol counts precision tests details",
+        "metrics items protocol counts precision tests details partial",
     ),
-    "Estimate": ("`Measurement.metrics`", "stats.inference:Estimate", "value low high n"),
+    "Estimate": ("`Measurement.metrics`", "stats.inference:Estimate", "value low high n doubt"),
     "Change": ("`compare`", "measure.comparison:Change", "value low high n test p_value p_corrected verdict"),
     "TokenScores": ("`surprisal`", "scoring.likelihood:TokenScores", "tokens offsets surprisal"),
     "TokenClasses": ("`classify_tokens`", "scoring.representations:TokenClasses", "offsets probabilities"),

@@ -24,6 +24,11 @@ if (support.ROOT.parent / "shared" / "data").is_dir():  # as scripts/environment
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that neither worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_benchmarks.py", "test_devices.py"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
     """Shared with the launcher's subprocesses, so that each program compiles once per test run."""

@@ -31,6 +31,12 @@ def test_a_peer_that_disagrees_gets_no_time(wrong):
         race(Case("case", Contender("ours", lambda: 1.0), [Contender("peer", lambda: wrong, tolerance=0.01)]))
 
 
+def test_a_peer_that_gives_one_output_for_all_does_not_agree_within_a_wide_tolerance():
+    ours = Contender("ours", lambda: np.array([0.50, 0.51, 0.52]))
+    with pytest.raises(AssertionError, match="peer differs"):
+        race(Case("case", ours, [Contender("peer", lambda: np.full(3, 0.51), tolerance=0.05)]))
+
+
 @pytest.mark.usefixtures("quick_compiles")
 def test_the_accelerator_check_fails_a_row_that_is_over_its_limit():
     """The CPU's compiler stands in. tests/tensor_parallel.py shows that gathered weights are noticed."""

@@ -101,7 +101,8 @@ def _llama_peers(server: llama_cpp.Server, half: str, prompts: Tokens, count: in
 
 def generate(inputs: Inputs) -> Iterator[Record]:
     (model, peer, tokenizer), used = _models(inputs), precision.resolve("auto")
-    model = dataclasses.replace(model, config=model.config | {"eos_token_id": None})  # all sides do the same work
+    # Without a stop token, all sides do the same work.
+    model = dataclasses.replace(model, tokenizer=dataclasses.replace(model.tokenizer, stop_ids=()))
     judge = transformers.AutoModelForCausalLM.from_pretrained(model.name, dtype=torch.float32).to(TORCH_DEVICE).eval()
     sampling, (system, length) = generation.Sampling(inputs.size(32, 4), 0), _system_prompt(inputs, tokenizer)
     openings = [" ".join(text.split()[:6]) for text in inputs.sentences(inputs.size(32, 4))]

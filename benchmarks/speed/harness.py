@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import math
 import re
 import statistics
 import time
@@ -38,6 +39,10 @@ class Contender:
     prepare: Callable[[], Any] = lambda: None  # runs before each timing
 
 
+def _itself(output: Any) -> Any:
+    return output
+
+
 @dataclass
 class Case:
     name: str
@@ -47,7 +52,7 @@ class Case:
     repeats: int = 1  # calls in one timing, for work too short to time alone
     flops: dict[Precision, float] = field(default_factory=dict)  # of our matrix products, without padding
     notes: dict[str, Any] = field(default_factory=dict)
-    compared: Callable[[Any], Any] = lambda output: output  # what has to agree, worked out apart from the timing
+    compared: Callable[[Any], Any] = _itself  # what has to agree, worked out apart from the timing
     limit_s: float | None = None  # the time that we aim for
 
 
@@ -110,7 +115,8 @@ def race(case: Case, rounds: int | None = None) -> Record:
     records: list[Record] = [{"name": one.name, "target": one.target, "times": []} for one in contenders]
     expected, *_ = [_first_call(*pair) for pair in zip(contenders, records, strict=True)]
     expected = case.compared(expected)
-    records[0]["spread"] = float(np.std(_as_vector(expected)))  # what a difference is to be read against
+    # A tolerance wider than the outputs' own range would let any peer agree.
+    widest = float(np.ptp(_as_vector(expected))) / 4 if case.compared is _itself else 0
     rates: dict[Precision, list[float]] = {precision: [] for precision in case.flops}
     rounds = rounds or case.rounds
     for number in range(rounds):
@@ -124,7 +130,7 @@ def race(case: Case, rounds: int | None = None) -> Record:
                     seen.append(matrix_rate(precision))
             else:
                 record["difference"] = float(np.abs(_as_vector(case.compared(output)) - _as_vector(expected)).max())
-                if not record["difference"] <= contender.tolerance:
+                if not record["difference"] <= min(contender.tolerance, widest or math.inf):
                     raise AssertionError(f"{case.name}: {contender.name} differs by {record['difference']:.3g}")
             record["times"].append(seconds)
     for record in records:

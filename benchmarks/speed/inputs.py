@@ -47,6 +47,7 @@ class Inputs:
                 sizes |= shapes.LLAMAS["small" if small else shape] | {"dtype": "bfloat16"}
             elif small:
                 sizes |= _SMALL | ({"intermediate_size": 128} if family == "bert" else {})
+                sizes["initializer_range"] = 0.2  # with the usual 0.02, every text would get nearly the same output
             torch.manual_seed(0)
             head = transformers.AutoModelForMaskedLM if family == "bert" else transformers.AutoModelForCausalLM
             head.from_config(transformers.AutoConfig.for_model(family, **sizes)).save_pretrained(folder)

@@ -61,7 +61,7 @@ def test_finished_texts_give_way_to_waiting_prompts(tiny, family, opening, token
     stop = [greedy(reference, ids, 8, ())[n % 4] for n, ids in enumerate(prompts[:14])]
     expected = [greedy(reference, ids, 8, stop) for ids in prompts]
     model = fairjax.load(tiny(family), inference_tokens=64)
-    model = dataclasses.replace(model, config=model.config | {"eos_token_id": stop})
+    model = dataclasses.replace(model, tokenizer=dataclasses.replace(model.tokenizer, stop_ids=tuple(stop)))
     clocks, decode = [], decoding.decode
 
     def timed(*arguments):
