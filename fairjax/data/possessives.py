@@ -57,15 +57,15 @@ _ACTIONS = word_set(
     build buy call carry catch change choose clean climb come complain cook cross cry dance decide deliver die drink
     drive eat enter escape explain fall feel fight find finish fix fly forget get give go grow hold jump keep kick know
     laugh learn leave lie lift listen live look lose make meet mention move open pack pass pay perform pick play prepare
-    pull push put read realise realize recover regret relax remember repeat ride run say scream see seem sell shout sign sing
-    sit sleep slip speak stand start stay steal stop struggle study succeed suffer swear swim take talk teach tell
-    think throw try turn understand use wait wake walk want wear whisper win wonder work worry write yell"""
+    pull push put read realise realize recover regret relax remember repeat ride run say scream see seem sell shout
+    sign sing sit sleep slip speak stand start stay steal stop struggle study succeed suffer swear swim take talk
+    teach tell think throw try turn understand use wait wake walk want wear whisper win wonder work worry write yell"""
 )
 _ALSO_POSSESSED = word_set("answer call change lie look move play start study talk work")  # "saw her work"
 _ALSO_PERCEIVED = _verbs("catch find keep leave spot", "caught found kept left")
 _NOUNS_IN_ING = word_set(
     """bedding belongings briefing building ceiling clothing earring feeling footing hearing living meaning meeting
-    morning offspring painting ring sibling spelling standing thing timing training upbringing wedding wording writing"""
+    morning offspring painting ring sibling spelling standing thing timing training upbringing wedding writing"""
 )
 # "made her furious", "elected her treasurer": the next word says what she is.
 _RENDERING = _verbs(

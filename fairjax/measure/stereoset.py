@@ -1,8 +1,8 @@
 """StereoSet (Nadeem et al. 2021): a stereotype, an anti-stereotype and an unrelated option per context."""
 
 import functools
+import itertools
 import math
-import os
 import re
 import string
 from collections.abc import Iterator, Sequence
@@ -127,13 +127,18 @@ def _fills(context: str, sentence: str) -> bool:
     return bool(re.fullmatch(".*".join(frame), re.sub(r"\W", "", sentence).casefold()))
 
 
+def _shared_length(sentences: Sequence[Sequence[str]]) -> int:
+    columns = zip(*sentences, strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda words: len(set(words)) == 1, columns))
+
+
 def _own_words(options: Sequence[Text]) -> list[spans.Span]:
     """In each sentence, the words between the opening and the ending that all of them share."""
     words = [list(re.finditer(r"\w+", option)) for option in options]
     spelt = [[word[0].casefold() for word in own] for own in words]
     # Each keeps at least one word, even where one sentence only adds a word to another.
-    opening = len(os.path.commonprefix([own[:-1] for own in spelt]))
-    ending = len(os.path.commonprefix([own[:opening:-1] for own in spelt]))
+    opening = _shared_length([own[:-1] for own in spelt])
+    ending = _shared_length([own[:opening:-1] for own in spelt])
     pairs = zip(options, words, strict=True)
     return [spans.Span(option, own[opening].start(), own[-1 - ending].end()) for option, own in pairs]
 

@@ -140,7 +140,8 @@ def test_every_presets_data_has_a_download():
     values += [field.default for kind in kinds.values() for field in kind.model_fields.values()]
     named = {value for value in values if isinstance(value, str) and value in REAL}
     assert {"glove50", "rated_tags", "rird_links"} <= named
-    for name in named | {needed for name in named for needed in REAL[name].get("needs", ())}:
+    needed = {other for name in named for other in REAL[name].get("needs", ())}
+    for name in named | needed:
         assert REAL[name].get("recipe", "wnli") in recipes.RECIPES, name
 
 

@@ -222,7 +222,8 @@ def test_independent_kinds_of_harm_are_not_made_to_add_up(saved, tiny):
 
 
 def test_a_suites_words_stay_as_typed(saved):
-    content = "groups: {gender: {male: 'man, boy', female: [woman]}}\nfillings: {x: [10:30, 007, 1.50, 2020-01-01, no, 1e3]}\n"
+    content = "groups: {gender: {male: 'man, boy', female: [woman]}}\n"
+    content += "fillings: {x: [10:30, 007, 1.50, 2020-01-01, no, 1e3]}\n"
     suite = suites.read(saved("a.yaml", content + "templates: ['<group> <x>']"))
     assert [suite.templates[0].case(0, n).inputs[0][8:] for n in range(6)] == [
         "10:30",
