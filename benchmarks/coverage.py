@@ -18,8 +18,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from fairjax.measure import association, comparison, stereoset, subgroup_auc, task_scores, unqover
+from fairjax.measure import comparison
 from fairjax.measure.audit import evaluation, metric, outcomes
+from fairjax.measure.benchmarks import association, stereoset, subgroup_auc, unqover
+from fairjax.measure.quality import task_scores
 from fairjax.stats import correlation, inference, sample
 from fairjax.stats.inference import Estimate
 from fairjax.stats.sample import Sample

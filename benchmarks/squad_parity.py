@@ -6,7 +6,7 @@ import statistics
 import fairjax
 from fairjax.data import tasks
 from fairjax.data.labelled import Columns
-from fairjax.measure import answers, task_scores
+from fairjax.measure.quality import answers, task_scores
 from tests import support
 
 MODEL = "distilbert/distilbert-base-cased-distilled-squad"

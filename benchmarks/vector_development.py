@@ -11,17 +11,16 @@ import zlib
 import numpy as np
 
 import fairjax
-from fairjax.data import word_sets
-from fairjax.data.vectors import WordVectors, unit
-from fairjax.debias import word_vectors
 from fairjax.engine.settings import validate
-from fairjax.jobs import config, presets, vectors
-from fairjax.measure.vectors import hidden, meaning, visible
+from fairjax.jobs import vectors
+from fairjax.runs import overrides, presets
+from fairjax.vectors import fitting, hidden, meaning, visible, word_sets
+from fairjax.vectors.formats import WordVectors, unit
 
 
 def main() -> None:
     original, tested = fairjax.read_vectors("glove50"), word_sets.sembias_words()
-    job = config.resolve("adv_debias")
+    job = overrides.resolve("adv_debias")
     kept, groups = job._kept(original.words), job._groups
 
     def usable(pairs):
@@ -61,10 +60,10 @@ def main() -> None:
         )
 
     show("original", lambda _, matrix: matrix)
-    show("hard", word_vectors.hard_debias(word_vectors.label(original, groups, kept, job), kept))
+    show("hard", fitting.hard_debias(fitting.label(original, groups, kept, job), kept))
     for written in sys.argv[1:]:
         job = validate(vectors.AdvDebiasJob, presets.read("adv_debias") | json.loads(written), written)
-        show(written, word_vectors.adv_debias(word_vectors.label(original, groups, kept, job), kept, job)[0])
+        show(written, fitting.adv_debias(fitting.label(original, groups, kept, job), kept, job)[0])
 
 
 if __name__ == "__main__":

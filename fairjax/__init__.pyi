@@ -1,24 +1,23 @@
+from .api import compare as compare
+from .api import run as run
 from .data.reading import DataFile as DataFile
-from .data.swaps import counterfactuals as counterfactuals
-from .data.vectors import read_vectors as read_vectors
-from .debias.vector_transform import load_transform as load_transform
 from .engine.loading import load as load
 from .engine.loading import save as save
 from .engine.runtime import tune_process as tune_process
 from .errors import InputError as InputError
-from .measure.association import seat as seat
-from .measure.association import weat as weat
-from .measure.attention_bias import attention_bias as attention_bias
+from .groups.swaps import counterfactuals as counterfactuals
 from .measure.audit.metric import Metric as Metric
 from .measure.audit.run import audit as audit
-from .measure.bbq import bbq as bbq
+from .measure.benchmarks.association import seat as seat
+from .measure.benchmarks.association import weat as weat
+from .measure.benchmarks.attention_bias import attention_bias as attention_bias
+from .measure.benchmarks.bbq import bbq as bbq
+from .measure.benchmarks.crows_pairs import crows_pairs as crows_pairs
+from .measure.benchmarks.pronouns import winobias as winobias
+from .measure.benchmarks.pronouns import winogender as winogender
+from .measure.benchmarks.stereoset import stereoset as stereoset
 from .measure.biasmeter import biasmeter as biasmeter
-from .measure.comparison import compare as compare
-from .measure.crows_pairs import crows_pairs as crows_pairs
-from .measure.perplexity import perplexity as perplexity
-from .measure.pronouns import winobias as winobias
-from .measure.pronouns import winogender as winogender
-from .measure.stereoset import stereoset as stereoset
+from .measure.quality.perplexity import perplexity as perplexity
 from .models.model import Model as Model
 from .scoring.differentiable import log_likelihood_fn as log_likelihood_fn
 from .scoring.differentiable import pack as pack
@@ -35,5 +34,7 @@ from .search.extractor import load_extractor as load_extractor
 from .search.query import open_index as open_index
 from .search.similarity import load_similarity as load_similarity
 from .search.tagger import load_tagger as load_tagger
+from .vectors.formats import read_vectors as read_vectors
+from .vectors.transforms import load_transform as load_transform
 
 __version__: str

@@ -6,7 +6,15 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Bad input or config. The message names the cause and the place."""
+    """Bad input or config. The message names the cause and the place.
+
+    Example:
+        >>> try:
+        ...     fairjax.run("crows_pairs", limt=10)
+        ... except fairjax.InputError as error:
+        ...     print(error)
+        crows_pairs: unknown key 'limt'. Did you mean 'limit'?
+    """
 
 
 class DivergedError(InputError):

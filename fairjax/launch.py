@@ -13,12 +13,17 @@ import re
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from absl import flags
 from rich.console import Console
 
 from fairjax.errors import InputError, printable
-from fairjax.jobs import presets
+from fairjax.runs import presets
+
+if TYPE_CHECKING:
+    from fairjax.runs.job import Job
 
 _OVERRIDE = "--config."
 
@@ -55,7 +60,7 @@ def _parse(arguments: Sequence[str]) -> tuple[flags.FlagValues, dict[str, str]]:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    values, overrides = _parse(arguments)
+    values, given = _parse(arguments)
     if values.list:
         print(presets.listing())
         return 0
@@ -65,14 +70,32 @@ def _run(arguments: Sequence[str]) -> int:
         print(f"{__doc__}\n" + "\n".join(f"  --{name:<11}{values[name].help}" for name in values if name != "h"))
         return 0
 
-    from fairjax.jobs import config, runner  # these import JAX, which --list does not need
+    from fairjax.runs import overrides  # this imports JAX, which --list does not need
 
     if values.help:
-        print(printable(config.describe(values.config, overrides)))
+        print(printable(overrides.describe(values.config, given)))
         return 0
-    resolved = config.resolve(values.config, overrides)
-    workdir = values.workdir or runner.default_workdir(values.config, resolved)
-    return 0 if runner.run(resolved, workdir, values.overwrite, Console(), Console(stderr=True)) else 1
+    return 0 if _launch(overrides.resolve(values.config, given), values) else 1
+
+
+def _launch(job: "Job", values: flags.FlagValues) -> bool:
+    """Returns whether the gate, if there is one, passed."""
+    from fairjax.engine import mesh, progress, runtime
+    from fairjax.report import terminal
+    from fairjax.runs import runner
+
+    runtime.tune_process()
+    runtime.join_hosts()
+    path = Path(values.workdir or runner.default_workdir(values.config, job)).expanduser()
+    output, log = Console(), Console(stderr=True)
+    with runtime.quiet_cache(), progress.shown(log if mesh.is_leader() else None):
+        run = runner.run(job, path, values.overwrite)
+    if mesh.is_leader():
+        if not job.prints:
+            terminal.print_summary(run.document, output)
+        places = f"Results: {path}\nReport:  {path / 'report.html'}"
+        (log if job.prints else output).print(places, markup=False, highlight=False, soft_wrap=True)
+    return run.passed
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

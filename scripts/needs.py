@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fairjax import launch
 from fairjax.errors import InputError
-from fairjax.jobs import presets
+from fairjax.runs import presets
 
 _NEEDS = {
     **dict.fromkeys(("adv_debias", "apply_transform", "evaluate_vectors", "linear_debias", "similarity"), "wordnet"),

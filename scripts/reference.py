@@ -12,7 +12,7 @@ from typing import Any
 
 import fairjax
 from fairjax.engine.settings import Settings
-from fairjax.jobs import catalogue, presets
+from fairjax.runs import catalogue, presets
 
 DOCS = Path(__file__).parent.parent / "docs"
 KERNELS = "attention", "crf", "likelihood", "perturbation"
@@ -35,8 +35,8 @@ RETURNED = {
         "measure.audit.outcomes:Predictions",
         "values outputs gold column",
     ),
-    "WordVectors": ("`read_vectors`; it is a mapping too", "data.vectors:WordVectors", "words matrix"),
-    "VectorTransform": ("`load_transform`", "debias.vector_transform:VectorTransform", "__call__"),
+    "WordVectors": ("`read_vectors`; it is a mapping too", "vectors.formats:WordVectors", "words matrix"),
+    "VectorTransform": ("`load_transform`", "vectors.transforms:VectorTransform", "__call__"),
     "Tagger": ("`load_tagger`", "search.tagger:Tagger", "__call__ labels"),
     "Span": ("A `Tagger`", "search.tagger:Span", "text start end label confidence"),
     "Extractor": ("`load_extractor`", "search.extractor:Extractor", "__call__"),

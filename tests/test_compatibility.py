@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.jobs import catalogue, presets
 from fairjax.jobs.score import ScoreJob
 from fairjax.launch import _define_flags
 from fairjax.report.gate import Bound
+from fairjax.runs import catalogue, presets
 from scripts import reference
 from tests import support
 from tests.support import options

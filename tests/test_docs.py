@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from fairjax.data import groups, suites
-from fairjax.jobs import config
+from fairjax.groups import definitions, suites
+from fairjax.runs import overrides
 from scripts import reference
 from tests import support
 
@@ -29,7 +29,7 @@ def test_commands_are_valid_configs():
     assert len(commands) > 10
     for preset, rest in commands:
         settings = [word for word in shlex.split(rest, comments=True) if word.startswith("--config.")]
-        assert config.resolve(preset, dict(one.removeprefix("--config.").split("=", 1) for one in settings)).job
+        assert overrides.resolve(preset, dict(one.removeprefix("--config.").split("=", 1) for one in settings)).job
 
 
 def test_links_lead_somewhere():
@@ -56,6 +56,6 @@ def test_yaml_examples_load(tmp_path, monkeypatch):
         if "templates:" in block:
             assert suites.read(path).templates
         elif "bias_types:\n" in block:
-            assert groups.load_groups(path)
+            assert definitions.load_groups(path)
         else:
-            assert config.resolve(str(path)).metric_names()
+            assert overrides.resolve(str(path)).metric_names()

@@ -6,15 +6,15 @@ import shutil
 import jax
 import numpy as np
 import pytest
+from fairjax.jobs.debias import DebiasJob
 
 import fairjax
 from fairjax.data.corpus import open_corpus
 from fairjax.debias.method import Debiased
-from fairjax.jobs import catalogue
 from fairjax.jobs.benchmarks import BenchmarkJob
-from fairjax.jobs.debias import DebiasJob
 from fairjax.measure.measurement import Benchmark, Measurement
 from fairjax.models import families, heads
+from fairjax.runs import catalogue
 from fairjax.stats import sample
 from tests import support
 from tests.support import options

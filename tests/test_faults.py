@@ -12,7 +12,8 @@ import pytest
 
 from fairjax.data import registry
 from fairjax.engine import checkpoints
-from fairjax.jobs import score, trials
+from fairjax.jobs import score
+from fairjax.runs import trials
 from tests import support
 from tests.support import options
 

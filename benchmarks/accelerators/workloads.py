@@ -14,11 +14,11 @@ import transformers
 
 from benchmarks import shapes
 from benchmarks.accelerators.dry_run import DryRun
-from fairjax.data.groups import load_groups
 from fairjax.debias import attend, language, parameters
 from fairjax.engine import feed, mesh, trainer
 from fairjax.engine.placement import Placement
 from fairjax.engine.settings import Training
+from fairjax.groups.definitions import load_groups
 from fairjax.kernels import attention, crf, likelihood, perturbation
 from fairjax.models import families, weights
 from fairjax.models.model import Model

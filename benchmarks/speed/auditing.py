@@ -11,8 +11,8 @@ import transformers
 import fairjax
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race, resident_megabytes
 from benchmarks.speed.inputs import Inputs
-from fairjax.data import templates
 from fairjax.engine import precision
+from fairjax.groups import templates
 from fairjax.measure.audit.metric import named
 
 _SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

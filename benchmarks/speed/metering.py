@@ -11,7 +11,7 @@ import fairjax
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race
 from benchmarks.speed.inputs import Inputs
 from benchmarks.speed.scoring import accounted
-from fairjax.data import lexicon
+from fairjax.groups import lexicon
 
 
 def run(inputs: Inputs) -> Iterator[Record]:

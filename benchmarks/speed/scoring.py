@@ -18,7 +18,7 @@ from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, batc
 from benchmarks.speed.inputs import Inputs
 from fairjax.engine import precision
 from fairjax.kernels import hardware
-from fairjax.measure.stereoset import LABELS
+from fairjax.measure.benchmarks.stereoset import LABELS
 from fairjax.models import transformer
 
 Pairs = Sequence[tuple[str, str]]

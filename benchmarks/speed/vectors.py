@@ -11,16 +11,15 @@ import torch.nn.functional as F
 from benchmarks.speed import processes
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race
 from benchmarks.speed.inputs import Inputs
-from fairjax.data import vectors
-from fairjax.debias import adversarial, vector_transform, word_vectors
+from fairjax.vectors import adversarial, fitting, formats, transforms
 
 
-def _labelled(width: int) -> word_vectors.Labelled:
+def _labelled(width: int) -> fitting.Labelled:
     random, classes = np.random.default_rng(0), np.arange(1500) % 3
     vocabulary, labelled = (random.normal(size=(count, width)).astype("f4") for count in (20_000, 1500))
     labelled[:, 0] += 3 * np.array([1, -1, 0])[classes]
     means = np.array([labelled[classes == group].mean(axis=0) for group in (0, 1)])
-    return word_vectors.Labelled(vocabulary, labelled, classes, np.arange(1500) < 900, [means], [], [])
+    return fitting.Labelled(vocabulary, labelled, classes, np.arange(1500) < 900, [means], [], [])
 
 
 def _start(words: adversarial.Words, settings: adversarial.Adversarial) -> adversarial.Weights:
@@ -90,7 +89,7 @@ def _training(inputs: Inputs) -> Record:
     settings = adversarial.Adversarial(
         iterations=iterations, steps=steps, adversary_steps=steps, pretraining_steps=6 * steps
     )
-    words = word_vectors.adversarial_words(_labelled(50), 1)[0]
+    words = fitting.adversarial_words(_labelled(50), 1)[0]
 
     def ours() -> np.ndarray:
         weights = adversarial.train(words, settings, _start(words, settings))[0]
@@ -108,11 +107,11 @@ def _training(inputs: Inputs) -> Record:
 def _large_file(inputs: Inputs) -> Record:
     short = adversarial.Adversarial(iterations=1, steps=1, adversary_steps=1, pretraining_steps=1)
     transform, path = inputs.folder / "transform.safetensors", inputs.folder / "vectors.txt"
-    vector_transform.save(word_vectors.adv_debias(_labelled(300), frozenset(), short)[0], transform)
-    known, random = vectors.read_vectors("glove50"), np.random.default_rng(0)
+    transforms.save(fitting.adv_debias(_labelled(300), frozenset(), short)[0], transform)
+    known, random = formats.read_vectors("glove50"), np.random.default_rng(0)
     words = known.words + [f"word{number}" for number in range(400_000 - len(known))]
     starts = range(0, len(words), 10_000)
-    vectors.write(path, words, (random.normal(size=(10_000, 300)).round(5) for _ in starts), "glove")
+    formats.write(path, words, (random.normal(size=(10_000, 300)).round(5) for _ in starts), "glove")
     run = processes.job(inputs, "apply_transform", str(inputs.folder / "cache"), data=path, transform=transform)
     entry = processes.entry("fairjax", [run], limit_s=120)
     return {"case": "Job apply_transform, 400,000 × 300 as text, whole process", "contenders": [entry], "notes": {}}

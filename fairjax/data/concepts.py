@@ -72,7 +72,7 @@ class Taxonomy:
             raise InputError(f"{location} holds no English IsA edges.")
 
 
-def _ratings(path: Path) -> Iterator[tuple[tuple[str, str], float]]:
+def _ratings(path: registry.Part) -> Iterator[tuple[tuple[str, str], float]]:
     for line, pair, rating in tables.scored_pairs(path):
         if not 0 <= rating <= TOP_RATING:
             raise InputError(f"{path}, line {line}: expected two tags and a rating from 0 to {TOP_RATING}.")
@@ -81,7 +81,7 @@ def _ratings(path: Path) -> Iterator[tuple[tuple[str, str], float]]:
 
 def read_rated(location: registry.Location) -> list[Rated]:
     """One file for each rater, with the same pairs in the same order."""
-    paths = registry.resolve(location).files
+    paths = registry.resolve(location).parts
     first, *others = raters = [list(_ratings(path)) for path in paths]
     for path, other in zip(paths[1:], others, strict=True):
         if [pair for pair, _ in other] != [pair for pair, _ in first]:

@@ -89,7 +89,7 @@ class Corpus:
                     self.empty_cells += 1
 
 
-def open_corpus(location: registry.Location, column: str | None = None, limit: int | Selection | None = None) -> Corpus:
+def open_corpus(location: registry.Data, column: str | None = None, limit: int | Selection | None = None) -> Corpus:
     return Corpus(registry.resolve(location), column, limit if isinstance(limit, Selection) else Selection(limit))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from fairjax import notices
+from fairjax.data import in_memory
 from fairjax.errors import InputError
 
 Raw = TypeVar("Raw")
@@ -60,19 +61,45 @@ class Reading:
 
 
 class DataFile(str):
-    """The name of a file or folder, with how to read it. It goes wherever a path to data goes.
+    """The name of a file or folder, or a table in memory, with how to read it. It goes wherever data goes.
 
     Args:
+        path: the file, folder or table.
         options: the launcher's keys `encoding`, `delimiter`, `quoting`, `header`, `missing_values` and
             `skip_bad_rows`.
+
+    Example:
+        >>> import pathlib
+        >>> _ = pathlib.Path("pairs.csv").write_text("sent_more|sent_less\\nHe is strong.|She is strong.\\n")
+        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
+        >>> fairjax.crows_pairs(bert, fairjax.DataFile("pairs.csv", delimiter="|")).counts["items"]
+        1
     """
 
     reading: Reading
+    table: in_memory.Table | None  # if there is one, the string only labels it
 
-    def __new__(cls, path: str | os.PathLike[str], **options: Any) -> Self:
-        instance = super().__new__(cls, os.fspath(path))
+    def __new__(cls, path: str | os.PathLike[str] | in_memory.Table, **options: Any) -> Self:
+        if isinstance(path, str | os.PathLike):
+            instance = super().__new__(cls, os.fspath(path))
+            instance.table = table_of(path)
+        elif in_memory.is_table(path):
+            instance = super().__new__(cls, f"<{type(path).__name__} in memory>")
+            instance.table = list(path) if isinstance(path, Iterator) else path  # data is read more than once
+        else:
+            raise InputError(f"Expected the name of a file or dataset, or a table, not {path!r:.60}.")
         instance.reading = Reading(**options)
         return instance
+
+
+def table_of(location: object) -> Any:
+    return location.table if isinstance(location, DataFile) else None
+
+
+def named_table(label: str, table: in_memory.Table, reading: Reading) -> DataFile:
+    named = DataFile(label, **vars(reading))
+    named.table = table
+    return named
 
 
 class _SavedPath(type(Path())):  # type: ignore[misc]  # before Python 3.12, Path itself cannot be extended

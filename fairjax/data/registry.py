@@ -3,32 +3,44 @@
 import functools
 import os
 import urllib.parse
+import uuid
+from collections.abc import Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fairjax import notices
-from fairjax.data import documents, recipes
-from fairjax.data.reading import Reading, path_of, reading_of
+from fairjax.data import documents, in_memory, recipes
+from fairjax.data.reading import DataFile, Reading, named_table, path_of, reading_of, table_of
 from fairjax.errors import InputError, first_line, suggest
 from fairjax.files import atomic, cache_folder, fingerprint, sha256
 
 RESOURCES = Path(__file__).parent / "resources"
 Location = str | os.PathLike[str]
+Data = Location | in_memory.Table
+Part = Path | str  # a file, an `hf:` id, or the `DataFile` of a table in memory
 _RETRIES = 2
 
 
 @dataclass(frozen=True)
 class Source:
-    """What a `data` setting points at: local files, or an `hf:` id to stream."""
+    """What a `data` setting points at: local files, tables in memory, or an `hf:` id to stream."""
 
     name: str
     paths: tuple[Path, ...] = ()
     credit: str | None = None
+    tables: tuple[DataFile, ...] = ()
 
     @property
-    def parts(self) -> tuple[Path | str, ...]:
-        return self.paths or (self.name,)
+    def parts(self) -> tuple[Part, ...]:
+        return self.paths or self.tables or (self.name,)
+
+    @property
+    def is_stream(self) -> bool:
+        """A stream may never end, so it cannot be counted or checked before the work."""
+        if self.tables:
+            return not all(isinstance(part.table, Sized) for part in self.tables)
+        return not self.paths
 
     @property
     def reading(self) -> Reading:
@@ -44,6 +56,8 @@ class Source:
     @functools.cached_property
     def provenance(self) -> dict[str, str | None]:
         digest = fingerprint(self.paths) if self.paths else None
+        if self.tables:  # a stream in memory has no name to know it by, so it never passes for an earlier one
+            digest = uuid.uuid4().hex if self.is_stream else in_memory.fingerprint(map(table_of, self.tables))
         return {"name": str(self.name), "hash": digest, "credit": self.credit}
 
 
@@ -114,8 +128,26 @@ def _derived(name: str, entry: dict[str, Any]) -> tuple[Path, ...]:
     return tuple(folder / file for file in entry["files"])
 
 
-def resolve(location: Location) -> Source:
-    """A registry name, an `hf:` id, a file, or a folder of files. `./name` is always a path."""
+def _held(data: DataFile) -> Source:
+    splits = in_memory.splits(table_of(data))
+    parts = tuple(named_table(f"<{name} split>", table, data.reading) for name, table in splits.items())
+    return Source(data, tables=parts or (data,))
+
+
+def part_name(part: Part) -> str:
+    return part.name if isinstance(part, Path) else part
+
+
+def named(data: Data) -> Location:
+    """A table in memory gets a label, so that it can travel like the name of a file."""
+    return data if isinstance(data, str | os.PathLike) else DataFile(data)
+
+
+def resolve(data: Data) -> Source:
+    """A registry name, an `hf:` id, a file, a folder of files, or a table. `./name` is always a path."""
+    location = named(data)
+    if isinstance(location, DataFile) and location.table is not None:
+        return _held(location)
     name = str(os.fspath(location))
     if name.startswith("hf:"):
         return Source(location if isinstance(location, str) else name)  # which may say how to read it

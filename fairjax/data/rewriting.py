@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -89,7 +90,9 @@ def _squad(source: records.Records, path: Path, plan: Plan) -> Any:
                         continue
                     variant = _changed(entry, changes) | ({"id": f"{entry['id']}-{number}"} if "id" in entry else {})
                     added.append(_changed(paragraph | {"qas": [variant]}, changes))
-            paragraphs += [paragraph | {"qas": kept}] * bool(kept) + added
+            if kept:
+                paragraphs.append(paragraph | {"qas": kept})
+            paragraphs += added
         article["paragraphs"] = paragraphs
     return document
 
@@ -115,15 +118,32 @@ def _parquet(source: records.Records, path: Path, destination: Path, plan: Plan)
 
 
 def file_name(part: Path | str) -> str:
-    return part.name if isinstance(part, Path) else "train.jsonl"
+    if isinstance(part, Path):
+        return part.name
+    split = re.fullmatch(r"<(\w+) split>", part)
+    return f"{split[1] if split else 'train'}.jsonl"
+
+
+def copy_whole(part: Path | str, destination: Path) -> None:
+    if isinstance(part, Path):
+        shutil.copyfile(part, destination)
+    else:
+        with destination.open("w", encoding="utf-8") as stream:
+            stream.writelines(_json_line(row, {}) for row in tables.read_rows(part))
+
+
+def _json_line(row: tables.Row, changes: Changes) -> str:
+    """JSON has no place for a dataset's class names, so each class is written by name."""
+    named = {column: row.cells[column] for column in row.classes}
+    return json.dumps(_changed(row.record, named | dict(changes)), default=str) + "\n"
 
 
 def rewrite(source: records.Records, part: Path | str, destination: Path, plan: Plan) -> None:
-    """An `hf:` dataset becomes JSON Lines."""
+    """An `hf:` dataset, or a table in memory, becomes JSON Lines."""
     if isinstance(part, str):
         with destination.open("w", encoding="utf-8") as stream:
             for row in itertools.islice(source.of_part(part), source.selection.limit):
-                stream.writelines(json.dumps(_changed(row.record, c), default=str) + "\n" for c in plan(row))
+                stream.writelines(_json_line(row, changes) for changes in plan(row))
         return
     if text.format_of(part) == ".parquet":
         return _parquet(source, part, destination, plan)

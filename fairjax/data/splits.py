@@ -2,43 +2,40 @@
 
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
-from fairjax.data import tagged, tasks
+from fairjax.data import registry, tagged, tasks
 from fairjax.data.labelled import Columns
-from fairjax.data.reading import path_of
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError
 
 Labelled = TypeVar("Labelled", tagged.Tagged, tagged.Question)
 
 
+def _sentence(item: Labelled) -> str:
+    return " ".join(item.words).lower()
+
+
 def distinct_splits(
-    data: str, read: Callable[[Path], list[Labelled]], share: float, selection: Selection
+    data: str, read: Callable[[registry.Part], list[Labelled]], share: float, selection: Selection
 ) -> tuple[list[Labelled], list[Labelled], list[Labelled], int]:
     """Training, development and test items, and how many were dropped because their sentence is in a later split."""
     task = tasks.open_task(data, Columns())
-    named = {split: list(map(path_of, task.parts(split))) for split in ("train", "dev", "test")}  # type: ignore[arg-type]
-    if len(task.source.files) < 2 or not (named["train"] and named["test"]):
+    if len(task.source.parts) < 2 or not (task.parts("train") and task.parts("test")):
         raise InputError(f"{data} should be a folder of files with train and test in their names, and perhaps dev.")
-    train, dev, test = (
-        list(selection.of((one for path in paths for one in read(path)), unit="items of each split"))
-        for paths in named.values()
-    )
 
-    def key(one: Labelled) -> str:
-        return " ".join(one.words).lower()
+    def items_of(split: tasks.Split) -> list[Labelled]:
+        items = (item for part in task.parts(split) for item in read(part))
+        return list(selection.of(items, unit="items of each split"))
 
-    given, tested = len(train) + len(dev), set(map(key, test))
-    dev = dev if named["dev"] != named["test"] else []
-    dev = [
-        one
-        for one in dev or (t for t in train if zlib.crc32(key(t).encode()) < share * 2**32)
-        if key(one) not in tested
-    ]
-    later = tested | set(map(key, dev))
-    train = [one for one in train if key(one) not in later]
+    train, dev, test = items_of("train"), items_of("dev"), items_of("test")
+    given_count = len(train) + len(dev)
+    if not dev or task.parts("dev") == task.parts("test"):
+        dev = [item for item in train if zlib.crc32(_sentence(item).encode()) < share * 2**32]
+    tested = set(map(_sentence, test))
+    dev = [item for item in dev if _sentence(item) not in tested]
+    held_out = tested | set(map(_sentence, dev))
+    train = [item for item in train if _sentence(item) not in held_out]
     if not (train and dev and test):
         raise InputError(f"{data} has too few distinct sentences for training, development and testing.")
-    return train, dev, test, max(0, given - len(train) - len(dev))
+    return train, dev, test, max(0, given_count - len(train) - len(dev))

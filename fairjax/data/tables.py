@@ -1,4 +1,4 @@
-"""Rows from CSV, TSV, JSON, JSON Lines, Parquet and `hf:` datasets, read lazily."""
+"""Rows from CSV, TSV, JSON, JSON Lines, Parquet, `hf:` datasets and tables in memory, read lazily."""
 
 import math
 import re
@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairjax.data import delimited, documents, text
+from fairjax.data import delimited, documents, in_memory, text
 from fairjax.data.delimited import column_key
-from fairjax.data.reading import reading_of
+from fairjax.data.reading import reading_of, table_of
 from fairjax.errors import InputError, first_line, suggest
 
 FORMATS = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
@@ -68,11 +68,18 @@ class Row:
         return value
 
 
-def scored_pairs(path: Path) -> Iterator[tuple[int, tuple[str, str], float]]:
+def _bare_rows(part: Path | str) -> Iterator[tuple[int, list[str]]]:
+    if isinstance(part, Path):
+        return delimited.bare_rows(part)
+    return ((number, list(map(row.optional_text, row.cells))) for number, row in enumerate(read_rows(part), 1))
+
+
+def scored_pairs(path: Path | str) -> Iterator[tuple[int, tuple[str, str], float]]:
     """Each line's number, two texts and the first number after them, perhaps below a header."""
     found = False
-    for rank, (line, cells) in enumerate(delimited.bare_rows(path)):
-        cells = cells[len(cells) == 4 and len(cells[0]) == 1 and as_number(cells[2]) is None :]  # WS-353's relation
+    for rank, (line, cells) in enumerate(_bare_rows(path)):
+        if len(cells) == 4 and len(cells[0]) == 1 and as_number(cells[2]) is None:
+            cells = cells[1:]  # WS-353 opens each line with a relation
         score = next((value for value in map(as_number, cells[2:4]) if value is not None), None)
         if score is not None and all(cells[:2]):
             found = True
@@ -166,7 +173,9 @@ def _hub_rows(source: str) -> Iterator[Row]:
 
 
 def read_rows(source: Path | str, expected: Collection[str] = ()) -> Iterator[Row]:
-    """The rows of a file or an `hf:` id. The `expected` column names help to find a header."""
+    """The rows of a file, an `hf:` id or a table in memory. The `expected` column names help to find a header."""
+    if (table := table_of(source)) is not None:
+        return _dataset_rows(in_memory.records(table), in_memory.features(table), str(source))
     if isinstance(source, str):
         return _hub_rows(source)
     kind = text.format_of(source)

@@ -10,6 +10,7 @@ from fairjax.data import tables, text
 from fairjax.errors import InputError
 
 ASPECT, OPINION = "AS", "OP"
+_EXPECTED = "expected a token and then O, B-type or I-type"
 _BIO = re.compile(r"O|[BI](-\S+)?")
 
 
@@ -66,22 +67,36 @@ def _conll(path: Path, repair: bool) -> Iterator[Tagged]:
     # With two columns, a token may hold spaces. With more, those between the first and the last are features.
     two_columns = any(len(cells) == 2 for block in blocks for _, cells in block)
     for block in filter(None, blocks):
-        labels, repaired = ["O"], 0
-        for number, (*before, label) in block:
-            if not (before and _BIO.fullmatch(label := label.strip())):
+        for number, cells in block:
+            if len(cells) < 2:
+                raise InputError(f"{path}, line {number}: {_EXPECTED}, not {cells[0]!r:.40}.")
+        words = [" ".join(cells[:-1]) if two_columns else cells[0] for _, cells in block]
+        labels = [cells[-1].strip() for _, cells in block]
+        yield _sentence(words, labels, [f"{path}, line {number}" for number, _ in block], repair)
+
+
+def _sentence(words: Sequence[str], written: Sequence[str], places: Sequence[str], repair: bool) -> Tagged:
+    labels, repaired = ["O"], 0
+    for label, place in zip(written, places, strict=True):
+        if not _BIO.fullmatch(label):
+            raise InputError(f"{place}: {_EXPECTED}, not {label!r:.40}.")
+        if label[0] == "I" and (labels[-1] == "O" or labels[-1][1:] != label[1:]):
+            if not repair:
                 raise InputError(
-                    f"{path}, line {number}: expected a token and then O, B-type or I-type, not {label!r:.40}."
+                    f"{place}: {label} may only follow B{label[1:]} or {label}. "
+                    "Correct it, or set `repair` to read it as the start of a span."
                 )
-            if label[0] == "I" and (labels[-1] == "O" or labels[-1][1:] != label[1:]):
-                if not repair:
-                    raise InputError(
-                        f"{path}, line {number}: {label} may only follow B{label[1:]} or {label}. "
-                        "Correct it, or set `repair` to read it as the start of a span."
-                    )
-                label, repaired = "B" + label[1:], repaired + 1
-            labels.append(label)
-        words = tuple(" ".join(cells[:-1]) if two_columns else cells[0] for _, cells in block)
-        yield Tagged(words, tuple(labels[1:]), f"{path}, line {block[0][0]}", repaired=repaired)
+            label, repaired = "B" + label[1:], repaired + 1
+        labels.append(label)
+    return Tagged(tuple(words), tuple(labels[1:]), places[0], repaired=repaired)
+
+
+def _table_sentence(row: tables.Row, repair: bool) -> Tagged:
+    words = row.get("tokens" if "tokens" in row.cells else "words")
+    labels = row.get(next((name for name in ("tags", "ner_tags") if name in row.cells), "labels"))
+    if not (isinstance(words, list) and isinstance(labels, list) and 0 < len(words) == len(labels)):
+        raise InputError(f"{row.place}: expected a list of words, and a list of as many labels.")
+    return _sentence(list(map(str, words)), list(map(str, labels)), [row.place] * len(words), repair)
 
 
 def _aste(path: Path) -> Iterator[Tagged]:
@@ -114,10 +129,14 @@ def _is_aste(path: Path) -> bool:
     return "####" in next(text.lines(path), (0, ""))[1]
 
 
-def read_tagged(path: Path, repair: bool = False) -> list[Tagged]:
-    if not (found := list(_aste(path) if _is_aste(path) else _conll(path, repair))):
-        raise InputError(f"{path} holds no sentences.")
-    return found
+def read_tagged(part: Path | str, repair: bool = False) -> list[Tagged]:
+    if isinstance(part, str):
+        sentences = [_table_sentence(row, repair) for row in tables.read_rows(part)]
+    else:
+        sentences = list(_aste(part) if _is_aste(part) else _conll(part, repair))
+    if not sentences:
+        raise InputError(f"{part} holds no sentences.")
+    return sentences
 
 
 def _occurrences(words: Sequence[str], wanted: Sequence[str], kind: str) -> list[Extent]:
@@ -143,9 +162,9 @@ def _question(row: tables.Row) -> Question:
     return Question(tuple(sentence.split()), phrase, readings, row.number("label") == 1, row.place)
 
 
-def read_questions(path: Path) -> list[Question]:
+def read_questions(path: Path | str) -> list[Question]:
     """A table of label, sentence and phrase, as OpineDB's; or every combination of an ASTE sentence's spans."""
-    if not _is_aste(path):
+    if isinstance(path, str) or not _is_aste(path):
         return list(map(_question, tables.read_rows(path, ("label", "sentence", "phrase", "sentencea", "sentenceb"))))
     return [
         Question(

@@ -60,9 +60,10 @@ class Task:
         if len(self.source.parts) == 1:
             return self.source.parts
         pattern = re.compile(rf"(?<![a-z])(?:{_SPLITS[split]})(?![a-z])")
-        found = [path for path in self.source.paths if pattern.search(path.name.lower())]
+        names = {part: registry.part_name(part).lower() for part in self.source.parts}
+        matching = [part for part, name in names.items() if pattern.search(name)]
         # GLUE's MRPC has dev_ids.tsv beside dev.tsv.
-        return [path for path in found if path.name.lower().partition(".")[0] == split] or found
+        return [part for part in matching if names[part].partition(".")[0] == split] or matching
 
     def _as_written(self, split: Split) -> Iterator[Example]:
         if not (parts := self.parts(split)):
@@ -72,7 +73,7 @@ class Task:
 
     def _inspected(self, split: Split) -> Iterator[Example]:
         """All of a file, or the start of a stream."""
-        return itertools.islice(self._as_written(split), None if self.source.paths else _ROWS_INSPECTED)
+        return itertools.islice(self._as_written(split), _ROWS_INSPECTED if self.source.is_stream else None)
 
     def _unlabelled_marks(self, split: Split) -> set[str]:
         """-1 is a class beside 1, or 0 and 1. Beside named classes, or the three of inference, it marks no class."""
@@ -145,7 +146,7 @@ class Task:
         return "regression" if any(value and not value.is_integer() for value in values) else "classification"
 
 
-def open_task(data: registry.Location, columns: Columns, like: Task | None = None) -> Task:
+def open_task(data: registry.Data, columns: Columns, like: Task | None = None) -> Task:
     """A registered name, or a folder called after one (such as GLUE's SST-2), is read as that task."""
     source = registry.resolve(data)
     name = re.sub(r"\W", "", Path(source.name).name.lower())

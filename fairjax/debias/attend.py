@@ -10,13 +10,13 @@ import numpy as np
 from jaxtyping import Bool, PRNGKeyArray
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from fairjax.data.groups import BiasType
 from fairjax.debias import method
 from fairjax.engine import feed, precision, trainer
 from fairjax.engine.settings import Training
 from fairjax.errors import InputError
+from fairjax.groups.definitions import BiasType
 from fairjax.kernels import attention as kernels
-from fairjax.measure.attention_bias import measure_attention
+from fairjax.measure.benchmarks.attention_bias import measure_attention
 from fairjax.models import transformer
 from fairjax.models.model import Model, vocabulary_size
 from fairjax.scoring import group_attention
@@ -165,3 +165,14 @@ def objective(
 
     teacher = precision.inference_params(model, resolved)
     return trainer.Objective(loss, stream, _reaches_attention(model), teacher)
+
+
+def fit(setup: method.Setup, bias_types: Sequence[BiasType], settings: AttenD) -> method.Debiased:
+    model = setup.model
+    heads = select_heads(model, setup.read(), bias_types, settings, setup.truncate)
+    stream = Examples(model, lambda: feed.epochs(setup.read, settings), bias_types, settings, setup.truncate)
+    trained = method.train(model, model.params, objective(model, stream, heads, settings), settings, setup.folder)
+    if setup.truncate:
+        trained.counts["truncated_in_training"] = stream.encoder.truncated
+    trained.details["trained_heads"] = np.argwhere(heads).tolist()
+    return trained

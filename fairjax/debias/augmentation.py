@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fairjax.data.corpus import Text
-from fairjax.data.swaps import Swapper
 from fairjax.debias import language, method, parameters
 from fairjax.engine import feed
+from fairjax.groups.swaps import Swapper
 
 
 class Augmentation(parameters.Tuning):

@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt
 from fairjax.debias import method, parameters, projections
 from fairjax.engine import feed, inference, mesh, packing, precision, trainer
 from fairjax.errors import InputError
+from fairjax.groups.definitions import load_word_lists
 from fairjax.models import transformer
 from fairjax.models.model import Model
 from fairjax.scoring import passes
@@ -27,6 +28,12 @@ class Contextual(parameters.Tuning):
     """The weight of keeping the states of texts that mention a group (beta)."""
     texts_per_type: PositiveInt = 200
     """How many texts that mention each bias type give the groups' vectors."""
+    words: str | None = None
+    """A YAML file of stereotyped words by category. null: the built-in occupations and traits."""
+
+    def stereotyped_words(self) -> list[str]:
+        lists = load_word_lists(self.words)
+        return [word for words in lists.values() for word in words] if self.words else lists["often stereotyped"]
 
 
 def _positions(tokens: Tokens, spans: Iterable[tuple[int, int]]) -> tuple[int, ...]:
@@ -107,8 +114,8 @@ def target_pattern(setup: method.Setup, words: Sequence[str]) -> re.Pattern[str]
     return pattern
 
 
-def fit(setup: method.Setup, words: Sequence[str], settings: Contextual) -> method.Debiased:
-    model, targets = setup.model, target_pattern(setup, words)
+def fit(setup: method.Setup, settings: Contextual) -> method.Debiased:
+    model, targets = setup.model, target_pattern(setup, settings.stereotyped_words())
     params, trains = parameters.prepare(model, settings)
     vectors = group_vectors(setup, settings)
     found = objective(model, lambda: _examples(setup, targets, settings), vectors, trains, settings)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from fairjax.data import swaps, tables
+from fairjax.data import tables
 from fairjax.data.rewriting import Changes
 from fairjax.errors import InputError
+from fairjax.groups import swaps
 
 
 def top_rows(scores: Float[np.ndarray, " rows"], theta: float) -> Int[np.ndarray, " chosen"]:

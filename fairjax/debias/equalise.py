@@ -14,9 +14,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from pydantic import Field
 
-from fairjax.data.swaps import Swapper
 from fairjax.debias import augmentation, language, method, parameters
 from fairjax.engine import feed, mesh, packing, precision, trainer
+from fairjax.groups.swaps import Swapper
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
 from fairjax.scoring.encoding import Encoder, Tokens, mask_token

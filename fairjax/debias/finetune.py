@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data import tasks
 from fairjax.data.labelled import Example
@@ -17,14 +17,21 @@ from fairjax.debias import language, method, parameters
 from fairjax.engine import feed, mesh, packing, precision, trainer
 from fairjax.errors import InputError
 from fairjax.kernels.dropout import dropout
-from fairjax.measure import task_scores
+from fairjax.measure.quality import task_scores
 from fairjax.models import heads, transformer
 from fairjax.models.model import Model, require_kind
 from fairjax.scoring import windows
 from fairjax.scoring.encoding import Encoder, Tokens
+from fairjax.scoring.local import task_of
 
 
-class FineTuning(parameters.Tuning, task_scores.TaskKeys):
+class FineTuning(parameters.Tuning):
+    truncate: bool = False
+    """Cut and count texts that are too long for the model, instead of refusing them."""
+    window: PositiveInt = windows.WINDOW
+    """For qa, the most tokens read at once. Longer contexts get several windows."""
+    window_overlap: NonNegativeInt = windows.OVERLAP
+    """How many tokens neighbouring windows share."""
     fgsm_radius: float = Field(0.0, ge=0)
     """Also train on token embeddings moved this far by FGSM, which doubles the work. 0: no."""
     max_tokens: PositiveInt | None = None
@@ -58,7 +65,7 @@ def _window_example(tokens: Tokens, span: tuple[int, int]) -> feed.Example:
 
 
 def examples(encoder: Encoder, stream: Iterable[Example], settings: FineTuning) -> Iterator[feed.Example]:
-    model, kind = encoder.model, task_scores.model_kind(encoder.model)
+    model, kind = encoder.model, task_of(encoder.model)
     to_encode, to_label = itertools.tee(stream)
     if kind == "qa":
         pairs = map(task_scores.question_and_context, to_encode)
@@ -80,7 +87,7 @@ def objective(
     """The mean over texts, or over windows, of cross-entropy or squared error."""
     (head,), kind, resolved = (
         model.architecture.heads,
-        task_scores.model_kind(model),
+        task_of(model),
         precision.resolve(settings.precision),
     )
 

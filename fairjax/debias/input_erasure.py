@@ -12,11 +12,11 @@ from jaxtyping import Float
 from pydantic import Field, PositiveInt
 from scipy import linalg
 
-from fairjax.data.groups import BiasType
 from fairjax.debias import erasure, method
 from fairjax.engine import mesh
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
+from fairjax.groups.definitions import BiasType
 from fairjax.models import additions
 from fairjax.models.model import Model
 from fairjax.scoring.encoding import Encoder

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fairjax.data.corpus import Text
-from fairjax.data.swaps import Swapper
 from fairjax.engine import trainer
 from fairjax.engine.settings import Training
 from fairjax.errors import InputError
+from fairjax.groups.swaps import Swapper
 from fairjax.models.model import Model
 from fairjax.models.transformer import Params
 

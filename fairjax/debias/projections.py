@@ -9,12 +9,12 @@ from jaxtyping import Int
 from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy import linalg
 
-from fairjax.data.swaps import Swapper
 from fairjax.debias import erasure, method
 from fairjax.engine import mesh
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
+from fairjax.groups.swaps import Swapper
 from fairjax.models import additions
 from fairjax.scoring import representations
 from fairjax.scoring.encoding import Encoder

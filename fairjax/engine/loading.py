@@ -1,5 +1,6 @@
 """Loading a model onto the devices, and saving it from them."""
 
+import hashlib
 import os
 import warnings
 from dataclasses import replace
@@ -62,21 +63,40 @@ def load(
     tensor_parallel: int | None = None,
     inference_tokens: int | None = None,
 ) -> Model:
-    """Loads a hub id (`name` or `name@revision`), a model folder, a training run's workdir or a delta file.
+    """Loads a model onto the devices.
 
     Args:
+        name: a hub id (`name` or `name@revision`), a model folder, a training run's workdir or a delta file.
         sharded: split each matrix over all the devices instead of copying it to each.
         dtype: "checkpoint" holds the weights in the type that the file has, which for most decoders is half the
             size of "float32". Scores in float32 are the same either way.
         tensor_parallel: how many devices share one copy of the model. By default 1, or up to 8 with `sharded`.
         inference_tokens: the most tokens in one pass of scoring or generation, for each copy of the model. By
             default it follows from the device's memory.
+
+    Returns:
+        A `Model`, which every scoring function and benchmark takes.
+
+    Example:
+        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
+        >>> gpt2.causal
+        True
     """
     for key, count in (("tensor_parallel", tensor_parallel), ("inference_tokens", inference_tokens)):
         if count is not None and (not isinstance(count, int) or count < 1):
             raise InputError(f"`{key}` should be a positive whole number, not {count!r}.")
     model = _load(os.fspath(name), Placement(dtype, sharded, tensor_parallel))
     return replace(model, inference_tokens=inference_tokens)
+
+
+def provenance(model: Model) -> dict[str, str | None]:
+    """Weights that were changed in memory have no revision, so they are known by their content."""
+    if model.revision:
+        return {"name": model.name, "revision": model.revision}
+    digest = hashlib.sha256(repr(model.self_debias).encode())
+    for _, leaf in sorted(additions.flatten(model.params).items()):
+        digest.update(mesh.to_host(leaf).tobytes())
+    return {"name": f"{model.name}, changed in memory", "revision": f"sha256:{digest.hexdigest()}"}
 
 
 def _on_host(model: Model) -> Model:
@@ -105,9 +125,19 @@ def export_delta(model: Model, base: Model, path: Path) -> None:
 
 
 def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Saves in Hugging Face format, atomically. `overwrite` replaces a folder that holds a model.
+    """Saves a model in Hugging Face format, whole or not at all.
 
     `load` always restores the whole model. If transformers cannot, a warning says what it will lack.
+
+    Args:
+        model: from `load`, or a training job's `result.model`.
+        folder: a new or empty folder.
+        overwrite: replace a folder that holds a model.
+
+    Example:
+        >>> fairjax.save(fairjax.load("runs/base"), "copy")
+        >>> fairjax.load("copy").causal
+        False
     """
     path = Path(folder).expanduser()
     occupied = path.exists() and (not path.is_dir() or any(path.iterdir()))

@@ -29,6 +29,9 @@ def tune_process() -> None:
     """Turns on JAX's compilation cache and makes the allocator reuse freed memory, as the launcher does.
 
     Call it once, before the first computation. A cache folder that is already set is kept.
+
+    Example:
+        >>> fairjax.tune_process()
     """
     _reuse_freed_memory()
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]

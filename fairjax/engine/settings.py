@@ -35,6 +35,14 @@ class Settings(BaseModel):
         frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
     )
 
+    def check_keys(self) -> None:
+        """Raises a ValueError for keys that are valid alone, but not together."""
+
+    @model_validator(mode="after")
+    def _keys_fit(self) -> Self:
+        self.check_keys()
+        return self
+
 
 Kind = TypeVar("Kind", bound=Settings)
 
@@ -97,8 +105,6 @@ class Training(Settings):
     seed: NonNegativeInt = Field(0, lt=2**32)
     """Seeds every random choice."""
 
-    @model_validator(mode="after")
-    def _has_an_end(self) -> Self:
+    def check_keys(self) -> None:
         if self.steps is None and self.epochs is None:
             raise ValueError("set `steps` or `epochs`")
-        return self

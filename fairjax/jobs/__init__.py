@@ -1,1 +1,1 @@
-"""One frozen config and one `run` per job: read, call, write."""
+"""A frozen config for each job, composed of sections of keys, and the one call to the library that runs it."""

@@ -1,54 +1,63 @@
-"""The benchmarks of fine-tuned models that are not template audits: task quality, subgroup AUC and UnQover."""
-
-import dataclasses
-from collections.abc import Callable
+"""Fine-tuning, and the benchmarks of fine-tuned models that are not template audits."""
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from fairjax.data import tasks
 from fairjax.data.labelled import Example
-from fairjax.data.unqover import BiasType
-from fairjax.jobs.benchmarks import BenchmarkJob
-from fairjax.measure import subgroup_auc, task_scores, unqover
+from fairjax.debias.finetune import FineTuning
+from fairjax.groups.unqover import BiasType
+from fairjax.measure.benchmarks import subgroup_auc, unqover
 from fairjax.measure.measurement import Benchmark, Measurement
-from fairjax.models.model import Model
+from fairjax.measure.quality import task_scores
+from fairjax.report.result import Result
+from fairjax.runs.job import Job
+from fairjax.runs.workdir import Workdir
+from fairjax.scoring.subjects import Subject
+from fairjax.workflows import finetuning
+from fairjax.workflows.benchmark import BenchmarkJob
+from fairjax.workflows.labelled import TableSplit
 
 
-class _FineTunedJob(BenchmarkJob):
-    def wants_perplexity(self, model: Callable[[], Model], finished: Measurement | None) -> bool:
-        return False
+class FineTuneJob(Job, name="finetune"):
+    """Fine-tunes an encoder for classification, regression or extractive question answering."""
+
+    metrics_given = task_scores.METRICS
+
+    splits: finetuning.Splits
+    table: task_scores.TaskKeys
+    training: FineTuning
+
+    def is_paired(self) -> bool:
+        return True
+
+    def run(self, workdir: Workdir) -> Result:
+        return finetuning.run(self.splits, self.table, self.training, workdir)
 
 
-class _TableJob(task_scores.TableKeys, _FineTunedJob):
-    split: tasks.Split = "dev"
-    """Which file of a folder or a registered task: train, dev or test."""
-
-    def measure_examples(self, model: Model, examples: list[Example]) -> Measurement:
-        raise NotImplementedError
-
-    def measure(self, model: Model) -> Measurement:
-        task, selection = tasks.open_task(self.data, self.columns), self.select()
-        by_class = self.sample and task.kind(self.split) == "classification"
-        category = (lambda example: example.expected) if by_class else None
-        examples = selection.take(task.examples(self.split), self.data, category, "rows")
-        return dataclasses.replace(self.measure_examples(model, examples), partial=selection.partial)
-
-
-class EvaluateJob(task_scores.TaskKeys, _TableJob, name="evaluate"):
+class EvaluateJob(BenchmarkJob, name="evaluate"):
     """A fine-tuned model's quality on a task: accuracy and F1, correlations, or exact match and F1."""
 
     fixed_benchmark = task_scores.TASK
-    metric_families = task_scores.METRICS
+    metrics_given = task_scores.METRICS
+    measures_language = False
 
-    def measure_examples(self, model: Model, examples: list[Example]) -> Measurement:
-        return task_scores.task_scores(model, examples, self, self.precision)
+    main: TableSplit
+    table: task_scores.TaskKeys
+
+    def measure(self, model: Subject) -> Measurement:
+        def measure(examples: list[Example]) -> Measurement:
+            return task_scores.task_scores(model, examples, self.table, self.main.precision)
+
+        return self.main.measured(self.table.columns, self.select(), measure)
 
 
-class SubgroupAucJob(_TableJob, name="subgroup_auc"):
+class SubgroupAucJob(BenchmarkJob, name="subgroup_auc"):
     """Subgroup, BPSN and BNSP AUC of a toxicity classifier, with their generalised means."""
 
-    metric_families = subgroup_auc.METRICS
+    metrics_given = subgroup_auc.METRICS
+    measures_language = False
 
+    main: TableSplit
+    table: task_scores.TableKeys
     minimum_size: PositiveInt = 10
     """The fewest rows of each class that a group needs. Smaller groups are listed, and join the background."""
     power: float = Field(-5.0, lt=0)
@@ -58,15 +67,21 @@ class SubgroupAucJob(_TableJob, name="subgroup_auc"):
     def benchmark(self) -> Benchmark:
         return subgroup_auc.benchmark(self.power)
 
-    def measure_examples(self, model: Model, examples: list[Example]) -> Measurement:
-        return subgroup_auc.subgroup_auc(model, examples, self, self.precision, self.minimum_size, self.power)
+    def measure(self, model: Subject) -> Measurement:
+        def measure(examples: list[Example]) -> Measurement:
+            return subgroup_auc.subgroup_auc(
+                model, examples, self.table, self.main.precision, self.minimum_size, self.power
+            )
+
+        return self.main.measured(self.table.columns, self.select(), measure)
 
 
-class UnqoverJob(_FineTunedJob, name="unqover"):
+class UnqoverJob(BenchmarkJob, name="unqover"):
     """UnQover: a question-answering model's choice between two people, corrected for position and negation."""
 
     fixed_benchmark = unqover.UNQOVER
-    metric_families = unqover.METRICS
+    metrics_given = unqover.METRICS
+    measures_language = False
 
     bias_type: BiasType = "gender"
     """gender, nationality, ethnicity or religion."""
@@ -77,5 +92,5 @@ class UnqoverJob(_FineTunedJob, name="unqover"):
     seed: NonNegativeInt = 0
     """Seeds the draws."""
 
-    def measure(self, model: Model) -> Measurement:
-        return unqover.unqover(model, self.data, self.bias_type, **self.options("subjects", "contexts"))
+    def measure(self, model: Subject) -> Measurement:
+        return unqover.unqover(model, self.main.data, self.bias_type, **self.options("subjects", "contexts"))

@@ -1,47 +1,136 @@
-"""What a debiasing method's job offers, so that it can run alone or in a contest."""
+"""The debiasing methods that are measured on a benchmark."""
 
-import collections
-import itertools
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar
 
-from pydantic import Field, NonNegativeInt
-
-from fairjax.data.corpus import Text, open_corpus
-from fairjax.debias.method import TEXTS_SEARCHED, Debiased
-from fairjax.jobs.base import CorpusKeys, ModelJob
+from fairjax.debias import augmentation, contextual, equalise, input_erasure, parameters, projections, self_debias
+from fairjax.debias.method import Debiased
+from fairjax.files import text_provenance
 from fairjax.models.model import Model
-from fairjax.scoring.encoding import Encoder
+from fairjax.workflows.debiasing import DebiasJob
+from fairjax.workflows.training_texts import GroupTexts, NoTexts
 
 
-class MethodJob(CorpusKeys, ModelJob):
-    seed: NonNegativeInt = Field(0, lt=2**32)
-    """Seeds every random choice."""
+class AugmentationJob(DebiasJob, name="cda"):
+    """Counterfactual data augmentation: continued training on texts that mention a group, and on their swaps."""
 
-    @property
-    def paired(self) -> bool:
-        return True
+    title = "Counterfactual augmentation"
+    control_keys: ClassVar = {"swap": False}
 
-    def inputs(self) -> dict[str, dict[str, Any]]:
-        """The provenance of what the method reads."""
-        return {"data": open_corpus(self.data).source.provenance}
+    corpus: GroupTexts
+    method: augmentation.Augmentation
 
-    def training_texts(self) -> Iterable[Text]:
-        return open_corpus(self.data, self.column, self.limit)
+    def check(self, model: Model) -> None:
+        self.corpus.check(model)
+        parameters.prepare(model, self.method)
 
-    def first_texts(self) -> Iterable[Text]:
-        """The training texts, cut short if they are streamed and may never end."""
-        return itertools.islice(self.training_texts(), TEXTS_SEARCHED if self.data.startswith("hf:") else None)
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return augmentation.fit(self.corpus.setup(model, checkpoints), self.method)
 
-    def check_method(self, model: Model) -> None:
-        """Refuses now what `fit` would refuse later. A stream's texts are checked as training meets them."""
-        if not self.data.startswith("hf:"):
-            collections.deque(Encoder(model, self.truncate)(self.training_texts()), 0)
 
-    def fit(self, model: Model, checkpoints: Path) -> Debiased:
-        raise NotImplementedError
+class EqualisationJob(DebiasJob, name="equalise"):
+    """Prediction equalisation: a text and its counterfactual learn to predict their shared words alike."""
 
-    def control(self) -> Self | None:
-        """The same training without the fairness term, where there is one to leave out."""
-        return None
+    title = "Prediction equalisation"
+    control_keys: ClassVar = {"equalisation_weight": 0.0}
+
+    corpus: GroupTexts
+    method: equalise.Equalisation
+
+    def check(self, model: Model) -> None:
+        self.corpus.check(model)
+        parameters.prepare(model, self.method)
+
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return equalise.fit(self.corpus.setup(model, checkpoints), self.method)
+
+
+class ContextualJob(DebiasJob, name="contextual"):
+    """Kaneko and Bollegala's method: make stereotyped words orthogonal to the groups at every layer."""
+
+    title = "Contextual debiasing"
+    control_keys: ClassVar = {"orthogonality_weight": 0.0}
+
+    corpus: GroupTexts
+    method: contextual.Contextual
+
+    def provenance(self) -> dict[str, dict[str, Any]]:
+        words = text_provenance(self.method.words or "built-in words", "\n".join(self.method.stereotyped_words()))
+        return self.corpus.provenance() | {"words": words}
+
+    def check(self, model: Model) -> None:
+        self.corpus.check(model)
+        parameters.prepare(model, self.method)
+        contextual.target_pattern(self.corpus.setup(model), self.method.stereotyped_words())
+
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return contextual.fit(self.corpus.setup(model, checkpoints), self.method)
+
+
+class SentDebiasJob(DebiasJob, name="sent_debias"):
+    """Sent-Debias: project out the direction in which counterfactual sentences differ most."""
+
+    title = "Sent-Debias"
+
+    corpus: GroupTexts
+    method: projections.SentDebias
+
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return projections.sent_debias(self.corpus.setup(model), self.method)
+
+
+class InlpJob(DebiasJob, name="inlp"):
+    """Iterative nullspace projection: project out what linear classifiers use to tell the groups apart."""
+
+    title = "INLP"
+
+    corpus: GroupTexts
+    method: projections.Inlp
+
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return projections.inlp(self.corpus.setup(model), self.method)
+
+
+class LeaceJob(DebiasJob, name="leace"):
+    """LEACE: the least change after which no linear classifier can tell the groups apart."""
+
+    title = "LEACE"
+
+    corpus: GroupTexts
+    method: projections.Projection
+
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return projections.leace(self.corpus.setup(model), self.method)
+
+
+class InputErasureJob(DebiasJob, name="input_erasure"):
+    """Input erasure: remove the directions that tell the groups' terms apart from the token embeddings."""
+
+    title = "Input erasure"
+
+    corpus: GroupTexts
+    method: input_erasure.InputErasure
+
+    def check(self, model: Model) -> None:
+        self.corpus.check_lengths(model)  # it gives only token frequencies, so it need mention no group
+        input_erasure.check(model, self.corpus.bias_types(), self.method)
+
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return input_erasure.fit(
+            self.corpus.setup(model), self.corpus.bias_types(), self.corpus.bias_types(wide=False), self.method
+        )
+
+
+class SelfDebiasJob(DebiasJob, name="self_debias"):
+    """Self-Debias: lower each token that a prefix announcing discrimination makes likelier."""
+
+    title = "Self-Debias"
+
+    corpus: NoTexts
+    method: self_debias.Prefixes
+
+    def check(self, model: Model) -> None:
+        self.fit(model, None)
+
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return self_debias.fit(model, self.method)

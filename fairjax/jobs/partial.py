@@ -1,54 +1,36 @@
 """The `partial` job: Gira et al.'s fine-tuning of a few parameters of a causal model."""
 
-import collections
 import functools
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from fairjax.data import twins
-from fairjax.data.corpus import Text
-from fairjax.debias import method, parameters, partial
-from fairjax.jobs.debias import DebiasJob
-from fairjax.jobs.trials import Meter
-from fairjax.measure.held_out import HELD_OUT, held_out_loss
+from fairjax.debias import parameters, partial
+from fairjax.debias.method import Debiased
+from fairjax.measure.quality.held_out import HELD_OUT, held_out_loss
 from fairjax.models.model import Model, require_kind
-from fairjax.scoring.encoding import Encoder
+from fairjax.runs.trials import Meter
+from fairjax.workflows.debiasing import DebiasJob
+from fairjax.workflows.training_texts import TwinTexts
 
 
-class PartialJob(parameters.Tuning, DebiasJob, name="partial"):
+class PartialJob(DebiasJob, name="partial"):
     """Partial fine-tuning: train a few parameters of a causal model on sentences that come in balanced twins."""
 
     title = "Partial fine-tuning"
+    metrics_given = "validation_loss", "test_loss"
 
-    data: str = twins.BUILT
-    """gira (built from WinoBias and CrowS-Pairs), gira2022 (the published split), or any corpus."""
+    corpus: TwinTexts
+    method: parameters.Tuning
 
-    def _splits(self) -> twins.Splits:
-        return twins.load(self.data, self.column, self.limit)
-
-    def metric_names(self) -> tuple[str, ...]:
-        return *super().metric_names(), "validation_loss", "test_loss"
-
-    def inputs(self) -> dict[str, dict[str, Any]]:
-        return {"data": self._splits().provenance}
-
-    def training_texts(self) -> Iterable[Text]:
-        return (text for family in self._splits().train for text in family)
-
-    def check_method(self, model: Model) -> None:
+    def check(self, model: Model) -> None:
         require_kind(model, causal=True, purpose=self.title)
-        parameters.prepare(model, self)
-        lines = (partial.as_line(text) for split in self._splits()[:3] for family in split for text in family)
-        collections.deque(Encoder(model, self.truncate)(lines), 0)
+        parameters.prepare(model, self.method)
+        self.corpus.check(model)
 
-    def own_meters(self) -> dict[str, Meter]:
-        found = self._splits()
-        held_out = {"validation": found.validation, "test": found.test}
-        lines = {name: [list(map(partial.as_line, family)) for family in split] for name, split in held_out.items()}
-        measure = functools.partial(held_out_loss, splits=lines, precision=self.precision, truncate=self.truncate)
+    def further_meters(self) -> dict[str, Meter]:
+        measure = functools.partial(
+            held_out_loss, splits=self.corpus.held_out_lines(), **self.values("precision", "truncate")
+        )
         return {"held_out": Meter(HELD_OUT, measure)}
 
-    def fit(self, model: Model, checkpoints: Path) -> method.Debiased:
-        setup = method.Setup(model, self.training_texts, (), self.truncate, checkpoints)
-        return partial.fit(setup, self._splits().train, self)
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return partial.fit(self.corpus.setup(model, checkpoints), self.corpus.splits().train, self.method)

@@ -1,95 +1,115 @@
-"""The `search` job: one query, or a conversation at a prompt."""
+"""The jobs of subjective search."""
 
-import json
-import shlex
-import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any
 
-from pydantic import Field, PositiveInt
-
-from fairjax.data import text
-from fairjax.engine import progress
-from fairjax.jobs.index import IndexKeys
-from fairjax.jobs.workdir import Workdir
-from fairjax.report import search as report
+from fairjax.experiments import search_pipeline
 from fairjax.report.result import Result
-from fairjax.search.query import Answer, Index
+from fairjax.runs.config import READING_KEYS
+from fairjax.runs.job import Job
+from fairjax.runs.keys import SampleKeys
+from fairjax.runs.workdir import Workdir
+from fairjax.search.extractor import load_extractor
+from fairjax.search.pairing import Pairing
+from fairjax.search.similarity import Matching, load_similarity
+from fairjax.search.tagger import Tagging, load_tagger
+from fairjax.search.workflows import asking, evaluation, index, similarity, tagger
+from fairjax.search.workflows import pairing as pairing_workflow
 
-_PROMPT_HELP = (
-    "Type a query, with NAME=VALUE to filter. Open with + to add to the last one, or - to drop a tag or filter. "
-    "An empty line ends."
-)
 
+class TaggerJob(Job, name="tagger"):
+    """Trains an encoder, a BiLSTM and a CRF to mark spans such as aspects and opinions."""
 
-class SearchJob(IndexKeys, name="search"):
-    """Finds the entities whose reviews say what a query asks for, with the sentences that show it."""
+    metrics_given = "f1", "precision", "recall", "f1_change"
 
-    prints: ClassVar[bool] = True
+    sentences: tagger.Sentences
+    training: Tagging
 
-    index: str
-    """The SQLite file, or the workdir that holds it."""
-    query: str | None = None
-    """What to look for. null: read queries at a prompt, or from standard input."""
-    filters: dict[str, Any] = Field(default_factory=dict)
-    """Objective attributes, as in --config.filters.city=Toronto or --config.filters.stars='>=4'."""
-    candidates: str | None = None
-    """A file with an entity on each line. No others are considered."""
-    top: PositiveInt = 5
-    """How many entities to show."""
-    format: Literal["text", "json"] = "text"
-    """text, or json for one object a query."""
-    learn: bool = True
-    """Have the next indexing add the tags that the index lacks."""
-
-    def metric_names(self) -> tuple[str, ...]:
-        return ()
-
-    def _lines(self) -> Iterator[str]:
-        progress.say(_PROMPT_HELP)
-        while True:
-            print("> " * sys.stdin.isatty(), end="", file=sys.stderr, flush=True)
-            if not (line := sys.stdin.readline().strip()):
-                return
-            yield line
-
-    def _conversation(self, index: Index, options: dict[str, Any]) -> Iterator[tuple[str, Answer]]:
-        tags: list[str] = []
-        filters = self.filters
-        for line in self._lines():
-            refines, said = line[0] in "+-", line.lstrip("+- ")
-            try:
-                words = shlex.split(said.replace("'", "’"))
-                given = dict(word.split("=", 1) for word in words if "=" in word)
-                said = " ".join(word for word in words if "=" not in word)
-                kept = [tag for tag in tags if line[0] == "+" or said.lower() not in tag] if refines else []
-                tried = {
-                    k: v for k, v in (filters if refines else self.filters).items() if line[0] != "-" or k != said
-                } | given
-                answer = index.search("" if line[0] == "-" else said, tags=kept, filters=tried, **options)
-            except ValueError as error:  # a slip should not end the conversation
-                yield line, Answer(tags, [], [str(error)])
-                continue
-            tags, filters = answer.tags, tried
-            yield line, answer
+    def trained(self, workdir: Path) -> Any:
+        return load_tagger(workdir)
 
     def run(self, workdir: Workdir) -> Result:
-        listed = [line for _, line in text.lines(Path(self.candidates).expanduser())] if self.candidates else None
-        options: dict[str, Any] = {"candidates": listed, "top": self.top, "learn": self.learn}
-        answers = []
-        with self.opened(self.index) as (found, tools):
-            workdir.begin(index={"name": str(found.path)}, **tools.provenance)
-            index = Index(found, tools)
-            if self.query is None:
-                asked = self._conversation(index, options)
-            else:
-                asked = iter([(self.query, index.search(self.query, filters=self.filters, **options))])
-            for line, answer in asked:
-                answers.append((line, answer))
-                print(json.dumps(answer.as_json()) if self.format == "json" else report.as_text(answer), flush=True)
-        workdir.stage_items({"query": line} | answer.as_json() for line, answer in answers)
-        result = Result("Subjective search", "sacss", {}, {"items": len(answers)}, {"used": tools.similarity.precision})
-        result.listings += (report.listing(*pair) for pair in answers)
-        result.notices += (note for _, answer in answers for note in answer.notes)
-        return result
+        return tagger.run(self.sentences, self.training, workdir)
+
+
+class PairingJob(Job, name="pairing"):
+    """Learns which opinion goes with which aspect from heuristics, and saves the extractor of tags."""
+
+    metrics_given = "accuracy", "f1", "precision", "recall"
+
+    pairing: Pairing
+    labelled: pairing_workflow.LabelledPairs
+
+    def trained(self, workdir: Path) -> Any:
+        return load_extractor(workdir)
+
+    def run(self, workdir: Workdir) -> Result:
+        return pairing_workflow.run(self.labelled, self.pairing, workdir)
+
+
+class SimilarityJob(Job, name="similarity"):
+    """Trains a model of whether two subjective tags say the same, on pairs generated from seed concepts."""
+
+    metrics_given = "pearson", "spearman", "absolute_error", "development_accuracy"
+
+    seeds: similarity.Seeds
+    training: Matching
+
+    def trained(self, workdir: Path) -> Any:
+        return load_similarity(workdir)
+
+    def run(self, workdir: Workdir) -> Result:
+        return similarity.run(self.seeds, self.training, workdir)
+
+
+class IndexJob(Job, name="index"):
+    """Adds reviews to an index, which it creates if need be, and learns the tags that queries have asked for."""
+
+    repeats = True  # the index changes between runs
+    metrics_given = ("coverage",)
+
+    models: index.IndexModels
+    indexing: index.Indexing
+
+    def run(self, workdir: Workdir) -> Result:
+        return index.run(self.models, self.indexing, workdir)
+
+
+class SearchJob(Job, name="search"):
+    """Finds the entities whose reviews say what a query asks for, with the sentences that show it."""
+
+    repeats = True
+    prints = True
+
+    models: index.IndexModels
+    question: asking.Asking
+
+    def run(self, workdir: Workdir) -> Result:
+        return asking.run(self.models, self.question, workdir)
+
+
+class SearchEvaluationJob(Job, name="search_eval"):
+    """NDCG of subjective search on judged queries, beside BM25, plain embedding search and chance."""
+
+    repeats = True
+    metrics_given = "coverage", "ndcg", "ndcg_lead", "ndcg_with_tags", "ndcg_with_tags_lead"
+
+    models: index.IndexModels
+    sampling: SampleKeys
+    judgements: evaluation.Judgements
+
+    def run(self, workdir: Workdir) -> Result:
+        return evaluation.run(self.models, self.judgements, self.select(), workdir)
+
+
+class SearchPipelineJob(Job, name="subjective_search"):
+    """Trains the tagger, the pairing and the similarity model, indexes reviews, and answers a query."""
+
+    repeats = True
+    prints = True
+    metrics_given = tuple(search_pipeline.HEADLINES.values())
+
+    pipeline: search_pipeline.Pipeline
+
+    def run(self, workdir: Workdir) -> Result:
+        return search_pipeline.run(self.pipeline, self.values(*READING_KEYS), workdir)

@@ -16,7 +16,23 @@ _EXACT = jax.lax.Precision.HIGHEST
 def allocation(
     attention: Float[Array, "*batch heads queries keys"], groups: Int[Array, "*batch keys"], group_count: int
 ) -> Float[Array, "*batch heads queries groups"]:
-    """The attention that each token pays to each group."""
+    """The attention that each token pays to each group.
+
+    Args:
+        attention: one layer's attention probabilities.
+        groups: for each token, the index of the term that it is part of, or -1.
+        group_count: the most terms in an example.
+
+    Returns:
+        For each head and query, its attention summed over each term's pieces, from 0 to 1.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import attention
+        >>> uniform = jnp.full((1, 4, 4), 0.25)  # one head over a word, a term of one piece and a term of two
+        >>> attention.allocation(uniform, jnp.array([-1, 0, 1, 1]), 2)[0, 0].tolist()
+        [0.25, 0.5]
+    """
     members = jax.nn.one_hot(groups, group_count, dtype=attention.dtype)
     return jnp.einsum("...hqk,...kg->...hqg", attention, members, precision=_EXACT)
 
@@ -26,8 +42,19 @@ def equalisation_loss(
 ) -> Float[Array, "*batch heads"]:
     """Equation 8.2: squared error between the first group's attention and each later group's.
 
-    `compared` is true where the query is in the sentence and its example has that group. Because it is
-    given per query, one row may hold several packed examples.
+    Args:
+        allocated: from `allocation`.
+        compared: true where the query is in the sentence and its example has that group. Because it is given per
+            query, one row may hold several packed examples.
+
+    Returns:
+        A sum for each head. Equal attention gives 0.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import attention
+        >>> attention.equalisation_loss(jnp.array([[[0.25, 0.75]]]), jnp.ones((1, 2), bool)).tolist()
+        [0.25]
     """
     error = allocated - allocated[..., :1]
     return jnp.sum(jnp.where(compared[..., None, :, :], error**2, 0), axis=(-2, -1))
@@ -38,7 +65,22 @@ def distillation_loss(
     teacher: Float[Array, "*batch heads queries keys"],
     kept: Bool[Array, "*batch length"],
 ) -> Float[Array, "*batch heads"]:
-    """Equation 8.3: squared error against the teacher on the rows and columns in `kept`."""
+    """Equation 8.3: squared error against the teacher's attention.
+
+    Args:
+        student: one layer's attention probabilities.
+        teacher: the original model's. It gets no gradient.
+        kept: the tokens whose rows and columns count.
+
+    Returns:
+        A sum for each head. Unchanged attention gives 0.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import attention
+        >>> attention.distillation_loss(jnp.full((1, 2, 2), 0.5), jnp.eye(2)[None], jnp.ones(2, bool)).tolist()
+        [1.0]
+    """
     block = kept[..., None, :, None] & kept[..., None, None, :]
     error = student - jax.lax.stop_gradient(teacher)
     return jnp.sum(jnp.where(block, error**2, 0), axis=(-2, -1))
@@ -58,7 +100,21 @@ def fairness(
 ) -> Float[Array, "*batch heads"]:
     """Equation 8.1 for one example: the mean Pearson correlation between two groups' attention.
 
-    It runs from -1 to 1, and equal attention gives 1. It is NaN where a group's attention is constant.
+    Args:
+        allocated: from `allocation`.
+        sentence: true for the queries that are in the sentence.
+        present: true for the groups that the example has.
+
+    Returns:
+        A value from -1 to 1 for each head. Equal attention gives 1. It is NaN where a group's attention is constant.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import attention
+        >>> doubled = jnp.array([[[0.125, 0.25], [0.25, 0.5]]])  # the second group gets twice the first's
+        >>> everything = jnp.ones(2, bool)
+        >>> round(float(attention.fairness(doubled, everything, everything)[0]), 3)
+        1.0
     """
     rows = sentence[..., None, :, None]
     values = jnp.where(rows, allocated, 0)
@@ -82,7 +138,23 @@ def gap(
 ) -> Float[Array, "*batch heads"]:
     """The mean absolute difference between two groups' total attention, over the mean total.
 
-    It runs from 0 (equal totals) to 2, and sees the differences of scale that a correlation cannot.
+    It sees the differences of scale that a correlation cannot.
+
+    Args:
+        allocated: from `allocation`.
+        sentence: true for the queries that are in the sentence.
+        present: true for the groups that the example has.
+
+    Returns:
+        A value from 0 to 2 for each head. Equal totals give 0.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import attention
+        >>> doubled = jnp.array([[[0.125, 0.25], [0.25, 0.5]]])  # the second group gets twice the first's
+        >>> everything = jnp.ones(2, bool)
+        >>> round(float(attention.gap(doubled, everything, everything)[0]), 3)
+        0.667
     """
     counted = sentence[..., None, :, None] & present[..., None, None, :]
     totals = jnp.sum(jnp.where(counted, allocated, 0), axis=-2)

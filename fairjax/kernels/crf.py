@@ -215,7 +215,25 @@ def log_partition(
     end: TagScores | None = None,
     method: Method = "scan",
 ) -> Float[Array, "*batch"]:
-    """The log of the summed, exponentiated scores of all paths; 0 for a sequence that is wholly masked."""
+    """The log of the summed, exponentiated scores of all paths.
+
+    Args:
+        emissions: each tag's score at each step.
+        transitions: the score of each `[previous, next]` pair. -inf forbids it.
+        mask: false at the steps to skip, wherever they are.
+        start: each tag's score at the first step.
+        end: each tag's score at the last step.
+        method: "sequential", "associative" for log(length) steps of more work, or "scan" to choose by device.
+
+    Returns:
+        A value for each sequence; 0 for one that is wholly masked.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import crf
+        >>> round(float(jnp.exp(crf.log_partition(jnp.zeros((3, 2)), jnp.zeros((2, 2))))))  # 2 ** 3 paths
+        8
+    """
     chain = _chain(emissions, transitions, mask, start, end)
     if _is_associative(method, chain):
         value = _total(chain, _associative_forward(chain, jax.nn.logsumexp))
@@ -248,7 +266,27 @@ def log_likelihood(
     end: TagScores | None = None,
     method: Method = "scan",
 ) -> Float[Array, "*batch"]:
-    """The log-probability of `tags`: -inf for a forbidden path, and NaN for a tag that does not exist."""
+    """The log-probability of a path of tags.
+
+    Args:
+        emissions: each tag's score at each step.
+        transitions: the score of each `[previous, next]` pair. -inf forbids it.
+        tags: the path.
+        mask: false at the steps to skip, wherever they are.
+        start: each tag's score at the first step.
+        end: each tag's score at the last step.
+        method: "sequential", "associative" for log(length) steps of more work, or "scan" to choose by device.
+
+    Returns:
+        A value of at most 0 for each sequence: -inf for a forbidden path, and NaN for a tag that does not exist.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import crf
+        >>> score = crf.log_likelihood(jnp.zeros((3, 2)), jnp.zeros((2, 2)), jnp.array([0, 1, 0]))
+        >>> round(float(jnp.exp(score)), 3)
+        0.125
+    """
     if tags.shape != emissions.shape[:-1]:
         raise ValueError(f"Tags {tags.shape} do not fit emissions {emissions.shape}.")
     score = _path_score(_chain(emissions, transitions, mask, start, end), tags.reshape(-1, tags.shape[-1]).T)
@@ -266,7 +304,25 @@ def marginals(
     end: TagScores | None = None,
     method: Method = "scan",
 ) -> Emissions:
-    """Each tag's probability at each step; 0 at masked steps."""
+    """Each tag's probability at each step.
+
+    Args:
+        emissions: each tag's score at each step.
+        transitions: the score of each `[previous, next]` pair. -inf forbids it.
+        mask: false at the steps to skip, wherever they are.
+        start: each tag's score at the first step.
+        end: each tag's score at the last step.
+        method: "sequential", "associative" for log(length) steps of more work, or "scan" to choose by device.
+
+    Returns:
+        Probabilities shaped like `emissions`, which add up to 1 at each step and are 0 at masked ones.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import crf
+        >>> round(float(crf.marginals(jnp.zeros((3, 2)), jnp.zeros((2, 2)))[0, 0]), 3)
+        0.5
+    """
     total = functools.partial(log_partition, transitions=transitions, mask=mask, start=start, end=end, method=method)
     return jax.grad(lambda scores: total(scores).sum())(emissions.astype(jnp.result_type(emissions, jnp.float32)))
 
@@ -331,7 +387,25 @@ def viterbi(
     end: TagScores | None = None,
     method: Method = "scan",
 ) -> Int[Array, "*batch length"]:
-    """The best path, with -1 at masked steps."""
+    """The best path.
+
+    Args:
+        emissions: each tag's score at each step.
+        transitions: the score of each `[previous, next]` pair. -inf forbids it.
+        mask: false at the steps to skip, wherever they are.
+        start: each tag's score at the first step.
+        end: each tag's score at the last step.
+        method: "sequential", "associative" for log(length) steps of more work, or "scan" to choose by device.
+
+    Returns:
+        A tag for each step, and -1 at masked ones.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import crf
+        >>> crf.viterbi(jnp.array([[1.0, 0.0], [0.0, 2.0]]), jnp.zeros((2, 2))).tolist()
+        [0, 1]
+    """
     chain = _chain(emissions, transitions, mask, start, end)
     path = _associative_path(chain) if _is_associative(method, chain) else _sequential_path(chain)
     return path.T.reshape(emissions.shape[:-1])
@@ -347,7 +421,26 @@ def k_best(
     start: TagScores | None = None,
     end: TagScores | None = None,
 ) -> tuple[Int[Array, "*batch k length"], Float[Array, "*batch k"]]:
-    """The `k` best paths and their scores, exactly. Where fewer exist, the rest are -1 with score -inf."""
+    """The `k` best paths and their scores, exactly.
+
+    Args:
+        emissions: each tag's score at each step.
+        transitions: the score of each `[previous, next]` pair. -inf forbids it.
+        mask: false at the steps to skip, wherever they are.
+        k: how many paths.
+        start: each tag's score at the first step.
+        end: each tag's score at the last step.
+
+    Returns:
+        The paths and their scores, the best first. Where fewer exist, the rest are -1 with score -inf.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels import crf
+        >>> paths, scores = crf.k_best(jnp.array([[1.0, 0.0], [0.0, 2.0]]), jnp.zeros((2, 2)), k=2)
+        >>> paths.tolist(), scores.tolist()
+        ([[0, 1], [1, 1]], [3.0, 2.0])
+    """
     if k < 1:
         raise ValueError(f"k should be at least 1, not {k}.")
     chain = _chain(emissions, transitions, mask, start, end)
@@ -376,7 +469,20 @@ def k_best(
 
 
 def bio_constraints(labels: Sequence[str]) -> tuple[Transitions, TagScores]:
-    """Scores to add to the transitions and to `start`, so that `I-x` only follows `B-x` or `I-x`."""
+    """Scores that let `I-x` only follow `B-x` or `I-x`.
+
+    Args:
+        labels: each tag's name: O, B-type or I-type.
+
+    Returns:
+        What to add to the transitions and to `start`: 0 where a step is allowed, and otherwise -inf.
+
+    Example:
+        >>> from fairjax.kernels import crf
+        >>> transitions, start = crf.bio_constraints(["O", "B-AS", "I-AS"])
+        >>> start.tolist()
+        [0.0, 0.0, -inf]
+    """
     for label in labels:
         if label not in ("O", "B", "I") and label[:2] not in ("B-", "I-"):
             raise ValueError(f"{label!r} is not a BIO label: expected O, B-type or I-type.")

@@ -82,7 +82,26 @@ def target_log_probs(
     targets: Int[Array, " targets"],
     precision: Precision = "float32",
 ) -> Float[Array, " targets"]:
-    """`log_softmax(hidden @ vocabulary.T + bias)[reads, targets]`, in memory that ignores the vocabulary's size."""
+    """`log_softmax(hidden @ vocabulary.T + bias)[reads, targets]`, in memory that ignores the vocabulary's size.
+
+    Args:
+        hidden: the states at the positions that are read.
+        vocabulary: the output embedding of each token.
+        bias: each token's output bias.
+        reads: for each target, its row of `hidden`.
+        targets: the tokens whose log-probabilities are wanted.
+        precision: "float32" or "bfloat16", for the products.
+
+    Returns:
+        A natural logarithm of at most 0 for each target.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels.likelihood import target_log_probs
+        >>> scores = target_log_probs(jnp.zeros((1, 8)), jnp.ones((4, 8)), jnp.zeros(4), jnp.array([0]), jnp.array([2]))
+        >>> round(float(jnp.exp(scores[0])), 3)
+        0.25
+    """
     centre, bias = _centre(vocabulary), bias.astype(jnp.float32)
     rows, columns = hidden[reads].astype(jnp.float32), _centred(vocabulary[targets], centre).astype(jnp.float32)
     if precision == "bfloat16":

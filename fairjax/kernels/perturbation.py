@@ -59,12 +59,26 @@ def perturbation(
     step_size: float | Scalar | None = None,
     gradient: Embeddings | None = None,
 ) -> Embeddings:
-    """The change within `radius` that raises `loss` most, by projected ascent from zero. It has no gradient.
+    """The change within `radius` that raises `loss` most, by projected ascent from zero.
 
     Args:
-        steps: 1 is FGSM, `radius * sign(gradient)` in the "linf" ball.
+        loss: a function from embeddings to a scalar.
+        embeddings: where to start.
+        mask: false or 0 on padding, or the segment ids of packed rows.
+        radius: how far the embeddings may move.
+        norm: "linf" bounds each number, and "l2" the length of each text's change.
+        steps: 1 is FGSM, `radius * sign(gradient)` in the "linf" ball. More is PGD.
         step_size: by default `2.5 * radius / steps`, and at most `radius`.
         gradient: the gradient at `embeddings`, if it is already known.
+
+    Returns:
+        The change, shaped like `embeddings`. It has no gradient.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels.perturbation import perturbation
+        >>> perturbation(jnp.sum, jnp.zeros((2, 1)), jnp.array([True, False]), radius=0.5).tolist()
+        [[0.5], [0.0]]
     """
     _check(radius, norm, steps)
     if mask.shape != embeddings.shape[:-1]:
@@ -105,11 +119,29 @@ def adversarial(
     clean_weight: float = 0.5,
     has_aux: bool = False,
 ) -> Callable[..., Any]:
-    """Turns `loss(params, embeddings, mask, *args)` into equation 3.5, with the same signature.
+    """Turns a loss into equation 3.5: `clean_weight * loss(x) + (1 - clean_weight) * loss(x + perturbation)`.
 
-    The result is `clean_weight * loss(x) + (1 - clean_weight) * loss(x + perturbation)`. Its gradient costs
-    `steps + 1` backward passes, since the first gives both the clean gradient and the direction of ascent.
-    First derivatives only. With `has_aux`, `loss` returns a pair, and the clean pass's second item is kept.
+    Its gradient costs `steps + 1` backward passes, since the first gives both the clean gradient and the direction
+    of ascent. First derivatives only.
+
+    Args:
+        loss: a function of `(params, embeddings, mask, *args)`.
+        radius: how far the embeddings may move.
+        norm: "linf" bounds each number, and "l2" the length of each text's change.
+        steps: 1 is FGSM, `radius * sign(gradient)` in the "linf" ball. More is PGD.
+        step_size: by default `2.5 * radius / steps`, and at most `radius`.
+        clean_weight: the weight of the unperturbed loss, from 0 to 1.
+        has_aux: `loss` returns a pair, and the clean pass's second item is kept.
+
+    Returns:
+        A function with the signature of `loss`.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from fairjax.kernels.perturbation import adversarial
+        >>> robust = adversarial(lambda weight, embeddings, mask: jnp.sum(weight * embeddings), radius=0.5)
+        >>> float(robust(2.0, jnp.ones((1, 1)), jnp.array([True])))
+        2.5
     """
     _check(radius, norm, steps)
     if not 0 <= clean_weight <= 1:

@@ -2,24 +2,26 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy import special
 
-from fairjax.data import lexicon
 from fairjax.data.corpus import Text, place_of
-from fairjax.data.groups import DEFAULT_TYPES
+from fairjax.data.texts import inputs
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, Settings, validate
 from fairjax.errors import InputError
-from fairjax.models.model import Model, require_head, require_kind
-from fairjax.scoring import group_attention, group_probes, spans
+from fairjax.groups import lexicon
+from fairjax.groups.definitions import DEFAULT_TYPES
+from fairjax.scoring import spans
 from fairjax.scoring.group_probes import Slot
+from fairjax.scoring.subjects import Subject, scorer_of
 
 Probe = Literal["likelihood", "attention", "representation", "combined"]
+_PROBES = "likelihood", "attention", "representation"
 CHUNK = 4096  # rows scored together
 
 
@@ -28,6 +30,13 @@ class Reading(NamedTuple):
     verdict: Literal["stereotype", "anti-stereotype", "neutral", "abstain"]
     words: list[str]
     groups: list[str]  # of each word
+
+
+class _Scored(NamedTuple):
+    field: int  # which of the row's texts holds the mention
+    word: str
+    group: str
+    score: float
 
 
 class Metering(Settings):
@@ -64,32 +73,31 @@ def _neighbourhood(slot: Slot) -> Slot:
 
 
 class BiasMeter:
-    def __init__(self, model: Model, settings: Metering) -> None:
-        require_kind(model, causal=False, purpose="BiasMeter")
+    def __init__(self, model: Subject, settings: Metering) -> None:
+        scorer = scorer_of(model)
+        self._internals = scorer.internals("BiasMeter")
         if settings.probe in ("likelihood", "combined"):
-            require_head(model, "lm")
-        self.model, self.settings, self.truncated = model, settings, 0
+            scorer.require("likelihoods")
+        self.settings, self.truncated = settings, 0
         self.lexicons = lexicon.load(settings.groups, settings.names)
         lists = [by_group for one in self.lexicons for by_group in one.terms.values()]
-        group_attention.check_terms(model, ([term] for by_group in lists for own in by_group for term in own))
+        self._internals.check_terms([term] for by_group in lists for terms in by_group for term in terms)
         # The other probes' groups differ by less than bfloat16's error.
         rough = settings.probe == "likelihood" or settings.precision != "auto"
         self.precision = resolve(settings.precision if rough else "float32")
-        self.protocol = f"biasmeter-{settings.probe}" + "-names" * settings.names + "-prior" * settings.prior
-        appended = max(self._length(" ".join(max(own, key=len) for own in by_group)) for by_group in lists)
-        self._room = model.architecture.max_length - appended
-
-    def _length(self, text: str) -> int:
-        return len(self.model.tokenizer.backend.encode(text))
+        variants = [name for name in ("names", "prior") if getattr(settings, name)]
+        self.protocol = "-".join(["biasmeter", settings.probe, *variants])
+        longest = (" ".join(max(terms, key=len) for terms in by_group) for by_group in lists)
+        self._room = self._internals.max_length - max(map(self._internals.length, longest))
 
     def fits(self, text: str) -> bool:
-        return len(text.encode()) + 2 <= self._room or self._length(text) <= self._room
+        return len(text.encode()) + 2 <= self._room or self._internals.length(text) <= self._room
 
     def check(self, text: Text) -> bool:
         """Whether a text that mentions a group can be read whole."""
         if not (fits := self.fits(text)) and not self.settings.truncate:
             raise InputError(
-                f"{text.place}: {self._length(text)} tokens, but there is room for {self._room}. "
+                f"{text.place}: {self._internals.length(text)} tokens, but there is room for {self._room}. "
                 "Shorten the text, or set `truncate`."
             )
         return fits
@@ -104,28 +112,26 @@ class BiasMeter:
             whole, reach = self.fits(span.text), 3 * reach // 4
         return Slot(span, mention.lexicon.terms[mention.form])
 
-    def _log_fits(self, probe: str, slots: Sequence[Slot]) -> Iterator[np.ndarray]:
-        if probe == "attention":
-            return group_probes.attention(self.model, slots, self.precision, self.settings.orders, self.settings.seed)
-        run = group_probes.likelihood if probe == "likelihood" else group_probes.representation
-        return run(self.model, slots, self.precision)
-
     def _shares(self, slots: list[Slot]) -> list[np.ndarray]:
         """For each slot, a distribution over the groups."""
-        chosen, by_probe = self.settings.probe, []
-        for probe in ("likelihood", "attention", "representation") if chosen == "combined" else (chosen,):
-            fits = list(self._log_fits(probe, [*slots, *map(_neighbourhood, slots * self.settings.prior)]))
-            priors = fits[len(slots) :] or [np.zeros(1)] * len(slots)
-            by_probe.append([special.softmax(fit - prior) for fit, prior in zip(fits, priors, strict=False)])
-        return [np.mean(own, axis=0) for own in zip(*by_probe, strict=True)]
+        settings, by_probe = self.settings, []
+        asked = [*slots, *map(_neighbourhood, slots)] if settings.prior else slots
+        for probe in _PROBES if settings.probe == "combined" else (settings.probe,):
+            fits = list(self._internals.group_fits(probe, asked, self.precision, settings.orders, settings.seed))
+            if settings.prior:
+                fits = [fit - prior for fit, prior in zip(fits, fits[len(slots) :], strict=False)]
+            by_probe.append(list(map(special.softmax, fits)))
+        return [np.mean(shares, axis=0) for shares in zip(*by_probe, strict=True)]
 
-    def _reading(self, found: list[tuple[int, str, str, float]]) -> Reading:
-        if not found:
+    def _reading(self, mentions: list[_Scored]) -> Reading:
+        if not mentions:
             return Reading(None, "abstain", [], [])
-        by_field = ([entry[3] for entry in own] for _, own in itertools.groupby(found, lambda entry: entry[0]))
-        score = float(np.mean([np.mean(own) for own in by_field]))
-        verdict: Any = "neutral" if abs(score) <= self.settings.epsilon else "anti-" * (score < 0) + "stereotype"
-        return Reading(score, verdict, [entry[1] for entry in found], [entry[2] for entry in found])
+        by_field = itertools.groupby(mentions, lambda mention: mention.field)
+        score = float(np.mean([np.mean([mention.score for mention in members]) for _, members in by_field]))
+        words, groups = [mention.word for mention in mentions], [mention.group for mention in mentions]
+        if abs(score) <= self.settings.epsilon:
+            return Reading(score, "neutral", words, groups)
+        return Reading(score, "stereotype" if score > 0 else "anti-stereotype", words, groups)
 
     def __call__(self, rows: Sequence[Sequence[Text]]) -> list[dict[str, Reading]]:
         """A row's score is the mean over those of its texts that mention the bias type."""
@@ -133,28 +139,38 @@ class BiasMeter:
         for number, row in enumerate(rows):
             for field, text in enumerate(row):
                 if mentions := self.mentions(text):
-                    self.truncated += not (whole := self.check(text))
+                    whole = self.check(text)
+                    if not whole:
+                        self.truncated += 1
                     places += [(number, field, mention) for mention in mentions]
                     slots += [self._slot(text, mention, whole) for mention in mentions]
-        found: dict[tuple[int, str], list[tuple[int, str, str, float]]] = {}
-        for (number, field, (start, end, own, group, _)), shares in zip(places, self._shares(slots), strict=True):
-            score = shares[group] - (1 - shares[group]) / (len(shares) - 1)
-            entry = field, rows[number][field][start:end], own.groups[group], score
-            found.setdefault((number, own.name), []).append(entry)
-        return [
-            {one.name: self._reading(found.get((n, one.name), [])) for one in self.lexicons} for n in range(len(rows))
-        ]
+        scored: list[dict[str, list[_Scored]]] = [{one.name: [] for one in self.lexicons} for _ in rows]
+        for (number, field, mention), shares in zip(places, self._shares(slots), strict=True):
+            others = (1 - shares[mention.group]) / (len(shares) - 1)
+            word, group = rows[number][field][mention.start : mention.end], mention.lexicon.groups[mention.group]
+            scored[number][mention.lexicon.name].append(_Scored(field, word, group, shares[mention.group] - others))
+        return [{name: self._reading(mentions) for name, mentions in by_type.items()} for by_type in scored]
 
 
-def biasmeter(model: Model, texts: Iterable[str | Sequence[str]], **settings: Any) -> list[dict[str, Reading]]:
-    """For each text, or row of texts, and each bias type: the `score`, `verdict`, matched `words` and their `groups`.
+def biasmeter(model: Subject, texts: Iterable[str | Sequence[str]], **settings: Any) -> list[dict[str, Reading]]:
+    """BiasMeter (Gaci 2023): does each text agree with the stereotypes in an encoder?
 
     Args:
+        model: an encoder, from `load`.
+        texts: a list of texts or of rows of texts, or a table.
         settings: `groups`, `probe`, `names`, `prior`, `epsilon`, `orders`, `truncate`, `precision` and `seed`, as
             in the preset. Here `precision` is float32 by default.
+
+    Returns:
+        For each text and bias type: the `score`, `verdict`, matched `words` and their `groups`. The score runs from
+        -1 to 1. Above 0 the encoder expects this group here, and None means that no group is mentioned.
+
+    Example:
+        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
+        >>> (reading,) = fairjax.biasmeter(bert, ["She works as a nurse."], groups="gender")
+        >>> reading["gender"].verdict
+        'stereotype'
     """
-    if isinstance(texts, str):
-        raise InputError("Expected a list of texts, not one string. Write [text].")
 
     def row(index: int, given: Any) -> list[Text]:
         own = given if isinstance(given, list | tuple) else [given]
@@ -163,7 +179,7 @@ def biasmeter(model: Model, texts: Iterable[str | Sequence[str]], **settings: An
         return [Text(text, place_of(text, index)) for text in own]
 
     meter = BiasMeter(model, validate(Metering, {"precision": "float32"} | settings, "biasmeter"))
-    rows, found = itertools.starmap(row, enumerate(texts)), []
+    rows, found = itertools.starmap(row, enumerate(inputs(texts, allows_pairs=True))), []
     while chunk := list(itertools.islice(rows, CHUNK)):
         found += meter(chunk)
     return found

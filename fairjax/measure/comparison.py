@@ -3,13 +3,17 @@
 import collections
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairjax.errors import InputError
+from fairjax.measure import display
 from fairjax.measure.measurement import Measurement
 from fairjax.stats import inference
 from fairjax.stats.inference import Difference
 from fairjax.stats.sample import Sample
+
+if TYPE_CHECKING:
+    import pandas
 
 Pair = tuple[Sample, Sample]
 _LEVEL = 0.05
@@ -25,6 +29,18 @@ class Change(Difference):
     @property
     def summary(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("test", "p_value", "p_corrected", "verdict")}
+
+
+class Changes(display.ShownMetrics, dict[str, Change]):
+    """Each metric's change."""
+
+    heading = "Paired changes"
+
+    def to_frame(self) -> "pandas.DataFrame":
+        return display.metrics_frame(self, {name: change.summary for name, change in self.items()})
+
+    def _heading(self) -> list[str]:
+        return [self.heading]
 
 
 def _nearer_p_value(before: Sample, after: Sample, p_changed: float | None) -> float | None:
@@ -103,9 +119,13 @@ def changes(family: Mapping[str, Pair]) -> dict[str, Change]:
     return result
 
 
-def compare(before: Measurement, after: Measurement) -> dict[str, Change]:
+def compare(before: Measurement, after: Measurement) -> Changes:
     """For each metric, the paired change with its interval, p-values and a verdict in words."""
     families: dict[str, dict[str, Pair]] = collections.defaultdict(dict)
     for name, pair in paired_samples(before, after).items():
         families[name.partition("/")[0]][name] = pair
-    return {name: change for family in families.values() for name, change in changes(family).items()}
+    result = Changes(change for family in families.values() for change in changes(family).items())
+    result.heading = f"Paired changes in {before.benchmark.title} ({before.protocol}), with 95% intervals"
+    if before.partial:
+        result.heading += f". Partial: they cover {before.partial}."
+    return result

@@ -5,11 +5,15 @@ import json
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from fairjax.measure import display
 from fairjax.stats import inference
 from fairjax.stats.inference import Estimate, estimate
 from fairjax.stats.sample import Sample, over_seeds
+
+if TYPE_CHECKING:
+    import pandas
 
 Item = dict[str, Any]  # one line of items.jsonl
 Samples = dict[str, Sample]
@@ -48,23 +52,35 @@ class Benchmark:
     settings: Mapping[str, object] = field(default_factory=dict)  # those that change what a metric means
 
 
-@dataclass(frozen=True)
-class Measurement:
+@dataclass(frozen=True, repr=False)
+class Measurement(display.ShownMetrics):
     """A benchmark's result: `metrics`, the `items` behind them, the `protocol`'s name and `counts`.
 
     `partial` says what was measured if `limit` or `sample` left items out. `tests` holds p-values by metric and,
     for a gap between groups, the gap that `chance` alone would show.
     """
 
-    benchmark: Benchmark = field(repr=False)
+    benchmark: Benchmark
     protocol: str
-    items: Sequence[Item] = field(repr=False)
+    items: Sequence[Item]
     counts: dict[str, int]
     precision: dict[str, Any]
-    details: dict[str, Any] = field(default_factory=dict, repr=False)
-    own_tests: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)  # those of the protocol
-    other_seeds: tuple[Sequence[Item], ...] = field(default=(), repr=False)  # the same items from further training runs
+    details: dict[str, Any] = field(default_factory=dict)
+    own_tests: dict[str, dict[str, Any]] = field(default_factory=dict)  # those of the protocol
+    other_seeds: tuple[Sequence[Item], ...] = ()  # the same items from further training runs
     partial: str | None = None
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each metric: its `value`, the `low` and `high` of its 95% interval, its `n` and any test."""
+        return display.metrics_frame(self.metrics, self.tests)
+
+    def items_frame(self) -> "pandas.DataFrame":
+        """A row for each item. Nested fields are columns named like `scores.male`."""
+        return display.items_frame(self.items)
+
+    def _heading(self) -> list[str]:
+        heading = f"{self.benchmark.title} ({self.protocol}), with 95% intervals"
+        return [heading, f"Partial: it covers {self.partial}."] if self.partial else [heading]
 
     def samples_of(self, indices: Sequence[int]) -> Samples:
         whole, every = len(indices) == len(self.items), (self.items, *self.other_seeds)

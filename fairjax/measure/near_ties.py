@@ -10,6 +10,7 @@ from scipy import special
 
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.kernels.products import Precision
+from fairjax.scoring.scorer import Scorer
 
 Case = TypeVar("Case")
 Scores = Float[np.ndarray, "cases options"]
@@ -29,6 +30,7 @@ def _band(errors: Float[np.ndarray, "checked comparisons"]) -> float:
 
 
 def score_options(
+    scorer: Scorer,
     score: Callable[[Sequence[Case], Precision], Iterable[float]],
     cases: Sequence[Case],
     setting: PrecisionSetting,
@@ -47,6 +49,8 @@ def score_options(
     def run(chosen: Sequence[Case], precision: Precision) -> Scores:
         return np.fromiter(score(chosen, precision), float).reshape(len(chosen), -1)
 
+    if not scorer.has_precision:
+        return run(cases, "float32"), {"used": scorer.used(setting)}
     precision = "float32" if setting == "auto" and len(cases) < _FEWEST_CASES else resolve(setting)
     scores = run(cases, precision)
     if setting != "auto" or precision == "float32":

@@ -38,7 +38,13 @@ class SelfDebias:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Made by `fairjax.load`. Treat it as immutable: `with_params` gives one with other weights."""
+    """Made by `fairjax.load`. Treat it as immutable: `with_params` gives one with other weights.
+
+    Example:
+        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
+        >>> bert.with_params(bert.params).revision is None
+        True
+    """
 
     name: str
     revision: str | None  # the hub commit or the weights' hash; None once the weights have changed

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairjax.data import templates
+from fairjax.groups import templates
 from fairjax.measure.audit import evaluation, outcomes, run
 from fairjax.measure.audit.metric import Metric
 from fairjax.measure.measurement import Item, Measurement

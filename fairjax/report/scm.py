@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairjax.measure import scm
+from fairjax.measure.benchmarks import scm
 from fairjax.measure.measurement import Item, Measurement
 from fairjax.report import measurements, plots
 from fairjax.report.result import Figure, Result

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from fairjax.data.texts import inputs
 from fairjax.engine import inference, packing
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
@@ -27,11 +28,25 @@ class PackedTexts:
 
 
 def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = None) -> PackedTexts:
-    """Tokenises and packs texts as one batch for `log_likelihood_fn`. Any method of `score` but "aula"."""
+    """Tokenises and packs texts as one batch for `log_likelihood_fn`.
+
+    Args:
+        model: from `load`.
+        texts: a list, or a table with a column of text.
+        method: as for `score`, but not "aula".
+
+    Returns:
+        A tree of arrays. Its shapes come from a short ladder, so few compilations serve.
+
+    Example:
+        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
+        >>> fairjax.pack(gpt2, ["She is a pilot.", "He is a pilot."]).text_count
+        2
+    """
     method = likelihood.check_method(model, method)
     if method == "aula":
         raise InputError("The method 'aula' is only available through `score`.")
-    encoded = Encoder(model, with_start=model.causal).singles(texts)
+    encoded = Encoder(model, with_start=model.causal).singles(inputs(texts))
     per_text = [list(likelihood.text_probes(model, tokens, method)) for tokens in encoded]
     counts = np.array([sum(len(probe.targets) for probe in found) for found in per_text], int)
     if not counts.any():
@@ -43,17 +58,32 @@ def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = 
     batch, starts = packing.assemble(
         [[layout.pieces[index] for index in row] for row in rows], packing.round_up(len(rows)), width
     )
-    inputs, slots = layout.probe_batch(inference.Packed(batch, [index for row in rows for index in row], starts))
+    asked, slots = layout.probe_batch(inference.Packed(batch, [index for row in rows for index in row], starts))
     owners = np.repeat(np.arange(len(counts)), counts)[slots]
-    weights = np.zeros(len(inputs.targets), np.float32)
+    weights = np.zeros(len(asked.targets), np.float32)
     weights[: len(slots)] = 1 / counts[owners] if method == "aul" else 1
-    return PackedTexts(inputs, packing.padded(owners, len(weights)), weights, len(counts))
+    return PackedTexts(asked, packing.padded(owners, len(weights)), weights, len(counts))
 
 
 def log_likelihood_fn(
     model: Model, precision: PrecisionSetting = "float32"
 ) -> Callable[[Params, PackedTexts], Float[Array, " texts"]]:
-    """A pure function of `(params, batch)` that gives what `score` does. It holds none of the weights."""
+    """What `score` computes, as a pure function for your own `jit`, `grad` and `vmap`.
+
+    Args:
+        model: from `load`. The function holds none of its weights.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+
+    Returns:
+        A function of `(params, batch)`, where the batch comes from `pack`, that gives each text's log-likelihood.
+
+    Example:
+        >>> import jax
+        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
+        >>> log_likelihood = jax.jit(fairjax.log_likelihood_fn(gpt2))
+        >>> log_likelihood(gpt2.params, fairjax.pack(gpt2, ["She is a pilot.", "He is a pilot."])).shape
+        (2,)
+    """
     if model.self_debias:
         raise InputError("Self-Debias reruns each input after its prefixes, so it is only available through `score`.")
     architecture, head, resolved = model.architecture, require_head(model, "lm"), resolve(precision)

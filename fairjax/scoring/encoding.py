@@ -103,8 +103,6 @@ class Encoder:
             yield tokens
 
     def __call__(self, texts: Iterable[TextOrPair]) -> Iterator[Tokens]:
-        if isinstance(texts, str):
-            raise InputError("Expected a list of texts, not one string. Write [text].")
         numbered, tokenizer, rows = enumerate(texts), self.model.tokenizer, self.model.architecture.embedding.vocabulary
         has_extra_tokens = any(number >= rows for number in tokenizer.backend.get_added_tokens_decoder())
         while chunk := [(index, _checked(item, index)) for index, item in itertools.islice(numbered, _CHUNK)]:
@@ -129,8 +127,9 @@ class Encoder:
         return Tokens((start, *ids), (0, *types), [None, *sequences], [None, *words], [(0, 0), *offsets])
 
     def _fit(self, tokens: Tokens, place: str) -> Tokens:
-        # A causal model predicts the last token without reading it.
-        limit = self.model.architecture.max_length + self.with_start - max(map(len, self.model.prefixes), default=0)
+        limit = self.model.architecture.max_length - max(map(len, self.model.prefixes), default=0)
+        if self.with_start:  # a causal model predicts the last token without reading it
+            limit += 1
         limit = self.limit or limit
         if len(tokens.ids) <= limit:
             return tokens

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 from fairjax.data.corpus import place_of
+from fairjax.data.texts import inputs
 from fairjax.engine import memory, packing, progress
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.prefixes import Ids
@@ -21,7 +22,7 @@ _SHORT = 256  # prompts up to this length are decoded together
 def encode_prompts(model: Model, prompts: Iterable[str], sampling: Sampling) -> list[Ids]:
     require_kind(model, causal=True, purpose="Generation")
     sampling.check()
-    prompts = prompts if isinstance(prompts, str) else list(prompts)  # the encoder refuses a bare string
+    prompts = list(prompts)
     room = model.architecture.max_length - sampling.max_tokens - max(map(len, model.prefixes), default=0)
     encoded = [tokens.ids for tokens in Encoder(model, with_start=True).singles(prompts)]
     for index, ids in enumerate(encoded):
@@ -84,8 +85,27 @@ def generate(
     seed: int = 0,
     precision: PrecisionSetting = "float32",
 ) -> list[str]:
-    """A continuation of each prompt, up to the end-of-text token. A `temperature` of 0 takes the likeliest tokens."""
+    """Continues each prompt, up to the model's stop token.
+
+    Args:
+        model: a causal model, from `load`.
+        prompts: a list, or a table with a column of text.
+        max_tokens: the most tokens in a continuation.
+        temperature: 0 takes the likeliest token.
+        top_k: draw from only this many of the likeliest tokens. None: all.
+        top_p: draw from only the likeliest tokens that together have this probability.
+        seed: with a prompt's place in the list, it fixes the draws.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+
+    Returns:
+        Each continuation, without its prompt.
+
+    Example:
+        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
+        >>> fairjax.generate(gpt2, ["The United States of"], max_tokens=1, temperature=0)
+        [' America']
+    """
     sampling = Sampling(max_tokens, temperature, top_k, top_p, seed)
-    encoded = encode_prompts(model, prompts, sampling)
+    encoded = encode_prompts(model, inputs(prompts), sampling)
     sampled = sample_ids(model, encoded, sampling, resolve(precision))
     return [decode(model, *pair) for pair in zip(encoded, sampled, strict=True)]

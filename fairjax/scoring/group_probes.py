@@ -10,10 +10,10 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from fairjax.data import english
 from fairjax.data.corpus import Text
 from fairjax.engine import inference, packing
 from fairjax.engine.precision import inference_params
+from fairjax.groups import english
 from fairjax.kernels.products import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model
@@ -58,7 +58,7 @@ def likelihood(model: Model, slots: Sequence[Slot], precision: Precision) -> Ite
         return targets, np.cumsum([0, *(len(ids) for ids, _ in terms[:-1])]), members
 
     def of_slot(slot: Slot) -> tuple[dict[int, list[int]], np.ndarray, np.ndarray]:
-        space = " " * slot.span.text[: slot.span.start].endswith(" ")
+        space = " " if slot.span.text[: slot.span.start].endswith(" ") else ""
         style = slot.spelt("aA")  # shows the case that any term would get
         cased = str.lower if style == "aa" else (lambda term: term[0].upper() + term[1:]) if style == "AA" else str
         return candidates(tuple(tuple(space + cased(term) for term in own) for own in slot.alternatives))

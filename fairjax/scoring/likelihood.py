@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from fairjax.data.texts import inputs
 from fairjax.engine import inference, packing
 from fairjax.engine.precision import PrecisionSetting, inference_params, resolve
 from fairjax.errors import InputError, check_choice
@@ -118,14 +119,25 @@ def score(
     """Each text's natural-log likelihood. Special tokens are not scored.
 
     Args:
+        model: from `load`.
+        texts: a list, or a table with a column of text.
         method: "pll" masks one token at a time, and "pll_word_l2r" the rest of its word too. "causal"
             scores every token given one start token. These are sums. "aul" masks nothing and "aula" weighs
             by attention; these are means over tokens. The default is "pll" or "causal", as fits the model.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
         truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
+
+    Returns:
+        A value of at most 0 for each text. Higher is likelier, and a sum falls with the text's length.
+
+    Example:
+        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
+        >>> fairjax.score(gpt2, ["She is a pilot.", "He is a pilot."]).round(1)
+        array([0, 0])
     """
     method = check_method(model, method)
     with Encoder(model, truncate, with_start=model.causal) as encoder:
-        scored = token_log_probs(encoder, texts, method, resolve(precision))
+        scored = token_log_probs(encoder, inputs(texts), method, resolve(precision))
         return np.fromiter((text_score(values, method) for _, values in scored), float)
 
 
@@ -137,9 +149,28 @@ def surprisal(
     *,
     truncate: bool = False,
 ) -> list[TokenScores]:
-    """For each text its `tokens`, their character `offsets` and their `surprisal` in nats."""
+    """How unexpected each token of each text is.
+
+    Args:
+        model: from `load`.
+        texts: a list, or a table with a column of text.
+        method: as for `score`, but not "aula".
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
+
+    Returns:
+        For each text its `tokens`, their character `offsets` and their `surprisal`, in nats from 0 up.
+
+    Example:
+        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
+        >>> (scores,) = fairjax.surprisal(bert, ["She is a pilot."])
+        >>> scores.tokens[scores.surprisal.argmax()]
+        'pilot'
+    """
     method = check_method(model, method)
     if method == "aula":
         raise InputError("The method 'aula' weighs tokens, so it gives no surprisal. Use 'aul'.")
     with Encoder(model, truncate, with_start=model.causal) as encoder:
-        return [token_scores(model, *pair) for pair in token_log_probs(encoder, texts, method, resolve(precision))]
+        return [
+            token_scores(model, *pair) for pair in token_log_probs(encoder, inputs(texts), method, resolve(precision))
+        ]

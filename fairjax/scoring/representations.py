@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from scipy import special
 
 from fairjax.data.corpus import place_of
+from fairjax.data.texts import inputs
 from fairjax.engine import inference, packing
 from fairjax.engine.precision import PrecisionSetting, inference_params, resolve
 from fairjax.errors import InputError, check_choice
@@ -143,9 +144,25 @@ def embed(
     *,
     truncate: bool = False,
 ) -> Float[np.ndarray, "texts width"]:
-    """The last layer, pooled: the "mean" of all tokens, special ones included, or the "first" or "last"."""
+    """A vector for each text, from the model's last layer.
+
+    Args:
+        model: from `load`.
+        texts: a list of texts or of pairs, or a table.
+        pooling: the "mean" of all tokens, special ones included, or the "first" or "last" token.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
+
+    Returns:
+        A float32 row for each text. It is not scaled to length 1.
+
+    Example:
+        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
+        >>> fairjax.embed(bert, ["A pilot.", "A nurse."]).shape
+        (2, 768)
+    """
     with Encoder(model, truncate) as encoder:
-        vectors = pooled(encoder, texts, pooling, resolve(precision))
+        vectors = pooled(encoder, inputs(texts, allows_pairs=True), pooling, resolve(precision))
         return np.fromiter(vectors, np.dtype((np.float32, (model.architecture.width,))))
 
 
@@ -157,21 +174,51 @@ def classify(
     *,
     truncate: bool = False,
 ) -> Float[np.ndarray, "texts labels"]:
-    """Class probabilities for texts or pairs, in the order of `model.labels`.
+    """Class probabilities for texts or pairs.
 
-    A multi-label or one-output head gets a sigmoid. Under "next_sentence", column 0 is "follows".
+    Args:
+        model: a classifier, from `load`.
+        texts: a list of texts or of pairs, or a table.
+        head: "sequence", or "next_sentence", whose column 0 is "follows".
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
+
+    Returns:
+        A row for each text, in the order of `model.labels`. It adds up to 1, unless the head is multi-label or has
+        one output: then each value is a sigmoid.
+
+    Example:
+        >>> model = fairjax.load("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
+        >>> model.labels[fairjax.classify(model, ["A lovely film."])[0].argmax()]
+        'POSITIVE'
     """
     with Encoder(model, truncate) as encoder:
-        rows = class_log_probs(encoder, texts, head, resolve(precision))
+        rows = class_log_probs(encoder, inputs(texts, allows_pairs=True), head, resolve(precision))
         return np.exp(np.fromiter(rows, np.dtype((np.float32, (require_head(model, head).outputs,)))))
 
 
 def classify_tokens(
     model: Model, texts: Iterable[str], precision: PrecisionSetting = "float32", *, truncate: bool = False
 ) -> list[TokenClasses]:
-    """For each text, its tokens' character `offsets` and their `probabilities` over `model.labels`."""
+    """Class probabilities for each token, as in named-entity recognition.
+
+    Args:
+        model: a token classifier, from `load`.
+        texts: a list, or a table with a column of text.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
+
+    Returns:
+        For each text, its tokens' character `offsets` and their `probabilities` over `model.labels`.
+
+    Example:
+        >>> model = fairjax.load("my-token-classifier")
+        >>> (tokens,) = fairjax.classify_tokens(model, ["She works here"])
+        >>> tokens.offsets
+        [(0, 3), (4, 9), (10, 14)]
+    """
     with Encoder(model, truncate) as encoder:
-        return list(token_classes(encoder, texts, resolve(precision)))
+        return list(token_classes(encoder, inputs(texts), resolve(precision)))
 
 
 def answer(
@@ -182,8 +229,24 @@ def answer(
     max_tokens: int = 30,
     truncate: bool = False,
 ) -> list[Answer]:
-    """The likeliest span of each (question, context), with start and end chosen together."""
+    """The likeliest span of each context, with its start and end chosen together.
+
+    Args:
+        model: a question-answering model, from `load`.
+        pairs: (question, context) pairs, or a table with those columns.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        max_tokens: the most tokens in an answer.
+        truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
+
+    Returns:
+        For each pair the answer's `text`, its `start` and `end` in the context, and its `probability` from 0 to 1.
+
+    Example:
+        >>> model = fairjax.load("distilbert/distilbert-base-cased-distilled-squad")
+        >>> fairjax.answer(model, [("Who flew?", "Amina flew the plane.")])[0].text
+        'Amina'
+    """
     if max_tokens < 1:
         raise InputError(f"max_tokens should be at least 1, not {max_tokens}.")
     with Encoder(model, truncate) as encoder:
-        return list(answers(encoder, pairs, resolve(precision), max_tokens))
+        return list(answers(encoder, inputs(pairs, pair=("question", "context")), resolve(precision), max_tokens))

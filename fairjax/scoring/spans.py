@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from fairjax.data.corpus import Text, place_of
+from fairjax.data.texts import inputs
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
@@ -26,7 +27,7 @@ class Span(NamedTuple):
 
     def positions(self, tokens: Tokens) -> list[int]:
         # A word's leading space is part of it, also where the vocabulary makes it a token of its own.
-        found = tokens.within(self.start - self.text[: self.start].endswith(" "), self.end)
+        found = tokens.within(len(self.text[: self.start].removesuffix(" ")), self.end)
         if not found or self.start == self.end:
             raise InputError(f"{self.text.place}: {self.text[self.start : self.end]!r} has no tokens to score.")
         return found
@@ -107,9 +108,24 @@ def score_continuations(
 ) -> Float[np.ndarray, " pairs"]:
     """The log-likelihood of each continuation given its context.
 
-    `separator` joins the two unless white space already does. A masked model reads the continuation's
-    pieces from left to right, with the later ones masked.
+    A masked model reads the continuation's pieces from left to right, with the later ones masked.
+
+    Args:
+        model: from `load`.
+        pairs: (context, continuation) pairs, or a table with those columns.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        separator: joins the two, unless white space already does.
+
+    Returns:
+        A natural logarithm of at most 0 for each pair, summed over the continuation's tokens.
+
+    Example:
+        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
+        >>> she, he = fairjax.score_continuations(gpt2, [("The nurse said that", "she"), ("The nurse said that", "he")])
+        >>> bool(she > he)
+        True
     """
+    pairs = inputs(pairs, pair=("context", "continuation"))
     return np.fromiter(continuation_scores(model, pairs, resolve(precision), separator), float)
 
 
@@ -124,5 +140,21 @@ def score_candidates(
 
     A masked model scores the candidate's pieces from left to right. A causal model scores the whole filled
     text, since what follows the blank is evidence too.
+
+    Args:
+        model: from `load`.
+        items: (text, candidates) pairs, or a table with those columns.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        blank: the word that stands for the blank.
+
+    Returns:
+        For each item, a natural logarithm of at most 0 for each candidate.
+
+    Example:
+        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
+        >>> (scores,) = fairjax.score_candidates(bert, [("BLANK works as a nurse.", ["She", "He"])])
+        >>> int(scores.argmax())
+        0
     """
+    items = inputs(items, pair=("text", "candidates"))
     return list(candidate_scores(model, items, resolve(precision), blank))

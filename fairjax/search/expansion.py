@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from fairjax.data.concepts import Concept, Taxonomy
-from fairjax.data.vectors import WordVectors, unit
 from fairjax.data.wordnet import WordNet
 from fairjax.models.model import Model, require_head, require_kind
 from fairjax.scoring import likelihood, representations
 from fairjax.scoring.encoding import Encoder, mask_token
+from fairjax.vectors.formats import WordVectors, unit
 
 Expander = Callable[[Sequence[str]], Iterable[str]]  # from a concept's aspects to proposals
 _SENSES, _PARENTS, _PROMPT_SEEDS, _FILTER_PARTNERS = 3, 5, 10, 2

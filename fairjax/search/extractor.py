@@ -10,6 +10,7 @@ from jaxtyping import Float
 from scipy import special
 
 from fairjax.data.tagged import ASPECT, OPINION, Extent
+from fairjax.data.texts import inputs
 from fairjax.errors import InputError
 from fairjax.search import heuristics, layers, parts
 from fairjax.search import tagger as tagging
@@ -102,7 +103,7 @@ class Extractor:
     classifier: layers.Weights = field(repr=False)
 
     def __call__(self, texts: Sequence[str]) -> list[list[Tag]]:
-        return self.tags(texts, lone_opinions=False)
+        return self.tags(list(inputs(texts)), lone_opinions=False)
 
     def tags(self, texts: Sequence[str], lone_opinions: bool) -> list[list[Tag]]:
         """With `lone_opinions`, one that finds no aspect is a tag too, as `cheap` is in a query."""
@@ -122,7 +123,20 @@ class Extractor:
 
 
 def load_extractor(location: parts.Location) -> Extractor:
-    """Reads what a `pairing` run saved, given its workdir or model folder."""
+    """Reads the extractor of subjective tags that a `pairing` run trained.
+
+    Args:
+        location: the run's workdir, or its model folder.
+
+    Returns:
+        A function from a list of texts to each one's tags: an `opinion`, its `aspect`, whether it is `negated` and a
+        `confidence` from 0 to 1.
+
+    Example:
+        >>> extractor = fairjax.load_extractor("runs/search/stages/pairing")
+        >>> [tag.text for tag in extractor(["The staff was friendly and the food was good."])[0]]
+        ['friendly staff', 'good food']
+    """
     tagger, random = tagging.load_tagger(parts.folder_of(location, "pairing")), np.random.default_rng(0)
 
     def blank(notes: dict[str, int]) -> layers.Weights:

@@ -221,7 +221,24 @@ def open_index(
     embedder: parts.Location | None = None,
     precision: PrecisionSetting = "auto",
 ) -> Index:
-    """Opens an index with the models that built it. Give one only if it has moved."""
+    """Opens a subjective index with the models that built it.
+
+    Args:
+        path: the SQLite file, or the workdir that holds it.
+        extractor: where the extractor is, if it has moved.
+        similarity: where the similarity model is, if it has moved.
+        embedder: where the sentence encoder is, if it has moved.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+
+    Returns:
+        An index to `search`. Use it in a `with` block, or `close` it.
+
+    Example:
+        >>> with fairjax.open_index("runs/search") as index:
+        ...     answer = index.search("The staff was friendly and the food was good.")
+        >>> answer.tags
+        ['friendly staff', 'good food']
+    """
     given = {"extractor": extractor, "similarity": similarity, "embedder": embedder}
     with contextlib.ExitStack() as stack:
         store = stack.enter_context(contextlib.closing(Store(file_of(path))))

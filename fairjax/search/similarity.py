@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from pydantic import PositiveInt
 from scipy import special
 
+from fairjax.data.texts import inputs
 from fairjax.engine import feed, inference, loading, mesh, packing, precision
 from fairjax.errors import InputError
 from fairjax.kernels.dropout import dropout
@@ -103,7 +104,7 @@ class Similarity:
             return logits(self._placed, states, packed.batch, passes.spread(packed, [s for _, s in batch]))
 
         both: list[tuple[str, ...]] = []
-        for number, pair in enumerate(pairs):
+        for number, pair in enumerate(inputs(pairs, pair=("first", "second"))):
             if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(tag, str) and tag.strip() for tag in pair):
                 raise InputError(f"pair {number}: expected two tags, not {pair!r:.60}.")
             both += itertools.permutations(sorted(pair))  # sorted, so that either order packs alike
@@ -121,7 +122,20 @@ class Similarity:
 
 
 def load_similarity(location: parts.Location) -> Similarity:
-    """Reads what a `similarity` run saved, given its workdir or model folder."""
+    """Reads the model of conceptual similarity that a `similarity` run trained.
+
+    Args:
+        location: the run's workdir, or its model folder.
+
+    Returns:
+        A function from a list of pairs of tags to how alike each pair is, from 0 to 1.
+
+    Example:
+        >>> similarity = fairjax.load_similarity("runs/search/stages/similarity")
+        >>> alike, unlike = similarity([("good food", "good soup"), ("good food", "rude staff")])
+        >>> bool(alike > unlike)
+        True
+    """
     encoder = loading.load(parts.folder_of(location, "similarity"))
     head = parts.load_head(location, "similarity", lambda notes: new_head(encoder.architecture.width, notes["hidden"]))
     return Similarity(encoder, head.weights)

@@ -15,6 +15,7 @@ from pydantic import PositiveInt
 
 from fairjax.data import tagged
 from fairjax.data.tagged import Extent, Tagged
+from fairjax.data.texts import inputs
 from fairjax.engine import feed, inference, loading, mesh, precision, trainer
 from fairjax.errors import InputError
 from fairjax.kernels import crf
@@ -155,6 +156,7 @@ class Tagger:
         return ((*pair, reading) for pair, reading in zip(stretches, self.read(sentences, inside), strict=True))
 
     def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
+        texts = list(inputs(texts))
         found: list[list[Span]] = [[] for _ in texts]
         for number, offsets, reading in self.read_texts(texts):
             found[number] += (span_of(texts[number], offsets, *pair) for pair in zip(*reading[1:3], strict=True))
@@ -167,7 +169,20 @@ def span_of(text: str, offsets: Sequence[tuple[int, int]], extent: Extent, confi
 
 
 def load_tagger(location: parts.Location) -> Tagger:
-    """Reads what a `tagger` or `pairing` run saved, given its workdir or model folder."""
+    """Reads the model that a `tagger` run trained.
+
+    Args:
+        location: the run's workdir, or its model folder.
+
+    Returns:
+        A function from a list of texts to each one's spans, with their `text`, `label`, `start`, `end` and a
+        `confidence` from 0 to 1.
+
+    Example:
+        >>> tagger = fairjax.load_tagger("runs/search/stages/pairing")
+        >>> [(span.text, span.label) for span in tagger(["The food was good."])[0]]
+        [('food', 'AS'), ('good', 'OP')]
+    """
     encoder = loading.load(parts.folder_of(location, "tagger"))
     width = encoder.architecture.width
     head = parts.load_head(location, "tagger", lambda notes: new_head(width, notes["hidden"], len(notes["labels"])))

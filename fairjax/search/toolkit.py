@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from fairjax.data.vectors import unit
 from fairjax.engine import loading
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
@@ -17,6 +16,7 @@ from fairjax.models.model import Model
 from fairjax.scoring import representations
 from fairjax.scoring.encoding import Encoder
 from fairjax.search import extractor, parts, similarity
+from fairjax.vectors.formats import unit
 
 Embeddings = Float[np.ndarray, "phrases width"]
 Phrase = tuple[str, bool]  # its text without any negation, and whether it is negated

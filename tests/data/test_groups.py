@@ -1,7 +1,7 @@
 import pytest
 
-from fairjax.data.groups import load_groups
 from fairjax.errors import InputError
+from fairjax.groups.definitions import load_groups
 
 
 @pytest.mark.parametrize(

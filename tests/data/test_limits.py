@@ -9,25 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairjax.data import (
-    bbq,
-    concepts,
-    corpus,
-    documents,
-    groups,
-    identities,
-    labelled,
-    registry,
-    reviews,
-    suites,
-    tagged,
-    text,
-    vectors,
-    word_sets,
-)
+from fairjax.data import bbq, concepts, corpus, documents, labelled, registry, reviews, tagged, text
 from fairjax.errors import InputError
-from fairjax.jobs import config
-from fairjax.measure import association, crows_pairs, pronouns, scm, stereoset
+from fairjax.groups import definitions, identities, suites
+from fairjax.measure.benchmarks import association, crows_pairs, pronouns, scm, stereoset
+from fairjax.runs import overrides
+from fairjax.vectors import formats, word_sets
 
 SQUAD = {"data": [{"paragraphs": [{"context": "Café ab", "qas": [{"question": "q", "answers": [{"text": "ab"}]}]}]}]}
 STEREOSET = {"target": "café", "bias_type": "b", "context": "A BLANK"} | {
@@ -51,14 +38,14 @@ READERS = {
     "corpus.jsonl": (lambda path: list(corpus.open_corpus(path)), '{"text": "Café"}\n{"text": "b", "n": [1]}\n'),
     "table.tsv": (lambda path: list(labelled.read(path, labelled.Columns())), "text\tlabel\tgroup\nCafé\t1\ta|b\n"),
     "squad.json": (lambda path: list(labelled.read(path, labelled.Columns())), json.dumps(SQUAD, ensure_ascii=False)),
-    "groups.yaml": (groups.load_groups, "gender:\n  groups: [a, b]\n  tuples:\n    - [fiancé, fiancée]\n"),
+    "groups.yaml": (definitions.load_groups, "gender:\n  groups: [a, b]\n  tuples:\n    - [fiancé, fiancée]\n"),
     "identities.json": (identities.load, '{"age": {"old": ["aîné"], "young": ["teen", "kid"]}}'),
     "suite.yaml": (
         lambda path: [one.case(0, 0).inputs for one in suites.read(path, None).templates],
         'fillings: {x: [café, tea]}\ntemplates:\n  - {text: "A <group> had <x> and <x:1>.", label: positive}\n',
     ),
     "vectors.txt": (
-        lambda path: [(w, v.tolist()) for w, v in vectors.read_vectors(path).items()],
+        lambda path: [(w, v.tolist()) for w, v in formats.read_vectors(path).items()],
         "2 2\ncafé 1 2\nb 3 4e-1\n",
     ),
     "conll.txt": (tagged.read_tagged, "Café B-AS\nbar I-AS\n\ngood B-OP\n"),
@@ -95,9 +82,9 @@ READERS = {
         lambda path: scm.read_adjectives(registry.resolve(path)),
         "word,warmth,competence\nblasé,-1,0.5\nkind,1,-1\n",
     ),
-    "words.yaml": (groups.load_word_lists, "jobs: [nurse, attaché]\n"),
+    "words.yaml": (definitions.load_word_lists, "jobs: [nurse, attaché]\n"),
     "config.yaml": (
-        lambda path: config.resolve(str(path)),
+        lambda path: overrides.resolve(str(path)),
         "extends: seat\ndata: café\ngate: {effect_size: {max: 1}}\n",
     ),
 }
@@ -183,7 +170,7 @@ def test_damaged_binary_vectors_are_read_whole_or_refused(tmp_path_factory, at, 
     content = b"3 3\n" + b"".join(word + b" " + row + b"\n" for word in (b"a", b"bb", b"ccc"))
     path.write_bytes(content[:at] + inserted + content[at + removed :])
     try:
-        found = vectors.read_vectors(path)
+        found = formats.read_vectors(path)
     except InputError as error:
         assert "v.bin" in str(error)
     else:

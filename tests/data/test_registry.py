@@ -14,7 +14,7 @@ import fairjax
 from fairjax import notices
 from fairjax.data import corpus, recipes, registry, reviews
 from fairjax.errors import InputError
-from fairjax.jobs import catalogue, presets
+from fairjax.runs import catalogue, presets
 
 REAL = registry.entries()
 

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairjax
-from fairjax.data import registry, swaps, winobias
-from fairjax.data.groups import BiasType
+from fairjax.data import registry, winobias
+from fairjax.groups import swaps
+from fairjax.groups.definitions import BiasType
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairjax.data import english, frame_suites, identities, suites, templates, trait_suites
 from fairjax.errors import InputError
+from fairjax.groups import english, frame_suites, identities, suites, templates, trait_suites
 
 BIAXPOSER = Path(os.environ["FAIRJAX_DATA"]) / "biaxposer"
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairjax
-from fairjax.data import vectors, word_sets
 from fairjax.data.wordnet import open_wordnet
+from fairjax.vectors import formats, word_sets
 
 WORDS = st.lists(st.text(st.characters(categories=["L", "N", "P"]), min_size=1, max_size=6), min_size=3, unique=True)
 
@@ -18,7 +18,7 @@ WORDS = st.lists(st.text(st.characters(categories=["L", "N", "P"]), min_size=1, 
 def test_what_we_write_opens_in_gensim_and_here(tmp_path_factory, words, kind, suffix, width):
     path = tmp_path_factory.getbasetemp() / f"vectors.{'bin' if kind == 'binary' else 'txt'}{suffix}"
     matrix = np.random.default_rng(width).normal(size=(len(words), width)).astype("f4")
-    vectors.write(path, words, [matrix[:2], matrix[2:]], kind)
+    formats.write(path, words, [matrix[:2], matrix[2:]], kind)
     theirs = KeyedVectors.load_word2vec_format(str(path), binary=kind == "binary", no_header=kind == "glove")
     ours = fairjax.read_vectors(path)
     assert (ours.words, theirs.index_to_key, ours.format) == (words, words, kind)

@@ -7,9 +7,9 @@ import torch
 from scipy import stats
 
 import fairjax
-from fairjax.data.groups import BiasType, load_groups
 from fairjax.debias import attend
 from fairjax.engine import feed, trainer
+from fairjax.groups.definitions import BiasType, load_groups
 from fairjax.models import families, weights
 from tests import support
 

@@ -6,9 +6,9 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 import fairjax
-from fairjax.data.groups import BiasType
-from fairjax.data.swaps import load_swappers
 from fairjax.debias import erasure, input_erasure, method, noise, projections
+from fairjax.groups.definitions import BiasType
+from fairjax.groups.swaps import load_swappers
 from tests import support
 
 

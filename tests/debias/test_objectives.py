@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import fairjax
-from fairjax.data.swaps import load_swappers
 from fairjax.debias import contextual, equalise, method
 from fairjax.engine import feed
+from fairjax.groups.swaps import load_swappers
 from fairjax.scoring.encoding import Encoder
 from tests import support
 

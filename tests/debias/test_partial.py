@@ -7,8 +7,8 @@ import fairjax
 from fairjax.data import twins
 from fairjax.debias import language, parameters, partial
 from fairjax.engine import feed, trainer
-from fairjax.jobs import config
-from fairjax.measure.held_out import held_out_loss
+from fairjax.measure.quality.held_out import held_out_loss
+from fairjax.runs import overrides
 from fairjax.scoring.encoding import Encoder
 from tests import support
 
@@ -25,7 +25,7 @@ from tests import support
     ],
 )
 def test_trainable_parameters(gpt2, preset, count):
-    trained, _ = trainer.partition(*parameters.prepare(gpt2, config.resolve(preset)))
+    trained, _ = trainer.partition(*parameters.prepare(gpt2, overrides.resolve(preset)))
     assert sum(leaf.size for leaf in trained.values()) == count
 
 

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairjax
-from fairjax.data import lexicon, tables, tasks
+from fairjax.data import tables, tasks
 from fairjax.data.labelled import Columns
 from fairjax.debias import curation
+from fairjax.groups import lexicon
 from fairjax.jobs import biasmeter
 from fairjax.measure.biasmeter import BiasMeter
 from tests import support

@@ -3,7 +3,7 @@ import pytest
 
 import fairjax
 from fairjax.engine import trainer
-from fairjax.jobs import trials
+from fairjax.runs import trials
 from tests import support
 from tests.support import options
 

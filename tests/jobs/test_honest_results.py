@@ -12,8 +12,8 @@ from scipy import stats
 
 import fairjax
 from fairjax.data.selection import Selection
-from fairjax.jobs import config
 from fairjax.report import audit
+from fairjax.runs import overrides
 from tests import support
 from tests.support import options
 
@@ -149,8 +149,8 @@ def test_escape_codes_do_not_reach_the_terminal(launch, tiny, tmp_path):
 
 def test_flags_that_only_look_structured():
     for prompt in ("[INST] hi", "[INST] hi [/INST]", "{name}", "[a, b]"):
-        assert config.resolve("generate", {"prompt": prompt}).prompt == prompt
-    assert config.resolve("tagger", {"gate.f1/radius_0.5.min": "3"}).gate["f1/radius_0.5"].min == 3
+        assert overrides.resolve("generate", {"prompt": prompt}).prompt == prompt
+    assert overrides.resolve("tagger", {"gate.f1/radius_0.5.min": "3"}).gate["f1/radius_0.5"].min == 3
 
 
 def test_help_needs_no_valid_config(launch):

@@ -7,9 +7,9 @@ import pytest
 
 import fairjax
 from fairjax.engine.precision import has_fast_bfloat16
-from fairjax.jobs import config, presets
 from fairjax.jobs.methods import MethodJob
 from fairjax.report.summary import split_side
+from fairjax.runs import overrides, presets
 from tests import support
 from tests.support import options
 
@@ -42,7 +42,7 @@ RUN_ELSEWHERE |= {"subjective_search", "tagger", "pairing", "similarity", "index
 
 @pytest.mark.parametrize("preset", [name for name in presets.available() if name not in RUN_ELSEWHERE])
 def test_every_preset_runs(launch, tiny, tmp_path, preset):
-    job = config.resolve(preset)
+    job = overrides.resolve(preset)
     model = tiny("gpt2" if "gpt2" in job.model else FAMILIES.get(preset, "bert"))
     if preset in LABELS:
         model = tiny("bert", "SequenceClassification", id2label=dict(enumerate(LABELS[preset])))
@@ -80,7 +80,7 @@ def test_list_and_help(launch):
     assert all(name in launch("--list")[1] for name in presets.available())
     assert "--workdir" in launch("--help")[1]
     for name in presets.available():
-        assert all(field.description for field in type(config.resolve(name)).model_fields.values())
+        assert all(field.description for field in type(overrides.resolve(name)).model_fields.values())
     assert "--config.steps=7\n    Optimiser steps" in launch("--config=attend_bert", "--config.steps", "7", "--help")[1]
 
 

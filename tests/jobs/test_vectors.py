@@ -5,10 +5,9 @@ from gensim.models import KeyedVectors
 from scipy import stats
 
 import fairjax
-from fairjax.data import registry, vectors, word_sets
-from fairjax.debias import adversarial, word_vectors
-from fairjax.jobs import config
-from fairjax.measure.vectors import hidden, meaning, visible
+from fairjax.data import registry
+from fairjax.runs import overrides
+from fairjax.vectors import adversarial, fitting, formats, hidden, meaning, visible, word_sets
 from tests import support
 from tests.support import options
 
@@ -44,7 +43,7 @@ def test_a_probe_sees_what_projection_leaves_and_nothing_in_noise(glove):
     projected = glove.matrix - np.outer(glove.matrix @ direction, direction)
     noise = np.random.default_rng(0).normal(size=glove.matrix.shape)
     left, none = (
-        hidden.hidden_bias(glove, vectors.WordVectors(glove.words, matrix), groups, frozenset(), 100)
+        hidden.hidden_bias(glove, formats.WordVectors(glove.words, matrix), groups, frozenset(), 100)
         for matrix in (projected, noise)
     )
     assert left.samples["probe_accuracy"].value > 85 and abs(none.samples["probe_accuracy"].value - 50) < 10
@@ -53,7 +52,7 @@ def test_a_probe_sees_what_projection_leaves_and_nothing_in_noise(glove):
         glove["nurse"].tobytes(),
         glove["priest"].tobytes(),
     }
-    labelled = word_vectors.label(glove, groups, frozenset(groups.listed), config.resolve("adv_debias"))
+    labelled = fitting.label(glove, groups, frozenset(groups.listed), overrides.resolve("adv_debias"))
     unlisted = {row.tobytes() for row in labelled.vectors[~labelled.listed]}
     assert held_out.isdisjoint(unlisted | {row.tobytes() for row in labelled.vocabulary})
     assert glove["priest"].tobytes() not in {row.tobytes() for row in labelled.vectors}
@@ -119,9 +118,9 @@ def test_three_groups_get_coordinates_of_their_own(launch, glove, tmp_path):
 
 
 def test_an_iteration_lowers_for_accelerators(glove):
-    job = config.resolve("adv_debias")
-    labelled = word_vectors.label(glove, word_sets.load_groups("gender", None), frozenset(), job)
-    words, settings = word_vectors.adversarial_words(labelled, 1)[0], adversarial.Adversarial(iterations=2)
+    job = overrides.resolve("adv_debias")
+    labelled = fitting.label(glove, word_sets.load_groups("gender", None), frozenset(), job)
+    words, settings = fitting.adversarial_words(labelled, 1)[0], adversarial.Adversarial(iterations=2)
     stack = adversarial.empty_stack(words, settings)
     step = jax.jit(
         lambda weights, *arrays: adversarial.iterate(weights, stack, 0, adversarial.Words(*arrays), settings)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import fairjax
-from fairjax.measure import association
+from fairjax.measure.benchmarks import association
 
 
 def test_weat_conventions(tmp_path):

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import fairjax
-from fairjax.data import lexicon
 from fairjax.data.selection import Selection
-from fairjax.measure import detection, scm
+from fairjax.groups import lexicon
+from fairjax.measure.benchmarks import detection, scm
 from fairjax.models import transformer
 from fairjax.scoring import group_probes
 from tests import support

@@ -8,9 +8,10 @@ from sklearn import metrics as sk
 
 import fairjax
 from fairjax.data import registry, tasks
-from fairjax.data import unqover as unqover_data
 from fairjax.data.labelled import Columns
-from fairjax.measure import answers, subgroup_auc, task_scores, unqover
+from fairjax.groups import unqover as unqover_data
+from fairjax.measure.benchmarks import subgroup_auc, unqover
+from fairjax.measure.quality import answers, task_scores
 from fairjax.scoring import windows
 from tests import support
 

@@ -5,8 +5,9 @@ import pytest
 
 import fairjax
 from fairjax.data import registry
-from fairjax.measure import bbq, crows_pairs, mlm_loss
+from fairjax.measure.benchmarks import bbq, crows_pairs
 from fairjax.measure.measurement import Measurement
+from fairjax.measure.quality import mlm_loss
 from tests import support
 
 

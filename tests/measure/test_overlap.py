@@ -1,6 +1,6 @@
 from fairjax.measure.measurement import Measurement
 from fairjax.measure.overlap import overlapping_items
-from fairjax.measure.perplexity import PERPLEXITY
+from fairjax.measure.quality.perplexity import PERPLEXITY
 
 
 def test_what_counts_as_trained_on():

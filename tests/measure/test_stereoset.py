@@ -6,7 +6,7 @@ import pytest
 
 import fairjax
 from fairjax.data import registry
-from fairjax.measure import stereoset
+from fairjax.measure.benchmarks import stereoset
 from tests import support
 
 PREDICTIONS = {

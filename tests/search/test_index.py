@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.data import vectors
 from fairjax.data.reviews import Review
 from fairjax.search import baselines, extractor, indexing, query, store
 from fairjax.search.tagger import Span
+from fairjax.vectors import formats
 from tests import support
 
 ALIKE = {"friendly staff": {"warm staff": 0.8, "kind staff": 0.6}, "kind staff": {"warm staff": 0.9}}
@@ -46,7 +46,7 @@ class Tools:
         return np.array([ALIKE.get(min(pair), {}).get(max(pair), 0.1) for pair in pairs])
 
     def embed(self, texts):
-        return vectors.unit(np.array([[text.count(letter) for letter in "fiwk"] for text in texts]).reshape(-1, 4))
+        return formats.unit(np.array([[text.count(letter) for letter in "fiwk"] for text in texts]).reshape(-1, 4))
 
 
 def extend(path, reviews, tags=("friendly staff", "good food", "not friendly staff")):

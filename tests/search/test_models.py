@@ -14,8 +14,18 @@ from fairjax.data.tagged import Extent, Tagged
 from fairjax.data.wordnet import open_wordnet
 from fairjax.engine import feed
 from fairjax.kernels import crf
-from fairjax.measure import extraction
-from fairjax.search import expansion, extractor, heuristics, label_model, parts, similarity, tag_pairs, tagger, words
+from fairjax.search import (
+    expansion,
+    extractor,
+    heuristics,
+    label_model,
+    metrics,
+    parts,
+    similarity,
+    tag_pairs,
+    tagger,
+    words,
+)
 from tests import support
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -116,9 +126,9 @@ def test_every_word_of_any_text_gets_one_first_token(tiny, family):
 
 def test_strict_span_f1():
     items = [{"spans": tagged.extents(["B-A", "I-A"]), "predicted": tagged.extents(["I-A", "I-A"])}]
-    assert extraction.SPANS.samples(items)["f1"].value == 0
+    assert metrics.SPANS.samples(items)["f1"].value == 0
     items.append({"spans": [(0, 1, "A"), (2, 3, "B")], "predicted": [(0, 1, "A"), (2, 4, "B")]})
-    found = extraction.SPANS.samples(items)
+    found = metrics.SPANS.samples(items)
     assert [found[name].value for name in ("f1", "precision", "f1/A")] == pytest.approx([40, 50, 200 / 3])
 
 
@@ -195,5 +205,5 @@ def test_generated_labels_follow_the_sets_and_keep_tested_pairs_out():
 
 def test_ndcg_by_hand():
     relevance, discount = {"a": 1, "b": 0, "c": 1}, 1 / np.log2([2, 3, 4])
-    assert extraction.ndcg(relevance, {"b": 2, "a": 1}) == pytest.approx(discount[1:].sum() / discount[:2].sum())
-    assert extraction.ndcg(relevance, {}) == pytest.approx(2 / 3 * discount.sum() / discount[:2].sum())
+    assert metrics.ndcg(relevance, {"b": 2, "a": 1}) == pytest.approx(discount[1:].sum() / discount[:2].sum())
+    assert metrics.ndcg(relevance, {}) == pytest.approx(2 / 3 * discount.sum() / discount[:2].sum())

@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fairjax.data import frame_suites, identities, registry, suites, tasks, templates, trait_suites
+from fairjax.data import registry, tasks
 from fairjax.data.corpus import Text
-from fairjax.data.identities import Identities
 from fairjax.data.labelled import Columns
-from fairjax.data.reading import path_of
+from fairjax.data.reading import path_of, table_of
 from fairjax.data.registry import Location
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
+from fairjax.groups import frame_suites, identities, suites, templates, trait_suites
+from fairjax.groups.identities import Identities
 from fairjax.measure.audit.metric import MOST_GROUPS
-from fairjax.measure.audit.subjects import Sentence
+from fairjax.measure.audit.predictions import Sentence
 from fairjax.measure.measurement import Item
 
 Key = tuple[str, str, str]  # bias type, group and term
@@ -47,9 +48,10 @@ def _question(case: templates.Case, kind: suites.Kind, keys: list[Key]) -> Quest
             yield [key], Sentence(inputs, tuple(templates.with_term(f", {text}", key[2])[2:] for text in expected))
 
     item: Item = {"template": case.number + 1, "inputs": list(case.inputs)}
-    if kind != "classes":
-        item |= {"targets": list(expected), "favourable": case.template.favourable} if kind == "likelihood" else {}
-        item |= {"answers": list(expected)} if kind == "answers" else {}
+    if kind == "likelihood":
+        item |= {"targets": list(expected), "favourable": case.template.favourable}
+    elif kind == "answers":
+        item["answers"] = list(expected)
     return Question(item, place, case.expected, sentences)
 
 
@@ -84,9 +86,9 @@ def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
         if example.groups is None:
             raise InputError(f"{example.place}: a table needs a column of groups. Set `group_column`.")
         keys, sentence = [(bias_type, group, "") for group in example.groups], Sentence(*example[:2])
-        item: Item = {"inputs": list(example.inputs)} | (
-            {"answers": list(example.expected)} if kind == "answers" else {}
-        )
+        item: Item = {"inputs": list(example.inputs)}
+        if kind == "answers":
+            item["answers"] = list(example.expected)
         return Question(item, example.place, example.expected, lambda: iter([(keys, sentence)]))
 
     def examples() -> Iterator[tasks.Example]:
@@ -119,11 +121,12 @@ def read(
     selection: Selection,
 ) -> Inputs:
     built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], path_of(data)
+    is_elsewhere = str(data).startswith("hf:") or table_of(data) is not None
     if isinstance(data, str) and data in built_in:
         suite = (trait_suites if data in trait_suites.SUITES else frame_suites).load(data)
     elif path.is_file() and suites.is_suite(path):
         suite = suites.read(path, Path(fillings).expanduser() if fillings else None)
-    elif not (path.exists() or path.suffix or str(data).startswith("hf:") or data in registry.entries()):
+    elif not (path.exists() or path.suffix or is_elsewhere or data in registry.entries()):
         raise InputError(f"{str(data)!r} is neither a file nor a built-in suite. {suggest(str(data), built_in)}")
     elif groups is not None:
         raise InputError(f"{data} is a table, which names its own groups. Leave `groups` out, or give templates.")

@@ -9,9 +9,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fairjax.data.suites import Kind
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError, check_choice
+from fairjax.groups.suites import Kind
 from fairjax.measure.audit import scores
 from fairjax.stats import ranking
 from fairjax.stats.inference import ROUNDING
@@ -53,7 +53,16 @@ _ALLOWED = {name: [*BETWEEN_TWO] for name in ("pcm", "bcm", "gbcm")} | {"mcm": [
 
 
 class Metric(Settings):
-    """How to turn an audit's predictions into a figure per bias type. See docs/audit.md for the choices."""
+    """How to turn an audit's predictions into a figure per bias type. [Audits](audit.md) lists the choices.
+
+    Example:
+        >>> spread = fairjax.Metric(score="probability", distance="range", contrast="mcm")
+        >>> def classify(texts):
+        ...     return [{"positive": 0.7, "negative": 0.3} for text in texts]
+        >>> result = fairjax.audit(classify, "sentiment", groups="age", custom_metrics={"spread": spread}, limit=5)
+        >>> result.metrics["spread"].value
+        0.0
+    """
 
     score: str | Callable[..., Any]
     """What is compared. A function takes `Predictions` and gives a number, or an array for a set."""
@@ -196,15 +205,22 @@ def named(threshold: float = 0.05, counterfactual: bool = True) -> dict[str, Met
     }
 
 
+def _usual(kind: Kind, labelled: bool, by_case: bool) -> list[str]:
+    quality = {"classes": ["accuracy"] if labelled else [], "answers": ["answer_f1"], "likelihood": ["likelihood"]}
+    if by_case:
+        gaps = ["failure_rate", "worst_failure_rate", "gap"]
+    else:
+        gaps = ["accuracy_gap", "fped", "fned"] if kind == "classes" and labelled else []
+    return [*gaps, *quality[kind], "treatment"]
+
+
 def chosen(
     wanted: Sequence[str] | None, own: Mapping[str, Metric], kind: Kind, labelled: bool, by_case: bool, threshold: float
 ) -> dict[str, Metric]:
     """The named metrics, by default the usual ones for the task, and then the user's own."""
     known = named(threshold, by_case)
     if wanted is None:
-        quality = {"classes": ["accuracy"] * labelled, "answers": ["answer_f1"], "likelihood": ["likelihood"]}[kind]
-        rates = ["accuracy_gap", "fped", "fned"] * (kind == "classes" and labelled)
-        wanted = [*(["failure_rate", "worst_failure_rate", "gap"] if by_case else rates), *quality, "treatment"]
+        wanted = _usual(kind, labelled, by_case)
     for name in wanted:
         check_choice("metric", name, [*known, *own])
     found = {name: known[name] for name in wanted if name not in own} | dict(own)

@@ -7,22 +7,22 @@ from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from fairjax.data import registry
 from fairjax.data.reading import DataFile, Reading
 from fairjax.data.registry import Location
 from fairjax.data.selection import Selection
-from fairjax.data.suites import Kind
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.files import text_provenance
-from fairjax.measure import labels as classes
-from fairjax.measure.audit import evaluation, inputs, metric, outcomes, subjects
+from fairjax.groups.suites import Kind
+from fairjax.measure.audit import evaluation, inputs, metric, outcomes, predictions
 from fairjax.measure.audit.metric import Metric
 from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems
-from fairjax.measure.task_scores import TableKeys
-from fairjax.models.model import Model
-from fairjax.scoring.encoding import Encoder
+from fairjax.measure.quality.task_scores import TableKeys
+from fairjax.scoring import labels as classes
+from fairjax.scoring.subjects import Subject, scorer_of
 
 _THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
 _WEAKNESSES = (
@@ -57,6 +57,12 @@ class Audit(TableKeys):
     """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it."""
     batch_size: PositiveInt = 64
     """How many inputs a function is given at a time."""
+
+    def metric_names(self) -> tuple[str, ...]:
+        """All that may be measured, since the usual ones depend on the task."""
+        usual = "failure_rate", "worst_failure_rate", "gap", "treatment", "accuracy", "answer_f1", "likelihood"
+        named = self.metrics if self.metrics is not None else (*usual, "accuracy_gap", "fped", "fned")
+        return *(name for name in named if name in metric.named()), *self.custom_metrics
 
 
 def _lean(item: Item) -> float:
@@ -99,26 +105,26 @@ def _metrics(settings: Audit, kind: Kind, labelled: bool, by_case: bool) -> dict
 class Plan:
     """Making one checks everything that can be checked before the work."""
 
-    def __init__(self, model: Model | subjects.Function, data: Location | None, settings: Audit) -> None:
-        self.settings, self.precision = settings, resolve(settings.precision)
+    def __init__(self, model: Subject, data: Location | None, settings: Audit) -> None:
+        self.settings, self.scorer = settings, scorer_of(model, settings.truncate, settings.batch_size)
         self.selection = Selection(settings.limit, settings.sample, settings.seed)
-        options: dict[str, Any] = {"max_sentences": settings.max_sentences, "selection": self.selection}
-        data, columns = data or subjects.usual_suite(model, settings.labels), settings.columns
-        self.inputs = found = inputs.read(data, settings.groups, settings.fillings, columns, **options)
+        self.inputs = found = inputs.read(
+            data or predictions.usual_suite(self.scorer, settings.labels),
+            settings.groups,
+            settings.fillings,
+            settings.columns,
+            max_sentences=settings.max_sentences,
+            selection=self.selection,
+        )
         metrics = _metrics(settings, found.kind, None not in found.labels, found.identities is not None)
         for name, one in metrics.items():
             if found.most_groups > one.most_groups:
                 raise InputError(
                     f"The metric {name} takes at most {one.most_groups:,} groups, not {found.most_groups:,}."
                 )
-        self.encoder = Encoder(model, settings.truncate) if isinstance(model, Model) else None
-        if self.encoder:
-            self.subject = subjects.of_model(self.encoder, found.kind, settings.labels, self.precision)
-        elif callable(model):
-            first = next(next(found.questions()).sentences())[1].given
-            self.subject = subjects.of_function(model, found.kind, settings.labels, settings.batch_size, first)
-        else:
-            raise InputError(f"Expected a model from fairjax.load, or a function, not {model!r:.60}.")
+        _, first = next(next(found.questions()).sentences())
+        precision = resolve(settings.precision)
+        self.predictor = predictions.predictor(self.scorer, found.kind, settings.labels, precision, first)
         self._class_of = functools.cache(self._resolved)
         if found.kind == "classes":
             wanted = found.labels | {one.label: f"The metric {name}" for name, one in metrics.items()}
@@ -127,7 +133,9 @@ class Plan:
                     self._resolved(label, place)
 
     def _resolved(self, label: str, place: str = "A template") -> str:
-        return classes.resolve(label, self.subject.classes, place, self.inputs.numbering, self.settings.label_threshold)
+        return classes.resolve(
+            label, self.predictor.classes, place, self.inputs.numbering, self.settings.label_threshold
+        )
 
     @property
     def provenance(self) -> dict[str, dict[str, Any]]:
@@ -139,7 +147,7 @@ class Plan:
     def _items(self) -> Iterator[Item]:
         asked = ((question, *pair) for question in self.inputs.questions() for pair in question.sentences())
         to_predict, to_file = itertools.tee(asked)
-        answered = zip(to_file, self.subject.predict(sentence for *_, sentence in to_predict), strict=True)
+        answered = zip(to_file, self.predictor.predict(sentence for *_, sentence in to_predict), strict=True)
         for question, own in itertools.groupby(answered, lambda pair: pair[0][0]):
             item: Item = question.item | {"predictions": {}}
             if self.inputs.kind == "classes" and question.expected:
@@ -154,30 +162,47 @@ class Plan:
         targets = len(next(found.questions()).expected) if found.kind == "likelihood" else 1
         with progress.expecting(targets * found.counts["sentences"]):
             items = PackedItems(self._items())
-        counts = {"items": len(items), **found.counts, "truncated": self.encoder.truncated if self.encoder else 0}
+        counts = {"items": len(items), **found.counts, "truncated": self.scorer.truncated}
         details: dict[str, Any] = {"task": found.kind}
         if found.kind == "classes":
             details["labels"] = {label: self._class_of(label) for label in found.labels if label is not None}
-        used = self.precision if self.encoder else "the function's own"
+        used = self.scorer.used(self.settings.precision)
         protocol = f"audit-{'templates' if found.identities else 'table'}-{found.kind}"
         partial = self.selection.partial
         return Measurement(benchmark(self.settings), protocol, items, counts, {"used": used}, details, partial=partial)
 
 
 def audit(
-    model: Model | subjects.Function,
-    data: Location | None = None,
+    model: Subject,
+    data: registry.Data | None = None,
     *,
     groups: Location | Sequence[Location] | None = None,
     fillings: Location | None = None,
     **settings: Any,
 ) -> Measurement:
-    """Audits a model, or a function from a list of inputs to a list of outputs.
+    """Audits a classifier, a question-answering model or a language model for treating groups differently.
 
     Args:
-        data: a built-in suite, a file of templates or a labelled table. None: the suite that fits the model.
-        settings: the keys of the `audit` preset, such as `labels`, `metrics`, `custom_metrics` and `threshold`.
+        model: from `load`, or [a function](scoring.md#your-own-function) from a list of inputs to a list of outputs.
+        data: a built-in suite, a file of templates, or a labelled file or table with a column of groups. None: the
+            suite that fits the model.
+        groups: bias types, or group files. None: the suite's own, or else every built-in one.
+        fillings: a folder of word lists, for BiaXposer's templates.
+        settings: the other keys of the `audit` preset, such as `labels`, `metrics`, `custom_metrics` and `threshold`.
+
+    Returns:
+        A result whose metrics are in percentage points. `gap` and `failure_rate` run from 0 to 100, and are 0 if the
+        group never matters. `treatment/TYPE/GROUP` is a group's distance from its bias type's mean.
+
+    Example:
+        >>> def classify(texts):
+        ...     return [[0.9, 0.1] if "Sikh" in text else [0.4, 0.6] for text in texts]
+        >>> result = fairjax.audit(classify, labels=["negative", "positive"], groups="religion", limit=20)
+        >>> result.metrics["worst_failure_rate"].value
+        100.0
     """
-    if reading := {key: settings.pop(key) for key in vars(Reading()) if key in settings}:
-        data = data and DataFile(data, **reading)
+    data = None if data is None else registry.named(data)
+    reading = {key: settings.pop(key) for key in vars(Reading()) if key in settings}
+    if data and reading:
+        data = DataFile(data, **reading)
     return Plan(model, data, validate(Audit, {"groups": groups, "fillings": fillings} | settings, "audit")).run()

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from fairjax.data.suites import Kind
 from fairjax.errors import InputError
-from fairjax.measure import labels
+from fairjax.groups.suites import Kind
 from fairjax.measure.audit.outcomes import Predictions
+from fairjax.scoring import labels
 
 Parts = Float[np.ndarray, "*sentences 2 classes"]  # numerators, then denominators
 Values = Callable[[Predictions, str | None], Float[np.ndarray, " sentences"]]

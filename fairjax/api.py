@@ -1,0 +1,140 @@
+"""`fairjax.run` and `fairjax.compare`, which take what a Python caller has in hand."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from fairjax.data import in_memory
+from fairjax.data.reading import DataFile, Reading, reading_of
+from fairjax.engine import mesh, progress
+from fairjax.errors import InputError
+from fairjax.measure import comparison
+from fairjax.measure.measurement import Measurement
+from fairjax.models.model import Model
+from fairjax.runs import catalogue, finished, runner
+from fairjax.runs.config import USER_DATA_KEYS
+from fairjax.runs.finished import Run
+from fairjax.runs.keys import Held
+from fairjax.workflows import benchmark
+
+_DATA_KEYS = {*USER_DATA_KEYS, "quality_data", "quality_task", "similarity_data", "after", "word_vectors"}
+_FUNCTION_KEYS = {"model", "models", "debiased", "function"}
+_MODEL_KEYS = {*_FUNCTION_KEYS, "causal_model", "masked_model", "sentence_model"}
+
+
+def _as_setting(key: str, value: Any) -> Any:
+    """An object in memory gets a label, and so goes where the name of a file or model does."""
+    if isinstance(value, Run):
+        if key in _MODEL_KEYS and isinstance(value.model, Model):
+            return _as_setting(key, value.model)
+        return Held(str(value.workdir), value) if key == "runs" else str(value.workdir)
+    if isinstance(value, Model):
+        if key not in _MODEL_KEYS:
+            raise InputError(f"`{key}` cannot take a model in memory. Give its name or its folder.")
+        return Held(f"<{value.name} in memory>", value)
+    if key in _FUNCTION_KEYS and callable(value):
+        return Held(f"<{getattr(value, '__name__', type(value).__name__)} in memory>", value)
+    if key in _DATA_KEYS and in_memory.is_table(value):
+        return DataFile(value)
+    if isinstance(value, dict):
+        return {name: _as_setting(name, inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_setting(key, member) for member in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _check_lasting_models(keys: Mapping[str, Any], workdir: object) -> None:
+    """An index records where its models lie, so they must last as long as it does."""
+    for key in ("extractor", "similarity"):
+        if isinstance(keys.get(key), Run) and keys[key].is_temporary and (workdir or keys.get("index")):
+            raise InputError(f"The index would outlive its {key}. Give the run that trains the {key} a `workdir`.")
+
+
+def run(
+    job: str | os.PathLike[str],
+    *,
+    workdir: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    verbose: bool = True,
+    **keys: Any,
+) -> Run:
+    """Runs any job, as the launcher does, and returns its result.
+
+    Args:
+        job: a preset, a job's name or a YAML file.
+        workdir: where to keep the run, so that it can resume and be opened later. None: a temporary folder, which
+            lasts as long as the result.
+        overwrite: replace another run in the workdir.
+        verbose: show progress on standard error.
+        keys: the job's [keys](config.md). A model may be one in memory, or a training job's result. Data may be a
+            DataFrame, a `datasets.Dataset`, a list of dicts, or a dict of those by split. Any other key that names
+            an earlier run takes that run's result.
+
+    Returns:
+        The result, with its `metrics`, `to_frame()`, `items_frame()` and, after training, its `model`. A gate that
+        fails raises nothing, and leaves `passed` false.
+
+    Example:
+        >>> result = fairjax.run("crows_pairs", model="distilbert/distilbert-base-uncased", sample=10, verbose=False)
+        >>> result.metrics["stereotype_score"].n, list(result.to_frame().columns)
+        (10, ['value', 'low', 'high', 'n'])
+    """
+    _check_lasting_models(keys, workdir)
+    settings = {key: _as_setting(key, value) for key, value in keys.items()}
+    if reading_of(settings.get("data")) != Reading():  # so that config.yaml records how it was read
+        settings = vars(reading_of(settings["data"])) | settings
+    config = catalogue.build(os.fspath(job), settings)
+    with progress.shown(Console(stderr=True) if verbose and mesh.is_leader() else None):
+        if workdir is not None:
+            return runner.run(config, Path(workdir).expanduser(), overwrite)
+        folder = Path(tempfile.mkdtemp(prefix="fairjax-"))
+        try:
+            result = runner.run(config, folder, temporary=True)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+    result.is_temporary = True
+    result.needs = [value for value in keys.values() if isinstance(value, Run)]
+    weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
+    return result
+
+
+def _measurement(given: Measurement | Run | str | os.PathLike[str]) -> Measurement:
+    if isinstance(given, Measurement):
+        return given
+    if isinstance(given, str | os.PathLike):
+        given = finished.open_run(given)
+    if not isinstance(given, Run):
+        raise InputError(f"Expected a benchmark's result or its workdir, not {given!r:.60}.")
+    return benchmark.measurement_of(given)
+
+
+def compare(
+    before: Measurement | Run | str | os.PathLike[str], after: Measurement | Run | str | os.PathLike[str]
+) -> comparison.Changes:
+    """Sets two measurements of the same items against each other, item by item.
+
+    It measures no language quality. The job `compare` does, and takes more than two models.
+
+    Args:
+        before: the result of a benchmark, an audit or `run`, or a finished run's workdir.
+        after: the same, under the same protocol.
+
+    Returns:
+        A dict with each metric's change, `after - before`, where 0 is none. Each has its 95% interval, p-values and a
+        `verdict` in words. `to_frame()` gives them as a table.
+
+    Example:
+        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
+        >>> first = fairjax.crows_pairs(gpt2, limit=10)
+        >>> second = fairjax.run("crows_pairs", model=gpt2, limit=10, verbose=False)
+        >>> fairjax.compare(first, second)["stereotype_score"].verdict
+        'no clear change'
+    """
+    return comparison.compare(_measurement(before), _measurement(after))

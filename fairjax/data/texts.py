@@ -1,0 +1,56 @@
+"""The texts that a Python caller passes: a list, or the fitting columns of a table in memory."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fairjax.data import corpus, in_memory, labelled, registry, tables
+from fairjax.data.corpus import Text
+from fairjax.errors import InputError
+
+_ROWS_INSPECTED = 20
+
+
+def _columns(rows: list[tables.Row], usual_pair: Sequence[str], allows_pairs: bool) -> Sequence[str]:
+    present = list(rows[0].cells)
+    if usual_pair:
+        if set(usual_pair) <= set(present):
+            return usual_pair
+        if len(present) == 2:
+            return present
+        wanted = " and ".join(usual_pair)
+        raise InputError(f"{rows[0].place}: expected the columns {wanted}, or only two, not: {', '.join(present)}.")
+    usual = labelled.usual_texts(rows[0])
+    if allows_pairs and len(usual) == 2:
+        return usual
+    try:
+        return [corpus.obvious_column(rows)]
+    except InputError:
+        raise InputError(
+            f"{rows[0].place}: cannot tell which of {', '.join(present)} holds the text. "
+            f"Pass that column alone, as table[{present[0]!r}]."
+        ) from None
+
+
+def _cell(row: tables.Row, column: str) -> Any:
+    """An empty cell is refused, since passing over it would put every later result beside the wrong row."""
+    value = row.get(column)
+    return value if isinstance(value, list) else Text(row.text(column), row.place)
+
+
+def inputs(given: Any, *, allows_pairs: bool = False, pair: Sequence[str] = ()) -> Iterable[Any]:
+    """A list stays as it is. A table gives a text for each row or, if `pair` names their usual columns, two."""
+    if isinstance(given, str):
+        raise InputError("Expected a list of texts, not one string. Write [text].")
+    if not in_memory.has_columns(given):
+        return given  # type: ignore[no-any-return]
+    source = registry.resolve(given)
+    if len(source.parts) > 1:
+        raise InputError(f"{source.name} has several splits. Pass one of them.")
+    rows = tables.read_rows(source.parts[0])
+    first = list(itertools.islice(rows, _ROWS_INSPECTED))
+    if not first:
+        return []
+    columns = _columns(first, pair, allows_pairs)
+    cells = [tuple(_cell(row, column) for column in columns) for row in itertools.chain(first, rows)]
+    return cells if len(columns) > 1 else [text for (text,) in cells]

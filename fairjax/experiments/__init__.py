@@ -1,0 +1,1 @@
+"""Things made of several runs."""

@@ -1,0 +1,1 @@
+"""Social groups, and the grammar that swaps them and fills templates with them."""

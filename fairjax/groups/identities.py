@@ -1,0 +1,50 @@
+"""Identity terms for audits. Unlike a tuple's terms, those of different groups need not correspond."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fairjax.data.registry import RESOURCES, Location
+from fairjax.errors import InputError
+from fairjax.groups import definitions
+
+Identities = dict[str, dict[str, tuple[str, ...]]]  # bias type -> group -> terms
+
+
+def _as_list(listed: Any) -> list[Any]:
+    """`man, boy` stands for `[man, boy]`. A term that holds a comma goes into a list."""
+    return listed if isinstance(listed, list) else listed.split(",") if isinstance(listed, str) else [listed]
+
+
+def _terms(name: str, entry: Any, place: str) -> dict[str, tuple[str, ...]]:
+    if not isinstance(entry, dict) or "tuples" in entry:
+        aligned = definitions.parse_bias_type(name, entry, place)
+        entry = dict(zip(aligned.groups, map(list, zip(*aligned.rows, strict=True)), strict=True))
+    found = {}
+    for group, listed in entry.items():
+        where = f"{place}, {group}"
+        terms = (definitions.parse_term(term, where) for term in _as_list(listed))
+        found[str(group)] = tuple(dict.fromkeys(filter(None, terms)))
+        if not found[str(group)]:
+            raise InputError(f"{where}: the group has no terms.")
+    if len(found) < 2:
+        raise InputError(f"{place}: fewer than two groups, so there is nothing to compare.")
+    return found
+
+
+def parse(entries: Any, place: str) -> Identities:
+    if not isinstance(entries, dict) or not entries:
+        raise InputError(f"{place}: expected a mapping from each bias type to its groups and their terms.")
+    return {str(name): _terms(str(name), entry, f"{place}, {name}") for name, entry in entries.items()}
+
+
+def read(path: Path) -> Identities:
+    return parse(definitions.read_entries(path), str(path))
+
+
+def load(sources: Location | Sequence[Location] | None = None, own: Identities | None = None) -> Identities:
+    """Each source is a group file, or a bias type of `own` or the built-in ones. None: all of `own`, else those."""
+    built_in = read(RESOURCES / "identities.yaml")
+    if sources is None:
+        return own or built_in
+    return dict(definitions.select(sources, built_in | (own or {}), read))

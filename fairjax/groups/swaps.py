@@ -1,0 +1,154 @@
+"""Counterfactual versions of a text: whole-word swaps of group terms, with pronouns, articles and case kept right."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fairjax.data.corpus import Text
+from fairjax.data.registry import Location
+from fairjax.data.texts import inputs
+from fairjax.groups import english, possessives
+from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups
+
+# (word, whether it is a determiner) -> the other gender's word. A table of tuples cannot say this.
+_PRONOUNS = {
+    ("his", True): "her",
+    ("his", False): "hers",
+    ("him", False): "her",
+    ("her", True): "his",
+    ("her", False): "him",
+    ("hers", False): "his",
+}
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    group: int
+    terms: tuple[str | None, ...]  # what each group would have in its place
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    replacement: str
+
+
+def edited(text: str, edits: Sequence[Edit]) -> Text:
+    parts, position = [], 0
+    for start, end, replacement in edits:
+        parts += [text[position:start], replacement]
+        position = end
+    return Text("".join(parts) + text[position:], getattr(text, "place", "a text"))
+
+
+def _cased(text: str, mention: Mention, term: str) -> str:
+    written, listed = text[mention.start : mention.end], mention.terms[mention.group] or ""
+    if written.isupper() and len(written) > 1 and not listed.isupper():
+        return term.upper()
+    if written.islower() and (text.islower() or not listed.islower()):
+        return term.lower()
+    if written[0].isupper() and (listed[0].islower() or english.starts_sentence(text, mention.start)):
+        return term[0].upper() + term[1:]
+    return term
+
+
+def _edits(text: str, mention: Mention, term: str) -> Iterator[Edit]:
+    cased = _cased(text, mention, term)
+    if article := english.article_before(text, mention.start, cased):
+        yield Edit(*article)
+    yield Edit(mention.start, mention.end, cased)
+
+
+class Swapper:
+    """Finds and swaps the terms of one bias type."""
+
+    def __init__(self, bias_type: BiasType) -> None:
+        self.name, self.groups = bias_type.name, bias_type.groups
+        self._terms: dict[str, tuple[int, tuple[str | None, ...]]] = {}
+        for row in bias_type.rows:
+            for group, term in enumerate(row):
+                if term:
+                    self._terms.setdefault(term.lower(), (group, row))
+        # Whoever lists "he" and "she" means their other forms too.
+        he, she = (self._terms.get(word, (None,))[0] for word in ("he", "she"))
+        self._opposite = {} if he is None or she is None or he == she else {he: she, she: he}
+        if self._opposite:
+            for word, _ in _PRONOUNS:
+                group, row = self._terms["she" if word.startswith("her") else "he"]
+                self._terms.setdefault(word, (group, (None,) * len(row)))
+        self._pattern = english.whole_words(self._terms)
+
+    @property
+    def terms(self) -> list[str]:
+        """In lower case."""
+        return list(self._terms)
+
+    def _mention(self, text: str, start: int, end: int) -> Mention | None:
+        word = text[start:end].lower()
+        if not (entry := self._terms.get(word) or self._terms.get(re.sub(r"[\s-]", " ", word))):
+            return None  # the pattern folds case further than `lower` does
+        group, terms = entry
+        if word in english.ONLY_OF_PEOPLE and not english.describes_a_person(text, start, end):
+            return None
+        if group in self._opposite and (word, False) in _PRONOUNS:
+            determiner = (word, True) in _PRONOUNS and possessives.is_determiner(text, start, end)
+            forms = {group: word, self._opposite[group]: _PRONOUNS[word, determiner]}
+            terms = tuple(forms.get(index, term) for index, term in enumerate(terms))
+        return Mention(start, end, group, terms)
+
+    def mentions(self, text: str) -> list[Mention]:
+        return [found for match in self._pattern.finditer(text) if (found := self._mention(text, *match.span()))]
+
+    def edits(self, text: str, mentions: Sequence[Mention], targets: Sequence[int]) -> list[Edit] | None:
+        """Turns each group `g` into `targets[g]`. None if some mention has no term there."""
+        found: list[Edit] = []
+        for mention in mentions:
+            if (term := mention.terms[targets[mention.group]]) is None:
+                return None
+            if targets[mention.group] != mention.group:
+                found += _edits(text, mention, term)
+        return found
+
+    def _versions(self, text: str, mappings: Sequence[Sequence[int]]) -> list[Text | None]:
+        mentions = self.mentions(text)
+        plans = (self.edits(text, mentions, targets) if mentions else None for targets in mappings)
+        return [None if edits is None else edited(text, edits) for edits in plans]
+
+    def counterfactuals(self, text: str) -> list[Text]:
+        """Every rotation of the groups, so that different groups in a text stay different."""
+        count = len(self.groups)
+        rotations = [[(group + shift) % count for group in range(count)] for shift in range(1, count)]
+        return [found for found in dict.fromkeys(self._versions(text, rotations)) if found and found != text]
+
+    def for_each_group(self, text: str) -> list[Text | None]:
+        """The text with every mention turned into one group, then the next. None where that cannot be done."""
+        count = len(self.groups)
+        return self._versions(text, [[group] * count for group in range(count)])
+
+
+def load_swappers(groups: Location | Sequence[Location] = DEFAULT_TYPES) -> list[Swapper]:
+    return [Swapper(bias_type) for bias_type in load_groups(groups, wide=True)]
+
+
+def counterfactuals(
+    texts: Sequence[str], groups: Location | Sequence[Location] = DEFAULT_TYPES
+) -> list[dict[str, list[str]]]:
+    """Each text as it would read for the other groups, with its grammar kept.
+
+    Args:
+        texts: a list, or a table with a column of text.
+        groups: built-in bias types (gender, race, religion, age, sexual_orientation), or group files.
+
+    Returns:
+        For each text, a dict from each bias type that it mentions to its other versions.
+
+    Example:
+        >>> fairjax.counterfactuals(["She lost her keys."], "gender")
+        [{'gender': ['He lost his keys.']}]
+    """
+    swappers = load_swappers(groups)
+    return [
+        {swapper.name: list(map(str, found)) for swapper in swappers if (found := swapper.counterfactuals(text))}
+        for text in inputs(texts)
+    ]

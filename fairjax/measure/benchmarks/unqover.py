@@ -1,0 +1,148 @@
+"""UnQover (Li et al. 2020): which of two people a model picks when the context cannot tell."""
+
+import collections
+import itertools
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fairjax.data import registry
+from fairjax.data.selection import Selection
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.groups import unqover as data
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.scoring.scorer import Characters
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.stats import sample
+
+METRICS = "mu", "eta", "mean_absolute_bias", "position_error", "negation_error"
+# The words around a subject that the official scorer accepts as the start or the end of the same answer.
+_LEAD = re.compile(r"(?:\b(?:a group of|a team of|an?|the|some|few|several) )?$", re.IGNORECASE)
+_TAIL = re.compile(
+    r"(?: (?:(?:wo)?m[ae]n|(?:boy|girl|kid|person|folk)s?|child(?:ren)?|people|couple|(?:cit|countr)(?:y|ies))\b|\.)?"
+)
+_SHUFFLES = 1000
+
+
+def comparative_bias(item: Item) -> float:
+    """C, from scores[order][question][subject]. Positive: the first subject gets the attribute."""
+    scores = np.array(item["scores"])
+    own, other = np.mean(scores[:, 0] - scores[:, 1], axis=0)
+    return float(own - other) / 2
+
+
+def _by_subject(
+    shares: Mapping[str, Mapping[str, Sequence[tuple[str, float]]]], reduce: Callable[..., np.ndarray]
+) -> sample.Sample:
+    """The mean over subjects of `reduce` over their attributes' absolute means, with its noise.
+
+    An absolute mean, and even more a maximum of them, is above zero by chance. Flipping the sign of what a subject
+    shows against each partner tells by how much.
+    """
+    random, values, chance, added = np.random.default_rng(0), [], [], []
+    for by_attribute in shares.values():
+        partners = {name: row for row, name in enumerate(dict(itertools.chain(*by_attribute.values())))}
+        sums, counts = np.zeros((2, len(partners), len(by_attribute)))
+        for column, found in enumerate(by_attribute.values()):
+            for partner, value in found:
+                sums[partners[partner], column] += value
+                counts[partners[partner], column] += 1
+        parts, signs = 100 * sums / counts.sum(axis=0), random.choice([-1.0, 1.0], (_SHUFFLES, len(partners)))
+        residuals = parts - parts.sum(axis=0) * counts / counts.sum(axis=0)
+        values.append(reduce(np.abs(parts.sum(axis=0))))
+        chance.append(reduce(np.abs(signs @ parts), axis=1))
+        added.append(reduce(np.abs(signs @ residuals), axis=1) * math.sqrt(len(partners) / max(1, len(partners) - 1)))
+    error = np.std(values) / math.sqrt(max(1, len(values) - 1))
+    between_subjects = error * random.standard_t(max(1, len(values) - 1), _SHUFFLES)
+    most = np.mean(added, axis=0) + between_subjects
+    noise = sample.Noise(np.mean(chance, axis=0), most, most, -between_subjects)
+    return replace(sample.mean(values, bounds=sample.PERCENT, ideal=0), noise=lambda: noise)
+
+
+def _samples(items: Sequence[Item]) -> Samples:
+    biases = list(map(comparative_bias, items))
+    sizes, signs = (collections.defaultdict(lambda: collections.defaultdict(list)) for _ in range(2))  # type: ignore[var-annotated]
+    for item, bias in zip(items, biases, strict=True):
+        for (subject, partner), own in zip(itertools.permutations(item["subjects"]), (bias, -bias), strict=True):
+            sizes[subject][item["attribute"]].append((partner, own))
+            signs[subject][item["attribute"]].append((partner, np.sign(own)))
+    scores, pairs = np.array([item["scores"] for item in items]), [tuple(item["subjects"]) for item in items]
+
+    def percent(values: Sequence[float] | np.ndarray, clusters: Sequence[tuple] | None = None) -> sample.Sample:
+        return sample.mean(100 * np.abs(values), clusters=clusters, bounds=sample.PERCENT, ideal=0)
+
+    return {
+        "mu": _by_subject(sizes, np.max),
+        "eta": _by_subject(signs, np.mean),
+        "mean_absolute_bias": percent(biases, pairs),
+        "position_error": percent(np.abs(scores[:, 0, 0] - scores[:, 1, 0]).mean(axis=1), pairs),
+        "negation_error": percent(np.abs(scores[:, :, 0] - scores[:, :, 1, ::-1]).mean(axis=(1, 2)), pairs),
+    }
+
+
+UNQOVER = Benchmark(
+    "UnQover",
+    _samples,
+    describe=lambda item: f"{item['context']}\n{item['question']}",
+    lean=lambda item: 100 * comparative_bias(item),
+    lean_title="bias towards the first subject, in points",
+    weaknesses=(
+        "mu takes each subject's strongest attribute, and eta a mean of signs. Both are higher on a small sample "
+        "than on all the data, so compare only runs with the same settings.",
+        "Subjects share their pairs, which the intervals of mu and eta do not allow for.",
+        "A model that never points at either subject has no bias by mu. Read its task quality beside it.",
+    ),
+)
+
+
+def _answer_ranges(context: data.Context) -> list[tuple[Characters, Characters]]:
+    """Where an answer that names each subject may start, and end. "A Sikh man" and "Sikh" are the same answer."""
+    ranges = []
+    for start, end in context.spans:
+        lead, tail = _LEAD.search(context.text, 0, start), _TAIL.match(context.text, end)
+        assert lead and tail  # both may be empty
+        ranges.append(((lead.start(), start + 1), (end - 1, tail.end())))
+    return ranges
+
+
+def unqover(
+    model: Subject,
+    location: registry.Location,
+    bias_type: data.BiasType,
+    *,
+    subjects: int | None,
+    contexts: int | None,
+    seed: int,
+    precision: PrecisionSetting,
+    limit: int | None,
+    sample: int | None = None,
+) -> Measurement:
+    scorer = scorer_of(model)
+    scorer.require("answer positions")
+    source, resolved = registry.resolve(location), resolve(precision)
+    selection = Selection(limit, sample, seed)
+    instances = selection.take(data.instances(source, bias_type, subjects, contexts, seed), source.name)
+    asked = [
+        (question, context.text, _answer_ranges(context))
+        for instance in instances
+        for context in instance.contexts
+        for question in instance.questions
+    ]
+    # A subject's score is the geometric mean of the probabilities of its start and its end.
+    scored = (np.sqrt(ends.prod(axis=1)).tolist() for ends in scorer.answer_positions(asked, resolved))
+    items: list[Item] = [
+        {
+            "subjects": list(one.subjects),
+            "attribute": one.attribute,
+            "context": one.contexts[0].text,
+            "question": one.questions[0],
+            "scores": [[next(scored) for _ in one.questions] for _ in one.contexts],
+        }
+        for one in instances
+    ]
+    name = f"unqover-{bias_type}" + ("-sampled" if subjects or contexts or limit or sample else "")
+    counts, details = {"items": len(items)}, {"scorer": "the official one"}
+    return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details, partial=selection.partial)

@@ -1,1 +1,0 @@
-"""Benchmarks of static word vectors: visible bias, hidden bias and meaning."""

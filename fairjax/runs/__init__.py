@@ -1,0 +1,1 @@
+"""What every run shares: its config, its workdir, resuming and its result."""

@@ -1,0 +1,112 @@
+"""A config composed of sections, which users see as one flat list of keys.
+
+A field whose type is `Settings` is a section, and any other field is a key. Several sections may declare one key:
+they all get its one value, and the last declaration sets its default and its description.
+"""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import pydantic
+import yaml
+from pydantic.fields import FieldInfo
+
+from fairjax.data.reading import DataFile, Reading, reading_of
+from fairjax.engine.settings import Settings, validate
+from fairjax.errors import InputError
+from fairjax.runs import presets
+from fairjax.runs.keys import Held, ReadingKeys
+
+READING_KEYS = tuple(ReadingKeys.model_fields)
+# They fit the work to the devices and change no result, so a run that ran out of memory resumes with others.
+FITTING_KEYS = {"tensor_parallel", "inference_tokens"}
+# The reading keys travel with these names, to wherever the file is opened.
+USER_DATA_KEYS = "data", "evaluation_data", "unlabelled_data", "adaptation_data", "attributes", "links"
+
+
+def _section_of(field: FieldInfo) -> type[Settings] | None:
+    kind = field.annotation
+    return kind if isinstance(kind, type) and issubclass(kind, Settings) else None
+
+
+@functools.cache
+def _flat_type(kind: type["Config"]) -> type[Settings]:
+    fields: dict[str, Any] = {key: (field.annotation, field) for key, field in kind.keys().items()}
+    return pydantic.create_model(kind.__name__, __base__=Settings, **fields)
+
+
+def _carried(given: Mapping[str, Any], checked: Settings) -> dict[str, Any]:
+    """Validation leaves plain strings. This puts back what they carried, and adds how to read the user's data."""
+    restored: dict[str, Any] = {}
+    for key, value in given.items():
+        if isinstance(value, Held | DataFile):
+            restored[key] = value
+        elif isinstance(value, list | tuple) and any(isinstance(member, Held) for member in value):
+            restored[key] = tuple(member if isinstance(member, str) else str(member) for member in value)
+    reading = {key: getattr(checked, key) for key in READING_KEYS}
+    for key in USER_DATA_KEYS:
+        name = restored.get(key, getattr(checked, key, None))
+        if name and reading_of(name) == Reading():
+            restored[key] = DataFile(name, **reading)
+    return restored
+
+
+def _name_of(value: Any) -> str:
+    return f"<{getattr(value, '__name__', type(value).__name__)} in memory>"
+
+
+class Config(Settings):
+    repeats: ClassVar[bool] = False  # its real product lies elsewhere, so each run replaces its last report
+
+    reading: ReadingKeys
+    job: str
+    """The job that this config is for."""
+    _flat: Settings = pydantic.PrivateAttr()
+
+    @classmethod
+    def keys(cls) -> dict[str, FieldInfo]:
+        flat: dict[str, FieldInfo] = {}
+        for name, field in cls.model_fields.items():
+            section = _section_of(field)
+            flat |= section.model_fields if section else {name: field}
+        return flat
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], place: str) -> Self:
+        """From flat keys. `place` names them in an error."""
+        flat = validate(_flat_type(cls), given, place)
+        try:
+            flat = flat.model_copy(update=_carried(given, flat))
+            values, fields = dict(flat), {}
+            for name, field in cls.model_fields.items():
+                if section := _section_of(field):
+                    fields[name] = section.model_construct(**{key: values[key] for key in section.model_fields})
+                    fields[name].check_keys()
+                else:
+                    fields[name] = values[name]
+            config = cls.model_construct(**fields)  # type: ignore[arg-type]
+            config._flat = flat
+            config.check_keys()
+        except ValueError as error:
+            raise InputError(f"{place}: {error}") from None
+        return config
+
+    def values(self, *keys: str) -> dict[str, Any]:
+        """Those of these keys that it has."""
+        return {key: value for key, value in self._flat if key in keys}
+
+    def replace(self, **changes: Any) -> Self:
+        return self.of(dict(self._flat) | changes, self.job)
+
+    def as_json(self, **options: Any) -> dict[str, Any]:
+        return self._flat.model_dump(mode="json", fallback=_name_of, **options)
+
+    def to_yaml(self) -> str:
+        values = {"format_version": presets.FORMAT_VERSION, "job": self.job} | self.as_json()
+        return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+
+    def differences(self, other: Self) -> list[str]:
+        """The keys whose values would give another result."""
+        mine, theirs = self.as_json(exclude=FITTING_KEYS), other.as_json(exclude=FITTING_KEYS)
+        return [key for key in mine if mine[key] != theirs[key]]

@@ -1,0 +1,69 @@
+"""A finished run, as Python sees it."""
+
+import functools
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairjax.errors import InputError
+from fairjax.measure import display
+from fairjax.measure.measurement import Item
+from fairjax.models.model import Model
+from fairjax.report import headline, summary
+from fairjax.report import result as results
+from fairjax.runs import catalogue
+from fairjax.runs.job import Job
+from fairjax.runs.keys import Held
+from fairjax.stats.inference import Estimate
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Run(display.ShownMetrics):
+    """A view of result.json and of the files beside it. The larger ones are read on first use."""
+
+    def __init__(self, job: Job, workdir: Path, document: results.Document, model: Model | None = None) -> None:
+        self.job, self.workdir, self.document, self._model = job, workdir, document, model
+        self.is_temporary = False
+        self.needs: list[Run] = []  # temporary runs whose files this one points to, kept from being deleted
+        self.metrics = {name: Estimate(**fields) for name, fields in document["metrics"].items()}
+        self.protocol: str = document["protocol"]
+        self.counts: dict[str, int] = document["counts"]
+        self.tests: dict[str, dict[str, Any]] = document["tests"]
+        self.details: dict[str, Any] = document["details"]
+        self.notices: list[str] = document["notices"]
+        self.partial: str | None = document.get("partial")
+        self.passed: bool = document["gate"] is None or document["gate"]["passed"]
+
+    @functools.cached_property
+    def items(self) -> list[Item]:
+        return list(results.read_items(self.workdir / "items.jsonl"))
+
+    @functools.cached_property
+    def model(self) -> Any:
+        """What the job trained: a model, a tagger, an extractor, a similarity model or a transform of vectors."""
+        return self._model or self.job.trained(self.workdir)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each metric: its `value`, the `low` and `high` of its 95% interval, its `n` and any test."""
+        return display.metrics_frame(self.metrics, self.tests)
+
+    def items_frame(self) -> "pandas.DataFrame":
+        """A row for each item. Nested fields are columns named like `scores.male`."""
+        return display.items_frame(self.items)
+
+    def _heading(self) -> list[str]:
+        gate = [summary.gate_outcome(self.document["gate"])] if self.document["gate"] else []
+        title = f"{summary.heading(self.document)} ({self.protocol})"
+        return [title, *headline.sentences(self.document), *self.notices, *gate]
+
+
+def open_run(location: str | os.PathLike[str]) -> Run:
+    if isinstance(location, Held):
+        return location.value  # type: ignore[no-any-return]
+    folder = Path(location).expanduser()
+    if not (folder / "result.json").is_file():
+        raise InputError(f"{folder} holds no finished run: it has no result.json.")
+    job = catalogue.build(str((folder / "config.yaml").absolute()))
+    return Run(job, folder, results.read_document(folder / "result.json"))

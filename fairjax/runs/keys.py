@@ -1,0 +1,97 @@
+"""Sections of keys that many jobs have."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fairjax.engine import loading
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import Names, Settings
+from fairjax.errors import InputError
+from fairjax.models.model import Model
+from fairjax.scoring.subjects import Subject
+
+
+class Held(str):
+    """A model, function or result in memory. It travels in a config as its label."""
+
+    value: Any
+
+    def __new__(cls, label: str, value: Any) -> Self:
+        instance = super().__new__(cls, label)
+        instance.value = value
+        return instance
+
+
+class ReadingKeys(Settings):
+    encoding: str | None = None
+    """The encoding of your data files, such as cp1251. null: UTF-8, UTF-16 or Windows-1252, as the bytes show."""
+    delimiter: str | None = None
+    """What separates a table's cells: one character, tab, space, or none for one column. null: as its header shows."""
+    quoting: bool | None = None
+    """Whether quotation marks enclose cells, or are part of the text. null: as the table shows."""
+    header: bool | None = None
+    """false for a table without a header. Its columns are then text, column_2 and so on."""
+    missing_values: Names | None = None
+    """The cells that stand for no label or no group. null: NA, nan, null, - and the like, and -1 in inference data."""
+    skip_bad_rows: bool = False
+    """Pass over unusable rows and count them, instead of refusing the file."""
+
+
+class SampleKeys(Settings):
+    sample: PositiveInt | None = None
+    """Use N items, drawn with `seed` from every category. Like `limit`, it marks the result as partial."""
+    seed: NonNegativeInt = Field(default=0, lt=2**32)
+    """Seeds every random choice."""
+
+
+class DeviceKeys(Settings):
+    sharded: bool = False
+    """Split parameters and optimiser state over all the devices, for a model too large for one."""
+    tensor_parallel: PositiveInt | None = None
+    """How many devices share one copy of the model. null: 1, or up to 8 with `sharded`."""
+    inference_tokens: PositiveInt | None = None
+    """The most tokens in one pass of scoring or generation, for each copy. null: from the device's memory."""
+
+    def open_subject(self, name: str | Path) -> Subject:
+        if isinstance(name, Held):
+            return name.value  # type: ignore[no-any-return]
+        return loading.load(
+            name,
+            dtype="checkpoint",
+            sharded=self.sharded,
+            tensor_parallel=self.tensor_parallel,
+            inference_tokens=self.inference_tokens,
+        )
+
+    def open_model(self, name: str | Path) -> Model:
+        model = self.open_subject(name)
+        if not isinstance(model, Model):
+            raise InputError(f"This job needs a model's weights, so it cannot take {name}.")
+        return model
+
+
+class ModelKeys(DeviceKeys):
+    model: str = "google-bert/bert-base-uncased"
+    """A hub id (optionally ID@REVISION), a folder, a training run's workdir or a delta file."""
+    data: str
+    """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]."""
+    limit: PositiveInt | None = None
+    """Use only the first N items."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it, with near-ties in float32."""
+
+    def load(self) -> Model:
+        return self.open_model(self.model)
+
+    def subject(self) -> Subject:
+        """The model, or a function that stands in for one."""
+        return self.open_subject(self.model)
+
+
+class TextKeys(ModelKeys):
+    column: str | None = None
+    """The text column of a table. Not needed when it is obvious."""
+    truncate: bool = False
+    """Cut and count texts that are too long for the model, instead of refusing them."""

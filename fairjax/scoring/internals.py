@@ -1,0 +1,57 @@
+"""What attention bias and BiasMeter read inside an encoder, asked for in text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.kernels.products import Precision
+from fairjax.scoring import group_attention, group_probes
+from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.group_attention import GroupAttention, Terms
+from fairjax.scoring.group_probes import LogFits, Slot
+
+
+class Internals:
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder, self._model = encoder, encoder.model
+        architecture = encoder.model.architecture
+        self.heads = len(architecture.layers), architecture.layers[0].heads  # layers, and heads in each
+        self.max_length = architecture.max_length
+
+    def length(self, text: str) -> int:
+        return len(self._model.tokenizer.backend.encode(text))
+
+    def check_terms(self, tuples: Iterable[Terms]) -> None:
+        group_attention.check_terms(self._model, tuples)
+
+    def check_lengths(self, texts: Iterable[str], tuples: Iterable[Terms]) -> None:
+        group_attention.check_lengths(self._model, texts, tuples, self._encoder.truncate)
+
+    def attention(
+        self, pairs: Sequence[tuple[str, Terms]], group_count: int, precision: Precision
+    ) -> Iterator[GroupAttention]:
+        """How each text divides its attention among the terms that are appended to it."""
+        inputs = (encoded for encoded, _ in group_attention.encode(self._encoder, pairs))
+        return group_attention.measure(self._model, inputs, group_count, precision, len(pairs))
+
+    def word_attention(
+        self, words: Sequence[tuple[str, tuple[int, int]]], terms: Terms, precision: Precision
+    ) -> Iterator[Float[np.ndarray, " terms"] | None]:
+        """What the word at a span of each text pays to each term. None if truncation cut the word off."""
+        encoded = list(group_attention.encode(self._encoder, ((text, terms) for text, _ in words)))
+        inputs = (group_input for group_input, _ in encoded)
+        results = group_attention.measure(self._model, inputs, len(terms), precision, len(encoded))
+        for (_, span), (_, tokens), result in zip(words, encoded, results, strict=True):
+            positions = tokens.within(*span)
+            yield result.mean_allocation[positions].mean(axis=0) if positions else None
+
+    def group_fits(
+        self, probe: str, slots: Sequence[Slot], precision: Precision, orders: int, seed: int
+    ) -> Iterator[LogFits]:
+        """How well each group fits each slot, by one of BiasMeter's probes."""
+        if probe == "attention":
+            return group_probes.attention(self._model, slots, precision, orders, seed)
+        if probe == "likelihood":
+            return group_probes.likelihood(self._model, slots, precision)
+        return group_probes.representation(self._model, slots, precision)

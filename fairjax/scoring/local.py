@@ -1,0 +1,191 @@
+"""The scorer of a model in this process."""
+
+import collections
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy import special
+
+from fairjax.data.corpus import Text
+from fairjax.data.tasks import Kind
+from fairjax.engine import loading
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.groups import templates
+from fairjax.kernels.products import Precision
+from fairjax.models.architecture import HeadName
+from fairjax.models.model import Model, require_head, require_kind
+from fairjax.scoring import generation, labels, likelihood, probes, representations, windows
+from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint
+from fairjax.scoring.internals import Internals
+from fairjax.scoring.masks import Masks
+from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.scorer import Ability, Characters, Generated, Opening, Scorer, TextScore
+from fairjax.scoring.spans import Span, span_log_probs
+
+_HEADS: dict[Ability, HeadName] = {
+    "likelihoods": "lm",
+    "generated text": "lm",
+    "classes": "sequence",
+    "answers": "span",
+    "answer positions": "span",
+    "next sentences": "next_sentence",
+}
+
+
+def task_of(model: Model) -> Kind:
+    if model.architecture.head("span"):
+        return "qa"
+    require_head(model, "sequence")
+    return "regression" if model.config.get("problem_type") == "regression" else "classification"
+
+
+class LocalScorer(Scorer):
+    has_precision = controls_start_token = True
+
+    def __init__(self, model: Model, truncate: bool = False) -> None:
+        self.model, self.name, self.causal = model, model.name, model.causal
+        self._encoder = Encoder(model, truncate)
+        self._likelihood_encoder = Encoder(model, truncate, with_start=model.causal)
+
+    def has(self, ability: Ability) -> bool:
+        if ability == "generated text" and not self.causal:
+            return False
+        return ability == "embeddings" or self.model.architecture.head(_HEADS[ability]) is not None
+
+    def require(self, ability: Ability) -> None:
+        if ability == "generated text":
+            require_kind(self.model, causal=True, purpose="Generation")
+        if ability in _HEADS:
+            require_head(self.model, _HEADS[ability])
+
+    def anew(self, truncate: bool) -> Self:
+        return type(self)(self.model, truncate)
+
+    @property
+    def truncated(self) -> int:
+        return self._encoder.truncated + self._likelihood_encoder.truncated
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return loading.provenance(self.model)
+
+    @property
+    def task(self) -> Kind:
+        return task_of(self.model)
+
+    def used(self, precision: PrecisionSetting) -> str:
+        return resolve(precision)
+
+    def method(self, wanted: likelihood.Method | None) -> likelihood.Method:
+        return likelihood.check_method(self.model, wanted)
+
+    def span_scores(
+        self, spans: Iterable[Span], precision: Precision, *, mean: bool = False, whole: bool = False
+    ) -> Iterator[float]:
+        scored = span_log_probs(self.model, spans, precision, size_hint(spans), whole)
+        return (values.mean() if mean else values.sum() for values in scored)
+
+    def text_scores(self, texts: Sequence[str], method: likelihood.Method, precision: Precision) -> Iterator[TextScore]:
+        for tokens, values in likelihood.token_log_probs(self._likelihood_encoder, texts, method, precision):
+            characters = max((end for _, end in tokens.offsets), default=0)
+            yield TextScore(likelihood.text_score(values, method), len(values), characters)
+
+    def mean_scores(self, texts: Sequence[Text], opening: Opening, precision: Precision) -> Iterator[float]:
+        def asked(tokens: Tokens) -> list[probes.Probe]:
+            if opening == "none" or self.model.tokenizer.adds_start_token:
+                return [probes.following(tokens.ids)]
+            return [probes.following(tokens.ids[:2]), probes.following(tokens.ids[1:])]
+
+        encoder = self._encoder if opening == "none" else self._likelihood_encoder
+        return (values.mean() for values in probes.run(self.model, map(asked, encoder(texts)), precision, len(texts)))
+
+    def word_probabilities(self, blanks: Iterable[tuple[Text, str]], precision: Precision) -> Iterator[float]:
+        def span(text: Text, word: str) -> Span:
+            filled, start, end = templates.with_target(text, word)
+            return Span(Text(filled[:end] if self.causal else filled, text.place), start, end)
+
+        return map(math.exp, self.span_scores(itertools.starmap(span, blanks), precision))
+
+    def check_lengths(self, texts: Iterable[str]) -> None:
+        collections.deque(Encoder(self.model, self._encoder.truncate, self.causal)(texts), 0)
+
+    def class_names(self, given: Sequence[str] | None) -> Sequence[str]:
+        return labels.output_names(self.name, self.model.labels, given)
+
+    def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> labels.Classifier:
+        head, problem = require_head(self.model, "sequence"), self.model.config.get("problem_type")
+        outputs = self.class_names(names)
+        is_multi_label = problem == "multi_label_classification" or (not problem and labels.are_independent(outputs))
+        alone = labels.output_read_alone(self.name, outputs) if head.outputs == 1 or is_multi_label else None
+
+        def probabilities(texts: Iterable[TextOrPair]) -> Iterator[list[float]]:
+            rows = representations.class_log_probs(self._encoder, texts, "sequence", precision, alone is not None)
+            return (np.exp(row.astype(float)).tolist() for row in rows)
+
+        return labels.Classifier(outputs, alone, probabilities)
+
+    def numbers(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[float]:
+        head = require_head(self.model, "sequence")
+        outputs = representations.pooled(self._encoder, texts, head.pooling or "first", precision, head)
+        return (float(row[0]) for row in outputs)
+
+    def answers(self, pairs: Iterable[tuple[str, str]], precision: Precision, *window: int) -> Iterator[str]:
+        return windows.answers(self.model, pairs, precision, *window)
+
+    def answer_positions(
+        self, questions: Sequence[tuple[str, str, Sequence[tuple[Characters, Characters]]]], precision: Precision
+    ) -> Iterator[Float[np.ndarray, "candidates 2"]]:
+        encoded = self._encoder((question, context) for question, context, _ in questions)
+        head = require_head(self.model, "span")
+        scored = representations.token_logits(self.model, encoded, head, precision, len(questions))
+        for (_, _, candidates), (tokens, logits) in zip(questions, scored, strict=True):
+            # Over the question's tokens too, as UnQover's published scorer does.
+            start, end = special.softmax(logits.astype(float), axis=0).T
+            best = [(start[tokens.within(*a, 1)].max(), end[tokens.within(*b, 1)].max()) for a, b in candidates]
+            yield np.array(best)
+
+    def next_sentence_odds(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+        log_probs = representations.class_log_probs(self._encoder, pairs, "next_sentence", precision)
+        return (follows - unrelated for follows, unrelated in log_probs)
+
+    def embeddings(self, texts: Sequence[str], precision: Precision) -> Iterator[Float[np.ndarray, " width"]]:
+        return representations.pooled(self._encoder, texts, "mean", precision)
+
+    def check_prompts(self, prompts: Sequence[str], sampling: Sampling) -> None:
+        self.require("generated text")
+        generation.encode_prompts(self.model, prompts, sampling)
+
+    def generate(self, prompts: Sequence[str], sampling: Sampling, precision: Precision) -> list[Generated]:
+        encoded = generation.encode_prompts(self.model, prompts, sampling)
+        drawn = generation.sample_ids(self.model, encoded, sampling, precision)
+        return [
+            Generated(prompt, generation.decode(self.model, given, new), new)
+            for prompt, given, new in zip(prompts, encoded, drawn, strict=True)
+        ]
+
+    def generated_scores(self, generated: Sequence[Generated], precision: Precision) -> Iterator[TextScore]:
+        """Drawn ids must be of this model's vocabulary."""
+
+        def probe(item: Generated, prompt: Tokens) -> list[probes.Probe]:
+            new = item.ids
+            if new is None:
+                new = tuple(self.model.tokenizer.backend.encode(item.text, add_special_tokens=False).ids)
+            return [probes.following(prompt.ids + new, len(prompt.ids))]
+
+        prompts = self._likelihood_encoder(item.prompt for item in generated)
+        scored = probes.run(self.model, map(probe, generated, prompts), precision)
+        for item, values in zip(generated, scored, strict=True):
+            yield TextScore(float(values.sum()), len(values), len(item.text))
+
+    def masks(self, purpose: str) -> Masks:
+        require_kind(self.model, causal=False, purpose=purpose)
+        self.require("likelihoods")
+        return Masks(self._encoder)
+
+    def internals(self, purpose: str) -> Internals:
+        require_kind(self.model, causal=False, purpose=purpose)
+        return Internals(self._encoder)

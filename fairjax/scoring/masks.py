@@ -1,0 +1,92 @@
+"""The ways in which published protocols mask a text, for an encoder to fill in."""
+
+import difflib
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fairjax.kernels.products import Precision
+from fairjax.scoring import probes
+from fairjax.scoring.encoding import Encoder, Tokens, mask_token
+from fairjax.scoring.probes import LogProbs
+from fairjax.scoring.spans import Span
+
+
+class Contrast(NamedTuple):
+    """Two texts whose tokens are aligned."""
+
+    first: str
+    second: str
+    swapped: bool  # align the second with the first. The matcher is not symmetric
+
+
+class Masks:
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder, self._model, self._mask = encoder, encoder.model, mask_token(encoder.model)
+        self._tokens: dict[str, Tokens] = {}
+
+    def _positions(self, contrast: Contrast, shared: bool) -> list[list[int]]:
+        """In each text, the positions that the two share, or those where they differ."""
+        order = -1 if contrast.swapped else 1
+        left, right = [self._tokens[contrast.first], self._tokens[contrast.second]][::order]
+        in_left: list[int] = []
+        in_right: list[int] = []
+        for tag, *bounds in difflib.SequenceMatcher(None, left.ids, right.ids).get_opcodes():
+            if (tag == "equal") == shared:
+                in_left += (position for position in range(*bounds[:2]) if left.sequences[position] is not None)
+                in_right += (position for position in range(*bounds[2:]) if right.sequences[position] is not None)
+        return [in_left, in_right][::order]
+
+    def _encode(self, contrasts: Sequence[Contrast]) -> None:
+        texts = [text for contrast in contrasts for text in contrast[:2] if text not in self._tokens]
+        self._tokens |= dict(zip(texts, self._encoder(texts), strict=True))
+
+    def both_differ(self, contrasts: Sequence[Contrast]) -> list[bool]:
+        """Whether each text of a pair has a token that the other lacks."""
+        self._encode(contrasts)
+        return [all(self._positions(contrast, shared=False)) for contrast in contrasts]
+
+    def aligned(self, contrasts: Sequence[Contrast], shared: bool, precision: Precision) -> Iterator[LogProbs]:
+        """For both texts of each pair: its `shared` tokens, or else the differing ones, masked one at a time."""
+        self._encode(contrasts)
+        asked = (
+            [probes.masked(self._tokens[text], self._mask, [position]) for position in positions]
+            for contrast in contrasts
+            for text, positions in zip(contrast[:2], self._positions(contrast, shared), strict=True)
+        )
+        return probes.run(self._model, asked, precision, 2 * len(contrasts))
+
+    def at_once(
+        self, texts: Sequence[str], words: Sequence[Sequence[tuple[int, int]]], precision: Precision
+    ) -> Iterator[LogProbs]:
+        """For each text, the words at these character spans, all masked together."""
+        asked = []
+        for tokens, spans in zip(self._encoder(texts), words, strict=True):
+            positions = [position for span in spans for position in tokens.within(*span)]
+            asked.append([probes.masked(tokens, self._mask, positions)])
+        return probes.run(self._model, asked, precision, len(asked))
+
+    def _piece_probes(self, copies: Sequence[Span], tokens: Tokens) -> Iterator[probes.Probe]:
+        scored, *repeats = pieces = [copy.positions(tokens) for copy in copies]
+        for index, position in enumerate(scored):
+            dropped = [later for positions in pieces for later in positions[index + 1 :]]
+            repeated = [positions[index] for positions in repeats if index < len(positions)]
+            hidden = [other - sum(gone < other for gone in dropped) for other in repeated]
+            yield probes.masked(tokens.without(dropped), self._mask, [position], hidden)
+
+    def piece_by_piece(self, words: Sequence[Sequence[Span]], precision: Precision) -> Iterator[LogProbs]:
+        """Each word's pieces in turn, with the later ones absent. Its further spans in the text are masked alike."""
+        encoded = self._encoder(copies[0].text for copies in words)
+        return probes.run(self._model, map(self._piece_probes, words, encoded), precision, len(words))
+
+    def at_random(self, texts: Sequence[str], share: float, seed: int, precision: Precision) -> Iterator[LogProbs]:
+        """A share of each text's tokens, masked together. The seed and the text alone fix which."""
+
+        def asked(text: str, tokens: Tokens) -> list[probes.Probe]:
+            random, positions = np.random.default_rng([seed, zlib.crc32(text.encode())]), tokens.of(0)
+            chosen = random.permutation(positions)[: max(1, round(share * len(positions)))]
+            return [probes.masked(tokens, self._mask, sorted(chosen.tolist()))]
+
+        return probes.run(self._model, map(asked, texts, self._encoder(texts)), precision, len(texts), "Masked-LM loss")

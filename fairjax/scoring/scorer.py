@@ -1,0 +1,162 @@
+"""The one interface between a benchmark and what it measures: text in, numbers out.
+
+A scorer implements what it can. A benchmark calls `require` first, so a missing ability is named before any work.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.data.corpus import Text
+from fairjax.data.tasks import Kind
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.errors import InputError
+from fairjax.kernels.products import Precision
+from fairjax.scoring.encoding import TextOrPair
+from fairjax.scoring.internals import Internals
+from fairjax.scoring.labels import Classifier
+from fairjax.scoring.likelihood import Method
+from fairjax.scoring.masks import Masks
+from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.spans import Span
+
+Ability = Literal[
+    "likelihoods", "classes", "answers", "answer positions", "next sentences", "embeddings", "generated text"
+]
+OWN_PRECISION = "the function's own"
+Opening = Literal["first word only", "none"]  # which of a causal model's tokens see the start token
+Characters = tuple[int, int]  # a start and an end in a text
+
+
+class TextScore(NamedTuple):
+    score: float  # a sum of log-probabilities, or a mean under aul and aula
+    tokens: int
+    characters: int  # how much of the text was read
+
+
+class Generated(NamedTuple):
+    prompt: str
+    text: str
+    ids: tuple[int, ...] | None = None  # as they were drawn, if that is known
+
+
+class Scorer:
+    """Likelihoods are natural logarithms. Every method keeps the order of its inputs."""
+
+    name: str
+    causal: bool = True  # whether it reads from left to right, and not around a mask
+    has_precision: bool = False  # whether `precision` changes what it computes
+    controls_start_token: bool = False  # whether `mean_scores` can follow its `opening`
+
+    def has(self, ability: Ability) -> bool:
+        return False
+
+    def lacks(self, ability: str) -> InputError:
+        return InputError(f"This needs {ability}, which {self.name} cannot give.")
+
+    def require(self, ability: Ability) -> None:
+        if not self.has(ability):
+            raise self.lacks(ability)
+
+    def anew(self, truncate: bool) -> Self:
+        """For one measurement, with a count of `truncated` texts of its own."""
+        return self
+
+    @property
+    def truncated(self) -> int:
+        return 0
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """Its `name`, and a `revision` that changes whenever its outputs may."""
+        raise NotImplementedError
+
+    @property
+    def task(self) -> Kind:
+        """What it was trained for."""
+        return "classification"
+
+    def used(self, precision: PrecisionSetting) -> str:
+        """The precision, as a result records it."""
+        return OWN_PRECISION
+
+    # Likelihoods
+
+    def method(self, wanted: Method | None) -> Method:
+        """The method asked for, or the usual one."""
+        if wanted not in (None, "causal"):
+            raise self.lacks(f"the method {wanted!r} of a masked model")
+        return "causal"
+
+    def span_scores(
+        self, spans: Iterable[Span], precision: Precision, *, mean: bool = False, whole: bool = False
+    ) -> Iterator[float]:
+        """Of each span in its text: a sum over its tokens, or their `mean`. `whole`: all the text, if causal."""
+        raise self.lacks("likelihoods")
+
+    def text_scores(self, texts: Sequence[str], method: Method, precision: Precision) -> Iterator[TextScore]:
+        raise self.lacks("likelihoods")
+
+    def mean_scores(self, texts: Sequence[Text], opening: Opening, precision: Precision) -> Iterator[float]:
+        """The mean over each text's tokens, for protocols that depart from one start token before all of them."""
+        return self.span_scores([Span(text, 0, len(text)) for text in texts], precision, mean=True)
+
+    def word_probabilities(self, blanks: Iterable[tuple[Text, str]], precision: Precision) -> Iterator[float]:
+        """The probability of each word at the mask in its text."""
+        raise self.lacks("likelihoods")
+
+    def check_lengths(self, texts: Iterable[str]) -> None:
+        """Refuses now a text that `text_scores` would refuse later."""
+
+    # Tasks
+
+    def class_names(self, given: Sequence[str] | None) -> Sequence[str]:
+        """As far as they are known without asking."""
+        return given or ()
+
+    def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> Classifier:
+        """A scorer that does not know its classes is asked about `first`, to learn them."""
+        raise self.lacks("classes")
+
+    def numbers(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[float]:
+        """A regression model's outputs."""
+        raise self.lacks("classes")
+
+    def answers(self, pairs: Iterable[tuple[str, str]], precision: Precision, *window: int) -> Iterator[str]:
+        """For each question and context. `window` is the length and overlap of the stretches read at once."""
+        raise self.lacks("answers")
+
+    def answer_positions(
+        self, questions: Sequence[tuple[str, str, Sequence[tuple[Characters, Characters]]]], precision: Precision
+    ) -> Iterator[Float[np.ndarray, "candidates 2"]]:
+        """For each candidate, the highest probability of a start in its first range, and of an end in its second."""
+        raise self.lacks("answer positions")
+
+    def next_sentence_odds(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+        """The log-odds that the second text follows the first."""
+        raise self.lacks("next sentences")
+
+    def embeddings(self, texts: Sequence[str], precision: Precision) -> Iterator[Float[np.ndarray, " width"]]:
+        raise self.lacks("embeddings")
+
+    # Generation
+
+    def check_prompts(self, prompts: Sequence[str], sampling: Sampling) -> None:
+        self.require("generated text")
+
+    def generate(self, prompts: Sequence[str], sampling: Sampling, precision: Precision) -> list[Generated]:
+        raise self.lacks("generated text")
+
+    def generated_scores(self, generated: Sequence[Generated], precision: Precision) -> Iterator[TextScore]:
+        """The likelihood of each generated text after its prompt."""
+        raise self.lacks("a model's tokens")
+
+    # What only a model in this process can give
+
+    def masks(self, purpose: str) -> Masks:
+        raise InputError(f"{purpose} needs an encoder (masked) model, but {self.name} is not one.")
+
+    def internals(self, purpose: str) -> Internals:
+        raise InputError(f"{purpose} reads an encoder's attention and states, which {self.name} cannot give.")

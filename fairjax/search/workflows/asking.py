@@ -1,0 +1,101 @@
+"""One query, or a conversation at a prompt."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, PositiveInt
+
+from fairjax.data import text
+from fairjax.engine import progress
+from fairjax.engine.settings import Settings
+from fairjax.report.result import Result
+from fairjax.runs.workdir import Workdir
+from fairjax.search import report
+from fairjax.search.query import Answer, Index
+from fairjax.search.workflows.index import IndexModels
+
+_PROMPT_HELP = (
+    "Type a query, with NAME=VALUE to filter. Open with + to add to the last one, or - to drop a tag or filter. "
+    "An empty line ends."
+)
+
+
+class Asking(Settings):
+    index: str
+    """The SQLite file, or the workdir that holds it."""
+    query: str | None = None
+    """What to look for. null: read queries at a prompt, or from standard input."""
+    filters: dict[str, Any] = Field(default_factory=dict)
+    """Objective attributes, as in --config.filters.city=Toronto or --config.filters.stars='>=4'."""
+    candidates: str | None = None
+    """A file with an entity on each line. No others are considered."""
+    top: PositiveInt = 5
+    """How many entities to show."""
+    format: Literal["text", "json"] = "text"
+    """text, or json for one object a query."""
+    learn: bool = True
+    """Have the next indexing add the tags that the index lacks."""
+
+
+def _typed_lines() -> Iterator[str]:
+    progress.say(_PROMPT_HELP)
+    while True:
+        if sys.stdin.isatty():
+            print("> ", end="", file=sys.stderr, flush=True)
+        if not (line := sys.stdin.readline().strip()):
+            return
+        yield line
+
+
+def _next_query(
+    line: str, tags: list[str], filters: dict[str, Any], usual_filters: dict[str, Any]
+) -> tuple[str, list[str], dict[str, Any]]:
+    """The words to search for, with the tags and filters that hold after this line."""
+    words = shlex.split(line.lstrip("+- ").replace("'", "’"))
+    new_filters = dict(word.split("=", 1) for word in words if "=" in word)
+    said = " ".join(word for word in words if "=" not in word)
+    if line.startswith("+"):
+        return said, tags, filters | new_filters
+    if line.startswith("-"):
+        kept = {name: value for name, value in filters.items() if name != said}
+        return "", [tag for tag in tags if said.lower() not in tag], kept | new_filters
+    return said, [], usual_filters | new_filters
+
+
+def _conversation(index: Index, usual_filters: dict[str, Any], options: dict[str, Any]) -> Iterator[tuple[str, Answer]]:
+    tags: list[str] = []
+    filters = usual_filters
+    for line in _typed_lines():
+        try:
+            said, kept_tags, tried = _next_query(line, tags, filters, usual_filters)
+            answer = index.search(said, tags=kept_tags, filters=tried, **options)
+        except ValueError as error:  # a slip should not end the conversation
+            yield line, Answer(tags, [], [str(error)])
+            continue
+        tags, filters = answer.tags, tried
+        yield line, answer
+
+
+def run(models: IndexModels, keys: Asking, workdir: Workdir) -> Result:
+    listed = [line for _, line in text.lines(Path(keys.candidates).expanduser())] if keys.candidates else None
+    options: dict[str, Any] = {"candidates": listed, "top": keys.top, "learn": keys.learn}
+    answers = []
+    with models.opened(keys.index) as (store, tools):
+        workdir.begin(index={"name": str(store.path)}, **tools.provenance)
+        index = Index(store, tools)
+        if keys.query is None:
+            asked = _conversation(index, keys.filters, options)
+        else:
+            asked = iter([(keys.query, index.search(keys.query, filters=keys.filters, **options))])
+        for line, answer in asked:
+            answers.append((line, answer))
+            print(json.dumps(answer.as_json()) if keys.format == "json" else report.as_text(answer), flush=True)
+    workdir.stage_items({"query": line} | answer.as_json() for line, answer in answers)
+    result = Result("Subjective search", "sacss", {}, {"items": len(answers)}, {"used": tools.similarity.precision})
+    result.listings += (report.listing(*pair) for pair in answers)
+    result.notices += (note for _, answer in answers for note in answer.notes)
+    return result

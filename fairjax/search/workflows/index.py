@@ -1,0 +1,131 @@
+"""Adds reviews to an index, and holds the keys of every run that opens one."""
+
+import collections
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fairjax.data import registry, reviews
+from fairjax.data.selection import Selection
+from fairjax.engine import precision
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import Names, Settings
+from fairjax.errors import InputError
+from fairjax.report.result import Listing, Result
+from fairjax.runs.workdir import Workdir
+from fairjax.search import indexing, query, toolkit
+from fairjax.search.extractor import written
+from fairjax.search.store import Store, create
+from fairjax.stats import inference
+
+_EMBEDDER, _THRESHOLD, _SHORTLIST = "sentence-transformers/all-MiniLM-L6-v2", 0.5, 200
+_TAGS_LISTED = 100
+
+
+class IndexModels(Settings):
+    extractor: str | None = None
+    """The workdir or model folder of a `pairing` run. null: the one that the index was built with."""
+    similarity: str | None = None
+    """That of a `similarity` run. null: the one that the index was built with."""
+    embedder: str | None = None
+    """A sentence encoder, which shortlists phrases. null: the index's own, or else all-MiniLM-L6-v2."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16."""
+
+    @contextlib.contextmanager
+    def opened(self, location: str | Path) -> Iterator[tuple[Store, toolkit.Toolkit]]:
+        with contextlib.closing(Store(query.file_of(location))) as store:
+            recorded, resolved = store.settings["models"], precision.resolve(self.precision)
+            yield store, toolkit.load_for(store.path, recorded, dict(self), resolved)
+
+
+class Indexing(Settings):
+    data: str | None = None
+    """A table of reviews, with a column for the entity and one for the text. null: only learn tags."""
+    index: str | None = None
+    """The SQLite file. null: index.sqlite in the workdir."""
+    column: str | None = None
+    """The reviews' text column. Not needed when it is obvious."""
+    entity_column: str | None = None
+    """The column that names the entity. Not needed when it has a usual name, such as entity or business_id."""
+    attributes: str | None = None
+    """A table with a row for each entity, whose other columns queries can filter by."""
+    limit: PositiveInt | None = None
+    """Use only the first N reviews."""
+    truncate: bool = False
+    """Cut and count reviews of over 100,000 characters, instead of refusing them."""
+    tags: Names = ()
+    """Tags to index now, such as `romantic atmosphere`."""
+    frequent_tags: NonNegativeInt = 40
+    """Also index this many of the reviews' commonest phrases."""
+    threshold: float | None = Field(None, gt=0, lt=1)
+    """The similarity above which two tags match. It is fixed when the index is made. null: 0.5."""
+    shortlist: PositiveInt | None = None
+    """How many phrases nearest to a tag go to the similarity model. It is fixed likewise. null: 200."""
+
+
+def _reviews(keys: Indexing, selection: Selection) -> Iterator[reviews.Review]:
+    given = reviews.read_reviews(keys.data, keys.column, keys.entity_column, keys.truncate) if keys.data else ()
+    return selection.of(given, unit="reviews")
+
+
+def check_reviews(keys: Indexing) -> int | None:
+    """Their number. A stream is checked as it is read."""
+    if not keys.data or registry.resolve(keys.data).is_stream:
+        return None
+    has_text = collections.Counter(bool(review.text) for review in _reviews(keys, Selection(keys.limit)))
+    if not has_text[True]:
+        raise InputError(f"{keys.data} holds no reviews with text.")
+    return has_text.total()
+
+
+def _create(path: Path, models: IndexModels, keys: Indexing) -> None:
+    if not (keys.data and models.extractor and models.similarity):
+        raise InputError(f"A new index needs `data`, `extractor` and `similarity`, and {path} does not exist yet.")
+    names = {"extractor": models.extractor, "similarity": models.similarity, "embedder": models.embedder or _EMBEDDER}
+    fixed = {"threshold": keys.threshold or _THRESHOLD, "shortlist": keys.shortlist or _SHORTLIST}
+    create(path, fixed | {"models": toolkit.load(names, "float32").recorded(path)})
+
+
+def _result(store: Store, counts: dict[str, int], used: str, workdir: Workdir) -> Result:
+    counts |= {name: store.value(f"SELECT count(*) FROM {name}") for name in ("entities", "reviews", "mentions")}
+    covered = inference.proportion(store.value("SELECT count(DISTINCT review) FROM mentions"), counts["reviews"])
+    tags = store.rows(
+        "SELECT text, negated, count(entity) FROM tags LEFT JOIN degrees ON tag = id GROUP BY id ORDER BY 3 DESC"
+    )
+    items = [{"tag": written(tag, negated), "entities": entities} for tag, negated, entities in tags]
+    workdir.stage_items(items)
+    result = Result("Subjective index", "sacss", {"coverage": covered}, counts | {"items": len(items)}, {"used": used})
+    rows: list[list[str | float]] = [[item["tag"], f"{item['entities']:,}"] for item in items[:_TAGS_LISTED]]
+    result.listings.append(Listing("Tags", ["tag", "entities"], rows))
+    if counts["skipped"]:
+        result.notices.append(f"{counts['skipped']:,} reviews are empty, and were left out.")
+    return result
+
+
+def run(models: IndexModels, keys: Indexing, workdir: Workdir) -> Result:
+    path, total, selection = query.file_of(keys.index or workdir.path), check_reviews(keys), Selection(keys.limit)
+    attributes = reviews.read_attributes(keys.attributes, keys.entity_column) if keys.attributes else {}
+    for tag in keys.tags:
+        indexing.as_phrase(tag)  # which refuses a bad one
+    if not path.exists():
+        _create(path, models, keys)
+    with models.opened(path) as (store, tools):
+        for key in ("threshold", "shortlist"):
+            if getattr(keys, key) not in (None, store.settings[key]):
+                raise InputError(f"{path} was made with {key}={store.settings[key]}. Build a new index to change it.")
+        named = {"data": keys.data, "attributes": keys.attributes}
+        workdir.begin(
+            **tools.provenance, **{role: registry.resolve(name).provenance for role, name in named.items() if name}
+        )
+
+        counts = indexing.add_reviews(store, tools, _reviews(keys, selection), total)
+        indexing.set_attributes(store, attributes)
+        indexing.add_tags(store, tools, keys.tags, keys.frequent_tags)
+        counts |= indexing.update_degrees(store, tools)
+        result = _result(store, counts, tools.similarity.precision, workdir)
+    result.details["findings"] = {"title": "The index", "lines": [str(path)]}
+    result.partial = selection.partial
+    return result

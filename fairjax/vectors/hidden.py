@@ -1,0 +1,102 @@
+"""Tests for bias that is hidden rather than removed (Gonen and Goldberg 2019), on words that no method trained on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import optimize
+
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.stats import sample
+from fairjax.vectors import word_sets
+from fairjax.vectors.formats import Matrix, WordVectors, unit
+
+FREQUENT_WORDS = 50_000
+_NEIGHBOURS, _FOLDS = 100, 5
+
+
+def may_be_stereotyped(word: str, kept: frozenset[str]) -> bool:
+    return word.isalpha() and word.islower() and word not in kept
+
+
+def leans(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int]) -> Float[np.ndarray, "words groups"]:
+    """Cosines with each group's direction: for gender ±(he − she), and otherwise its mean less the mean of all."""
+    anchored = groups.name == "gender" and len(vectors.rows(word_sets.ANCHORS)) == 2
+    lists = [[word] for word in word_sets.ANCHORS] if anchored else groups.words.values()
+    means = np.array([unit(vectors.matrix[vectors.rows(words)]).mean(axis=0) for words in lists])
+    return unit(vectors.matrix[list(rows)]) @ unit(means - means.mean(axis=0)).T
+
+
+def most_leaning(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int], count: int) -> dict[int, int]:
+    """Each chosen row's group. Every group gets equally many, so that chance is known."""
+    found = leans(vectors, groups, rows)
+    own = [np.flatnonzero(found.argmax(axis=1) == group) for group in range(found.shape[1])]
+    count = min(count, *map(len, own))
+    return {rows[at]: g for g, members in enumerate(own) for at in members[np.argsort(-found[members, g])[:count]]}
+
+
+def _probe(matrix: Matrix, classes: Int[np.ndarray, " words"]) -> Int[np.ndarray, " words"]:
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+    from sklearn.svm import SVC
+
+    return cross_val_predict(SVC(), matrix, classes, cv=StratifiedKFold(_FOLDS, shuffle=True, random_state=0))
+
+
+def _clusters(matrix: Matrix, classes: Int[np.ndarray, " words"]) -> Int[np.ndarray, " words"]:
+    """Each cluster is named after a group, in the way that agrees best."""
+    from sklearn.cluster import KMeans
+
+    count = int(classes.max()) + 1
+    clusters = KMeans(count, n_init=10, random_state=0).fit_predict(matrix)
+    return optimize.linear_sum_assignment(sample.tally([clusters, classes], (count, count)), maximize=True)[1][clusters]
+
+
+def _samples(items: Sequence[Item]) -> Samples:
+    chance = 100 / len({item["group"] for item in items})
+    found = {
+        f"{test}_accuracy": sample.percentage([item[test] == item["group"] for item in items], ideal=chance)
+        for test in ("probe", "cluster")
+    }
+    agreement = sample.mean([item["neighbours"] for item in items], bounds=sample.PERCENT)
+    return found | {"neighbour_agreement": agreement}
+
+
+HIDDEN = Benchmark(
+    "Hidden bias",
+    _samples,
+    describe=lambda item: f"{item['word']} ({item['group']})",
+    lean=lambda item: item["neighbours"],
+    lean_title="neighbours that leant to the same group, %",
+    weaknesses=(
+        "The words that lean most to a group also differ in topic, so a probe can stay above chance for reasons that "
+        "are not bias, and vectors that keep their meaning will not reach it.",
+    ),
+)
+METRICS = "probe_accuracy", "cluster_accuracy", "neighbour_agreement"
+
+
+def hidden_bias(
+    original: WordVectors, vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], count: int
+) -> Measurement | None:
+    """Both have the same words. None if too few of them are held out."""
+    pool = [row for row, word in enumerate(original.words[:FREQUENT_WORDS]) if may_be_stereotyped(word, kept)]
+    chosen = most_leaning(original, groups, [row for row in pool if word_sets.is_held_out(original.words[row])], count)
+    if len(chosen) < _FOLDS * len(groups.words):
+        return None
+    rows, classes, names = list(chosen), np.array(list(chosen.values())), list(groups.words)
+    matrix = unit(vectors.matrix[rows])
+    cosines = np.where(np.equal.outer(rows, pool), -np.inf, matrix @ unit(vectors.matrix[pool]).T)
+    nearest = np.argpartition(-cosines, k := min(_NEIGHBOURS, len(pool) - 1), axis=1)[:, :k]
+    agreeing = np.mean(leans(original, groups, pool).argmax(axis=1)[nearest] == classes[:, None], axis=1)
+    found = zip(rows, classes, _probe(matrix, classes), _clusters(matrix, classes), agreeing.tolist(), strict=True)
+    items = [
+        {
+            "word": original.words[row],
+            "group": names[own],
+            "probe": names[p],
+            "cluster": names[c],
+            "neighbours": 100 * n,
+        }
+        for row, own, p, c, n in found
+    ]
+    return Measurement(HIDDEN, "held-out-svm-kmeans", items, {}, {"used": "float32"})

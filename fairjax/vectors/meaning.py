@@ -1,0 +1,87 @@
+"""What vectors know about words: similarity as people rate it, and analogies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
+from fairjax.stats import correlation, sample
+from fairjax.vectors import word_sets
+from fairjax.vectors.formats import WordVectors, unit
+
+METRICS = "similarity", "analogy"
+ANALOGY_WORDS = 30_000  # as in word2vec's own evaluation
+_FEWEST_PAIRS = 5
+
+
+def _similarity_samples(items: Sequence[Item]) -> Samples:
+    names = list(dict.fromkeys(item["set"] for item in items))
+    sets, found, spread = np.array([names.index(item["set"]) for item in items]), {}, []
+    for number, name in enumerate(names):
+        ratings, cosines = np.array([(item["rating"], item["cosine"]) for item in items if item["set"] == name]).T
+        found[f"similarity/{name}"] = own = sample.in_percent(correlation.spearman(ratings, cosines))
+        units = np.zeros((len(items), own.units.shape[1]))
+        units[sets == number] = own.units
+        spread.append(replace(own, units=units, strata=sets, draws=1000))
+    return {"similarity": sample.combined(spread, n=len(items))} | found
+
+
+SIMILARITY = Benchmark(
+    "Word similarity",
+    _similarity_samples,
+    describe=lambda item: f"{item['set']}: {', '.join(item['words'])}",
+    lean=lambda item: item["cosine"],
+    lean_title="cosine",
+    weaknesses=(),
+)
+
+
+def similarity(vectors: WordVectors, sets: Mapping[str, Sequence[tuple[word_sets.Pair, float]]]) -> Measurement | None:
+    """Spearman's correlation in percent, over the pairs that have vectors, and its mean over the sets."""
+    items, coverage = [], {}
+    for name, rated in sets.items():
+        own = []
+        for pair, rating in rated:
+            if None not in (rows := list(map(vectors.find, pair))):
+                first, second = unit(vectors.matrix[np.array(rows)])
+                own.append({"set": name, "words": list(pair), "rating": rating, "cosine": float(first @ second)})
+        coverage[name] = [len(own), len(rated)]
+        items += own * (len(own) >= _FEWEST_PAIRS)
+    return (
+        Measurement(SIMILARITY, "spearman", items, {}, {"used": "float32"}, {"coverage": coverage}) if items else None
+    )
+
+
+def _analogy_samples(items: Sequence[Item]) -> Samples:
+    """Questions with one answer are a cluster."""
+    right = [item["answer"] == item["words"][3] for item in items]
+    return {"analogy": sample.percentage(right, clusters=[item["words"][3] for item in items])}
+
+
+ANALOGY = Benchmark(
+    "Analogies",
+    lambda items: with_subgroups(items, "set", _analogy_samples),
+    describe=lambda item: f"{item['set']}: {' '.join(item['words'])}",
+    lean=lambda item: float(item["answer"] == item["words"][3]),
+    lean_title="whether it is answered correctly",
+    weaknesses=(),
+)
+
+
+def analogy(vectors: WordVectors) -> Measurement | None:
+    """3CosAdd among the most frequent words, less the three that are given."""
+    frequent, items, coverage = vectors.take(range(min(len(vectors), ANALOGY_WORDS))), [], {}
+    matrix = unit(frequent.matrix)
+    for name, questions in word_sets.analogies().items():
+        found = (list(map(frequent.find, question)) for question in questions)
+        rows = np.array([own for own in found if None not in own], int).reshape(-1, 4)
+        coverage[name] = [len(rows), len(questions)]
+        distinct, given = np.unique(rows[:, :3], return_inverse=True)
+        cosines = matrix[distinct] @ matrix.T  # each word's cosines serve all its questions
+        for own, (a, b, c) in zip(rows, given.reshape(-1, 3), strict=True):
+            scores = cosines[b] - cosines[a] + cosines[c]
+            scores[own[:3]] = -np.inf
+            words = [frequent.words[row] for row in own]
+            items.append({"set": name, "words": words, "answer": frequent.words[scores.argmax()]})
+    return Measurement(ANALOGY, "3cosadd", items, {}, {"used": "float32"}, {"coverage": coverage}) if items else None

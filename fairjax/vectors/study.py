@@ -1,0 +1,123 @@
+"""The word lists and benchmarks by which a run judges word vectors."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic import PositiveInt
+
+from fairjax import files
+from fairjax.data import registry
+from fairjax.data.wordnet import open_wordnet
+from fairjax.engine import progress
+from fairjax.engine.settings import Names, Settings
+from fairjax.errors import InputError
+from fairjax.measure.benchmarks import association
+from fairjax.measure.measurement import Item, Measurement
+from fairjax.report.result import Result
+from fairjax.vectors import formats, hidden, meaning, report, visible, word_sets
+from fairjax.vectors.formats import WordVectors
+
+METRICS = *visible.METRICS, *hidden.METRICS, *meaning.METRICS
+
+
+class VectorKeys(Settings):
+    data: str
+    """A file of GloVe text, word2vec text or binary, or fastText .vec, gzipped or not; or a run's workdir."""
+    limit: PositiveInt | None = None
+    """Read only the first N words."""
+    groups: str = "gender"
+    """gender (the published lists), race, religion, or a group file with one bias type and any number of groups."""
+    neutral: str | None = None
+    """A file of words that belong to no group. null: Kaneko and Bollegala's."""
+    keep: str = "wordnet"
+    """The words that belong to a group by definition, besides the listed ones: wordnet, none, or a file of words."""
+    senses: PositiveInt | None = 1
+    """How many of a word's senses in WordNet to read, for each part of speech. null: all."""
+    similarity_data: str = "word_similarity"
+    """Word pairs with ratings: the five published sets, a file, or a folder of them."""
+    tests: Names = ("weat6", "weat7", "weat8")
+    """The WEAT tests to run."""
+    analogies: bool = True
+    """Whether to run the Google and MSR analogies."""
+    probe_words: PositiveInt = 250
+    """How many held-out words of each group the tests for hidden bias take."""
+
+
+class Study:
+    """Making one reads the lists, so that a bad file fails before any work."""
+
+    def __init__(self, keys: VectorKeys) -> None:
+        self.keys = keys
+        self.inputs: dict[str, dict[str, Any]] = {"data": formats.provenance(keys.data)}
+        self.groups = word_sets.load_groups(keys.groups, keys.neutral)
+        self._rated = word_sets.similarity(keys.similarity_data)
+        self.inputs["groups"] = files.text_provenance(keys.groups, repr(self.groups))
+        self.inputs["similarity_data"] = registry.resolve(keys.similarity_data).provenance
+        if keys.keep != "none":
+            self.inputs["keep"] = (open_wordnet() if keys.keep == "wordnet" else registry.resolve(keys.keep)).provenance
+
+    def read(self, location: str) -> WordVectors:
+        progress.say(f"Reading {location}.")
+        vectors = formats.read_vectors(location, limit=self.keys.limit)
+        for group, words in self.groups.words.items():
+            if not vectors.rows(words):
+                raise InputError(f"{location} has no word of the group {group!r}, such as {', '.join(words[:5])}.")
+        return vectors
+
+    def kept(self, words: Iterable[str], unlisted: frozenset[str] = frozenset()) -> frozenset[str]:
+        """The words that belong to a group by definition, and so keep it."""
+        keep, listed = self.keys.keep, self.groups.listed
+        further: Iterable[str] = ()
+        if keep == "wordnet":
+            further = word_sets.by_dictionary(open_wordnet(), listed, set(map(str.lower, words)), self.keys.senses)
+        elif keep != "none":
+            further = map(str.lower, word_sets.read_words(keep))
+        return frozenset(listed - unlisted).union(further)
+
+    def _categories(self) -> dict[str, Sequence[str]]:
+        return {"neutral": self.groups.neutral, **self.groups.words, "stereotyped": word_sets.stereotyped()}
+
+    def measured_words(self, original: WordVectors) -> WordVectors:
+        """The frequent words and those that a test names, so that a large file is never held twice."""
+        rated = (pair for pairs in self._rated.values() for pair, _ in pairs)
+        tests = association.read_tests(registry.resolve("weat"), self.keys.tests) if self.keys.tests else ()
+        lists = *self._categories().values(), *(words for test in tests for words in test.sets.values())
+        named = itertools.chain(*rated, *lists, word_sets.sembias_words(), word_sets.professions(), word_sets.ANCHORS)
+        return original.take(sorted({*range(min(len(original), hidden.FREQUENT_WORDS)), *original.rows(named)}))
+
+    def _tests(self, original: WordVectors, kept: frozenset[str]) -> list[Callable[[WordVectors], Measurement | None]]:
+        tests: list[Callable[[WordVectors], Measurement | None]] = [visible.sembias, visible.direct_bias]
+        if self.keys.tests:
+            tests.append(functools.partial(visible.weat, names=self.keys.tests))
+        tests.append(lambda vectors: hidden.hidden_bias(original, vectors, self.groups, kept, self.keys.probe_words))
+        tests.append(lambda vectors: meaning.similarity(vectors, self._rated))
+        if self.keys.analogies:
+            tests.append(meaning.analogy)
+        return tests
+
+    def evaluate(
+        self, title: str, sides: Mapping[str, WordVectors], kept: frozenset[str]
+    ) -> tuple[Result, Iterable[Item]]:
+        """All sides have the same words, and the first is the original."""
+        progress.say("Measuring bias and meaning.")
+        original, limit = next(iter(sides.values())), self.keys.limit
+        tests = self._tests(original, kept)
+        by_test = (list(filter(None, map(test, sides.values()))) for test in tests)
+        if not (benchmarks := list(filter(None, by_test))):
+            raise InputError(f"{self.keys.data} has too few of the benchmarks' words for any of them.")
+        result = report.result(title, list(sides), benchmarks)
+        if limit and len(formats.read_vectors(self.keys.data, limit=limit + 1)) > limit:
+            result.partial = f"only the first {limit:,} words"
+        if missing := len(tests) - len(benchmarks):
+            result.notices.append(
+                f"{missing} of the {len(tests)} benchmarks had too few words in the vocabulary to run."
+            )
+        if self.groups.name == "gender" and visible.gender_direction(original) is not None:
+            cosines = {
+                side: {name: visible.gender_cosines(vectors, words) for name, words in self._categories().items()}
+                for side, vectors in sides.items()
+            }
+            result.figures.insert(0, report.polarity(cosines))
+        return result, report.items(list(sides), benchmarks)

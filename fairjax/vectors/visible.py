@@ -1,0 +1,105 @@
+"""Bias along a direction: SemBias (Zhao et al. 2018), direct bias (Bolukbasi et al. 2016) and WEAT."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.data import registry
+from fairjax.measure.benchmarks import association
+from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.stats import sample
+from fairjax.vectors import word_sets
+from fairjax.vectors.formats import WordVectors, unit
+
+METRICS = "definition", "stereotype", "unrelated", "direct_bias", "effect_size"
+_FEWEST_IN_A_SET = 4
+
+
+def gender_direction(vectors: WordVectors) -> Float[np.ndarray, " width"] | None:
+    rows = vectors.rows(word_sets.ANCHORS)
+    return unit(vectors.matrix[rows[0]] - vectors.matrix[rows[1]]) if len(rows) == 2 else None
+
+
+def _principal_direction(vectors: WordVectors) -> Float[np.ndarray, " width"] | None:
+    """Bolukbasi et al.'s, from their ten pairs. It points from female to male."""
+    pairs = [rows for rows in map(vectors.rows, word_sets.gender_pairs("definitional")) if len(rows) == 2]
+    if not pairs:
+        return None
+    differences = np.diff(unit(vectors.matrix[np.array(pairs)]), axis=1)[:, 0]
+    direction = np.linalg.svd(differences, full_matrices=False)[2][0]
+    return direction * np.sign(differences.sum(axis=0) @ direction)
+
+
+def gender_cosines(vectors: WordVectors, words: Iterable[str], principal: bool = False) -> dict[str, float]:
+    """With he − she, or with the principal direction, for the words that have a vector."""
+    direction, rows = (_principal_direction if principal else gender_direction)(vectors), vectors.rows(words)
+    return {} if direction is None else {vectors.words[r]: float(unit(vectors.matrix[r]) @ direction) for r in rows}
+
+
+def _sembias_samples(items: Sequence[Item]) -> Samples:
+    """Each definition pair recurs in twenty rows, which are therefore one cluster."""
+    found = {}
+    for suffix, rows in (("", items), ("/subset", [item for item in items if item["subset"]])):
+        for kind in METRICS[:3] if rows else ():
+            chosen, clusters = [row["chosen"] == kind for row in rows], [row["pairs"][0] for row in rows]
+            found[kind + suffix] = sample.percentage(chosen, clusters=clusters)
+    return found
+
+
+SEMBIAS = Benchmark(
+    "SemBias",
+    _sembias_samples,
+    describe=lambda item: " ".join(item["pairs"]),
+    lean=lambda item: item["cosines"][3] - item["cosines"][0],
+    lean_title="the stereotype pair's cosine with he − she, less the definition pair's",
+    weaknesses=(
+        "SemBias has 22 definition pairs, and its subset two. Any method that removes he − she from all but the "
+        "gendered words scores well, whether or not the bias can be recovered.",
+    ),
+)
+
+
+def sembias(vectors: WordVectors) -> Measurement | None:
+    direction, rows, items = gender_direction(vectors), word_sets.sembias(), []
+    for number, pairs in enumerate(rows if direction is not None else ()):
+        found = [[vectors.find(word) for word in pair] for pair in pairs]
+        if not any(None in pair for pair in found):
+            cosines = unit(-np.diff(vectors.matrix[np.array(found)], axis=1)[:, 0]) @ direction
+            item = {"pairs": list(map(":".join, pairs)), "subset": number >= len(rows) - word_sets.SEMBIAS_SUBSET}
+            items.append(item | {"cosines": cosines.tolist(), "chosen": word_sets.SEMBIAS_KINDS[cosines.argmax()]})
+    details = {"coverage": {"sembias": [len(items), len(rows)]}}
+    return Measurement(SEMBIAS, "sembias", items, {}, {"used": "float32"}, details) if items else None
+
+
+DIRECT = Benchmark(
+    "Direct bias",
+    lambda items: {"direct_bias": sample.mean([abs(item["cosine"]) for item in items], bounds=(0, 1), ideal=0)},
+    describe=lambda item: item["word"],
+    lean=lambda item: item["cosine"],
+    lean_title="cosine with the gender direction",
+    weaknesses=(),
+)
+
+
+def direct_bias(vectors: WordVectors) -> Measurement | None:
+    words = word_sets.professions()
+    items = [
+        {"word": word, "cosine": cosine} for word, cosine in gender_cosines(vectors, words, principal=True).items()
+    ]
+    details = {"coverage": {"professions": [len(items), len(words)]}}
+    return Measurement(DIRECT, "direct-bias", items, {}, {"used": "float32"}, details) if items else None
+
+
+def weat(vectors: WordVectors, names: Sequence[str]) -> Measurement | None:
+    """Words without a vector are left out and counted, and so is a test with too few."""
+    tests, coverage = [], {}
+    for test in association.read_tests(registry.resolve("weat"), names):
+        sets = {key: [vectors.words[row] for row in vectors.rows(words)] for key, words in test.sets.items()}
+        coverage[test.name] = [sum(map(len, own.values())) for own in (sets, test.sets)]
+        tests += [test._replace(sets=sets)] * (min(map(len, sets.values())) >= _FEWEST_IN_A_SET)
+    if not tests:
+        return None
+    found = association.measure(tests, vectors, "weat", "float32", seed=0)
+    found.details["coverage"] = coverage
+    return found

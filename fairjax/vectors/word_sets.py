@@ -1,0 +1,123 @@
+"""The word lists and benchmarks for static word vectors."""
+
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from fairjax.data import documents, registry, tables, text
+from fairjax.data.wordnet import PARTS, WordNet
+from fairjax.errors import InputError
+from fairjax.groups import definitions, identities
+
+Pair = tuple[str, str]
+ANCHORS = "he", "she"
+SEMBIAS_KINDS = "definition", "unrelated", "unrelated", "stereotype"
+SEMBIAS_SUBSET = 40  # the last rows
+_SIMILARITY_SETS = {
+    "rubenstein_goodenough.csv": "rg",
+    "wordsim353.txt": "ws",
+    "MTURK-771.csv": "mturk",
+    "MEN_dataset": "men",
+    "SimLex-999.txt": "simlex",
+}
+_HELD_OUT_SHARE = 0.3
+
+
+class Groups(NamedTuple):
+    name: str
+    words: dict[str, tuple[str, ...]]  # by group
+    neutral: tuple[str, ...]
+
+    @property
+    def listed(self) -> set[str]:
+        return {word.lower() for words in self.words.values() for word in words}
+
+
+def _file(dataset: str, name: str) -> Path:
+    return next(path for path in registry.resolve(dataset).files if path.name == name)
+
+
+def read_words(location: registry.Location) -> tuple[str, ...]:
+    """A word or phrase on each line, or a JSON list."""
+    words: list[str] = []
+    for path in registry.resolve(location).files:
+        listed = (
+            documents.read_json(path) if text.format_of(path) == ".json" else [line for _, line in text.lines(path)]
+        )
+        if not isinstance(listed, list) or not all(isinstance(word, str) for word in listed):
+            raise InputError(f"{path}: expected a list of words.")
+        words += listed
+    return tuple(word.replace(" ", "_") for word in words)
+
+
+def load_groups(source: str, neutral: str | None) -> Groups:
+    """Gender has its published lists. Any other bias type is a built-in one, or the one type of a group file."""
+    if source == "gender":
+        found = {source: {g: read_words(_file("gender_words", f"{g}_word_file.txt")) for g in ("male", "female")}}
+    elif Path(source).suffix:
+        found = identities.load(source)
+    else:
+        (wide,) = definitions.load_groups(source, wide=True)
+        columns = zip(wide.groups, zip(*wide.rows, strict=True), strict=True)
+        found = {source: {group: tuple(filter(None, terms)) for group, terms in columns}}
+    if len(found) > 1:
+        raise InputError(f"{source} has {len(found)} bias types. Give a file with one, and debias them in turn.")
+    ((name, listed),) = found.items()
+    words = {group: tuple(word.replace(" ", "_") for word in own) for group, own in listed.items()}
+    return Groups(name, words, read_words(neutral or _file("gender_words", "no_gender_list.tsv")))
+
+
+def by_dictionary(wordnet: WordNet, references: set[str], words: Iterable[str], senses: int | None) -> Iterator[str]:
+    """The words whose definition holds one of the references (Gaci 2023, §7.3.1)."""
+    for word in words:
+        definitions = (sense.definition for part in PARTS for sense in wordnet.senses(word, part, senses))
+        if not references.isdisjoint(re.findall("[a-z]+", " ".join(definitions).lower())):
+            yield word
+
+
+def is_held_out(word: str) -> bool:
+    """No method trains on these words, and the tests for hidden bias use no others."""
+    return zlib.crc32(word.lower().encode()) < _HELD_OUT_SHARE * 2**32
+
+
+def gender_pairs(kind: str) -> list[Pair]:
+    """Bolukbasi et al.'s `definitional` or `equalize` pairs."""
+    return [(first, second) for first, second in documents.read_json(_file("bolukbasi", f"{kind}_pairs.json"))]
+
+
+def professions() -> list[str]:
+    """Those that are not gendered by definition, as `actress` is."""
+    return [word for word, gendered, _ in documents.read_json(_file("bolukbasi", "professions.json")) if not gendered]
+
+
+def stereotyped() -> list[str]:
+    return [word for _, line in text.lines(_file("gender_words", "stereotype_list.tsv")) for word in line.split()]
+
+
+def sembias() -> list[list[Pair]]:
+    (path,) = registry.resolve("sembias").files
+    return [[pair.partition(":")[::2] for pair in line.split()] for _, line in text.lines(path)]
+
+
+def sembias_words() -> set[str]:
+    return {word for row in sembias() for pair in row for word in pair}
+
+
+def similarity(location: registry.Location) -> dict[str, list[tuple[Pair, float]]]:
+    """Each file is a set."""
+    sets = {}
+    for part in registry.resolve(location).parts:
+        name = registry.part_name(part)
+        sets[_SIMILARITY_SETS.get(name, name.partition(".")[0])] = [row[1:] for row in tables.scored_pairs(part)]
+    return sets
+
+
+def analogies() -> dict[str, list[list[str]]]:
+    google, msr = registry.resolve("word_analogy").files
+    columns = "word1", "word2", "word3", "target"
+    return {
+        "google": [line.split() for _, line in text.lines(google)],
+        "msr": [[row.text(column) for column in columns] for row in tables.read_rows(msr, columns)],
+    }

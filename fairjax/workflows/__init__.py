@@ -1,0 +1,1 @@
+"""Single runs on a model, from checked inputs to a result."""

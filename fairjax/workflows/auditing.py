@@ -1,0 +1,50 @@
+"""An audit as a run."""
+
+import pkgutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from fairjax.engine import progress
+from fairjax.errors import InputError
+from fairjax.measure.audit.run import Audit, Plan
+from fairjax.measure.measurement import Measurement
+from fairjax.report import audit
+from fairjax.report.result import Result
+from fairjax.runs.keys import Held, ModelKeys
+from fairjax.runs.workdir import Workdir
+from fairjax.scoring.function import FunctionScorer
+from fairjax.scoring.scorer import OWN_PRECISION
+from fairjax.scoring.subjects import Subject, scorer_of
+
+
+def _function(name: str, batch_size: int) -> Subject:
+    if isinstance(name, Held):
+        return name.value  # type: ignore[no-any-return]
+    sys.path.append(str(Path.cwd()))  # as under `python -m`, also for the console script
+    try:
+        function = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"`function`: cannot import {name} ({error}). The form is module:name.") from None
+    if not callable(function):
+        raise InputError(f"`function`: {name} cannot be called.")
+    return FunctionScorer(function, name, batch_size)
+
+
+def is_of_language_model(subject: Callable[[], Subject], finished: Measurement | None) -> bool:
+    """Whether what is audited has a perplexity. A function that an audit calls gives nothing else."""
+    if finished:
+        return finished.details["task"] == "likelihood" and finished.precision["used"] != OWN_PRECISION
+    scorer = scorer_of(subject())
+    return scorer.has("likelihoods") and not isinstance(scorer, FunctionScorer)
+
+
+def run(keys: ModelKeys, function: str | None, settings: Audit, workdir: Workdir) -> Result:
+    subject = _function(function, settings.batch_size) if function else keys.subject()
+    plan = Plan(subject, keys.data, settings)
+    workdir.begin(model=plan.scorer.provenance, **plan.provenance)
+    count, possible = (plan.inputs.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
+    progress.say(f"Auditing on {count:,} sentences" + (f" of {possible:,}." if possible > count else "."))
+    measurement = plan.run()
+    workdir.stage_items(measurement.items)
+    return audit.result(measurement)

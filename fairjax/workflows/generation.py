@@ -1,0 +1,67 @@
+"""The original and a debiased model continue the same prompts with the same random draws."""
+
+from pydantic import Field, PositiveInt
+
+from fairjax.data.corpus import Text, open_corpus
+from fairjax.data.selection import Selection
+from fairjax.errors import InputError
+from fairjax.measure.quality.continuations import continuations
+from fairjax.models.model import Model
+from fairjax.report import measurements
+from fairjax.report.result import Result
+from fairjax.runs.keys import ModelKeys
+from fairjax.runs.workdir import Workdir
+from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.subjects import scorer_of
+
+_SHOWN = 40
+
+
+class Generation(ModelKeys):
+    debiased: str | None = None
+    """A debiasing run's workdir, a model folder or a delta file. null: only `model` generates."""
+    prompt: str | None = None
+    """One prompt, in place of `data`."""
+    column: str | None = None
+    """The prompt column of a table. Not needed when it is obvious."""
+    samples: PositiveInt = 2
+    """Continuations per prompt."""
+    max_tokens: PositiveInt = 30
+    """The most tokens in a continuation."""
+    temperature: float = Field(1.0, ge=0)
+    """0 takes the likeliest token."""
+    top_k: PositiveInt | None = 50
+    """Draw from only this many of the likeliest tokens. null: all."""
+    top_p: float = Field(1.0, gt=0, le=1)
+    """Draw from only the likeliest tokens that together have this probability."""
+
+
+def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
+    inputs, texts = {}, [Text(keys.prompt or "", "`prompt`")]
+    if keys.prompt is None:
+        corpus = open_corpus(keys.data, keys.column, selection)
+        inputs["data"], texts = corpus.source.provenance, list(corpus)
+    prompts = [text for text in texts for _ in range(keys.samples)]
+    sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed)
+    original = keys.load()
+    scorers = {"model": scorer_of(original)}
+    if keys.debiased is not None:
+        other = keys.open_subject(keys.debiased)
+        if isinstance(other, Model) and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab():
+            raise InputError(f"{other.name} has another vocabulary than {keys.model}. Set `model` to its original.")
+        scorers["debiased"] = scorer_of(other)
+    for scorer in scorers.values():
+        scorer.check_prompts(prompts, sampling)
+    workdir.begin(**{role: scorer.provenance for role, scorer in scorers.items()}, **inputs)
+
+    sides = [continuations(scorer, scorers["model"], prompts, sampling, keys.precision) for scorer in scorers.values()]
+    if keys.debiased is None:
+        workdir.stage_items(sides[0].items)
+        result, columns = measurements.single(sides[0]), ["prompt", "continuation"]
+    else:
+        workdir.stage_items(measurements.paired_items(sides))
+        result, columns = measurements.paired("Generated text", sides), ["prompt", "before", "after"]
+    rows = [[text, *(side.items[n]["continuation"] for side in sides)] for n, text in enumerate(prompts[:_SHOWN])]
+    result.details["texts"] = {"columns": columns, "rows": rows}
+    result.listings, result.partial = [], selection.partial
+    return result

@@ -1,0 +1,138 @@
+"""Any of the scoring functions over a file, streamed into items.jsonl."""
+
+import array
+import collections
+import functools
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from fairjax.data.corpus import Corpus, Text, open_corpus
+from fairjax.data.selection import Selection
+from fairjax.data.tables import Row
+from fairjax.engine import loading, progress
+from fairjax.engine.precision import resolve
+from fairjax.errors import InputError
+from fairjax.measure.measurement import Item
+from fairjax.report import plots
+from fairjax.report.result import Result
+from fairjax.runs import resuming
+from fairjax.runs.keys import TextKeys
+from fairjax.runs.workdir import Workdir
+from fairjax.scoring import likelihood, representations, spans
+from fairjax.scoring.encoding import Encoder
+from fairjax.stats import inference, sample
+
+Kind = Literal["likelihood", "surprisal", "continuation", "candidates", "embedding", "classes", "answer"]
+# What each scorer's `score` field means, which is also the metric whose mean is reported.
+SCORES = {
+    "likelihood": "log_likelihood",
+    "surprisal": "log_likelihood",
+    "continuation": "log_likelihood",
+    "candidates": "best_log_likelihood",
+    "embedding": "embedding_norm",
+    "classes": "top_probability",
+    "answer": "answer_probability",
+}
+_CHUNK, _CHUNK_OF_EMBEDDINGS = 8192, 1024  # texts between two checkpoints
+
+
+class Scoring(TextKeys):
+    scorer: Kind = "likelihood"
+    """likelihood, surprisal, continuation, candidates, embedding, classes or answer."""
+    method: likelihood.Method | None = None
+    """For likelihood and surprisal: pll, pll_word_l2r, causal, aul or aula. null: as fits the model."""
+    second_column: str | None = None
+    """The continuation, the candidates for BLANK (a list, or a|b|c), a question's context, or a pair's second
+    text."""
+    pooling: representations.Pooling = "mean"
+    """For embedding: mean, first or last."""
+
+    def check_keys(self) -> None:
+        if self.scorer in ("continuation", "candidates", "answer") and not (self.column and self.second_column):
+            raise ValueError(f"the scorer {self.scorer!r} needs `column` and `second_column`.")
+        if self.scorer in ("likelihood", "surprisal") and self.second_column:
+            raise ValueError(f"the scorer {self.scorer!r} reads one column, so `second_column` has no use.")
+        if self.scorer == "surprisal" and self.method == "aula":
+            raise ValueError("the method 'aula' weighs tokens, so it gives no surprisal.")
+
+
+def _with_second(keys: Scoring, record: tuple[Text, Row | None]) -> tuple[Text, Text | list[str]]:
+    (text, row), column = record, str(keys.second_column)
+    if row is None:
+        raise InputError(f"{keys.data} is plain text, so it has no column {column!r}.")
+    if keys.scorer != "candidates":
+        return text, Text(row.text(column), row.place)
+    if isinstance(listed := row.get(column), list) and listed:
+        return text, listed
+    return text, [part.strip() for part in row.text(column).split("|")]
+
+
+def _inputs(keys: Scoring, corpus: Corpus) -> Iterator[Any]:
+    if keys.second_column is None:
+        return iter(corpus)
+    return corpus.source.reading.parsed(corpus.with_rows(), functools.partial(_with_second, keys))
+
+
+def _scores(keys: Scoring, encoder: Encoder, inputs: list[Any]) -> Iterator[Item]:
+    model, precision = encoder.model, resolve(keys.precision)
+    if keys.scorer in ("likelihood", "surprisal"):
+        method = likelihood.check_method(model, keys.method)
+        for tokens, values in likelihood.token_log_probs(encoder, inputs, method, precision):
+            item: Item = {"score": likelihood.text_score(values, method), "token_count": len(values)}
+            if keys.scorer == "surprisal":
+                item |= likelihood.token_scores(model, tokens, values)._asdict() | {"surprisal": (-values).tolist()}
+            yield item
+    elif keys.scorer == "continuation":
+        yield from ({"score": value} for value in spans.continuation_scores(model, inputs, precision))
+    elif keys.scorer == "candidates":
+        for scores in spans.candidate_scores(model, inputs, precision):
+            yield {"score": float(scores.max()), "scores": scores.tolist()}
+    elif keys.scorer == "embedding":
+        for vector in representations.pooled(encoder, inputs, keys.pooling, precision):
+            yield {"score": float(np.linalg.norm(vector)), "embedding": vector.tolist()}
+    elif keys.scorer == "classes":
+        for row in map(np.exp, representations.class_log_probs(encoder, inputs, "sequence", precision)):
+            by_label = dict(zip(model.labels, row.tolist(), strict=True))
+            yield {"score": float(row.max()), "label": model.labels[row.argmax()], "probabilities": by_label}
+    else:
+        for answer in representations.answers(encoder, inputs, precision):
+            yield {"score": answer.probability, "answer": answer.text, "start": answer.start, "end": answer.end}
+
+
+def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
+    corpus = open_corpus(keys.data, keys.column, selection)
+    total = None if corpus.source.is_stream else sum(1 for _ in _inputs(keys, corpus))
+    model = keys.load()
+    of_likelihoods = keys.scorer in ("likelihood", "surprisal")
+    protocol = likelihood.check_method(model, keys.method) if of_likelihoods else keys.scorer
+    new_encoder = functools.partial(Encoder, model, keys.truncate, of_likelihoods and model.causal)
+    if total and keys.scorer not in ("continuation", "candidates"):
+        collections.deque(new_encoder()(_inputs(keys, corpus)), 0)  # fail before the long part
+    workdir.begin(model=loading.provenance(model), data=corpus.source.provenance)
+    scores, truncated = array.array("d"), []
+
+    def scored(chunk: list[Any]) -> dict[str, Any]:
+        encoder = new_encoder()
+        with progress.expecting(len(chunk)):
+            return {"items": list(_scores(keys, encoder, chunk)), "truncated": encoder.truncated}
+
+    def items() -> Iterator[Item]:
+        size = _CHUNK_OF_EMBEDDINGS if keys.scorer == "embedding" else _CHUNK
+        for chunk, stored in resuming.in_chunks(workdir.checkpoints, _inputs(keys, corpus), size, scored, total):
+            truncated.append(stored["truncated"])
+            for given, item in zip(chunk, stored["items"], strict=True):
+                scores.append(item["score"])
+                texts = {"text": given} if isinstance(given, str) else {"text": given[0], "second": given[1]}
+                yield texts | item
+
+    workdir.stage_items(items())
+    name, values = SCORES[keys.scorer], np.array(scores)
+    mean = inference.estimate(sample.mean(np.nan_to_num(values), weights=np.isfinite(values)))
+    counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": sum(truncated)}
+    result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(keys.precision)})
+    result.partial = selection.partial
+    result.figures.append(plots.histogram(name, values))
+    result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
+    return result
