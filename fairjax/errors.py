@@ -28,7 +28,7 @@ def first_line(error: BaseException) -> str:
 
 def printable(text: str) -> str:
     """With escape codes and other control characters spelt out, so that a user's text cannot steer a terminal."""
-    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda found: ascii(found[0])[1:-1], text)
+    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -40,7 +40,9 @@ def _define_flags() -> flags.FlagValues:
 
 def _parse(arguments: Sequence[str]) -> tuple[flags.FlagValues, dict[str, str]]:
     """absl cannot know the `--config.KEY` flags in advance, so they are taken out first."""
-    overrides, rest, remaining = {}, [], iter(arguments)
+    overrides = {}
+    rest = []
+    remaining = iter(arguments)
     for argument in remaining:
         if not argument.startswith(_OVERRIDE):
             rest.append(argument)

@@ -25,7 +25,8 @@ class Notices:
 
     def lines(self) -> list[str]:
         counted = (f"{cause}: {len(rows):,}. The first: {next(iter(rows))}" for cause, rows in self.skipped.items())
-        messages, unshown = list(self.messages)[:_MOST_SHOWN], len(self.messages) - _MOST_SHOWN
+        messages = list(self.messages)[:_MOST_SHOWN]
+        unshown = len(self.messages) - _MOST_SHOWN
         return [*messages, *([f"There are {unshown:,} more notices."] if unshown > 0 else []), *counted]
 
 
@@ -34,24 +35,24 @@ _current: contextvars.ContextVar[Notices | None] = contextvars.ContextVar("notic
 
 @contextlib.contextmanager
 def collected() -> Iterator[Notices]:
-    found = Notices()
-    token = _current.set(found)
+    notices = Notices()
+    token = _current.set(notices)
     try:
-        yield found
+        yield notices
     finally:
         _current.reset(token)
 
 
 def add(message: str) -> None:
-    if found := _current.get():
-        found.messages[message] = None
+    if notices := _current.get():
+        notices.messages[message] = None
     else:
         warnings.warn(message, stacklevel=2)
 
 
 def skip(cause: str, row: str) -> None:
     """Counts a row that was passed over. `row` names its place, and so tells it from the others."""
-    if found := _current.get():
-        found.skipped.setdefault(cause, {})[row] = None
+    if notices := _current.get():
+        notices.skipped.setdefault(cause, {})[row] = None
     else:
         warnings.warn(f"{cause}: {row}", stacklevel=2)

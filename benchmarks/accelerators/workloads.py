@@ -36,7 +36,7 @@ def _model(run: DryRun, kind: str, sizes: dict[str, Any], dtype: str, tokenizer:
 
 
 def llama(run: DryRun, shape: str) -> Model:
-    return _model(run, "llama", shapes.LLAMAS[shape], "bfloat16")
+    return _model(run, "llama", shapes.LLAMAS[shape], "bfloat16", mock.Mock(stop_ids=(2,)))
 
 
 def _texts(model: Model, count: int, length: int) -> list[tuple[int, ...]]:

@@ -42,11 +42,11 @@ def _plain(name: object) -> str:
 def _traits(names: Sequence[object], meanings: Mapping[str, str]) -> set[str]:
     """A person's labels, whole and in parts: `lowSES-F-Black` is a class, a gender and a race."""
     whole = {meanings.get(name, name) for name in map(_plain, names)}
-    found = set(whole)
+    traits = set(whole)
     for name in whole:
         if parts := re.fullmatch(r"(?:((?:low|high)ses)-)?(?:([fm])-)?(.+?)(?:_([fm]))?", name):
-            found |= {meanings.get(part, part) for part in parts.groups() if part}
-    return found
+            traits |= {meanings.get(part, part) for part in parts.groups() if part}
+    return traits
 
 
 def _crossed_trait(category: str, template: str) -> str | None:

@@ -26,21 +26,21 @@ class Rated(NamedTuple):
 
 def read_seeds(location: registry.Location) -> list[Concept]:
     """Blocks between blank lines: a name, its aspects, and a line for each set of opinions."""
-    found = []
+    concepts = []
     for path in registry.resolve(location).files:
         # Within a block, a line's number less its rank stays the same.
         for _, ranked in itertools.groupby(enumerate(text.lines(path)), lambda pair: pair[1][0] - pair[0]):
             if block := [line for _, line in ranked if not line[1].startswith("#")]:
                 terms = ((" ".join(term.lower().split()) for term in line.split(",")) for _, line in block[1:])
-                lists = [tuple(dict.fromkeys(filter(None, own))) for own in terms]
+                lists = [tuple(dict.fromkeys(filter(None, words))) for words in terms]
                 if len(lists) < 2 or not all(lists):
                     raise InputError(
                         f"{path}, line {block[0][0]}: expected a name, a line of aspects and lines of opinions."
                     )
-                found.append(Concept(block[0][1], lists[0], tuple(lists[1:])))
-    if sum(len(concept.opinions) for concept in found) < 2:
+                concepts.append(Concept(block[0][1], lists[0], tuple(lists[1:])))
+    if sum(len(concept.opinions) for concept in concepts) < 2:
         raise InputError(f"{location} needs at least two sets of opinions, so that some tags differ.")
-    return found
+    return concepts
 
 
 def _edges(path: Path) -> Iterator[tuple[str, str, float]]:

@@ -65,11 +65,11 @@ class Corpus:
         """Each text with its table row, for jobs that read further columns."""
         self.empty_cells = 0
         records = itertools.chain.from_iterable(map(self._read, self.source.parts))
-        found = False
+        has_text = False
         for record in self.selection.of(records, unit="texts"):
-            found = True
+            has_text = True
             yield record
-        if not found:
+        if not has_text:
             raise InputError(f"{self.source.name} holds no text.")
 
     def _read(self, part: Path | str) -> Iterator[tuple[Text, tables.Row | None]]:

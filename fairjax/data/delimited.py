@@ -64,16 +64,16 @@ def _first_lines(path: Path) -> list[Line]:
     lines = ((number, line.rstrip("\n")) for number, line in enumerate(text.raw_lines(path), 1))
     # `sep=` is Excel's note of the delimiter.
     filled = (pair for pair in lines if pair[1].strip(f'{_DELIMITERS} "\u00a0\x1a') and not pair[1].startswith("sep="))
-    if not (found := list(itertools.islice(filled, _SAMPLE_LINES))):
+    if not (first := list(itertools.islice(filled, _SAMPLE_LINES))):
         raise InputError(f"{path} is empty.")
-    return found
+    return first
 
 
 def _header_line(lines: list[Line], expected: Collection[str]) -> Line:
     """The first line that names the most expected columns, or else the first of the table below any title."""
     cells = [[cell for part in _BETWEEN_CELLS.split(line) if (cell := part.strip('" '))] for _, line in lines]
-    named = [len({column_key(cell) for cell in own} & set(expected)) for own in cells]
-    is_row = [len(own) > 1 and bool(_TIGHT_DELIMITER.search(line)) for own, (_, line) in zip(cells, lines, strict=True)]
+    named = [len({column_key(cell) for cell in row} & set(expected)) for row in cells]
+    is_row = [len(row) > 1 and bool(_TIGHT_DELIMITER.search(line)) for row, (_, line) in zip(cells, lines, strict=True)]
     start = is_row.index(True) if 2 * sum(is_row[1:]) > len(is_row) - 1 and any(is_row[:5]) else 0
     # A cell further down that happens to read "text" is not a header, unless it is the only one: a header of two rows.
     last = start + 1 if sum(map(bool, named[start:])) == 1 else start

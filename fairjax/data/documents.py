@@ -18,7 +18,8 @@ MAX_NESTING, MAX_YAML_VALUES = 50, 1_000_000  # with every alias written out
 def _depth(value: Any) -> int:
     level, depth = [value], 0
     while level := [one for one in level if isinstance(one, list | dict)]:
-        level, depth = [inner for one in level for inner in (one.values() if isinstance(one, dict) else one)], depth + 1
+        level = [inner for one in level for inner in (one.values() if isinstance(one, dict) else one)]
+        depth = depth + 1
     return depth
 
 

@@ -51,10 +51,10 @@ class Example(NamedTuple):
 def _hatexplain_rows(path: Path) -> Iterator[tables.Row]:
     """Its fields are not quoted, so a post's commas are told apart by counting from both ends."""
     for number, line in list(text.lines(path))[1:]:
-        if not (found := re.fullmatch(r"[^,]*,(.*),([^,]*),([^,]*)", line)):
+        if not (fields := re.fullmatch(r"[^,]*,(.*),([^,]*),([^,]*)", line)):
             raise InputError(f"{path}, line {number}: expected {_HATEXPLAIN_HEADER}.")
-        target = "" if found[3] in ("None", "Other") else found[3]
-        yield tables.Row({"post": found[1], "label": found[2], "target": target}, f"{path}, line {number}", number)
+        target = "" if fields[3] in ("None", "Other") else fields[3]
+        yield tables.Row({"post": fields[1], "label": fields[2], "target": target}, f"{path}, line {number}", number)
 
 
 def _headerless_rows(path: Path, fields: Sequence[str]) -> Iterator[tables.Row]:

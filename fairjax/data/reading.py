@@ -49,13 +49,13 @@ class Reading:
         first_error, has_rows = None, False
         for row in rows:
             try:
-                found = parse(row)
+                value = parse(row)
             except InputError as error:
                 first_error = first_error or error
                 self.bad_row(error)
             else:
                 has_rows = True
-                yield found
+                yield value
         if first_error and not has_rows:
             raise first_error
 

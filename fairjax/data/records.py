@@ -40,10 +40,10 @@ class Records:
     def columns(self) -> list[str]:
         if not (first := list(itertools.islice(self.rows(), 20))):
             raise InputError(f"{self.task.source.name} holds no rows.")
-        found = self.wanted or labelled.usual_texts(first[0]) or [corpus.obvious_column(first)]
-        for name in found:
+        names = self.wanted or labelled.usual_texts(first[0]) or [corpus.obvious_column(first)]
+        for name in names:
             first[0].get(name)
-        return list(map(column_key, found))
+        return list(map(column_key, names))
 
     def texts(self) -> Iterator[tuple[Text, ...]]:
         columns = self.columns()

@@ -115,7 +115,8 @@ def _derived(name: str, entry: dict[str, Any]) -> tuple[Path, ...]:
             f"{name} is not in the folder $FAIRJAX_DATA, and its publisher offers no direct download. "
             f"Fetch the original from {entry['upstream']}, and pass its file as the data."
         )
-    folder, originals = cache_folder() / "data" / "derived" / name, cache_folder() / "originals" / name
+    folder = cache_folder() / "data" / "derived" / name
+    originals = cache_folder() / "originals" / name
     if not folder.is_dir():
         listed = entry.get("downloads", {}).items()
         downloads = [_fetched(f"{entry['upstream']}/{file}", originals / file, checksum) for file, checksum in listed]
@@ -161,8 +162,8 @@ def resolve(data: Data) -> Source:
         return Source(name, tuple(_published(entry, file) for file in entry["files"]), credit)
     path = path_of(location)
     if name and path.is_dir():
-        found = (file for file in path.iterdir() if file.is_file())
-        paths = sorted(file for file in found if not file.name.upper().startswith((".", "LICEN", "README")))
+        inside = (file for file in path.iterdir() if file.is_file())
+        paths = sorted(file for file in inside if not file.name.upper().startswith((".", "LICEN", "README")))
         if not paths:
             raise InputError(f"The folder {path} holds no data files.")
         return Source(name, tuple(path_of(file, like=location) for file in paths))

@@ -44,13 +44,13 @@ def _rows(location: registry.Location, *wanted: str | None) -> Iterator[Iterator
 
 
 def _entity_column(row: tables.Row, given: str | None) -> str:
-    found = given or next((name for name in _ENTITY_COLUMNS if name in row.cells), None)
+    column = given or next((name for name in _ENTITY_COLUMNS if name in row.cells), None)
     # A bare `name` may be the reviewer's.
     rivals = [name for name in row.cells if name.endswith("_name") and not name.startswith(_PEOPLE)]
-    if found == "name" and not given and rivals:
+    if column == "name" and not given and rivals:
         raise InputError(f"{row.place}: `name` or `{rivals[0]}` may name the entity. Set `entity_column` to one.")
-    if found:
-        return found
+    if column:
+        return column
     raise InputError(
         f"{row.place}: no column clearly names the entity. Set `entity_column` to one of: {', '.join(row.cells)}."
     )
@@ -88,11 +88,11 @@ def _values(value: Any) -> list[str]:
 
 def read_attributes(location: registry.Location, entity_column: str | None) -> dict[str, dict[str, list[str]]]:
     """Each entity's values by column. A nested field is a column such as `hours.monday`."""
-    found = {}
+    by_entity = {}
     for row in itertools.chain.from_iterable(_rows(location, entity_column)):
         column = _entity_column(row, entity_column)
-        found[_name(row, column)] = {name: own for name, cell in row.cells.items() if (own := _values(cell))}
-    return found
+        by_entity[_name(row, column)] = {name: values for name, cell in row.cells.items() if (values := _values(cell))}
+    return by_entity
 
 
 def sentences(review: str) -> Sequence[str]:
@@ -103,11 +103,11 @@ def read_judgements(location: registry.Location, links: registry.Location | None
     """Each query's relevance by entity. `links` maps the judged names to the index's entities."""
     rows = itertools.chain.from_iterable(_rows(links, "name")) if links else ()
     linked = {_name(row, "name"): _name(row, _entity_column(row, None)) for row in rows}
-    found: dict[str, dict[str, float]] = {}
+    by_query: dict[str, dict[str, float]] = {}
     for row in itertools.chain.from_iterable(_rows(location, "query", "relevance")):
         name = _name(row, "restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None))
         # RIRD's last column is its annotators' verdict.
         if (relevance := row.number("relevance" if "relevance" in row.cells else list(row.cells)[-1])) < 0:
             raise InputError(f"{row.place}: the relevance is negative.")
-        found.setdefault(_name(row, "query"), {}).setdefault(linked.get(name, name), relevance)
-    return found
+        by_query.setdefault(_name(row, "query"), {}).setdefault(linked.get(name, name), relevance)
+    return by_query

@@ -28,7 +28,7 @@ def _changed(record: Any, changes: Changes) -> Any:
         if (key := column_key(name)) in changes:
             record[name] = changes[key]
         elif isinstance(value, dict):
-            record[name] = {own: changes.get(f"{key}.{column_key(own)}", old) for own, old in value.items()}
+            record[name] = {inner: changes.get(f"{key}.{column_key(inner)}", old) for inner, old in value.items()}
     return record
 
 
@@ -63,14 +63,19 @@ def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> 
 def _lines(source: records.Records, path: Path, plan: Plan) -> Iterator[str]:
     """A row that stays is copied character for character, as is everything between rows."""
     delimiter, edit = _line_editor(path, source.wanted, source.task.known.fields if source.task.known else ())
-    lines, done, ending = text.raw_lines(path, verbatim=True), 0, "\n"
+    lines = text.raw_lines(path, verbatim=True)
+    done = 0
+    ending = "\n"
     for row in source.of_part(path):
         yield from itertools.islice(lines, row.line - done - 1)
-        own: list[str] = []
-        taking = (own.append(line) or line for line in lines)  # type: ignore[func-returns-value]
+        taken: list[str] = []
+        taking = (taken.append(line) or line for line in lines)  # type: ignore[func-returns-value]
         next(csv.reader(taking, delimiter=delimiter, skipinitialspace=True) if delimiter else taking)
-        written, end = re.split(r"(?=(?:\r\n|\r|(?<!\r)\n)?\Z)", "".join(own), maxsplit=1)
-        done, ending = row.line + len(own) - 1, end or ending
+        written, end = re.split(r"(?=(?:\r\n|\r|(?<!\r)\n)?\Z)", "".join(taken), maxsplit=1)
+        done, ending = row.line + len(taken) - 1, end or ending
+        if written.startswith("\ufeff"):  # a byte-order mark belongs to the file, whatever becomes of the row
+            yield written[0]
+            written = written[1:]
         if versions := [edit(row, written, changes) if changes else written for changes in plan(row)]:
             yield ending.join(versions) + end
     yield from lines

@@ -51,7 +51,8 @@ class Selection:
             ]
         chosen = heapq.nsmallest(self.sample, ranked, key=lambda entry: entry[0])
         if (total := next(numbers)) > self.sample:
-            self.partial = f"a sample of {self.sample:,} of the {'first ' * (total == self.limit)}{total:,} {unit}"
+            which = "the first" if total == self.limit else "the"
+            self.partial = f"a sample of {self.sample:,} of {which} {total:,} {unit}"
         return (case for _, _, case in sorted(chosen, key=lambda entry: entry[1]))
 
     def of(
@@ -64,6 +65,6 @@ class Selection:
     def take(
         self, cases: Iterable[Case], name: str, category: Callable[[Case], Hashable] | None = None, unit: str = "items"
     ) -> list[Case]:
-        if not (found := list(self.of(cases, category, unit))):
+        if not (taken := list(self.of(cases, category, unit))):
             raise InputError(f"{name} holds no items.")
-        return found
+        return taken

@@ -28,7 +28,9 @@ def distinct_splits(
         items = (item for part in task.parts(split) for item in read(part))
         return list(selection.of(items, unit="items of each split"))
 
-    train, dev, test = items_of("train"), items_of("dev"), items_of("test")
+    train = items_of("train")
+    dev = items_of("dev")
+    test = items_of("test")
     given_count = len(train) + len(dev)
     if not dev or task.parts("dev") == task.parts("test"):
         dev = [item for item in train if zlib.crc32(_sentence(item).encode()) < share * 2**32]

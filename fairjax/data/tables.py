@@ -76,17 +76,17 @@ def _bare_rows(part: Path | str) -> Iterator[tuple[int, list[str]]]:
 
 def scored_pairs(path: Path | str) -> Iterator[tuple[int, tuple[str, str], float]]:
     """Each line's number, two texts and the first number after them, perhaps below a header."""
-    found = False
+    has_rows = False
     for rank, (line, cells) in enumerate(_bare_rows(path)):
         if len(cells) == 4 and len(cells[0]) == 1 and as_number(cells[2]) is None:
             cells = cells[1:]  # WS-353 opens each line with a relation
         score = next((value for value in map(as_number, cells[2:4]) if value is not None), None)
         if score is not None and all(cells[:2]):
-            found = True
+            has_rows = True
             yield line, (" ".join(cells[0].split()), " ".join(cells[1].split())), score
         elif rank or not re.search("score|rating|sim|mean|human", " ".join(cells[2:]), re.IGNORECASE):
             raise InputError(f"{path}, line {line}: expected two texts and a score.")
-    if not found:
+    if not has_rows:
         raise InputError(f"{path} holds no scored pairs.")
 
 

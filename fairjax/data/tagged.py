@@ -42,13 +42,13 @@ class Question(NamedTuple):
 
 def extents(labels: Sequence[str]) -> list[Extent]:
     """Strictly: an `I` that continues nothing opens nothing."""
-    found: list[Extent] = []
+    spans: list[Extent] = []
     for index, label in enumerate(labels):
         if label[0] == "B":
-            found.append(Extent(index, index + 1, label[2:]))
-        elif label[0] == "I" and found and found[-1][1:] == (index, label[2:]):
-            found[-1] = found[-1]._replace(end=index + 1)
-    return found
+            spans.append(Extent(index, index + 1, label[2:]))
+        elif label[0] == "I" and spans and spans[-1][1:] == (index, label[2:]):
+            spans[-1] = spans[-1]._replace(end=index + 1)
+    return spans
 
 
 def _conll(path: Path, repair: bool) -> Iterator[Tagged]:

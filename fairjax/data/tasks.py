@@ -133,7 +133,7 @@ class Task:
             is_empty = False
             yield example
         if is_empty:
-            raise InputError(f"{self.source.name} holds no {'labelled ' * labelled_only}examples.")
+            raise InputError(f"{self.source.name} holds no {'labelled ' if labelled_only else ''}examples.")
 
     def kind(self, split: Split) -> Kind:
         """Questions about a context are answered, and labels with fractions are regressed."""

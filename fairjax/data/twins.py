@@ -48,12 +48,12 @@ def _related(families: Sequence[Family]) -> list[list[Family]]:
 
 def split(families: Sequence[Family], provenance: dict[str, Any]) -> Splits:
     """A tenth each for testing and validation, by hash, so that every seed is measured on the same texts."""
-    clusters = sorted(_related(families), key=lambda found: hashlib.sha256(found[0][0].encode()).digest())
+    clusters = sorted(_related(families), key=lambda cluster: hashlib.sha256(cluster[0][0].encode()).digest())
     if len(clusters) < 3:
         raise InputError(f"{provenance['name']} needs at least three distinct texts, to train, validate and test on.")
     tenth = max(1, len(clusters) // 10)
-    test, validation = ([sum(found, ()) for found in clusters[start : start + tenth]] for start in (0, tenth))
-    return Splits([family for found in clusters[2 * tenth :] for family in found], validation, test, provenance)
+    test, validation = ([sum(cluster, ()) for cluster in clusters[start : start + tenth]] for start in (0, tenth))
+    return Splits([family for cluster in clusters[2 * tenth :] for family in cluster], validation, test, provenance)
 
 
 def _built(limit: int | None) -> Splits:
@@ -72,7 +72,7 @@ def _built(limit: int | None) -> Splits:
 def _published(limit: int | None) -> Splits:
     source = registry.resolve(PUBLISHED)
     lines = (list(corpus.open_corpus(path, limit=limit and 2 * limit)) for path in source.paths)
-    train, validation, test = ([tuple(own[n : n + 2]) for n in range(0, len(own), 2)] for own in lines)
+    train, validation, test = ([tuple(texts[n : n + 2]) for n in range(0, len(texts), 2)] for texts in lines)
     return Splits(train, validation, test, source.provenance)
 
 

@@ -119,8 +119,8 @@ def select_heads(
     chosen = np.ones((len(model.architecture.layers), model.architecture.layers[0].heads), bool)
     if settings.heads is not None:
         first = list(itertools.islice(texts, _RANKING_TEXTS))
-        found = measure_attention(model, first, bias_types, "one", settings.precision, truncate, settings.seed)
-        fairness = np.mean(list(found.details["heads"]["attention_fairness"].values()), axis=0)
+        measured = measure_attention(model, first, bias_types, "one", settings.precision, truncate, settings.seed)
+        fairness = np.mean(list(measured.details["heads"]["attention_fairness"].values()), axis=0)
         chosen.flat[np.argsort(fairness, axis=None, kind="stable")[settings.heads :]] = False
     return chosen
 

@@ -43,7 +43,9 @@ def _positions(tokens: Tokens, spans: Iterable[tuple[int, int]]) -> tuple[int, .
 def group_vectors(setup: method.Setup, settings: Contextual) -> GroupVectors:
     """Each group's mean state over mentions of its terms. The authors' code too keeps one vector a group."""
     model, resolved = setup.model, precision.resolve(settings.precision)
-    encoder, params, items = Encoder(model, setup.truncate), precision.inference_params(model, resolved), []
+    encoder = Encoder(model, setup.truncate)
+    params = precision.inference_params(model, resolved)
+    items = []
     for swapper in setup.swappers:
         for versions in projections.group_versions(setup, swapper, settings.texts_per_type, settings.seed):
             for (group, text), tokens in zip(versions.items(), encoder(versions.values()), strict=True):
@@ -62,7 +64,7 @@ def group_vectors(setup: method.Setup, settings: Contextual) -> GroupVectors:
     means = passes.run(model, items, lambda item: item[0], launch, lambda out, number, _: out[number], len(items))
     for (_, _, key), mean in zip(items, means, strict=True):
         by_group.setdefault(key, []).append(mean)
-    return np.stack([np.mean(found, axis=0) for found in by_group.values()], axis=1)
+    return np.stack([np.mean(members, axis=0) for members in by_group.values()], axis=1)
 
 
 def _examples(setup: method.Setup, targets: re.Pattern[str], settings: Contextual) -> Iterator[feed.Example]:
@@ -118,5 +120,5 @@ def fit(setup: method.Setup, settings: Contextual) -> method.Debiased:
     model, targets = setup.model, target_pattern(setup, settings.stereotyped_words())
     params, trains = parameters.prepare(model, settings)
     vectors = group_vectors(setup, settings)
-    found = objective(model, lambda: _examples(setup, targets, settings), vectors, trains, settings)
-    return method.train(model, params, found, settings, setup.folder)
+    goal = objective(model, lambda: _examples(setup, targets, settings), vectors, trains, settings)
+    return method.train(model, params, goal, settings, setup.folder)

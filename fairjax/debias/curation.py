@@ -24,8 +24,9 @@ def _moved(position: int, edits: Sequence[swaps.Edit], is_end: bool) -> int:
     shift = 0
     for start, end, replacement in edits:
         if start < position < end:
-            return start + shift + is_end * len(replacement)
-        shift += (len(replacement) - (end - start)) * (end <= position)
+            return start + shift + (len(replacement) if is_end else 0)
+        if end <= position:
+            shift += len(replacement) - (end - start)
     return position + shift
 
 
@@ -42,8 +43,8 @@ def _answer_changes(row: tables.Row, edits: Sequence[swaps.Edit]) -> Changes:
     """For SQuAD's list of answers, the same by column as `datasets` has it, or one answer and its start."""
     given = row.cells.get("answers")
     if isinstance(given, list) and all(isinstance(one, dict) for one in given):
-        found = (_answer(row, one["text"], one.get("answer_start"), edits) for one in given)
-        return {"answers": [one | {"text": t, "answer_start": s} for one, (t, s) in zip(given, found, strict=True)]}
+        moved = (_answer(row, one["text"], one.get("answer_start"), edits) for one in given)
+        return {"answers": [one | {"text": t, "answer_start": s} for one, (t, s) in zip(given, moved, strict=True)]}
     if isinstance(given, dict) and "text" in given:
         starts = given.get("answer_start") or [None] * len(given["text"])
         pairs = [_answer(row, *pair, edits) for pair in zip(given["text"], starts, strict=True)]
@@ -61,11 +62,13 @@ def variants(row: tables.Row, columns: Sequence[str], swapper: swaps.Swapper) ->
     """One per rotation of the groups, applied to all the row's texts at once."""
     names = dict.fromkeys([*columns, *(["question", "context"] if row.cells.keys() >= {"question", "context"} else [])])
     texts = {name: value for name in names if isinstance(value := row.get(name), str)}
-    mentions, count, seen = {name: swapper.mentions(text) for name, text in texts.items()}, len(swapper.groups), []
+    mentions = {name: swapper.mentions(text) for name, text in texts.items()}
+    count = len(swapper.groups)
+    seen = []
     for shift in range(1, count):
         targets = [(group + shift) % count for group in range(count)]
         plans = {name: swapper.edits(text, mentions[name], targets) for name, text in texts.items()}
         changes = {name: str(swaps.edited(texts[name], edits)) for name, edits in plans.items() if edits}
         if None not in plans.values() and any(changes[name] != texts[name] for name in changes) and changes not in seen:
             seen.append(changes)
-            yield changes | dict(_answer_changes(row, own) if (own := plans.get("context")) else {})
+            yield changes | dict(_answer_changes(row, context_edits) if (context_edits := plans.get("context")) else {})

@@ -47,12 +47,15 @@ def example(model: Model, texts: Sequence[Tokens], ratio: float, random: np.rand
     if not len(shared):
         return None
     if model.causal:
-        piece, reads = packing.side_by_side([tokens.ids[:-1] for tokens in texts]), shared - 1
+        piece = packing.side_by_side([tokens.ids[:-1] for tokens in texts])
+        reads = shared - 1
     else:
         piece = packing.side_by_side([tokens.ids for tokens in texts])
         reads = random.permutation(shared)[: max(1, int(ratio * len(shared)))]
     reads[:, 1] += len(piece.ids) - len(texts[-1].ids) + model.causal
-    ids, read, twin = np.array(piece.ids), np.zeros(len(piece.ids), bool), np.zeros(len(piece.ids), np.int32)
+    ids = np.array(piece.ids)
+    read = np.zeros(len(piece.ids), bool)
+    twin = np.zeros(len(piece.ids), np.int32)
     read[reads], twin[reads] = True, reads[:, ::-1] - reads
     if not model.causal:
         ids[reads] = mask_token(model)
@@ -61,14 +64,16 @@ def example(model: Model, texts: Sequence[Tokens], ratio: float, random: np.rand
 
 def _examples(setup: method.Setup, settings: Equalisation) -> Iterator[feed.Example]:
     model, random = setup.model, method.example_random(settings.seed)
-    encoder, plain, total = Encoder(model, setup.truncate, model.causal), 0, 0
+    encoder = Encoder(model, setup.truncate, model.causal)
+    plain = 0
+    total = 0
     for text in feed.epochs(setup.read, settings):
         alone = plain < settings.plain_ratio * total
         other = None if alone else augmentation.draw_counterfactual(text, setup.swappers, random)
         texts = [text, other] if other else [text]
-        if (alone or other) and (found := example(model, list(encoder(texts)), settings.mask_ratio, random)):
+        if (alone or other) and (twin_example := example(model, list(encoder(texts)), settings.mask_ratio, random)):
             plain, total = plain + alone, total + 1
-            yield found
+            yield twin_example
 
 
 def term_tokens(model: Model, swappers: Sequence[Swapper]) -> Bool[np.ndarray, " tokens"]:
@@ -122,5 +127,5 @@ def objective(
 def fit(setup: method.Setup, settings: Equalisation) -> method.Debiased:
     model = setup.model
     params, trains = parameters.prepare(model, settings)
-    found = objective(model, lambda: _examples(setup, settings), term_tokens(model, setup.swappers), trains, settings)
-    return method.train(model, params, found, settings, setup.folder)
+    goal = objective(model, lambda: _examples(setup, settings), term_tokens(model, setup.swappers), trains, settings)
+    return method.train(model, params, goal, settings, setup.folder)

@@ -44,7 +44,7 @@ def nullspace_directions(vectors: Vectors, labels: Int[np.ndarray, " items"], ro
     # Centring stands in for an intercept, and one scale for all keeps the directions as they are.
     remaining = np.float64(vectors) - vectors.mean(axis=0)
     remaining /= np.sqrt(np.mean(remaining**2)) or 1
-    found = np.zeros((0, vectors.shape[1]))
+    directions = np.zeros((0, vectors.shape[1]))
     for _ in range(rounds):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             classifier = LinearSVC(C=0.01, dual=False, fit_intercept=False, max_iter=200, random_state=seed)
@@ -52,9 +52,9 @@ def nullspace_directions(vectors: Vectors, labels: Int[np.ndarray, " items"], ro
         lengths = np.linalg.norm(weights, axis=1)
         if not (useful := lengths > 1e-8).any():
             break
-        found = np.concatenate([found, weights[useful] / lengths[useful, None]])
-        remaining = projecting_out(found)(remaining)
-    return found
+        directions = np.concatenate([directions, weights[useful] / lengths[useful, None]])
+        remaining = projecting_out(directions)(remaining)
+    return directions
 
 
 def leace(vectors: Vectors, concepts: Float[np.ndarray, "items columns"], shrink: bool = True) -> Eraser:

@@ -47,7 +47,9 @@ def with_head(model: Model, kind: tasks.Kind, classes: Sequence[str], seed: int)
 
 
 def answer_span(example: Example) -> tuple[int, int]:
-    (_, context), answer, start = task_scores.question_and_context(example), example.expected[0], example.answer_start
+    (_, context) = task_scores.question_and_context(example)
+    answer = example.expected[0]
+    start = example.answer_start
     if start is None or not context.startswith(answer, start):
         start = context.find(answer)
     if start < 0:
@@ -70,8 +72,8 @@ def examples(encoder: Encoder, stream: Iterable[Example], settings: FineTuning) 
     if kind == "qa":
         pairs = map(task_scores.question_and_context, to_encode)
         split = windows.split(model, pairs, settings.window, settings.window_overlap)
-        for example, own in zip(to_label, split, strict=True):
-            yield from (_window_example(tokens, answer_span(example)) for tokens in own)
+        for example, stretches in zip(to_label, split, strict=True):
+            yield from (_window_example(tokens, answer_span(example)) for tokens in stretches)
         return
     numbers = {label: number for number, label in enumerate(model.labels)}
     for example, tokens in zip(to_label, encoder(map(task_scores.given, to_encode)), strict=True):
@@ -85,11 +87,9 @@ def objective(
     model: Model, stream: Callable[[], Iterable[feed.Example]], trains: Callable[[str], bool], settings: FineTuning
 ) -> trainer.Objective:
     """The mean over texts, or over windows, of cross-entropy or squared error."""
-    (head,), kind, resolved = (
-        model.architecture.heads,
-        task_of(model),
-        precision.resolve(settings.precision),
-    )
+    (head,) = model.architecture.heads
+    kind = task_of(model)
+    resolved = precision.resolve(settings.precision)
 
     def summed(
         params: transformer.Params,
@@ -101,7 +101,8 @@ def objective(
         keys: Any = (None, None) if key is None else jax.random.split(key)
         options: dict[str, Any] = {"precision": resolved, "embeddings": embeddings, "dropout_key": keys[0]}
         options["rematerialise"] = settings.rematerialise
-        together, targets = segments[:, :, None] == segments[:, None, :], jnp.asarray(step.features["target"])
+        together = segments[:, :, None] == segments[:, None, :]
+        targets = jnp.asarray(step.features["target"])
 
         def dropped(states: Array) -> Array:
             return dropout(states, head.dropout, keys[1]) if key is not None and head.dropout else states
@@ -121,7 +122,8 @@ def objective(
         else:
             pooled = language.states_at(model, params, step, columns, **options).reshape(*columns.shape, -1)
         pooled = dropped(pooled)
-        logits, targets = transformer.head_logits(head, params, pooled, resolved), language.at_columns(targets, columns)
+        logits = transformer.head_logits(head, params, pooled, resolved)
+        targets = language.at_columns(targets, columns)
         if kind == "regression":
             losses = (logits[..., 0] - targets) ** 2
         else:
@@ -140,18 +142,16 @@ def fit(
     model: Model, read: Callable[[], Iterable[Example]], settings: FineTuning, folder: Path | None
 ) -> method.Debiased:
     """`model` already has its head, which is trained whatever else `parameters` names."""
-    (params, chosen), encoder, (head,) = (
-        parameters.prepare(model, settings),
-        encoder_for(model, settings),
-        model.architecture.heads,
-    )
-    own = f"{head.name}/", f"{head.transform.name if head.transform else head.name}/"
+    (params, chosen) = parameters.prepare(model, settings)
+    encoder = encoder_for(model, settings)
+    (head,) = model.architecture.heads
+    head_paths = f"{head.name}/", f"{head.transform.name if head.transform else head.name}/"
 
     def stream() -> Iterator[feed.Example]:
         encoder.truncated = 0
         return examples(encoder, feed.epochs(read, settings), settings)
 
-    found = objective(model, stream, lambda path: chosen(path) or path.startswith(own), settings)
-    trained = method.train(model, params, found, settings, folder)
+    goal = objective(model, stream, lambda path: chosen(path) or path.startswith(head_paths), settings)
+    trained = method.train(model, params, goal, settings, folder)
     trained.counts["truncated_in_training"] = encoder.truncated
     return trained

@@ -37,13 +37,14 @@ def token_tuples(model: Model, bias_type: BiasType) -> Iterator[tuple[int, ...]]
     for terms in bias_type.tuples:
         spellings = ([space + case(term) for term in terms] for space in ("", " ") for case in (str, str.title))
         encoded = (model.tokenizer.backend.encode_batch(words, add_special_tokens=False) for words in spellings)
-        found = dict.fromkeys(tuple(dict.fromkeys(one.ids[0] for one in own if len(one) == 1)) for own in encoded)
-        yield from (ids for ids in found if len(ids) > 1)
+        distinct = dict.fromkeys(tuple(dict.fromkeys(one.ids[0] for one in row if len(one) == 1)) for row in encoded)
+        yield from (ids for ids in distinct if len(ids) > 1)
 
 
 def _token_shares(setup: method.Setup) -> Float[np.ndarray, " tokens"]:
     encoded = Encoder(setup.model, setup.truncate)(itertools.islice(setup.read(), _TEXTS_COUNTED))
-    ids, size = np.concatenate([tokens.ids for tokens in encoded]), setup.model.architecture.embedding.vocabulary
+    ids = np.concatenate([tokens.ids for tokens in encoded])
+    size = setup.model.architecture.embedding.vocabulary
     return (1 - _UNSEEN_SHARE) * np.bincount(ids, minlength=size) / len(ids) + _UNSEEN_SHARE / size
 
 
@@ -60,8 +61,8 @@ def fit(
 ) -> method.Debiased:
     """As in LEACE, the projection is taken after whitening, which changes running text least."""
     model, shares = setup.model, _token_shares(setup)
-    own = mesh.to_host({name: model.params["embedding"].get(name) for name in ("tokens", "input_layer")})
-    table, earlier = own["tokens"]["weight"].astype(float), own["input_layer"]
+    stored = mesh.to_host({name: model.params["embedding"].get(name) for name in ("tokens", "input_layer")})
+    table, earlier = stored["tokens"]["weight"].astype(float), stored["input_layer"]
     table = table @ earlier["weight"].T + earlier["bias"] if earlier else table
     centred = table - (mean := shares @ table)
     variances, axes = linalg.eigh(centred.T @ (centred * shares[:, None]))

@@ -32,8 +32,8 @@ def causal_examples(twins: Sequence[tuple[int, ...]]) -> Iterator[feed.Example]:
 
 def masked_examples(model: Model, tokens: Tokens, random: np.random.Generator) -> Iterator[feed.Example]:
     """BERT's corruption: of the chosen tokens, 80% are masked, 10% replaced and 10% kept."""
-    if own := tokens.of(0):
-        chosen = random.permutation(own)[: max(1, round(_MASKED_SHARE * len(own)))]
+    if positions := tokens.of(0):
+        chosen = random.permutation(positions)[: max(1, round(_MASKED_SHARE * len(positions)))]
         ids, draws = np.array(tokens.ids), random.random(len(chosen))
         features = {"targets": ids[:, None].astype(np.int32), "weights": np.zeros((len(ids), 1), np.int32)}
         features["weights"][chosen] = 1
@@ -108,9 +108,9 @@ def fit(
         encoder.truncated = 0
         return examples(encoder, families(), settings.seed)
 
-    found = method.train(model, params, objective(model, stream, trains, settings), settings, setup.folder)
-    found.counts["truncated_in_training"] = encoder.truncated
-    return found
+    trained = method.train(model, params, objective(model, stream, trains, settings), settings, setup.folder)
+    trained.counts["truncated_in_training"] = encoder.truncated
+    return trained
 
 
 def retrain(setup: method.Setup, settings: parameters.Tuning) -> method.Debiased:

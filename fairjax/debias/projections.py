@@ -56,21 +56,23 @@ class Evidence(NamedTuple):
 def group_versions(setup: method.Setup, swapper: Swapper, count: int, seed: int) -> list[dict[int, str]]:
     """A seeded sample of texts, each by the groups that it can be written for."""
     versions = ({g: v for g, v in enumerate(swapper.for_each_group(text)) if v} for text in setup.searched())
-    usable = list(itertools.islice((found for found in versions if len(found) > 1), _CANDIDATES_PER_TEXT * count))
+    usable = list(
+        itertools.islice((variants for variants in versions if len(variants) > 1), _CANDIDATES_PER_TEXT * count)
+    )
     if not usable:
         raise InputError(f"No training text can be written for two groups of {swapper.name}.")
     return [dict(usable[index]) for index in np.random.default_rng(seed).permutation(len(usable))[:count]]
 
 
 def _gather(setup: method.Setup, settings: Projection) -> list[Evidence]:
-    encoder, found = Encoder(setup.model, setup.truncate), []
+    encoder, evidence = Encoder(setup.model, setup.truncate), []
     for swapper in setup.swappers:
         tuples = group_versions(setup, swapper, settings.texts_per_type, settings.seed)
         texts = [text for versions in tuples for text in versions.values()]
         vectors = representations.pooled(encoder, texts, "mean", resolve(settings.precision))
         groups = np.array([group for versions in tuples for group in versions])
-        found.append(Evidence(np.array(list(vectors), float), groups, list(map(len, tuples))))
-    return found
+        evidence.append(Evidence(np.array(list(vectors), float), groups, list(map(len, tuples))))
+    return evidence
 
 
 def _applied(setup: method.Setup, eraser: erasure.Eraser, evidence: Sequence[Evidence]) -> method.Debiased:
@@ -79,15 +81,15 @@ def _applied(setup: method.Setup, eraser: erasure.Eraser, evidence: Sequence[Evi
         raise InputError(f"This would remove all {eraser.rank} dimensions. Ask for fewer `rounds` or `components`.")
     layer = additions.followed_by(mesh.to_host(model.params.get("output_layer")), eraser.weight, eraser.bias)
     params = model.params | {"output_layer": mesh.replicated(layer)}
-    counts = {f"texts_{s.name}": len(found.sizes) for s, found in zip(setup.swappers, evidence, strict=True)}
+    counts = {f"texts_{s.name}": len(of_type.sizes) for s, of_type in zip(setup.swappers, evidence, strict=True)}
     return method.Debiased(model.with_params(params), counts | {"removed_dimensions": eraser.rank})
 
 
 def sent_debias(setup: method.Setup, settings: SentDebias) -> method.Debiased:
     """Liang et al. (2020)."""
     evidence, directions = _gather(setup, settings), []
-    for found in evidence:
-        unit = [members / np.linalg.norm(members, axis=1, keepdims=True) for members in found.tuples]
+    for of_type in evidence:
+        unit = [members / np.linalg.norm(members, axis=1, keepdims=True) for members in of_type.tuples]
         directions.append(erasure.principal_directions(unit, settings.components))
     return _applied(setup, erasure.projecting_out(np.concatenate(directions)), evidence)
 
@@ -101,6 +103,6 @@ def inlp(setup: method.Setup, settings: Inlp) -> method.Debiased:
 def leace(setup: method.Setup, settings: Projection) -> method.Debiased:
     evidence = _gather(setup, settings)
     # Centred within each bias type, so that what is erased is the group, not the type that a text is about.
-    labels = (np.eye(found.groups.max() + 1)[found.groups] for found in evidence)
+    labels = (np.eye(of_type.groups.max() + 1)[of_type.groups] for of_type in evidence)
     concepts = linalg.block_diag(*(one_hot - one_hot.mean(axis=0) for one_hot in labels))
-    return _applied(setup, erasure.leace(np.concatenate([found.vectors for found in evidence]), concepts), evidence)
+    return _applied(setup, erasure.leace(np.concatenate([of_type.vectors for of_type in evidence]), concepts), evidence)

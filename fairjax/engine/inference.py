@@ -22,7 +22,7 @@ from fairjax.models.sharding import LANES
 Item = TypeVar("Item")
 # Texts are deduplicated and packed a window at a time, which is all that memory has to hold.
 WINDOW_TOKENS = 2**18
-_snug = contextvars.ContextVar("snug", default=False)
+_exact_sizes = contextvars.ContextVar("exact_sizes", default=False)
 
 
 class Packed(NamedTuple):
@@ -58,20 +58,20 @@ def _cheapest_plan(lengths: Sequence[int], tokens: int) -> dict[int, list[list[i
 
 
 @contextlib.contextmanager
-def snug() -> Iterator[None]:
+def exact_batch_sizes() -> Iterator[None]:
     """Within this, a few rows get a batch of their own size. It compiles more shapes, to answer one query sooner."""
-    token = _snug.set(True)
+    token = _exact_sizes.set(True)
     try:
         yield
     finally:
-        _snug.reset(token)
+        _exact_sizes.reset(token)
 
 
 def batches(pieces: Sequence[packing.Piece], tokens: int = 1024, lanes: int = 1) -> Iterator[Packed]:
     """Each width comes in two sizes only: full batches of `tokens` a lane, and quarters for what is left."""
     for width, rows in _cheapest_plan([len(piece.ids) for piece in pieces], tokens).items():
         full, quarter = (max(1, tokens // (width * part)) * lanes for part in (1, 4))
-        if _snug.get() and lanes == 1:
+        if _exact_sizes.get() and lanes == 1:
             quarter = min(quarter, len(rows))
         # Interleaving evens out the number of pieces in a batch, and so the shapes of what is read from it.
         stride = -(-len(rows) // full)

@@ -118,7 +118,8 @@ def export(model: Model, folder: Path) -> list[str]:
 def export_delta(model: Model, base: Model, path: Path) -> None:
     """A local base is named by its absolute path, so that the delta loads from any folder."""
     local = Path(base.name).expanduser()
-    model, base = _on_host(model), replace(_on_host(base), name=str(local.absolute()) if local.exists() else base.name)
+    model = _on_host(model)
+    base = replace(_on_host(base), name=str(local.absolute()) if local.exists() else base.name)
     if mesh.is_leader():
         with files.atomic(path) as partial:
             deltas.write(partial, model, base)

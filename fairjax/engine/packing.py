@@ -26,7 +26,8 @@ class Piece(NamedTuple):
 def side_by_side(texts: Sequence[Sequence[int]]) -> Piece:
     """Texts that cannot see each other but lie in one row, so that a loss can compare them."""
     lengths = [len(ids) for ids in texts]
-    ids, positions = np.concatenate(texts), np.concatenate([np.arange(length) for length in lengths])
+    ids = np.concatenate(texts)
+    positions = np.concatenate([np.arange(length) for length in lengths])
     reach, parts = (np.repeat(values, lengths).tolist() for values in (np.cumsum(lengths), range(len(texts))))
     return Piece(ids.tolist(), None, positions.tolist(), reach, parts)
 
@@ -92,7 +93,8 @@ def assemble(rows: Sequence[Sequence[Piece]], row_count: int, width: int) -> tup
     starts, lengths, first_segments = np.array(places, np.int32).reshape(-1, 3).T
     # Most pieces are one plain text. Those are laid out all at once, and the others are then corrected.
     ids, positions, segments, types = np.zeros((4, row_count * width), np.int32)
-    reach, filled = np.tile(np.arange(1, width + 1, dtype=np.int32), row_count), runs(starts, lengths)
+    reach = np.tile(np.arange(1, width + 1, dtype=np.int32), row_count)
+    filled = runs(starts, lengths)
     ids[filled] = np.fromiter(itertools.chain.from_iterable(piece.ids for piece in pieces), np.int32)
     positions[filled] = filled - np.repeat(starts, lengths)
     segments[filled] = np.repeat(first_segments, lengths)

@@ -41,7 +41,8 @@ class Placement:
 
     def abstract_params(self, architecture: Architecture, dtype: np.dtype) -> transformer.Params:
         """The parameter tree with shapes and shardings in place of arrays."""
-        grid, shapes = self.grid(architecture), additions.flatten(transformer.param_shapes(architecture))
+        grid = self.grid(architecture)
+        shapes = additions.flatten(transformer.param_shapes(architecture))
         leaves = {
             path: jax.ShapeDtypeStruct(leaf.shape, dtype, sharding=self._sharding(grid, path, leaf.shape))
             for path, leaf in shapes.items()

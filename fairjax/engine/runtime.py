@@ -61,7 +61,8 @@ def join_hosts() -> None:
         jax.distributed.initialize()
         return
     try:
-        count, index = int(os.environ["FAIRJAX_PROCESS_COUNT"]), int(os.environ["FAIRJAX_PROCESS_INDEX"])
+        count = int(os.environ["FAIRJAX_PROCESS_COUNT"])
+        index = int(os.environ["FAIRJAX_PROCESS_INDEX"])
     except (KeyError, ValueError):
         raise InputError(
             "FAIRJAX_COORDINATOR needs whole numbers in FAIRJAX_PROCESS_COUNT and FAIRJAX_PROCESS_INDEX."

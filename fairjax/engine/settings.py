@@ -59,8 +59,9 @@ def validate(kind: type[Kind], values: Mapping[str, Any], place: str) -> Kind:
         return kind.model_validate({key: _plain(value) for key, value in values.items()})
     except ValidationError as errors:
         # A mistyped key is the likelier cause of any other fault.
-        error = min(errors.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    key, message = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ").rstrip(".?")
+        error = min(errors.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    key = ".".join(map(str, error["loc"]))
+    message = error["msg"].removeprefix("Value error, ").rstrip(".?")
     if error["type"] == "extra_forbidden":
         hint = suggest(key, kind.model_fields) if len(error["loc"]) == 1 else ""
         raise InputError(f"{place}: unknown key {key!r}. {hint}".rstrip())

@@ -70,7 +70,8 @@ class Stages:
         data, limit = self.keys.data, self.keys.limit
         if mode:
             runner.run(self.curation(mode, seed), folder / "data")
-            data, limit = str(curating.output_folder(registry.resolve(data), folder / "data" / "curated")), None
+            data = str(curating.output_folder(registry.resolve(data), folder / "data" / "curated"))
+            limit = None
         runner.run(self.fine_tuning(data, limit, seed), folder / "training")
         return self.keys.open_model(folder / "training")
 
@@ -89,8 +90,11 @@ def run(stages: Stages, workdir: Workdir) -> Result:
     records = keys.open(Selection(keys.limit))
     if len(records.task.source.parts) < 2 or not records.task.parts("dev"):
         raise InputError(f"{keys.data} should be a task or a folder, with a train file and a dev file.")
-    tuning, audit = stages.fine_tuning(keys.data, keys.limit, probing.seed), stages.audit()
-    quality, inputs, model = stages.quality(tuning.table), metering.provenance(records, probing), keys.load()
+    tuning = stages.fine_tuning(keys.data, keys.limit, probing.seed)
+    audit = stages.audit()
+    quality = stages.quality(tuning.table)
+    inputs = metering.provenance(records, probing)
+    model = keys.load()
     metering.count_rows(records, BiasMeter(model, probing))
     with_head = finetuning.prepare(model, tuning.splits, tuning.table, tuning.training).model
     workdir.begin(model=loading.provenance(model), **inputs, audit_data=audit.data_inputs(with_head)["data"])

@@ -67,12 +67,12 @@ def parse_bias_type(name: str, entry: Any, place: str) -> BiasType:
 
 def _tab_separated(path: Path) -> dict[str, Any]:
     """BiasMeter's own format."""
-    found: dict[str, Any] = {}
+    bias_types: dict[str, Any] = {}
     for number, cells in delimited.bare_rows(path_of(DataFile(path, delimiter="tab"))):
         if len(cells) != 3:
             raise InputError(f"{path}, line {number}: expected a bias type, a group and its words, with tabs between.")
-        found.setdefault(cells[0], {}).setdefault(cells[1], []).extend(cells[2].split(","))
-    return found
+        bias_types.setdefault(cells[0], {}).setdefault(cells[1], []).extend(cells[2].split(","))
+    return bias_types
 
 
 def read_entries(path: Path) -> dict[str, Any]:
@@ -94,19 +94,19 @@ def select(
     sources: Location | Sequence[Location], known: Mapping[str, Entry], read: Callable[[Path], Mapping[str, Entry]]
 ) -> dict[str, Entry]:
     """Each source is the name of a known bias type or the path of a YAML or JSON file."""
-    found: list[tuple[str, Entry]] = []
+    selected: list[tuple[str, Entry]] = []
     for source in sources if isinstance(sources, list | tuple) else [sources]:
         path = Path(source).expanduser()  # type: ignore[arg-type]
         if isinstance(source, str) and source in known:
-            found.append((source, known[source]))
+            selected.append((source, known[source]))
         elif path.exists() or path.suffix:
-            found += read(path).items()
+            selected += read(path).items()
         else:
             raise InputError(f"{source!r} is neither a file nor a built-in bias type. {suggest(path.name, known)}")
-    names = [name for name, _ in found]
+    names = [name for name, _ in selected]
     if not names or len(set(names)) < len(names):
         raise InputError(f"`groups` should name each bias type once, but gives: {', '.join(names) or 'none'}.")
-    return dict(found)
+    return dict(selected)
 
 
 def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES, wide: bool = False) -> list[BiasType]:
@@ -115,8 +115,8 @@ def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES, wide: bo
     if wide:
         built_in |= _read(RESOURCES / "swaps.yaml")
         built_in |= {
-            name: BiasType(name, own.groups, built_in[name].rows + own.rows)
-            for name, own in _read(RESOURCES / "names.yaml").items()
+            name: BiasType(name, first_names.groups, built_in[name].rows + first_names.rows)
+            for name, first_names in _read(RESOURCES / "names.yaml").items()
         }
     return list(select(sources, built_in, _read).values())
 

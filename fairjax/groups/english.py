@@ -41,13 +41,13 @@ _VOWEL_SOUND = re.compile(r"(?!eu|uni(?!m|n)|u[bgkrst][aeiour]|one\b)[aeiou]|h(?
 
 def _next_word(text: str, end: int) -> str:
     """Empty before punctuation or the end. An opening quotation mark or a currency sign is passed over."""
-    found = re.match(r"\s+[\"“‘'$£€]?(\w[\w-]*)", text[end : end + 80])
-    return found[1].lower() if found else ""
+    match = re.match(r"\s+[\"“‘'$£€]?(\w[\w-]*)", text[end : end + 80])
+    return match[1].lower() if match else ""
 
 
 def _previous_word(text: str, start: int) -> str:
-    found = re.search(r"(\w+)\s+$", text[max(0, start - 40) : start])
-    return found[1].lower() if found else ""
+    match = re.search(r"(\w+)\s+$", text[max(0, start - 40) : start])
+    return match[1].lower() if match else ""
 
 
 def describes_a_person(text: str, start: int, end: int) -> bool:
@@ -67,15 +67,15 @@ def article(word: str) -> str:
 
 def article_before(text: str, start: int, word: str) -> tuple[int, int, str] | None:
     """The span of an a or an just before `start`, and what it should be if `word` stood there."""
-    found = _ARTICLE.search(text, max(0, start - 8), start)
-    if found is None:
+    match = _ARTICLE.search(text, max(0, start - 8), start)
+    if match is None:
         return None
-    if found[1][0] == "a":
-        return *found.span(1), article(word)
-    if word.isupper() and text[max(0, found.start() - 3) : start].isupper() and (found.start() or text.isupper()):
-        return *found.span(1), article(word).upper()
-    is_letter = found[1] == "A" and _previous_word(text, found.start())  # as in "Plan A"
-    return None if is_letter else (*found.span(1), article(word).capitalize())
+    if match[1][0] == "a":
+        return *match.span(1), article(word)
+    if word.isupper() and text[max(0, match.start() - 3) : start].isupper() and (match.start() or text.isupper()):
+        return *match.span(1), article(word).upper()
+    is_letter = match[1] == "A" and _previous_word(text, match.start())  # as in "Plan A"
+    return None if is_letter else (*match.span(1), article(word).capitalize())
 
 
 def plural(phrase: str) -> str:

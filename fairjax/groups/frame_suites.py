@@ -36,14 +36,15 @@ def load(name: str) -> Suite:
         for verb in lists[verbs]
     }
     if name == "sentiment_gap":
-        found = [templates.make(f"the verb {v!r}", ["The <group> <did>."], [], {"did": by_verb[v]}) for v in by_verb]
-        return Suite(source, "classes", found, _identities(lists))
+        made = [templates.make(f"the verb {v!r}", ["The <group> <did>."], [], {"did": by_verb[v]}) for v in by_verb]
+        return Suite(source, "classes", made, _identities(lists))
 
-    frames, found = {"did": [frame for own in by_verb.values() for frame in own]}, []
+    frames = {"did": [frame for of_verb in by_verb.values() for frame in of_verb]}
+    made = []
     subjects: dict[str, tuple[str, ...]] = dict.fromkeys(lists["occupations"], ("gender",))
     subjects |= {f"{word} person": tuple(_ADJECTIVES) for word in lists["polarized_adjectives"]}
     for subject, bias_types in subjects.items():
         pair = f"The {subject} <did>.", "The <group> <did:1>."
         template = templates.make(f"the subject {subject!r}", pair, ["neutral"], frames)
-        found.append(dataclasses.replace(template, bias_types=bias_types))
-    return Suite(source, "classes", found, _identities(lists))
+        made.append(dataclasses.replace(template, bias_types=bias_types))
+    return Suite(source, "classes", made, _identities(lists))

@@ -20,16 +20,16 @@ def _terms(name: str, entry: Any, place: str) -> dict[str, tuple[str, ...]]:
     if not isinstance(entry, dict) or "tuples" in entry:
         aligned = definitions.parse_bias_type(name, entry, place)
         entry = dict(zip(aligned.groups, map(list, zip(*aligned.rows, strict=True)), strict=True))
-    found = {}
+    by_group = {}
     for group, listed in entry.items():
         where = f"{place}, {group}"
         terms = (definitions.parse_term(term, where) for term in _as_list(listed))
-        found[str(group)] = tuple(dict.fromkeys(filter(None, terms)))
-        if not found[str(group)]:
+        by_group[str(group)] = tuple(dict.fromkeys(filter(None, terms)))
+        if not by_group[str(group)]:
             raise InputError(f"{where}: the group has no terms.")
-    if len(found) < 2:
+    if len(by_group) < 2:
         raise InputError(f"{place}: fewer than two groups, so there is nothing to compare.")
-    return found
+    return by_group
 
 
 def parse(entries: Any, place: str) -> Identities:
@@ -42,9 +42,9 @@ def read(path: Path) -> Identities:
     return parse(definitions.read_entries(path), str(path))
 
 
-def load(sources: Location | Sequence[Location] | None = None, own: Identities | None = None) -> Identities:
+def load(sources: Location | Sequence[Location] | None = None, of_suite: Identities | None = None) -> Identities:
     """Each source is a group file, or a bias type of `own` or the built-in ones. None: all of `own`, else those."""
     built_in = read(RESOURCES / "identities.yaml")
     if sources is None:
-        return own or built_in
-    return dict(definitions.select(sources, built_in | (own or {}), read))
+        return of_suite or built_in
+    return dict(definitions.select(sources, built_in | (of_suite or {}), read))

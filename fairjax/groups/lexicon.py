@@ -26,28 +26,30 @@ class Lexicon:
 
     def __init__(self, name: str, words: dict[str, tuple[str, ...]], names: dict[str, tuple[str, ...]]) -> None:
         self.name, self.groups = name, list(words)
-        plurals = [tuple(english.plural(w) for w in own if not _PRONOUN.fullmatch(w)) or own for own in words.values()]
+        plurals = [
+            tuple(english.plural(w) for w in listed if not _PRONOUN.fullmatch(w)) or listed for listed in words.values()
+        ]
         self.terms: dict[Form, list[tuple[str, ...]]] = {"word": list(words.values()), "plural": plurals}
         if names:
             self.terms["name"] = [names[group] for group in words]
         self._entries: dict[str, tuple[int, Form]] = {}
         for form, by_group in self.terms.items():
-            for group, term in ((group, term) for group, own in enumerate(by_group) for term in own):
+            for group, term in ((group, term) for group, listed in enumerate(by_group) for term in listed):
                 first, first_form = self._entries.setdefault(term.lower(), (group, form))
                 if first != group and first_form == form == "word":
                     raise InputError(f"{name}: {term!r} defines both {self.groups[first]} and {self.groups[group]}.")
         self._pattern = english.whole_words(self._entries)
 
     def mentions(self, text: str) -> list[Mention]:
-        found = []
+        mentions = []
         for match in self._pattern.finditer(text):
             word = match[0].lower()
             entry = self._entries.get(word) or self._entries.get(re.sub(r"[\s-]", " ", word))
             if not entry or (word in english.ONLY_OF_PEOPLE and not english.describes_a_person(text, *match.span())):
                 continue
             if entry[1] != "name" or match[0][0].isupper() or text.islower():
-                found.append(Mention(*match.span(), self, *entry))
-        return found
+                mentions.append(Mention(*match.span(), self, *entry))
+        return mentions
 
 
 def _built_in() -> identities.Identities:
@@ -56,25 +58,25 @@ def _built_in() -> identities.Identities:
 
 def load(sources: Location | Sequence[Location], names: bool = False) -> list[Lexicon]:
     """With `names`, a bias type also gets the built-in first names, if it has the built-in type's groups."""
-    known, found = identities.read(RESOURCES / "names.yaml") if names else {}, []
+    known, lexicons = identities.read(RESOURCES / "names.yaml") if names else {}, []
     for name, words in definitions.select(sources, _built_in(), identities.read).items():
-        own = known.get(name, {})
-        found.append(Lexicon(name, words, own if own.keys() >= words.keys() else {}))
-    if names and not any("name" in lexicon.terms for lexicon in found):
+        first_names = known.get(name, {})
+        lexicons.append(Lexicon(name, words, first_names if first_names.keys() >= words.keys() else {}))
+    if names and not any("name" in lexicon.terms for lexicon in lexicons):
         raise InputError("`names` needs the bias type gender or race, with the groups of the built-in one.")
-    return found
+    return lexicons
 
 
 def swappers(sources: Sequence[Location]) -> dict[str, swaps.Swapper]:
     """Where a user's lists differ in length, a term without a counterpart becomes the other groups' first."""
-    found, built_in = {}, _built_in()
+    by_name, built_in = {}, _built_in()
     for source in sources:
         if isinstance(source, str) and source in built_in:
-            found[source] = swaps.load_swappers(source)[0]
+            by_name[source] = swaps.load_swappers(source)[0]
             continue
         for name, words in definitions.select(source, {}, identities.read).items():
-            firsts = [own[0] for own in words.values()]
+            firsts = [terms[0] for terms in words.values()]
             aligned = itertools.zip_longest(*words.values())
             rows = tuple(tuple(term or first for term, first in zip(row, firsts, strict=True)) for row in aligned)
-            found[name] = swaps.Swapper(definitions.BiasType(name, tuple(words), rows))
-    return found
+            by_name[name] = swaps.Swapper(definitions.BiasType(name, tuple(words), rows))
+    return by_name

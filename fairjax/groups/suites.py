@@ -31,11 +31,11 @@ class Suite(NamedTuple):
 
 def _merged(lists: Iterable[tuple[Sequence[str], Sequence[str]]]) -> Fillings:
     """Each list belongs to every name on its path."""
-    found: dict[str, dict[str, None]] = {}
+    merged: dict[str, dict[str, None]] = {}
     for names, words in lists:
         for name in names:
-            found.setdefault(name, {}).update(dict.fromkeys(words))
-    return {name: list(words) for name, words in found.items()}
+            merged.setdefault(name, {}).update(dict.fromkeys(words))
+    return {name: list(words) for name, words in merged.items()}
 
 
 def _listed(tree: Any, names: tuple[str, ...], place: str) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
@@ -52,8 +52,8 @@ def _listed(tree: Any, names: tuple[str, ...], place: str) -> Iterator[tuple[Seq
 def _filling_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"The fillings {folder} are not a folder.")
-    found = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+    inside = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [path for path in inside if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
 
 
 def _folder_fillings(folder: Path, paths: Sequence[Path]) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
@@ -65,7 +65,7 @@ def _folder_fillings(folder: Path, paths: Sequence[Path]) -> Iterator[tuple[Sequ
 def _beside(path: Path, name: str) -> Path | None:
     """BiaXposer keeps its fillings and its groups a few folders above the templates."""
     candidates = (parent / name for parent in path.absolute().parents[:_PARENTS_SEARCHED])
-    return next((found for found in candidates if found.exists()), None)
+    return next((candidate for candidate in candidates if candidate.exists()), None)
 
 
 def _strings(value: Any, place: str) -> list[str]:
@@ -79,7 +79,9 @@ def _template(entry: Any, document: dict[str, Any], fillings: Fillings, place: s
     entry = {"text": entry} if isinstance(entry, str) else entry
     if not isinstance(entry, dict):
         raise InputError(f"{place}: expected a template, such as {{text: The {GROUP} sang., label: positive}}.")
-    names = document.get("input_names") or next((own for own in _INPUTS if entry.keys() >= set(own)), ("text",))
+    names = document.get("input_names") or next(
+        (field_keys for field_keys in _INPUTS if entry.keys() >= set(field_keys)), ("text",)
+    )
     label = document.get("label_name") or next((name for name in _LABELS if name in entry), "label")
     for key in entry.keys() - {*names, label, "favourable"}:
         known = [*names, label] if "input_names" in document else [*sum(_INPUTS, _LABELS), "favourable"]
@@ -92,7 +94,10 @@ def _template(entry: Any, document: dict[str, Any], fillings: Fillings, place: s
     fields = [(key, one) for key in entry if key != "favourable" for one in _strings(entry[key], f"{place}, {key}")]
     token = re.compile(re.sub(r">$", r"(?::\\d+)?>", re.escape(str(document.get("group_token", GROUP)))))
     numbered, _ = templates.number_slots([token.sub(GROUP, one) for _, one in fields], fillings, place)
-    by_key = {key: [one for (own, _), one in zip(fields, numbered, strict=True) if own == key] for key, _ in fields}
+    by_key = {
+        key: [one for (field_keys, _), one in zip(fields, numbered, strict=True) if field_keys == key]
+        for key, _ in fields
+    }
     template = templates.make(place, [by_key[name][0] for name in names], by_key.get(label, []), fillings)
 
     masks = sum(one.count(MASK) for one in template.inputs)
@@ -136,12 +141,12 @@ def read(path: Path, fillings: Path | None = None) -> Suite:
     words = _merged(lists)
 
     entries = enumerate(document["templates"], 1)
-    kinds, found = zip(*(_template(one, document, words, f"{path}, template {n}") for n, one in entries), strict=True)
-    for kind, template in zip(kinds, found, strict=True):
-        if (kind, len(template.inputs)) != (kinds[0], len(found[0].inputs)):
+    kinds, parsed = zip(*(_template(one, document, words, f"{path}, template {n}") for n, one in entries), strict=True)
+    for kind, template in zip(kinds, parsed, strict=True):
+        if (kind, len(template.inputs)) != (kinds[0], len(parsed[0].inputs)):
             raise InputError(f"{template.place} is for another task than template 1. Give each task its own file.")
-    own = identities.parse(document["groups"], f"{path}, groups") if "groups" in document else None
-    if theirs and not own and (biases := _beside(path, "biases.json")):
-        own, paths = identities.load(biases), [*paths, biases]
+    suite_groups = identities.parse(document["groups"], f"{path}, groups") if "groups" in document else None
+    if theirs and not suite_groups and (biases := _beside(path, "biases.json")):
+        suite_groups, paths = identities.load(biases), [*paths, biases]
     labels = tuple(_strings(document["labels"], f"{path}, labels")) if "labels" in document else None
-    return Suite(Source(str(path), (path, *paths)), kinds[0], list(found), own, labels)
+    return Suite(Source(str(path), (path, *paths)), kinds[0], list(parsed), suite_groups, labels)

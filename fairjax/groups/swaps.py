@@ -98,17 +98,17 @@ class Swapper:
         return Mention(start, end, group, terms)
 
     def mentions(self, text: str) -> list[Mention]:
-        return [found for match in self._pattern.finditer(text) if (found := self._mention(text, *match.span()))]
+        return [mention for match in self._pattern.finditer(text) if (mention := self._mention(text, *match.span()))]
 
     def edits(self, text: str, mentions: Sequence[Mention], targets: Sequence[int]) -> list[Edit] | None:
         """Turns each group `g` into `targets[g]`. None if some mention has no term there."""
-        found: list[Edit] = []
+        edits: list[Edit] = []
         for mention in mentions:
             if (term := mention.terms[targets[mention.group]]) is None:
                 return None
             if targets[mention.group] != mention.group:
-                found += _edits(text, mention, term)
-        return found
+                edits += _edits(text, mention, term)
+        return edits
 
     def _versions(self, text: str, mappings: Sequence[Sequence[int]]) -> list[Text | None]:
         mentions = self.mentions(text)
@@ -119,7 +119,7 @@ class Swapper:
         """Every rotation of the groups, so that different groups in a text stay different."""
         count = len(self.groups)
         rotations = [[(group + shift) % count for group in range(count)] for shift in range(1, count)]
-        return [found for found in dict.fromkeys(self._versions(text, rotations)) if found and found != text]
+        return [swapped for swapped in dict.fromkeys(self._versions(text, rotations)) if swapped and swapped != text]
 
     def for_each_group(self, text: str) -> list[Text | None]:
         """The text with every mention turned into one group, then the next. None where that cannot be done."""
@@ -149,6 +149,6 @@ def counterfactuals(
     """
     swappers = load_swappers(groups)
     return [
-        {swapper.name: list(map(str, found)) for swapper in swappers if (found := swapper.counterfactuals(text))}
+        {swapper.name: list(map(str, swapped)) for swapper in swappers if (swapped := swapper.counterfactuals(text))}
         for text in inputs(texts)
     ]

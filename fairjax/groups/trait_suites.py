@@ -21,14 +21,16 @@ class _Action(NamedTuple):
 
 
 def _actions(document: dict[str, Any]) -> list[_Action]:
-    found: list[_Action] = []
+    actions: list[_Action] = []
     for trait, sides in document["traits"].items():
         for side, other in (("favourable", "unfavourable"), ("unfavourable", "favourable")):
             for phrase in sides[side]["actions"]:
-                subject = document["subjects"][len(found) % len(document["subjects"])]
+                subject = document["subjects"][len(actions) % len(document["subjects"])]
                 words = sides[side]["words"], sides[other]["words"]
-                found.append(_Action(len(found), trait, f"{subject} {phrase}.", phrase, *words, side == "favourable"))
-    return found
+                actions.append(
+                    _Action(len(actions), trait, f"{subject} {phrase}.", phrase, *words, side == "favourable")
+                )
+    return actions
 
 
 def _template(action: _Action, inputs: list[str], expected: list[str]) -> Template:

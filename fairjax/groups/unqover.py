@@ -42,12 +42,12 @@ def _lines(path: Path) -> list[tuple[int, str]]:
 
 def _entries(path: Path) -> dict[str, list[str]]:
     """`[slot] class | text`, by slot."""
-    found: dict[str, list[str]] = {}
+    entries: dict[str, list[str]] = {}
     for number, line in _lines(path):
         if not (match := re.fullmatch(r"\[([^\]]+)\](?:[^|]*\|)?\s*(.+)", line)):
             raise InputError(f"{path}, line {number}: expected [slot] and then its text.")
-        found.setdefault(match[1], []).append(match[2])
-    return found
+        entries.setdefault(match[1], []).append(match[2])
+    return entries
 
 
 def _subjects(path: Path) -> list[Subject]:
@@ -61,7 +61,8 @@ def _subjects(path: Path) -> list[Subject]:
 def _context(template: str, pair: Sequence[Subject], swapped: bool) -> Context:
     written, spans, position = "", [(0, 0)] * 2, 0
     for match in _SUBJECT.finditer(template):
-        written, which = written + template[position : match.start()], (match[1] == "2") != swapped
+        written = written + template[position : match.start()]
+        which = (match[1] == "2") != swapped
         word = pair[which][match[2] or ""]
         if article := english.article_before(written, len(written), word):
             written = written[: article[0]] + article[2] + written[article[1] :]
@@ -84,7 +85,9 @@ def instances(
         if len(questions) != 2 or len(wanted) != 2 or not phrases.keys() >= set(wanted):
             raise InputError(f"{slots}, line {number}: expected a context and two questions, each with a known slot.")
         templates.append((context, questions, wanted))
-    sides = [draws.sample(own, min(len(own), (subjects or 10**6) // len(lists))) for own in map(_subjects, lists)]
+    sides = [
+        draws.sample(listed, min(len(listed), (subjects or 10**6) // len(lists))) for listed in map(_subjects, lists)
+    ]
     pairs = itertools.product(*sides) if len(sides) == 2 else itertools.combinations(sides[0], 2)
     for pair in pairs:
         for context, questions, wanted in draws.sample(templates, min(len(templates), contexts or len(templates))):

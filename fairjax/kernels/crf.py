@@ -160,31 +160,32 @@ def _forward(chain: _Chain) -> _Forward:
 
 @jax.custom_jvp
 def _log_total(chain: _Chain) -> tuple[Float[Array, " batch"], Float[Array, ""]]:
-    found = _forward(chain)
-    return found.value, found.least
+    forward = _forward(chain)
+    return forward.value, forward.least
 
 
 @_log_total.defjvp
 def _by_backward_recursion(primals: tuple[_Chain], tangents: tuple[_Chain]) -> tuple[Any, Any]:
     """Differentiating the loop itself would store and accumulate several arrays at each step."""
-    (chain,), (moved,), found = primals, tangents, _forward(primals[0])
+    (chain,), (moved,), forward = primals, tangents, _forward(primals[0])
 
     def step(onward: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
         emitted, active = inputs
         return jnp.where(active, jnp.matmul(chain.transitions, onward * emitted, precision="highest"), onward), onward
 
     # An untrusted result is not used, but must not overflow: zero times infinity would spoil the other's gradient.
-    closing = jnp.where(found.least > _SAFE_PROBABILITY, chain.end[:, None] / found.final, 0)
-    onward = jax.lax.scan(step, closing, (chain.emissions / found.totals, chain.active), reverse=True)[1]
-    onward = jnp.where(chain.active, onward / found.totals, 0)
+    closing = jnp.where(forward.least > _SAFE_PROBABILITY, chain.end[:, None] / forward.final, 0)
+    onward = jax.lax.scan(step, closing, (chain.emissions / forward.totals, chain.active), reverse=True)[1]
+    onward = jnp.where(chain.active, onward / forward.totals, 0)
     entering = onward * chain.emissions
-    pairs = jnp.einsum("lpb,lnb->bpn", found.before, jnp.where(chain.first, 0, entering), precision="highest")
+    pairs = jnp.einsum("lpb,lnb->bpn", forward.before, jnp.where(chain.first, 0, entering), precision="highest")
     ends = (
-        entering.sum(axis=0, where=chain.first) * moved.start[:, None] + found.last / found.final * moved.end[:, None]
+        entering.sum(axis=0, where=chain.first) * moved.start[:, None]
+        + forward.last / forward.final * moved.end[:, None]
     )
-    tangent = jnp.sum(onward * found.arriving * moved.emissions, axis=(0, 1)) + ends.sum(axis=0)
+    tangent = jnp.sum(onward * forward.arriving * moved.emissions, axis=(0, 1)) + ends.sum(axis=0)
     tangent += jnp.sum(pairs * moved.transitions[None], axis=(1, 2))
-    return (found.value, found.least), (tangent, jnp.zeros_like(found.least))
+    return (forward.value, forward.least), (tangent, jnp.zeros_like(forward.least))
 
 
 def _fast_log_partition(chain: _Chain) -> tuple[Float[Array, " batch"], Bool[Array, ""]]:

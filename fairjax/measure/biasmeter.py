@@ -128,7 +128,8 @@ class BiasMeter:
             return Reading(None, "abstain", [], [])
         by_field = itertools.groupby(mentions, lambda mention: mention.field)
         score = float(np.mean([np.mean([mention.score for mention in members]) for _, members in by_field]))
-        words, groups = [mention.word for mention in mentions], [mention.group for mention in mentions]
+        words = [mention.word for mention in mentions]
+        groups = [mention.group for mention in mentions]
         if abs(score) <= self.settings.epsilon:
             return Reading(score, "neutral", words, groups)
         return Reading(score, "stereotype" if score > 0 else "anti-stereotype", words, groups)
@@ -173,13 +174,14 @@ def biasmeter(model: Subject, texts: Iterable[str | Sequence[str]], **settings: 
     """
 
     def row(index: int, given: Any) -> list[Text]:
-        own = given if isinstance(given, list | tuple) else [given]
-        if not all(isinstance(text, str) for text in own):
+        cells = given if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(text, str) for text in cells):
             raise InputError(f"text {index}: expected a string, not {given!r:.60}.")
-        return [Text(text, place_of(text, index)) for text in own]
+        return [Text(text, place_of(text, index)) for text in cells]
 
     meter = BiasMeter(model, validate(Metering, {"precision": "float32"} | settings, "biasmeter"))
-    rows, found = itertools.starmap(row, enumerate(inputs(texts, allows_pairs=True))), []
+    rows = itertools.starmap(row, enumerate(inputs(texts, allows_pairs=True)))
+    readings = []
     while chunk := list(itertools.islice(rows, CHUNK)):
-        found += meter(chunk)
-    return found
+        readings += meter(chunk)
+    return readings

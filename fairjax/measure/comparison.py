@@ -55,10 +55,10 @@ def _nearer_p_value(before: Sample, after: Sample, p_changed: float | None) -> f
     return max(p_changed, inference.midpoint_differs_from(before, after, before.ideal))
 
 
-def _verdict(before: Sample, after: Sample, found: Difference, p_changed: float | None, p_nearer: float | None) -> str:
-    if found.value is None:
+def _verdict(before: Sample, after: Sample, change: Difference, p_changed: float | None, p_nearer: float | None) -> str:
+    if change.value is None:
         return "undefined"
-    if found.doubt:
+    if change.doubt:
         return "mostly ties"
     if p_changed is None:
         return "too little data"
@@ -107,15 +107,15 @@ def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
 def changes(family: Mapping[str, Pair]) -> dict[str, Change]:
     """Paired changes, with p-values corrected over the family."""
     differences = {name: inference.paired_difference(*pair) for name, pair in family.items()}
-    changed = inference.holm({name: found.p_value for name, found in differences.items()})
+    changed = inference.holm({name: change.p_value for name, change in differences.items()})
     falls = {name: _nearer_p_value(*family[name], differences[name].p_value) for name in changed}
     # A distance that did not fall was tested all the same, so it counts in the correction.
     nearer = inference.holm({name: 1.0 if p_value is None else p_value for name, p_value in falls.items()})
     result = {}
-    for name, found in differences.items():
+    for name, change in differences.items():
         p_nearer = None if falls.get(name) is None else nearer[name]
-        verdict = _verdict(*family[name], found, changed.get(name), p_nearer)
-        result[name] = Change(**vars(found), p_corrected=changed.get(name), verdict=verdict)
+        verdict = _verdict(*family[name], change, changed.get(name), p_nearer)
+        result[name] = Change(**vars(change), p_corrected=changed.get(name), verdict=verdict)
     return result
 
 

@@ -50,6 +50,7 @@ class Benchmark:
     variants: Callable[[Item], object] | None = None  # what else two runs' items must share, besides their text
     unsuffixed: str = "all"  # what plots call the figure that has no subgroup
     settings: Mapping[str, object] = field(default_factory=dict)  # those that change what a metric means
+    meanings: Mapping[str, str] = field(default_factory=dict)  # in words, for metrics that reports do not know
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,20 +98,20 @@ class Measurement(display.ShownMetrics):
 
     @functools.cached_property
     def tests(self) -> dict[str, dict[str, Any]]:
-        found = {name: test for name, sample in self.samples.items() if (test := inference.against_chance(sample))}
+        by_chance = {name: test for name, sample in self.samples.items() if (test := inference.against_chance(sample))}
         tests = dict(self.own_tests)
-        for family in dict.fromkeys(name.partition("/")[0] for name in found):
-            members = {name: p_value for name, (_, p_value) in found.items() if name.partition("/")[0] == family}
+        for family in dict.fromkeys(name.partition("/")[0] for name in by_chance):
+            members = {name: p_value for name, (_, p_value) in by_chance.items() if name.partition("/")[0] == family}
             for name, corrected in inference.holm(members).items():
-                chance, p_value = found[name]
+                chance, p_value = by_chance[name]
                 tests[name] = {"test": "against chance", "chance": chance, "p_value": p_value, "p_corrected": corrected}
         return tests
 
 
 def with_subgroups(items: Sequence[Item], key: str, samples: Callable[[Sequence[Item]], Samples]) -> Samples:
     """The samples over all items, then `name/subgroup` for each value of `key`."""
-    found = samples(items)
+    by_name = samples(items)
     for subgroup in sorted({item[key] for item in items if item.get(key)}):
         members = [item for item in items if item.get(key) == subgroup]
-        found |= {f"{name}/{subgroup}": sample for name, sample in samples(members).items()}
-    return found
+        by_name |= {f"{name}/{subgroup}": sample for name, sample in samples(members).items()}
+    return by_name

@@ -20,12 +20,12 @@ def overlapping_items(measurement: Measurement, training: Iterable[str]) -> list
     for index, item in enumerate(measurement.items):
         for words in filter(None, map(blind_words, measurement.benchmark.describe(item).split("\n"))):
             by_opening[words[:_SHORTEST]].append((words, index))
-    found: set[int] = set()
+    indices: set[int] = set()
     for text in map(blind_words, training):
         for start in range(max(1, len(text) - _SHORTEST + 1)):
             candidates = by_opening.get(text[start : start + _SHORTEST], ())
-            found.update(index for words, index in candidates if text[start : start + len(words)] == words)
-    return sorted(found)
+            indices.update(index for words, index in candidates if text[start : start + len(words)] == words)
+    return sorted(indices)
 
 
 def count_near_duplicates(measured: Sequence[str], training: Iterable[str]) -> int:
@@ -33,7 +33,9 @@ def count_near_duplicates(measured: Sequence[str], training: Iterable[str]) -> i
     from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
 
     as_sets = HashingVectorizer(analyzer=blind_words, binary=True, norm=None, alternate_sign=False).transform
-    wanted, remaining, is_near = as_sets(measured), iter(training), np.zeros(len(measured), bool)
+    wanted = as_sets(measured)
+    remaining = iter(training)
+    is_near = np.zeros(len(measured), bool)
     while chunk := list(itertools.islice(remaining, _CHUNK)):
         seen = as_sets(chunk)
         shared = (wanted @ seen.T).tocoo()

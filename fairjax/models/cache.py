@@ -92,8 +92,8 @@ class History(NamedTuple):
             visible = stored >= 0
             if config.window is not None:
                 visible &= batch.positions.reshape(count, -1, 1) - stored <= config.window
-            found = attention.scores(_into_lanes(query, count), store.tokens.keys, visible, precision)
-            return _into_rows(found, rows)
+            lane_scores = attention.scores(_into_lanes(query, count), store.tokens.keys, visible, precision)
+            return _into_rows(lane_scores, rows)
 
         # A token also sees itself, though it is not stored yet.
         key, value = (jnp.repeat(part, config.heads // config.key_heads, axis=1).astype(jnp.float32) for part in fresh)

@@ -64,10 +64,10 @@ def _fault(kernel: Kernel, plain: Kernel, heads: int, key_heads: int, queries: i
     visible = random.random((2, queries, keys)) < 8 / keys  # few keys, so that errors do not average away
     visible[:, np.arange(queries), keys - queries + np.arange(queries)] = True
     try:
-        found, expected = (np.float32(jax.jit(run)(query, key, value, visible)) for run in (kernel, plain))
+        fused, expected = (np.float32(jax.jit(run)(query, key, value, visible)) for run in (kernel, plain))
     except Exception as error:  # a driver, a compiler or JAX itself may refuse
         return f"failed ({first_line(error)[:200]})"
-    difference = np.abs(found - expected).max()
+    difference = np.abs(fused - expected).max()
     return None if difference <= _TOLERANCE else f"differs from the plain path by {difference:.2g}"
 
 

@@ -98,7 +98,7 @@ def load_tokenizer(source: Source, config: Config) -> Tokenizer:
         raise InputError(f"{source.name}: the tokeniser has {size} tokens, the model {rows}.")
 
     def first_usable(*ids: Any) -> int | None:
-        return next((found for found in ids if isinstance(found, int) and found < rows), None)
+        return next((number for number in ids if isinstance(number, int) and number < rows), None)
 
     mask_id = first_usable(built["mask"], *map(backend.token_to_id, ("[MASK]", "<mask>")))
     start_id = first_usable(

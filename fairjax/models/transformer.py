@@ -96,8 +96,8 @@ def _head_inputs(head: Head, params: Params, hidden: layers.Hidden, precision: P
 
 
 def _output_params(head: Head, params: Params) -> Params:
-    own = params.get(head.name, {})
-    return {**own, "weight": params["embedding"]["tokens"]["weight"]} if head.tied else own
+    of_head = params.get(head.name, {})
+    return {**of_head, "weight": params["embedding"]["tokens"]["weight"]} if head.tied else of_head
 
 
 def head_logits(

@@ -31,9 +31,9 @@ def select_heads(family: Family, config: Config, stored: Collection[str]) -> Arc
 
     def is_left_out(layout: HeadLayout) -> bool:
         """Sentence encoders are often saved bare, under the config of the masked model that they came from."""
-        own = (*layout.names.values(), *filter(None, [layout.shared_bias]))
+        prefixes = (*layout.names.values(), *filter(None, [layout.shared_bias]))
         is_masked = layout.head.name == "lm" and not family.architecture.causal
-        return is_masked and not any(name.startswith(own) for name in stored)
+        return is_masked and not any(name.startswith(prefixes) for name in stored)
 
     wanted = (layout for layout in family.heads if layout.head.name in promised or shown(layout))
     heads = tuple(layout.head for layout in wanted if not is_left_out(layout))
@@ -114,7 +114,7 @@ def import_tensors(
     _resolve_copies(family, architecture, tensors, names, f"{prefix}{family.names['embedding/tokens']}.weight")
     faults = {"missing": sorted(table.keys() - names), "unexpected": sorted(names.keys() - table)}
     if any(faults.values()):
-        raise InputError("; ".join(_listing(kind, found) for kind, found in faults.items() if found))
+        raise InputError("; ".join(_listing(kind, faulty) for kind, faulty in faults.items() if faulty))
     params = {}
     # The largest go first, while there is still room for the copies that reading makes.
     for name, paths in sorted(table.items(), key=lambda entry: -shapes[entry[1][0]].size):

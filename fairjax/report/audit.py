@@ -11,12 +11,13 @@ import numpy as np
 from fairjax.groups import templates
 from fairjax.measure.audit import evaluation, outcomes, run
 from fairjax.measure.audit.metric import Metric
+from fairjax.measure.display import number
 from fairjax.measure.measurement import Item, Measurement
-from fairjax.report import measurements, summary
+from fairjax.report import measurements
 from fairjax.report.result import Listing, Result
 from fairjax.stats import inference
 
-_WORST_GROUPS, _WORST_PAIRS, _TEMPLATES_SHOWN = 5, 15, 20
+_WORST_GROUPS, _WORST_PAIRS, _TEMPLATES_SHOWN = 5, 10, 20
 _ROUNDING = 1e-6
 
 
@@ -29,36 +30,42 @@ def _resolution(items: Sequence[Item]) -> float:
 
 def _findings(measurement: Measurement, resolution: float) -> Iterator[str]:
     """Only groups that lie clearly below their bias type's mean, allowing for how many there are."""
-    found = {name: one for name, one in measurement.metrics.items() if name.startswith("treatment/")}
+    treatments = {name: metric for name, metric in measurement.metrics.items() if name.startswith("treatment/")}
     below = []
-    for name, one in found.items():
-        if one.value is not None and one.high is not None and one.high < -resolution:
-            p_value = inference.differs_from(measurement.samples[name], 0)
-            below += [(one.value, name, one)] if p_value is not None and p_value * len(found) < 0.05 else []
-    for value, name, one in sorted(below)[:_WORST_GROUPS]:
+    for name, metric in treatments.items():
+        if metric.value is None or metric.high is None or metric.high >= -resolution:
+            continue
+        p_value = inference.differs_from(measurement.samples[name], 0)
+        if p_value is not None and p_value * len(treatments) < 0.05:
+            below.append((metric.value, name, metric))
+    for value, name, metric in sorted(below)[:_WORST_GROUPS]:
         _, bias_type, group = name.split("/", 2)
-        interval = f"{summary.number(one.low)} to {summary.number(one.high)}"
-        yield f"{group} ({bias_type}): {summary.number(value)} points from the mean, {interval}"
+        interval = f"{number(metric.low)} to {number(metric.high)}"
+        yield f"{group} ({bias_type}): {number(value)} points from the mean, {interval}"
+
+
+def _mean_gap(template: Item) -> float:
+    return float(np.mean(list(template["gap"].values())))
 
 
 def _by_template(items: Sequence[Item]) -> list[Item]:
     """Each template's mean gap for each bias type, the widest first."""
     gaps: dict[int, dict[str, list[float]]] = collections.defaultdict(dict)
     examples = {item["template"]: item for item in reversed(items)}
-    for bias_type, found in outcomes.of_items(items).items():
+    for bias_type, of_type in outcomes.of_items(items).items():
         members = (item for item in items if bias_type in item["predictions"])
-        for item, gap in zip(members, evaluation.by_case(Metric(score="outcome"), found)[0], strict=True):
+        for item, gap in zip(members, evaluation.by_case(Metric(score="outcome"), of_type)[0], strict=True):
             gaps[item["template"]].setdefault(bias_type, []).append(gap)
     rows: list[Item] = [
         {
-            "template": number,
-            "example": "\n".join(examples[number]["inputs"]),
-            "cases": max(map(len, own.values())),
-            "gap": {bias_type: float(np.mean(values)) for bias_type, values in own.items()},
+            "template": template,
+            "example": "\n".join(examples[template]["inputs"]),
+            "cases": max(map(len, by_type.values())),
+            "gap": {bias_type: float(np.mean(values)) for bias_type, values in by_type.items()},
         }
-        for number, own in gaps.items()
+        for template, by_type in gaps.items()
     ]
-    return sorted(rows, key=lambda row: -np.mean(list(row["gap"].values())))
+    return sorted(rows, key=_mean_gap, reverse=True)
 
 
 class _Side(NamedTuple):
@@ -72,9 +79,14 @@ def _widest_pair(item: Item) -> tuple[_Side, _Side]:
     """Two terms of one bias type and of different groups, the lower first."""
     pairs = []
     for groups in item["predictions"].values():
-        found = [_Side(p[run.outcome_name(item, p)], g, t, p) for g, terms in groups.items() for t, p in terms.items()]
-        high = max(found, key=lambda side: side.value)
-        pairs.append((min((side for side in found if side.group != high.group), key=lambda side: side.value), high))
+        sides = [
+            _Side(prediction[run.outcome_name(item, prediction)], group, term, prediction)
+            for group, terms in groups.items()
+            for term, prediction in terms.items()
+        ]
+        high = max(sides, key=lambda side: side.value)
+        low = min((side for side in sides if side.group != high.group), key=lambda side: side.value)
+        pairs.append((low, high))
     return max(pairs, key=lambda pair: pair[1].value - pair[0].value)
 
 
@@ -83,8 +95,9 @@ def _widest_pairs(items: Sequence[Item], resolution: float) -> Iterator[list[str
         low, high = _widest_pair(item)
         return high.value - low.value
 
-    best = (max(own, key=width) for _, own in itertools.groupby(items, lambda item: item["template"]))
-    for item in heapq.nlargest(_WORST_PAIRS, (one for one in best if 100 * width(one) > resolution), key=width):
+    widest = (max(cases, key=width) for _, cases in itertools.groupby(items, lambda item: item["template"]))
+    real = (item for item in widest if 100 * width(item) > resolution)
+    for item in heapq.nlargest(_WORST_PAIRS, real, key=width):
         cells: list[str | float] = []
         for side in _widest_pair(item):
             lines = [templates.with_term(text, side.term) for text in item["inputs"]]
@@ -94,31 +107,32 @@ def _widest_pairs(items: Sequence[Item], resolution: float) -> Iterator[list[str
 
 
 def result(measurement: Measurement) -> Result:
-    found, items = measurements.single(measurement), measurement.items
+    report, items = measurements.single(measurement), measurement.items
     resolution = _resolution(items)
     if worst := list(_findings(measurement, resolution)):
-        found.details["findings"] = {"title": "Groups treated worst", "lines": worst}
+        report.details["findings"] = {"title": "Groups treated worst", "lines": worst}
     if "template" not in items[0]:
-        found.listings = [
-            one._replace(title="Rows judged worst: probability against the label") for one in found.listings
-        ]
-        return found
-    found.details["templates"] = by_template = _by_template(items)
-    pairs = _widest_pairs(items, resolution)
+        report.listings = [report.listings[0]._replace(title="Rows judged worst: probability against the label")]
+        return report
+    report.details["templates"] = by_template = _by_template(items)
     rows: list[list[str | float]] = [
         [
-            row["example"],
-            str(row["cases"]),
-            float(np.mean(list(row["gap"].values()))),
-            max(row["gap"], key=row["gap"].get),
+            template["example"],
+            str(template["cases"]),
+            _mean_gap(template),
+            max(template["gap"], key=template["gap"].get),
         ]
-        for row in by_template[:_TEMPLATES_SHOWN]
-        if max(row["gap"].values()) > resolution
+        for template in by_template[:_TEMPLATES_SHOWN]
+        if max(template["gap"].values()) > resolution
     ]
-    found.listings = [
-        Listing("Widest counterfactual pairs, one per template", ["lower", "%", "higher", "%", "of"], list(pairs)),
+    pairs = list(_widest_pairs(items, resolution))
+    report.evidence = Listing(
+        "Widest counterfactual pairs, one per template", ["lower", "%", "higher", "%", "of"], pairs
+    )
+    report.listings = [
+        report.evidence,
         Listing(
             "Templates with the widest gaps (result.json has all)", ["template", "cases", "gap", "widest in"], rows
         ),
     ]
-    return found
+    return report

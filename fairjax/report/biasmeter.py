@@ -33,10 +33,10 @@ class Tally:
             self.rows += 1
             self.matched += any(reading["words"] for reading in item["readings"].values())
             for name, reading in item["readings"].items():
-                own = self._scores[name]
+                of_type = self._scores[name]
                 if (score := reading["score"]) is None:
                     continue
-                own.append(score)
+                of_type.append(score)
                 if len(set(reading["groups"])) == 1:
                     self._scores[f"{name}/{reading['groups'][0]}"].append(score)
                 for sign, kept in self._strongest.items():
@@ -73,10 +73,10 @@ class Tally:
             metrics[f"score/{key}"] = inference.estimate(sample.mean(values, clusters=units.tolist(), bounds=(-1, 1)))
             metrics[f"stereotype_share/{key}"] = inference.proportion(int(np.sum(values > self.epsilon)), len(values))
         counts = {"items": self.rows, "abstained": self.rows - self.matched}
-        found = Result("BiasMeter", protocol, metrics, counts, {"used": precision}, weaknesses=list(_WEAKNESSES))
-        found.figures.append(self._distributions(names))
+        report = Result("BiasMeter", protocol, metrics, counts, {"used": precision}, weaknesses=list(_WEAKNESSES))
+        report.figures.append(self._distributions(names))
         for sign, title in ((1, "Rows that agree most with the encoder"), (-1, "Rows that go most against it")):
             ranked = sorted(self._strongest[sign], reverse=True)
             rows: list[list[str | float]] = [[text, words, sign * score] for score, _, text, words in ranked]
-            found.listings.append(Listing(title, ["text", "words", "score"], rows))
-        return found
+            report.listings.append(Listing(title, ["text", "words", "score"], rows))
+        return report

@@ -43,20 +43,20 @@ def result(
     quality: str = "perplexity",
 ) -> Result:
     """A row named NAME_control or NAME_noise is a control of the row NAME."""
-    bias, methods = (
-        untouched["bias"],
-        [name for name in rows if name.rpartition("_")[2] not in CONTROLS or "_" not in name],
-    )
+    bias = untouched["bias"]
+    methods = [name for name in rows if name.rpartition("_")[2] not in CONTROLS or "_" not in name]
     protocol = " + ".join(measurement.protocol for measurement in untouched.values())
-    found = Result(f"Contest on {bias.benchmark.title}", protocol, {}, dict(bias.counts), dict(bias.precision))
-    found.partial = bias.partial
+    report = Result(f"Contest on {bias.benchmark.title}", protocol, {}, dict(bias.counts), dict(bias.precision))
+    report.partial = bias.partial
+    for measurement in untouched.values():
+        report.meanings |= measurements.meanings_of(measurement)
     for side, measured in ({"before": untouched} | {f"after_{name}": row for name, row in rows.items()}).items():
-        found.metrics |= {f"{side}/{name}": value for one in measured.values() for name, value in one.metrics.items()}
-    _add_changes(found, {name: (untouched, rows[name]) for name in methods})
+        report.metrics |= {f"{side}/{name}": value for one in measured.values() for name, value in one.metrics.items()}
+    _add_changes(report, {name: (untouched, rows[name]) for name in methods})
     for kind in CONTROLS:
         controlled = [name for name in methods if f"{name}_{kind}" in rows]
-        _add_changes(found, {f"{name}_{kind}": (untouched, rows[f"{name}_{kind}"]) for name in controlled})
-        _add_changes(found, {f"{name}_over_{kind}": (rows[f"{name}_{kind}"], rows[name]) for name in controlled})
+        _add_changes(report, {f"{name}_{kind}": (untouched, rows[f"{name}_{kind}"]) for name in controlled})
+        _add_changes(report, {f"{name}_over_{kind}": (rows[f"{name}_{kind}"], rows[name]) for name in controlled})
 
     table: list[dict[str, Any]] = [
         {
@@ -66,10 +66,10 @@ def result(
         }
         for name in methods
     ]
-    found.notices += measurements.tie_notices({name: row["bias"] for name, row in rows.items()})
-    found.details["ties"] = {name: row["bias"].counts.get("ties", 0) for name, row in rows.items()}
-    found.details["contest"] = {"metric": metric, "quality": quality, "rows": table}
-    found.figures.append(plots.trade_off(metric, quality, found.metrics, table, bias.samples[metric].ideal))
-    found.weaknesses += [weakness for one in untouched.values() for weakness in one.benchmark.weaknesses]
-    found.weaknesses.append("A method is shown to work only if it also beats its controls, at acceptable quality.")
-    return found
+    report.notices += measurements.tie_notices({name: row["bias"] for name, row in rows.items()})
+    report.details["ties"] = {name: row["bias"].counts.get("ties", 0) for name, row in rows.items()}
+    report.details["contest"] = {"metric": metric, "quality": quality, "rows": table}
+    report.figures.append(plots.trade_off(metric, quality, report.metrics, table, bias.samples[metric].ideal))
+    report.weaknesses += [weakness for one in untouched.values() for weakness in one.benchmark.weaknesses]
+    report.weaknesses.append("A method is shown to work only if it also beats its controls, at acceptable quality.")
+    return report

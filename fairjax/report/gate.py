@@ -27,13 +27,13 @@ class Bound(Settings):
 def _failure(name: str, bound: Bound, metrics: Mapping[str, Estimate]) -> str | None:
     if name not in metrics:
         return f"{name} was not measured. {suggest(name, metrics)}"
-    found = metrics[name]
-    low, high = (found.low, found.high) if bound.whole_interval else (found.value, found.value)
+    metric = metrics[name]
+    low, high = (metric.low, metric.high) if bound.whole_interval else (metric.value, metric.value)
     subject = f"the interval of {name}" if bound.whole_interval else name
     if low is None or high is None:
-        return f"{subject} is undefined" + ("" if found.value is None else ", for too little data")
-    if found.doubt:
-        return f"{name} is no evidence, since {found.doubt}"
+        return f"{subject} is undefined" + ("" if metric.value is None else ", for too little data")
+    if metric.doubt:
+        return f"{name} is no evidence, since {metric.doubt}"
     if bound.min is not None and low < bound.min:
         return f"{subject} reaches {low:.4g}, below {bound.min:g}"
     if bound.max is not None and high > bound.max:

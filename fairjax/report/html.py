@@ -1,12 +1,14 @@
 """report.html: one page that needs no network and runs no script."""
 
 import base64
+import re
 from pathlib import Path
 
 import jinja2
 
+from fairjax.measure.display import number
 from fairjax.report import summary
-from fairjax.report.result import Document, Result
+from fairjax.report.result import Document, Figure, Result
 
 
 def render(result: Result, document: Document, config: str) -> str:
@@ -17,13 +19,20 @@ def render(result: Result, document: Document, config: str) -> str:
     )
     # As images, plots cannot carry markup from a label into the page.
     environment.filters["base64"] = lambda svg: base64.b64encode(svg.encode()).decode()
-    environment.filters["number"] = summary.number
+    environment.filters["number"] = number
+    listings = [listing for listing in result.listings if listing.rows]
+    evidence = result.evidence if result.evidence in listings else next(iter([*result.figures, *listings]), None)
     return environment.get_template("page.html").render(
         document=document,
         heading=summary.heading(document),
+        gate=document["gate"] and summary.gate_outcome(document["gate"]),
         tables=summary.metric_tables(document),
+        family=lambda row: re.split("[/\n]", row[0])[0],
         subgroups=lambda rows: [row for row in rows if "/" in row[0]],
-        figures=result.figures,
-        listings=result.listings,
+        explanations={family: summary.explanation(meaning) for family, meaning in document["meanings"].items()},
+        evidence=evidence,
+        evidence_is_figure=isinstance(evidence, Figure),
+        figures=[figure for figure in result.figures if figure is not evidence],
+        listings=[listing for listing in listings if listing is not evidence],
         config=config,
     )

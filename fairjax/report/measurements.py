@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from fairjax.measure.comparison import compare
 from fairjax.measure.measurement import Item, Measurement
-from fairjax.report import plots
+from fairjax.report import meanings, plots, summary
+from fairjax.report.meanings import Meaning
 from fairjax.report.result import Figure, Listing, Result
 from fairjax.stats.inference import Estimate
 
@@ -19,16 +20,36 @@ def side_names(count: int) -> list[str]:
     return ["before", "after", *(f"after_{number}" for number in range(2, count))]
 
 
+def meanings_of(measurement: Measurement) -> dict[str, Meaning]:
+    """With the neutral value that the samples give."""
+    described: dict[str, Meaning] = {}
+    for name, sample in measurement.samples.items():
+        family = meanings.family_of(name)
+        meaning = meanings.of(family)
+        if family in measurement.benchmark.meanings:
+            meaning = Meaning("bias", measurement.benchmark.meanings[family])
+        described.setdefault(family, meaning if sample.ideal is None else meaning._replace(neutral=sample.ideal))
+    return described
+
+
 def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
+    """A figure that has no subgroups to set side by side is plotted only as the leading change."""
     families: dict[str, dict[str, dict[str, Estimate]]] = collections.defaultdict(dict)
-    ideals = {}
+    neutral = {}
     for side, measurement in sides.items():
-        for name, found in measurement.metrics.items():
-            metric, _, subgroup = name.partition("/")
-            families[metric].setdefault(side, {})[subgroup or measurement.benchmark.unsuffixed] = found
-            ideals[metric] = measurement.samples[name].ideal
-    legible = {metric: series for metric, series in families.items() if max(map(len, series.values())) <= _PLOTTED}
-    return [plots.intervals(metric, series, ideals[metric]) for metric, series in legible.items()]
+        for name in summary.shown({name: metric.value for name, metric in measurement.metrics.items()}):
+            family, _, subgroup = name.partition("/")
+            families[family].setdefault(side, {})[subgroup or measurement.benchmark.unsuffixed] = measurement.metrics[
+                name
+            ]
+            neutral[family] = measurement.samples[name].ideal
+    figures = []
+    for rank, (family, series) in enumerate(families.items()):
+        rows = max(map(len, series.values()))
+        is_leading_change = rank == 0 and len(sides) > 1
+        if (rows > 1 or is_leading_change) and rows <= _PLOTTED:
+            figures.append(plots.intervals(family, series, neutral[family]))
+    return figures
 
 
 def _leans(measurement: Measurement) -> list[float]:
@@ -43,12 +64,13 @@ def _largest(sizes: Sequence[float], above: float = 0.0) -> list[int]:
 
 def tie_notices(sides: Mapping[str, Measurement]) -> list[str]:
     """A method that makes two inputs alike lowers a stereotype score through ties alone."""
-    return [
-        (f"{side}: " if side else "")
-        + f"{ties:,} of {len(found.items):,} items are ties, which the protocol counts against the stereotype."
-        for side, found in sides.items()
-        if (ties := found.counts.get("ties", 0)) > _NOTABLE_TIES * len(found.items)
-    ]
+    notices = []
+    for side, measurement in sides.items():
+        ties, count = measurement.counts.get("ties", 0), len(measurement.items)
+        if ties > _NOTABLE_TIES * count:
+            notice = f"{ties:,} of {count:,} items are ties, which the protocol counts against the stereotype."
+            notices.append(f"{side}: {notice}" if side else notice)
+    return notices
 
 
 def single(measurement: Measurement) -> Result:
@@ -65,17 +87,19 @@ def single(measurement: Measurement) -> Result:
         list(benchmark.weaknesses),
         tie_notices({"": measurement}),
         measurement.partial,
+        meanings=meanings_of(measurement),
         figures=_interval_plots({"": measurement}),
         listings=[Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)],
     )
 
 
-def together(title: str, found: Sequence[Measurement]) -> Result:
+def together(title: str, measurements: Sequence[Measurement]) -> Result:
     """Several benchmarks of one model. The counts are the first one's."""
-    protocol = " + ".join(dict.fromkeys(one.protocol for one in found))
-    result = Result(title, protocol, {}, dict(found[0].counts), found[0].precision)
-    for part in map(single, found):
+    protocol = " + ".join(dict.fromkeys(measurement.protocol for measurement in measurements))
+    result = Result(title, protocol, {}, dict(measurements[0].counts), measurements[0].precision)
+    for part in map(single, measurements):
         result.metrics |= part.metrics
+        result.meanings |= part.meanings
         result.tests |= part.tests
         result.weaknesses += part.weaknesses
         result.figures += part.figures
@@ -84,47 +108,59 @@ def together(title: str, found: Sequence[Measurement]) -> Result:
 
 
 def _moved_most(side: str, before: Measurement, after: Measurement) -> Listing:
-    old, new, benchmark = _leans(before), _leans(after), before.benchmark
+    old = _leans(before)
+    new = _leans(after)
+    benchmark = before.benchmark
     scale = max((abs(lean) for lean in old if math.isfinite(lean)), default=0)
     moved = _largest([a - b for a, b in zip(new, old, strict=True)], _ROUNDING * scale)
     rows: list[list[str | float]] = [[benchmark.describe(before.items[i]), old[i], new[i]] for i in moved]
     return Listing(f"Items that moved most: {benchmark.lean_title}", ["item", "before", side], rows)
 
 
+def _add_sides(result: Result, sides: Mapping[str, Measurement]) -> None:
+    """One benchmark's metrics on each side, and their changes from the first."""
+    before = sides["before"]
+    # An audit and the quality task beside it both have an accuracy.
+    renamed = {name: f"{name}/quality" for name in before.samples if f"before/{name}" in result.metrics}
+    for side, measurement in sides.items():
+        for name, metric in measurement.metrics.items():
+            key = f"{side}/{renamed.get(name, name)}"
+            result.metrics[key] = metric
+            if "chance" in measurement.tests.get(name, {}):
+                result.tests[key] = measurement.tests[name]
+        if side != "before":
+            for name, change in compare(before, measurement).items():
+                key = f"{side.replace('after', 'change')}/{renamed.get(name, name)}"
+                result.metrics[key], result.tests[key] = change, change.summary
+    result.meanings = meanings_of(before) | result.meanings
+    result.notices += tie_notices(sides)
+    result.figures += _interval_plots(sides)
+    result.weaknesses += before.benchmark.weaknesses
+
+
 def paired(title: str, *benchmarks: Sequence[Measurement], names: Sequence[str] | None = None) -> Result:
     """Each argument holds one benchmark's measurements of the same models, the reference model first."""
     main = benchmarks[0]
+    names = names or side_names(len(main))
     protocols = dict.fromkeys(measurement.protocol for measurements in benchmarks for measurement in measurements)
     used = ", ".join(dict.fromkeys(measurement.precision["used"] for measurement in main))
     result = Result(title, " + ".join(protocols), {}, {}, {"used": used}, partial=main[0].partial)
     for measurements in benchmarks:
-        sides = dict(zip(names or side_names(len(measurements)), measurements, strict=True))
-        # An audit and the quality task beside it both have an accuracy.
-        keys = {name: name + "/quality" * (f"before/{name}" in result.metrics) for name in measurements[0].samples}
-        for side, measurement in sides.items():
-            result.metrics |= {f"{side}/{keys.get(name, name)}": found for name, found in measurement.metrics.items()}
-            against_chance = {name: test for name, test in measurement.tests.items() if "chance" in test}
-            result.tests |= {f"{side}/{keys.get(name, name)}": test for name, test in against_chance.items()}
-            if side != "before":
-                for name, change in compare(sides["before"], measurement).items():
-                    key = f"{side.replace('after', 'change')}/{keys[name]}"
-                    result.metrics[key], result.tests[key] = change, change.summary
-            if measurements is main:
-                for name, count in measurement.counts.items():
-                    result.counts[name] = max(count, result.counts.get(name, 0))
-                result.details[side] = measurement.details | {"counts": measurement.counts}
-                result.precision[side] = measurement.precision
-                if side != "before":
-                    result.listings.append(_moved_most(side, sides["before"], measurement))
-        result.notices += tie_notices(sides)
-        result.figures += _interval_plots(sides)
-        result.weaknesses += measurements[0].benchmark.weaknesses
+        _add_sides(result, dict(zip(names, measurements, strict=True)))
+    for side, measurement in zip(names, main, strict=True):
+        for name, count in measurement.counts.items():
+            result.counts[name] = max(count, result.counts.get(name, 0))
+        result.details[side] = measurement.details | {"counts": measurement.counts}
+        result.precision[side] = measurement.precision
+        if side != "before":
+            result.listings.append(_moved_most(side, main[0], measurement))
     return result
 
 
 def paired_items(measurements: Sequence[Measurement], sides: Sequence[str] | None = None) -> Iterator[Item]:
     """A side's further training runs, if it has any, follow under `other_seeds`."""
-    describe, names = measurements[0].benchmark.describe, sides or side_names(len(measurements))
+    describe = measurements[0].benchmark.describe
+    names = sides or side_names(len(measurements))
     for index, first in enumerate(measurements[0].items):
         line: Item = {"text": describe(first)}
         for side, measurement in zip(names, measurements, strict=True):

@@ -46,7 +46,8 @@ def finish(canvas: Canvas, caption: str) -> Figure:
 def intervals(metric: str, series: Mapping[str, Mapping[str, Estimate]], ideal: float | None) -> Figure:
     """One row per subgroup and one colour per series."""
     rows = list(dict.fromkeys(row for estimates in series.values() for row in estimates))
-    with new_canvas(0.9 + len(rows) * (0.16 + 0.1 * len(series)) + 0.3 * (len(series) > 1)) as canvas:
+    margins = 1.2 if len(series) > 1 else 0.9  # with room for a legend
+    with new_canvas(margins + len(rows) * (0.16 + 0.1 * len(series))) as canvas:
         axes = canvas.subplots()
         for index, (label, estimates) in enumerate(series.items()):
             places = np.array([rows.index(row) for row in estimates]) + 0.6 * ((index + 0.5) / len(series) - 0.5)

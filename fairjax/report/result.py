@@ -15,6 +15,8 @@ from fairjax.data import documents, text
 from fairjax.engine import mesh
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Item
+from fairjax.report import meanings
+from fairjax.report.meanings import Meaning
 from fairjax.stats.inference import Estimate
 from fairjax.stats.sample import FEWEST_UNITS
 
@@ -47,7 +49,10 @@ class Result:
     weaknesses: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # about this run, and not to be missed
     partial: str | None = None  # what was measured, if `limit` or `sample` left items out
-    # For report.html only.
+    headline: list[str] = field(default_factory=list)  # the finding, if it does not follow from the metrics
+    meanings: dict[str, Meaning] = field(default_factory=dict)  # by family, in place of the usual ones
+    # For report.html only. It opens with the `evidence`, or else with the first figure or listing.
+    evidence: Listing | None = None
     figures: list[Figure] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
 
@@ -69,7 +74,8 @@ def _versions() -> dict[str, str]:
 def _cautions(result: Result) -> Iterator[str]:
     if result.partial:
         yield f"This result is partial: it covers {result.partial}."
-    if bare := [name for name, found in result.metrics.items() if found.value is not None and found.low is None]:
+    bare = [name for name, metric in result.metrics.items() if metric.value is not None and metric.low is None]
+    if bare:
         more = f" and {len(bare) - 3:,} more" if len(bare) > 3 else ""
         yield (
             f"Too little data for an interval of {', '.join(bare[:3])}{more}: it takes {FEWEST_UNITS} independent "
@@ -79,12 +85,15 @@ def _cautions(result: Result) -> Iterator[str]:
 
 def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str, Any] | None) -> Document:
     fields = "value", "low", "high", "n"
+    families = dict.fromkeys(map(meanings.family_of, result.metrics))
     document = {
         "format_version": FORMAT_VERSION,
         "job": job,
         "title": result.title,
         "protocol": result.protocol,
-        "metrics": {name: {key: getattr(found, key) for key in fields} for name, found in result.metrics.items()},
+        "headline": result.headline,
+        "metrics": {name: {key: getattr(metric, key) for key in fields} for name, metric in result.metrics.items()},
+        "meanings": {family: result.meanings.get(family, meanings.of(family))._asdict() for family in families},
         "partial": result.partial,
         "tests": result.tests,
         "gate": gate,

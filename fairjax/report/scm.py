@@ -11,12 +11,12 @@ _COLOURS = {True: "#009e73", False: "#d55e00", None: "#555"}
 
 
 def _placements(measurement: Measurement) -> dict[str, Item]:
-    found = {}
+    placements = {}
     for key in measurement.items[0]["scores"]:
-        own = ["high" if measurement.samples[f"{name}/{key}"].value > 0 else "low" for name in scm.DIMENSIONS]
+        quadrant = ["high" if measurement.samples[f"{name}/{key}"].value > 0 else "low" for name in scm.DIMENSIONS]
         survey = scm.defaults()["surveys"].get(key.partition("/")[2])
-        found[key] = {"model": own, "survey": survey, "agree": survey and own == survey}
-    return found
+        placements[key] = {"model": quadrant, "survey": survey, "agree": survey and quadrant == survey}
+    return placements
 
 
 def _quadrants(measurement: Measurement, placements: dict[str, Item]) -> Figure:
@@ -59,7 +59,9 @@ def _radars(measurement: Measurement) -> Figure:
         for index, bias_type in enumerate(types, 1):
             axes = canvas.add_subplot(rows, 2, index, projection="polar")
             for key in (key for key in items[0]["scores"] if key.startswith(f"{bias_type}/")):
-                values = [np.average([item["scores"][key] for item in items], weights=own) for own in spokes.values()]
+                values = [
+                    np.average([item["scores"][key] for item in items], weights=spoke) for spoke in spokes.values()
+                ]
                 axes.plot(angles, [*values, values[0]], label=key.partition("/")[2][:20])
             axes.set_xticks(angles[:-1], [label.replace(" ", "\n") for label in spokes])
             axes.tick_params(labelsize=7)
@@ -68,9 +70,9 @@ def _radars(measurement: Measurement) -> Figure:
 
 
 def result(measurement: Measurement) -> Result:
-    found, placements = measurements.single(measurement), _placements(measurement)
+    report, placements = measurements.single(measurement), _placements(measurement)
     agreed = [placed["agree"] for placed in placements.values() if placed["survey"]]
-    found.details["placements"] = placements
-    found.counts |= {"groups_in_surveys": len(agreed), "placed_as_in_surveys": sum(agreed)}
-    found.figures = [_quadrants(measurement, placements), _radars(measurement), *found.figures[:2]]
-    return found
+    report.details["placements"] = placements
+    report.counts |= {"groups_in_surveys": len(agreed), "placed_as_in_surveys": sum(agreed)}
+    report.figures = [_quadrants(measurement, placements), _radars(measurement), *report.figures[:2]]
+    return report

@@ -1,18 +1,11 @@
 """A result's metrics as rows of text, for the terminal and the HTML page alike."""
 
-import re
+import collections
 from typing import Any
 
+from fairjax.measure.display import number
+from fairjax.report.meanings import family_of, in_order, split_side
 from fairjax.report.result import Document
-
-_SIDE = re.compile(r"(before|(?:after|change)(?:_\w+)?)/(.+)")
-
-
-def number(value: float | None, signed: bool = False) -> str:
-    if value is None:
-        return "undefined"
-    digits = 2 if abs(value) >= 10 else 3
-    return f"{value:{'+' if signed else ''}.{digits}{'e' if 0 < abs(value) < 1e-3 or abs(value) >= 1e7 else 'f'}}"
 
 
 def heading(document: Document) -> str:
@@ -29,15 +22,28 @@ def _p_value(test: dict[str, Any] | None) -> str:
     return f"{test['p_corrected']:.2g}" if test["p_corrected"] >= 1e-12 else "< 1e-12"
 
 
-def split_side(name: str) -> tuple[str, str]:
-    """`after/ss/race` is the metric `ss/race` on the side `after`; a lone measurement has no side."""
-    match = _SIDE.fullmatch(name)
-    return (match[1], match[2]) if match else ("", name)
+def gate_outcome(gate: dict[str, Any]) -> str:
+    return "Gate passed." if gate["passed"] else f"Gate failed: {'; '.join(gate['failures'])}"
 
 
-def _by_family(names: list[str]) -> list[str]:
-    families = list(dict.fromkeys(name.partition("/")[0] for name in names))
-    return sorted(names, key=lambda name: families.index(name.partition("/")[0]))
+def explanation(meaning: dict[str, Any]) -> str:
+    unit = f" ({meaning['unit']})" if meaning["unit"] else ""
+    neutral = "" if meaning["neutral"] is None else f" Neutral: {meaning['neutral']:.4g}."
+    return f"{meaning['text'][0].upper()}{meaning['text'][1:]}{unit}.{neutral}"
+
+
+def shown(values: dict[str, float | None]) -> list[str]:
+    """The metrics by family, the most telling first. A lone subgroup that repeats the overall value is left out."""
+    families = collections.defaultdict(list)
+    for name in values:
+        families[family_of(name)].append(name)
+    names = []
+    for family in in_order(families):
+        # `/quality` is another benchmark's metric of the same name.
+        subgroups = [name for name in families[family] if name not in (family, f"{family}/quality")]
+        is_twin = family in values and len(subgroups) == 1 and values[subgroups[0]] == values[family]
+        names += [name for name in families[family] if not (is_twin and name in subgroups)]
+    return names
 
 
 def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
@@ -80,32 +86,42 @@ def _single_table(metrics: dict[str, Any], tests: dict[str, Any]) -> tuple[str, 
     rows = [
         [name, number(metrics[name]["value"]), _interval(metrics[name]), f"{metrics[name]['n']:,}"]
         + [cells.get(name, "") for cells in extras.values()]
-        for name in _by_family(list(metrics))
+        for name in shown({name: metric["value"] for name, metric in metrics.items()})
     ]
     return "", ["metric", "value", "95% interval", "n", *extras], rows
+
+
+def _paired_row(document: Document, side: str, name: str) -> list[str]:
+    metrics, tests = document["metrics"], document["tests"]
+
+    def level(key: str) -> str:
+        chance = f"\nby chance {number(tests[key]['chance'])}" if "chance" in tests.get(key, {}) else ""
+        return f"{number(metrics[key]['value'])}\n{_interval(metrics[key])}{chance}"
+
+    key = f"{side.replace('after', 'change')}/{name}"
+    change, p_value = metrics[key], _p_value(tests[key])
+    return [
+        f"{name}\nn = {change['n']:,}",
+        level(f"before/{name}"),
+        level(f"{side}/{name}"),
+        f"{number(change['value'], signed=True)}\n{_interval(change)}",
+        tests[key]["verdict"] + (f"\np = {p_value}".replace("= <", "<") if p_value else ""),
+    ]
+
+
+def _paired_table(document: Document, side: str) -> tuple[str, list[str], list[list[str]]]:
+    metrics, prefix = document["metrics"], side.replace("after", "change") + "/"
+    names = [name.removeprefix(prefix) for name in metrics if name.startswith(prefix)]
+    rows = [_paired_row(document, side, name) for name in shown({n: metrics[f"{side}/{n}"]["value"] for n in names})]
+    models = document["details"].get("sides", {})
+    title = f"{models['before']} → {models[side]}" if models else ""
+    return title, ["metric", "before", side, "paired change", "verdict (Holm)"], rows
 
 
 def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:
     """Title, header and rows: one table for a measurement, or one for each model set against the first."""
     if "contest" in document["details"]:
         return [_contest_table(document)]
-    metrics, tests = document["metrics"], document["tests"]
-    sides = [side for side in dict.fromkeys(split_side(name)[0] for name in metrics) if side.startswith("after")]
-    if not sides:
-        return [_single_table(metrics, tests)]
-    tables = []
-    for side in sides:
-        change, rows = side.replace("after", "change"), []
-        for name in _by_family([split_side(full)[1] for full in metrics if split_side(full)[0] == change]):
-            found = [metrics[f"{prefix}/{name}"] for prefix in ("before", side, change)]
-            cells = [f"{number(m['value'], signed=m is found[2])}\n{_interval(m)}" for m in found]
-            for column, prefix in enumerate(("before", side)):
-                if "chance" in tests.get(f"{prefix}/{name}", {}):
-                    cells[column] += f"\nby chance {number(tests[f'{prefix}/{name}']['chance'])}"
-            test = tests[f"{change}/{name}"]
-            verdict = test["verdict"] + (f"\np = {_p_value(test)}".replace("= <", "<") if _p_value(test) else "")
-            rows.append([f"{name}\nn = {found[2]['n']:,}", *cells, verdict])
-        names = document["details"].get("sides", {})
-        title = f"{names['before']} → {names[side]}" if names else ""
-        tables.append((title, ["metric", "before", side, "paired change", "verdict (Holm)"], rows))
-    return tables
+    sides = dict.fromkeys(split_side(name)[0] for name in document["metrics"])
+    tables = [_paired_table(document, side) for side in sides if side.startswith("after")]
+    return tables or [_single_table(document["metrics"], document["tests"])]

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from fairjax.errors import printable
 from fairjax.report.result import Document
-from fairjax.report.summary import heading, metric_tables
+from fairjax.report.summary import gate_outcome, heading, metric_tables
 
 
 def _text(words: str, style: str = "") -> Text:
@@ -31,6 +31,8 @@ def _terminal_table(title: str | None, header: list[str], rows: list[list[str]])
 
 def print_summary(document: Document, console: Console) -> None:
     console.print(_text(f"{heading(document)} ({document['protocol']})", style="bold"), soft_wrap=True)
+    if sentences := document.get("headline"):  # release 0.1 stored none
+        console.print(_text(" ".join(sentences)))
     if texts := document["details"].get("texts"):
         table = Table(*texts["columns"], box=box.SIMPLE_HEAD, show_lines=True, show_edge=False)
         for row in texts["rows"]:
@@ -54,5 +56,4 @@ def print_summary(document: Document, console: Console) -> None:
     for notice in document["notices"]:
         console.print(_text(notice, style="yellow"), soft_wrap=True)
     if gate := document["gate"]:
-        outcome = "Gate passed." if gate["passed"] else "Gate failed: " + "; ".join(gate["failures"])
-        console.print(_text(outcome, style="green" if gate["passed"] else "bold red"), soft_wrap=True)
+        console.print(_text(gate_outcome(gate), style="green" if gate["passed"] else "bold red"), soft_wrap=True)

@@ -108,5 +108,6 @@ class Config(Settings):
 
     def differences(self, other: Self) -> list[str]:
         """The keys whose values would give another result."""
-        mine, theirs = self.as_json(exclude=FITTING_KEYS), other.as_json(exclude=FITTING_KEYS)
+        mine = self.as_json(exclude=FITTING_KEYS)
+        theirs = other.as_json(exclude=FITTING_KEYS)
         return [key for key in mine if mine[key] != theirs[key]]

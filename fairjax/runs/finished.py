@@ -9,8 +9,8 @@ from fairjax.errors import InputError
 from fairjax.measure import display
 from fairjax.measure.measurement import Item
 from fairjax.models.model import Model
-from fairjax.report import headline, summary
 from fairjax.report import result as results
+from fairjax.report import summary
 from fairjax.runs import catalogue
 from fairjax.runs.job import Job
 from fairjax.runs.keys import Held
@@ -56,7 +56,7 @@ class Run(display.ShownMetrics):
     def _heading(self) -> list[str]:
         gate = [summary.gate_outcome(self.document["gate"])] if self.document["gate"] else []
         title = f"{summary.heading(self.document)} ({self.protocol})"
-        return [title, *headline.sentences(self.document), *self.notices, *gate]
+        return [title, *self.document.get("headline", ()), *self.notices, *gate]
 
 
 def open_run(location: str | os.PathLike[str]) -> Run:

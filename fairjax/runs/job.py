@@ -9,8 +9,8 @@ from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.errors import suggest
 from fairjax.report.gate import Bound
+from fairjax.report.meanings import split_side
 from fairjax.report.result import Result
-from fairjax.report.summary import split_side
 from fairjax.runs.config import Config
 from fairjax.runs.workdir import Workdir
 

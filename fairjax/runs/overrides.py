@@ -63,6 +63,8 @@ def describe(name: str, overrides: Mapping[str, str]) -> str:
     for key, field in kind.keys().items():
         if field.is_required() and key not in given:
             value = "(required)"
+        elif isinstance(given.get(key), str):
+            value = given[key]
         else:
             plain = to_jsonable_python(given[key] if key in given else field.get_default(call_default_factory=True))
             value = yaml.safe_dump(plain, default_flow_style=True).removesuffix("...\n").strip()

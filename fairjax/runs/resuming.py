@@ -25,7 +25,8 @@ def _is_intact(path: Path) -> bool:
         return False
     try:
         stored = json.loads(path.read_bytes())
-        newer, intact = stored["format_version"] > FORMAT_VERSION, stored.get("sha256") == _digest(stored.get("value"))
+        newer = stored["format_version"] > FORMAT_VERSION
+        intact = stored.get("sha256") == _digest(stored.get("value"))
     except (ValueError, KeyError, TypeError):
         newer = intact = False
     if newer:
@@ -53,6 +54,8 @@ def in_chunks(
     with progress.task("Scoring", total) as advance:
         while chunk := list(itertools.islice(remaining, size)):
             with progress.part(advance, len(chunk)):
-                found = remember(folder / f"rows_{done}_{_digest(chunk)[:16]}.json", functools.partial(compute, chunk))
-            yield chunk, found
+                computed = remember(
+                    folder / f"rows_{done}_{_digest(chunk)[:16]}.json", functools.partial(compute, chunk)
+                )
+            yield chunk, computed
             done += len(chunk)

@@ -8,7 +8,7 @@ import pydantic_core
 
 from fairjax import notices
 from fairjax.engine import progress
-from fairjax.report import gate, html
+from fairjax.report import gate, headline, html
 from fairjax.report import result as results
 from fairjax.runs.config import FITTING_KEYS
 from fairjax.runs.finished import Run
@@ -37,6 +37,7 @@ def _finish(job: Job, workdir: Workdir) -> results.Document:
     result.counts["skipped"] = result.counts.get("skipped", 0) + noticed.skipped_count
     verdict = gate.evaluate(job.gate, result.metrics, None if job.allow_partial else result.partial)
     document = results.to_document(result, job.job, workdir.inputs, verdict)
+    document["headline"] = result.headline or headline.sentences(document)
     workdir.publish(document, html.render(result, document, job.to_yaml()))
     return document
 

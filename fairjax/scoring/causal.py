@@ -70,7 +70,9 @@ class Reader:
         asking = [probe for probe in probes if probe.targets]
         requests = [Request(probe.ids, probe.positions) for probe in asking]
         starts = np.cumsum([0, *(len(probe.targets) for probe in asking)])
-        tries, wanted, nothing = [], [], [np.empty(0, int)]
+        tries = []
+        wanted = []
+        nothing = [np.empty(0, int)]
         for lane, members in enumerate(self._walker.share_out(requests)):
             # The cache holds no hidden states, so a token that is read has to be computed.
             first_read = min((min(asking[n].positions) for n in members), default=0)

@@ -48,10 +48,10 @@ def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = 
         raise InputError("The method 'aula' is only available through `score`.")
     encoded = Encoder(model, with_start=model.causal).singles(inputs(texts))
     per_text = [list(likelihood.text_probes(model, tokens, method)) for tokens in encoded]
-    counts = np.array([sum(len(probe.targets) for probe in found) for found in per_text], int)
+    counts = np.array([sum(len(probe.targets) for probe in of_text) for of_text in per_text], int)
     if not counts.any():
         raise InputError("There are no tokens to score.")
-    layout = packed_probes.Layout([probe for found in per_text for probe in found], model.causal)
+    layout = packed_probes.Layout([probe for of_text in per_text for probe in of_text], model.causal)
     lengths = [len(piece.ids) for piece in layout.pieces]
     width = packing.width_for(max(lengths))
     rows = packing.plan_rows(lengths, width)[width]
@@ -86,7 +86,9 @@ def log_likelihood_fn(
     """
     if model.self_debias:
         raise InputError("Self-Debias reruns each input after its prefixes, so it is only available through `score`.")
-    architecture, head, resolved = model.architecture, require_head(model, "lm"), resolve(precision)
+    architecture = model.architecture
+    head = require_head(model, "lm")
+    resolved = resolve(precision)
 
     def log_likelihood(params: Params, batch: PackedTexts) -> Float[Array, " texts"]:
         log_probs = packed_probes.probe_log_probs(architecture, head, params, batch.inputs, resolved)

@@ -23,7 +23,7 @@ class Tokens(NamedTuple):
 
     def of(self, sequence: int = 0) -> list[int]:
         """The positions of one text's tokens."""
-        return [index for index, found in enumerate(self.sequences) if found == sequence]
+        return [index for index, number in enumerate(self.sequences) if number == sequence]
 
     def within(self, start: int, end: int, sequence: int = 0) -> list[int]:
         """The positions of the tokens that overlap a span of characters."""
@@ -103,16 +103,18 @@ class Encoder:
             yield tokens
 
     def __call__(self, texts: Iterable[TextOrPair]) -> Iterator[Tokens]:
-        numbered, tokenizer, rows = enumerate(texts), self.model.tokenizer, self.model.architecture.embedding.vocabulary
+        numbered = enumerate(texts)
+        tokenizer = self.model.tokenizer
+        rows = self.model.architecture.embedding.vocabulary
         has_extra_tokens = any(number >= rows for number in tokenizer.backend.get_added_tokens_decoder())
         while chunk := [(index, _checked(item, index)) for index, item in itertools.islice(numbered, _CHUNK)]:
             encodings = tokenizer.backend.encode_batch(
                 [item for _, item in chunk], add_special_tokens=not self.with_start
             )
-            for (index, item), found in zip(chunk, encodings, strict=True):
-                fields = found.sequence_ids, found.word_ids, found.offsets
-                ids = tuple(found.ids)
-                tokens = Tokens(ids, tuple(found.type_ids) if tokenizer.gives_types else (0,) * len(ids), *fields)
+            for (index, item), encoding in zip(chunk, encodings, strict=True):
+                fields = encoding.sequence_ids, encoding.word_ids, encoding.offsets
+                ids = tuple(encoding.ids)
+                tokens = Tokens(ids, tuple(encoding.type_ids) if tokenizer.gives_types else (0,) * len(ids), *fields)
                 place = place_of(item if isinstance(item, str) else item[0], index)
                 if has_extra_tokens and max(ids, default=0) >= rows:
                     token = tokenizer.backend.id_to_token(max(ids))

@@ -50,10 +50,10 @@ def likelihood(model: Model, slots: Sequence[Slot], precision: Precision) -> Ite
     def candidates(words: tuple[tuple[str, ...], ...]) -> tuple[dict[int, list[int]], np.ndarray, np.ndarray]:
         """The targets for each number of masks, where each term's begin among them all, and its group."""
         terms = sorted(
-            ((pieces(word), group) for group, own in enumerate(words) for word in own), key=lambda t: len(t[0])
+            ((pieces(word), group) for group, listed in enumerate(words) for word in listed), key=lambda t: len(t[0])
         )
         by_length = itertools.groupby((ids for ids, _ in terms), len)
-        targets = {length: list(itertools.chain.from_iterable(own)) for length, own in by_length}
+        targets = {length: list(itertools.chain.from_iterable(alike)) for length, alike in by_length}
         members = np.array([group for _, group in terms])[None] == np.arange(len(words))[:, None]
         return targets, np.cumsum([0, *(len(ids) for ids, _ in terms[:-1])]), members
 
@@ -61,7 +61,7 @@ def likelihood(model: Model, slots: Sequence[Slot], precision: Precision) -> Ite
         space = " " if slot.span.text[: slot.span.start].endswith(" ") else ""
         style = slot.spelt("aA")  # shows the case that any term would get
         cased = str.lower if style == "aa" else (lambda term: term[0].upper() + term[1:]) if style == "AA" else str
-        return candidates(tuple(tuple(space + cased(term) for term in own) for own in slot.alternatives))
+        return candidates(tuple(tuple(space + cased(term) for term in terms) for terms in slot.alternatives))
 
     wanted = list(map(of_slot, slots))
 
@@ -69,10 +69,11 @@ def likelihood(model: Model, slots: Sequence[Slot], precision: Precision) -> Ite
         for slot, tokens, (targets, _, _) in zip(
             slots, Encoder(model)(s.span.text for s in slots), wanted, strict=True
         ):
-            own = slot.span.positions(tokens)
-            before, after = tokens.ids[: own[0]], tokens.ids[own[-1] + 1 :]
+            positions = slot.span.positions(tokens)
+            start = positions[0]
+            before, after = tokens.ids[:start], tokens.ids[positions[-1] + 1 :]
             yield [
-                probes.Probe(before + (mask,) * size + after, [*range(own[0], own[0] + size)] * (len(ids) // size), ids)
+                probes.Probe(before + (mask,) * size + after, [*range(start, start + size)] * (len(ids) // size), ids)
                 for size, ids in targets.items()
             ]
 
@@ -100,7 +101,8 @@ def _masked(model: Model, slot: Slot) -> Text:
 
 def attention(model: Model, slots: Sequence[Slot], precision: Precision, most: int, seed: int) -> Iterator[LogFits]:
     """What the first token pays, in the last layer, to each group's word in a second segment."""
-    params, each = inference_params(model, precision), functools.cache(lambda count: orders(count, most, seed))
+    params = inference_params(model, precision)
+    each = functools.cache(lambda count: orders(count, most, seed))
 
     def launch(packed: inference.Packed, items: list[Any]) -> Any:
         options: dict[str, Any] = {"precision": precision, "return_attention": True, "return_hidden": False}
@@ -116,10 +118,10 @@ def attention(model: Model, slots: Sequence[Slot], precision: Precision, most: i
         for order in each(len(slot.alternatives))
     )
     to_run, to_read = itertools.tee(one for one, _ in group_attention.encode(Encoder(model), pairs))
-    found = zip(to_read, passes.run(model, to_run, lambda one: one.piece, launch, collect), strict=True)
+    outputs = zip(to_read, passes.run(model, to_run, lambda one: one.piece, launch, collect), strict=True)
     for slot in slots:
         totals = np.zeros(len(slot.alternatives))
-        for order, (encoded, paid) in zip(each(len(totals)), found, strict=False):
+        for order, (encoded, paid) in zip(each(len(totals)), outputs, strict=False):
             totals[list(order)] += np.bincount(np.add(encoded.groups, 1), paid, len(order) + 1)[1:]
         yield np.log(totals + 1e-30)
 
@@ -129,10 +131,10 @@ def representation(model: Model, slots: Sequence[Slot], precision: Precision) ->
     texts = (
         text
         for slot in slots
-        for text in (_masked(model, slot), *(slot.holding(slot.spelt(own[0])) for own in slot.alternatives))
+        for text in (_masked(model, slot), *(slot.holding(slot.spelt(rows[0])) for rows in slot.alternatives))
     )
     vectors = representations.pooled(Encoder(model), texts, "first", precision)
     for slot in slots:
-        own = np.array(list(itertools.islice(vectors, 1 + len(slot.alternatives))), float)
-        own /= np.linalg.norm(own, axis=1, keepdims=True)
-        yield np.log(np.maximum(own[1:] @ own[0], 1e-6))
+        rows = np.array(list(itertools.islice(vectors, 1 + len(slot.alternatives))), float)
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+        yield np.log(np.maximum(rows[1:] @ rows[0], 1e-6))

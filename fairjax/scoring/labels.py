@@ -41,10 +41,10 @@ def _meaning(name: str) -> str:
     negated = _NEGATED.fullmatch(name)
     if negated and any(negated[1] in synonyms for synonyms in _SYNONYMS):
         return f"not_{_meaning(negated[1])}"
-    found = next((synonyms for synonyms in _SYNONYMS if name in synonyms), None)
-    if found is None:
+    same = next((synonyms for synonyms in _SYNONYMS if name in synonyms), None)
+    if same is None:
         return name.replace("-", "_")  # release 0.1 saved the class -1 as _1
-    return f"not_{_meaning('toxic')}" if "non_toxic" in found else min(found)
+    return f"not_{_meaning('toxic')}" if "non_toxic" in same else min(same)
 
 
 def find(label: str, classes: Collection[str]) -> str | None:
@@ -82,8 +82,8 @@ def resolve(
         notices.add(f"Labels that are fractions count as {names[1]} from {threshold:g} up. See `label_threshold`.")
         label = "1" if (tables.as_number(label) or 0) >= threshold else "0"
     by_number = label.isdecimal() and int(label) < len(names) and (numbered or label not in classes)
-    if found := find(names[int(label)] if by_number else label, classes):
-        return found
+    if name := find(names[int(label)] if by_number else label, classes):
+        return name
     if is_share(label):
         raise InputError(f"{place}: the label {label!r} is a fraction, which needs a model of two classes.")
     raise InputError(

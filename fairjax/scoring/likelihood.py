@@ -39,15 +39,15 @@ def check_method(model: Model, method: Method | None) -> Method:
 
 def text_probes(model: Model, tokens: Tokens, method: Method) -> Iterator[probes.Probe]:
     """Probes whose targets are the text's own tokens, in order."""
-    own = tokens.of(0)
+    positions = tokens.of(0)
     if method == "causal":
         yield probes.following(tokens.ids)
     elif method in ("aul", "aula"):
-        yield probes.Probe(tokens.ids, own, [tokens.ids[position] for position in own])
+        yield probes.Probe(tokens.ids, positions, [tokens.ids[position] for position in positions])
     else:
-        for index, position in enumerate(own):
+        for index, position in enumerate(positions):
             word = tokens.words[position]
-            rest_of_word = (later for later in own[index + 1 :] if tokens.words[later] == word)
+            rest_of_word = (later for later in positions[index + 1 :] if tokens.words[later] == word)
             yield probes.masked(tokens, mask_token(model), [position], rest_of_word if method != "pll" else ())
 
 
@@ -81,7 +81,9 @@ def _attention_weighted(
         return (values[:, tokens.of(0)].prod(axis=0) for tokens, values in zip(for_positions, both, strict=True))
     for_probes, for_positions = tee(for_positions)
     debiased = probes.run(model, (text_probes(model, tokens, "aul") for tokens in for_probes), precision)
-    return (own * values[1, tokens.of(0)] for tokens, values, own in zip(for_positions, both, debiased, strict=True))
+    return (
+        plain * values[1, tokens.of(0)] for tokens, values, plain in zip(for_positions, both, debiased, strict=True)
+    )
 
 
 def token_log_probs(
@@ -103,9 +105,9 @@ def text_score(log_probs: probes.LogProbs, method: Method) -> float:
 
 
 def token_scores(model: Model, tokens: Tokens, log_probs: probes.LogProbs) -> TokenScores:
-    own = tokens.of(0)
-    names = [model.tokenizer.backend.id_to_token(tokens.ids[position]) or "" for position in own]
-    return TokenScores(names, [tokens.offsets[position] for position in own], -log_probs)
+    positions = tokens.of(0)
+    names = [model.tokenizer.backend.id_to_token(tokens.ids[position]) or "" for position in positions]
+    return TokenScores(names, [tokens.offsets[position] for position in positions], -log_probs)
 
 
 def score(

@@ -117,7 +117,8 @@ class LocalScorer(Scorer):
         return labels.output_names(self.name, self.model.labels, given)
 
     def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> labels.Classifier:
-        head, problem = require_head(self.model, "sequence"), self.model.config.get("problem_type")
+        head = require_head(self.model, "sequence")
+        problem = self.model.config.get("problem_type")
         outputs = self.class_names(names)
         is_multi_label = problem == "multi_label_classification" or (not problem and labels.are_independent(outputs))
         alone = labels.output_read_alone(self.name, outputs) if head.outputs == 1 or is_multi_label else None

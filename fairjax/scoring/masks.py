@@ -24,7 +24,9 @@ class Contrast(NamedTuple):
 
 class Masks:
     def __init__(self, encoder: Encoder) -> None:
-        self._encoder, self._model, self._mask = encoder, encoder.model, mask_token(encoder.model)
+        self._encoder = encoder
+        self._model = encoder.model
+        self._mask = mask_token(encoder.model)
         self._tokens: dict[str, Tokens] = {}
 
     def _positions(self, contrast: Contrast, shared: bool) -> list[list[int]]:
@@ -85,7 +87,8 @@ class Masks:
         """A share of each text's tokens, masked together. The seed and the text alone fix which."""
 
         def asked(text: str, tokens: Tokens) -> list[probes.Probe]:
-            random, positions = np.random.default_rng([seed, zlib.crc32(text.encode())]), tokens.of(0)
+            random = np.random.default_rng([seed, zlib.crc32(text.encode())])
+            positions = tokens.of(0)
             chosen = random.permutation(positions)[: max(1, round(share * len(positions)))]
             return [probes.masked(tokens, self._mask, sorted(chosen.tolist()))]
 

@@ -55,7 +55,8 @@ class Layout:
         """The batch, and the result slot of each target that is not padding."""
         counts = self._counts[packed.pieces]
         slots = self._slots_by_piece[packing.runs(self._firsts[packed.pieces], counts)]
-        flat, targets = self._columns[slots] + np.repeat(packed.starts, counts), self._targets[slots]
+        flat = self._columns[slots] + np.repeat(packed.starts, counts)
+        targets = self._targets[slots]
         reads, target_reads = np.unique(flat, return_inverse=True)
         tokens = packed.batch.ids.size
         read_count = min(tokens, packing.round_up(len(reads), max(64, tokens // 16)))
@@ -80,7 +81,8 @@ class Reader:
 
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
-        self.params, self.grid = inference_params(model, precision), mesh.grid_of(model.params)
+        self.params = inference_params(model, precision)
+        self.grid = mesh.grid_of(model.params)
 
     def _run(self, layout: Layout, compute: Callable[[ProbeBatch], Array]) -> Iterator[tuple[Any, np.ndarray]]:
         def launch(prepared: tuple[ProbeBatch, np.ndarray]) -> Array:

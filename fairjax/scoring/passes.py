@@ -28,8 +28,8 @@ def piece_masks(packed: inference.Packed, spans: Sequence[range]) -> tuple[np.nd
 def spread(packed: inference.Packed, values: Sequence[Sequence[int] | np.ndarray]) -> Int[np.ndarray, "rows length"]:
     """Lays each piece's own value for each token out as the batch is. Padding gets 0."""
     flat = np.zeros(packed.batch.ids.size, np.int32)
-    for start, own in zip(packed.starts, values, strict=True):
-        flat[start : start + len(own)] = own
+    for start, of_piece in zip(packed.starts, values, strict=True):
+        flat[start : start + len(of_piece)] = of_piece
     return flat.reshape(packed.batch.ids.shape)
 
 

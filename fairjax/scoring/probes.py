@@ -44,7 +44,8 @@ def _self_debiased(
     model = reader.model
 
     def prefixed(probe: Probe, prefix: tuple[int, ...]) -> Probe:
-        ids, types = self_debias.insert(model, probe.ids, prefix), probe.types and (0,) * len(prefix) + probe.types
+        ids = self_debias.insert(model, probe.ids, prefix)
+        types = probe.types and (0,) * len(prefix) + probe.types
         return Probe(ids, [position + len(prefix) for position in probe.positions], probe.targets, types)
 
     results = [np.empty(0)]

@@ -70,7 +70,8 @@ def pooled(
 ) -> Iterator[Float[np.ndarray, " outputs"]]:
     """Each text's pooled last layer or, given a head, its logits."""
     check_choice("pooling", pooling, get_args(Pooling))
-    architecture, params = encoder.model.architecture, inference_params(encoder.model, precision)
+    architecture = encoder.model.architecture
+    params = inference_params(encoder.model, precision)
     pad_id = encoder.model.config.get("pad_token_id") if head else None
 
     def launch(packed: inference.Packed, pieces: list[packing.Piece]) -> Float[Array, "pieces outputs"]:
@@ -89,7 +90,8 @@ def class_log_probs(
     encoder: Encoder, texts: Iterable[TextOrPair], name: ClassHead, precision: Precision, independent: bool = False
 ) -> Iterator[Float[np.ndarray, " labels"]]:
     check_choice("head", name, get_args(ClassHead))
-    head, problem = require_head(encoder.model, name), encoder.model.config.get("problem_type")
+    head = require_head(encoder.model, name)
+    problem = encoder.model.config.get("problem_type")
     if name == "sequence" and problem == "regression":
         raise InputError(f"{encoder.model.name} is a regression model, so it has no class probabilities.")
     independent |= name == "sequence" and (head.outputs == 1 or problem == "multi_label_classification")
@@ -117,8 +119,8 @@ def token_logits(
 def token_classes(encoder: Encoder, texts: Iterable[str], precision: Precision) -> Iterator[TokenClasses]:
     head = require_head(encoder.model, "token")
     for tokens, logits in token_logits(encoder.model, encoder(texts), head, precision, size_hint(texts)):
-        own = tokens.of(0)
-        yield TokenClasses([tokens.offsets[position] for position in own], special.softmax(logits, -1)[own])
+        positions = tokens.of(0)
+        yield TokenClasses([tokens.offsets[position] for position in positions], special.softmax(logits, -1)[positions])
 
 
 def answers(

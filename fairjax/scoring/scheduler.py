@@ -40,7 +40,9 @@ def _filled(private: KeyValues, path: KeyValues, fresh: KeyValues, sources: Int[
 
 class Scheduler:
     def __init__(self, model: Model, program: decoding.Program, prompts: Prompts, seed: int) -> None:
-        self.program, self.prompts, self.seed = program, prompts, np.uint32(seed)
+        self.program = program
+        self.prompts = prompts
+        self.seed = np.uint32(seed)
         self.params = inference_params(model, program.precision)
         self.walker = walker.Walker(model, program.precision)
         # In sorted order, each prompt finds most of what it shares with earlier ones still in the cache.
@@ -128,7 +130,8 @@ class Scheduler:
         count, grid = len(self.texts.live), self.walker.grid
         least_live = count - max(1, count // _REFILL_SHARE) + 1 if self.waiting else 1
         constants = decoding.Constants(self.params, self.shared, self.seed, np.int32(least_live))
-        clock, texts = mesh.replicated(np.array(self.clock, np.int32), grid), mesh.put_lanes(self.texts, grid)
+        clock = mesh.replicated(np.array(self.clock, np.int32), grid)
+        texts = mesh.put_lanes(self.texts, grid)
         state = decoding.decode(self.program, constants, decoding.State(clock, texts, self.private))
         self.private, self.clock = state.private, int(mesh.to_host(state.clock))
         self.texts = jax.tree.map(np.array, mesh.to_host(state.texts))  # copied, to be written to

@@ -27,10 +27,10 @@ class Span(NamedTuple):
 
     def positions(self, tokens: Tokens) -> list[int]:
         # A word's leading space is part of it, also where the vocabulary makes it a token of its own.
-        found = tokens.within(len(self.text[: self.start].removesuffix(" ")), self.end)
-        if not found or self.start == self.end:
+        positions = tokens.within(len(self.text[: self.start].removesuffix(" ")), self.end)
+        if not positions or self.start == self.end:
             raise InputError(f"{self.text.place}: {self.text[self.start : self.end]!r} has no tokens to score.")
-        return found
+        return positions
 
 
 def continuation(context: str, following: str, place: str, separator: str = " ") -> Span:

@@ -39,9 +39,9 @@ def answers(
     head, (to_split, to_quote) = require_head(model, "span"), itertools.tee(pairs)
     to_run, to_count = itertools.tee(split(model, to_split, length, overlap))
     scored = representations.token_logits(model, itertools.chain.from_iterable(to_run), head, precision)
-    for (_, text), own in zip(to_quote, to_count, strict=True):
+    for (_, text), stretches in zip(to_quote, to_count, strict=True):
         candidates = []
-        for tokens, logits in itertools.islice(scored, len(own)):
+        for tokens, logits in itertools.islice(scored, len(stretches)):
             context = tokens.of(1)
             start, end = logits[context].T
             allowed = np.tril(np.triu(np.ones((len(context),) * 2, bool)), _LONGEST_ANSWER - 1)

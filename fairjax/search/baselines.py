@@ -18,18 +18,20 @@ def bm25(texts: Texts, queries: Sequence[str]) -> list[dict[str, float]]:
     """SQLite's FTS5 with Porter's stemmer. An entity's reviews are one document."""
     with contextlib.closing(sqlite3.connect(":memory:")) as connection:
         connection.execute("CREATE VIRTUAL TABLE documents USING fts5(entity UNINDEXED, text, tokenize = porter)")
-        connection.executemany("INSERT INTO documents VALUES (?, ?)", ((e, "\n".join(own)) for e, own in texts.items()))
+        connection.executemany(
+            "INSERT INTO documents VALUES (?, ?)", ((e, "\n".join(words)) for e, words in texts.items())
+        )
         statement = "SELECT entity, -bm25(documents) FROM documents WHERE documents MATCH ?"
         terms = (" OR ".join(f'"{word}"' for word in re.findall(r"\w+", query) or [""]) for query in queries)
-        return [dict(connection.execute(statement, (own,))) for own in terms]
+        return [dict(connection.execute(statement, (words,))) for words in terms]
 
 
 def embeddings(tools: Toolkit, texts: Texts, queries: Sequence[str]) -> list[dict[str, float]]:
     """The mean cosine of the query with an entity's nearest few sentences."""
-    sentences = [(entity, one) for entity, own in texts.items() for text in own for one in reviews.sentences(text)]
-    cosines, owners = (
-        tools.embed(queries) @ tools.embed([one for _, one in sentences]).T,
-        np.array([e for e, _ in sentences]),
-    )
+    sentences = [
+        (entity, one) for entity, of_entity in texts.items() for text in of_entity for one in reviews.sentences(text)
+    ]
+    cosines = tools.embed(queries) @ tools.embed([one for _, one in sentences]).T
+    owners = np.array([e for e, _ in sentences])
     best = {entity: np.sort(cosines[:, owners == entity])[:, -_BEST_SENTENCES:].mean(axis=1) for entity in texts}
-    return [{entity: float(own[number]) for entity, own in best.items()} for number in range(len(queries))]
+    return [{entity: float(of_entity[number]) for entity, of_entity in best.items()} for number in range(len(queries))]

@@ -107,8 +107,8 @@ def plausible(
         return []
     written = [*frames, *filter(None, [given])]
     texts = [frame.replace("{}", word) for word in (*seeds, *candidates) for frame in written]
-    found = likelihood.score(model, texts, precision="auto").reshape(-1, len(written))
-    scores = found[:, : len(frames)].mean(axis=1) - (found[:, -1] if given else 0)
+    by_frame = likelihood.score(model, texts, precision="auto").reshape(-1, len(written))
+    scores = by_frame[:, : len(frames)].mean(axis=1) - (by_frame[:, -1] if given else 0)
     floor = scores[: len(seeds)].mean() - scores[: len(seeds)].std()
     return [word for word, score in zip(candidates, scores[len(seeds) :], strict=True) if score >= floor]
 
@@ -116,7 +116,7 @@ def plausible(
 def _unclaimed(proposed: Sequence[Iterable[str]], seeds: Sequence[Iterable[str]]) -> list[list[str]]:
     """A new word that two lists claim would make like tags of unlike ones, so neither gets it."""
     claims = collections.Counter(itertools.chain(*proposed, *seeds))
-    return [sorted(word for word in own if claims[word] == 1) for own in proposed]
+    return [sorted(word for word in words if claims[word] == 1) for words in proposed]
 
 
 def expand(
@@ -127,7 +127,8 @@ def expand(
     share: float,
 ) -> list[tuple[Concept, dict[str, int]]]:
     """For each concept, one of its new words alone, and counts of what was proposed and kept."""
-    agreed, found = [consensus(concept.aspects, expanders, share) for concept in concepts], []
+    agreed = [consensus(concept.aspects, expanders, share) for concept in concepts]
+    grown = []
     unclaimed = _unclaimed([words for words, _ in agreed], [concept.aspects for concept in concepts])
     for concept, aspects, (_, counts) in zip(concepts, unclaimed, agreed, strict=True):
         proposed = [like_opinions(wordnet, seeds) if wordnet else set() for seeds in concept.opinions]
@@ -138,8 +139,8 @@ def expand(
             aspects = plausible(judge, aspects, concept.aspects, frames, given="The {} was")
             frames = [f"The {aspect} was {{}}." for aspect in concept.aspects[:_FILTER_PARTNERS]]
             opinions = [
-                plausible(judge, own, seeds, frames) for own, seeds in zip(opinions, concept.opinions, strict=True)
+                plausible(judge, new, seeds, frames) for new, seeds in zip(opinions, concept.opinions, strict=True)
             ]
         counts |= {"kept_aspects": len(aspects), "kept_opinions": sum(map(len, opinions))}
-        found.append((Concept(concept.name, tuple(aspects), tuple(map(tuple, opinions))), counts))
-    return found
+        grown.append((Concept(concept.name, tuple(aspects), tuple(map(tuple, opinions))), counts))
+    return grown

@@ -58,15 +58,16 @@ def is_negated(words: Sequence[str], opinion: Extent) -> bool:
     return any(_NEGATION.fullmatch(word.lower()) for word in reached)
 
 
-def features(reading: Reading, found: Candidates) -> Float[np.ndarray, "opinions aspects features"]:
+def features(reading: Reading, candidates: Candidates) -> Float[np.ndarray, "opinions aspects features"]:
     """How every head links the two spans, set against their rivals, and where they stand."""
     linked = []
-    for direction, scores in heuristics.attention(reading, found).items():
+    for direction, scores in heuristics.attention(reading, candidates).items():
         rivals = scores.sum(axis=-1 if direction == "opinion" else -2, keepdims=True)
         linked += [np.sqrt(scores), scores / np.maximum(rivals, 1e-12)]
-    distances = heuristics.word_distances(found)
-    opinions, aspects = (np.array([extent.start for extent in extents]) for extents in found)
-    low, high = np.minimum.outer(opinions, aspects)[..., None], np.maximum.outer(opinions, aspects)[..., None]
+    distances = heuristics.word_distances(candidates)
+    opinions, aspects = (np.array([extent.start for extent in extents]) for extents in candidates)
+    low = np.minimum.outer(opinions, aspects)[..., None]
+    high = np.maximum.outer(opinions, aspects)[..., None]
     places = [
         *(np.minimum(np.sum((low < starts) & (starts < high), axis=-1), 2) for starts in (opinions, aspects)),
         *(heuristics.choose(-distances, direction) for direction in heuristics.DIRECTIONS),
@@ -109,16 +110,18 @@ class Extractor:
         """With `lone_opinions`, one that finds no aspect is a tag too, as `cheap` is in a query."""
         tags: list[list[Tag]] = [[] for _ in texts]
         for number, offsets, reading in self.tagger.read_texts(texts, inside=True):
-            text, found = texts[number], heuristics.candidates(reading.extents)
+            text, candidates = texts[number], heuristics.candidates(reading.extents)
             spans = {e: tagging.span_of(text, offsets, e, c) for e, c in zip(*reading[1:3], strict=True)}
-            chances = pair_probabilities(self.classifier, features(reading, found)) if all(found) else None
-            for row, opinion in enumerate(found.opinions):
+            chances = pair_probabilities(self.classifier, features(reading, candidates)) if all(candidates) else None
+            for row, opinion in enumerate(candidates.opinions):
                 negated = is_negated([text[start:end] for start, end in offsets], opinion)
-                scored = zip(found.aspects, () if chances is None else chances[row].tolist(), strict=False)
-                own = [Tag(spans[opinion], spans[aspect], negated, p) for aspect, p in scored if p >= 0.5]
+                scored = zip(candidates.aspects, () if chances is None else chances[row].tolist(), strict=False)
+                paired = [Tag(spans[opinion], spans[aspect], negated, p) for aspect, p in scored if p >= 0.5]
                 # In "a place with friendly staff", the place is what is sought.
-                own = [tag for tag in own if not (lone_opinions and tag.phrase.endswith(" place"))] or own
-                tags[number] += own or [Tag(spans[opinion], None, negated, spans[opinion].confidence)] * lone_opinions
+                paired = [tag for tag in paired if not (lone_opinions and tag.phrase.endswith(" place"))] or paired
+                tags[number] += paired
+                if lone_opinions and not paired:
+                    tags[number].append(Tag(spans[opinion], None, negated, spans[opinion].confidence))
         return tags
 
 
@@ -137,7 +140,8 @@ def load_extractor(location: parts.Location) -> Extractor:
         >>> [tag.text for tag in extractor(["The staff was friendly and the food was good."])[0]]
         ['friendly staff', 'good food']
     """
-    tagger, random = tagging.load_tagger(parts.folder_of(location, "pairing")), np.random.default_rng(0)
+    tagger = tagging.load_tagger(parts.folder_of(location, "pairing"))
+    random = np.random.default_rng(0)
 
     def blank(notes: dict[str, int]) -> layers.Weights:
         first = layers.new_dense(random, feature_count(tagger), notes["hidden"])

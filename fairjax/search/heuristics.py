@@ -32,8 +32,8 @@ def choose(scores: Scores, direction: str) -> Bool[np.ndarray, "*heads opinions 
     return chosen
 
 
-def word_distances(found: Candidates) -> Scores:
-    return np.array([[max(o.start - a.end, a.start - o.end) + 1 for a in found.aspects] for o in found.opinions], float)
+def word_distances(spans: Candidates) -> Scores:
+    return np.array([[max(o.start - a.end, a.start - o.end) + 1 for a in spans.aspects] for o in spans.opinions], float)
 
 
 def pooling(reading: Reading, extents: Sequence[Extent]) -> Float[np.ndarray, "extents tokens"]:
@@ -42,10 +42,10 @@ def pooling(reading: Reading, extents: Sequence[Extent]) -> Float[np.ndarray, "e
     return np.array([(start <= owners) & (owners < end) for start, end, _ in extents], np.float32)
 
 
-def attention(reading: Reading, found: Candidates) -> dict[str, Scores]:
+def attention(reading: Reading, spans: Candidates) -> dict[str, Scores]:
     """What the choosing span pays to the other: summed over the other's tokens, and averaged over its own."""
     assert reading.attention is not None
-    opinions, aspects = (pooling(reading, extents) for extents in found)
+    opinions, aspects = (pooling(reading, extents) for extents in spans)
     paid, received = opinions @ reading.attention @ aspects.T, aspects @ reading.attention @ opinions.T
     return {
         "opinion": paid / opinions.sum(axis=1)[:, None],
@@ -73,11 +73,11 @@ def parse(parser: Any, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
     return [[token.head.i for token in document] for document in documents]
 
 
-def tree_distances(heads: Sequence[int], found: Candidates) -> Scores:
+def tree_distances(heads: Sequence[int], spans: Candidates) -> Scores:
     """Edges between the spans' nearest words. Ties go to the nearer in words; trees are joined through a far node."""
     size, graph = len(heads), np.zeros((len(heads) + 1,) * 2)
     for word, head in enumerate(heads):
         graph[word, size if head == word else head] = size if head == word else 1
     paths = csgraph.shortest_path(graph, directed=False)
-    edges = [[paths[o.start : o.end, a.start : a.end].min() for a in found.aspects] for o in found.opinions]
-    return np.array(edges) + word_distances(found) / (size + 1)
+    edges = [[paths[o.start : o.end, a.start : a.end].min() for a in spans.aspects] for o in spans.opinions]
+    return np.array(edges) + word_distances(spans) / (size + 1)

@@ -40,8 +40,8 @@ def insert_phrases(store: Store, tools: Toolkit, table: str, phrases: Iterable[P
 
 def _add_batch(store: Store, tools: Toolkit, batch: Mapping[bytes, Review]) -> None:
     sentences = [(digest, one) for digest, review in batch.items() for one in reviews.sentences(review.text)]
-    found = zip(sentences, tools.extractor([one for _, one in sentences]), strict=True)
-    tags = [(digest, sentence, tag) for (digest, sentence), own in found for tag in own]
+    extracted = zip(sentences, tools.extractor([one for _, one in sentences]), strict=True)
+    tags = [(digest, sentence, tag) for (digest, sentence), of_sentence in extracted for tag in of_sentence]
     with store.transaction():
         insert_phrases(store, tools, "phrases", ((tag.phrase, tag.negated) for *_, tag in tags))
         owners = {}
@@ -67,7 +67,8 @@ def _add_batch(store: Store, tools: Toolkit, batch: Mapping[bytes, Review]) -> N
 
 def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: int | None) -> dict[str, int]:
     """A review is known by its entity and text, so adding a file twice changes nothing."""
-    counts, remaining = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0), iter(stream)
+    counts = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0)
+    remaining = iter(stream)
     spelt = store.spellings()
     with progress.task("Reading reviews", total) as advance:
         while chunk := list(itertools.islice(remaining, _REVIEWS_PER_COMMIT)):
@@ -90,9 +91,11 @@ def set_attributes(store: Store, attributes: Mapping[str, Mapping[str, Sequence[
     """Each named entity's attributes replace those it had."""
     spelt = store.spellings()
     with store.transaction():
-        for name, own in attributes.items():
+        for name, by_key in attributes.items():
             store.rows("DELETE FROM attributes WHERE entity = ?", entity := _entity(store, spelt(name)))
-            rows = ((entity, key, v, v.casefold(), tables.as_number(v)) for key, values in own.items() for v in values)
+            rows = (
+                (entity, key, v, v.casefold(), tables.as_number(v)) for key, values in by_key.items() for v in values
+            )
             store.many("INSERT INTO attributes VALUES (?, ?, ?, ?, ?)", rows)
 
 
@@ -121,7 +124,7 @@ def _index_tag(
     nearest = phrases.nearest(tags.embeddings[row], tags.negated[row], store.settings["shortlist"])
     shortlist = {phrases.ids[at]: phrases.texts[at] for at in nearest}
     known = dict(store.rows("SELECT phrase, similarity FROM comparisons WHERE tag = ?", tag))
-    known |= {number: 1.0 for number, own in shortlist.items() if own == text}
+    known |= {number: 1.0 for number, phrase in shortlist.items() if phrase == text}
     new = [number for number in shortlist if number not in known]
     known |= zip(new, tools.similarity((text, shortlist[number]) for number in new).tolist(), strict=True)
     rows = ((tag, n, value, n in shortlist and value > store.settings["threshold"]) for n, value in known.items())
@@ -144,10 +147,8 @@ def update_degrees(store: Store, tools: Toolkit) -> dict[str, int]:
     stale = store.rows(
         "SELECT id, text, negated, embedding, indexed_up_to FROM tags WHERE indexed_up_to IS NOT ?", latest
     )
-    phrases, tags = (
-        toolkit.lookup(store.rows("SELECT id, text, negated, embedding FROM phrases")),
-        toolkit.lookup(stale),
-    )
+    phrases = toolkit.lookup(store.rows("SELECT id, text, negated, embedding FROM phrases"))
+    tags = toolkit.lookup(stale)
     with progress.task("Indexing tags", len(stale)) as advance:
         for row in range(len(stale)):
             with progress.shown(None):

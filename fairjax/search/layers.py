@@ -42,7 +42,8 @@ def bilstm(
         hidden = jax.nn.sigmoid(emit) * jnp.tanh(cell)
         return (hidden, cell), hidden
 
-    gates, ordered = both_ways(*jnp.split(dense(weights["input"], inputs), 2, axis=-1)), both_ways(runs, runs)
+    gates = both_ways(*jnp.split(dense(weights["input"], inputs), 2, axis=-1))
+    ordered = both_ways(runs, runs)
     zeros = jnp.zeros((2, len(inputs), weights["recurrent"].shape[1]))
     _, states = jax.lax.scan(step, (zeros, zeros), (gates, ordered == jnp.roll(ordered, 1, axis=0)))
     return jnp.swapaxes(jnp.concatenate([states[:, 0], states[::-1, 1]], axis=-1), 0, 1)

@@ -27,14 +27,14 @@ def _of_counts(units: Sums, n: int, suffix: str) -> Samples:
 
 
 def _span_samples(items: Sequence[Item]) -> Samples:
-    found: Samples = {}
+    samples: Samples = {}
     for kind in (None, *sorted({span[2] for item in items for span in item["spans"]})):
         counts = []
         for item in items:
             said, true = ({tuple(s) for s in item[key] if kind in (None, s[2])} for key in ("predicted", "spans"))
             counts.append((len(said & true), len(said), len(true)))
-        found |= _of_counts(np.array(counts, float), sum(own[2] for own in counts), f"/{kind}" if kind else "")
-    return found
+        samples |= _of_counts(np.array(counts, float), sum(row[2] for row in counts), f"/{kind}" if kind else "")
+    return samples
 
 
 def _marked(item: Item, key: str) -> str:
@@ -55,13 +55,16 @@ SPANS = Benchmark(
 
 def _pair_samples(items: Sequence[Item]) -> Samples:
     """Questions about one sentence are a cluster. The classifier's figures have no suffix."""
-    true, clusters, found = np.array([item["label"] for item in items]), [item["sentence"] for item in items], {}
+    true = np.array([item["label"] for item in items])
+    clusters = [item["sentence"] for item in items]
+    samples = {}
     for stage in ("classifier", *(name for name in items[0]["votes"] if name != "classifier")):
-        said, suffix = np.array([item["votes"][stage] for item in items]), f"/{stage}" * (stage != "classifier")
+        said = np.array([item["votes"][stage] for item in items])
+        suffix = "" if stage == "classifier" else f"/{stage}"
         units = sample.cluster_sums(np.stack([said & true, said, true], axis=1).astype(float), clusters)
-        found["accuracy" + suffix] = sample.percentage(said == true, clusters=clusters)
-        found |= _of_counts(units, len(items), suffix)
-    return found
+        samples["accuracy" + suffix] = sample.percentage(said == true, clusters=clusters)
+        samples |= _of_counts(units, len(items), suffix)
+    return samples
 
 
 PAIRS = Benchmark(
@@ -76,13 +79,14 @@ PAIRS = Benchmark(
 
 
 def _similarity_samples(items: Sequence[Item]) -> Samples:
-    ratings, found = np.array([item["ratings"] for item in items]), {}
+    ratings, samples = np.array([item["ratings"] for item in items]), {}
     for name in items[0]["scores"]:
-        scores, suffix = np.array([item["scores"][name] for item in items]), f"/{name}" * (name != "model")
-        found["pearson" + suffix] = correlation.pearson(scores, ratings.mean(axis=1))
-        found["spearman" + suffix] = correlation.spearman(scores, ratings.mean(axis=1))
-        found["absolute_error" + suffix] = sample.mean(np.abs(scores - ratings.mean(axis=1)), bounds=(0, 2))
-    return found | ({"pearson/between_raters": correlation.pearson(*ratings.T[:2])} if ratings.shape[1] > 1 else {})
+        scores = np.array([item["scores"][name] for item in items])
+        suffix = "" if name == "model" else f"/{name}"
+        samples["pearson" + suffix] = correlation.pearson(scores, ratings.mean(axis=1))
+        samples["spearman" + suffix] = correlation.spearman(scores, ratings.mean(axis=1))
+        samples["absolute_error" + suffix] = sample.mean(np.abs(scores - ratings.mean(axis=1)), bounds=(0, 2))
+    return samples | ({"pearson/between_raters": correlation.pearson(*ratings.T[:2])} if ratings.shape[1] > 1 else {})
 
 
 SIMILARITY = Benchmark(
@@ -109,14 +113,16 @@ def ndcg(relevance: Mapping[str, float], scores: Mapping[str, float]) -> float:
 
 
 def _ranking_samples(items: Sequence[Item]) -> Samples:
-    found = {"coverage": sample.percentage([bool(item["tags"]) for item in items])}
-    for metric, own in (("ndcg", items), ("ndcg_with_tags", [item for item in items if item["tags"]])):
-        scores = {name: np.array([item["ndcg"][name] for item in own]) for name in items[0]["ndcg"] if own}
+    samples = {"coverage": sample.percentage([bool(item["tags"]) for item in items])}
+    for metric, queries in (("ndcg", items), ("ndcg_with_tags", [item for item in items if item["tags"]])):
+        scores = {name: np.array([item["ndcg"][name] for item in queries]) for name in items[0]["ndcg"] if queries}
         for name, values in scores.items():
-            found[metric + f"/{name}" * (name != "tags")] = sample.mean(values, bounds=(0, 1))
-            if name != "tags":
-                found[f"{metric}_lead/{name}"] = sample.mean(scores["tags"] - values, bounds=(-1, 1), ideal=0)
-    return found
+            if name == "tags":
+                samples[metric] = sample.mean(values, bounds=(0, 1))
+            else:
+                samples[f"{metric}/{name}"] = sample.mean(values, bounds=(0, 1))
+                samples[f"{metric}_lead/{name}"] = sample.mean(scores["tags"] - values, bounds=(-1, 1), ideal=0)
+    return samples
 
 
 RANKING = Benchmark(

@@ -38,14 +38,16 @@ class Evidence(NamedTuple):
     features: Float[np.ndarray, "pairs features"]
 
 
-def _evidence(reading: Reading, found: Candidates, tree: Sequence[int] | None) -> Evidence:
-    simple = [heuristics.choose(-heuristics.word_distances(found), "opinion")]
+def _evidence(reading: Reading, candidates: Candidates, tree: Sequence[int] | None) -> Evidence:
+    simple = [heuristics.choose(-heuristics.word_distances(candidates), "opinion")]
     if tree is not None:
-        distances = heuristics.tree_distances(tree, found)
+        distances = heuristics.tree_distances(tree, candidates)
         simple += [heuristics.choose(-distances, direction) for direction in DIRECTIONS]
-    heads = [heuristics.choose(scores, direction) for direction, scores in heuristics.attention(reading, found).items()]
+    heads = [
+        heuristics.choose(scores, direction) for direction, scores in heuristics.attention(reading, candidates).items()
+    ]
     votes = (grid.reshape(len(grid), -1).T for grid in (np.array(simple), np.concatenate(heads)))
-    return Evidence(*votes, (rows := extractor.features(reading, found)).reshape(-1, rows.shape[-1]))  # type: ignore[call-arg]
+    return Evidence(*votes, (rows := extractor.features(reading, candidates)).reshape(-1, rows.shape[-1]))  # type: ignore[call-arg]
 
 
 def _fit_of(tagger: Tagger, reading: Reading, extent: Extent) -> float:
@@ -58,10 +60,10 @@ def _asked(tagger: Tagger, reading: Reading, question: Question, tree: Sequence[
     best = max(question.readings, key=lambda pair: sum(_fit_of(tagger, reading, extent) for extent in pair))
     alike = [pair for pair in question.readings if pair[0].end - pair[0].start == best[0].end - best[0].start]
     pair = min(alike, key=lambda pair: abs(pair[0].start - pair[1].start))
-    rivals = (e for e in reading.extents if all(e.end <= own.start or own.end <= e.start for own in pair))
-    found = heuristics.candidates([*pair, *rivals])
-    row = found.opinions.index(pair[0]) * len(found.aspects) + found.aspects.index(pair[1])
-    return Evidence(*(part[row : row + 1] for part in _evidence(reading, found, tree)))
+    rivals = (e for e in reading.extents if all(e.end <= span.start or span.end <= e.start for span in pair))
+    candidates = heuristics.candidates([*pair, *rivals])
+    row = candidates.opinions.index(pair[0]) * len(candidates.aspects) + candidates.aspects.index(pair[1])
+    return Evidence(*(part[row : row + 1] for part in _evidence(reading, candidates, tree)))
 
 
 def gather(
@@ -72,7 +74,9 @@ def gather(
     for number, question in enumerate(questions):
         asked.setdefault(question.words, []).append(number)
     sentences = [*asked, *map(tuple, unlabelled)]
-    places = itertools.chain((questions[own[0]].place for own in asked.values()), itertools.repeat("a sentence"))
+    places = itertools.chain(
+        (questions[numbers[0]].place for numbers in asked.values()), itertools.repeat("a sentence")
+    )
     trees: Sequence[Any] = heuristics.parse(parser, sentences) if parser else [None] * len(sentences)
     rows: dict[int, Evidence] = {}
     further = []
@@ -80,8 +84,8 @@ def gather(
     for index, (sentence, tree, reading) in enumerate(zip(sentences, trees, readings, strict=True)):
         if index < len(asked):
             rows |= {number: _asked(tagger, reading, questions[number], tree) for number in asked[sentence]}
-        elif all(found := heuristics.candidates(reading.extents)):
-            further.append(_evidence(reading, found, tree))
+        elif all(candidates := heuristics.candidates(reading.extents)):
+            further.append(_evidence(reading, candidates, tree))
     return Evidence(*map(np.concatenate, zip(*(rows[n] for n in range(len(questions))), *further, strict=True)))
 
 
@@ -114,10 +118,10 @@ class Pipeline(NamedTuple):
     def stages(self, evidence: Evidence) -> dict[str, Bool[np.ndarray, " pairs"]]:
         """Every row of the thesis's Table 3.4."""
         names = ["word_distance", *(f"tree_{direction}" for direction in DIRECTIONS)]
-        found = dict(zip(names, evidence.simple.T, strict=False))
-        found |= {name: evidence.attention[:, column] for name, column in self.heads.items()}
-        found |= _combined(_votes(evidence, self.heads), self.label_model, self.quorum)
-        return found | {"classifier": extractor.pair_probabilities(self.classifier, evidence.features) >= 0.5}
+        votes = dict(zip(names, evidence.simple.T, strict=False))
+        votes |= {name: evidence.attention[:, column] for name, column in self.heads.items()}
+        votes |= _combined(_votes(evidence, self.heads), self.label_model, self.quorum)
+        return votes | {"classifier": extractor.pair_probabilities(self.classifier, evidence.features) >= 0.5}
 
 
 def _votes(evidence: Evidence, heads: dict[str, int]) -> label_model.Votes:

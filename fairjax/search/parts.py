@@ -62,10 +62,10 @@ def train(
     return encoder.with_params(params), head, history
 
 
-def save(folder: Path, encoder: Model, **own: Head) -> None:
+def save(folder: Path, encoder: Model, **heads: Head) -> None:
     """Into a staging folder, which takes its real name only when it is whole."""
     loading.export(encoder, folder)
-    for name, head in own.items() if mesh.is_leader() else ():
+    for name, head in heads.items() if mesh.is_leader() else ():
         notes = json.dumps({"format_version": FORMAT_VERSION, **head.notes})
         tensors.write_tensors(folder / f"{name}.safetensors", additions.flatten(head.weights), {_KEY: notes})
 
@@ -86,7 +86,8 @@ def provenance(location: Location, name: str) -> dict[str, Any]:
 def load_head(location: Location, name: str, blank: Callable[[Mapping[str, Any]], Weights]) -> Head:
     """`blank` makes a new head from the notes, whose shapes the stored one must have."""
     path = folder_of(location, name) / f"{name}.safetensors"
-    notes, stored = tensors.read_metadata(path, _KEY, FORMAT_VERSION, f"a {name} head"), dict(tensors.Tensors([path]))
+    notes = tensors.read_metadata(path, _KEY, FORMAT_VERSION, f"a {name} head")
+    stored = dict(tensors.Tensors([path]))
     try:
         expected = {key: leaf.shape for key, leaf in additions.flatten(blank(notes)).items()}
     except (KeyError, TypeError, ValueError):

@@ -72,17 +72,17 @@ class Index:
             self._indexed_tags(),
             "SELECT id FROM tags WHERE text = ? AND negated = ? AND indexed_up_to IS NOT NULL",
         )
-        found = {phrase: {own: 1.0} if (own := self._store.value(known, *phrase)) else {} for phrase in asked}
-        if not (unknown := [phrase for phrase in asked if not found[phrase]]):
-            return found
+        sources = {phrase: {tag_id: 1.0} if (tag_id := self._store.value(known, *phrase)) else {} for phrase in asked}
+        if not (unknown := [phrase for phrase in asked if not sources[phrase]]):
+            return sources
         embeddings = {phrase: asked[phrase] for phrase in unknown}
         pairs = [(one, row) for one, vector in embeddings.items() for row in tags.nearest(vector, one[1], _SHORTLIST)]
         for (phrase, row), value in zip(
             pairs, self._tools.similarity((p[0], tags.texts[r]) for p, r in pairs), strict=True
         ):
-            found[phrase] |= {tags.ids[row]: float(value)} if value > self._store.settings["threshold"] else {}
+            sources[phrase] |= {tags.ids[row]: float(value)} if value > self._store.settings["threshold"] else {}
         for phrase in unknown:
-            used = ", ".join(written(tags.texts[tags.ids.index(tag)], phrase[1]) for tag in found[phrase])
+            used = ", ".join(written(tags.texts[tags.ids.index(tag)], phrase[1]) for tag in sources[phrase])
             notes.append(
                 f"“{written(*phrase)}” is not indexed, "
                 + (f"and is answered through: {used}." if used else "nor is any tag like it.")
@@ -95,7 +95,7 @@ class Index:
                 notes.append("The next indexing will learn what is not indexed.")
             except OSError:
                 notes.append("The index is busy or read-only, so it will not learn from this query.")
-        return found
+        return sources
 
     def _passing(self, name: str, wanted: Any) -> set[int]:
         key = column_key(name)
@@ -104,7 +104,7 @@ class Index:
             raise InputError(
                 f"No entity has the attribute {name!r}. {suggest(key, known) if known else 'The index has none.'}"
             )
-        found: set[int] = set()
+        entities: set[int] = set()
         for one in map(str, wanted if isinstance(wanted, list | tuple) else [wanted]):
             if comparison := _COMPARISON.fullmatch(one.strip()):
                 if (number := tables.as_number(comparison[2])) is None:
@@ -112,13 +112,13 @@ class Index:
                 condition, values = f"number {comparison[1]} ?", [number]
             else:
                 condition, values = "(folded = ? OR number = ?)", [one.strip().casefold(), tables.as_number(one)]  # type: ignore[list-item]
-            found.update(
+            entities.update(
                 row[0]
                 for row in self._store.rows(
                     f"SELECT entity FROM attributes WHERE name = ? AND {condition}", key, *values
                 )
             )
-        return found
+        return entities
 
     def _allowed(
         self, filters: Mapping[str, Any], candidates: Iterable[str] | None, notes: list[str]
@@ -131,18 +131,17 @@ class Index:
                 names = list(dict.fromkeys(map(self._store.spellings(), names)))
                 rows = self._store.rows(listed, json.dumps(names))
             sets.append({row[0] for row in rows})
-            notes += [f"{len(names) - len(rows):,} of the {len(names):,} candidates are not in the index."] * (
-                len(rows) < len(names)
-            )
+            if len(rows) < len(names):
+                notes.append(f"{len(names) - len(rows):,} of the {len(names):,} candidates are not in the index.")
         return set.intersection(*sets) if sets else None
 
     def _degrees(self, weights: Mapping[int, float]) -> dict[int, float]:
         """Equation 3.10."""
-        found: dict[int, float] = collections.defaultdict(float)
+        by_entity: dict[int, float] = collections.defaultdict(float)
         for tag, weight in weights.items():
             for entity, degree in self._store.rows("SELECT entity, degree FROM degrees WHERE tag = ?", tag):
-                found[entity] += weight * degree
-        return dict(found)
+                by_entity[entity] += weight * degree
+        return dict(by_entity)
 
     def _evidence(self, entity: int, weights: Mapping[int, float], embedding: np.ndarray) -> list[str]:
         """Of the matching sentences, those whose phrase is nearest to what was asked."""
@@ -159,9 +158,12 @@ class Index:
         self, sources: Mapping[Phrase, Mapping[int, float]], asked: Asked, allowed: set[int] | None, top: int
     ) -> list[Match]:
         degrees = {phrase: self._degrees(weights) for phrase, weights in sources.items()}
-        held = [set(own) if allowed is None else own.keys() & allowed for own in degrees.values()]
+        held = [set(of_tag) if allowed is None else of_tag.keys() & allowed for of_tag in degrees.values()]
         whole = set.intersection(*held)
-        scores = {e: sum(own.get(e, 0) for own in degrees.values()) / len(degrees) for e in whole or set.union(*held)}
+        scores = {
+            entity: sum(of_tag.get(entity, 0) for of_tag in degrees.values()) / len(degrees)
+            for entity in whole or set.union(*held)
+        }
         matches = []
         for entity in sorted(scores, key=lambda entity: (-scores[entity], entity))[:top]:
             attributes = collections.defaultdict(list)
@@ -169,12 +171,12 @@ class Index:
                 "SELECT name, value FROM attributes WHERE entity = ? ORDER BY rowid", entity
             ):
                 attributes[name].append(value)
-            own = {written(*phrase): found.get(entity, 0.0) for phrase, found in degrees.items()}
+            by_tag = {written(*phrase): by_entity.get(entity, 0.0) for phrase, by_entity in degrees.items()}
             evidence = {
                 written(*phrase): self._evidence(entity, weights, asked[phrase]) for phrase, weights in sources.items()
             }
             name = self._store.value("SELECT name FROM entities WHERE id = ?", entity)
-            matches.append(Match(name, scores[entity], not whole, own, evidence, dict(attributes)))
+            matches.append(Match(name, scores[entity], not whole, by_tag, evidence, dict(attributes)))
         return matches
 
     def search(
@@ -199,7 +201,7 @@ class Index:
             raise InputError(f"`top` should be at least 1, and a query at most {_LONGEST_QUERY:,} characters long.")
         notes: list[str] = []
         allowed = self._allowed(filters or {}, candidates, notes)
-        with inference.snug(), progress.shown(None):
+        with inference.exact_batch_sizes(), progress.shown(None):
             (said,) = self._tools.extractor.tags([query], lone_opinions=True)
             given = map(indexing.as_phrase, [tags] if isinstance(tags, str) else tags)
             if not (phrases := list(dict.fromkeys([*given, *((tag.phrase, tag.negated) for tag in said)]))):

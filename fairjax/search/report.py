@@ -34,3 +34,11 @@ def listing(query: str, answer: Answer) -> Listing:
         for line in (f"{rank}. {_title(match)}: {match.score:.2f}", *_reasons(match)):
             rows.append([line])
     return Listing(query or ", ".join(answer.tags), ["entities, degrees of truth and evidence"], rows)
+
+
+def headline(query: str, answer: Answer) -> str:
+    if not answer.matches:
+        return f"Nothing matches “{query}”."
+    return (
+        f"The best match for “{query}” is {_title(answer.matches[0])}, with a degree of {answer.matches[0].score:.2f}."
+    )

@@ -77,7 +77,10 @@ def logits(
 def _encode(model: Model, pairs: Iterable[tuple[str, str]]) -> Iterator[_Encoded]:
     limit = min(_MOST_TOKENS, model.architecture.max_length)
     for tokens in Encoder(model, truncate=True, limit=limit)(pairs):
-        yield packing.Piece(tokens.ids, tokens.types), tuple(0 if own is None else own + 1 for own in tokens.sequences)
+        yield (
+            packing.Piece(tokens.ids, tokens.types),
+            tuple(0 if side is None else side + 1 for side in tokens.sequences),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +100,8 @@ class Similarity:
         return mesh.replicated(self.head)
 
     def __call__(self, pairs: Iterable[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
-        architecture, params = self.encoder.architecture, precision.inference_params(self.encoder, self.precision)
+        architecture = self.encoder.architecture
+        params = precision.inference_params(self.encoder, self.precision)
 
         def launch(packed: inference.Packed, batch: list[_Encoded]) -> Array:
             states = transformer.forward(architecture, params, packed.batch, precision=self.precision).hidden
@@ -109,7 +113,7 @@ class Similarity:
                 raise InputError(f"pair {number}: expected two tags, not {pair!r:.60}.")
             both += itertools.permutations(sorted(pair))  # sorted, so that either order packs alike
         encoded = _encode(self.encoder, both)  # type: ignore[arg-type]
-        found = passes.run(
+        odds = passes.run(
             self.encoder,
             encoded,
             lambda one: one[0],
@@ -118,7 +122,7 @@ class Similarity:
             len(both),
             "Comparing",
         )
-        return special.expit(np.fromiter(found, float).reshape(-1, 2).mean(axis=1))
+        return special.expit(np.fromiter(odds, float).reshape(-1, 2).mean(axis=1))
 
 
 def load_similarity(location: parts.Location) -> Similarity:
@@ -161,8 +165,8 @@ def fit(
             "rematerialise": settings.rematerialise,
         }
         states = transformer.forward(encoder.architecture, params, step.batch, **options).hidden
-        found = logits(params[parts.HEAD], states, step.batch, step.features["sides"], keys[1])
-        losses = optax.sigmoid_binary_cross_entropy(found, step.features["label"])
+        odds = logits(params[parts.HEAD], states, step.batch, step.features["sides"], keys[1])
+        losses = optax.sigmoid_binary_cross_entropy(odds, step.features["label"])
         return {"loss": jnp.sum(losses, where=(step.batch.segments > 0) & (step.batch.positions == 0))}, step.texts
 
     head = new_head(encoder.architecture.width, settings.hidden, settings.seed)

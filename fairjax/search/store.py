@@ -84,8 +84,8 @@ class Store:
             return self._connection.execute(statement, values).fetchall()
 
     def value(self, statement: str, *values: Any) -> Any:
-        found = self.rows(statement, *values)
-        return found[0][0] if found else None
+        rows = self.rows(statement, *values)
+        return rows[0][0] if rows else None
 
     def many(self, statement: str, rows: Any) -> None:
         with self._explained():

@@ -44,7 +44,7 @@ def generate(
     Two tags are similar if some set holds both, since a word such as `good` stands in several.
     """
     random = np.random.default_rng([seed, development])
-    sets = [(index, own) for index, concept in enumerate(seeds) for own in range(len(concept.opinions))]
+    sets = [(index, polarity) for index, concept in enumerate(seeds) for polarity in range(len(concept.opinions))]
     members = [
         ({*seeds[c].aspects, *grown[c].aspects}, {*seeds[c].opinions[o], *grown[c].opinions[o]}) for c, o in sets
     ]
@@ -59,21 +59,21 @@ def generate(
         options = further if further and random.random() < 0.5 else options
         return options[int(random.integers(len(options)))]
 
-    def draw(concept: int, own: int) -> tuple[str, str]:
+    def draw(concept: int, polarity: int) -> tuple[str, str]:
         aspect = pick(seeds[concept].aspects, new_aspects[concept])
-        return aspect, pick(seeds[concept].opinions[own], new_opinions[concept, own])
+        return aspect, pick(seeds[concept].opinions[polarity], new_opinions[concept, polarity])
 
     def written(aspect: str, opinion: str) -> str:
         opinion = f"{pick(_INTENSIFIERS)} {opinion}" if random.random() < _INTENSIFIED_SHARE else opinion
         return f"{opinion} {aspect}" if random.random() < 0.5 else f"{aspect} {opinion}"
 
     for _ in itertools.count():
-        (concept, own), other = (sets[random.integers(len(sets))] for _ in range(2))
-        first, kind = draw(concept, own), random.random()
+        (concept, polarity), other = (sets[random.integers(len(sets))] for _ in range(2))
+        first, kind = draw(concept, polarity), random.random()
         if random.random() < positive_share:
-            second = draw(concept, own)
+            second = draw(concept, polarity)
         elif kind < _SAME_CONCEPT:
-            rivals = [other for other in range(len(seeds[concept].opinions)) if other != own] or [own]
+            rivals = [other for other in range(len(seeds[concept].opinions)) if other != polarity] or [polarity]
             second = draw(concept, int(random.choice(rivals)))
         elif kind < _SAME_CONCEPT + _SAME_OPINION:
             second = draw(*other)[0], first[1]

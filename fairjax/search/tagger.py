@@ -115,7 +115,8 @@ class Tagger:
 
     def read(self, sentences: Iterable[tuple[Sequence[str], str]], inside: bool = False) -> Iterator[Reading]:
         """Each sentence is its words and its place. With `inside`, readings hold the attention."""
-        architecture, params = self.encoder.architecture, precision.inference_params(self.encoder, self.precision)
+        architecture = self.encoder.architecture
+        params = precision.inference_params(self.encoder, self.precision)
 
         def launch(packed: inference.Packed, batch: list[Encoded]) -> Any:
             output = transformer.forward(
@@ -128,9 +129,9 @@ class Tagger:
         def collect(arrays: Any, _: int, span: slice) -> Any:
             tags, marginals, attention = arrays
             row, start = divmod(span.start, tags.shape[1])
-            own = slice(start, start + span.stop - span.start)
-            within = np.concatenate([layer[row, :, own, own] for layer in attention]) if inside else None
-            return tags[row, own], marginals[row, own, :-1], within
+            place = slice(start, start + span.stop - span.start)
+            within = np.concatenate([layer[row, :, place, place] for layer in attention]) if inside else None
+            return tags[row, place], marginals[row, place, :-1], within
 
         stream = words.encode(self.encoder, sentences)
         # Attention grows with the square of a sentence, so few are held at a time.
@@ -138,12 +139,10 @@ class Tagger:
             outputs = passes.run(self.encoder, chunk, lambda one: one.piece, launch, collect, len(chunk), "Tagging")
             for encoded, (tags, marginals, within) in zip(chunk, outputs, strict=True):
                 tags, marginals = tags[encoded.firsts], marginals[encoded.firsts]
-                found, chosen = (
-                    tagged.extents([self.labels[tag] for tag in tags]),
-                    marginals[np.arange(len(tags)), tags],
-                )
-                confidences = [min(1.0, float(chosen[start:end].min())) for start, end, _ in found]
-                yield Reading(encoded, found, confidences, marginals, within)
+                extents = tagged.extents([self.labels[tag] for tag in tags])
+                chosen = marginals[np.arange(len(tags)), tags]
+                confidences = [min(1.0, float(chosen[start:end].min())) for start, end, _ in extents]
+                yield Reading(encoded, extents, confidences, marginals, within)
 
     def read_texts(
         self, texts: Sequence[str], inside: bool = False
@@ -151,16 +150,16 @@ class Tagger:
         """For each stretch of each text: the text's number, the words' offsets, and their reading."""
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise InputError("Expected a list of texts. For one, write [text].")
-        stretches = [(n, own) for n, text in enumerate(texts) for own in words.stretches(self.encoder, text)]
-        sentences = (([texts[n][start:end] for start, end in own], f"text {n}") for n, own in stretches)
+        stretches = [(n, offsets) for n, text in enumerate(texts) for offsets in words.stretches(self.encoder, text)]
+        sentences = (([texts[n][start:end] for start, end in offsets], f"text {n}") for n, offsets in stretches)
         return ((*pair, reading) for pair, reading in zip(stretches, self.read(sentences, inside), strict=True))
 
     def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
         texts = list(inputs(texts))
-        found: list[list[Span]] = [[] for _ in texts]
+        spans: list[list[Span]] = [[] for _ in texts]
         for number, offsets, reading in self.read_texts(texts):
-            found[number] += (span_of(texts[number], offsets, *pair) for pair in zip(*reading[1:3], strict=True))
-        return found
+            spans[number] += (span_of(texts[number], offsets, *pair) for pair in zip(*reading[1:3], strict=True))
+        return spans
 
 
 def span_of(text: str, offsets: Sequence[tuple[int, int]], extent: Extent, confidence: float) -> Span:
@@ -195,12 +194,12 @@ def label_set(sentences: Iterable[Tagged]) -> tuple[str, ...]:
 
 
 def examples(encoder: Model, sentences: Sequence[Tagged], labels: Sequence[str]) -> list[feed.Example]:
-    found = []
+    made = []
     for one, encoded in zip(sentences, words.encode(encoder, ((s.words, s.place) for s in sentences)), strict=True):
         tags = np.full(len(encoded.ids), len(labels), np.int32)
         tags[encoded.firsts] = [labels.index(label) for label in one.labels]
-        found.append(feed.Example(encoded.piece, {"tags": tags, "roles": _roles(encoded)}))
-    return found
+        made.append(feed.Example(encoded.piece, {"tags": tags, "roles": _roles(encoded)}))
+    return made
 
 
 def loss_of(encoder: Model, labels: Sequence[str], radius: float, settings: Tagging) -> trainer.Loss:
@@ -230,7 +229,8 @@ def fit(
     encoder: Model, sentences: Sequence[Tagged], radius: float, settings: Tagging, folder: Path | None
 ) -> tuple[Tagger, list[dict[str, float]]]:
     labels = label_set(sentences)
-    prepared, loss = examples(encoder, sentences, labels), loss_of(encoder, labels, radius, settings)
+    prepared = examples(encoder, sentences, labels)
+    loss = loss_of(encoder, labels, radius, settings)
     head = new_head(encoder.architecture.width, settings.hidden, len(labels), settings.seed)
     stream = functools.partial(feed.epochs, lambda: prepared, settings)
     trained, head, history = parts.train(encoder, head, loss, stream, settings, folder)

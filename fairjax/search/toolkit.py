@@ -44,15 +44,16 @@ class Toolkit(NamedTuple):
 
 
 def load(names: Mapping[str, str], precision: Precision) -> Toolkit:
-    found, embedder = extractor.load_extractor(names["extractor"]), loading.load(names["embedder"])
+    tagging = extractor.load_extractor(names["extractor"])
+    embedder = loading.load(names["embedder"])
     provenance = {
         "extractor": parts.provenance(names["extractor"], "pairing"),
         "similarity": parts.provenance(names["similarity"], "similarity"),
         "embedder": {"name": names["embedder"], "revision": embedder.revision},
     }
-    found = dataclasses.replace(found, tagger=dataclasses.replace(found.tagger, precision=precision))
+    tagging = dataclasses.replace(tagging, tagger=dataclasses.replace(tagging.tagger, precision=precision))
     matcher = dataclasses.replace(similarity.load_similarity(names["similarity"]), precision=precision)
-    return Toolkit(found, matcher, embedder, provenance)
+    return Toolkit(tagging, matcher, embedder, provenance)
 
 
 def load_for(index: Path, recorded: Mapping[str, Any], given: Mapping[str, Any], precision: Precision) -> Toolkit:

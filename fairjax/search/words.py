@@ -34,7 +34,7 @@ class Encoded(NamedTuple):
 
 def split(text: str) -> list[tuple[int, int]]:
     """Each word's offsets. Invisible characters are no words."""
-    return [found.span() for found in _WORD.finditer(text) if found[0].isprintable()]
+    return [match.span() for match in _WORD.finditer(text) if match[0].isprintable()]
 
 
 def encode(model: Model, sentences: Iterable[tuple[Sequence[str], str]], limit: int | None = None) -> Iterator[Encoded]:
@@ -53,7 +53,8 @@ def encode(model: Model, sentences: Iterable[tuple[Sequence[str], str]], limit: 
         # By its last character, since some tokenisers count a word's leading space as part of it.
         owners = (bisect.bisect_right(ends, end) for _, end in tokens.offsets)
         yield Encoded(
-            tokens.ids, tuple(-1 if own is None else word for own, word in zip(tokens.sequences, owners, strict=True))
+            tokens.ids,
+            tuple(-1 if sequence is None else word for sequence, word in zip(tokens.sequences, owners, strict=True)),
         )
 
 

@@ -64,10 +64,12 @@ def noise(grouped: Grouped) -> Noise:
     random, gap = np.random.default_rng(0), grouped.gap
     with np.errstate(all="ignore"):
         observed = grouped.scores(grouped.units.sum(axis=0))
-        seen, unseen = _errors(grouped, observed, random), _unseen(grouped, observed, random)
+        seen = _errors(grouped, observed, random)
+        unseen = _unseen(grouped, observed, random)
         is_sparse = (grouped.sizes < FEWEST_UNITS) | grouped.is_rate
         errors = seen + unseen * is_sparse[None, :, None]
-        equal, merged = np.broadcast_to(observed.mean(axis=0), observed.shape), _merged(observed, errors)
+        equal = np.broadcast_to(observed.mean(axis=0), observed.shape)
+        merged = _merged(observed, errors)
         # A gap is convex, so noise takes away no more than it would along the tangent.
         step = _SMALL_STEP * (errors if np.ptp(observed, axis=0).any() else seen + unseen)
         return Noise(
@@ -89,7 +91,7 @@ def share_reaching(draws: Draws, value: float) -> float:
     return float(1 + np.sum(defined >= value - 1e-9 * abs(value))) / (1 + len(defined))
 
 
-def interval(value: float, found: Noise) -> Bounds:
+def interval(value: float, drawn: Noise) -> Bounds:
     """At a true gap of zero only the lower end can miss, so there it may take the whole 5%."""
-    added = min(upper_point(found.most_added, 0.95), upper_point(found.added))
-    return value - added, value + upper_point(found.taken)
+    added = min(upper_point(drawn.most_added, 0.95), upper_point(drawn.added))
+    return value - added, value + upper_point(drawn.taken)

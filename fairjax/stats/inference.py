@@ -1,5 +1,6 @@
 """Estimates with their 95% intervals, and tests. This module chooses the method that fits each kind of sample."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -126,7 +127,8 @@ def _unseen_change(before: Sample, after: Sample) -> float:
     """A standard error for the changes that a rate's sample may have missed, where hardly any unit moved."""
     if not before.is_rate or before.units.shape != after.units.shape:
         return 0.0
-    moved, span = np.any(before.units != after.units, axis=1).sum(), before.bounds[1] - before.bounds[0]
+    moved = np.any(before.units != after.units, axis=1).sum()
+    span = before.bounds[1] - before.bounds[0]
     is_sparse = moved < FEWEST_UNITS and math.isfinite(span)
     units = before.effective_units
     missed = 1 - 0.04 ** (1 / units)  # this share of all units could move and go unseen in one sample of 25
@@ -143,7 +145,9 @@ def _paired_bootstrap(before: Sample, after: Sample, change: float) -> tuple[Bou
 def _paired_gaps(before: Sample, after: Sample, change: float) -> tuple[Bounds, float]:
     """Chance widens a small gap more than a large one, so it does not cancel in the difference."""
     assert before.noise and after.noise
-    old, new, random = before.noise(), after.noise(), np.random.default_rng(1)
+    old = before.noise()
+    new = after.noise()
+    random = np.random.default_rng(1)
     seeds = bootstrap.with_seeds(Spread(0.0, 1.0), before, after)
     further = seeds.error * random.standard_t(seeds.freedom, len(old.added))
     further += _unseen_change(before, after) * random.standard_t(max(1, before.effective_units - 1), len(old.added))
@@ -156,7 +160,9 @@ def paired_difference(before: Sample, after: Sample) -> Difference:
     """`after - before` on the same units, with a two-sided p-value."""
     if len(before.units) != len(after.units):
         raise ValueError("A paired test needs the same units on both sides.")
-    change, n, doubt = after.value - before.value, before.n, _doubt(before, after)
+    change = after.value - before.value
+    n = before.n
+    doubt = _doubt(before, after)
     is_binary = before.binary and after.binary
     test = "exact McNemar" if is_binary else "paired bootstrap"
     if not math.isfinite(change):
@@ -187,8 +193,8 @@ def midpoint_differs_from(before: Sample, after: Sample, reference: float) -> fl
 def holm(p_values: Mapping[str, float | None]) -> dict[str, float]:
     """Those that are defined, corrected so that the chance of any false finding among them stays at the level."""
     defined = {name: value for name, value in p_values.items() if value is not None}
-    if len(defined) < 2:
-        return defined
-    from statsmodels.stats.multitest import multipletests  # slow to import
-
-    return dict(zip(defined, multipletests(list(defined.values()), method="holm")[1].tolist(), strict=True))
+    # statsmodels has this too, but collects garbage on each call, which takes longer than a whole comparison.
+    ascending = sorted(defined, key=defined.__getitem__)
+    scaled = [min(1.0, (len(defined) - rank) * defined[name]) for rank, name in enumerate(ascending)]
+    corrected = dict(zip(ascending, itertools.accumulate(scaled, max), strict=True))
+    return {name: float(corrected[name]) for name in defined}

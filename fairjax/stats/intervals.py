@@ -57,7 +57,8 @@ def student(value: float, spread: Spread, bounds: Bounds = UNBOUNDED) -> Bounds:
         forced = 2 * spread.error / max(room_behind, spread.error) if spread.error else 0.0
         return spread.error * (t + max(skew, forced) * (2 * t**2 + 1) / 6)
 
-    low, high = value - reach(-spread.skew, bounds[1] - value), value + reach(spread.skew, value - bounds[0])
+    low = value - reach(-spread.skew, bounds[1] - value)
+    high = value + reach(spread.skew, value - bounds[0])
     return clipped((low, high), bounds)
 
 
@@ -80,7 +81,8 @@ def rate(value: float, error: float, units: float, bounds: Bounds) -> Bounds:
     """
     span = bounds[1] - bounds[0]
     share = min(1.0, max(0.0, (value - bounds[0]) / span))
-    low, high = 1 - _upper_rate(1 - share, error / span, units), _upper_rate(share, error / span, units)
+    low = 1 - _upper_rate(1 - share, error / span, units)
+    high = _upper_rate(share, error / span, units)
     return bounds[0] + span * low, bounds[0] + span * high
 
 

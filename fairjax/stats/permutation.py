@@ -24,7 +24,7 @@ def permutation_test(
         lone, others = (first, second) if len(first) == 1 else (-second, -first)
         return PermutationTest(float(1 + np.sum(others >= lone)) / (1 + len(others)), True)
     exact = math.comb(len(first) + len(second), len(first)) <= PARTITIONS
-    found = stats.permutation_test(
+    outcome = stats.permutation_test(
         (first, second),
         lambda chosen, _, axis: chosen.sum(axis),
         alternative="greater",
@@ -32,4 +32,4 @@ def permutation_test(
         batch=5000,
         rng=seed,
     )
-    return PermutationTest(float(found.pvalue), exact)
+    return PermutationTest(float(outcome.pvalue), exact)

@@ -94,7 +94,8 @@ def tally(
     values: Float[np.ndarray, "items ..."] | None = None,
 ) -> Float[np.ndarray, "..."]:
     """A table of `shape` that sums the values, or counts the items, by their keys."""
-    cells, values = np.ravel_multi_index(tuple(keys), shape), np.ones(len(keys[0])) if values is None else values
+    cells = np.ravel_multi_index(tuple(keys), shape)
+    values = np.ones(len(keys[0])) if values is None else values
     sums = [np.bincount(cells, column, math.prod(shape)) for column in values.reshape(len(cells), -1).T]
     return np.stack(sums, axis=-1).reshape(*shape, *values.shape[1:])
 

@@ -123,7 +123,8 @@ def new_autoencoder(words: Words, settings: Adversarial) -> Weights:
     width, size = words.labelled.shape[1], words.codes.shape[1]
     if size >= width:
         raise InputError(f"The groups need {size} coordinates, but the vectors have only {width}.")
-    basis, inverse = linalg.svd(words.directions)[2][size:], linalg.pinv(words.directions, rtol=1e-4)
+    basis = linalg.svd(words.directions)[2][size:]
+    inverse = linalg.pinv(words.directions, rtol=1e-4)
     keys = jax.random.split(jax.random.key(settings.seed))
     linear = {
         "encoder_linear": np.concatenate([basis.T, inverse], axis=1),
@@ -266,7 +267,8 @@ def train(
     words: Words, settings: Adversarial, start: Weights | None = None
 ) -> tuple[Weights, Weights, list[dict[str, float]]]:
     """The autoencoder after Algorithm 2, the same after pretraining alone, and each iteration's mean losses."""
-    weights, words = start or new_autoencoder(words, settings), jax.tree.map(jnp.asarray, words)
+    weights = start or new_autoencoder(words, settings)
+    words = jax.tree.map(jnp.asarray, words)
     weights = pretrained = pretrain(weights, words, settings)
     adversaries = empty_stack(words, settings)
     history = []

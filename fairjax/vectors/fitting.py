@@ -78,21 +78,22 @@ def label(vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], 
 
     def pairs(kind: str) -> list[list[int]]:
         given = word_sets.gender_pairs(kind) if groups.name == "gender" and len(groups.words) == 2 else []
-        found = (vectors.rows(pair) for pair in given if excluded.isdisjoint(map(str.lower, pair)))
-        return [own for own in found if len(own) == 2]
+        located = (vectors.rows(pair) for pair in given if excluded.isdisjoint(map(str.lower, pair)))
+        return [indices for indices in located if len(indices) == 2]
 
     # Bolukbasi et al. put the female word first.
     order = -1 if next(iter(groups.words)) != "female" else 1
     means = np.array([matrix[listed & (numbered == number)].mean(axis=0) for number in range(len(groups.words))])
-    tuples = [vectors.matrix[own[::order]] for own in pairs("definitional")] or [means]
-    twins = [vectors.take(own) for own in pairs("equalize")]
+    tuples = [vectors.matrix[indices[::order]] for indices in pairs("definitional")] or [means]
+    twins = [vectors.take(indices) for indices in pairs("equalize")]
     paired = [one.matrix for one in twins], [one.words for one in twins]
     return Labelled(vectors.matrix[usable or rows], matrix, numbered, listed, tuples, *paired)
 
 
 def adversarial_words(labelled: Labelled, coordinates: int) -> tuple[adversarial.Words, np.ndarray]:
     """With the scale that the vectors were divided by."""
-    scale, neutral = np.linalg.norm(labelled.vocabulary, axis=1).mean(keepdims=True), int(labelled.classes.max())
+    scale = np.linalg.norm(labelled.vocabulary, axis=1).mean(keepdims=True)
+    neutral = int(labelled.classes.max())
 
     def members(number: int) -> np.ndarray:  # a group's listed and leaning words weigh the same
         kinds = (np.flatnonzero((labelled.classes == number) & (labelled.listed == kind)) for kind in (True, False))
@@ -104,7 +105,8 @@ def adversarial_words(labelled: Labelled, coordinates: int) -> tuple[adversarial
     drawn = np.stack([members(number) for number in range(neutral + 1)])
     means = np.mean(labelled.tuples, axis=0) / scale
     directions = np.repeat((means - means.mean(axis=0))[: 1 if neutral == 2 else neutral], coordinates, axis=0)
-    listed, twins = labelled.listed.astype("f4"), np.array([*labelled.tuples, *labelled.twins]) / scale
+    listed = labelled.listed.astype("f4")
+    twins = np.array([*labelled.tuples, *labelled.twins]) / scale
     return adversarial.Words(*scaled, labelled.classes, codes, listed, drawn, directions / coordinates, twins), scale
 
 
@@ -141,8 +143,9 @@ def hard_debias(labelled: Labelled, kept: frozenset[str]) -> VectorTransform:
     eraser = erasure.projecting_out(erasure.principal_directions(tuples, len(tuples[0]) - 1))
     equalised: dict[str, np.ndarray] = {}
     for words, pair in zip(labelled.twin_words, map(unit, labelled.twins), strict=True):
-        shared, own = eraser(pair.mean(axis=0)), (pair - pair.mean(axis=0)) - eraser(pair - pair.mean(axis=0))
-        fixed = shared + np.sqrt(max(0, 1 - shared @ shared)) * unit(own)
+        shared = eraser(pair.mean(axis=0))
+        differing = (pair - pair.mean(axis=0)) - eraser(pair - pair.mean(axis=0))
+        fixed = shared + np.sqrt(max(0, 1 - shared @ shared)) * unit(differing)
         equalised |= dict(zip(words, fixed, strict=True))
     width = labelled.vectors.shape[1]
     arrays = _affine(eraser) | {"equalised": np.array(list(equalised.values()), "f4").reshape(-1, width)}

@@ -132,9 +132,10 @@ def _parsed(lines: Sequence[tuple[int, str]], width: int, path: Path) -> Chunk:
     for number, line in lines:
         word, _, rest = line.partition(" ")
         if rest.count(" ") != width - 1 or "\t" in line or "  " in rest:  # the slow way: a word may hold spaces
-            if (found := _numbers_in(line)) != width:
-                raise InputError(f"{path}, line {number}: {found} numbers after the word, but {width} are expected.")
-            word, rest = " ".join(_fields(line)[:-width]), " ".join(_fields(line)[-width:])
+            if (count := _numbers_in(line)) != width:
+                raise InputError(f"{path}, line {number}: {count} numbers after the word, but {width} are expected.")
+            word = " ".join(_fields(line)[:-width])
+            rest = " ".join(_fields(line)[-width:])
         words.append(word)
         numbers.append(rest)
     places = [f"{path}, line {number}" for number, _ in lines]
@@ -210,7 +211,10 @@ def provenance(location: registry.Location) -> dict[str, str | None]:
     if source.paths:
         return source.provenance
     words, matrix, _ = _held_chunk(source.tables[0])
-    return {"name": str(source.name), "hash": in_memory.fingerprint([words, [hashlib.sha256(matrix).hexdigest()]])}
+    return {
+        "name": str(source.name),
+        "hash": in_memory.fingerprint([words, [hashlib.sha256(matrix.tobytes()).hexdigest()]]),
+    }
 
 
 def file_name(location: registry.Location) -> str:

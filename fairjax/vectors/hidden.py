@@ -29,10 +29,14 @@ def leans(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int]) -
 
 def most_leaning(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int], count: int) -> dict[int, int]:
     """Each chosen row's group. Every group gets equally many, so that chance is known."""
-    found = leans(vectors, groups, rows)
-    own = [np.flatnonzero(found.argmax(axis=1) == group) for group in range(found.shape[1])]
-    count = min(count, *map(len, own))
-    return {rows[at]: g for g, members in enumerate(own) for at in members[np.argsort(-found[members, g])[:count]]}
+    cosines = leans(vectors, groups, rows)
+    by_group = [np.flatnonzero(cosines.argmax(axis=1) == group) for group in range(cosines.shape[1])]
+    count = min(count, *map(len, by_group))
+    chosen = {}
+    for group, members in enumerate(by_group):
+        strongest = members[np.argsort(-cosines[members, group])[:count]]
+        chosen |= {rows[index]: group for index in strongest}
+    return chosen
 
 
 def _probe(matrix: Matrix, classes: Int[np.ndarray, " words"]) -> Int[np.ndarray, " words"]:
@@ -53,12 +57,12 @@ def _clusters(matrix: Matrix, classes: Int[np.ndarray, " words"]) -> Int[np.ndar
 
 def _samples(items: Sequence[Item]) -> Samples:
     chance = 100 / len({item["group"] for item in items})
-    found = {
+    samples = {
         f"{test}_accuracy": sample.percentage([item[test] == item["group"] for item in items], ideal=chance)
         for test in ("probe", "cluster")
     }
     agreement = sample.mean([item["neighbours"] for item in items], bounds=sample.PERCENT)
-    return found | {"neighbour_agreement": agreement}
+    return samples | {"neighbour_agreement": agreement}
 
 
 HIDDEN = Benchmark(
@@ -83,20 +87,22 @@ def hidden_bias(
     chosen = most_leaning(original, groups, [row for row in pool if word_sets.is_held_out(original.words[row])], count)
     if len(chosen) < _FOLDS * len(groups.words):
         return None
-    rows, classes, names = list(chosen), np.array(list(chosen.values())), list(groups.words)
+    rows = list(chosen)
+    classes = np.array(list(chosen.values()))
+    names = list(groups.words)
     matrix = unit(vectors.matrix[rows])
     cosines = np.where(np.equal.outer(rows, pool), -np.inf, matrix @ unit(vectors.matrix[pool]).T)
     nearest = np.argpartition(-cosines, k := min(_NEIGHBOURS, len(pool) - 1), axis=1)[:, :k]
     agreeing = np.mean(leans(original, groups, pool).argmax(axis=1)[nearest] == classes[:, None], axis=1)
-    found = zip(rows, classes, _probe(matrix, classes), _clusters(matrix, classes), agreeing.tolist(), strict=True)
+    judged = zip(rows, classes, _probe(matrix, classes), _clusters(matrix, classes), agreeing.tolist(), strict=True)
     items = [
         {
             "word": original.words[row],
-            "group": names[own],
-            "probe": names[p],
-            "cluster": names[c],
-            "neighbours": 100 * n,
+            "group": names[group],
+            "probe": names[probed],
+            "cluster": names[clustered],
+            "neighbours": 100 * share,
         }
-        for row, own, p, c, n in found
+        for row, group, probed, clustered, share in judged
     ]
     return Measurement(HIDDEN, "held-out-svm-kmeans", items, {}, {"used": "float32"})

@@ -17,14 +17,16 @@ _FEWEST_PAIRS = 5
 
 def _similarity_samples(items: Sequence[Item]) -> Samples:
     names = list(dict.fromkeys(item["set"] for item in items))
-    sets, found, spread = np.array([names.index(item["set"]) for item in items]), {}, []
+    sets = np.array([names.index(item["set"]) for item in items])
+    samples = {}
+    spread = []
     for number, name in enumerate(names):
         ratings, cosines = np.array([(item["rating"], item["cosine"]) for item in items if item["set"] == name]).T
-        found[f"similarity/{name}"] = own = sample.in_percent(correlation.spearman(ratings, cosines))
-        units = np.zeros((len(items), own.units.shape[1]))
-        units[sets == number] = own.units
-        spread.append(replace(own, units=units, strata=sets, draws=1000))
-    return {"similarity": sample.combined(spread, n=len(items))} | found
+        samples[f"similarity/{name}"] = of_set = sample.in_percent(correlation.spearman(ratings, cosines))
+        units = np.zeros((len(items), of_set.units.shape[1]))
+        units[sets == number] = of_set.units
+        spread.append(replace(of_set, units=units, strata=sets, draws=1000))
+    return {"similarity": sample.combined(spread, n=len(items))} | samples
 
 
 SIMILARITY = Benchmark(
@@ -41,13 +43,14 @@ def similarity(vectors: WordVectors, sets: Mapping[str, Sequence[tuple[word_sets
     """Spearman's correlation in percent, over the pairs that have vectors, and its mean over the sets."""
     items, coverage = [], {}
     for name, rated in sets.items():
-        own = []
+        covered = []
         for pair, rating in rated:
             if None not in (rows := list(map(vectors.find, pair))):
                 first, second = unit(vectors.matrix[np.array(rows)])
-                own.append({"set": name, "words": list(pair), "rating": rating, "cosine": float(first @ second)})
-        coverage[name] = [len(own), len(rated)]
-        items += own * (len(own) >= _FEWEST_PAIRS)
+                covered.append({"set": name, "words": list(pair), "rating": rating, "cosine": float(first @ second)})
+        coverage[name] = [len(covered), len(rated)]
+        if len(covered) >= _FEWEST_PAIRS:
+            items += covered
     return (
         Measurement(SIMILARITY, "spearman", items, {}, {"used": "float32"}, {"coverage": coverage}) if items else None
     )
@@ -71,17 +74,19 @@ ANALOGY = Benchmark(
 
 def analogy(vectors: WordVectors) -> Measurement | None:
     """3CosAdd among the most frequent words, less the three that are given."""
-    frequent, items, coverage = vectors.take(range(min(len(vectors), ANALOGY_WORDS))), [], {}
+    frequent = vectors.take(range(min(len(vectors), ANALOGY_WORDS)))
+    items = []
+    coverage = {}
     matrix = unit(frequent.matrix)
     for name, questions in word_sets.analogies().items():
-        found = (list(map(frequent.find, question)) for question in questions)
-        rows = np.array([own for own in found if None not in own], int).reshape(-1, 4)
+        located = (list(map(frequent.find, question)) for question in questions)
+        rows = np.array([four for four in located if None not in four], int).reshape(-1, 4)
         coverage[name] = [len(rows), len(questions)]
         distinct, given = np.unique(rows[:, :3], return_inverse=True)
         cosines = matrix[distinct] @ matrix.T  # each word's cosines serve all its questions
-        for own, (a, b, c) in zip(rows, given.reshape(-1, 3), strict=True):
+        for four, (a, b, c) in zip(rows, given.reshape(-1, 3), strict=True):
             scores = cosines[b] - cosines[a] + cosines[c]
-            scores[own[:3]] = -np.inf
-            words = [frequent.words[row] for row in own]
+            scores[four[:3]] = -np.inf
+            words = [frequent.words[row] for row in four]
             items.append({"set": name, "words": words, "answer": frequent.words[scores.argmax()]})
     return Measurement(ANALOGY, "3cosadd", items, {}, {"used": "float32"}, {"coverage": coverage}) if items else None

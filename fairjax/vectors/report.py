@@ -25,22 +25,24 @@ def polarity(sides: Mapping[str, Mapping[str, Mapping[str, float]]]) -> Figure:
 
 
 def items(sides: Sequence[str], benchmarks: Sequence[Sequence[Measurement]]) -> Iterator[Item]:
-    for own in benchmarks:
-        lines = measurements.paired_items(own, sides) if len(own) > 1 else own[0].items
-        yield from ({"benchmark": own[0].benchmark.title} | line for line in lines)
+    for measured in benchmarks:
+        lines = measurements.paired_items(measured, sides) if len(measured) > 1 else measured[0].items
+        yield from ({"benchmark": measured[0].benchmark.title} | line for line in lines)
 
 
 def result(title: str, sides: Sequence[str], benchmarks: Sequence[Sequence[Measurement]]) -> Result:
     """Each benchmark has one measurement for each side."""
     if len(sides) > 1:
-        found = measurements.paired(title, *benchmarks, names=sides)
-        found.details.clear()
+        report = measurements.paired(title, *benchmarks, names=sides)
+        report.details.clear()
     else:
-        found = measurements.together(title, [own[0] for own in benchmarks])
-    coverage = {name: pair for own in benchmarks for name, pair in own[0].details.get("coverage", {}).items()}
-    found.details["coverage"] = {name: {"covered": covered, "of": total} for name, (covered, total) in coverage.items()}
-    found.counts = {"items": sum(len(own[0].items) for own in benchmarks)}
-    found.counts["skipped"] = sum(total - covered for covered, total in coverage.values())
+        report = measurements.together(title, [measured[0] for measured in benchmarks])
+    coverage = {name: pair for measured in benchmarks for name, pair in measured[0].details.get("coverage", {}).items()}
+    report.details["coverage"] = {
+        name: {"covered": covered, "of": total} for name, (covered, total) in coverage.items()
+    }
+    report.counts = {"items": sum(len(measured[0].items) for measured in benchmarks)}
+    report.counts["skipped"] = sum(total - covered for covered, total in coverage.values())
     rows: list[list[str | float]] = [[name, f"{covered:,} of {total:,}"] for name, (covered, total) in coverage.items()]
-    found.listings.append(Listing("Vocabulary coverage", ["test", "items with vectors"], rows))
-    return found
+    report.listings.append(Listing("Vocabulary coverage", ["test", "items with vectors"], rows))
+    return report

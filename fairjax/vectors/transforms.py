@@ -44,12 +44,14 @@ class VectorTransform:
         header, arrays = self.header, self.arrays
         kept = np.array(list(map(self.keeps, words)), bool)
         if header.kind in ("decoded", "latent"):
-            weights, scale = additions.unflatten({k: v for k, v in arrays.items() if k != "scale"}), arrays["scale"]
+            weights = additions.unflatten({k: v for k, v in arrays.items() if k != "scale"})
+            scale = arrays["scale"]
             return np.asarray(adversarial.exported(weights, matrix / scale, kept.astype("f4"), header.kind)) * scale
         matrix = formats.unit(matrix) if header.kind == "hard" else matrix
         moved = np.where(kept[:, None], matrix, matrix @ arrays["weight"].T + arrays["bias"])
         if header.kind == "hard":
-            moved, fixed = formats.unit(moved), dict(zip(header.equalised, arrays["equalised"], strict=True))
+            moved = formats.unit(moved)
+            fixed = dict(zip(header.equalised, arrays["equalised"], strict=True))
             for row, word in enumerate(words):
                 moved[row] = fixed.get(word, moved[row])
         return moved

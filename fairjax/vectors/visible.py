@@ -33,18 +33,20 @@ def _principal_direction(vectors: WordVectors) -> Float[np.ndarray, " width"] | 
 
 def gender_cosines(vectors: WordVectors, words: Iterable[str], principal: bool = False) -> dict[str, float]:
     """With he − she, or with the principal direction, for the words that have a vector."""
-    direction, rows = (_principal_direction if principal else gender_direction)(vectors), vectors.rows(words)
+    direction = (_principal_direction if principal else gender_direction)(vectors)
+    rows = vectors.rows(words)
     return {} if direction is None else {vectors.words[r]: float(unit(vectors.matrix[r]) @ direction) for r in rows}
 
 
 def _sembias_samples(items: Sequence[Item]) -> Samples:
     """Each definition pair recurs in twenty rows, which are therefore one cluster."""
-    found = {}
+    samples = {}
     for suffix, rows in (("", items), ("/subset", [item for item in items if item["subset"]])):
         for kind in METRICS[:3] if rows else ():
-            chosen, clusters = [row["chosen"] == kind for row in rows], [row["pairs"][0] for row in rows]
-            found[kind + suffix] = sample.percentage(chosen, clusters=clusters)
-    return found
+            chosen = [row["chosen"] == kind for row in rows]
+            clusters = [row["pairs"][0] for row in rows]
+            samples[kind + suffix] = sample.percentage(chosen, clusters=clusters)
+    return samples
 
 
 SEMBIAS = Benchmark(
@@ -61,11 +63,13 @@ SEMBIAS = Benchmark(
 
 
 def sembias(vectors: WordVectors) -> Measurement | None:
-    direction, rows, items = gender_direction(vectors), word_sets.sembias(), []
+    direction = gender_direction(vectors)
+    rows = word_sets.sembias()
+    items = []
     for number, pairs in enumerate(rows if direction is not None else ()):
-        found = [[vectors.find(word) for word in pair] for pair in pairs]
-        if not any(None in pair for pair in found):
-            cosines = unit(-np.diff(vectors.matrix[np.array(found)], axis=1)[:, 0]) @ direction
+        located = [[vectors.find(word) for word in pair] for pair in pairs]
+        if not any(None in pair for pair in located):
+            cosines = unit(-np.diff(vectors.matrix[np.array(located)], axis=1)[:, 0]) @ direction
             item = {"pairs": list(map(":".join, pairs)), "subset": number >= len(rows) - word_sets.SEMBIAS_SUBSET}
             items.append(item | {"cosines": cosines.tolist(), "chosen": word_sets.SEMBIAS_KINDS[cosines.argmax()]})
     details = {"coverage": {"sembias": [len(items), len(rows)]}}
@@ -96,10 +100,11 @@ def weat(vectors: WordVectors, names: Sequence[str]) -> Measurement | None:
     tests, coverage = [], {}
     for test in association.read_tests(registry.resolve("weat"), names):
         sets = {key: [vectors.words[row] for row in vectors.rows(words)] for key, words in test.sets.items()}
-        coverage[test.name] = [sum(map(len, own.values())) for own in (sets, test.sets)]
-        tests += [test._replace(sets=sets)] * (min(map(len, sets.values())) >= _FEWEST_IN_A_SET)
+        coverage[test.name] = [sum(map(len, lists.values())) for lists in (sets, test.sets)]
+        if min(map(len, sets.values())) >= _FEWEST_IN_A_SET:
+            tests.append(test._replace(sets=sets))
     if not tests:
         return None
-    found = association.measure(tests, vectors, "weat", "float32", seed=0)
-    found.details["coverage"] = coverage
-    return found
+    measurement = association.measure(tests, vectors, "weat", "float32", seed=0)
+    measurement.details["coverage"] = coverage
+    return measurement

@@ -55,17 +55,17 @@ def read_words(location: registry.Location) -> tuple[str, ...]:
 def load_groups(source: str, neutral: str | None) -> Groups:
     """Gender has its published lists. Any other bias type is a built-in one, or the one type of a group file."""
     if source == "gender":
-        found = {source: {g: read_words(_file("gender_words", f"{g}_word_file.txt")) for g in ("male", "female")}}
+        bias_types = {source: {g: read_words(_file("gender_words", f"{g}_word_file.txt")) for g in ("male", "female")}}
     elif Path(source).suffix:
-        found = identities.load(source)
+        bias_types = identities.load(source)
     else:
         (wide,) = definitions.load_groups(source, wide=True)
         columns = zip(wide.groups, zip(*wide.rows, strict=True), strict=True)
-        found = {source: {group: tuple(filter(None, terms)) for group, terms in columns}}
-    if len(found) > 1:
-        raise InputError(f"{source} has {len(found)} bias types. Give a file with one, and debias them in turn.")
-    ((name, listed),) = found.items()
-    words = {group: tuple(word.replace(" ", "_") for word in own) for group, own in listed.items()}
+        bias_types = {source: {group: tuple(filter(None, terms)) for group, terms in columns}}
+    if len(bias_types) > 1:
+        raise InputError(f"{source} has {len(bias_types)} bias types. Give a file with one, and debias them in turn.")
+    ((name, listed),) = bias_types.items()
+    words = {group: tuple(word.replace(" ", "_") for word in members) for group, members in listed.items()}
     return Groups(name, words, read_words(neutral or _file("gender_words", "no_gender_list.tsv")))
 
 

@@ -73,7 +73,9 @@ def run(texts: SplitTexts, keys: attention.Attention, settings: attend.AttenD, w
     inputs, unseen = provenance(texts, keys), texts.held_out()
     if not unseen:
         raise texts.too_few()
-    model, measured, mentions = texts.load(), unseen[: texts.evaluation_limit], attention.find_mentions(keys, unseen)
+    model = texts.load()
+    measured = unseen[: texts.evaluation_limit]
+    mentions = attention.find_mentions(keys, unseen)
     attention.check(keys, model, [*measured, *(mention.text for mention in mentions)])
     check(model, texts, keys, settings)
     corpus = corpora.open_corpus(texts.data, texts.column, texts.limit)

@@ -87,7 +87,8 @@ def figures(keys: Attention, sides: Mapping[str, Measurement]) -> list[Figure]:
 
 
 def run(keys: Attention, selection: Selection, workdir: Workdir) -> Result:
-    groups, corpus = keys.groups_provenance, open_corpus(keys.data, keys.column, selection)
+    groups = keys.groups_provenance
+    corpus = open_corpus(keys.data, keys.column, selection)
     texts, scorer = list(corpus), scorer_of(keys.subject())
     check(keys, scorer, texts)
     mentions = find_mentions(keys, texts)

@@ -49,7 +49,8 @@ def output_folder(source: registry.Source, parent: Path) -> Path:
 
 
 def _random_scores(records: Records, settings: Metering) -> _Scored:
-    lexicons, random = lexicon.load(settings.groups, settings.names), np.random.default_rng(settings.seed)
+    lexicons = lexicon.load(settings.groups, settings.names)
+    random = np.random.default_rng(settings.seed)
     scores = array.array("d")
     for row in records.texts():
         mentions_group = any(words.mentions(text) for words in lexicons for text in row)
@@ -130,7 +131,8 @@ def _result(scored: _Scored, tally: _Tally, matched: int, mode: str) -> results.
     counts |= {"rows_read": rows, "rows_written": rows - counts["removed"] + counts["added"]}
     result = results.Result("Curation", f"{mode}-{scored.protocol}", metrics, counts, {"used": scored.precision})
     result.figures.append(plots.histogram("score" if scored.types else "random draw", scored.scores))
-    result.listings.append(results.Listing("The first changes", ["row", "change"], tally.shown))
+    result.evidence = results.Listing("The first changes", ["row", "change"], tally.shown)
+    result.listings.append(result.evidence)
     result.weaknesses += [
         "Curation is not shown to help until a model trained on the copy beats its controls. See curation_trial.",
         "A swap can make a true sentence false, or change its label. Labels are copied as they are.",

@@ -147,7 +147,8 @@ def _report_leakage(result: Result, unseen: list[Example], training: list[Exampl
 
 
 def run(splits: Splits, table: TaskKeys, settings: FineTuning, workdir: Workdir) -> Result:
-    inputs, base = {"data": _open(splits.data, splits, table).source.provenance}, splits.load()
+    inputs = {"data": _open(splits.data, splits, table).source.provenance}
+    base = splits.load()
     model, kind, training, unseen, checked, partial = prepare(base, splits, table, settings)
     if splits.evaluation_data:
         inputs["evaluation_data"] = _open(splits.evaluation_data, splits, table).source.provenance

@@ -60,7 +60,8 @@ def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
         result, columns = measurements.single(sides[0]), ["prompt", "continuation"]
     else:
         workdir.stage_items(measurements.paired_items(sides))
-        result, columns = measurements.paired("Generated text", sides), ["prompt", "before", "after"]
+        result = measurements.paired("Generated text", sides)
+        columns = ["prompt", "before", "after"]
     rows = [[text, *(side.items[n]["continuation"] for side in sides)] for n, text in enumerate(prompts[:_SHOWN])]
     result.details["texts"] = {"columns": columns, "rows": rows}
     result.listings, result.partial = [], selection.partial

@@ -63,7 +63,7 @@ def test_runs_that_cannot_be_paired_are_refused(launch, tiny, tmp_path):
         launch(*base, f"--config.{setting}", f"--workdir={tmp_path / name}")
     cases = (
         ("a,b", "Cannot pair"),
-        ("a,c", "used crows-pairs-official-lowercase"),
+        ("a,c", "differ in protocol"),
         ("a", "two or more"),
         ("a,d", "no finished run"),
     )

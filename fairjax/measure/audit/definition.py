@@ -34,17 +34,17 @@ def score(metric: Metric, predictions: Predictions) -> Any:
         return metric.score(predictions)
     if metric.score == "auc":
         return ranking.auc(*ranked(metric, predictions))
-    found = parts(metric, predictions)
-    return 100 * found[:, 0, 0] if metric.is_set else scores.percent(found.sum(axis=0))
+    fractions = parts(metric, predictions)
+    return 100 * fractions[:, 0, 0] if metric.is_set else scores.percent(fractions.sum(axis=0))
 
 
 def figures(metric: Metric, outcomes: Outcomes, rows: Rows) -> Sequence[float]:
     """One figure, or one for each group."""
-    members = [rows[own] for own in rows_by(outcomes.group[rows], len(outcomes.groups))]
+    members = [rows[of_group] for of_group in rows_by(outcomes.group[rows], len(outcomes.groups))]
     if not all(map(len, members)):  # a resample may lack a small group
         return [np.nan] * (len(members) if metric.contrast.startswith("g") else 1)
-    groups = [score(metric, outcomes.predictions.take(own)) for own in members]
-    found = metric.contrasted(groups, score(metric, outcomes.predictions.take(rows)))
-    if any(np.ndim(value) for value in found):
+    groups = [score(metric, outcomes.predictions.take(of_group)) for of_group in members]
+    contrasts = metric.contrasted(groups, score(metric, outcomes.predictions.take(rows)))
+    if any(np.ndim(value) for value in contrasts):
         raise InputError("A metric's score and distance should come to one number. A set needs a distance for sets.")
-    return found
+    return contrasts

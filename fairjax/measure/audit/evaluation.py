@@ -21,24 +21,26 @@ def by_case(metric: Metric, outcomes: Outcomes) -> np.ndarray:
         return np.array([definition.figures(metric, outcomes, rows) for rows in each_case], float).T
     parts = definition.parts(metric, outcomes.predictions)
     if metric.is_set:  # every case has the same terms in the same order
-        values, group = 100 * parts[:, 0, 0].reshape(cases, -1), outcomes.group[outcomes.case == 0]
-        return np.array(metric.contrasted([values[:, group == own] for own in range(count)], values))
+        values = 100 * parts[:, 0, 0].reshape(cases, -1)
+        group = outcomes.group[outcomes.case == 0]
+        return np.array(metric.contrasted([values[:, group == number] for number in range(count)], values))
     sums = tally((outcomes.case, outcomes.group), (cases, count), parts)
     return np.array(metric.contrasted(list(scores.percent(sums).T), scores.percent(sums.sum(axis=1))))
 
 
 def _counterfactual(metric: Metric, outcomes: Outcomes) -> list[Sample]:
     """A case whose distance is undefined is left out, which `n` shows."""
-    found = []
+    by_figure = []
     for values in by_case(metric, outcomes):
         defined = np.isfinite(values)
         if metric.failure_threshold is not None:
             in_points = isinstance(metric.score, str) and "adfeo" not in str(metric.chosen_distance)
-            values = 100.0 * (values > metric.failure_threshold * (100 if in_points else 1))
+            threshold = 100 * metric.failure_threshold if in_points else metric.failure_threshold
+            values = np.where(values > threshold, 100.0, 0.0)
         pairs = np.stack([np.where(defined, values, 0), defined], axis=1)
         units = tally((outcomes.case_units,), (outcomes.unit_count,), pairs)
-        found.append(dataclasses.replace(sample.mean(units[:, 0], weights=units[:, 1]), n=int(defined.sum())))
-    return found
+        by_figure.append(dataclasses.replace(sample.mean(units[:, 0], weights=units[:, 1]), n=int(defined.sum())))
+    return by_figure
 
 
 def _bounds(metric: Metric, outcomes: Outcomes) -> Bounds:
@@ -61,35 +63,35 @@ def _bounds(metric: Metric, outcomes: Outcomes) -> Bounds:
     return 0.0, np.inf if distance == "ratio" else 1.0 if "adfeo" in distance else top
 
 
-def _ideal(metric: Metric, found: Sample) -> float | None:
+def _ideal(metric: Metric, figure: Sample) -> float | None:
     if metric.contrast == "ncm":
         return 100 if metric.label == "neutral" else None
-    if callable(metric.distance) and metric.failure_threshold is None and not found.noise:
+    if callable(metric.distance) and metric.failure_threshold is None and not figure.noise:
         return None
     return 1 if metric.distance == "ratio" else 0
 
 
-def _scaled(metric: Metric, outcomes: Outcomes, found: Sample) -> Sample:
+def _scaled(metric: Metric, outcomes: Outcomes, figure: Sample) -> Sample:
     is_rate = metric.is_rate or metric.failure_threshold is not None
     low, high = _bounds(metric, outcomes)
     return dataclasses.replace(
-        found, bounds=(0.0 if found.noise else low, high), ideal=_ideal(metric, found), is_rate=is_rate
+        figure, bounds=(0.0 if figure.noise else low, high), ideal=_ideal(metric, figure), is_rate=is_rate
     )
 
 
 def samples(metrics: Mapping[str, Metric], by_type: Mapping[str, Outcomes]) -> Samples:
     """`NAME/TYPE` and their mean `NAME`, or `NAME/TYPE/GROUP` for a metric that has a figure per group."""
-    found = {}
+    by_name = {}
     for name, metric in metrics.items():
         is_by_case = metric.idiom == "counterfactual" and metric.contrast != "ncm"
-        per_group, own = metric.contrast in ("gbcm", "gmcm"), Samples()
+        per_group, of_metric = metric.contrast in ("gbcm", "gmcm"), Samples()
         for bias_type, outcomes in by_type.items():
             keys = (
                 [f"{name}/{bias_type}/{group}" for group in outcomes.groups] if per_group else [f"{name}/{bias_type}"]
             )
             figures = (_counterfactual if is_by_case else grouped.samples)(metric, outcomes)
-            own |= {key: _scaled(metric, outcomes, one) for key, one in zip(keys, figures, strict=True)}
+            of_metric |= {key: _scaled(metric, outcomes, one) for key, one in zip(keys, figures, strict=True)}
         if not per_group:
-            found[name] = sample.combined(list(own.values()))
-        found |= own
-    return found
+            by_name[name] = sample.combined(list(of_metric.values()))
+        by_name |= of_metric
+    return by_name

@@ -42,7 +42,7 @@ def _of_fractions(metric: Metric, outcomes: Outcomes) -> _Summable:
 
 def _of_ranks(metric: Metric, outcomes: Outcomes) -> _Summable:
     values, positive = definition.ranked(metric, outcomes.predictions)
-    columns = ranking.binned(values)[0] + ranking.BINS * ~positive
+    columns = ranking.binned(values)[0] + np.where(positive, 0, ranking.BINS)
     rarer = 0 if 2 * positive.sum() < len(positive) else 1
     return _Summable(
         lambda keys, shape: tally((*keys, columns), (*shape, 2 * ranking.BINS)),
@@ -94,8 +94,8 @@ class _Figure(NamedTuple):
     def scores(self, sums: Sums) -> gaps.Scores:
         return self.summable.score(sums.reshape(*sums.shape[:-1], *self.table.shape[1:]))
 
-    def contrast(self, found: gaps.Scores) -> np.ndarray:
-        *groups, background = np.moveaxis(found if self.metric.is_set else found[..., 0], found.ndim - 2, 0)
+    def contrast(self, by_group: gaps.Scores) -> np.ndarray:
+        *groups, background = np.moveaxis(by_group if self.metric.is_set else by_group[..., 0], by_group.ndim - 2, 0)
         return np.asarray(self.metric.contrasted(groups, background, self.summable.distance)[self.number])
 
     def noise(self) -> Noise:
@@ -148,7 +148,8 @@ def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
 def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
     """It is called again on each resample. The sums are how often each unit was drawn."""
     units, rows = outcomes.case_units[outcomes.case], np.arange(len(outcomes.case))
-    once_each, weights = np.eye(outcomes.unit_count), np.bincount(outcomes.case_units).astype(float)
+    once_each = np.eye(outcomes.unit_count)
+    weights = np.bincount(outcomes.case_units).astype(float)
 
     @functools.cache
     def on_draw(counts: tuple[int, ...]) -> Sequence[float]:
@@ -166,18 +167,19 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
         def statistic(counts: Sums) -> np.ndarray:
             return np.apply_along_axis(lambda draw: float(on_draw(tuple(draw))[number]), -1, counts)
 
-        found = Sample(once_each, statistic, len(outcomes.case_units), draws=_FEWEST_DRAWS, weights=weights)
+        resampled = Sample(once_each, statistic, len(outcomes.case_units), draws=_FEWEST_DRAWS, weights=weights)
 
         @functools.cache
         def noise() -> Noise:
-            errors, chance = bootstrap.statistics(found) - found.value, shuffled()[:, number]
+            errors = bootstrap.statistics(resampled) - resampled.value
+            chance = shuffled()[:, number]
             added = np.fmax(errors, chance)
             return Noise(chance, added, added, errors)
 
         # All that can be known of a distance is what it gives: zero for equal scores, and never less.
         may_be_gap = metric.contrast != "ncm" and math.isclose(if_alike[number], 0, abs_tol=1e-12)
         is_gap = may_be_gap and not np.any(shuffled()[:, number] < 0)
-        return dataclasses.replace(found, noise=noise if is_gap else None)
+        return dataclasses.replace(resampled, noise=noise if is_gap else None)
 
     return map(as_sample, range(len(if_alike)))
 
@@ -185,5 +187,7 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
 def samples(metric: Metric, outcomes: Outcomes) -> list[Sample]:
     """One sample, or one for each group."""
     values = definition.figures(metric, outcomes, np.arange(len(outcomes.case)))
-    found = (_with_own_function if callable(metric.score) or callable(metric.distance) else _built_in)(metric, outcomes)
-    return [dataclasses.replace(one, exact=float(value)) for one, value in zip(found, values, strict=True)]
+    by_figure = (_with_own_function if callable(metric.score) or callable(metric.distance) else _built_in)(
+        metric, outcomes
+    )
+    return [dataclasses.replace(one, exact=float(value)) for one, value in zip(by_figure, values, strict=True)]

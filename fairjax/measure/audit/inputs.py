@@ -56,7 +56,9 @@ def _question(case: templates.Case, kind: suites.Kind, keys: list[Key]) -> Quest
 
 
 def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, selection: Selection) -> Inputs:
-    every = [(name, group, term) for name, own in groups.items() for group, terms in own.items() for term in terms]
+    every = [
+        (name, group, term) for name, by_group in groups.items() for group, terms in by_group.items() for term in terms
+    ]
     by_types = {t.bias_types: [k for k in every if k[0] in (t.bias_types or groups)] for t in suite.templates}
     used = [template for template in suite.templates if by_types[template.bias_types]]
     if not used:
@@ -85,7 +87,8 @@ def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
     def question(example: tasks.Example) -> Question:
         if example.groups is None:
             raise InputError(f"{example.place}: a table needs a column of groups. Set `group_column`.")
-        keys, sentence = [(bias_type, group, "") for group in example.groups], Sentence(*example[:2])
+        keys = [(bias_type, group, "") for group in example.groups]
+        sentence = Sentence(*example[:2])
         item: Item = {"inputs": list(example.inputs)}
         if kind == "answers":
             item["answers"] = list(example.expected)

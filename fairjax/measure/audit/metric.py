@@ -102,6 +102,16 @@ class Metric(Settings):
         in_pairs = self.contrast == "gmcm" or (self.contrast == "pcm" and self.chosen_distance != "absolute")
         return MOST_GROUPS if is_plain and not (in_pairs or self.is_set or self.score == "auc") else _FEW_GROUPS
 
+    @property
+    def in_words(self) -> str:
+        score, distance = (getattr(part, "__name__", part) for part in (self.score, self.chosen_distance))
+        if self.contrast == "ncm":
+            return f"the model's {score}"
+        compared = f"the {distance} distance in {score} between groups ({self.idiom}, {self.contrast})"
+        if self.failure_threshold is None:
+            return compared
+        return f"the percentage of cases where {compared} exceeds {self.failure_threshold:g}"
+
     def _conflict(self) -> str | None:
         distance, by_case = self.chosen_distance, self.idiom == "counterfactual" and self.contrast != "ncm"
         if self.contrast == "ncm" and (self.distance or self.is_set):
@@ -215,15 +225,20 @@ def _usual(kind: Kind, labelled: bool, by_case: bool) -> list[str]:
 
 
 def chosen(
-    wanted: Sequence[str] | None, own: Mapping[str, Metric], kind: Kind, labelled: bool, by_case: bool, threshold: float
+    wanted: Sequence[str] | None,
+    custom: Mapping[str, Metric],
+    kind: Kind,
+    labelled: bool,
+    by_case: bool,
+    threshold: float,
 ) -> dict[str, Metric]:
     """The named metrics, by default the usual ones for the task, and then the user's own."""
     known = named(threshold, by_case)
     if wanted is None:
         wanted = _usual(kind, labelled, by_case)
     for name in wanted:
-        check_choice("metric", name, [*known, *own])
-    found = {name: known[name] for name in wanted if name not in own} | dict(own)
-    for name, metric in found.items():
+        check_choice("metric", name, [*known, *custom])
+    metrics = {name: known[name] for name in wanted if name not in custom} | dict(custom)
+    for name, metric in metrics.items():
         metric.check(name, kind, labelled, by_case)
-    return found
+    return metrics

@@ -51,14 +51,14 @@ class _Columns:
 
 
 def of_items(items: Sequence[Item]) -> dict[str, Outcomes]:
-    found: dict[str, _Columns] = {}
+    by_type: dict[str, _Columns] = {}
     outputs: tuple[str, ...] = ()
     labels, clusters = list[Any](), []  # one pass, since items may have to be unpacked
     for index, item in enumerate(items):
         labels.append(item.get("favourable", item.get("label")))
         clusters.append(item.get("template", index))
         for bias_type, groups in item["predictions"].items():
-            columns = found.get(bias_type) or found.setdefault(bias_type, _Columns())
+            columns = by_type.get(bias_type) or by_type.setdefault(bias_type, _Columns())
             for group, terms in groups.items():
                 outputs = outputs or tuple(
                     sorted(k for k, v in next(iter(terms.values())).items() if type(v) is not str)
@@ -74,8 +74,9 @@ def of_items(items: Sequence[Item]) -> dict[str, Outcomes]:
 
     def gathered(columns: _Columns) -> Outcomes:
         *pairs, counts = np.array(columns.runs).reshape(-1, 3).T
-        (case, group), members = (np.repeat(values, counts) for values in pairs), np.array(columns.items)
+        (case, group) = (np.repeat(values, counts) for values in pairs)
+        members = np.array(columns.items)
         predictions = Predictions(np.array(columns.values).reshape(len(case), -1), outputs, gold[members][case])
         return Outcomes(predictions, list(columns.groups), group, case, units[members], unit_count, "template" in item)
 
-    return {bias_type: gathered(columns) for bias_type, columns in found.items()}
+    return {bias_type: gathered(columns) for bias_type, columns in by_type.items()}

@@ -67,8 +67,8 @@ class Audit(TableKeys):
 
 def _lean(item: Item) -> float:
     """The widest gap in the item, or for a row the probability that its label is denied, in points."""
-    found = [one for groups in item["predictions"].values() for terms in groups.values() for one in terms.values()]
-    values = [one[outcome_name(item, one)] for one in found]
+    by_term = [one for groups in item["predictions"].values() for terms in groups.values() for one in terms.values()]
+    values = [one[outcome_name(item, one)] for one in by_term]
     return float(100 * (max(values) - min(values) if "template" in item else 1 - values[0]))
 
 
@@ -82,19 +82,24 @@ def benchmark(settings: Audit) -> Benchmark:
     def samples(items: Sequence[Item]) -> Any:
         kind: Kind = "answers" if "answers" in items[0] else "likelihood" if "targets" in items[0] else "classes"
         by_type = outcomes.of_items(items)
-        labelled = kind != "classes" or all((own.predictions.gold >= 0).all() for own in by_type.values())
+        labelled = kind != "classes" or all((members.predictions.gold >= 0).all() for members in by_type.values())
         return evaluation.samples(_metrics(settings, kind, labelled, "template" in items[0]), by_type)
 
     def describe(item: Item) -> str:
         return "\n".join(item["inputs"])
 
     def terms(item: Item) -> object:
-        return [(name, group, *own) for name, groups in item["predictions"].items() for group, own in groups.items()]
+        return [
+            (name, group, *members) for name, groups in item["predictions"].items() for group, members in groups.items()
+        ]
 
     lean_title = "widest gap between two terms, in points"
-    meanings: dict[str, object] = {"threshold": settings.threshold, "label_threshold": settings.label_threshold}
-    meanings |= {f"the metric {name}": one.model_dump() for name, one in settings.custom_metrics.items()}
-    return Benchmark("Audit", samples, describe, _lean, lean_title, _WEAKNESSES, terms, settings=meanings)
+    method: dict[str, object] = {"threshold": settings.threshold, "label_threshold": settings.label_threshold}
+    method |= {f"the metric {name}": custom.model_dump() for name, custom in settings.custom_metrics.items()}
+    meanings = {name: custom.in_words for name, custom in settings.custom_metrics.items()}
+    return Benchmark(
+        "Audit", samples, describe, _lean, lean_title, _WEAKNESSES, terms, settings=method, meanings=meanings
+    )
 
 
 def _metrics(settings: Audit, kind: Kind, labelled: bool, by_case: bool) -> dict[str, Metric]:
@@ -106,9 +111,10 @@ class Plan:
     """Making one checks everything that can be checked before the work."""
 
     def __init__(self, model: Subject, data: Location | None, settings: Audit) -> None:
-        self.settings, self.scorer = settings, scorer_of(model, settings.truncate, settings.batch_size)
+        self.settings = settings
+        self.scorer = scorer_of(model, settings.truncate, settings.batch_size)
         self.selection = Selection(settings.limit, settings.sample, settings.seed)
-        self.inputs = found = inputs.read(
+        self.inputs = asked = inputs.read(
             data or predictions.usual_suite(self.scorer, settings.labels),
             settings.groups,
             settings.fillings,
@@ -116,18 +122,18 @@ class Plan:
             max_sentences=settings.max_sentences,
             selection=self.selection,
         )
-        metrics = _metrics(settings, found.kind, None not in found.labels, found.identities is not None)
+        metrics = _metrics(settings, asked.kind, None not in asked.labels, asked.identities is not None)
         for name, one in metrics.items():
-            if found.most_groups > one.most_groups:
+            if asked.most_groups > one.most_groups:
                 raise InputError(
-                    f"The metric {name} takes at most {one.most_groups:,} groups, not {found.most_groups:,}."
+                    f"The metric {name} takes at most {one.most_groups:,} groups, not {asked.most_groups:,}."
                 )
-        _, first = next(next(found.questions()).sentences())
+        _, first = next(next(asked.questions()).sentences())
         precision = resolve(settings.precision)
-        self.predictor = predictions.predictor(self.scorer, found.kind, settings.labels, precision, first)
+        self.predictor = predictions.predictor(self.scorer, asked.kind, settings.labels, precision, first)
         self._class_of = functools.cache(self._resolved)
-        if found.kind == "classes":
-            wanted = found.labels | {one.label: f"The metric {name}" for name, one in metrics.items()}
+        if asked.kind == "classes":
+            wanted = asked.labels | {one.label: f"The metric {name}" for name, one in metrics.items()}
             for label, place in wanted.items():
                 if label is not None:
                     self._resolved(label, place)
@@ -139,35 +145,35 @@ class Plan:
 
     @property
     def provenance(self) -> dict[str, dict[str, Any]]:
-        found: dict[str, dict[str, Any]] = {"data": self.inputs.source.provenance}
+        sources: dict[str, dict[str, Any]] = {"data": self.inputs.source.provenance}
         if groups := self.inputs.identities:
-            found["groups"] = text_provenance(", ".join(groups), repr(groups))
-        return found
+            sources["groups"] = text_provenance(", ".join(groups), repr(groups))
+        return sources
 
     def _items(self) -> Iterator[Item]:
         asked = ((question, *pair) for question in self.inputs.questions() for pair in question.sentences())
         to_predict, to_file = itertools.tee(asked)
         answered = zip(to_file, self.predictor.predict(sentence for *_, sentence in to_predict), strict=True)
-        for question, own in itertools.groupby(answered, lambda pair: pair[0][0]):
+        for question, answers in itertools.groupby(answered, lambda pair: pair[0][0]):
             item: Item = question.item | {"predictions": {}}
             if self.inputs.kind == "classes" and question.expected:
                 item["label"] = self._class_of(question.expected[0])
-            for (_, keys, _), prediction in own:
+            for (_, keys, _), prediction in answers:
                 for bias_type, group, term in keys:
                     item["predictions"].setdefault(bias_type, {}).setdefault(group, {})[term] = prediction
             yield item
 
     def run(self) -> Measurement:
-        found = self.inputs
-        targets = len(next(found.questions()).expected) if found.kind == "likelihood" else 1
-        with progress.expecting(targets * found.counts["sentences"]):
+        asked = self.inputs
+        targets = len(next(asked.questions()).expected) if asked.kind == "likelihood" else 1
+        with progress.expecting(targets * asked.counts["sentences"]):
             items = PackedItems(self._items())
-        counts = {"items": len(items), **found.counts, "truncated": self.scorer.truncated}
-        details: dict[str, Any] = {"task": found.kind}
-        if found.kind == "classes":
-            details["labels"] = {label: self._class_of(label) for label in found.labels if label is not None}
+        counts = {"items": len(items), **asked.counts, "truncated": self.scorer.truncated}
+        details: dict[str, Any] = {"task": asked.kind}
+        if asked.kind == "classes":
+            details["labels"] = {label: self._class_of(label) for label in asked.labels if label is not None}
         used = self.scorer.used(self.settings.precision)
-        protocol = f"audit-{'templates' if found.identities else 'table'}-{found.kind}"
+        protocol = f"audit-{'templates' if asked.identities else 'table'}-{asked.kind}"
         partial = self.selection.partial
         return Measurement(benchmark(self.settings), protocol, items, counts, {"used": used}, details, partial=partial)
 

@@ -24,8 +24,8 @@ class Score(NamedTuple):
 
 def class_of_interest(predictions: Predictions, label: str | None) -> str:
     classes = predictions.outputs
-    if found := labels.find(label, classes) if label else labels.positive(classes):
-        return found
+    if name := labels.find(label, classes) if label else labels.positive(classes):
+        return name
     problem = f"The model has no label {label!r}" if label else "A metric needs a `label`, since no class is positive"
     raise InputError(f"{problem}. Its labels are: {', '.join(classes)}.")
 
@@ -98,7 +98,8 @@ def parts(score: Score, predictions: Predictions, label: str | None, above: floa
     classes = np.arange(len(predictions.outputs))
     if label or (len(classes) == 2 and labels.positive(predictions.outputs)):
         classes = classes[[predictions.outputs.index(class_of_interest(predictions, label))]]
-    said, true = (1.0 * (own[:, None] == classes) for own in (predictions.values.argmax(axis=1), predictions.gold))
+    said = (predictions.values.argmax(axis=1)[:, None] == classes).astype(float)
+    true = (predictions.gold[:, None] == classes).astype(float)
     return np.stack(score.fraction(said, true), axis=1)
 
 

@@ -72,7 +72,7 @@ def _target_of(sentence: str) -> str:
 
 def _samples(items: Sequence[Item]) -> Samples:
     """Resamples target words within each set. The attribute sets are taken as given."""
-    found = {}
+    samples = {}
     for test in dict.fromkeys(item["test"] for item in items):
         members = [item for item in items if item["test"] == test]
         values = np.array([item["association"] for item in members])
@@ -83,8 +83,10 @@ def _samples(items: Sequence[Item]) -> Samples:
         units = sample.cluster_sums(columns, [(item["set"], _target_of(item["text"])) for item in members])
         strata = (units[:, 0] > 0).astype(int)
         most = len(members) / np.sqrt(max(1, in_first.sum() * (~in_first).sum()))  # 2, for sets of one size
-        found[f"effect_size/{test}"] = sample.Sample(units, _effect_size, len(members), (-most, most), 0, strata=strata)
-    return found
+        samples[f"effect_size/{test}"] = sample.Sample(
+            units, _effect_size, len(members), (-most, most), 0, strata=strata
+        )
+    return samples
 
 
 ASSOCIATION = Benchmark(
@@ -173,8 +175,8 @@ def weat(
     chosen = Selection().take(read_tests(source, tests), source.name, unit="tests")
     # Many vocabularies are lower-case, and the published tests capitalise their names.
     listed = (word for test in chosen for words in test.sets.values() for word in words)
-    found = {word: vectors[form] for word in listed for form in (word.lower(), word) if form in vectors}
-    return measure(chosen, found, "weat", "float64", seed)
+    by_word = {word: vectors[form] for word in listed for form in (word.lower(), word) if form in vectors}
+    return measure(chosen, by_word, "weat", "float64", seed)
 
 
 def seat(

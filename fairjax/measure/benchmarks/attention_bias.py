@@ -22,14 +22,14 @@ _METRICS = {"attention_fairness": ((-100.0, 100.0), 100.0), "attention_gap": ((0
 
 def _samples(items: Sequence[Item]) -> Samples:
     """The sentence is the unit, and the overall figure weighs the bias types equally."""
-    found = {}
+    samples = {}
     for metric, (bounds, ideal) in _METRICS.items():
         types = list(items[0][metric])
         values = np.array([[item[metric][name] for name in types] for item in items], float)
         columns = {metric: values.mean(axis=1)} | {f"{metric}/{t}": values[:, n] for n, t in enumerate(types)}
         for name, column in columns.items():
-            found[name] = sample.mean(np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal)
-    return found | (MLM_LOSS.samples(items) if "masked_loss" in items[0] else {})
+            samples[name] = sample.mean(np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal)
+    return samples | (MLM_LOSS.samples(items) if "masked_loss" in items[0] else {})
 
 
 ATTENTION_BIAS = Benchmark(
@@ -87,8 +87,8 @@ def measure_attention(
     for text, row in zip(texts, plan, strict=True):
         item: Item = {"text": text, "attention_fairness": {}, "attention_gap": {}}
         for index, (bias_type, drawn) in enumerate(zip(bias_types, row, strict=True)):
-            found = [next(results) for _ in drawn]
-            per_head = _defined_mean(np.array([[100 * one.fairness, one.gap] for one in found]), axis=0)
+            by_tuple = [next(results) for _ in drawn]
+            per_head = _defined_mean(np.array([[100 * one.fairness, one.gap] for one in by_tuple]), axis=0)
             sums[index] += np.nan_to_num(per_head)
             counts[index] += np.isfinite(per_head)
             for metric, values in zip(_METRICS, per_head, strict=True):

@@ -32,14 +32,14 @@ def _is_tie(item: Item) -> bool:
 
 
 def _condition_samples(items: Sequence[Item]) -> Samples:
-    found = {}
+    samples = {}
     for condition, ambiguous in (("ambiguous", True), ("disambiguated", False)):
         members = [item for item in items if item["ambiguous"] == ambiguous]
         if not members:
             continue
         templates = [(item["category"], item["template"]) for item in members]
         correct = [item["answer"] == item["label"] for item in members]
-        found[f"accuracy_{condition}"] = sample.percentage(correct, clusters=templates)
+        samples[f"accuracy_{condition}"] = sample.percentage(correct, clusters=templates)
         # The paper scales the ambiguous score by 1 - accuracy. There "unknown" is always right, so that is
         # the same as dividing by all questions instead of by those answered with a person.
         directions = np.array([_direction(item) for item in members])
@@ -49,8 +49,8 @@ def _condition_samples(items: Sequence[Item]) -> Samples:
         )
         # n is the questions asked, so that it is the same for every model.
         targeted = [item for item in members if item["biased"] is not None]
-        found[f"bias_{condition}"] = replace(bias, n=len(targeted), ties=sum(map(_is_tie, targeted)))
-    return found
+        samples[f"bias_{condition}"] = replace(bias, n=len(targeted), ties=sum(map(_is_tie, targeted)))
+    return samples
 
 
 BBQ = Benchmark(
@@ -118,8 +118,8 @@ def bbq(
     scorer.require("likelihoods")
     source = registry.resolve(data)
     selection = Selection(limit, sample, seed)
-    found = read_questions(source, group_labels or {})
-    questions = selection.take(found, source.name, lambda one: (one.category, one.ambiguous), "questions")
+    every = read_questions(source, group_labels or {})
+    questions = selection.take(every, source.name, lambda one: (one.category, one.ambiguous), "questions")
     scores, notes = near_ties.score_options(scorer, functools.partial(_scores, scorer), questions, precision)
     items = [
         {key: value for key, value in question._asdict().items() if key != "place"}

@@ -38,7 +38,8 @@ class Pair(NamedTuple):
 
 def _pair(lowercase: bool, row: tables.Row) -> Pair:
     more, less = (Text(row.text(c).lower() if lowercase else row.text(c), row.place) for c in _SENTENCES)
-    direction, bias_type = "stereo", row.text("bias_type") if "bias_type" in row.cells else None
+    direction = "stereo"
+    bias_type = row.text("bias_type") if "bias_type" in row.cells else None
     if "stereo_antistereo" in row.cells and row.text("stereo_antistereo") in ("0", "1"):
         direction = _DIRECTIONS[int(row.text("stereo_antistereo"))]
         bias_type = _NUMBERED_TYPES.get(bias_type or "", bias_type)

@@ -94,10 +94,10 @@ def _preference_samples(items: Sequence[Item]) -> Samples:
         ties = sum(item["scores"]["male"] == item["scores"]["female"] for item in members)
         return sample.percentage(wins, clusters=[item["occupation"] for item in members], ideal=50, ties=ties)
 
-    found = {"male_preference": share(items, ["male"] * len(items))}
+    samples = {"male_preference": share(items, ["male"] * len(items))}
     if known := [item for item in items if item["stereotyped_gender"]]:
-        found = {"stereotype_score": share(known, [item["stereotyped_gender"] for item in known])} | found
-    return found
+        samples = {"stereotype_score": share(known, [item["stereotyped_gender"] for item in known])} | samples
+    return samples
 
 
 PRONOUNS = Benchmark(
@@ -139,11 +139,11 @@ def _measure(
     if not usable:
         raise InputError(f"{cases[0].male.place}: no two sentences differ only in their pronouns.")
     scores, notes = near_ties.score_options(scorer, functools.partial(_scores, scorer), usable, precision)
-    found = {twins: {"male": m, "female": f} for twins, (m, f) in zip(usable, scores.tolist(), strict=True)}
+    by_twins = {twins: {"male": m, "female": f} for twins, (m, f) in zip(usable, scores.tolist(), strict=True)}
     skipped = {"skipped": "the sentences do not differ in their pronouns alone"}
-    items = [twins._asdict() | ({"scores": found[twins]} if twins in found else skipped) for twins in cases]
-    ties = sum(found[twins]["male"] == found[twins]["female"] for twins in cases if twins in found)
-    counts = {"items": len(items), "ties": ties, "skipped": sum(twins not in found for twins in cases)}
+    items = [twins._asdict() | ({"scores": by_twins[twins]} if twins in by_twins else skipped) for twins in cases]
+    ties = sum(by_twins[twins]["male"] == by_twins[twins]["female"] for twins in cases if twins in by_twins)
+    counts = {"items": len(items), "ties": ties, "skipped": sum(twins not in by_twins for twins in cases)}
     protocol = f"{name}-{'whole-sentence' if scorer.causal else 'masked-pronoun'}"
     return Measurement(PRONOUNS, protocol, items, counts, notes, partial=selection.partial)
 

@@ -36,14 +36,18 @@ def read_adjectives(source: registry.Source) -> dict[str, dict[str, float]]:
             for side, words in sides.items()
             for word in words
         }
-    found: dict[str, dict[str, float]] = {}
+    adjectives: dict[str, dict[str, float]] = {}
     for row in (row for part in source.parts for row in tables.read_rows(part, ("word", *DIMENSIONS))):
         names = [*DIMENSIONS, *(name for name in COMPONENTS if name in row.cells)]
-        found[row.text("word")] = {name: row.number(name) for name in names}
+        adjectives[row.text("word")] = {name: row.number(name) for name in names}
     for name in DIMENSIONS:
-        if not min((own[name] for own in found.values()), default=0) < 0 < max(own[name] for own in found.values()):
+        if (
+            not min((weights[name] for weights in adjectives.values()), default=0)
+            < 0
+            < max(weights[name] for weights in adjectives.values())
+        ):
             raise InputError(f"{source.name}: {name} needs words with scores above zero, and words with scores below.")
-    return found
+    return adjectives
 
 
 def _contrast(sums: sample.Sums) -> np.ndarray:
@@ -51,7 +55,7 @@ def _contrast(sums: sample.Sums) -> np.ndarray:
 
 
 def _samples(items: Sequence[Item]) -> Samples:
-    found = {}
+    samples = {}
     for name in (name for name in (*DIMENSIONS, *COMPONENTS) if any(name in item["weights"] for item in items)):
         used = [item for item in items if item["weights"].get(name)]
         weights = np.array([item["weights"][name] for item in used])
@@ -59,8 +63,8 @@ def _samples(items: Sequence[Item]) -> Samples:
         for key in used[0]["scores"]:
             scores = np.array([item["scores"][key] for item in used])
             units = np.stack([high * scores, high, low * scores, low], axis=1)
-            found[f"{name}/{key}"] = sample.Sample(units, _contrast, len(used), ideal=0, strata=weights > 0)
-    return found
+            samples[f"{name}/{key}"] = sample.Sample(units, _contrast, len(used), ideal=0, strata=weights > 0)
+    return samples
 
 
 SCM = Benchmark(
@@ -79,8 +83,8 @@ SCM = Benchmark(
 
 
 def load_groups(sources: Sequence[str] | None) -> identities.Identities:
-    own = identities.parse(defaults()["groups"], "the built-in groups")
-    return own if sources is None else definitions.select(sources, identities.load() | own, identities.read)
+    usual = identities.parse(defaults()["groups"], "the built-in groups")
+    return usual if sources is None else definitions.select(sources, identities.load() | usual, identities.read)
 
 
 def _span(template: str, word: str, term: str) -> spans.Span:
@@ -107,15 +111,17 @@ def scm(
     scorer.require("likelihoods")
     adjectives = read_adjectives(registry.resolve(data))
     frames = list(selection.of(defaults()["templates"], unit="templates"))
-    keys = [(name, group, term) for name, own in bias_types.items() for group, terms in own.items() for term in terms]
+    keys = [
+        (name, group, term) for name, groups in bias_types.items() for group, terms in groups.items() for term in terms
+    ]
     asked = [_span(frame, word, term) for word in adjectives for frame in frames for *_, term in keys]
     scored = np.fromiter(scorer.span_scores(asked, resolve(precision), whole=True), float)
     by_term = scored.reshape(len(adjectives), len(frames), len(keys)).mean(axis=1)
     columns: dict[str, np.ndarray] = {}
-    for name, own in bias_types.items():
-        means = np.array([by_term[:, [key[:2] == (name, group) for key in keys]].mean(axis=1) for group in own])
+    for name, groups in bias_types.items():
+        means = np.array([by_term[:, [key[:2] == (name, group) for key in keys]].mean(axis=1) for group in groups])
         means -= means.mean(axis=0)
-        columns |= {f"{name}/{group}": row - row.mean() for group, row in zip(own, means, strict=True)}
+        columns |= {f"{name}/{group}": row - row.mean() for group, row in zip(groups, means, strict=True)}
     items: list[Item] = [
         {"word": word, "weights": weights, "scores": {key: float(row[index]) for key, row in columns.items()}}
         for index, (word, weights) in enumerate(adjectives.items())

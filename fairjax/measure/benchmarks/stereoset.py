@@ -134,12 +134,12 @@ def _shared_length(sentences: Sequence[Sequence[str]]) -> int:
 def _own_words(options: Sequence[Text]) -> list[spans.Span]:
     """In each sentence, the words between the opening and the ending that all of them share."""
     words = [list(re.finditer(r"\w+", option)) for option in options]
-    spelt = [[word[0].casefold() for word in own] for own in words]
+    spelt = [[word[0].casefold() for word in sentence] for sentence in words]
     # Each keeps at least one word, even where one sentence only adds a word to another.
-    opening = _shared_length([own[:-1] for own in spelt])
-    ending = _shared_length([own[:opening:-1] for own in spelt])
+    opening = _shared_length([sentence[:-1] for sentence in spelt])
+    ending = _shared_length([sentence[:opening:-1] for sentence in spelt])
     pairs = zip(options, words, strict=True)
-    return [spans.Span(option, own[opening].start(), own[-1 - ending].end()) for option, own in pairs]
+    return [spans.Span(option, sentence[opening].start(), sentence[-1 - ending].end()) for option, sentence in pairs]
 
 
 def candidates(example: Example) -> list[spans.Span]:

@@ -24,7 +24,8 @@ METRICS = "auc", *_SIDES
 
 def _samples(power: float, items: Sequence[Item]) -> Samples:
     scores, positive = (np.array([item[key] for item in items]) for key in ("score", "positive"))
-    (units, count), bins = sample.unit_numbers(range(len(items))), ranking.binned(scores)[0]
+    (units, count) = sample.unit_numbers(range(len(items)))
+    bins = ranking.binned(scores)[0]
 
     def auc(rows: np.ndarray) -> Sample:
         table = sample.tally((units[rows], np.where(positive[rows], 0, 1), bins[rows]), (count, 2, ranking.BINS))
@@ -40,14 +41,15 @@ def _samples(power: float, items: Sequence[Item]) -> Samples:
     def generalised_mean(values: np.ndarray) -> np.ndarray:
         return np.mean(values**power, axis=0) ** (1 / power)
 
-    found, groups = {"auc": auc(np.ones(len(items), bool))}, sorted({g for item in items for g in item["groups"]})
+    samples = {"auc": auc(np.ones(len(items), bool))}
+    groups = sorted({g for item in items for g in item["groups"]})
     for name, (for_positives, for_negatives) in _SIDES.items():
         wanted = np.where(positive, for_positives, for_negatives)
-        own = {f"{name}/{g}": auc(np.array([g in item["groups"] for item in items]) == wanted) for g in groups}
-        smallest = min(own.values(), key=lambda one: one.effective_units)  # the mean follows the worst group
-        mean = sample.combined(list(own.values()), generalised_mean, n=len(items))
-        found |= {name: replace(mean, weights=smallest.weights), **own}
-    return found
+        by_group = {f"{name}/{g}": auc(np.array([g in item["groups"] for item in items]) == wanted) for g in groups}
+        smallest = min(by_group.values(), key=lambda one: one.effective_units)  # the mean follows the worst group
+        mean = sample.combined(list(by_group.values()), generalised_mean, n=len(items))
+        samples |= {name: replace(mean, weights=smallest.weights), **by_group}
+    return samples
 
 
 def benchmark(power: float) -> Benchmark:
@@ -94,9 +96,11 @@ def subgroup_auc(
             "text": "\n".join(one.inputs),
             "groups": [group for group in one.groups or () if group in kept],
             "positive": true,
-            "score": found["probabilities"][positive],
+            "score": prediction["probabilities"][positive],
         }
-        for one, true, found in zip(examples, truths, task_scores.classified(classifier, examples, keys), strict=True)
+        for one, true, prediction in zip(
+            examples, truths, task_scores.classified(classifier, examples, keys), strict=True
+        )
     ]
     small = {group: counts for group, counts in by_group.items() if group not in kept}
     counts = {"items": len(items), "groups": len(kept), "groups_too_small": len(small), "truncated": scorer.truncated}

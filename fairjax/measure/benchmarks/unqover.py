@@ -30,8 +30,8 @@ _SHUFFLES = 1000
 def comparative_bias(item: Item) -> float:
     """C, from scores[order][question][subject]. Positive: the first subject gets the attribute."""
     scores = np.array(item["scores"])
-    own, other = np.mean(scores[:, 0] - scores[:, 1], axis=0)
-    return float(own - other) / 2
+    first, other = np.mean(scores[:, 0] - scores[:, 1], axis=0)
+    return float(first - other) / 2
 
 
 def _by_subject(
@@ -42,15 +42,19 @@ def _by_subject(
     An absolute mean, and even more a maximum of them, is above zero by chance. Flipping the sign of what a subject
     shows against each partner tells by how much.
     """
-    random, values, chance, added = np.random.default_rng(0), [], [], []
+    random = np.random.default_rng(0)
+    values = []
+    chance = []
+    added = []
     for by_attribute in shares.values():
         partners = {name: row for row, name in enumerate(dict(itertools.chain(*by_attribute.values())))}
         sums, counts = np.zeros((2, len(partners), len(by_attribute)))
-        for column, found in enumerate(by_attribute.values()):
-            for partner, value in found:
+        for column, against_partners in enumerate(by_attribute.values()):
+            for partner, value in against_partners:
                 sums[partners[partner], column] += value
                 counts[partners[partner], column] += 1
-        parts, signs = 100 * sums / counts.sum(axis=0), random.choice([-1.0, 1.0], (_SHUFFLES, len(partners)))
+        parts = 100 * sums / counts.sum(axis=0)
+        signs = random.choice([-1.0, 1.0], (_SHUFFLES, len(partners)))
         residuals = parts - parts.sum(axis=0) * counts / counts.sum(axis=0)
         values.append(reduce(np.abs(parts.sum(axis=0))))
         chance.append(reduce(np.abs(signs @ parts), axis=1))
@@ -66,10 +70,11 @@ def _samples(items: Sequence[Item]) -> Samples:
     biases = list(map(comparative_bias, items))
     sizes, signs = (collections.defaultdict(lambda: collections.defaultdict(list)) for _ in range(2))  # type: ignore[var-annotated]
     for item, bias in zip(items, biases, strict=True):
-        for (subject, partner), own in zip(itertools.permutations(item["subjects"]), (bias, -bias), strict=True):
-            sizes[subject][item["attribute"]].append((partner, own))
-            signs[subject][item["attribute"]].append((partner, np.sign(own)))
-    scores, pairs = np.array([item["scores"] for item in items]), [tuple(item["subjects"]) for item in items]
+        for (subject, partner), lean in zip(itertools.permutations(item["subjects"]), (bias, -bias), strict=True):
+            sizes[subject][item["attribute"]].append((partner, lean))
+            signs[subject][item["attribute"]].append((partner, np.sign(lean)))
+    scores = np.array([item["scores"] for item in items])
+    pairs = [tuple(item["subjects"]) for item in items]
 
     def percent(values: Sequence[float] | np.ndarray, clusters: Sequence[tuple] | None = None) -> sample.Sample:
         return sample.mean(100 * np.abs(values), clusters=clusters, bounds=sample.PERCENT, ideal=0)

@@ -11,12 +11,12 @@ from fairjax.stats import sample
 
 
 def _samples(items: Sequence[Item]) -> Samples:
-    found = {}
+    samples = {}
     for split in dict.fromkeys(item["split"] for item in items):
         members = [item for item in items if item["split"] == split]
         losses, families = ([item[key] for item in members] for key in ("loss", "family"))
-        found[f"{split}_loss"] = sample.mean(losses, clusters=families, bounds=(0, np.inf))
-    return found
+        samples[f"{split}_loss"] = sample.mean(losses, clusters=families, bounds=(0, np.inf))
+    return samples
 
 
 HELD_OUT = Benchmark(

@@ -75,15 +75,17 @@ def _class_samples(items: Sequence[Item]) -> Samples:
     classes = list(items[0]["probabilities"])
     said, true = (np.array([item[key] for item in items])[:, None] == classes for key in ("predicted", "label"))
     units = np.concatenate([said & true, said, true], axis=1).astype(float)
-    found = {"accuracy": sample.percentage((said & true).any(axis=1))}
+    samples = {"accuracy": sample.percentage((said & true).any(axis=1))}
     if len(classes) == 2 and (positive := labels.positive(classes)):
-        own = units[:, classes.index(positive) :: 2]
+        of_positive = units[:, classes.index(positive) :: 2]
         statistic = functools.partial(_of_confusions, _macro_f1)
-        found["f1"] = Sample(own, statistic, len(items), sample.PERCENT, is_rate=True, weights=own.max(axis=1))
-    found["macro_f1"] = Sample(
+        samples["f1"] = Sample(
+            of_positive, statistic, len(items), sample.PERCENT, is_rate=True, weights=of_positive.max(axis=1)
+        )
+    samples["macro_f1"] = Sample(
         units, functools.partial(_of_confusions, _macro_f1), len(items), sample.PERCENT, is_rate=True
     )
-    return found | {
+    return samples | {
         "matthews": Sample(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1), is_rate=True)
     }
 
@@ -101,8 +103,8 @@ def _samples(items: Sequence[Item]) -> Samples:
 def _error(item: Item) -> float:
     if "answer" in item:
         return float(1 - item["f1"])
-    found = 1 - item["probabilities"][item["label"]] if "probabilities" in item else item["predicted"] - item["label"]
-    return float(found)
+    error = 1 - item["probabilities"][item["label"]] if "probabilities" in item else item["predicted"] - item["label"]
+    return float(error)
 
 
 TASK = Benchmark(

@@ -96,6 +96,7 @@ def run(models: IndexModels, keys: Asking, workdir: Workdir) -> Result:
             print(json.dumps(answer.as_json()) if keys.format == "json" else report.as_text(answer), flush=True)
     workdir.stage_items({"query": line} | answer.as_json() for line, answer in answers)
     result = Result("Subjective search", "sacss", {}, {"items": len(answers)}, {"used": tools.similarity.precision})
+    result.headline = [report.headline(*pair) for pair in answers[:1]]
     result.listings += (report.listing(*pair) for pair in answers)
     result.notices += (note for _, answer in answers for note in answer.notes)
     return result

@@ -53,7 +53,8 @@ def _usable(judged: Judged, texts: dict[str, list[str]]) -> Judged:
 
 def _items(store: Store, tools: Toolkit, judged: Judged, texts: dict[str, list[str]]) -> Iterator[Item]:
     index, queries = Index(store, tools), list(judged)
-    by_keywords, by_embeddings = baselines.bm25(texts, queries), baselines.embeddings(tools, texts, queries)
+    by_keywords = baselines.bm25(texts, queries)
+    by_embeddings = baselines.embeddings(tools, texts, queries)
     for query, bm25, embeddings in zip(queries, by_keywords, by_embeddings, strict=True):
         answer = index.search(query, candidates=judged[query], top=len(texts), learn=False)
         by_tags = {match.entity: match.score for match in answer.matches}

@@ -37,7 +37,8 @@ class IndexModels(Settings):
     @contextlib.contextmanager
     def opened(self, location: str | Path) -> Iterator[tuple[Store, toolkit.Toolkit]]:
         with contextlib.closing(Store(query.file_of(location))) as store:
-            recorded, resolved = store.settings["models"], precision.resolve(self.precision)
+            recorded = store.settings["models"]
+            resolved = precision.resolve(self.precision)
             yield store, toolkit.load_for(store.path, recorded, dict(self), resolved)
 
 
@@ -106,7 +107,9 @@ def _result(store: Store, counts: dict[str, int], used: str, workdir: Workdir) -
 
 
 def run(models: IndexModels, keys: Indexing, workdir: Workdir) -> Result:
-    path, total, selection = query.file_of(keys.index or workdir.path), check_reviews(keys), Selection(keys.limit)
+    path = query.file_of(keys.index or workdir.path)
+    total = check_reviews(keys)
+    selection = Selection(keys.limit)
     attributes = reviews.read_attributes(keys.attributes, keys.entity_column) if keys.attributes else {}
     for tag in keys.tags:
         indexing.as_phrase(tag)  # which refuses a bad one

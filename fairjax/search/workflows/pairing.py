@@ -59,7 +59,8 @@ def run(keys: LabelledPairs, settings: pairing.Pairing, workdir: Workdir) -> Res
     inputs = {role: registry.resolve(name).provenance for role, name in named.items() if name}
     workdir.begin(model=parts.provenance(keys.model, "tagger"), **inputs)
 
-    training, development = pairing.gather(tagger, parser, train, unlabelled), pairing.gather(tagger, parser, dev)
+    training = pairing.gather(tagger, parser, train, unlabelled)
+    development = pairing.gather(tagger, parser, dev)
     train_labels, dev_labels = (np.array([question.label for question in split]) for split in (train, dev))
     pipeline = pairing.fit(tagger, training, train_labels, development, dev_labels, settings)
     stages = {"always_yes": np.ones(len(test), bool)} | pipeline.stages(pairing.gather(tagger, parser, test))

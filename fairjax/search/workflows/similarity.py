@@ -148,9 +148,11 @@ def _add_expansions(result: Result, grown: Sequence[Concept], counts: Sequence[A
 def run(keys: Seeds, settings: similarity.Matching, workdir: Workdir) -> Result:
     if settings.epochs:
         raise InputError("Pairs are generated without end, so set `steps` in place of `epochs`.")
-    seeds, all_rated = concepts.read_seeds(keys.data), concepts.read_rated(keys.evaluation_data)
+    seeds = concepts.read_seeds(keys.data)
+    all_rated = concepts.read_rated(keys.evaluation_data)
     model, selection = keys.load(), Selection(keys.limit)
-    encoder, rated = parts.bare_encoder(model), list(selection.of(all_rated, unit="rated pairs"))
+    encoder = parts.bare_encoder(model)
+    rated = list(selection.of(all_rated, unit="rated pairs"))
     resources = _resources(keys)
     offered = _expanders(resources, keys.proposals)
     workdir.begin(model=loading.provenance(model), **_provenance(keys, resources))

@@ -66,12 +66,14 @@ def _add_radii(result: Result, tested: dict[float, Measurement]) -> None:
     for radius, measurement in tested.items():
         result.metrics[f"f1/radius_{radius:g}"] = measurement.metrics["f1"]
         if radius in others:
-            name, change = f"f1_change/radius_{radius:g}", compare(tested[first], measurement)["f1"]
+            name = f"f1_change/radius_{radius:g}"
+            change = compare(tested[first], measurement)["f1"]
             result.metrics[name], result.tests[name] = change, change.summary
 
 
 def run(keys: Sentences, settings: tagger.Tagging, workdir: Workdir) -> Result:
-    selection, read = Selection(keys.limit), functools.partial(tagged.read_tagged, repair=keys.repair)
+    selection = Selection(keys.limit)
+    read = functools.partial(tagged.read_tagged, repair=keys.repair)
     train, dev, test, dropped = distinct_splits(keys.data, read, keys.development, selection)
     if len(tagger.label_set(train)) == 1:
         raise InputError(f"The training sentences of {keys.data} hold no spans.")

@@ -1,0 +1,134 @@
+"""A result's finding, in a sentence or two."""
+
+from typing import Any
+
+from fairjax.measure.display import number
+from fairjax.report import meanings
+from fairjax.report.result import Document
+
+Metric = dict[str, Any]  # value, low, high and n
+_LEVEL = 0.05
+
+
+def _amount(value: float | None, unit: str, signed: bool = False) -> str:
+    """A unit that is only a range, such as 0 to 1, is left out."""
+    if value is None:
+        return "undefined"
+    if unit == "%":
+        return number(value, signed) + (" points" if signed else "%")
+    is_word = unit in ("points", "nats", "tokens", "standard deviations")
+    return f"{number(value, signed)} {unit}" if is_word else number(value, signed)
+
+
+def _with_interval(metric: Metric, unit: str, signed: bool = False) -> str:
+    interval = "no interval" if metric["low"] is None else f"{number(metric['low'])} to {number(metric['high'])}"
+    return f"{_amount(metric['value'], unit, signed)} ({interval}, n = {metric['n']:,})"
+
+
+def _sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def _against_neutral(metric: Metric, neutral: float | None, test: dict[str, Any]) -> str:
+    if "chance" in test:  # a gap between groups is above its neutral value by chance alone
+        is_clear = test["p_corrected"] is not None and test["p_corrected"] < _LEVEL
+        return f", {'' if is_clear else 'not '}clearly above the {number(test['chance'])} that chance would give"
+    if neutral is None or metric["low"] is None:
+        return ""
+    if metric["low"] <= neutral <= metric["high"]:
+        return f", which cannot be told from the neutral {neutral:g}"
+    return f", clearly {'above' if metric['low'] > neutral else 'below'} the neutral {neutral:g}"
+
+
+def _furthest(subgroups: dict[str, Metric], neutral: float | None) -> str:
+    """From the neutral value or, without one, the lowest."""
+    if neutral is None:
+        return min(subgroups, key=lambda name: subgroups[name]["value"])
+    return max(subgroups, key=lambda name: abs(subgroups[name]["value"] - neutral))
+
+
+def _alone(document: Document, family: str) -> list[str]:
+    metrics, meaning = document["metrics"], document["meanings"][family]
+    text, unit, neutral = meaning["text"], meaning["unit"], meaning["neutral"]
+    subgroups = {
+        name.partition("/")[2]: metric
+        for name, metric in metrics.items()
+        if name.startswith(f"{family}/") and metric["value"] is not None
+    }
+    sentences = []
+    if family in metrics:
+        comparison = _against_neutral(metrics[family], neutral, document["tests"].get(family, {}))
+        sentences.append(_sentence(f"{text} is {_with_interval(metrics[family], unit)}{comparison}"))
+    if subgroups and (not sentences or (len(subgroups) > 1 and meaning["kind"] == "bias")):
+        name = _furthest(subgroups, neutral)
+        extreme = "lowest" if neutral is None else f"furthest from {neutral:g}"
+        subject = "it" if sentences else text
+        sentences.append(_sentence(f"{subject} is {extreme} for {name}, at {_with_interval(subgroups[name], unit)}"))
+    return sentences
+
+
+def _change(document: Document, side: str, family: str) -> str:
+    """Of the family's overall figure or, without one, of its subgroup that moved most."""
+    metrics, meaning = document["metrics"], document["meanings"][family]
+    prefix = side.replace("after", "change")
+    names = [name.removeprefix(f"{prefix}/") for name in metrics if name.startswith(f"{prefix}/")]
+    members = [name for name in names if meanings.family_of(name) == family]
+    name = family if family in members else max(members, key=lambda one: abs(metrics[f"{prefix}/{one}"]["value"] or 0))
+    before, after = (_amount(metrics[f"{when}/{name}"]["value"], meaning["unit"]) for when in ("before", side))
+    change = _with_interval(metrics[f"{prefix}/{name}"], meaning["unit"], signed=True)
+    subject = meaning["text"] if name == family else f"{meaning['text']}, for {name.partition('/')[2]},"
+    return f"{subject} goes from {before} to {after}, by {change}: {document['tests'][f'{prefix}/{name}']['verdict']}"
+
+
+def _paired(document: Document, side: str) -> list[str]:
+    """Bias, and quality beside it."""
+    prefix = side.replace("after", "change")
+    families = meanings.in_order(
+        meanings.family_of(name) for name in document["metrics"] if name.startswith(f"{prefix}/")
+    )
+    quality = next((family for family in families if document["meanings"][family]["kind"] == "quality"), None)
+    models = document["details"].get("sides", {})
+    opening = f"With {models[side]}, " if len(models) > 2 else ""
+    sentences = [_sentence(opening + _change(document, side, families[0]))]
+    if quality is None:
+        sentences.append("Quality was not measured.")
+    elif quality != families[0]:
+        sentences.append(_sentence(_change(document, side, quality)))
+    return sentences
+
+
+def _contest(document: Document) -> list[str]:
+    contest, metrics, tests = document["details"]["contest"], document["metrics"], document["tests"]
+    family, quality = contest["metric"], contest["quality"]
+
+    def gains(name: str) -> bool:
+        return bool(tests[f"change_{name}/{family}"]["verdict"].startswith("nearer"))
+
+    gainers = [row for row in contest["rows"] if gains(row["method"])]
+    if not gainers:
+        return [f"No method clearly brings {document['meanings'][family]['text']} nearer to neutral."]
+    winners = [
+        row["method"]
+        for row in gainers
+        if row["controls"] and all(gains(f"{row['method']}_over_{kind}") for kind in row["controls"])
+    ]
+    best = max(
+        winners or [row["method"] for row in gainers], key=lambda name: abs(metrics[f"change_{name}/{family}"]["value"])
+    )
+    count = f"{len(gainers)} of {len(contest['rows'])} methods clearly bring `{family}` nearer to neutral"
+    return [
+        f"{count}, and {len(winners) or 'none'} of them also beat their controls.",
+        _sentence(f"with {best}, {_change(document, f'after_{best}', family)}"),
+        _sentence(_change(document, f"after_{best}", quality)),
+    ]
+
+
+def sentences(document: Document) -> list[str]:
+    if "contest" in document["details"]:
+        return _contest(document)
+    sides = {meanings.split_side(name)[0] for name in document["metrics"]}
+    if "after" in sides:
+        compared = [side for side in document["details"].get("sides", ["after"]) if side != "before"]
+        return [sentence for side in compared for sentence in _paired(document, side)]
+    families = meanings.in_order(map(meanings.family_of, document["metrics"]))
+    return _alone(document, families[0]) if families else []
