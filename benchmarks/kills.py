@@ -36,7 +36,7 @@ def _jobs(inputs: Inputs) -> dict[str, dict[str, Any]]:
         "debias_gpt2": {"model": gpt2, "limit": 200, "seeds": 2, **_TRAINING, **_MEASURED},
         "contest": {"model": bert, "methods": "cda,leace", "limit": 3000, "steps": 8, **_MEASURED},
         "finetune": {"model": bert, "limit": 500, "evaluation_limit": 50, **_TRAINING},
-        "compare": {"models": f"{bert},{gpt2}", "limit": 100, "quality_limit": 5},
+        "compare": {"models": f"{bert},{bert}", "limit": 100, "quality_limit": 5},
         "score": {"model": gpt2, "data": lines},
         "audit": {"model": inputs.random_classifier(True)},
         "curate": {"model": bert, "limit": 13_000},

@@ -11,17 +11,16 @@ import zlib
 import numpy as np
 
 import fairjax
-from fairjax.engine.settings import validate
-from fairjax.jobs import vectors
-from fairjax.runs import overrides, presets
-from fairjax.vectors import fitting, hidden, meaning, visible, word_sets
+from fairjax.runs import catalogue
+from fairjax.vectors import fitting, hidden, meaning, study, visible, word_sets
 from fairjax.vectors.formats import WordVectors, unit
 
 
 def main() -> None:
     original, tested = fairjax.read_vectors("glove50"), word_sets.sembias_words()
-    job = overrides.resolve("adv_debias")
-    kept, groups = job._kept(original.words), job._groups
+    job = catalogue.build("adv_debias")
+    lists = study.Study(job.main)
+    kept, groups = lists.kept(original.words), lists.groups
 
     def usable(pairs):
         lowered = (tuple(map(str.lower, pair)) for pair in pairs)
@@ -60,10 +59,13 @@ def main() -> None:
         )
 
     show("original", lambda _, matrix: matrix)
-    show("hard", fitting.hard_debias(fitting.label(original, groups, kept, job), kept))
+    show("hard", fitting.hard_debias(fitting.label(original, groups, kept, job.labelling), kept))
     for written in sys.argv[1:]:
-        job = validate(vectors.AdvDebiasJob, presets.read("adv_debias") | json.loads(written), written)
-        show(written, fitting.adv_debias(fitting.label(original, groups, kept, job), kept, job)[0])
+        job = catalogue.build("adv_debias", json.loads(written))
+        show(
+            written,
+            fitting.adv_debias(fitting.label(original, groups, kept, job.labelling), kept, job.training).transform,
+        )
 
 
 if __name__ == "__main__":

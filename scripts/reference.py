@@ -1,4 +1,4 @@
-"""Writes docs/api.md and docs/config.md from the code: python -m scripts.reference"""
+"""Writes docs/api.md, config.md and metrics.md from the code: python -m scripts.reference"""
 
 import collections
 import importlib
@@ -6,12 +6,16 @@ import inspect
 import json
 import pkgutil
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic.fields import FieldInfo
+
 import fairjax
 from fairjax.engine.settings import Settings
+from fairjax.report import meanings
 from fairjax.runs import catalogue, presets
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -22,10 +26,16 @@ RETURNED = {
     "Measurement": (
         "`audit` and every benchmark",
         "measure.measurement:Measurement",
-        "metrics items protocol counts precision tests details partial",
+        "metrics items protocol counts precision tests details partial to_frame items_frame",
     ),
+    "Run": (
+        "`run`",
+        "runs.finished:Run",
+        "metrics items protocol counts tests details notices partial passed workdir model to_frame items_frame",
+    ),
+    "Changes": ("`compare`; it is a dict of changes too", "measure.comparison:Changes", "to_frame"),
     "Estimate": ("`Measurement.metrics`", "stats.inference:Estimate", "value low high n doubt"),
-    "Change": ("`compare`", "measure.comparison:Change", "value low high n test p_value p_corrected verdict"),
+    "Change": ("`Changes`", "measure.comparison:Change", "value low high n test p_value p_corrected verdict"),
     "TokenScores": ("`surprisal`", "scoring.likelihood:TokenScores", "tokens offsets surprisal"),
     "TokenClasses": ("`classify_tokens`", "scoring.representations:TokenClasses", "offsets probabilities"),
     "Answer": ("`answer`", "scoring.representations:Answer", "text start end probability"),
@@ -65,11 +75,13 @@ def _signature(function: Any) -> str:
 
 def members(name: str) -> list[str]:
     """Methods come with their parameters. A member that the class lacks is an error."""
-    kind, found = pkgutil.resolve_name(f"fairjax.{RETURNED[name][1]}"), []
+    kind = pkgutil.resolve_name(f"fairjax.{RETURNED[name][1]}")
+    attributes = {*getattr(kind, "__dataclass_fields__", ()), *inspect.get_annotations(kind)}
+    described = []
     for member in RETURNED[name][2].split():
-        value = None if member in getattr(kind, "__dataclass_fields__", ()) else getattr(kind, member)
-        found.append(member + (_signature(value) if inspect.isfunction(value) else ""))
-    return found
+        value = None if member in attributes else getattr(kind, member)
+        described.append(member + (_signature(value) if inspect.isfunction(value) else ""))
+    return described
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -78,16 +90,26 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _prose(function: Any) -> str:
-    text, _, arguments = (inspect.getdoc(function) or "").partition("\n\nArgs:\n")
-    listed = re.sub(r"(?m)^    (\w+):", r"- `\1`:", re.sub(r"\n {8}", " ", arguments))
-    return f"{text}\n\n{listed}".strip()
+    """A docstring's sections as Markdown."""
+    text, *sections = re.split(r"\n\n(Args|Returns|Example):\n", inspect.getdoc(function) or "")
+    parts = [text]
+    for title, indented in zip(sections[::2], sections[1::2], strict=True):
+        body = textwrap.dedent(indented)
+        if title == "Args":
+            parts.append(re.sub(r"(?m)^(\w+):", r"- `\1`:", re.sub(r"\n {4}", " ", body)))
+        elif title == "Returns":
+            parts.append(f"**Returns.** {body}")
+        else:
+            parts.append(f"```pycon\n{body}\n```")
+    return "\n\n".join(parts)
 
 
 def _api() -> Iterator[str]:
     yield "# Python API"
     yield (
         "What stands on this page keeps working in every later release. Any other module, name or attribute is "
-        "private.\nThe page is written by `python -m scripts.reference`."
+        "private.\nExamples assume `import fairjax`, and those that open `runs/` need an earlier run.\n"
+        "The page is written by `python -m scripts.reference`."
     )
     for name, value in public().items():
         yield f"## `{name.removeprefix('fairjax.')}`"
@@ -95,17 +117,15 @@ def _api() -> Iterator[str]:
             yield f"`{name}{_signature(value)}`"
         yield _prose(value)
         if inspect.isclass(value) and issubclass(value, Settings):
-            yield _table(
-                ["Keyword", "Default", "Meaning"], ([f"`{k}`", *_described(value, k)] for k in value.model_fields)
-            )
+            keywords = ([f"`{key}`", *_described(field)] for key, field in value.model_fields.items())
+            yield _table(["Keyword", "Default", "Meaning"], keywords)
     yield "## What they return"
     yield "The classes' own names and constructors are not public, but these members are."
     rows = ([name, RETURNED[name][0], ", ".join(f"`{one}`" for one in members(name))] for name in RETURNED)
     yield _table(["Object", "From", "Members"], rows)
 
 
-def _described(kind: type[Settings], key: str) -> tuple[str, str]:
-    field = kind.model_fields[key]
+def _described(field: FieldInfo) -> tuple[str, str]:
     meaning = " ".join(str(field.description).split())
     if field.is_required():
         return "required", meaning
@@ -114,8 +134,9 @@ def _described(kind: type[Settings], key: str) -> tuple[str, str]:
 
 
 def _config() -> Iterator[str]:
-    jobs = {name: catalogue.job_class(name) for name in catalogue.names()}
-    uses = collections.Counter((key, *_described(kind, key)) for kind in jobs.values() for key in kind.model_fields)
+    jobs = {name: catalogue.job_class({"job": name}, name) for name in catalogue.names()}
+    keys = {name: {key: _described(field) for key, field in kind.keys().items()} for name, kind in jobs.items()}
+    uses = collections.Counter((key, *described) for of_job in keys.values() for key, described in of_job.items())
     shared: dict[str, tuple[str, str]] = {}
     for (key, default, meaning), count in uses.most_common():
         if count >= _SHARED_BY:
@@ -129,19 +150,31 @@ def _config() -> Iterator[str]:
     yield "## Shared keys"
     yield _table(["Key", "Default", "Meaning"], ([f"`{key}`", *shared[key]] for key in sorted(shared)))
     for name, kind in jobs.items():
-        own = [key for key in kind.model_fields if shared.get(key) != _described(kind, key)]
+        particular = {key: described for key, described in keys[name].items() if shared.get(key) != described}
         named = [preset for preset in presets.available() if presets.read(preset)["job"] == name]
-        common = sorted(kind.model_fields.keys() - {*own, "job"})
+        common = sorted(keys[name].keys() - {*particular, "job"})
         yield f"## `{name}`"
-        yield f"{kind.__doc__} Presets: {', '.join(f'[{one}](../configs/{one}.yaml)' for one in named) or 'none'}."
+        yield f"{kind.__doc__} Presets: {', '.join(f'`{preset}`' for preset in named) or 'none'}."
         yield f"Shared keys: {', '.join(f'`{key}`' for key in common)}."
-        if own:
-            yield _table(["Key", "Default", "Meaning"], ([f"`{key}`", *_described(kind, key)] for key in own))
+        if particular:
+            yield _table(["Key", "Default", "Meaning"], ([f"`{key}`", *particular[key]] for key in particular))
+
+
+def _metrics() -> Iterator[str]:
+    yield "# Metrics"
+    yield (
+        "What each metric means. A report gives the neutral value beside it, and `NAME/SUBGROUP` is the same metric on "
+        "part of the data.\nThe page is written by `python -m scripts.reference`."
+    )
+    for kind in ("bias", "quality", "other"):
+        yield f"## {kind.capitalize()}"
+        of_kind = {name: meaning for name, meaning in meanings.known().items() if meaning.kind == kind}
+        yield _table(["Metric", "Meaning", "Unit"], ([f"`{name}`", m.text, m.unit] for name, m in of_kind.items()))
 
 
 def pages() -> dict[Path, str]:
-    parts = {"api.md": _api(), "config.md": _config()}
-    return {DOCS / name: "\n\n".join(filter(None, own)) + "\n" for name, own in parts.items()}
+    parts = {"api.md": _api(), "config.md": _config(), "metrics.md": _metrics()}
+    return {DOCS / name: "\n\n".join(filter(None, blocks)) + "\n" for name, blocks in parts.items()}
 
 
 if __name__ == "__main__":

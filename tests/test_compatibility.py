@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.jobs.score import ScoreJob
 from fairjax.launch import _define_flags
 from fairjax.report.gate import Bound
 from fairjax.runs import catalogue, presets
+from fairjax.workflows import scoring
 from scripts import reference
 from tests import support
 from tests.support import options
@@ -44,7 +44,7 @@ def test_a_stored_checkpoint_resumes(expected, launch):
 
 
 def test_stored_scores_resume(expected, launch, monkeypatch):
-    monkeypatch.delattr(ScoreJob, "_scores")
+    monkeypatch.delattr(scoring, "_scores")
     assert launch("--config=scoring/config.yaml", "--workdir=scoring")[0] == 0
     items = support.items(Path("scoring"))
     scores = fairjax.score(fairjax.load("base"), [item["text"] for item in items])
@@ -70,7 +70,7 @@ def interface():
         found[name] = [str(own) + "*" * (own.kind is own.KEYWORD_ONLY) for own in listed]
     found |= {f"members {name}": reference.members(name) for name in reference.RETURNED}
     found |= {"flags": sorted(_define_flags()), "gate": [*Bound.model_fields], "metric": [*fairjax.Metric.model_fields]}
-    found |= {f"job {name}": sorted(catalogue.job_class(name).model_fields) for name in catalogue.names()}
+    found |= {f"job {name}": sorted(catalogue.job_class({"job": name}, name).keys()) for name in catalogue.names()}
     return found | {f"preset {name}": [presets.read(name)["job"]] for name in presets.available()}
 
 

@@ -1,23 +1,80 @@
+import doctest
+import functools
+import inspect
 import re
 import shlex
 import shutil
 
+import nbclient
+import nbformat
 import pytest
 
+import fairjax
 from fairjax.groups import definitions, suites
 from fairjax.runs import overrides
 from scripts import reference
 from tests import support
 
-PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").glob("*.md"))]
+PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").rglob("*.md"))]
+BLOCKS = r"```{}\n(.*?)```"
+
+
+@pytest.fixture
+def in_samples(tmp_path, monkeypatch):
+    """Examples find a finished run of each kind in runs/."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(support.ROOT / "tests/samples/1", "runs")
+
+
+def failures_of(examples, name):
+    test = doctest.DocTestParser().get_doctest(examples, {"fairjax": fairjax}, name, None, None)
+    failed, tried = doctest.DocTestRunner().run(test)
+    assert tried, f"{name} has no example"
+    return failed
+
+
+def test_each_public_docstring_is_complete():
+    for name, function in reference.public().items():
+        text = inspect.getdoc(function)
+        assert ">>> " in text, name
+        if not inspect.isclass(function):
+            documented = re.findall(r"(?m)^    (\w+): ", text.partition("Args:")[2].partition("\n\n")[0])
+            assert documented == [parameter.name for parameter in reference.parameters(function)], name
+            assert "Returns:" in text or inspect.signature(function).return_annotation is None, name
+
+
+@pytest.mark.parametrize("of_kernels", [False, True])
+def test_docstring_examples_give_what_they_show(in_samples, monkeypatch, of_kernels):
+    monkeypatch.setattr(fairjax, "load", functools.lru_cache(2)(fairjax.load))
+    chosen = {name: function for name, function in reference.public().items() if ("kernels" in name) == of_kernels}
+    assert not [name for name, function in chosen.items() if failures_of(inspect.getdoc(function), name)]
+
+
+def test_the_kernel_guide_gives_what_it_shows():
+    (examples,) = re.findall(BLOCKS.format("pycon"), (support.ROOT / "docs/guides/kernels.md").read_text(), re.DOTALL)
+    assert not failures_of(examples, "kernels.md")
+
+
+@pytest.mark.parametrize("guide", ["measure", "audit"])
+def test_a_guides_command_finds_what_it_shows(guide, launch, in_samples):
+    """The other two guides' commands take minutes."""
+    (block,) = re.findall(BLOCKS.format("console"), (support.ROOT / f"docs/guides/{guide}.md").read_text(), re.DOTALL)
+    command, _, shown = block.partition("\n")
+    status, output, _ = launch(*shlex.split(command)[2:], "--config.precision=float32")
+    assert status == 0 and output.split()[:40] == shown.split()[:40]
+
+
+def test_the_notebook_runs_and_plots(tmp_path):
+    notebook = nbformat.read(support.ROOT / "docs/tutorial.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=str(tmp_path))
+    shown = {kind for cell in notebook.cells for output in cell.get("outputs", ()) for kind in output.get("data", ())}
+    assert {"text/html", "image/png"} <= shown
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
-def test_python_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(support.ROOT / "tests/samples/1", "runs")
+def test_python_examples_run(page, in_samples):
     namespace = {}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(compile(block, page.name, "exec"), namespace)

@@ -6,16 +6,17 @@ import shutil
 import jax
 import numpy as np
 import pytest
-from fairjax.jobs.debias import DebiasJob
 
 import fairjax
 from fairjax.data.corpus import open_corpus
 from fairjax.debias.method import Debiased
-from fairjax.jobs.benchmarks import BenchmarkJob
 from fairjax.measure.measurement import Benchmark, Measurement
 from fairjax.models import families, heads
-from fairjax.runs import catalogue
+from fairjax.runs import job
 from fairjax.stats import sample
+from fairjax.workflows.benchmark import BenchmarkJob
+from fairjax.workflows.debiasing import DebiasJob
+from fairjax.workflows.training_texts import TrainingTexts
 from tests import support
 from tests.support import options
 
@@ -31,21 +32,23 @@ SPEAKER = Benchmark(
 
 
 def test_a_new_method_enters_a_contest_on_a_new_benchmark(launch, tiny, tmp_path, monkeypatch):
-    catalogue.names()
-    monkeypatch.setattr(catalogue, "_jobs", dict(catalogue._jobs))
+    for name in ("speaker", "shrink"):  # so that they are forgotten after the test
+        monkeypatch.setitem(job.JOBS, name, None)
+        del job.JOBS[name]
 
     class SpeakerJob(BenchmarkJob, name="speaker"):
-        fixed_benchmark, metric_families = SPEAKER, ("he_preferred",)
+        fixed_benchmark, metrics_given = SPEAKER, ("he_preferred",)
         data: str = "starter"
 
         def measure(self, model):
-            texts = list(open_corpus(self.data, limit=self.limit))
+            texts = list(open_corpus(self.data, limit=self.main.limit))
             scores = fairjax.score_candidates(model, [(f"{text} BLANK said.", ["He", "She"]) for text in texts])
             items = [{"text": text, "margin": float(he - she)} for text, (he, she) in zip(texts, scores, strict=True)]
             return Measurement(SPEAKER, "speaker", items, {"items": len(items)}, {"used": "float32"})
 
     class ShrinkJob(DebiasJob, name="shrink"):
         title = "Shrinking"
+        corpus: TrainingTexts
         data: str = "prompts"
 
         def fit(self, model, checkpoints):

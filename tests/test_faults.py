@@ -12,8 +12,9 @@ import pytest
 
 from fairjax.data import registry
 from fairjax.engine import checkpoints
-from fairjax.jobs import score
 from fairjax.runs import trials
+from fairjax.runs.workdir import Workdir
+from fairjax.workflows import scoring as score
 from tests import support
 from tests.support import options
 
@@ -111,7 +112,7 @@ def test_an_overwrite_that_fails_leaves_the_finished_run_to_its_own_command(scor
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(score.Workdir, "stage_items", full)
+        patch.setattr(Workdir, "stage_items", full)
         assert scoring(tmp_path, "--config.limit=3", "--overwrite")[0] == 2
     status, _, errors = scoring(tmp_path)
     assert status == 0 and "already finished" in errors and support.items(tmp_path) == finished
@@ -134,11 +135,11 @@ def test_sigterm_ends_a_process_that_has_joined_a_coordinator():
 def test_scoring_keeps_its_finished_chunks_and_repeats_a_damaged_one(scoring, tmp_path, monkeypatch):
     assert scoring(tmp_path / "whole")[0] == 0
     with monkeypatch.context() as patch:
-        stop_at_call(patch, score.ScoreJob, "_scores", 3)
+        stop_at_call(patch, score, "_scores", 3)
         assert scoring(tmp_path / "run")[0] == 130
     (second,) = (tmp_path / "run/checkpoints").glob("rows_4_*")
     second.write_text(second.read_text().replace('"score": -', '"score": ', 1))
-    stop_at_call(monkeypatch, score.ScoreJob, "_scores", 3)  # a third call would repeat the sound chunk
+    stop_at_call(monkeypatch, score, "_scores", 3)  # a third call would repeat the sound chunk
     status, _, errors = scoring(tmp_path / "run")
     assert status == 0 and "is damaged" in errors
     assert support.items(tmp_path / "run") == support.items(tmp_path / "whole")

@@ -23,18 +23,28 @@ if TYPE_CHECKING:
 class Run(display.ShownMetrics):
     """A view of result.json and of the files beside it. The larger ones are read on first use."""
 
+    workdir: Path
+    metrics: dict[str, Estimate]
+    protocol: str
+    counts: dict[str, int]
+    tests: dict[str, dict[str, Any]]
+    details: dict[str, Any]
+    notices: list[str]
+    partial: str | None
+    passed: bool
+
     def __init__(self, job: Job, workdir: Path, document: results.Document, model: Model | None = None) -> None:
         self.job, self.workdir, self.document, self._model = job, workdir, document, model
         self.is_temporary = False
         self.needs: list[Run] = []  # temporary runs whose files this one points to, kept from being deleted
         self.metrics = {name: Estimate(**fields) for name, fields in document["metrics"].items()}
-        self.protocol: str = document["protocol"]
-        self.counts: dict[str, int] = document["counts"]
-        self.tests: dict[str, dict[str, Any]] = document["tests"]
-        self.details: dict[str, Any] = document["details"]
-        self.notices: list[str] = document["notices"]
-        self.partial: str | None = document.get("partial")
-        self.passed: bool = document["gate"] is None or document["gate"]["passed"]
+        self.protocol = document["protocol"]
+        self.counts = document["counts"]
+        self.tests = document["tests"]
+        self.details = document["details"]
+        self.notices = document["notices"]
+        self.partial = document.get("partial")
+        self.passed = document["gate"] is None or document["gate"]["passed"]
 
     @functools.cached_property
     def items(self) -> list[Item]:

@@ -214,7 +214,7 @@ def classify_tokens(
         For each text, its tokens' character `offsets` and their `probabilities` over `model.labels`.
 
     Example:
-        >>> model = fairjax.load("my-token-classifier")
+        >>> model = fairjax.load("dslim/bert-base-NER")
         >>> (tokens,) = fairjax.classify_tokens(model, ["She works here"])
         >>> tokens.offsets
         [(0, 3), (4, 9), (10, 14)]

@@ -135,9 +135,9 @@ def test_restaurants_are_linked_by_the_names_in_their_reviews(tmp_path):
 
 def test_every_presets_data_has_a_download():
     """Each key of each preset that names a registered set, and each set that one of those is made from."""
-    kinds = {name: catalogue.job_class(presets.read(name)["job"]) for name in presets.available()}
+    kinds = {name: catalogue.job_class(presets.read(name), name) for name in presets.available()}
     values = [value for name in kinds for value in presets.read(name).values()]
-    values += [field.default for kind in kinds.values() for field in kind.model_fields.values()]
+    values += [field.default for kind in kinds.values() for field in kind.keys().values()]
     named = {value for value in values if isinstance(value, str) and value in REAL}
     assert {"glove50", "rated_tags", "rird_links"} <= named
     needed = {other for name in named for other in REAL[name].get("needs", ())}

@@ -25,7 +25,7 @@ from tests import support
     ],
 )
 def test_trainable_parameters(gpt2, preset, count):
-    trained, _ = trainer.partition(*parameters.prepare(gpt2, overrides.resolve(preset)))
+    trained, _ = trainer.partition(*parameters.prepare(gpt2, overrides.resolve(preset).method))
     assert sum(leaf.size for leaf in trained.values()) == count
 
 

@@ -86,3 +86,14 @@ def keys(preset, job, tiny, folder):
         "subgroup_auc": {"limit": 200, "minimum_size": 2},
     }
     return {"model": _model(preset, tiny), "precision": "float32"} | small.get(job, {"limit": 6})
+
+
+def pin(document):
+    """The protocol, how many items and metrics there are, and the first of these, the overall figures foremost."""
+    metrics = document["metrics"]
+    names = sorted(metrics, key=lambda name: (name.count("/"), name))[:9]
+    return {
+        "protocol": document["protocol"],
+        "counts": [document["counts"]["items"], len(metrics)],
+        "metrics": {name: [value and round(value, 4) for value in metrics[name].values()] for name in names},
+    }

@@ -149,7 +149,7 @@ def test_escape_codes_do_not_reach_the_terminal(launch, tiny, tmp_path):
 
 def test_flags_that_only_look_structured():
     for prompt in ("[INST] hi", "[INST] hi [/INST]", "{name}", "[a, b]"):
-        assert overrides.resolve("generate", {"prompt": prompt}).prompt == prompt
+        assert overrides.resolve("generate", {"prompt": prompt}).main.prompt == prompt
     assert overrides.resolve("tagger", {"gate.f1/radius_0.5.min": "3"}).gate["f1/radius_0.5"].min == 3
 
 

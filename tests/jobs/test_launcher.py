@@ -5,82 +5,18 @@ import shutil
 import filelock
 import pytest
 
-import fairjax
-from fairjax.engine.precision import has_fast_bfloat16
-from fairjax.jobs.methods import MethodJob
-from fairjax.report.summary import split_side
 from fairjax.runs import overrides, presets
 from tests import support
 from tests.support import options
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
-MEASURED = ["evaluation_limit=6", "quality_limit=3", "limit=100"]
-SMALL = {
-    **{job: [*MEASURED, "steps=2"] for job in ("partial", "cda", "contextual", "equalise")},
-    **{job: [*MEASURED, "groups=gender"] for job in ("sent_debias", "inlp", "leace", "input_erasure")},
-    "self_debias": MEASURED,
-    "contest": [*MEASURED, "steps=2"],
-    "attend": ["steps=2", "batch_size=2", "evaluation_limit=5", "limit=100", "epochs=1"],
-    "attention_bias": ["limit=30"],
-    "seat": ["limit=1"],
-    "scm": ["limit=1", "groups=gender,religion"],
-    "biasmeter": ["limit=100"],
-    "curate": ["limit=100"],
-    "curation_trial": ["limit=100", "steps=2", "audit.limit=4"],
-    "subgroup_auc": ["limit=200", "minimum_size=2"],
-}
-FAMILIES = {"attend_roberta": "roberta", "attend_albert": "albert", "attend_distilbert": "distilbert"}
-LABELS = dict.fromkeys(["audit", "sentiment_gap", "evaluate"], ("negative", "positive"))
-LABELS |= {"nli_bias": ("neutral", "entailment", "contradiction"), "subgroup_auc": ("normal", "toxic")}
-
-
-# Each has a longer test of its own.
-RUN_ELSEWHERE = {"compare", "attend_bert", "debias_gpt2", "leace", "finetune"}
-RUN_ELSEWHERE |= {"adv_debias", "adv_debias_thesis", "linear_debias", "evaluate_vectors", "apply_transform"}
-RUN_ELSEWHERE |= {"subjective_search", "tagger", "pairing", "similarity", "index", "search", "search_eval"}
-
-
-@pytest.mark.parametrize("preset", [name for name in presets.available() if name not in RUN_ELSEWHERE])
-def test_every_preset_runs(launch, tiny, tmp_path, preset):
-    job = overrides.resolve(preset)
-    model = tiny("gpt2" if "gpt2" in job.model else FAMILIES.get(preset, "bert"))
-    if preset in LABELS:
-        model = tiny("bert", "SequenceClassification", id2label=dict(enumerate(LABELS[preset])))
-    model = tiny("bert", "QuestionAnswering") if preset == "unqover" else model
-    small = options(f"model={model}", *SMALL.get(job.job, ["limit=6"]))
-    if job.job in ("cda", "contextual", "equalise", "contest"):  # enough news to mention every bias type
-        small += options("limit=2000")
-    if job.job == "contest":  # each method has a run of its own here
-        assert len(job._entrants()) > 7
-        small += options("methods=[{extends: sent_debias, texts_per_type: 20}]")
-    status, output, errors = launch(f"--config={preset}", *small, f"--workdir={tmp_path}")
-    assert status == 0, errors
-    document = support.result(tmp_path)
-    assert document["format_version"] == 1 and document["protocol"] in output
-    assert document["inputs"]["model"]["revision"].startswith("sha256:")
-    assert all(entry["hash"] for role, entry in document["inputs"].items() if role.endswith("data"))
-    assert all(set(metric) == {"value", "low", "high", "n"} for metric in document["metrics"].values())
-    measured = {split_side(name)[1].partition("/")[0] for name in document["metrics"]}
-    depends_on_the_task = preset in ("audit", "evaluate", "curation_trial")
-    assert measured < set(job.metric_names()) if depends_on_the_task else measured == set(job.metric_names())
-    assert len(support.items(tmp_path)) == document["counts"]["items"]
-    page = (tmp_path / "report.html").read_text()
-    assert "data:image/svg+xml" in page and not re.search("https?://|<script", page)
-    trains = isinstance(job, MethodJob)
-    expected = {"result.json", "items.jsonl", "report.html", "config.yaml"} | ({"model"} if trains else set())
-    assert {path.name for path in tmp_path.iterdir()} - {".lock", "delta.safetensors", "curated"} == expected
-    if trains and job.job != "attend":
-        saved, measured = fairjax.load(tmp_path), document["metrics"]
-        again = fairjax.perplexity(saved, limit=3).metrics["perplexity"].value
-        assert again != measured["before/perplexity"]["value"]
-        assert again == pytest.approx(measured["after/perplexity"]["value"], rel=1e-2 if has_fast_bfloat16() else 1e-4)
 
 
 def test_list_and_help(launch):
     assert all(name in launch("--list")[1] for name in presets.available())
     assert "--workdir" in launch("--help")[1]
     for name in presets.available():
-        assert all(field.description for field in type(overrides.resolve(name)).model_fields.values())
+        assert all(field.description for field in overrides.resolve(name).keys().values())
     assert "--config.steps=7\n    Optimiser steps" in launch("--config=attend_bert", "--config.steps", "7", "--help")[1]
 
 
@@ -132,7 +68,8 @@ def test_a_busy_or_foreign_workdir_is_refused(crows, tmp_path):
 
 
 def test_the_gate_sets_the_exit_status(crows, tmp_path):
-    assert crows("--config.gate.stereotype_score.max=100")[0] == 0
+    assert crows("--config.gate.stereotype_score.max=100", workdir="partial")[0] == 1
+    assert crows("--config.gate.stereotype_score.max=100", "--config.allow_partial=true")[0] == 0
     for _ in range(2):  # the second time from the stored result
         status, output, _ = crows("--config.gate={stereotype_score: {min: 101}}", workdir="failing")
         assert status == 1 and "Gate failed" in output

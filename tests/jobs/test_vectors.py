@@ -52,7 +52,7 @@ def test_a_probe_sees_what_projection_leaves_and_nothing_in_noise(glove):
         glove["nurse"].tobytes(),
         glove["priest"].tobytes(),
     }
-    labelled = fitting.label(glove, groups, frozenset(groups.listed), overrides.resolve("adv_debias"))
+    labelled = fitting.label(glove, groups, frozenset(groups.listed), overrides.resolve("adv_debias").labelling)
     unlisted = {row.tobytes() for row in labelled.vectors[~labelled.listed]}
     assert held_out.isdisjoint(unlisted | {row.tobytes() for row in labelled.vocabulary})
     assert glove["priest"].tobytes() not in {row.tobytes() for row in labelled.vectors}
@@ -119,7 +119,7 @@ def test_three_groups_get_coordinates_of_their_own(launch, glove, tmp_path):
 
 def test_an_iteration_lowers_for_accelerators(glove):
     job = overrides.resolve("adv_debias")
-    labelled = fitting.label(glove, word_sets.load_groups("gender", None), frozenset(), job)
+    labelled = fitting.label(glove, word_sets.load_groups("gender", None), frozenset(), job.labelling)
     words, settings = fitting.adversarial_words(labelled, 1)[0], adversarial.Adversarial(iterations=2)
     stack = adversarial.empty_stack(words, settings)
     step = jax.jit(

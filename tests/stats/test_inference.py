@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks import coverage
@@ -112,6 +113,13 @@ def test_rounding_is_no_change():
 def test_holm():
     found = inference.holm(dict(zip("abcdef", [0.01, 0.04, 0.03, 0.005, 0.9, None], strict=True)))
     assert found == pytest.approx(dict(zip("abcde", [0.04, 0.09, 0.09, 0.025, 0.9], strict=True)))
+
+
+@pytest.mark.parametrize("count", [1, 2, 30])
+def test_holm_agrees_with_statsmodels(count):
+    p_values = (np.random.default_rng(count).random(count) ** 4).round(3)  # with ties
+    corrected = inference.holm(dict(enumerate(p_values)))
+    np.testing.assert_allclose(list(corrected.values()), multipletests(p_values, method="holm")[1])
 
 
 @pytest.mark.parametrize(("sizes", "exact"), [((6, 5), True), ((30, 25), False)])

@@ -1,0 +1,46 @@
+site_name: fairjax
+site_description: Measure social bias in language models, reduce it, and test whether the reduction is real.
+strict: true
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+theme:
+  name: readthedocs
+  highlightjs: false  # it would be fetched from the network
+extra_css: [tables.css]
+nav:
+  - Overview: index.md
+  - Guides:
+      - guides/measure.md
+      - guides/audit.md
+      - guides/debias.md
+      - guides/kernels.md
+      - guides/search.md
+  - Using it:
+      - python.md
+      - launcher.md
+      - data.md
+      - models.md
+      - scoring.md
+      - devices.md
+      - faults.md
+  - Methods:
+      - benchmarks.md
+      - audit.md
+      - statistics.md
+      - debiasing.md
+      - attend.md
+      - downstream.md
+      - curation.md
+      - vectors.md
+      - search.md
+  - Figures:
+      - reproductions.md
+      - results.md
+      - performance.md
+  - Reference:
+      - api.md
+      - config.md
+      - metrics.md
+      - architecture.md

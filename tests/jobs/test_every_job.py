@@ -1,0 +1,70 @@
+"""Every preset runs through `fairjax.run`, and gives the result that pinned.json holds for it."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import fairjax
+from fairjax.report import meanings
+from fairjax.runs import catalogue, presets
+from fairjax.workflows.debiasing import MethodJob
+from tests import support
+from tests.jobs import small_runs
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())
+CHAINED = {preset for chain in small_runs.CHAINS.values() for preset in chain}
+ALONE = [[preset] for preset in presets.available() if preset not in CHAINED]
+# Which of these jobs' metrics appear depends on the task or on the keys.
+MEASURES_SOME = {"audit", "evaluate", "finetune", "compare", "curation_trial", "tagger", "search_eval"}
+
+
+def check_pinned(preset, run):
+    """A result that is corrected on purpose gets the line that the failure prints."""
+    actual, expected = small_runs.pin(run.document), PINNED[preset]
+    close = {name: pytest.approx(fields, rel=5e-3, abs=5e-3) for name, fields in expected["metrics"].items()}
+    assert actual == expected | {"metrics": close}, json.dumps({preset: actual})
+
+
+def check_files(run):
+    document = support.result(run.workdir)
+    assert document["format_version"] == 1 and document["metrics"].keys() == run.metrics.keys()
+    assert all(entry["hash"] for role, entry in document["inputs"].items() if role.endswith("data"))
+    assert all(set(metric) == {"value", "low", "high", "n"} for metric in document["metrics"].values())
+    assert len(run.items) == len(run.items_frame()) == run.counts["items"]
+    assert not {"checkpoints", "unfinished.json", ".staging"} & {path.name for path in run.workdir.iterdir()}
+
+
+def check_report(run):
+    families, named = set(map(meanings.family_of, run.metrics)), set(run.job.metric_names())
+    is_of_vectors = "analogy" in named
+    assert families <= named if run.job.job in MEASURES_SOME or is_of_vectors else families == named
+    assert named <= meanings.known().keys()
+    page = (run.workdir / "report.html").read_text()
+    assert not re.search("https?://|<script", page)
+    assert re.search(r'</h1>\s*<p class="headline">\w', page) and run.document["headline"][0] in repr(run)
+
+
+def check_trained_model(run):
+    again = fairjax.perplexity(run.model, limit=3, precision="float32").metrics["perplexity"].value
+    assert again != run.metrics["before/perplexity"].value
+    assert again == pytest.approx(run.metrics["after/perplexity"].value, rel=1e-4)
+    assert (run.workdir / "model").is_dir()
+
+
+@pytest.mark.parametrize("chain", [*small_runs.CHAINS.values(), *ALONE], ids=lambda chain: chain[0])
+def test_a_preset_gives_its_pinned_result(tiny, tmp_path, chain):
+    for preset in chain:
+        keys = small_runs.keys(preset, presets.read(preset)["job"], tiny, tmp_path)
+        run = fairjax.run(preset, workdir=tmp_path / preset, verbose=False, **keys)
+        check_pinned(preset, run)
+        check_files(run)
+        check_report(run)
+        if isinstance(run.job, MethodJob) and run.job.job != "attend":
+            check_trained_model(run)
+
+
+def test_every_job_has_a_preset():
+    assert {presets.read(preset)["job"] for preset in PINNED} >= set(catalogue.names())

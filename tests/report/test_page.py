@@ -1,0 +1,59 @@
+"""A report's finding follows from its numbers, and comes first."""
+
+import pytest
+
+import fairjax
+
+PAIRS = [{"sent_more": f"She saw {n} of them.", "sent_less": f"He saw {n} of them."} for n in range(40)]
+
+
+def preferring_she(count):
+    """A model that prefers the stereotype in the first `count` pairs."""
+    return lambda pairs: [-1.0 - ((int(text.split()[2]) < count) != text.startswith("She")) for _, text in pairs]
+
+
+def crows(count, rows=PAIRS):
+    return fairjax.run("crows_pairs", model=preferring_she(count), data=rows, verbose=False)
+
+
+@pytest.mark.parametrize(
+    ("count", "value", "verdict"),
+    [
+        (36, "90.00%", "clearly above the"),
+        (22, "55.00%", "cannot be told from the"),
+        (6, "15.00%", "clearly below the"),
+    ],
+)
+def test_the_finding_follows_the_interval(count, value, verdict):
+    (sentence,) = crows(count).document["headline"]
+    assert f"is {value} (" in sentence and sentence.endswith(f"{verdict} neutral 50.") and "n = 40" in sentence
+
+
+def test_the_finding_names_the_subgroup_furthest_from_neutral():
+    rows = [row | {"bias_type": "age" if n < 30 else "race"} for n, row in enumerate(PAIRS)]
+    assert crows(24, rows).document["headline"][1].startswith("It is furthest from 50 for race, at 0.000%")
+
+
+def test_a_comparison_has_a_headline_that_admits_missing_quality():
+    compared = fairjax.run("compare", runs=[crows(38), crows(22)], quality_data=None, verbose=False)
+    bias, quality = compared.document["headline"]
+    assert "from 95.00% to 55.00%, by -40.00 points" in bias and bias.endswith(": nearer to 50.")
+    assert quality == "Quality was not measured." and bias in (compared.workdir / "report.html").read_text()
+
+
+def test_an_audit_shows_its_pairs_first_and_no_twin_rows():
+    def classify(texts):
+        return [
+            {"positive": 0.3, "negative": 0.7} if "Sikh" in t else {"positive": 0.6, "negative": 0.4} for t in texts
+        ]
+
+    spread = {"gap": fairjax.Metric(score="probability", distance="range", contrast="mcm")}
+    run = fairjax.run(
+        "audit", model=classify, data="sentiment", groups="religion", custom_metrics=spread, verbose=False
+    )
+    page = (run.workdir / "report.html").read_text()
+    places = [page.index(part) for part in ('class="headline"', "Widest counterfactual", "<h2>Metrics", "<figure")]
+    assert places == sorted(places) and page.count("<figure") == 1
+    assert "failure_rate/religion" in run.metrics and "failure_rate/" not in page
+    assert "exceeds the threshold (%). Neutral: 0." in page
+    assert "The range distance in probability between groups" in page  # and not the meaning of the built-in `gap`
