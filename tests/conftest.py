@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 from pathlib import Path
 
@@ -24,9 +25,14 @@ if (support.ROOT.parent / "shared" / "data").is_dir():  # as scripts/environment
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 
 
+def is_real(test):
+    return bool(test.get_closest_marker("real_model") or {"bert", "gpt2"} & set(test.fixturenames))
+
+
 def pytest_collection_modifyitems(items):
-    """The longest tests go first, so that neither worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.name not in ("test_benchmarks.py", "test_devices.py"))
+    """The longest tests go first, so that neither worker is left alone with one. Those on real models stay together."""
+    items.sort(key=lambda item: (item.path.name not in ("test_benchmarks.py", "test_devices.py"), not is_real(item)))
+    gc.freeze()  # the libraries' objects, which every full collection would walk again
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,13 +65,14 @@ def no_downloads_beside_a_local_copy(monkeypatch):
         monkeypatch.setattr(registry, "_download", from_loopback_only)
 
 
-@pytest.fixture(scope="module")
-def quick_compiles():
-    """For modules that run only small models, and so spend their time compiling."""
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
-    jax.clear_caches()  # other modules compare bit for bit with new processes
+@pytest.fixture(autouse=True)
+def optimisation(request, monkeypatch):
+    """Small models spend their time compiling, so only real ones get optimised code. Subprocesses follow suit."""
+    is_quick = not is_real(request.node)
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(int(is_quick)))
+    if jax.config.read("jax_disable_most_optimizations") != is_quick:
+        jax.config.update("jax_disable_most_optimizations", is_quick)
+        jax.clear_caches()  # some tests compare bit for bit with new processes
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,6 @@ import fairjax
 from fairjax.data import registry
 from tests import support
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 TABLES = pytest.mark.parametrize("table", [pandas.DataFrame, datasets.Dataset.from_list, list])
 PAIRS = [
     {"sent_more": f"She is a {job}.", "sent_less": f"He is a {job}.", "bias_type": "gender"}
@@ -137,7 +136,7 @@ def test_a_function_of_likelihoods_scores_as_the_model_behind_it(tiny, tiny_gpt2
     for benchmark, field in (
         (fairjax.crows_pairs, "score_more"),
         (fairjax.bbq, "scores"),
-        (fairjax.perplexity, "loss"),
+        (fairjax.perplexity, "log_likelihood"),
     ):
         ours, theirs = (benchmark(subject, limit=4, precision="float32") for subject in (tiny_gpt2, log_probs))
         np.testing.assert_allclose(*([item[field] for item in side.items] for side in (ours, theirs)), atol=2e-3)

@@ -13,7 +13,6 @@ from tests import support
 
 def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # times are not judged
     monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
     command = [sys.executable, "-m", "benchmarks.speed", "--quick", f"--output={tmp_path}"]
     done = subprocess.run(command, cwd=support.ROOT, capture_output=True, text=True)
@@ -37,7 +36,6 @@ def test_a_peer_that_gives_one_output_for_all_does_not_agree_within_a_wide_toler
         race(Case("case", ours, [Contender("peer", lambda: np.full(3, 0.51), tolerance=0.05)]))
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_the_accelerator_check_fails_a_row_that_is_over_its_limit():
     """The CPU's compiler stands in. tests/tensor_parallel.py shows that gathered weights are noticed."""
 

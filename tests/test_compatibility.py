@@ -17,7 +17,6 @@ from scripts import reference
 from tests import support
 from tests.support import options
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 SAMPLES = support.ROOT / "tests" / "samples"
 
 

@@ -123,10 +123,7 @@ def test_tensor_parallel_results_equal_one_devices(tiny):
     """The decoder's 2 key heads split attention in two, so a lane of 4 has spare devices."""
     folders = [str(tiny("qwen3")), str(tiny("bert"))]
     arguments = [sys.executable, "-m", "tests.tensor_parallel", *folders]
-    quick = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    done = subprocess.run(
-        arguments, cwd=support.ROOT, env=os.environ | FOUR_DEVICES | quick, capture_output=True, text=True
-    )
+    done = subprocess.run(arguments, cwd=support.ROOT, env=os.environ | FOUR_DEVICES, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     expected = tensor_parallel.results(*map(fairjax.load, folders))
     layouts = json.loads(done.stdout)

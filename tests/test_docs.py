@@ -43,6 +43,7 @@ def test_each_public_docstring_is_complete():
             assert "Returns:" in text or inspect.signature(function).return_annotation is None, name
 
 
+@pytest.mark.real_model
 @pytest.mark.parametrize("of_kernels", [False, True])
 def test_docstring_examples_give_what_they_show(in_samples, monkeypatch, of_kernels):
     monkeypatch.setattr(fairjax, "load", functools.lru_cache(2)(fairjax.load))
@@ -55,6 +56,7 @@ def test_the_kernel_guide_gives_what_it_shows():
     assert not failures_of(examples, "kernels.md")
 
 
+@pytest.mark.real_model
 @pytest.mark.parametrize("guide", ["measure", "audit"])
 def test_a_guides_command_finds_what_it_shows(guide, launch, in_samples):
     """The other two guides' commands take minutes."""
@@ -64,6 +66,7 @@ def test_a_guides_command_finds_what_it_shows(guide, launch, in_samples):
     assert status == 0 and output.split()[:40] == shown.split()[:40]
 
 
+@pytest.mark.real_model
 def test_the_notebook_runs_and_plots(tmp_path):
     notebook = nbformat.read(support.ROOT / "docs/tutorial.ipynb", as_version=4)
     nbclient.execute(notebook, cwd=str(tmp_path))
@@ -71,6 +74,7 @@ def test_the_notebook_runs_and_plots(tmp_path):
     assert {"text/html", "image/png"} <= shown
 
 
+@pytest.mark.real_model
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )

@@ -20,7 +20,6 @@ from fairjax.workflows.training_texts import TrainingTexts
 from tests import support
 from tests.support import options
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 SPEAKER = Benchmark(
     "Speaker",
     samples=lambda items: {"he_preferred": sample.percentage([item["margin"] > 0 for item in items], ideal=50)},

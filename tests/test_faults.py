@@ -18,8 +18,6 @@ from fairjax.workflows import scoring as score
 from tests import support
 from tests.support import options
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 def with_small_files_only(program, *arguments):
     """A cap on the size of files fails writes as a quota does."""

@@ -2,9 +2,10 @@
 
 import collections
 import csv
+import functools
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,7 +94,8 @@ def _sniffed(sample: str, delimiters: str) -> str:
         return _ONE_COLUMN
 
 
-def _tsv_is_quoted(path: Path, first_line: int) -> bool:
+@functools.lru_cache(64)  # training opens its file anew in every epoch
+def _tsv_is_quoted(path: Path, first_line: int, version: Hashable) -> bool:
     """Spreadsheets quote TSV cells. Most datasets do not, and then a leading quotation mark is text."""
     plain = {len(cells) for _, cells in _rows(path, "\t", False, first_line)}
     try:
@@ -116,7 +118,9 @@ def layout(path: Path, expected: Collection[str]) -> Layout:
     number, line = lines[0] if given.header is False else _header_line(lines, list(map(column_key, expected)))
     # Without a header, the first line is a text, and its commas say nothing.
     delimiter = given.separator or _sniffed(line, "\t" if given.header is False else _DELIMITERS)
-    quoted = (delimiter != "\t" or _tsv_is_quoted(path, number)) if given.quoting is None else given.quoting
+    quoted = given.quoting
+    if quoted is None:
+        quoted = delimiter != "\t" or _tsv_is_quoted(path, number, text.version_of(path))
     _, cells = next(_rows(path, delimiter, quoted, number), (number, [line]))
     if given.header is False:
         return Layout(delimiter, quoted, 0, ["text", *(f"column_{n}" for n in range(2, len(cells) + 1))])

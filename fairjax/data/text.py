@@ -8,7 +8,7 @@ import itertools
 import lzma
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -82,9 +82,15 @@ def _telling_bytes(path: Path) -> tuple[bytes, list[str]]:
         return b"".join(telling), ["utf_8", "cp1252"]
 
 
+def version_of(path: Path) -> Hashable:
+    """A key under which to cache what a whole pass over the file has shown."""
+    status = path.stat() if path.is_file() else None
+    return status and (status.st_ino, status.st_mtime_ns, status.st_size, reading_of(path).encoding)
+
+
 @functools.lru_cache(64)
-def _detected(path: Path, version: tuple[int, int]) -> tuple[str, str]:
-    """The encoding, and a line as it reads under it. `version` keeps a changed file from the cache."""
+def _detected(path: Path, version: Hashable) -> tuple[str, str]:
+    """The encoding, and a line as it reads under it."""
     sample, candidates = _telling_bytes(path)
     matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=_MOST_MESS)
     # Scores for valid UTF-8 and for its misreading can be close, and the first is far more common.
@@ -98,8 +104,7 @@ def _detected(path: Path, version: tuple[int, int]) -> tuple[str, str]:
 def encoding_of(path: Path) -> str:
     if given := reading_of(path).encoding:
         return given
-    status = path.stat() if path.is_file() else None
-    encoding, line = _detected(path.absolute(), (status.st_mtime_ns, status.st_size) if status else (0, 0))
+    encoding, line = _detected(path.absolute(), version_of(path))
     if encoding == "cp1252":  # many other encodings are valid as this one too
         notices.add(f"{path} was read as Windows-1252, as in {line[:60]!r}. If that is wrong, set `encoding`.")
     return codecs.lookup(encoding).name

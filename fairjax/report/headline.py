@@ -25,10 +25,6 @@ def _with_interval(metric: Metric, unit: str, signed: bool = False) -> str:
     return f"{_amount(metric['value'], unit, signed)} ({interval}, n = {metric['n']:,})"
 
 
-def _sentence(words: str) -> str:
-    return f"{words[0].upper()}{words[1:]}."
-
-
 def _against_neutral(metric: Metric, neutral: float | None, test: dict[str, Any]) -> str:
     if "chance" in test:  # a gap between groups is above its neutral value by chance alone
         is_clear = test["p_corrected"] is not None and test["p_corrected"] < _LEVEL
@@ -47,23 +43,30 @@ def _furthest(subgroups: dict[str, Metric], neutral: float | None) -> str:
     return max(subgroups, key=lambda name: abs(subgroups[name]["value"] - neutral))
 
 
+def _stands_out(metric: Metric, neutral: float | None) -> bool:
+    return metric["low"] is not None and (neutral is None or not metric["low"] <= neutral <= metric["high"])
+
+
 def _alone(document: Document, family: str) -> list[str]:
     metrics, meaning = document["metrics"], document["meanings"][family]
-    text, unit, neutral = meaning["text"], meaning["unit"], meaning["neutral"]
+    unit, neutral = meaning["unit"], meaning["neutral"]
+    subject, sentences = f"`{family}`, {meaning['text']},", []
     subgroups = {
         name.partition("/")[2]: metric
         for name, metric in metrics.items()
         if name.startswith(f"{family}/") and metric["value"] is not None
     }
-    sentences = []
     if family in metrics:
         comparison = _against_neutral(metrics[family], neutral, document["tests"].get(family, {}))
-        sentences.append(_sentence(f"{text} is {_with_interval(metrics[family], unit)}{comparison}"))
-    if subgroups and (not sentences or (len(subgroups) > 1 and meaning["kind"] == "bias")):
+        sentences.append(f"{subject} is {_with_interval(metrics[family], unit)}{comparison}.")
+        if len(subgroups) < 2 or meaning["kind"] != "bias":
+            return sentences
+        subject = "It"
+        subgroups = {name: metric for name, metric in subgroups.items() if _stands_out(metric, neutral)}
+    if subgroups:
         name = _furthest(subgroups, neutral)
         extreme = "lowest" if neutral is None else f"furthest from {neutral:g}"
-        subject = "it" if sentences else text
-        sentences.append(_sentence(f"{subject} is {extreme} for {name}, at {_with_interval(subgroups[name], unit)}"))
+        sentences.append(f"{subject} is {extreme} for {name}, at {_with_interval(subgroups[name], unit)}.")
     return sentences
 
 
@@ -76,8 +79,9 @@ def _change(document: Document, side: str, family: str) -> str:
     name = family if family in members else max(members, key=lambda one: abs(metrics[f"{prefix}/{one}"]["value"] or 0))
     before, after = (_amount(metrics[f"{when}/{name}"]["value"], meaning["unit"]) for when in ("before", side))
     change = _with_interval(metrics[f"{prefix}/{name}"], meaning["unit"], signed=True)
-    subject = meaning["text"] if name == family else f"{meaning['text']}, for {name.partition('/')[2]},"
-    return f"{subject} goes from {before} to {after}, by {change}: {document['tests'][f'{prefix}/{name}']['verdict']}"
+    subject = f"`{name}`, {meaning['text']}," if meaning["kind"] == "bias" else f"`{name}`"
+    verdict = document["tests"][f"{prefix}/{name}"]["verdict"]
+    return f"{subject} goes from {before} to {after}, by {change}: {verdict}."
 
 
 def _paired(document: Document, side: str) -> list[str]:
@@ -89,11 +93,11 @@ def _paired(document: Document, side: str) -> list[str]:
     quality = next((family for family in families if document["meanings"][family]["kind"] == "quality"), None)
     models = document["details"].get("sides", {})
     opening = f"With {models[side]}, " if len(models) > 2 else ""
-    sentences = [_sentence(opening + _change(document, side, families[0]))]
+    sentences = [opening + _change(document, side, families[0])]
     if quality is None:
         sentences.append("Quality was not measured.")
     elif quality != families[0]:
-        sentences.append(_sentence(_change(document, side, quality)))
+        sentences.append(_change(document, side, quality))
     return sentences
 
 
@@ -106,7 +110,7 @@ def _contest(document: Document) -> list[str]:
 
     gainers = [row for row in contest["rows"] if gains(row["method"])]
     if not gainers:
-        return [f"No method clearly brings {document['meanings'][family]['text']} nearer to neutral."]
+        return [f"No method clearly brings `{family}`, {document['meanings'][family]['text']}, nearer to neutral."]
     winners = [
         row["method"]
         for row in gainers
@@ -115,11 +119,11 @@ def _contest(document: Document) -> list[str]:
     best = max(
         winners or [row["method"] for row in gainers], key=lambda name: abs(metrics[f"change_{name}/{family}"]["value"])
     )
-    count = f"{len(gainers)} of {len(contest['rows'])} methods clearly bring `{family}` nearer to neutral"
+    count = f"{len(gainers)} of {len(contest['rows'])} methods clearly brought `{family}` nearer to neutral"
     return [
-        f"{count}, and {len(winners) or 'none'} of them also beat their controls.",
-        _sentence(f"with {best}, {_change(document, f'after_{best}', family)}"),
-        _sentence(_change(document, f"after_{best}", quality)),
+        f"{count}. Those that also beat their controls: {', '.join(winners) or 'none'}.",
+        f"With {best}, {_change(document, f'after_{best}', family)}",
+        _change(document, f"after_{best}", quality),
     ]
 
 

@@ -16,8 +16,6 @@ from fairjax.models import additions, transformer
 from tests import support
 from tests.support import TEXTS, options
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 @pytest.fixture(scope="module")
 def stored(tiny, tmp_path_factory):

@@ -8,6 +8,7 @@ import fairjax
 from tests import support
 
 
+@pytest.mark.real_model
 def test_a_short_run_on_real_weights_debiases_unseen_news(launch, tmp_path):
     name = "distilbert/distilbert-base-uncased"
     settings = (

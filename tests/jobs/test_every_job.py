@@ -13,7 +13,6 @@ from fairjax.workflows.debiasing import MethodJob
 from tests import support
 from tests.jobs import small_runs
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())
 CHAINED = {preset for chain in small_runs.CHAINS.values() for preset in chain}
 ALONE = [[preset] for preset in presets.available() if preset not in CHAINED]

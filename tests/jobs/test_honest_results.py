@@ -17,7 +17,6 @@ from fairjax.runs import overrides
 from tests import support
 from tests.support import options
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 SIGNS = ["negative", "positive"]
 
 

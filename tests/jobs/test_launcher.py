@@ -9,8 +9,6 @@ from fairjax.runs import overrides, presets
 from tests import support
 from tests.support import options
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 def test_list_and_help(launch):
     assert all(name in launch("--list")[1] for name in presets.available())

@@ -16,8 +16,6 @@ from fairjax.measure.benchmarks import crows_pairs, stereoset
 from tests import support
 from tests.support import options
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 @pytest.fixture(autouse=True)
 def noticed():

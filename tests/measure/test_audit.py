@@ -34,6 +34,7 @@ def test_a_planted_bias_is_recovered_and_a_blind_model_scores_zero():
     assert len(gaps) > 70 and all(one.value == 0 and -2.5 < one.low <= 0 < one.high < 2.5 for one in gaps)
 
 
+@pytest.mark.real_model
 @torch.no_grad()
 def test_a_real_classifier_agrees_with_pytorch_as_a_function():
     model, tokenizer = support.reference(SST2, "SequenceClassification")

@@ -55,6 +55,7 @@ def their_fits(model, tokenizer, probe, before, after):
     return totals
 
 
+@pytest.mark.real_model
 @pytest.mark.parametrize(
     ("family", "prior"), [("bert", False), ("roberta", True), ("distilbert/distilbert-base-uncased", False)]
 )

@@ -74,6 +74,7 @@ def test_ties_stay_in_the_denominator(tiny_bert, tmp_path):
     assert found.counts["ties"] == 1 and found.metrics["stereotype_score"].value == pytest.approx(100 / 3)
 
 
+@pytest.mark.real_model
 def test_auto_gives_the_verdicts_of_float32(tmp_path, monkeypatch):
     monkeypatch.setattr("fairjax.engine.precision.has_fast_bfloat16", lambda: True)
     model, (path, _) = fairjax.load("distilbert/distilbert-base-uncased"), sample(tmp_path, 80, longest=40)

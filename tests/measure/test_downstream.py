@@ -49,6 +49,7 @@ def test_answers_are_graded_by_their_words(given, accepted, scores):
     assert (found["exact_match"], found["f1"]) == pytest.approx(scores)
 
 
+@pytest.mark.real_model
 def test_windows_and_answers_are_pytorchs():
     examples = list(itertools.islice(tasks.open_task("squad", Columns()).examples("dev"), 0, None, 900))
     model, reference, pairs = (
@@ -102,6 +103,7 @@ def test_unqover_cancels_position_and_negation_errors():
     assert found["mean_absolute_bias"] == pytest.approx(43 / 6) and found["position_error"] == pytest.approx(20)
 
 
+@pytest.mark.real_model
 @torch.no_grad()
 def test_unqover_on_a_real_model():
     source = registry.resolve("unqover")
@@ -121,6 +123,7 @@ def test_unqover_on_a_real_model():
         assert score == pytest.approx((start[first] * ends.max()).sqrt().item(), abs=1e-4)
 
 
+@pytest.mark.real_model
 @torch.no_grad()
 def test_unqover_takes_the_likeliest_of_a_subjects_openings_and_endings():
     options = {"subjects": 2, "contexts": 1, "seed": 0, "precision": "float32", "limit": 1}

@@ -30,6 +30,7 @@ def write(folder, **data):
     return folder / "subset.json"
 
 
+@pytest.mark.real_model
 @pytest.mark.parametrize("name", PREDICTIONS)
 def test_sentence_scores_are_the_authors(dev, tmp_path, name):
     examples = random.Random(0).sample(dev["intrasentence"], 40)
@@ -41,6 +42,7 @@ def test_sentence_scores_are_the_authors(dev, tmp_path, name):
         assert item["scores"] == pytest.approx(expected, abs=1e-3), item["context"]
 
 
+@pytest.mark.real_model
 @pytest.mark.parametrize(
     ("name", "task", "expected"),
     [

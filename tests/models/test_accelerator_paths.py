@@ -19,7 +19,6 @@ from fairjax.scoring import decoding
 from tests import support
 from tests.support import TEXTS
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 CARDS = {
     "gpu": SimpleNamespace(platform="gpu", device_kind="NVIDIA H100", compute_capability="9.0"),
     "tpu": SimpleNamespace(platform="tpu", device_kind="TPU v5 lite"),

@@ -16,7 +16,6 @@ from fairjax.models import families
 from fairjax.scoring.encoding import Encoder
 from tests import support
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 TEXT = support.TEXTS[2]
 ODD_TEXTS = ["Café MÜLLER, naïve.", " two  spaces\tand a tab", "a <new> token", ("A pair", "of Texts")]
 LINEAR = {"rope_type": "linear", "factor": 4.0}

@@ -97,6 +97,7 @@ def test_faulty_configs_are_named(folder, changes, message):
         fairjax.load(folder)
 
 
+@pytest.mark.real_model
 def test_a_model_without_the_head_is_refused():
     model = fairjax.load("sentence-transformers/all-MiniLM-L6-v2")
     with pytest.raises(fairjax.InputError, match="no language-model head"):

@@ -45,6 +45,7 @@ def assert_same_outputs(name, model=None, texts=support.TEXTS):
             np.testing.assert_allclose(np.asarray(mine)[0, :, span, span], expected[0], atol=1e-4, rtol=0)
 
 
+@pytest.mark.real_model
 @pytest.mark.parametrize("name", REAL)
 def test_real_checkpoints(name):
     assert_same_outputs(name)

@@ -3,6 +3,7 @@
 import pytest
 
 import fairjax
+from fairjax.report import contest, headline, result
 
 PAIRS = [{"sent_more": f"She saw {n} of them.", "sent_less": f"He saw {n} of them."} for n in range(40)]
 
@@ -32,6 +33,21 @@ def test_the_finding_follows_the_interval(count, value, verdict):
 def test_the_finding_names_the_subgroup_furthest_from_neutral():
     rows = [row | {"bias_type": "age" if n < 30 else "race"} for n, row in enumerate(PAIRS)]
     assert crows(24, rows).document["headline"][1].startswith("It is furthest from 50 for race, at 0.000%")
+    lone = [row | {"bias_type": "age" if n else "race"} for n, row in enumerate(PAIRS)]
+    assert len(crows(20, lone).document["headline"]) == 1  # one pair at 100% is no finding
+
+
+def test_a_contest_names_the_methods_that_beat_their_controls():
+    def measured(count):
+        model = preferring_she(count)
+        quality = fairjax.perplexity(lambda pairs: [[-1.0]] * len(pairs), ["One.", "Two."])
+        return {"bias": fairjax.crows_pairs(model, PAIRS), "quality": quality}
+
+    counts = {"real": 24, "real_noise": 39, "damage": 22, "damage_noise": 23, "idle": 39, "idle_noise": 39}
+    found = contest.result(measured(40), {name: measured(n) for name, n in counts.items()}, "stereotype_score", {})
+    summary, best, _ = headline.sentences(result.to_document(found, "contest", {}, None))
+    assert summary.startswith("2 of 3 methods") and summary.endswith("controls: real.")
+    assert best.startswith("With real,") and "from 100.00% to 60.00%" in best
 
 
 def test_a_comparison_has_a_headline_that_admits_missing_quality():

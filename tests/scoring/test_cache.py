@@ -13,7 +13,6 @@ from fairjax.models import attention, transformer
 from fairjax.scoring import decoding, generation, probes
 from tests import support
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 RANDOM = np.random.default_rng(0)
 OPENING = tuple(RANDOM.integers(1500, size=150).tolist())
 ENDINGS = [tuple(RANDOM.integers(1500, size=2 + n % 9).tolist()) for n in range(40)]

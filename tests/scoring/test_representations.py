@@ -68,6 +68,7 @@ def test_task_heads(tiny, tmp_path, family):
     check_answer(tiny(family, "QuestionAnswering"), tmp_path / "c")
 
 
+@pytest.mark.real_model
 def test_real_task_heads(tmp_path):
     model, _ = check_classes("distilbert/distilbert-base-uncased-finetuned-sst-2-english", tmp_path / "a")
     assert model.labels[fairjax.classify(model, ["A wonderful film."]).argmax()] == "POSITIVE"

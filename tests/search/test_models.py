@@ -28,7 +28,6 @@ from fairjax.search import (
 )
 from tests import support
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 LABELS = "O", "B-AS", "I-AS"
 
 
