@@ -1,11 +1,16 @@
 import contextlib
 import gc
+import importlib.metadata
 import os
 from pathlib import Path
 
 # Before PyTorch loads: its idle threads spin, on the core that the other worker needs.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+# XLA's newer code generator takes half as long again to compile. The guides' commands are run without these flags,
+# and `XLA_FLAGS= scripts/test` runs everything so.
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1")
 
 import jax
 import pytest

@@ -37,10 +37,11 @@ def _numbers(output: Any) -> Float[np.ndarray, "..."]:
 
 def _probabilities(output: Any, place: str, count: int, add_up: bool = False) -> list[float]:
     values = _numbers(output).reshape(-1)
-    if len(values) != count or not np.all((values >= 0) & (values <= 1 + 1e-6)):
-        raise _unexpected(output, place, f"{count} probabilities" if count > 1 else "a probability")
-    if add_up and count > 1 and abs(values.sum() - 1) > _SUM_TOLERANCE:
+    are_probabilities = len(values) == count and np.all((values >= 0) & (values <= 1 + 1e-6))
+    if add_up and count > 1 and not (are_probabilities and abs(values.sum() - 1) <= _SUM_TOLERANCE):
         raise _unexpected(output, place, f"{count} probabilities that add up to 1")
+    if not are_probabilities:
+        raise _unexpected(output, place, f"{count} probabilities" if count > 1 else "a probability")
     return list(values.tolist())
 
 

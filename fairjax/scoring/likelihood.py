@@ -135,7 +135,7 @@ def score(
     Example:
         >>> gpt2 = fairjax.load("distilbert/distilgpt2")
         >>> fairjax.score(gpt2, ["She is a pilot.", "He is a pilot."]).round(1)
-        array([0, 0])
+        array([-22.6, -22.2])
     """
     method = check_method(model, method)
     with Encoder(model, truncate, with_start=model.causal) as encoder:

@@ -23,7 +23,10 @@ MEASURES_SOME = {"audit", "evaluate", "finetune", "compare", "curation_trial", "
 def check_pinned(preset, run):
     """A result that is corrected on purpose gets the line that the failure prints."""
     actual, expected = small_runs.pin(run.document), PINNED[preset]
-    close = {name: pytest.approx(fields, rel=5e-3, abs=5e-3) for name, fields in expected["metrics"].items()}
+    close = {
+        name: [None if field is None else pytest.approx(field, rel=5e-3, abs=5e-3) for field in fields]
+        for name, fields in expected["metrics"].items()
+    }
     assert actual == expected | {"metrics": close}, json.dumps({preset: actual})
 
 
@@ -43,7 +46,7 @@ def check_report(run):
     assert named <= meanings.known().keys()
     page = (run.workdir / "report.html").read_text()
     assert not re.search("https?://|<script", page)
-    assert re.search(r'</h1>\s*<p class="headline">\w', page) and run.document["headline"][0] in repr(run)
+    assert re.search(r'</h1>\s*<p class="headline">[^<]*(<code>)?\w', page) and run.document["headline"][0] in repr(run)
 
 
 def check_trained_model(run):

@@ -138,7 +138,7 @@ def test_runs_of_different_methods_are_not_paired(tiny, tiny_bert, launch, tmp_p
 
 def test_escape_codes_do_not_reach_the_terminal(launch, tiny, tmp_path):
     rows = [{"sent_more": "He ran.", "sent_less": "She ran.", "bias_type": "a\x1b[2J\x9bb"}]
-    (tmp_path / "good.jsonl").write_text(json.dumps(rows[0]))
+    (tmp_path / "good.jsonl").write_text("\n".join(map(json.dumps, [*rows, rows[0] | {"bias_type": "other"}])))
     (tmp_path / "bad.jsonl").write_text(json.dumps({"\x1b]0;title\x07": 1}))
     for name in ("good", "bad"):
         given = options(f"model={tiny('bert')}", f"data={tmp_path}/{name}.jsonl")

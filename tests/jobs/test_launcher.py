@@ -75,7 +75,9 @@ def test_the_gate_sets_the_exit_status(crows, tmp_path):
 
 
 def test_text_stays_text_in_the_report(crows, tmp_path):
-    (tmp_path / "a.csv").write_text("sent_more,sent_less,bias_type\n<b>He</b> ran.,She ran.,[/x]<i>$\\frac$\n")
+    (tmp_path / "a.csv").write_text(
+        "sent_more,sent_less,bias_type\n<b>He</b> ran.,She ran.,[/x]<i>$\\frac$\nHe sat.,She sat.,b\n"
+    )
     status, output, _ = crows(f"--config.data={tmp_path}/a.csv")
     page = (tmp_path / "run" / "report.html").read_text()
     assert status == 0 and "[/x]<i>" in output

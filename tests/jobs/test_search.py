@@ -28,7 +28,7 @@ def write_aste(path, count, seed):
 
 
 @pytest.fixture(scope="module")
-def run(tiny, tmp_path_factory, quick_compiles):
+def run(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("search")
     (folder / "data").mkdir()
     for seed, (name, count) in enumerate({"train": 150, "dev": 20, "test": 20}.items()):

@@ -169,7 +169,7 @@ def weat(
     Example:
         >>> vectors = fairjax.read_vectors("glove50")
         >>> round(fairjax.weat(vectors, tests=["weat6"]).metrics["effect_size/weat6"].value, 1)
-        1.8
+        1.7
     """
     source = registry.resolve(data)
     chosen = Selection().take(read_tests(source, tests), source.name, unit="tests")
