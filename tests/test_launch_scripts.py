@@ -12,8 +12,9 @@ from tests import support
 ARGUMENTS = ["--config=score", "--config.data=my file; $HOME's.txt"]
 STAND_INS = {
     "python": """case $2 in
-        venv) mkdir -p "$3/bin"; cp "$0" "$3/bin/python"; cp "$0" "$3/bin/pip";;
-        pip) echo "install ${!#}" >> "$LOG";;
+        venv) mkdir -p "$3/bin"; for tool in python pip uv; do cp "$0" "$3/bin/$tool"; done;;
+        pip) ;;  # installs uv
+        install) echo "install ${!#}" >> "$LOG";;
         --config*) ;;  # scripts/needs.py
         *) printf '%s\\n' "coordinator ${FAIRJAX_COORDINATOR:-none}" "$@" >> "$LOG";;
     esac""",
