@@ -32,7 +32,7 @@ def most_leaning(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[
     cosines = leans(vectors, groups, rows)
     by_group = [np.flatnonzero(cosines.argmax(axis=1) == group) for group in range(cosines.shape[1])]
     count = min(count, *map(len, by_group))
-    chosen = {}
+    chosen: dict[int, int] = {}
     for group, members in enumerate(by_group):
         strongest = members[np.argsort(-cosines[members, group])[:count]]
         chosen |= {rows[index]: group for index in strongest}
