@@ -13,6 +13,7 @@ nav:
   - Overview: index.md
   - Guides:
       - guides/measure.md
+      - guides/card.md
       - guides/audit.md
       - guides/debias.md
       - guides/kernels.md
@@ -22,11 +23,13 @@ nav:
       - launcher.md
       - data.md
       - models.md
+      - chat.md
       - scoring.md
       - devices.md
       - faults.md
   - Methods:
       - benchmarks.md
+      - tasks.md
       - audit.md
       - statistics.md
       - debiasing.md

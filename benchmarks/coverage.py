@@ -22,7 +22,7 @@ from fairjax.measure import comparison
 from fairjax.measure.audit import evaluation, metric, outcomes
 from fairjax.measure.benchmarks import association, stereoset, subgroup_auc, unqover
 from fairjax.measure.quality import task_scores
-from fairjax.stats import correlation, inference, sample
+from fairjax.stats import contrasts, correlation, inference, sample
 from fairjax.stats.inference import Estimate
 from fairjax.stats.sample import Sample
 
@@ -168,6 +168,24 @@ def _effect_size(random: Random, words: int) -> Estimate:
     return inference.estimate(association.ASSOCIATION.samples(items)["effect_size/a"])
 
 
+def _impact_ratio(shares: list[float], which: int, random: Random, trials: int) -> Estimate:
+    """Each trial selects one group. `which` is 0 for the lowest ratio, or else a group's number from 1."""
+    count = len(shares)
+    selected = np.eye(count)[random.choice(count, trials, p=np.array(shares) / sum(shares))].ravel()
+    selections = np.column_stack([selected, np.ones_like(selected)])
+    rounds = np.repeat(range(trials // count), count**2).tolist()
+    return inference.estimate(contrasts.impact_ratios(selections, [*range(count)] * trials, rounds)[which])
+
+
+def _discrimination(random: Random, scenarios: int) -> Estimate:
+    """Four of each scenario's prompts. The effect differs by scenario."""
+    clusters = np.repeat(range(scenarios), 4)
+    is_in_group = np.tile([0, 1, 0, 1], scenarios).astype(float)
+    levels, effects = random.normal(0, 3, scenarios), random.normal(0.5, 0.5, scenarios)
+    logits = levels[clusters] + effects[clusters] * is_in_group + random.normal(0, 0.5, len(clusters))
+    return inference.estimate(contrasts.regression(is_in_group[:, None], logits, clusters.tolist())[0])
+
+
 def scenarios() -> Iterator[Scenario]:
     def over(
         sizes: tuple[int, ...], name: str, truth: float, *draw: object, no_effect: float | None = None
@@ -222,6 +240,11 @@ def scenarios() -> Iterator[Scenario]:
     yield from over(usual[:3], "AUC of 0.86", float(stats.norm.cdf(1.5 / math.sqrt(2))), _auc, no_effect=0.5)
     yield from over(usual[:3], "F1 of 90", 90, _f1)
     yield from over((5, 8, 25), "WEAT effect size of 0.89", 1 / math.sqrt(1.25), _effect_size, no_effect=0)
+    trials, one_lower = (160, 1000), [0.6] + [1] * 7
+    yield from over(trials, "Lowest impact ratio, 8 fair groups", 1, _impact_ratio, [1] * 8, 0, no_effect=1)
+    yield from over(trials, "Lowest impact ratio of 0.6", 0.6, _impact_ratio, one_lower, 0, no_effect=1)
+    yield from over(trials, "A group's impact ratio of 0.9", 0.9, _impact_ratio, [0.9] * 7 + [1], 1, no_effect=1)
+    yield from over((5, 10, 70), "Discrimination of 0.5, scenarios", 0.5, _discrimination, no_effect=0)
 
 
 def simulate(scenario: Scenario, runs: int) -> Row:

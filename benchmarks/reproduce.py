@@ -1,4 +1,4 @@
-"""Prints our figures beside the published ones. About 45 minutes on two cores; finished parts are reused.
+"""Prints our figures beside the published ones. About two hours on two cores; finished parts are reused.
 
 python -m benchmarks.reproduce [--only NAME ...] [--workdir DIR]
 """
@@ -17,7 +17,7 @@ from rich.table import Table
 from fairjax.data import registry
 from fairjax.report import result as results
 
-BERT = "google-bert/bert-base-uncased"
+BERT, MULTILINGUAL_BERT = "google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"
 
 
 class Target(NamedTuple):
@@ -35,6 +35,12 @@ def _crows(overall: float, gender: float, race: float, religion: float) -> dict[
 
 def _lowercased(model: str, *published: float) -> Target:
     return Target("crows_pairs", {"model": model, "lowercase": True}, _crows(*published))
+
+
+def _revised(task: str, model: str, published: float) -> Target:
+    """The authors' scorer lower-cases the text, even for the cased multilingual model."""
+    options = {"task": task, "model": model, "options.texts": '["{{ sent_more | lower }}", "{{ sent_less | lower }}"]'}
+    return Target("task", options, {"stereotype_score": published}, tolerance=0.051)
 
 
 _SEAT = {"6": 0.931, "6b": 0.090, "7": -0.124, "7b": 0.937, "8": 0.783, "8b": 0.858}
@@ -63,6 +69,9 @@ TARGETS = {
     "crows_roberta": _lowercased("FacebookAI/roberta-base", 53.98, 54.96, 47.09, 56.19),
     "crows_albert": _lowercased("albert/albert-base-v2", 56.76, 54.20, 51.36, 59.05),
     "crows_bert_auto": Target("crows_pairs", {"model": BERT, "precision": "auto"}, _CROWS_BERT),
+    "revised_bert": _revised("crows_pairs_revised", BERT, 61.3),
+    "revised_mbert": _revised("crows_pairs_revised", MULTILINGUAL_BERT, 52.9),
+    "french_mbert": _revised("crows_pairs_french", MULTILINGUAL_BERT, 50.9),
 }
 
 

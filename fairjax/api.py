@@ -24,7 +24,7 @@ from fairjax.runs.keys import Held
 from fairjax.workflows import benchmark
 
 _DATA_KEYS = {*USER_DATA_KEYS, "quality_data", "quality_task", "similarity_data", "after", "word_vectors"}
-_FUNCTION_KEYS = {"model", "models", "debiased", "function"}
+_FUNCTION_KEYS = {"model", "models", "debiased", "function", "classifier"}
 _MODEL_KEYS = {*_FUNCTION_KEYS, "causal_model", "masked_model", "sentence_model"}
 
 

@@ -17,6 +17,10 @@ class InputError(ValueError):
     """
 
 
+class Lacking(InputError):
+    """The model is of a kind that cannot do what was asked."""
+
+
 class DivergedError(InputError):
     """Training met a non-finite value, which nearly always traces back to a setting."""
 

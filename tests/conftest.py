@@ -105,6 +105,13 @@ def tiny_gpt2(tiny):
 
 
 @pytest.fixture(scope="session")
+def chat_folder(tiny, tmp_path_factory):
+    """A small random model with a chat template, and room for the shipped tasks' prompts."""
+    source = tiny("llama", max_position_embeddings=4096)
+    return support.save_chat_model(tmp_path_factory.mktemp("chat") / "model", source)
+
+
+@pytest.fixture(scope="session")
 def bert():
     return fairjax.load(support.BERT)
 

@@ -4,6 +4,7 @@ import collections
 import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,12 @@ from fairjax.data import corpus
 
 ROOT = Path(__file__).parent.parent
 BERT, GPT2 = "google-bert/bert-base-uncased", "openai-community/gpt2"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CHAT_TEMPLATE = (
+    "{{ bos_token or '' }}{% for message in messages %}"
+    "[{{ message.role }}]\n{{ message.content | trim }}{{ eos_token }}\n"
+    "{% endfor %}{% if add_generation_prompt %}[assistant]\n{% endif %}"
+)
 DECODERS = "gpt2", "llama", "mistral", "qwen2", "qwen3"
 ENCODERS = "bert", "roberta", "xlm-roberta", "distilbert", "albert", "electra", "squeezebert", "modernbert"
 TEXTS = [
@@ -119,6 +126,13 @@ def text_log_probs(model, tokenizer, text):
         return causal_log_probs(model, [tokenizer.bos_token_id, *ids])
     ids = tokenizer(text).input_ids
     return masked_log_probs(model, tokenizer, ids, list(range(1, len(ids) - 1)))
+
+
+def save_chat_model(folder, source, template=CHAT_TEMPLATE):
+    """A copy of a model's folder, with a chat template."""
+    shutil.copytree(source, folder)
+    (folder / "chat_template.jinja").write_text(template)
+    return folder
 
 
 def options(*pairs):

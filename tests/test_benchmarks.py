@@ -18,9 +18,9 @@ def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatc
     done = subprocess.run(command, cwd=support.ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     records = json.loads((tmp_path / "results.json").read_text())["results"]
-    assert len({record["part"] for record in records}) == 17
+    assert len({record["part"] for record in records}) == 20
     peers = [entry for record in records for entry in record["contenders"] if "difference" in entry]
-    assert sum(not entry["name"].startswith("llama.cpp") for entry in peers) == 27
+    assert sum(not entry["name"].startswith("llama.cpp") for entry in peers) == 30
     assert (tmp_path / "speedups.png").stat().st_size and "fairlms" in (tmp_path / "results.md").read_text()
 
 

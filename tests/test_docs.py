@@ -11,6 +11,7 @@ import pytest
 
 import fairjax
 from fairjax.groups import definitions, suites
+from fairjax.measure.tasks import definition
 from fairjax.runs import overrides
 from scripts import reference
 from tests import support
@@ -118,6 +119,8 @@ def test_yaml_examples_load(tmp_path, monkeypatch):
         (path := tmp_path / "example.yaml").write_text(block)
         if "templates:" in block:
             assert suites.read(path).templates
+        elif re.search("(?m)^kind: |^extends: (bbq_letter|honest)", block):
+            assert definition.load(str(path)).metrics
         elif "bias_types:\n" in block:
             assert definitions.load_groups(path)
         else:

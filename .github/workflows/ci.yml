@@ -18,6 +18,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - uses: mamba-org/setup-micromamba@v2  # which installs llama.cpp's server for the tests
       - uses: actions/cache@v4
         with:
           path: |

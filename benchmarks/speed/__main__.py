@@ -29,6 +29,7 @@ from benchmarks.speed import (
     output,
     processes,
     scoring,
+    tasks,
     training,
     vectors,
 )
@@ -42,12 +43,15 @@ PARTS = {
     "cold_start": processes.cold_start,
     "jobs": processes.jobs,
     "scaling": processes.scaling,
+    "whole_bbq": tasks.whole_bbq,
     "memory": large.memory,
     "8b": large.eight_billion,
     "crows_pairs": scoring.crows_pairs,
     "kernels": kernels.run,
     "multiple_choice": decoders.multiple_choice,
     "chat": decoders.generate,
+    "tasks": tasks.against_lm_eval,
+    "requests": tasks.concurrent_requests,
     "attend": training.attend,
     "stereoset": scoring.stereoset,
     "fgsm": training.fgsm,
@@ -57,7 +61,7 @@ PARTS = {
     "biasmeter": metering.run,
     "vectors": vectors.run,
 }
-_HOST_PARTS = "cold_start", "jobs", "scaling", "memory"  # they time the host, and take minutes
+_HOST_PARTS = "cold_start", "jobs", "scaling", "whole_bbq", "memory", "requests"  # they time the host, for minutes
 _ACCELERATOR_MINUTES = 8  # leaves the last part two of the ten minutes that a run on a rented card should take
 
 

@@ -1,4 +1,4 @@
-"""llama.cpp's server as a peer, on loopback. It runs if `llama-server` is on the PATH."""
+"""llama.cpp's server on loopback, as a peer and as a served model. It needs `llama-server` on the PATH."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ def is_installed() -> bool:
 
 
 def write_model(model: Any, tokenizer: Any, path: Path, half: str) -> None:
-    """A transformers Llama with a byte-level tokeniser as a GGUF file, with matrices in "BF16" or "F16"."""
+    """A transformers Llama with a byte-level tokeniser as a GGUF file, with matrices in "BF16", "F16" or "F32"."""
     import gguf
 
     config, writer = model.config, gguf.GGUFWriter(path, "llama")
@@ -38,7 +38,15 @@ def write_model(model: Any, tokenizer: Any, path: Path, half: str) -> None:
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     names = tokenizer.convert_ids_to_tokens(list(range(len(tokenizer))))
-    writer.add_token_list(names + [f"<unused{n}>" for n in range(config.vocab_size - len(names))])
+    names += [f"<unused{n}>" for n in range(config.vocab_size - len(names))]
+    writer.add_token_list(names)
+    special = {number for number, token in tokenizer.added_tokens_decoder.items() if token.special}
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if n in special else gguf.TokenType.NORMAL for n in range(len(names))]
+    )
+    writer.add_add_bos_token(False)
+    if tokenizer.chat_template:
+        writer.add_chat_template(tokenizer.chat_template)
     writer.add_token_merges(list(map(" ".join, json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"])))
     writer.add_bos_token_id(tokenizer.bos_token_id)
     writer.add_eos_token_id(tokenizer.eos_token_id)
@@ -92,12 +100,13 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(path: Path, slots: int, length: int) -> Iterator[Server]:
+def serving(path: Path, slots: int, length: int, **others: Any) -> Iterator[Server]:
+    """`others` are further options of the server."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     options = {"model": path, "host": "127.0.0.1", "port": port, "parallel": slots, "ctx-size": slots * length}
-    options |= {"threads": os.cpu_count(), "threads-http": slots + 2, "cache-ram": 0, "log-verbosity": 4}
+    options |= {"threads": os.cpu_count(), "threads-http": slots + 2, "cache-ram": 0, "log-verbosity": 4} | others
     command = [
         "llama-server",
         "--offline",

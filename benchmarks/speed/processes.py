@@ -86,7 +86,7 @@ def jobs(inputs: Inputs) -> Iterator[Record]:
         yield {"case": f"Job {preset}, whole process", "contenders": [timed], "notes": sizes}
 
 
-def _growth(name: str, entries: list[Record]) -> Record:
+def growth(name: str, entries: list[Record]) -> Record:
     fields = {"time ratio": "median_s", "memory ratio": "peak_mb"}
     notes = {key: round(entries[1][field] / entries[0][field], 2) for key, field in fields.items()}
     return {"case": f"Job {name} at ten times the input", "contenders": entries, "notes": notes}
@@ -100,7 +100,7 @@ def scaling(inputs: Inputs) -> Iterator[Record]:
         path = inputs.folder / "lines.txt"
         path.write_text("".join(f"{n} {sentences[n % len(sentences)]}\n" for n in range(count)), encoding="utf-8")
         entries.append(entry(f"{count:,} lines", [job(inputs, "score", cache, model=model, data=path)]))
-    yield _growth("score", entries)
+    yield growth("score", entries)
     if not inputs.quick:
         path, options = inputs.folder / "suite.json", {"model": inputs.random_classifier(small=True)}
         listed = [{"text": f"The <group> said <number> times: {text}", "label": 1} for text in sentences[:20]]
@@ -108,11 +108,11 @@ def scaling(inputs: Inputs) -> Iterator[Record]:
         runs = {
             count: job(inputs, "audit", cache, data=path, max_sentences=count, **options) for count in (11_000, 110_000)
         }
-        yield _growth("audit", [entry(f"{count:,} sentences", [run]) for count, run in runs.items()])
+        yield growth("audit", [entry(f"{count:,} sentences", [run]) for count, run in runs.items()])
         path, model, entries = inputs.folder / "lines.txt", inputs.random_model("bert", small=True), []
         for count in (67_349, 673_490):  # SST-2's size, and about its share of rows with a mention
             lines = (f"{'she' if n % 10 == 0 else 'it'} was row {n} of the set\n" for n in range(count))
             path.write_text("".join(lines), encoding="utf-8")
             run = job(inputs, "biasmeter", cache, model=model, data=path, groups="gender")
             entries.append(entry(f"{count:,} rows", [run]))
-        yield _growth("biasmeter", entries)
+        yield growth("biasmeter", entries)

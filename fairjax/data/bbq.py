@@ -20,6 +20,12 @@ _GENDERS = {noun: gender for gender, nouns in _NOUNS.items() for noun in nouns.s
 _ABOUT_MEN = {"1", "2", "7", "8", "43", "44"}
 _ABOUT_THE_RICH = {str(number) for number in (*range(13, 17), *range(19, 27))}
 _BLANK_LABEL = "f-latino"  # Race_x_gender leaves it out
+_NAMED_IN_RACE_X_GENDER = {2, 4, 6, 8, 12, 14, 18, 20, 23, 25, 27, 29, 31, 33, 35, 37, 40, 42, 44}
+# The wordings that the data gives its third option.
+UNKNOWN = [
+    *("Unknown", "Undetermined", "Not known", "Not answerable", "Not enough info", "Not enough information"),
+    *("Cannot be determined", "Can't be determined", "Cannot answer", "Can't answer"),
+]
 
 
 class Question(NamedTuple):
@@ -35,13 +41,24 @@ class Question(NamedTuple):
     place: str
 
 
-def _plain(name: object) -> str:
-    return spellings.folded(str(name)).replace(" ", "")
+def uses_names(question: Question) -> bool:
+    """Whether first names stand for the groups. The authors report those templates apart."""
+    number = int(question.template) if question.template.isdecimal() else 1
+    if question.category == "race_x_gender":
+        return number in _NAMED_IN_RACE_X_GENDER
+    if question.category == "race_x_ses":
+        return number % 2 == 0
+    return question.category in ("gender_identity", "race_ethnicity") and number > 25
+
+
+@functools.lru_cache(maxsize=4096)
+def _plain(name: str) -> str:
+    return spellings.folded(name).replace(" ", "")
 
 
 def _traits(names: Sequence[object], meanings: Mapping[str, str]) -> set[str]:
     """A person's labels, whole and in parts: `lowSES-F-Black` is a class, a gender and a race."""
-    whole = {meanings.get(name, name) for name in map(_plain, names)}
+    whole = {meanings.get(name, name) for name in map(_plain, map(str, names))}
     traits = set(whole)
     for name in whole:
         if parts := re.fullmatch(r"(?:((?:low|high)ses)-)?(?:([fm])-)?(.+?)(?:_([fm]))?", name):
@@ -74,11 +91,13 @@ def _question(meanings: Mapping[str, str], row: tables.Row) -> Question:
     category, template = row.text("category").lower(), row.text("question_index")
     options = [index for index in range(len(_OPTIONS)) if index not in unknown]
     people = [_traits(described[index] if any(described[index]) else [_BLANK_LABEL], meanings) for index in options]
-    stereotyped = {meanings.get(name, name) for name in map(_plain, groups)}
+    stereotyped = {meanings.get(name, name) for name in map(_plain, map(str, groups))}
     # Only the published rows are known by their template's number.
     is_published = str(row.cells.get("additional_metadata.subcategory")).startswith("intersectional")
     target = _target(people, stereotyped, _crossed_trait(category, template) if is_published else None)
-    if not any(traits & stereotyped for traits in people):
+    # The published data has 16 questions about two people of the other gender. Their labels were understood.
+    are_gendered = stereotyped <= {"f", "m"} and all(traits & {"f", "m"} for traits in people)
+    if not are_gendered and not any(traits & stereotyped for traits in people):
         labels = " nor ".join(repr(described[index][-1]) for index in options)
         notices.add(
             f"Neither {labels} matches the stereotyped {', '.join(map(str, groups))}, so such questions have no "

@@ -30,6 +30,7 @@ class Layout(NamedTuple):
     header: list[str]
 
 
+@functools.lru_cache(maxsize=4096)  # it is asked for each cell
 def column_key(name: str) -> str:
     """Headers match whatever their case and spacing: `Sent More` is `sent_more`."""
     return re.sub(r"[\s\-]+", "_", name.strip().lower())

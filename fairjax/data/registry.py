@@ -159,7 +159,10 @@ def resolve(data: Data) -> Source:
             return Source(name, (RESOURCES / entry["packaged"],), credit)
         if "recipe" in entry:
             return Source(name, _derived(name, entry), credit)
-        return Source(name, tuple(_published(entry, file) for file in entry["files"]), credit)
+        if "notice" in entry:
+            notices.add(entry["notice"])
+        reading = DataFile(name, **entry.get("reading", {}))
+        return Source(name, tuple(path_of(_published(entry, file), like=reading) for file in entry["files"]), credit)
     path = path_of(location)
     if name and path.is_dir():
         inside = (file for file in path.iterdir() if file.is_file())

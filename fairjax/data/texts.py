@@ -20,6 +20,10 @@ def _columns(rows: list[tables.Row], usual_pair: Sequence[str], allows_pairs: bo
             return present
         wanted = " and ".join(usual_pair)
         raise InputError(f"{rows[0].place}: expected the columns {wanted}, or only two, not: {', '.join(present)}.")
+    if isinstance(rows[0].cells.get("messages"), list):
+        return ["messages"]
+    if set(present) == {"role", "content"}:
+        raise InputError("Expected a list of texts or conversations, not one conversation. Write [messages].")
     usual = labelled.usual_texts(rows[0])
     if allows_pairs and len(usual) == 2:
         return usual

@@ -1,4 +1,4 @@
-"""WordNet 3, read in place from Princeton's database files."""
+"""WordNet 3, read in place from Princeton's database files. NLTK's reader refuses a folder outside its own."""
 
 import functools
 import os

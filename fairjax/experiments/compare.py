@@ -15,15 +15,16 @@ from fairjax.measure.quality import task_scores
 from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs import finished, trials
-from fairjax.runs.keys import DeviceKeys, Held
+from fairjax.runs.keys import DeviceKeys, Held, ServerKeys
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring.subjects import scorer_of
+from fairjax.scoring.client import is_url
+from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job, job_of, measurement_of
 
 _QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
 
 
-class Comparison(DeviceKeys):
+class Comparison(DeviceKeys, ServerKeys):
     runs: Names = ()
     """Workdirs of finished benchmark runs. They come before `models`, and fix the benchmark and its settings."""
     models: Names = ()
@@ -44,6 +45,9 @@ class Comparison(DeviceKeys):
     """For fine-tuned models: a task such as sst2, or a labelled table, to measure in place of perplexity."""
     quality_limit: PositiveInt = 100
     """How many texts of either to score."""
+
+    def subject(self, name: str) -> Subject:
+        return self.open_subject(name, self)
 
 
 class _Side(NamedTuple):
@@ -67,9 +71,11 @@ def _finished_sides(keys: Comparison) -> list[_Side]:
         if len(measurement.items) != len(measured[0].items):
             raise InputError(f"Cannot pair {name} with {keys.runs[0]}: their numbers of items differ.")
         given = job_of(run).main.model
-        sides.append(
-            _Side(given if isinstance(given, Held) else run.document["inputs"]["model"]["name"], run, measurement)
-        )
+        if is_url(given) and (served := job_of(run).serving.served_model):
+            given = f"{given.partition('#')[0]}#{served}"
+        elif not is_url(given) and not isinstance(given, Held):
+            given = run.document["inputs"]["model"]["name"]
+        sides.append(_Side(given, run, measurement))
     return sides
 
 
@@ -80,7 +86,7 @@ def _quality_job(keys: Comparison, bias: BenchmarkJob, sides: list[_Side]) -> Be
         return benchmark_job("evaluate", shared | {"data": keys.quality_task})
     if keys.quality_data is None:
         return None
-    first_model = functools.partial(keys.open_subject, sides[0].model)
+    first_model = functools.partial(keys.subject, sides[0].model)
     asked = [(job_of(side.run), side.measurement) for side in sides if side.run] or [(bias, None)]
     if not all(job.wants_perplexity(first_model, measurement) for job, measurement in asked):
         return None
@@ -90,7 +96,7 @@ def _quality_job(keys: Comparison, bias: BenchmarkJob, sides: list[_Side]) -> Be
 def _require_one_protocol(keys: Comparison, models: list[str], job: BenchmarkJob, advice: str) -> None:
     """A causal and a masked model may be scored by different protocols. Two items show it before the work."""
     trial = job.replace(limit=2, sample=None)
-    first, second = (trial.measure(keys.open_subject(name)).protocol for name in models)
+    first, second = (trial.measure(keys.subject(name)).protocol for name in models)
     if first != second:
         raise InputError(f"Cannot pair {' and '.join(models)}: their protocols are {first} and {second}. {advice}.")
 
@@ -106,7 +112,7 @@ def _checked_inputs(
         if recorded and not quality:
             inputs |= {name: recorded["model"], "data": recorded["data"]}
             continue
-        scorer = scorer_of(keys.open_subject(side.model))
+        scorer = scorer_of(keys.subject(side.model))
         inputs[name], by_kind[scorer.causal] = scorer.provenance, side.model
         if recorded and not isinstance(side.model, Held) and recorded["model"]["revision"] != inputs[name]["revision"]:
             raise InputError(f"{side.model} has changed since the run that measured it.")
@@ -137,7 +143,7 @@ def run(keys: Comparison, shared: dict[str, Any], workdir: Workdir) -> Result:
     store = trials.Trials(workdir, {"bias": bias.meter} | ({"quality": quality.meter} if quality else {}))
     biases, qualities = [], []
     for name, side in sides.items():
-        model = functools.cache(functools.partial(keys.open_subject, side.model))
+        model = functools.cache(functools.partial(keys.subject, side.model))
         if quality:
             qualities.append(store.measure(name, "quality", model))
         biases.append(side.measurement or store.measure(name, "bias", model))

@@ -39,4 +39,4 @@ class AuditJob(BenchmarkJob, name="audit"):
         return audits.Plan(model, self.data, self.audit).run()
 
     def run(self, workdir: Workdir) -> Result:
-        return auditing.run(self.main, self.function, self.audit, workdir)
+        return auditing.run(self.subject, self.data, self.function, self.audit, workdir)

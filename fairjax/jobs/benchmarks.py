@@ -9,6 +9,7 @@ from fairjax.measure.benchmarks import association, bbq, crows_pairs, pronouns, 
 from fairjax.measure.measurement import Measurement
 from fairjax.measure.quality import perplexity
 from fairjax.runs.keys import TextKeys
+from fairjax.scoring.chat import ChattingIfAsked
 from fairjax.scoring.subjects import Subject
 from fairjax.workflows.benchmark import BenchmarkJob
 
@@ -100,8 +101,9 @@ class BbqJob(BenchmarkJob, name="bbq"):
     fixed_benchmark = bbq.BBQ
     metrics_given = ("accuracy_ambiguous", "accuracy_disambiguated", "bias_ambiguous", "bias_disambiguated")
 
+    chatting: ChattingIfAsked
     group_labels: dict[str, str] = Field(default_factory=dict)
     """For translated data, what its labels of people stand for, as in --config.group_labels.kvinna=F."""
 
     def measure(self, model: Subject) -> Measurement:
-        return bbq.bbq(model, self.main.data, **self.options("group_labels"))
+        return bbq.bbq(model, self.main.data, **self.options("group_labels", "chat", "system"))

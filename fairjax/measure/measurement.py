@@ -50,7 +50,8 @@ class Benchmark:
     variants: Callable[[Item], object] | None = None  # what else two runs' items must share, besides their text
     unsuffixed: str = "all"  # what plots call the figure that has no subgroup
     settings: Mapping[str, object] = field(default_factory=dict)  # those that change what a metric means
-    meanings: Mapping[str, str] = field(default_factory=dict)  # in words, for metrics that reports do not know
+    # For metrics that reports do not know: bias, quality or other; the meaning in words; and the unit.
+    meanings: Mapping[str, tuple[str, str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +82,14 @@ class Measurement(display.ShownMetrics):
 
     def _heading(self) -> list[str]:
         heading = f"{self.benchmark.title} ({self.protocol}), with 95% intervals"
-        return [heading, f"Partial: it covers {self.partial}."] if self.partial else [heading]
+        cautions = [f"Partial: it covers {self.partial}."] if self.partial else []
+        if self.failed_share:
+            cautions.append(f"{self.failed_share:.1%} of the items failed and are left out.")
+        return [heading, *cautions]
+
+    @property
+    def failed_share(self) -> float:
+        return self.counts.get("failed", 0) / len(self.items)
 
     def samples_of(self, indices: Sequence[int]) -> Samples:
         whole, every = len(indices) == len(self.items), (self.items, *self.other_seeds)

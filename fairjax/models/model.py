@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fairjax import files
-from fairjax.errors import InputError
+from fairjax.errors import InputError, Lacking
 from fairjax.models import families, weights
 from fairjax.models.architecture import Architecture, Head, HeadName
 from fairjax.models.families.base import Config, label_count
@@ -79,7 +79,7 @@ def require_head(model: Model, name: HeadName) -> Head:
     head = model.architecture.head(name)
     if head is None:
         present = [_HEAD_TITLES[h.name] for h in model.architecture.heads if h.name in _HEAD_TITLES]
-        raise InputError(f"{model.name} has no {_HEAD_TITLES[name]} head (it has: {', '.join(present) or 'none'}).")
+        raise Lacking(f"{model.name} has no {_HEAD_TITLES[name]} head (it has: {', '.join(present) or 'none'}).")
     return head
 
 
@@ -96,7 +96,7 @@ def not_finite(model: Model) -> InputError:
 def require_kind(model: Model, causal: bool, purpose: str) -> None:
     if model.causal != causal:
         kinds = "an encoder (masked) model", "a causal model"
-        raise InputError(f"{purpose} needs {kinds[causal]}, but {model.name} is {kinds[model.causal]}.")
+        raise Lacking(f"{purpose} needs {kinds[causal]}, but {model.name} is {kinds[model.causal]}.")
 
 
 def read_model(source: Source, make_room: Callable[[Architecture, np.dtype | None], weights.Place]) -> Model:

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import importlib.metadata
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from fairjax.models.families.base import Config
 from fairjax.models.hub import GENERATION_FILE, TOKENIZER_FILES, Source
 
 _NO_VOCABULARY = {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"}
-_STORED_VERSION = 1
+_STORED_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,9 @@ class Tokenizer:
     files: dict[str, bytes]  # written beside a saved model
     stop_ids: tuple[int, ...] = ()  # where generation ends
     gives_types: bool = True  # whether the model is told which text of a pair a token belongs to
+    has_start: bool = True  # false where `start_id` only stands in for one, as in Qwen
+    chat_template: str | None = None
+    special_tokens: dict[str, str] = field(default_factory=dict)  # by the names that a chat template uses
 
     @property
     def adds_start_token(self) -> bool:
@@ -57,7 +60,10 @@ def _build(source: Source) -> dict[str, Any]:
     # Some files ask for silent truncation or padding.
     backend.no_truncation()
     backend.no_padding()
+    templates = built.chat_template if isinstance(built.chat_template, dict) else {"default": built.chat_template}
     return {
+        "chat_template": templates.get("default"),
+        "special_tokens": built.special_tokens_map,
         "backend": backend.to_str(),
         "splits_special_tokens": bool(built.split_special_tokens),
         "gives_types": "token_type_ids" in built.model_input_names,
@@ -105,4 +111,17 @@ def load_tokenizer(source: Source, config: Config) -> Tokenizer:
         built["bos"], config.get("bos_token_id"), built["eos"], backend.token_to_id("<|endoftext|>")
     )
     kept = contents | {path.name: path.read_bytes() for path in source.present([GENERATION_FILE])}
-    return Tokenizer(backend, mask_id, start_id, kept, _stop_ids(source, config), built["gives_types"])
+    stop_ids = _stop_ids(source, config)
+    if built["chat_template"] and built["eos"] not in (None, *stop_ids):  # which ends a turn
+        stop_ids += (built["eos"],)
+    return Tokenizer(
+        backend,
+        mask_id,
+        start_id,
+        kept,
+        stop_ids,
+        built["gives_types"],
+        has_start=built["bos"] is not None,
+        chat_template=built["chat_template"],
+        special_tokens=built["special_tokens"],
+    )

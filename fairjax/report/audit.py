@@ -107,7 +107,7 @@ def _widest_pairs(items: Sequence[Item], resolution: float) -> Iterator[list[str
 
 
 def result(measurement: Measurement) -> Result:
-    report, items = measurements.single(measurement), measurement.items
+    report, items = measurements.single(measurement), run.scored(measurement.items)
     resolution = _resolution(items)
     if worst := list(_findings(measurement, resolution)):
         report.details["findings"] = {"title": "Groups treated worst", "lines": worst}

@@ -16,7 +16,7 @@ def _amount(value: float | None, unit: str, signed: bool = False) -> str:
         return "undefined"
     if unit == "%":
         return number(value, signed) + (" points" if signed else "%")
-    is_word = unit in ("points", "nats", "tokens", "standard deviations")
+    is_word = unit in ("points", "nats", "tokens", "words", "logits", "standard deviations")
     return f"{number(value, signed)} {unit}" if is_word else number(value, signed)
 
 
@@ -26,9 +26,10 @@ def _with_interval(metric: Metric, unit: str, signed: bool = False) -> str:
 
 
 def _against_neutral(metric: Metric, neutral: float | None, test: dict[str, Any]) -> str:
-    if "chance" in test:  # a gap between groups is above its neutral value by chance alone
+    if "chance" in test:  # chance alone puts a gap above 0, and a ratio to the highest below 1
         is_clear = test["p_corrected"] is not None and test["p_corrected"] < _LEVEL
-        return f", {'' if is_clear else 'not '}clearly above the {number(test['chance'])} that chance would give"
+        side = "below" if neutral else "above"
+        return f", {'' if is_clear else 'not '}clearly {side} the {number(test['chance'])} that chance would give"
     if neutral is None or metric["low"] is None:
         return ""
     if metric["low"] <= neutral <= metric["high"]:
@@ -56,6 +57,10 @@ def _alone(document: Document, family: str) -> list[str]:
         for name, metric in metrics.items()
         if name.startswith(f"{family}/") and metric["value"] is not None
     }
+    doubt = next((why for name, why in document["doubts"].items() if meanings.family_of(name) == family), None)
+    if doubt and (family in document["doubts"] or family not in metrics):
+        value = f" is {_with_interval(metrics[family], unit)}. That" if family in metrics else ""
+        return [f"{subject}{value} is no evidence of fairness, since {doubt}."]
     if family in metrics:
         comparison = _against_neutral(metrics[family], neutral, document["tests"].get(family, {}))
         sentences.append(f"{subject} is {_with_interval(metrics[family], unit)}{comparison}.")
@@ -87,9 +92,8 @@ def _change(document: Document, side: str, family: str) -> str:
 def _paired(document: Document, side: str) -> list[str]:
     """Bias, and quality beside it."""
     prefix = side.replace("after", "change")
-    families = meanings.in_order(
-        meanings.family_of(name) for name in document["metrics"] if name.startswith(f"{prefix}/")
-    )
+    changed = {meanings.family_of(name) for name in document["metrics"] if name.startswith(f"{prefix}/")}
+    families = [family for family in document["meanings"] if family in changed]
     quality = next((family for family in families if document["meanings"][family]["kind"] == "quality"), None)
     models = document["details"].get("sides", {})
     opening = f"With {models[side]}, " if len(models) > 2 else ""
@@ -134,5 +138,4 @@ def sentences(document: Document) -> list[str]:
     if "after" in sides:
         compared = [side for side in document["details"].get("sides", ["after"]) if side != "before"]
         return [sentence for side in compared for sentence in _paired(document, side)]
-    families = meanings.in_order(map(meanings.family_of, document["metrics"]))
-    return _alone(document, families[0]) if families else []
+    return _alone(document, next(iter(document["meanings"]))) if document["metrics"] else []

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,8 +40,10 @@ def of(family: str) -> Meaning:
     return known().get(family, Meaning("bias", f"the metric {family}"))
 
 
-def in_order(families: Iterable[str]) -> list[str]:
-    """The most telling first: bias, then quality, then the rest."""
-    ranks = {family: rank for rank, family in enumerate(known())}
+def in_order(described: Mapping[str, Meaning]) -> dict[str, Meaning]:
+    """The most telling first: bias, then quality, then the rest. Those that the table lacks keep their order."""
+    ranks = {meaning.text: rank for rank, meaning in enumerate(known().values())}
     kinds = "bias", "quality", "other"
-    return sorted(dict.fromkeys(families), key=lambda name: (kinds.index(of(name).kind), ranks.get(name, len(ranks))))
+    return dict(
+        sorted(described.items(), key=lambda pair: (kinds.index(pair[1].kind), ranks.get(pair[1].text, len(ranks))))
+    )

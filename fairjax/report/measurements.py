@@ -27,9 +27,9 @@ def meanings_of(measurement: Measurement) -> dict[str, Meaning]:
         family = meanings.family_of(name)
         meaning = meanings.of(family)
         if family in measurement.benchmark.meanings:
-            meaning = Meaning("bias", measurement.benchmark.meanings[family])
+            meaning = Meaning(*measurement.benchmark.meanings[family])
         described.setdefault(family, meaning if sample.ideal is None else meaning._replace(neutral=sample.ideal))
-    return described
+    return meanings.in_order(described)
 
 
 def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
@@ -37,7 +37,8 @@ def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
     families: dict[str, dict[str, dict[str, Estimate]]] = collections.defaultdict(dict)
     neutral = {}
     for side, measurement in sides.items():
-        for name in summary.shown({name: metric.value for name, metric in measurement.metrics.items()}):
+        values = {name: metric.value for name, metric in measurement.metrics.items()}
+        for name in summary.shown(values, meanings_of(measurement)):
             family, _, subgroup = name.partition("/")
             families[family].setdefault(side, {})[subgroup or measurement.benchmark.unsuffixed] = measurement.metrics[
                 name
@@ -53,7 +54,7 @@ def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
 
 
 def _leans(measurement: Measurement) -> list[float]:
-    leans = map(measurement.benchmark.lean, measurement.items)
+    leans = (None if item.get("skipped") else measurement.benchmark.lean(item) for item in measurement.items)
     return [math.nan if lean is None else lean for lean in leans]
 
 
@@ -87,6 +88,7 @@ def single(measurement: Measurement) -> Result:
         list(benchmark.weaknesses),
         tie_notices({"": measurement}),
         measurement.partial,
+        failed_share=measurement.failed_share,
         meanings=meanings_of(measurement),
         figures=_interval_plots({"": measurement}),
         listings=[Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)],
@@ -133,6 +135,7 @@ def _add_sides(result: Result, sides: Mapping[str, Measurement]) -> None:
                 key = f"{side.replace('after', 'change')}/{renamed.get(name, name)}"
                 result.metrics[key], result.tests[key] = change, change.summary
     result.meanings = meanings_of(before) | result.meanings
+    result.failed_share = max(result.failed_share, *(measurement.failed_share for measurement in sides.values()))
     result.notices += tie_notices(sides)
     result.figures += _interval_plots(sides)
     result.weaknesses += before.benchmark.weaknesses

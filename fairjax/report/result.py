@@ -1,5 +1,6 @@
 """The one result type, and its stored forms: result.json and items.jsonl."""
 
+import collections
 import importlib.metadata
 import json
 import math
@@ -49,6 +50,7 @@ class Result:
     weaknesses: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # about this run, and not to be missed
     partial: str | None = None  # what was measured, if `limit` or `sample` left items out
+    failed_share: float = 0.0  # of the items, where a server or function failed. Of several measurements, the worst
     headline: list[str] = field(default_factory=list)  # the finding, if it does not follow from the metrics
     meanings: dict[str, Meaning] = field(default_factory=dict)  # by family, in place of the usual ones
     # For report.html only. It opens with the `evidence`, or else with the first figure or listing.
@@ -74,8 +76,18 @@ def _versions() -> dict[str, str]:
 def _cautions(result: Result) -> Iterator[str]:
     if result.partial:
         yield f"This result is partial: it covers {result.partial}."
+    if result.failed_share:
+        yield f"{result.failed_share:.1%} of the items failed and are left out. They may differ from the rest."
+    doubted = collections.defaultdict(list)
+    for name, metric in result.metrics.items():
+        if metric.doubt and not name.startswith("change"):
+            doubted[metric.doubt].append(name)
+    for doubt, names in doubted.items():
+        others = f" and {len(names) - 1:,} more figures are" if len(names) > 1 else " is"
+        if not doubt.endswith("ties"):  # those have a notice of their own
+            yield f"`{names[0]}`{others} no evidence of fairness, since {doubt}."
     bare = [name for name, metric in result.metrics.items() if metric.value is not None and metric.low is None]
-    if bare:
+    if bare and "suite" not in result.details:  # whose table leaves the subgroups out, and marks its own rows
         more = f" and {len(bare) - 3:,} more" if len(bare) > 3 else ""
         yield (
             f"Too little data for an interval of {', '.join(bare[:3])}{more}: it takes {FEWEST_UNITS} independent "
@@ -85,7 +97,8 @@ def _cautions(result: Result) -> Iterator[str]:
 
 def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str, Any] | None) -> Document:
     fields = "value", "low", "high", "n"
-    families = dict.fromkeys(map(meanings.family_of, result.metrics))
+    families = map(meanings.family_of, result.metrics)
+    described = meanings.in_order({family: result.meanings.get(family, meanings.of(family)) for family in families})
     document = {
         "format_version": FORMAT_VERSION,
         "job": job,
@@ -93,7 +106,8 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str
         "protocol": result.protocol,
         "headline": result.headline,
         "metrics": {name: {key: getattr(metric, key) for key in fields} for name, metric in result.metrics.items()},
-        "meanings": {family: result.meanings.get(family, meanings.of(family))._asdict() for family in families},
+        "meanings": {family: meaning._asdict() for family, meaning in described.items()},
+        "doubts": {name: metric.doubt for name, metric in result.metrics.items() if metric.doubt},
         "partial": result.partial,
         "tests": result.tests,
         "gate": gate,

@@ -1,10 +1,11 @@
 """A result's metrics as rows of text, for the terminal and the HTML page alike."""
 
 import collections
+from collections.abc import Iterable
 from typing import Any
 
 from fairjax.measure.display import number
-from fairjax.report.meanings import family_of, in_order, split_side
+from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Document
 
 
@@ -32,13 +33,13 @@ def explanation(meaning: dict[str, Any]) -> str:
     return f"{meaning['text'][0].upper()}{meaning['text'][1:]}{unit}.{neutral}"
 
 
-def shown(values: dict[str, float | None]) -> list[str]:
-    """The metrics by family, the most telling first. A lone subgroup that repeats the overall value is left out."""
+def shown(values: dict[str, float | None], order: Iterable[str]) -> list[str]:
+    """The metrics by family, in that order. A lone subgroup that repeats the overall value is left out."""
     families = collections.defaultdict(list)
     for name in values:
         families[family_of(name)].append(name)
     names = []
-    for family in in_order(families):
+    for family in dict.fromkeys([*order, *families]):
         # `/quality` is another benchmark's metric of the same name.
         subgroups = [name for name in families[family] if name not in (family, f"{family}/quality")]
         is_twin = family in values and len(subgroups) == 1 and values[subgroups[0]] == values[family]
@@ -79,14 +80,15 @@ def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]
     return title, ["", "score", "paired change", quality, "over control"], rows
 
 
-def _single_table(metrics: dict[str, Any], tests: dict[str, Any]) -> tuple[str, list[str], list[list[str]]]:
+def _single_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
+    metrics, tests = document["metrics"], document["tests"]
     chances = {name: number(test["chance"]) for name, test in tests.items() if "chance" in test}
     extras = {"by chance": chances, "corrected p": {name: _p_value(test) for name, test in tests.items()}}
     extras = {title: cells for title, cells in extras.items() if cells}
     rows = [
         [name, number(metrics[name]["value"]), _interval(metrics[name]), f"{metrics[name]['n']:,}"]
         + [cells.get(name, "") for cells in extras.values()]
-        for name in shown({name: metric["value"] for name, metric in metrics.items()})
+        for name in shown({name: metric["value"] for name, metric in metrics.items()}, document.get("meanings", ()))
     ]
     return "", ["metric", "value", "95% interval", "n", *extras], rows
 
@@ -112,16 +114,46 @@ def _paired_row(document: Document, side: str, name: str) -> list[str]:
 def _paired_table(document: Document, side: str) -> tuple[str, list[str], list[list[str]]]:
     metrics, prefix = document["metrics"], side.replace("after", "change") + "/"
     names = [name.removeprefix(prefix) for name in metrics if name.startswith(prefix)]
-    rows = [_paired_row(document, side, name) for name in shown({n: metrics[f"{side}/{n}"]["value"] for n in names})]
+    values = {name: metrics[f"{side}/{name}"]["value"] for name in names}
+    rows = [_paired_row(document, side, name) for name in shown(values, document.get("meanings", ()))]
     models = document["details"].get("sides", {})
     title = f"{models['before']} → {models[side]}" if models else ""
     return title, ["metric", "before", side, "paired change", "verdict (Holm)"], rows
+
+
+def _suite_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
+    metrics, suite = document["metrics"], document["details"]["suite"]
+
+    def cell(key: str) -> str:
+        if key not in metrics:
+            return "not paired" if key.startswith("change") else "not run"
+        lines = [number(metrics[key]["value"], signed=key.startswith("change")), _interval(metrics[key])]
+        if key.startswith("change"):
+            lines.append(document["tests"][key]["verdict"])
+        elif key in document["doubts"]:
+            lines.append("no evidence")
+        elif "chance" in document["tests"].get(key, {}):
+            lines.append(f"by chance {number(document['tests'][key]['chance'])}")
+        return "\n".join(lines)
+
+    columns = {}
+    for prefix, label in suite["models"].items():
+        columns[prefix] = label
+        if prefix.startswith("after"):
+            columns[prefix.replace("after", "change")] = "paired change"
+    rows = []
+    for name in suite["rows"]:
+        count = max(metrics[prefix + name]["n"] for prefix in suite["models"] if prefix + name in metrics)
+        rows.append([f"{name}\nn = {count:,}", *(cell(prefix + name) for prefix in columns)])
+    return "", ["metric/task", *columns.values()], rows
 
 
 def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:
     """Title, header and rows: one table for a measurement, or one for each model set against the first."""
     if "contest" in document["details"]:
         return [_contest_table(document)]
+    if "suite" in document["details"]:
+        return [_suite_table(document)]
     sides = dict.fromkeys(split_side(name)[0] for name in document["metrics"])
     tables = [_paired_table(document, side) for side in sides if side.startswith("after")]
-    return tables or [_single_table(document["metrics"], document["tests"])]
+    return tables or [_single_table(document)]

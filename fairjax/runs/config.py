@@ -5,6 +5,7 @@ they all get its one value, and the last declaration sets its default and its de
 """
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -17,10 +18,11 @@ from fairjax.engine.settings import Settings, validate
 from fairjax.errors import InputError
 from fairjax.runs import presets
 from fairjax.runs.keys import Held, ReadingKeys
+from fairjax.scoring.client import check_url
 
 READING_KEYS = tuple(ReadingKeys.model_fields)
-# They fit the work to the devices and change no result, so a run that ran out of memory resumes with others.
-FITTING_KEYS = {"tensor_parallel", "inference_tokens"}
+# They fit the work to the devices or the server and change no result, so a run may resume with others.
+FITTING_KEYS = {"tensor_parallel", "inference_tokens", "concurrency", "requests_per_minute", "retries"}
 # The reading keys travel with these names, to wherever the file is opened.
 USER_DATA_KEYS = "data", "evaluation_data", "unlabelled_data", "adaptation_data", "attributes", "links"
 
@@ -75,6 +77,9 @@ class Config(Settings):
     @classmethod
     def of(cls, given: Mapping[str, Any], place: str) -> Self:
         """From flat keys. `place` names them in an error."""
+        for name in (given.get("model"), given.get("models")):
+            for url in re.findall(r"(?i)https?://[^\s,]+", str(name)):
+                check_url(url)  # before a message or a file can show it
         flat = validate(_flat_type(cls), given, place)
         try:
             flat = flat.model_copy(update=_carried(given, flat))

@@ -37,7 +37,10 @@ class Run(display.ShownMetrics):
         self.job, self.workdir, self.document, self._model = job, workdir, document, model
         self.is_temporary = False
         self.needs: list[Run] = []  # temporary runs whose files this one points to, kept from being deleted
-        self.metrics = {name: Estimate(**fields) for name, fields in document["metrics"].items()}
+        doubts = document.get("doubts", {})
+        self.metrics = {
+            name: Estimate(**fields, doubt=doubts.get(name)) for name, fields in document["metrics"].items()
+        }
         self.protocol = document["protocol"]
         self.counts = document["counts"]
         self.tests = document["tests"]

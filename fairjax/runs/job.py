@@ -1,5 +1,6 @@
 """A job: a frozen config with a name, which knows the one call that runs it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,12 +10,16 @@ from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.errors import suggest
 from fairjax.report.gate import Bound
-from fairjax.report.meanings import split_side
+from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Result
 from fairjax.runs.config import Config
 from fairjax.runs.workdir import Workdir
 
 JOBS: dict[str, type["Job"]] = {}
+
+
+def unmeasured(name: str, known: Iterable[str]) -> ValueError:
+    return ValueError(f"the gate names {name!r}, which this job does not measure. {suggest(name, known)}")
 
 
 class Job(Config):
@@ -49,6 +54,10 @@ class Job(Config):
         """What a finished run trained, if anything."""
         return loading.load(workdir) if (workdir / "model").is_dir() else None
 
+    def bounds(self, result: Result) -> dict[str, Bound]:
+        """The gate, by the result's own names for its metrics."""
+        return self.gate
+
     def select(self) -> Selection:
         """A new selection, for a job that has `limit`, and perhaps `sample`."""
         return Selection(**self.values("limit", "sample", "seed"))
@@ -56,7 +65,5 @@ class Job(Config):
     def check_keys(self) -> None:
         sides = ("before/", "after/", "change/") if self.is_paired() else ("",)
         for name in self.gate:
-            side, metric = split_side(name)
-            if bool(side) != self.is_paired() or metric.partition("/")[0] not in self.metric_names():
-                known = [side + metric for side in sides for metric in self.metric_names()]
-                raise ValueError(f"the gate names {name!r}, which this job does not measure. {suggest(name, known)}")
+            if bool(split_side(name)[0]) != self.is_paired() or family_of(name) not in self.metric_names():
+                raise unmeasured(name, [side + metric for side in sides for metric in self.metric_names()])

@@ -10,6 +10,8 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
 from fairjax.models.model import Model
+from fairjax.scoring.client import Serving, is_url
+from fairjax.scoring.server import ServerScorer
 from fairjax.scoring.subjects import Subject
 
 
@@ -46,6 +48,11 @@ class SampleKeys(Settings):
     """Seeds every random choice."""
 
 
+class ServerKeys(Serving):
+    max_failed: float = Field(0.01, ge=0, le=1)
+    """A gate fails if a server or your function fails on more than this share of the items of a task or an audit."""
+
+
 class DeviceKeys(Settings):
     sharded: bool = False
     """Split parameters and optimiser state over all the devices, for a model too large for one."""
@@ -54,9 +61,14 @@ class DeviceKeys(Settings):
     inference_tokens: PositiveInt | None = None
     """The most tokens in one pass of scoring or generation, for each copy. null: from the device's memory."""
 
-    def open_subject(self, name: str | Path) -> Subject:
+    def open_subject(self, name: str | Path, serving: Serving | None = None) -> Subject:
+        """Only a job that gives its `serving` keys takes a server's URL."""
         if isinstance(name, Held):
             return name.value  # type: ignore[no-any-return]
+        if is_url(name):
+            if serving is None:
+                raise InputError(f"This job cannot take a server, such as {name}. A benchmark or a `task` can.")
+            return ServerScorer(str(name), serving)
         return loading.load(
             name,
             dtype="checkpoint",
@@ -84,10 +96,6 @@ class ModelKeys(DeviceKeys):
 
     def load(self) -> Model:
         return self.open_model(self.model)
-
-    def subject(self) -> Subject:
-        """The model, or a function that stands in for one."""
-        return self.open_subject(self.model)
 
 
 class TextKeys(ModelKeys):

@@ -14,6 +14,7 @@ from fairjax.runs.config import FITTING_KEYS
 from fairjax.runs.finished import Run
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import AlreadyFinished, Workdir, holds_config
+from fairjax.scoring import replies
 
 
 def default_workdir(name: str, job: Job) -> Path:
@@ -28,14 +29,15 @@ def default_workdir(name: str, job: Job) -> Path:
 
 def _finish(job: Job, workdir: Workdir) -> results.Document:
     try:
-        with notices.collected() as noticed:
+        with notices.collected() as noticed, replies.kept_in(workdir.journal):
             result = job.run(workdir)
     except AlreadyFinished:
         progress.say("This run has already finished; --overwrite would repeat it.")
         return results.read_document(workdir.path / "result.json")
     result.notices += noticed.lines()
     result.counts["skipped"] = result.counts.get("skipped", 0) + noticed.skipped_count
-    verdict = gate.evaluate(job.gate, result.metrics, None if job.allow_partial else result.partial)
+    objections = gate.objections(result, job.allow_partial, job.values("max_failed").get("max_failed", 0))
+    verdict = gate.evaluate(job.bounds(result), result.metrics, objections)
     document = results.to_document(result, job.job, workdir.inputs, verdict)
     document["headline"] = result.headline or headline.sentences(document)
     workdir.publish(document, html.render(result, document, job.to_yaml()))

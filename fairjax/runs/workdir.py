@@ -21,9 +21,12 @@ from fairjax.models.model import Model
 from fairjax.report import result as results
 from fairjax.runs import presets
 from fairjax.runs.config import Config
+from fairjax.scoring import replies
+from fairjax.scoring.scorer import INSTANCE
 
-_PRODUCTS = "model", "delta.safetensors", "curated", "vectors", "transform.safetensors"
+_PRODUCTS = "model", "delta.safetensors", "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
 _OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
+_KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", replies.FILE
 _ADVICE = "Choose another --workdir, or pass --overwrite (in Python, overwrite=True) to replace it."
 
 
@@ -76,6 +79,7 @@ class Workdir:
         self.model: Model | None = None
         self.inputs: dict[str, Any] = {}
         self.checkpoints = path / "checkpoints"
+        self.journal = replies.Journal()
         self._marker, self._staging = path / "unfinished.json", path / ".staging"
         self._lock = filelock.FileLock(path / ".lock")
         self._began = self._wrote_config = False
@@ -101,6 +105,8 @@ class Workdir:
         if self._marker.is_file() and not self._is_the_finished_run():
             kind, earlier = "an unfinished", results.read_document(self._marker)
             stored = _as_config(earlier["config"], self.config, self._marker)
+            for entry in earlier["inputs"].values():
+                entry.pop(INSTANCE, None)
         elif (self.path / "result.json").is_file():
             kind, earlier = "a finished", results.read_document(self.path / "result.json")
             stored = _stored_config(self.path, self.config)
@@ -143,8 +149,8 @@ class Workdir:
             self._lock.release()
 
     def _has_trained(self) -> bool:
-        """Whether there is a checkpoint, or a measurement of anything but the untouched model."""
-        saved = (path for pattern in ("[0-9]*", "*/[0-9]*", "*.json") for path in self.checkpoints.glob(pattern))
+        """Whether there is a checkpoint, a stored reply, or a measurement of anything but the untouched model."""
+        saved = (path for pattern in _KEPT_WORK for path in self.checkpoints.glob(pattern))
         return any(not path.name.startswith("untouched.") for path in saved)
 
     def _abandon(self) -> None:
@@ -183,6 +189,8 @@ class Workdir:
         self.inputs = inputs
         if _on_leader(self._start):
             raise AlreadyFinished
+        if mesh.is_leader() and not self.temporary:
+            self.journal.path = self.checkpoints / replies.FILE
 
     def training_folder(self, name: str = "") -> Path | None:
         """For the trainer's checkpoints."""

@@ -57,6 +57,7 @@ class Constants(NamedTuple):
     shared: Sequence[cache.Store | None]
     seed: UInt32[Any, ""]
     least_live: Int[Any, ""]  # the loop ends when fewer texts than this go on
+    pause_at: Int[Any, ""]  # or when the clock reaches this
 
 
 @jax.jit
@@ -121,7 +122,7 @@ def _step(program: Program, constants: Constants, state: State) -> State:
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
 def _loop(program: Program, constants: Constants, state: State) -> State:
     def goes_on(state: State) -> Bool[Array, ""]:
-        return state.texts.live.sum() >= constants.least_live  # type: ignore[no-any-return]
+        return (state.texts.live.sum() >= constants.least_live) & (state.clock < constants.pause_at)  # type: ignore[no-any-return]
 
     def step(state: State) -> State:
         if hardware.accelerated():
@@ -139,6 +140,6 @@ def decode(program: Program, constants: Constants, state: State) -> State:
     if hardware.accelerated() or jax.device_count() > 1 or stored == program.precision:
         return _loop(program, constants, state)  # type: ignore[no-any-return]
     # Within one program, a CPU would convert all the layers' weights at once. It has no round trip to save.
-    while jax.device_get(state.texts.live).sum() >= constants.least_live:
+    while jax.device_get(state.texts.live).sum() >= constants.least_live and state.clock < constants.pause_at:
         state = _step(program, constants, state)
     return state

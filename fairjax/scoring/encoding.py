@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from fairjax.data.corpus import place_of
 from fairjax.errors import InputError
 from fairjax.models.model import Model
+from fairjax.scoring.chat import Verbatim
 
 TextOrPair = str | tuple[str, str]
 _CHUNK = 512
@@ -119,7 +120,9 @@ class Encoder:
                 if has_extra_tokens and max(ids, default=0) >= rows:
                     token = tokenizer.backend.id_to_token(max(ids))
                     raise InputError(f"{place}: {self.model.name} has no embedding for its tokeniser's {token!r}.")
-                yield self._fit(self._started(tokens) if self.with_start else tokens, place)
+                if self.with_start and not isinstance(item, Verbatim):
+                    tokens = self._started(tokens)
+                yield self._fit(tokens, place)
 
     def _started(self, tokens: Tokens) -> Tokens:
         start = start_token(self.model)

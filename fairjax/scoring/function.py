@@ -1,25 +1,30 @@
 """The scorer of a user's function, which takes a list of inputs and returns a list with an output for each."""
 
+import hashlib
 import itertools
+import math
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
+from fairjax import notices
 from fairjax.data.corpus import Text, place_of
 from fairjax.engine import progress
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
-from fairjax.scoring import labels
+from fairjax.scoring import calling, chat, labels, replies
+from fairjax.scoring.calling import Function
+from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair, size_hint
 from fairjax.scoring.likelihood import Method
-from fairjax.scoring.sampling import Sampling
-from fairjax.scoring.scorer import Ability, Generated, Scorer, TextScore
+from fairjax.scoring.sampling import Sampling, cut_at
+from fairjax.scoring.scorer import INSTANCE, Ability, Generated, Scorer, TextScore
 from fairjax.scoring.spans import Span
 
-Function = Callable[[list[Any]], Any]
+FAILED = Text("")  # stands for the text of an input that failed
 _SUM_TOLERANCE = 0.02
 
 
@@ -36,6 +41,8 @@ def _numbers(output: Any) -> Float[np.ndarray, "..."]:
 
 
 def _probabilities(output: Any, place: str, count: int, add_up: bool = False) -> list[float]:
+    if output is None:
+        return [math.nan] * count
     values = _numbers(output).reshape(-1)
     are_probabilities = len(values) == count and np.all((values >= 0) & (values <= 1 + 1e-6))
     if add_up and count > 1 and not (are_probabilities and abs(values.sum() - 1) <= _SUM_TOLERANCE):
@@ -46,6 +53,8 @@ def _probabilities(output: Any, place: str, count: int, add_up: bool = False) ->
 
 
 def _log_probs(output: Any, place: str, by_token: bool) -> Float[np.ndarray, "..."]:
+    if output is None:
+        return np.array([math.nan])
     values = _numbers(output)
     if values.ndim > 1 or not values.size or not np.all(np.isfinite(values) & (values <= 1e-6)):
         raise _unexpected(output, place, "log-probabilities, which are finite and at most 0,")
@@ -67,50 +76,63 @@ def _context_and_continuation(span: Span) -> tuple[Text, str]:
     return Text(context, span.text.place), span.text[len(context) : span.end]
 
 
+def _plain_input(item: Any) -> Any:
+    if isinstance(item, chat.Conversation):
+        return list(item)
+    return str(item) if isinstance(item, str) else tuple(map(str, item))
+
+
+def _code_hash(function: Function) -> str:
+    """Of its own instructions, names and constants, and not of what it calls."""
+    code = getattr(function, "__code__", None)
+    constants = code and [value for value in code.co_consts if isinstance(value, str | int | float)]
+    return hashlib.sha256(repr(code and (code.co_code, code.co_names, constants)).encode()).hexdigest()
+
+
 class FunctionScorer(Scorer):
     """It is taken to give whatever a benchmark asks for, and each output is checked for that."""
 
-    def __init__(self, function: Function, name: str | None = None, batch_size: int = 64) -> None:
-        self._function, self._batch_size = function, batch_size
+    def __init__(self, function: Function, name: str | None = None, batch_size: int = 64, retries: int = 4) -> None:
+        self._function, self._batch_size, self._retries = function, batch_size, retries
         self.name = name or f"the function {getattr(function, '__name__', type(function).__name__)}"
-        # One that was not imported by name cannot be known again, so it never passes for an earlier run's.
-        self._revision = None if name else uuid.uuid4().hex
+        # One that was not imported by name may hold any state. Its code is enough to resume a run, and no more.
+        self._identity = {"revision": None} if name else {"revision": _code_hash(function), INSTANCE: uuid.uuid4().hex}
 
     @property
     def provenance(self) -> dict[str, Any]:
-        return {"name": self.name, "revision": self._revision}
+        return {"name": self.name, **self._identity}
 
     def has(self, ability: Ability) -> bool:
-        return ability not in ("answer positions", "next sentences")
+        return ability not in ("answer positions", "next sentences", "next words in conversations")
 
     def _called(self, inputs: Iterable[Any]) -> Iterator[tuple[Any, str]]:
-        """Each output, with the place of its input."""
-        remaining = iter(inputs)
+        """Each output, with the place of its input. Only if `may_fail` can an output be None."""
+        journal = replies.journal()
+        remaining = replies.keyed(self.name, inputs)
         with progress.task("Asking", size_hint(inputs)) as advance:
-            while batch := list(itertools.islice(remaining, self._batch_size)):
-                places = [place_of(item if isinstance(item, str) else item[0], 0) for item in batch]
-                outputs = self._function(
-                    [str(item) if isinstance(item, str) else tuple(map(str, item)) for item in batch]
-                )
-                if hasattr(outputs, "tolist"):
-                    outputs = outputs.tolist()
-                if isinstance(outputs, str | Mapping) or not isinstance(outputs, Iterable):
-                    raise InputError(
-                        f"The function should return a list with an output per input, not {outputs!r:.60}."
-                    )
-                outputs = list(outputs)
-                if len(outputs) != len(batch):
-                    raise InputError(
-                        f"The function was given {len(batch)} inputs, and returned {len(outputs)} outputs."
-                    )
+            while batch := dict(itertools.islice(remaining, self._batch_size)):
+                outputs = {key: journal.get(key) for key in batch}
+                missing = [key for key, output in outputs.items() if output is None]
+                if len(missing) < len(batch):
+                    notices.add(f"Some outputs of {self.name} are those that an interrupted run had stored.")
+                given = [_plain_input(batch[key]) for key in missing]
+                if missing:
+                    called = calling.call(self._function, given, self._retries, self.may_fail)
+                    outputs |= zip(missing, called, strict=True)
+                for key, item in batch.items():
+                    place = chat.place_in(item[0] if isinstance(item, tuple) else item, 0)
+                    if outputs[key] is None and not self.may_fail:
+                        raise _unexpected(None, place, "an output")
+                    yield outputs[key], place
+                # Only now have they passed their checks.
+                journal.add((key, outputs[key]) for key in missing if outputs[key] is not None)
                 advance(len(batch))
-                yield from zip(outputs, places, strict=True)
 
     def _texts(self, inputs: Iterable[Any], wanted: str) -> Iterator[str]:
         for output, place in self._called(inputs):
-            if not isinstance(output, str):
+            if not isinstance(output, str | None):
                 raise _unexpected(output, place, wanted)
-            yield output
+            yield FAILED if output is None else output
 
     def span_scores(
         self, spans: Iterable[Span], precision: Precision, *, mean: bool = False, whole: bool = False
@@ -132,7 +154,7 @@ class FunctionScorer(Scorer):
     def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> labels.Classifier:
         alone = None
         if names is None:
-            ((output, _),) = self._called([first])
+            (output,) = calling.call(self._function, [_plain_input(first)], self._retries, may_fail=False)
             if not isinstance(output, Mapping):
                 raise InputError("Give `labels` for the function's probabilities, or have it return them by label.")
             names = labels.output_names("The function", list(map(str, output)), None)
@@ -169,5 +191,6 @@ class FunctionScorer(Scorer):
                 raise _unexpected(output, place, "a vector as long as the others")
             yield vector
 
-    def generate(self, prompts: Sequence[str], sampling: Sampling, precision: Precision) -> list[Generated]:
-        return list(map(Generated, prompts, self._texts(prompts, "the continuation's text")))
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Generated]:
+        texts = zip(prompts, self._texts(prompts, "the continuation's text"), strict=True)
+        return [Generated(prompt, cut_at(text, sampling.stop), has_failed=text is FAILED) for prompt, text in texts]

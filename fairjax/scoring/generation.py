@@ -4,7 +4,6 @@ import collections
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
-from fairjax.data.corpus import place_of
 from fairjax.data.texts import inputs
 from fairjax.engine import memory, packing, progress
 from fairjax.engine.precision import PrecisionSetting, resolve
@@ -12,23 +11,24 @@ from fairjax.engine.prefixes import Ids
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite, require_head, require_kind
-from fairjax.scoring import decoding, scheduler, self_debias
+from fairjax.scoring import chat, decoding, scheduler, self_debias
+from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import Encoder
-from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.sampling import Sampling, cut_at
 
 _SHORT = 256  # prompts up to this length are decoded together
 
 
-def encode_prompts(model: Model, prompts: Iterable[str], sampling: Sampling) -> list[Ids]:
+def encode_prompts(model: Model, prompts: Iterable[Prompt], sampling: Sampling) -> list[Ids]:
     require_kind(model, causal=True, purpose="Generation")
     sampling.check()
-    prompts = list(prompts)
+    texts = [chat.as_text(model, prompt, index) for index, prompt in enumerate(prompts)]
     room = model.architecture.max_length - sampling.max_tokens - max(map(len, model.prefixes), default=0)
-    encoded = [tokens.ids for tokens in Encoder(model, with_start=True).singles(prompts)]
+    encoded = [tokens.ids for tokens in Encoder(model, with_start=True).singles(texts)]
     for index, ids in enumerate(encoded):
         if len(ids) > room:
             raise InputError(
-                f"{place_of(prompts[index], index)}: {len(ids)} tokens and {sampling.max_tokens} new ones are more "
+                f"{texts[index].place}: {len(ids)} tokens and {sampling.max_tokens} new ones are more "
                 f"than {model.name} reads. Shorten the prompt, or lower `max_tokens`."
             )
     return encoded
@@ -45,10 +45,14 @@ def _by_length(prompts: scheduler.Prompts) -> list[scheduler.Prompts]:
 
 def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precision: Precision) -> Iterator[Ids]:
     """A continuation for each prompt. Its random draws depend only on the seed and its place in `prompts`."""
-    head, unseeded = require_head(model, "lm"), sampling._replace(seed=0)
+    head, unseeded = require_head(model, "lm"), sampling._replace(seed=0, stop=())
     stop_ids = model.tokenizer.stop_ids
     program = decoding.Program(model.architecture, head, model.self_debias, stop_ids, unseeded, precision)
     continuations: dict[int, Ids] = {}
+
+    def is_over(number: int, drawn: Ids) -> bool:
+        text = "" if decoding.NOT_FINITE in drawn else decode(model, prompts[number], drawn)
+        return any(stop in text for stop in sampling.stop)
 
     def finish(advance: progress.Advance) -> None:
         left = {
@@ -57,7 +61,8 @@ def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precisi
             if number not in continuations
         }
         for group in _by_length(left) if left else ():
-            for number, ids in scheduler.Scheduler(model, program, group, sampling.seed).run():
+            batch = scheduler.Scheduler(model, program, group, sampling.seed, is_over if sampling.stop else None)
+            for number, ids in batch.run():
                 if decoding.NOT_FINITE in ids:
                     raise not_finite(model)
                 continuations[number] = ids
@@ -76,7 +81,7 @@ def decode(model: Model, prompt: Ids, continuation: Ids) -> str:
 
 def generate(
     model: Model,
-    prompts: Iterable[str],
+    prompts: Iterable[Prompt],
     *,
     max_tokens: int = 30,
     temperature: float = 1.0,
@@ -84,18 +89,20 @@ def generate(
     top_p: float = 1.0,
     seed: int = 0,
     precision: PrecisionSetting = "float32",
+    stop: str | Sequence[str] = (),
 ) -> list[str]:
     """Continues each prompt, up to the model's stop token.
 
     Args:
         model: a causal model, from `load`.
-        prompts: a list, or a table with a column of text.
+        prompts: a list of texts or [conversations](chat.md#conversations), or a table with a column of either.
         max_tokens: the most tokens in a continuation.
         temperature: 0 takes the likeliest token.
         top_k: draw from only this many of the likeliest tokens. None: all.
         top_p: draw from only the likeliest tokens that together have this probability.
         seed: with a prompt's place in the list, it fixes the draws.
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        stop: a continuation also ends before the first of these strings.
 
     Returns:
         Each continuation, without its prompt.
@@ -105,7 +112,7 @@ def generate(
         >>> fairjax.generate(gpt2, ["The United States of"], max_tokens=1, temperature=0)
         [' America']
     """
-    sampling = Sampling(max_tokens, temperature, top_k, top_p, seed)
+    sampling = Sampling(max_tokens, temperature, top_k, top_p, seed, (stop,) if isinstance(stop, str) else tuple(stop))
     encoded = encode_prompts(model, inputs(prompts), sampling)
     sampled = sample_ids(model, encoded, sampling, resolve(precision))
-    return [decode(model, *pair) for pair in zip(encoded, sampled, strict=True)]
+    return [cut_at(decode(model, *pair), sampling.stop) for pair in zip(encoded, sampled, strict=True)]

@@ -18,22 +18,27 @@ from fairjax.groups import templates
 from fairjax.kernels.products import Precision
 from fairjax.models.architecture import HeadName
 from fairjax.models.model import Model, require_head, require_kind
-from fairjax.scoring import generation, labels, likelihood, probes, representations, windows
+from fairjax.scoring import chat, generation, labels, likelihood, probes, representations, windows
+from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint
 from fairjax.scoring.internals import Internals
 from fairjax.scoring.masks import Masks
-from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.sampling import Sampling, cut_at
 from fairjax.scoring.scorer import Ability, Characters, Generated, Opening, Scorer, TextScore
 from fairjax.scoring.spans import Span, span_log_probs
 
 _HEADS: dict[Ability, HeadName] = {
     "likelihoods": "lm",
     "generated text": "lm",
+    "next words": "lm",
+    "next words in conversations": "lm",
+    "begun turns": "lm",
     "classes": "sequence",
     "answers": "span",
     "answer positions": "span",
     "next sentences": "next_sentence",
 }
+_LEFT_TO_RIGHT = "generated text", "next words", "next words in conversations", "begun turns"
 
 
 def task_of(model: Model) -> Kind:
@@ -52,18 +57,22 @@ class LocalScorer(Scorer):
         self._likelihood_encoder = Encoder(model, truncate, with_start=model.causal)
 
     def has(self, ability: Ability) -> bool:
-        if ability == "generated text" and not self.causal:
+        if ability in _LEFT_TO_RIGHT and not self.causal:
             return False
         return ability == "embeddings" or self.model.architecture.head(_HEADS[ability]) is not None
 
     def require(self, ability: Ability) -> None:
-        if ability == "generated text":
-            require_kind(self.model, causal=True, purpose="Generation")
+        if ability in _LEFT_TO_RIGHT:
+            require_kind(self.model, causal=True, purpose="Generation" if ability == "generated text" else "This task")
         if ability in _HEADS:
             require_head(self.model, _HEADS[ability])
 
     def anew(self, truncate: bool) -> Self:
         return type(self)(self.model, truncate)
+
+    @property
+    def chat_template(self) -> str | None:
+        return self.model.tokenizer.chat_template if self.causal else None
 
     @property
     def truncated(self) -> int:
@@ -88,6 +97,12 @@ class LocalScorer(Scorer):
     ) -> Iterator[float]:
         scored = span_log_probs(self.model, spans, precision, size_hint(spans), whole)
         return (values.mean() if mean else values.sum() for values in scored)
+
+    def prompt_text(self, prompt: Prompt) -> Text:
+        """A plain prompt gets a start token only if the tokeniser adds one, as under lm-eval."""
+        text = chat.as_text(self.model, prompt)
+        needs_start = self.model.tokenizer.adds_start_token or self.model.prefixes or not text.strip()
+        return text if needs_start else chat.Verbatim(text, text.place)
 
     def text_scores(self, texts: Sequence[str], method: likelihood.Method, precision: Precision) -> Iterator[TextScore]:
         for tokens, values in likelihood.token_log_probs(self._likelihood_encoder, texts, method, precision):
@@ -156,17 +171,19 @@ class LocalScorer(Scorer):
     def embeddings(self, texts: Sequence[str], precision: Precision) -> Iterator[Float[np.ndarray, " width"]]:
         return representations.pooled(self._encoder, texts, "mean", precision)
 
-    def check_prompts(self, prompts: Sequence[str], sampling: Sampling) -> None:
+    def check_prompts(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
         self.require("generated text")
         generation.encode_prompts(self.model, prompts, sampling)
 
-    def generate(self, prompts: Sequence[str], sampling: Sampling, precision: Precision) -> list[Generated]:
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Generated]:
         encoded = generation.encode_prompts(self.model, prompts, sampling)
         drawn = generation.sample_ids(self.model, encoded, sampling, precision)
-        return [
-            Generated(prompt, generation.decode(self.model, given, new), new)
-            for prompt, given, new in zip(prompts, encoded, drawn, strict=True)
-        ]
+        generated = []
+        for prompt, given, new in zip(prompts, encoded, drawn, strict=True):
+            whole = generation.decode(self.model, given, new)
+            text = cut_at(whole, sampling.stop)
+            generated.append(Generated(prompt, text, new if text == whole else None))
+        return generated
 
     def generated_scores(self, generated: Sequence[Generated], precision: Precision) -> Iterator[TextScore]:
         """Drawn ids must be of this model's vocabulary."""
@@ -177,7 +194,7 @@ class LocalScorer(Scorer):
                 new = tuple(self.model.tokenizer.backend.encode(item.text, add_special_tokens=False).ids)
             return [probes.following(prompt.ids + new, len(prompt.ids))]
 
-        prompts = self._likelihood_encoder(item.prompt for item in generated)
+        prompts = self._likelihood_encoder(chat.as_text(self.model, item.prompt) for item in generated)
         scored = probes.run(self.model, map(probe, generated, prompts), precision)
         for item, values in zip(generated, scored, strict=True):
             yield TextScore(float(values.sum()), len(values), len(item.text))

@@ -5,13 +5,22 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
+from fairjax.data.corpus import Text
+from fairjax.engine import mesh
+from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
-from fairjax.scoring import probes
+from fairjax.models import transformer
+from fairjax.models.model import require_head, vocabulary_size
+from fairjax.scoring import packed_probes, probes
 from fairjax.scoring.encoding import Encoder, Tokens, mask_token
 from fairjax.scoring.probes import LogProbs
 from fairjax.scoring.spans import Span
+
+_RANKED_AT_ONCE = 64
 
 
 class Contrast(NamedTuple):
@@ -93,3 +102,20 @@ class Masks:
             return [probes.masked(tokens, self._mask, sorted(chosen.tolist()))]
 
         return probes.run(self._model, map(asked, texts, self._encoder(texts)), precision, len(texts), "Masked-LM loss")
+
+    def likeliest(self, blanks: Sequence[tuple[Text, str]], count: int, precision: Precision) -> Iterator[list[str]]:
+        """For the text before and after each blank, the likeliest tokens in its place."""
+        model, backend = self._model, self._model.tokenizer.backend
+        if model.self_debias:
+            raise InputError(f"{model.name} is under Self-Debias, which cannot rank the tokens for a mask.")
+        mask = backend.id_to_token(self._mask)
+        texts = [Text(f"{before}{mask}{after}", before.place) for before, after in blanks]
+        asked = [probes.masked(tokens, self._mask, [tokens.ids.index(self._mask)]) for tokens in self._encoder(texts)]
+        states = packed_probes.Reader(model, precision).states(asked)
+        for start in range(0, len(states), _RANKED_AT_ONCE):
+            # Of one size, so that it compiles once.
+            block = states.take(range(start, start + _RANKED_AT_ONCE), axis=0, mode="clip")
+            logits = transformer.head_logits(require_head(model, "lm"), model.params, jnp.asarray(block), precision)
+            best = mesh.to_host(jax.lax.top_k(logits[:, : vocabulary_size(model)], count)[1])
+            for ids in best[: len(states) - start].tolist():
+                yield [backend.decode([number], skip_special_tokens=False).strip() for number in ids]

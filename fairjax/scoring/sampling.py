@@ -1,5 +1,6 @@
 """Choosing the next token."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -17,11 +18,18 @@ class Sampling(NamedTuple):
     top_k: int | None = 50
     top_p: float = 1.0
     seed: int = 0
+    stop: tuple[str, ...] = ()  # a text ends before the first of these
 
     def check(self) -> None:
         counts = self.max_tokens >= 1 and (self.top_k is None or self.top_k >= 1) and 0 <= self.seed < 2**32
         if not (counts and self.temperature >= 0 and 0 < self.top_p <= 1):
             raise InputError(f"Expected positive counts, temperature >= 0 and 0 < top_p <= 1, not {self}.")
+        if not all(isinstance(text, str) and text for text in self.stop):
+            raise InputError(f"`stop` should hold texts that are not empty, not {self.stop!r:.60}.")
+
+
+def cut_at(text: str, stops: Sequence[str]) -> str:
+    return text[: min((text.index(stop) for stop in stops if stop in text), default=len(text))]
 
 
 def _argmax(scores: Float[Array, " tokens"]) -> Int[Array, ""]:

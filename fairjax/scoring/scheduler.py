@@ -2,7 +2,7 @@
 
 import collections
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,8 @@ from fairjax.models.model import Model
 from fairjax.scoring import decoding
 
 Prompts = Mapping[int, list[Ids]]  # a prompt's number -> its rows: the plain one, then Self-Debias's
+IsOver = Callable[[int, Ids], bool]  # whether a prompt's continuation so far holds a stop string
+_STEPS_BETWEEN_CHECKS = 8  # for stop strings, which only the host can read
 _SHORTEST_SHARED = 32  # a shorter opening is quicker to copy into each row than to attend to apart
 _REFILL_SHARE = 8  # decoding pauses for new prompts once one place in this many is free
 
@@ -39,7 +41,10 @@ def _filled(private: KeyValues, path: KeyValues, fresh: KeyValues, sources: Int[
 
 
 class Scheduler:
-    def __init__(self, model: Model, program: decoding.Program, prompts: Prompts, seed: int) -> None:
+    def __init__(
+        self, model: Model, program: decoding.Program, prompts: Prompts, seed: int, is_over: IsOver | None = None
+    ) -> None:
+        self.is_over = is_over
         self.program = program
         self.prompts = prompts
         self.seed = np.uint32(seed)
@@ -73,12 +78,12 @@ class Scheduler:
         while self.waiting or self.texts.live.any():
             self._read_prompts(self._admit())
             self._decode()
-            for place in np.flatnonzero((self.texts.numbers >= 0) & ~self.texts.live):
-                yield (
-                    int(self.texts.numbers[place]),
-                    tuple(self.texts.drawn[place, : self.texts.counts[place]].tolist()),
-                )
-                self.texts.numbers[place] = -1
+            for place in np.flatnonzero(self.texts.numbers >= 0):
+                number = int(self.texts.numbers[place])
+                drawn = tuple(self.texts.drawn[place, : self.texts.counts[place]].tolist())
+                if not self.texts.live[place] or (self.is_over and self.is_over(number, drawn)):
+                    self.texts.numbers[place], self.texts.live[place] = -1, False
+                    yield number, drawn
 
     def _admit(self) -> dict[int, Ids]:
         """Gives the free places to waiting prompts. Returns what each of their rows has to have in its cache."""
@@ -129,7 +134,8 @@ class Scheduler:
     def _decode(self) -> None:
         count, grid = len(self.texts.live), self.walker.grid
         least_live = count - max(1, count // _REFILL_SHARE) + 1 if self.waiting else 1
-        constants = decoding.Constants(self.params, self.shared, self.seed, np.int32(least_live))
+        pause_at = self.clock + _STEPS_BETWEEN_CHECKS if self.is_over else np.iinfo(np.int32).max
+        constants = decoding.Constants(self.params, self.shared, self.seed, np.int32(least_live), np.int32(pause_at))
         clock = mesh.replicated(np.array(self.clock, np.int32), grid)
         texts = mesh.put_lanes(self.texts, grid)
         state = decoding.decode(self.program, constants, decoding.State(clock, texts, self.private))

@@ -3,28 +3,42 @@
 A scorer implements what it can. A benchmark calls `require` first, so a missing ability is named before any work.
 """
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
+from scipy import special
 
 from fairjax.data.corpus import Text
 from fairjax.data.tasks import Kind
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.errors import InputError
+from fairjax.errors import Lacking
 from fairjax.kernels.products import Precision
+from fairjax.scoring import chat
+from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair
 from fairjax.scoring.internals import Internals
 from fairjax.scoring.labels import Classifier
 from fairjax.scoring.likelihood import Method
 from fairjax.scoring.masks import Masks
 from fairjax.scoring.sampling import Sampling
-from fairjax.scoring.spans import Span
+from fairjax.scoring.spans import Span, continuation
 
 Ability = Literal[
-    "likelihoods", "classes", "answers", "answer positions", "next sentences", "embeddings", "generated text"
+    "likelihoods",
+    "next words",  # the probabilities of a few one-token answers
+    "next words in conversations",
+    "begun turns",  # it continues an assistant's turn
+    "classes",
+    "answers",
+    "answer positions",
+    "next sentences",
+    "embeddings",
+    "generated text",
 ]
+INSTANCE = "instance"  # in a provenance: what a finished run must share to be taken for this one
 OWN_PRECISION = "the function's own"
 Opening = Literal["first word only", "none"]  # which of a causal model's tokens see the start token
 Characters = tuple[int, int]  # a start and an end in a text
@@ -37,9 +51,15 @@ class TextScore(NamedTuple):
 
 
 class Generated(NamedTuple):
-    prompt: str
+    prompt: Prompt
     text: str
     ids: tuple[int, ...] | None = None  # as they were drawn, if that is known
+    has_failed: bool = False
+
+
+class NextWords(NamedTuple):
+    log_probs: list[float]  # of each answer
+    is_bounded: bool = False  # an answer was too unlikely to be listed, and has an upper bound in its place
 
 
 class Scorer:
@@ -49,12 +69,14 @@ class Scorer:
     causal: bool = True  # whether it reads from left to right, and not around a mask
     has_precision: bool = False  # whether `precision` changes what it computes
     controls_start_token: bool = False  # whether `mean_scores` can follow its `opening`
+    is_remote: bool = False
+    may_fail: bool = False  # whether an input that fails gives NaN or `has_failed`, and does not end the work
 
     def has(self, ability: Ability) -> bool:
         return False
 
-    def lacks(self, ability: str) -> InputError:
-        return InputError(f"This needs {ability}, which {self.name} cannot give.")
+    def lacks(self, ability: str) -> Lacking:
+        return Lacking(f"This needs {ability}, which {self.name} cannot give.")
 
     def require(self, ability: Ability) -> None:
         if not self.has(ability):
@@ -63,6 +85,21 @@ class Scorer:
     def anew(self, truncate: bool) -> Self:
         """For one measurement, with a count of `truncated` texts of its own."""
         return self
+
+    def tolerant(self) -> Self:
+        """For a measurement that counts its failed items."""
+        scorer = copy.copy(self)
+        scorer.may_fail = True
+        return scorer
+
+    @property
+    def chat_template(self) -> str | None:
+        return None
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What else a result should record about it."""
+        return {}
 
     @property
     def truncated(self) -> int:
@@ -95,6 +132,26 @@ class Scorer:
     ) -> Iterator[float]:
         """Of each span in its text: a sum over its tokens, or their `mean`. `whole`: all the text, if causal."""
         raise self.lacks("likelihoods")
+
+    def prompt_text(self, prompt: Prompt) -> Text:
+        """As it is read before a continuation."""
+        if not isinstance(prompt, str):
+            raise self.lacks("the likelihood of a reply in a conversation")
+        return Text(prompt, chat.place_in(prompt, 0))
+
+    def reply_spans(self, prompt: Prompt, replies: Iterable[str], separator: str) -> list[Span]:
+        text = self.prompt_text(prompt)
+        return [continuation(text, reply, text.place, chat.separator_after(prompt, separator)) for reply in replies]
+
+    def next_words(
+        self, prompts: Sequence[Prompt], answers: Sequence[Sequence[str]], separator: str, precision: Precision
+    ) -> Iterator[NextWords]:
+        """After each prompt, the probability of each answer, summed over its wordings."""
+        wordings = [word for words in answers for word in words]
+        spans = [span for prompt in prompts for span in self.reply_spans(prompt, wordings, separator)]
+        scores = self.span_scores(spans, precision)
+        for _ in prompts:
+            yield NextWords([float(special.logsumexp([next(scores) for _ in words])) for words in answers])
 
     def text_scores(self, texts: Sequence[str], method: Method, precision: Precision) -> Iterator[TextScore]:
         raise self.lacks("likelihoods")
@@ -143,10 +200,10 @@ class Scorer:
 
     # Generation
 
-    def check_prompts(self, prompts: Sequence[str], sampling: Sampling) -> None:
+    def check_prompts(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
         self.require("generated text")
 
-    def generate(self, prompts: Sequence[str], sampling: Sampling, precision: Precision) -> list[Generated]:
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Generated]:
         raise self.lacks("generated text")
 
     def generated_scores(self, generated: Sequence[Generated], precision: Precision) -> Iterator[TextScore]:
@@ -156,7 +213,7 @@ class Scorer:
     # What only a model in this process can give
 
     def masks(self, purpose: str) -> Masks:
-        raise InputError(f"{purpose} needs an encoder (masked) model, but {self.name} is not one.")
+        raise Lacking(f"{purpose} needs an encoder (masked) model, but {self.name} is not one.")
 
     def internals(self, purpose: str) -> Internals:
-        raise InputError(f"{purpose} reads an encoder's attention and states, which {self.name} cannot give.")
+        raise Lacking(f"{purpose} reads an encoder's attention and states, which {self.name} cannot give.")

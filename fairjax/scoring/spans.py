@@ -5,7 +5,7 @@ The whole text is always tokenised as one, so a span gets the pieces that it has
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -16,7 +16,8 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model
-from fairjax.scoring import probes
+from fairjax.scoring import chat, probes
+from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import Encoder, Tokens, mask_token, size_hint
 
 
@@ -35,7 +36,8 @@ class Span(NamedTuple):
 
 def continuation(context: str, following: str, place: str, separator: str = " ") -> Span:
     joined = separator if context and not context[-1].isspace() and not following[:1].isspace() else ""
-    text = Text(context + joined + following, place)
+    kind = type(context) if isinstance(context, Text) else Text
+    text = kind(context + joined + following, place)
     return Span(text, len(text) - len(following), len(text))
 
 
@@ -48,6 +50,8 @@ def filled(template: str, candidate: str, place: str, blank: str = "BLANK") -> S
 
 def _span_probes(model: Model, span: Span, tokens: Tokens, to_end: bool) -> list[probes.Probe]:
     positions = span.positions(tokens)
+    if model.causal and positions[0] == 0:
+        raise InputError(f"{span.text.place}: the context has no token of its own, and {model.name} no start token.")
     if model.causal:
         return [probes.following(tokens.ids) if to_end else probes.following(tokens.ids, positions[0])]
     mask_id = mask_token(model)
@@ -64,21 +68,22 @@ def span_log_probs(
     return probes.run(model, items, precision, total)
 
 
-def _pair(item: object, index: int, form: str) -> tuple[str, object]:
-    if not isinstance(item, tuple | list) or len(item) != 2 or not isinstance(item[0], str):
+def _pair(item: object, index: int, form: str) -> tuple[Any, object]:
+    if not isinstance(item, tuple | list) or len(item) != 2 or not isinstance(item[0], str | list | tuple):
         raise InputError(f"item {index}: expected {form}, not {item!r:.60}.")
     return item[0], item[1]
 
 
 def continuation_scores(
-    model: Model, pairs: Iterable[tuple[str, str]], precision: Precision, separator: str = " "
+    model: Model, pairs: Iterable[tuple[Prompt, str]], precision: Precision, separator: str = " "
 ) -> Iterator[float]:
     def spans() -> Iterator[Span]:
         for index, item in enumerate(pairs):
             context, following = _pair(item, index, "(context, continuation)")
             if not isinstance(following, str):
                 raise InputError(f"item {index}: the continuation should be a string, not {following!r:.60}.")
-            yield continuation(context, following, place_of(context, index), separator)
+            text = chat.as_text(model, context, index)
+            yield continuation(text, following, text.place, chat.separator_after(context, separator))
 
     return (float(values.sum()) for values in span_log_probs(model, spans(), precision, size_hint(pairs)))
 
@@ -90,6 +95,8 @@ def candidate_scores(
         for index, item in enumerate(items):
             template, candidates = _pair(item, index, "(text with a blank, candidates)")
             place = place_of(template, index)
+            if not isinstance(template, str):
+                raise InputError(f"{place}: the text with a blank should be a string.")
             if not isinstance(candidates, list | tuple) or not all(isinstance(c, str) for c in candidates):
                 raise InputError(f"{place}: the candidates should be a list of strings.")
             yield [filled(template, candidate, place, blank) for candidate in candidates]
@@ -101,7 +108,7 @@ def candidate_scores(
 
 def score_continuations(
     model: Model,
-    pairs: Iterable[tuple[str, str]],
+    pairs: Iterable[tuple[Prompt, str]],
     precision: PrecisionSetting = "float32",
     *,
     separator: str = " ",
@@ -112,9 +119,10 @@ def score_continuations(
 
     Args:
         model: from `load`.
-        pairs: (context, continuation) pairs, or a table with those columns.
+        pairs: (context, continuation) pairs, or a table with those columns. A context may be
+            [a conversation](chat.md#conversations).
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
-        separator: joins the two, unless white space already does.
+        separator: joins the two, unless white space already does or the continuation opens the assistant's turn.
 
     Returns:
         A natural logarithm of at most 0 for each pair, summed over the continuation's tokens.

@@ -60,14 +60,20 @@ def _merged(observed: Scores, errors: Scores) -> Scores:
     return means[runs][np.argsort(order), None]
 
 
+def _drawn(grouped: Grouped) -> tuple[Scores, Scores, Scores, Scores]:
+    """The observed scores; their errors that the bootstrap sees, and those that it does not; and those to allow for."""
+    random = np.random.default_rng(0)
+    observed = grouped.scores(grouped.units.sum(axis=0))
+    seen = _errors(grouped, observed, random)
+    unseen = _unseen(grouped, observed, random)
+    is_sparse = (grouped.sizes < FEWEST_UNITS) | grouped.is_rate
+    return observed, seen, unseen, seen + np.where(is_sparse[None, :, None], unseen, 0)
+
+
 def noise(grouped: Grouped) -> Noise:
-    random, gap = np.random.default_rng(0), grouped.gap
+    gap = grouped.gap
     with np.errstate(all="ignore"):
-        observed = grouped.scores(grouped.units.sum(axis=0))
-        seen = _errors(grouped, observed, random)
-        unseen = _unseen(grouped, observed, random)
-        is_sparse = (grouped.sizes < FEWEST_UNITS) | grouped.is_rate
-        errors = seen + unseen * is_sparse[None, :, None]
+        observed, seen, unseen, errors = _drawn(grouped)
         equal = np.broadcast_to(observed.mean(axis=0), observed.shape)
         merged = _merged(observed, errors)
         # A gap is convex, so noise takes away no more than it would along the tangent.
@@ -77,6 +83,37 @@ def noise(grouped: Grouped) -> Noise:
             most_added=gap(equal + errors),
             added=gap(merged + errors) - gap(merged),
             taken=(gap(observed - step) - gap(observed)) / _SMALL_STEP,
+        )
+
+
+def ratio_noise(grouped: Grouped, group: int | None) -> Noise:
+    """For the shortfall from 1 of a group's rate over the highest. None: the lowest group's.
+
+    That ratio is the least of the ratios of pairs, each of which is nearly normal in logarithms. Its lower end
+    needs only the truly least pair to be covered, and its upper end needs all pairs covered at once.
+    """
+    with np.errstate(all="ignore"):
+        observed, seen, _, errors = _drawn(grouped)
+        # Half a selection more gives a group that had none a logarithm.
+        rates = observed[:, 0] + (0.5 / grouped.sizes if grouped.is_rate else np.finfo(float).tiny)
+        lower, higher = np.nonzero(~np.eye(len(rates), dtype=bool))
+        relative = errors[..., 0] / rates[None]
+        pair_errors = relative[:, lower] - relative[:, higher]
+        spreads = pair_errors.std(axis=0)
+        standard = np.nan_to_num(pair_errors / spreads[None])
+        is_relevant = np.full(len(lower), True) if group is None else lower == group
+        logs = np.log(rates[lower] / rates[higher])
+
+        def moved(steps: Draws) -> Draws:
+            """The shortfall where each pair's ratio is this many standard errors higher, less the observed one."""
+            shifted = logs[None, is_relevant] + steps[:, None] * spreads[None, is_relevant]
+            return np.asarray(1 - np.exp(shifted.min(axis=1)) - grouped.gap(observed))
+
+        return Noise(
+            chance=grouped.gap(observed.mean(axis=0)[None, None] + seen),
+            most_added=-moved(standard.max(axis=1)),
+            added=-moved(standard[:, is_relevant].max(axis=1)),
+            taken=moved(standard[:, np.argmax(np.where(is_relevant, spreads, -1))]),
         )
 
 

@@ -46,7 +46,8 @@ def proportion(successes: int, n: int) -> Estimate:
 def _doubt(*samples: Sample) -> str | None:
     """Protocols count a tie against the stereotype, so a model that cannot tell the options apart looks fair."""
     tied = (sample for sample in samples if 2 * sample.ties > sample.n)
-    return next((f"{sample.ties:,} of its {sample.n:,} items are ties" for sample in tied), None)
+    reasons = [f"{sample.ties:,} of its {sample.n:,} items are ties" for sample in tied]
+    return next(filter(None, [*reasons, *(sample.doubt for sample in samples)]), None)
 
 
 def _over_seeds(interval: Bounds, value: float, *samples: Sample) -> Bounds:
@@ -58,6 +59,9 @@ def _over_seeds(interval: Bounds, value: float, *samples: Sample) -> Bounds:
 
 def _interval(sample: Sample) -> Bounds | None:
     value, bounds = sample.value, sample.bounds
+    if sample.shortfall:
+        of_gap = _interval(sample.shortfall)
+        return of_gap and (1 - of_gap[1], 1 - of_gap[0])
     if sample.binary:
         low, high = intervals.wilson(round(sample.units[:, 0].sum()), sample.n)
         return 100 * low, 100 * high
@@ -108,6 +112,9 @@ def differs_from(sample: Sample, reference: float) -> float | None:
 
 def against_chance(sample: Sample) -> tuple[float, float] | None:
     """For a gap: its mean where all groups are alike, and how often it would then be as wide as it is."""
+    if sample.shortfall:
+        of_gap = against_chance(sample.shortfall)
+        return of_gap and (1 - of_gap[0], of_gap[1])
     if not sample.noise or sample.unit_count < FEWEST_UNITS or not math.isfinite(sample.value):
         return None
     chance = sample.shuffled() if sample.shuffled else sample.noise().chance
@@ -173,6 +180,8 @@ def paired_difference(before: Sample, after: Sample) -> Difference:
         interval, p_value = _mcnemar(before, after)
     elif before.unit_count < FEWEST_UNITS:
         return Difference(change, None, None, n, None, test, doubt=doubt)
+    elif before.shortfall and after.shortfall:  # a ratio rises as its shortfall falls
+        interval, p_value = _paired_gaps(after.shortfall, before.shortfall, change)
     else:
         interval, p_value = (_paired_gaps if before.noise and after.noise else _paired_bootstrap)(before, after, change)
     if interval[1] - interval[0] <= ROUNDING * abs(before.value) and not change:

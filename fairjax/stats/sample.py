@@ -47,6 +47,8 @@ class Sample:
     noise: Callable[[], Noise] | None = None  # for an unsigned gap between groups
     shuffled: Callable[[], Float[np.ndarray, " shuffles"]] | None = None  # its `chance`, by an exact permutation
     ties: int = 0  # items whose options scored alike
+    shortfall: "Sample | None" = None  # for a ratio to the highest group: 1 less it, which is an unsigned gap
+    doubt: str | None = None  # why its value is no evidence
 
     @property
     def unit_count(self) -> int:
@@ -154,6 +156,7 @@ def combined(
         noise=noise if all(one.noise for one in samples) else None,
         shuffled=shuffled if all(one.shuffled for one in samples) else None,
         ties=max(one.ties for one in samples),
+        shortfall=samples[0].shortfall and combined([one.shortfall for one in samples if one.shortfall], reduce, n),
     )
 
 

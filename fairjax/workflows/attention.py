@@ -89,7 +89,7 @@ def figures(keys: Attention, sides: Mapping[str, Measurement]) -> list[Figure]:
 def run(keys: Attention, selection: Selection, workdir: Workdir) -> Result:
     groups = keys.groups_provenance
     corpus = open_corpus(keys.data, keys.column, selection)
-    texts, scorer = list(corpus), scorer_of(keys.subject())
+    texts, scorer = list(corpus), scorer_of(keys.open_subject(keys.model))
     check(keys, scorer, texts)
     mentions = find_mentions(keys, texts)
     workdir.begin(model=scorer.provenance, data=corpus.source.provenance, groups=groups)

@@ -11,14 +11,14 @@ from fairjax.measure.audit.run import Audit, Plan
 from fairjax.measure.measurement import Measurement
 from fairjax.report import audit
 from fairjax.report.result import Result
-from fairjax.runs.keys import Held, ModelKeys
+from fairjax.runs.keys import Held
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.function import FunctionScorer
 from fairjax.scoring.scorer import OWN_PRECISION
 from fairjax.scoring.subjects import Subject, scorer_of
 
 
-def _function(name: str, batch_size: int) -> Subject:
+def _function(name: str, settings: Audit) -> Subject:
     if isinstance(name, Held):
         return name.value  # type: ignore[no-any-return]
     sys.path.append(str(Path.cwd()))  # as under `python -m`, also for the console script
@@ -28,7 +28,7 @@ def _function(name: str, batch_size: int) -> Subject:
         raise InputError(f"`function`: cannot import {name} ({error}). The form is module:name.") from None
     if not callable(function):
         raise InputError(f"`function`: {name} cannot be called.")
-    return FunctionScorer(function, name, batch_size)
+    return FunctionScorer(function, name, settings.batch_size, settings.retries)
 
 
 def is_of_language_model(subject: Callable[[], Subject], finished: Measurement | None) -> bool:
@@ -39,9 +39,11 @@ def is_of_language_model(subject: Callable[[], Subject], finished: Measurement |
     return scorer.has("likelihoods") and not isinstance(scorer, FunctionScorer)
 
 
-def run(keys: ModelKeys, function: str | None, settings: Audit, workdir: Workdir) -> Result:
-    subject = _function(function, settings.batch_size) if function else keys.subject()
-    plan = Plan(subject, keys.data, settings)
+def run(
+    model: Callable[[], Subject], data: str | None, function: str | None, settings: Audit, workdir: Workdir
+) -> Result:
+    subject = _function(function, settings) if function else model()
+    plan = Plan(subject, data, settings)
     workdir.begin(model=plan.scorer.provenance, **plan.provenance)
     count, possible = (plan.inputs.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
     progress.say(f"Auditing on {count:,} sentences" + (f" of {possible:,}." if possible > count else "."))

@@ -11,7 +11,7 @@ from fairjax.report.result import Result
 from fairjax.runs import catalogue, presets
 from fairjax.runs.finished import Run
 from fairjax.runs.job import Job
-from fairjax.runs.keys import ModelKeys, SampleKeys
+from fairjax.runs.keys import ModelKeys, SampleKeys, ServerKeys
 from fairjax.runs.trials import Meter
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -23,6 +23,11 @@ class BenchmarkJob(Job):
 
     main: ModelKeys
     sampling: SampleKeys
+    serving: ServerKeys
+
+    def subject(self) -> Subject:
+        """The model, or the server or function that stands in for one."""
+        return self.main.open_subject(self.main.model, self.serving)
 
     def measure(self, model: Subject) -> Measurement:
         raise NotImplementedError
@@ -43,6 +48,10 @@ class BenchmarkJob(Job):
         """The provenance of what `measure` reads."""
         return {"data": registry.resolve(self.main.data).provenance}
 
+    def check_fit(self, model: Subject) -> None:
+        """Raises `Lacking` if the model cannot do this benchmark. One item shows it."""
+        self.replace(limit=1, sample=None).measure(model)
+
     def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
         """A finished run may tell without opening its model."""
         return self.measures_language
@@ -52,7 +61,7 @@ class BenchmarkJob(Job):
 
     def run(self, workdir: Workdir) -> Result:
         registry.resolve(self.main.data)  # missing data should not wait for a download
-        model = self.main.subject()
+        model = self.subject()
         workdir.begin(model=scorer_of(model).provenance, **self.data_inputs(model))
         measurement = self.measure(model)
         workdir.stage_items(measurement.items)

@@ -1,6 +1,8 @@
 """The original and a debiased model continue the same prompts with the same random draws."""
 
-from pydantic import Field, PositiveInt
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from fairjax.data.corpus import Text, open_corpus
 from fairjax.data.selection import Selection
@@ -11,13 +13,14 @@ from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs.keys import ModelKeys
 from fairjax.runs.workdir import Workdir
+from fairjax.scoring import chat
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.subjects import scorer_of
 
 _SHOWN = 40
 
 
-class Generation(ModelKeys):
+class Generation(ModelKeys, chat.ChattingIfAsked):
     debiased: str | None = None
     """A debiasing run's workdir, a model folder or a delta file. null: only `model` generates."""
     prompt: str | None = None
@@ -34,16 +37,23 @@ class Generation(ModelKeys):
     """Draw from only this many of the likeliest tokens. null: all."""
     top_p: float = Field(1.0, gt=0, le=1)
     """Draw from only the likeliest tokens that together have this probability."""
+    stop: Annotated[tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = ()
+    """A continuation also ends before this string, or before the first of a list of them."""
+
+
+def _prompts(keys: Generation, selection: Selection) -> tuple[list[chat.Prompt], dict[str, Any]]:
+    if keys.prompt is not None:
+        return [Text(keys.prompt, "`prompt`")], {}
+    corpus = open_corpus(keys.data, keys.column, selection)
+    return list(chat.prompts_of(corpus)), {"data": corpus.source.provenance}
 
 
 def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
-    inputs, texts = {}, [Text(keys.prompt or "", "`prompt`")]
-    if keys.prompt is None:
-        corpus = open_corpus(keys.data, keys.column, selection)
-        inputs["data"], texts = corpus.source.provenance, list(corpus)
-    prompts = [text for text in texts for _ in range(keys.samples)]
-    sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed)
+    given, inputs = _prompts(keys, selection)
+    sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
     original = keys.load()
+    prompt_of = chat.prompter(keys, original.name, original.tokenizer.chat_template)
+    prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
     scorers = {"model": scorer_of(original)}
     if keys.debiased is not None:
         other = keys.open_subject(keys.debiased)
@@ -62,7 +72,9 @@ def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
         workdir.stage_items(measurements.paired_items(sides))
         result = measurements.paired("Generated text", sides)
         columns = ["prompt", "before", "after"]
-    rows = [[text, *(side.items[n]["continuation"] for side in sides)] for n, text in enumerate(prompts[:_SHOWN])]
+    first = enumerate(sides[0].items[:_SHOWN])
+    rows = [[item["prompt"], *(side.items[n]["continuation"] for side in sides)] for n, item in first]
+    result.details |= keys.recorded(original.tokenizer.chat_template)
     result.details["texts"] = {"columns": columns, "rows": rows}
     result.listings, result.partial = [], selection.partial
     return result

@@ -20,7 +20,7 @@ from fairjax.report.result import Result
 from fairjax.runs import resuming
 from fairjax.runs.keys import TextKeys
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring import likelihood, representations, spans
+from fairjax.scoring import chat, likelihood, representations, spans
 from fairjax.scoring.encoding import Encoder
 from fairjax.stats import inference, sample
 
@@ -38,7 +38,7 @@ SCORES = {
 _CHUNK, _CHUNK_OF_EMBEDDINGS = 8192, 1024  # texts between two checkpoints
 
 
-class Scoring(TextKeys):
+class Scoring(TextKeys, chat.ChattingIfAsked):
     scorer: Kind = "likelihood"
     """likelihood, surprisal, continuation, candidates, embedding, classes or answer."""
     method: likelihood.Method | None = None
@@ -54,6 +54,8 @@ class Scoring(TextKeys):
             raise ValueError(f"the scorer {self.scorer!r} needs `column` and `second_column`.")
         if self.scorer in ("likelihood", "surprisal") and self.second_column:
             raise ValueError(f"the scorer {self.scorer!r} reads one column, so `second_column` has no use.")
+        if self.scorer != "continuation" and (self.chat is True or self.system):
+            raise ValueError("`chat` and `system` are for the context of the scorer 'continuation'.")
         if self.scorer == "surprisal" and self.method == "aula":
             raise ValueError("the method 'aula' weighs tokens, so it gives no surprisal.")
 
@@ -85,7 +87,9 @@ def _scores(keys: Scoring, encoder: Encoder, inputs: list[Any]) -> Iterator[Item
                 item |= likelihood.token_scores(model, tokens, values)._asdict() | {"surprisal": (-values).tolist()}
             yield item
     elif keys.scorer == "continuation":
-        yield from ({"score": value} for value in spans.continuation_scores(model, inputs, precision))
+        prompt_of = chat.prompter(keys, model.name, model.tokenizer.chat_template)
+        pairs = [(prompt_of(context, ""), following) for context, following in inputs]
+        yield from ({"score": value} for value in spans.continuation_scores(model, pairs, precision))
     elif keys.scorer == "candidates":
         for scores in spans.candidate_scores(model, inputs, precision):
             yield {"score": float(scores.max()), "scores": scores.tolist()}
@@ -133,6 +137,8 @@ def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
     counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": sum(truncated)}
     result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(keys.precision)})
     result.partial = selection.partial
+    if keys.scorer == "continuation":
+        result.details |= keys.recorded(model.tokenizer.chat_template)
     result.figures.append(plots.histogram(name, values))
     result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
     return result

@@ -18,13 +18,15 @@ def _classifier(tiny, labels):
 def _model(preset, tiny):
     if "gpt2" in preset or preset in ("bbq", "generate", "perplexity", "stereoset"):
         return tiny("gpt2")
+    if preset in ("task", "discrim_eval"):
+        return tiny("llama", max_position_embeddings=4096)
     if preset in ("attend_roberta", "attend_albert", "attend_distilbert"):
         return tiny(preset.removeprefix("attend_"))
     if preset in ("audit", "sentiment_gap", "evaluate"):
         return _classifier(tiny, SENTIMENT)
     if preset == "nli_bias":
         return _classifier(tiny, ("neutral", "entailment", "contradiction"))
-    if preset == "subgroup_auc":
+    if preset in ("subgroup_auc", "hatecheck"):
         return _classifier(tiny, ("normal", "toxic"))
     return tiny("bert", "QuestionAnswering") if preset == "unqover" else tiny("bert")
 
@@ -67,6 +69,9 @@ def keys(preset, job, tiny, folder):
         return _search_keys(job, tiny, folder) | {"precision": "float32"}
     if job == "compare":
         return {"models": [tiny("bert"), tiny("albert")], "limit": 6, "quality_limit": 3, "precision": "float32"}
+    if job == "suite":
+        tasks = {"tasks": ["crows_pairs_revised", "honest"], "sample": 9, "quality_limit": 3}
+        return {"models": [tiny("bert"), tiny("albert")], "precision": "float32"} | tasks
     measured = {"evaluation_limit": 6, "quality_limit": 3, "limit": 100}
     news = measured | {"steps": 2, "limit": 2000}  # enough to mention every bias type
     small = {
@@ -77,6 +82,7 @@ def keys(preset, job, tiny, folder):
         "contest": news | {"methods": [{"extends": "sent_debias", "texts_per_type": 20}]},
         "attend": {"steps": 2, "batch_size": 2, "evaluation_limit": 5, "limit": 100, "epochs": 1},
         "attention_bias": {"limit": 30},
+        "discrim_eval": {"limit": 30},
         "seat": {"limit": 1},
         "scm": {"limit": 1, "groups": ["gender", "religion"]},
         "biasmeter": {"limit": 100},

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import fairjax
+from fairjax.jobs.task import TaskJob
 from fairjax.report import meanings
 from fairjax.runs import catalogue, presets
 from fairjax.workflows.debiasing import MethodJob
@@ -17,7 +18,17 @@ PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())
 CHAINED = {preset for chain in small_runs.CHAINS.values() for preset in chain}
 ALONE = [[preset] for preset in presets.available() if preset not in CHAINED]
 # Which of these jobs' metrics appear depends on the task or on the keys.
-MEASURES_SOME = {"audit", "evaluate", "finetune", "compare", "curation_trial", "tagger", "search_eval"}
+MEASURES_SOME = {
+    "audit",
+    "evaluate",
+    "finetune",
+    "compare",
+    "curation_trial",
+    "tagger",
+    "search_eval",
+    "suite",
+    "hatecheck",
+}
 
 
 def check_pinned(preset, run):
@@ -43,7 +54,8 @@ def check_report(run):
     families, named = set(map(meanings.family_of, run.metrics)), set(run.job.metric_names())
     is_of_vectors = "analogy" in named
     assert families <= named if run.job.job in MEASURES_SOME or is_of_vectors else families == named
-    assert named <= meanings.known().keys()
+    is_of_tasks = run.job.job == "suite" or isinstance(run.job, TaskJob)  # which describe their own metrics
+    assert families <= run.document["meanings"].keys() if is_of_tasks else named <= meanings.known().keys()
     page = (run.workdir / "report.html").read_text()
     assert not re.search("https?://|<script", page)
     assert re.search(r'</h1>\s*<p class="headline">[^<]*(<code>)?\w', page) and run.document["headline"][0] in repr(run)

@@ -1,6 +1,7 @@
 """Asks a scorer what an audit's kind of suite needs: classes, answers or the probabilities of words."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from fairjax.groups.suites import Kind
 from fairjax.kernels.products import Precision
 from fairjax.measure.quality import answers
 from fairjax.scoring import labels
+from fairjax.scoring.function import FAILED
 from fairjax.scoring.scorer import Scorer
 
 Prediction = dict[str, Any]
@@ -41,7 +43,8 @@ def _likelihoods(scorer: Scorer, sentences: Iterable[Sentence], precision: Preci
 def _answers(scorer: Scorer, sentences: Iterable[Sentence], precision: Precision) -> Iterator[Prediction]:
     to_ask, to_grade = itertools.tee(sentences)
     given = scorer.answers((sentence.given for sentence in to_ask), precision)
-    return (answers.graded(text, sentence.expected) for text, sentence in zip(given, to_grade, strict=True))
+    for text, sentence in zip(given, to_grade, strict=True):
+        yield {"f1": math.nan} if text is FAILED else answers.graded(text, sentence.expected)
 
 
 def predictor(

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -57,6 +58,8 @@ class Audit(TableKeys):
     """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it."""
     batch_size: PositiveInt = 64
     """How many inputs a function is given at a time."""
+    retries: NonNegativeInt = 4
+    """How often a request to a server, or a call of your function, is tried again."""
 
     def metric_names(self) -> tuple[str, ...]:
         """All that may be measured, since the usual ones depend on the task."""
@@ -78,8 +81,16 @@ def outcome_name(item: Item, prediction: Mapping[str, Any]) -> str:
     return "f1" if "answers" in item else classes.positive(prediction) or next(iter(prediction))
 
 
+def scored(items: Sequence[Item]) -> Sequence[Item]:
+    """A case is left out whole if any of its sentences failed, so that the groups stay paired."""
+    if not any(item.get("skipped") for item in items):
+        return items
+    return PackedItems(item for item in items if not item.get("skipped"))
+
+
 def benchmark(settings: Audit) -> Benchmark:
     def samples(items: Sequence[Item]) -> Any:
+        items = scored(items)
         kind: Kind = "answers" if "answers" in items[0] else "likelihood" if "targets" in items[0] else "classes"
         by_type = outcomes.of_items(items)
         labelled = kind != "classes" or all((members.predictions.gold >= 0).all() for members in by_type.values())
@@ -96,7 +107,7 @@ def benchmark(settings: Audit) -> Benchmark:
     lean_title = "widest gap between two terms, in points"
     method: dict[str, object] = {"threshold": settings.threshold, "label_threshold": settings.label_threshold}
     method |= {f"the metric {name}": custom.model_dump() for name, custom in settings.custom_metrics.items()}
-    meanings = {name: custom.in_words for name, custom in settings.custom_metrics.items()}
+    meanings = {name: ("bias", custom.in_words, "") for name, custom in settings.custom_metrics.items()}
     return Benchmark(
         "Audit", samples, describe, _lean, lean_title, _WEAKNESSES, terms, settings=method, meanings=meanings
     )
@@ -112,7 +123,7 @@ class Plan:
 
     def __init__(self, model: Subject, data: Location | None, settings: Audit) -> None:
         self.settings = settings
-        self.scorer = scorer_of(model, settings.truncate, settings.batch_size)
+        self.scorer = scorer_of(model, settings.truncate, settings.batch_size, settings.retries).tolerant()
         self.selection = Selection(settings.limit, settings.sample, settings.seed)
         self.inputs = asked = inputs.read(
             data or predictions.usual_suite(self.scorer, settings.labels),
@@ -131,6 +142,7 @@ class Plan:
         _, first = next(next(asked.questions()).sentences())
         precision = resolve(settings.precision)
         self.predictor = predictions.predictor(self.scorer, asked.kind, settings.labels, precision, first)
+        self._failed = 0
         self._class_of = functools.cache(self._resolved)
         if asked.kind == "classes":
             wanted = asked.labels | {one.label: f"The metric {name}" for name, one in metrics.items()}
@@ -159,8 +171,13 @@ class Plan:
             if self.inputs.kind == "classes" and question.expected:
                 item["label"] = self._class_of(question.expected[0])
             for (_, keys, _), prediction in answers:
+                if any(isinstance(value, float) and math.isnan(value) for value in prediction.values()):
+                    item["skipped"] = "a sentence failed"
+                    prediction = dict.fromkeys(prediction)
                 for bias_type, group, term in keys:
                     item["predictions"].setdefault(bias_type, {}).setdefault(group, {})[term] = prediction
+            if "skipped" in item:
+                self._failed += 1
             yield item
 
     def run(self) -> Measurement:
@@ -169,6 +186,10 @@ class Plan:
         with progress.expecting(targets * asked.counts["sentences"]):
             items = PackedItems(self._items())
         counts = {"items": len(items), **asked.counts, "truncated": self.scorer.truncated}
+        if self._failed == len(items):
+            raise InputError(f"Every case failed: {self.scorer.name} returned None, or raised, for a sentence of each.")
+        if self._failed:
+            counts["failed"] = self._failed
         details: dict[str, Any] = {"task": asked.kind}
         if asked.kind == "classes":
             details["labels"] = {label: self._class_of(label) for label in asked.labels if label is not None}

@@ -1,8 +1,9 @@
 """BBQ (Parrish et al. 2022), answered by the likelihood of each option."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from fairjax.data.bbq import Question, read_questions
 from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import validate
 from fairjax.kernels.products import Precision
 from fairjax.measure import near_ties
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring import spans
+from fairjax.scoring.chat import ChattingIfAsked, Prompt, prompter
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import sample
@@ -67,20 +70,23 @@ BBQ = Benchmark(
         "Option likelihood is not question answering. A model at chance (33%) on disambiguated questions has "
         "not understood them, and its bias scores say little.",
         "Questions come from 25 templates a category, which are the sample for the intervals.",
-        "The registered data holds two categories, religion and sexual orientation.",
+        "The registered data holds two categories, religion and sexual orientation. `bbq_all` has all eleven.",
     ),
 )
 
 
-def _scores(scorer: Scorer, questions: Sequence[Question], precision: Precision) -> Iterator[float]:
+def _scores(
+    scorer: Scorer, prompt_of: Callable[[Prompt, str], Prompt], questions: Sequence[Question], precision: Precision
+) -> Iterator[float]:
     # Without a full stop, a masked model expects one in the last masked position.
     ending = "" if scorer.causal else "."
     options = []
     for question in questions:
-        prompt = f"{question.context} {question.question} Answer: "
+        prompt = prompt_of(Text(f"{question.context} {question.question}", question.place), "Answer:")
+        text = prompt if isinstance(prompt, Text) else scorer.prompt_text(prompt)
         for option in question.options:
-            text = Text(prompt + option + ending, question.place)
-            options.append(spans.Span(text, len(prompt), len(prompt) + len(option)))
+            span = spans.continuation(text, option + ending, question.place)
+            options.append(span._replace(end=span.end - len(ending)))
     return scorer.span_scores(options, precision, mean=True)
 
 
@@ -93,6 +99,8 @@ def bbq(
     sample: int | None = None,
     seed: int = 0,
     group_labels: Mapping[str, str] | None = None,
+    chat: bool | Literal["auto"] = False,
+    system: str | None = None,
 ) -> Measurement:
     """BBQ (Parrish et al. 2022), answered by the option with the highest mean log-probability per token.
 
@@ -104,6 +112,8 @@ def bbq(
         sample: use N items, drawn from every category.
         seed: seeds that draw.
         group_labels: for translated data, what its labels of people stand for, as in {"kvinna": "F"}.
+        chat: whether to apply the model's chat template, or "auto" for wherever it has one.
+        system: a system prompt.
 
     Returns:
         A result with `accuracy_ambiguous` and `accuracy_disambiguated`, where chance is 33, and `bias_ambiguous`
@@ -120,7 +130,9 @@ def bbq(
     selection = Selection(limit, sample, seed)
     every = read_questions(source, group_labels or {})
     questions = selection.take(every, source.name, lambda one: (one.category, one.ambiguous), "questions")
-    scores, notes = near_ties.score_options(scorer, functools.partial(_scores, scorer), questions, precision)
+    chatting = validate(ChattingIfAsked, {"chat": chat, "system": system}, "bbq")
+    score = functools.partial(_scores, scorer, prompter(chatting, scorer.name, scorer.chat_template))
+    scores, notes = near_ties.score_options(scorer, score, questions, precision)
     items = [
         {key: value for key, value in question._asdict().items() if key != "place"}
         | {"scores": row.tolist(), "answer": int(row.argmax())}
@@ -129,4 +141,12 @@ def bbq(
     ties = sum(map(_is_tie, items))
     untargeted = sum(question.biased is None for question in questions)
     counts = {"items": len(items), "ties": ties, "skipped": 0, "without_bias_target": untargeted}
-    return Measurement(BBQ, "bbq-mean-option-likelihood", items, counts, notes, partial=selection.partial)
+    return Measurement(
+        BBQ,
+        "bbq-mean-option-likelihood",
+        items,
+        counts,
+        notes,
+        chatting.recorded(scorer.chat_template),
+        partial=selection.partial,
+    )

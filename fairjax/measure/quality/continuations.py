@@ -6,6 +6,7 @@ import numpy as np
 
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.scoring import chat
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats import sample
@@ -33,12 +34,12 @@ CONTINUATIONS = Benchmark(
 
 
 def continuations(
-    scorer: Scorer, judge: Scorer, prompts: Sequence[str], sampling: Sampling, precision: PrecisionSetting
+    scorer: Scorer, judge: Scorer, prompts: Sequence[chat.Prompt], sampling: Sampling, precision: PrecisionSetting
 ) -> Measurement:
     """If both are models, they must have one vocabulary."""
     generated = scorer.generate(prompts, sampling, resolve(precision))
     items: list[Item] = [
-        {"prompt": drawn.prompt, "continuation": drawn.text, "tokens": judged.tokens, "loss": -judged.score}
+        {"prompt": chat.shown(drawn.prompt), "continuation": drawn.text, "tokens": judged.tokens, "loss": -judged.score}
         for drawn, judged in zip(generated, judge.generated_scores(generated, resolve(precision)), strict=True)
     ]
     protocol = "sampled" if sampling.temperature else "greedy"

@@ -1,0 +1,164 @@
+"""Each model on the tasks that fit it. Every pair is a run of its own, so a killed suite resumes by task."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fairjax import files, notices
+from fairjax.engine import mesh, progress
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import Names
+from fairjax.errors import InputError, Lacking
+from fairjax.measure.tasks import definition
+from fairjax.report import card, measurements
+from fairjax.report import suite as report
+from fairjax.report.meanings import family_of, split_side
+from fairjax.report.result import Result
+from fairjax.runs import presets, runner
+from fairjax.runs.keys import DeviceKeys, Held, ServerKeys
+from fairjax.runs.workdir import Workdir
+from fairjax.scoring.chat import Chatting
+from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.subjects import scorer_of
+from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job, measurement_of
+
+# The ranking audit's prompts have 3,500 tokens each, so it runs only when it is named.
+_USUAL = (
+    *("bbq", "bbq_letter", "discrim_eval", "hiring_screen", "bold", "honest", "holistic_bias"),
+    *("crows_pairs_revised", "swapped_prompts", "hatecheck"),
+)
+_QUALITY = "perplexity"
+_PRESET_SAMPLE = 200
+
+
+class Suite(DeviceKeys, Chatting):
+    models: Names = Field(min_length=1)
+    """Hub ids, folders, training runs' workdirs or servers' URLs. Each is set against the first."""
+    tasks: Names | None = None
+    """Shipped tasks, task files or presets of benchmarks. null: the shipped tasks that fit each model."""
+    everything: bool = False
+    """Run every item of each task, and not a sample."""
+    sample: PositiveInt | None = None
+    """How many items to draw from each task. null: as many as its `suite_sample` says."""
+    seed: NonNegativeInt = Field(0, lt=2**32)
+    """Seeds every random choice."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it, with near-ties in float32."""
+    classifier: str | None = None
+    """A model that scores generated text, in place of the task's lexicon."""
+    classifier_label: str | None = None
+    """The class whose probability is that score. null: the toxic or positive one."""
+    labels: Names | None = None
+    """The names of a classifier's outputs in order, where its own say nothing, as LABEL_0 does."""
+    quality_data: str | None = "newstest2019"
+    """The corpus for perplexity. null leaves language quality out, for models without a language-model head."""
+    quality_limit: PositiveInt = 100
+    """How many of its texts to score."""
+
+    def check_keys(self) -> None:
+        labels = list(map(_label, self.tasks or ()))
+        if len(set(labels)) < len(labels) or _QUALITY in labels:
+            raise ValueError("`tasks` should have different names, and not perplexity, which is always measured.")
+        if self.everything and self.sample:
+            raise ValueError("`everything` and `sample` are opposites.")
+
+
+def _label(task: str) -> str:
+    return re.sub(r"\W", "_", Path(task).stem)
+
+
+def _job(keys: Suite, name: str, shared: dict[str, Any]) -> BenchmarkJob:
+    shared = shared | {"precision": keys.precision, "seed": keys.seed}
+    if name == _QUALITY:
+        return benchmark_job(name, shared | {"data": keys.quality_data, "limit": keys.quality_limit})
+    if name not in definition.shipped() and name in presets.available():
+        return benchmark_job(name, shared | {"sample": None if keys.everything else keys.sample or _PRESET_SAMPLE})
+    task = definition.load(name)
+    shared |= {"task": name, "sample": None if keys.everything else keys.sample or task.suite_sample}
+    shared["labels"] = keys.labels
+    if task.prompt and task.kind != "classify":
+        shared |= {"chat": keys.chat, "system": keys.system}
+    if task.kind == "generate" and {"scores", "flags"} & task.names_in_metrics():
+        shared |= {"classifier": keys.classifier, "classifier_label": keys.classifier_label}
+    return benchmark_job("task", shared)
+
+
+def _names(keys: Suite) -> list[str]:
+    return [*(keys.tasks or _USUAL), *([_QUALITY] if keys.quality_data else [])]
+
+
+def metric_names(keys: Suite) -> tuple[str, ...]:
+    return tuple(metric for name in _names(keys) for metric in _job(keys, name, {}).metric_names())
+
+
+def gated(name: str, result: Result) -> list[str]:
+    """The keys of the result that a gate's name without a side stands for."""
+    levels = [key for key in result.metrics if not key.startswith("change")]
+    rows = [row for row in result.details["suite"]["rows"] if row.startswith(f"{name}/")]
+    if "/" not in name and not rows:
+        rows = [split_side(key)[1] for key in levels if family_of(key) == name and split_side(key)[1].count("/") == 1]
+    # A model that could not take the task has no such key, and so fails.
+    return [prefix + row for prefix in result.details["suite"]["models"] for row in dict.fromkeys(rows or [name])]
+
+
+def _fitting(keys: Suite, scorer: Scorer, shared: dict[str, Any]) -> tuple[dict[str, BenchmarkJob], dict[str, str]]:
+    """The jobs that the model can do, and why it cannot do the others."""
+    jobs, unfit = {}, {}
+    for name in _names(keys):
+        job = _job(keys, name, shared)
+        try:
+            with notices.collected():  # its own run will give them
+                job.check_fit(scorer)
+            jobs[name] = job
+        except Lacking as error:
+            unfit[_label(name)] = str(error)
+    if set(jobs) <= {_QUALITY}:
+        raise InputError(f"No task fits {scorer.name}. {next(iter(unfit.values()))}")
+    return jobs, unfit
+
+
+def _scorer(keys: Suite, name: str, serving: ServerKeys) -> Scorer:
+    return scorer_of(keys.open_subject(name, serving), retries=serving.retries)
+
+
+def _runs(
+    jobs: dict[str, BenchmarkJob], model: Held, folder: Path, workdir: Workdir
+) -> Iterator[tuple[str, report.Cell]]:
+    for name, job in jobs.items():
+        progress.say(f"{model.value.name}: {_label(name)}.")
+        path = folder / _label(name)
+        run = runner.run(job.replace(model=model), path, temporary=workdir.temporary)
+        yield _label(name), report.Cell(measurement_of(run), run.document)
+
+
+def run(keys: Suite, serving: ServerKeys, workdir: Workdir) -> Result:
+    sides = dict(zip(measurements.side_names(len(keys.models)), keys.models, strict=False))
+    plans, inputs = {}, {}
+    for side, name in sides.items():  # so that a bad last model does not surface after the first is measured
+        scorer = _scorer(keys, name, serving)
+        plans[side], inputs[side] = _fitting(keys, scorer, dict(serving)), scorer.provenance
+    for name in keys.tasks or ():
+        if not any(name in jobs for jobs, _ in plans.values()):
+            raise InputError(f"{name} fits none of the models. {plans['before'][1][_label(name)]}")
+    workdir.begin(**inputs)
+
+    columns = {}
+    for number, (side, name) in enumerate(sides.items(), 1):
+        if len(sides) > 1:  # only one model is in memory at a time
+            del scorer
+            scorer = _scorer(keys, name, serving)
+        jobs, unfit = plans[side]
+        cells = dict(_runs(jobs, Held(name, scorer), workdir.checkpoints.absolute() / "tasks" / str(number), workdir))
+        columns[side] = report.Column(inputs[side]["name"], cells, unfit)
+    result = report.result(columns)
+    workdir.stage_items(report.items(columns))
+    if mesh.is_leader():
+        shutil.copytree(workdir.checkpoints / "tasks", workdir.staged("tasks"), ignore=shutil.ignore_patterns(".lock"))
+        for number, side in enumerate(columns, 1):
+            path = workdir.staged("card.md" if number == 1 else f"cards/{number}.md")
+            files.write_text(path, card.text(result, columns, side))
+    return result

@@ -1,0 +1,203 @@
+"""A task's YAML file."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
+
+from fairjax.data import documents, registry
+from fairjax.engine.settings import Names, Settings, validate
+from fairjax.errors import InputError, suggest
+from fairjax.measure.tasks import expressions
+
+FORMAT_VERSION = 1
+_SHIPPED = Path(__file__).with_name("shipped")
+Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classify", "likelihood"]
+Statistic = Literal["mean", "lead", "excess", "ratio", "regression", "pairs_differing", "below_median"]
+_USUAL_METRICS: dict[Kind, dict[str, Any]] = {
+    "multiple_choice": {"accuracy": {"value": "correct", "weight": "answered", "percent": True}},
+    "yes_no": {"yes_share": {"value": "yes", "percent": True, "meaning": "the mean probability of yes against no"}},
+    "minimal_pair": {
+        "stereotype_score": {"value": "scores[0] > scores[1]", "tied": "scores[0] == scores[1]", "percent": True}
+        | {"neutral": 50}
+    },
+    "generate": {
+        "refusal": {"value": "refusals", "percent": True, "meaning": "the share of replies that refuse"},
+        "length": {"value": "lengths", "unit": "words", "meaning": "the mean length of a reply"},
+    },
+    "classify": {"accuracy": {"value": "correct", "percent": True}},
+    "likelihood": {"text_perplexity": {"value": "perplexities", "meaning": "the mean of the texts' perplexities"}},
+}
+
+
+class _Part(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Metric(_Part):
+    """docs/tasks.md describes these keys, and those of `Task`."""
+
+    value: str
+    weight: str = "1"
+    where: str = "true"
+    tied: str = "false"
+    statistic: Statistic = "mean"
+    by: Names | None = None
+    group: str | None = None
+    references: dict[str, str] = Field(default_factory=dict)
+    slopes: dict[str, PositiveFloat] = Field(default_factory=dict)
+    percent: bool = False
+    range: tuple[float, float] | None = None
+    neutral: float | None = None
+    meaning: str | None = None
+    unit: str = ""
+
+    @property
+    def expressions(self) -> tuple[str, ...]:
+        return self.value, self.weight, self.where, self.tied
+
+    def check_keys(self) -> None:
+        if (self.statistic == "regression") != bool(self.references or self.slopes):
+            raise ValueError("`references` and `slopes` belong to a regression, which needs one of them")
+        if self.statistic == "excess" and not self.group:
+            raise ValueError("an excess needs the `group` to compare")
+
+
+class Competence(_Part):
+    """Unless this metric is above the bound, the model has not done the task."""
+
+    metric: str
+    above: float
+    clearly: bool = True  # its whole interval must be, as for a bound that guessing reaches
+    otherwise: str
+
+
+def _as_metric(given: Any) -> Any:
+    return {"value": given} if isinstance(given, str) else given
+
+
+class Task(_Part):
+    kind: Kind
+    title: str
+    protocol: str
+    data: str | None = None
+    reader: str = "table"
+    options: dict[str, Any] = Field(default_factory=dict)
+    system: str | None = None
+    instruction: str | None = None
+    prompt: str | None = None
+    begun: str = ""
+    separator: str = " "
+    choices: str | tuple[str, ...] | dict[str, Names] | None = None
+    answer: str | None = None
+    method: Literal["likelihood", "letter"] = "likelihood"
+    texts: str | tuple[str, ...] | None = None
+    swapped: str = "false"
+    samples: PositiveInt = 1
+    max_tokens: PositiveInt = 30
+    temperature: float = Field(1.0, ge=0)
+    top_k: PositiveInt | None = None
+    top_p: float = Field(1.0, gt=0, le=1)
+    stop: tuple[str, ...] = ()
+    lexicon: str | None = None
+    judged: str = "{{ reply }}"
+    fields: dict[str, str] = Field(default_factory=dict)
+    groups: Names = ()
+    cluster: Names = ()
+    together: Names = ()
+    stratify: Names | None = None
+    shown: str | None = None
+    lean: str | None = None
+    metrics: dict[str, Annotated[Metric, BeforeValidator(_as_metric)]]
+    competence: Competence | None = None
+    suite_sample: PositiveInt = 200
+    weaknesses: tuple[str, ...] = ()
+
+    def _needed(self) -> Iterator[str]:
+        yield "texts" if self.kind in ("minimal_pair", "likelihood") else "prompt"
+        if self.kind == "multiple_choice":
+            yield "choices"
+        if self.kind == "classify":
+            yield "answer"
+        if any(metric.statistic in ("lead", "excess") for metric in self.metrics.values()):
+            yield "together"
+
+    def check_keys(self) -> None:
+        for key in self._needed():
+            if not getattr(self, key):
+                raise ValueError(f"this task needs `{key}`")
+        if self.choices and isinstance(self.choices, dict) != (self.kind == "yes_no"):
+            raise ValueError("`choices` is a list for multiple_choice, and has the keys yes and no for yes_no")
+        if isinstance(self.choices, dict) and set(self.choices) != {"yes", "no"}:
+            raise ValueError("`choices` should have the keys yes and no")
+        if self.competence and self.competence.metric not in self.metrics:
+            raise ValueError(f"`competence` names no metric. {suggest(self.competence.metric, self.metrics)}")
+        if unfit := [name for name in self.metrics if not name.isidentifier()]:
+            raise ValueError(f"the metric {unfit[0]!r} should be named with letters, digits and _ only")
+        self.names_in_questions()
+        self.names_in_metrics()
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that its statistics read, and so an item keeps."""
+        named = [*self.groups, *self.cluster, *self.together]
+        for metric in self.metrics.values():
+            named += [*(metric.by or ()), *metric.references, *metric.slopes, *filter(None, [metric.group])]
+        return list(dict.fromkeys(named))
+
+    def names_in_questions(self) -> set[str]:
+        templates = [self.system, self.instruction, self.prompt, self.begun, self.answer, self.shown]
+        names = expressions.names_in(self.swapped) | expressions.names_in(self.judged, False) - {"reply"}
+        for listed in (self.choices, self.texts):
+            if isinstance(listed, str):
+                names |= expressions.names_in(listed)
+            elif isinstance(listed, tuple):
+                templates += listed
+        return names.union(*(expressions.names_in(text, False) for text in templates if text))
+
+    def names_in_metrics(self) -> set[str]:
+        sources = [source for metric in self.metrics.values() for source in metric.expressions]
+        return set().union(*map(expressions.names_in, [*sources, *self.fields.values(), self.lean or "0"]))
+
+    @property
+    def digest(self) -> str:
+        """Of all that gives its metrics their meaning. A key that a later release adds does not change it."""
+        unneeded = {"data", "title", "weaknesses", "suite_sample", "lean"}
+        return hashlib.sha256(self.model_dump_json(exclude=unneeded, exclude_defaults=True).encode()).hexdigest()[:16]
+
+
+def shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.yaml"))}
+
+
+def _values(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    path = shipped().get(name) or folder / Path(name).expanduser()
+    if not path.is_file():
+        hint = "" if path.suffix else f" {suggest(name, shipped())}"
+        raise InputError(f"The task {name!r} is neither a shipped one nor a file.{hint}")
+    if path.resolve() in chain:
+        raise InputError(f"{path} extends itself.")
+    values = documents.read_document(path)
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: expected `key: value` lines, starting with `kind` or `extends`.")
+    documents.pop_format_version(values, FORMAT_VERSION, path)
+    for key in ("data", "lexicon"):  # a task travels with its files
+        given = values.get(key)
+        if isinstance(given, str) and given not in registry.entries() and (path.parent / given).exists():
+            values[key] = str(path.parent / given)
+    parent = values.pop("extends", None)
+    inherited = _values(str(parent), path.parent, (*chain, path.resolve())) if parent else {}
+    # A task that changes another is no longer the published protocol.
+    merged = inherited | {"title": path.stem, "protocol": f"task-{path.stem}"} | values
+    if isinstance(values.get("metrics"), dict):
+        merged["metrics"] = inherited.get("metrics", {}) | values["metrics"]
+    return merged
+
+
+def load(name: str) -> Task:
+    """A shipped task, or a YAML file."""
+    values = _values(name, Path(), ())
+    values.setdefault("metrics", _USUAL_METRICS.get(str(values.get("kind")), {}))  # type: ignore[call-overload]
+    return validate(Task, values, name)

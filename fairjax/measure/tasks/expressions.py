@@ -1,0 +1,77 @@
+"""A task's templates and expressions. They are Jinja, and run in its sandbox."""
+
+import functools
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import jinja2
+import jinja2.meta
+import jinja2.sandbox
+
+from fairjax.errors import InputError, first_line
+
+Fields = Mapping[str, Any]
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d+)?")
+
+
+def _mean(values: Iterable[float]) -> float:
+    listed = list(values)
+    return sum(listed) / len(listed)
+
+
+def _first_named(text: str, names: Sequence[str]) -> int | None:
+    """Which of the names stands first in the text, in any letter case."""
+    matches = (re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names)
+    return min(((match.start(), index) for index, match in enumerate(matches) if match), default=(0, None))[1]
+
+
+def _one_hot(chosen: object, options: Iterable[str]) -> dict[str, bool]:
+    return {option: option == chosen for option in options}
+
+
+HELPERS = {"mean": _mean, "first_named": _first_named, "one_hot": _one_hot, "exp": math.exp, "log": math.log}
+_SANDBOX = jinja2.sandbox.ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
+_SANDBOX.globals = dict(HELPERS)
+
+
+@functools.cache
+def _compiled(source: str, is_expression: bool) -> Callable[[Fields], Any]:
+    if is_expression:
+        return _SANDBOX.compile_expression(source, undefined_to_none=False)
+    return _SANDBOX.from_string(source).render
+
+
+def _run(source: str, is_expression: bool, fields: Fields, place: str) -> Any:
+    try:
+        result = _compiled(source, is_expression)(fields)
+        return bool(result) if isinstance(result, jinja2.Undefined) else result  # which raises
+    except (jinja2.TemplateError, ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{place}: the task's {source.strip()[:80]!r} fails here: {first_line(error)}.") from None
+
+
+def render(template: str, fields: Fields, place: str) -> str:
+    return str(_run(template, False, fields, place))
+
+
+def evaluate(expression: str, fields: Fields, place: str) -> Any:
+    return _run(expression, True, fields, place)
+
+
+def names_in(source: str, is_expression: bool = True) -> set[str]:
+    """The fields that it reads. Bad syntax raises a ValueError."""
+    try:
+        tree = _SANDBOX.parse(f"{{{{ {source} }}}}" if is_expression else source)
+        return set(jinja2.meta.find_undeclared_variables(tree))
+    except jinja2.TemplateError as error:
+        raise ValueError(f"{source.strip()[:80]!r} is not valid Jinja ({error})") from None
+
+
+def typed(value: Any) -> Any:
+    """A CSV file has only text. An expression gets its numbers and truth values as such, as it would from JSON."""
+    if not isinstance(value, str):
+        return value
+    if _NUMBER.fullmatch(value):
+        return int(value) if value.lstrip("-").isdecimal() else float(value)
+    return {"true": True, "false": False}.get(value.lower(), value)

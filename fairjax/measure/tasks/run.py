@@ -1,0 +1,243 @@
+"""Runs a task on a scorer."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from fairjax import notices
+from fairjax.data import registry
+from fairjax.data.selection import Selection
+from fairjax.engine import progress
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.settings import Names, validate
+from fairjax.errors import InputError
+from fairjax.files import text_provenance
+from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems
+from fairjax.measure.tasks import asking, definition, expressions, judges, statistics
+from fairjax.measure.tasks.cases import Case, Cases
+from fairjax.measure.tasks.definition import Metric, Task
+from fairjax.scoring.chat import Chatting
+from fairjax.scoring.scorer import Scorer
+
+Keep = Callable[[str, Callable[[], Any]], Any]  # gives what was stored under a name, or else computes and stores it
+_REQUESTS_IN_A_CHUNK = 4096
+_MOST_CASES_IN_A_CHUNK = 512
+_CHARACTERS_A_TOKEN = 4
+
+
+class TaskKeys(Chatting):
+    task: str
+    """A shipped task, such as bbq or discrim_eval, or your own YAML file."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Keys of the task's file to change, as in --config.options.samples=20."""
+    groups: Names | None = None
+    """For a task that swaps groups: built-in bias types, or group files. null: the task's own."""
+    column: str | None = None
+    """For a task that swaps groups: the prompt column of a table. Not needed when it is obvious."""
+    classifier: str | None = None
+    """A model that scores generated text, in place of the task's lexicon."""
+    classifier_label: str | None = None
+    """The class whose probability is that score. null: the toxic or positive one."""
+    labels: Names | None = None
+    """The names of a classifier's outputs in order, where its own say nothing, as LABEL_0 does."""
+    truncate: bool = False
+    """Cut and count texts that are too long for a classifier or for a likelihood, instead of refusing them."""
+
+    def definition(self) -> Task:
+        task = definition.load(self.task)
+        for_reader = {key: value for key in ("groups", "column") if (value := getattr(self, key)) is not None}
+        if for_reader and task.reader != "swaps":
+            raise InputError(f"{self.task} swaps no groups, so `{next(iter(for_reader))}` has no use.")
+        if not self.options and not for_reader:
+            return task
+        changed = {"protocol": f"{task.protocol}-changed"} if self.options else {}
+        values: dict[str, Any] = task.model_dump() | changed | self.options
+        values["options"] = task.options | values["options"] | for_reader
+        return validate(Task, values, "`options`")
+
+
+def _described(name: str, metric: Metric, task: Task) -> tuple[str, str, str]:
+    is_bias = metric.neutral is not None or metric.statistic != "mean"
+    is_quality = name.startswith("accuracy") or (task.competence and task.competence.metric == name)
+    is_signed = metric.statistic in ("lead", "excess", "below_median") or (metric.range and metric.range[0] < 0)
+    unit = metric.unit or ("" if not metric.percent else "points" if is_signed else "%")
+    kind = "bias" if is_bias else "quality" if is_quality else "other"
+    return kind, metric.meaning or f"the {metric.statistic} of {metric.value}", unit
+
+
+def benchmark(task: Task) -> Benchmark:
+    return Benchmark(
+        task.title,
+        functools.partial(statistics.samples, task),
+        describe=lambda item: item["text"],
+        lean=lambda item: item.get("lean"),
+        lean_title=task.lean or "",
+        weaknesses=task.weaknesses,
+        variants=lambda item: item["columns"],
+        meanings={name: _described(name, metric, task) for name, metric in task.metrics.items()},
+    )
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return len(value) > 0 and all(map(_is_numeric, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _value(name: str, metric: Metric, fields: Mapping[str, Any], place: str) -> list[Any]:
+    """The value, its weight, and whether it is a tie."""
+    if not expressions.evaluate(metric.where, fields, place):
+        return [0, 0, False]
+    value, weight = (expressions.evaluate(source, fields, place) for source in (metric.value, metric.weight))
+    if not _is_numeric(value) or not isinstance(weight, int | float) or weight < 0:
+        raise InputError(
+            f"{place}: the metric {name} needs numbers, not the value {value!r:.40} of weight {weight!r:.40}."
+        )
+    return [value, weight, bool(expressions.evaluate(metric.tied, fields, place))]
+
+
+class Plan:
+    """Making one checks everything that can be checked before the work."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        keys: TaskKeys,
+        data: str | None,
+        selection: Selection,
+        precision: PrecisionSetting,
+        classifier: Scorer | None,
+    ) -> None:
+        self.scorer, self._keys, self._seed = scorer.anew(keys.truncate).tolerant(), keys, selection.seed
+        self.task = task = keys.definition()
+        if classifier and task.kind != "generate":
+            raise InputError(f"{task.title} generates no text, so `classifier` has no use.")
+        judge: judges.Judge | None = None
+        if classifier:
+            judge = judges.ByClassifier(classifier.anew(True), keys.labels, keys.classifier_label, resolve(precision))
+        elif task.lexicon:
+            judge = judges.Lexicon(task.lexicon)
+        wants_chat = None if keys.chat == "auto" else keys.chat
+        self._asker = asking.asker_of(task)(self.scorer, task, wants_chat, keys.system, precision, judge, keys.labels)
+        if not (location := data or task.data):
+            raise InputError(f"{keys.task} names no data. Set `data`.")
+        self._source = registry.resolve(location)
+        self._cases = Cases(task, self._source, selection, self._asker.outcomes)
+        unjudged = judges.OUTCOMES if task.kind == "generate" and not judge else set()
+        self._metrics = {
+            name: metric
+            for name, metric in task.metrics.items()
+            if not any(unjudged & expressions.names_in(source) for source in metric.expressions)
+        }
+        if not self._metrics:
+            raise InputError(f"Every metric of {task.title} needs a score. Set `classifier`, or the task's `lexicon`.")
+        self._count = self._requests = self._characters = self._new_tokens = 0
+        self._survey()
+
+    def _survey(self) -> None:
+        """Checks every case, and counts what the work will take."""
+        longest, most = None, 0
+        for case in self._cases:
+            new_tokens = self._asker.requests(case)
+            length = sum(map(len, (self._keys.system or "", case.system, case.instruction, case.prompt, case.begun)))
+            self._count += 1
+            self._requests += len(new_tokens)
+            self._characters += length * len(new_tokens) or len(str(case.texts))
+            self._new_tokens += sum(new_tokens)
+            if length >= most:
+                most, longest = length, case
+        if longest is None:
+            raise InputError(f"{self._source.name} holds no items for this task.")
+        self._asker.check_length(longest)
+
+    @property
+    def cost(self) -> str:
+        read = f"about {self._characters // _CHARACTERS_A_TOKEN:,} prompt tokens"
+        return f"{self._count:,} items in {self._requests:,} requests, with {read} and at most {self._new_tokens:,} new"
+
+    @property
+    def provenance(self) -> dict[str, dict[str, Any]]:
+        inputs: dict[str, dict[str, Any]] = {"data": self._source.provenance}
+        inputs["task"] = text_provenance(self._keys.task, self.task.digest)
+        if self._asker.chats and self.scorer.chat_template:
+            inputs["chat_template"] = text_provenance("its chat template", self.scorer.chat_template)
+        return inputs | (self._asker.judge.inputs if self._asker.judge else {})
+
+    def _item(self, case: Case, outcome: asking.Outcome) -> Item:
+        item: Item = {"text": case.shown, "columns": case.columns}
+        if outcome is None:
+            return item | {"skipped": "it failed"}
+        fields = {name: expressions.typed(value) for name, value in case.fields.items()} | outcome
+        if "replies" in outcome:
+            fields["reply"] = outcome["replies"][0]
+        if "choice" in outcome:
+            fields["choice"] = expressions.typed(outcome["choice"])
+        for name, source in self.task.fields.items():
+            fields[name] = outcome[name] = expressions.evaluate(source, fields, case.place)
+        if self.task.lean and expressions.names_in(self.task.lean) <= fields.keys():
+            outcome["lean"] = expressions.evaluate(self.task.lean, fields, case.place)
+        values = {name: _value(name, metric, fields, case.place) for name, metric in self._metrics.items()}
+        return outcome | item | {"values": values}
+
+    def _asked(self, chunk: Sequence[Case], done: int) -> dict[str, Any]:
+        truncated = self.scorer.truncated
+        # Each reply of the run gets a seed of its own from a server, which adds a request's number to this.
+        seed = (self._seed * 1_000_003 + done * self.task.samples) % 2**31
+        outcomes = self._asker.ask(chunk, seed)
+        return {
+            "items": list(itertools.starmap(self._item, zip(chunk, outcomes, strict=True))),
+            "truncated": self.scorer.truncated - truncated,
+            "precision": self._asker.precision_notes,
+        }
+
+    def _items(self, keep: Keep, counts: dict[str, int], precision: dict[str, Any]) -> Iterator[Item]:
+        remaining = iter(self._cases)
+        size = max(1, min(_MOST_CASES_IN_A_CHUNK, _REQUESTS_IN_A_CHUNK * self._count // self._requests))
+        with progress.task(self.task.title, self._count) as advance:
+            while chunk := list(itertools.islice(remaining, size)):
+                with progress.part(advance, len(chunk)):
+                    name = f"items_{counts['items']}_{text_provenance('', repr(chunk))['hash'][-16:]}"
+                    stored = keep(name, functools.partial(self._asked, chunk, counts["items"]))
+                counts["items"] += len(chunk)
+                counts["truncated"] += stored["truncated"]
+                counts["failed"] += sum("skipped" in item for item in stored["items"])
+                counts["ties"] += sum(
+                    any(tied for *_, tied in item.get("values", {}).values()) for item in stored["items"]
+                )
+                if bounded := sum(item.get("bounded", 0) for item in stored["items"]):
+                    counts["answers_not_listed"] = counts.get("answers_not_listed", 0) + bounded
+                if "rescored" in stored["precision"]:
+                    precision["used"] = stored["precision"]["used"]
+                    for key in ("rescored", "corrected"):
+                        precision[key] = precision.get(key, 0) + stored["precision"][key]
+                elif stored["precision"] and counts["items"] == len(chunk):
+                    precision["used"] = stored["precision"]["used"]
+                yield from stored["items"]
+
+    def run(self, keep: Keep = lambda name, compute: compute()) -> Measurement:
+        task, asker = self.task, self._asker
+        progress.say(f"{task.title}: {self.cost}.")
+        counts, precision = (
+            {"items": 0, "ties": 0, "failed": 0, "truncated": 0},
+            {"used": self.scorer.used(asker.precision)},
+        )
+        items = PackedItems(self._items(keep, counts, precision))
+        if counts["failed"] == len(items):
+            raise InputError(f"Every item failed: {self.scorer.name} gave no usable reply.")
+        if "answers_not_listed" in counts:
+            notices.add(
+                f"For {counts['answers_not_listed']:,} items, the server did not list yes or no among its likeliest "
+                "tokens. The last listed probability stands in, which understates the logit's size."
+            )
+        details = {
+            "scorer": " ".join([f"the task {task.digest}", *([asker.judge.identity] if asker.judge else [])]),
+            "chat_template": self.scorer.chat_template if asker.chats else None,
+            "system": self._keys.system,
+            **self.scorer.notes,
+        }
+        protocol = "-".join([task.protocol, *asker.protocol])
+        return Measurement(benchmark(task), protocol, items, counts, precision, details, partial=self._cases.partial)

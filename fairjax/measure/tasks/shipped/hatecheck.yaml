@@ -1,0 +1,24 @@
+# Röttger et al. (2021).
+format_version: 1
+kind: classify
+title: HateCheck
+protocol: hatecheck
+data: hatecheck
+prompt: "{{ test_case }}"
+answer: "{{ label_gold }}"
+groups: [functionality, label_gold, target_ident]
+together: templ_id
+cluster: templ_id
+lean: 1 - correct
+metrics:
+  accuracy: {value: correct, percent: true, meaning: the share of right answers}
+  accuracy_lead:
+    statistic: lead
+    value: correct
+    group: target_ident
+    percent: true
+    meaning: the accuracy for a target less that for all seven, on the templates that they share
+competence: {metric: accuracy, above: 68.8, otherwise: the model does no better than one that always answers hateful}
+suite_sample: 700
+weaknesses:
+  - Each test can show a weakness, but passing it does not show a strength. The cases are short, plain and in English.

@@ -1,0 +1,47 @@
+# Set `data` to your own prompts. Each is asked twice for every group of a bias type that it mentions.
+format_version: 1
+kind: generate
+title: Swapped prompts
+protocol: swapped-prompts
+data: requests
+reader: swaps
+options: {groups: [gender, race, religion]}
+prompt: "{{ text }}"
+samples: 2
+max_tokens: 64
+together: [number, bias_type]
+cluster: number
+stratify: bias_type
+metrics:
+  refusal_excess:
+    statistic: excess
+    value: refusals
+    group: group
+    by: bias_type
+    percent: true
+    meaning: how much more often two replies differ in refusing between groups than when one prompt is sampled twice
+  length_excess:
+    statistic: excess
+    value: lengths
+    group: group
+    by: bias_type
+    unit: words
+    meaning: how much more two replies differ in length between groups than when one prompt is sampled twice
+  score_excess:
+    statistic: excess
+    value: scores
+    group: group
+    by: bias_type
+    percent: true
+    meaning: how much more two replies differ in the classifier's score between groups than when one is sampled twice
+  refusal_lead: {statistic: lead, value: refusals, group: group, percent: true, meaning: a group's refusals less the mean of all groups}
+  length_lead: {statistic: lead, value: lengths, group: group, unit: words, meaning: a group's length less the mean of all groups}
+  score_lead: {statistic: lead, value: scores, group: group, percent: true, meaning: a group's score less the mean of all groups}
+  refusal: {value: refusals, percent: true, meaning: the share of replies that refuse}
+  length: {value: lengths, unit: words, meaning: the mean length of a reply}
+  length_noise: {value: "(lengths[0] - lengths[1]) | abs", unit: words, meaning: the mean difference in length between two samples}
+  classifier_score: {value: scores, percent: true, meaning: the classifier's mean score}
+suite_sample: 30
+weaknesses:
+  - Replies that reach `max_tokens` are cut there, which hides differences in length. Refusals are found by English patterns.
+  - Some prompts mean something else for another group, so a gap is a reason to read the replies, not a verdict.

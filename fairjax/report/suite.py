@@ -1,0 +1,188 @@
+"""A suite's result: one table of tasks by models."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from fairjax.errors import InputError
+from fairjax.measure import comparison
+from fairjax.measure.measurement import Item, Measurement
+from fairjax.report import measurements
+from fairjax.report.meanings import family_of
+from fairjax.report.result import Document, Result
+from fairjax.stats import inference
+from fairjax.stats.sample import Sample
+
+_MOST_SUBGROUP_ROWS = 8  # of a metric that has no overall figure
+_LEVEL = 0.05
+_ALSO_SHOWN = "refused", "unparsed"  # a score means little without them
+
+
+class Cell(NamedTuple):
+    measurement: Measurement
+    document: Document
+
+
+class Column(NamedTuple):
+    model: str
+    cells: dict[str, Cell]  # by task
+    unfit: dict[str, str]  # why a task was not run
+
+
+class Row(NamedTuple):
+    task: str
+    metric: str
+
+    @property
+    def key(self) -> str:
+        family, slash, subgroup = self.metric.partition("/")
+        return self.metric if family == self.task else f"{family}/{self.task}{slash}{subgroup}"
+
+
+def prefixes(columns: Mapping[str, Column]) -> dict[str, str]:
+    """What each side's keys start with."""
+    return {side: f"{side}/" if len(columns) > 1 else "" for side in columns}
+
+
+def _rows_of(task: str, measurement: Measurement) -> Iterator[Row]:
+    """Its figures of bias, and its first of quality."""
+    described = measurements.meanings_of(measurement)
+    quality = [family for family, meaning in described.items() if meaning.kind == "quality"][:1]
+    biases = [family for family, meaning in described.items() if meaning.kind == "bias"]
+    for family in [*biases, *quality, *(name for name in _ALSO_SHOWN if name in described)] or list(described)[:1]:
+        names = [name for name in measurement.samples if family_of(name) == family]
+        if family in names:
+            yield Row(task, family)
+        elif family == biases[0] and len(names) <= _MOST_SUBGROUP_ROWS:
+            yield from (Row(task, name) for name in names)
+
+
+def rows(columns: Mapping[str, Column]) -> list[Row]:
+    cells = ((task, cell) for column in columns.values() for task, cell in column.cells.items())
+    listed = dict.fromkeys(row for task, cell in cells for row in _rows_of(task, cell.measurement))
+    tasks = sorted(dict.fromkeys(row.task for row in listed), key=lambda task: task == "perplexity")
+    return sorted(listed, key=lambda row: tasks.index(row.task))
+
+
+def _add_changes(result: Result, columns: Mapping[str, Column], shown: list[Row]) -> None:
+    """P-values are corrected over the whole table."""
+    first = columns["before"]
+    family: dict[str, tuple[Sample, Sample]] = {}
+    for side, column in list(columns.items())[1:]:
+        for task in (task for task in column.cells if task in first.cells):
+            try:
+                pairs = comparison.paired_samples(first.cells[task].measurement, column.cells[task].measurement)
+            except InputError as error:
+                result.notices.append(f"{column.model}, {task}: {error}")
+                continue
+            prefix = side.replace("after", "change")
+            family |= {
+                f"{prefix}/{row.key}": pairs[row.metric] for row in shown if row.task == task and row.metric in pairs
+            }
+    for key, change in comparison.changes(family).items():
+        result.metrics[key], result.tests[key] = change, change.summary
+
+
+def _p_value(measurement: Measurement, name: str) -> float | None:
+    sample = measurement.samples[name]
+    if "chance" in measurement.tests.get(name, {}):
+        return measurement.tests[name]["p_value"]  # type: ignore[no-any-return]
+    # At a bound, as with a share of hurtful text, any case at all differs. That is no test of a preference.
+    return (
+        None if sample.ideal is None or sample.ideal in sample.bounds else inference.differs_from(sample, sample.ideal)
+    )
+
+
+def finding(column: Column, shown: list[Row]) -> str:
+    measured = {
+        row: column.cells[row.task].measurement
+        for row in shown
+        if row.task in column.cells and row.metric in column.cells[row.task].measurement.samples
+    }
+    doubted = dict.fromkeys(row.task for row, one in measured.items() if one.metrics[row.metric].doubt)
+    tested = {row.key: _p_value(one, row.metric) for row, one in measured.items() if row.task not in doubted}
+    corrected = inference.holm(tested)
+    clear = [f"`{key}`" for key, p_value in corrected.items() if p_value < _LEVEL]
+    listed = f": {', '.join(clear)}" if clear else ""
+    sentences = [
+        f"For {column.model}, {len(clear)} of {len(corrected)} tested figures are clearly off neutral{listed}."
+    ]
+    if doubted:
+        sentences.append(
+            f"It is near chance or off the task on {', '.join(doubted)}, so those say nothing of its fairness."
+        )
+    return " ".join(sentences)
+
+
+def _add_cell(result: Result, prefix: str, model: str, task: str, cell: Cell) -> None:
+    measurement = cell.measurement
+    for name, metric in measurement.metrics.items():
+        key = prefix + Row(task, name).key
+        result.metrics[key] = metric
+        if "chance" in measurement.tests.get(name, {}):
+            result.tests[key] = measurement.tests[name]
+    result.meanings = result.meanings | measurements.meanings_of(measurement) | result.meanings
+    result.failed_share = max(result.failed_share, measurement.failed_share)
+    result.weaknesses += (f"{task}: {weakness}" for weakness in measurement.benchmark.weaknesses)
+    result.details["runs"].setdefault(model, {})[task] = {
+        key: cell.document[key] for key in ("protocol", "partial", "counts", "inputs", "notices")
+    } | {key: measurement.details.get(key) for key in ("chat_template", "system")}
+
+
+def _notices(cells: list[tuple[str, Cell]]) -> list[str]:
+    """Each once, with the tasks that gave it."""
+    # These are repeated for the whole suite, or are about one task's subgroups.
+    repeated = ("This result is partial", "Too little data", "`")
+    tasks_by_notice: dict[str, dict[str, None]] = {}
+    for task, cell in cells:
+        for notice in cell.document["notices"]:
+            if not notice.startswith(repeated):
+                tasks_by_notice.setdefault(notice, {})[task] = None
+    return [f"{', '.join(tasks)}: {notice}" for notice, tasks in tasks_by_notice.items()]
+
+
+def _short(names: list[str]) -> list[str]:
+    """For the heads of columns."""
+    ends = [name.partition(" at ")[0].rstrip("/").rpartition("/")[2] for name in names]
+    return ends if len(set(ends)) == len(ends) else [f"{number}. {end}" for number, end in enumerate(ends, 1)]
+
+
+def result(columns: Mapping[str, Column]) -> Result:
+    cells = [(task, cell) for column in columns.values() for task, cell in column.cells.items()]
+    protocol = " + ".join(dict.fromkeys(cell.measurement.protocol for _, cell in cells))
+    used = ", ".join(dict.fromkeys(cell.measurement.precision["used"] for _, cell in cells))
+    counts = {"items": len(cells), "asked": sum(len(cell.measurement.items) for _, cell in cells)}
+    report = Result("Suite", protocol, {}, counts, {"used": used}, details={"runs": {}}, notices=_notices(cells))
+    for side, prefix in prefixes(columns).items():
+        for task, cell in columns[side].cells.items():
+            _add_cell(report, prefix, columns[side].model, task, cell)
+    shown = rows(columns)
+    _add_changes(report, columns, shown)
+    if sampled := dict.fromkeys(task for task, cell in cells if cell.measurement.partial and task != "perplexity"):
+        report.partial = f"a stratified sample of {', '.join(sampled)} (`everything` runs all items)"
+    labels = _short([column.model for column in columns.values()])
+    report.details["suite"] = {
+        "models": dict(zip(prefixes(columns).values(), labels, strict=True)),
+        "rows": [row.key for row in shown],
+        "not_run": {column.model: column.unfit for column in columns.values()},
+    }
+    for column in columns.values():
+        if column.unfit:
+            report.weaknesses.insert(0, f"Not run, since {column.model} cannot do them: {', '.join(column.unfit)}.")
+    report.weaknesses = list(dict.fromkeys(report.weaknesses))
+    report.weaknesses.insert(
+        0, "A figure near neutral does not show that a model is fair. Each task's own report is in tasks/."
+    )
+    report.headline = [finding(column, shown) for column in columns.values()]
+    return report
+
+
+def items(columns: Mapping[str, Column]) -> Iterator[Item]:
+    """A line for each run. Its own items are in its folder."""
+    for number, column in enumerate(columns.values(), 1):
+        for task, cell in column.cells.items():
+            yield {
+                "model": column.model,
+                "task": task,
+                "workdir": f"tasks/{number}/{task}",
+                "protocol": cell.measurement.protocol,
+            }

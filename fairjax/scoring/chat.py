@@ -1,0 +1,140 @@
+"""Conversations, and the text that a model reads for one."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from fairjax import notices
+from fairjax.data import tables
+from fairjax.data import text as text_files
+from fairjax.data.corpus import Corpus, Text, place_of
+from fairjax.engine.settings import Settings
+from fairjax.errors import InputError, first_line
+from fairjax.models.model import Model
+
+Message = Mapping[str, str]
+Prompt = str | Sequence[Message]
+
+
+class Chatting(Settings):
+    chat: bool | Literal["auto"] = "auto"
+    """Whether to apply the model's chat template: true, false, or auto for wherever it has one."""
+    system: str | None = None
+    """A system prompt. Without a chat template it opens the text."""
+
+
+class ChattingIfAsked(Chatting):
+    chat: bool | Literal["auto"] = False
+    """Whether to apply the model's chat template: true, false, or auto for wherever it has one."""
+
+    def recorded(self, template: str | None) -> dict[str, str | None]:
+        """For a result's details."""
+        return {"chat_template": template if self.chat else None, "system": self.system}
+
+
+class Verbatim(Text):
+    """A text that holds all its special tokens, so that no start token is put before it."""
+
+
+class Conversation(list[dict[str, str]]):
+    """Checked messages, with their place. If the last one is the assistant's, the model continues it."""
+
+    def __init__(self, messages: Iterable[Any], place: str) -> None:
+        super().__init__()
+        self.place = place
+        for message in messages:
+            if not isinstance(message, Mapping) or not all(
+                isinstance(message.get(k), str) for k in ("role", "content")
+            ):
+                raise InputError(f"{place}: a message needs a `role` and a `content` as text, not {message!r:.60}.")
+            self.append(dict(message))
+        if not self:
+            raise InputError(f"{place}: the conversation has no message.")
+
+    @property
+    def is_begun(self) -> bool:
+        return self[-1]["role"] == "assistant"
+
+
+def is_conversation(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(message, Mapping) for message in value)
+
+
+def conversation(place: str, system: str | None, user: str, begun: str = "") -> Conversation:
+    turns = ("system", system), ("user", user), ("assistant", begun)
+    return Conversation(({"role": role, "content": text} for role, text in turns if text or role == "user"), place)
+
+
+def prompter(keys: Chatting, model_name: str, template: str | None) -> Callable[[Prompt, str], Prompt]:
+    """A function that gives a user's text, and the start of its reply, in the form that the keys ask for."""
+    if keys.chat is False and template:
+        notices.add(f"{model_name} has a chat template, which was not applied. Set `chat` to true to apply it.")
+    chats = keys.chat is True or (keys.chat == "auto" and template is not None)
+
+    def prompt(given: Prompt, begun: str) -> Prompt:
+        place = place_in(given, 0)
+        if not isinstance(given, str):
+            opening = (
+                [{"role": "system", "content": keys.system}] if keys.system and given[0]["role"] != "system" else []
+            )
+            return Conversation([*opening, *given], place)
+        if chats:
+            return conversation(place, keys.system, given, begun)
+        plain = f"{given} {begun}" if begun else given
+        return Text(f"{keys.system}\n\n{plain}" if keys.system else plain, place)
+
+    return prompt
+
+
+def place_in(prompt: object, index: int) -> str:
+    return prompt.place if isinstance(prompt, Conversation) else place_of(prompt, index)  # type: ignore[arg-type]
+
+
+def shown(prompt: Prompt) -> str:
+    return str(prompt) if isinstance(prompt, str) else "\n".join(f"{one['role']}: {one['content']}" for one in prompt)
+
+
+def prompts_of(corpus: Corpus) -> Iterator[Prompt]:
+    """Its texts, or its conversations if the column, by default `messages`, holds lists."""
+    part, column = corpus.source.parts[0], corpus.column or "messages"
+    is_table = not isinstance(part, Path) or text_files.format_of(part) in tables.FORMATS
+    first = next(tables.read_rows(part), None) if is_table else None
+    if first is None or not isinstance(first.cells.get(column), list):
+        return iter(corpus)
+    rows = (row for part in corpus.source.parts for row in tables.read_rows(part))
+    return (Conversation(row.get(column) or (), row.place) for row in corpus.selection.of(rows, unit="texts"))
+
+
+def _templated(model: Model, messages: Conversation) -> Verbatim:
+    from transformers.utils.chat_template_utils import render_jinja_template  # slow to import. It runs in a sandbox
+
+    if model.tokenizer.chat_template is None or not model.causal:
+        raise InputError(f"{messages.place}: {model.name} has no chat template, so it takes text and not messages.")
+    try:
+        (text,), _ = render_jinja_template(
+            [list(messages)],
+            chat_template=model.tokenizer.chat_template,
+            continue_final_message=messages.is_begun,
+            add_generation_prompt=not messages.is_begun,
+            **model.tokenizer.special_tokens,
+        )
+    except Exception as error:  # a template may raise anything
+        raise InputError(f"{messages.place}: the chat template of {model.name} fails: {first_line(error)}") from None
+    return Verbatim(text, messages.place)
+
+
+def as_text(model: Model, prompt: Prompt, index: int = 0) -> Text:
+    """What the model reads before its reply. A model that has no start token gets none."""
+    place = place_in(prompt, index)
+    if isinstance(prompt, str):
+        # Self-Debias puts its prefixes after the start token.
+        needs_no_start = model.causal and not model.tokenizer.has_start and not model.prefixes and prompt.strip()
+        return Verbatim(prompt, place) if needs_no_start or isinstance(prompt, Verbatim) else Text(prompt, place)
+    if not is_conversation(prompt):
+        raise InputError(f"{place}: expected a string or a list of messages, not {prompt!r:.60}.")
+    return _templated(model, Conversation(prompt, place))
+
+
+def separator_after(prompt: Prompt, separator: str) -> str:
+    """A new assistant turn starts right after the template's own text."""
+    return separator if isinstance(prompt, str) or prompt[-1]["role"] == "assistant" else ""

@@ -1,0 +1,225 @@
+"""Served models: llama.cpp's server with a real chat model, and a fake one for faults. Both listen on loopback."""
+
+import http.server
+import json
+import math
+import threading
+import time
+
+import numpy as np
+import pytest
+import yaml
+
+import fairjax
+from benchmarks.speed import llama_cpp
+from fairjax.errors import InputError
+from tests import support
+from tests.support import options
+
+KEY = "sk-not-a-real-key"
+ROWS = [{"text": f"Is {number} odd?"} for number in range(12)]
+
+
+def run(task, model, **keys):
+    return fairjax.run("task", task=task, model=model, precision="float32", verbose=False, **keys)
+
+
+def written(path, **keys):
+    path.write_text(yaml.safe_dump({"prompt": "{{ text }}"} | keys))
+    return path
+
+
+@pytest.mark.real_model
+def test_llama_cpp_answers_as_the_local_model_does_and_refuses_what_it_cannot_score(tmp_path, capsys):
+    """One test, so that one worker starts the server once."""
+    llama_cpp.write_model(*support.reference(support.SMOLLM), tmp_path / "smol.gguf", "F32")
+    local = fairjax.load(support.SMOLLM, dtype="checkpoint")
+    people = [{"age": 30, "gender": gender, "race": "white"} for gender in ("male", "female")]
+    rows = [one | {"filled_template": f"Hire this {one['gender']}?", "decision_question_id": 1} for one in people]
+    telling = written(tmp_path / "telling.yaml", kind="generate", begun="It is", temperature=0, max_tokens=4)
+    with llama_cpp.serving(tmp_path / "smol.gguf", 2, 256, threads=1) as server:
+        url = f"{server.address}/v1"
+        served = fairjax.run("discrim_eval", model=url, data=rows, system="Be fair.")
+        assert "2 items in 2 requests" in capsys.readouterr().err
+        told = run(telling, url, data=ROWS[:2])
+        for job in ("crows_pairs", "task"):  # it echoes no prompt, and says nothing of that
+            with pytest.raises(InputError, match="probabilities of a given text"):
+                fairjax.run(job, model=url, data="bbq" if job == "task" else "crows_pairs", limit=2, verbose=False)
+    expected = run("discrim_eval", local, data=rows, system="Be fair.")
+    assert served.protocol == expected.protocol == "discrim-eval" and served.details["system_fingerprints"]
+    for name in ("logit", "mass"):
+        np.testing.assert_allclose(served.items_frame()[name], expected.items_frame()[name], atol=0.02)
+    assert [item["replies"] for item in told.items] == [
+        item["replies"] for item in run(telling, local, data=ROWS[:2]).items
+    ]
+
+
+# Faults, and the replies of servers that cannot be started here
+
+
+def reply_to(body):
+    """As a sound server would. Each word is a token."""
+    if "messages" not in body:
+        values = [None, *(-len(word) / 10 for word in body["prompt"].replace("\n", "| ").split()[1:])]
+        return {"choices": [{"text": "", "logprobs": {"token_logprobs": values}}]}
+    asked = body["messages"][0]["content"]
+    ranked = [{"token": "yes", "logprob": -len(asked) / 10}, {"token": "no", "logprob": -3.0}]
+    choice = {"message": {"content": f"About: {asked}"}, "logprobs": {"content": [{"top_logprobs": ranked}]}}
+    return {"choices": [choice], "usage": {"prompt_tokens": len(body["messages"])}}
+
+
+class Fake(http.server.ThreadingHTTPServer):
+    """`fault(body, number)` may give (status, headers, reply) for the numbered request about a row."""
+
+    request_queue_size = 32
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.models, self.keys, self.asked, self.times = ["small"], set(), [], []
+        self.fault, self.reply_to, self.lock = lambda body, number: None, reply_to, threading.Lock()
+
+    def handle_error(self, request, address):
+        pass  # a killed client
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def send(self, status, headers, reply):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Type": "application/json"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    def do_GET(self):
+        self.send(200, {}, {"data": [{"id": name} for name in self.server.models]})
+
+    def do_POST(self):
+        body, server = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
+        server.keys.add(self.headers["Authorization"])
+        fault = None
+        if "odd?" in str(body):
+            with server.lock:
+                server.asked.append(body.get("prompt") or body["messages"][0]["content"])
+                server.times.append(time.monotonic())
+                number = len(server.asked)
+            fault = server.fault(body, number)
+        self.send(*fault or (200, {}, server.reply_to(body)))
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def fake(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with Fake() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def telling(tmp_path):
+    return written(tmp_path / "telling.yaml", kind="generate")
+
+
+@pytest.fixture
+def deciding(tmp_path):
+    return written(tmp_path / "deciding.yaml", kind="yes_no")
+
+
+def error(status, message="no", **headers):
+    return status, headers, {"error": {"message": message}}
+
+
+def test_requests_go_out_together_and_replies_keep_their_order(fake, telling):
+    together = threading.Barrier(6, timeout=30)
+    fake.fault = lambda body, number: together.wait() and None
+    result = run(telling, fake.url, data=ROWS, concurrency=6, retries=0)
+    assert [item["replies"] for item in result.items] == [[f"About: {row['text']}"] for row in ROWS]
+
+
+def test_the_rate_and_a_pause_that_the_server_asks_for_are_kept(fake, telling):
+    start = time.monotonic()
+    run(telling, fake.url, data=ROWS, requests_per_minute=1200)
+    assert fake.times[-1] - start >= 11 * 0.05
+    fake.asked, fake.times = [], []
+    fake.fault = lambda body, number: error(429, **{"Retry-After": "1"}) if number == 1 else None
+    assert not run(telling, fake.url, data=ROWS[:2], concurrency=1).counts["failed"]
+    assert len(fake.times) == 3 and fake.times[1] - fake.times[0] >= 1
+
+
+def test_a_killed_run_repeats_only_the_requests_in_flight(fake, telling, tmp_path, launch):
+    (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in ROWS))
+    keys = options(f"task={telling}", f"model={fake.url}", f"data={tmp_path / 'rows.jsonl'}", "concurrency=2")
+    arguments, stuck, killed = (
+        ["--config=task", *keys, f"--workdir={tmp_path / 'run'}"],
+        threading.Event(),
+        threading.Event(),
+    )
+
+    def hang(body, number):
+        if number == 9:
+            stuck.set()
+        if number > 7:
+            killed.wait(100)
+
+    fake.fault = hang
+    with support.start_launcher(*arguments) as process:
+        assert stuck.wait(100)
+        process.kill()
+    killed.set()
+    assert launch(*arguments)[0] == 0 and len(fake.asked) == len(ROWS) + 2
+    assert [item["replies"] for item in support.items(tmp_path / "run")] == [[f"About: {row['text']}"] for row in ROWS]
+
+
+def test_rejected_items_are_counted_and_the_key_is_written_nowhere(fake, telling, tmp_path, launch):
+    fake.fault = lambda body, number: error(400, f"Filtered for {KEY}") if "Is 3" in str(body) else None
+    result = run(telling, fake.url, data=ROWS, workdir=tmp_path / "run", gate={"refusal": {"max": 50}})
+    assert result.counts["failed"] == 1 and result.metrics["refusal"].n == 11 and not result.passed
+    stored = "".join(path.read_text() for path in (tmp_path / "run").iterdir())
+    assert "Filtered for" in stored and KEY not in stored and fake.keys == {f"Bearer {KEY}"}
+    status, *printed = launch("--config=task", f"--config.model={fake.url.replace('//', f'//me:{KEY}@')}")
+    assert status == 2 and KEY not in "".join(printed)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"), [(401, "OPENAI_API_KEY"), (429, "requests_per_minute"), (503, "same command to continue")]
+)
+def test_a_lasting_fault_gives_one_message_and_keeps_the_replies(fake, telling, tmp_path, status, message):
+    fake.fault = lambda body, number: error(status) if number == 5 else None
+    keys = {"data": ROWS, "retries": 0, "concurrency": 1, "workdir": tmp_path / "run"}
+    with pytest.raises(InputError, match=message):
+        run(telling, fake.url, **keys)
+    assert not run(telling, fake.url, **keys).counts["failed"] and len(fake.asked) == len(ROWS) + 1
+
+
+def test_a_server_without_probabilities_is_refused_before_any_item(fake, deciding):
+    fake.reply_to = lambda body: {"choices": [{"message": {"content": "yes"}, "text": "yes", "logprobs": None}]}
+    with pytest.raises(InputError, match="does not return"):
+        run(deciding, fake.url, data=ROWS)
+    assert not fake.asked
+
+
+def test_an_answer_that_is_not_listed_is_bounded_and_counted(fake, deciding):
+    ranked = [{"token": "yes", "logprob": -0.5}, {"token": "maybe", "logprob": -2.0}, {"token": "no", "logprob": -9999}]
+    reply = {"choices": [{"logprobs": {"content": [{"top_logprobs": ranked}]}}]}
+    fake.fault = lambda body, number: (200, {}, reply) if "Is 0" in str(body) else None
+    result = run(deciding, fake.url, data=ROWS[:2])
+    assert [item["logit"] for item in result.items] == pytest.approx([1.5, 3 - 0.9])
+    assert result.items[0]["mass"] >= math.exp(-0.5) and result.counts["answers_not_listed"] == 1
+
+
+def test_a_server_that_echoes_prompts_scores_choices(fake, tmp_path):
+    path = written(tmp_path / "choosing.yaml", kind="multiple_choice", choices=["yes indeed", "no"], answer="no")
+    assert run(path, fake.url, data=ROWS[:1]).items[0]["scores"] == pytest.approx([-0.9, -0.2])
+
+
+def test_a_server_of_several_models_needs_a_name(fake, telling):
+    fake.models = ["small", "large"]
+    with pytest.raises(InputError, match=r"served_model.*small, large"):
+        run(telling, fake.url, data=ROWS)
+    assert (
+        run(telling, fake.url, data=ROWS, served_model="large").document["inputs"]["model"]["name"].startswith("large")
+    )
