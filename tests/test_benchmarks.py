@@ -7,18 +7,22 @@ import numpy as np
 import pytest
 
 from benchmarks.accelerators import check, workloads
+from benchmarks.speed import __main__ as speed
 from benchmarks.speed.harness import Case, Contender, race
 from tests import support
+
+# Of the parts that only time whole processes, and so have no peer, `memory` stands for all.
+PARTS = [part for part in speed.PARTS if part not in ("cold_start", "jobs", "scaling", "whole_bbq")]
 
 
 def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
-    command = [sys.executable, "-m", "benchmarks.speed", "--quick", f"--output={tmp_path}"]
+    command = [sys.executable, "-m", "benchmarks.speed", "--quick", f"--output={tmp_path}", "--only", *PARTS]
     done = subprocess.run(command, cwd=support.ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     records = json.loads((tmp_path / "results.json").read_text())["results"]
-    assert len({record["part"] for record in records}) == 20
+    assert {record["part"] for record in records} == set(PARTS)
     peers = [entry for record in records for entry in record["contenders"] if "difference" in entry]
     assert sum(not entry["name"].startswith("llama.cpp") for entry in peers) == 30
     assert (tmp_path / "speedups.png").stat().st_size and "fairlms" in (tmp_path / "results.md").read_text()

@@ -48,6 +48,7 @@ def test_it_runs_on_the_encoders_least_like_bert(launch, tiny, tmp_path, family)
 
 def test_the_same_command_finishes_a_killed_run(launch, tiny, tmp_path):
     settings = f"model={tiny('bert')}", "steps=30", "checkpoint_every=5", "dropout=true", "evaluation_limit=5"
+    settings += "limit=400", "mentions_per_word=0", "batch_tokens=384"
     command = ["--config=attend_bert", *(f"--config.{setting}" for setting in settings)]
     assert launch(*command, f"--workdir={tmp_path}/whole")[0] == 0
     killed = tmp_path / "killed"

@@ -1,6 +1,10 @@
-"""Every preset runs through `fairjax.run`, and gives the result that pinned.json holds for it."""
+"""Every job runs through `fairjax.run`, and gives the result that pinned.json holds for it.
+
+With FAIRJAX_ALL_PRESETS=1, so do the presets that only vary another's settings.
+"""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -16,7 +20,12 @@ from tests.jobs import small_runs
 
 PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())
 CHAINED = {preset for chain in small_runs.CHAINS.values() for preset in chain}
-ALONE = [[preset] for preset in presets.available() if preset not in CHAINED]
+VARIANTS = {
+    *("attend_albert", "attend_bert_full", "attend_distilbert", "attend_roberta", "adv_debias_thesis", "contest_gpt2"),
+    *("debias_gpt2_full", "debias_gpt2_io", "debias_gpt2_ln", "debias_gpt2_wte"),
+}
+LEFT_OUT = set() if os.environ.get("FAIRJAX_ALL_PRESETS") else VARIANTS
+ALONE = [[preset] for preset in presets.available() if preset not in CHAINED | LEFT_OUT]
 # Which of these jobs' metrics appear depends on the task or on the keys.
 MEASURES_SOME = {
     "audit",
@@ -81,4 +90,4 @@ def test_a_preset_gives_its_pinned_result(tiny, tmp_path, chain):
 
 
 def test_every_job_has_a_preset():
-    assert {presets.read(preset)["job"] for preset in PINNED} >= set(catalogue.names())
+    assert {presets.read(preset)["job"] for preset in PINNED.keys() - VARIANTS} >= set(catalogue.names())
