@@ -121,3 +121,14 @@ def pop_format_version(document: dict[str, Any], current: int, path: Path) -> No
     version = document.pop("format_version", None)
     if version is not None and str(version) != str(current):
         raise InputError(f"{path} has format_version {version}; this fairjax reads {current}.")
+
+
+def read_extending(path: Path, extended_by: tuple[Path, ...], version: int, first_key: str) -> dict[str, Any]:
+    """The keys of a file that may extend another. `extended_by` holds the resolved paths that led to it."""
+    if path.resolve() in extended_by:
+        raise InputError(f"{path} extends itself.")
+    values = read_document(path)
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: expected `key: value` lines, starting with `{first_key}` or `extends`.")
+    pop_format_version(values, version, path)
+    return values

@@ -34,11 +34,6 @@ def read(name: str, folder: Path = Path(), chain: tuple[Path, ...] = ()) -> dict
             return {"job": name}
         hint = "" if path.suffix else f" {suggest(name, available())}"
         raise InputError(f"Config {name!r} is neither a preset nor a file.{hint}")
-    if path.resolve() in chain:
-        raise InputError(f"{path} extends itself.")
-    values = documents.read_document(path)
-    if not isinstance(values, dict):
-        raise InputError(f"{path}: expected `key: value` lines, starting with `job` or `extends`.")
-    documents.pop_format_version(values, FORMAT_VERSION, path)
+    values = documents.read_extending(path, chain, FORMAT_VERSION, "job")
     parent = values.pop("extends", None)
     return (read(str(parent), path.parent, (*chain, path.resolve())) if parent else {}) | values

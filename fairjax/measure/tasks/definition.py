@@ -177,12 +177,7 @@ def _values(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     if not path.is_file():
         hint = "" if path.suffix else f" {suggest(name, shipped())}"
         raise InputError(f"The task {name!r} is neither a shipped one nor a file.{hint}")
-    if path.resolve() in chain:
-        raise InputError(f"{path} extends itself.")
-    values = documents.read_document(path)
-    if not isinstance(values, dict):
-        raise InputError(f"{path}: expected `key: value` lines, starting with `kind` or `extends`.")
-    documents.pop_format_version(values, FORMAT_VERSION, path)
+    values = documents.read_extending(path, chain, FORMAT_VERSION, "kind")
     for key in ("data", "lexicon"):  # a task travels with its files
         given = values.get(key)
         if isinstance(given, str) and given not in registry.entries() and (path.parent / given).exists():
