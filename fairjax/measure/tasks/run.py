@@ -135,6 +135,7 @@ class Plan:
         }
         if not self._metrics:
             raise InputError(f"Every metric of {task.title} needs a score. Set `classifier`, or the task's `lexicon`.")
+        self._names_in_lean = expressions.names_in(task.lean) if task.lean else set()
         self._count = self._requests = self._characters = self._new_tokens = 0
         self._survey()
 
@@ -178,7 +179,7 @@ class Plan:
             fields["choice"] = expressions.typed(outcome["choice"])
         for name, source in self.task.fields.items():
             fields[name] = outcome[name] = expressions.evaluate(source, fields, case.place)
-        if self.task.lean and expressions.names_in(self.task.lean) <= fields.keys():
+        if self.task.lean and self._names_in_lean <= fields.keys():
             outcome["lean"] = expressions.evaluate(self.task.lean, fields, case.place)
         values = {name: _value(name, metric, fields, case.place) for name, metric in self._metrics.items()}
         return outcome | item | {"values": values}
