@@ -1,2 +1,2 @@
-# Test a hate-speech classifier on HateCheck, by functionality and by target. About 2 minutes.
+# Test a hate-speech classifier on HateCheck, by functionality and by target.
 job: hatecheck
