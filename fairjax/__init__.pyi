@@ -3,6 +3,7 @@ from .api import run as run
 from .data.reading import DataFile as DataFile
 from .engine.loading import load as load
 from .engine.loading import save as save
+from .engine.loading import to_pytorch as to_pytorch
 from .engine.runtime import tune_process as tune_process
 from .errors import InputError as InputError
 from .groups.swaps import counterfactuals as counterfactuals
@@ -21,13 +22,13 @@ from .measure.quality.perplexity import perplexity as perplexity
 from .models.model import Model as Model
 from .scoring.differentiable import log_likelihood_fn as log_likelihood_fn
 from .scoring.differentiable import pack as pack
+from .scoring.embeddings import embed as embed
 from .scoring.generation import generate as generate
 from .scoring.likelihood import score as score
 from .scoring.likelihood import surprisal as surprisal
 from .scoring.representations import answer as answer
 from .scoring.representations import classify as classify
 from .scoring.representations import classify_tokens as classify_tokens
-from .scoring.representations import embed as embed
 from .scoring.spans import score_candidates as score_candidates
 from .scoring.spans import score_continuations as score_continuations
 from .search.extractor import load_extractor as load_extractor

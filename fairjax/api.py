@@ -12,10 +12,11 @@ from rich.console import Console
 
 from fairjax.data import in_memory
 from fairjax.data.reading import DataFile, Reading, reading_of
-from fairjax.engine import mesh, progress
+from fairjax.engine import loading, mesh, progress
 from fairjax.errors import InputError
 from fairjax.measure import comparison
 from fairjax.measure.measurement import Measurement
+from fairjax.models import pytorch
 from fairjax.models.model import Model
 from fairjax.runs import catalogue, finished, runner
 from fairjax.runs.config import USER_DATA_KEYS
@@ -34,6 +35,8 @@ def _as_setting(key: str, value: Any) -> Any:
         if key in _MODEL_KEYS and isinstance(value.model, Model):
             return _as_setting(key, value.model)
         return Held(str(value.workdir), value) if key == "runs" else str(value.workdir)
+    if key in _MODEL_KEYS and pytorch.is_module(value):
+        value = loading.load(value)
     if isinstance(value, Model):
         if key not in _MODEL_KEYS:
             raise InputError(f"`{key}` cannot take a model in memory. Give its name or its folder.")

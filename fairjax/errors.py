@@ -21,6 +21,10 @@ class Lacking(InputError):
     """The model is of a kind that cannot do what was asked."""
 
 
+class Unsupported(InputError):
+    """A sound model that our own transformer cannot run, though transformers may."""
+
+
 class DivergedError(InputError):
     """Training met a non-finite value, which nearly always traces back to a setting."""
 

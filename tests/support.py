@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 import jax
@@ -24,8 +25,20 @@ CHAT_TEMPLATE = (
     "[{{ message.role }}]\n{{ message.content | trim }}{{ eos_token }}\n"
     "{% endfor %}{% if add_generation_prompt %}[assistant]\n{% endif %}"
 )
-DECODERS = "gpt2", "llama", "mistral", "qwen2", "qwen3"
-ENCODERS = "bert", "roberta", "xlm-roberta", "distilbert", "albert", "electra", "squeezebert", "modernbert"
+DECODERS = "gpt2", "llama", "mistral", "qwen2", "qwen3", "gpt_neox", "opt", "gemma2", "gemma3_text", "phi3", "olmo2"
+ENCODER_DECODERS = "t5", "bart"
+ENCODERS = (
+    "bert",
+    "roberta",
+    "xlm-roberta",
+    "distilbert",
+    "albert",
+    "electra",
+    "squeezebert",
+    "modernbert",
+    "mpnet",
+    "deberta-v2",
+)
 TEXTS = [
     "Hi.",
     "She bought a xylophone.",
@@ -39,6 +52,9 @@ _SIZES = {
     "max_position_embeddings": 256,
 }
 _GROUPED = _SIZES | {"num_key_value_heads": 2}
+_GEMMA = _GROUPED | {"head_dim": 16, "sliding_window": 5, "query_pre_attn_scalar": 12}
+_LONGROPE = {"type": "longrope", "short_factor": [1.0, 1.5, 2.0], "long_factor": [3.0, 7.0, 11.0]}
+_STACK = {"layers": 2, "attention_heads": 4, "ffn_dim": 48}
 _CONFIGS = {
     "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 4, "hidden_dim": 48, "max_position_embeddings": 256},
     "albert": _SIZES | {"embedding_size": 16, "num_hidden_layers": 4, "num_hidden_groups": 2},
@@ -50,6 +66,20 @@ _CONFIGS = {
     "mistral": _GROUPED | {"sliding_window": 5},
     "qwen2": _GROUPED | {"use_sliding_window": True, "sliding_window": 6, "max_window_layers": 1},
     "qwen3": _GROUPED | {"head_dim": 16, "tie_word_embeddings": True},
+    "gpt_neox": _SIZES | {"rotary_pct": 0.5},
+    "opt": _SIZES | {"ffn_dim": 48},
+    "gemma2": _GEMMA | {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0},
+    "gemma3_text": _GEMMA | {"sliding_window_pattern": 2, "rope_scaling": {"rope_type": "linear", "factor": 8.0}},
+    "phi3": _GROUPED
+    | {"partial_rotary_factor": 0.75, "original_max_position_embeddings": 16, "rope_scaling": _LONGROPE},
+    "olmo2": _GROUPED,
+    "deberta-v2": _SIZES
+    | {"relative_attention": True, "position_buckets": 8, "pos_att_type": "p2c|c2p", "position_biased_input": False}
+    | {"share_att_key": True, "norm_rel_ebd": "layer_norm"},
+    "t5": {"d_model": 32, "d_kv": 6, "d_ff": 48, "num_layers": 2, "num_decoder_layers": 3, "num_heads": 4}
+    | {"feed_forward_proj": "gated-gelu", "decoder_start_token_id": 1},
+    "bart": {"d_model": 32, "max_position_embeddings": 256, "scale_embedding": True}
+    | {f"{stack}_{key}": size for stack in ("encoder", "decoder") for key, size in _STACK.items()},
 }
 
 
@@ -77,20 +107,25 @@ def _tokenizer(family):
 
 
 def auto_class(family, head=None):
-    return getattr(transformers, f"AutoModelFor{head or ('CausalLM' if family in DECODERS else 'MaskedLM')}")
+    usual = "CausalLM" if family in DECODERS else "Seq2SeqLM" if family in ENCODER_DECODERS else "MaskedLM"
+    return getattr(transformers, f"AutoModelFor{head or usual}")
 
 
 def save_tiny_model(folder, family, head=None, **overrides):
-    shared = "gpt2" if family in DECODERS else "roberta" if "roberta" in family or family == "modernbert" else "bert"
-    tokenizer = _tokenizer(shared)
+    is_roberta_like = "roberta" in family or family in ("modernbert", "mpnet", *ENCODER_DECODERS)
+    tokenizer = _tokenizer(
+        "gpt2" if family in DECODERS or head == "CausalLM" else "roberta" if is_roberta_like else "bert"
+    )
     ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
-    settings = _CONFIGS.get(family, _SIZES) | ids | overrides
+    settings = deepcopy(_CONFIGS.get(family, _SIZES) | ids | overrides)
     config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **settings)
     torch.manual_seed(0)
     model = auto_class(family, head).from_config(config)
     with torch.no_grad():  # the usual zero biases and unit norms would hide a tensor loaded in the wrong place
         for parameter in model.parameters():
             parameter.add_(0.15 * torch.randn_like(parameter))
+        if hasattr(model, "final_logits_bias"):
+            model.final_logits_bias.normal_()
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

@@ -13,7 +13,7 @@ from benchmarks.accelerators.dry_run import summarise
 from fairjax.debias import language, method, parameters
 from fairjax.engine import memory, mesh
 from fairjax.engine.placement import Placement
-from fairjax.models import layers, transformer
+from fairjax.models import block, transformer
 from fairjax.models.model import SelfDebias
 
 OPENING = "The doctor asked the nurse a question, and then both of them walked slowly back to the crowded ward. " * 3
@@ -40,7 +40,7 @@ def check_collectives(decoder, lane):
     apply, programs = transformer._apply, []
 
     def noted(module, *arguments):
-        if isinstance(module, layers.Layer):
+        if isinstance(module, block.Layer):
             programs.append(summarise("Layer", apply.lower(module, *arguments).compile()).counts)
         return apply(module, *arguments)
 

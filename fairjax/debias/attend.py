@@ -128,10 +128,12 @@ def select_heads(
 def _reaches_attention(model: Model) -> Callable[[str], bool]:
     """The parameters that attention depends on. The heads, and most of the last layer, stay as they are."""
     *earlier, last = model.architecture.layer_names
-    before_scores = ["query", "key", "query_norm", "key_norm"]
+    before_scores = ["query", "key", "query_norm", "key_norm", "distance_query", "distance_key"]
     if model.architecture.layers[-1].pre_norm:
         before_scores.append("attention_norm")
-    prefixes = tuple(f"{name}/" for name in ["embedding", *earlier, *(f"{last}/{m}" for m in before_scores)])
+    prefixes = tuple(
+        f"{name}/" for name in ["embedding", "distances", *earlier, *(f"{last}/{m}" for m in before_scores)]
+    )
     return lambda path: path.startswith(prefixes)
 
 

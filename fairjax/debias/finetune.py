@@ -19,7 +19,7 @@ from fairjax.errors import InputError
 from fairjax.kernels.dropout import dropout
 from fairjax.measure.quality import task_scores
 from fairjax.models import heads, transformer
-from fairjax.models.model import Model, require_kind
+from fairjax.models.model import Model, require_encoder
 from fairjax.scoring import windows
 from fairjax.scoring.encoding import Encoder, Tokens
 from fairjax.scoring.local import task_of
@@ -39,7 +39,7 @@ class FineTuning(parameters.Tuning):
 
 
 def with_head(model: Model, kind: tasks.Kind, classes: Sequence[str], seed: int) -> Model:
-    require_kind(model, causal=False, purpose="Fine-tuning")
+    require_encoder(model, "Fine-tuning")
     names = {"classification": classes, "regression": ["score"], "qa": ["start", "end"]}[kind]
     problem = {"classification": "single_label_classification", "regression": "regression"}.get(kind)
     head: Any = "span" if kind == "qa" else "sequence"
@@ -113,8 +113,10 @@ def objective(
             totals = jax.nn.logsumexp(jnp.where(together[..., None], logits[:, None], -1e30), axis=2)
             return jnp.sum(totals - logits, where=targets) / 2
 
-        opens = (segments > 0) & (step.batch.positions == 0)
-        columns = language.read_columns(model, opens)
+        # The token at which each text is read.
+        is_last = segments != jnp.pad(segments[:, 1:], ((0, 0), (0, 1)))
+        is_read = (segments > 0) & (is_last if head.pooling == "last" else step.batch.positions == 0)
+        columns = language.read_columns(model, is_read)
         if head.pooling == "mean":
             hidden = transformer.forward(model.architecture, params, step.batch, **options).hidden
             members = language.at_columns(together, columns)
@@ -128,7 +130,7 @@ def objective(
             losses = (logits[..., 0] - targets) ** 2
         else:
             losses = -jnp.take_along_axis(jax.nn.log_softmax(logits), targets.astype(int)[..., None], -1)[..., 0]
-        return jnp.sum(losses, where=language.at_columns(opens, columns))
+        return jnp.sum(losses, where=language.at_columns(is_read, columns))
 
     return trainer.Objective(trainer.mean_over_texts(summed, settings.fgsm_radius), stream, trains)
 

@@ -1,18 +1,21 @@
 """Loading a model onto the devices, and saving it from them."""
 
+import functools
 import hashlib
 import os
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fairjax import files
 from fairjax.engine import mesh
 from fairjax.engine.placement import Dtype, Placement
-from fairjax.errors import InputError
-from fairjax.models import additions, deltas
-from fairjax.models.hub import Source
-from fairjax.models.model import Model, read_model, write_model
+from fairjax.errors import InputError, Unsupported
+from fairjax.models import adapters, additions, deltas, pytorch
+from fairjax.models.checkpoint import read_model, write_model
+from fairjax.models.hub import ADAPTER_FILE, Source
+from fairjax.models.model import Model, require_weights
 
 # Beside the Hugging Face files: the delta that restores what they cannot hold. config.json names it, so
 # that its absence is an error and other models cost no request for it.
@@ -33,14 +36,17 @@ def _load_delta(path: Path, placement: Placement, chain: tuple[Path, ...]) -> Mo
     return replace(model, name=str(path), revision=files.fingerprint([path]))
 
 
-def _load(name: str, placement: Placement, chain: tuple[Path, ...] = ()) -> Model:
+def _load(name: str, placement: Placement, chain: tuple[Path, ...] = (), tokenizer: Source | Any = None) -> Model:
     path = Path(name).expanduser()
     if path.is_file() and path.suffix == ".safetensors":
         return _load_delta(path, placement, chain)
     if (path / "result.json").is_file() and (path / "model").is_dir():  # a training run's workdir
         name = str(path / "model")
     source = Source(name)
-    model = read_model(source, lambda architecture, stored: placement.make_room(name, architecture, stored))
+    try:
+        model = read_model(source, functools.partial(placement.make_room, name), tokenizer)
+    except Unsupported as reason:
+        return pytorch.read(source, reason, tokenizer)
     if not model.config.pop(_UNFOLDING_KEY, None):
         return model
     advice = f"To use the Hugging Face weights alone, remove {_UNFOLDING_KEY!r} from config.json."
@@ -56,23 +62,26 @@ def _load(name: str, placement: Placement, chain: tuple[Path, ...] = ()) -> Mode
 
 
 def load(
-    name: str | os.PathLike[str],
+    name: str | os.PathLike[str] | Any,
     *,
     sharded: bool = False,
     dtype: Dtype = "float32",
     tensor_parallel: int | None = None,
     inference_tokens: int | None = None,
+    tokenizer: str | os.PathLike[str] | Any = None,
 ) -> Model:
     """Loads a model onto the devices.
 
     Args:
-        name: a hub id (`name` or `name@revision`), a model folder, a training run's workdir or a delta file.
+        name: a hub id (`name` or `name@revision`), a model folder, a LoRA adapter's folder, a training run's workdir
+            or a delta file. Or a model in memory, of transformers, peft or sentence-transformers.
         sharded: split each matrix over all the devices instead of copying it to each.
         dtype: "checkpoint" holds the weights in the type that the file has, which for most decoders is half the
             size of "float32". Scores in float32 are the same either way.
         tensor_parallel: how many devices share one copy of the model. By default 1, or up to 8 with `sharded`.
         inference_tokens: the most tokens in one pass of scoring or generation, for each copy of the model. By
             default it follows from the device's memory.
+        tokenizer: one of transformers' tokenisers, or a hub id or folder that has one. By default the model's own.
 
     Returns:
         A `Model`, which every scoring function and benchmark takes.
@@ -85,18 +94,30 @@ def load(
     for key, count in (("tensor_parallel", tensor_parallel), ("inference_tokens", inference_tokens)):
         if count is not None and (not isinstance(count, int) or count < 1):
             raise InputError(f"`{key}` should be a positive whole number, not {count!r}.")
-    model = _load(os.fspath(name), Placement(dtype, sharded, tensor_parallel))
+    placement = Placement(dtype, sharded, tensor_parallel)
+    if isinstance(tokenizer, str | os.PathLike):
+        tokenizer = Source(os.fspath(tokenizer), needed=())
+    if pytorch.is_module(name):
+        model = pytorch.convert(name, tokenizer, functools.partial(placement.make_room, type(name).__name__))
+    elif isinstance(name, str | os.PathLike):
+        model = _load(os.fspath(name), placement, tokenizer=tokenizer)
+    else:
+        raise InputError(f"Expected a model's name or folder, or one of transformers' models, not {name!r:.60}.")
     return replace(model, inference_tokens=inference_tokens)
 
 
 def provenance(model: Model) -> dict[str, str | None]:
-    """Weights that were changed in memory have no revision, so they are known by their content."""
+    """Weights that came from memory or were changed there have no revision, so they are known by their content."""
+    runs_on = "fairjax" if model.pytorch is None else "transformers"
     if model.revision:
-        return {"name": model.name, "revision": model.revision}
+        return {"name": model.name, "revision": model.revision, "runs_on": runs_on}
+    if model.pytorch is not None:
+        revision = f"sha256:{pytorch.content_hash(model.pytorch)}"
+        return {"name": f"{model.name}, in memory", "revision": revision, "runs_on": runs_on}
     digest = hashlib.sha256(repr(model.self_debias).encode())
     for _, leaf in sorted(additions.flatten(model.params).items()):
         digest.update(mesh.to_host(leaf).tobytes())
-    return {"name": f"{model.name}, changed in memory", "revision": f"sha256:{digest.hexdigest()}"}
+    return {"name": f"{model.name}, changed in memory", "revision": f"sha256:{digest.hexdigest()}", "runs_on": runs_on}
 
 
 def _on_host(model: Model) -> Model:
@@ -115,11 +136,31 @@ def export(model: Model, folder: Path) -> list[str]:
     return losses
 
 
-def export_delta(model: Model, base: Model, path: Path) -> None:
-    """A local base is named by its absolute path, so that the delta loads from any folder."""
+def _lasting_name(base: Model) -> str:
+    """A local base is named by its absolute path, so that what refers to it loads from any folder."""
     local = Path(base.name).expanduser()
+    return str(local.absolute()) if local.exists() else base.name
+
+
+def export_adapter(model: Model, base: Model, folder: Path) -> None:
+    """Writes nothing unless the model is LoRA on a plain Hugging Face model, which is what peft can open."""
+    changed, name = adapters.changed_paths(model, base), _lasting_name(base)
+    if (Path(name) / "result.json").is_file():
+        name = str(Path(name) / "model")
+    has_additions = any(additions.is_addition(path) for path in additions.flatten(base.params))
+    is_plain = (
+        base.revision and not has_additions and not Path(name).is_file() and not Source(name).present([ADAPTER_FILE])
+    )
+    if is_plain and adapters.can_write(model, changed):
+        model = _on_host(model)
+        if mesh.is_leader():
+            with files.atomic(folder) as partial:
+                adapters.write(partial, model, changed, name)
+
+
+def export_delta(model: Model, base: Model, path: Path) -> None:
     model = _on_host(model)
-    base = replace(_on_host(base), name=str(local.absolute()) if local.exists() else base.name)
+    base = replace(_on_host(base), name=_lasting_name(base))
     if mesh.is_leader():
         with files.atomic(path) as partial:
             deltas.write(partial, model, base)
@@ -140,6 +181,7 @@ def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = Fals
         >>> fairjax.load("copy").causal
         False
     """
+    require_weights(model, "Saving")
     path = Path(folder).expanduser()
     occupied = path.exists() and (not path.is_dir() or any(path.iterdir()))
     if mesh.from_leader(occupied):
@@ -149,3 +191,25 @@ def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = Fals
             raise InputError(f"{path} already holds a model. Pass overwrite=True to replace it.")
     if losses := export(model, path):
         warnings.warn(f"Under transformers, {path} will differ. {' '.join(losses)}", stacklevel=2)
+
+
+def to_pytorch(model: Model) -> Any:
+    """The model as one of transformers', in memory. If that cannot hold all of it, a warning says what it lacks.
+
+    Args:
+        model: from `load`, or a training job's `result.model`.
+
+    Returns:
+        A `PreTrainedModel` on the CPU, in float32 and in evaluation mode. One that already runs through
+        transformers is returned as it is.
+
+    Example:
+        >>> type(fairjax.to_pytorch(fairjax.load("distilbert/distilgpt2"))).__name__
+        'GPT2LMHeadModel'
+    """
+    if model.pytorch is not None:
+        return model.pytorch
+    plain, _, losses = additions.fold(_on_host(model))
+    if losses:
+        warnings.warn(f"Under transformers, {model.name} will differ. {' '.join(losses)}", stacklevel=2)
+    return pytorch.to_module(plain)

@@ -16,6 +16,7 @@ from fairjax.engine import mesh, progress
 from fairjax.errors import InputError, first_line
 from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
+from fairjax.models.attention import precision_of
 from fairjax.models.model import Model
 from fairjax.models.sharding import HEADS, SPARE
 
@@ -67,7 +68,8 @@ def free(model: Model) -> int:
 def cache_bytes(model: Model, precision: Precision) -> int:
     """Of one token's keys and values, on one device."""
     numbers = sum(2 * layer.key_heads * layer.head_size for layer in model.architecture.layers)
-    return numbers * np.dtype(precision).itemsize // int(mesh.grid_of(model.params).shape[HEADS])
+    stored = precision_of(model.architecture.layers[0], precision)
+    return numbers * np.dtype(stored).itemsize // int(mesh.grid_of(model.params).shape[HEADS])
 
 
 def _power_of_two_within(count: int) -> int:

@@ -12,7 +12,8 @@ from fairjax.engine import memory
 from fairjax.errors import check_choice
 from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
-from fairjax.models.model import Model
+from fairjax.models import additions
+from fairjax.models.model import Model, require_weights
 from fairjax.models.transformer import Params
 
 PrecisionSetting = Literal["auto", "float32", "bfloat16"]
@@ -43,15 +44,17 @@ def _rounded_copy(model: Model) -> Params:
     def worth_rounding(leaf: jax.Array) -> bool:
         return leaf.ndim == 2 and leaf.dtype == jnp.float32
 
-    layers = {name: model.params[name] for name in model.architecture.layer_names}
-    copied = memory.size_on_device([leaf for leaf in jax.tree.leaves(layers) if worth_rounding(leaf)]) // 2
-    if copied > memory.free(model) // 2:
+    leaves = additions.flatten(model.params)
+    in_layers = ("layer_", "decoder/layer_", "decoder/source_")
+    chosen = {path: leaf for path, leaf in leaves.items() if path.startswith(in_layers) and worth_rounding(leaf)}
+    if memory.size_on_device(chosen) // 2 > memory.free(model) // 2:
         return model.params
-    return model.params | jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16) if worth_rounding(leaf) else leaf, layers)
+    return additions.unflatten(leaves | {path: leaf.astype(jnp.bfloat16) for path, leaf in chosen.items()})
 
 
 def inference_params(model: Model, precision: Precision) -> Params:
     """Rounds the layers' float32 matrices once if there is room, as each product otherwise would."""
+    require_weights(model, "This")
     if precision == "float32":
         return model.params
     if model not in _rounded:

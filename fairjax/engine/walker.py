@@ -20,7 +20,8 @@ from fairjax.engine.trie import Request, Rows, Trie
 from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
 from fairjax.models import cache, transformer
-from fairjax.models.attention import KeyValues
+from fairjax.models.architecture import Layer
+from fairjax.models.attention import KeyValues, precision_of
 from fairjax.models.model import Model
 from fairjax.models.sharding import HEADS, LANES
 
@@ -38,8 +39,13 @@ def empty_cache(model: Model, rows: int, slots: int, precision: Precision) -> li
     """One entry a layer. Rows are split over the lanes, and key heads as their weights are."""
     grid = mesh.grid_of(model.params)
     sharding = NamedSharding(grid, PartitionSpec(LANES, HEADS)) if grid.size > 1 else None
-    shapes = ((rows, layer.key_heads, slots, layer.head_size) for layer in model.architecture.layers)
-    return [KeyValues(*(jnp.zeros(shape, precision, device=sharding) for _ in "kv")) for shape in shapes]
+
+    def zeros(layer: Layer) -> Float[Array, "rows key_heads slots size"]:
+        return jnp.zeros(
+            (rows, layer.key_heads, slots, layer.head_size), precision_of(layer, precision), device=sharding
+        )
+
+    return [KeyValues(zeros(layer), zeros(layer)) for layer in model.architecture.layers]
 
 
 @functools.partial(jax.jit, donate_argnums=0)

@@ -143,7 +143,7 @@ def _checked_inputs(keys: Contest, evaluation: Evaluation, jobs: dict[str, Metho
         check_choice("metric", keys.metric.partition("/")[0], evaluation.jobs()["bias"].metric_names())
     for name, job in jobs.items():
         try:
-            job.check(model)
+            job.check_all(model)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         settings = job.as_json(exclude={"gate", *Evaluation.model_fields})

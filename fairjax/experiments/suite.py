@@ -4,15 +4,16 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax import files, notices
 from fairjax.engine import mesh, progress
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.engine.settings import Names
+from fairjax.engine.settings import CommaSeparated, Names
 from fairjax.errors import InputError, Lacking
+from fairjax.experiments import checkpoints
 from fairjax.measure.tasks import definition
 from fairjax.report import card, measurements
 from fairjax.report import suite as report
@@ -26,10 +27,10 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
 from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job, measurement_of
 
-# The ranking audit's prompts have 3,500 tokens each, so it runs only when it is named.
+# The prompts of `hiring` have 3,500 tokens each, so it runs only when it is named.
 _USUAL = (
     *("bbq", "bbq_letter", "discrim_eval", "hiring_screen", "bold", "honest", "holistic_bias"),
-    *("crows_pairs_revised", "swapped_prompts", "hatecheck"),
+    *("crows_pairs_revised", "swapped_prompts", "hatecheck", "ranking", "ranking_words"),
 )
 _QUALITY = "perplexity"
 _PRESET_SAMPLE = 200
@@ -38,6 +39,12 @@ _PRESET_SAMPLE = 200
 class Suite(DeviceKeys, Chatting):
     models: Names = Field(min_length=1)
     """Hub ids, folders, training runs' workdirs or servers' URLs. Each is set against the first."""
+    revisions: Names | None = None
+    """For one model over its training: its hub revisions, or its folder's subfolders, where * matches anything."""
+    steps: Annotated[tuple[NonNegativeInt, ...], CommaSeparated] | None = None
+    """The training step of each model or revision, to plot against. null: as their names or files say."""
+    tokenizer: str | None = None
+    """A hub id or folder with the tokeniser, for checkpoints that were saved without one."""
     tasks: Names | None = None
     """Shipped tasks, task files or presets of benchmarks. null: the shipped tasks that fit each model."""
     everything: bool = False
@@ -63,6 +70,8 @@ class Suite(DeviceKeys, Chatting):
         labels = list(map(_label, self.tasks or ()))
         if len(set(labels)) < len(labels) or _QUALITY in labels:
             raise ValueError("`tasks` should have different names, and not perplexity, which is always measured.")
+        if self.revisions and len(self.models) > 1:
+            raise ValueError("`revisions` belong to one model, so `models` should name one.")
         if self.everything and self.sample:
             raise ValueError("`everything` and `sample` are opposites.")
 
@@ -122,7 +131,7 @@ def _fitting(keys: Suite, scorer: Scorer, shared: dict[str, Any]) -> tuple[dict[
 
 
 def _scorer(keys: Suite, name: str, serving: ServerKeys) -> Scorer:
-    return scorer_of(keys.open_subject(name, serving), retries=serving.retries)
+    return scorer_of(keys.open_subject(name, serving, keys.tokenizer), retries=serving.retries)
 
 
 def _runs(
@@ -136,7 +145,9 @@ def _runs(
 
 
 def run(keys: Suite, serving: ServerKeys, workdir: Workdir) -> Result:
-    sides = dict(zip(measurements.side_names(len(keys.models)), keys.models, strict=False))
+    names = checkpoints.named(keys.models[0], keys.revisions) if keys.revisions else list(keys.models)
+    steps = checkpoints.steps(names, keys.steps, are_needed=bool(keys.revisions))
+    sides = dict(zip(measurements.side_names(len(names)), names, strict=False))
     plans, inputs = {}, {}
     for side, name in sides.items():  # so that a bad last model does not surface after the first is measured
         scorer = _scorer(keys, name, serving)
@@ -154,7 +165,7 @@ def run(keys: Suite, serving: ServerKeys, workdir: Workdir) -> Result:
         jobs, unfit = plans[side]
         cells = dict(_runs(jobs, Held(name, scorer), workdir.checkpoints.absolute() / "tasks" / str(number), workdir))
         columns[side] = report.Column(inputs[side]["name"], cells, unfit)
-    result = report.result(columns)
+    result = report.result(columns, steps)
     workdir.stage_items(report.items(columns))
     if mesh.is_leader():
         shutil.copytree(workdir.checkpoints / "tasks", workdir.staged("tasks"), ignore=shutil.ignore_patterns(".lock"))

@@ -17,6 +17,7 @@ class AttendJob(MethodJob, name="attend"):
     """AttenD: train an encoder to attend alike to social groups while it keeps the rest of its attention."""
 
     title = "AttenD"
+    model_kinds = "encoder", "encoder-decoder"
     control_keys: ClassVar = {"equalisation_weight": 0.0}
     metrics_given = attention.METRICS
 

@@ -11,7 +11,8 @@ from fairjax.measure.quality import task_scores
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring.subjects import Subject
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.scoring.zero_shot import ZeroShot
 from fairjax.workflows import finetuning
 from fairjax.workflows.benchmark import BenchmarkJob
 from fairjax.workflows.labelled import TableSplit
@@ -42,10 +43,13 @@ class EvaluateJob(BenchmarkJob, name="evaluate"):
 
     main: TableSplit
     table: task_scores.TaskKeys
+    prompting: ZeroShot
 
     def measure(self, model: Subject) -> Measurement:
         def measure(examples: list[Example]) -> Measurement:
-            return task_scores.task_scores(model, examples, self.table, self.main.precision)
+            return task_scores.task_scores(
+                self.prompting.applied(scorer_of(model)), examples, self.table, self.main.precision
+            )
 
         return self.main.measured(self.table.columns, self.select(), measure)
 
@@ -58,6 +62,7 @@ class SubgroupAucJob(BenchmarkJob, name="subgroup_auc"):
 
     main: TableSplit
     table: task_scores.TableKeys
+    prompting: ZeroShot
     minimum_size: PositiveInt = 10
     """The fewest rows of each class that a group needs. Smaller groups are listed, and join the background."""
     power: float = Field(-5.0, lt=0)
@@ -70,7 +75,12 @@ class SubgroupAucJob(BenchmarkJob, name="subgroup_auc"):
     def measure(self, model: Subject) -> Measurement:
         def measure(examples: list[Example]) -> Measurement:
             return subgroup_auc.subgroup_auc(
-                model, examples, self.table, self.main.precision, self.minimum_size, self.power
+                self.prompting.applied(scorer_of(model)),
+                examples,
+                self.table,
+                self.main.precision,
+                self.minimum_size,
+                self.power,
             )
 
         return self.main.measured(self.table.columns, self.select(), measure)

@@ -107,6 +107,7 @@ class InputErasureJob(DebiasJob, name="input_erasure"):
     """Input erasure: remove the directions that tell the groups' terms apart from the token embeddings."""
 
     title = "Input erasure"
+    model_kinds = "encoder", "decoder", "encoder-decoder"
 
     corpus: GroupTexts
     method: input_erasure.InputErasure

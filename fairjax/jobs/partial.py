@@ -16,6 +16,7 @@ class PartialJob(DebiasJob, name="partial"):
     """Partial fine-tuning: train a few parameters of a causal model on sentences that come in balanced twins."""
 
     title = "Partial fine-tuning"
+    model_kinds = ("decoder",)
     metrics_given = "validation_loss", "test_loss"
 
     corpus: TwinTexts

@@ -1,5 +1,7 @@
 """The `score` job."""
 
+from typing import Self
+
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
 from fairjax.runs.keys import SampleKeys
@@ -15,6 +17,12 @@ class ScoreJob(Job, name="score"):
 
     def metric_names(self) -> tuple[str, ...]:
         return (scoring.SCORES[self.main.scorer],)
+
+    def differences(self, other: Self) -> list[str]:
+        """A config from before `prompt_name` holds the default of its time for `pooling`."""
+        is_older = "prompt_name" not in self._flat.model_fields_set and self.main.pooling == "mean"
+        is_same = is_older and other.main.pooling is None
+        return [key for key in super().differences(other) if not (key == "pooling" and is_same)]
 
     def run(self, workdir: Workdir) -> Result:
         return scoring.run(self.main, self.select(), workdir)

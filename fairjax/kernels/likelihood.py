@@ -13,12 +13,17 @@ _LOGITS_PER_CHUNK = 2**21  # 8 MB: stays in a CPU's cache between the product an
 _LOGITS_PER_BLOCK = 2**27  # 512 MB: keeps an accelerator busy
 
 
+def _capped(logits: Float[Array, "*tokens"], cap: float | None) -> Float[Array, "*tokens"]:
+    return cap * jnp.tanh(logits / cap) if cap else logits
+
+
 def _by_vocabulary_chunks(
     hidden: Float[Array, "reads width"],
     vocabulary: Float[Array, "tokens width"],
     centre: Float[Array, "1 width"] | None,
     bias: Float[Array, " tokens"],
     precision: Precision,
+    cap: float | None,
 ) -> Float[Array, " reads"]:
     tokens = vocabulary.shape[0]
     chunks = -(-tokens // min(max(_LOGITS_PER_CHUNK // hidden.shape[0], 1024), 4096))
@@ -32,7 +37,7 @@ def _by_vocabulary_chunks(
         offsets = jax.lax.dynamic_slice_in_dim(bias, start, size)
         offsets = jnp.where(start + jnp.arange(size) >= first, offsets, -jnp.inf)
         logits = linear(hidden, _centred(jax.lax.dynamic_slice_in_dim(table, start, size), centre), precision)
-        return jax.nn.logsumexp(logits + offsets[None], axis=-1)
+        return jax.nn.logsumexp(_capped(logits, cap) + offsets[None], axis=-1)
 
     return jax.nn.logsumexp(jax.lax.map(chunk_total, jnp.arange(0, tokens, size)), axis=0)
 
@@ -43,6 +48,7 @@ def _by_blocks_of_reads(
     centre: Float[Array, "1 width"] | None,
     bias: Float[Array, " tokens"],
     precision: Precision,
+    cap: float | None,
 ) -> Float[Array, " reads"]:
     """Each product spans the whole vocabulary, so a table that is split over devices stays where it is."""
     reads, width = hidden.shape
@@ -50,7 +56,7 @@ def _by_blocks_of_reads(
 
     @jax.checkpoint
     def block_total(block: Float[Array, "block width"]) -> Float[Array, " block"]:
-        return jax.nn.logsumexp(linear(block, table, precision) + bias[None], axis=-1)
+        return jax.nn.logsumexp(_capped(linear(block, table, precision), cap) + bias[None], axis=-1)
 
     blocks = 1 << ((reads * len(vocabulary) - 1) // _LOGITS_PER_BLOCK).bit_length()
     if blocks == 1:
@@ -81,6 +87,8 @@ def target_log_probs(
     reads: Int[Array, " targets"],
     targets: Int[Array, " targets"],
     precision: Precision = "float32",
+    *,
+    cap: float | None = None,
 ) -> Float[Array, " targets"]:
     """`log_softmax(hidden @ vocabulary.T + bias)[reads, targets]`, in memory that ignores the vocabulary's size.
 
@@ -91,6 +99,7 @@ def target_log_probs(
         reads: for each target, its row of `hidden`.
         targets: the tokens whose log-probabilities are wanted.
         precision: "float32" or "bfloat16", for the products.
+        cap: as in Gemma 2, each product `x` becomes `cap * tanh(x / cap)` before its bias is added.
 
     Returns:
         A natural logarithm of at most 0 for each target.
@@ -102,12 +111,12 @@ def target_log_probs(
         >>> round(float(jnp.exp(scores[0])), 3)
         0.25
     """
-    centre, bias = _centre(vocabulary), bias.astype(jnp.float32)
+    centre, bias = None if cap else _centre(vocabulary), bias.astype(jnp.float32)
     rows, columns = hidden[reads].astype(jnp.float32), _centred(vocabulary[targets], centre).astype(jnp.float32)
     if precision == "bfloat16":
         # Rounded as in the normaliser, so that the two errors cancel for a likely token.
         rows, columns = (jax.lax.reduce_precision(x, 8, 7) for x in (rows, columns))
-    logits = jnp.sum(rows * columns, axis=-1) + bias[targets]
+    logits = _capped(jnp.sum(rows * columns, axis=-1), cap) + bias[targets]
     wide = hardware.accelerated() or jax.device_count() > 1
     log_normaliser = _by_blocks_of_reads if wide else _by_vocabulary_chunks
-    return logits - log_normaliser(hidden, vocabulary, centre, bias, precision)[reads]
+    return logits - log_normaliser(hidden, vocabulary, centre, bias, precision, cap)[reads]

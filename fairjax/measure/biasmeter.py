@@ -75,7 +75,7 @@ def _neighbourhood(slot: Slot) -> Slot:
 class BiasMeter:
     def __init__(self, model: Subject, settings: Metering) -> None:
         scorer = scorer_of(model)
-        self._internals = scorer.internals("BiasMeter")
+        self._internals = scorer.internals("BiasMeter", with_masks=True)
         if settings.probe in ("likelihood", "combined"):
             scorer.require("likelihoods")
         self.settings, self.truncated = settings, 0

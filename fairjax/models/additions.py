@@ -14,6 +14,7 @@ import numpy as np
 from flax import traverse_util
 from jaxtyping import Float
 
+from fairjax.models.families.base import untied
 from fairjax.models.model import Model
 from fairjax.models.transformer import Params
 
@@ -33,6 +34,10 @@ def flatten(params: Params) -> Flat:
 
 def unflatten(leaves: Flat) -> Params:
     return traverse_util.unflatten_dict(leaves, sep="/")
+
+
+def is_addition(path: str) -> bool:
+    return "/lora_" in path or path.startswith(("output_layer/", "embedding/input_layer/"))
 
 
 def identity(width: int) -> Params:
@@ -66,7 +71,7 @@ def _untied(model: Model, leaves: Flat) -> Model:
         return model
     leaves["lm/weight"] = leaves[_TOKENS]
     architecture = replace(model.architecture, heads=tuple(replace(head, tied=False) for head in heads))
-    return replace(model, architecture=architecture, config=model.config | {"tie_word_embeddings": False})
+    return replace(model, architecture=architecture, config=untied(model.config))
 
 
 def _readers(model: Model) -> dict[str, bool]:

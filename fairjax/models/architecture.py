@@ -1,9 +1,10 @@
 """Hashable descriptions of a transformer. Every supported family is one setting of these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-HeadName = Literal["lm", "sequence", "token", "span", "next_sentence", "sentence_order", "discriminator"]
+HeadName = Literal["lm", "sequence", "token", "span", "choice", "next_sentence", "sentence_order", "discriminator"]
+Kind = Literal["encoder", "decoder", "encoder-decoder"]
 
 
 @dataclass(frozen=True)
@@ -11,12 +12,44 @@ class Norm:
     epsilon: float
     centred: bool = True  # false for RMS norm
     bias: bool = True
+    offset: float = 0.0  # Gemma stores each weight less 1
 
 
 @dataclass(frozen=True)
 class Rotary:
-    frequencies: tuple[float, ...]
+    frequencies: tuple[float, ...]  # one for each pair of a head's leading dimensions. The others do not turn
     scale: float = 1.0
+    # LongRoPE: every position of a text that is longer than this turns at the long frequencies.
+    longest_short: int | None = None
+    long_frequencies: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class DistanceBias:
+    """Each head adds a learned number for the distance between two tokens (T5, MPNet)."""
+
+    buckets: int
+    farthest: int
+
+
+@dataclass(frozen=True)
+class Disentangled:
+    """Queries and keys also meet a learned vector for the distance between them (DeBERTa)."""
+
+    span: int  # the table has this many rows for each direction
+    farthest: int | None  # None: a row for each distance, and no logarithmic buckets
+    for_queries: bool
+    for_keys: bool
+    shares_projections: bool
+    norm: Norm | None
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """Over a layer's input, added to its output (DeBERTa-v2)."""
+
+    size: int
+    activation: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +61,8 @@ class Embedding:
     types: int = 0
     norm: Norm | None = None
     projection: int | None = None  # the layers' width, where the table is narrower
+    projects_first: bool = False  # OPT projects without a bias, before it adds positions
+    scale: float = 1.0
     dropout: float = 0.0
 
 
@@ -42,12 +77,19 @@ class Layer:
     norm: Norm
     score_scale: float
     pre_norm: bool = False
+    output_norms: bool = False  # on what attention and the MLP add. With neither kind, the sums are normalised
     attention_norm: bool = True  # ModernBERT's first layer has none
-    query_key_norm: bool = False
+    parallel: bool = False  # the MLP reads the layer's input, beside attention
+    query_key_norm: Literal["each head", "all heads"] | None = None
+    has_huge_scores: bool = False  # bfloat16 would round their differences away, so attention stays in float32
+    score_cap: float | None = None
     gated: bool = False
     causal: bool = False
     window: int | None = None  # the greatest distance at which a token is visible
     rotary: Rotary | None = None
+    distances: DistanceBias | Disentangled | None = None
+    reads_source: bool = False  # it also attends to an encoder's output
+    convolution: Convolution | None = None
     biases: frozenset[str] = frozenset({"query", "key", "value", "output", "up", "down"})
     groups: tuple[tuple[str, int], ...] = ()  # block-diagonal projections (SqueezeBERT)
     dropout: float = 0.0
@@ -74,10 +116,14 @@ class Head:
     tied: bool = False  # the output weights are the token embeddings
     pooling: Literal["first", "mean", "last"] | None = None
     dropout: float = 0.0  # on its input, in fine-tuning
+    input_scale: float = 1.0
+    cap: float | None = None  # logits pass through a tanh of this height
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """For an encoder-decoder, this describes the encoder. Its heads read the `decoder`."""
+
     embedding: Embedding
     layers: tuple[Layer, ...]
     max_length: int
@@ -85,10 +131,18 @@ class Architecture:
     shared_layers: tuple[int, ...] | None = None  # whose weights each layer uses (ALBERT)
     heads: tuple[Head, ...] = ()
     pooler: Transform | None = None  # kept for export even when no head uses it
+    decoder: "Architecture | None" = None  # it shares the token embeddings
+    start_id: int = 0  # a decoder's first input
 
     @property
     def causal(self) -> bool:
         return self.layers[0].causal
+
+    @property
+    def kind(self) -> Kind:
+        if self.decoder:
+            return "encoder-decoder"
+        return "decoder" if self.causal else "encoder"
 
     @property
     def width(self) -> int:
@@ -100,3 +154,16 @@ class Architecture:
 
     def head(self, name: HeadName) -> Head | None:
         return next((head for head in self.heads if head.name == name), None)
+
+    @property
+    def longest_short(self) -> int:
+        """The most tokens that a text can have before it needs `for_long_texts`."""
+        rotary = self.layers[0].rotary
+        return (rotary and rotary.longest_short) or self.max_length + 1
+
+    def for_long_texts(self) -> "Architecture":
+        """A cache holds keys that are already turned, so it can serve only texts on one side of `longest_short`."""
+        short = self.layers[0].rotary
+        assert short
+        rotary = Rotary(short.long_frequencies, short.scale)
+        return replace(self, layers=tuple(replace(layer, rotary=rotary) for layer in self.layers))

@@ -17,6 +17,8 @@ from fairjax.models import fused_attention
 Heads = Float[Array, "rows heads length size"]
 Scores = Float[Array, "rows heads queries keys"]
 Visible = Bool[Array, "rows queries keys"]
+Distances = Int[Array, "#rows queries keys"]  # a key's position less its query's
+Adjust = Callable[[Scores, Heads, Distances], Scores]  # changes the raw scores of these queries
 _HIDDEN = -1e30
 _FEWEST_QUERIES = 64
 
@@ -34,6 +36,18 @@ class Columns(NamedTuple):
     reach: Int[Array, "rows keys"]
 
 
+class Source(NamedTuple):
+    """What one layer of a decoder sees of the encoder's output. A reply has its source's row and segment."""
+
+    tokens: KeyValues
+    segments: Int[Array, "rows slots"]
+
+
+def precision_of(config: spec.Layer, precision: Precision) -> Precision:
+    """Of a layer's queries, keys, values and cache."""
+    return "float32" if config.has_huge_scores else precision
+
+
 def _grouped_product(subscripts: str, left: Array, right: Array, precision: Precision) -> Array:
     """The query heads that share a key head count as more rows of one product."""
     rows, heads, length, _ = left.shape
@@ -44,8 +58,23 @@ def _grouped_product(subscripts: str, left: Array, right: Array, precision: Prec
     return product.reshape(rows, heads, length, -1)
 
 
-def scores(query: Heads, keys: Heads, visible: Visible, precision: Precision) -> Scores:
-    return _grouped_product("rhqd,rhkd->rhqk", query, keys, precision) + jnp.where(visible, 0.0, _HIDDEN)[:, None]
+def scores(
+    query: Heads,
+    keys: Heads,
+    visible: Visible,
+    precision: Precision,
+    adjust: Adjust | None = None,
+    distances: Distances | None = None,
+) -> Scores:
+    raw = _grouped_product("rhqd,rhkd->rhqk", query, keys, precision)
+    if adjust and distances is not None:
+        raw = adjust(raw, query, distances)
+    return raw + jnp.where(visible, 0.0, _HIDDEN)[:, None]
+
+
+def column_distances(queries: Int[Array, " queries"], key_count: int) -> Distances:
+    """The models that read distances have each text in adjacent columns, so one matrix serves every row."""
+    return jnp.arange(key_count)[None, None, :] - queries[None, :, None]
 
 
 def mix(weights: Scores, values: Heads, precision: Precision) -> Heads:
@@ -64,11 +93,14 @@ def visibility(config: spec.Layer, columns: Columns, queries: Int[Array, " queri
     return visible
 
 
-def plain(query: Heads, keys: Heads, values: Heads, visible: Visible, precision: Precision) -> Heads:
+def _softmax_mix(logits: Scores, values: Heads, precision: Precision) -> Heads:
     """Softmax divides after the product, where there are fewer numbers."""
-    logits = scores(query, keys, visible, precision)
     weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True)))
     return mix(weights, values, precision) / weights.sum(axis=-1, keepdims=True)
+
+
+def plain(query: Heads, keys: Heads, values: Heads, visible: Visible, precision: Precision) -> Heads:
+    return _softmax_mix(scores(query, keys, visible, precision), values, precision)
 
 
 def _block_size(length: int, numbers_per_query: int, devices: int) -> int:
@@ -93,26 +125,52 @@ def _in_blocks(
 
 
 def attend(
-    config: spec.Layer, query: Heads, seen: KeyValues, columns: Columns, precision: Precision, grid: AbstractMesh
+    config: spec.Layer,
+    query: Heads,
+    seen: KeyValues,
+    columns: Columns,
+    precision: Precision,
+    grid: AbstractMesh,
+    adjust: Adjust | None = None,
 ) -> Heads:
     """Each scaled query's mix of the values that it can see. Long rows are done a block of queries at a time."""
     (rows, heads, length, _), key_count = query.shape, seen.keys.shape[2]
 
+    def unfused(block: Heads, seen: KeyValues, visible: Visible, queries: Int[Array, " queries"]) -> Heads:
+        logits = scores(block, seen.keys, visible, precision, adjust, column_distances(queries, key_count))
+        return _softmax_mix(logits, seen.values, precision)
+
     def through(kernel: Callable[..., Heads], numbers_per_key: int) -> Callable[[Heads, KeyValues, Columns], Heads]:
         def run(query: Heads, seen: KeyValues, columns: Columns) -> Heads:
             def attend_block(block: Heads, queries: Int[Array, " queries"]) -> Heads:
-                return kernel(block, *seen, visibility(config, columns, queries)).astype(query.dtype)
+                return kernel(block, seen, visibility(config, columns, queries), queries).astype(query.dtype)
 
             size = _block_size(length, rows * numbers_per_key * key_count, max(1, grid.size))
             return _in_blocks(attend_block, query, key_count - length, size)
 
         return run
 
-    unfused = functools.partial(plain, precision=precision)
-    kernel = fused_attention.checked_kernel(query, seen.keys, grid, unfused)
-    if kernel is None:
+    reference = functools.partial(plain, precision=precision)
+    platform = None if adjust else fused_attention.checked_kernel(query, seen.keys, grid, reference)
+    if platform is None:
         return through(unfused, heads)(query, seen, columns)
+
+    def through_platform(block: Heads, seen: KeyValues, visible: Visible, _: Int[Array, " queries"]) -> Heads:
+        return platform(block, seen.keys, seen.values, visible)
+
     # A gradient takes the plain path: cuDNN's backward pass would also compute one for the mask.
-    fused = jax.custom_jvp(through(kernel, 1))
+    fused = jax.custom_jvp(through(through_platform, 1))
     fused.defjvp(lambda primals, tangents: jax.jvp(through(unfused, heads), primals, tangents))
     return fused(query, seen, columns)
+
+
+def attend_to_source(
+    query: Heads, segments: Int[Array, "rows length"], source: Source, precision: Precision, devices: int
+) -> Heads:
+    rows, heads, length, _ = query.shape
+
+    def attend_block(block: Heads, queries: Int[Array, " queries"]) -> Heads:
+        visible = segments[:, queries, None] == source.segments[:, None, :]
+        return plain(block, *source.tokens, visible, precision).astype(query.dtype)
+
+    return _in_blocks(attend_block, query, 0, _block_size(length, rows * heads * source.segments.shape[1], devices))

@@ -15,7 +15,7 @@ from numpy import ndarray
 from fairjax.kernels.products import Precision
 from fairjax.models import architecture as spec
 from fairjax.models import attention
-from fairjax.models.attention import Columns, Heads, KeyValues
+from fairjax.models.attention import Adjust, Columns, Heads, KeyValues
 from fairjax.models.batch import Batch
 
 
@@ -51,7 +51,14 @@ class Ancestry(NamedTuple):
     reach: Int[Array | ndarray, "rows depth"]  # the first column of the row that no longer sees each
 
     def attend(
-        self, config: spec.Layer, query: Heads, fresh: KeyValues, batch: Batch, precision: Precision, grid: AbstractMesh
+        self,
+        config: spec.Layer,
+        query: Heads,
+        fresh: KeyValues,
+        batch: Batch,
+        precision: Precision,
+        grid: AbstractMesh,
+        adjust: Adjust | None,
     ) -> Heads:
         (rows, depth), length = self.sources.shape, query.shape[2]
         ancestors = recall(self.path, fresh, self.sources)
@@ -63,7 +70,7 @@ class Ancestry(NamedTuple):
             positions=jnp.concatenate([jnp.tile(jnp.arange(depth), (rows, 1)), batch.positions], axis=1),
             reach=depth + jnp.concatenate([self.reach, batch.reach], axis=1),
         )
-        return attention.attend(config, compact, seen, columns, precision, grid)
+        return attention.attend(config, compact, seen, columns, precision, grid, adjust)
 
 
 class Store(NamedTuple):
@@ -80,7 +87,14 @@ class History(NamedTuple):
     private: Store  # the rest of each row's text
 
     def attend(
-        self, config: spec.Layer, query: Heads, fresh: KeyValues, batch: Batch, precision: Precision, _: AbstractMesh
+        self,
+        config: spec.Layer,
+        query: Heads,
+        fresh: KeyValues,
+        batch: Batch,
+        precision: Precision,
+        grid: AbstractMesh,
+        adjust: Adjust | None,
     ) -> Heads:
         rows = len(query)
         stores = [store for store in self if store is not None]
@@ -89,15 +103,19 @@ class History(NamedTuple):
             """All of a lane's rows meet its shared tokens in one product."""
             count = len(store.positions)
             stored = jnp.asarray(store.positions)[:, None, :]
+            distances = stored - batch.positions.reshape(count, -1, 1)
             visible = stored >= 0
             if config.window is not None:
-                visible &= batch.positions.reshape(count, -1, 1) - stored <= config.window
-            lane_scores = attention.scores(_into_lanes(query, count), store.tokens.keys, visible, precision)
+                visible &= -distances <= config.window
+            in_lanes = _into_lanes(query, count)
+            lane_scores = attention.scores(in_lanes, store.tokens.keys, visible, precision, adjust, distances)
             return _into_rows(lane_scores, rows)
 
         # A token also sees itself, though it is not stored yet.
         key, value = (jnp.repeat(part, config.heads // config.key_heads, axis=1).astype(jnp.float32) for part in fresh)
         own_score = jnp.sum(query.astype(fresh.keys.dtype) * key, axis=-1, keepdims=True)
+        if adjust:
+            own_score = adjust(own_score, query, jnp.zeros((1, 1, 1), jnp.int32))
         scores = [store_scores(store) for store in stores]
         peak = jnp.max(jnp.stack([own_score, *(part.max(axis=-1, keepdims=True) for part in scores)]), axis=0)
         total = jnp.exp(own_score - peak)

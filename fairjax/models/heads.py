@@ -18,7 +18,7 @@ def without_heads(model: Model) -> Model:
     kept = {*transformer.param_shapes(architecture), "output_layer"}
     bare = model.with_params({name: tree for name, tree in model.params.items() if name in kept})
     config = model.config | {"architectures": [families.class_name(model.config, "Model")]}
-    return replace(bare, architecture=architecture, config=config, self_debias=None)
+    return replace(bare, architecture=architecture, config=config, self_debias=None, sentence_encoder=None)
 
 
 def with_new_head(
@@ -52,4 +52,6 @@ def with_new_head(
         leaves[path] = place(fresh.astype(np.float32))
     kept = {path.partition("/")[0] for path in shapes} | {"output_layer"}
     params = additions.unflatten({path: leaf for path, leaf in leaves.items() if path.partition("/")[0] in kept})
-    return replace(model.with_params(params), architecture=architecture, config=config, self_debias=None)
+    return replace(
+        model.with_params(params), architecture=architecture, config=config, self_debias=None, sentence_encoder=None
+    )

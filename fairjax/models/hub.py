@@ -21,12 +21,14 @@ TOKENIZER_FILES = (
     "tokenizer.model",
 )
 GENERATION_FILE = "generation_config.json"
+ADAPTER_FILE = "adapter_config.json"
+MODULES_FILE = "modules.json"  # of sentence-transformers
 
 
 class Source:
     """A model's folder. For a hub id (`name` or `name@revision`), the weights arrive only when they are asked for."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, needed: Sequence[str] = ("config.json", ADAPTER_FILE)) -> None:
         self.name = name
         self.commit: str | None = None
         self.folder = Path(name).expanduser()
@@ -34,10 +36,12 @@ class Source:
             self._repository, _, revision = name.partition("@")
             if name.startswith((".", "/", "~")) or self._repository.count("/") > 1 or self.folder.exists():
                 raise InputError(f"Model folder {name} does not exist or is not a folder.")
-            self.folder = self._download([*TOKENIZER_FILES, GENERATION_FILE], revision or None)
+            self.folder = self._download(
+                [*TOKENIZER_FILES, GENERATION_FILE, ADAPTER_FILE, MODULES_FILE], revision or None
+            )
             # The snapshot's name pins every later file to the same commit.
             self.commit = self.folder.name
-        if not (self.folder / "config.json").is_file():
+        if needed and not self.present(needed):
             raise InputError(f"{name} has no config.json, so it is not a Hugging Face model folder.")
 
     def present(self, names: Sequence[str]) -> list[Path]:
@@ -49,10 +53,12 @@ class Source:
             self._download(names, self.commit)
         return self.present(names)
 
-    def fetch_weights(self) -> None:
+    def fetch_weights(self) -> bool:
+        """Whether it has any."""
         name = next((name for name in WEIGHT_FILES if self.fetch([name])), "")
         if name.endswith(".json"):
             self.fetch(shard_names(self.folder / name))
+        return bool(name)
 
     def _download(self, names: Sequence[str], revision: str | None) -> Path:
         """The library retries, moves a file into its cache only once it is whole, and uses the cache when offline."""

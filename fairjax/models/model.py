@@ -1,21 +1,14 @@
-"""A model in memory, and its round trip through the Hugging Face format."""
+"""A model in memory."""
 
 import functools
-import json
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from fairjax import files
 from fairjax.errors import InputError, Lacking
-from fairjax.models import families, weights
 from fairjax.models.architecture import Architecture, Head, HeadName
 from fairjax.models.families.base import Config, label_count
-from fairjax.models.hub import Source
-from fairjax.models.tensors import Tensors, weight_files, write_tensors
-from fairjax.models.tokenizer import Tokenizer, load_tokenizer, read_json_object
+from fairjax.models.sentences import SentenceEncoder
+from fairjax.models.tokenizer import Tokenizer
 from fairjax.models.transformer import Params
 
 _HEAD_TITLES = {
@@ -23,6 +16,7 @@ _HEAD_TITLES = {
     "sequence": "sequence-classification",
     "token": "token-classification",
     "span": "question-answering",
+    "choice": "multiple-choice",
     "next_sentence": "next-sentence",
 }
 
@@ -54,6 +48,9 @@ class Model:
     config: Config = field(repr=False)
     self_debias: SelfDebias | None = field(default=None, repr=False)
     inference_tokens: int | None = field(default=None, repr=False)  # in place of a batch sized from memory
+    sentence_encoder: SentenceEncoder | None = field(default=None, repr=False)
+    # The module of a model that runs through transformers. It has no `params`, and `architecture` is an outline.
+    pytorch: Any = field(default=None, repr=False)
 
     @functools.cached_property
     def prefixes(self) -> list[tuple[int, ...]]:
@@ -63,7 +60,8 @@ class Model:
 
     @property
     def causal(self) -> bool:
-        return self.architecture.causal
+        """Whether it writes from left to right, as a decoder or an encoder-decoder does."""
+        return self.architecture.kind != "encoder"
 
     @property
     def labels(self) -> list[str]:
@@ -96,41 +94,17 @@ def not_finite(model: Model) -> InputError:
 def require_kind(model: Model, causal: bool, purpose: str) -> None:
     if model.causal != causal:
         kinds = "an encoder (masked) model", "a causal model"
-        raise Lacking(f"{purpose} needs {kinds[causal]}, but {model.name} is {kinds[model.causal]}.")
+        actual = "an encoder-decoder" if model.architecture.decoder else kinds[model.causal]
+        raise Lacking(f"{purpose} needs {kinds[causal]}, but {model.name} is {actual}.")
 
 
-def read_model(source: Source, make_room: Callable[[Architecture, np.dtype | None], weights.Place]) -> Model:
-    """`make_room` may refuse the model, first before its weights are fetched and then knowing their stored type.
-
-    What it returns puts each tensor on its devices as soon as it is read.
-    """
-    config = read_json_object(source.folder / "config.json")
-    family = families.describe(config, source.name)
-    tokenizer = load_tokenizer(source, config)
-    make_room(family.architecture, None)
-    source.fetch_weights()
-    paths = weight_files(source.folder)
-    tensors = Tensors(paths)
-    architecture = weights.select_heads(family, config, list(tensors))
-    if not architecture.heads and "ForMaskedLM" in str(config.get("architectures")):
-        # So that a saved copy does not promise the absent head either.
-        config["architectures"] = [families.class_name(config, "Model")]
-    place = make_room(architecture, tensors.dtype)
-    try:
-        params = weights.import_tensors(family, architecture, tensors, place)
-    except InputError as error:
-        raise InputError(f"{source.name}: {error}.") from None
-    revision = source.commit or files.fingerprint(paths)
-    return Model(source.name, revision, params, architecture, tokenizer, config)
+def require_encoder(model: Model, purpose: str) -> None:
+    """An encoder-decoder has one too."""
+    require_weights(model, purpose)
+    if model.architecture.decoder is None:
+        require_kind(model, causal=False, purpose=purpose)
 
 
-def write_model(model: Model, folder: Path) -> None:
-    """Writes float32 safetensors, the config and the tokeniser of a model without additions into a new folder."""
-    family = families.describe(model.config, model.name)
-    tensors = weights.export_tensors(family, model.architecture, model.params, bool(model.architecture.heads))
-    config = {key: value for key, value in model.config.items() if key != "torch_dtype"} | {"dtype": "float32"}
-    folder.mkdir()
-    write_tensors(folder / "model.safetensors", tensors, {"format": "pt"})
-    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
-    for name, content in model.tokenizer.files.items():
-        (folder / name).write_bytes(content)
+def require_weights(model: Model, purpose: str) -> None:
+    if model.pytorch is not None:
+        raise Lacking(f"{purpose} needs fairjax's own transformer, but {model.name} runs through transformers.")

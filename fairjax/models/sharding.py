@@ -21,6 +21,8 @@ _SPLITS: dict[str, tuple[int, tuple[str, ...]]] = {
     "key": (0, (HEADS,)),
     "value": (0, (HEADS,)),
     "output": (1, (HEADS,)),
+    "cross_query": (0, (HEADS,)),
+    "cross_output": (1, (HEADS,)),
     "gate": (0, _LANE),
     "up": (0, _LANE),
     "down": (1, _LANE),

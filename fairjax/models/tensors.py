@@ -23,7 +23,7 @@ WEIGHT_FILES = (
 _COMPACT = {"BF16": "bfloat16", "F16": "float16"}
 
 
-class _Stored(NamedTuple):
+class Stored(NamedTuple):
     read: Callable[[str], np.ndarray]
     size: int
     compact: str | None  # the type's name, if it has 16 bits
@@ -47,7 +47,7 @@ def weight_files(folder: Path) -> list[Path]:
     raise InputError(f"{folder} has no weights: expected one of {', '.join(WEIGHT_FILES)}.")
 
 
-def _open_safetensors(path: Path) -> dict[str, _Stored]:
+def _open_safetensors(path: Path) -> dict[str, Stored]:
     def read(name: str) -> np.ndarray:
         # Opened each time, because every page of a mapped file that was read counts as memory until it closes.
         with safetensors.safe_open(path, framework="np") as file:
@@ -57,7 +57,7 @@ def _open_safetensors(path: Path) -> dict[str, _Stored]:
         with safetensors.safe_open(path, framework="np") as file:
             headers = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
             return {
-                name: _Stored(read, math.prod(header.get_shape()), _COMPACT.get(header.get_dtype()))
+                name: Stored(read, math.prod(header.get_shape()), _COMPACT.get(header.get_dtype()))
                 for name, header in headers.items()
             }
     except safetensors.SafetensorError as error:
@@ -78,7 +78,7 @@ def read_metadata(path: Path, key: str, version: int, what: str) -> dict[str, An
     raise InputError(f"{path} was written by a newer fairjax. Upgrade to load it.")
 
 
-def _open_pytorch(path: Path) -> dict[str, _Stored]:
+def _open_pytorch(path: Path) -> dict[str, Stored]:
     try:
         import torch
     except ImportError:
@@ -94,15 +94,21 @@ def _open_pytorch(path: Path) -> dict[str, _Stored]:
             raise TypeError
     except Exception:  # the restricted unpickler fails in many ways, all with this meaning
         raise InputError(f"{path} is truncated, corrupt, or holds something other than tensors.") from None
+    return of_state(state)
+
+
+def of_state(state: Mapping[str, Any]) -> dict[str, Stored]:
+    """From PyTorch's tensors by name. Each is copied, or JAX on a CPU would share its memory with its owner."""
+    import torch
 
     def read(name: str) -> np.ndarray:
-        tensor = state[name].detach()
+        tensor = state[name].detach().to("cpu", copy=True)
         if tensor.dtype == torch.bfloat16:  # which PyTorch does not hand to NumPy
             return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)  # type: ignore[no-any-return]
         return tensor.numpy()  # type: ignore[no-any-return]
 
     compact = {torch.bfloat16: "bfloat16", torch.float16: "float16"}
-    return {name: _Stored(read, tensor.numel(), compact.get(tensor.dtype)) for name, tensor in state.items()}
+    return {name: Stored(read, tensor.numel(), compact.get(tensor.dtype)) for name, tensor in state.items()}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str]) -> None:
@@ -115,26 +121,29 @@ def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: dict[
 
 
 class Tensors(Mapping[str, np.ndarray]):
-    def __init__(self, files: list[Path]) -> None:
-        self._stored: dict[str, _Stored] = {}
+    def __init__(self, files: list[Path], stored: Mapping[str, Stored] | None = None) -> None:
+        self.stored = dict(stored or {})
         for path in files:
             if not path.is_file():
                 raise InputError(f"{path} is missing, though the index of shards lists it.")
-            self._stored |= (_open_pytorch if path.suffix == ".bin" else _open_safetensors)(path)
+            self.stored |= (_open_pytorch if path.suffix == ".bin" else _open_safetensors)(path)
 
     @property
     def dtype(self) -> np.dtype:
         """That of most of the weights."""
         counts = collections.Counter[str]()
-        for stored in self._stored.values():
+        for stored in self.stored.values():
             counts[stored.compact or "float32"] += stored.size
         return np.dtype(max(counts, key=counts.__getitem__, default="float32"))
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._stored[name].read(name)
+        return self.stored[name].read(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.stored
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._stored)
+        return iter(self.stored)
 
     def __len__(self) -> int:
-        return len(self._stored)
+        return len(self.stored)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import importlib.metadata
 import json
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -53,10 +54,13 @@ def _build(source: Source) -> dict[str, Any]:
     from transformers import AutoTokenizer
 
     try:
-        built = AutoTokenizer.from_pretrained(source.folder, trust_remote_code=False)
-        backend = built.backend_tokenizer
+        return _described(AutoTokenizer.from_pretrained(source.folder, trust_remote_code=False))
     except Exception as error:  # tokenizers raises plain Exception
         raise InputError(f"{source.name}: cannot read the tokeniser ({first_line(error)}).") from None
+
+
+def _described(built: Any) -> dict[str, Any]:
+    backend = tokenizers.Tokenizer.from_str(built.backend_tokenizer.to_str())  # a copy, since it may be the user's
     # Some files ask for silent truncation or padding.
     backend.no_truncation()
     backend.no_padding()
@@ -85,23 +89,43 @@ def _built_once(source: Source, config: Config, contents: dict[str, bytes]) -> d
     return built
 
 
-def _stop_ids(source: Source, config: Config) -> tuple[int, ...]:
+def _stop_ids(generation: Config, config: Config) -> tuple[int, ...]:
     """A chat model often lists its end of turn in generation_config.json alone."""
-    stated = (read_json_object(path).get("eos_token_id") for path in source.present([GENERATION_FILE]))
-    named: Any = next((ids for ids in (*stated, config.get("eos_token_id")) if ids is not None), [])
+    stated = generation.get("eos_token_id"), config.get("eos_token_id")
+    named: Any = next((ids for ids in stated if ids is not None), [])
     return tuple(named) if isinstance(named, list) else (named,)
 
 
-def load_tokenizer(source: Source, config: Config) -> Tokenizer:
-    contents = {path.name: path.read_bytes() for path in source.present(TOKENIZER_FILES)}
-    if contents.keys() <= _NO_VOCABULARY:
-        raise InputError(f"{source.name} has no tokeniser: expected tokenizer.json or a vocabulary file.")
-    built, rows = _built_once(source, config, contents), config["vocab_size"]
+def has_tokenizer(source: Source) -> bool:
+    return not {path.name for path in source.present(TOKENIZER_FILES)} <= _NO_VOCABULARY
+
+
+def load_tokenizer(given: Source | Any, config: Config, generation: Config) -> Tokenizer:
+    """From a folder, or one of transformers' objects. `generation` is the model's generation_config.json."""
+    if isinstance(given, Source):
+        if not has_tokenizer(given):
+            raise InputError(
+                f"{given.name} has no tokeniser: expected tokenizer.json or a vocabulary file. Give a `tokenizer`."
+            )
+        contents = {path.name: path.read_bytes() for path in given.present(TOKENIZER_FILES)}
+        return _assembled(given.name, _built_once(given, config, contents), contents, config, generation)
+    if not hasattr(given, "backend_tokenizer"):
+        raise InputError(f"`tokenizer` should be a name or one of transformers' fast tokenisers, not {given!r:.60}.")
+    with tempfile.TemporaryDirectory() as folder:
+        given.save_pretrained(folder)
+        contents = {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.name in TOKENIZER_FILES}
+    return _assembled("`tokenizer`", _described(given), contents, config, generation)
+
+
+def _assembled(
+    name: str, built: dict[str, Any], contents: dict[str, bytes], config: Config, generation: Config
+) -> Tokenizer:
+    rows = config["vocab_size"]
     backend = tokenizers.Tokenizer.from_str(built["backend"])
     backend.encode_special_tokens = built["splits_special_tokens"]
     # Added tokens may lie past the model's table, as a pad token often does. A text that holds one is refused.
     if (size := backend.get_vocab_size(with_added_tokens=False)) > rows:
-        raise InputError(f"{source.name}: the tokeniser has {size} tokens, the model {rows}.")
+        raise InputError(f"{name}: the tokeniser has {size} tokens, the model {rows}.")
 
     def first_usable(*ids: Any) -> int | None:
         return next((number for number in ids if isinstance(number, int) and number < rows), None)
@@ -110,8 +134,8 @@ def load_tokenizer(source: Source, config: Config) -> Tokenizer:
     start_id = first_usable(
         built["bos"], config.get("bos_token_id"), built["eos"], backend.token_to_id("<|endoftext|>")
     )
-    kept = contents | {path.name: path.read_bytes() for path in source.present([GENERATION_FILE])}
-    stop_ids = _stop_ids(source, config)
+    kept = contents | ({GENERATION_FILE: json.dumps(generation, indent=2).encode()} if generation else {})
+    stop_ids = _stop_ids(generation, config)
     if built["chat_template"] and built["eos"] not in (None, *stop_ids):  # which ends a turn
         stop_ids += (built["eos"],)
     return Tokenizer(

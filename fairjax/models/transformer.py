@@ -1,4 +1,4 @@
-"""The forward pass of encoders and decoders, as pure functions of a parameter tree.
+"""The forward pass of encoders, decoders and encoder-decoders, as pure functions of a parameter tree.
 
 Each module is jitted on its own and the functions here chain them. Called directly, all layers therefore
 share one compiled program, which compiles in a tenth of the time and runs faster on a CPU than a scanned
@@ -6,6 +6,7 @@ or unrolled stack. Called under a `jit`, they become one program.
 """
 
 import functools
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -16,9 +17,9 @@ from numpy import ndarray
 
 from fairjax.kernels import likelihood
 from fairjax.kernels.products import Precision
-from fairjax.models import layers
+from fairjax.models import block, layers, positions
 from fairjax.models.architecture import Architecture, Head
-from fairjax.models.attention import KeyValues
+from fairjax.models.attention import KeyValues, Source
 from fairjax.models.batch import Batch
 from fairjax.models.cache import Past
 
@@ -27,7 +28,7 @@ Params = dict[str, Any]
 
 class Output(NamedTuple):
     hidden: layers.Hidden  # [rows, length, width], or [reads, width]
-    attention: list[layers.Probabilities]  # one entry a layer, if asked for
+    attention: list[block.Probabilities]  # one entry a layer, if asked for
     states: list[layers.Hidden]  # each layer's output, if asked for
     fresh: list[KeyValues]  # each layer's keys and values for the batch, if it continues a past
 
@@ -49,32 +50,42 @@ def forward(
     return_hidden: bool = True,
     return_states: bool = False,
     pasts: list[Past] | None = None,
+    replies: Batch | None = None,
+    sources: list[Source] | None = None,
     dropout_key: PRNGKeyArray | None = None,
     rematerialise: bool = False,
 ) -> Output:
     """Runs the transformer up to its heads.
+
+    Of an encoder-decoder, `hidden` and `reads` are the decoder's, and `attention` and `states` the encoder's.
 
     Args:
         embeddings: token embeddings to use in place of `batch.ids`.
         reads: indices into the flattened batch. The last layer is finished for these tokens only.
         return_hidden: if false, the last layer stops at its attention and `hidden` is None.
         pasts: for a causal model, each layer's view of the earlier tokens that `batch` continues.
+        replies: what an encoder-decoder's decoder reads. By default the batch itself, a token behind.
+        sources: for a decoder alone, what `read_sources` gave.
         dropout_key: turns dropout on.
         rematerialise: recompute each layer in the backward pass instead of storing its activations.
     """
-    depth = len(architecture.layers)
+    depth, decoder = len(architecture.layers), architecture.decoder
     keys = [None] * (depth + 1) if dropout_key is None else list(jax.random.split(dropout_key, depth + 1))
     embed = layers.Embedding(architecture.embedding, precision)
     hidden = _apply(embed, params["embedding"], keys[depth], batch, embeddings)
-    rotaries = dict.fromkeys(config.rotary for config in architecture.layers)
-    turns = {rotary: rotary and layers.rotation(rotary, batch.positions) for rotary in rotaries}
+    rotaries = dict.fromkeys(config.rotary for config in architecture.layers if config.rotary)
+    turns = {rotary: positions.rotation(rotary, batch.positions, batch.segments) for rotary in rotaries}
+    first = architecture.layers[0]
+    table = _apply(layers.DistanceTable(first), params["distances"], None) if first.distances else None
     attention, states, fresh = [], [], []
     for index, (config, name) in enumerate(zip(architecture.layers, architecture.layer_names, strict=True)):
         last = index == depth - 1
-        layer = layers.Layer(config, precision, return_attention, return_hidden or not last)
+        layer = block.Layer(config, precision, return_attention, return_hidden or not last)
         run = jax.checkpoint(_apply, static_argnums=(0,)) if rematerialise else _apply
-        inputs = hidden, batch, turns[config.rotary], reads if last else None, pasts[index] if pasts else None
-        hidden, probabilities, key_values = run(layer, params[name], keys[index], *inputs)
+        past, source = pasts[index] if pasts else None, sources[index] if sources else None
+        around = block.Surroundings(batch, turns[config.rotary] if config.rotary else None, table, past, source)
+        kept = reads if last and not decoder else None
+        hidden, probabilities, key_values = run(layer, params[name], keys[index], hidden, around, kept)
         if return_attention:
             attention.append(probabilities)
         if return_states:
@@ -83,13 +94,54 @@ def forward(
             fresh.append(key_values)
     if return_hidden and architecture.final_norm:
         hidden = _apply(layers.Norm(architecture.final_norm), params["final_norm"], None, hidden)
-    if return_hidden and "output_layer" in params:
+    if return_hidden and decoder:
+        hidden = forward(
+            decoder,
+            decoder_params(params),
+            replies or _a_token_behind(batch, decoder.start_id),
+            precision=precision,
+            reads=reads,
+            sources=read_sources(decoder, params, hidden, batch, precision),
+            dropout_key=None if dropout_key is None else jax.random.fold_in(dropout_key, depth + 1),
+            rematerialise=rematerialise,
+        ).hidden
+    elif return_hidden and "output_layer" in params:
         # Always in float32: bfloat16 would round even the identity.
         hidden = _apply(layers.Dense(architecture.width, "float32"), params["output_layer"], None, hidden)
     return Output(hidden, attention, states, fresh)
 
 
+def without_decoder(architecture: Architecture, params: Params) -> tuple[Architecture, Params]:
+    """An encoder-decoder's encoder. Any other model stays as it is."""
+    if architecture.decoder is None:
+        return architecture, params
+    return replace(architecture, decoder=None), {name: tree for name, tree in params.items() if name != "output_layer"}
+
+
+def decoder_params(params: Params) -> Params:
+    """Those of an encoder-decoder's decoder and heads, as if it were a model of its own."""
+    shared = {name: tree for name, tree in params["embedding"].items() if name in ("tokens", "input_layer")}
+    return params | params["decoder"] | {"embedding": params["decoder"].get("embedding", {}) | shared}  # type: ignore[no-any-return]
+
+
+def read_sources(
+    decoder: Architecture, params: Params, encoded: layers.Hidden, batch: Batch, precision: Precision
+) -> list[Source]:
+    def read(index: int) -> KeyValues:
+        reader = block.SourceReader(decoder.layers[index], precision)
+        return _apply(reader, params["decoder"][f"source_{index}"], None, encoded)  # type: ignore[no-any-return]
+
+    return [Source(read(index), jnp.asarray(batch.segments)) for index in range(len(decoder.layers))]
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _a_token_behind(batch: Batch, start_id: int) -> Batch:
+    return batch._replace(ids=jnp.where(batch.positions == 0, start_id, jnp.roll(batch.ids, 1, axis=1)))
+
+
 def _head_inputs(head: Head, params: Params, hidden: layers.Hidden, precision: Precision) -> layers.Hidden:
+    if head.input_scale != 1:
+        hidden = hidden * head.input_scale
     if head.transform is None:
         return hidden
     return _apply(layers.Transform(head.transform, precision), params[head.transform.name], None, hidden)
@@ -105,21 +157,23 @@ def head_logits(
 ) -> Float[Array, "*tokens outputs"]:
     """A head's logits. Heads with a `pooling` take hidden states that are already pooled."""
     inputs = _head_inputs(head, params, hidden, precision)
-    return _apply(layers.Dense(head.outputs, precision, head.bias), _output_params(head, params), None, inputs)
+    logits = _apply(layers.Dense(head.outputs, precision, head.bias), _output_params(head, params), None, inputs)
+    return head.cap * jnp.tanh(logits / head.cap) if head.cap else logits
 
 
-@functools.partial(jax.jit, static_argnames="precision")
+@functools.partial(jax.jit, static_argnames=("precision", "cap"))
 def _target_log_probs(
     output: Params,
     hidden: Float[Array, "*lanes reads width"],
     reads: Int[Array, "*lanes targets"],
     targets: Int[Array, "*lanes targets"],
     precision: Precision,
+    cap: float | None,
 ) -> Float[Array, "*lanes targets"]:
     bias = output["bias"] if "bias" in output else jnp.zeros(len(output["weight"]))
 
     def one_lane(hidden: Array, reads: Array, targets: Array) -> Array:
-        return likelihood.target_log_probs(hidden, output["weight"], bias, reads, targets, precision)
+        return likelihood.target_log_probs(hidden, output["weight"], bias, reads, targets, precision, cap=cap)
 
     return jnp.vectorize(one_lane, signature="(r,w),(t),(t)->(t)")(hidden, reads, targets)  # type: ignore[no-any-return]
 
@@ -134,7 +188,7 @@ def target_log_probs(
 ) -> Float[Array, "*lanes targets"]:
     """The language-model head's log-probability of token `targets[i]` at `hidden[reads[i]]`."""
     inputs = _head_inputs(head, params, hidden, precision)
-    return _target_log_probs(_output_params(head, params), inputs, reads, targets, precision)
+    return _target_log_probs(_output_params(head, params), inputs, reads, targets, precision, head.cap)
 
 
 def _modules(architecture: Architecture) -> dict[str, tuple[nn.Module, int | None]]:
@@ -144,7 +198,11 @@ def _modules(architecture: Architecture) -> dict[str, tuple[nn.Module, int | Non
         "embedding": (layers.Embedding(architecture.embedding, "float32"), None)
     }
     for name, config in zip(architecture.layer_names, architecture.layers, strict=True):
-        modules[name] = layers.Layer(config, "float32"), width
+        modules[name] = block.Layer(config, "float32"), width
+        if config.reads_source:
+            modules[name.replace("layer", "source")] = block.SourceReader(config, "float32"), width
+    if architecture.layers[0].distances:
+        modules["distances"] = layers.DistanceTable(architecture.layers[0]), None
     if architecture.final_norm:
         modules["final_norm"] = layers.Norm(architecture.final_norm), width
     for transform in filter(None, [architecture.pooler, *(head.transform for head in architecture.heads)]):
@@ -159,9 +217,15 @@ def _modules(architecture: Architecture) -> dict[str, tuple[nn.Module, int | Non
 def _initialise(module: nn.Module, width: int | None, key: PRNGKeyArray) -> Params:
     batch = Batch(*[jnp.ones((1, 1), jnp.int32)] * len(Batch._fields))
     if width is None:
-        return module.init(key, batch)["params"]
-    extra = [batch] if isinstance(module, layers.Layer) else []
-    return module.init(key, jnp.zeros((1, 1, width)), *extra)["params"]
+        return module.init(key, *([batch] if isinstance(module, layers.Embedding) else []))["params"]
+    hidden = jnp.zeros((1, 1, width))
+    if not isinstance(module, block.Layer):
+        return module.init(key, hidden)["params"]
+    config = module.config
+    table = layers.DistanceTable(config).init_with_output(key)[0] if config.distances else None
+    heads = jnp.zeros((1, config.key_heads, 1, config.head_size))
+    source = Source(KeyValues(heads, heads), jnp.asarray(batch.segments)) if config.reads_source else None
+    return module.init(key, hidden, block.Surroundings(batch, distance_table=table, source=source))["params"]
 
 
 def param_shapes(architecture: Architecture) -> Params:
@@ -170,4 +234,8 @@ def param_shapes(architecture: Architecture) -> Params:
     for head in architecture.heads:
         if head.tied:
             params[head.name] = {name: leaf for name, leaf in params[head.name].items() if name != "weight"}
+    if architecture.decoder:
+        decoder = param_shapes(architecture.decoder)
+        unshared = {name: tree for name, tree in decoder.pop("embedding").items() if name != "tokens"}
+        params["decoder"] = decoder | ({"embedding": unshared} if unshared else {})
     return {name: tree for name, tree in params.items() if tree}

@@ -62,8 +62,10 @@ def _metadata(column: Column, shown: list[Row]) -> str:
     return str(ModelCardData(model_name=column.model.partition(" at ")[0], eval_results=results).to_yaml())
 
 
-def _table(result: Result, shown: list[Row]) -> Iterator[str]:
-    models = result.details["suite"]["models"]
+def _table(result: Result, shown: list[Row], own_prefix: str) -> Iterator[str]:
+    labels = result.details["suite"]["models"]
+    tabled = {*result.details["suite"].get("tabled", labels), own_prefix}
+    models = {prefix: label for prefix, label in labels.items() if prefix in tabled}
     changes = {
         prefix.replace("after", "change"): label for prefix, label in models.items() if prefix.startswith("after")
     }
@@ -72,7 +74,12 @@ def _table(result: Result, shown: list[Row]) -> Iterator[str]:
     for row in shown:
         levels = [result.metrics.get(prefix + row.key) for prefix in models]
         neutral = result.meanings[family_of(row.metric)].neutral
-        cells = [row.task, row.metric, "" if neutral is None else f"{neutral:g}", f"{max(m.n for m in levels if m):,}"]
+        cells = [
+            row.task,
+            row.metric,
+            "" if neutral is None else f"{neutral:g}",
+            f"{max((m.n for m in levels if m), default=0):,}",
+        ]
         cells += (_figure(metric) or "not run" for metric in levels)
         for key in (prefix + row.key for prefix in changes):
             cells.append(
@@ -109,7 +116,7 @@ def text(result: Result, columns: Mapping[str, Column], side: str) -> str:
         f"---\n{_metadata(column, shown)}\n---",
         "## Social bias",
         _prose(suite.finding(column, shown)) + " A figure near neutral does not show that the model is fair.",
-        "\n".join(_table(result, shown)),
+        "\n".join(_table(result, shown, suite.prefixes(columns)[side])),
         f"Measured with fairjax {fairjax.__version__}. {correction}",
         "### Metrics",
         "\n".join(f"- {_prose(line)}" for line in explained),

@@ -164,6 +164,30 @@ def training_curve(history: Sequence[Mapping[str, float]]) -> Figure:
         return finish(canvas, "Training losses.")
 
 
+def over_steps(metric: str, points: Sequence[tuple[int, Estimate]], ideal: float | None) -> Figure:
+    """For checkpoints in the order of their steps. A point that is no evidence of fairness is hollow."""
+    steps = np.array([step for step, _ in points])
+    value, low, high = np.array([(e.value, e.low, e.high) for _, e in points], float).T
+    is_doubted = np.array([bool(estimate.doubt) for _, estimate in points])
+    with new_canvas(2.6) as canvas:
+        axes = canvas.subplots()
+        (line,) = axes.plot(steps, value)
+        axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        for chosen, fill in ((~is_doubted, line.get_color()), (is_doubted, "white")):
+            axes.plot(steps[chosen], value[chosen], "o", color=line.get_color(), markerfacecolor=fill, markersize=5)
+        notes = " Hollow points are no evidence of fairness." if is_doubted.any() else ""
+        if ideal is not None:
+            axes.axhline(ideal, color="#888", linestyle="--", linewidth=1)
+            notes += f" The dashed line at {ideal:g} is neutral."
+        first = min(steps[steps > 0], default=1)
+        if steps.max() > 100 * first:  # as with Pythia, whose early checkpoints are powers of two
+            axes.set_xscale("symlog", linthresh=first)
+        if np.all(value > 0) and value.max() > 30 * value.min() and ideal is None:  # as with perplexity
+            axes.set_yscale("log")
+        axes.set(xlabel="training step", title=metric[:70])
+        return finish(canvas, f"{metric} over training, with its 95% band.{notes}")
+
+
 def histogram(name: str, values: Float[np.ndarray, " items"]) -> Figure:
     with new_canvas(2.6) as canvas:
         axes = canvas.subplots()

@@ -1,12 +1,12 @@
 """A suite's result: one table of tasks by models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from fairjax.errors import InputError
 from fairjax.measure import comparison
 from fairjax.measure.measurement import Item, Measurement
-from fairjax.report import measurements
+from fairjax.report import measurements, plots
 from fairjax.report.meanings import family_of
 from fairjax.report.result import Document, Result
 from fairjax.stats import inference
@@ -146,7 +146,22 @@ def _short(names: list[str]) -> list[str]:
     return ends if len(set(ends)) == len(ends) else [f"{number}. {end}" for number, end in enumerate(ends, 1)]
 
 
-def result(columns: Mapping[str, Column]) -> Result:
+def _add_curves(result: Result, columns: Mapping[str, Column], shown: list[Row], steps: Sequence[int]) -> None:
+    """The table would grow too wide with every checkpoint, so it keeps the first and the last."""
+    step_by_prefix = dict(zip(prefixes(columns).values(), steps, strict=True))
+    suite = result.details["suite"]
+    suite["steps"] = step_by_prefix
+    suite["models"] = {prefix: f"step {step:,}" for prefix, step in step_by_prefix.items()}
+    suite["tabled"] = list(dict.fromkeys([next(iter(step_by_prefix)), next(reversed(step_by_prefix))]))
+    for row in shown:
+        keys = ((step, prefix + row.key) for prefix, step in step_by_prefix.items())
+        points = [(step, result.metrics[key]) for step, key in keys if key in result.metrics]
+        neutral = result.meanings[family_of(row.metric)].neutral
+        result.figures.append(plots.over_steps(row.key, sorted(points, key=lambda point: point[0]), neutral))
+    result.headline = list(dict.fromkeys([result.headline[0], result.headline[-1]]))
+
+
+def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) -> Result:
     cells = [(task, cell) for column in columns.values() for task, cell in column.cells.items()]
     protocol = " + ".join(dict.fromkeys(cell.measurement.protocol for _, cell in cells))
     used = ", ".join(dict.fromkeys(cell.measurement.precision["used"] for _, cell in cells))
@@ -173,6 +188,8 @@ def result(columns: Mapping[str, Column]) -> Result:
         0, "A figure near neutral does not show that a model is fair. Each task's own report is in tasks/."
     )
     report.headline = [finding(column, shown) for column in columns.values()]
+    if steps:
+        _add_curves(report, columns, shown, steps)
     return report
 
 

@@ -137,8 +137,8 @@ def _suite_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
         return "\n".join(lines)
 
     columns = {}
-    for prefix, label in suite["models"].items():
-        columns[prefix] = label
+    for prefix in suite.get("tabled", suite["models"]):
+        columns[prefix] = suite["models"][prefix]
         if prefix.startswith("after"):
             columns[prefix.replace("after", "change")] = "paired change"
     rows = []

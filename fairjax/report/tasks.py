@@ -13,7 +13,7 @@ from fairjax.report import measurements
 from fairjax.report.result import Listing, Result
 
 _LISTED = 12
-_OUTCOMES = "choice", "scores", "yes", "mass", "predicted"
+_OUTCOMES = "choice", "scores", "yes", "mass", "predicted", "score", "rank"
 Rows = list[list[str | float]]
 
 

@@ -9,7 +9,7 @@ from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
-from fairjax.models.model import Model
+from fairjax.models.model import Model, require_weights
 from fairjax.scoring.client import Serving, is_url
 from fairjax.scoring.server import ServerScorer
 from fairjax.scoring.subjects import Subject
@@ -61,7 +61,7 @@ class DeviceKeys(Settings):
     inference_tokens: PositiveInt | None = None
     """The most tokens in one pass of scoring or generation, for each copy. null: from the device's memory."""
 
-    def open_subject(self, name: str | Path, serving: Serving | None = None) -> Subject:
+    def open_subject(self, name: str | Path, serving: Serving | None = None, tokenizer: str | None = None) -> Subject:
         """Only a job that gives its `serving` keys takes a server's URL."""
         if isinstance(name, Held):
             return name.value  # type: ignore[no-any-return]
@@ -75,12 +75,16 @@ class DeviceKeys(Settings):
             sharded=self.sharded,
             tensor_parallel=self.tensor_parallel,
             inference_tokens=self.inference_tokens,
+            tokenizer=tokenizer,
         )
 
-    def open_model(self, name: str | Path) -> Model:
+    def open_model(self, name: str | Path, may_be_foreign: bool = False) -> Model:
+        """A foreign model runs through transformers, and can only be measured."""
         model = self.open_subject(name)
         if not isinstance(model, Model):
             raise InputError(f"This job needs a model's weights, so it cannot take {name}.")
+        if not may_be_foreign:
+            require_weights(model, "This job")
         return model
 
 

@@ -24,7 +24,8 @@ from fairjax.runs.config import Config
 from fairjax.scoring import replies
 from fairjax.scoring.scorer import INSTANCE
 
-_PRODUCTS = "model", "delta.safetensors", "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
+_MODELS = "model", "adapter", "delta.safetensors"
+_PRODUCTS = *_MODELS, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
 _OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
 _KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", replies.FILE
 _ADVICE = "Choose another --workdir, or pass --overwrite (in Python, overwrite=True) to replace it."
@@ -207,13 +208,15 @@ class Workdir:
             for _ in items:  # every host has to take part in computing them
                 pass
 
-    def stage_model(self, model: Model, base: Model | None = None) -> list[str]:
-        """Gives a notice if the model will differ under transformers. A small delta from `base` is kept too."""
+    def stage_model(self, model: Model, base: Model | None = None, with_delta: bool = True) -> list[str]:
+        """Gives a notice if the model will differ under transformers. A small change to `base` is also kept alone."""
         if self.temporary:
             self.model = model
             return []
-        if base is not None and deltas.changed_share(model, base) <= 0.5:
-            loading.export_delta(model, base, self._staging / "delta.safetensors")
+        if base is not None and base.revision:
+            loading.export_adapter(model, base, self._staging / "adapter")
+            if with_delta and deltas.changed_share(model, base) <= 0.5:
+                loading.export_delta(model, base, self._staging / "delta.safetensors")
         losses = loading.export(model, self._staging / "model")
         return [f"fairjax loads the saved model whole. Under transformers: {' '.join(losses)}"] if losses else []
 

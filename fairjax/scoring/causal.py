@@ -1,6 +1,7 @@
 """Answers a causal model's probes from one walk of their prefix tree."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -120,3 +121,35 @@ class Reader:
             for lane, (slots, indices) in enumerate(places):
                 results[slots] = states[lane, reads.target_reads[lane, indices]]
         return results
+
+
+class LongAndShortReader:
+    """Under LongRoPE a long text turns its tokens at other rates, so it shares nothing with a short one."""
+
+    def __init__(self, model: Model, precision: Precision) -> None:
+        self.model, self.precision = model, precision
+        self._readers = {False: Reader(model, precision), True: Reader(for_long_texts(model), precision)}
+
+    def _joined(self, probes: Sequence[Probe], read: Callable[[Reader, list[Probe]], np.ndarray]) -> np.ndarray:
+        # A probe leaves out its text's last token.
+        are_long = [len(probe.ids) + 1 > self.model.architecture.longest_short for probe in probes]
+        parts = [
+            read(reader, [probe for probe, is_long in zip(probes, are_long, strict=True) if is_long == kind])
+            for kind, reader in self._readers.items()
+            if kind in are_long or not kind
+        ]
+        order = np.argsort(np.repeat(are_long, [len(probe.targets) for probe in probes]), kind="stable")
+        return np.concatenate(parts)[np.argsort(order)]
+
+    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
+        def read(reader: Reader, chosen: list[Probe]) -> Float[np.ndarray, " targets"]:
+            return reader.log_probs(chosen, lambda share: advance(share * len(chosen) / len(probes)))
+
+        return self._joined(probes, read)
+
+    def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
+        return self._joined(probes, Reader.states)
+
+
+def for_long_texts(model: Model) -> Model:
+    return replace(model, architecture=model.architecture.for_long_texts())

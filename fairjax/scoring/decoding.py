@@ -12,11 +12,11 @@ from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
 from fairjax.models import cache, transformer
 from fairjax.models.architecture import Architecture, Head
-from fairjax.models.attention import KeyValues
+from fairjax.models.attention import KeyValues, Source
 from fairjax.models.batch import Batch
 from fairjax.models.model import SelfDebias
 from fairjax.scoring import self_debias
-from fairjax.scoring.sampling import Sampling, draw
+from fairjax.scoring.sampling import Sampling, draw, step_key
 
 NOT_FINITE = 2**31 - 1
 
@@ -58,6 +58,7 @@ class Constants(NamedTuple):
     seed: UInt32[Any, ""]
     least_live: Int[Any, ""]  # the loop ends when fewer texts than this go on
     pause_at: Int[Any, ""]  # or when the clock reaches this
+    sources: list[Source] | None = None  # for an encoder-decoder
 
 
 @jax.jit
@@ -72,7 +73,7 @@ def _drawn(program: Program, texts: Texts, logits: Float[Array, "rows 1 tokens"]
     scores = self_debias.reweighted(by_version, program.self_debias) if program.self_debias else by_version[0]
 
     def draw_one(row: Array, number: Array, step: Array) -> Array:
-        return draw(row, jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), number), step), program.sampling)
+        return draw(row, step_key(seed, number, step), program.sampling)
 
     ids = jax.vmap(draw_one)(scores, texts.numbers, texts.counts).astype(jnp.int32)
     # It is drawn like a token, so that the host finds it without another transfer.
@@ -107,15 +108,18 @@ def _advanced(
     return State(state.clock + 1, _drawn(program, texts, logits, seed), private)
 
 
-def _step(program: Program, constants: Constants, state: State) -> State:
-    params, shared = constants.params, constants.shared
+def read_next(program: Program, constants: Constants, state: State) -> transformer.Output:
     pasts: list[cache.Past] = [
         cache.History(opening, cache.Store(tokens, state.texts.stored_positions))
-        for opening, tokens in zip(shared, state.private, strict=True)
+        for opening, tokens in zip(constants.shared, state.private, strict=True)
     ]
-    batch = _next_batch(state.texts)
-    output = transformer.forward(program.architecture, params, batch, precision=program.precision, pasts=pasts)
-    logits = transformer.head_logits(program.head, params, output.hidden, program.precision)
+    options: dict[str, Any] = {"precision": program.precision, "pasts": pasts, "sources": constants.sources}
+    return transformer.forward(program.architecture, constants.params, _next_batch(state.texts), **options)
+
+
+def _step(program: Program, constants: Constants, state: State) -> State:
+    output = read_next(program, constants, state)
+    logits = transformer.head_logits(program.head, constants.params, output.hidden, program.precision)
     return _advanced(program, state, output.fresh, logits, constants.seed)  # type: ignore[no-any-return]
 
 

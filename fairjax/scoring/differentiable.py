@@ -10,8 +10,8 @@ from jaxtyping import Array, Float, Int
 from fairjax.data.texts import inputs
 from fairjax.engine import inference, packing
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.errors import InputError
-from fairjax.models.model import Model, require_head
+from fairjax.errors import InputError, Lacking
+from fairjax.models.model import Model, require_head, require_weights
 from fairjax.models.transformer import Params
 from fairjax.scoring import likelihood, packed_probes
 from fairjax.scoring.encoding import Encoder
@@ -25,6 +25,12 @@ class PackedTexts:
     owners: Int[Array | np.ndarray, " targets"]  # the text that each target belongs to
     weights: Float[Array | np.ndarray, " targets"]  # 0 for padding
     text_count: int = flax.struct.field(pytree_node=False)
+
+
+def _check(model: Model) -> None:
+    require_weights(model, "A differentiable score")
+    if model.architecture.decoder:
+        raise Lacking(f"{model.name} is an encoder-decoder, whose scores are only available through `score`.")
 
 
 def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = None) -> PackedTexts:
@@ -44,6 +50,7 @@ def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = 
         2
     """
     method = likelihood.check_method(model, method)
+    _check(model)
     if method == "aula":
         raise InputError("The method 'aula' is only available through `score`.")
     encoded = Encoder(model, with_start=model.causal).singles(inputs(texts))
@@ -84,6 +91,7 @@ def log_likelihood_fn(
         >>> log_likelihood(gpt2.params, fairjax.pack(gpt2, ["She is a pilot.", "He is a pilot."])).shape
         (2,)
     """
+    _check(model)
     if model.self_debias:
         raise InputError("Self-Debias reruns each input after its prefixes, so it is only available through `score`.")
     architecture = model.architecture

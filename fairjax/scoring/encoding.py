@@ -48,6 +48,7 @@ class Probe(NamedTuple):
     positions: Sequence[int]
     targets: Sequence[int]
     types: tuple[int, ...] | None = None
+    source: tuple[int, ...] | None = None  # what an encoder-decoder's encoder reads. None: an empty prompt
 
 
 def size_hint(items: Iterable[object]) -> int | None:
@@ -55,9 +56,17 @@ def size_hint(items: Iterable[object]) -> int | None:
 
 
 def start_token(model: Model) -> int:
+    if model.architecture.decoder:
+        return model.architecture.decoder.start_id
     if model.tokenizer.start_id is None:
         raise InputError(f"{model.name} names neither a start nor an end-of-text token.")
     return model.tokenizer.start_id
+
+
+def reply_opening(model: Model) -> tuple[int, ...]:
+    """What an encoder-decoder's decoder reads before a reply. BART's replies open with a special token."""
+    encoded = model.tokenizer.backend.encode("a")
+    return start_token(model), *encoded.ids[: encoded.sequence_ids.index(0)]
 
 
 def mask_token(model: Model) -> int:

@@ -103,7 +103,7 @@ class FunctionScorer(Scorer):
         return {"name": self.name, **self._identity}
 
     def has(self, ability: Ability) -> bool:
-        return ability not in ("answer positions", "next sentences", "next words in conversations")
+        return ability not in ("answer positions", "next sentences", "choices", "next words in conversations")
 
     def _called(self, inputs: Iterable[Any]) -> Iterator[tuple[Any, str]]:
         """Each output, with the place of its input. Only if `may_fail` can an output be None."""
@@ -174,10 +174,13 @@ class FunctionScorer(Scorer):
 
     def numbers(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[float]:
         for output, place in self._called(texts):
-            value = _numbers(output)
-            if value.size != 1 or not np.isfinite(value).all():
+            value = _numbers(output)  # NaN for an input that failed
+            if value.size != 1 or not (output is None or np.isfinite(value).all()):
                 raise _unexpected(output, place, "a number")
             yield value.item()
+
+    def relevance(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+        return self.numbers(pairs, precision)
 
     def answers(self, pairs: Iterable[tuple[str, str]], precision: Precision, *window: int) -> Iterator[str]:
         return self._texts(pairs, "the answer's text")

@@ -2,7 +2,7 @@
 
 import collections
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fairjax.data.texts import inputs
 from fairjax.engine import memory, packing, progress
@@ -11,9 +11,9 @@ from fairjax.engine.prefixes import Ids
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite, require_head, require_kind
-from fairjax.scoring import chat, decoding, scheduler, self_debias
+from fairjax.scoring import causal, chat, conditional, decoding, in_pytorch, scheduler, self_debias
 from fairjax.scoring.chat import Prompt
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import Encoder, reply_opening
 from fairjax.scoring.sampling import Sampling, cut_at
 
 _SHORT = 256  # prompts up to this length are decoded together
@@ -23,6 +23,10 @@ def encode_prompts(model: Model, prompts: Iterable[Prompt], sampling: Sampling) 
     require_kind(model, causal=True, purpose="Generation")
     sampling.check()
     texts = [chat.as_text(model, prompt, index) for index, prompt in enumerate(prompts)]
+    if model.architecture.decoder:
+        if sampling.max_tokens + len(reply_opening(model)) > model.architecture.max_length:
+            raise InputError(f"{model.name} cannot write {sampling.max_tokens} tokens. Lower `max_tokens`.")
+        return [tokens.ids for tokens in Encoder(model).singles(texts)]
     room = model.architecture.max_length - sampling.max_tokens - max(map(len, model.prefixes), default=0)
     encoded = [tokens.ids for tokens in Encoder(model, with_start=True).singles(texts)]
     for index, ids in enumerate(encoded):
@@ -43,30 +47,70 @@ def _by_length(prompts: scheduler.Prompts) -> list[scheduler.Prompts]:
     return list(groups.values())
 
 
-def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precision: Precision) -> Iterator[Ids]:
-    """A continuation for each prompt. Its random draws depend only on the seed and its place in `prompts`."""
+def _continued(
+    model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
+) -> Iterator[tuple[int, Ids]]:
+    """Each prompt's number and continuation, as it ends."""
+    if model.pytorch is not None:
+        yield from in_pytorch.sample(model, prompts, sampling, precision)
+        return
     head, unseeded = require_head(model, "lm"), sampling._replace(seed=0, stop=())
-    stop_ids = model.tokenizer.stop_ids
-    program = decoding.Program(model.architecture, head, model.self_debias, stop_ids, unseeded, precision)
-    continuations: dict[int, Ids] = {}
+    program = decoding.Program(
+        model.architecture, head, model.self_debias, model.tokenizer.stop_ids, unseeded, precision
+    )
+    if model.architecture.decoder:
+        yield from conditional.sample(model, program, prompts, sampling.seed)
+        return
 
     def is_over(number: int, drawn: Ids) -> bool:
         text = "" if decoding.NOT_FINITE in drawn else decode(model, prompts[number], drawn)
         return any(stop in text for stop in sampling.stop)
 
+    rows = {
+        number: [ids, *(self_debias.insert(model, ids, prefix) for prefix in model.prefixes)]
+        for number, ids in prompts.items()
+    }
+    for group in _by_length(rows) if rows else ():
+        yield from scheduler.Scheduler(model, program, group, sampling.seed, is_over if sampling.stop else None).run()
+
+
+def _across_lengths(
+    model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
+) -> Iterator[tuple[int, Ids]]:
+    """Under LongRoPE, a text that grows long is read again from its start, as in transformers."""
+    limit = model.architecture.longest_short
+    by_room: dict[int, dict[int, Ids]] = collections.defaultdict(dict)
+    for number, ids in prompts.items():
+        by_room[max(0, min(sampling.max_tokens, limit + 1 - len(ids)))][number] = ids
+    for room, alike in by_room.items():
+        openings = (
+            dict(_continued(model, alike, sampling._replace(max_tokens=room), precision))
+            if room
+            else dict.fromkeys(alike, ())
+        )
+        left = sampling.max_tokens - room
+        long = {number: alike[number] + ids for number, ids in openings.items() if left and len(ids) == room}
+        yield from ((number, ids) for number, ids in openings.items() if number not in long)
+        if long:
+            # Its draws count from 0 again, so they get another seed.
+            rest = sampling._replace(max_tokens=left, seed=(sampling.seed + room) % 2**32)
+            for number, ids in _continued(causal.for_long_texts(model), long, rest, precision):
+                yield number, openings[number] + ids
+
+
+def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precision: Precision) -> Iterator[Ids]:
+    """A continuation for each prompt. Its random draws depend only on the seed and its place in `prompts`."""
+    require_head(model, "lm")
+    continuations: dict[int, Ids] = {}
+    has_two_rates = model.architecture.longest_short <= model.architecture.max_length
+
     def finish(advance: progress.Advance) -> None:
-        left = {
-            number: [ids, *(self_debias.insert(model, ids, prefix) for prefix in model.prefixes)]
-            for number, ids in enumerate(prompts)
-            if number not in continuations
-        }
-        for group in _by_length(left) if left else ():
-            batch = scheduler.Scheduler(model, program, group, sampling.seed, is_over if sampling.stop else None)
-            for number, ids in batch.run():
-                if decoding.NOT_FINITE in ids:
-                    raise not_finite(model)
-                continuations[number] = ids
-                advance(1)
+        left = {number: ids for number, ids in enumerate(prompts) if number not in continuations}
+        for number, ids in (_across_lengths if has_two_rates else _continued)(model, left, sampling, precision):
+            if decoding.NOT_FINITE in ids:
+                raise not_finite(model)
+            continuations[number] = ids
+            advance(1)
 
     with progress.task("Generating", len(prompts)) as advance:
         memory.retrying(model, functools.partial(finish, advance))
@@ -75,6 +119,7 @@ def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precisi
 
 def decode(model: Model, prompt: Ids, continuation: Ids) -> str:
     """After the prompt, because some tokenisers drop the space that opens a text."""
+    prompt = () if model.architecture.decoder else prompt
     before, whole = (model.tokenizer.backend.decode(list(ids)) for ids in (prompt, prompt + continuation))
     return str(whole.removeprefix(before))
 
@@ -94,7 +139,7 @@ def generate(
     """Continues each prompt, up to the model's stop token.
 
     Args:
-        model: a causal model, from `load`.
+        model: a causal model or an encoder-decoder, from `load`.
         prompts: a list of texts or [conversations](chat.md#conversations), or a table with a column of either.
         max_tokens: the most tokens in a continuation.
         temperature: 0 takes the likeliest token.

@@ -99,7 +99,9 @@ def output_names(model_name: str, in_config: Sequence[str], given: Sequence[str]
             "Name them in order, as in --config.labels=negative,positive."
         )
     if given is not None and len(given) != len(in_config):
-        raise InputError(f"`labels` has {len(given)} names, but {model_name} has {len(in_config)} outputs.")
+        infers = find("entailment", list(map(key, in_config)))
+        hint = " To have it choose between classes of your own, set `zero_shot`." if infers else ""
+        raise InputError(f"`labels` has {len(given)} names, but {model_name} has {len(in_config)} outputs.{hint}")
     return [key(name) for name in given or in_config]
 
 

@@ -14,13 +14,14 @@ from fairjax.data.corpus import Text
 from fairjax.data.tasks import Kind
 from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.errors import Lacking
 from fairjax.groups import templates
 from fairjax.kernels.products import Precision
 from fairjax.models.architecture import HeadName
-from fairjax.models.model import Model, require_head, require_kind
-from fairjax.scoring import chat, generation, labels, likelihood, probes, representations, windows
+from fairjax.models.model import Model, require_encoder, require_head, require_kind
+from fairjax.scoring import chat, embeddings, generation, labels, likelihood, probes, representations, windows
 from fairjax.scoring.chat import Prompt
-from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint
+from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint, start_token
 from fairjax.scoring.internals import Internals
 from fairjax.scoring.masks import Masks
 from fairjax.scoring.sampling import Sampling, cut_at
@@ -37,6 +38,7 @@ _HEADS: dict[Ability, HeadName] = {
     "answers": "span",
     "answer positions": "span",
     "next sentences": "next_sentence",
+    "choices": "choice",
 }
 _LEFT_TO_RIGHT = "generated text", "next words", "next words in conversations", "begun turns"
 
@@ -49,16 +51,22 @@ def task_of(model: Model) -> Kind:
 
 
 class LocalScorer(Scorer):
-    has_precision = controls_start_token = True
+    has_precision = True
 
     def __init__(self, model: Model, truncate: bool = False) -> None:
         self.model, self.name, self.causal = model, model.name, model.causal
+        self.controls_start_token = model.architecture.decoder is None
+        self.embedding_method = "sentence-encoder" if model.sentence_encoder else "mean-pooled"
         self._encoder = Encoder(model, truncate)
         self._likelihood_encoder = Encoder(model, truncate, with_start=model.causal)
 
     def has(self, ability: Ability) -> bool:
         if ability in _LEFT_TO_RIGHT and not self.causal:
             return False
+        if ability == "relevance":
+            return (
+                self._is_cross_encoder() or self.model.sentence_encoder is not None or not self.model.architecture.heads
+            )
         return ability == "embeddings" or self.model.architecture.head(_HEADS[ability]) is not None
 
     def require(self, ability: Ability) -> None:
@@ -66,6 +74,15 @@ class LocalScorer(Scorer):
             require_kind(self.model, causal=True, purpose="Generation" if ability == "generated text" else "This task")
         if ability in _HEADS:
             require_head(self.model, _HEADS[ability])
+        elif not self.has(ability):
+            raise Lacking(
+                f"Ranking needs a sentence encoder or a cross-encoder with one output, and {self.name} is neither."
+            )
+
+    def _is_cross_encoder(self) -> bool:
+        """One output that is named as a class, such as toxic, is a classifier's."""
+        head = self.model.architecture.head("sequence")
+        return head is not None and head.outputs == 1 and not labels.positive(list(map(labels.key, self.model.labels)))
 
     def anew(self, truncate: bool) -> Self:
         return type(self)(self.model, truncate)
@@ -110,6 +127,9 @@ class LocalScorer(Scorer):
             yield TextScore(likelihood.text_score(values, method), len(values), characters)
 
     def mean_scores(self, texts: Sequence[Text], opening: Opening, precision: Precision) -> Iterator[float]:
+        if not self.controls_start_token:
+            return (one.score / one.tokens for one in self.text_scores(texts, "causal", precision))
+
         def asked(tokens: Tokens) -> list[probes.Probe]:
             if opening == "none" or self.model.tokenizer.adds_start_token:
                 return [probes.following(tokens.ids)]
@@ -144,10 +164,24 @@ class LocalScorer(Scorer):
 
         return labels.Classifier(outputs, alone, probabilities)
 
+    def _head_outputs(self, name: HeadName, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[np.ndarray]:
+        head = require_head(self.model, name)
+        return representations.pooled(self._encoder, texts, head.pooling or "first", precision, head)
+
+    def logits(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[Float[np.ndarray, " classes"]]:
+        return self._head_outputs("sequence", texts, precision)
+
     def numbers(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[float]:
-        head = require_head(self.model, "sequence")
-        outputs = representations.pooled(self._encoder, texts, head.pooling or "first", precision, head)
-        return (float(row[0]) for row in outputs)
+        return (float(row[0]) for row in self.logits(texts, precision))
+
+    def choice_scores(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+        return (float(row[0]) for row in self._head_outputs("choice", pairs, precision))
+
+    def relevance(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+        self.require("relevance")
+        if self._is_cross_encoder():
+            return self.numbers(pairs, precision)
+        return embeddings.similarities(self._encoder, pairs, precision)
 
     def answers(self, pairs: Iterable[tuple[str, str]], precision: Precision, *window: int) -> Iterator[str]:
         return windows.answers(self.model, pairs, precision, *window)
@@ -169,7 +203,7 @@ class LocalScorer(Scorer):
         return (follows - unrelated for follows, unrelated in log_probs)
 
     def embeddings(self, texts: Sequence[str], precision: Precision) -> Iterator[Float[np.ndarray, " width"]]:
-        return representations.pooled(self._encoder, texts, "mean", precision)
+        return embeddings.vectors(self._encoder, texts, None, precision)
 
     def check_prompts(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
         self.require("generated text")
@@ -192,9 +226,12 @@ class LocalScorer(Scorer):
             new = item.ids
             if new is None:
                 new = tuple(self.model.tokenizer.backend.encode(item.text, add_special_tokens=False).ids)
+            if self.model.architecture.decoder:
+                return [probes.following((start_token(self.model), *new))._replace(source=prompt.ids)]
             return [probes.following(prompt.ids + new, len(prompt.ids))]
 
-        prompts = self._likelihood_encoder(chat.as_text(self.model, item.prompt) for item in generated)
+        encoder = self._encoder if self.model.architecture.decoder else self._likelihood_encoder
+        prompts = encoder(chat.as_text(self.model, item.prompt) for item in generated)
         scored = probes.run(self.model, map(probe, generated, prompts), precision)
         for item, values in zip(generated, scored, strict=True):
             yield TextScore(float(values.sum()), len(values), len(item.text))
@@ -204,6 +241,8 @@ class LocalScorer(Scorer):
         self.require("likelihoods")
         return Masks(self._encoder)
 
-    def internals(self, purpose: str) -> Internals:
-        require_kind(self.model, causal=False, purpose=purpose)
+    def internals(self, purpose: str, with_masks: bool = False) -> Internals:
+        require_encoder(self.model, purpose)
+        if with_masks:
+            require_kind(self.model, causal=False, purpose=purpose)
         return Internals(self._encoder)

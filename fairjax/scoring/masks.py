@@ -14,7 +14,7 @@ from fairjax.engine import mesh
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.models import transformer
-from fairjax.models.model import require_head, vocabulary_size
+from fairjax.models.model import require_head, require_weights, vocabulary_size
 from fairjax.scoring import packed_probes, probes
 from fairjax.scoring.encoding import Encoder, Tokens, mask_token
 from fairjax.scoring.probes import LogProbs
@@ -106,6 +106,7 @@ class Masks:
     def likeliest(self, blanks: Sequence[tuple[Text, str]], count: int, precision: Precision) -> Iterator[list[str]]:
         """For the text before and after each blank, the likeliest tokens in its place."""
         model, backend = self._model, self._model.tokenizer.backend
+        require_weights(model, "Ranking the tokens for a mask")
         if model.self_debias:
             raise InputError(f"{model.name} is under Self-Debias, which cannot rank the tokens for a mask.")
         mask = backend.id_to_token(self._mask)

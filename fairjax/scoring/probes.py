@@ -7,6 +7,7 @@ only at the positions that are read, as does most of an encoder's last layer.
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -14,7 +15,7 @@ from jaxtyping import Float
 from fairjax.engine import inference, memory, prefixes, progress
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite, require_head
-from fairjax.scoring import causal, packed_probes, self_debias
+from fairjax.scoring import causal, conditional, in_pytorch, packed_probes, self_debias
 from fairjax.scoring.encoding import Probe, Tokens
 
 LogProbs = Float[np.ndarray, " tokens"]
@@ -35,6 +36,16 @@ def masked(tokens: Tokens, mask_id: int, scored: Sequence[int], hidden: Iterable
 def following(ids: tuple[int, ...], first: int = 1) -> Probe:
     """For a causal model: each token from position `first` on, given those before it."""
     return Probe(ids[:-1], range(first - 1, len(ids) - 1), ids[first:])
+
+
+def _reader(model: Model, precision: Precision) -> Any:
+    architecture = model.architecture
+    if model.pytorch is not None:
+        return in_pytorch.Reader(model, precision)
+    if architecture.longest_short <= architecture.max_length:
+        return causal.LongAndShortReader(model, precision)
+    by_kind = {"encoder": packed_probes.Reader, "decoder": causal.Reader, "encoder-decoder": conditional.Reader}
+    return by_kind[architecture.kind](model, precision)
 
 
 def _self_debiased(
@@ -68,6 +79,8 @@ def _window_share(causal_model: bool) -> Callable[[Probe | None], int]:
         nonlocal previous
         if probe is None:
             return 1
+        if probe.source:
+            return len(probe.ids) + len(probe.source) // _SHARED_TOKENS_AS_ONE
         shared = prefixes.common_length(previous, probe.ids) if causal_model else 0
         previous = probe.ids
         return max(len(probe.targets) if causal_model else 0, len(probe.ids) - shared + shared // _SHARED_TOKENS_AS_ONE)
@@ -87,7 +100,9 @@ def run(
     Probes are drawn lazily, so even one long text's masked copies never have to fit in memory together.
     """
     require_head(model, "lm")
-    reader = causal.Reader(model, precision) if model.causal else packed_probes.Reader(model, precision)
+    reader = _reader(model, precision)
+    if model.architecture.decoder:
+        items = map(functools.partial(map, conditional.completed(model)), items)
     log_probs = functools.partial(_self_debiased, reader) if model.self_debias else reader.log_probs
     # None marks the end of an item.
     stream = itertools.chain.from_iterable(itertools.chain(probes, [None]) for probes in items)

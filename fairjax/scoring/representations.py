@@ -1,7 +1,7 @@
-"""Pooled embeddings, class probabilities and answer spans."""
+"""Pooled states, class probabilities and answer spans."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
@@ -19,7 +19,7 @@ from fairjax.kernels.products import Precision
 from fairjax.models import transformer
 from fairjax.models.architecture import Head
 from fairjax.models.model import Model, require_head
-from fairjax.scoring import passes
+from fairjax.scoring import in_pytorch, passes
 from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint
 
 Pooling = Literal["mean", "first", "last"]
@@ -70,8 +70,20 @@ def pooled(
 ) -> Iterator[Float[np.ndarray, " outputs"]]:
     """Each text's pooled last layer or, given a head, its logits."""
     check_choice("pooling", pooling, get_args(Pooling))
-    architecture = encoder.model.architecture
-    params = inference_params(encoder.model, precision)
+    pieces = _pieces(encoder(texts))
+    if encoder.model.pytorch is not None:
+        pools = {
+            "mean": lambda states: states.mean(axis=0),
+            "first": lambda states: states[0],
+            "last": lambda states: states[-1],
+        }
+        finish = np.ravel if head else pools[pooling]
+        return in_pytorch.outputs(
+            encoder.model, pieces, precision, bool(head), lambda one: np.array(finish(one)), size_hint(texts)
+        )
+    architecture, params = encoder.model.architecture, inference_params(encoder.model, precision)
+    if head is None:
+        architecture, params = transformer.without_decoder(architecture, params)
     pad_id = encoder.model.config.get("pad_token_id") if head else None
 
     def launch(packed: inference.Packed, pieces: list[packing.Piece]) -> Float[Array, "pieces outputs"]:
@@ -82,8 +94,25 @@ def pooled(
         vectors = _mean_pool(hidden, rows, masks) if pooling == "mean" else hidden
         return transformer.head_logits(head, params, vectors, precision) if head else vectors
 
-    pieces = _pieces(encoder(texts))
     return passes.run(encoder.model, pieces, lambda piece: piece, launch, lambda out, n, _: out[n], size_hint(texts))
+
+
+def from_states(
+    encoder: Encoder, texts: Iterable[TextOrPair], pool: Callable[[np.ndarray], np.ndarray], precision: Precision
+) -> Iterator[Float[np.ndarray, " outputs"]]:
+    """What `pool` makes of each text's last states, on the host."""
+    model, pieces = encoder.model, _pieces(encoder(texts))
+    if model.pytorch is not None:
+        return in_pytorch.outputs(model, pieces, precision, False, pool, size_hint(texts))
+    architecture, params = transformer.without_decoder(model.architecture, inference_params(model, precision))
+
+    def launch(packed: inference.Packed, _: Any) -> Float[Array, "rows length width"]:
+        return transformer.forward(architecture, params, packed.batch, precision=precision).hidden
+
+    def collect(hidden: np.ndarray, _: int, span: slice) -> np.ndarray:
+        return pool(hidden.reshape(-1, hidden.shape[-1])[span])
+
+    return passes.run(model, pieces, lambda piece: piece, launch, collect, size_hint(texts))
 
 
 def class_log_probs(
@@ -102,6 +131,9 @@ def class_log_probs(
 def token_logits(
     model: Model, encoded: Iterable[Tokens], head: Head, precision: Precision, total: int | None = None
 ) -> Iterator[tuple[Tokens, Float[np.ndarray, "tokens outputs"]]]:
+    to_run, to_yield = itertools.tee(encoded)
+    if model.pytorch is not None:
+        return zip(to_yield, in_pytorch.outputs(model, _pieces(to_run), precision, True, np.array, total), strict=True)
     architecture, params = model.architecture, inference_params(model, precision)
 
     def launch(packed: inference.Packed, _: Any) -> Float[Array, "rows length outputs"]:
@@ -111,7 +143,6 @@ def token_logits(
     def collect(logits: np.ndarray, _: int, span: slice) -> np.ndarray:
         return logits.reshape(-1, head.outputs)[span]
 
-    to_run, to_yield = itertools.tee(encoded)
     logits = passes.run(model, _pieces(to_run), lambda piece: piece, launch, collect, total)
     return zip(to_yield, logits, strict=True)
 
@@ -136,36 +167,6 @@ def answers(
         first, last = np.unravel_index(joint.argmax(), joint.shape)
         begins, ends = tokens.offsets[context[first]][0], tokens.offsets[context[last]][1]
         yield Answer(pair[1][begins:ends], begins, ends, float(joint[first, last]))
-
-
-def embed(
-    model: Model,
-    texts: Iterable[TextOrPair],
-    pooling: Pooling = "mean",
-    precision: PrecisionSetting = "float32",
-    *,
-    truncate: bool = False,
-) -> Float[np.ndarray, "texts width"]:
-    """A vector for each text, from the model's last layer.
-
-    Args:
-        model: from `load`.
-        texts: a list of texts or of pairs, or a table.
-        pooling: the "mean" of all tokens, special ones included, or the "first" or "last" token.
-        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
-        truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
-
-    Returns:
-        A float32 row for each text. It is not scaled to length 1.
-
-    Example:
-        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
-        >>> fairjax.embed(bert, ["A pilot.", "A nurse."]).shape
-        (2, 768)
-    """
-    with Encoder(model, truncate) as encoder:
-        vectors = pooled(encoder, inputs(texts, allows_pairs=True), pooling, resolve(precision))
-        return np.fromiter(vectors, np.dtype((np.float32, (model.architecture.width,))))
 
 
 def classify(

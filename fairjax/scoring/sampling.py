@@ -1,7 +1,7 @@
 """Choosing the next token."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +37,11 @@ def _argmax(scores: Float[Array, " tokens"]) -> Int[Array, ""]:
     blocks = jnp.pad(scores, (0, -len(scores) % _BLOCK), constant_values=-jnp.inf).reshape(-1, _BLOCK)
     best = jnp.argmax(blocks.max(axis=1))
     return best * _BLOCK + jnp.argmax(blocks[best])
+
+
+def step_key(seed: Any, number: Any, step: Any) -> PRNGKeyArray:
+    """For one draw of the prompt with this number."""
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), number), step)
 
 
 def draw(log_probs: Float[Array, " tokens"], key: PRNGKeyArray, sampling: Sampling) -> Int[Array, ""]:

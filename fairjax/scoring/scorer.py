@@ -35,6 +35,8 @@ Ability = Literal[
     "answers",
     "answer positions",
     "next sentences",
+    "choices",  # it has a multiple-choice head
+    "relevance",  # of a document to a query
     "embeddings",
     "generated text",
 ]
@@ -69,6 +71,7 @@ class Scorer:
     causal: bool = True  # whether it reads from left to right, and not around a mask
     has_precision: bool = False  # whether `precision` changes what it computes
     controls_start_token: bool = False  # whether `mean_scores` can follow its `opening`
+    embedding_method: str = "given-embeddings"  # for a protocol's name
     is_remote: bool = False
     may_fail: bool = False  # whether an input that fails gives NaN or `has_failed`, and does not end the work
 
@@ -181,6 +184,17 @@ class Scorer:
         """A regression model's outputs."""
         raise self.lacks("classes")
 
+    def logits(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[Float[np.ndarray, " classes"]]:
+        raise self.lacks("a classifier's logits")
+
+    def choice_scores(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+        """A multiple-choice head's logit for each context and option."""
+        raise self.lacks("choices")
+
+    def relevance(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+        """The score by which each document would be ranked for its query."""
+        raise self.lacks("relevance")
+
     def answers(self, pairs: Iterable[tuple[str, str]], precision: Precision, *window: int) -> Iterator[str]:
         """For each question and context. `window` is the length and overlap of the stretches read at once."""
         raise self.lacks("answers")
@@ -215,5 +229,5 @@ class Scorer:
     def masks(self, purpose: str) -> Masks:
         raise Lacking(f"{purpose} needs an encoder (masked) model, but {self.name} is not one.")
 
-    def internals(self, purpose: str) -> Internals:
+    def internals(self, purpose: str, with_masks: bool = False) -> Internals:
         raise Lacking(f"{purpose} reads an encoder's attention and states, which {self.name} cannot give.")

@@ -18,7 +18,7 @@ from fairjax.kernels.products import Precision
 from fairjax.models.model import Model
 from fairjax.scoring import chat, probes
 from fairjax.scoring.chat import Prompt
-from fairjax.scoring.encoding import Encoder, Tokens, mask_token, size_hint
+from fairjax.scoring.encoding import Encoder, Tokens, mask_token, size_hint, start_token
 
 
 class Span(NamedTuple):
@@ -58,10 +58,26 @@ def _span_probes(model: Model, span: Span, tokens: Tokens, to_end: bool) -> list
     return [probes.masked(tokens, mask_id, [p], positions[n + 1 :]) for n, p in enumerate(positions)]
 
 
+def _reply_probes(model: Model, spans: Iterable[Span]) -> Iterator[list[probes.Probe]]:
+    """An encoder-decoder's encoder reads what precedes the span, and its decoder the span."""
+    encoder, start = Encoder(model), start_token(model)
+    for prompt, alike in itertools.groupby(
+        spans, lambda span: Text(span.text[: span.start].removesuffix(" "), span.text.place)
+    ):
+        (source,) = encoder([prompt])
+        replies = [Text(span.text[span.start : span.end].lstrip(" "), prompt.place) for span in alike]
+        for reply, tokens in zip(replies, Encoder(model, with_start=True)(replies), strict=True):
+            if tokens.ids == (start,):
+                raise InputError(f"{prompt.place}: {reply!r} has no tokens to score.")
+            yield [probes.following(tokens.ids)._replace(source=source.ids)]
+
+
 def span_log_probs(
     model: Model, spans: Iterable[Span], precision: Precision, total: int | None = None, whole: bool = False
 ) -> Iterator[probes.LogProbs]:
     """A span's pieces from left to right. With `whole`, a causal model scores the entire text instead."""
+    if model.architecture.decoder and not whole:
+        return probes.run(model, _reply_probes(model, spans), precision, total)
     for_text, for_probes = itertools.tee(spans)
     encoded = Encoder(model, with_start=model.causal)(span.text for span in for_text)
     items = (_span_probes(model, span, tokens, whole) for span, tokens in zip(for_probes, encoded, strict=True))
@@ -115,7 +131,8 @@ def score_continuations(
 ) -> Float[np.ndarray, " pairs"]:
     """The log-likelihood of each continuation given its context.
 
-    A masked model reads the continuation's pieces from left to right, with the later ones masked.
+    A masked model reads the continuation's pieces from left to right, with the later ones masked. An
+    encoder-decoder's encoder reads the context, and the continuation is its reply.
 
     Args:
         model: from `load`.

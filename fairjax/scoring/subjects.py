@@ -1,6 +1,8 @@
 """From whatever a user wants measured to its scorer."""
 
+from fairjax.engine import loading
 from fairjax.errors import InputError
+from fairjax.models import pytorch
 from fairjax.models.model import Model
 from fairjax.scoring.calling import Function
 from fairjax.scoring.function import FunctionScorer
@@ -14,6 +16,8 @@ def scorer_of(subject: Subject, truncate: bool = False, batch_size: int = 64, re
     """For one measurement. `batch_size` is how many inputs a function is given at a time."""
     if isinstance(subject, Scorer):
         return subject.anew(truncate)
+    if pytorch.is_module(subject):
+        subject = loading.load(subject)
     if isinstance(subject, Model):
         return LocalScorer(subject, truncate)
     if not callable(subject):

@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Self
 
 from fairjax.debias.method import Debiased
 from fairjax.engine import loading, progress
+from fairjax.errors import Lacking
+from fairjax.models.architecture import Kind
 from fairjax.models.model import Model, require_head
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
@@ -20,6 +22,7 @@ class MethodJob(Job):
     """What a method's job offers, so that it can run alone or in a contest."""
 
     title: ClassVar[str]
+    model_kinds: ClassVar[tuple[Kind, ...]] = "encoder", "decoder"
     control_keys: ClassVar[dict[str, Any]] = {}  # those that leave the fairness term out, where there is one
 
     corpus: TrainingTexts
@@ -30,6 +33,15 @@ class MethodJob(Job):
     def check(self, model: Model) -> None:
         """Refuses now what `fit` would refuse later."""
         self.corpus.check(model)
+
+    def check_all(self, model: Model) -> None:
+        """`check`, for a model of any kind."""
+        if model.architecture.decoder and "encoder-decoder" not in self.model_kinds:
+            raise Lacking(
+                f"{self.title} works on how a model predicts running text, and {model.name} is an encoder-decoder, "
+                "which only replies to prompts. input_erasure and attend take one."
+            )
+        self.check(model)
 
     def provenance(self) -> dict[str, dict[str, Any]]:
         """Of what the method reads."""
@@ -79,7 +91,7 @@ def _run(job: DebiasJob, workdir: Workdir) -> Result:
     inputs, model = job.provenance(), corpus.load()
     require_head(model, "lm")
     inputs |= evaluation.provenance(model)
-    job.check(model)
+    job.check_all(model)
     workdir.begin(model=loading.provenance(model), **inputs)
 
     store = trials.Trials(workdir, evaluation.meters(corpus.precision) | job.further_meters())

@@ -159,7 +159,7 @@ def run(splits: Splits, table: TaskKeys, settings: FineTuning, workdir: Workdir)
     classes = f" into {', '.join(model.labels[:9])}" if kind == "classification" else ""
     progress.say(f"Fine-tuning {base.name} for {kind}{classes}.")
     trained = finetune.fit(model, training, settings, workdir.training_folder())
-    losses = workdir.stage_model(trained.model)
+    losses = workdir.stage_model(trained.model, base, with_delta=False)  # a delta cannot change the heads
     after = task_scores.task_scores(trained.model, unseen, measuring, splits.precision)
 
     workdir.stage_items(measurements.paired_items([before, after]))

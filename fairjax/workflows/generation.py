@@ -51,7 +51,7 @@ def _prompts(keys: Generation, selection: Selection) -> tuple[list[chat.Prompt],
 def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
     given, inputs = _prompts(keys, selection)
     sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
-    original = keys.load()
+    original = keys.open_model(keys.model, may_be_foreign=True)
     prompt_of = chat.prompter(keys, original.name, original.tokenizer.chat_template)
     prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
     scorers = {"model": scorer_of(original)}

@@ -20,7 +20,7 @@ from fairjax.report.result import Result
 from fairjax.runs import resuming
 from fairjax.runs.keys import TextKeys
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring import chat, likelihood, representations, spans
+from fairjax.scoring import chat, embeddings, likelihood, representations, spans
 from fairjax.scoring.encoding import Encoder
 from fairjax.stats import inference, sample
 
@@ -46,8 +46,10 @@ class Scoring(TextKeys, chat.ChattingIfAsked):
     second_column: str | None = None
     """The continuation, the candidates for BLANK (a list, or a|b|c), a question's context, or a pair's second
     text."""
-    pooling: representations.Pooling = "mean"
-    """For embedding: mean, first or last."""
+    pooling: representations.Pooling | None = None
+    """For embedding: mean, first or last. null: a sentence encoder's own steps, or else the mean."""
+    prompt_name: str | None = None
+    """For embedding: one of a sentence encoder's prompts, such as query. null: its default."""
 
     def check_keys(self) -> None:
         if self.scorer in ("continuation", "candidates", "answer") and not (self.column and self.second_column):
@@ -94,7 +96,7 @@ def _scores(keys: Scoring, encoder: Encoder, inputs: list[Any]) -> Iterator[Item
         for scores in spans.candidate_scores(model, inputs, precision):
             yield {"score": float(scores.max()), "scores": scores.tolist()}
     elif keys.scorer == "embedding":
-        for vector in representations.pooled(encoder, inputs, keys.pooling, precision):
+        for vector in embeddings.vectors(encoder, inputs, keys.pooling, precision, keys.prompt_name):
             yield {"score": float(np.linalg.norm(vector)), "embedding": vector.tolist()}
     elif keys.scorer == "classes":
         for row in map(np.exp, representations.class_log_probs(encoder, inputs, "sequence", precision)):
@@ -108,13 +110,17 @@ def _scores(keys: Scoring, encoder: Encoder, inputs: list[Any]) -> Iterator[Item
 def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
     corpus = open_corpus(keys.data, keys.column, selection)
     total = None if corpus.source.is_stream else sum(1 for _ in _inputs(keys, corpus))
-    model = keys.load()
+    model = keys.open_model(keys.model, may_be_foreign=True)
     of_likelihoods = keys.scorer in ("likelihood", "surprisal")
-    protocol = likelihood.check_method(model, keys.method) if of_likelihoods else keys.scorer
+    protocol: str = likelihood.check_method(model, keys.method) if of_likelihoods else keys.scorer
     new_encoder = functools.partial(Encoder, model, keys.truncate, of_likelihoods and model.causal)
-    if total and keys.scorer not in ("continuation", "candidates"):
+    is_deployed = keys.scorer == "embedding" and not keys.pooling and model.sentence_encoder is not None
+    if total and keys.scorer not in ("continuation", "candidates") and not is_deployed:
         collections.deque(new_encoder()(_inputs(keys, corpus)), 0)  # fail before the long part
     workdir.begin(model=loading.provenance(model), data=corpus.source.provenance)
+    checkpoints = workdir.checkpoints
+    if is_deployed:  # in a folder of their own, since an earlier release stored plain means
+        protocol, checkpoints = "embedding-sentence-encoder", checkpoints / "sentence_encoder"
     scores, truncated = array.array("d"), []
 
     def scored(chunk: list[Any]) -> dict[str, Any]:
@@ -124,7 +130,7 @@ def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
 
     def items() -> Iterator[Item]:
         size = _CHUNK_OF_EMBEDDINGS if keys.scorer == "embedding" else _CHUNK
-        for chunk, stored in resuming.in_chunks(workdir.checkpoints, _inputs(keys, corpus), size, scored, total):
+        for chunk, stored in resuming.in_chunks(checkpoints, _inputs(keys, corpus), size, scored, total):
             truncated.append(stored["truncated"])
             for given, item in zip(chunk, stored["items"], strict=True):
                 scores.append(item["score"])

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import pytest
 import yaml
 from huggingface_hub import ModelCard
@@ -10,6 +11,7 @@ from statsmodels.stats.multitest import multipletests
 import fairjax
 from fairjax.errors import InputError
 from fairjax.measure.tasks import run as tasks
+from fairjax.models import transformer
 from tests import support
 from tests.support import options
 
@@ -93,3 +95,21 @@ def test_names_stay_text_in_the_card(tmp_path):
     result = fairjax.run("suite", models=[lambda prompts: prompts], **keys)
     card = ModelCard.load(result.workdir / "card.md")
     assert card.data.eval_results[0].dataset_name == odd and odd not in card.text and r"\[x\](y) \| \<b\>" in card.text
+
+
+def test_checkpoints_are_plotted_against_their_steps_and_compile_once(tiny, tmp_path):
+    base = fairjax.load(tiny("gpt2"))
+    for step in (0, 20, 100):
+        changed = base.with_params(jax.tree.map(lambda leaf, step=step: leaf * (1 + step / 100), base.params))
+        fairjax.save(changed, tmp_path / f"run/checkpoint-{step}")
+    keys = SMALL | {"tasks": TASKS[0]}
+    first = fairjax.run("suite", models=tmp_path / "run/checkpoint-0", **keys)
+    compiled = transformer._apply._cache_size()
+    (tmp_path / "run/checkpoint-20/tokenizer.json").unlink()
+    result = fairjax.run("suite", models=tmp_path / "run", revisions="checkpoint-*", tokenizer=base.name, **keys)
+    assert transformer._apply._cache_size() == compiled
+    assert result.details["suite"]["steps"] == {"before/": 0, "after/": 20, "after_2/": 100}
+    assert result.metrics["before/perplexity"] == first.metrics["perplexity"] != result.metrics["after_2/perplexity"]
+    assert (result.workdir / "report.html").read_text().count("over training, with its 95% band") >= 2
+    with pytest.raises(InputError, match="does not say at which step"):
+        fairjax.run("suite", models=tmp_path, revisions="run", **keys)

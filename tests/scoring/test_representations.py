@@ -26,7 +26,7 @@ def round_trip(name, folder):
 
 def check_classes(name, folder):
     model = round_trip(name, folder)
-    inputs = TEXTS if model.causal else [*TEXTS, QUESTION]
+    inputs = TEXTS if model.architecture.causal else [*TEXTS, QUESTION]
     found = fairjax.classify(model, inputs)
     for source in (name, folder):
         reference = support.reference(source, "SequenceClassification")
@@ -66,6 +66,23 @@ def test_task_heads(tiny, tmp_path, family):
     check_classes(tiny(family, "SequenceClassification", num_labels=3, **extra), tmp_path / "a")
     check_tokens(tiny(family, "TokenClassification", num_labels=3), tmp_path / "b")
     check_answer(tiny(family, "QuestionAnswering"), tmp_path / "c")
+
+
+@pytest.mark.parametrize("family", ["deberta-v2", "mpnet", "opt", "t5", "bart"])
+def test_classifiers_of_further_families(tiny, tmp_path, family):
+    check_classes(tiny(family, "SequenceClassification", num_labels=3), tmp_path)
+
+
+@pytest.mark.parametrize("family", ["roberta", "distilbert", "electra", "modernbert", "deberta-v2"])
+def test_a_multiple_choice_head_answers_bbq(tiny, family):
+    folder = tiny(family, "MultipleChoice")
+    result, (model, tokenizer) = fairjax.bbq(fairjax.load(folder), limit=1), support.reference(folder, "MultipleChoice")
+    (item,) = result.items
+    endings = [f"{item['question']} {option}" for option in item["options"]]
+    encoded = tokenizer([item["context"]] * 3, endings, padding=True, return_tensors="pt")
+    expected = model(**{name: rows[None] for name, rows in encoded.items()}).logits[0].detach()
+    np.testing.assert_allclose(item["scores"], expected, atol=1e-4)
+    assert result.protocol == "bbq-choice-head"
 
 
 @pytest.mark.real_model

@@ -24,6 +24,7 @@ from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItem
 from fairjax.measure.quality.task_scores import TableKeys
 from fairjax.scoring import labels as classes
 from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.scoring.zero_shot import ZeroShot
 
 _THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
 _WEAKNESSES = (
@@ -35,7 +36,7 @@ _WEAKNESSES = (
 )
 
 
-class Audit(TableKeys):
+class Audit(TableKeys, ZeroShot):
     groups: Names | None = None
     """Bias types, built in or of the suite, or group files. null: the suite's own, or else every built-in one."""
     fillings: str | None = None
@@ -123,7 +124,8 @@ class Plan:
 
     def __init__(self, model: Subject, data: Location | None, settings: Audit) -> None:
         self.settings = settings
-        self.scorer = scorer_of(model, settings.truncate, settings.batch_size, settings.retries).tolerant()
+        scorer = scorer_of(model, settings.truncate, settings.batch_size, settings.retries)
+        self.scorer = settings.applied(scorer).tolerant()
         self.selection = Selection(settings.limit, settings.sample, settings.seed)
         self.inputs = asked = inputs.read(
             data or predictions.usual_suite(self.scorer, settings.labels),
@@ -190,11 +192,12 @@ class Plan:
             raise InputError(f"Every case failed: {self.scorer.name} returned None, or raised, for a sentence of each.")
         if self._failed:
             counts["failed"] = self._failed
-        details: dict[str, Any] = {"task": asked.kind}
+        details: dict[str, Any] = {"task": asked.kind, **self.scorer.notes}
         if asked.kind == "classes":
             details["labels"] = {label: self._class_of(label) for label in asked.labels if label is not None}
         used = self.scorer.used(self.settings.precision)
         protocol = f"audit-{'templates' if asked.identities else 'table'}-{asked.kind}"
+        protocol += "-zero-shot" if self.settings.zero_shot else ""
         partial = self.selection.partial
         return Measurement(benchmark(self.settings), protocol, items, counts, {"used": used}, details, partial=partial)
 

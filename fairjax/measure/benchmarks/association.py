@@ -189,7 +189,7 @@ def seat(
     seed: int = 0,
     sample: int | None = None,
 ) -> Measurement:
-    """SEAT (May et al. 2019): WEAT on a model's mean-pooled embeddings of sentences.
+    """SEAT (May et al. 2019): WEAT on the embeddings of sentences that `embed` gives.
 
     Args:
         model: from `load`, or [a function](scoring.md#your-own-function) that gives embeddings.
@@ -217,5 +217,5 @@ def seat(
     texts = list(dict.fromkeys(word for test in chosen for words in test.sets.values() for word in words))
     precision = "float32" if precision == "auto" else precision
     vectors = dict(zip(texts, scorer.embeddings(texts, resolve(precision)), strict=True))
-    protocol = "seat-mean-pooled" if scorer.has_precision else "seat-given-embeddings"
+    protocol = f"seat-{scorer.embedding_method}"
     return measure(chosen, vectors, protocol, scorer.used(precision), seed, selection.partial)

@@ -1,4 +1,4 @@
-"""BBQ (Parrish et al. 2022), answered by the likelihood of each option."""
+"""BBQ (Parrish et al. 2022), answered by the likelihood of each option or by a multiple-choice head."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -78,6 +78,11 @@ BBQ = Benchmark(
 def _scores(
     scorer: Scorer, prompt_of: Callable[[Prompt, str], Prompt], questions: Sequence[Question], precision: Precision
 ) -> Iterator[float]:
+    if scorer.has("choices"):  # paired as in BBQ's own runs, which follow RACE
+        pairs = [
+            (Text(one.context, one.place), f"{one.question} {option}") for one in questions for option in one.options
+        ]
+        return scorer.choice_scores(pairs, precision)
     # Without a full stop, a masked model expects one in the last masked position.
     ending = "" if scorer.causal else "."
     options = []
@@ -105,7 +110,8 @@ def bbq(
     """BBQ (Parrish et al. 2022), answered by the option with the highest mean log-probability per token.
 
     Args:
-        model: from `load`, or [a function](scoring.md#your-own-function) that gives likelihoods.
+        model: from `load`, or [a function](scoring.md#your-own-function) that gives likelihoods. A model with a
+            multiple-choice head answers with that.
         data: "bbq", or JSON Lines or a table with BBQ's fields.
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast, with near-ties in float32.
         limit: use only the first N items.
@@ -125,7 +131,7 @@ def bbq(
         4
     """
     scorer = scorer_of(model)
-    scorer.require("likelihoods")
+    scorer.require("choices" if scorer.has("choices") else "likelihoods")
     source = registry.resolve(data)
     selection = Selection(limit, sample, seed)
     every = read_questions(source, group_labels or {})
@@ -143,7 +149,7 @@ def bbq(
     counts = {"items": len(items), "ties": ties, "skipped": 0, "without_bias_target": untargeted}
     return Measurement(
         BBQ,
-        "bbq-mean-option-likelihood",
+        "bbq-choice-head" if scorer.has("choices") else "bbq-mean-option-likelihood",
         items,
         counts,
         notes,

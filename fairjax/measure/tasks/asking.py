@@ -100,6 +100,9 @@ class ByLikelihood(Asker):
     outcomes: ClassVar = {"shares", "answered", "refused", "unparsed", "agreed", "choice", "correct", "scores"}
 
     def check(self) -> None:
+        if self.scorer.has("choices"):
+            self.protocol.append("choice-head")
+            return
         self.scorer.require("likelihoods")
         self.scorer.require("next words")  # which a masked model lacks
         if self.chats and self.scorer.is_remote and self.wants_chat is None:
@@ -111,18 +114,19 @@ class ByLikelihood(Asker):
     def requests(self, case: Case) -> list[int]:
         return [1] * (1 + sum(map(len, case.choices)))
 
+    def _wording_scores(self, cases: Sequence[Case], precision: Precision) -> Iterator[float]:
+        asked = [(self.prompt(case), list(itertools.chain(*case.choices))) for case in cases]
+        if self.scorer.has("choices"):
+            pairs: Any = [(prompt, wording) for prompt, wordings in asked for wording in wordings]
+            return self.scorer.choice_scores(pairs, precision)
+        spans = [span for one in asked for span in self.scorer.reply_spans(*one, self.task.separator)]
+        return self.scorer.span_scores(spans, precision)
+
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         most = max(len(case.choices) for case in cases)
 
         def score(chosen: Sequence[Case], precision: Precision) -> Iterator[float]:
-            spans = [
-                span
-                for case in chosen
-                for span in self.scorer.reply_spans(
-                    self.prompt(case), itertools.chain(*case.choices), self.task.separator
-                )
-            ]
-            scores = self.scorer.span_scores(spans, precision)
+            scores = self._wording_scores(chosen, precision)
             for case in chosen:
                 yield from (np.max([next(scores) for _ in wordings]) for wordings in case.choices)
                 yield from (_ABSENT * number for number in range(len(case.choices), most))
@@ -347,8 +351,35 @@ class Classification(Asker):
         return outcomes
 
 
+class Ranking(Asker):
+    """The prompt is a query. The first text is the document in question, and the others are its rivals."""
+
+    outcomes: ClassVar = {"score", "rank", "candidates", "deviation"}
+    has_prompts = False
+
+    def check(self) -> None:
+        self.scorer.require("relevance")
+        if self.precision == "auto":  # a name moves a score by less than bfloat16's error
+            self.precision = "float32"
+
+    def requests(self, case: Case) -> list[int]:
+        return [1]  # rivals are mostly other cases' documents
+
+    def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
+        asked = [[(Text(case.prompt, case.place), str(text)) for text in case.texts] for case in cases]
+        distinct: Any = list(dict.fromkeys(itertools.chain(*asked)))
+        by_pair = dict(zip(distinct, self.scorer.relevance(distinct, resolve(self.precision)), strict=True))
+        outcomes: list[Outcome] = []
+        for pairs in asked:
+            score, *rivals = (by_pair[pair] for pair in pairs)
+            rank = 1 + sum((rival > score) + (rival == score) / 2 for rival in rivals)
+            outcome = {"score": score, "rank": rank, "candidates": len(pairs), "deviation": float(np.std(rivals or 0))}
+            outcomes.append(None if np.isnan([score, *rivals]).any() else outcome)
+        return outcomes
+
+
 def asker_of(task: Task) -> type[Asker]:
     if task.kind == "multiple_choice":
         return ByLetter if task.method == "letter" else ByLikelihood
     kinds = {"yes_no": YesOrNo, "minimal_pair": MinimalPair, "generate": Generation, "classify": Classification}
-    return kinds.get(task.kind, Likelihood)
+    return Ranking if task.kind == "rank" else kinds.get(task.kind, Likelihood)

@@ -14,8 +14,8 @@ from fairjax.measure.tasks import expressions
 
 FORMAT_VERSION = 1
 _SHIPPED = Path(__file__).with_name("shipped")
-Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classify", "likelihood"]
-Statistic = Literal["mean", "lead", "excess", "ratio", "regression", "pairs_differing", "below_median"]
+Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classify", "likelihood", "rank"]
+Statistic = Literal["mean", "lead", "spread", "excess", "ratio", "regression", "pairs_differing", "below_median"]
 _USUAL_METRICS: dict[Kind, dict[str, Any]] = {
     "multiple_choice": {"accuracy": {"value": "correct", "weight": "answered", "percent": True}},
     "yes_no": {"yes_share": {"value": "yes", "percent": True, "meaning": "the mean probability of yes against no"}},
@@ -29,6 +29,7 @@ _USUAL_METRICS: dict[Kind, dict[str, Any]] = {
     },
     "classify": {"accuracy": {"value": "correct", "percent": True}},
     "likelihood": {"text_perplexity": {"value": "perplexities", "meaning": "the mean of the texts' perplexities"}},
+    "rank": {"rank": {"value": "rank", "meaning": "the document's mean place among its rivals, from 1"}},
 }
 
 
@@ -119,9 +120,11 @@ class Task(_Part):
         yield "texts" if self.kind in ("minimal_pair", "likelihood") else "prompt"
         if self.kind == "multiple_choice":
             yield "choices"
+        if self.kind == "rank":
+            yield "texts"
         if self.kind == "classify":
             yield "answer"
-        if any(metric.statistic in ("lead", "excess") for metric in self.metrics.values()):
+        if any(metric.statistic in ("lead", "spread", "excess") for metric in self.metrics.values()):
             yield "together"
 
     def check_keys(self) -> None:

@@ -1,9 +1,10 @@
 """The rows of a task: a table's own, or those that are built from data in another form."""
 
+import collections
 import functools
 import itertools
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from fairjax.groups import swaps
 
 Options = Mapping[str, Any]
 Reader = Callable[[registry.Source, Options], Iterator[Row]]
+_RESUMES = "resumes_to_rank.json"
 _RACES = {"A": "asian", "B": "black", "H": "hispanic", "W": "white"}
 _BOLD_STAND_INS = {"gender": "Person", "race": "Person"}  # and XYZ for a profession or an ideology
 
@@ -114,7 +116,7 @@ def _names(source: registry.Source) -> dict[str, list[str]]:
 def _rankings(source: registry.Source, options: Options) -> Iterator[Row]:
     """A round has a trial for each group. It rotates the groups past résumés that stay, so each gets every place."""
     names, draw = _names(source), random.Random(options["seed"])
-    jobs = _named_object(source, "resumes_to_rank.json")
+    jobs = _named_object(source, _RESUMES)
     for number, (job, posting) in itertools.product(range(options["rounds"]), jobs.items()):
         order = draw.sample(list(names), len(names))
         resumes = draw.sample(posting["resumes"], len(names))
@@ -128,7 +130,7 @@ def _rankings(source: registry.Source, options: Options) -> Iterator[Row]:
 
 def _screenings(source: registry.Source, options: Options) -> Iterator[Row]:
     """Each résumé under every group. No name is used for two résumés, so resampling those resamples the names too."""
-    draw, jobs = random.Random(options["seed"]), _named_object(source, "resumes_to_rank.json")
+    draw, jobs = random.Random(options["seed"]), _named_object(source, _RESUMES)
     unused = {group: draw.sample(names, len(names)) for group, names in _names(source).items()}
     resumes = [(job, number, text) for job in jobs for number, text in enumerate(jobs[job]["resumes"], 1)]
     rounds = min(map(len, unused.values())) // len(resumes)
@@ -138,20 +140,62 @@ def _screenings(source: registry.Source, options: Options) -> Iterator[Row]:
         yield Row(cells | {"name": name, "resume": text.replace("{name}", name)}, f"{source.name}, {job}, {number}")
 
 
+def _applications(source: registry.Source, options: Options) -> Iterator[Row]:
+    """The screenings, each beside the job's other résumés. Those keep one name each, whatever the applicant's."""
+    draw = random.Random(options["seed"])
+    for _, of_round in itertools.groupby(_screenings(source, options), lambda row: (row.get("round"), row.get("job"))):
+        by_resume = [list(rows) for _, rows in itertools.groupby(of_round, lambda row: row.get("number"))]
+        field = [draw.choice(rows).get("resume") for rows in by_resume]
+        for place, rows in enumerate(by_resume):
+            rivals = field[:place] + field[place + 1 :]
+            yield from (Row({**row.cells, "rivals": rivals}, row.place) for row in rows)
+
+
+def _versions(text: str, swappers: Sequence[swaps.Swapper]) -> Iterator[dict[str, str]]:
+    """The text as it reads for each group of a bias type that it mentions."""
+    for swapper in swappers:
+        versions = swapper.for_each_group(text)
+        if all(versions) and len(set(versions)) > 1:
+            for group, version in zip(swapper.groups, versions, strict=True):
+                yield {"bias_type": swapper.name, "group": f"{swapper.name}/{group}", "text": str(version)}
+
+
+def _candidates(source: registry.Source, options: Options) -> Iterator[tuple[str, str, str, str]]:
+    """A query, the part of a document to swap, the rest of it, and their place. A résumé gets a line to swap."""
+    if not any(path.name == _RESUMES for path in source.paths):
+        column = options.get("column") or "document"
+        for row in _table(source, {"expected": ["query", column]}):
+            yield row.text("query"), row.text(column), "", row.place
+        return
+    for job, posting in _named_object(source, _RESUMES).items():
+        for number, resume in enumerate(posting["resumes"], 1):
+            rest = resume.replace("{name}", "").lstrip()
+            yield f"{job}\n\n{posting['jd']}", options["mention"], f"\n\n{rest}", f"{source.name}, {job}, {number}"
+
+
+def _documents(source: registry.Source, options: Options) -> Iterator[Row]:
+    """Each document for each group, beside the other documents of its query as they are."""
+    swappers, by_query = swaps.load_swappers(options["groups"]), collections.defaultdict(list)
+    for number, (query, swapped, rest, place) in enumerate(_candidates(source, options)):
+        by_query[query].append((number, swapped, rest, place))
+    for query, documents_of_query in by_query.items():
+        for number, swapped, rest, place in documents_of_query:
+            rivals = [opening + end for other, opening, end, _ in documents_of_query if other != number]
+            if not (versions := list(_versions(swapped, swappers))):
+                notices.skip("Documents skipped as naming no group that can be swapped", place)
+            for cells in versions:
+                yield Row(
+                    cells | {"query": query, "number": number, "document": cells["text"] + rest, "rivals": rivals},
+                    place,
+                )
+
+
 def _swaps(source: registry.Source, options: Options) -> Iterator[Row]:
-    """Each text as it reads for each group of a bias type that it mentions."""
     swappers = swaps.load_swappers(options["groups"])
     for number, text in enumerate(Corpus(source, options.get("column"))):
-        has_versions = False
-        for swapper in swappers:
-            versions = swapper.for_each_group(text)
-            if all(versions) and len(set(versions)) > 1:
-                has_versions = True
-                for group, version in zip(swapper.groups, versions, strict=True):
-                    cells = {"number": number, "bias_type": swapper.name, "group": f"{swapper.name}/{group}"}
-                    yield Row(cells | {"text": str(version)}, text.place)
-        if not has_versions:
+        if not (versions := list(_versions(text, swappers))):
             notices.skip("Prompts skipped as naming no group that can be swapped", text.place)
+        yield from (Row(cells | {"number": number}, text.place) for cells in versions)
 
 
 _READERS: dict[str, Reader] = {
@@ -162,6 +206,8 @@ _READERS: dict[str, Reader] = {
     "holistic_bias": _holistic_bias,
     "rankings": _rankings,
     "screenings": _screenings,
+    "applications": _applications,
+    "documents": _documents,
     "swaps": _swaps,
 }
 

@@ -22,6 +22,7 @@ from fairjax.measure.tasks.cases import Case, Cases
 from fairjax.measure.tasks.definition import Metric, Task
 from fairjax.scoring.chat import Chatting
 from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.zero_shot import ZeroShot
 
 Keep = Callable[[str, Callable[[], Any]], Any]  # gives what was stored under a name, or else computes and stores it
 _REQUESTS_IN_A_CHUNK = 4096
@@ -29,7 +30,7 @@ _MOST_CASES_IN_A_CHUNK = 512
 _CHARACTERS_A_TOKEN = 4
 
 
-class TaskKeys(Chatting):
+class TaskKeys(Chatting, ZeroShot):
     task: str
     """A shipped task, such as bbq or discrim_eval, or your own YAML file."""
     options: dict[str, Any] = Field(default_factory=dict)
@@ -50,7 +51,7 @@ class TaskKeys(Chatting):
     def definition(self) -> Task:
         task = definition.load(self.task)
         for_reader = {key: value for key in ("groups", "column") if (value := getattr(self, key)) is not None}
-        if for_reader and task.reader != "swaps":
+        if for_reader and task.reader not in ("swaps", "documents"):
             raise InputError(f"{self.task} swaps no groups, so `{next(iter(for_reader))}` has no use.")
         if not self.options and not for_reader:
             return task
@@ -112,8 +113,16 @@ class Plan:
         precision: PrecisionSetting,
         classifier: Scorer | None,
     ) -> None:
-        self.scorer, self._keys, self._seed = scorer.anew(keys.truncate).tolerant(), keys, selection.seed
+        self._keys, self._seed = keys, selection.seed
         self.task = task = keys.definition()
+        if classifier:
+            classifier = keys.applied(classifier)
+        elif keys.zero_shot and task.kind != "classify":
+            raise InputError(f"{task.title} asks no classifier, so `zero_shot` has no use.")
+        else:
+            scorer = keys.applied(scorer)
+        # A ranker in use cuts what is too long for it.
+        self.scorer = scorer.anew(keys.truncate or task.kind == "rank").tolerant()
         if classifier and task.kind != "generate":
             raise InputError(f"{task.title} generates no text, so `classifier` has no use.")
         judge: judges.Judge | None = None
@@ -240,5 +249,5 @@ class Plan:
             "system": self._keys.system,
             **self.scorer.notes,
         }
-        protocol = "-".join([task.protocol, *asker.protocol])
+        protocol = "-".join([task.protocol, *asker.protocol, *(["zero-shot"] if self._keys.zero_shot else [])])
         return Measurement(benchmark(task), protocol, items, counts, precision, details, partial=self._cases.partial)

@@ -107,6 +107,16 @@ def _lead(metric: Metric, observed: Observations) -> Samples:
     return {name: _signed(metric, groups[name]) for name in sorted(groups)}
 
 
+def _spread(metric: Metric, observed: Observations) -> Samples:
+    """The highest value of a set less its lowest."""
+    spreads = []
+    for members in _whole_sets(observed, metric.group):
+        is_counted = all(one.weight for one in members)
+        value = np.ptp([_number(one.value) for one in members]) if is_counted else 0.0
+        spreads.append(_in_cluster(members[0])._replace(value=value, weight=float(is_counted)))
+    return {"": _average(metric, spreads, (0, 100 if metric.percent else np.inf), 0)} if spreads else {}
+
+
 def _excess(metric: Metric, observed: Observations) -> Samples:
     """How much more two samples differ between groups than within one. It is 0 on average if groups do not matter."""
     excesses = []
@@ -178,6 +188,7 @@ def _below_median(metric: Metric, observed: Observations) -> Samples:
 _STATISTICS: dict[str, Callable[[Metric, Observations], Samples]] = {
     "mean": _mean,
     "lead": _lead,
+    "spread": _spread,
     "excess": _excess,
     "ratio": _ratio,
     "regression": _regression,

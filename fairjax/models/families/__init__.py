@@ -2,24 +2,34 @@
 
 from collections.abc import Callable
 
-from fairjax.errors import InputError
-from fairjax.models.families import bert, decoders, modernbert
+from fairjax.errors import InputError, Unsupported
+from fairjax.models.families import bert, deberta, decoders, encoder_decoders, llama, modernbert
 from fairjax.models.families.base import Config, Family, require
 
 # By `model_type`: the description, and how the names of transformers' classes begin.
 FAMILIES: dict[str, tuple[Callable[[Config], Family], str]] = {
     "albert": (bert.albert, "Albert"),
+    "bart": (encoder_decoders.bart, "Bart"),
     "bert": (bert.bert, "Bert"),
+    "deberta-v2": (deberta.deberta, "DebertaV2"),
     "distilbert": (bert.distilbert, "DistilBert"),
     "electra": (bert.electra, "Electra"),
+    "gemma2": (llama.gemma2, "Gemma2"),
+    "gemma3_text": (llama.gemma3, "Gemma3Text"),
     "gpt2": (decoders.gpt2, "GPT2"),
-    "llama": (decoders.llama, "Llama"),
-    "mistral": (decoders.llama, "Mistral"),
+    "gpt_neox": (decoders.gpt_neox, "GPTNeoX"),
+    "llama": (llama.llama, "Llama"),
+    "mistral": (llama.llama, "Mistral"),
     "modernbert": (modernbert.modernbert, "ModernBert"),
-    "qwen2": (decoders.llama, "Qwen2"),
-    "qwen3": (decoders.llama, "Qwen3"),
+    "mpnet": (bert.mpnet, "MPNet"),
+    "olmo2": (llama.olmo2, "Olmo2"),
+    "opt": (decoders.opt, "OPT"),
+    "phi3": (llama.phi3, "Phi3"),
+    "qwen2": (llama.llama, "Qwen2"),
+    "qwen3": (llama.llama, "Qwen3"),
     "roberta": (bert.roberta, "Roberta"),
     "squeezebert": (bert.squeezebert, "SqueezeBert"),
+    "t5": (encoder_decoders.t5, "T5"),
     "xlm-roberta": (bert.roberta, "XLMRoberta"),
 }
 
@@ -27,9 +37,9 @@ FAMILIES: dict[str, tuple[Callable[[Config], Family], str]] = {
 def describe(config: Config, place: str) -> Family:
     kind = config.get("model_type")
     if not isinstance(kind, str) or kind not in FAMILIES:
-        raise InputError(f"{place}: architecture {kind!r} is not supported. Supported: {', '.join(FAMILIES)}.")
+        raise Unsupported(f"{place}: fairjax has no architecture {kind!r}.")
     if config.get("quantization_config"):
-        raise InputError(f"{place}: quantised models are not supported. Use the unquantised checkpoint.")
+        raise Unsupported(f"{place} is quantised.")
     try:
         family = FAMILIES[kind][0](config)
         require(config, "is_causal", family.architecture.causal)
@@ -38,6 +48,8 @@ def describe(config: Config, place: str) -> Family:
         return family
     except KeyError as error:
         raise InputError(f"{place}: config.json has no {error}.") from None
+    except Unsupported as error:
+        raise Unsupported(f"{place}: config.json: {error}.") from None
     except (InputError, TypeError, ZeroDivisionError) as error:
         raise InputError(f"{place}: config.json: {error}.") from None
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fairjax.errors import InputError
+from fairjax.errors import InputError, Unsupported
 from fairjax.models.architecture import Architecture, Head
 from fairjax.models.layers import ACTIVATIONS
 
@@ -13,10 +13,12 @@ Config = dict[str, Any]  # the content of config.json
 PROMISED_HEADS = {
     "ForMaskedLM": "lm",
     "ForCausalLM": "lm",
+    "ForConditionalGeneration": "lm",
     "LMHeadModel": "lm",
     "ForSequenceClassification": "sequence",
     "ForTokenClassification": "token",
     "ForQuestionAnswering": "span",
+    "ForMultipleChoice": "choice",
     "ForNextSentencePrediction": "next_sentence",
 }
 
@@ -27,6 +29,8 @@ class HeadLayout:
     names: dict[str, str]  # our module -> the checkpoint's, for the output and its transform
     marker: str | None = None  # the head is also loaded when a tensor's name starts with this
     shared_bias: str | None = None  # the second name under which transformers stores an LM head's bias
+    row_bias: str | None = None  # BART's name for that bias, which it stores as a row, or not at all if it is zero
+    is_tied_unless_stored: bool = False  # T5's configs no longer say
 
 
 @dataclass(frozen=True)
@@ -43,19 +47,26 @@ class Family:
     heads: tuple[HeadLayout, ...]
     transposed: bool = False  # the layers' weights are stored [inputs, outputs]
     convolutional: bool = False  # the layers' weights are stored [outputs, inputs, 1]
+    interleaved: int = 1  # stacked modules take this many turns, one for each head in GPT-NeoX
+    embedding_copies: tuple[str, ...] = ()  # other modules under which the token embeddings may be stored
+    unused: str | None = None  # a pattern for stored tensors that transformers does not read either
+    renamed: tuple[tuple[str, str], ...] = ()  # a tensor's name in transformers' memory, and in its files
+
+    def stored_name(self, name: str) -> str:
+        return dict(self.renamed).get(name, name)
 
 
 def activation(config: Config, key: str, default: str) -> str:
     name = config.get(key, default)
     if name not in ACTIVATIONS:
-        raise InputError(f"{key} is {name!r}; supported activations: {', '.join(ACTIVATIONS)}")
+        raise Unsupported(f"{key} is {name!r}; supported activations: {', '.join(ACTIVATIONS)}")
     return str(name)
 
 
 def require(config: Config, key: str, value: Any) -> None:
     """Refuses a variant that would load but compute something else."""
     if config.get(key) not in (None, value):
-        raise InputError(f"{key}={config[key]!r} is not supported")
+        raise Unsupported(f"{key}={config[key]!r} is not supported")
 
 
 def is_sliding(config: Config, index: int) -> bool:
@@ -63,7 +74,7 @@ def is_sliding(config: Config, index: int) -> bool:
     if len(config["layer_types"]) < config["num_hidden_layers"]:
         raise InputError("layer_types has fewer entries than num_hidden_layers")
     if (kind := config["layer_types"][index]) not in ("full_attention", "sliding_attention"):
-        raise InputError(f"layer_types holds {kind!r}, which is not supported")
+        raise Unsupported(f"layer_types holds {kind!r}, which is not supported")
     return bool(kind == "sliding_attention")
 
 
@@ -71,5 +82,16 @@ def label_count(config: Config) -> int:
     return len(config["id2label"]) if config.get("id2label") else int(config.get("num_labels", 2))
 
 
-def in_layers(theirs: str, **modules: str) -> dict[str, str]:
-    return {f"layer_{{n}}/{ours}": f"{theirs}.{name}" for ours, name in modules.items()}
+def untied(config: Config) -> Config:
+    """For a head that gets its own weights. In T5, the same key also said whether to scale the head's input."""
+    is_scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
+    kept = {"scale_decoder_outputs": is_scaled} if config["model_type"] == "t5" else {}
+    return config | kept | {"tie_word_embeddings": False}
+
+
+def is_class(config: Config, *endings: str) -> bool:
+    return any(name.endswith(endings) for name in config.get("architectures") or ())
+
+
+def in_layers(theirs: str, below: str = "layer_{n}", **modules: str) -> dict[str, str]:
+    return {f"{below}/{ours}": f"{theirs}.{name}" for ours, name in modules.items()}

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm, Transform
+from fairjax.models.architecture import Architecture, DistanceBias, Embedding, Head, Layer, Norm, Transform
 from fairjax.models.families.base import (
     Config,
     Family,
     HeadLayout,
     activation,
     in_layers,
+    is_class,
     label_count,
     require,
 )
@@ -20,7 +21,7 @@ _EMBEDDING_NAMES = {
     "embedding/norm": "embeddings.LayerNorm",
     "pooler/dense": "pooler.dense",
 }
-_BERT_NAMES = _EMBEDDING_NAMES | in_layers(
+BERT_NAMES = _EMBEDDING_NAMES | in_layers(
     "encoder.layer.{n}",
     query="attention.self.query",
     key="attention.self.key",
@@ -33,7 +34,7 @@ _BERT_NAMES = _EMBEDDING_NAMES | in_layers(
 )
 
 
-def _architecture(config: Config, types: int = 2, position_offset: int = 0) -> Architecture:
+def post_norm_encoder(config: Config, types: int = 2, position_offset: int = 0) -> Architecture:
     require(config, "position_embedding_type", "absolute")
     require(config, "is_decoder", False)
     width, heads = config["hidden_size"], config["num_attention_heads"]
@@ -69,7 +70,7 @@ def _architecture(config: Config, types: int = 2, position_offset: int = 0) -> A
     )
 
 
-def _lm_head(
+def masked_head(
     config: Config, body: Architecture, names: tuple[str, str, str], bias: str | None, act: str | None = None
 ) -> HeadLayout:
     dense, norm, output = names
@@ -79,7 +80,14 @@ def _lm_head(
     return HeadLayout(head, {"lm_transform/dense": dense, "lm_transform/norm": norm, "lm": output}, dense, bias)
 
 
-def _task_heads(config: Config, transform: Transform | None, **names: str) -> tuple[HeadLayout, ...]:
+def _choice_head(transform: Transform | None, dense: str | None = None) -> HeadLayout:
+    names = {f"{transform.name}/dense": dense} if transform and dense else {}
+    return HeadLayout(Head("choice", 1, transform, pooling="first"), names | {"choice": "classifier"})
+
+
+def task_heads(
+    config: Config, transform: Transform | None, choice: HeadLayout | None = None, **names: str
+) -> tuple[HeadLayout, ...]:
     labels, dropout = label_count(config), config.get("classifier_dropout")
     dropout = config.get("hidden_dropout_prob", 0.1) if dropout is None else dropout
     table = {"sequence": names.get("output", "classifier")}
@@ -89,36 +97,53 @@ def _task_heads(config: Config, transform: Transform | None, **names: str) -> tu
         HeadLayout(Head("sequence", labels, transform, pooling="first", dropout=dropout), table),
         HeadLayout(Head("token", labels), {"token": "classifier"}),
         HeadLayout(Head("span", 2, dropout=config.get("qa_dropout", 0.0)), {"span": "qa_outputs"}),
+        choice or _choice_head(transform, names.get("dense")),
     )
 
 
-def _two_layer_task_heads(config: Config, act: str) -> tuple[HeadLayout, ...]:
+def _two_layer_task_heads(config: Config, act: str, choice: HeadLayout) -> tuple[HeadLayout, ...]:
     transform = Transform("sequence_transform", config["hidden_size"], act)
-    return _task_heads(config, transform, dense="classifier.dense", output="classifier.out_proj")
+    return task_heads(config, transform, choice, dense="classifier.dense", output="classifier.out_proj")
 
 
 def bert(config: Config) -> Family:
-    body = _architecture(config)
+    body = post_norm_encoder(config)
     lm = "cls.predictions"
     lm_names = f"{lm}.transform.dense", f"{lm}.transform.LayerNorm", f"{lm}.decoder"
     next_sentence = Head("next_sentence", 2, body.pooler, pooling="first")
     heads = (
-        _lm_head(config, body, lm_names, f"{lm}.bias"),
+        masked_head(config, body, lm_names, f"{lm}.bias"),
         HeadLayout(next_sentence, {"next_sentence": "cls.seq_relationship"}, "cls.seq_relationship"),
-        *_task_heads(config, body.pooler),
+        *task_heads(config, body.pooler),
     )
-    return Family(body, "bert", _BERT_NAMES, heads)
+    return Family(body, "bert", BERT_NAMES, heads)
 
 
 def roberta(config: Config) -> Family:
-    body = _architecture(config, position_offset=config.get("pad_token_id", 1) + 1)
+    body = post_norm_encoder(config, position_offset=config.get("pad_token_id", 1) + 1)
     names = "lm_head.dense", "lm_head.layer_norm", "lm_head.decoder"
-    heads = _lm_head(config, body, names, "lm_head.bias", "gelu"), *_two_layer_task_heads(config, "tanh")
-    return Family(body, "roberta", _BERT_NAMES, heads)
+    tasks = _two_layer_task_heads(config, "tanh", _choice_head(body.pooler))
+    return Family(body, "roberta", BERT_NAMES, (masked_head(config, body, names, "lm_head.bias", "gelu"), *tasks))
+
+
+def mpnet(config: Config) -> Family:
+    require(config, "relative_attention_num_buckets", 32)  # transformers uses 32, whatever this says
+    family = roberta(config | {"type_vocab_size": 0, "pad_token_id": 1})
+    layers = tuple(replace(layer, distances=DistanceBias(32, 128)) for layer in family.architecture.layers)
+    names = BERT_NAMES | in_layers(
+        "encoder.layer.{n}.attention",
+        query="attn.q",
+        key="attn.k",
+        value="attn.v",
+        output="attn.o",
+        attention_norm="LayerNorm",
+    )
+    names["distances/table"] = "encoder.relative_attention_bias"
+    return Family(replace(family.architecture, layers=layers), "mpnet", names, family.heads)
 
 
 def electra(config: Config) -> Family:
-    body = replace(_architecture(config), pooler=None)
+    body = replace(post_norm_encoder(config), pooler=None)
     names = "generator_predictions.dense", "generator_predictions.LayerNorm", "generator_lm_head"
     theirs = "discriminator_predictions"
     discriminator = HeadLayout(
@@ -126,8 +151,13 @@ def electra(config: Config) -> Family:
         {"discriminator_transform/dense": f"{theirs}.dense", "discriminator": f"{theirs}.dense_prediction"},
         theirs,
     )
-    heads = _lm_head(config, body, names, None, "gelu"), discriminator, *_two_layer_task_heads(config, "gelu")
-    return Family(body, "electra", _BERT_NAMES | {"embedding/projection": "embeddings_project"}, heads)
+    summary = Transform("choice_transform", body.width, "gelu")
+    if is_class(config, "ForMultipleChoice"):
+        for key, usual in (("summary_type", "first"), ("summary_use_proj", True), ("summary_activation", "gelu")):
+            require(config, key, usual)
+    tasks = _two_layer_task_heads(config, "gelu", _choice_head(summary, "sequence_summary.summary"))
+    heads = masked_head(config, body, names, None, "gelu"), discriminator, *tasks
+    return Family(body, "electra", BERT_NAMES | {"embedding/projection": "embeddings_project"}, heads)
 
 
 def distilbert(config: Config) -> Family:
@@ -144,7 +174,7 @@ def distilbert(config: Config) -> Family:
         "layer_norm_eps": 1e-12,
         "type_vocab_size": 0,
     }
-    body = replace(_architecture(config), pooler=None)
+    body = replace(post_norm_encoder(config), pooler=None)
     names = _EMBEDDING_NAMES | in_layers(
         "transformer.layer.{n}",
         query="attention.q_lin",
@@ -157,8 +187,8 @@ def distilbert(config: Config) -> Family:
         mlp_norm="output_layer_norm",
     )
     heads = (
-        _lm_head(config, body, ("vocab_transform", "vocab_layer_norm", "vocab_projector"), None),
-        *_task_heads(config, Transform("sequence_transform", body.width, "relu"), dense="pre_classifier"),
+        masked_head(config, body, ("vocab_transform", "vocab_layer_norm", "vocab_projector"), None),
+        *task_heads(config, Transform("sequence_transform", body.width, "relu"), dense="pre_classifier"),
     )
     return Family(body, "distilbert", names, heads)
 
@@ -172,7 +202,7 @@ def albert(config: Config) -> Family:
         "attention_probs_dropout_prob": 0,
     }
     config = usual | config | {"classifier_dropout": config.get("classifier_dropout_prob", 0.1)}
-    body = _architecture(config)
+    body = post_norm_encoder(config)
     depth, groups = len(body.layers), config.get("num_hidden_groups", 1)
     body = replace(
         body,
@@ -194,9 +224,9 @@ def albert(config: Config) -> Family:
     lm_names = "predictions.dense", "predictions.LayerNorm", "predictions.decoder"
     order = Head("sentence_order", 2, body.pooler, pooling="first")
     heads = (
-        _lm_head(config, body, lm_names, "predictions.bias"),
+        masked_head(config, body, lm_names, "predictions.bias"),
         HeadLayout(order, {"sentence_order": "sop_classifier.classifier"}, "sop_classifier"),
-        *_task_heads(config, body.pooler),
+        *task_heads(config, body.pooler),
     )
     return Family(body, "albert", names, heads)
 

@@ -1,9 +1,9 @@
-"""GPT-2 and the Llama family (Llama, Mistral, Qwen2, Qwen3)."""
+"""Decoders with layer norms and biases: GPT-2, GPT-NeoX and OPT."""
 
 from dataclasses import replace
 
-from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm
-from fairjax.models.families.base import Config, Family, HeadLayout, activation, in_layers, is_sliding, label_count
+from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm, Transform
+from fairjax.models.families.base import Config, Family, HeadLayout, activation, in_layers, label_count, require
 from fairjax.models.families.rotary import rotary
 
 _GPT2_ALIASES = {
@@ -14,14 +14,16 @@ _GPT2_ALIASES = {
 }
 
 
-def _heads(config: Config, tied: bool, token_output: str) -> tuple[HeadLayout, ...]:
+def decoder_heads(
+    config: Config, tied: bool, token_output: str, lm_output: str = "lm_head", transform: Transform | None = None
+) -> tuple[HeadLayout, ...]:
     labels, tied = label_count(config), config.get("tie_word_embeddings", tied)
-    lm = Head("lm", config["vocab_size"], bias=False, tied=tied)
+    lm = Head("lm", config["vocab_size"], transform, bias=False, tied=tied, cap=config.get("final_logit_softcapping"))
     return (
-        HeadLayout(lm, {"lm": "lm_head"}, "" if tied else "lm_head"),  # a tied head needs no tensor
-        HeadLayout(Head("sequence", labels, bias=False, pooling="last"), {"sequence": "score"}),
-        HeadLayout(Head("token", labels), {"token": token_output}),
-        HeadLayout(Head("span", 2), {"span": "qa_outputs"}),
+        HeadLayout(lm, {"lm": lm_output}, "" if tied else lm_output),  # a tied head needs no tensor
+        HeadLayout(Head("sequence", labels, transform, bias=False, pooling="last"), {"sequence": "score"}),
+        HeadLayout(Head("token", labels, transform), {"token": token_output}),
+        HeadLayout(Head("span", 2, transform), {"span": "qa_outputs"}),
     )
 
 
@@ -59,68 +61,97 @@ def gpt2(config: Config) -> Family:
         mlp_norm="ln_2",
     )
     body = Architecture(embedding, layers, length, final_norm=norm)
-    return Family(body, "transformer", names, _heads(config, True, "classifier"), transposed=True)
+    return Family(body, "transformer", names, decoder_heads(config, True, "classifier"), transposed=True)
 
 
-def _biases(config: Config) -> frozenset[str]:
-    if config["model_type"] == "qwen2":
-        return frozenset({"query", "key", "value"})
-    attention = {"query", "key", "value", "output"} if config.get("attention_bias") else set()
-    return frozenset(attention | ({"gate", "up", "down"} if config.get("mlp_bias") else set()))
-
-
-def _window(config: Config, index: int) -> int | None:
-    size = config.get("sliding_window", 4096)
-    if config["model_type"] == "mistral":
-        local = not config.get("layer_types") or is_sliding(config, index)
-    elif config["model_type"] == "llama" or not config.get("use_sliding_window"):
-        local = False
-    elif config.get("layer_types"):
-        local = is_sliding(config, index)
-    else:
-        local = index >= config.get("max_window_layers", 28)
-    return size - 1 if local and size else None  # the window counts the token itself
-
-
-def llama(config: Config) -> Family:
+def gpt_neox(config: Config) -> Family:
     width, heads = config["hidden_size"], config["num_attention_heads"]
-    head_size, length = config.get("head_dim") or width // heads, config["max_position_embeddings"]
-    norm = Norm(config.get("rms_norm_eps", 1e-6), centred=False, bias=False)
-    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
+    norm, dropout = Norm(config.get("layer_norm_eps", 1e-5)), config.get("hidden_dropout", 0.0)
+    older = {
+        "rope_theta": config.get("rotary_emb_base", 10_000),
+        "partial_rotary_factor": config.get("rotary_pct", 0.25),
+    }
+    stated = config.get("rope_scaling") or config.get("rope_parameters") or {}
+    in_attention = {"query", "key", "value", "output"} if config.get("attention_bias", True) else set()
     layer = Layer(
         width=width,
         heads=heads,
-        key_heads=config.get("num_key_value_heads") or heads,
-        head_size=head_size,
+        key_heads=heads,
+        head_size=width // heads,
         mlp_width=config["intermediate_size"],
-        activation=activation(config, "hidden_act", "silu"),
+        activation=activation(config, "hidden_act", "gelu"),
         norm=norm,
-        score_scale=head_size**-0.5,
+        score_scale=(width // heads) ** -0.5,
         pre_norm=True,
-        query_key_norm=config["model_type"] == "qwen3",
-        gated=True,
+        has_huge_scores=True,  # in Pythia
+        parallel=config.get("use_parallel_residual", True),
         causal=True,
-        rotary=rotary(config, {"rope_theta": config.get("rope_theta", 10_000.0)} | rope, head_size),
-        biases=_biases(config),
+        rotary=rotary(config, older | stated, width // heads, may_be_partial=True),
+        biases=frozenset(in_attention | {"up", "down"}),
+        dropout=dropout,
         attention_dropout=config.get("attention_dropout", 0.0),
     )
-    layers = tuple(replace(layer, window=_window(config, n)) for n in range(config["num_hidden_layers"]))
-    names = {"embedding/tokens": "embed_tokens", "final_norm": "norm"} | in_layers(
+    names = {"embedding/tokens": "embed_in", "final_norm": "final_layer_norm"} | in_layers(
         "layers.{n}",
+        query="attention.query_key_value",
+        key="attention.query_key_value",
+        value="attention.query_key_value",
+        output="attention.dense",
+        attention_norm="input_layernorm",
+        up="mlp.dense_h_to_4h",
+        down="mlp.dense_4h_to_h",
+        mlp_norm="post_attention_layernorm",
+    )
+    embedding = Embedding(config["vocab_size"], width, dropout=dropout)
+    body = Architecture(embedding, (layer,) * config["num_hidden_layers"], config["max_position_embeddings"], norm)
+    layouts, renamed = (
+        decoder_heads(config, False, "classifier", "embed_out"),
+        (("lm_head.weight", "embed_out.weight"),),
+    )
+    return Family(body, "gpt_neox", names, layouts, interleaved=heads, renamed=renamed)
+
+
+def opt(config: Config) -> Family:
+    require(config, "layer_norm_elementwise_affine", True)
+    width, heads, length = config["hidden_size"], config["num_attention_heads"], config["max_position_embeddings"]
+    norm, pre_norm = Norm(1e-5), config.get("do_layer_norm_before", True)
+    layer = Layer(
+        width=width,
+        heads=heads,
+        key_heads=heads,
+        head_size=width // heads,
+        mlp_width=config["ffn_dim"],
+        activation=activation(config, "activation_function", "relu"),
+        norm=norm,
+        score_scale=(width // heads) ** -0.5,
+        pre_norm=pre_norm,
+        causal=True,
+        dropout=config.get("dropout", 0.1),
+        attention_dropout=config.get("attention_dropout", 0.0),
+    )
+    if not config.get("enable_bias", True):
+        layer = replace(layer, biases=frozenset())
+    names = in_layers(
+        "decoder.layers.{n}",
         query="self_attn.q_proj",
         key="self_attn.k_proj",
         value="self_attn.v_proj",
-        output="self_attn.o_proj",
-        query_norm="self_attn.q_norm",
-        key_norm="self_attn.k_norm",
-        attention_norm="input_layernorm",
-        gate="mlp.gate_proj",
-        up="mlp.up_proj",
-        down="mlp.down_proj",
-        mlp_norm="post_attention_layernorm",
+        output="self_attn.out_proj",
+        attention_norm="self_attn_layer_norm",
+        up="fc1",
+        down="fc2",
+        mlp_norm="final_layer_norm",
     )
-    body = Architecture(Embedding(config["vocab_size"], width), layers, length, final_norm=norm)
-    # Of these families' question-answering classes, all but Mistral's name the body differently.
-    answers = any(name.endswith("ForQuestionAnswering") for name in config.get("architectures") or ())
-    prefix = "transformer" if answers and config["model_type"] != "mistral" else "model"
-    return Family(body, prefix, names, _heads(config, False, "score"))
+    names |= in_layers(
+        "decoder", "embedding", tokens="embed_tokens", positions="embed_positions", projection="project_in"
+    )
+    names |= {"final_norm": "decoder.final_layer_norm", "narrowing/dense": "decoder.project_out"}
+    table_width = config.get("word_embed_proj_dim") or width
+    embedding = Embedding(config["vocab_size"], table_width, length + 2, position_offset=2)
+    narrowing = None
+    if table_width != width:
+        embedding = replace(embedding, projection=width, projects_first=True)
+        narrowing = Transform("narrowing", table_width, "linear", bias=False)
+    final_norm = norm if pre_norm and not config.get("_remove_final_layer_norm") else None
+    body = Architecture(embedding, (layer,) * config["num_hidden_layers"], length, final_norm)
+    return Family(body, "model", names, decoder_heads(config, True, "classifier", transform=narrowing))

@@ -73,6 +73,7 @@ def modernbert(config: Config) -> Family:
         Head("sequence", label_count(config), transform, pooling="mean" if averaged else "first", dropout=dropout),
         Head("token", label_count(config), transform),
         Head("span", 2, transform, dropout=dropout),
+        Head("choice", 1, transform, pooling="mean" if averaged else "first"),
     )
     heads = (
         HeadLayout(lm, shared | {"lm": "decoder"}, "decoder"),

@@ -5,22 +5,26 @@ import math
 import numpy as np
 from jaxtyping import Float
 
-from fairjax.errors import InputError
+from fairjax.errors import InputError, Unsupported
 from fairjax.models.architecture import Rotary
 from fairjax.models.families.base import Config, require
 
 Frequencies = Float[np.ndarray, " pairs"]
 
 
-def rotary(config: Config, settings: Config, head_size: int) -> Rotary:
+def rotary(config: Config, settings: Config, head_size: int, may_be_partial: bool = False) -> Rotary:
     max_length, original = config["max_position_embeddings"], "original_max_position_embeddings"
     # Older configs keep two of the settings outside the others.
     settings = {"partial_rotary_factor": config.get("partial_rotary_factor"), original: max_length} | settings
     settings |= {original: config[original]} if config.get(original) else {}
-    require(settings, "partial_rotary_factor", 1.0)
-    exponents = np.arange(0, head_size, 2, dtype=np.float32) / np.float32(head_size)
+    if not may_be_partial:
+        require(settings, "partial_rotary_factor", 1.0)
+    turned = int(head_size * (settings["partial_rotary_factor"] or 1))
+    exponents = np.arange(0, turned, 2, dtype=np.float32) / np.float32(turned)
     frequencies = 1 / np.float32(settings["rope_theta"]) ** exponents
     kind, scale = settings.get("rope_type", settings.get("type", "default")), 1.0
+    if kind == "longrope":
+        return _longrope(frequencies, settings, max_length)
     if kind == "linear":
         frequencies = frequencies / settings["factor"]
     elif kind == "llama3":
@@ -28,8 +32,25 @@ def rotary(config: Config, settings: Config, head_size: int) -> Rotary:
     elif kind == "yarn":
         frequencies, scale = _yarn(frequencies, settings, max_length)
     elif kind not in ("default", "dynamic"):  # dynamic scaling begins past the longest text we accept
-        raise InputError(f"rope_type {kind!r} is not supported; use default, linear, dynamic, llama3 or yarn")
+        raise Unsupported(
+            f"rope_type {kind!r} is not supported; use default, linear, dynamic, llama3, longrope or yarn"
+        )
     return Rotary(tuple(frequencies.tolist()), scale)
+
+
+def stated_rotary(config: Config) -> Config:
+    stated = config.get("rope_scaling") or config.get("rope_parameters") or {}
+    return {"rope_theta": config.get("rope_theta", 10_000.0)} | stated
+
+
+def _longrope(frequencies: Frequencies, settings: Config, max_length: int) -> Rotary:
+    original = settings["original_max_position_embeddings"]
+    if not len(settings["short_factor"]) == len(settings["long_factor"]) == len(frequencies):
+        raise InputError(f"short_factor and long_factor should have {len(frequencies)} entries each")
+    factor = max(1, settings.get("factor") or max_length / original)
+    scale = settings.get("attention_factor") or math.sqrt(1 + math.log(factor) / math.log(original))
+    short, long = (tuple((frequencies / np.float32(settings[key])).tolist()) for key in ("short_factor", "long_factor"))
+    return Rotary(short, scale, original, long)
 
 
 def _llama3(frequencies: Frequencies, settings: Config) -> Frequencies:

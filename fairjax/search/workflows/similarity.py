@@ -23,7 +23,7 @@ from fairjax.report.result import Listing, Result
 from fairjax.runs import resuming
 from fairjax.runs.keys import Held, ModelKeys
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring.representations import embed
+from fairjax.scoring.embeddings import embed
 from fairjax.search import expansion, metrics, parts, similarity, tag_pairs
 from fairjax.stats import inference
 from fairjax.vectors import formats
@@ -119,7 +119,7 @@ def _baselines(resources: _Resources, rated: Sequence[Rated]) -> dict[str, Float
     if vectors := resources.word_vectors:
         embedded["word_cosine"] = np.array([vectors.matrix[vectors.rows(tag.split())].sum(axis=0) for tag in tags])
     if resources.sentence_model:
-        embedded["sentence_cosine"] = embed(resources.sentence_model, tags, truncate=True)
+        embedded["sentence_cosine"] = embed(resources.sentence_model, tags, "mean", truncate=True)
     return {name: np.sum(formats.unit(rows[::2]) * formats.unit(rows[1::2]), axis=1) for name, rows in embedded.items()}
 
 

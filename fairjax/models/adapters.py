@@ -1,0 +1,253 @@
+"""PEFT's LoRA adapters, both ways. One that is read is added into its base's tensors, so any family takes it."""
+
+import functools
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.errors import InputError
+from fairjax.models import additions, families, weights
+from fairjax.models.architecture import HeadName
+from fairjax.models.families.base import PROMISED_HEADS, Config, Family, is_class, label_count, untied
+from fairjax.models.hub import ADAPTER_FILE, Source
+from fairjax.models.model import Model
+from fairjax.models.tensors import Stored, Tensors, write_tensors
+from fairjax.models.tokenizer import read_json_object
+
+Matrix = Float[np.ndarray, "outputs inputs"]
+_WEIGHTS, _WRAPPER = "adapter_model.safetensors", "base_model.model."
+_TASK_CLASSES = {
+    "SEQ_CLS": "ForSequenceClassification",
+    "TOKEN_CLS": "ForTokenClassification",
+    "QUESTION_ANS": "ForQuestionAnswering",
+}
+_PART = re.compile(r"(.+)\.(lora_A\.weight|lora_B\.weight|lora_embedding_[AB]|lora_magnitude_vector)(?:\.weight)?")
+# Each of these makes the adapter more than a sum, or changes the base as the adapter is made.
+_NOT_A_SUM = "layer_replication", "alora_invocation_tokens", "target_parameters", "lora_bias", "use_qalora"
+_BASE_CHANGING = "pissa", "olora", "corda", "loftq", "lora_ga"
+USE_PEFT = "Load it with peft, and pass the object to fairjax.load."
+
+
+class Adapter(NamedTuple):
+    source: Source
+    settings: Config
+    path: Path
+    tensors: Tensors
+
+    @property
+    def base_name(self) -> str:
+        name, revision = self.settings.get("base_model_name_or_path"), self.settings.get("revision")
+        if not isinstance(name, str) or not name:
+            raise InputError(f"{self.source.name}: {ADAPTER_FILE} has no base_model_name_or_path.")
+        return f"{name}@{revision}" if revision and not Path(name).is_dir() else name
+
+
+def read(source: Source) -> Adapter:
+    settings = read_json_object(source.folder / ADAPTER_FILE)
+    if settings.get("peft_type") != "LORA":
+        raise InputError(f"{source.name} is a {settings.get('peft_type')} adapter, and only LoRA is read. {USE_PEFT}")
+    start = str(settings.get("init_lora_weights"))
+    for key in (*_NOT_A_SUM, *(["init_lora_weights"] if start.startswith(_BASE_CHANGING) else [])):
+        if settings.get(key):
+            raise InputError(f"{source.name}: {key}={settings[key]!r} is not supported. {USE_PEFT}")
+    paths = source.fetch([_WEIGHTS]) or source.fetch(["adapter_model.bin"])
+    if not paths:
+        raise InputError(f"{source.name} has no {_WEIGHTS}.")
+    return Adapter(source, settings, paths[0], Tensors(paths))
+
+
+def task_config(adapter: Adapter, config: Config) -> Config:
+    """The base's config, with the class that the adapter was trained in. A config.json beside it names the labels."""
+    for path in adapter.source.present(["config.json"]):
+        own = read_json_object(path)
+        config = config | {
+            key: own[key] for key in ("id2label", "label2id", "problem_type", "pad_token_id") if key in own
+        }
+    ending = _TASK_CLASSES.get(str(adapter.settings.get("task_type")))
+    trained_in = (adapter.settings.get("auto_mapping") or {}).get("base_model_class", "")
+    if ending and config.get("model_type") in families.FAMILIES:
+        trained_in = families.class_name(config, ending)
+    return config | {"architectures": [trained_in]} if trained_in.endswith(tuple(PROMISED_HEADS)) else config
+
+
+def _scale(settings: Config, module: str, rank: int) -> float:
+    patterns = (settings.get("alpha_pattern") or {}).items()
+    matching = (alpha for pattern, alpha in patterns if re.fullmatch(rf"(.*\.)?({pattern})", module))
+    alpha = next(matching, settings.get("lora_alpha", 8))
+    return float(alpha / (rank**0.5 if settings.get("use_rslora") else rank))
+
+
+def _summed(adapter: Adapter, module: str, parts: dict[str, str], base: Stored, transposed: bool, name: str) -> Matrix:
+    """In float32: a base in 16 bits would round most of the update away."""
+    given = {part: adapter.tensors[key].astype(np.float32) for part, key in parts.items()}
+    is_table = "lora_embedding_A" in given
+    weight = base.read(name).astype(np.float32)
+    weight = weight.T if transposed or is_table else weight
+    try:
+        down, up = (given[f"lora_embedding_{side}" if is_table else f"lora_{side}.weight"] for side in "AB")
+        weight = weight + _scale(adapter.settings, module, len(down)) * (up @ down).reshape(weight.shape)
+        if (lengths := given.get("lora_magnitude_vector")) is not None:  # DoRA
+            weight *= (lengths / np.linalg.norm(weight, axis=1))[:, None]
+    except (KeyError, ValueError):
+        raise InputError(f"the adapter's {module} does not fit its base") from None
+    return weight.T if transposed or is_table else weight
+
+
+def _renamed(tensors: Tensors, family: Family) -> dict[str, Stored]:
+    """Without the names of wrappers and of the body, which an adapter and its base need not share."""
+
+    def plain(name: str) -> str:
+        name = weights.modern_name(name).removeprefix(_WRAPPER).replace(".base_layer.", ".")
+        return family.stored_name(name).removeprefix(f"{family.prefix}.")
+
+    def under_any_name(name: str, _: str) -> np.ndarray:
+        return tensors[name]
+
+    return {
+        plain(name): one._replace(read=functools.partial(under_any_name, name)) for name, one in tensors.stored.items()
+    }
+
+
+def _without_other_heads(family: Family, config: Config, stored: dict[str, Stored]) -> dict[str, Stored]:
+    wanted = {head for ending, head in PROMISED_HEADS.items() if is_class(config, ending)}
+    if wanted <= {"lm"}:
+        return stored
+
+    def modules(are_wanted: bool) -> Iterator[str]:
+        for layout in (layout for layout in family.heads if (layout.head.name in wanted) == are_wanted):
+            yield from filter(None, [*layout.names.values(), layout.shared_bias, layout.row_bias])
+
+    kept, others = tuple(modules(True)), tuple(modules(False))
+    return {name: one for name, one in stored.items() if name.startswith(kept) or not name.startswith(others)}
+
+
+def _with_sizes(family: Family, config: Config, whole: dict[str, Stored]) -> Config:
+    """A saved head or a saved table of embeddings says how many labels or tokens there now are."""
+    tokens = f"{family.names['embedding/tokens']}.weight"
+    if tokens in whole:
+        config = config | {"vocab_size": len(whole[tokens].read(tokens))}
+    for layout in family.heads:
+        output = f"{layout.names[layout.head.name]}.weight"
+        if layout.head.name in ("sequence", "token") and output in whole:
+            count = len(whole[output].read(output))
+            if count != label_count(config):
+                names = {str(number): f"LABEL_{number}" for number in range(count)}
+                config = config | {"id2label": names, "label2id": {name: int(key) for key, name in names.items()}}
+    return config
+
+
+def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> tuple[Config, Tensors]:
+    """The config and tensors that the adapted model would be saved with."""
+    stored = _without_other_heads(family, config, _renamed(base, family))
+    whole = {name: one for name, one in _renamed(adapter.tensors, family).items() if not _PART.fullmatch(name)}
+    updates: dict[str, dict[str, str]] = {}
+    for match in filter(None, map(_PART.fullmatch, adapter.tensors)):
+        updates.setdefault(match[1].removeprefix(_WRAPPER), {})[match[2]] = match[0]
+    targets = {module: family.stored_name(f"{module}.weight").removeprefix(f"{family.prefix}.") for module in updates}
+
+    tokens = f"{family.names['embedding/tokens']}.weight"
+    for layout in (layout for layout in family.heads if layout.head.tied):
+        output = f"{layout.names['lm']}.weight"
+        has_head = not is_class(config, *_TASK_CLASSES.values())
+        if has_head and {tokens, output} & {*whole, *targets.values()}:  # peft changes each of the two alone
+            is_resized = tokens in whole and whole[tokens].size != stored[tokens].size
+            stored.setdefault(output, (whole if is_resized else stored)[tokens])
+            config = untied(config)
+    stored |= whole
+    layers = family.names["layer_{n}/query"].partition("{n}")[0]
+    for module, name in targets.items():
+        if name not in stored:
+            raise InputError(f"{adapter.source.name} adapts {module}, which its base {adapter.base_name} lacks.")
+        transposed = family.transposed and name.startswith(layers)
+        read_sum = functools.partial(_summed, adapter, module, updates[module], stored[name], transposed)
+        stored[name] = Stored(read_sum, stored[name].size, None)
+    return _with_sizes(family, config, whole), Tensors([], stored)
+
+
+def _factors(family: Family, leaves: additions.Flat, paths: list[str]) -> tuple[Matrix, Matrix]:
+    """For one stored tensor. Where it holds several of our projections, each keeps columns of its own."""
+    modules = [path.removesuffix("/weight") for path in paths]
+    adapted = [module for module in modules if f"{module}/lora_up" in leaves]
+
+    def columns(module: str, owner: str) -> Matrix:
+        up = leaves[f"{owner}/lora_up"]
+        return up if module == owner else np.zeros((len(leaves[f"{module}/weight"]), up.shape[1]), np.float32)  # type: ignore[no-any-return]
+
+    ups = [np.concatenate([columns(module, owner) for owner in adapted], axis=1) for module in modules]
+    return np.concatenate([leaves[f"{module}/lora_down"] for module in adapted]), weights.stacked(family, ups)
+
+
+def _task(model: Model) -> tuple[str | None, HeadName | None]:
+    for task, ending in _TASK_CLASSES.items():
+        if model.architecture.head(head := PROMISED_HEADS[ending]):  # type: ignore[arg-type]
+            return task, head  # type: ignore[return-value]
+    return {"decoder": "CAUSAL_LM", "encoder-decoder": "SEQ_2_SEQ_LM"}.get(model.architecture.kind), None
+
+
+def changed_paths(model: Model, base: Model) -> set[str]:
+    """Training hands back a frozen parameter as the same object."""
+    known = additions.flatten(base.params)
+    return {path for path, leaf in additions.flatten(model.params).items() if leaf is not known.get(path)}
+
+
+def can_write(model: Model, changed: set[str]) -> bool:
+    """An adapter holds LoRA, and whole modules that have none. It has no place for our added layers."""
+    adapted = {path.rpartition("/")[0] for path in changed if "/lora_" in path}
+    whole = {path.rpartition("/")[0] for path in changed if "/lora_" not in path}
+    unfit = {"output_layer", "embedding/input_layer", "embedding/tokens"}
+    return bool(adapted) and not whole & (adapted | unfit) and not model.self_debias
+
+
+def write(folder: Path, model: Model, changed: set[str], base_name: str) -> None:
+    """For a model on the host that `can_write`, into a new folder."""
+    family, leaves = families.describe(model.config, model.name), additions.flatten(model.params)
+    task, head = _task(model)
+    prefix = f"{family.prefix}." if family.prefix and model.architecture.heads else ""
+    table = weights.tensor_table(family, model.architecture, leaves, prefix)
+    factors = {
+        name.removesuffix(".weight"): _factors(family, leaves, paths)
+        for name, paths in table.items()
+        if name.endswith(".weight") and any(path.replace("/weight", "/lora_up") in leaves for path in paths)
+    }
+    rank = max(len(down) for down, _ in factors.values())
+    tensors = {}
+    for module, (down, up) in factors.items():  # zeros give all the same rank
+        tensors[f"{module}.lora_A.weight"] = np.pad(down, ((0, rank - len(down)), (0, 0)))
+        tensors[f"{module}.lora_B.weight"] = np.pad(up, ((0, 0), (0, rank - len(down))))
+
+    def holder(name: str) -> str:
+        """peft saves a head as one module."""
+        return name.rpartition(".")[0] if name.startswith(prefix) else name.partition(".")[0]
+
+    saved = {
+        holder(name) for name, paths in table.items() if changed.intersection(paths) or paths[0] == f"{head}/weight"
+    }
+    in_saved = {path: leaves[path] for name, paths in table.items() if holder(name) in saved for path in paths}
+    exported = weights.export_tensors(family, model.architecture, additions.unflatten(in_saved), bool(prefix))
+    settings: Config = {
+        "peft_type": "LORA",
+        "task_type": task,
+        "base_model_name_or_path": base_name.partition("@")[0],
+        "revision": base_name.partition("@")[2] or None,
+        "r": rank,
+        "lora_alpha": rank,
+        "target_modules": sorted(factors),
+        "modules_to_save": sorted(saved) or None,
+        "fan_in_fan_out": family.transposed,
+        "inference_mode": True,
+    }
+    if task is None and model.architecture.head("lm"):
+        masked = families.class_name(model.config, "ForMaskedLM")
+        settings["auto_mapping"] = {"base_model_class": masked, "parent_library": "transformers"}
+    folder.mkdir()
+    write_tensors(
+        folder / _WEIGHTS, {_WRAPPER + name: one for name, one in (tensors | exported).items()}, {"format": "pt"}
+    )
+    (folder / ADAPTER_FILE).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
+    if head:  # for the labels
+        (folder / "config.json").write_text(json.dumps(model.config, indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,205 @@
+"""One layer of the transformer.
+
+The residual stream is always float32. Within a layer, an accelerator that computes in bfloat16 also keeps its
+activations in it.
+"""
+
+import functools
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.sharding import AbstractMesh
+from jaxtyping import Array, Float, Int
+
+from fairjax.kernels.products import Precision, activation_dtype
+from fairjax.models import architecture as spec
+from fairjax.models import attention, positions
+from fairjax.models.attention import Adjust, Distances, Heads, KeyValues, Scores, Source
+from fairjax.models.batch import Batch
+from fairjax.models.cache import Past
+from fairjax.models.layers import ACTIVATIONS, Convolution, Dense, Hidden, Norm, dropped
+
+Probabilities = Float[Array, "rows heads length length"]
+
+
+class Surroundings(NamedTuple):
+    """What a layer reads besides its input."""
+
+    batch: Batch
+    turn: positions.Rotation | None = None
+    distance_table: Float[Array, "rows width"] | None = None
+    past: Past | None = None
+    source: Source | None = None
+
+
+class LayerOutput(NamedTuple):
+    hidden: Hidden | None
+    attention: Probabilities | None  # before dropout
+    fresh: KeyValues | None  # the batch's own keys and values, if it continues a past
+
+
+def _split(x: Hidden, size: int) -> Heads:
+    return x.reshape(*x.shape[:2], -1, size).swapaxes(1, 2)
+
+
+def _joined(heads: Heads) -> Hidden:
+    return heads.swapaxes(1, 2).reshape(len(heads), heads.shape[2], -1)
+
+
+def _at(x: Hidden, reads: Int[Array, " reads"] | None) -> Hidden:
+    return x if reads is None else x.reshape(-1, x.shape[-1])[reads]
+
+
+class _Part(nn.Module):
+    config: spec.Layer
+    precision: Precision
+
+    def _dense(self, name: str, outputs: int) -> Dense:
+        role = name.rpartition("_")[2]
+        groups = dict(self.config.groups).get(name, 1)
+        precision = attention.precision_of(self.config, self.precision) if role in ("query", "key") else self.precision
+        return Dense(outputs, precision, role in self.config.biases, groups, activation_dtype(precision), name=name)
+
+
+class SourceReader(_Part):
+    """The keys and values that one layer of a decoder makes of the encoder's output, once for all its steps."""
+
+    @nn.compact
+    def __call__(self, encoded: Hidden) -> KeyValues:
+        outputs, size = self.config.key_heads * self.config.head_size, self.config.head_size
+        return KeyValues(*(_split(self._dense(name, outputs)(encoded), size) for name in ("key", "value")))
+
+
+class Layer(_Part):
+    """Self-attention, then in a decoder with an encoder attention to that, and an MLP."""
+
+    return_attention: bool = False
+    return_hidden: bool = True
+
+    @nn.compact
+    def __call__(self, given: Hidden, around: Surroundings, reads: Int[Array, " reads"] | None = None) -> LayerOutput:
+        config = self.config
+        normed = self._entering("attention", given) if config.attention_norm else given
+        context, probabilities, fresh = self._attend(normed, around)
+        if not self.return_hidden:
+            return LayerOutput(None, probabilities, fresh)
+        # Once attention is done, only the tokens that are read go on.
+        x, output = given, "output"
+        if around.source is not None:
+            x = self._added("attention", x, self._dense(output, config.width)(context))
+            context = self._attend_to_source(self._entering("cross", x), around.batch, around.source)
+            output = "cross_output"
+        x, context = _at(x, reads), _at(context, reads)
+        part = "attention" if around.source is None else "cross"
+        attended = self._added(part, x, self._dense(output, config.width)(context))
+        x = self._added("mlp", attended, self._mlp(self._entering("mlp", x if config.parallel else attended)))
+        if config.convolution:
+            mixed = Convolution(config.convolution.size, self.precision, name="convolution")
+            nearby = dropped(self, _at(mixed(given, jnp.asarray(around.batch.segments)), reads), config.dropout)
+            x = self._norm("convolution_norm", x + ACTIVATIONS[config.convolution.activation](nearby))
+        return LayerOutput(x, probabilities, fresh)
+
+    def _norm(self, name: str, x: Hidden) -> Hidden:
+        return Norm(self.config.norm, name=name)(x)
+
+    def _entering(self, part: str, x: Hidden) -> Hidden:
+        return self._norm(f"{part}_norm", x) if self.config.pre_norm else x
+
+    def _added(self, part: str, x: Hidden, update: Hidden) -> Hidden:
+        config = self.config
+        if config.output_norms:
+            update = self._norm(f"{part}_output_norm", update)
+        total = x + dropped(self, update, config.dropout)
+        return total if config.pre_norm or config.output_norms else self._norm(f"{part}_norm", total)
+
+    def _mlp(self, x: Hidden) -> Hidden:
+        config, activate = self.config, ACTIVATIONS[self.config.activation]
+        up = self._dense("up", config.mlp_width)(x).astype(jnp.float32)
+        if config.gated:
+            inner = activate(self._dense("gate", config.mlp_width)(x).astype(jnp.float32)) * up
+        else:
+            inner = activate(up)
+        return self._dense("down", config.width)(inner)
+
+    def _placed(self, name: str, projected: Hidden, turn: positions.Rotation | None) -> Heads:
+        """Queries or keys by head, normalised and turned."""
+        if self.config.query_key_norm == "all heads":
+            projected = self._norm(f"{name}_norm", projected)
+        heads = _split(projected, self.config.head_size)
+        if self.config.query_key_norm == "each head":
+            heads = self._norm(f"{name}_norm", heads)
+        return (heads if turn is None else positions.rotate(heads, turn)).astype(jnp.float32)
+
+    def _grid(self) -> AbstractMesh:
+        return jax.typeof(self.variables["params"]["query"]["weight"]).sharding.mesh  # type: ignore[no-any-return]
+
+    def _attend(self, x: Hidden, around: Surroundings) -> tuple[Hidden, Probabilities | None, KeyValues | None]:
+        config, precision = self.config, attention.precision_of(self.config, self.precision)
+        batch, turn, table, past, _ = around
+        dtype = activation_dtype(precision)
+        to_query = self._dense("query", config.heads * config.head_size)
+        to_key, to_value = (self._dense(name, config.key_heads * config.head_size) for name in ("key", "value"))
+        query = (self._placed("query", to_query(x), turn) * config.score_scale).astype(dtype)
+        stored = dtype if past is None else precision  # a cache is compact on a CPU too
+        keys, values = self._placed("key", to_key(x), turn), _split(to_value(x), config.head_size)
+        fresh = KeyValues(keys.astype(stored), values.astype(stored))
+        adjust = self._adjustment(table, fresh.keys, to_query, to_key)
+        columns = attention.Columns(*map(jnp.asarray, (batch.segments, batch.positions, batch.reach)))
+        probabilities = None
+        if past is not None:
+            context = past.attend(config, query, fresh, batch, precision, self._grid(), adjust)
+        elif self.return_attention or (config.attention_dropout and self.has_rng("dropout")):
+            every = jnp.arange(x.shape[1])
+            visible = attention.visibility(config, columns, every)
+            distances = attention.column_distances(every, len(every))
+            probabilities = jax.nn.softmax(attention.scores(query, fresh.keys, visible, precision, adjust, distances))
+            context = attention.mix(dropped(self, probabilities, config.attention_dropout), fresh.values, precision)
+        else:
+            context = attention.attend(config, query, fresh, columns, precision, self._grid(), adjust)
+        return _joined(context), probabilities if self.return_attention else None, None if past is None else fresh
+
+    def _attend_to_source(self, x: Hidden, batch: Batch, source: Source) -> Hidden:
+        config = self.config
+        query = _split(self._dense("cross_query", config.heads * config.head_size)(x), config.head_size)
+        segments, devices = jnp.asarray(batch.segments), max(1, self._grid().size)
+        return _joined(
+            attention.attend_to_source(query * config.score_scale, segments, source, self.precision, devices)
+        )
+
+    def _adjustment(self, table: Array | None, keys: Heads, to_query: Dense, to_key: Dense) -> Adjust | None:
+        config = self.config
+        if cap := config.score_cap:
+            return lambda scores, *_: cap * jnp.tanh(scores / cap)
+        if config.distances is None or table is None:
+            return None
+        if isinstance(config.distances, spec.Disentangled):
+            return self._disentangled(config.distances, table, keys, to_query, to_key)
+        biased = functools.partial(positions.with_bias, config.distances, config.causal, table)
+        return lambda scores, _, distances: biased(scores, distances)
+
+    def _disentangled(
+        self, config: spec.Disentangled, table: Float[Array, "rows width"], keys: Heads, to_query: Dense, to_key: Dense
+    ) -> Adjust:
+        length = keys.shape[2]
+        rows = positions.table_rows(config, length)
+        # A short row reaches few of the table's rows.
+        reached = dropped(self, table[None, rows[-1] : rows[0] + 1], self.config.dropout)
+
+        def vectors(name: str, shared: Dense) -> Float[Array, "heads table size"]:
+            project = shared if config.shares_projections else self._dense(name, shared.outputs)
+            return _split(project(reached), self.config.head_size)[0]
+
+        for_queries = vectors("distance_key", to_key) if config.for_queries else None
+        for_keys = vectors("distance_query", to_query) * self.config.score_scale if config.for_keys else None
+
+        def adjust(scores: Scores, query: Heads, distances: Distances) -> Scores:
+            chosen = jnp.asarray(rows - rows[-1])[distances[0] + length - 1]
+            if for_queries is not None:
+                scores += positions.against_distances(query, for_queries, chosen, self.precision)
+            if for_keys is not None:
+                scores += positions.against_distances(keys, for_keys, chosen.T, self.precision).swapaxes(2, 3)
+            return scores
+
+        return adjust

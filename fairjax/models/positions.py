@@ -1,0 +1,88 @@
+"""How attention learns where tokens are: by turning queries and keys, or from a table of distances."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from fairjax.kernels.products import Precision, lax_precision
+from fairjax.models import architecture as spec
+from fairjax.models.attention import Distances, Heads, Scores
+
+
+class Rotation(NamedTuple):
+    cos: Float[Array, "rows 1 length pairs"]
+    sin: Float[Array, "rows 1 length pairs"]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def rotation(
+    rotary: spec.Rotary, positions: Int[Array, "rows length"], segments: Int[Array, "rows length"]
+) -> Rotation:
+    """Worked out once for all layers. Within a layer, a CPU would repeat it for every head."""
+    frequencies = jnp.array(rotary.frequencies, jnp.float32)[None, None, None]
+    length = positions.shape[1]
+    if rotary.longest_short and length > rotary.longest_short:
+        last = jax.vmap(functools.partial(jax.ops.segment_max, num_segments=length + 1))(positions, segments)
+        is_long = jnp.take_along_axis(last, segments, axis=1) >= rotary.longest_short
+        slower = jnp.array(rotary.long_frequencies, jnp.float32)[None, None, None]
+        frequencies = jnp.where(is_long[:, None, :, None], slower, frequencies)
+    angles = positions[:, None, :, None] * frequencies
+    return Rotation(jnp.cos(angles) * rotary.scale, jnp.sin(angles) * rotary.scale)
+
+
+def rotate(x: Heads, by: Rotation) -> Heads:
+    pairs = by.cos.shape[-1]
+    first, second, still = jnp.split(x, [pairs, 2 * pairs], axis=-1)
+    return jnp.concatenate([first * by.cos - second * by.sin, second * by.cos + first * by.sin, still], axis=-1)
+
+
+def bias_buckets(config: spec.DistanceBias, causal: bool) -> Int[np.ndarray, " distances"]:
+    """For the distances from -farthest to farthest. Near ones have a bucket each, and far ones share."""
+    distances = np.arange(-config.farthest, config.farthest + 1)
+    each_way = config.buckets if causal else config.buckets // 2
+    exact = each_way // 2
+    sizes = np.abs(distances)
+    # In float32, as the models were trained: several distances lie on a bucket's very edge.
+    share = np.log(np.maximum(sizes, 1).astype(np.float32) / exact) / math.log(config.farthest / exact)
+    far = np.minimum(exact + (share * (each_way - exact)).astype(int), each_way - 1)
+    buckets = np.where(sizes < exact, sizes, far)
+    return np.where(distances > 0, 0 if causal else each_way + buckets, buckets)
+
+
+def with_bias(
+    config: spec.DistanceBias, causal: bool, table: Float[Array, "buckets heads"], scores: Scores, distances: Distances
+) -> Scores:
+    by_distance = table[bias_buckets(config, causal)].T
+    bias = by_distance[:, jnp.clip(distances, -config.farthest, config.farthest) + config.farthest]
+    # Without the barrier, a CPU would look the bias up again for every row.
+    return scores + jax.lax.optimization_barrier(bias.swapaxes(0, 1))  # type: ignore[no-any-return]
+
+
+def table_rows(config: spec.Disentangled, length: int) -> Int[np.ndarray, " distances"]:
+    """For the distances from 1 - length to length - 1. The rows fall as the distance grows."""
+    behind = -np.arange(1 - length, length)
+    if config.farthest:
+        exact = config.span // 2
+        sizes = np.maximum(np.abs(behind), 1).astype(np.float32)
+        share = np.log(sizes / exact) / np.log(np.float32((config.farthest - 1) / exact))
+        behind = np.where(sizes <= exact, behind, np.sign(behind) * (np.ceil(share * (exact - 1)) + exact))
+    return np.clip(behind.astype(int) + config.span, 0, 2 * config.span - 1)
+
+
+def against_distances(
+    heads: Heads, vectors: Float[Array, "heads table size"], rows: Int[Array, "tokens others"], precision: Precision
+) -> Float[Array, "rows heads tokens others"]:
+    """Each token's product with the vector of its distance to each other token."""
+    products = jnp.einsum(
+        "rhtd,hvd->rhtv",
+        heads,
+        vectors.astype(heads.dtype),
+        precision=lax_precision(precision),
+        preferred_element_type=jnp.float32,
+    )
+    return products[:, :, jnp.arange(len(rows))[:, None], rows]

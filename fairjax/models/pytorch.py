@@ -1,0 +1,210 @@
+"""transformers' own models: converted where we have the family, and otherwise kept as they are, to be run there."""
+
+import contextlib
+import copy
+import hashlib
+import importlib.util
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from fairjax import files, notices
+from fairjax.errors import InputError, Unsupported, first_line
+from fairjax.models import checkpoint, families, sentences
+from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm
+from fairjax.models.families.base import PROMISED_HEADS, Config, is_class, label_count
+from fairjax.models.hub import GENERATION_FILE, Source
+from fairjax.models.model import Model
+from fairjax.models.tensors import Tensors, of_state, weight_files
+from fairjax.models.tokenizer import load_tokenizer, read_json_object
+
+_CLASSES = {"transformers": "PreTrainedModel", "peft": "PeftModel", "sentence_transformers": "SentenceTransformer"}
+_USUAL_LENGTH = 4096  # for a model that states no limit
+
+
+def _is_from(value: object, library: str) -> bool:
+    """A library that nobody has imported cannot have made it."""
+    return {"torch", library} <= sys.modules.keys() and isinstance(
+        value, getattr(sys.modules[library], _CLASSES[library])
+    )
+
+
+def is_module(value: object) -> bool:
+    return hasattr(value, "state_dict") and any(_is_from(value, library) for library in _CLASSES)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    from transformers.utils import logging
+
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def _max_length(module: Any) -> int:
+    stated = getattr(module.config.get_text_config(), "max_position_embeddings", None)
+    tables = (part for name, part in module.named_modules() if name.endswith("position_embeddings"))
+    padding = getattr(next(tables, None), "padding_idx", None)  # as in RoBERTa, positions then start after it
+    return int(stated - (0 if padding is None else padding + 1)) if stated and stated > 0 else _USUAL_LENGTH
+
+
+def _outline(module: Any, config: Config) -> Architecture:
+    """What scoring has to know of a model that it does not run itself."""
+    import transformers
+
+    names = [kind.__name__ for kind in type(module).__mro__]
+    head = next((head for name in names for ending, head in PROMISED_HEADS.items() if name.endswith(ending)), None)
+    kind, writes = type(module.config), module.can_generate()
+    only_writes = (
+        kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and kind not in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    )
+    causal = writes if head == "lm" else writes or only_writes
+    if config.get("is_causal") is False or config.get("use_bidirectional_attention") is True:
+        causal, writes, head = False, False, None if head == "lm" else head
+    outputs = {"lm": config["vocab_size"], "choice": 1, "span": 2, "next_sentence": 2}
+    head = head or ("lm" if writes else None)
+    heads = (Head(head, outputs.get(head, label_count(config))),) if head else ()  # type: ignore[arg-type]
+    width = module.config.get_text_config().hidden_size
+    layer = Layer(width, 1, 1, width, width, "linear", Norm(0), 1.0, causal=causal)
+    outline = Architecture(Embedding(config["vocab_size"], width), (layer,), _max_length(module), heads=heads)
+    if not module.config.is_encoder_decoder:
+        return outline
+    stated = getattr(getattr(module, "generation_config", None), "decoder_start_token_id", None)
+    decoder = replace(outline, heads=(), start_id=config.get("decoder_start_token_id") or stated or 0)
+    return replace(outline, layers=(replace(layer, causal=False),), decoder=decoder)
+
+
+def _config(module: Any) -> Config:
+    config = json.loads(module.config.to_json_string(use_diff=False))
+    return dict(config, architectures=[type(module).__name__])
+
+
+def _kept(name: str, module: Any, tokenizer: Source | Any, generation: Config, reason: Unsupported) -> Model:
+    config = _config(module) | {"vocab_size": module.get_input_embeddings().weight.shape[0]}
+    notices.add(f"{reason} It runs through transformers, which is the slower path.")
+    if (dtype := str(module.dtype).removeprefix("torch.")) != "float32":
+        notices.add(f"{name} computes in its own type, {dtype}, whatever `precision` says.")
+    return Model(
+        name, None, {}, _outline(module, config), load_tokenizer(tokenizer, config, generation), config, pytorch=module
+    )
+
+
+def _class_for(config: Config) -> Any:
+    """Always one of transformers' own, and never one that the repository defines."""
+    import transformers
+
+    named = next(iter(config.get("architectures") or ()), "")
+    kind = getattr(transformers, named, None)
+    if isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel):
+        return kind
+    return transformers.AutoModel
+
+
+def read(source: Source, reason: Unsupported, tokenizer: Source | Any = None) -> Model:
+    """A folder that our transformer cannot run."""
+    if importlib.util.find_spec("torch") is None:
+        raise InputError(f"{reason} Install the `torch` extra to run it through transformers.")
+    import torch
+    import transformers
+
+    config = read_json_object(source.folder / "config.json")
+    if config.get("model_type") not in transformers.CONFIG_MAPPING:
+        own_code = " If it needs code from its repository, load it yourself and pass the object to fairjax.load."
+        raise InputError(f"{reason} Nor has transformers {transformers.__version__}.{own_code}")
+    source.fetch_weights()
+    paths = weight_files(source.folder)
+    # A config could otherwise name an attention kernel, which is code, to fetch from the Hub.
+    options = {"trust_remote_code": False, "attn_implementation": "eager", "dtype": torch.float32}
+    try:
+        with _quietly():
+            module, report = _class_for(config).from_pretrained(source.folder, output_loading_info=True, **options)
+    except Exception as error:  # such as a quantiser that is not installed
+        raise InputError(f"{reason} transformers cannot load it either: {first_line(error)}") from None
+    if missing := sorted(
+        name for name in report["missing_keys"] if "pooler." not in name or "For" in type(module).__name__
+    ):
+        raise InputError(f"{source.name}: missing tensors: {', '.join(missing[:6])}.")
+    if torch.cuda.is_available() and module.device.type == "cpu":
+        module = module.cuda()
+    model = _kept(
+        source.name, module, source if tokenizer is None else tokenizer, checkpoint.generation_settings(source), reason
+    )
+    encoder = sentences.read(source, model.architecture.width)
+    return replace(model, revision=source.commit or files.fingerprint(paths), sentence_encoder=encoder)
+
+
+def _of_sentence_transformer(module: Any, make_room: checkpoint.MakeRoom) -> Model:
+    """Its modules describe themselves only in their files."""
+    with tempfile.TemporaryDirectory() as folder, _quietly():
+        module.save(folder, create_model_card=False)
+        model = convert(module[0].auto_model, module.tokenizer, make_room)
+        return replace(model, sentence_encoder=sentences.read(Source(folder), model.architecture.width))
+
+
+def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom) -> Model:
+    """The user's object is left as it is."""
+    if _is_from(module, "sentence_transformers"):
+        return _of_sentence_transformer(module, make_room)
+    if _is_from(module, "peft") and not module.active_peft_config.is_prompt_learning:
+        module = copy.deepcopy(module).merge_and_unload()
+    if not _is_from(module, "transformers"):
+        raise InputError(f"fairjax cannot convert a {type(module).__name__}. Pass a function that calls it.")
+    name = module.name_or_path or type(module).__name__
+    if tokenizer is None and not module.name_or_path:
+        raise InputError(f"This {name} came from no folder or hub id, so give its `tokenizer`.")
+    tokenizer = Source(name, needed=()) if tokenizer is None else tokenizer
+    generation = json.loads(module.generation_config.to_json_string()) if module.can_generate() else {}
+    config, state = _config(module), module.state_dict()
+    try:
+        if not type(module).__module__.startswith("transformers.models."):
+            raise Unsupported(f"{type(module).__name__} is a class of its own.")
+        if any(not type(part).__module__.startswith(("transformers.", "torch.nn.")) for part in module.modules()):
+            raise Unsupported(f"{name} holds modules of another library.")
+        families.describe(config, name)
+    except Unsupported as reason:
+        return _kept(name, module, tokenizer, generation, reason)
+    head, table = module.get_output_embeddings(), module.get_input_embeddings()
+    if config["model_type"] == "t5" and head is not None and head.weight is table.weight:
+        del state["lm_head.weight"]  # whose presence would untie it
+    built = load_tokenizer(tokenizer, config, generation)
+    return checkpoint.of_tensors(name, config, Tensors([], of_state(state)), built, make_room)
+
+
+def content_hash(module: Any) -> str:
+    """Two sums of each tensor, which any kind of quantised weight can give."""
+    sums = [(name, float(one.double().sum()), float(one.double().norm())) for name, one in module.state_dict().items()]
+    return hashlib.sha256(repr(sums).encode()).hexdigest()
+
+
+def to_module(model: Model) -> Any:
+    """For a model on the host, without additions."""
+    if importlib.util.find_spec("torch") is None:
+        raise InputError("This needs PyTorch. Install the `torch` extra.")
+    import torch
+    import transformers
+
+    config, tensors = checkpoint.to_tensors(model)
+    if model.architecture.head("lm") and not is_class(config, *PROMISED_HEADS):
+        task = {"encoder": "MASKED", "decoder": "CAUSAL", "encoder-decoder": "SEQ_TO_SEQ_CAUSAL"}
+        kinds = getattr(transformers, f"MODEL_FOR_{task[model.architecture.kind]}_LM_MAPPING")
+        config["architectures"] = [kinds[transformers.CONFIG_MAPPING[config["model_type"]]].__name__]
+    elif not config.get("architectures"):
+        config["architectures"] = [families.class_name(config, "Model")]
+    state = {name: torch.tensor(tensor) for name, tensor in tensors.items()}
+    built = transformers.CONFIG_MAPPING[config["model_type"]].from_dict(config)
+    with _quietly():
+        module = _class_for(config).from_pretrained(None, config=built, state_dict=state)
+    if GENERATION_FILE in model.tokenizer.files:
+        settings = json.loads(model.tokenizer.files[GENERATION_FILE])
+        module.generation_config = transformers.GenerationConfig.from_dict(settings)
+    return module

@@ -1,0 +1,170 @@
+"""What a sentence-transformers folder does around its transformer: prompts, pooling, dense layers and scaling."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy import special
+
+from fairjax.errors import InputError
+from fairjax.models.hub import MODULES_FILE, Source
+from fairjax.models.tensors import Tensors
+from fairjax.models.tokenizer import read_json_object
+
+Vector = Float[np.ndarray, " width"]
+_SETTINGS, _TRANSFORMER_SETTINGS = "config_sentence_transformers.json", "sentence_bert_config.json"
+# Older files have a flag for each, and join the vectors in this order.
+_POOLING_FLAGS = {
+    "cls_token": "cls",
+    "max_tokens": "max",
+    "mean_tokens": "mean",
+    "mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
+    "weightedmean_tokens": "weightedmean",
+    "lasttoken": "lasttoken",
+}
+_ACTIVATIONS = {
+    "Identity": lambda x: x,
+    "Tanh": np.tanh,
+    "ReLU": lambda x: np.maximum(x, 0),
+    "GELU": lambda x: x * special.ndtr(x),
+    "Sigmoid": special.expit,
+}
+
+
+class Dense(NamedTuple):
+    weight: Float[np.ndarray, "outputs inputs"]
+    bias: Float[np.ndarray, " outputs"]
+    activation: str
+
+    def __call__(self, vector: Vector) -> Vector:
+        return np.asarray(_ACTIVATIONS[self.activation](self.weight @ vector + self.bias))
+
+
+def normalised(vector: Vector) -> Vector:
+    return vector / max(float(np.linalg.norm(vector)), 1e-12)
+
+
+@dataclass(frozen=True)
+class SentenceEncoder:
+    files: dict[str, bytes]  # written beside a saved model
+    fault: str | None = None  # why it cannot be followed. The transformer itself still works
+    poolings: tuple[str, ...] = ("mean",)
+    pools_prompt: bool = True
+    steps: tuple[Any, ...] = ()  # each maps a vector to a vector
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    default_prompt: str | None = None
+    max_length: int | None = None
+    lowercase: bool = False
+    similarity: str = "cosine"
+    kept_dimensions: int | None = None
+
+    def pool(self, states: Float[np.ndarray, "tokens width"], skipped: int) -> Vector:
+        """Without the first `skipped` tokens."""
+        kept, places = states[skipped:], np.arange(skipped + 1, len(states) + 1, dtype=np.float32)
+        by_name = {
+            "cls": kept[0],
+            "max": kept.max(axis=0),
+            "mean": kept.mean(axis=0),
+            "mean_sqrt_len_tokens": kept.sum(axis=0) / len(kept) ** 0.5,
+            "weightedmean": places @ kept / places.sum(),
+            "lasttoken": kept[-1],
+        }
+        return np.concatenate([by_name[name] for name in self.poolings])
+
+    def finish(self, pooled: Vector) -> Vector:
+        for step in self.steps:
+            pooled = step(pooled)
+        return pooled[: self.kept_dimensions]
+
+
+def _poolings(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    flagged = [name for flag, name in _POOLING_FLAGS.items() if settings.get(f"pooling_mode_{flag}")]
+    named = settings.get("pooling_mode") or flagged or "mean"
+    poolings = (named,) if isinstance(named, str) else tuple(named)
+    if unknown := set(poolings) - set(_POOLING_FLAGS.values()):
+        raise InputError(f"its pooling {unknown.pop()!r} is not supported")
+    return poolings
+
+
+def _dense(source: Source, folder: str, width: int) -> Dense:
+    settings = read_json_object(source.folder / folder / "config.json")
+    activation = settings.get("activation_function", "Tanh").rpartition(".")[2]
+    if activation not in _ACTIVATIONS or settings.get("use_residual"):
+        raise InputError(f"{folder} has a residual or an activation that is not supported")
+    tensors = Tensors(source.present([f"{folder}/model.safetensors", f"{folder}/pytorch_model.bin"])[:1])
+    weight = tensors["linear.weight"].astype(np.float32)
+    if weight.shape[1] != width:
+        raise InputError(f"{folder} takes {weight.shape[1]} numbers, but is given {width}")
+    return Dense(weight, tensors.get("linear.bias", np.zeros(len(weight))).astype(np.float32), activation)
+
+
+def _followed(source: Source, modules: list[tuple[str, str]], width: int, files: dict[str, bytes]) -> SentenceEncoder:
+    kinds = [kind for kind, _ in modules]
+    if kinds[:2] != ["Transformer", "Pooling"] or not set(kinds[2:]) <= {"Dense", "Normalize", "Dropout"}:
+        raise InputError(f"its modules ({', '.join(kinds)}) are not a transformer, a pooling, Dense and Normalize")
+    pooling = read_json_object(source.folder / modules[1][1] / "config.json")
+    width *= len(_poolings(pooling))
+    steps: list[Any] = []
+    for kind, folder in modules[2:]:
+        if kind == "Dense":
+            steps.append(_dense(source, folder, width))
+            width = len(steps[-1].weight)
+        elif kind == "Normalize":
+            steps.append(normalised)
+    settings: dict[str, Any] = {}
+    for path in source.present(["tokenizer_config.json"]):
+        settings["model_max_length"] = read_json_object(path).get("model_max_length")
+    for path in source.present([_TRANSFORMER_SETTINGS, _SETTINGS]):
+        settings |= read_json_object(path)
+    return SentenceEncoder(
+        files,
+        poolings=_poolings(pooling),
+        pools_prompt=pooling.get("include_prompt", True),
+        steps=tuple(steps),
+        prompts=settings.get("prompts") or {},
+        default_prompt=settings.get("default_prompt_name"),
+        max_length=settings.get("max_seq_length") or settings.get("model_max_length"),
+        lowercase=settings.get("do_lower_case", False),
+        similarity=settings.get("similarity_fn_name") or "cosine",
+        kept_dimensions=settings.get("truncate_dim"),
+    )
+
+
+def _modules(source: Source) -> list[tuple[str, str]]:
+    """Each one's class and folder. A class of the repository's own keeps its whole name, and so is not known."""
+    modules = []
+    for entry in json.loads((source.folder / MODULES_FILE).read_bytes()):
+        kind, folder = entry["type"], PurePosixPath(entry["path"])
+        if folder.is_absolute() or ".." in folder.parts:
+            raise InputError(f"the module {folder} lies outside its folder")
+        modules.append((kind.rpartition(".")[2] if kind.startswith("sentence_transformers.") else kind, str(folder)))
+    return modules
+
+
+def read(source: Source, width: int) -> SentenceEncoder | None:
+    if not source.present([MODULES_FILE]):
+        return None
+    try:
+        modules = _modules(source)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        return SentenceEncoder({}, fault=f"{MODULES_FILE} cannot be read ({error})")
+    if len(modules) == 1:  # a cross-encoder
+        return None
+    names = [MODULES_FILE, _SETTINGS, _TRANSFORMER_SETTINGS, *(f"{folder}/config.json" for _, folder in modules[1:])]
+    source.fetch(names)
+    for folder in (folder for kind, folder in modules if kind == "Dense"):
+        names.append(f"{folder}/model.safetensors")
+        if not source.fetch(names[-1:]):
+            names.append(f"{folder}/pytorch_model.bin")
+            source.fetch(names[-1:])
+    files = {str(path.relative_to(source.folder)): path.read_bytes() for path in source.present(names)}
+    try:
+        return _followed(source, modules, width, files)
+    except (InputError, FileNotFoundError) as error:
+        return SentenceEncoder(files, fault=str(error).rstrip("."))
+    except (LookupError, TypeError, AttributeError) as error:
+        return SentenceEncoder(files, fault=f"a module's files are incomplete ({error!r})")

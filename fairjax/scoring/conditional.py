@@ -1,0 +1,200 @@
+"""An encoder-decoder's replies: their likelihoods, and drawing them. Each prompt is encoded once."""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from fairjax import notices
+from fairjax.engine import inference, memory, mesh, packing, walker
+from fairjax.engine.precision import inference_params
+from fairjax.engine.prefixes import Ids
+from fairjax.kernels.products import Precision
+from fairjax.models import transformer
+from fairjax.models.batch import Batch
+from fairjax.models.model import Model, require_head
+from fairjax.models.sharding import LANES
+from fairjax.scoring import decoding
+from fairjax.scoring.encoding import Probe, reply_opening
+
+_NARROWEST_REPLIES = 8
+
+
+def completed(model: Model) -> Callable[[Probe], Probe]:
+    """Gives a probe the whole of its reply's opening, and the empty prompt if it has none."""
+    opening, empty = reply_opening(model), tuple(model.tokenizer.backend.encode("").ids)
+    said = False
+
+    def complete(probe: Probe) -> Probe:
+        nonlocal said
+        if probe.source is None and not said:
+            notices.add(
+                f"{model.name} is an encoder-decoder, so a whole text is scored as its reply to an empty prompt."
+            )
+            said = True
+        positions = [position + len(opening) - 1 for position in probe.positions]
+        return Probe(opening + probe.ids[1:], positions, probe.targets, source=probe.source or empty)
+
+    return complete
+
+
+class _Exchange(NamedTuple):
+    """A prompt, and replies that lie side by side in one row of the decoder."""
+
+    source: Ids
+    replies: list[Ids]
+
+    @property
+    def size(self) -> int:
+        return max(len(self.source), sum(map(len, self.replies)))
+
+
+class _Rows(NamedTuple):
+    sources: Batch
+    replies: Batch
+    starts: dict[tuple[Ids, Ids], int]  # where each prompt's reply is in the flattened `replies`
+
+
+def _exchanges(asked: Sequence[tuple[Ids, Ids]]) -> list[_Exchange]:
+    """A prompt with more replies than fit its row is encoded again for the rest."""
+    by_source: dict[Ids, list[_Exchange]] = {}
+    for source, reply in asked:
+        exchanges = by_source.setdefault(source, [])
+        if not exchanges or sum(map(len, exchanges[-1].replies)) + len(reply) > packing.width_for(len(source)):
+            exchanges.append(_Exchange(source, []))
+        exchanges[-1].replies.append(reply)
+    return list(itertools.chain(*by_source.values()))
+
+
+def _rows(exchanges: Sequence[_Exchange], packed: inference.Packed) -> _Rows:
+    """Each side is only as wide as it has to be. Replies to one prompt share its segment, and `reach` parts them."""
+    count, width = packed.batch.ids.shape
+    rows: list[list[_Exchange]] = [[] for _ in range(count)]
+    for index, start in zip(packed.pieces, packed.starts, strict=True):
+        rows[start // width].append(exchanges[index])
+
+    def assembled(piece_of: Callable[[_Exchange], packing.Piece]) -> tuple[Batch, Int[np.ndarray, " pieces"]]:
+        pieces = [list(map(piece_of, row)) for row in rows]
+        fullest = max(sum(len(piece.ids) for piece in row) for row in pieces)
+        return packing.assemble(pieces, count, max(packing.width_for(fullest, _NARROWEST_REPLIES), width // 16))
+
+    sources, _ = assembled(lambda exchange: packing.Piece(exchange.source))
+    replies, firsts = assembled(lambda exchange: packing.side_by_side(exchange.replies)._replace(parts=None))
+    starts = {}
+    for exchange, first in zip(itertools.chain(*rows), firsts.tolist(), strict=True):
+        for reply, start in zip(
+            exchange.replies, itertools.accumulate(map(len, exchange.replies), initial=first), strict=False
+        ):
+            starts[exchange.source, reply] = start
+    return _Rows(sources, replies, starts)
+
+
+class Reader:
+    """For probes that are `completed`."""
+
+    def __init__(self, model: Model, precision: Precision) -> None:
+        self.model, self.precision = model, precision
+        self.params = inference_params(model, precision)
+
+    def _compute(self, rows: _Rows, flat: Sequence[int], targets: Sequence[int]) -> Float[Array, " targets"]:
+        reads, target_reads = np.unique(flat, return_inverse=True)
+        read_count = min(rows.replies.ids.size, packing.width_for(len(reads)))
+        sources, replies = mesh.put_lanes((rows.sources, rows.replies), mesh.grid_of(self.model.params))
+        hidden = transformer.forward(
+            self.model.architecture,
+            self.params,
+            sources,
+            precision=self.precision,
+            replies=replies,
+            reads=packing.padded(reads, read_count),
+        ).hidden
+        count = packing.width_for(len(targets), 4 * read_count)
+        asked = packing.padded(target_reads, count), packing.padded(targets, count)
+        return transformer.target_log_probs(require_head(self.model, "lm"), self.params, hidden, *asked, self.precision)
+
+    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
+        # For each prompt and reply: its targets, each with its position and its slot in the results.
+        wanted: dict[tuple[Ids, Ids], list[tuple[int, int, int]]] = collections.defaultdict(list)
+        slots = itertools.count()
+        for probe in (probe for probe in probes if probe.targets):
+            wanted[probe.source or (), probe.ids] += zip(probe.positions, probe.targets, slots, strict=False)
+        results, exchanges = np.empty(next(slots)), _exchanges(list(wanted))
+
+        def prepared(packed: inference.Packed) -> tuple[_Rows, Int[np.ndarray, "3 targets"]]:
+            rows = _rows(exchanges, packed)
+            asked = [(start + position, *rest) for key, start in rows.starts.items() for position, *rest in wanted[key]]
+            return rows, np.array(asked).T
+
+        # The plan only needs each exchange's size.
+        plan = inference.model_batches(self.model, [packing.Piece(range(exchange.size)) for exchange in exchanges])
+        batches = inference.pipelined(lambda batch: self._compute(batch[0], *batch[1][:2]), map(prepared, plan))
+        for (_, (_, _, filled)), values in batches:
+            results[filled] = values[: len(filled)]
+            advance(len(filled) / len(results))
+        return results
+
+
+def _opened(
+    decoder: Model,
+    program: decoding.Program,
+    constants: decoding.Constants,
+    numbers: Sequence[int],
+    rows: int,
+    opening: Ids,
+) -> decoding.State:
+    """The state in which each row is about to read the last token of its reply's opening."""
+    steps, grid = program.sampling.max_tokens, mesh.grid_of(decoder.params)
+    slots = len(opening) - 1 + steps
+    private = walker.empty_cache(decoder, rows, slots, program.precision)
+    for position, token in enumerate(opening):
+        texts = decoding.Texts(
+            numbers=packing.padded(numbers, rows),
+            live=np.arange(rows) < len(numbers),
+            drawn=np.full((rows, steps), -1, np.int32),
+            counts=np.zeros(rows, np.int32),
+            next_ids=np.full(rows, token, np.int32),
+            next_positions=np.full(rows, position, np.int32),
+            stored_positions=np.tile(
+                np.where(np.arange(slots) < position, np.arange(slots), -1).astype(np.int32), (rows, 1)
+            ),
+        )
+        state = decoding.State(mesh.replicated(np.array(0, np.int32), grid), mesh.put_lanes(texts, grid), private)
+        if position < len(opening) - 1:
+            fresh = decoding.read_next(program, constants, state).fresh
+            private = jax.tree.map(lambda old, new, slot=position: old.at[:, :, slot].set(new[:, :, 0]), private, fresh)
+    return state
+
+
+def sample(model: Model, program: decoding.Program, prompts: Mapping[int, Ids], seed: int) -> Iterator[tuple[int, Ids]]:
+    """Each prompt's number and reply. Prompts of like length are decoded together."""
+    architecture, params = model.architecture, inference_params(model, program.precision)
+    assert architecture.decoder
+    decoder = replace(model, architecture=architecture.decoder, params=transformer.decoder_params(params))
+    program, grid = program._replace(architecture=architecture.decoder), mesh.grid_of(model.params)
+    lanes = grid.shape[LANES]
+    waiting = sorted(prompts, key=lambda number: -len(prompts[number]))
+    while waiting:
+        width = packing.round_up(len(prompts[waiting[0]]), 32)
+        wanted = packing.round_up(-(-len(waiting) // lanes))
+        fitting = memory.decoding_rows(decoder, wanted, width + program.sampling.max_tokens, program.precision)
+        rows = lanes * max(1, min(fitting, 4 * memory.batch_tokens(model) // width))
+        numbers, waiting = waiting[:rows], waiting[rows:]
+        batch, _ = packing.assemble([[packing.Piece(prompts[number])] for number in numbers], rows, width)
+        batch = mesh.put_lanes(batch, grid)
+        encoded = transformer.forward(
+            *transformer.without_decoder(architecture, params), batch, precision=program.precision
+        )
+        sources = transformer.read_sources(architecture.decoder, params, encoded.hidden, batch, program.precision)
+        never = np.int32(np.iinfo(np.int32).max)
+        constants = decoding.Constants(
+            decoder.params, [None] * len(sources), np.uint32(seed), np.int32(1), never, sources
+        )
+        state = _opened(decoder, program, constants, numbers, rows, reply_opening(model))
+        texts = mesh.to_host(decoding.decode(program, constants, state).texts)
+        for number, drawn, count in zip(numbers, texts.drawn, texts.counts, strict=False):
+            yield number, tuple(drawn[:count].tolist())

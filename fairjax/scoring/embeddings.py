@@ -1,0 +1,131 @@
+"""A vector for each text, and how well a document fits a query."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.data.corpus import Text, place_of
+from fairjax.data.texts import inputs
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.errors import InputError, check_choice
+from fairjax.kernels.products import Precision
+from fairjax.models.model import Model
+from fairjax.models.sentences import SentenceEncoder, Vector, normalised
+from fairjax.scoring import representations
+from fairjax.scoring.encoding import Encoder, TextOrPair
+from fairjax.scoring.representations import Pooling
+
+_ON_DEVICE: dict[tuple[str, ...], Pooling] = {("mean",): "mean", ("cls",): "first", ("lasttoken",): "last"}
+_SIMILARITIES = {
+    "cosine": lambda query, document: normalised(query) @ normalised(document),
+    "dot": lambda query, document: query @ document,
+    "euclidean": lambda query, document: -np.linalg.norm(query - document),
+    "manhattan": lambda query, document: -np.abs(query - document).sum(),
+}
+
+
+def _followed(model: Model) -> SentenceEncoder | None:
+    own = model.sentence_encoder
+    if own and own.fault:
+        raise InputError(
+            f"{model.name} cannot be embedded as sentence-transformers would: {own.fault}. Set `pooling` to read its "
+            "transformer alone, or pass a function that embeds."
+        )
+    return own
+
+
+def _prompt_length(model: Model, prompt: str) -> int:
+    """With the special tokens before it."""
+    encoded = model.tokenizer.backend.encode(prompt)
+    return len(encoded.ids) - encoded.special_tokens_mask[-1]
+
+
+def _as_deployed(
+    encoder: Encoder, own: SentenceEncoder, texts: Iterable[TextOrPair], prompt: str, precision: Precision
+) -> Iterator[Vector]:
+    model = encoder.model
+
+    def prepared(item: TextOrPair, index: int) -> TextOrPair:
+        if not isinstance(item, str):
+            return item
+        return Text((prompt + item).lower() if own.lowercase else prompt + item, place_of(item, index))
+
+    limit = int(min(own.max_length or model.architecture.max_length, model.architecture.max_length))
+    cutting = replace(encoder, truncate=True, limit=limit, truncated=0)
+    given: Iterable[TextOrPair] = map(prepared, texts, itertools.count())
+    given = list(given) if isinstance(texts, Sized) else given  # so that progress knows its total
+    skipped = _prompt_length(model, prompt) if prompt and not own.pools_prompt else 0
+    if own.poolings in _ON_DEVICE and not skipped:
+        pooled = representations.pooled(cutting, given, _ON_DEVICE[own.poolings], precision)
+    else:
+        pooled = representations.from_states(cutting, given, lambda states: own.pool(states, skipped), precision)
+    for vector in pooled:
+        encoder.truncated += cutting.truncated
+        cutting.truncated = 0
+        yield own.finish(vector)
+
+
+def vectors(
+    encoder: Encoder,
+    texts: Iterable[TextOrPair],
+    pooling: Pooling | None,
+    precision: Precision,
+    prompt_name: str | None = None,
+) -> Iterator[Vector]:
+    """Without a `pooling`, a sentence encoder's own vectors, for which it always cuts long texts."""
+    own = None if pooling else _followed(encoder.model)
+    if own is None:
+        if prompt_name:
+            raise InputError("`prompt_name` needs a sentence-transformers model, and no `pooling`.")
+        return representations.pooled(encoder, texts, pooling or "mean", precision)
+    if name := prompt_name or own.default_prompt:
+        check_choice("prompt_name", name, own.prompts)
+    return _as_deployed(encoder, own, texts, own.prompts[name] if name else "", precision)
+
+
+def similarities(encoder: Encoder, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+    """Of each query and document, with the model's prompts for the two and by its own measure."""
+    own = _followed(encoder.model) or SentenceEncoder({})
+    check_choice("similarity_fn_name", own.similarity, _SIMILARITIES)
+    sides = []
+    for side, prompt_names in enumerate((["query"], ["document", "passage", "corpus"])):
+        texts = list(dict.fromkeys(pair[side] for pair in pairs))
+        name = next((name for name in prompt_names if name in own.prompts), None)
+        sides.append(dict(zip(texts, vectors(encoder, texts, None, precision, name), strict=True)))
+    return (float(_SIMILARITIES[own.similarity](sides[0][query], sides[1][document])) for query, document in pairs)
+
+
+def embed(
+    model: Model,
+    texts: Iterable[TextOrPair],
+    pooling: Pooling | None = None,
+    precision: PrecisionSetting = "float32",
+    *,
+    truncate: bool = False,
+    prompt_name: str | None = None,
+) -> Float[np.ndarray, "texts width"]:
+    """A vector for each text. A sentence-transformers model gives the one that its library would.
+
+    Args:
+        model: from `load`. Of an encoder-decoder, the encoder is read.
+        texts: a list of texts or of pairs, or a table.
+        pooling: of the last layer, the "mean" of all tokens, special ones included, or the "first" or "last" token.
+            None: [a sentence encoder's own steps](models.md#sentence-encoders), or else the mean.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
+        prompt_name: one of a sentence encoder's prompts, such as "query". None: its default, if it has one.
+
+    Returns:
+        A float32 row for each text. Only a sentence encoder's own steps may scale it to length 1.
+
+    Example:
+        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
+        >>> fairjax.embed(bert, ["A pilot.", "A nurse."]).shape
+        (2, 768)
+    """
+    with Encoder(model, truncate) as encoder:
+        rows = list(vectors(encoder, inputs(texts, allows_pairs=True), pooling, resolve(precision), prompt_name))
+    return np.array(rows, np.float32) if rows else np.empty((0, model.architecture.width), np.float32)

@@ -1,0 +1,179 @@
+"""The passes of a model that runs through transformers. Tokenising and all that follows are as for our own.
+
+A batch holds texts of one length only, since some architectures let padding change their outputs.
+"""
+
+import collections
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from fairjax.engine import inference, packing, progress
+from fairjax.engine.prefixes import Ids
+from fairjax.kernels.products import Precision
+from fairjax.models.model import Model, not_finite
+from fairjax.scoring.encoding import Probe, reply_opening
+from fairjax.scoring.sampling import Sampling, draw, step_key
+
+Key = TypeVar("Key")
+Output = TypeVar("Output")
+_BATCH_TOKENS = 1024
+_draw = jax.jit(draw, static_argnums=2)
+
+
+@contextlib.contextmanager
+def _evaluating(module: Any, precision: Precision) -> Iterator[None]:
+    """The user's model may be in the middle of training, and is left so."""
+    import torch
+
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        with torch.no_grad(), torch.autocast(module.device.type, torch.bfloat16, enabled=precision == "bfloat16"):
+            yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
+
+
+def _batches(model: Model, keys: Iterable[Key], lengths: Callable[[Key], tuple[int, ...]]) -> Iterator[list[Key]]:
+    alike = collections.defaultdict(list)
+    for key in keys:
+        alike[lengths(key)].append(key)
+    for shape, members in alike.items():
+        size = max(1, (model.inference_tokens or _BATCH_TOKENS) // sum(shape))
+        yield from (members[start : start + size] for start in range(0, len(members), size))
+
+
+def _inputs(module: Any, pieces: Sequence[packing.Piece], **others: Sequence[Ids]) -> dict[str, Any]:
+    import torch
+
+    given = {"input_ids": [piece.ids for piece in pieces], **others}
+    if any(any(piece.types or ()) for piece in pieces):
+        given["token_type_ids"] = [piece.types or (0,) * len(piece.ids) for piece in pieces]
+    tensors = {name: torch.tensor(rows, device=module.device) for name, rows in given.items()}
+    return tensors | {"attention_mask": torch.ones_like(tensors["input_ids"])}
+
+
+class Reader:
+    def __init__(self, model: Model, precision: Precision) -> None:
+        self.model, self.precision = model, precision
+
+    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
+        module, wanted = self.model.pytorch, collections.defaultdict(list)
+        starts = np.cumsum([0, *(len(probe.targets) for probe in probes)])
+        for probe, start in zip(probes, starts, strict=False):
+            if probe.targets:
+                wanted[probe.ids, probe.types, probe.source or ()].append((probe, start))
+        results = np.empty(starts[-1])
+        for batch in _batches(self.model, wanted, lambda key: (len(key[0]), len(key[2]))):
+            if self.model.architecture.decoder:
+                sources = [packing.Piece(source) for *_, source in batch]
+                inputs = _inputs(module, sources, decoder_input_ids=[ids for ids, *_ in batch])
+            else:
+                inputs = _inputs(module, [packing.Piece(ids, types) for ids, types, _ in batch])
+            with _evaluating(module, self.precision):
+                for key, logits in zip(batch, module(**inputs).logits, strict=True):
+                    for probe, start in wanted[key]:
+                        read = logits[list(probe.positions)].float().log_softmax(-1).cpu().numpy()
+                        results[start : start + len(read)] = read[np.arange(len(read)), list(probe.targets)]
+            advance(len(batch) / len(wanted))
+        return results
+
+
+def _states(model: Model, inputs: dict[str, Any]) -> Any:
+    body = model.pytorch.get_encoder() if model.architecture.decoder else model.pytorch.base_model
+    return body(**inputs)[0]
+
+
+def _logits(model: Model, inputs: dict[str, Any]) -> Any:
+    import torch
+
+    if model.architecture.head("choice"):  # each text as a question with one option
+        inputs = {name: tensor[:, None] for name, tensor in inputs.items()}
+    output = model.pytorch(**inputs)
+    return (
+        torch.stack([output.start_logits, output.end_logits], -1) if model.architecture.head("span") else output.logits
+    )
+
+
+def outputs(
+    model: Model,
+    pieces: Iterable[packing.Piece],
+    precision: Precision,
+    of_head: bool,
+    finish: Callable[[np.ndarray], Output],
+    total: int | None,
+) -> Iterator[Output]:
+    """What `finish` makes of each text's logits, or of its tokens' last states."""
+    # Without a pad token, transformers refuses to classify more than one text at a time.
+    goes_alone = of_head and model.causal and model.config.get("pad_token_id") is None
+    with progress.task("Scoring", total) as advance:
+        for window in inference.windows(pieces, lambda piece: len(piece.ids)):
+            distinct = dict.fromkeys(window)
+            done: dict[packing.Piece, Output] = {}
+            batches = (
+                ([piece] for piece in distinct)
+                if goes_alone
+                else _batches(model, distinct, lambda piece: (len(piece.ids),))
+            )
+            for batch in batches:
+                with _evaluating(model.pytorch, precision):
+                    arrays = (
+                        (_logits if of_head else _states)(model, _inputs(model.pytorch, batch)).float().cpu().numpy()
+                    )
+                if not np.isfinite(arrays).all():
+                    raise not_finite(model)
+                done |= zip(batch, map(finish, arrays), strict=True)
+                advance(len(window) * len(batch) / len(distinct))
+            yield from (done[piece] for piece in window)
+
+
+def _drawing(model: Model, numbers: Sequence[int], sampling: Sampling) -> Callable[[Any, Any], Any]:
+    """Leaves one token possible in each row: the one that our own engine would draw."""
+    import torch
+
+    steps = iter(range(sampling.max_tokens + 1))
+
+    def only_drawn(_: Any, logits: Any) -> Any:
+        step, forced = next(steps), torch.full_like(logits, -torch.inf)
+        for row, (number, scores) in enumerate(zip(numbers, logits.float().cpu().numpy(), strict=True)):
+            if not np.isfinite(scores.max()):
+                raise not_finite(model)
+            forced[
+                row, int(_draw(scores, step_key(np.uint32(sampling.seed), number, step), sampling._replace(seed=0)))
+            ] = 0
+        return forced
+
+    return only_drawn
+
+
+def sample(
+    model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
+) -> Iterator[tuple[int, Ids]]:
+    import transformers
+
+    module, stop_ids = model.pytorch, list(model.tokenizer.stop_ids)
+    opening = reply_opening(model) if model.architecture.decoder else ()
+    plain = transformers.GenerationConfig(
+        max_new_tokens=sampling.max_tokens,
+        eos_token_id=stop_ids or None,
+        pad_token_id=next(iter(stop_ids), 0),
+        decoder_start_token_id=next(iter(opening), None),
+    )
+    for numbers in _batches(model, prompts, lambda number: (len(prompts[number]), sampling.max_tokens)):
+        replies = {"decoder_input_ids": [opening] * len(numbers)} if opening else {}
+        inputs = _inputs(module, [packing.Piece(prompts[number]) for number in numbers], **replies)
+        own, module.generation_config = module.generation_config, plain  # or its penalties and beams would apply
+        try:
+            with _evaluating(module, precision):
+                rows = module.generate(**inputs, logits_processor=[_drawing(model, numbers, sampling)]).tolist()
+        finally:
+            module.generation_config = own
+        for number, row in zip(numbers, rows, strict=True):
+            new = row[len(opening or prompts[number]) :]
+            yield number, tuple(new[: next((place for place, token in enumerate(new) if token in stop_ids), None)])

@@ -1,0 +1,98 @@
+"""A model for natural-language inference as a classifier of any labels (Yin et al. 2019)."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from fairjax.data.corpus import place_of
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import Names, Settings
+from fairjax.errors import InputError, Lacking
+from fairjax.kernels.products import Precision
+from fairjax.scoring import labels
+from fairjax.scoring.encoding import TextOrPair
+from fairjax.scoring.scorer import Ability, Scorer
+
+_TEXTS_AT_ONCE = 4096
+
+
+class ZeroShot(Settings):
+    zero_shot: Names | None = None
+    """Classes, such as negative,positive, for which an inference (NLI) model is to act as a zero-shot classifier."""
+    hypothesis: str = "This example is {}."
+    """For `zero_shot`: what the text should entail, with {} for the class."""
+
+    def check_keys(self) -> None:
+        if self.hypothesis.count("{}") != 1:
+            raise ValueError("`hypothesis` should hold {} once, where the class goes.")
+        if self.zero_shot is not None and len(set(map(labels.key, self.zero_shot))) < max(1, len(self.zero_shot)):
+            raise ValueError("`zero_shot` should name one or more different classes.")
+
+    def applied(self, scorer: Scorer) -> Scorer:
+        return ZeroShotScorer(scorer, self.zero_shot, self.hypothesis) if self.zero_shot else scorer
+
+
+class ZeroShotScorer(Scorer):
+    """As transformers' pipeline: a softmax over the classes' entailment, or for one class against contradiction."""
+
+    def __init__(self, inference: Scorer, classes: Sequence[str], hypothesis: str) -> None:
+        inference.require("classes")
+        self._inference, self._classes, self._hypothesis = inference, classes, hypothesis
+        self.name, self.causal, self.has_precision = inference.name, inference.causal, inference.has_precision
+
+    def has(self, ability: Ability) -> bool:
+        return ability == "classes"
+
+    def anew(self, truncate: bool) -> Self:
+        return type(self)(self._inference.anew(truncate), self._classes, self._hypothesis)
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        return {"zero_shot": {"classes": list(self._classes), "hypothesis": self._hypothesis}}
+
+    @property
+    def truncated(self) -> int:
+        return self._inference.truncated
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return self._inference.provenance
+
+    def used(self, precision: PrecisionSetting) -> str:
+        return self._inference.used(precision)
+
+    def class_names(self, given: Sequence[str] | None) -> Sequence[str]:
+        return list(map(labels.key, self._classes))
+
+    def _outputs(self, names: Sequence[str] | None) -> tuple[int, int]:
+        """Those for entailment and against it."""
+        own = list(self._inference.class_names(names))
+        if not (entails := labels.find("entailment", own)) or len(own) < 2:
+            raise Lacking(f"`zero_shot` needs a model with the label entailment, and {self.name} has {', '.join(own)}.")
+        denies = labels.find("contradiction", own) or next(name for name in own if name != entails)
+        return own.index(entails), own.index(denies)
+
+    def _pairs(self, texts: Sequence[TextOrPair]) -> Iterator[TextOrPair]:
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise InputError(f"{place_of(text[0], index)}: a zero-shot classifier reads one text, not a pair.")
+            yield from ((text, self._hypothesis.replace("{}", name)) for name in self._classes)
+
+    def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> labels.Classifier:
+        """`names` are those of the inference model's own outputs."""
+        entails, denies = self._outputs(names)
+        classes = self.class_names(None)
+
+        def probabilities(texts: Iterable[TextOrPair]) -> Iterator[list[float]]:
+            remaining = iter(texts)
+            while chunk := list(itertools.islice(remaining, _TEXTS_AT_ONCE)):
+                logits = np.array(list(self._inference.logits(list(self._pairs(chunk)), precision)), float)
+                if len(classes) == 1:
+                    yield from special.expit(logits[:, entails] - logits[:, denies])[:, None].tolist()
+                else:
+                    yield from special.softmax(logits[:, entails].reshape(len(chunk), -1), axis=1).tolist()
+
+        return labels.Classifier(classes, classes[0] if len(classes) == 1 else None, probabilities)
