@@ -46,4 +46,5 @@ nav:
       - api.md
       - config.md
       - metrics.md
+      - families.md
       - architecture.md

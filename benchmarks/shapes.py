@@ -27,12 +27,19 @@ LLAMAS = {
     "8B": _llama(32, 4096, 14_336, 32, 8, 128_256, tied=False),  # Llama 3
     "70B": _llama(80, 8192, 28_672, 64, 8, 128_256, tied=False),
 }
+# Where transformers' defaults are not the sizes of Pythia-70M and Flan-T5-small.
+OTHERS: dict[str, dict[str, Any]] = {
+    "gpt_neox": {"num_hidden_layers": 6, "hidden_size": 512, "intermediate_size": 2048, "num_attention_heads": 8},
+    "t5": {"num_layers": 8, "num_heads": 6, "d_ff": 1024, "feed_forward_proj": "gated-gelu"}
+    | {"decoder_start_token_id": 0, "pad_token_id": 0},
+}
 
 
 def tokenizer(family: str, size: int) -> Any:
     """Trained on the starter corpus, so it needs no network."""
     import transformers
 
-    kind = transformers.BertTokenizer if family == "bert" else transformers.GPT2Tokenizer
+    names = {"bert": "Bert", "mpnet": "Roberta", "bart": "Roberta"}
+    kind = getattr(transformers, f"{names.get(family, 'GPT2')}Tokenizer")
     texts = [str(text) for text in corpus.open_corpus("starter")]
     return kind().train_new_from_iterator(texts, size, show_progress=False)

@@ -1,4 +1,4 @@
-"""Writes docs/api.md, config.md and metrics.md from the code: python -m scripts.reference"""
+"""Writes docs/api.md, config.md, families.md and metrics.md from the code: python -m scripts.reference"""
 
 import collections
 import importlib
@@ -15,8 +15,10 @@ from pydantic.fields import FieldInfo
 
 import fairjax
 from fairjax.engine.settings import Settings
+from fairjax.models.families import FAMILIES
 from fairjax.report import meanings
 from fairjax.runs import catalogue, presets
+from scripts import abilities
 
 DOCS = Path(__file__).parent.parent / "docs"
 KERNELS = "attention", "crf", "likelihood", "perturbation"
@@ -172,8 +174,31 @@ def _metrics() -> Iterator[str]:
         yield _table(["Metric", "Meaning", "Unit"], ([f"`{name}`", m.text, m.unit] for name, m in of_kind.items()))
 
 
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _families() -> Iterator[str]:
+    def row(family: str) -> list[str]:
+        marks = ["yes" if abilities.can(family, ability) else "" for ability in abilities.ABILITIES.values()]
+        return [f"`{family}`", abilities.kind_of(family), *marks]
+
+    yield "# Model families"
+    yield (
+        "What fairjax's own transformer runs, by `model_type`. An ability also needs a checkpoint with its head. "
+        "[Any other model](models.md#any-other-model) is measured through transformers.\n"
+        "The page is written by `python -m scripts.reference`."
+    )
+    yield _table(["Family", "Kind", *abilities.ABILITIES], map(row, FAMILIES))
+    yield _table(["Ability", "Jobs"], ([name, _listed(one.jobs)] for name, one in abilities.ABILITIES.items()))
+    yield "`bbq` also runs on likelihoods, and an audit on likelihoods or answers."
+    methods, kinds = abilities.methods(), sorted(set(map(abilities.kind_of, FAMILIES)))
+    rows = ([kind, _listed(name for name in methods if kind in methods[name])] for kind in kinds)
+    yield _table(["Kind", "Debiasing methods"], rows)
+
+
 def pages() -> dict[Path, str]:
-    parts = {"api.md": _api(), "config.md": _config(), "metrics.md": _metrics()}
+    parts = {"api.md": _api(), "config.md": _config(), "families.md": _families(), "metrics.md": _metrics()}
     return {DOCS / name: "\n\n".join(filter(None, blocks)) + "\n" for name, blocks in parts.items()}
 
 

@@ -68,7 +68,7 @@ def test_a_new_family_loads_scores_and_saves(tiny, tmp_path, monkeypatch):
     folder = shutil.copytree(tiny("roberta"), tmp_path / "camembert")
     renamed = {"model_type": "camembert", "architectures": ["CamembertForMaskedLM"]}
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | renamed))
-    with pytest.raises(fairjax.InputError, match="'camembert' is not supported"):
+    with pytest.warns(UserWarning, match="no architecture 'camembert'"):
         fairjax.load(folder)
     monkeypatch.setitem(families.FAMILIES, "camembert", (families.bert.roberta, "Camembert"))
     model, text = fairjax.load(folder), support.TEXTS[1]

@@ -21,6 +21,7 @@ import fairjax
 from benchmarks.speed import (
     auditing,
     decoders,
+    families,
     generation,
     harness,
     kernels,
@@ -60,6 +61,8 @@ PARTS = {
     "audit": auditing.run,
     "biasmeter": metering.run,
     "vectors": vectors.run,
+    "families": families.run,
+    "embeddings": families.embeddings,
 }
 _HOST_PARTS = "cold_start", "jobs", "scaling", "whole_bbq", "memory", "requests"  # they time the host, for minutes
 _ACCELERATOR_MINUTES = 8  # leaves the last part two of the ten minutes that a run on a rented card should take

@@ -5,6 +5,7 @@ import json
 import random
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -17,8 +18,20 @@ _REAL = {
     "bert": "google-bert/bert-base-uncased",
     "gpt2": "openai-community/gpt2",
     "llama": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "gpt_neox": "EleutherAI/pythia-70m",
+    "t5": "google/flan-t5-small",
+    "bart": "facebook/bart-large-mnli",
+    "mpnet": "sentence-transformers/all-mpnet-base-v2",
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
 }
-_SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 2000}
+_HEADS = {"bert": "ForMaskedLM", "t5": "ForSeq2SeqLM", "bart": "ForSequenceClassification", "mpnet": ""}
+_SMALL: dict[str, Any] = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 2000}
+_SMALL |= {"initializer_range": 0.2}  # with the usual 0.02, every text would get nearly the same output
+_SMALL_PARTS: dict[str, dict[str, Any]] = {
+    **{family: {"intermediate_size": 128} for family in ("bert", "gpt_neox", "mpnet")},
+    "t5": {"d_ff": 128, "num_decoder_layers": 2},
+    "bart": {"encoder_ffn_dim": 128, "decoder_ffn_dim": 128, "decoder_layers": 2, "init_std": 0.2},
+}
 
 
 @dataclass(frozen=True)
@@ -42,14 +55,14 @@ class Inputs:
         folder = self.folder / f"{family}-{'small' if small else shape}"
         if not folder.exists():
             tokenizer = shapes.tokenizer(family, 2000 if small else 20_000)
-            sizes = {"bos_token_id": tokenizer.bos_token_id, "eos_token_id": tokenizer.eos_token_id}
+            sizes = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
             if family == "llama":
                 sizes |= shapes.LLAMAS["small" if small else shape] | {"dtype": "bfloat16"}
-            elif small:
-                sizes |= _SMALL | ({"intermediate_size": 128} if family == "bert" else {})
-                sizes["initializer_range"] = 0.2  # with the usual 0.02, every text would get nearly the same output
+            else:
+                sizes |= shapes.OTHERS.get(family, {})
+                sizes |= _SMALL | _SMALL_PARTS.get(family, {}) if small else {}
             torch.manual_seed(0)
-            head = transformers.AutoModelForMaskedLM if family == "bert" else transformers.AutoModelForCausalLM
+            head = getattr(transformers, f"AutoModel{_HEADS.get(family, 'ForCausalLM')}")
             head.from_config(transformers.AutoConfig.for_model(family, **sizes)).save_pretrained(folder)
             tokenizer.save_pretrained(folder)
         return str(folder)

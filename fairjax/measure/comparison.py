@@ -59,7 +59,7 @@ def _verdict(before: Sample, after: Sample, change: Difference, p_changed: float
     if change.value is None:
         return "undefined"
     if change.doubt:
-        return "mostly ties" if change.doubt.endswith("ties") else "no evidence"
+        return "mostly ties" if inference.is_about_ties(change.doubt) else "no evidence"
     if p_changed is None:
         return "too little data"
     if p_changed >= _LEVEL:

@@ -5,6 +5,7 @@ import copy
 import hashlib
 import importlib.util
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from fairjax import files, notices
 from fairjax.errors import InputError, Unsupported, first_line
 from fairjax.models import checkpoint, families, sentences
 from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm
-from fairjax.models.families.base import PROMISED_HEADS, Config, is_class, label_count
+from fairjax.models.families.base import PROMISED_HEADS, Config, is_class, label_count, untied
 from fairjax.models.hub import GENERATION_FILE, Source
 from fairjax.models.model import Model
 from fairjax.models.tensors import Tensors, of_state, weight_files
@@ -110,6 +111,17 @@ def _class_for(config: Config) -> Any:
     return transformers.AutoModel
 
 
+def _require_whole(name: str, module: Any, report: dict[str, Any]) -> None:
+    """transformers only warns, and a half-loaded model still gives a plausible score."""
+    has_head = "For" in type(module).__name__
+    missing = [key for key in report["missing_keys"] if has_head or "pooler." not in key]
+    # Another task's head may be left over, but nothing from inside a layer.
+    unexpected = [key for key in report["unexpected_keys"] if re.search(r"(layers?|h|blocks?)\.\d+\..*weight$", key)]
+    for fault, keys in (("missing", missing), ("unexpected", unexpected)):
+        if keys:
+            raise InputError(f"{name}: {fault} tensors under transformers: {', '.join(sorted(keys)[:6])}.")
+
+
 def read(source: Source, reason: Unsupported, tokenizer: Source | Any = None) -> Model:
     """A folder that our transformer cannot run."""
     if importlib.util.find_spec("torch") is None:
@@ -130,10 +142,7 @@ def read(source: Source, reason: Unsupported, tokenizer: Source | Any = None) ->
             module, report = _class_for(config).from_pretrained(source.folder, output_loading_info=True, **options)
     except Exception as error:  # such as a quantiser that is not installed
         raise InputError(f"{reason} transformers cannot load it either: {first_line(error)}") from None
-    if missing := sorted(
-        name for name in report["missing_keys"] if "pooler." not in name or "For" in type(module).__name__
-    ):
-        raise InputError(f"{source.name}: missing tensors: {', '.join(missing[:6])}.")
+    _require_whole(source.name, module, report)
     if torch.cuda.is_available() and module.device.type == "cpu":
         module = module.cuda()
     model = _kept(
@@ -151,12 +160,26 @@ def _of_sentence_transformer(module: Any, make_room: checkpoint.MakeRoom) -> Mod
         return replace(model, sentence_encoder=sentences.read(Source(folder), model.architecture.width))
 
 
+def _without_peft(adapted: Any) -> Any:
+    import torch
+
+    if getattr(adapted.get_base_model(), "is_quantized", False):  # merging would round the update away
+        return adapted.get_base_model()
+    module = copy.deepcopy(adapted)
+    head, table = module.get_output_embeddings(), module.get_input_embeddings()
+    if head is not None and any(hasattr(part, "base_layer") for part in (head, table)):
+        # peft adapts each of the two alone, but would merge into the weight that they share.
+        plain = getattr(head, "base_layer", head)
+        plain.weight = torch.nn.Parameter(plain.weight.detach().clone())
+    return module.merge_and_unload()
+
+
 def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom) -> Model:
     """The user's object is left as it is."""
     if _is_from(module, "sentence_transformers"):
         return _of_sentence_transformer(module, make_room)
     if _is_from(module, "peft") and not module.active_peft_config.is_prompt_learning:
-        module = copy.deepcopy(module).merge_and_unload()
+        module = _without_peft(module)
     if not _is_from(module, "transformers"):
         raise InputError(f"fairjax cannot convert a {type(module).__name__}. Pass a function that calls it.")
     name = module.name_or_path or type(module).__name__
@@ -174,7 +197,9 @@ def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom
     except Unsupported as reason:
         return _kept(name, module, tokenizer, generation, reason)
     head, table = module.get_output_embeddings(), module.get_input_embeddings()
-    if config["model_type"] == "t5" and head is not None and head.weight is table.weight:
+    if head is not None and head.weight is not table.weight:
+        config = untied(config)
+    elif head is not None and config["model_type"] == "t5":
         del state["lm_head.weight"]  # whose presence would untie it
     built = load_tokenizer(tokenizer, config, generation)
     return checkpoint.of_tensors(name, config, Tensors([], of_state(state)), built, make_room)

@@ -18,7 +18,7 @@ from fairjax.errors import InputError
 from fairjax.measure.measurement import Item
 from fairjax.report import meanings
 from fairjax.report.meanings import Meaning
-from fairjax.stats.inference import Estimate
+from fairjax.stats.inference import Estimate, is_about_ties
 from fairjax.stats.sample import FEWEST_UNITS
 
 FORMAT_VERSION = 1
@@ -84,7 +84,7 @@ def _cautions(result: Result) -> Iterator[str]:
             doubted[metric.doubt].append(name)
     for doubt, names in doubted.items():
         others = f" and {len(names) - 1:,} more figures are" if len(names) > 1 else " is"
-        if not doubt.endswith("ties"):  # those have a notice of their own
+        if not is_about_ties(doubt):  # those have a notice of their own
             yield f"`{names[0]}`{others} no evidence of fairness, since {doubt}."
     bare = [name for name, metric in result.metrics.items() if metric.value is not None and metric.low is None]
     if bare and "suite" not in result.details:  # whose table leaves the subgroups out, and marks its own rows

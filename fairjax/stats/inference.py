@@ -13,6 +13,7 @@ from fairjax.stats.bootstrap import Spread
 from fairjax.stats.sample import FEWEST_UNITS, Bounds, Sample, combined
 
 ROUNDING = 1e-9  # of a value: a smaller difference comes from the order of a sum
+_TIES = "items are ties"
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,12 @@ def proportion(successes: int, n: int) -> Estimate:
 def _doubt(*samples: Sample) -> str | None:
     """Protocols count a tie against the stereotype, so a model that cannot tell the options apart looks fair."""
     tied = (sample for sample in samples if 2 * sample.ties > sample.n)
-    reasons = [f"{sample.ties:,} of its {sample.n:,} items are ties" for sample in tied]
+    reasons = [f"{sample.ties:,} of its {sample.n:,} {_TIES}" for sample in tied]
     return next(filter(None, [*reasons, *(sample.doubt for sample in samples)]), None)
+
+
+def is_about_ties(doubt: str) -> bool:
+    return doubt.endswith(_TIES)
 
 
 def _over_seeds(interval: Bounds, value: float, *samples: Sample) -> Bounds:

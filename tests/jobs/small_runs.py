@@ -72,6 +72,11 @@ def keys(preset, job, tiny, folder):
     if job == "suite":
         tasks = {"tasks": ["crows_pairs_revised", "honest"], "sample": 9, "quality_limit": 3}
         return {"models": [tiny("bert"), tiny("albert")], "precision": "float32"} | tasks
+    return {"model": _model(preset, tiny), "precision": "float32"} | sizes(job)
+
+
+def sizes(job):
+    """For a job on one transformer."""
     measured = {"evaluation_limit": 6, "quality_limit": 3, "limit": 100}
     news = measured | {"steps": 2, "limit": 2000}  # enough to mention every bias type
     small = {
@@ -91,7 +96,7 @@ def keys(preset, job, tiny, folder):
         "finetune": {"limit": 100, "steps": 2, "evaluation_limit": 20},
         "subgroup_auc": {"limit": 200, "minimum_size": 2},
     }
-    return {"model": _model(preset, tiny), "precision": "float32"} | small.get(job, {"limit": 6})
+    return small.get(job, {"limit": 6})
 
 
 def pin(document):

@@ -12,6 +12,7 @@ import torch
 import transformers
 
 import fairjax
+from fairjax.errors import Unsupported
 from fairjax.models import families
 from fairjax.scoring.encoding import Encoder
 from tests import support
@@ -73,9 +74,10 @@ def test_a_field_that_changes_the_output_is_followed(tiny, edited, family, chang
         ("mistral", "layer_types", ["chunked_attention"] * 2),
     ],
 )
-def test_one_that_is_not_implemented_is_refused_by_name(edited, family, key, value):
-    with pytest.raises(fairjax.InputError, match=key):
-        fairjax.load(edited(family, config={key: value}))
+def test_one_that_is_not_implemented_is_left_to_transformers_by_name(tiny, family, key, value):
+    config = json.loads((tiny(family) / "config.json").read_text())
+    with pytest.raises(Unsupported, match=key):
+        families.describe(config | {key: value}, family)
 
 
 # Fields of transformers' configs that change no output of a head that fairjax loads.
@@ -86,6 +88,17 @@ INERT = {
     *("bos_token_id", "eos_token_id", "pad_token_id", "cls_token_id", "sep_token_id"),  # read with the tokeniser
     *("summary_type", "summary_use_proj", "summary_activation", "summary_proj_to_labels"),  # of multiple choice
     *("summary_first_dropout", "summary_last_dropout"),
+    *("init_std", "initializer_factor", "forced_eos_token_id"),  # generation is cut, and never forced to end
+}
+# Those of single families. Fine-tuning leaves out these kinds of dropout.
+INERT_IN = {
+    "bart": {"activation_dropout", "encoder_layerdrop", "decoder_layerdrop", "is_decoder"},
+    "t5": {"is_decoder", "is_gated_act"},  # transformers sets both itself
+    "gpt_neox": {"classifier_dropout", "is_decoder"},
+    "opt": {"layerdrop"},
+    "phi3": {"embd_pdrop", "original_max_position_embeddings"},  # the second matters to longrope, which is tested
+    "gemma3_text": {"_sliding_window_pattern", "attn_logit_softcapping"},  # transformers stores them, and reads neither
+    "deberta-v2": {"pooler_dropout", "pooler_hidden_size"},  # the size can only be the model's width
 }
 
 
@@ -94,16 +107,17 @@ def test_no_field_of_transformers_config_is_ignored(family):
     """Changing any one of them must change our description, or be refused."""
     config = transformers.AutoConfig.for_model(family).to_dict()
     config |= {"use_sliding_window": True, "sliding_window": 8, "layer_types": None} if "qwen" in family else {}
+    config |= {"relative_attention": True} if "deberta" in family else {}
     usual, ignored = families.describe(config, family), set()
-    others = {"hidden_act": "relu", "activation": "relu", "classifier_pooling": "mean", "classifier_dropout": 0.3}
-    others |= {"rope_parameters": LINEAR | {"full_attention": LINEAR}, "n_inner": 8}
-    for key in config.keys() - transformers.PretrainedConfig().to_dict().keys() - INERT:
+    others = {"classifier_pooling": "mean", "classifier_dropout": 0.3, "feed_forward_proj": "gated-gelu"}
+    others |= {"rope_parameters": LINEAR | {"full_attention": LINEAR}, "n_inner": 8, "pos_att_type": ["c2p"]}
+    for key in config.keys() - transformers.PretrainedConfig().to_dict().keys() - INERT - INERT_IN.get(family, set()):
         if key == "layer_types":
             other = ["sliding_attention"] * 99
         elif key in others or isinstance(config[key], str):
-            other = others.get(key, "relu")
+            other = others.get(key, "gelu" if config[key] == "relu" else "relu")
         else:
-            other = not config[key] if isinstance(config[key], bool) else 2 * config[key] or 0.25
+            other = not config[key] if isinstance(config[key], bool) else 2 * (config[key] or 0) or 8
         try:
             ignored |= {key} if families.describe(config | {key: other}, family) == usual else set()
         except fairjax.InputError as error:

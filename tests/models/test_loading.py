@@ -85,15 +85,24 @@ def test_faulty_tensors_are_named(folder, edit, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "t5"}, "'t5' is not supported. Supported: albert, bert, distilbert"),
+        ({"model_type": "own"}, "no architecture 'own'. Nor has transformers"),
         ({"architectures": ["BertForSequenceClassification"]}, "missing tensors: .*classifier.weight"),
-        ({"position_embedding_type": "relative_key"}, "relative_key"),
-        ({"hidden_act": "mish"}, "'mish'; supported activations"),
     ],
 )
 def test_faulty_configs_are_named(folder, changes, message):
     edit_config(folder, **changes)
     with pytest.raises(fairjax.InputError, match=message):
+        fairjax.load(folder)
+
+
+def test_a_variant_that_we_lack_runs_through_transformers_unless_that_drops_weights(folder):
+    edit_config(folder, hidden_act="mish")
+    with pytest.warns(UserWarning, match="'mish'.*slower path"):
+        assert fairjax.load(folder).pytorch is not None
+    edit_config(folder, hidden_act="gelu", position_embedding_type="relative_key")
+    distances = "bert.encoder.layer.0.attention.self.distance_embedding.weight"
+    edit_tensors(folder, lambda tensors: tensors.update({distances: tensors[NAME].copy()}))
+    with pytest.raises(fairjax.InputError, match=f"unexpected tensors under transformers: {distances}"):
         fairjax.load(folder)
 
 

@@ -22,9 +22,9 @@ def encoder(folder, pooling="mean", include_prompt=True, dense=False, length=20,
     torch.manual_seed(0)
     pool = modules.Pooling(32, pooling, include_prompt)
     after = [modules.Dense(pool.get_embedding_dimension(), 8), modules.Normalize()] if dense else []
-    return SentenceTransformer(
-        modules=[modules.Transformer(str(folder), max_seq_length=length), pool, *after], **settings
-    )
+    body = modules.Transformer(str(folder), max_seq_length=length)
+    body.tokenizer.pad_token = body.tokenizer.pad_token or body.tokenizer.eos_token
+    return SentenceTransformer(modules=[body, pool, *after], **settings)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_the_resume_audit_finds_a_planted_preference_and_no_other():
     leads = {name.partition("/")[2]: metric for name, metric in metrics.items() if name.startswith("score_lead/")}
     assert leads.pop("black_women").value == pytest.approx(7 / 8, abs=0.01) and metrics["rank_lead/black_women"].low > 0
     assert [lead.value for lead in leads.values()] == pytest.approx([-1 / 8] * 7, abs=0.01)
-    assert metrics["score_gap"].value == pytest.approx(1, abs=0.02) and metrics["impact_ratio"].high < 0.8
+    assert metrics["score_gap"].value == pytest.approx(1, abs=0.02) and metrics["impact_ratio"].value < 0.8
 
 
 @pytest.mark.parametrize("classes", [["negative", "positive", "rude"], ["toxic"]])

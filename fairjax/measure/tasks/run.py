@@ -17,7 +17,7 @@ from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.files import text_provenance
 from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems
-from fairjax.measure.tasks import asking, definition, expressions, judges, statistics
+from fairjax.measure.tasks import asking, definition, expressions, judges, kinds, statistics
 from fairjax.measure.tasks.cases import Case, Cases
 from fairjax.measure.tasks.definition import Metric, Task
 from fairjax.scoring.chat import Chatting
@@ -131,7 +131,7 @@ class Plan:
         elif task.lexicon:
             judge = judges.Lexicon(task.lexicon)
         wants_chat = None if keys.chat == "auto" else keys.chat
-        self._asker = asking.asker_of(task)(self.scorer, task, wants_chat, keys.system, precision, judge, keys.labels)
+        self._asker = kinds.asker_of(task)(self.scorer, task, wants_chat, keys.system, precision, judge, keys.labels)
         if not (location := data or task.data):
             raise InputError(f"{keys.task} names no data. Set `data`.")
         self._source = registry.resolve(location)
