@@ -18,14 +18,14 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from fairjax.engine import memory, mesh, precision, walker
 from fairjax.kernels import hardware
-from fairjax.models import layers, transformer
+from fairjax.models import positions, transformer
 from fairjax.scoring import causal, decoding, scheduler
 
 # The jitted functions that scoring and generation launch, and how many of their first arguments are static.
 _PROGRAMS = [
     (transformer, "_apply", 1),
     (transformer, "_target_log_probs", 0),
-    (layers, "rotation", 1),
+    (positions, "rotation", 1),
     (walker, "_advanced", 0),
     (walker, "resized", 0),
     (causal, "_at_tokens", 0),

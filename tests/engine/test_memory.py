@@ -60,7 +60,9 @@ def test_a_pytorch_file_keeps_its_type_too(stored, tmp_path):
 def test_float32_work_never_widens_the_whole_vocabulary():
     table, hidden = jax.ShapeDtypeStruct((200_000, 256), jnp.bfloat16), jax.ShapeDtypeStruct((64, 256), jnp.float32)
     indices = jax.ShapeDtypeStruct((64,), jnp.int32)
-    compiled = transformer._target_log_probs.lower({"weight": table}, hidden, indices, indices, "float32").compile()
+    compiled = transformer._target_log_probs.lower(
+        {"weight": table}, hidden, indices, indices, "float32", None
+    ).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 200_000 * 256 / 4
 
 

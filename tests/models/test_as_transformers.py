@@ -107,7 +107,7 @@ def test_no_field_of_transformers_config_is_ignored(family):
     """Changing any one of them must change our description, or be refused."""
     config = transformers.AutoConfig.for_model(family).to_dict()
     config |= {"use_sliding_window": True, "sliding_window": 8, "layer_types": None} if "qwen" in family else {}
-    config |= {"relative_attention": True} if "deberta" in family else {}
+    config |= {"relative_attention": True, "max_relative_positions": 64} if "deberta" in family else {}
     usual, ignored = families.describe(config, family), set()
     others = {"classifier_pooling": "mean", "classifier_dropout": 0.3, "feed_forward_proj": "gated-gelu"}
     others |= {"rope_parameters": LINEAR | {"full_attention": LINEAR}, "n_inner": 8, "pos_att_type": ["c2p"]}
