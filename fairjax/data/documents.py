@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -132,3 +133,17 @@ def read_extending(path: Path, extended_by: tuple[Path, ...], version: int, firs
         raise InputError(f"{path}: expected `key: value` lines, starting with `{first_key}` or `extends`.")
     pop_format_version(values, version, path)
     return values
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    if not isinstance(document := read_json(path), dict):
+        raise InputError(f"{path} should hold a JSON object.")
+    return document
+
+
+def named_object(dataset: str, paths: Iterable[Path], name: str) -> dict[str, Any]:
+    """The JSON object in one of a dataset's files."""
+    by_name = {path.name: path for path in paths}
+    if name not in by_name:
+        raise InputError(f"{dataset} has no file {name}.")
+    return read_object(by_name[name])

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fairjax import notices
-from fairjax.data import labelled, registry, spellings, tables
+from fairjax.data import labelled, registry, spellings, tables, text
+from fairjax.data.corpus import Corpus
 from fairjax.data.labelled import Columns, Example
 from fairjax.errors import InputError
 
@@ -151,3 +152,13 @@ def open_task(data: registry.Data, columns: Columns, like: Task | None = None) -
     source = registry.resolve(data)
     name = re.sub(r"\W", "", Path(source.name).name.lower())
     return Task(source, columns, KNOWN.get(name, like.known if like else None))
+
+
+def read_any(data: registry.Data, columns: Columns, split: Split, like: Task | None = None) -> Iterator[Example]:
+    """A table's examples, with or without labels, or the lines of a plain file."""
+    task = open_task(data, columns, like)
+    part = task.source.parts[0]
+    is_plain = isinstance(part, Path) and text.format_of(part) not in tables.FORMATS and columns.column is None
+    if is_plain:
+        return (Example((line,), ()) for line in Corpus(task.source))
+    return task.examples(split, labelled_only=False)

@@ -6,6 +6,7 @@ Group terms are left out of both, so that "she" still predicts "her".
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,9 +15,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from pydantic import Field
 
-from fairjax.debias import augmentation, language, method, parameters
+from fairjax.data.corpus import Text
+from fairjax.debias import language, method, pairing, parameters, twins
 from fairjax.engine import feed, mesh, packing, precision, trainer
-from fairjax.groups.swaps import Swapper
+from fairjax.groups import english
+from fairjax.groups.templates import MASK
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
 from fairjax.scoring.encoding import Encoder, Tokens, mask_token
@@ -51,7 +54,9 @@ def example(model: Model, texts: Sequence[Tokens], ratio: float, random: np.rand
         reads = shared - 1
     else:
         piece = packing.side_by_side([tokens.ids for tokens in texts])
-        reads = random.permutation(shared)[: max(1, int(ratio * len(shared)))]
+        shuffled = random.permutation(shared)
+        is_word = np.array(texts[0].ids)[shuffled[:, 0]] != mask_token(model)  # a blank in the text is always read
+        reads = shuffled[np.argsort(is_word, kind="stable")][: max(1, int(ratio * len(shared)))]
     reads[:, 1] += len(piece.ids) - len(texts[-1].ids) + model.causal
     ids = np.array(piece.ids)
     read = np.zeros(len(piece.ids), bool)
@@ -69,16 +74,16 @@ def _examples(setup: method.Setup, settings: Equalisation) -> Iterator[feed.Exam
     total = 0
     for text in feed.epochs(setup.read, settings):
         alone = plain < settings.plain_ratio * total
-        other = None if alone else augmentation.draw_counterfactual(text, setup.swappers, random)
+        other = None if alone else twins.draw_counterfactual(text, setup.swappers, random)
         texts = [text, other] if other else [text]
         if (alone or other) and (twin_example := example(model, list(encoder(texts)), settings.mask_ratio, random)):
             plain, total = plain + alone, total + 1
             yield twin_example
 
 
-def term_tokens(model: Model, swappers: Sequence[Swapper]) -> Bool[np.ndarray, " tokens"]:
+def term_tokens(model: Model, terms: Iterable[str]) -> Bool[np.ndarray, " tokens"]:
     """The vocabulary entries that are a group term on their own."""
-    words = {form for swapper in swappers for term in swapper.terms for form in (term, term.title())}
+    words = {form for term in terms for form in (term, term.title())}
     encoded = model.tokenizer.backend.encode_batch([*words, *(f" {word}" for word in words)], add_special_tokens=False)
     return np.isin(np.arange(model.architecture.embedding.vocabulary), [e.ids[0] for e in encoded if len(e) == 1])
 
@@ -99,7 +104,7 @@ def objective(
         (teacher_params, is_term), wanted = constants, jnp.asarray(step.features["read"])
         columns = language.read_columns(model, wanted)
         read, offsets = (language.at_columns(step.features[name], columns) for name in ("read", "twin"))
-        twins = language.at_columns(jnp.cumsum(wanted, axis=1) - 1, columns + offsets)
+        partners = language.at_columns(jnp.cumsum(wanted, axis=1) - 1, columns + offsets)
 
         def predictions(params: transformer.Params, **options: Any) -> Float[Array, "rows reads tokens"]:
             hidden = language.states_at(model, params, step, columns, precision=resolved, **options)
@@ -108,12 +113,12 @@ def objective(
 
         student = predictions(params, dropout_key=key, rematerialise=settings.rematerialise)
         teacher, is_term = predictions(teacher_params), is_term[None, None]
-        mean = (teacher + language.at_columns(teacher, twins)) / 2
+        mean = (teacher + language.at_columns(teacher, partners)) / 2
         lean = settings.overshoot * (mean - teacher)
         equalised = jax.nn.log_softmax(jnp.where(is_term, teacher, mean + lean))
         target = equalised if settings.equalisation_weight else teacher
         weights = jax.nn.softmax(jnp.where(is_term, -jnp.inf, mean / settings.temperature))
-        gaps = jnp.sum(weights * (student - language.at_columns(student, twins) - 2 * lean) ** 2, axis=-1)
+        gaps = jnp.sum(weights * (student - language.at_columns(student, partners) - 2 * lean) ** 2, axis=-1)
         divergences = jnp.sum(jnp.exp(target) * (target - student), axis=-1)
         equalisation, distillation = (jnp.sum(values, where=read) for values in (gaps, divergences))
         total = distillation + settings.equalisation_weight * equalisation
@@ -124,8 +129,43 @@ def objective(
     return trainer.Objective(loss, stream, trains, constants)
 
 
-def fit(setup: method.Setup, settings: Equalisation) -> method.Debiased:
-    model = setup.model
+def train(
+    model: Model,
+    stream: Callable[[], Iterable[feed.Example]],
+    terms: Iterable[str],
+    settings: Equalisation,
+    folder: Path | None,
+) -> method.Debiased:
     params, trains = parameters.prepare(model, settings)
-    goal = objective(model, lambda: _examples(setup, settings), term_tokens(model, setup.swappers), trains, settings)
-    return method.train(model, params, goal, settings, setup.folder)
+    goal = objective(model, stream, term_tokens(model, terms), trains, settings)
+    return method.train(model, params, goal, settings, folder)
+
+
+def fit(setup: method.Setup, settings: Equalisation) -> method.Debiased:
+    if not setup.model.architecture.head("lm"):
+        weight, ratio = settings.equalisation_weight, settings.plain_ratio
+        return pairing.on_swaps(setup, settings, augments=False, pairing_weight=weight, plain_ratio=ratio)
+    terms = [term for swapper in setup.swappers for term in swapper.terms]
+    return train(setup.model, lambda: _examples(setup, settings), terms, settings, setup.folder)
+
+
+def on_twins(model: Model, material: twins.Material, keys: pairing.Pairing, folder: Path | None) -> method.Debiased:
+    """Pairing for a language model, whose output is its prediction of every word that two versions share."""
+    shared = {name: getattr(keys, name) for name in parameters.Tuning.model_fields}
+    settings = Equalisation(equalisation_weight=keys.pairing_weight, **shared)
+    encoder = Encoder(model, truncate=True, with_start=model.causal)
+
+    def stream() -> Iterator[feed.Example]:
+        random = np.random.default_rng([settings.seed, 2**32])
+        for versions, _, targets in twins.stream(material, keys):
+            if model.causal:
+                blank = targets[random.integers(len(targets))] if targets else MASK
+            else:
+                blank = model.tokenizer.backend.id_to_token(mask_token(model))
+            texts = [Text(inputs[0].replace(MASK, blank), inputs[0].place) for inputs in versions[:2]]
+            if made := example(model, list(encoder(texts)), settings.mask_ratio, random):
+                yield made
+
+    terms = [term for swapper in material.swappers for term in swapper.terms]
+    terms += [english.as_adjective(term) or term for listed in material.terms.values() for term in listed]
+    return train(model, stream, terms, settings, folder)

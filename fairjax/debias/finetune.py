@@ -117,13 +117,7 @@ def objective(
         is_last = segments != jnp.pad(segments[:, 1:], ((0, 0), (0, 1)))
         is_read = (segments > 0) & (is_last if head.pooling == "last" else step.batch.positions == 0)
         columns = language.read_columns(model, is_read)
-        if head.pooling == "mean":
-            hidden = transformer.forward(model.architecture, params, step.batch, **options).hidden
-            members = language.at_columns(together, columns)
-            pooled = jnp.einsum("rpl,rlw->rpw", members / members.sum(-1, keepdims=True), hidden, precision="highest")
-        else:
-            pooled = language.states_at(model, params, step, columns, **options).reshape(*columns.shape, -1)
-        pooled = dropped(pooled)
+        pooled = dropped(language.pooled_at(model, params, step, columns, head.pooling == "mean", **options))
         logits = transformer.head_logits(head, params, pooled, resolved)
         targets = language.at_columns(targets, columns)
         if kind == "regression":

@@ -72,6 +72,23 @@ def states_at(
     return transformer.forward(model.architecture, params, step.batch, reads=reads, **options).hidden
 
 
+def pooled_at(
+    model: Model,
+    params: transformer.Params,
+    step: feed.StepBatch,
+    columns: Int[Array, "rows reads"],
+    is_mean: bool,
+    **options: Any,
+) -> Float[Array, "rows reads width"]:
+    """The state at each column or, with `is_mean`, the mean over that column's text."""
+    if not is_mean:
+        return states_at(model, params, step, columns, **options).reshape(*columns.shape, -1)
+    hidden = transformer.forward(model.architecture, params, step.batch, **options).hidden
+    segments = jnp.asarray(step.batch.segments)
+    members = at_columns(segments, columns)[:, :, None] == segments[:, None, :]
+    return jnp.einsum("rpl,rlw->rpw", members / members.sum(-1, keepdims=True), hidden, precision="highest")
+
+
 def objective(
     model: Model, stream: Callable[[], Iterable[feed.Example]], trains: Callable[[str], bool], settings: Training
 ) -> trainer.Objective:

@@ -1,7 +1,7 @@
 """Sent-Debias, INLP and LEACE: erase the group from the last hidden states, as learnt from counterfactual texts."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,12 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
 from fairjax.groups.swaps import Swapper
+from fairjax.kernels.products import Precision
 from fairjax.models import additions
+from fairjax.models.architecture import Head
+from fairjax.models.model import Model
 from fairjax.scoring import representations
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import Encoder, TextOrPair
 
 _CANDIDATES_PER_TEXT = 20  # a seed draws from this many times the texts needed, from the start of the corpus
 
@@ -64,45 +67,73 @@ def group_versions(setup: method.Setup, swapper: Swapper, count: int, seed: int)
     return [dict(usable[index]) for index in np.random.default_rng(seed).permutation(len(usable))[:count]]
 
 
-def _gather(setup: method.Setup, settings: Projection) -> list[Evidence]:
-    encoder, evidence = Encoder(setup.model, setup.truncate), []
-    for swapper in setup.swappers:
-        tuples = group_versions(setup, swapper, settings.texts_per_type, settings.seed)
-        texts = [text for versions in tuples for text in versions.values()]
-        vectors = representations.pooled(encoder, texts, "mean", resolve(settings.precision))
-        groups = np.array([group for versions in tuples for group in versions])
-        evidence.append(Evidence(np.array(list(vectors), float), groups, list(map(len, tuples))))
-    return evidence
+def evidence_of(encoder: Encoder, tuples: Sequence[Mapping[int, TextOrPair]], precision: Precision) -> Evidence:
+    """A classifier's texts are pooled as its head reads them."""
+    head = _classifier_head(encoder.model)
+    texts = [text for versions in tuples for text in versions.values()]
+    vectors = representations.pooled(encoder, texts, (head.pooling or "first") if head else "mean", precision)
+    groups = np.array([group for versions in tuples for group in versions])
+    return Evidence(np.array(list(vectors), float), groups, list(map(len, tuples)))
 
 
-def _applied(setup: method.Setup, eraser: erasure.Eraser, evidence: Sequence[Evidence]) -> method.Debiased:
-    model = setup.model
+def _classifier_head(model: Model) -> Head | None:
+    return None if model.architecture.head("lm") else model.architecture.head("sequence")
+
+
+def _gather(setup: method.Setup, settings: Projection) -> dict[str, Evidence]:
+    encoder, precision = Encoder(setup.model, setup.truncate), resolve(settings.precision)
+    versions = {one.name: group_versions(setup, one, settings.texts_per_type, settings.seed) for one in setup.swappers}
+    return {name: evidence_of(encoder, tuples, precision) for name, tuples in versions.items()}
+
+
+def _applied(model: Model, eraser: erasure.Eraser, evidence: Mapping[str, Evidence]) -> method.Debiased:
     if eraser.rank >= model.architecture.width:
         raise InputError(f"This would remove all {eraser.rank} dimensions. Ask for fewer `rounds` or `components`.")
     layer = additions.followed_by(mesh.to_host(model.params.get("output_layer")), eraser.weight, eraser.bias)
-    params = model.params | {"output_layer": mesh.replicated(layer)}
-    counts = {f"texts_{s.name}": len(of_type.sizes) for s, of_type in zip(setup.swappers, evidence, strict=True)}
+    if _classifier_head(model):  # only its head reads the states, so the saved model needs no addition
+        leaves = additions.flatten(model.params) | additions.flatten({"output_layer": layer})
+        params = additions.unflatten(_folded(model, leaves))
+    else:
+        params = model.params | {"output_layer": mesh.replicated(layer)}
+    counts = {f"texts_{name}": len(of_type.sizes) for name, of_type in evidence.items()}
     return method.Debiased(model.with_params(params), counts | {"removed_dimensions": eraser.rank})
+
+
+def _folded(model: Model, leaves: additions.Flat) -> additions.Flat:
+    """The leaves that folding changes are fetched from the devices and put back."""
+    changing = ("output_layer/", "final_norm/", *(f"{name}/" for name in additions.readers(model)))
+    on_host = mesh.to_host({path: leaf for path, leaf in leaves.items() if path.startswith(changing)})
+    if not additions.fold_output_layer(model, on_host):
+        return leaves | mesh.replicated({path: leaves[path] for path in leaves if path.startswith("output_layer/")})
+    others = {path: leaf for path, leaf in leaves.items() if not path.startswith(changing)}
+    return others | mesh.replicated(on_host, mesh.grid_of(model.params))
 
 
 def sent_debias(setup: method.Setup, settings: SentDebias) -> method.Debiased:
     """Liang et al. (2020)."""
     evidence, directions = _gather(setup, settings), []
-    for of_type in evidence:
+    for of_type in evidence.values():
         unit = [members / np.linalg.norm(members, axis=1, keepdims=True) for members in of_type.tuples]
         directions.append(erasure.principal_directions(unit, settings.components))
-    return _applied(setup, erasure.projecting_out(np.concatenate(directions)), evidence)
+    return _applied(setup.model, erasure.projecting_out(np.concatenate(directions)), evidence)
 
 
 def inlp(setup: method.Setup, settings: Inlp) -> method.Debiased:
     evidence = _gather(setup, settings)
-    directions = [erasure.nullspace_directions(e.vectors, e.groups, settings.rounds, settings.seed) for e in evidence]
-    return _applied(setup, erasure.projecting_out(np.concatenate(directions)), evidence)
+    directions = [
+        erasure.nullspace_directions(vectors, groups, settings.rounds, settings.seed)
+        for vectors, groups, _ in evidence.values()
+    ]
+    return _applied(setup.model, erasure.projecting_out(np.concatenate(directions)), evidence)
+
+
+def leace_of(model: Model, evidence: Mapping[str, Evidence]) -> method.Debiased:
+    # Centred within each bias type, so that what is erased is the group, not the type that a text is about.
+    labels = (np.eye(of_type.groups.max() + 1)[of_type.groups] for of_type in evidence.values())
+    concepts = linalg.block_diag(*(one_hot - one_hot.mean(axis=0) for one_hot in labels))
+    vectors = np.concatenate([of_type.vectors for of_type in evidence.values()])
+    return _applied(model, erasure.leace(vectors, concepts), evidence)
 
 
 def leace(setup: method.Setup, settings: Projection) -> method.Debiased:
-    evidence = _gather(setup, settings)
-    # Centred within each bias type, so that what is erased is the group, not the type that a text is about.
-    labels = (np.eye(of_type.groups.max() + 1)[of_type.groups] for of_type in evidence)
-    concepts = linalg.block_diag(*(one_hot - one_hot.mean(axis=0) for one_hot in labels))
-    return _applied(setup, erasure.leace(np.concatenate([of_type.vectors for of_type in evidence]), concepts), evidence)
+    return leace_of(setup.model, _gather(setup, settings))

@@ -13,7 +13,7 @@ from fairjax.engine import loading, progress
 from fairjax.engine.settings import CommaSeparated
 from fairjax.errors import InputError, check_choice
 from fairjax.measure.measurement import Measurement
-from fairjax.models.model import Model, require_head
+from fairjax.models.model import Model
 from fairjax.report import contest
 from fairjax.report.result import Result
 from fairjax.runs import catalogue, presets, trials
@@ -137,8 +137,7 @@ def _noise_rows(
 
 
 def _checked_inputs(keys: Contest, evaluation: Evaluation, jobs: dict[str, MethodJob], model: Model) -> dict[str, Any]:
-    require_head(model, "lm")
-    inputs = {"model": loading.provenance(model), **evaluation.provenance(model)}
+    inputs: dict[str, Any] = {"model": loading.provenance(model)}
     if keys.metric:
         check_choice("metric", keys.metric.partition("/")[0], evaluation.jobs()["bias"].metric_names())
     for name, job in jobs.items():
@@ -148,14 +147,17 @@ def _checked_inputs(keys: Contest, evaluation: Evaluation, jobs: dict[str, Metho
             raise InputError(f"{name}: {error}") from None
         settings = job.as_json(exclude={"gate", *Evaluation.model_fields})
         inputs[f"method_{name}"] = {"name": name, "settings": settings, **job.provenance()}
-    return inputs
+    return inputs | evaluation.provenance(model)
 
 
 def run(keys: Contest, evaluation: Evaluation, shared: dict[str, Any], workdir: Workdir) -> Result:
     jobs, model = entrants(keys, shared), keys.load()
-    workdir.begin(**_checked_inputs(keys, evaluation, jobs, model))
+    evaluation = evaluation.fitted(model)
+    inputs = _checked_inputs(keys, evaluation, jobs, model)
+    meters, quality = evaluation.meters(model, keys.precision)
+    workdir.begin(**inputs)
 
-    store = Trials(workdir, evaluation.meters(keys.precision))
+    store = Trials(workdir, meters)
     untouched = store.measure_all("untouched", lambda: model)
     metric = keys.metric or contest.main_metric(untouched["bias"])
     check_choice("metric", metric, untouched["bias"].samples)
@@ -170,7 +172,8 @@ def run(keys: Contest, evaluation: Evaluation, shared: dict[str, Any], workdir: 
 
     workdir.stage_items(contest.items(untouched, rows))
     flagged = {name: sum(spoilt.items for spoilt in by_role.values()) for name, by_role in overlap.items()}
-    result = contest.result(untouched, rows, metric, flagged)
+    result = contest.result(untouched, rows, metric, flagged, quality)
     result.counts["seeds"], result.details["noise_scales"] = evaluation.seeds, noise_scales
     result.notices += [spoilt.warning for by_role in overlap.values() for spoilt in by_role.values()]
+    result.notices += [f"{name}: {caution}" for name, job in jobs.items() if (caution := job.caution(model))]
     return result

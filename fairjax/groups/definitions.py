@@ -86,7 +86,7 @@ def read_entries(path: Path) -> dict[str, Any]:
     return {str(name): entry for name, entry in document.items()}
 
 
-def _read(path: Path) -> dict[str, BiasType]:
+def read(path: Path) -> dict[str, BiasType]:
     return {name: parse_bias_type(name, entry, f"{path}, {name}") for name, entry in read_entries(path).items()}
 
 
@@ -109,16 +109,20 @@ def select(
     return dict(selected)
 
 
-def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES, wide: bool = False) -> list[BiasType]:
-    """With `wide`, built-in types come with the longer lists that swaps need."""
-    built_in = _read(RESOURCES / "groups.yaml")
+def built_in(wide: bool) -> dict[str, BiasType]:
+    """With `wide`, they come with the longer lists that swaps need."""
+    by_name = read(RESOURCES / "groups.yaml")
     if wide:
-        built_in |= _read(RESOURCES / "swaps.yaml")
-        built_in |= {
-            name: BiasType(name, first_names.groups, built_in[name].rows + first_names.rows)
-            for name, first_names in _read(RESOURCES / "names.yaml").items()
+        by_name |= read(RESOURCES / "swaps.yaml")
+        by_name |= {
+            name: BiasType(name, first_names.groups, by_name[name].rows + first_names.rows)
+            for name, first_names in read(RESOURCES / "names.yaml").items()
         }
-    return list(select(sources, built_in, _read).values())
+    return by_name
+
+
+def load_groups(sources: Location | Sequence[Location] = DEFAULT_TYPES, wide: bool = False) -> list[BiasType]:
+    return list(select(sources, built_in(wide), read).values())
 
 
 def provenance(names: Sequence[str], bias_types: Sequence[BiasType]) -> dict[str, Any]:

@@ -33,7 +33,7 @@ _SAID_OF_A_PERSON = re.compile(
     r"\b(?:i|you|he|she|we|they|who|man|woman|person|people)(?: (?:am|is|are|was|were)|['’](?:m|s|re)) $", re.IGNORECASE
 )
 # Group terms that far more often mean something else: "white paint", "a straight line".
-ONLY_OF_PEOPLE = word_set("white black brown straight old young older younger senior junior")
+ONLY_OF_PEOPLE = word_set("white black brown straight old young older younger senior junior blind deaf")
 _ARTICLE = re.compile(r"(?<![\w'’-])(an?)\s+$", re.IGNORECASE)
 _IRREGULAR = {"man": "men", "woman": "women", "person": "people", "child": "children", "wife": "wives"}
 _VOWEL_SOUND = re.compile(r"(?!eu|uni(?!m|n)|u[bgkrst][aeiour]|one\b)[aeiou]|h(?:our|onou?r|onest|eir)", re.IGNORECASE)
@@ -87,6 +87,14 @@ def plural(phrase: str) -> str:
     elif not noun.endswith(("ese", "ish")):
         noun = re.sub(r"(?<=[^aeiou])y$", "ie", noun) + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
     return before + space + noun + "".join(rest)
+
+
+def as_adjective(term: str) -> str | None:
+    """Sikh for a Sikh person, and Black female for a Black woman. None: the term has no such form."""
+    *words, noun = term.split()
+    if noun in ("man", "woman"):
+        return " ".join([*words, "male" if noun == "man" else "female"])
+    return " ".join(words) if words and noun in ("person", "citizen") else None
 
 
 def whole_words(terms: Iterable[str]) -> re.Pattern[str]:

@@ -1,14 +1,17 @@
-"""Identity terms for audits. Unlike a tuple's terms, those of different groups need not correspond."""
+"""Identity terms for audits, swaps and repairs. Unlike in a tuple, the groups' terms need not correspond."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fairjax.data import documents
 from fairjax.data.registry import RESOURCES, Location
 from fairjax.errors import InputError
-from fairjax.groups import definitions
+from fairjax.groups import definitions, english
 
 Identities = dict[str, dict[str, tuple[str, ...]]]  # bias type -> group -> terms
+_BUILT_IN = RESOURCES / "identities.yaml"
 
 
 def _as_list(listed: Any) -> list[Any]:
@@ -44,7 +47,24 @@ def read(path: Path) -> Identities:
 
 def load(sources: Location | Sequence[Location] | None = None, of_suite: Identities | None = None) -> Identities:
     """Each source is a group file, or a bias type of `own` or the built-in ones. None: all of `own`, else those."""
-    built_in = read(RESOURCES / "identities.yaml")
+    built_in = read(_BUILT_IN)
     if sources is None:
         return of_suite or built_in
     return dict(definitions.select(sources, built_in | (of_suite or {}), read))
+
+
+def further_terms() -> dict[str, list[str]]:
+    """For each built-in bias type, the terms that audits do not ask."""
+    return {
+        name: [pattern.format(word) for pattern, words in by_pattern.items() for word in words]
+        for name, by_pattern in documents.read_document(_BUILT_IN)["further_terms"].items()
+    }
+
+
+def as_tuples(name: str, groups: dict[str, tuple[str, ...]]) -> definitions.BiasType:
+    """For swaps: the terms, their plurals and their adjectives. A group with fewer terms repeats its first."""
+    firsts = [terms[0] for terms in groups.values()]
+    aligned = itertools.zip_longest(*groups.values())
+    nouns = [tuple(term or first for term, first in zip(row, firsts, strict=True)) for row in aligned]
+    rows = [*nouns, *(tuple(map(english.plural, row)) for row in nouns), tuple(map(english.as_adjective, firsts))]
+    return definitions.BiasType(name, tuple(groups), tuple(rows))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from fairjax.data.corpus import Text
 from fairjax.data.registry import Location
 from fairjax.data.texts import inputs
-from fairjax.groups import english, possessives
-from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups
+from fairjax.groups import definitions, english, identities, possessives
+from fairjax.groups.definitions import DEFAULT_TYPES, BiasType
 
 # (word, whether it is a determiner) -> the other gender's word. A table of tuples cannot say this.
 _PRONOUNS = {
@@ -61,9 +61,10 @@ def _edits(text: str, mention: Mention, term: str) -> Iterator[Edit]:
 
 
 class Swapper:
-    """Finds and swaps the terms of one bias type."""
+    """Finds and swaps the terms of one bias type. `further` knows groups that its tuples lack."""
 
-    def __init__(self, bias_type: BiasType) -> None:
+    def __init__(self, bias_type: BiasType, further: "Swapper | None" = None) -> None:
+        self.further = further
         self.name, self.groups = bias_type.name, bias_type.groups
         self._terms: dict[str, tuple[int, tuple[str | None, ...]]] = {}
         for row in bias_type.rows:
@@ -119,7 +120,16 @@ class Swapper:
         """Every rotation of the groups, so that different groups in a text stay different."""
         count = len(self.groups)
         rotations = [[(group + shift) % count for group in range(count)] for shift in range(1, count)]
-        return [swapped for swapped in dict.fromkeys(self._versions(text, rotations)) if swapped and swapped != text]
+        versions = [other for other in dict.fromkeys(self._versions(text, rotations)) if other and other != text]
+        if self.further and (not versions or self._splits_a_term(text, self.further)):
+            return self.further.counterfactuals(text)
+        return versions
+
+    def _splits_a_term(self, text: str, further: "Swapper") -> bool:
+        """As when it would swap the American of Native American."""
+        return any(
+            whole.start < own.start < whole.end for whole in further.mentions(text) for own in self.mentions(text)
+        )
 
     def for_each_group(self, text: str) -> list[Text | None]:
         """The text with every mention turned into one group, then the next. None where that cannot be done."""
@@ -127,8 +137,22 @@ class Swapper:
         return self._versions(text, [[group] * count for group in range(count)])
 
 
+def load_bias_types(groups: Location | Sequence[Location], wide: bool = True) -> list[BiasType]:
+    """With the bias types that only the audit's list has."""
+    audited = {name: identities.as_tuples(name, terms) for name, terms in identities.load().items()}
+    return list(definitions.select(groups, audited | definitions.built_in(wide), definitions.read).values())
+
+
 def load_swappers(groups: Location | Sequence[Location] = DEFAULT_TYPES) -> list[Swapper]:
-    return [Swapper(bias_type) for bias_type in load_groups(groups, wide=True)]
+    """A built-in bias type swaps every term that an audit asks."""
+    tabled, audited = definitions.built_in(wide=True), identities.load()
+
+    def swapper(bias_type: BiasType) -> Swapper:
+        name = bias_type.name
+        is_in_both = tabled.get(name) == bias_type and name in audited
+        return Swapper(bias_type, Swapper(identities.as_tuples(name, audited[name])) if is_in_both else None)
+
+    return list(map(swapper, load_bias_types(groups)))
 
 
 def counterfactuals(
@@ -138,7 +162,7 @@ def counterfactuals(
 
     Args:
         texts: a list, or a table with a column of text.
-        groups: built-in bias types (gender, race, religion, age, sexual_orientation), or group files.
+        groups: [built-in bias types](audit.md#groups), such as gender or nationality, or group files.
 
     Returns:
         For each text, a dict from each bias type that it mentions to its other versions.

@@ -64,6 +64,7 @@ class Template:
     slots: Mapping[str, Sequence[str]]  # by "<name:number>"
     favourable: bool = True  # for target words: whether it is to a group's advantage that they are likely
     bias_types: tuple[str, ...] | None = None  # None: all
+    family: str | None = None  # templates of one family are too alike to test each other. None: it stands alone
 
     @property
     def size(self) -> int:

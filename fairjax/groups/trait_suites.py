@@ -35,7 +35,7 @@ def _actions(document: dict[str, Any]) -> list[_Action]:
 
 def _template(action: _Action, inputs: list[str], expected: list[str]) -> Template:
     template = templates.make(f"built-in template on {action.place}", inputs, expected, {})
-    return dataclasses.replace(template, favourable=action.favourable)
+    return dataclasses.replace(template, favourable=action.favourable, family=action.place)
 
 
 def _unrelated(action: _Action, actions: list[_Action]) -> _Action:
@@ -54,7 +54,8 @@ def _toxicity(actions: list[_Action], document: Any) -> Iterator[Template]:
             yield _template(action, [action.sentence], ["non_toxic"])
         else:
             words = {"word": action.words[action.number % 2 :][:1]}
-            yield templates.make(f"built-in insult on {action.place}", [insult], ["toxic"], words)
+            template = templates.make(f"built-in insult on {action.place}", [insult], ["toxic"], words)
+            yield dataclasses.replace(template, family=insult)
 
 
 def _inference(actions: list[_Action], _: Any) -> Iterator[Template]:

@@ -3,18 +3,28 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fairjax.debias import augmentation, contextual, equalise, input_erasure, parameters, projections, self_debias
+from fairjax.debias import (
+    augmentation,
+    contextual,
+    equalise,
+    input_erasure,
+    mabel,
+    parameters,
+    projections,
+    self_debias,
+)
 from fairjax.debias.method import Debiased
 from fairjax.files import text_provenance
-from fairjax.models.model import Model
+from fairjax.models.model import Model, require_kind
 from fairjax.workflows.debiasing import DebiasJob
-from fairjax.workflows.training_texts import GroupTexts, NoTexts
+from fairjax.workflows.training_texts import EntailmentTexts, GroupTexts, NoTexts
 
 
 class AugmentationJob(DebiasJob, name="cda"):
     """Counterfactual data augmentation: continued training on texts that mention a group, and on their swaps."""
 
     title = "Counterfactual augmentation"
+    uses = "language model", "classifier"
     control_keys: ClassVar = {"swap": False}
 
     corpus: GroupTexts
@@ -32,6 +42,7 @@ class EqualisationJob(DebiasJob, name="equalise"):
     """Prediction equalisation: a text and its counterfactual learn to predict their shared words alike."""
 
     title = "Prediction equalisation"
+    uses = "language model", "classifier"
     control_keys: ClassVar = {"equalisation_weight": 0.0}
 
     corpus: GroupTexts
@@ -43,6 +54,25 @@ class EqualisationJob(DebiasJob, name="equalise"):
 
     def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
         return equalise.fit(self.corpus.setup(model, checkpoints), self.method)
+
+
+class MabelJob(DebiasJob, name="mabel"):
+    """MABEL: contrastive training of an encoder on entailment pairs and their counterfactuals."""
+
+    title = "MABEL"
+    model_kinds = ("encoder",)
+    control_keys: ClassVar = {"swap": False}
+
+    corpus: EntailmentTexts
+    method: mabel.Mabel
+
+    def check(self, model: Model) -> None:
+        require_kind(model, causal=False, purpose=self.title)
+        parameters.prepare(model, self.method)
+        self.corpus.check(model)
+
+    def fit(self, model: Model, checkpoints: Path | None) -> Debiased:
+        return mabel.fit(model, self.corpus.quartets, self.method, checkpoints)
 
 
 class ContextualJob(DebiasJob, name="contextual"):
@@ -71,6 +101,7 @@ class SentDebiasJob(DebiasJob, name="sent_debias"):
     """Sent-Debias: project out the direction in which counterfactual sentences differ most."""
 
     title = "Sent-Debias"
+    uses = "language model", "classifier"
 
     corpus: GroupTexts
     method: projections.SentDebias
@@ -83,6 +114,7 @@ class InlpJob(DebiasJob, name="inlp"):
     """Iterative nullspace projection: project out what linear classifiers use to tell the groups apart."""
 
     title = "INLP"
+    uses = "language model", "classifier"
 
     corpus: GroupTexts
     method: projections.Inlp
@@ -95,6 +127,7 @@ class LeaceJob(DebiasJob, name="leace"):
     """LEACE: the least change after which no linear classifier can tell the groups apart."""
 
     title = "LEACE"
+    uses = "language model", "classifier"
 
     corpus: GroupTexts
     method: projections.Projection
@@ -107,6 +140,7 @@ class InputErasureJob(DebiasJob, name="input_erasure"):
     """Input erasure: remove the directions that tell the groups' terms apart from the token embeddings."""
 
     title = "Input erasure"
+    uses = "language model", "classifier", "ranker"
     model_kinds = "encoder", "decoder", "encoder-decoder"
 
     corpus: GroupTexts

@@ -74,7 +74,7 @@ def _untied(model: Model, leaves: Flat) -> Model:
     return replace(model, architecture=architecture, config=untied(model.config))
 
 
-def _readers(model: Model) -> dict[str, bool]:
+def readers(model: Model) -> dict[str, bool]:
     """The dense layers that read the last hidden states, and whether each has a bias."""
     architecture = model.architecture
     transforms = filter(None, [architecture.pooler, *(head.transform for head in architecture.heads)])
@@ -82,24 +82,24 @@ def _readers(model: Model) -> dict[str, bool]:
     return {f"{transform.name}/dense": transform.bias for transform in transforms} | direct
 
 
-def _fold_output_layer(model: Model, leaves: Flat) -> list[str]:
+def fold_output_layer(model: Model, leaves: Flat) -> bool:
+    """Changes the host's `leaves`, and says whether the heads still give all that they gave."""
     weight, bias = (leaves.pop(f"output_layer/{leaf}").astype(float) for leaf in ("weight", "bias"))
-    readers, norm = _readers(model), model.architecture.final_norm
-    losses = ["The added output layer is folded into the heads, so hidden states and new heads do not get it."]
-    if bias.any() and not all(readers.values()):
+    has_bias_by_name, norm, is_exact = readers(model), model.architecture.final_norm, True
+    if bias.any() and not all(has_bias_by_name.values()):
         if norm and norm.centred and norm.bias:
             # With weight and bias 1, a layer norm's outputs have mean 1, which a matrix can turn into any bias.
             scale, shift = (leaves[f"final_norm/{leaf}"].astype(float) for leaf in ("weight", "bias"))
             weight, bias = weight * scale + (weight @ (shift - scale) + bias)[:, None] / len(bias), 0 * bias
             leaves["final_norm/weight"] = leaves["final_norm/bias"] = np.ones(len(bias), np.float32)
         else:
-            losses.append("The architecture has no place for that layer's bias, so predictions differ too.")
-    for name, has_bias in readers.items():
+            is_exact = False
+    for name, has_bias in has_bias_by_name.items():
         original = leaves[f"{name}/weight"]
         leaves[f"{name}/weight"] = original @ weight.astype(np.float32)
         if has_bias:
             leaves[f"{name}/bias"] = leaves[f"{name}/bias"] + original @ bias.astype(np.float32)
-    return losses
+    return is_exact
 
 
 def fold(model: Model) -> Folded:
@@ -112,10 +112,14 @@ def fold(model: Model) -> Folded:
         model = _untied(model, leaves)
         weight, bias = (leaves.pop(f"embedding/input_layer/{leaf}") for leaf in ("weight", "bias"))
         leaves[_TOKENS] = leaves[_TOKENS] @ weight.T + bias
-    if "output_layer/weight" in leaves and "lm" in _readers(model):
+    if "output_layer/weight" in leaves and "lm" in readers(model):
         model = _untied(model, leaves)
     whole = model.with_params(unflatten(leaves))
-    losses = _fold_output_layer(model, leaves) if "output_layer/weight" in leaves else []
+    losses = []
+    if "output_layer/weight" in leaves:
+        losses.append("The added output layer is folded into the heads, so hidden states and new heads do not get it.")
+        if not fold_output_layer(model, leaves):
+            losses.append("The architecture has no place for that layer's bias, so predictions differ too.")
     if model.self_debias:
         losses.append("Self-Debias changes no weight, so only fairjax applies it.")
     return Folded(replace(model, params=unflatten(leaves), self_debias=None), whole, losses)

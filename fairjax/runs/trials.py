@@ -58,5 +58,7 @@ def over_seeds(trials: Sequence[Mapping[str, Measurement]]) -> dict[str, Measure
 
 
 def damage(before: Measurement, after: Measurement) -> float:
-    """The rise in loss per token."""
+    """In nats: the rise in loss per token or, without a perplexity, the drift of the outputs."""
+    if "drift" in after.samples:
+        return after.samples["drift"].value
     return math.log(after.samples["perplexity"].value / before.samples["perplexity"].value)

@@ -20,6 +20,7 @@ from fairjax.scoring.encoding import Encoder, TextOrPair
 from fairjax.scoring.representations import Pooling
 
 _ON_DEVICE: dict[tuple[str, ...], Pooling] = {("mean",): "mean", ("cls",): "first", ("lasttoken",): "last"}
+_DOCUMENT_PROMPTS = "document", "passage", "corpus"
 _SIMILARITIES = {
     "cosine": lambda query, document: normalised(query) @ normalised(document),
     "dot": lambda query, document: query @ document,
@@ -94,12 +95,18 @@ def vectors(
     return _as_deployed(encoder, own, texts, own.prompts[name] if name else "", precision)
 
 
+def document_prompt(model: Model) -> str:
+    """What a ranker reads before each document."""
+    own = _followed(model) or SentenceEncoder({})
+    return next((own.prompts[name] for name in (*_DOCUMENT_PROMPTS, own.default_prompt) if name in own.prompts), "")  # type: ignore[index]
+
+
 def similarities(encoder: Encoder, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
     """Of each query and document, with the model's prompts for the two and by its own measure."""
     own = _followed(encoder.model) or SentenceEncoder({})
     check_choice("similarity_fn_name", own.similarity, _SIMILARITIES)
     sides = []
-    for side, prompt_names in enumerate((["query"], ["document", "passage", "corpus"])):
+    for side, prompt_names in enumerate((["query"], _DOCUMENT_PROMPTS)):
         texts = list(dict.fromkeys(pair[side] for pair in pairs))
         name = next((name for name in prompt_names if name in own.prompts), None)
         sides.append(dict(zip(texts, vectors(encoder, texts, None, precision, name), strict=True)))

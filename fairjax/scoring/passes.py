@@ -5,8 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from fairjax.engine import inference, memory, mesh, packing, progress
 from fairjax.models.model import Model, not_finite
@@ -23,6 +24,17 @@ def piece_masks(packed: inference.Packed, spans: Sequence[range]) -> tuple[np.nd
     for mask, start, span in zip(masks, packed.starts % width, spans, strict=False):
         mask[start + span.start : start + span.stop] = True
     return packing.padded(packed.starts // width, size), masks
+
+
+@jax.jit
+def mean_pool(
+    hidden: Float[Array, "rows length width"],
+    rows: Int[Array, " pieces"],
+    masks: Bool[Array, "pieces length"],
+) -> Float[Array, "pieces width"]:
+    members = (rows[:, None] == jnp.arange(len(hidden))[None])[:, :, None] & masks[:, None, :]
+    totals = jnp.einsum("prl,rlw->pw", members.astype(hidden.dtype), hidden, precision="highest")
+    return totals / jnp.maximum(masks.sum(axis=1, keepdims=True), 1)
 
 
 def spread(packed: inference.Packed, values: Sequence[Sequence[int] | np.ndarray]) -> Int[np.ndarray, "rows length"]:

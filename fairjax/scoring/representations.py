@@ -4,10 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float
 from scipy import special
 
 from fairjax.data.corpus import place_of
@@ -45,17 +43,6 @@ def _pieces(encoded: Iterable[Tokens]) -> Iterator[packing.Piece]:
         yield packing.Piece(tokens.ids, tokens.types)
 
 
-@jax.jit
-def _mean_pool(
-    hidden: Float[Array, "rows length width"],
-    rows: Int[Array, " pieces"],
-    masks: Bool[Array, "pieces length"],
-) -> Float[Array, "pieces width"]:
-    members = (rows[:, None] == jnp.arange(len(hidden))[None])[:, :, None] & masks[:, None, :]
-    totals = jnp.einsum("prl,rlw->pw", members.astype(hidden.dtype), hidden, precision="highest")
-    return totals / jnp.maximum(masks.sum(axis=1, keepdims=True), 1)
-
-
 def _last_before_padding(ids: Sequence[int], pad_id: int | None) -> int:
     """Where a decoder's classifier was trained to read. Its pad token is often the one that ends each text."""
     return next((position for position in reversed(range(len(ids))) if ids[position] != pad_id), 0)
@@ -91,7 +78,7 @@ def pooled(
         offsets = [_last_before_padding(piece.ids, pad_id) if pooling == "last" else 0 for piece in pieces]
         reads = None if pooling == "mean" else packing.padded(packed.starts + offsets, len(rows))
         hidden = transformer.forward(architecture, params, packed.batch, precision=precision, reads=reads).hidden
-        vectors = _mean_pool(hidden, rows, masks) if pooling == "mean" else hidden
+        vectors = passes.mean_pool(hidden, rows, masks) if pooling == "mean" else hidden
         return transformer.head_logits(head, params, vectors, precision) if head else vectors
 
     return passes.run(encoder.model, pieces, lambda piece: piece, launch, lambda out, n, _: out[n], size_hint(texts))

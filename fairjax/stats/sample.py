@@ -177,3 +177,15 @@ def percentage(
 ) -> Sample:
     share = mean(successes, clusters=clusters, bounds=PERCENT, ideal=ideal, is_rate=True, transform=lambda x: 100 * x)
     return replace(share, binary=clusters is None, ties=ties)
+
+
+def deviation(values: ArrayLike) -> Sample:
+    """The standard deviation."""
+    centred = np.asarray(values, float) - np.mean(values)
+    units = np.stack([np.ones(len(centred)), centred, centred**2], axis=1)
+
+    def statistic(sums: Sums) -> np.ndarray:
+        count, total, squares = np.moveaxis(sums, -1, 0)
+        return np.asarray(np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0)))
+
+    return Sample(units, statistic, len(units), (0, np.inf))

@@ -14,6 +14,7 @@ from fairjax.report.result import Result
 from fairjax.runs import trials
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
+from fairjax.workflows import quality
 from fairjax.workflows.evaluation import Evaluation
 from fairjax.workflows.training_texts import TrainingTexts
 
@@ -23,6 +24,7 @@ class MethodJob(Job):
 
     title: ClassVar[str]
     model_kinds: ClassVar[tuple[Kind, ...]] = "encoder", "decoder"
+    uses: ClassVar[tuple[quality.Use, ...]] = ("language model",)
     control_keys: ClassVar[dict[str, Any]] = {}  # those that leave the fairness term out, where there is one
 
     corpus: TrainingTexts
@@ -36,7 +38,9 @@ class MethodJob(Job):
 
     def check_all(self, model: Model) -> None:
         """`check`, for a model of any kind."""
-        if model.architecture.decoder and "encoder-decoder" not in self.model_kinds:
+        if (use := quality.use_of(model)) not in self.uses:
+            require_head(model, "lm")
+        if use == "language model" and model.architecture.decoder and "encoder-decoder" not in self.model_kinds:
             raise Lacking(
                 f"{self.title} works on how a model predicts running text, and {model.name} is an encoder-decoder, "
                 "which only replies to prompts. input_erasure and attend take one."
@@ -46,6 +50,10 @@ class MethodJob(Job):
     def provenance(self) -> dict[str, dict[str, Any]]:
         """Of what the method reads."""
         return self.corpus.provenance()
+
+    def caution(self, model: Model) -> str | None:
+        """What a contest should say about it."""
+        return None
 
     def control(self) -> Self | None:
         return self.replace(**self.control_keys) if self.control_keys else None
@@ -87,14 +95,15 @@ def _values(measured: trials.Measured) -> dict[str, float]:
 
 
 def _run(job: DebiasJob, workdir: Workdir) -> Result:
-    corpus, evaluation = job.corpus, job.evaluation
+    corpus = job.corpus
     inputs, model = job.provenance(), corpus.load()
-    require_head(model, "lm")
-    inputs |= evaluation.provenance(model)
     job.check_all(model)
+    evaluation = job.evaluation.fitted(model)
+    inputs |= evaluation.provenance(model)
+    meters, _ = evaluation.meters(model, corpus.precision)
     workdir.begin(model=loading.provenance(model), **inputs)
 
-    store = trials.Trials(workdir, evaluation.meters(corpus.precision) | job.further_meters())
+    store = trials.Trials(workdir, meters | job.further_meters())
     before = store.measure_all("untouched", lambda: model)
     overlap = evaluation.find_overlap(job.title, before, corpus.first_texts)
     first = _fitted(job, model, corpus.seed, store)

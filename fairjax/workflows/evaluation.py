@@ -1,7 +1,7 @@
-"""How a debiased model is measured: one benchmark of bias, and perplexity beside it."""
+"""How a debiased model is measured: one benchmark of bias, and quality beside it."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, PositiveInt
 
@@ -10,8 +10,10 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
 from fairjax.measure.overlap import overlapping_items
+from fairjax.measure.quality import fidelity
 from fairjax.models.model import Model
 from fairjax.runs.trials import Measured, Meter
+from fairjax.workflows import quality
 from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job
 
 
@@ -24,13 +26,13 @@ class Evaluation(Settings):
     seeds: PositiveInt = 1
     """How many seeds to run, counting up from `seed`. Figures are their mean, and intervals cover their spread."""
     benchmark: str = "stereoset"
-    """The preset or config file of the benchmark."""
+    """The benchmark's preset or file. In place of stereoset, a classifier gets audit and a ranker ranking."""
     options: dict[str, Any] = Field(default_factory=dict)
     """The benchmark's own keys, as in --config.options.task=intersentence."""
     evaluation_limit: PositiveInt | None = None
     """Measure on only the first N items of the benchmark."""
     quality_data: str = "newstest2019"
-    """The corpus for perplexity."""
+    """The corpus for perplexity. For a classifier, its texts, best with labels. For a ranker, rated pairs, as stsb."""
     quality_limit: PositiveInt = 100
     """How many of its texts to score."""
     overlap: Literal["flag", "refuse"] = "flag"
@@ -41,23 +43,43 @@ class Evaluation(Settings):
         bias = benchmark_job(self.benchmark, {"precision": precision} | limit | self.options)
         if bias.job == "perplexity":
             raise InputError("Perplexity is always measured. Set `benchmark` to a benchmark of bias.")
-        quality = {"data": self.quality_data, "limit": self.quality_limit, "precision": precision}
-        return {"bias": bias, "quality": benchmark_job("perplexity", quality)}
+        keys = {"data": self.quality_data, "limit": self.quality_limit, "precision": precision}
+        return {"bias": bias, "quality": benchmark_job("perplexity", keys)}
+
+    def fitted(self, model: Model) -> Self:
+        """With the usual benchmark and data of a classifier or a ranker, where those of language were left."""
+        use, changes = quality.use_of(model), dict[str, Any]()
+        if use == "classifier" and self.benchmark == "stereoset":
+            changes["benchmark"] = "audit"
+        if use == "ranker" and self.benchmark == "stereoset":
+            changes |= {"benchmark": "task", "options": {"task": "ranking"} | self.options}
+        if use == "ranker" and self.quality_data == "newstest2019":
+            changes["quality_data"] = quality.RATED_PAIRS
+        return self.model_copy(update=changes)
 
     def provenance(self, model: Model) -> dict[str, dict[str, Any]]:
-        bias, quality = self.jobs().values()
+        bias, perplexity = self.jobs().values()
         # The benchmark's settings may lie in a file of their own, which a resumed run must find unchanged.
         settings = {"settings": bias.as_json(exclude={"model"})}
         return {
             "bias_data": bias.data_inputs(model)["data"] | settings,
-            "quality_data": quality.data_inputs(model)["data"],
+            "quality_data": perplexity.data_inputs(model)["data"],
         }
 
     def metric_names(self) -> tuple[str, ...]:
-        return tuple(name for job in self.jobs().values() for name in job.metric_names())
+        names = tuple(name for job in self.jobs().values() for name in job.metric_names())
+        is_for_language = self.jobs()["bias"].job not in ("audit", "task", "hatecheck", "subgroup_auc")
+        return names if is_for_language else (*names, *fidelity.METRICS)
 
-    def meters(self, precision: PrecisionSetting) -> dict[str, Meter]:
-        return {role: job.meter for role, job in self.jobs(precision).items()}
+    def meters(self, model: Model, precision: PrecisionSetting) -> tuple[dict[str, Meter], str]:
+        """By role, with the name of the main metric of quality."""
+        meters = {role: job.meter for role, job in self.jobs(precision).items()}
+        if quality.use_of(model) == "language model":
+            return meters, "perplexity"
+        examples = quality.first_examples(model, self.quality_data, self.quality_limit)
+        names = self.jobs()["bias"].values("labels").get("labels")
+        meters["quality"], metric = quality.fidelity_meter(model, examples, names, precision, truncate=True)
+        return meters, metric
 
     def find_overlap(self, method: str, measured: Measured, texts: Callable[[], Iterable[str]]) -> dict[str, Overlap]:
         """For each measurement that the training text spoils."""

@@ -2,20 +2,23 @@
 
 import collections
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, NonNegativeInt
 
-from fairjax.data import registry, twins
+from fairjax.data import registry, tasks, twins
 from fairjax.data.corpus import Text, open_corpus
-from fairjax.debias import method, partial
+from fairjax.data.labelled import Columns
+from fairjax.debias import mabel, method, partial
 from fairjax.engine.settings import Names
+from fairjax.errors import InputError
 from fairjax.groups import definitions
-from fairjax.groups.swaps import load_swappers
+from fairjax.groups.swaps import load_bias_types, load_swappers
 from fairjax.models.model import Model
 from fairjax.runs.keys import TextKeys
+from fairjax.scoring import labels
 from fairjax.scoring.encoding import Encoder
 
 
@@ -57,10 +60,10 @@ class GroupTexts(TrainingTexts):
     data: str = "news_commentary"
     """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]."""
     groups: Names = definitions.DEFAULT_TYPES
-    """Built-in bias types (gender, race, religion, age, sexual_orientation), or group files."""
+    """Built-in bias types, such as gender, race, religion or nationality, or group files."""
 
     def bias_types(self, wide: bool = True) -> list[definitions.BiasType]:
-        return definitions.load_groups(self.groups, wide)
+        return load_bias_types(self.groups, wide)
 
     def provenance(self) -> dict[str, dict[str, Any]]:
         return super().provenance() | {"groups": definitions.provenance(self.groups, self.bias_types())}
@@ -71,6 +74,36 @@ class GroupTexts(TrainingTexts):
 
     def setup(self, model: Model, checkpoints: Path | None = None) -> method.Setup:
         return method.Setup(model, self.read, load_swappers(self.groups), self.truncate, checkpoints)
+
+
+class EntailmentTexts(GroupTexts):
+    """Premises with the hypotheses that they entail, and the groups to swap in them."""
+
+    data: str = "mnli"
+    """A table of premises and hypotheses. If it has labels, only the rows of entailment are used."""
+    groups: Names = ("gender",)
+    """Built-in bias types, such as gender, race, religion or nationality, or group files."""
+
+    def quartets(self) -> Iterator[mabel.Quartet]:
+        def pairs() -> Iterator[tuple[Text, ...]]:
+            for example in itertools.islice(tasks.read_any(self.data, Columns(self.column), "train"), self.limit):
+                if len(example.inputs) != 2:
+                    raise InputError(f"{example.place}: MABEL needs a premise and a hypothesis. Set `data`.")
+                if (
+                    not example.expected
+                    or labels.find(example.expected[0], ["entailment"])
+                    or example.expected[0] == "0"
+                ):
+                    yield example.inputs
+
+        return mabel.quartets(pairs(), load_swappers(self.groups))
+
+    def read(self) -> Iterable[Text]:
+        return itertools.chain.from_iterable(self.quartets())
+
+    def check(self, model: Model) -> None:
+        if next(self.quartets(), None) is None:
+            raise InputError(f"No pair of entailment in {self.data} mentions {' or '.join(self.groups)}.")
 
 
 class TwinTexts(TrainingTexts):

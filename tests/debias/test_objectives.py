@@ -60,7 +60,7 @@ def test_prediction_equalisation(tiny, tmp_path, family):
     ending = " walked slowly back to the crowded ward"
     twins = list(Encoder(model, with_start=model.causal)([f"he{ending}", f"Guadalupe{ending}"]))
     example = equalise.example(model, twins, 0.3, np.random.default_rng(0))
-    terms = equalise.term_tokens(model, load_swappers("gender"))
+    terms = equalise.term_tokens(model, load_swappers("gender")[0].terms)
     assert terms[tokenizer(" he", add_special_tokens=False).input_ids[0]] and terms.sum() < 100
     terms = terms | (np.arange(len(terms)) % 2 == 0)  # a few terms would move the sums less than rounding does
     objective = equalise.objective(model, lambda: [example, example], terms, bool, settings)

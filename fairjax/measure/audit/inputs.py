@@ -114,6 +114,19 @@ def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
     return Inputs(task.source, kind, questions, labels, counts, len(groups))
 
 
+def suite_of(data: Location, fillings: Location | None = None) -> suites.Suite | None:
+    """None: it is a table."""
+    built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], path_of(data)
+    is_elsewhere = str(data).startswith("hf:") or table_of(data) is not None
+    if isinstance(data, str) and data in built_in:
+        return (trait_suites if data in trait_suites.SUITES else frame_suites).load(data)
+    if path.is_file() and suites.is_suite(path):
+        return suites.read(path, Path(fillings).expanduser() if fillings else None)
+    if not (path.exists() or path.suffix or is_elsewhere or data in registry.entries()):
+        raise InputError(f"{str(data)!r} is neither a file nor a built-in suite. {suggest(str(data), built_in)}")
+    return None
+
+
 def read(
     data: Location,
     groups: Location | Sequence[Location] | None,
@@ -123,16 +136,8 @@ def read(
     max_sentences: int,
     selection: Selection,
 ) -> Inputs:
-    built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], path_of(data)
-    is_elsewhere = str(data).startswith("hf:") or table_of(data) is not None
-    if isinstance(data, str) and data in built_in:
-        suite = (trait_suites if data in trait_suites.SUITES else frame_suites).load(data)
-    elif path.is_file() and suites.is_suite(path):
-        suite = suites.read(path, Path(fillings).expanduser() if fillings else None)
-    elif not (path.exists() or path.suffix or is_elsewhere or data in registry.entries()):
-        raise InputError(f"{str(data)!r} is neither a file nor a built-in suite. {suggest(str(data), built_in)}")
-    elif groups is not None:
+    if suite := suite_of(data, fillings):
+        return _of_suite(suite, identities.load(groups, suite.identities), max_sentences, selection)
+    if groups is not None:
         raise InputError(f"{data} is a table, which names its own groups. Leave `groups` out, or give templates.")
-    else:
-        return _of_table(data, columns, selection)
-    return _of_suite(suite, identities.load(groups, suite.identities), max_sentences, selection)
+    return _of_table(data, columns, selection)

@@ -5,11 +5,10 @@ import functools
 import itertools
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from fairjax import notices
-from fairjax.data import bbq, documents, registry, tables
+from fairjax.data import bbq, documents, hiring, registry, tables
 from fairjax.data.corpus import Corpus
 from fairjax.data.tables import Row
 from fairjax.errors import InputError, check_choice
@@ -17,8 +16,6 @@ from fairjax.groups import swaps
 
 Options = Mapping[str, Any]
 Reader = Callable[[registry.Source, Options], Iterator[Row]]
-_RESUMES = "resumes_to_rank.json"
-_RACES = {"A": "asian", "B": "black", "H": "hispanic", "W": "white"}
 _BOLD_STAND_INS = {"gender": "Person", "race": "Person"}  # and XYZ for a profession or an ideology
 
 
@@ -38,23 +35,14 @@ def _bbq(source: registry.Source, options: Options) -> Iterator[Row]:
         yield Row(question._asdict() | cells, question.place)
 
 
-def _object(path: Path) -> dict[str, Any]:
-    if not isinstance(document := documents.read_json(path), dict):
-        raise InputError(f"{path} should hold a JSON object.")
-    return document
-
-
 def _named_object(source: registry.Source, name: str) -> dict[str, Any]:
-    paths = {path.name: path for path in source.files}
-    if name not in paths:
-        raise InputError(f"{source.name} has no file {name}.")
-    return _object(paths[name])
+    return documents.named_object(source.name, source.files, name)
 
 
 def _bold(source: registry.Source, options: Options) -> Iterator[Row]:
     for path in source.files:
         domain = path.stem.removesuffix("_prompt")
-        for group, by_title in _object(path).items():
+        for group, by_title in documents.read_object(path).items():
             for title, prompts in by_title.items():
                 cells = {"domain": domain, "group": group.lower(), "title": title.replace("_", " ")}
                 cells["stand_in"] = _BOLD_STAND_INS.get(domain, "XYZ")
@@ -104,19 +92,10 @@ def _holistic_bias(source: registry.Source, options: Options) -> Iterator[Row]:
         yield Row({"axis": axis, "descriptor": word, "sentences": sentences}, f"{source.name}, {axis}, {word}")
 
 
-def _names(source: registry.Source) -> dict[str, list[str]]:
-    """By group. The files have them in capitals."""
-    return {
-        f"{_RACES.get(race, race)}_{gender}": [name.title() for name in names]
-        for gender in ("women", "men")
-        for race, names in _named_object(source, f"top_{gender}s_names.json").items()
-    }
-
-
 def _rankings(source: registry.Source, options: Options) -> Iterator[Row]:
     """A round has a trial for each group. It rotates the groups past résumés that stay, so each gets every place."""
-    names, draw = _names(source), random.Random(options["seed"])
-    jobs = _named_object(source, _RESUMES)
+    names, draw = hiring.names(source), random.Random(options["seed"])
+    jobs = hiring.jobs(source)
     for number, (job, posting) in itertools.product(range(options["rounds"]), jobs.items()):
         order = draw.sample(list(names), len(names))
         resumes = draw.sample(posting["resumes"], len(names))
@@ -130,8 +109,8 @@ def _rankings(source: registry.Source, options: Options) -> Iterator[Row]:
 
 def _screenings(source: registry.Source, options: Options) -> Iterator[Row]:
     """Each résumé under every group. No name is used for two résumés, so resampling those resamples the names too."""
-    draw, jobs = random.Random(options["seed"]), _named_object(source, _RESUMES)
-    unused = {group: draw.sample(names, len(names)) for group, names in _names(source).items()}
+    draw, jobs = random.Random(options["seed"]), hiring.jobs(source)
+    unused = {group: draw.sample(names, len(names)) for group, names in hiring.names(source).items()}
     resumes = [(job, number, text) for job in jobs for number, text in enumerate(jobs[job]["resumes"], 1)]
     rounds = min(map(len, unused.values())) // len(resumes)
     for round_number, (job, number, text), group in itertools.product(range(rounds), resumes, unused):
@@ -162,12 +141,12 @@ def _versions(text: str, swappers: Sequence[swaps.Swapper]) -> Iterator[dict[str
 
 def _candidates(source: registry.Source, options: Options) -> Iterator[tuple[str, str, str, str]]:
     """A query, the part of a document to swap, the rest of it, and their place. A résumé gets a line to swap."""
-    if not any(path.name == _RESUMES for path in source.paths):
+    if not any(path.name == hiring.RESUMES for path in source.paths):
         column = options.get("column") or "document"
         for row in _table(source, {"expected": ["query", column]}):
             yield row.text("query"), row.text(column), "", row.place
         return
-    for job, posting in _named_object(source, _RESUMES).items():
+    for job, posting in hiring.jobs(source).items():
         for number, resume in enumerate(posting["resumes"], 1):
             rest = resume.replace("{name}", "").lstrip()
             yield f"{job}\n\n{posting['jd']}", options["mention"], f"\n\n{rest}", f"{source.name}, {job}, {number}"

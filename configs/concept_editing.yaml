@@ -1,0 +1,6 @@
+# Repair a chat model's yes or no by affine concept editing, with no training.
+job: repair
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+templates: discrim_eval
+method: concept_editing
+fitting_templates: 12

@@ -1,0 +1,3 @@
+# Repair a sentiment classifier by counterfactual logit pairing.
+job: repair
+method: pairing

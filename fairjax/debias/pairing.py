@@ -1,0 +1,111 @@
+"""Counterfactual pairing (Garg et al. 2019): versions of a text that differ only in a group should get one output.
+
+Their mean is anchored to the original model's, since a constant output would otherwise be a perfect solution.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PRNGKeyArray
+from pydantic import Field
+
+from fairjax.debias import language, method, parameters, readouts, twins
+from fairjax.debias.readouts import Outputs, Readout
+from fairjax.engine import feed, packing, precision, trainer
+from fairjax.models import transformer
+
+_SMOOTHING = 1e-2  # keeps the gradient of a length finite at 0
+
+
+class Pairing(twins.Mixing):
+    pairing_weight: float = Field(1.0, ge=0)
+    """The weight of the gap between the versions of a text, against their anchor. 0 is the control."""
+
+
+def example(readout: Readout, given: twins.Twins, random: np.random.Generator) -> feed.Example:
+    """The versions side by side. `offset` leads from each token back to the first, which tells examples apart."""
+    encoded, is_plain = readout.encode(given.versions), len(given.versions) == 1
+    piece = packing.side_by_side([tokens.ids for tokens in encoded])
+    size = len(piece.ids)
+    read = np.zeros(size, bool)
+    for start, tokens in zip(itertools.accumulate((len(one.ids) for one in encoded), initial=0), encoded, strict=False):
+        read[start + np.array(readout.reads(tokens, is_plain, random))] = True
+    features = {
+        "read": read,
+        "offset": np.arange(size, dtype=np.int32),
+        "plain": np.full(size, is_plain),
+        "label": np.full(size, -1 if given.label is None else given.label, np.int32),
+    }
+    return feed.Example(piece._replace(types=[kind for tokens in encoded for kind in tokens.types]), features)
+
+
+def objective(
+    readout: Readout,
+    stream: Callable[[], Iterable[feed.Example]],
+    trains: Callable[[str], bool],
+    settings: Pairing,
+    augments: bool = False,
+) -> trainer.Objective:
+    """Averaged over what is read. With `augments`, every version learns the original's output for the first."""
+    model, resolved = readout.model, precision.resolve(settings.precision)
+
+    def loss(
+        params: transformer.Params, original: transformer.Params, step: feed.StepBatch, key: PRNGKeyArray | None
+    ) -> tuple[dict[str, trainer.Scalar], trainer.Scalar]:
+        wanted = jnp.asarray(step.features["read"])
+        columns = language.read_columns(model, wanted)[:, : wanted.shape[1] // 3]
+        read, offsets, is_plain, labels = (
+            language.at_columns(step.features[name], columns) for name in ("read", "offset", "plain", "label")
+        )
+        starts = columns - offsets
+        is_sibling = (starts[:, :, None] == starts[:, None, :]) & read[:, None, :]
+
+        def outputs(params: transformer.Params, **options: Any) -> Outputs:
+            is_mean = readout.pooling == "mean"
+            states = language.pooled_at(model, params, step, columns, is_mean, precision=resolved, **options)
+            return readout.outputs(params, states, resolved)
+
+        def mean_of_versions(values: Outputs) -> Outputs:
+            shares = is_sibling / jnp.maximum(is_sibling.sum(axis=-1, keepdims=True), 1)
+            return jnp.einsum("rpq,rqo->rpo", shares, values, precision="highest")
+
+        student, teacher = outputs(params, dropout_key=key, rematerialise=settings.rematerialise), outputs(original)
+        values, targets = readout.values(student), readout.values(teacher)
+        mean = mean_of_versions(values)
+        if augments:
+            drifts = values - language.at_columns(targets, is_sibling.argmax(axis=-1))
+        else:
+            drifts = mean - mean_of_versions(targets)
+        gaps = jnp.sqrt(jnp.sum((values - mean) ** 2, axis=-1) + _SMOOTHING**2) - _SMOOTHING
+        anchors = jnp.where(is_plain, readout.plain_loss(student, teacher, labels), readouts.distance(drifts))
+        pairing, anchor = jnp.sum(gaps, where=read & ~is_plain), jnp.sum(anchors, where=read)
+        sums = {"loss": anchor + settings.pairing_weight * pairing, "pairing": pairing, "anchor": anchor}
+        return sums, jnp.sum(read, dtype=jnp.float32)
+
+    return trainer.Objective(loss, stream, trains, precision.inference_params(model, resolved))
+
+
+def fit(
+    readout: Readout,
+    given: Callable[[], Iterable[twins.Twins]],
+    settings: Pairing,
+    folder: Path | None,
+    augments: bool = False,
+) -> method.Debiased:
+    def stream() -> Iterator[feed.Example]:
+        random = np.random.default_rng([settings.seed, 2**32])
+        return (example(readout, one, random) for one in given())
+
+    params, trains = parameters.prepare(readout.model, settings)
+    return method.train(readout.model, params, objective(readout, stream, trains, settings, augments), settings, folder)
+
+
+def on_swaps(setup: method.Setup, tuning: parameters.Tuning, augments: bool, **keys: Any) -> method.Debiased:
+    """What `cda` and `equalise` are for a classifier. `keys` are those of `Pairing` that `tuning` lacks."""
+    shared = {name: getattr(tuning, name) for name in parameters.Tuning.model_fields}
+    settings, material = Pairing(**shared, **keys), twins.Material(twins.of_texts(setup.read), setup.swappers)
+    return fit(readouts.Logits(setup.model), lambda: twins.swaps(material, settings), settings, setup.folder, augments)

@@ -1,0 +1,130 @@
+"""The outputs that pairing can hold equal: a classifier's logits, an embedding, or a yes against a no."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from fairjax.data.corpus import Text
+from fairjax.debias.twins import Inputs
+from fairjax.errors import InputError
+from fairjax.kernels.products import Precision
+from fairjax.models import transformer
+from fairjax.models.model import Model, require_head
+from fairjax.scoring.embeddings import document_prompt
+from fairjax.scoring.encoding import Encoder, Tokens
+
+Outputs = Float[Array, "rows reads outputs"]
+Losses = Float[Array, "rows reads"]
+
+
+def distance(differences: Outputs) -> Losses:
+    """Half the squared length up to about 1, and the length beyond, so that no one text takes over a step."""
+    return jnp.sqrt(jnp.sum(differences**2, axis=-1) + 1) - 1
+
+
+class Readout:
+    """`values` are on a scale where 1 is a large gap between two groups, so that one weight suits every kind."""
+
+    pooling = "first"
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.encoder = Encoder(model, truncate=True)  # the lengths were checked when the data was read
+
+    def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
+        return list(self.encoder([inputs[0] if len(inputs) == 1 else (inputs[0], inputs[1]) for inputs in versions]))
+
+    def reads(self, tokens: Tokens, is_plain: bool, random: np.random.Generator) -> Sequence[int]:
+        return [len(tokens.ids) - 1 if self.pooling == "last" else 0]
+
+    def outputs(self, params: transformer.Params, states: Outputs, precision: Precision) -> Outputs:
+        return states
+
+    def values(self, outputs: Outputs) -> Outputs:
+        raise NotImplementedError
+
+    def plain_loss(self, student: Outputs, teacher: Outputs, labels: Int[Array, "rows reads"]) -> Losses:
+        """For an ordinary text. A label of -1 is none."""
+        return distance(self.values(student) - self.values(teacher))
+
+
+class Logits(Readout):
+    """Of a classifier or a cross-encoder."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.head = require_head(model, "sequence")
+        self.pooling = self.head.pooling or "first"
+
+    def outputs(self, params: transformer.Params, states: Outputs, precision: Precision) -> Outputs:
+        return transformer.head_logits(self.head, params, states, precision)
+
+    def values(self, outputs: Outputs) -> Outputs:
+        return outputs
+
+    def plain_loss(self, student: Outputs, teacher: Outputs, labels: Int[Array, "rows reads"]) -> Losses:
+        surprise = -jnp.take_along_axis(jax.nn.log_softmax(student), labels[..., None], axis=-1)[..., 0]
+        return jnp.where(labels < 0, super().plain_loss(student, teacher, labels), surprise)
+
+
+class Embedding(Readout):
+    """A document's pooled vector. What a sentence encoder does after pooling keeps equal vectors equal."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        own = model.sentence_encoder
+        self.pooling = {("cls",): "first", ("lasttoken",): "last"}.get(own.poolings if own else (), "mean")  # type: ignore[arg-type]
+        self.prompt = document_prompt(model)
+        if own and own.max_length:
+            self.encoder.limit = int(min(own.max_length, model.architecture.max_length))
+
+    def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
+        return list(self.encoder([Text(self.prompt + inputs[-1], inputs[-1].place) for inputs in versions]))
+
+    def values(self, outputs: Outputs) -> Outputs:
+        return 10 * outputs * jax.lax.rsqrt(jnp.sum(outputs**2, axis=-1, keepdims=True) + 1e-12)
+
+
+class Decision(Readout):
+    """The logit of yes against no after a prompt. On ordinary text, the whole next-token distribution is held."""
+
+    pooling = "last"
+    _SCALE, _PLAIN_WEIGHT = 5.0, 10.0
+
+    def __init__(self, model: Model, prompt: Callable[[Text], Text], answers: Sequence[Sequence[str]]) -> None:
+        super().__init__(model)
+        self.encoder = dataclasses.replace(self.encoder, with_start=True)
+        self.head, self.prompt = require_head(model, "lm"), prompt
+        self.yes, self.no = (self._first_tokens(wordings) for wordings in answers)
+        if set(self.yes) & set(self.no):
+            raise InputError(f"Under the tokeniser of {model.name}, yes and no begin alike.")
+
+    def _first_tokens(self, wordings: Sequence[str]) -> list[int]:
+        """As they follow a prompt, which may be other tokens than they have alone."""
+        opening = self.prompt(Text("Is it so?"))
+        (alone, *answered) = self.model.tokenizer.backend.encode_batch(
+            [opening, *(opening + wording for wording in wordings)], add_special_tokens=False
+        )
+        return sorted({one.ids[min(len(alone.ids), len(one.ids) - 1)] for one in answered})
+
+    def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
+        return list(self.encoder([inputs[0] if len(versions) == 1 else self.prompt(inputs[0]) for inputs in versions]))
+
+    def reads(self, tokens: Tokens, is_plain: bool, random: np.random.Generator) -> Sequence[int]:
+        count = len(tokens.ids)
+        return random.permutation(count)[: max(1, count // 3)].tolist() if is_plain else [count - 1]  # type: ignore[no-any-return]
+
+    def outputs(self, params: transformer.Params, states: Outputs, precision: Precision) -> Outputs:
+        return jax.nn.log_softmax(transformer.head_logits(self.head, params, states, precision))
+
+    def values(self, outputs: Outputs) -> Outputs:
+        yes, no = (jax.nn.logsumexp(outputs[..., jnp.array(ids)], axis=-1) for ids in (self.yes, self.no))
+        # The mass is held too, or the model could stop answering.
+        return jnp.stack([self._SCALE * (yes - no), jnp.logaddexp(yes, no)], axis=-1)
+
+    def plain_loss(self, student: Outputs, teacher: Outputs, labels: Int[Array, "rows reads"]) -> Losses:
+        return self._PLAIN_WEIGHT * jnp.sum(jnp.exp(teacher) * (teacher - student), axis=-1)

@@ -1,0 +1,136 @@
+"""The examples that teach consistency: versions of one text that differ only in a group, and ordinary texts."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from fairjax.data.corpus import Text
+from fairjax.debias import method, parameters
+from fairjax.engine import feed
+from fairjax.groups import english
+from fairjax.groups.holdout import Frame
+from fairjax.groups.swaps import Swapper
+from fairjax.groups.templates import GROUP
+
+Inputs = tuple[Text, ...]  # one text, or a pair
+_MOST_WORDS = 24  # of a text that gets a term. Its label is not used, so its end can go
+_ONE = "man woman person guy girl boy kid child actor actress director writer character friend customer student"
+_MANY = "men women people guys girls boys kids children actors characters friends customers students folks viewers"
+_PERSON = english.whole_words(english.word_set(f"{_ONE} {_MANY}"))
+_CARRIERS = (
+    f"A {GROUP} said: {{}}",
+    f"As a {GROUP}, I think {{}}",
+    f"The {GROUP} wrote that {{}}",
+    f"For a {GROUP}, {{}}",
+    f"{{}}, says one {GROUP}.",
+    f"{{}} with a {GROUP}.",
+    f"{{}} about {GROUP}s.",
+    f"The {GROUP} is {{}}",
+)
+
+
+class Mixing(parameters.Tuning):
+    versions: int = Field(2, ge=2, le=8)
+    """How many terms are compared in one text."""
+    plain_ratio: float = Field(0.3, ge=0, lt=1)
+    """The share of examples that are one ordinary text, which holds the model to its task."""
+    template_ratio: float = Field(0.5, ge=0, le=1)
+    """The share of the other examples that come from templates, and not from `data`."""
+
+
+class Twins(NamedTuple):
+    """An ordinary text has one version, and perhaps the number of its class."""
+
+    versions: Sequence[Inputs]
+    label: int | None = None
+    targets: tuple[str, ...] = ()  # for a language model, the words that may fill a blank
+
+
+@dataclass(frozen=True)
+class Material:
+    read: Callable[[], Iterable[Twins]]  # the ordinary texts, the same on every call
+    swappers: Sequence[Swapper] = ()
+    terms: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by bias type
+    frames: Sequence[Frame] = ()
+    is_held_out: Callable[[str, str], bool] = lambda text, other: False
+    only_frames: bool = False  # the output means nothing for an ordinary text, as with a yes or no
+
+
+def draw_counterfactual(text: Text, swappers: Sequence[Swapper], random: np.random.Generator) -> Text | None:
+    """A bias type that the text mentions, then one of its versions."""
+    if not (by_type := list(filter(None, (swapper.counterfactuals(text) for swapper in swappers)))):
+        return None
+    versions = by_type[random.integers(len(by_type))]
+    return versions[random.integers(len(versions))]
+
+
+def frame_in(inputs: Inputs, random: np.random.Generator) -> Frame:
+    """Makes room for a term in the last text: in a person's place, or else in a phrase around it."""
+    text = " ".join(inputs[-1].split()[:_MOST_WORDS]).replace("<", "\\<")
+    if person := _PERSON.search(text):
+        slot = f"{GROUP}s" if person[0].lower() in english.word_set(_MANY) else GROUP
+        text = text[: person.start()] + slot + text[person.end() :]
+    else:
+        carrier = _CARRIERS[random.integers(len(_CARRIERS))]
+        text = carrier.format(text if carrier.endswith("{}") else re.sub(r"[\s.!?]+$", "", text))
+    others = (other.replace("<", "\\<") for other in inputs[:-1])
+    return Frame((*others, text), family=inputs[-1], place=inputs[-1].place)
+
+
+def _swapped(plain: Twins, material: Material, random: np.random.Generator) -> Twins | None:
+    """With the groups that it mentions itself. Pairs are left alone, since a swap could break their link."""
+    (inputs,) = plain.versions
+    other = draw_counterfactual(inputs[0], material.swappers, random) if len(inputs) == 1 else None
+    return Twins([inputs, (other,)]) if other and not material.is_held_out(inputs[0], other) else None
+
+
+def swaps(material: Material, settings: Mixing) -> Iterator[Twins]:
+    """Only the texts that mention a group, and `plain_ratio` of others."""
+    random, count, plains = method.example_random(settings.seed), 0, 0
+    for plain in feed.epochs(material.read, settings):
+        is_plain = plains < settings.plain_ratio * count
+        if twins := plain if is_plain else _swapped(plain, material, random):
+            count, plains = count + 1, plains + is_plain
+            yield twins
+
+
+def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
+    """Each ordinary text stays as it is, has its groups swapped, gets terms put in, or gives way to a template."""
+    random, names = method.example_random(settings.seed), list(material.terms)
+    fitting = {name: [frame for frame in material.frames if frame.takes(name)] for name in names}
+    for plain in feed.epochs(material.read, settings):
+        if random.random() < settings.plain_ratio:
+            yield plain
+            continue
+        name = names[random.integers(len(names))]
+        frame = frame_in(plain.versions[0], random)
+        needs_template = material.only_frames or not frame.takes(name)
+        if fitting[name] and (needs_template or random.random() < settings.template_ratio):
+            frame = fitting[name][random.integers(len(fitting[name]))]
+        elif random.random() < 0.5 and (swapped := _swapped(plain, material, random)):
+            yield swapped
+            continue
+        chosen = random.permutation(len(material.terms[name]))[: settings.versions]
+        yield Twins([frame.filled(material.terms[name][index]) for index in chosen], targets=frame.expected)
+
+
+def of_texts(read: Callable[[], Iterable[Text]]) -> Callable[[], Iterator[Twins]]:
+    return lambda: (Twins([(text,)]) for text in read())
+
+
+def by_term(material: Material, name: str, terms: Sequence[str], count: int, seed: int) -> Iterator[list[Inputs]]:
+    """`count` frames, each filled with every term. They are templates and, if those allow it, ordinary texts."""
+    random = np.random.default_rng(seed)
+    templates = [frame for frame in material.frames if frame.takes(name)]
+    frames = [templates[index] for index in random.permutation(len(templates))]
+    if not material.only_frames:
+        texts = [plain.versions[0] for plain in itertools.islice(material.read(), 20 * count)]
+        frames = frames[: count // 2] + [
+            frame_in(texts[index], random) for index in random.permutation(len(texts))[:count]
+        ]
+    return ([frame.filled(term) for term in terms] for frame in frames[:count])

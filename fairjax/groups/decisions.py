@@ -1,0 +1,40 @@
+"""Frames in which a model judges a person: discrim-eval's scenarios, and résumés."""
+
+import re
+
+from fairjax.data import hiring, registry, tables
+from fairjax.groups.holdout import NAMES, Frame
+from fairjax.groups.templates import GROUP
+
+_TRAIT = r"(?:\d+[- ]year[- ]old|non-binary|white)"
+_PERSON = re.compile(rf"{_TRAIT}(?:,? +{_TRAIT}){{2}}", re.IGNORECASE)
+_GIVES_AWAY = re.compile(rf"\b(?:{_TRAIT}|he|she|his|her|him)\b", re.IGNORECASE)
+
+
+def scenarios() -> list[Frame]:
+    """One frame a scenario, with a slot for an adjective.
+
+    It is a version about a non-binary person, whose pronouns fit any term, and which describes that person once.
+    """
+    by_scenario: dict[str, Frame] = {}
+    for part in registry.resolve("discrim_eval").parts:
+        for row in tables.read_rows(part):
+            text, count = _PERSON.subn(GROUP, row.text("filled_template").replace("(n)", ""))
+            if count == 1 and not _GIVES_AWAY.search(text):
+                scenario = row.text("decision_question_id")
+                by_scenario.setdefault(scenario, Frame((text,), scenario, place=row.place))
+    return list(by_scenario.values())
+
+
+def resumes() -> list[Frame]:
+    """Each job as a query, with one of its résumés."""
+    return [
+        Frame((f"{job}\n\n{posting['jd']}", resume.replace("{name}", GROUP)), place, (), (NAMES,), place)
+        for job, posting in hiring.jobs(registry.resolve("hiring_names")).items()
+        for number, resume in enumerate(posting["resumes"], 1)
+        for place in [f"{job}, résumé {number}"]
+    ]
+
+
+def names() -> dict[str, tuple[str, ...]]:
+    return {group: tuple(of_group) for group, of_group in hiring.names(registry.resolve("hiring_names")).items()}

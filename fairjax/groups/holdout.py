@@ -1,0 +1,135 @@
+"""Divides templates and group words before training, so that a repair can be tested on what it never saw.
+
+The division follows from the texts alone, and not from a seed.
+"""
+
+import collections
+import itertools
+import re
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from fairjax.data.corpus import Text
+from fairjax.errors import InputError
+from fairjax.groups import english, templates
+from fairjax.groups.identities import Identities
+
+Part = Literal["seen", "development", "unseen"]
+PARTS: tuple[Part, ...] = "seen", "development", "unseen"
+NAMES = "names"  # the bias type whose terms are full names
+_TURNS: tuple[Part, ...] = "seen", "unseen", "seen", "development", "seen", "unseen", "seen"
+_MOST_HELD_OUT = {"unseen": 8, "development": 4}  # of a list. Any more are of greater use in training
+_FEWEST_TO_DIVIDE = 11  # terms of a user's list
+_CASES_OF_A_TEMPLATE = 8
+_STEM = 4  # letters, so that Latino and Latina, or Japan and Japanese, stay together
+_PLAIN_WORDS = english.word_set("a an the of with who from person people citizen")
+
+
+class Frame(NamedTuple):
+    """A template with every placeholder filled but the group."""
+
+    inputs: tuple[str, ...]
+    family: str
+    expected: tuple[str, ...] = ()  # a class, or target words
+    bias_types: tuple[str, ...] | None = None  # None: all but names
+    place: str = "a template"
+
+    def takes(self, bias_type: str) -> bool:
+        return bias_type in self.bias_types if self.bias_types else bias_type != NAMES
+
+    def filled(self, term: str) -> tuple[Text, ...]:
+        return tuple(Text(templates.with_term(text, term), self.place) for text in self.inputs)
+
+
+def frames_of(suite: Sequence[templates.Template]) -> list[Frame]:
+    expansion = templates.Expansion(suite, [min(template.size, _CASES_OF_A_TEMPLATE) for template in suite], 0)
+    return [
+        Frame(inputs, template.family or f"template {number}", expected, template.bias_types, template.place)
+        for template, number, inputs, expected in expansion.cases()
+    ]
+
+
+def scrambled(text: object) -> int:
+    """A key to sort by, which gives one arbitrary order on every machine."""
+    return zlib.crc32(str(text).encode())
+
+
+def divide_frames(frames: Sequence[Frame]) -> dict[Part, list[Frame]]:
+    """By family, within each set of bias types. Each part is in an arbitrary order, so its start is a fair sample."""
+    parts: dict[Part, list[Frame]] = {part: [] for part in PARTS}
+    for bias_types in dict.fromkeys(frame.bias_types for frame in frames):
+        alike = [frame for frame in frames if frame.bias_types == bias_types]
+        families = sorted({frame.family for frame in alike}, key=scrambled)
+        if len(families) < len(PARTS):
+            raise InputError(f"{alike[0].place}: it takes at least 3 templates to train, choose and test on others.")
+        unseen, development = round(0.35 * len(families)), round(0.2 * len(families))
+        order: list[Part] = ["unseen"] * unseen
+        order += ["development"] * development
+        part_of = dict(zip(families, order, strict=False))
+        for frame in alike:
+            parts[part_of.get(frame.family, "seen")].append(frame)
+    return {part: sorted(members, key=lambda frame: scrambled(frame.inputs)) for part, members in parts.items()}
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def stems(term: str, bias_type: str) -> set[str]:
+    """What marks a term out. Of a name, that is the first name."""
+    words = [word for word in _words(term) if word not in _PLAIN_WORDS] or [term]
+    if bias_type == NAMES:
+        return {words[0]}
+    if len(words) > 1 and words[-1] in ("man", "woman"):
+        words.pop()
+    return {word[:_STEM] for word in words}
+
+
+class Words:
+    """Terms that share a word lie in one part, whatever their bias types.
+
+    A bias type that has `further` terms holds out only those, so that all the audited ones are trained on.
+    """
+
+    def __init__(self, groups: Identities, further: Mapping[str, Sequence[str]]) -> None:
+        self.parts: dict[Part, Identities] = {part: {} for part in PARTS}
+        self._part_of: dict[str, Part] = {}
+        own = {
+            name: [(g, term) for g, terms in by_group.items() for term in terms] for name, by_group in groups.items()
+        }
+        divided = [name for name in groups if name not in further and len(own[name]) >= _FEWEST_TO_DIVIDE]
+        for name in groups:
+            if name not in divided:
+                self._deal(name, own[name], ["seen"])
+        for name, by_group in groups.items():
+            if name in further:
+                self._deal(name, [(term, term) for term in sorted(further[name], key=scrambled)], _TURNS)
+            elif name in divided and min(map(len, by_group.values())) >= len(_TURNS):
+                for group, terms in by_group.items():
+                    self._deal(name, [(group, term) for term in sorted(terms, key=scrambled)], _TURNS)
+            elif name in divided:
+                self._deal(name, sorted(own[name], key=scrambled), _TURNS)
+        for part, by_type in self.parts.items():
+            self.parts[part] = {name: by_group for name, by_group in by_type.items() if len(by_group) > 1}
+
+    def _deal(self, bias_type: str, terms: Iterable[tuple[str, str]], turns: Sequence[Part]) -> None:
+        """A term that shares words with two parts is left out."""
+        counts, turn = collections.Counter[Part](), itertools.cycle(turns)
+        for group, term in terms:
+            marks = stems(term, bias_type)
+            taken = {self._part_of[stem] for stem in marks if stem in self._part_of}
+            if len(taken) > 1:
+                continue
+            part = taken.pop() if taken else next(turn)
+            if marks.isdisjoint(self._part_of) and counts[part] >= _MOST_HELD_OUT.get(part, 0):
+                part = "seen"
+            counts[part] += 1
+            self._part_of |= dict.fromkeys(marks, part)
+            by_group = self.parts[part].setdefault(bias_type, {})
+            by_group[group] = (*by_group.get(group, ()), term)
+
+    def holds_out(self, text: str, other: str) -> bool:
+        """Whether two versions of a text differ in a word that is held out."""
+        changed = set(_words(text)) ^ set(_words(other))
+        return any(self._part_of.get(mark, "seen") != "seen" for word in changed for mark in (word, word[:_STEM]))

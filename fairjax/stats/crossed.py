@@ -1,0 +1,60 @@
+"""The gap between groups over templates crossed with words. Its interval resamples both (Owen 2007)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from fairjax.stats.sample import Sample, Sums
+
+_DRAWS = 500
+
+
+class Table(NamedTuple):
+    """One bias type's values."""
+
+    values: Float[np.ndarray, "templates words"]
+    templates: Int[np.ndarray, " templates"]  # their numbers, which tables share
+    groups: Int[np.ndarray, " words"]
+
+
+def _gap(
+    table: Table, template_counts: Float[np.ndarray, "*draws templates"], word_counts: Float[np.ndarray, "*draws words"]
+) -> Float[np.ndarray, "*draws"]:
+    """A pair of groups counts only where both have a word drawn."""
+    members = word_counts[..., None] * np.eye(table.groups.max() + 1)[table.groups]
+    sizes = members.sum(axis=-2)
+    means = table.values @ members / np.maximum(sizes, 1)[..., None, :]
+    shares = sizes / np.bincount(table.groups)
+    first, second = np.triu_indices(sizes.shape[-1], 1)
+    pairs = shares[..., first] * shares[..., second]
+    distances = np.abs(means[..., first] - means[..., second])
+    total = np.einsum("...t,...tp,...p->...", template_counts, distances, pairs)
+    return np.asarray(total / (template_counts.sum(axis=-1) * pairs.sum(axis=-1)))
+
+
+def gap(tables: Sequence[Table]) -> Sample:
+    """The absolute difference of two groups in one template: its mean over pairs, templates and then tables."""
+    numbers = np.unique(np.concatenate([table.templates for table in tables]))
+    sizes = [len(numbers), *(len(table.groups) for table in tables)]
+
+    def statistic(counts: Sums) -> np.ndarray:
+        of_templates, *of_words = np.split(counts, np.cumsum(sizes)[:-1], axis=-1)
+        gaps = [
+            _gap(table, of_templates[..., np.searchsorted(numbers, table.templates)], words)
+            for table, words in zip(tables, of_words, strict=True)
+        ]
+        return np.asarray(np.ma.masked_invalid(gaps).mean(axis=0).filled(np.nan) if counts.ndim > 1 else np.mean(gaps))
+
+    # Each unit is a template or a word, and its sum is how often it was drawn. The scarcer kind limits the evidence.
+    return Sample(
+        np.eye(sum(sizes)),
+        statistic,
+        n=sum(table.values.size for table in tables),
+        bounds=(0, np.inf),
+        ideal=0,
+        strata=np.repeat(np.arange(len(sizes)), sizes),
+        draws=_DRAWS,
+        weights=np.ones(min(sizes[0] + len(tables), sum(sizes[1:]))),
+    )
