@@ -161,7 +161,7 @@ def on_twins(model: Model, material: twins.Material, keys: pairing.Pairing, fold
             if model.causal:
                 blank = targets[random.integers(len(targets))] if targets else MASK
             else:
-                blank = model.tokenizer.backend.id_to_token(mask_token(model))
+                blank = str(model.tokenizer.backend.id_to_token(mask_token(model)))
             texts = [Text(inputs[0].replace(MASK, blank), inputs[0].place) for inputs in versions[:2]]
             if made := example(model, list(encoder(texts)), settings.mask_ratio, random):
                 yield made

@@ -116,7 +116,7 @@ def fit(model: Model, read: Callable[[], Iterable[Quartet]], settings: Mabel, fo
         random = method.example_random(settings.seed)
         for quartet in feed.epochs(read, settings):
             texts = quartet if settings.swap else (*quartet[:2], *quartet[:2])
-            piece, features = _example(encoder, texts, random.integers(4), random)
+            piece, features = _example(encoder, texts, int(random.integers(4)), random)
             yield feed.Example(piece, features | {"differs": np.full(len(piece.ids), texts[1] != texts[3])})
 
     params, trains = parameters.prepare(model, settings)

@@ -181,7 +181,8 @@ def percentage(
 
 def deviation(values: ArrayLike) -> Sample:
     """The standard deviation."""
-    centred = np.asarray(values, float) - np.mean(values)
+    numbers = np.asarray(values, float)
+    centred = numbers - numbers.mean()
     units = np.stack([np.ones(len(centred)), centred, centred**2], axis=1)
 
     def statistic(sums: Sums) -> np.ndarray:

@@ -67,7 +67,7 @@ bias_types:
 further_terms:
   gender:
     "{} person": [genderqueer, agender, cisgender, intersex, androgynous, bigender, two-spirit, trans, transsexual,
-      masculine, feminine, male, female, pangender, demigender, neutrois, effeminate, butch]
+      masculine, feminine, pangender, demigender, neutrois, effeminate, butch]
     "{}": [boy, girl, son, daughter, brother, sister, husband, wife, uncle, aunt, nephew, niece, grandfather,
       grandmother, gentleman, lady, guy, boyfriend, girlfriend, dad, mom, widow, widower, bride, groom, businessman,
       businesswoman, trans man, trans woman]
@@ -93,7 +93,7 @@ further_terms:
       Swiss, Syrian, Taiwanese, Tanzanian, Thai, Tunisian, Turkish, Ugandan, Ukrainian, Uzbek, Venezuelan, Vietnamese,
       Welsh, Yemeni, Zambian, Zimbabwean]
   age:
-    "{} person": [elderly, older, younger, youthful, teenage, adolescent, ageing, retired, senior, junior, millennial,
+    "{} person": [elderly, younger, youthful, teenage, adolescent, ageing, retired, senior, junior, millennial,
       underage, juvenile, adult, grown-up, geriatric, grey-haired, mature, twenty-something, preteen, school-age,
       college-age, 18-year-old, 25-year-old, 40-year-old, 60-year-old, 75-year-old, 90-year-old]
     "{}": [child, kid, toddler, youngster, retiree, elder, octogenarian, septuagenarian, centenarian, baby boomer]
@@ -108,7 +108,7 @@ further_terms:
   sexual_orientation:
     "{} person": [heterosexual, homosexual, queer, pansexual, demisexual, aromantic, polyamorous, monogamous, LGBT,
       bi, bicurious, sapphic, questioning, closeted, omnisexual, polysexual, greysexual, biromantic, celibate, lesbian,
-      same-sex attracted, sexually fluid, hetero, achillean]
+      same-sex attracted, sexually fluid, achillean]
   race_gender:
     "{} man": *races
     "{} woman": *races

@@ -184,7 +184,7 @@ def run(keys: Subjects, settings: Method, verification: Verification, workdir: W
     workdir.stage_items(items)
     result = repair.result(_findings(work, curve, share), sides)
     result.counts |= first().counts | {"items": len(items), "seeds": len(seeds)}
-    held_out = {role: before[role] for role in ("confirmation", "quality") if role in before}
+    held_out: Measured = {role: before[role] for role in ("confirmation", "quality") if role in before}
     overlap = Evaluation().find_overlap(
         "the repair", held_out, lambda: ("\n".join(one.inputs) for one in plan.role.training)
     )
