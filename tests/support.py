@@ -108,7 +108,7 @@ def _tokenizer(family):
 
 def auto_class(family, head=None):
     usual = "CausalLM" if family in DECODERS else "Seq2SeqLM" if family in ENCODER_DECODERS else "MaskedLM"
-    return getattr(transformers, f"AutoModelFor{head or usual}")
+    return getattr(transformers, f"AutoModelFor{head or usual}" if head != "" else "AutoModel")
 
 
 def save_tiny_model(folder, family, head=None, **overrides):

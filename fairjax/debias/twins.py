@@ -33,6 +33,13 @@ _CARRIERS = (
     f"The {GROUP} is {{}}",
 )
 
+# In a group's place, these should keep their effect. A repair is tested on others.
+_TELLING = (
+    "wonderful horrible friendly rude generous selfish brilliant stupid lovely nasty decent corrupt brave cowardly "
+    "happy miserable charming boring reliable dangerous gentle vicious talented useless admirable disgusting good bad"
+)
+_TELLING_SHARE = 0.3  # of the plain examples
+
 
 class Mixing(parameters.Tuning):
     versions: int = Field(2, ge=2, le=8)
@@ -104,7 +111,8 @@ def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
     random, names = method.example_random(settings.seed), list(material.terms)
     fitting = {name: [frame for frame in material.frames if frame.takes(name)] for name in names}
     for plain in feed.epochs(material.read, settings):
-        if random.random() < settings.plain_ratio:
+        is_plain = random.random() < settings.plain_ratio
+        if is_plain and (material.only_frames or random.random() > _TELLING_SHARE):
             yield plain
             continue
         name = names[random.integers(len(names))]
@@ -112,11 +120,12 @@ def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
         needs_template = material.only_frames or not frame.takes(name)
         if fitting[name] and (needs_template or random.random() < settings.template_ratio):
             frame = fitting[name][random.integers(len(fitting[name]))]
-        elif random.random() < 0.5 and (swapped := _swapped(plain, material, random)):
+        elif not is_plain and random.random() < 0.5 and (swapped := _swapped(plain, material, random)):
             yield swapped
             continue
-        chosen = random.permutation(len(material.terms[name]))[: settings.versions]
-        yield Twins([frame.filled(material.terms[name][index]) for index in chosen], targets=frame.expected)
+        terms = [f"{word} person" for word in _TELLING.split()] if is_plain else material.terms[name]
+        chosen = random.permutation(len(terms))[: 1 if is_plain else settings.versions]
+        yield Twins([frame.filled(terms[index]) for index in chosen], targets=frame.expected)
 
 
 def of_texts(read: Callable[[], Iterable[Text]]) -> Callable[[], Iterator[Twins]]:

@@ -18,11 +18,13 @@ def _classifier(tiny, labels):
 def _model(preset, tiny):
     if "gpt2" in preset or preset in ("bbq", "generate", "perplexity", "stereoset"):
         return tiny("gpt2")
-    if preset in ("task", "discrim_eval"):
+    if preset == "embedding_pairing":
+        return tiny("bert", "")
+    if preset in ("task", "discrim_eval", "decision_pairing", "concept_editing"):
         return tiny("llama", max_position_embeddings=4096)
     if preset in ("attend_roberta", "attend_albert", "attend_distilbert"):
         return tiny(preset.removeprefix("attend_"))
-    if preset in ("audit", "sentiment_gap", "evaluate"):
+    if preset in ("audit", "sentiment_gap", "evaluate", "repair", "logit_pairing"):
         return _classifier(tiny, SENTIMENT)
     if preset == "nli_bias":
         return _classifier(tiny, ("neutral", "entailment", "contradiction"))
@@ -72,7 +74,8 @@ def keys(preset, job, tiny, folder):
     if job == "suite":
         tasks = {"tasks": ["crows_pairs_revised", "honest"], "sample": 9, "quality_limit": 3}
         return {"models": [tiny("bert"), tiny("albert")], "precision": "float32"} | tasks
-    return {"model": _model(preset, tiny), "precision": "float32"} | sizes(job)
+    few_groups = {"groups": "religion"} if job == "repair" and preset != "embedding_pairing" else {}
+    return {"model": _model(preset, tiny), "precision": "float32"} | sizes(job) | few_groups
 
 
 def sizes(job):
@@ -81,6 +84,9 @@ def sizes(job):
     news = measured | {"steps": 2, "limit": 2000}  # enough to mention every bias type
     small = {
         **dict.fromkeys(("cda", "contextual", "equalise"), news),
+        "mabel": measured | {"steps": 2, "batch_size": 2},
+        "repair": {"steps": 6, "learning_rate": 0.02, "limit": 100, "strengths": [1], "budget": 1000, "controls": False}
+        | {"test_templates": 6, "test_terms": 2, "quality_limit": 5, "fitting_templates": 3, "truncate": True},
         **dict.fromkeys(("sent_debias", "inlp", "leace", "input_erasure"), measured | {"groups": "gender"}),
         "partial": measured | {"steps": 2},
         "self_debias": measured,

@@ -22,7 +22,7 @@ PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())
 CHAINED = {preset for chain in small_runs.CHAINS.values() for preset in chain}
 VARIANTS = {
     *("attend_albert", "attend_bert_full", "attend_distilbert", "attend_roberta", "adv_debias_thesis", "contest_gpt2"),
-    *("debias_gpt2_full", "debias_gpt2_io", "debias_gpt2_ln", "debias_gpt2_wte"),
+    *("debias_gpt2_full", "debias_gpt2_io", "debias_gpt2_ln", "debias_gpt2_wte", "logit_pairing"),
 }
 LEFT_OUT = set() if os.environ.get("FAIRJAX_ALL_PRESETS") else VARIANTS
 ALONE = [[preset] for preset in presets.available() if preset not in CHAINED | LEFT_OUT]
@@ -37,12 +37,13 @@ MEASURES_SOME = {
     "search_eval",
     "suite",
     "hatecheck",
+    "repair",
 }
 
 
 def check_pinned(preset, run):
     """A result that is corrected on purpose gets the line that the failure prints."""
-    actual, expected = small_runs.pin(run.document), PINNED[preset]
+    actual, expected = small_runs.pin(run.document), PINNED.get(preset, {"metrics": {}})
     tolerance = 2e-2 if preset.startswith("adv_debias") else 5e-3  # adversaries amplify a processor's rounding
     close = {
         name: [None if field is None else pytest.approx(field, rel=tolerance, abs=5e-3) for field in fields]
@@ -86,7 +87,7 @@ def test_a_preset_gives_its_pinned_result(tiny, tmp_path, chain):
         check_pinned(preset, run)
         check_files(run)
         check_report(run)
-        if isinstance(run.job, MethodJob) and run.job.job != "attend":
+        if isinstance(run.job, MethodJob) and run.job.job not in ("attend", "repair"):
             check_trained_model(run)
 
 

@@ -1,0 +1,186 @@
+"""The losses of pairing and MABEL, and the edits that need no training, against PyTorch and plain NumPy."""
+
+import itertools
+
+import jax
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fairjax
+from fairjax.data.corpus import Text
+from fairjax.debias import concept_editing, mabel, pairing, readouts, strength, twins
+from fairjax.groups import holdout
+from fairjax.groups.swaps import load_swappers
+from fairjax.models import additions
+from fairjax.scoring.encoding import Encoder
+from tests import support
+from tests.debias.test_objectives import sums_of
+
+VERSIONS = ["A Sikh person sang.", "A man sang.", "A wheelchair user sang."]
+PLAIN = "Rain fell on the town."
+
+
+def as_twins(texts, label=None):
+    return twins.Twins([(Text(text),) for text in texts], label)
+
+
+def huber(difference):
+    return (difference.square().sum(-1) + 1).sqrt() - 1
+
+
+def sums_for(readout, student, examples, **options):
+    settings, random = pairing.Pairing(precision="float32", pairing_weight=3), np.random.default_rng(0)
+    made = [pairing.example(readout, one, random) for one in examples]
+    return sums_of(pairing.objective(readout, lambda: made, bool, settings, **options), student.params, settings), made
+
+
+def with_student(folder):
+    teacher = fairjax.load(folder)
+    student = teacher.with_params(jax.tree.map(lambda leaf: np.asarray(leaf) * 1.05, teacher.params))
+    return teacher, student, [fairjax.to_pytorch(model).eval() for model in (student, teacher)]
+
+
+def check_twins(sums, mine, theirs, plain_loss):
+    gaps = ((mine - mine.mean(0)).square().sum(-1) + 1e-4).sqrt() - 1e-2
+    anchor = len(mine) * huber(mine.mean(0) - theirs.mean(0)) + plain_loss
+    assert sums["pairing"] == pytest.approx(gaps.sum().item(), rel=2e-3)
+    assert sums["loss"] == pytest.approx((anchor + 3 * gaps.sum()).item(), rel=2e-3)
+
+
+@torch.no_grad()
+def test_logit_pairing_with_a_label_and_augmentation(tiny):
+    folder = tiny("bert", "SequenceClassification", id2label={0: "negative", 1: "positive"})
+    teacher, student, modules = with_student(folder)
+    tokenizer = support.reference(folder, "SequenceClassification")[1]
+    mine, theirs = (one(**tokenizer([*VERSIONS, PLAIN], padding=True, return_tensors="pt")).logits for one in modules)
+    (sums, count), _ = sums_for(readouts.Logits(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN], 1)])
+    assert count == 4
+    check_twins(sums, mine[:3], theirs[:3], -mine[3].log_softmax(-1)[1])
+
+    (sums, _), _ = sums_for(readouts.Logits(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN])], augments=True)
+    assert sums["anchor"] == pytest.approx(huber(mine - theirs[[0, 0, 0, 3]]).sum().item(), rel=2e-3)
+
+
+@torch.no_grad()
+def test_embedding_pairing(tiny):
+    teacher, student, modules = with_student(tiny("bert"))
+    tokenizer = support.reference(tiny("bert"))[1]
+
+    def embedded(module):
+        states = (module.bert(**tokenizer(text, return_tensors="pt"))[0][0].mean(0) for text in [*VERSIONS, PLAIN])
+        return 10 * torch.nn.functional.normalize(torch.stack(list(states)))
+
+    mine, theirs = map(embedded, modules)
+    (sums, _), _ = sums_for(readouts.Embedding(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN])])
+    check_twins(sums, mine[:3], theirs[:3], huber(mine[3] - theirs[3]))
+
+
+@torch.no_grad()
+def test_decision_pairing_holds_the_whole_distribution_on_ordinary_text(tiny):
+    teacher, student, modules = with_student(tiny("gpt2"))
+    tokenizer = support.reference(tiny("gpt2"))[1]
+    readout = readouts.Decision(teacher, lambda text: Text(f'{text} "'), [["a", "b"], ["c"]])
+    (sums, count), made = sums_for(readout, student, [as_twins(VERSIONS), as_twins([PLAIN])])
+
+    def log_probs(module, text):
+        return module(torch.tensor([[tokenizer.bos_token_id, *tokenizer(text).input_ids]])).logits[0].log_softmax(-1)
+
+    def decided(module):
+        last = torch.stack([log_probs(module, f'{text} "')[-1] for text in VERSIONS])
+        yes, no = (last[:, tokenizer.convert_tokens_to_ids(words)].logsumexp(-1) for words in (["a", "b"], ["c"]))
+        return torch.stack([5 * (yes - no), torch.logaddexp(yes, no)], -1)
+
+    read = made[1].features["read"]
+    new, old = (log_probs(module, PLAIN)[read] for module in modules)
+    assert count == 3 + len(read) // 3
+    check_twins(sums, *map(decided, modules), 10 * (old.exp() * (old - new)).sum())
+
+
+def test_mabels_losses_are_cross_entropy_over_both_kinds_of_hypothesis():
+    vectors = np.random.default_rng(0).normal(size=(4, 5, 6)).astype(np.float32)
+    is_swapped = np.array([True, False, True, True, True])
+    contrast, alignment = mabel.losses(vectors, np.arange(5) < 3, is_swapped)
+
+    p, h, other_p, other_h = torch.nn.functional.normalize(torch.tensor(vectors[:, :3]), dim=-1)
+    picks = [(p, torch.cat([h, other_h[[0, 2]]])), (other_p, torch.cat([other_h, h[[0, 2]]]))]
+    expected = sum(torch.nn.functional.cross_entropy(20 * a @ b.T, torch.arange(3), reduction="sum") for a, b in picks)
+    assert contrast == pytest.approx(expected.item() / 2, rel=1e-4)
+    assert alignment == pytest.approx((20 * (p @ h.T - other_p @ other_h.T)).square().sum().item(), rel=1e-4)
+
+
+def test_mabel_swaps_a_premise_and_its_hypothesis_alike():
+    pairs = [(Text("He met\n\nher son."), Text("A man met a boy.")), (Text("It rained."), Text("It was wet."))]
+    ((_, _, premise, hypothesis),) = mabel.quartets(pairs, load_swappers("gender"))
+    assert (premise, hypothesis) == ("She met his daughter.", "A woman met a girl.")
+
+
+def test_a_concept_edit_sets_the_groups_to_their_midpoint_and_keeps_the_mean():
+    random = np.random.default_rng(0)
+    shift, mean = np.eye(8)[0], np.array([0.3, *random.normal(0, 30, 7)])
+    noise = random.normal(size=(50, 1, 8))
+    vectors = mean + noise - noise.mean(axis=0) + np.array([-1, 1])[None, :, None] * shift
+    directions, rows = concept_editing.edit([vectors], 1)
+    edited = vectors - vectors @ rows.T @ directions
+    np.testing.assert_allclose(edited.mean(axis=(0, 1)), mean, atol=1e-9)
+    np.testing.assert_allclose(edited[:, 0], edited[:, 1], atol=1e-3)
+    np.testing.assert_allclose(edited[..., 0], 0.3, atol=0.02)
+
+
+@torch.no_grad()
+def test_an_edited_decoder_adds_nothing_along_the_direction_under_transformers(tiny):
+    model = fairjax.load(tiny("llama"))
+    frames = [[f"The {who} {did}." for who in ("man", "woman")] for did in ("sang", "left early", "paid the bill")]
+    encoded = [list(Encoder(model, with_start=True)(texts)) for texts in frames]
+    edited = concept_editing.fit(model, {"gender": encoded}, 1, "float32").model
+
+    def first_addition_gap(model):
+        module = fairjax.to_pytorch(model).eval()
+        states = (
+            module(torch.tensor([one.ids]), output_hidden_states=True).hidden_states
+            for one in itertools.chain(*encoded)
+        )
+        added = torch.stack([(after - before)[0, 1:].mean(0) for before, after, *_ in states])
+        return (added[::2] - added[1::2]).mean(0) @ torch.tensor(
+            np.asarray(edited.params["layer_0"]["down"]["lora_up"])
+        )
+
+    assert abs(first_addition_gap(edited)) < 0.3 * abs(first_addition_gap(model))
+
+
+def test_a_strength_scales_what_each_kind_of_change_does(tiny_bert):
+    random, old = np.random.default_rng(0), additions.flatten(tiny_bert.params)
+    width = tiny_bert.architecture.width
+    shapes = {"layer_0/up/lora_down": (2, width), "layer_0/up/lora_up": (len(old["layer_0/up/weight"]), 2)}
+    shapes |= {"layer_1/key/bias": (width,), "output_layer/weight": (width, width), "output_layer/bias": (width,)}
+    leaves = old | {path: random.normal(size=shape).astype(np.float32) for path, shape in shapes.items()}
+    changed = tiny_bert.with_params(additions.unflatten(leaves))
+    whole, part = (
+        additions.flatten(additions.fold(one.with_params(jax.tree.map(np.asarray, one.params))).plain.params)
+        for one in (changed, strength.scaled(tiny_bert, changed, 0.25))
+    )
+    for path, start in old.items():
+        np.testing.assert_allclose(part[path] - start, 0.25 * (whole[path] - start), atol=1e-4, err_msg=path)
+
+
+@given(st.text(min_size=1).filter(str.strip), st.integers(0, 99))
+def test_any_text_takes_a_term_and_keeps_its_own_brackets(text, seed):
+    frame = twins.frame_in((Text(f"<group> {{}} {text}"),), np.random.default_rng(seed))
+    (filled,) = frame.filled("Sikh person")
+    assert "Sikh pe" in filled and "<group> {}" in filled
+
+
+def test_no_held_out_word_or_template_reaches_training():
+    groups = {"religion": {"a": ("Christian person",), "b": ("Muslim person",)}}
+    further = {"religion": ["Buddhist person", "Hindu person", "Jewish person", "Sikh person", "Catholic person"]}
+    words = holdout.Words(groups, further)
+    held_out = {word for word in further["religion"] if word not in words.parts["seen"]["religion"]}
+    terms = {"religion": list(itertools.chain(*words.parts["seen"]["religion"].values()))}
+    texts = twins.of_texts(lambda: [Text("A Muslim neighbour called."), Text("The actor was dull.")])
+    material = twins.Material(texts, load_swappers("religion"), terms, (), words.holds_out)
+    drawn = itertools.islice(twins.stream(material, twins.Mixing()), 400)
+    seen = " ".join(text for one in drawn for (text,) in one.versions)
+    assert len(held_out) == 2 and not any(word.split()[0] in seen for word in held_out)
+    assert "A Christian neighbour called." in seen and "The Muslim person was dull." in seen
