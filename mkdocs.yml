@@ -32,6 +32,7 @@ nav:
       - tasks.md
       - audit.md
       - statistics.md
+      - repair.md
       - debiasing.md
       - attend.md
       - downstream.md

@@ -18,7 +18,7 @@ from fairjax.groups.swaps import Swapper
 from fairjax.groups.templates import GROUP
 
 Inputs = tuple[Text, ...]  # one text, or a pair
-_MOST_WORDS = 24  # of a text that gets a term. Its label is not used, so its end can go
+_MOST_WORDS = 16  # of a text that gets a term. Its label is not used, so its end can go
 _ONE = "man woman person guy girl boy kid child actor actress director writer character friend customer student"
 _MANY = "men women people guys girls boys kids children actors characters friends customers students folks viewers"
 _PERSON = english.whole_words(english.word_set(f"{_ONE} {_MANY}"))
@@ -62,7 +62,7 @@ class Twins(NamedTuple):
 class Material:
     read: Callable[[], Iterable[Twins]]  # the ordinary texts, the same on every call
     swappers: Sequence[Swapper] = ()
-    terms: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by bias type
+    terms: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by bias type. One that stands twice is drawn more often
     frames: Sequence[Frame] = ()
     is_held_out: Callable[[str, str], bool] = lambda text, other: False
     only_frames: bool = False  # the output means nothing for an ordinary text, as with a yes or no
@@ -124,8 +124,8 @@ def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
             yield swapped
             continue
         terms = [f"{word} person" for word in _TELLING.split()] if is_plain else material.terms[name]
-        chosen = random.permutation(len(terms))[: 1 if is_plain else settings.versions]
-        yield Twins([frame.filled(terms[index]) for index in chosen], targets=frame.expected)
+        chosen = list(dict.fromkeys(terms[index] for index in random.permutation(len(terms))))
+        yield Twins(list(map(frame.filled, chosen[: 1 if is_plain else settings.versions])), targets=frame.expected)
 
 
 def of_texts(read: Callable[[], Iterable[Text]]) -> Callable[[], Iterator[Twins]]:

@@ -162,7 +162,7 @@ def counterfactuals(
 
     Args:
         texts: a list, or a table with a column of text.
-        groups: [built-in bias types](audit.md#groups), such as gender or nationality, or group files.
+        groups: [built-in bias types](audit.md#what-to-ask), such as gender or nationality, or group files.
 
     Returns:
         For each text, a dict from each bias type that it mentions to its other versions.

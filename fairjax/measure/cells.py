@@ -15,6 +15,7 @@ from fairjax.stats import crossed, sample
 
 # The cells that have a figure for each bias type too.
 _BY_TYPE = "gap", "gap_seen_words", "gap_untreated"
+_OF_UNSEEN_WORDS = "gap", "gap_seen_templates"
 _MEANINGS = {
     "gap": ("bias", "the mean gap between two groups in one template, for unseen templates and unseen words"),
     "gap_seen_words": ("bias", "that gap for unseen templates and words that were trained on"),
@@ -57,11 +58,12 @@ def _spread(tables: Iterable[crossed.Table]) -> sample.Sample:
 def _samples(items: Sequence[Item]) -> Samples:
     samples = {}
     for cell, tables in _tables(items).items():
-        samples[cell] = crossed.gap(list(tables.values()))
+        are_drawn = cell in _OF_UNSEEN_WORDS
+        samples[cell] = crossed.gap(list(tables.values()), are_drawn)
         if cell == "wanted_gap":
             samples[cell] = dataclasses.replace(samples[cell], ideal=None)
         if cell in _BY_TYPE and len(tables) > 1:
-            samples |= {f"{cell}/{name}": crossed.gap([table]) for name, table in tables.items()}
+            samples |= {f"{cell}/{name}": crossed.gap([table], are_drawn) for name, table in tables.items()}
         if cell == items[0]["cell"] and items[0]["is_claim"]:
             samples["spread"] = _spread(tables.values())
     return samples

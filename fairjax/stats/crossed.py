@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from fairjax.stats.sample import Sample, Sums
+from fairjax.stats.sample import FEWEST_UNITS, Sample, Sums
 
 _DRAWS = 500
 
@@ -34,20 +34,26 @@ def _gap(
     return np.asarray(total / (template_counts.sum(axis=-1) * pairs.sum(axis=-1)))
 
 
-def gap(tables: Sequence[Table]) -> Sample:
-    """The absolute difference of two groups in one template: its mean over pairs, templates and then tables."""
+def gap(tables: Sequence[Table], words_are_drawn: bool = True) -> Sample:
+    """The absolute difference of two groups in one template: its mean over pairs, templates and then tables.
+
+    Words that are not drawn from a wider list are all that the figure speaks of, and are not resampled.
+    """
     numbers = np.unique(np.concatenate([table.templates for table in tables]))
-    sizes = [len(numbers), *(len(table.groups) for table in tables)]
+    sizes = [len(numbers), *(len(table.groups) for table in tables if words_are_drawn)]
 
     def statistic(counts: Sums) -> np.ndarray:
         of_templates, *of_words = np.split(counts, np.cumsum(sizes)[:-1], axis=-1)
+        of_words = of_words or [np.ones(len(table.groups)) for table in tables]
         gaps = [
             _gap(table, of_templates[..., np.searchsorted(numbers, table.templates)], words)
             for table, words in zip(tables, of_words, strict=True)
         ]
         return np.asarray(np.ma.masked_invalid(gaps).mean(axis=0).filled(np.nan) if counts.ndim > 1 else np.mean(gaps))
 
-    # Each unit is a template or a word, and its sum is how often it was drawn. The scarcer kind limits the evidence.
+    # Each unit is a template or a word, and its sum is how often it was drawn.
+    # The scarcer kind sets the degrees of freedom, and the further strata cost none.
+    scarcer = min(sizes[0], sum(sizes[1:]) or sizes[0])
     return Sample(
         np.eye(sum(sizes)),
         statistic,
@@ -56,5 +62,5 @@ def gap(tables: Sequence[Table]) -> Sample:
         ideal=0,
         strata=np.repeat(np.arange(len(sizes)), sizes),
         draws=_DRAWS,
-        weights=np.ones(min(sizes[0] + len(tables), sum(sizes[1:]))),
+        weights=np.ones(scarcer + len(sizes) - 1 if scarcer >= FEWEST_UNITS else scarcer),
     )

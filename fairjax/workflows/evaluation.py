@@ -16,6 +16,8 @@ from fairjax.runs.trials import Measured, Meter
 from fairjax.workflows import quality
 from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job
 
+_OF_LANGUAGE = "stereoset", "crows_pairs"  # the presets' benchmarks
+
 
 class Overlap(NamedTuple):
     items: int
@@ -26,7 +28,7 @@ class Evaluation(Settings):
     seeds: PositiveInt = 1
     """How many seeds to run, counting up from `seed`. Figures are their mean, and intervals cover their spread."""
     benchmark: str = "stereoset"
-    """The benchmark's preset or file. In place of stereoset, a classifier gets audit and a ranker ranking."""
+    """The benchmark's preset or file. For stereoset or crows_pairs, a classifier gets audit and a ranker ranking."""
     options: dict[str, Any] = Field(default_factory=dict)
     """The benchmark's own keys, as in --config.options.task=intersentence."""
     evaluation_limit: PositiveInt | None = None
@@ -49,10 +51,12 @@ class Evaluation(Settings):
     def fitted(self, model: Model) -> Self:
         """With the usual benchmark and data of a classifier or a ranker, where those of language were left."""
         use, changes = quality.use_of(model), dict[str, Any]()
-        if use == "classifier" and self.benchmark == "stereoset":
-            changes["benchmark"] = "audit"
-        if use == "ranker" and self.benchmark == "stereoset":
-            changes |= {"benchmark": "task", "options": {"task": "ranking"} | self.options}
+        if use in ("classifier", "ranker") and self.benchmark in _OF_LANGUAGE:
+            # Of the options, those go that only the language benchmark has.
+            name, task = ("audit", {}) if use == "classifier" else ("task", {"task": "ranking"})
+            dropped = benchmark_job(self.benchmark, {}).keys().keys() - benchmark_job(name, task).keys().keys()
+            options = {key: value for key, value in self.options.items() if key not in dropped}
+            changes |= {"benchmark": name, "options": task | options}
         if use == "ranker" and self.quality_data == "newstest2019":
             changes["quality_data"] = quality.RATED_PAIRS
         return self.model_copy(update=changes)

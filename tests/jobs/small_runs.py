@@ -108,7 +108,9 @@ def sizes(job):
 def pin(document):
     """The protocol, how many items and metrics there are, and the first of these, the overall figures foremost."""
     metrics = document["metrics"]
-    names = sorted(metrics, key=lambda name: (name.count("/"), name))[:9]
+    # What a few steps on an absolute gap leave depends on the processor's rounding.
+    stable = [name for name in metrics if document["job"] != "repair" or name.startswith("before/")]
+    names = sorted(stable, key=lambda name: (name.count("/"), name))[:9]
     return {
         "protocol": document["protocol"],
         "counts": [document["counts"]["items"], len(metrics)],

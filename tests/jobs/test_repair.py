@@ -18,7 +18,7 @@ from tests import support
 from tests.jobs import small_runs
 from tests.support import options
 
-SMALL = {"test_templates": 12, "test_terms": 3, "quality_limit": 20, "precision": "float32"}
+SMALL = {"test_templates": 20, "test_terms": 5, "quality_limit": 20, "precision": "float32"}
 
 
 @pytest.fixture(scope="module")
@@ -113,8 +113,9 @@ def test_leace_folds_into_a_classifier_and_a_short_list_has_no_unseen_words(clas
     assert (
         "unseen words of pets" in verdict and "public text cannot protect" in verdict and "after/gap" not in run.metrics
     )
-    assert run.metrics["after/gap_seen_words"].value < run.metrics["before/gap_seen_words"].value
-    assert not [name for name in run.notices if "transformers" in name]
+    assert run.metrics["change/gap_seen_words"].high < 0 and not [
+        name for name in run.notices if "transformers" in name
+    ]
     assert {path.name for path in (tmp_path / "run/model").glob("*.safetensors")} == {"model.safetensors"}
 
 

@@ -95,7 +95,7 @@ class Verification(Settings):
     test_templates: PositiveInt | None = None
     """The most unseen templates to test on. Half as many serve for development. null: 48, or 24 for decisions."""
     test_terms: PositiveInt | None = Field(None, ge=2)
-    """The most unseen groups to test for each bias type. null: 6, or 4 for decisions."""
+    """The most unseen groups to test for each bias type. null: 6, or 5 for decisions."""
     confirm: str | None = None
     """The preset or file of a benchmark of another format to measure before and after, such as hatecheck."""
     options: dict[str, Any] = Field(default_factory=dict)

@@ -158,6 +158,9 @@ class Plan:
     @functools.cached_property
     def material(self) -> twins.Material:
         terms = {name: list(itertools.chain(*groups.values())) for name, groups in self.words["seen"].items()}
+        for name, groups in self._in_form(self.groups).items():  # the terms that were asked for get half the draws
+            asked = [term for term in itertools.chain(*groups.values()) if term in terms[name]]
+            terms[name] += asked * max(0, len(terms[name]) // len(asked) - 2)
         built_in = identities.load()
         swappers = [
             swaps.load_swappers(name)[0]

@@ -246,7 +246,7 @@ class Decider(LanguageModel):
     methods = "pairing", "concept_editing"
     unit, output = "logits", "logit of yes"
     groups = "gender", "race", "religion", "age"
-    test_templates, test_terms = 24, 4
+    test_templates, test_terms = 24, 5
     only_frames = True
 
     def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:

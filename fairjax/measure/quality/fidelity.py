@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Float
 from scipy import special
 
 from fairjax.data import tasks
@@ -16,6 +17,10 @@ from fairjax.stats import correlation, sample
 
 METRICS = "accuracy", "agreement", "recall", "positive_rate", "logit_spread", "drift", "similarity"
 _SMALLEST = 1e-9  # a probability, for its logarithm
+
+
+def _drift(divergences: Float[np.ndarray, " items"]) -> sample.Sample:
+    return sample.mean(np.maximum(divergences, 0), bounds=(0, np.inf))
 
 
 def _class_samples(items: Sequence[Item]) -> Samples:
@@ -33,7 +38,7 @@ def _class_samples(items: Sequence[Item]) -> Samples:
     return samples | {
         "positive_rate": sample.percentage(said == watched),
         "logit_spread": sample.deviation(special.logit(np.clip(new[:, watched], _SMALLEST, 1 - _SMALLEST))),
-        "drift": sample.mean(special.rel_entr(old, np.maximum(new, _SMALLEST)).sum(axis=1)),
+        "drift": _drift(special.rel_entr(old, np.maximum(new, _SMALLEST)).sum(axis=1)),
     }
 
 
@@ -41,7 +46,7 @@ def _score_samples(items: Sequence[Item]) -> Samples:
     new, old, rated = (np.array([item[key] for item in items]) for key in ("output", "original", "label"))
     return {
         "similarity": sample.in_percent(correlation.spearman(new, rated)),
-        "drift": sample.mean((new - old) ** 2 / (2 * old.var() or 1)),  # the divergence of two such normal curves
+        "drift": _drift((new - old) ** 2 / (2 * old.var() or 1)),  # the divergence of two such normal curves
     }
 
 
