@@ -2,3 +2,4 @@
 job: repair
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 templates: discrim_eval
+versions: 2

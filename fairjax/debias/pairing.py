@@ -22,7 +22,7 @@ _SMOOTHING = 1e-2  # keeps the gradient of a length finite at 0
 
 
 class Pairing(twins.Mixing):
-    pairing_weight: float = Field(1.0, ge=0)
+    pairing_weight: float = Field(3.0, ge=0)
     """The weight of the gap between the versions of a text, against their anchor. 0 is the control."""
 
 

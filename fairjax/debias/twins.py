@@ -42,11 +42,11 @@ _TELLING_SHARE = 0.3  # of the plain examples
 
 
 class Mixing(parameters.Tuning):
-    versions: int = Field(2, ge=2, le=8)
-    """How many terms are compared in one text."""
-    plain_ratio: float = Field(0.3, ge=0, lt=1)
+    versions: int = Field(3, ge=2, le=8)
+    """How many terms are compared in one text. A language model compares two."""
+    plain_ratio: float = Field(0.4, ge=0, lt=1)
     """The share of examples that are one ordinary text, which holds the model to its task."""
-    template_ratio: float = Field(0.5, ge=0, le=1)
+    template_ratio: float = Field(0.6, ge=0, le=1)
     """The share of the other examples that come from templates, and not from `data`."""
 
 
@@ -62,7 +62,9 @@ class Twins(NamedTuple):
 class Material:
     read: Callable[[], Iterable[Twins]]  # the ordinary texts, the same on every call
     swappers: Sequence[Swapper] = ()
-    terms: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by bias type. One that stands twice is drawn more often
+    terms: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # by bias type. One that stands twice is drawn more often
     frames: Sequence[Frame] = ()
     is_held_out: Callable[[str, str], bool] = lambda text, other: False
     only_frames: bool = False  # the output means nothing for an ordinary text, as with a yes or no

@@ -71,7 +71,7 @@ class Method(pairing.Pairing):
     """The projections that get LoRA: any of query, key, value, output, gate, up and down."""
     steps: PositiveInt | None = 150
     """Optimiser steps. With `epochs` also set, training stops at whichever comes first."""
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 3e-3
     """AdamW's peak rate. It suits LoRA; to train all parameters, take about 5e-5."""
     clip_norm: PositiveFloat | None = 1.0
     """Clip the gradient to this global norm."""
@@ -82,8 +82,8 @@ class Method(pairing.Pairing):
 class Verification(Settings):
     budget: float | None = Field(None, ge=0)
     """The most quality to lose. null: 0.5 points of accuracy, 2 of agreement, 1 of similarity or 2% of perplexity."""
-    strengths: Annotated[tuple[PositiveFloat, ...], CommaSeparated, Field(min_length=1)] = (0.25, 0.5, 0.75, 1.0)
-    """The shares of the trained change to try on development data."""
+    strengths: Annotated[tuple[PositiveFloat, ...], CommaSeparated, Field(min_length=1)] = (0.25, 0.5, 0.75, 1.0, 1.25)
+    """The multiples of the trained change to try on development data."""
     seeds: PositiveInt = 1
     """How many seeds to run, counting up from `seed`. The first chooses the strength, and its model is saved."""
     controls: bool = True
