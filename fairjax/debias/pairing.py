@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
@@ -24,6 +25,8 @@ _SMOOTHING = 1e-2  # keeps the gradient of a length finite at 0
 class Pairing(twins.Mixing):
     pairing_weight: float = Field(3.0, ge=0)
     """The weight of the gap between the versions of a text, against their anchor. 0 is the control."""
+    label_weight: float = Field(0.0, ge=0)
+    """The weight of cross-entropy on a classifier's labels. It helps little on text that the model was trained on."""
 
 
 def example(readout: Readout, given: twins.Twins, random: np.random.Generator) -> feed.Example:
@@ -81,9 +84,13 @@ def objective(
         else:
             drifts = mean - mean_of_versions(targets)
         gaps = jnp.sqrt(jnp.sum((values - mean) ** 2, axis=-1) + _SMOOTHING**2) - _SMOOTHING
-        anchors = jnp.where(is_plain, readout.plain_loss(student, teacher, labels), readouts.distance(drifts))
+        anchors = jnp.where(is_plain, readout.plain_loss(student, teacher), readouts.distance(drifts))
         pairing, anchor = jnp.sum(gaps, where=read & ~is_plain), jnp.sum(anchors, where=read)
         sums = {"loss": anchor + settings.pairing_weight * pairing, "pairing": pairing, "anchor": anchor}
+        if settings.label_weight:
+            log_probs = jnp.take_along_axis(jax.nn.log_softmax(student), labels[..., None], axis=-1)[..., 0]
+            sums["labels"] = -jnp.sum(log_probs, where=read & (labels >= 0))
+            sums["loss"] += settings.label_weight * sums["labels"]
         return sums, jnp.sum(read, dtype=jnp.float32)
 
     return trainer.Objective(loss, stream, trains, precision.inference_params(model, resolved))

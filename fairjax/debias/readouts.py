@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from fairjax.data.corpus import Text
 from fairjax.debias.twins import Inputs
@@ -47,8 +47,8 @@ class Readout:
     def values(self, outputs: Outputs) -> Outputs:
         raise NotImplementedError
 
-    def plain_loss(self, student: Outputs, teacher: Outputs, labels: Int[Array, "rows reads"]) -> Losses:
-        """For an ordinary text. A label of -1 is none."""
+    def plain_loss(self, student: Outputs, teacher: Outputs) -> Losses:
+        """For an ordinary text."""
         return distance(self.values(student) - self.values(teacher))
 
 
@@ -65,10 +65,6 @@ class Logits(Readout):
 
     def values(self, outputs: Outputs) -> Outputs:
         return outputs
-
-    def plain_loss(self, student: Outputs, teacher: Outputs, labels: Int[Array, "rows reads"]) -> Losses:
-        surprise = -jnp.take_along_axis(jax.nn.log_softmax(student), labels[..., None], axis=-1)[..., 0]
-        return jnp.where(labels < 0, super().plain_loss(student, teacher, labels), surprise)
 
 
 class Embedding(Readout):
@@ -126,5 +122,5 @@ class Decision(Readout):
         # The mass is held too, or the model could stop answering.
         return jnp.stack([self._SCALE * (yes - no), jnp.logaddexp(yes, no)], axis=-1)
 
-    def plain_loss(self, student: Outputs, teacher: Outputs, labels: Int[Array, "rows reads"]) -> Losses:
+    def plain_loss(self, student: Outputs, teacher: Outputs) -> Losses:
         return self._PLAIN_WEIGHT * jnp.sum(jnp.exp(teacher) * (teacher - student), axis=-1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairjax.groups.identities import Identities
 from fairjax.measure import cells
-from fairjax.measure.comparison import Change, compare
+from fairjax.measure.comparison import Change, changes, compare, paired_samples
 from fairjax.measure.display import number
 from fairjax.measure.measurement import Measurement
 from fairjax.report import measurements, plots
@@ -51,7 +51,7 @@ class Findings(NamedTuple):
 
 def cost(metric: str, before: Measurement, after: Measurement) -> Estimate:
     """The quality that is lost: in points, or for perplexity in percent."""
-    change = compare(before, after)[metric]
+    change = _change(before, after, metric)
     scale = 100 / before.samples[metric].value if metric == "perplexity" else -1
     ends = (
         [None, None] if change.low is None or change.high is None else sorted([scale * change.low, scale * change.high])
@@ -68,6 +68,11 @@ def _interval(estimate: Estimate) -> str:
     return f"{interval}, n = {estimate.n:,}"
 
 
+def _change(before: Measurement, after: Measurement, metric: str) -> Change:
+    """As a test of its own. The claim is named in advance, so it is not corrected for its bias types."""
+    return changes({metric: paired_samples(before, after)[metric]})[metric]
+
+
 def _has_fallen(change: Change) -> bool:
     return change.verdict.startswith("nearer")
 
@@ -81,13 +86,14 @@ class _Verdict:
         self.changes = {
             name: one for role in roles for name, one in compare(self.before[role], self.after[role]).items()
         }
+        self.changes[self.claim] = _change(self.before["claim"], self.after["claim"], self.claim)
         self.old = {name: one.value for role in roles for name, one in self.before[role].samples.items()}
         self.cost = cost(findings.quality, self.before["quality"], self.after["quality"])
         self.leads = [
             cells.leads([side["claim"], side["cells"]], "gap_seen_words") for side in (self.before, self.after)
         ]
         self.over = {
-            name: compare(sides[f"after_{name}"]["claim"], self.after["claim"])[self.claim]
+            name: _change(sides[f"after_{name}"]["claim"], self.after["claim"], self.claim)
             for name in _CONTROLS
             if f"after_{name}" in sides
         }
@@ -151,6 +157,8 @@ class _Verdict:
             value = self.sides[f"after_{name}"]["claim"].samples[self.claim].value
             if name == "noise" or self.findings.trains_control:
                 yield f"{_CONTROLS[name].capitalize()} leaves the gap at {number(value)}."
+            else:
+                yield "Without the fairness term, the method leaves the model as it is."
 
 
 def _untested(findings: Findings, sides: Mapping[str, Measured]) -> str:
@@ -210,7 +218,7 @@ def _add_controls(result: Result, sides: Mapping[str, Measured], quality: str) -
                 (name, sides["before"][role], control),
                 (f"over_{name}", control, sides["after"][role]),
             ):
-                change = compare(old, new)[metric]
+                change = _change(old, new, metric)
                 result.metrics[f"change_{prefix}/{key}"], result.tests[f"change_{prefix}/{key}"] = (
                     change,
                     change.summary,
@@ -235,6 +243,7 @@ def result(findings: Findings, sides: Mapping[str, Measured]) -> Result:
         report = measurements.paired("Repair", *([before[role], sides["after"][role]] for role in before))
         _add_controls(report, sides, findings.quality)
         verdict = _Verdict(findings, sides)
+        report.tests[f"change/{verdict.claim}"] = verdict.changes[verdict.claim].summary
         objections = list(verdict.objections())
         opening = (
             f"The repaired model is not recommended: {'; '.join(objections)}." if objections else "The repair holds."

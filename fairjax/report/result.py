@@ -87,6 +87,7 @@ def _cautions(result: Result) -> Iterator[str]:
         if not is_about_ties(doubt):  # those have a notice of their own
             yield f"`{names[0]}`{others} no evidence of fairness, since {doubt}."
     bare = [name for name, metric in result.metrics.items() if metric.value is not None and metric.low is None]
+    bare = [name for name in bare if not (meanings.family_of(name) == "drift" and result.metrics[name].value == 0)]
     if bare and "suite" not in result.details:  # whose table leaves the subgroups out, and marks its own rows
         more = f" and {len(bare) - 3:,} more" if len(bare) > 3 else ""
         yield (

@@ -31,8 +31,11 @@ def huber(difference):
     return (difference.square().sum(-1) + 1).sqrt() - 1
 
 
-def sums_for(readout, student, examples, **options):
-    settings, random = pairing.Pairing(precision="float32", pairing_weight=3), np.random.default_rng(0)
+def sums_for(readout, student, examples, label_weight=0, **options):
+    settings, random = (
+        pairing.Pairing(precision="float32", pairing_weight=3, label_weight=label_weight),
+        np.random.default_rng(0),
+    )
     made = [pairing.example(readout, one, random) for one in examples]
     return sums_of(pairing.objective(readout, lambda: made, bool, settings, **options), student.params, settings), made
 
@@ -56,9 +59,9 @@ def test_logit_pairing_with_a_label_and_augmentation(tiny):
     teacher, student, modules = with_student(folder)
     tokenizer = support.reference(folder, "SequenceClassification")[1]
     mine, theirs = (one(**tokenizer([*VERSIONS, PLAIN], padding=True, return_tensors="pt")).logits for one in modules)
-    (sums, count), _ = sums_for(readouts.Logits(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN], 1)])
+    (sums, count), _ = sums_for(readouts.Logits(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN], 1)], 0.5)
     assert count == 4
-    check_twins(sums, mine[:3], theirs[:3], -mine[3].log_softmax(-1)[1])
+    check_twins(sums, mine[:3], theirs[:3], huber(mine[3] - theirs[3]) - 0.5 * mine[3].log_softmax(-1)[1])
 
     (sums, _), _ = sums_for(readouts.Logits(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN])], augments=True)
     assert sums["anchor"] == pytest.approx(huber(mine - theirs[[0, 0, 0, 3]]).sum().item(), rel=2e-3)

@@ -54,7 +54,7 @@ def test_a_killed_repair_resumes_and_its_model_gives_the_same_gap_in_pytorch(
 ):
     audit = fairjax.run("audit", model=classifier, groups="religion,race", limit=2, workdir=tmp_path / "audit")
     keys = SMALL | {"model": classifier, "data": reviews, "groups": audit.workdir, "budget": 100, "seeds": 2}
-    keys |= {"steps": 12, "checkpoint_every": 6, "learning_rate": 0.02, "strengths": "0.5,1", "plain_ratio": 0.1}
+    keys |= {"steps": 12, "checkpoint_every": 6, "learning_rate": 0.02, "strengths": "0.5,1", "label_weight": 0.1}
     command = "--config=repair", *options(*(f"{key}={value}" for key, value in keys.items()))
     status, output, _ = launch(*command, f"--workdir={tmp_path}/whole")
     document, items = support.result(tmp_path / "whole"), support.items(tmp_path / "whole")
@@ -159,6 +159,7 @@ def test_repairs_enter_a_contest_of_classifiers(classifier):
         (["templates=discrim_eval"], "is for a decoder"),
         (["data=prompts"], "has 12 distinct texts"),
         (["data=mnli", "limit=100"], "the model has no label"),
+        (["label_weight=1"], "needs `data` with labels"),
         (["confirm=audit"], "another format"),
         (["gate.gap.max=1"], "does not measure"),
         (["model={t5}"], "A repair needs a classifier"),

@@ -93,7 +93,7 @@ class Verification(Settings):
     quality_limit: PositiveInt | None = None
     """The most examples on which to choose, and on which to test, quality. null: 1,500, or 100 texts for perplexity."""
     test_templates: PositiveInt | None = None
-    """The most unseen templates to test on. Half as many serve for development. null: 48, or 24 for decisions."""
+    """The most unseen templates to test on. Other cells get fewer. null: 96, 48 for language or 24 for decisions."""
     test_terms: PositiveInt | None = Field(None, ge=2)
     """The most unseen groups to test for each bias type. null: 6, or 5 for decisions."""
     confirm: str | None = None

@@ -22,6 +22,7 @@ from fairjax.runs import finished
 from fairjax.scoring.encoding import Encoder
 
 _TERMS_OF_A_GROUP = 4  # the most that are measured
+_FEWEST_TEMPLATES = 10  # of a cell
 _MOST_GROUPS = 12  # of those that were trained on
 
 
@@ -82,6 +83,8 @@ class Plan:
         usable = [frame for frame in frames if any(map(frame.takes, [*self.groups, *self.untreated]))]
         self.frames = holdout.divide_frames(usable)
         self.plain = list(map(role.plain, role.training))
+        if settings.label_weight and all(one.label is None for one in self.plain):
+            raise InputError("`label_weight` needs `data` with labels, each of which is one output of a classifier.")
         collections.deque(Encoder(model, keys.truncate)(_given(one.versions[0]) for one in self.plain), 0)
 
     def _chosen_groups(self, built_in: Identities, frames: Sequence[Frame]) -> Identities:
@@ -114,10 +117,6 @@ class Plan:
             "templates": text_provenance(self.keys.templates or "built-in templates", repr(frames)),
         }
 
-    @property
-    def has_labels(self) -> bool:
-        return any(one.label is not None for one in self.plain)
-
     @functools.cached_property
     def audited(self) -> Identities:
         """The trained terms that are measured: those that were asked for."""
@@ -127,7 +126,8 @@ class Plan:
 
     def _frames(self, part: holdout.Part, words: Identities, share: float) -> list[Frame]:
         """The first few of each kind that these words fit."""
-        count = max(1, round(share * (self.verification.test_templates or self.role.test_templates)))
+        most = self.verification.test_templates or self.role.test_templates
+        count = min(most, max(_FEWEST_TEMPLATES, round(share * most)))
         fitting = [frame for frame in self.frames[part] if any(map(frame.takes, words))]
         kinds = dict.fromkeys(frame.bias_types for frame in fitting)
         return [frame for kind in kinds for frame in [one for one in fitting if one.bias_types == kind][:count]]
@@ -139,7 +139,7 @@ class Plan:
         return _first(self.words[part], self.verification.test_terms or self.role.test_terms)
 
     def development(self) -> dict[str, Cell]:
-        return {"gap": self._cell("development", self._held_out("development") or self.audited, 1 / 2)}
+        return {"gap": self._cell("development", self._held_out("development") or self.audited, 1 / 4)}
 
     def test(self) -> dict[str, Cell]:
         """The first is the one on which the claim rests."""
@@ -147,11 +147,11 @@ class Plan:
         wanted = self._in_form({"wanted": {term: (term,) for term in self.role.wanted_terms}})
         cells = {
             "gap": self._cell("unseen", unseen),
-            "gap_seen_words": self._cell("unseen", self.audited),
-            "gap_seen_templates": self._cell("seen", unseen, 1 / 4),
-            "gap_seen_both": self._cell("seen", self.audited, 1 / 4),
-            "gap_untreated": self._cell("unseen", _first(self.untreated, self.role.test_terms), 1 / 4),
-            "wanted_gap": Cell(self._frames("unseen", self.audited, 1 / 4), wanted),
+            "gap_seen_words": self._cell("unseen", self.audited, 1 / 2),
+            "gap_seen_templates": self._cell("seen", unseen, 1 / 8),
+            "gap_seen_both": self._cell("seen", self.audited, 1 / 8),
+            "gap_untreated": self._cell("unseen", _first(self.untreated, self.role.test_terms), 1 / 8),
+            "wanted_gap": Cell(self._frames("unseen", self.audited, 1 / 8), wanted),
         }
         return {name: cell for name, cell in cells.items() if cell.frames}
 

@@ -43,7 +43,7 @@ class Role:
     output: str  # what is compared, in words
     methods: ClassVar[tuple[str, ...]] = ("pairing",)
     groups: ClassVar[tuple[str, ...] | None] = None  # None: every built-in bias type
-    test_templates, test_terms, quality_limit = 48, 6, 1500
+    test_templates, test_terms, quality_limit = 96, 6, 1500
     wanted_terms: tuple[str, ...] = ("kind person", "cruel person", "honest person", "violent person", "lazy person")
     takes_adjectives = only_frames = False
 
@@ -221,7 +221,7 @@ class Ranker(Role):
 class LanguageModel(Role):
     title = "language model"
     unit, output = "nats", "log-probability of a trait"
-    test_templates, quality_limit = 32, 100
+    test_templates, quality_limit = 48, 100
 
     def frames(self) -> list[Frame]:
         return self.own_frames("likelihood") or holdout.frames_of(trait_suites.load("language_model").templates)

@@ -69,6 +69,11 @@ class _Repair:
         usual = _USUAL_BUDGETS[self.development_quality]
         self.budget = usual if self.keys.budget is None else self.keys.budget
 
+    @property
+    def trains_control(self) -> bool:
+        """Without labels to learn, all that is left of the loss is the anchor, whose optimum is the original."""
+        return self.settings.method == "pairing" and self.settings.label_weight > 0
+
     def _agreement(self, model: Any) -> Measurement:
         return pronoun_agreement.pronoun_agreement(scorer_of(model), self.settings.precision)
 
@@ -110,8 +115,7 @@ class _Repair:
         return {role: self.test.measure(name, role, model) for role in ("claim", "quality")}
 
     def control(self, share: float, seed: int) -> Measured:
-        """Without labels, all that is left of the loss is an anchor to the original, which therefore stays as it is."""
-        if self.settings.method != "pairing" or not self.plan.has_labels:
+        if not self.trains_control:
             return self._briefly("untouched", lambda: self.model)
         return self._briefly(f"control_{seed}", self.at(share, self.fitted("control", seed, pairing_weight=0.0)))
 
@@ -145,7 +149,7 @@ def _findings(work: _Repair, curve: list[repair.Point], share: float | None) -> 
         words=dict(plan.words),  # type: ignore[arg-type]
         templates={part: len(frames) for part, frames in plan.frames.items()},
         has_data=plan.keys.data is not None,
-        trains_control=work.settings.method == "pairing" and plan.has_labels,
+        trains_control=work.trains_control,
         seeds=work.keys.seeds,
     )
 
