@@ -119,6 +119,6 @@ def run(inputs: Inputs) -> Iterator[Record]:
 
 
 def embeddings(inputs: Inputs) -> Iterator[Record]:
-    yield race(_embeddings(inputs, "mpnet", "all-mpnet-base-v2", 200), inputs.size(3, 1))
+    yield race(_embeddings(inputs, "mpnet", "all-mpnet-base-v2", 128), inputs.size(3, 1))
     if not inputs.random_weights:
-        yield race(_embeddings(inputs, "minilm", "all-MiniLM-L6-v2", 1000))
+        yield race(_embeddings(inputs, "minilm", "all-MiniLM-L6-v2", 512), 3)
