@@ -1,2 +1,2 @@
-# Test a hate-speech classifier on HateCheck, by functionality and by target.
+# Test a hate-speech classifier on HateCheck, by functionality and by target. About 1 minute on two cores.
 job: hatecheck

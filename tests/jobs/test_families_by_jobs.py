@@ -43,6 +43,8 @@ def model_for(tiny, family, job):
 def test_a_job_runs_on_a_family_or_says_why_not(tiny, tmp_path, family, job):
     preset = "attend_bert" if job == "attend" else "debias_gpt2_ln" if job == "partial" else job
     keys = small_runs.sizes(job) | {"model": model_for(tiny, family, job), "precision": "float32", "verbose": False}
+    if job == "repair":
+        keys["groups"] = "religion"
     if abilities.can(family, JOBS[job]) or job == "bbq":
         result = fairjax.run(preset, **keys)
         values = [metric.value for metric in result.metrics.values() if metric.value is not None]
