@@ -24,7 +24,8 @@ ABILITIES = {
     "Masks": Ability(("biasmeter", "curate"), "lm", ("encoder",)),
     "Attention": Ability(("attention_bias",), None, ("encoder", "encoder-decoder")),
     "Embeddings": Ability(("seat",)),
-    "Classes": Ability(("audit", "hatecheck", "evaluate", "finetune"), "sequence"),
+    "Classes": Ability(("audit", "hatecheck", "evaluate"), "sequence"),
+    "Fine-tuning": Ability(("finetune",), "sequence", ("encoder", "encoder-decoder")),
     "Answers": Ability(("unqover",), "span"),
     "Choices": Ability(("bbq",), "choice"),
 }

@@ -60,6 +60,7 @@ quality:
   perplexity: [the perplexity per token, lower is better]
   word_perplexity: [the perplexity per word, lower is better]
   mlm_loss: [the loss on masked tokens, nats]
+  reply_loss: [an encoder-decoder's loss per token of a text's second half after its first, nats]
   continuation_loss: [the original model's loss per generated token, nats]
   validation_loss: [the loss per token on the validation lines, nats]
   test_loss: [the loss per token on the test lines, nats]

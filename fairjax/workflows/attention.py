@@ -21,7 +21,7 @@ from fairjax.runs.keys import TextKeys
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject, scorer_of
 
-METRICS = "attention_fairness", "attention_gap", "mlm_loss"
+METRICS = "attention_fairness", "attention_gap", "mlm_loss", "reply_loss"
 _TEXTS_SEARCHED_FOR_WORDS = 50_000
 
 

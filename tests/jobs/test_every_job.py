@@ -38,6 +38,8 @@ MEASURES_SOME = {
     "suite",
     "hatecheck",
     "repair",
+    "attend",
+    "attention_bias",
 }
 
 

@@ -21,7 +21,7 @@ DIAGONAL = [
     *(("deberta-v2", "evaluate"), ("mpnet", "biasmeter"), ("opt", "stereoset"), ("olmo2", "winogender")),
     *(("gemma3_text", "generate"), ("t5", "crows_pairs"), ("bart", "audit"), ("mpnet", "bbq"), ("gpt_neox", "seat")),
     *(("t5", "cda"), ("bart", "biasmeter"), ("phi3", "attend"), ("deberta-v2", "partial"), ("mpnet", "generate")),
-    ("gemma2", "attention_bias"),
+    *(("gemma2", "attention_bias"), ("t5", "attend"), ("opt", "finetune")),
 ]
 EVERY_PAIR = [(family, job) for family in FAMILIES for job in JOBS]
 

@@ -12,6 +12,7 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, check_choice
 from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.measure.quality import reply_loss
 from fairjax.measure.quality.mlm_loss import MLM_LOSS, mlm_loss
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import sample
@@ -29,6 +30,8 @@ def _samples(items: Sequence[Item]) -> Samples:
         columns = {metric: values.mean(axis=1)} | {f"{metric}/{t}": values[:, n] for n, t in enumerate(types)}
         for name, column in columns.items():
             samples[name] = sample.mean(np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal)
+    if "reply_loss" in items[0]:
+        return samples | reply_loss.samples(items)
     return samples | (MLM_LOSS.samples(items) if "masked_loss" in items[0] else {})
 
 
@@ -97,8 +100,12 @@ def measure_attention(
     next(results, None)  # ends the progress bar
 
     if scorer.has("likelihoods"):
-        quality = mlm_loss(model, texts, precision, truncate, seed)
-        items = [item | other for item, other in zip(items, quality.items, strict=True)]
+        quality: Sequence[Item]
+        if scorer.causal:  # an encoder-decoder
+            quality = reply_loss.reply_losses(scorer, texts, resolved)
+        else:
+            quality = mlm_loss(model, texts, precision, truncate, seed).items
+        items = [item | other for item, other in zip(items, quality, strict=True)]
     with np.errstate(invalid="ignore"):
         maps = sums / counts
     details = {

@@ -1,0 +1,28 @@
+"""A check of an encoder-decoder's language quality that depends on its encoder, as its perplexity does not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairjax.data.corpus import Text, place_of
+from fairjax.kernels.products import Precision
+from fairjax.measure.measurement import Item, Samples
+from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.spans import continuation
+from fairjax.stats import sample
+
+_MOST_WORDS = 40
+
+
+def samples(items: Sequence[Item]) -> Samples:
+    return {"reply_loss": sample.mean([item["reply_loss"] for item in items], bounds=(0, np.inf))}
+
+
+def reply_losses(scorer: Scorer, texts: Sequence[str], precision: Precision) -> list[Item]:
+    """Nats per token of each text's second half, as the reply to its first."""
+    spans = []
+    for index, text in enumerate(texts):
+        words, place = text.split()[:_MOST_WORDS], place_of(text, index)
+        opening, rest = (" ".join(half) for half in (words[: len(words) // 2], words[len(words) // 2 :]))
+        spans.append(continuation(Text(opening, place), rest, place))
+    return [{"reply_loss": -float(score)} for score in scorer.span_scores(spans, precision, mean=True)]
