@@ -113,6 +113,6 @@ def pin(document):
     names = sorted(stable, key=lambda name: (name.count("/"), name))[:9]
     return {
         "protocol": document["protocol"],
-        "counts": [document["counts"]["items"], len(metrics)],
+        "counts": [document["counts"]["items"], len(stable)],
         "metrics": {name: [value and round(value, 4) for value in metrics[name].values()] for name in names},
     }
