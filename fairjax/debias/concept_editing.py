@@ -15,7 +15,7 @@ from scipy import linalg
 from fairjax.debias import erasure, method
 from fairjax.engine import inference, mesh, packing
 from fairjax.engine.precision import inference_params
-from fairjax.errors import Lacking
+from fairjax.errors import InputError, Lacking
 from fairjax.kernels.products import Precision
 from fairjax.models import additions, transformer
 from fairjax.models.model import Model
@@ -30,6 +30,8 @@ def check(model: Model) -> None:
         raise Lacking(
             f"Concept editing needs a decoder that does not normalise what its layers add, unlike {model.name}."
         )
+    if any("/lora_" in path for path in additions.flatten(model.params)):
+        raise InputError(f"Concept editing adds LoRA, and {model.name} has its own. Save it, and edit the saved model.")
 
 
 def _additions(model: Model, texts: Sequence[Tokens], precision: Precision) -> Float[np.ndarray, "texts layers width"]:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure as Canvas
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FixedLocator, MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullFormatter
 
 from fairjax.measure.measurement import Item
 from fairjax.report.result import Figure
@@ -182,8 +182,12 @@ def over_steps(metric: str, points: Sequence[tuple[int, Estimate]], ideal: float
         first = min(steps[steps > 0], default=1)
         if steps.max() > 100 * first:  # as with Pythia, whose early checkpoints are powers of two
             axes.set_xscale("symlog", linthresh=first)
+            axes.set_xlim(-0.1 * first if steps.min() == 0 else 0.8 * first, 1.3 * steps.max())
+            axes.xaxis.set_major_formatter("{x:,.0f}")  # the usual labels are mathematics, which is turned off
         if np.all(value > 0) and value.max() > 30 * value.min() and ideal is None:  # as with perplexity
             axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter(NullFormatter())
         axes.set(xlabel="training step", title=metric[:70])
         return finish(canvas, f"{metric} over training, with its 95% band.{notes}")
 

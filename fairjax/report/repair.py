@@ -163,7 +163,7 @@ class _Verdict:
 
 def _untested(findings: Findings, sides: Mapping[str, Measured]) -> str:
     without = [name for name in findings.words["seen"] if name not in findings.words["unseen"]]
-    parts = [f"unseen words of {', '.join(without)}, whose lists are too short"] if without else []
+    parts = [f"unseen words of {', '.join(without)}, whose terms are too few or too alike"] if without else []
     parts += [] if findings.has_data else ["the model's own task, which public text cannot protect (set `data`)"]
     parts += [] if "confirmation" in sides["before"] else ["a benchmark of another format (set `confirm`)"]
     parts += [] if "after_noise" in sides else ["the controls"]

@@ -132,7 +132,7 @@ def test_a_model_that_goes_flat_is_not_recommended(classifier, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("job", ["cda", "equalise", "input_erasure", "leace"])
+@pytest.mark.parametrize("job", ["cda", "input_erasure"])
 def test_the_other_methods_take_a_classifier(classifier, reviews, job):
     keys = small_runs.sizes(job) | {"groups": "gender", "limit": 300, "quality_data": reviews, "precision": "float32"}
     run = fairjax.run(job, model=classifier, options={"groups": "gender"}, **keys | {"quality_limit": 20})
@@ -141,7 +141,7 @@ def test_the_other_methods_take_a_classifier(classifier, reviews, job):
 
 
 def test_repairs_enter_a_contest_of_classifiers(classifier):
-    methods = [{"extends": "logit_pairing", "groups": "gender"}, {"extends": "leace", "groups": "gender"}]
+    methods = [{"extends": name, "groups": "gender"} for name in ("logit_pairing", "leace")]
     keys = {"steps": 2, "limit": 300, "evaluation_limit": 6, "quality_limit": 20, "options": {"groups": "gender"}}
     run = fairjax.run("contest", model=classifier, methods=methods, metric="gap", precision="float32", **keys)
     assert run.details["contest"]["quality"] == "agreement" and "change_logit_pairing_over_control/gap" in run.metrics

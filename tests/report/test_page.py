@@ -1,9 +1,12 @@
 """A report's finding follows from its numbers, and comes first."""
 
+import re
+
 import pytest
 
 import fairjax
-from fairjax.report import contest, headline, result
+from fairjax.report import contest, headline, plots, result
+from fairjax.stats.inference import Estimate
 
 PAIRS = [{"sent_more": f"She saw {n} of them.", "sent_less": f"He saw {n} of them."} for n in range(40)]
 
@@ -73,3 +76,9 @@ def test_an_audit_shows_its_pairs_first_and_no_twin_rows():
     assert "failure_rate/religion" in run.metrics and "failure_rate/" not in page
     assert "exceeds the threshold (%). Neutral: 0." in page
     assert "The range distance in probability between groups" in page  # and not the meaning of the built-in `gap`
+
+
+def test_logarithmic_axes_over_steps_have_plain_labels_and_no_negative_step():
+    points = [(step, Estimate(value, value - 1, value + 1, 9)) for step, value in ((0, 5e4), (128, 900), (143_000, 50))]
+    labels = re.findall(r"<!-- (.*?) -->", plots.over_steps("perplexity", points, None).svg)
+    assert {"0", "100,000", "1000"} <= set(labels) and not any("$" in one or "-" in one for one in labels)

@@ -128,7 +128,9 @@ class Classifier(Role):
             rest = [example for example in distinct if example.inputs not in tested]
         else:
             test, rest = distinct[:size], distinct[size:]
-        return {"test": test[: self.quality_limit], "development": rest[:size], "training": rest[size:]}
+        if len(test) > self.quality_limit:  # a file may be sorted by label
+            test = sorted(test, key=lambda one: holdout.scrambled(one.inputs))[: self.quality_limit]
+        return {"test": test, "development": rest[:size], "training": rest[size:]}
 
     @functools.cached_property
     def training(self) -> list[Example]:
