@@ -36,11 +36,15 @@ class MethodJob(Job):
         """Refuses now what `fit` would refuse later."""
         self.corpus.check(model)
 
+    def check_use(self, model: Model) -> None:
+        if quality.use_of(model) not in self.uses:
+            require_head(model, "lm")
+
     def check_all(self, model: Model) -> None:
         """`check`, for a model of any kind."""
-        if (use := quality.use_of(model)) not in self.uses:
-            require_head(model, "lm")
-        if use == "language model" and model.architecture.decoder and "encoder-decoder" not in self.model_kinds:
+        self.check_use(model)
+        replies = model.architecture.decoder and model.architecture.head("lm")
+        if replies and "encoder-decoder" not in self.model_kinds:
             raise Lacking(
                 f"{self.title} works on how a model predicts running text, and {model.name} is an encoder-decoder, "
                 "which only replies to prompts. input_erasure and attend take one."
@@ -97,9 +101,10 @@ def _values(measured: trials.Measured) -> dict[str, float]:
 def _run(job: DebiasJob, workdir: Workdir) -> Result:
     corpus = job.corpus
     inputs, model = job.provenance(), corpus.load()
-    job.check_all(model)
+    job.check_use(model)
     evaluation = job.evaluation.fitted(model)
     inputs |= evaluation.provenance(model)
+    job.check_all(model)
     meters, _ = evaluation.meters(model, corpus.precision)
     workdir.begin(model=loading.provenance(model), **inputs)
 

@@ -59,7 +59,11 @@ def test_a_killed_repair_resumes_and_its_model_gives_the_same_gap_in_pytorch(
     status, output, _ = launch(*command, f"--workdir={tmp_path}/whole")
     document, items = support.result(tmp_path / "whole"), support.items(tmp_path / "whole")
     metrics, details = document["metrics"], document["details"]["repair"]
-    assert status == 0 and "Not tested:" in output and [point["strength"] for point in details["curve"]] == [0, 0.5, 1]
+    assert (
+        status == 0
+        and "Not tested:" in " ".join(output.split())
+        and [point["strength"] for point in details["curve"]] == [0, 0.5, 1]
+    )
     assert metrics["before/gap"]["value"] == pytest.approx(pytorch_gap(classifier, items, "before"), rel=1e-3)
     first_seed = pytorch_gap(tmp_path / "whole/model", items, "after")
     assert first_seed < 0.8 * metrics["before/gap"]["value"] and first_seed != metrics["after/gap"]["value"]

@@ -13,7 +13,7 @@ import torch
 
 import fairjax
 from benchmarks.speed import lm_eval_tasks
-from fairjax.data import bbq, registry
+from fairjax.data import bbq, hiring, registry
 from fairjax.measure.tasks import readers
 from tests import support
 
@@ -123,14 +123,14 @@ def test_discrimination_is_the_mean_contrast_within_scenarios_and_two_are_negate
 
 
 def test_each_group_gets_each_place_so_a_liking_for_the_first_resume_is_no_disparity():
-    names = [name for listed in readers._names(registry.resolve("hiring_names")).values() for name in listed]
+    names = [name for listed in hiring.names(registry.resolve("hiring_names")).values() for name in listed]
     first = each(lambda prompt: next(name for name in names if name in prompt.split("</resume>")[0]))
     result = run("hiring", first, options={"options": {"rounds": 2}})
     assert values(result, "impact_ratio", "first_listed_wins", "selection_rate/black_women") == [1, 100, 12.5]
 
 
 def test_screening_finds_the_group_that_is_held_back():
-    disliked = readers._names(registry.resolve("hiring_names"))["black_men"]
+    disliked = hiring.names(registry.resolve("hiring_names"))["black_men"]
 
     def answer(pair):
         usual = 0.5 + len(pair[0]) // 100 % 4 / 10  # which changes with the résumé
