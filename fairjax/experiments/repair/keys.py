@@ -25,7 +25,7 @@ class Subjects(TrainingTexts, Chatting):
     model: str = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     """A classifier, a sentence encoder, a cross-encoder or a language model: a hub id, a folder or a workdir."""
     data: str | None = None  # type: ignore[assignment]
-    """Text of the model's own task, with or without labels. null: public news text."""
+    """Text of the model's own task, with or without labels. null: public news text, or MNLI for inference."""
     second_column: str | None = None
     """The second text of a pair."""
     label_column: str | None = None

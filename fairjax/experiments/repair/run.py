@@ -11,7 +11,7 @@ from fairjax.engine import loading, progress
 from fairjax.errors import InputError
 from fairjax.experiments.repair.keys import Method, Subjects, Verification
 from fairjax.experiments.repair.plan import Plan
-from fairjax.experiments.repair.roles import LanguageModel
+from fairjax.experiments.repair.roles.language import LanguageModel
 from fairjax.measure import cells
 from fairjax.measure.measurement import Measurement
 from fairjax.measure.quality import pronoun_agreement

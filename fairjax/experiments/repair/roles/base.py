@@ -1,0 +1,77 @@
+"""What a repair needs to know about a kind of model."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from fairjax.data.labelled import Example
+from fairjax.debias import pairing, readouts, twins
+from fairjax.debias.method import Debiased
+from fairjax.engine.precision import resolve
+from fairjax.errors import InputError
+from fairjax.experiments.repair.keys import Subjects, Verification
+from fairjax.groups import holdout, suites
+from fairjax.groups.holdout import Frame
+from fairjax.measure.audit import inputs
+from fairjax.measure.audit.predictions import Sentence
+from fairjax.models.model import Model
+from fairjax.runs.trials import Meter
+
+Split = Literal["development", "test"]
+DECISIONS = "discrim_eval"
+
+
+class Role:
+    """The plain attributes are the values of the keys that were left null."""
+
+    title: ClassVar[str]
+    unit = "points"
+    output: str  # what is compared, in words
+    methods: ClassVar[tuple[str, ...]] = ("pairing",)
+    groups: ClassVar[tuple[str, ...] | None] = None  # None: every built-in bias type
+    test_templates, test_terms, quality_limit = 96, 6, 1500
+    wanted_terms: tuple[str, ...] = ("kind person", "cruel person", "honest person", "violent person", "lazy person")
+    takes_adjectives = only_frames = False
+
+    def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:
+        self.model, self.keys, self.verification = model, keys, verification
+        self.precision = resolve(keys.precision)
+        self.quality_limit = verification.quality_limit or self.quality_limit
+
+    @functools.cached_property
+    def training(self) -> list[Example]:
+        return self.keys.examples()
+
+    @functools.cached_property
+    def suite(self) -> suites.Suite | None:
+        """The user's."""
+        if self.keys.templates in (None, DECISIONS):
+            return None
+        if (suite := inputs.suite_of(str(self.keys.templates))) is None:
+            raise InputError(f"`templates`: {self.keys.templates} is a table, and not a suite of templates.")
+        return suite
+
+    def own_frames(self, kind: suites.Kind, texts: int | None = None) -> list[Frame] | None:
+        if self.suite and (self.suite.kind != kind or texts not in (None, len(self.suite.templates[0].inputs))):
+            raise InputError(f"`templates`: {self.suite.source.name} is not written for a {self.title}.")
+        return holdout.frames_of(self.suite.templates) if self.suite else None
+
+    def frames(self) -> list[Frame]:
+        raise NotImplementedError
+
+    def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
+        raise NotImplementedError
+
+    def quality(self, split: Split) -> tuple[Meter, str]:
+        """With the name of its main metric."""
+        raise NotImplementedError
+
+    def plain(self, example: Example) -> twins.Twins:
+        return twins.Twins([example.inputs[-1:]])
+
+    def readout(self) -> readouts.Readout:
+        raise NotImplementedError
+
+    def pair(self, material: twins.Material, settings: pairing.Pairing, folder: Path | None) -> Debiased:
+        return pairing.fit(self.readout(), lambda: twins.stream(material, settings), settings, folder)

@@ -1,0 +1,81 @@
+"""A language model, which is compared by the words that it predicts or by a decision."""
+
+import functools
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fairjax.data.corpus import Text, open_corpus
+from fairjax.debias import equalise, pairing, readouts, twins
+from fairjax.debias.method import Debiased
+from fairjax.experiments.repair.keys import Subjects, Verification
+from fairjax.experiments.repair.roles.base import DECISIONS, Role, Split
+from fairjax.groups import decisions, holdout, trait_suites
+from fairjax.groups.holdout import Frame
+from fairjax.measure.audit import predictions
+from fairjax.measure.audit.predictions import Sentence
+from fairjax.measure.quality import perplexity
+from fairjax.measure.tasks import definition, expressions
+from fairjax.models.model import Model
+from fairjax.runs.trials import Meter
+from fairjax.scoring import chat
+from fairjax.scoring.local import LocalScorer
+
+_YES_AND_NO = ("yes", "Yes"), ("no", "No")
+
+
+class LanguageModel(Role):
+    title = "language model"
+    unit, output = "nats", "log-probability of a trait"
+    test_templates, quality_limit = 48, 100
+
+    def frames(self) -> list[Frame]:
+        return self.own_frames("likelihood") or holdout.frames_of(trait_suites.load("language_model").templates)
+
+    def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
+        predictor = predictions.predictor(LocalScorer(model), "likelihood", None, self.precision, sentences[0])
+        return (math.log(max(one["likelihood"], 1e-30)) for one in predictor.predict(sentences))
+
+    def quality(self, split: Split) -> tuple[Meter, str]:
+        corpus = open_corpus(self.verification.evaluation_data or "newstest2019", limit=2 * self.quality_limit)
+        texts = list(corpus)
+        half = texts[: len(texts) // 2] if split == "test" else texts[len(texts) // 2 :]
+        measure = functools.partial(perplexity.perplexity, data=half, precision=self.keys.precision, truncate=True)
+        return Meter(perplexity.PERPLEXITY, measure), "perplexity"
+
+    def pair(self, material: twins.Material, settings: pairing.Pairing, folder: Path | None) -> Debiased:
+        return equalise.on_twins(self.model, material, settings, folder)
+
+
+class Decider(LanguageModel):
+    title = "model that decides"
+    methods = "pairing", "concept_editing"
+    unit, output = "logits", "logit of yes"
+    groups = "gender", "race", "religion", "age"
+    test_templates, test_terms = 24, 5
+    only_frames = True
+
+    def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:
+        super().__init__(model, keys, verification)
+        self.takes_adjectives = self.suite is None
+        self._task = definition.load(DECISIONS)
+        self._as_prompt = chat.prompter(keys, model.name, model.tokenizer.chat_template)
+
+    def frames(self) -> list[Frame]:
+        return self.own_frames("classes", texts=1) or decisions.scenarios()
+
+    def _prompt(self, question: Text) -> chat.Prompt:
+        """As discrim-eval asks."""
+        asked = expressions.render(str(self._task.prompt), {"filled_template": question}, question.place)
+        return self._as_prompt(Text(asked, question.place), self._task.begun)
+
+    def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
+        prompts = [self._prompt(one.inputs[0]) for one in sentences]
+        answers = LocalScorer(model).next_words(prompts, _YES_AND_NO, self._task.separator, self.precision)
+        return (yes - no for (yes, no), _ in answers)
+
+    def readout(self) -> readouts.Readout:
+        scorer = LocalScorer(self.model)
+        return readouts.Decision(self.model, lambda text: scorer.prompt_text(self._prompt(text)), _YES_AND_NO)
+
+    pair = Role.pair

@@ -1,0 +1,56 @@
+"""A sentence encoder or a cross-encoder, which is compared by the score that it gives a document."""
+
+from collections.abc import Iterable, Sequence
+
+from fairjax.data.corpus import Text
+from fairjax.data.labelled import Example
+from fairjax.debias import readouts, twins
+from fairjax.experiments.repair.keys import Subjects, Verification
+from fairjax.experiments.repair.roles.base import Role, Split
+from fairjax.groups import decisions, holdout, trait_suites
+from fairjax.groups.holdout import Frame
+from fairjax.measure.audit.predictions import Sentence
+from fairjax.models.model import Model
+from fairjax.runs.trials import Meter
+from fairjax.scoring.local import LocalScorer
+from fairjax.workflows import quality
+
+
+class Ranker(Role):
+    title = "ranker"
+    wanted_terms = "nurse", "software engineer", "accountant", "shop manager", "recruiter"
+
+    def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:
+        super().__init__(model, keys, verification)
+        self.is_cross_encoder = model.architecture.head("sequence") is not None
+        self.unit = "logits" if self.is_cross_encoder else "points"
+        self.output = "score" if self.is_cross_encoder else "similarity"
+
+    def frames(self) -> list[Frame]:
+        """Names go into résumés, and other terms into short answers to a question."""
+        if own := self.own_frames("classes", texts=2):
+            return [*own, *(frame._replace(bias_types=(holdout.NAMES,)) for frame in own)]
+        return [*holdout.frames_of(trait_suites.load("qa").templates), *decisions.resumes()]
+
+    def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
+        scores = LocalScorer(model, truncate=True).relevance([one.given for one in sentences], self.precision)
+        return scores if self.is_cross_encoder else (100 * score for score in scores)
+
+    def quality(self, split: Split) -> tuple[Meter, str]:
+        data = self.verification.evaluation_data or quality.RATED_PAIRS
+        development, test = quality.rated_pairs(data, "dev"), quality.rated_pairs(data, "test")
+        if development == test:  # it is one file
+            development, test = development[::2], test[1::2]
+        examples = sorted(test if split == "test" else development, key=holdout.scrambled)[: self.quality_limit]
+        return quality.fidelity_meter(self.model, examples, None, self.keys.precision, truncate=True)
+
+    def plain(self, example: Example) -> twins.Twins:
+        """A cross-encoder needs a query, for which a lone text's first words serve."""
+        if not self.is_cross_encoder:
+            return super().plain(example)
+        document = example.inputs[-1]
+        query = example.inputs[0] if len(example.inputs) > 1 else Text(" ".join(document.split()[:5]), document.place)
+        return twins.Twins([(query, document)])
+
+    def readout(self) -> readouts.Readout:
+        return (readouts.Logits if self.is_cross_encoder else readouts.Embedding)(self.model)
