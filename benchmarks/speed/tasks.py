@@ -97,8 +97,6 @@ def whole_bbq(inputs: Inputs) -> Iterator[Record]:
     model, cache, entries = inputs.random_model("llama", small=True), tempfile.mkdtemp(dir=inputs.folder), []
     rows = _bbq_rows(inputs, 8) * inputs.size(7311, 2) if inputs.random_weights else _published("bbq_all")
     tenth = [row for start in range(0, len(rows), 40) for row in rows[start : start + 4]]
-    if not inputs.quick:  # compiling takes more memory than the work
-        processes.job(inputs, "task", cache, model=model, data=_written(inputs.folder / "questions.jsonl", tenth))
     for part in (tenth, rows)[: inputs.size(2, 1)]:
         data = _written(inputs.folder / "questions.jsonl", part)
         run = processes.job(inputs, "task", cache, model=model, data=data)
