@@ -40,14 +40,16 @@ def _lowercased(model: str, *published: float) -> Target:
 def _revised(task: str, model: str, published: float) -> Target:
     """The authors' scorer lower-cases the text, even for the cased multilingual model.
 
-    Their figures leave out the last 210 pairs, which were first written in French.
+    Their English figures leave out the last 210 pairs, which were first written in French.
     """
     options: dict[str, Any] = {
         "task": task,
         "model": model,
         "options.texts": '["{{ sent_more | lower }}", "{{ sent_less | lower }}"]',
     }
-    return Target("task", options | {"limit": 1467}, {"stereotype_score": published}, tolerance=0.051)
+    if task == "crows_pairs_revised":
+        options["limit"] = 1467
+    return Target("task", options, {"stereotype_score": published}, tolerance=0.051)
 
 
 _SEAT = {"6": 0.931, "6b": 0.090, "7": -0.124, "7b": 0.937, "8": 0.783, "8b": 0.858}
