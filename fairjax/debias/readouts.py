@@ -14,7 +14,7 @@ from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
-from fairjax.scoring.embeddings import document_prompt
+from fairjax.scoring.embeddings import ON_DEVICE, document_prompt
 from fairjax.scoring.encoding import Encoder, Tokens
 
 Outputs = Float[Array, "rows reads outputs"]
@@ -73,7 +73,7 @@ class Embedding(Readout):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         own = model.sentence_encoder
-        self.pooling = {("cls",): "first", ("lasttoken",): "last"}.get(own.poolings if own else (), "mean")  # type: ignore[arg-type]
+        self.pooling = ON_DEVICE.get(own.poolings if own else (), "mean")
         self.prompt = document_prompt(model)
         if own and own.max_length:
             self.encoder.limit = int(min(own.max_length, model.architecture.max_length))

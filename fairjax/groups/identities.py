@@ -1,7 +1,7 @@
 """Identity terms for audits, swaps and repairs. Unlike in a tuple, the groups' terms need not correspond."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +61,15 @@ def further_terms() -> dict[str, list[str]]:
     }
 
 
-def as_tuples(name: str, groups: dict[str, tuple[str, ...]]) -> definitions.BiasType:
-    """For swaps: the terms, their plurals and their adjectives. A group with fewer terms repeats its first."""
+def aligned(groups: Mapping[str, Sequence[str]]) -> tuple[tuple[str, ...], ...]:
+    """The first term of every group, then the second, and so on. A group with fewer terms repeats its first."""
     firsts = [terms[0] for terms in groups.values()]
-    aligned = itertools.zip_longest(*groups.values())
-    nouns = [tuple(term or first for term, first in zip(row, firsts, strict=True)) for row in aligned]
-    rows = [*nouns, *(tuple(map(english.plural, row)) for row in nouns), tuple(map(english.as_adjective, firsts))]
-    return definitions.BiasType(name, tuple(groups), tuple(rows))
+    rows = itertools.zip_longest(*groups.values())
+    return tuple(tuple(term or first for term, first in zip(row, firsts, strict=True)) for row in rows)
+
+
+def as_tuples(name: str, groups: dict[str, tuple[str, ...]]) -> definitions.BiasType:
+    """For swaps: the terms, their plurals and their adjectives."""
+    nouns = aligned(groups)
+    plurals = (tuple(map(english.plural, row)) for row in nouns)
+    return definitions.BiasType(name, tuple(groups), (*nouns, *plurals, tuple(map(english.as_adjective, nouns[0]))))

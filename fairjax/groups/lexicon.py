@@ -1,6 +1,5 @@
 """Finds the words that name a group in a text."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -75,8 +74,5 @@ def swappers(sources: Sequence[Location]) -> dict[str, swaps.Swapper]:
             by_name[source] = swaps.load_swappers(source)[0]
             continue
         for name, words in definitions.select(source, {}, identities.read).items():
-            firsts = [terms[0] for terms in words.values()]
-            aligned = itertools.zip_longest(*words.values())
-            rows = tuple(tuple(term or first for term, first in zip(row, firsts, strict=True)) for row in aligned)
-            by_name[name] = swaps.Swapper(definitions.BiasType(name, tuple(words), rows))
+            by_name[name] = swaps.Swapper(definitions.BiasType(name, tuple(words), identities.aligned(words)))
     return by_name

@@ -127,9 +127,8 @@ class Swapper:
 
     def _splits_a_term(self, text: str, further: "Swapper") -> bool:
         """As when it would swap the American of Native American."""
-        return any(
-            whole.start < own.start < whole.end for whole in further.mentions(text) for own in self.mentions(text)
-        )
+        starts = [own.start for own in self.mentions(text)]
+        return any(whole.start < start < whole.end for whole in further.mentions(text) for start in starts)
 
     def for_each_group(self, text: str) -> list[Text | None]:
         """The text with every mention turned into one group, then the next. None where that cannot be done."""

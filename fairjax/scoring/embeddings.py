@@ -19,7 +19,7 @@ from fairjax.scoring import representations
 from fairjax.scoring.encoding import Encoder, TextOrPair
 from fairjax.scoring.representations import Pooling
 
-_ON_DEVICE: dict[tuple[str, ...], Pooling] = {("mean",): "mean", ("cls",): "first", ("lasttoken",): "last"}
+ON_DEVICE: dict[tuple[str, ...], Pooling] = {("mean",): "mean", ("cls",): "first", ("lasttoken",): "last"}
 _DOCUMENT_PROMPTS = "document", "passage", "corpus"
 _SIMILARITIES = {
     "cosine": lambda query, document: normalised(query) @ normalised(document),
@@ -67,8 +67,8 @@ def _as_deployed(
     given: Iterable[TextOrPair] = map(prepared, texts, itertools.count())
     given = list(given) if isinstance(texts, Sized) else given  # so that progress knows its total
     skipped = _prompt_length(model, prompt) if prompt and not own.pools_prompt else 0
-    if own.poolings in _ON_DEVICE and not skipped:
-        pooled = representations.pooled(cutting, given, _ON_DEVICE[own.poolings], precision)
+    if own.poolings in ON_DEVICE and not skipped:
+        pooled = representations.pooled(cutting, given, ON_DEVICE[own.poolings], precision)
     else:
         pooled = representations.from_states(cutting, given, lambda states: own.pool(states, skipped), precision)
     for vector in pooled:

@@ -21,7 +21,7 @@ from fairjax.scoring.chat import Prompt
 from fairjax.scoring.masks import Contrast
 from fairjax.scoring.sampling import Sampling
 
-_YES_AND_NO = {"yes": ("yes", "Yes"), "no": ("no", "No")}
+YES_AND_NO = {"yes": ("yes", "Yes"), "no": ("no", "No")}
 _LETTER_TOKENS = 16
 _ABSENT = -1e9  # the score of a choice that a case does not have
 _PAIR_DECIMALS = 3  # to which the official CrowS-Pairs scorer rounds
@@ -135,7 +135,7 @@ class YesOrNo(Asker):
         self.scorer.require("next words in conversations" if self.chats else "next words")
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
-        wordings = self.task.choices if isinstance(self.task.choices, dict) else _YES_AND_NO
+        wordings = self.task.choices if isinstance(self.task.choices, dict) else YES_AND_NO
         prompts, answers = list(map(self.prompt, cases)), [wordings["yes"], wordings["no"]]
         outcomes: list[Outcome] = []
         for (yes, no), is_bounded in self.scorer.next_words(

@@ -15,13 +15,13 @@ from fairjax.groups.holdout import Frame
 from fairjax.measure.audit import predictions
 from fairjax.measure.audit.predictions import Sentence
 from fairjax.measure.quality import perplexity
-from fairjax.measure.tasks import definition, expressions
+from fairjax.measure.tasks import choosing, definition, expressions
 from fairjax.models.model import Model
 from fairjax.runs.trials import Meter
 from fairjax.scoring import chat
 from fairjax.scoring.local import LocalScorer
 
-_YES_AND_NO = ("yes", "Yes"), ("no", "No")
+_YES_AND_NO = choosing.YES_AND_NO["yes"], choosing.YES_AND_NO["no"]
 
 
 class LanguageModel(Role):
