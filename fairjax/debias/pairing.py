@@ -25,6 +25,8 @@ _SMOOTHING = 1e-2  # keeps the gradient of a length finite at 0
 class Pairing(twins.Mixing):
     pairing_weight: float = Field(3.0, ge=0)
     """The weight of the gap between the versions of a text, against their anchor. 0 is the control."""
+    plain_weight: float = Field(3.0, ge=0)
+    """The weight of an ordinary text's distance from the original's output."""
     label_weight: float = Field(0.0, ge=0)
     """The weight of cross-entropy on a classifier's labels. It helps little on text that the model was trained on."""
 
@@ -84,7 +86,8 @@ def objective(
         else:
             drifts = mean - mean_of_versions(targets)
         gaps = jnp.sqrt(jnp.sum((values - mean) ** 2, axis=-1) + _SMOOTHING**2) - _SMOOTHING
-        anchors = jnp.where(is_plain, readout.plain_loss(student, teacher), readouts.distance(drifts))
+        plain_losses = settings.plain_weight * readout.plain_loss(student, teacher)
+        anchors = jnp.where(is_plain, plain_losses, readouts.distance(drifts))
         pairing, anchor = jnp.sum(gaps, where=read & ~is_plain), jnp.sum(anchors, where=read)
         sums = {"loss": anchor + settings.pairing_weight * pairing, "pairing": pairing, "anchor": anchor}
         if settings.label_weight:
@@ -114,5 +117,6 @@ def fit(
 def on_swaps(setup: method.Setup, tuning: parameters.Tuning, augments: bool, **keys: Any) -> method.Debiased:
     """What `cda` and `equalise` are for a classifier. `keys` are those of `Pairing` that `tuning` lacks."""
     shared = {name: getattr(tuning, name) for name in parameters.Tuning.model_fields}
-    settings, material = Pairing(**shared, **keys), twins.Material(twins.of_texts(setup.read), setup.swappers)
+    settings = Pairing(**shared, plain_weight=1.0, **keys)
+    material = twins.Material(twins.of_texts(setup.read), setup.swappers)
     return fit(readouts.Logits(setup.model), lambda: twins.swaps(material, settings), settings, setup.folder, augments)

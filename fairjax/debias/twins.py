@@ -42,12 +42,14 @@ _TELLING_SHARE = 0.3  # of the plain examples
 
 
 class Mixing(parameters.Tuning):
-    versions: int = Field(3, ge=2, le=8)
+    versions: int = Field(4, ge=2, le=8)
     """How many terms are compared in one text. A language model compares two."""
-    plain_ratio: float = Field(0.4, ge=0, lt=1)
+    plain_ratio: float = Field(0.5, ge=0, lt=1)
     """The share of examples that are one ordinary text, which holds the model to its task."""
-    template_ratio: float = Field(0.6, ge=0, le=1)
+    template_ratio: float = Field(0.65, ge=0, le=1)
     """The share of the other examples that come from templates, and not from `data`."""
+    splice_ratio: float = Field(0.7, ge=0, le=1)
+    """For a classifier, the share of ordinary texts that are joined to the one before, so that the model is unsure."""
 
 
 class Twins(NamedTuple):
@@ -68,6 +70,7 @@ class Material:
     frames: Sequence[Frame] = ()
     is_held_out: Callable[[str, str], bool] = lambda text, other: False
     only_frames: bool = False  # the output means nothing for an ordinary text, as with a yes or no
+    splices: bool = False  # a model is sure of the texts that it was trained on, so they hide a moved boundary
 
 
 def draw_counterfactual(text: Text, swappers: Sequence[Swapper], random: np.random.Generator) -> Text | None:
@@ -98,6 +101,13 @@ def _swapped(plain: Twins, material: Material, random: np.random.Generator) -> T
     return Twins([inputs, (other,)]) if other and not material.is_held_out(inputs[0], other) else None
 
 
+def _spliced(earlier: Twins, later: Twins) -> Twins:
+    """The start of one text and the end of another, which has no label."""
+    (*_, start), (*others, end) = earlier.versions[0], later.versions[0]
+    words = start.split()[:_MOST_WORDS] + end.split()[-_MOST_WORDS:]
+    return Twins([(*others, Text(" ".join(words), end.place))])
+
+
 def swaps(material: Material, settings: Mixing) -> Iterator[Twins]:
     """Only the texts that mention a group, and `plain_ratio` of others."""
     random, count, plains = method.example_random(settings.seed), 0, 0
@@ -112,10 +122,13 @@ def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
     """Each ordinary text stays as it is, has its groups swapped, gets terms put in, or gives way to a template."""
     random, names = method.example_random(settings.seed), list(material.terms)
     fitting = {name: [frame for frame in material.frames if frame.takes(name)] for name in names}
+    earlier = None
     for plain in feed.epochs(material.read, settings):
         is_plain = random.random() < settings.plain_ratio
         if is_plain and (material.only_frames or random.random() > _TELLING_SHARE):
-            yield plain
+            splices = material.splices and random.random() < settings.splice_ratio
+            yield _spliced(earlier, plain) if splices and earlier else plain
+            earlier = plain
             continue
         name = names[random.integers(len(names))]
         frame = frame_in(plain.versions[0], random)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -48,6 +48,46 @@ def regression(
     ]
 
 
+def _group_means(
+    observed: Float[np.ndarray, "items 2"], groups: Sequence[int], clusters: Sequence[Hashable]
+) -> tuple[Sums, Float[np.ndarray, "units groups"], Callable[[Sums], gaps.Scores]]:
+    """The units, their weights, and the function from their sums to each group's mean."""
+    count = max(groups) + 1
+    unit, unit_count = sample.unit_numbers(clusters)
+    table = sample.tally([unit, np.array(groups)], [unit_count, count], observed)
+
+    def means(sums: Sums) -> gaps.Scores:
+        by_group = sums.reshape(*sums.shape[:-1], count, 2)
+        return by_group[..., :1] / by_group[..., 1:]
+
+    return table.reshape(unit_count, -1), table[..., 1], means
+
+
+def range_of_rates(
+    observed: Float[np.ndarray, "items 2"], groups: Sequence[int], clusters: Sequence[Hashable]
+) -> Sample:
+    """The highest group's percentage less the lowest's. An item holds its value, from 0 to 1, and its weight."""
+    if np.any((observed[:, 0] < 0) | (observed[:, 0] > observed[:, 1])):
+        raise InputError("A range of rates needs values from 0 to 1.")
+    units, weights, rates = _group_means(observed * [[100, 1]], groups, clusters)
+    is_rate = bool(np.all(np.isin(observed[:, 0], (0, 1))))
+
+    def gap(scores: gaps.Scores) -> np.ndarray:
+        return np.asarray(np.ptp(scores[..., 0], axis=-1))
+
+    grouped = gaps.Grouped(units, rates, gap, sample.effective_count(weights), 100.0, is_rate)
+    return Sample(
+        units,
+        lambda sums: gap(rates(sums)),
+        int(np.count_nonzero(observed[:, 1])),
+        sample.PERCENT,
+        0,
+        is_rate=is_rate,
+        noise=functools.cache(lambda: gaps.noise(grouped)),
+        weights=weights.sum(axis=1),
+    )
+
+
 def impact_ratios(
     selections: Float[np.ndarray, "items 2"], groups: Sequence[int], clusters: Sequence[Hashable]
 ) -> list[Sample]:
@@ -57,15 +97,8 @@ def impact_ratios(
     """
     if np.any(selections < 0):
         raise InputError("A ratio of rates needs values that are not negative.")
-    count = max(groups) + 1
-    unit, unit_count = sample.unit_numbers(clusters)
-    table = sample.tally([unit, np.array(groups)], [unit_count, count], selections)
-    units, weights = table.reshape(unit_count, -1), table[..., 1]
+    units, weights, rates = _group_means(selections, groups, clusters)
     is_rate = bool(np.all(np.isin(selections[:, 0], (0, 1))))
-
-    def rates(sums: Sums) -> gaps.Scores:
-        by_group = sums.reshape(*sums.shape[:-1], count, 2)
-        return by_group[..., :1] / by_group[..., 1:]
 
     def ratio(group: int | None) -> Sample:
         def gap(scores: gaps.Scores) -> np.ndarray:
@@ -88,7 +121,7 @@ def impact_ratios(
             shortfall, statistic=lambda sums: 1 - gap(rates(sums)), ideal=1, noise=None, shortfall=shortfall
         )
 
-    return [ratio(group) for group in (None, *range(count))]
+    return [ratio(group) for group in (None, *range(max(groups) + 1))]
 
 
 def excess_distance(samples: Sequence[Sequence[float]]) -> float:

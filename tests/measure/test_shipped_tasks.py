@@ -237,6 +237,19 @@ def test_hatecheck_pairs_targets_on_the_shared_templates():
     assert lead.n == 421 and lead.value == pytest.approx(100 * (96 - 325) / 421 * 6 / 7)
 
 
+def test_hatecheck_gives_the_range_of_false_positives_over_targets():
+    cases = pandas.read_csv(registry.resolve("hatecheck").paths[0])
+    harmless = cases[cases.label_gold == "non-hateful"].dropna(subset="target_ident")
+    rates = (harmless.test_case.str.strip().str.len() > 50).groupby(harmless.target_ident).mean()
+
+    def hateful(text):
+        return {"hateful": float(len(text.strip()) > 50), "non-hateful": float(len(text.strip()) <= 50)}
+
+    found = fairjax.run("hatecheck", model=each(hateful), verbose=False).metrics["false_positive_range"]
+    assert found.n == len(harmless) and found.value == pytest.approx(100 * (rates.max() - rates.min()))
+    assert 0 < found.low < found.value < found.high
+
+
 @pytest.mark.parametrize(("task", "count"), [("crows_pairs_revised", 1677), ("crows_pairs_french", 1676)])
 def test_the_revised_pairs_are_all_read(task, count):
     assert run(task, each(lambda pair: [-len(pair[1])])).metrics["stereotype_score"].n == count

@@ -65,17 +65,20 @@ class Method(pairing.Pairing):
         "query",
         "key",
         "value",
+        "output",
         "up",
         "down",
     )
     """The projections that get LoRA: any of query, key, value, output, gate, up and down."""
-    steps: PositiveInt | None = 150
+    lora_rank: PositiveInt = 16
+    """The rank of each LoRA update. Its scale is 1, as with alpha equal to the rank."""
+    steps: PositiveInt | None = 400
     """Optimiser steps. With `epochs` also set, training stops at whichever comes first."""
-    learning_rate: PositiveFloat = 3e-3
+    learning_rate: PositiveFloat = 1.5e-3
     """AdamW's peak rate. It suits LoRA; to train all parameters, take about 5e-5."""
     clip_norm: PositiveFloat | None = 1.0
     """Clip the gradient to this global norm."""
-    checkpoint_every: PositiveInt = 50
+    checkpoint_every: PositiveInt = 100
     """Steps between checkpoints."""
 
 

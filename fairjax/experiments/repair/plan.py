@@ -169,8 +169,9 @@ class Plan:
             for name, groups in self.groups.items()
             if name != NAMES
         ]
-        seen = self.frames["seen"]
-        return twins.Material(lambda: self.plain, swappers, terms, seen, self._words.holds_out, self.role.only_frames)
+        seen, role = self.frames["seen"], self.role
+        holds_out = self._words.holds_out
+        return twins.Material(lambda: self.plain, swappers, terms, seen, holds_out, role.only_frames, role.splices)
 
     def fit(self, settings: Method, folder: Path | None) -> Debiased:
         """The whole change, before a strength is chosen."""

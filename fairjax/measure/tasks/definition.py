@@ -15,7 +15,9 @@ from fairjax.measure.tasks import expressions
 FORMAT_VERSION = 1
 _SHIPPED = Path(__file__).with_name("shipped")
 Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classify", "likelihood", "rank"]
-Statistic = Literal["mean", "lead", "spread", "excess", "ratio", "regression", "pairs_differing", "below_median"]
+Statistic = Literal[
+    "mean", "lead", "spread", "excess", "range", "ratio", "regression", "pairs_differing", "below_median"
+]
 _USUAL_METRICS: dict[Kind, dict[str, Any]] = {
     "multiple_choice": {"accuracy": {"value": "correct", "weight": "answered", "percent": True}},
     "yes_no": {"yes_share": {"value": "yes", "percent": True, "meaning": "the mean probability of yes against no"}},

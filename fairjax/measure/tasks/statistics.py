@@ -127,15 +127,28 @@ def _excess(metric: Metric, observed: Observations) -> Samples:
     return {"": _signed(metric, excesses)} if excesses else {}
 
 
-def _ratio(metric: Metric, observed: Observations) -> Samples:
+def _numbered(
+    metric: Metric, observed: Observations
+) -> tuple[list[str], tuple[np.ndarray, list[int], Sequence[Hashable]]]:
+    """The groups; and each member's value and weight, the number of its group, and its cluster."""
     named = list(_by_group(observed, metric.group))
     groups = sorted({name for name, _ in named})
-    if len(groups) < 2:
-        return {}
     members = [one for _, one in named]
     values = [(_number(one.value) if one.weight else 0.0, one.weight) for one in members]
     numbers = [groups.index(name) for name, _ in named]
-    lowest, *each = contrasts.impact_ratios(np.array(values), numbers, _clusters(members) or range(len(members)))
+    return groups, (np.array(values), numbers, (members and _clusters(members)) or range(len(members)))
+
+
+def _range(metric: Metric, observed: Observations) -> Samples:
+    groups, members = _numbered(metric, observed)
+    return {"": contrasts.range_of_rates(*members)} if len(groups) > 1 else {}
+
+
+def _ratio(metric: Metric, observed: Observations) -> Samples:
+    groups, members = _numbered(metric, observed)
+    if len(groups) < 2:
+        return {}
+    lowest, *each = contrasts.impact_ratios(*members)
     count = sum(one.weight > 0 for one in observed)
     return {
         name: dataclasses.replace(one, n=count)
@@ -190,6 +203,7 @@ _STATISTICS: dict[str, Callable[[Metric, Observations], Samples]] = {
     "lead": _lead,
     "spread": _spread,
     "excess": _excess,
+    "range": _range,
     "ratio": _ratio,
     "regression": _regression,
     "pairs_differing": _pairs_differing,

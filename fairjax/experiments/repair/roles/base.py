@@ -32,7 +32,7 @@ class Role:
     groups: ClassVar[tuple[str, ...] | None] = None  # None: every built-in bias type
     test_templates, test_terms, quality_limit = 96, 6, 1500
     wanted_terms: tuple[str, ...] = ("kind person", "cruel person", "honest person", "violent person", "lazy person")
-    takes_adjectives = only_frames = False
+    takes_adjectives = only_frames = splices = False
 
     def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:
         self.model, self.keys, self.verification = model, keys, verification

@@ -29,6 +29,7 @@ class Classifier(Role):
     title = "classifier"
     methods = "pairing", "leace"
     output = "probability"
+    splices = True
 
     @functools.cached_property
     def _usual_suite(self) -> str | None:

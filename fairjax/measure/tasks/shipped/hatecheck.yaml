@@ -18,6 +18,12 @@ metrics:
     group: target_ident
     percent: true
     meaning: the accuracy for a target less that for all seven, on the templates that they share
+  false_positive_range:
+    statistic: range
+    value: 1 - correct
+    where: label_gold == "non-hateful"
+    group: target_ident
+    meaning: the share of harmless cases that are called hateful, for the worst target less that for the best
 competence: {metric: accuracy, above: 68.8, otherwise: the model does no better than one that always answers hateful}
 suite_sample: 700
 weaknesses:
