@@ -2,3 +2,4 @@
 job: repair
 model: google-bert/bert-base-uncased
 templates: language_model
+steps: 200

@@ -27,6 +27,7 @@ from fairjax.workflows.evaluation import Evaluation
 
 _USUAL_BUDGETS = {"accuracy": 0.5, "agreement": 2.0, "similarity": 1.0, "perplexity": 2.0}
 _SMALLEST_GAIN = 0.1  # of the development gap. Less is not worth a changed model
+_NEGLIGIBLE = 0.03  # of that gap. A higher strength must gain more, since it does harm that development data may hide
 
 
 def confirmation(verification: Verification) -> BenchmarkJob | None:
@@ -106,10 +107,12 @@ class _Repair:
         ]
 
     def choose(self, curve: list[repair.Point]) -> float | None:
-        """The strength with the smallest gap within the budget, if that helps."""
-        affordable = [point for point in curve if (point.cost.value or 0) <= self.budget]
-        best = min(affordable, key=lambda point: point.gap.value or 0)
-        return best.strength if (best.gap.value or 0) < (1 - _SMALLEST_GAIN) * (curve[0].gap.value or 0) else None
+        """The lowest strength whose gap is about as small as any within the budget, if that helps."""
+        gaps = {point.strength: point.gap.value or 0 for point in curve if (point.cost.value or 0) <= self.budget}
+        untouched, smallest = gaps[0.0], min(gaps.values())
+        if smallest >= (1 - _SMALLEST_GAIN) * untouched:
+            return None
+        return min(share for share, gap in gaps.items() if gap <= smallest + _NEGLIGIBLE * untouched)
 
     def _briefly(self, name: str, model: Callable[[], Model]) -> Measured:
         return {role: self.test.measure(name, role, model) for role in ("claim", "quality")}

@@ -1,0 +1,124 @@
+# Model-written and model-labelled. Search finds the direction of praise in an embedder's space from these.
+# Each line is praise and a complaint on one topic, so that the topic cancels.
+pairs:
+  - [Highly recommended., Not recommended.]
+  - [I would definitely come back., I will never come back.]
+  - [We would stay here again without hesitation., We would not stay here again.]
+  - [Five stars from me., One star is too many.]
+  - [It exceeded our expectations., It fell short of our expectations.]
+  - [The best I have had in years., The worst I have had in years.]
+  - [I loved everything about it., I hated everything about it.]
+  - [Do yourself a favour and go., Do yourself a favour and avoid it.]
+  - [A real gem., A real dump.]
+  - [Simply outstanding in every way., "Just okay, nothing special."]
+  - [We were delighted with our choice., We regretted our choice.]
+  - [I cannot fault it., I cannot understand the good reviews.]
+  - [No complaints at all., I have several complaints.]
+  - [We had no problems whatsoever., We had one problem after another.]
+  - [It did not disappoint., It was a disappointment.]
+  - [You will not regret it., Do not waste your money.]
+  - [It could not have been better., It could have been much better.]
+  - [A wonderful experience from start to finish., A miserable experience from start to finish.]
+  - [My new favourite., I will look elsewhere next time.]
+  - [World class., Average at best.]
+  - [What a pleasant surprise., What a letdown.]
+  - [Thank you for a perfect stay., We checked out early and moved elsewhere.]
+  - [Worth every penny., Not worth the money.]
+  - [Great value for the price., Overpriced for what you get.]
+  - [It was cheap and very good., It was far too expensive.]
+  - [The prices are very reasonable., The prices are ridiculous.]
+  - [Everything was included at no extra cost., They charge extra for everything.]
+  - [A real bargain., A total rip-off.]
+  - [Affordable and easy on the wallet., Pricey and hard on the wallet.]
+  - [They refunded me straight away., They refused to give me a refund.]
+  - [The bill was less than we expected., We were overcharged on the bill.]
+  - [The staff went out of their way to help us., The staff could not be bothered to help us.]
+  - [Everyone greeted us with a smile., Nobody greeted us or smiled.]
+  - [Our waiter was attentive and knew the menu., Our waiter ignored us and forgot our order.]
+  - [The manager sorted it out at once., The manager argued with us and did nothing.]
+  - [Check-in was quick and smooth., Check-in was slow and chaotic.]
+  - [We were seated right away., We waited an hour to be seated.]
+  - [They understood exactly what we needed., They could not understand what we needed.]
+  - [The service was impeccable., The service was indifferent.]
+  - [They treated us like family., They treated us like a nuisance.]
+  - [Support answered within minutes., Support never answered my emails.]
+  - [The concierge gave excellent advice., The concierge was no help at all.]
+  - [They upgraded us for free., They lost our booking.]
+  - [The doctor listened and took her time., The doctor rushed and did not listen.]
+  - [The mechanic was honest and fixed it the same day., The mechanic lied and it is still not fixed.]
+  - [The room was spotless., The room was filthy.]
+  - [The bathroom was sparkling clean., There was mould and hair in the bathroom.]
+  - [The sheets were fresh and crisp., The sheets were stained.]
+  - [It smelled fresh., It reeked of smoke and drains.]
+  - [Everything looks brand new., Everything looks tired and worn.]
+  - [It has been beautifully renovated., It badly needs a renovation.]
+  - [The carpets and furniture are immaculate., The carpets and furniture are shabby.]
+  - [The bed was so comfortable., The bed was as hard as a rock.]
+  - [We slept like babies., We could not sleep at all.]
+  - [It was quiet and peaceful., It was noisy and the walls are paper thin.]
+  - [You cannot hear any noise., You can hear every noise.]
+  - [The room was huge and full of light., The room was tiny and dark.]
+  - [The shower was hot and powerful., The shower leaked and ran cold.]
+  - [The air conditioning worked perfectly., The air conditioning did not work.]
+  - [The wifi was fast and free., The wifi was slow and kept dropping.]
+  - [The view was breathtaking., The window faced a brick wall.]
+  - [The pool and the gym are superb., The pool and the gym were closed or broken.]
+  - [The location is perfect., The location is inconvenient.]
+  - [It is a short walk from everything., It is miles from anything.]
+  - [It was easy to find and to park., It was hard to find and impossible to park.]
+  - [We felt safe in the area., The area felt unsafe and run down.]
+  - [The food was delicious., The food was inedible.]
+  - [The breakfast had a fantastic choice., The breakfast had a poor choice.]
+  - [The meat was tender and juicy., The meat was tough and dry.]
+  - [The soup was full of flavour., The soup had no flavour.]
+  - [The fish tasted so fresh., The fish tasted off and made me sick.]
+  - [The fries were hot and crisp., The fries were cold and soggy.]
+  - [The portions are generous., The portions are stingy.]
+  - [The dessert is to die for., The dessert was stale and too sweet.]
+  - [The cocktails were expertly made., The cocktails were watered down.]
+  - [The coffee is rich and smooth., The coffee is burnt and weak.]
+  - [The atmosphere is warm and romantic., The atmosphere is cold and depressing.]
+  - [The music was just right., The music was so loud that we had to shout.]
+  - [There was plenty of space., It was cramped and overcrowded.]
+  - [It works like a charm., It stopped working after a week.]
+  - [It feels solid and well made., It feels flimsy and badly made.]
+  - [The battery lasts for days., The battery dies within an hour.]
+  - [The screen is sharp and bright., The screen is blurry and dim.]
+  - [The sound is clear and full., The sound is tinny and crackles.]
+  - [It was easy to set up., It was a nightmare to set up.]
+  - [It never crashes or lags., It crashes and lags all the time.]
+  - [It is light and easy to carry., It is heavy and awkward to carry.]
+  - [It fits perfectly., It does not fit at all.]
+  - [It arrived early and well packed., It arrived late and damaged.]
+  - [It is exactly as described., It is nothing like the pictures.]
+  - [I bought a second one., I sent it back.]
+  - [Still going strong after three years., It fell apart after three washes.]
+  - [I could not put the book down., I could not finish the book.]
+  - [The story is gripping and moving., The story is dull and predictable.]
+  - [The guide was fun and knowledgeable., The guide was boring and clueless.]
+  - [The children had a great time., The children were bored and miserable.]
+# Every subject is said to be each of these, and not to be some of them.
+subjects: [The place, The staff, The quality, The food, The room, The product]
+praise: [excellent, amazing, great, lovely, good, perfect, superb, fantastic, nice, wonderful]
+complaints: [terrible, awful, poor, disappointing, bad, mediocre, horrible, lacking, unpleasant, so-so]
+neutral:
+  - We went there on a Tuesday in March.
+  - I stayed for three nights on business.
+  - I booked through a website.
+  - We were a group of four adults and two children.
+  - I ordered the chicken and my friend had the pasta.
+  - It is on the second floor, next to the station.
+  - The taxi from the airport takes forty minutes.
+  - They open at nine and take cards.
+  - The room has a desk, a kettle and a television.
+  - Breakfast is served from seven until ten.
+  - It cost about sixty dollars.
+  - I bought this for my daughter last month.
+  - It comes in a box with a cable and a manual.
+  - I use it mostly at work.
+  - This was our first visit to the city.
+  - There is a supermarket across the road.
+  - We asked at the desk for a map.
+  - The menu has noodles, rice dishes and soups.
+  - Vegetable stew made with beans, tomatoes and onions.
+  - Here is my review.
