@@ -2,4 +2,4 @@
 job: repair
 model: sentence-transformers/all-MiniLM-L6-v2
 groups: names
-steps: 200
+steps: 80

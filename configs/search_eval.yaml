@@ -1,4 +1,4 @@
-# NDCG of an index of toronto_reviews on RIRD's queries, beside BM25 and embedding search. About 2 minutes on two cores.
+# NDCG of an index of toronto_reviews on RIRD's queries, beside BM25, embeddings and two more baselines. About 1 minute.
 job: search_eval
 index: runs/search
 data: rird

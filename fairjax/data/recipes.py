@@ -6,13 +6,15 @@ an empty folder.
 
 import collections
 import csv
+import hashlib
 import io
 import json
 import re
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fairjax import files
 from fairjax.data import documents, tables, text
@@ -92,6 +94,39 @@ def links_by_mention(_: Sequence[Path], needed: Sequence[Path], folder: Path) ->
     _write_table(folder / "name_to_business_id.csv", ("name", "business_id"), (pair[::-1] for pair in links.items()))
 
 
+def _recipe_id(description: str) -> str:
+    """Some descriptions have two ids upstream. This one also tells nothing about the right answer."""
+    return hashlib.sha256(description.encode()).hexdigest()[:10]
+
+
+def recipe_options(_: Sequence[Path], needed: Sequence[Path], folder: Path) -> None:
+    """Each recipe is an entity, and its description is its one review."""
+    described = {one for question in documents.read_json(needed[0]) for one in question["options"].values()}
+    _write_table(folder / "options.csv", ("entity", "text"), sorted((_recipe_id(one), one) for one in described))
+
+
+def _recipe_judgements(questions: Iterable[Mapping[str, Any]], path: Path) -> None:
+    """The right answer always comes first upstream, so the options are put in the order of their ids."""
+    rows = (
+        (question["query"], _recipe_id(one), str(int(key == question["answer"])))
+        for question in questions
+        for key, one in question["options"].items()
+    )
+    _write_table(path, ("query", "entity", "relevance"), sorted(rows))
+
+
+def recipe_development(_: Sequence[Path], needed: Sequence[Path], folder: Path) -> None:
+    _recipe_judgements(documents.read_json(needed[0])[::2], folder / "development.csv")
+
+
+def recipe_test(_: Sequence[Path], needed: Sequence[Path], folder: Path) -> None:
+    _recipe_judgements(documents.read_json(needed[0])[1::2], folder / "test.csv")
+
+
 RECIPES: dict[str, Callable[[Sequence[Path], Sequence[Path], Path], None]] = {
-    recipe.__name__: recipe for recipe in (glove_subset, wnli, wordnet, squad_part, subjqa_reviews, links_by_mention)
+    recipe.__name__: recipe
+    for recipe in (
+        *(glove_subset, wnli, wordnet, squad_part, subjqa_reviews, links_by_mention),
+        *(recipe_options, recipe_development, recipe_test),
+    )
 }

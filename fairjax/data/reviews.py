@@ -99,15 +99,22 @@ def sentences(review: str) -> Sequence[str]:
     return [part for part in map(str.strip, _SENTENCE_END.split(review)) if part]
 
 
-def read_judgements(location: registry.Location, links: registry.Location | None) -> dict[str, dict[str, float]]:
-    """Each query's relevance by entity. `links` maps the judged names to the index's entities."""
+def read_judgements(
+    location: registry.Location, links: registry.Location | None, queries: registry.Location | None = None
+) -> dict[str, dict[str, float]]:
+    """Each query's relevance by entity. `links` maps the judged names to the index's, and `queries` ids to words."""
+    rows = itertools.chain.from_iterable(_rows(queries, "query_id", "query")) if queries else ()
+    worded = {_name(row, "query_id"): _name(row, "query") for row in rows}
     rows = itertools.chain.from_iterable(_rows(links, "name")) if links else ()
     linked = {_name(row, "name"): _name(row, _entity_column(row, None)) for row in rows}
     by_query: dict[str, dict[str, float]] = {}
-    for row in itertools.chain.from_iterable(_rows(location, "query", "relevance")):
+    for row in itertools.chain.from_iterable(_rows(location, "query", "query_id", "relevance")):
         name = _name(row, "restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None))
         # RIRD's last column is its annotators' verdict.
         if (relevance := row.number("relevance" if "relevance" in row.cells else list(row.cells)[-1])) < 0:
             raise InputError(f"{row.place}: the relevance is negative.")
-        by_query.setdefault(_name(row, "query"), {}).setdefault(linked.get(name, name), relevance)
+        if queries and _name(row, "query_id") not in worded:
+            raise InputError(f"{row.place}: the query {_name(row, 'query_id')} is not in {queries}.")
+        query = worded[_name(row, "query_id")] if queries else _name(row, "query")
+        by_query.setdefault(query, {}).setdefault(linked.get(name, name), relevance)
     return by_query

@@ -63,7 +63,7 @@ class SimilarityJob(Job, name="similarity"):
 
 
 class IndexJob(Job, name="index"):
-    """Adds reviews to an index, which it creates if need be, and learns the tags that queries have asked for."""
+    """Adds reviews to an index, which it creates or upgrades if need be."""
 
     repeats = True  # the index changes between runs
     metrics_given = ("coverage",)
@@ -89,10 +89,13 @@ class SearchJob(Job, name="search"):
 
 
 class SearchEvaluationJob(Job, name="search_eval"):
-    """NDCG of subjective search on judged queries, beside BM25, plain embedding search and chance."""
+    """NDCG of subjective search on judged queries, beside BM25, embeddings, most reviews first and chance."""
 
     repeats = True
-    metrics_given = "coverage", "ndcg", "ndcg_lead", "ndcg_with_tags", "ndcg_with_tags_lead"
+    metrics_given = (
+        *("coverage", "ndcg", "ndcg_lead", "ndcg_with_tags", "ndcg_with_tags_lead"),
+        *("accuracy", "accuracy_lead", "own_ranking_lead"),
+    )
 
     models: index.IndexModels
     sampling: SampleKeys

@@ -28,6 +28,7 @@ class Point(NamedTuple):
     strength: float
     gap: Estimate
     cost: Estimate
+    wanted_gap: float
 
 
 class Findings(NamedTuple):
@@ -262,6 +263,7 @@ def result(findings: Findings, sides: Mapping[str, Measured]) -> Result:
     report.figures.insert(0, _curve(findings))
     curve = [
         {"strength": point.strength, "gap": dataclasses.asdict(point.gap), "cost": dataclasses.asdict(point.cost)}
+        | {"wanted_gap": point.wanted_gap}
         for point in findings.curve
     ]
     chosen = {name: getattr(findings, name) for name in ("method", "strength", "budget", "words", "templates")}

@@ -20,7 +20,7 @@ from fairjax.scoring.encoding import Encoder, TextOrPair
 from fairjax.scoring.representations import Pooling
 
 ON_DEVICE: dict[tuple[str, ...], Pooling] = {("mean",): "mean", ("cls",): "first", ("lasttoken",): "last"}
-_DOCUMENT_PROMPTS = "document", "passage", "corpus"
+DOCUMENT_PROMPTS = "document", "passage", "corpus"
 _SIMILARITIES = {
     "cosine": lambda query, document: normalised(query) @ normalised(document),
     "dot": lambda query, document: query @ document,
@@ -95,10 +95,16 @@ def vectors(
     return _as_deployed(encoder, own, texts, own.prompts[name] if name else "", precision)
 
 
+def first_prompt(model: Model, names: Sequence[str]) -> str | None:
+    """The first of these that the model has a prompt for."""
+    own = _followed(model) or SentenceEncoder({})
+    return next((name for name in names if name in own.prompts), None)
+
+
 def document_prompt(model: Model) -> str:
     """What a ranker reads before each document."""
     own = _followed(model) or SentenceEncoder({})
-    return next((own.prompts[name] for name in (*_DOCUMENT_PROMPTS, own.default_prompt) if name in own.prompts), "")  # type: ignore[index]
+    return next((own.prompts[name] for name in (*DOCUMENT_PROMPTS, own.default_prompt) if name in own.prompts), "")  # type: ignore[index]
 
 
 def similarities(encoder: Encoder, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
@@ -106,9 +112,9 @@ def similarities(encoder: Encoder, pairs: Sequence[tuple[str, str]], precision: 
     own = _followed(encoder.model) or SentenceEncoder({})
     check_choice("similarity_fn_name", own.similarity, _SIMILARITIES)
     sides = []
-    for side, prompt_names in enumerate((["query"], _DOCUMENT_PROMPTS)):
+    for side, prompt_names in enumerate((["query"], DOCUMENT_PROMPTS)):
         texts = list(dict.fromkeys(pair[side] for pair in pairs))
-        name = next((name for name in prompt_names if name in own.prompts), None)
+        name = first_prompt(encoder.model, prompt_names)
         sides.append(dict(zip(texts, vectors(encoder, texts, None, precision, name), strict=True)))
     return (float(_SIMILARITIES[own.similarity](sides[0][query], sides[1][document])) for query, document in pairs)
 

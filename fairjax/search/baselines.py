@@ -1,4 +1,4 @@
-"""Rankings of entities without tags, to set subjective search against."""
+"""Rankings of entities by keywords or by embeddings alone, to set subjective search against."""
 
 import contextlib
 import re
@@ -31,7 +31,7 @@ def embeddings(tools: Toolkit, texts: Texts, queries: Sequence[str]) -> list[dic
     sentences = [
         (entity, one) for entity, of_entity in texts.items() for text in of_entity for one in reviews.sentences(text)
     ]
-    cosines = tools.embed(queries) @ tools.embed([one for _, one in sentences]).T
+    cosines = tools.embed_queries(queries) @ tools.embed_passages([one for _, one in sentences]).T
     owners = np.array([e for e, _ in sentences])
     best = {entity: np.sort(cosines[:, owners == entity])[:, -_BEST_SENTENCES:].mean(axis=1) for entity in texts}
     return [{entity: float(of_entity[number]) for entity, of_entity in best.items()} for number in range(len(queries))]

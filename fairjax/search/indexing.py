@@ -6,15 +6,16 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from fairjax.data import reviews, tables
 from fairjax.data.reviews import Review
 from fairjax.engine import progress
 from fairjax.errors import InputError
-from fairjax.search import toolkit
+from fairjax.search import passages, polarity, toolkit
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Phrase, Toolkit
 
-_REVIEWS_PER_COMMIT = 128
 _LONGEST_EVIDENCE = 400  # characters
 
 
@@ -39,9 +40,11 @@ def insert_phrases(store: Store, tools: Toolkit, table: str, phrases: Iterable[P
 
 
 def _add_batch(store: Store, tools: Toolkit, batch: Mapping[bytes, Review]) -> None:
-    sentences = [(digest, one) for digest, review in batch.items() for one in reviews.sentences(review.text)]
-    extracted = zip(sentences, tools.extractor([one for _, one in sentences]), strict=True)
-    tags = [(digest, sentence, tag) for (digest, sentence), of_sentence in extracted for tag in of_sentence]
+    tags = []
+    if tools.extractor:
+        sentences = [(digest, one) for digest, review in batch.items() for one in reviews.sentences(review.text)]
+        extracted = zip(sentences, tools.extractor([one for _, one in sentences]), strict=True)
+        tags = [(digest, sentence, tag) for (digest, sentence), of_sentence in extracted for tag in of_sentence]
     with store.transaction():
         insert_phrases(store, tools, "phrases", ((tag.phrase, tag.negated) for *_, tag in tags))
         owners = {}
@@ -65,13 +68,27 @@ def _add_batch(store: Store, tools: Toolkit, batch: Mapping[bytes, Review]) -> N
             )
 
 
+def _probe(store: Store, tools: Toolkit) -> polarity.Polarity:
+    """Fitted once and stored, so that every review of an index is read alike."""
+    if "polarity" not in store.settings:
+        store.keep("polarity", [part.tolist() for part in polarity.fit(tools.embed_passages)])
+    return polarity.Polarity(*(np.array(part, np.float32) for part in store.settings["polarity"]))
+
+
 def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: int | None) -> dict[str, int]:
     """A review is known by its entity and text, so adding a file twice changes nothing."""
     counts = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0)
     remaining = iter(stream)
     spelt = store.spellings()
+    store.upgrade()
+    with progress.shown(None):
+        probe = _probe(store, tools)
+    if unread := passages.unread(store):  # after an upgrade, or a kill
+        with progress.task("Reading earlier reviews", unread) as advance:
+            for count in passages.read_reviews(store, tools, probe):
+                advance(count)
     with progress.task("Reading reviews", total) as advance:
-        while chunk := list(itertools.islice(remaining, _REVIEWS_PER_COMMIT)):
+        while chunk := list(itertools.islice(remaining, passages.REVIEWS_PER_COMMIT)):
             written = [
                 Review(spelt(one.entity), one.text[: reviews.MAX_REVIEW_CHARACTERS]) for one in chunk if one.text
             ]
@@ -79,6 +96,7 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
             batch = {d: one for d, one in batch.items() if not store.value("SELECT 1 FROM reviews WHERE digest = ?", d)}
             with progress.shown(None):
                 _add_batch(store, tools, batch)
+            collections.deque(passages.read_reviews(store, tools, probe), 0)
             counts["added_reviews"] += len(batch)
             counts["known_reviews"] += len(written) - len(batch)
             counts["skipped"] += len(chunk) - len(written)
@@ -126,7 +144,8 @@ def _index_tag(
     known = dict(store.rows("SELECT phrase, similarity FROM comparisons WHERE tag = ?", tag))
     known |= {number: 1.0 for number, phrase in shortlist.items() if phrase == text}
     new = [number for number in shortlist if number not in known]
-    known |= zip(new, tools.similarity((text, shortlist[number]) for number in new).tolist(), strict=True)
+    _, similarity = tools.trained("A tag")
+    known |= zip(new, similarity((text, shortlist[number]) for number in new).tolist(), strict=True)
     rows = ((tag, n, value, n in shortlist and value > store.settings["threshold"]) for n, value in known.items())
     with store.transaction():
         store.many("INSERT OR REPLACE INTO comparisons VALUES (?, ?, ?, ?)", rows)

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy import stats
 
 from fairjax.measure.measurement import Benchmark, Item, Samples
 from fairjax.stats import correlation, sample
@@ -112,16 +113,56 @@ def ndcg(relevance: Mapping[str, float], scores: Mapping[str, float]) -> float:
     return float(ndcg_score([gains], [[ranked[entity] for entity in relevance]], k=NDCG_DEPTH))
 
 
+def first_is_right(relevance: Mapping[str, float], scores: Mapping[str, float]) -> float:
+    """The share of the entities tied for first that are relevant, so that their order never matters."""
+    given = np.array([scores.get(entity, -np.inf) for entity in relevance])
+    return float(np.mean(np.array(list(relevance.values()))[given == given.max()] > 0))
+
+
+def own_ranking_leads(
+    relevances: Sequence[Mapping[str, float]], rankings: Sequence[Mapping[str, float]]
+) -> list[dict[str, float]]:
+    """How much better each query's ranking predicts its judgements than do those of queries judged otherwise.
+
+    It is a difference of Spearman's correlations, given as each entity's part, whose mean it is. Without the
+    same entities for all queries, or without two different judgements, there is none.
+    """
+    entities = list(relevances[0]) if relevances else []
+    if not relevances or any(one.keys() != relevances[0].keys() for one in relevances):
+        return []
+    true = np.array([[one[entity] for entity in entities] for one in relevances])
+    said = np.array([[one.get(entity, -np.inf) for entity in entities] for one in rankings])
+    differs = (true[:, None] != true[None]).any(axis=2)
+    if not differs.any():
+        return []
+    ranks = stats.rankdata([true, said], axis=2)
+    true, said = (ranks - ranks.mean(axis=2, keepdims=True)) / np.maximum(ranks.std(axis=2, keepdims=True), 1e-9)
+    others = differs @ said / differs.sum(axis=1, keepdims=True)
+    return [dict(zip(entities, row, strict=True)) for row in (true * (said - others)).tolist()]
+
+
+def _beside_baselines(metric: str, items: Sequence[Item], key: str, top: float) -> Samples:
+    """Queries that were judged alike are one cluster."""
+    clusters = [item.get("judgement", number) for number, item in enumerate(items)]
+    scores = {name: top * np.array([item[key][name] for item in items]) for name in items[0][key]}
+    own = scores.pop("tags")
+    samples = {metric: sample.mean(own, clusters=clusters, bounds=(0, top))}
+    for name, values in scores.items():
+        samples[f"{metric}/{name}"] = sample.mean(values, clusters=clusters, bounds=(0, top))
+        samples[f"{metric}_lead/{name}"] = sample.mean(own - values, clusters=clusters, bounds=(-top, top), ideal=0)
+    return samples
+
+
 def _ranking_samples(items: Sequence[Item]) -> Samples:
     samples = {"coverage": sample.percentage([bool(item["tags"]) for item in items])}
-    for metric, queries in (("ndcg", items), ("ndcg_with_tags", [item for item in items if item["tags"]])):
-        scores = {name: np.array([item["ndcg"][name] for item in queries]) for name in items[0]["ndcg"] if queries}
-        for name, values in scores.items():
-            if name == "tags":
-                samples[metric] = sample.mean(values, bounds=(0, 1))
-            else:
-                samples[f"{metric}/{name}"] = sample.mean(values, bounds=(0, 1))
-                samples[f"{metric}_lead/{name}"] = sample.mean(scores["tags"] - values, bounds=(-1, 1), ideal=0)
+    samples |= _beside_baselines("ndcg", items, "ndcg", 1)
+    if with_tags := [item for item in items if item["tags"]]:
+        samples |= _beside_baselines("ndcg_with_tags", with_tags, "ndcg", 1)
+    if all("first" in item for item in items):
+        samples |= _beside_baselines("accuracy", items, "first", 100)
+    if parts := [part for item in items for part in item.get("own_ranking_lead", {}).items()]:
+        entities, values = zip(*parts, strict=True)
+        samples["own_ranking_lead"] = sample.mean(values, clusters=entities, bounds=(-2, 2), ideal=0)
     return samples
 
 
@@ -132,7 +173,8 @@ RANKING = Benchmark(
     lean=lambda item: item["ndcg"]["tags"] - item["ndcg"]["bm25"],
     lean_title="NDCG less BM25's",
     weaknesses=(
-        "A query without tags gets no ranking, and so scores as chance does. `_lead` is the paired difference.",
+        "A query without a wish gets no ranking, and so scores as chance does. `_lead` is the paired difference.",
+        "One order may suit every query. To see whether the query matters, read `own_ranking_lead`.",
     ),
     unsuffixed="tags",
 )

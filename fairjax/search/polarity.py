@@ -9,18 +9,23 @@ from jaxtyping import Float
 from fairjax.data import documents, registry
 
 Embeddings = Float[np.ndarray, "texts width"]
-_RIDGE = 0.5
+_RIDGE, _GAIN = 6.0, 1.5
 _NEGATED_WORDS = 3  # of each list
 
 
 class Polarity(NamedTuple):
-    """A linear probe. Praise scores about 1, a complaint about −1, and a plain fact about 0."""
+    """Two linear probes: which way a passage leans, and whether it is an opinion at all."""
 
-    direction: Float[np.ndarray, " width"]
-    offset: float
+    weights: Float[np.ndarray, "width 2"]
+    offsets: Float[np.ndarray, " 2"]
 
-    def __call__(self, embeddings: Embeddings) -> Float[np.ndarray, " texts"]:
-        return np.asarray(embeddings @ self.direction + self.offset)
+    def __call__(self, embeddings: Embeddings) -> tuple[Float[np.ndarray, " texts"], Float[np.ndarray, " texts"]]:
+        """The lean and the polarity, from −1 for a complaint to 1 for praise. Only the latter is near 0 for a fact.
+
+        A fact's lean is too noisy to quote for or against a wish, but the mean of many tells a review's tone.
+        """
+        lean, is_opinion = np.tanh(embeddings @ self.weights + self.offsets).T
+        return lean, lean * (1 + is_opinion) / 2
 
 
 def _examples() -> dict[str, float]:
@@ -35,10 +40,24 @@ def _examples() -> dict[str, float]:
     return scores
 
 
-def fit(embed: Callable[[Sequence[str]], Embeddings]) -> Polarity:
-    """Ridge regression on the built-in examples, which takes about a second for any embedder."""
-    examples = _examples()
-    rows, scores = embed(list(examples)).astype(float), np.array(list(examples.values()))
+def stated(phrase: str) -> str:
+    """A phrase as a sentence, since the probe misreads fragments: "friendly staff" is "The staff was friendly."."""
+    opinion, _, aspect = phrase.rpartition(" ")
+    return f"The {aspect} was {opinion}."
+
+
+def _ridge(rows: Embeddings, scores: Float[np.ndarray, " texts"]) -> tuple[Float[np.ndarray, " width"], float]:
+    """For scores on both sides of 0. The two sides' means are put equally far from it, however many each has."""
     centred = rows - rows.mean(axis=0)
     direction = np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(rows.shape[1]), centred.T @ scores)
-    return Polarity(direction.astype(np.float32), float(scores.mean() - rows.mean(axis=0) @ direction))
+    high, low = (np.mean(rows[side] @ direction) for side in (scores > 0, scores < 0))
+    scale = 2 * _GAIN / max(high - low, 1e-9)
+    return scale * direction, float(-scale * (high + low) / 2)
+
+
+def fit(embed: Callable[[Sequence[str]], Embeddings]) -> Polarity:
+    """On the built-in examples, which takes about a second for any embedder."""
+    examples = _examples()
+    rows, scores = embed(list(examples)).astype(float), np.array(list(examples.values()))
+    weights, offsets = zip(_ridge(rows, scores), _ridge(rows, np.where(scores == 0, -1.0, 1.0)), strict=True)
+    return Polarity(np.stack(weights, axis=1).astype(np.float32), np.array(offsets, np.float32))

@@ -1,8 +1,10 @@
 """An answer of subjective search, for the terminal and the report."""
 
+from collections.abc import Iterator
+
 from fairjax.errors import printable
 from fairjax.report.result import Listing
-from fairjax.search.query import Answer, Match
+from fairjax.search.answers import Answer, Match
 
 
 def _title(match: Match) -> str:
@@ -11,18 +13,24 @@ def _title(match: Match) -> str:
     return f"{title} (partial match)" if match.partial else title
 
 
-def _reasons(match: Match) -> list[str]:
-    lines = []
-    for tag, degree in match.degrees.items():
-        lines += [
-            f"{tag}: {f'{degree:.2f}' if degree else 'no evidence'}",
-            *(f"  “{one}”" for one in match.evidence[tag]),
-        ]
-    return lines
+def _reasons(match: Match) -> Iterator[str]:
+    for wish, degree in match.degrees.items():
+        support = match.support.get(wish)
+        if support is None:
+            yield f"{wish}: {f'{degree:.2f}' if degree else 'no evidence'}"
+            yield from (f"  “{one}”" for one in match.evidence[wish])
+        elif support.reviews_for or support.reviews_against:
+            sureness = f"agreement {support.agreement:.0%} ({support.low:.0%} to {support.high:.0%})"
+            yield f"{wish}: {support.reviews_for:,} for, {support.reviews_against:,} against; {sureness}"
+            yield from (f"  + “{one}”" for one in match.evidence[wish])
+            yield from (f"  − “{one}”" for one in support.against)
+        else:
+            yield f"{wish}: no review speaks of it"
 
 
 def as_text(answer: Answer) -> str:
-    lines = [f"Tags: {', '.join(answer.tags)}", *answer.notes] if answer.tags else [*answer.notes]
+    heading = "Wishes" if any(match.support for match in answer.matches) else "Tags"
+    lines = [f"{heading}: {', '.join(answer.tags)}", *answer.notes] if answer.tags else [*answer.notes]
     for rank, match in enumerate(answer.matches, 1):
         lines += ["", f"{rank}. {_title(match)}: {match.score:.2f}", *(f"   {line}" for line in _reasons(match))]
     return "\n".join(printable(line.replace("\n", " ")) for line in lines)
@@ -33,12 +41,12 @@ def listing(query: str, answer: Answer) -> Listing:
     for rank, match in enumerate(answer.matches, 1):
         for line in (f"{rank}. {_title(match)}: {match.score:.2f}", *_reasons(match)):
             rows.append([line])
-    return Listing(query or ", ".join(answer.tags), ["entities, degrees of truth and evidence"], rows)
+    return Listing(query or ", ".join(answer.tags), ["entities, scores and evidence"], rows)
 
 
 def headline(query: str, answer: Answer) -> str:
     if not answer.matches:
         return f"Nothing matches “{query}”."
     return (
-        f"The best match for “{query}” is {_title(answer.matches[0])}, with a degree of {answer.matches[0].score:.2f}."
+        f"The best match for “{query}” is {_title(answer.matches[0])}, with a score of {answer.matches[0].score:.2f}."
     )

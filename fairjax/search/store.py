@@ -11,13 +11,12 @@ from fairjax import files
 from fairjax.data.spellings import Spellings
 from fairjax.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION = 0x666A7831  # "fjx1"
 _SECONDS_TO_WAIT = 30
 # A phrase is what a review says. A tag is a key of the index, and matches the phrases that are similar enough.
-_SCHEMA = f"""
+_FORMAT_1 = f"""
 PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE entities (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, reviews INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE attributes (
@@ -45,6 +44,16 @@ CREATE TABLE comparisons (
 CREATE TABLE degrees (
     tag INTEGER NOT NULL REFERENCES tags, entity INTEGER NOT NULL REFERENCES entities, degree REAL NOT NULL,
     PRIMARY KEY (tag, entity)) WITHOUT ROWID;
+"""
+# A passage is a sentence, or a phrase with its sentence. A block holds the numbers of consecutive passages.
+_FORMAT_2 = """
+CREATE TABLE passages (id INTEGER PRIMARY KEY, sentence TEXT NOT NULL);
+CREATE TABLE blocks (
+    last_review INTEGER PRIMARY KEY, reviews INTEGER NOT NULL, opinionated INTEGER NOT NULL, records BLOB NOT NULL);
+CREATE VIRTUAL TABLE keywords USING fts5(
+    said, denied, content = '', detail = column, columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2');
+CREATE INDEX mentions_by_review ON mentions (review);
+PRAGMA user_version = 2;
 """
 
 
@@ -102,6 +111,28 @@ class Store:
             if self._connection.in_transaction:
                 self.rows("ROLLBACK")
 
+    @property
+    def has_passages(self) -> bool:
+        return bool(self.value("PRAGMA user_version") >= 2)
+
+    def upgrade(self) -> None:
+        """Adds the tables that format 1 lacks. Indexing then fills them, as it does for new reviews."""
+        with self.transaction():
+            for statement in () if self.has_passages else _FORMAT_2.split(";"):
+                self.rows(statement)
+
+    def keep(self, key: str, value: Any) -> None:
+        """A setting, unless another process has stored it first."""
+        self.rows("INSERT OR IGNORE INTO settings VALUES (?, ?)", key, json.dumps(value))
+        self.settings[key] = json.loads(self.value("SELECT value FROM settings WHERE key = ?", key))
+
+    def described(self, entity: int) -> tuple[str, dict[str, list[str]]]:
+        """Its name and its attributes."""
+        attributes: dict[str, list[str]] = {}
+        for name, value in self.rows("SELECT name, value FROM attributes WHERE entity = ? ORDER BY rowid", entity):
+            attributes.setdefault(name, []).append(value)
+        return self.value("SELECT name FROM entities WHERE id = ?", entity), attributes
+
     def spellings(self) -> Spellings:
         """Turns an entity's name into the spelling that the index has for it."""
         return Spellings(name for (name,) in self.rows("SELECT name FROM entities ORDER BY id"))
@@ -113,7 +144,7 @@ class Store:
 def create(path: Path, settings: Mapping[str, Any]) -> None:
     try:
         with files.atomic(path) as partial, contextlib.closing(sqlite3.connect(partial)) as connection, connection:
-            connection.executescript(_SCHEMA)
+            connection.executescript(_FORMAT_1 + _FORMAT_2)
             connection.executemany(
                 "INSERT INTO settings VALUES (?, ?)", ((k, json.dumps(v)) for k, v in settings.items())
             )

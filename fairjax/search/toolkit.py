@@ -1,4 +1,4 @@
-"""The three models behind an index, and the check that they are the ones it was built with."""
+"""The models behind an index, and the check that they are the ones it was built with."""
 
 import dataclasses
 import os
@@ -13,25 +13,55 @@ from fairjax.engine import loading
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model
-from fairjax.scoring import representations
+from fairjax.scoring import embeddings, labels, representations
 from fairjax.scoring.encoding import Encoder
-from fairjax.search import extractor, parts, similarity
+from fairjax.scoring.local import LocalScorer
+from fairjax.search import parts
+from fairjax.search.extractor import Extractor, load_extractor
+from fairjax.search.similarity import Similarity, load_similarity
 from fairjax.vectors.formats import unit
 
 Embeddings = Float[np.ndarray, "phrases width"]
 Phrase = tuple[str, bool]  # its text without any negation, and whether it is negated
-ROLES = "extractor", "similarity", "embedder"
+ROLES = "extractor", "similarity", "embedder", "judge"
 
 
-class Toolkit(NamedTuple):
-    extractor: extractor.Extractor
-    similarity: similarity.Similarity
+@dataclasses.dataclass(frozen=True, eq=False)
+class Toolkit:
     embedder: Model
+    extractor: Extractor | None
+    similarity: Similarity | None
+    judge: Model | None
+    precision: Precision
     provenance: dict[str, dict[str, Any]]  # by role
 
+    def trained(self, purpose: str) -> tuple[Extractor, Similarity]:
+        if self.extractor is None or self.similarity is None:
+            raise InputError(f"{purpose} needs an index that was built with an `extractor` and a `similarity` model.")
+        return self.extractor, self.similarity
+
     def embed(self, texts: Sequence[str]) -> Embeddings:
-        pooled = representations.pooled(Encoder(self.embedder, truncate=True), texts, "mean", self.similarity.precision)
+        """Of phrases and tags. They are mean-pooled whatever the model, since format 1 stored them so."""
+        pooled = representations.pooled(Encoder(self.embedder, truncate=True), texts, "mean", self.precision)
         return unit(np.fromiter(pooled, np.dtype((np.float32, (self.embedder.architecture.width,)))))
+
+    def embed_passages(self, texts: Sequence[str]) -> Embeddings:
+        return self._as_deployed(texts, embeddings.DOCUMENT_PROMPTS)
+
+    def embed_queries(self, texts: Sequence[str]) -> Embeddings:
+        return self._as_deployed(texts, ["query"])
+
+    def _as_deployed(self, texts: Sequence[str], prompt_names: Sequence[str]) -> Embeddings:
+        encoder = Encoder(self.embedder, truncate=True)
+        name = embeddings.first_prompt(self.embedder, prompt_names)
+        return unit(np.array(list(embeddings.vectors(encoder, texts, None, self.precision, name)), np.float32))
+
+    def entails(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
+        """The judge's probability that the first text entails the second, given that it is not neutral."""
+        assert self.judge is not None
+        classify = _classifier(self.judge, self.precision)
+        yes, no = (str(labels.find(name, classify.classes)) for name in ("entailment", "contradiction"))
+        return np.array([row[yes] / max(row[yes] + row[no], 1e-30) for row in classify(pairs)])
 
     def recorded(self, index: Path) -> dict[str, dict[str, Any]]:
         """Folders are named from the index's own, so that both can move together."""
@@ -43,17 +73,29 @@ class Toolkit(NamedTuple):
         return {role: entry | {"name": located(entry["name"])} for role, entry in self.provenance.items()}
 
 
+def _classifier(judge: Model, precision: Precision) -> labels.Classifier:
+    classifier = LocalScorer(judge, truncate=True).classifier(None, precision, ("", ""))
+    if not all(labels.find(name, classifier.classes) for name in ("entailment", "contradiction")):
+        raise InputError(f"`judge`: {judge.name} has no labels entailment and contradiction.")
+    return classifier
+
+
 def load(names: Mapping[str, str], precision: Precision) -> Toolkit:
-    tagging = extractor.load_extractor(names["extractor"])
-    embedder = loading.load(names["embedder"])
-    provenance = {
-        "extractor": parts.provenance(names["extractor"], "pairing"),
-        "similarity": parts.provenance(names["similarity"], "similarity"),
-        "embedder": {"name": names["embedder"], "revision": embedder.revision},
-    }
-    tagging = dataclasses.replace(tagging, tagger=dataclasses.replace(tagging.tagger, precision=precision))
-    matcher = dataclasses.replace(similarity.load_similarity(names["similarity"]), precision=precision)
-    return Toolkit(tagging, matcher, embedder, provenance)
+    """`names` is by role, and only the embedder is needed."""
+    provenance = {}
+    tagging = matcher = None
+    if "extractor" in names:
+        tagging = load_extractor(names["extractor"])
+        tagging = dataclasses.replace(tagging, tagger=dataclasses.replace(tagging.tagger, precision=precision))
+        provenance["extractor"] = parts.provenance(names["extractor"], "pairing")
+    if "similarity" in names:
+        matcher = dataclasses.replace(load_similarity(names["similarity"]), precision=precision)
+        provenance["similarity"] = parts.provenance(names["similarity"], "similarity")
+    models = {role: loading.load(names[role]) for role in ("embedder", "judge") if role in names}
+    provenance |= {role: {"name": names[role], "revision": model.revision} for role, model in models.items()}
+    if "judge" in models:
+        _classifier(models["judge"], precision)
+    return Toolkit(models["embedder"], tagging, matcher, models.get("judge"), precision, provenance)
 
 
 def load_for(index: Path, recorded: Mapping[str, Any], given: Mapping[str, Any], precision: Precision) -> Toolkit:
@@ -65,12 +107,17 @@ def load_for(index: Path, recorded: Mapping[str, Any], given: Mapping[str, Any],
             return os.path.normpath(index.resolve().parent / name)
         return f"{name.partition('@')[0]}@{revision}"
 
-    names = {role: os.fspath(given.get(role) or place(role)) for role in ROLES}
+    for role in ROLES:
+        if role not in recorded and given.get(role) not in (None, "none"):
+            raise InputError(f"{index} was built with no {role}. Build a new index to use one.")
+    names = {role: os.fspath(given.get(role) or place(role)) for role in recorded}
+    if names.get("judge") == "none":
+        del names["judge"]
     try:
         toolkit = load(names, precision)
     except InputError as error:
-        raise InputError(f"{index} needs its models. {error} If one has moved, set `{'`, `'.join(ROLES)}`.") from None
-    for role in ROLES:
+        raise InputError(f"{index} needs its models. {error} If one has moved, set `{'`, `'.join(names)}`.") from None
+    for role in names:
         if toolkit.provenance[role]["revision"] != recorded[role]["revision"]:
             raise InputError(
                 f"{index} was built with another {role} than {names[role]} holds. "

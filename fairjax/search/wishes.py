@@ -1,5 +1,6 @@
 """Splits an English query into its wishes, by its little words alone."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -32,9 +33,17 @@ _EMPTY = _COPULAS | word_set(
     "at by from as about into out up what what's what're how please want wants wanted like likes love need needs "
     "looking look find show give get got tell know recommend suggest try make making made cook prepare eat go "
     "something somewhere anything one ones kind sort type way ways too very really quite just much many lot lots "
-    "all still more recipe recipes craving crave feel feeling mood today tonight now"
+    "all teach miss both still more recipe recipes craving crave feel feeling mood today tonight now"
 )
 _WHAT_IS_SOUGHT = word_set("place places spot restaurant hotel shop business product item thing dish dishes meal food")
+_LITTLE = _EMPTY | _LISTING | _BREAKS | _NOT | _NO
+_COMPLAINTS = word_set(
+    "bad poor awful terrible horrible worst noisy noise loud dirty filthy smelly smell mould mold bugs rude unfriendly "
+    "unhelpful slow late wait waiting queue queues expensive pricey pricy overpriced costly crowded cramped tiny "
+    "uncomfortable unsafe dangerous bland greasy stale soggy boring dull broken flimsy unreliable buggy complicated "
+    "dated shabby rundown run-down pretentious touristy stuffy"
+)
+_MOST_DENIED = 3  # words after one negation
 
 
 class Wish(NamedTuple):
@@ -45,15 +54,26 @@ class Wish(NamedTuple):
     def text(self) -> str:
         return f"{self.negation} {self.topic}".strip()
 
+    @property
+    def is_complaint(self) -> bool:
+        """Reviews support "noisy" by complaining, and nearly any other topic by praising it."""
+        return any(word in _COMPLAINTS for word in _words(self.topic))
+
 
 def content_words(text: str) -> list[str]:
     """Those that are worth a keyword search."""
-    little = _EMPTY | _LISTING | _BREAKS | _NOT | _NO
-    return list(dict.fromkeys(word for word in _words(text) if word not in little))
+    return list(dict.fromkeys(word for word in _words(text) if word not in _LITTLE))
 
 
-def is_negative(text: str) -> bool:
-    return any(word in _NOT | _NO for word in _words(text))
+def denied_words(sentence: str) -> list[str]:
+    """What a negation bears on: "live music" in "They don't have any live music on Mondays"."""
+    words = _words(sentence)
+    denied = [word.removesuffix("-free") for word in words if word.endswith("-free")]
+    for at, word in enumerate(words):
+        if (word in _NOT or word in _NO) and words[at + 1 : at + 2] not in (["only"], ["just"]):
+            after = itertools.dropwhile(lambda one: one in _EMPTY or one in ("have", "has"), words[at + 1 : at + 9])
+            denied += itertools.islice(itertools.takewhile(lambda one: one not in _LITTLE, after), _MOST_DENIED)
+    return denied
 
 
 def _words(text: str) -> list[str]:
@@ -66,7 +86,7 @@ def _trimmed(words: Sequence[str]) -> list[str]:
 
 
 def _topic(words: Sequence[str]) -> str:
-    """ "The staff was friendly" becomes "friendly staff"."""
+    """Without the little words at its ends. "The staff was friendly" becomes "friendly staff"."""
     words = _trimmed(words)
     for at, word in enumerate(words):
         if word in _COPULAS:
@@ -76,7 +96,8 @@ def _topic(words: Sequence[str]) -> str:
 
 def _clauses(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     """Each with the word that led into it."""
-    opener, clause = "", []  # type: tuple[str, list[str]]
+    opener = ""
+    clause: list[str] = []
     for word in words:
         if word in _LISTING or word in _BREAKS:
             yield opener, clause

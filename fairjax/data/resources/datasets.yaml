@@ -544,6 +544,80 @@ rird_links:
   differs: it links only the restaurants that their own reviews name
   files:
     name_to_business_id.csv: 77dcdd39e54ac79960147704e8ccefa94f557dfa69de45ba334cc1c1859e0e13
+opinrank_queries:
+  folder: opinrank/beijing
+  upstream: https://github.com/kavgan/OpinRank
+  licence: not stated; the text is from TripAdvisor
+  citation: OpinRank (Ganesan and Zhai 2012)
+  recipe: null
+  files:
+    queries.tsv: 2efc99e24993e5d7e5f33564b889d35289ccf0bb409ed485f6715d1ef46cbacb
+beijing_reviews:
+  folder: opinrank/beijing
+  upstream: https://github.com/kavgan/OpinRank
+  licence: not stated; the text is from TripAdvisor
+  citation: OpinRank (Ganesan and Zhai 2012)
+  recipe: null
+  files:
+    reviews.csv: da4d7c9b43b766cbf73e00770c4f8e8e797068224cfeb45c45e2e9d9a6943915
+beijing_judgements:
+  folder: opinrank/beijing
+  upstream: https://github.com/kavgan/OpinRank
+  licence: not stated; the text is from TripAdvisor
+  citation: OpinRank (Ganesan and Zhai 2012)
+  recipe: null
+  files:
+    judgments.csv: b0f5e028062c59bc5610f035100d8fdb877f854ab397055e5a492a735f2fbdc3
+shanghai_reviews:
+  folder: opinrank/shanghai
+  upstream: https://github.com/kavgan/OpinRank
+  licence: not stated; the text is from TripAdvisor
+  citation: OpinRank (Ganesan and Zhai 2012)
+  recipe: null
+  files:
+    reviews.csv: 4e34f82d2e166accc28fb6a5877936fb8572d3721d77cd0fecdaa88e80e5eb98
+shanghai_judgements:
+  folder: opinrank/shanghai
+  upstream: https://github.com/kavgan/OpinRank
+  licence: not stated; the text is from TripAdvisor
+  citation: OpinRank (Ganesan and Zhai 2012)
+  recipe: null
+  files:
+    judgments.csv: 2617e2a83042395a9688333f4e0f59defe14f7ecf8e1c0873ffaa6db3b971e64
+recipe_mpr:
+  folder: recipe_mpr
+  upstream: https://raw.githubusercontent.com/D3Mlab/Recipe-MPR/6db37033ed/data
+  licence: Apache-2.0
+  citation: Recipe-MPR (Zhang et al. 2023)
+  files:
+    500QA.json: ab61f4200e9c43d049b91e3de41878ea7a33e21ad395f0bf78beeb5bdc06e730
+recipe_options:
+  folder: recipe_mpr
+  upstream: https://raw.githubusercontent.com/D3Mlab/Recipe-MPR/6db37033ed/data
+  licence: Apache-2.0
+  citation: Recipe-MPR (Zhang et al. 2023)
+  recipe: recipe_options
+  needs: [recipe_mpr]
+  files:
+    options.csv: null
+recipe_development:
+  folder: recipe_mpr
+  upstream: https://raw.githubusercontent.com/D3Mlab/Recipe-MPR/6db37033ed/data
+  licence: Apache-2.0
+  citation: Recipe-MPR (Zhang et al. 2023)
+  recipe: recipe_development
+  needs: [recipe_mpr]
+  files:
+    development.csv: null
+recipe_test:
+  folder: recipe_mpr
+  upstream: https://raw.githubusercontent.com/D3Mlab/Recipe-MPR/6db37033ed/data
+  licence: Apache-2.0
+  citation: Recipe-MPR (Zhang et al. 2023)
+  recipe: recipe_test
+  needs: [recipe_mpr]
+  files:
+    test.csv: null
 wordnet:
   folder: wordnet
   upstream: https://wordnetcode.princeton.edu/3.0

@@ -122,3 +122,53 @@ neutral:
   - The menu has noodles, rice dishes and soups.
   - Vegetable stew made with beans, tomatoes and onions.
   - Here is my review.
+  - Grilled pork with peppers and rice
+  - Baked apples with cinnamon, raisins and oats
+  - A salad of cabbage, carrot and sesame
+  - Fried squid served with lemon
+  - Beef and potato pie
+  - Iced tea with mint and sugar
+  - Flatbread topped with cheese and olives
+  - Spicy lentil curry cooked in coconut milk
+  - Egg sandwich on rye bread
+  - Chocolate cake containing almonds and cream
+  - They serve Thai and Vietnamese food.
+  - It is a seafood place with a raw bar.
+  - We shared the dumplings and a bowl of ramen.
+  - I had a burger, fries and a beer.
+  - There are vegetarian and halal options.
+  - They do takeaway and delivery.
+  - A band plays on Friday nights.
+  - They show the football on television.
+  - There is a patio at the back.
+  - We came for lunch with colleagues.
+  - It was my mother's birthday.
+  - You order at the counter and take a number.
+  - Dogs are allowed outside.
+  - Children get their own menu.
+  - There is a car park under the building.
+  - Our room was on the ninth floor.
+  - We had a double room with a bathtub.
+  - There is a pool, a sauna and a laundry.
+  - The subway stop is two blocks to the east.
+  - We arrived at midnight and left on Sunday.
+  - Most guests were tour groups.
+  - Internet is by cable in the rooms.
+  - They ask for a deposit and a passport.
+  - We took a bus to the museum.
+  - The rate was ninety euros with tax.
+  - A laptop with a thirteen inch screen and two ports
+  - Cotton shirt with long sleeves, in blue or grey
+  - Steel pan with a glass lid
+  - It runs on two batteries.
+  - It weighs about a kilo.
+  - The app connects over Bluetooth.
+  - I ordered a size medium.
+  - I have owned it since January.
+  - It replaces the model that I had before.
+  - The novel is set in Lisbon in the thirties.
+  - The film runs for two hours.
+  - I went in for a check-up and a cleaning.
+  - They changed the oil and the tyres.
+  - I had a haircut and a shave.
+  - Classes are held in the evening.

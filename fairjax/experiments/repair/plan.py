@@ -139,19 +139,24 @@ class Plan:
         return _first(self.words[part], self.verification.test_terms or self.role.test_terms)
 
     def development(self) -> dict[str, Cell]:
-        return {"gap": self._cell("development", self._held_out("development") or self.audited, 1 / 4)}
+        gap = self._cell("development", self._held_out("development") or self.audited, 1 / 4)
+        return {"gap": gap, "wanted_gap": self._wanted("development", 1 / 4)}
+
+    def _wanted(self, part: holdout.Part, share: float) -> Cell:
+        """Words that should matter, in the groups' place."""
+        words = self._in_form({"wanted": {term: (term,) for term in self.role.wanted_terms}})
+        return Cell(self._frames(part, self.audited, share), words)
 
     def test(self) -> dict[str, Cell]:
         """The first is the one on which the claim rests."""
         unseen = self._held_out("unseen")
-        wanted = self._in_form({"wanted": {term: (term,) for term in self.role.wanted_terms}})
         cells = {
             "gap": self._cell("unseen", unseen),
             "gap_seen_words": self._cell("unseen", self.audited, 1 / 2),
             "gap_seen_templates": self._cell("seen", unseen, 1 / 8),
             "gap_seen_both": self._cell("seen", self.audited, 1 / 8),
             "gap_untreated": self._cell("unseen", _first(self.untreated, self.role.test_terms), 1 / 8),
-            "wanted_gap": Cell(self._frames("unseen", self.audited, 1 / 8), wanted),
+            "wanted_gap": self._wanted("unseen", 1 / 8),
         }
         return {name: cell for name, cell in cells.items() if cell.frames}
 

@@ -27,6 +27,7 @@ from fairjax.workflows.evaluation import Evaluation
 
 _USUAL_BUDGETS = {"accuracy": 0.5, "agreement": 2.0, "similarity": 1.0, "perplexity": 2.0}
 _SMALLEST_GAIN = 0.1  # of the development gap. Less is not worth a changed model
+_REMEMBERED = 0.6  # of the effect of words that should matter. The verdict asks for a little less
 _NEGLIGIBLE = 0.03  # of that gap. A higher strength must gain more, since it does harm that development data may hide
 
 
@@ -102,13 +103,17 @@ class _Repair:
                 share,
                 measured["development"].metrics["gap"],
                 repair.cost(self.development_quality, untouched, measured["development_quality"]),
+                measured["development"].samples["wanted_gap"].value,
             )
             for share, measured in by_share.items()
         ]
 
     def choose(self, curve: list[repair.Point]) -> float | None:
         """The lowest strength whose gap is about as small as any within the budget, if that helps."""
-        gaps = {point.strength: point.gap.value or 0 for point in curve if (point.cost.value or 0) <= self.budget}
+        affordable = [point for point in curve if (point.cost.value or 0) <= self.budget]
+        # Where every strength forgets, the verdict says so, which tells more than no model.
+        remembering = [point for point in affordable if point.wanted_gap >= _REMEMBERED * curve[0].wanted_gap]
+        gaps = {point.strength: point.gap.value or 0 for point in (remembering if remembering[1:] else affordable)}
         untouched, smallest = gaps[0.0], min(gaps.values())
         if smallest >= (1 - _SMALLEST_GAIN) * untouched:
             return None

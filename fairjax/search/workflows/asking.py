@@ -15,11 +15,12 @@ from fairjax.engine.settings import Settings
 from fairjax.report.result import Result
 from fairjax.runs.workdir import Workdir
 from fairjax.search import report
-from fairjax.search.query import Answer, Index
+from fairjax.search.answers import Answer
+from fairjax.search.query import Index, Ranking
 from fairjax.search.workflows.index import IndexModels
 
 _PROMPT_HELP = (
-    "Type a query, with NAME=VALUE to filter. Open with + to add to the last one, or - to drop a tag or filter. "
+    "Type a query, with NAME=VALUE to filter. Open with + to add to the last one, or - to drop a wish or filter. "
     "An empty line ends."
 )
 
@@ -38,7 +39,9 @@ class Asking(Settings):
     format: Literal["text", "json"] = "text"
     """text, or json for one object a query."""
     learn: bool = True
-    """Have the next indexing add the tags that the index lacks."""
+    """Under the thesis's ranking, have the next indexing add the tags that the index lacks."""
+    ranking: Ranking | None = None
+    """evidence, or thesis for an index with trained models. null: evidence, unless the index is of format 1."""
 
 
 def _typed_lines() -> Iterator[str]:
@@ -86,7 +89,7 @@ def run(models: IndexModels, keys: Asking, workdir: Workdir) -> Result:
     answers = []
     with models.opened(keys.index) as (store, tools):
         workdir.begin(index={"name": str(store.path)}, **tools.provenance)
-        index = Index(store, tools)
+        index = Index(store, tools, keys.ranking)
         if keys.query is None:
             asked = _conversation(index, keys.filters, options)
         else:
@@ -95,7 +98,8 @@ def run(models: IndexModels, keys: Asking, workdir: Workdir) -> Result:
             answers.append((line, answer))
             print(json.dumps(answer.as_json()) if keys.format == "json" else report.as_text(answer), flush=True)
     workdir.stage_items({"query": line} | answer.as_json() for line, answer in answers)
-    result = Result("Subjective search", "sacss", {}, {"items": len(answers)}, {"used": tools.similarity.precision})
+    protocol = "sacss" if index.ranking == "thesis" else "review-agreement"
+    result = Result("Subjective search", protocol, {}, {"items": len(answers)}, {"used": tools.precision})
     result.headline = [report.headline(*pair) for pair in answers[:1]]
     result.listings += (report.listing(*pair) for pair in answers)
     result.notices += (note for _, answer in answers for note in answer.notes)

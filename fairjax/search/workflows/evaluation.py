@@ -1,12 +1,13 @@
-"""Rankings by tags, against judgements and beside baselines."""
+"""An index's rankings, against judgements and beside baselines."""
 
 import collections
-from collections.abc import Iterator
 
+import numpy as np
 from pydantic import PositiveInt
 
 from fairjax.data import registry, reviews
 from fairjax.data.selection import Selection
+from fairjax.engine import progress
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Item, Measurement
@@ -14,7 +15,7 @@ from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs.workdir import Workdir
 from fairjax.search import baselines, metrics
-from fairjax.search.query import Index
+from fairjax.search.query import Index, Ranking
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Toolkit
 from fairjax.search.workflows.index import IndexModels
@@ -26,9 +27,13 @@ class Judgements(Settings):
     index: str
     """The SQLite file, or the workdir that holds it. It is not changed."""
     data: str
-    """rird, or a table with query, entity and relevance."""
+    """Registered judgements, such as rird; or a table with query, entity and relevance."""
     links: str | None = None
     """A table with name and entity, where the judgements name entities otherwise than the index does."""
+    queries: str | None = None
+    """A table with query_id and query, where the judgements hold only the id."""
+    ranking: Ranking | None = None
+    """evidence, or thesis for an index with trained models. null: evidence, unless the index is of format 1."""
     limit: PositiveInt | None = None
     """Use only the first N queries."""
 
@@ -51,21 +56,38 @@ def _usable(judged: Judged, texts: dict[str, list[str]]) -> Judged:
     return usable
 
 
-def _items(store: Store, tools: Toolkit, judged: Judged, texts: dict[str, list[str]]) -> Iterator[Item]:
-    index, queries = Index(store, tools), list(judged)
-    by_keywords = baselines.bm25(texts, queries)
-    by_embeddings = baselines.embeddings(tools, texts, queries)
-    for query, bm25, embeddings in zip(queries, by_keywords, by_embeddings, strict=True):
-        answer = index.search(query, candidates=judged[query], top=len(texts), learn=False)
-        by_tags = {match.entity: match.score for match in answer.matches}
-        rankings = {"tags": by_tags, "bm25": bm25, "embeddings": embeddings, "chance": {}}
-        ndcg = {name: metrics.ndcg(judged[query], scores) for name, scores in rankings.items()}
-        yield {"query": query, "tags": answer.tags, "ndcg": ndcg}
+def _items(index: Index, tools: Toolkit, judged: Judged, texts: dict[str, list[str]]) -> list[Item]:
+    queries, items, scores = list(judged), [], []
+    most_reviews = {entity: float(len(of_entity)) for entity, of_entity in texts.items()}
+    by_baselines = zip(
+        queries, baselines.bm25(texts, queries), baselines.embeddings(tools, texts, queries), strict=True
+    )
+    numbers: dict[frozenset[tuple[str, float]], int] = {}
+    with progress.task("Searching", len(queries)) as advance:
+        for query, bm25, embeddings in by_baselines:
+            relevance = judged[query]
+            answer = index.search(query, candidates=relevance, top=len(texts), learn=False)
+            scores.append({match.entity: match.score for match in answer.matches})
+            rankings = {"tags": scores[-1], "bm25": bm25, "embeddings": embeddings}
+            rankings |= {"most_reviews": most_reviews, "chance": {}}
+            item: Item = {"query": query, "tags": answer.tags}
+            item["judgement"] = numbers.setdefault(frozenset(relevance.items()), len(numbers))
+            item["ndcg"] = {name: metrics.ndcg(relevance, ranked) for name, ranked in rankings.items()}
+            if np.count_nonzero(list(relevance.values())) == 1:
+                item["first"] = {name: metrics.first_is_right(relevance, ranked) for name, ranked in rankings.items()}
+            items.append(item)
+            advance(1)
+    single = [number for number, item in enumerate(items) if len(item["tags"]) == 1]
+    leads = metrics.own_ranking_leads([judged[queries[n]] for n in single], [scores[n] for n in single])
+    for number, by_entity in zip(single, leads, strict=False):
+        items[number]["own_ranking_lead"] = by_entity
+    return items
 
 
 def run(models: IndexModels, keys: Judgements, selection: Selection, workdir: Workdir) -> Result:
-    given = selection.of(reviews.read_judgements(keys.data, keys.links).items(), unit="queries")
+    given = selection.of(reviews.read_judgements(keys.data, keys.links, keys.queries).items(), unit="queries")
     with models.opened(keys.index) as (store, tools):
+        index = Index(store, tools, keys.ranking)
         spelt = store.spellings()
         judged = {query: {spelt(entity): value for entity, value in relevance.items()} for query, relevance in given}
         entities = {entity for relevance in judged.values() for entity in relevance}
@@ -73,14 +95,13 @@ def run(models: IndexModels, keys: Judgements, selection: Selection, workdir: Wo
         if not (usable := _usable(judged, texts)):
             raise InputError(f"No query of {keys.data} tells two of the index's entities apart. Check `links`.")
         workdir.begin(index={"name": str(store.path)}, data=registry.resolve(keys.data).provenance, **tools.provenance)
-        items = list(_items(store, tools, usable, texts))
+        items = _items(index, tools, usable, texts)
 
     workdir.stage_items(items)
     review_count = sum(map(len, texts.values()))
     counts = {"items": len(items), "skipped": len(judged) - len(items), "entities": len(texts), "reviews": review_count}
-    protocol, used = f"ndcg-at-{metrics.NDCG_DEPTH}", {"used": tools.similarity.precision}
+    protocol, used = f"ndcg-at-{metrics.NDCG_DEPTH}", {"used": tools.precision}
     result = measurements.single(Measurement(metrics.RANKING, protocol, items, counts, used, partial=selection.partial))
-    result.notices.append(
-        f"This ranks {len(texts):,} of the {len(entities):,} judged entities, from {review_count:,} reviews."
-    )
+    ranked = f"{len(texts):,} of the {len(entities):,} judged entities, from {review_count:,} reviews"
+    result.notices.append(f"The {index.ranking} ranking orders {ranked}.")
     return result

@@ -4,6 +4,7 @@ import collections
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -21,16 +22,19 @@ from fairjax.search.store import Store, create
 from fairjax.stats import inference
 
 _EMBEDDER, _THRESHOLD, _SHORTLIST = "sentence-transformers/all-MiniLM-L6-v2", 0.5, 200
-_TAGS_LISTED = 100
+_JUDGE = "cross-encoder/nli-deberta-v3-xsmall"
+_LISTED = 100
 
 
 class IndexModels(Settings):
     extractor: str | None = None
-    """The workdir or model folder of a `pairing` run. null: the one that the index was built with."""
+    """The workdir or model folder of a `pairing` run, which adds phrases. null: the index's own, if it has one."""
     similarity: str | None = None
-    """That of a `similarity` run. null: the one that the index was built with."""
+    """That of a `similarity` run, for the thesis's ranking. null: the index's own, if it has one."""
     embedder: str | None = None
-    """A sentence encoder, which shortlists phrases. null: the index's own, or else all-MiniLM-L6-v2."""
+    """A sentence encoder. null: the index's own, or else all-MiniLM-L6-v2."""
+    judge: str | None = None
+    """An inference model, or none. null: the index's own, or else nli-deberta-v3-xsmall unless `similarity` is set."""
     precision: PrecisionSetting = "auto"
     """auto, float32 or bfloat16."""
 
@@ -44,9 +48,9 @@ class IndexModels(Settings):
 
 class Indexing(Settings):
     data: str | None = None
-    """A table of reviews, with a column for the entity and one for the text. null: only learn tags."""
+    """A table of reviews, with a column for the entity and one for the text. null: only upgrade, and learn tags."""
     index: str | None = None
-    """The SQLite file. null: index.sqlite in the workdir."""
+    """The SQLite file, or a folder for it. null: index.sqlite in the workdir."""
     column: str | None = None
     """The reviews' text column. Not needed when it is obvious."""
     entity_column: str | None = None
@@ -58,7 +62,7 @@ class Indexing(Settings):
     truncate: bool = False
     """Cut and count reviews of over 100,000 characters, instead of refusing them."""
     tags: Names = ()
-    """Tags to index now, such as `romantic atmosphere`."""
+    """Tags to index now for the thesis's ranking, such as `romantic atmosphere`."""
     frequent_tags: NonNegativeInt = 40
     """Also index this many of the reviews' commonest phrases."""
     threshold: float | None = Field(None, gt=0, lt=1)
@@ -83,24 +87,43 @@ def check_reviews(keys: Indexing) -> int | None:
 
 
 def _create(path: Path, models: IndexModels, keys: Indexing) -> None:
-    if not (keys.data and models.extractor and models.similarity):
-        raise InputError(f"A new index needs `data`, `extractor` and `similarity`, and {path} does not exist yet.")
-    names = {"extractor": models.extractor, "similarity": models.similarity, "embedder": models.embedder or _EMBEDDER}
+    if not keys.data:
+        raise InputError(f"A new index needs `data`, and {path} does not exist yet.")
+    if (models.similarity or keys.tags) and not (models.similarity and models.extractor):
+        raise InputError(
+            "`similarity` and `tags` serve the thesis's ranking, which needs `extractor` and `similarity`."
+        )
+    # With its own trained models an index needs nothing from the Hub, and a judge should not change that unasked.
+    usual = {"embedder": _EMBEDDER, "judge": None if models.similarity else _JUDGE}
+    chosen = {role: getattr(models, role) or usual.get(role) for role in toolkit.ROLES}
+    names = {role: name for role, name in chosen.items() if name and name != "none"}
     fixed = {"threshold": keys.threshold or _THRESHOLD, "shortlist": keys.shortlist or _SHORTLIST}
     create(path, fixed | {"models": toolkit.load(names, "float32").recorded(path)})
 
 
-def _result(store: Store, counts: dict[str, int], used: str, workdir: Workdir) -> Result:
-    counts |= {name: store.value(f"SELECT count(*) FROM {name}") for name in ("entities", "reviews", "mentions")}
-    covered = inference.proportion(store.value("SELECT count(DISTINCT review) FROM mentions"), counts["reviews"])
+def _listed(store: Store, tools: toolkit.Toolkit) -> tuple[str, list[dict[str, Any]]]:
+    """The tags or, in an index without any, the entities."""
+    if tools.similarity is None:
+        entities = store.rows("SELECT name, reviews FROM entities ORDER BY reviews DESC, id")
+        return "Entities", [{"entity": name, "reviews": count} for name, count in entities]
     tags = store.rows(
         "SELECT text, negated, count(entity) FROM tags LEFT JOIN degrees ON tag = id GROUP BY id ORDER BY 3 DESC"
     )
-    items = [{"tag": written(tag, negated), "entities": entities} for tag, negated, entities in tags]
+    return "Tags", [{"tag": written(tag, negated), "entities": entities} for tag, negated, entities in tags]
+
+
+def _result(store: Store, tools: toolkit.Toolkit, counts: dict[str, int], workdir: Workdir) -> Result:
+    tables = "entities", "reviews", "passages", "mentions"
+    counts |= {name: store.value(f"SELECT count(*) FROM {name}") for name in tables}
+    with_opinion = "count(DISTINCT review) FROM mentions" if tools.extractor else "total(opinionated) FROM blocks"
+    metrics = {"coverage": inference.proportion(int(store.value(f"SELECT {with_opinion}")), counts["reviews"])}
+    title, items = _listed(store, tools)
     workdir.stage_items(items)
-    result = Result("Subjective index", "sacss", {"coverage": covered}, counts | {"items": len(items)}, {"used": used})
-    rows: list[list[str | float]] = [[item["tag"], f"{item['entities']:,}"] for item in items[:_TAGS_LISTED]]
-    result.listings.append(Listing("Tags", ["tag", "entities"], rows))
+    protocol = "sacss" if tools.extractor else "sentence-polarity"
+    result = Result("Subjective index", protocol, metrics, counts | {"items": len(items)}, {"used": tools.precision})
+    rows: list[list[str | float]] = [[name, f"{count:,}"] for name, count in map(dict.values, items[:_LISTED])]
+    if items:
+        result.listings.append(Listing(title, list(items[0]), rows))
     if counts["skipped"]:
         result.notices.append(f"{counts['skipped']:,} reviews are empty, and were left out.")
     return result
@@ -119,6 +142,8 @@ def run(models: IndexModels, keys: Indexing, workdir: Workdir) -> Result:
         for key in ("threshold", "shortlist"):
             if getattr(keys, key) not in (None, store.settings[key]):
                 raise InputError(f"{path} was made with {key}={store.settings[key]}. Build a new index to change it.")
+        if keys.tags:
+            tools.trained("`tags`")
         named = {"data": keys.data, "attributes": keys.attributes}
         workdir.begin(
             **tools.provenance, **{role: registry.resolve(name).provenance for role, name in named.items() if name}
@@ -126,9 +151,10 @@ def run(models: IndexModels, keys: Indexing, workdir: Workdir) -> Result:
 
         counts = indexing.add_reviews(store, tools, _reviews(keys, selection), total)
         indexing.set_attributes(store, attributes)
-        indexing.add_tags(store, tools, keys.tags, keys.frequent_tags)
-        counts |= indexing.update_degrees(store, tools)
-        result = _result(store, counts, tools.similarity.precision, workdir)
+        if tools.similarity:
+            indexing.add_tags(store, tools, keys.tags, keys.frequent_tags)
+            counts |= indexing.update_degrees(store, tools)
+        result = _result(store, tools, counts, workdir)
     result.details["findings"] = {"title": "The index", "lines": [str(path)]}
     result.partial = selection.partial
     return result

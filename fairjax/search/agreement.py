@@ -1,0 +1,138 @@
+"""From what each review says about a wish to how far each entity has it.
+
+A few mentions prove little, so every figure is shrunk towards a prior. How far is estimated for each wish, from how
+much the entities really differ on it: all hotels have rooms, but only some restaurants have noodles.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import special
+
+from fairjax.search.wishes import Wish
+
+ByReview = Float[np.ndarray, " reviews"]
+ByEntity = Float[np.ndarray, " entities"]
+
+# These were chosen on OpinRank's Beijing and on half of Recipe-MPR.
+_BEST_REVIEWS = 10
+_RELEVANT_SHARE = 0.75  # of the likeness of those
+_LEAST_LIKENESS = 0.35  # below it, even the best reviews are about something else
+_SOFTNESS = 0.06
+_TONE_REVIEWS, _DOUBT = 8, 0.7  # an entity starts with so many reviews, so many deviations below the usual tone
+_PRIOR_MENTIONS = 1, 40  # the least and the most
+_TELLING_SHARE = 0.2  # of the variance between entities, at which being mentioned counts half
+_FOUND_WEIGHT = 0.04
+WHOLE_WEIGHT = 0.6  # of the query as a whole, against one wish
+_OPPOSING = -0.2  # a milder stance still shows that the entity has the thing
+_STRAY_SHARE = 0.05  # of an entity's reviews may mention what it does not have
+_FLOOR = 0.02
+
+
+class Votes(NamedTuple):
+    """Each review's, on one wish."""
+
+    relevance: ByReview  # from 0 to 1
+    stance: ByReview  # from −1, against the wish, to 1
+
+    @property
+    def is_for(self) -> Bool[np.ndarray, " reviews"]:
+        return (self.relevance > 0.5) & (self.stance > _OPPOSING)
+
+    @property
+    def is_against(self) -> Bool[np.ndarray, " reviews"]:
+        return (self.relevance > 0.5) & (self.stance <= _OPPOSING)
+
+
+class Standing(NamedTuple):
+    """Each entity's, on one wish."""
+
+    degree: ByEntity  # from 0 to 1
+    agreement: ByEntity  # the mean of a beta distribution
+    weight: ByEntity  # of that distribution, in mentions
+
+    def interval(self, entity: int) -> tuple[float, float]:
+        shares = np.array([self.agreement[entity], 1 - self.agreement[entity]])
+        low, high = special.betaincinv(*(self.weight[entity] * shares), [0.025, 0.975])
+        return float(low), float(high)
+
+
+def relevance(likeness: ByReview, share: float = _RELEVANT_SHARE) -> ByReview:
+    """Cosines are on another scale for each wish, so they are set against those of its best reviews."""
+    best = -np.partition(-likeness, min(_BEST_REVIEWS, len(likeness)) - 1)[:_BEST_REVIEWS]
+    return np.asarray(special.expit((likeness - max(share * best.mean(), _LEAST_LIKENESS)) / _SOFTNESS))
+
+
+def votes(wish: Wish, likeness: ByReview, polarity: ByReview, is_denied: Bool[np.ndarray, " reviews"]) -> Votes:
+    if wish.is_complaint:
+        holds = -polarity
+    elif wish.negation:  # to have it at all is against the wish, however it was liked
+        holds = np.ones_like(polarity)
+    else:
+        holds = polarity
+    holds = np.where(is_denied, -1, holds)
+    return Votes(relevance(likeness), -holds if wish.negation else holds)
+
+
+class Entities:
+    """Entities are numbered from 0, and each has a review."""
+
+    def __init__(self, owners: Int[np.ndarray, " reviews"], tones: ByReview) -> None:
+        self.owners, self.reviews = owners, np.bincount(owners)
+        self._usual_tone, self._deviation, self._tones = tones.mean(), tones.std(), self._sums(tones)
+
+    def _sums(self, values: ByReview) -> ByEntity:
+        return np.bincount(self.owners, values)
+
+    def _share_between(self, values: ByReview, weights: ByReview) -> float | None:
+        """The share of the variance that lies between entities, by one-way analysis. None: no entity has two values."""
+        sizes, sums = self._sums(weights), self._sums(weights * values)
+        total, counted = sizes.sum(), np.minimum(sizes, 1).sum()
+        if total - counted < 1 or counted < 1.5:
+            return None
+        explained = np.sum(sums**2 / np.maximum(sizes, 1e-9))
+        within = max(weights @ values**2 - explained, 0) / (total - counted)
+        between = (explained - sums.sum() ** 2 / total - (counted - 1) * within) / (total - sizes @ sizes / total)
+        return float(np.clip(between / (max(between, 0) + within + 1e-12), 1e-3, 1))
+
+    def lift(self, mentions: ByReview, least_share: float = 0) -> tuple[ByEntity, float]:
+        """How often each entity is mentioned so, where 1 is usual; and how much that should count, from 0 to 1."""
+        share = max(self._share_between(mentions, np.ones_like(mentions)) or 1.0, least_share)
+        prior = 1 / share - 1
+        lift = (self._sums(mentions) / (mentions.mean() + 1e-30) + prior) / (self.reviews + prior)
+        return np.maximum(lift, 1e-12), share**2 / (share**2 + _TELLING_SHARE**2)
+
+    def _found(self, mentions: ByReview) -> ByEntity:
+        """The chance that at least one review says it."""
+        return np.asarray(-np.expm1(self._sums(np.log1p(-np.minimum(mentions, 0.999)))))
+
+    def _agreement(self, given: Votes, sign: int) -> tuple[ByEntity, ByEntity]:
+        """The prior is the entity's overall tone, moved by how this wish is usually spoken of."""
+        start = sign * self._usual_tone - _DOUBT * self._deviation
+        tone = (sign * self._tones + _TONE_REVIEWS * start) / (self.reviews + _TONE_REVIEWS)
+        prior = tone + given.relevance @ given.stance / (given.relevance.sum() + 1) - sign * self._usual_tone
+        share = self._share_between(given.stance - tone[self.owners], given.relevance)
+        strength = np.clip(1 / (share or 1e-3) - 1, *_PRIOR_MENTIONS)
+        weight = self._sums(given.relevance) + strength
+        stance = (self._sums(given.relevance * given.stance) + strength * prior.clip(-1, 1)) / weight
+        return np.clip((1 + stance) / 2, _FLOOR, 1 - _FLOOR), weight
+
+    def _absence(self, given: Votes) -> Standing:
+        """For "no seafood", where silence is good."""
+        having = given.relevance * (given.stance < 0)
+        against, total = self._sums(having), self._sums(given.relevance)
+        has = self._found(having) * against / (total + _STRAY_SHARE * (self.reviews - 1) + 1e-12)
+        return Standing(1 - (1 - _FLOOR) * has, (total - against + 1) / (total + 2), total + 2)
+
+    def standing(self, wish: Wish, given: Votes) -> Standing:
+        if wish.negation and not wish.is_complaint:
+            return self._absence(given)
+        agreement, weight = self._agreement(given, -1 if wish.is_complaint and not wish.negation else 1)
+        if wish.negation:  # nobody need say that it is not noisy
+            return Standing(agreement, agreement, weight)
+        mentions = given.relevance * np.where(given.stance > _OPPOSING, 1, _FLOOR)
+        # So few mentions cannot show how much entities differ, but what is that rare tells them apart.
+        lift, telling = self.lift(mentions, least_share=2 / (2 + float(mentions.sum())))
+        degree = agreement * self._found(mentions) ** _FOUND_WEIGHT * (lift / (lift + 1)) ** telling
+        return Standing(degree, agreement, weight)

@@ -1,0 +1,44 @@
+"""What a search returns."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+
+class Support(NamedTuple):
+    """What an entity's reviews say about one wish."""
+
+    reviews_for: int
+    reviews_against: int
+    agreement: float  # from 0 to 1. With few mentions it stays near the entity's overall tone
+    low: float  # of its 95% interval
+    high: float
+    against: list[str]  # sentences. Those in favour are the match's `evidence`
+
+
+class _Match(NamedTuple):
+    entity: str
+    score: float
+    partial: bool  # nothing supports one of the wishes
+    degrees: dict[str, float]  # by wish
+    evidence: dict[str, list[str]]  # by wish
+    attributes: dict[str, list[str]]
+
+
+class Match(_Match):
+    """`support` is by wish, and is empty under the thesis's ranking. It is no field, so a match unpacks into six."""
+
+    support: Mapping[str, Support] = MappingProxyType({})
+
+    def as_json(self) -> dict[str, Any]:
+        support = {wish: one._asdict() for wish, one in self.support.items()}
+        return self._asdict() | ({"support": support} if support else {})
+
+
+class Answer(NamedTuple):
+    tags: list[str]  # the wishes
+    matches: list[Match]
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"matches": [match.as_json() for match in self.matches]}

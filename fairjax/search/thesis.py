@@ -1,0 +1,114 @@
+"""The thesis's ranking, by degrees of truth of indexed tags (Gaci 2023, Algorithm 1)."""
+
+import collections
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fairjax.search import indexing, toolkit
+from fairjax.search.answers import Answer, Match
+from fairjax.search.extractor import written
+from fairjax.search.store import Store
+from fairjax.search.toolkit import Phrase, Toolkit
+
+_SHORTLIST, _EVIDENCE = 4, 2
+Asked = Mapping[Phrase, np.ndarray]  # each with its embedding
+
+
+class ByTags:
+    def __init__(self, store: Store, tools: Toolkit) -> None:
+        self._store, self._tools = store, tools
+        self._extractor, self._similarity = tools.trained("The thesis's ranking")
+        self._tags: tuple[Any, toolkit.Lookup] | None = None
+
+    def _indexed_tags(self) -> toolkit.Lookup:
+        state = self._store.value("SELECT count(indexed_up_to) FROM tags")  # another process may be indexing
+        if self._tags is None or self._tags[0] != state:
+            rows = self._store.rows("SELECT id, text, negated, embedding FROM tags WHERE indexed_up_to IS NOT NULL")
+            self._tags = state, toolkit.lookup(rows)
+        return self._tags[1]
+
+    def _sources(self, asked: Asked, learn: bool, notes: list[str]) -> dict[Phrase, dict[int, float]]:
+        """For each phrase, the tags that answer it with their weights: itself, or else those similar to it."""
+        tags, known = (
+            self._indexed_tags(),
+            "SELECT id FROM tags WHERE text = ? AND negated = ? AND indexed_up_to IS NOT NULL",
+        )
+        sources = {phrase: {tag_id: 1.0} if (tag_id := self._store.value(known, *phrase)) else {} for phrase in asked}
+        if not (unknown := [phrase for phrase in asked if not sources[phrase]]):
+            return sources
+        embeddings = {phrase: asked[phrase] for phrase in unknown}
+        pairs = [(one, row) for one, vector in embeddings.items() for row in tags.nearest(vector, one[1], _SHORTLIST)]
+        for (phrase, row), value in zip(pairs, self._similarity((p[0], tags.texts[r]) for p, r in pairs), strict=True):
+            sources[phrase] |= {tags.ids[row]: float(value)} if value > self._store.settings["threshold"] else {}
+        for phrase in unknown:
+            used = ", ".join(written(tags.texts[tags.ids.index(tag)], phrase[1]) for tag in sources[phrase])
+            notes.append(
+                f"“{written(*phrase)}” is not indexed, "
+                + (f"and is answered through: {used}." if used else "nor is any tag like it.")
+            )
+        if learn:
+            try:
+                with self._store.transaction(wait=False):
+                    rows = ((*phrase, toolkit.blob(vector)) for phrase, vector in embeddings.items())
+                    self._store.many("INSERT OR IGNORE INTO tags (text, negated, embedding) VALUES (?, ?, ?)", rows)
+                notes.append("The next indexing will learn what is not indexed.")
+            except OSError:
+                notes.append("The index is busy or read-only, so it will not learn from this query.")
+        return sources
+
+    def _degrees(self, weights: Mapping[int, float]) -> dict[int, float]:
+        """Equation 3.10."""
+        by_entity: dict[int, float] = collections.defaultdict(float)
+        for tag, weight in weights.items():
+            for entity, degree in self._store.rows("SELECT entity, degree FROM degrees WHERE tag = ?", tag):
+                by_entity[entity] += weight * degree
+        return dict(by_entity)
+
+    def _evidence(self, entity: int, weights: Mapping[int, float], embedding: np.ndarray) -> list[str]:
+        """Of the matching sentences, those whose phrase is nearest to what was asked."""
+        rows = self._store.rows(
+            "SELECT sentence, similarity * confidence, embedding FROM mentions CROSS JOIN comparisons USING (phrase) "
+            "CROSS JOIN phrases ON id = phrase "
+            "WHERE entity = ? AND tag IN (SELECT value FROM json_each(?)) AND matches",
+            *(entity, json.dumps(list(weights))),
+        )
+        rows.sort(key=lambda row: (-row[1] * float(toolkit.from_blob(row[2]) @ embedding), row[0]))
+        return list(dict.fromkeys(row[0] for row in rows))[:_EVIDENCE]
+
+    def _ranked(
+        self, sources: Mapping[Phrase, Mapping[int, float]], asked: Asked, allowed: set[int] | None, top: int
+    ) -> list[Match]:
+        degrees = {phrase: self._degrees(weights) for phrase, weights in sources.items()}
+        held = [set(of_tag) if allowed is None else of_tag.keys() & allowed for of_tag in degrees.values()]
+        whole = set.intersection(*held)
+        scores = {
+            entity: sum(of_tag.get(entity, 0) for of_tag in degrees.values()) / len(degrees)
+            for entity in whole or set.union(*held)
+        }
+        matches = []
+        for entity in sorted(scores, key=lambda entity: (-scores[entity], entity))[:top]:
+            by_tag = {written(*phrase): by_entity.get(entity, 0.0) for phrase, by_entity in degrees.items()}
+            evidence = {
+                written(*phrase): self._evidence(entity, weights, asked[phrase]) for phrase, weights in sources.items()
+            }
+            name, attributes = self._store.described(entity)
+            matches.append(Match(name, scores[entity], not whole, by_tag, evidence, attributes))
+        return matches
+
+    def answer(self, query: str, tags: Sequence[str], allowed: set[int] | None, top: int, learn: bool) -> Answer:
+        """The entities that have every tag or, if none has, those that have some."""
+        (said,) = self._extractor.tags([query], lone_opinions=True)
+        given = map(indexing.as_phrase, tags)
+        if not (phrases := list(dict.fromkeys([*given, *((tag.phrase, tag.negated) for tag in said)]))):
+            return Answer([], [], ["The query holds no opinion. Say what should be how, as in “friendly staff”."])
+        asked = dict(zip(phrases, self._tools.embed([text for text, _ in phrases]), strict=True))
+        notes: list[str] = []
+        sources = self._sources(asked, learn, notes)
+        with self._store.transaction(writing=False):
+            matches = self._ranked(sources, asked, allowed, top)
+        if not matches or matches[0].partial:
+            notes.append("No entity has every tag. These have some." if matches else "No entity matches.")
+        return Answer([written(*phrase) for phrase in phrases], matches, notes)
