@@ -20,11 +20,11 @@ _BEST_REVIEWS = 10
 _RELEVANT_SHARE = 0.75  # of the likeness of those
 _LEAST_LIKENESS = 0.35  # below it, even the best reviews are about something else
 _SOFTNESS = 0.06
-_TONE_REVIEWS, _DOUBT = 8, 0.7  # an entity starts with so many reviews, so many deviations below the usual tone
+_TONE_REVIEWS, _DOUBT = 5, 0.7  # an entity starts with so many reviews, so many deviations below the usual tone
 _PRIOR_MENTIONS = 1, 40  # the least and the most
 _TELLING_SHARE = 0.2  # of the variance between entities, at which being mentioned counts half
-_FOUND_WEIGHT = 0.04
-WHOLE_WEIGHT = 0.6  # of the query as a whole, against one wish
+_FACTUAL_SHARE = 0.5  # the least that is assumed for a thing, which an entity has or lacks
+_WHOLE_WEIGHT = 0.6  # of the query as a whole, against one wish
 _OPPOSING = -0.2  # a milder stance still shows that the entity has the thing
 _STRAY_SHARE = 0.05  # of an entity's reviews may mention what it does not have
 _FLOOR = 0.02
@@ -58,7 +58,7 @@ class Standing(NamedTuple):
         return float(low), float(high)
 
 
-def relevance(likeness: ByReview, share: float = _RELEVANT_SHARE) -> ByReview:
+def _relevance(likeness: ByReview, share: float = _RELEVANT_SHARE) -> ByReview:
     """Cosines are on another scale for each wish, so they are set against those of its best reviews."""
     best = -np.partition(-likeness, min(_BEST_REVIEWS, len(likeness)) - 1)[:_BEST_REVIEWS]
     return np.asarray(special.expit((likeness - max(share * best.mean(), _LEAST_LIKENESS)) / _SOFTNESS))
@@ -72,7 +72,7 @@ def votes(wish: Wish, likeness: ByReview, polarity: ByReview, is_denied: Bool[np
     else:
         holds = polarity
     holds = np.where(is_denied, -1, holds)
-    return Votes(relevance(likeness), -holds if wish.negation else holds)
+    return Votes(_relevance(likeness), -holds if wish.negation else holds)
 
 
 class Entities:
@@ -96,16 +96,12 @@ class Entities:
         between = (explained - sums.sum() ** 2 / total - (counted - 1) * within) / (total - sizes @ sizes / total)
         return float(np.clip(between / (max(between, 0) + within + 1e-12), 1e-3, 1))
 
-    def lift(self, mentions: ByReview, least_share: float = 0) -> tuple[ByEntity, float]:
+    def _lift(self, mentions: ByReview, least_share: float) -> tuple[ByEntity, float]:
         """How often each entity is mentioned so, where 1 is usual; and how much that should count, from 0 to 1."""
         share = max(self._share_between(mentions, np.ones_like(mentions)) or 1.0, least_share)
         prior = 1 / share - 1
         lift = (self._sums(mentions) / (mentions.mean() + 1e-30) + prior) / (self.reviews + prior)
         return np.maximum(lift, 1e-12), share**2 / (share**2 + _TELLING_SHARE**2)
-
-    def _found(self, mentions: ByReview) -> ByEntity:
-        """The chance that at least one review says it."""
-        return np.asarray(-np.expm1(self._sums(np.log1p(-np.minimum(mentions, 0.999)))))
 
     def _agreement(self, given: Votes, sign: int) -> tuple[ByEntity, ByEntity]:
         """The prior is the entity's overall tone, moved by how this wish is usually spoken of."""
@@ -122,7 +118,8 @@ class Entities:
         """For "no seafood", where silence is good."""
         having = given.relevance * (given.stance < 0)
         against, total = self._sums(having), self._sums(given.relevance)
-        has = self._found(having) * against / (total + _STRAY_SHARE * (self.reviews - 1) + 1e-12)
+        is_said = -np.expm1(self._sums(np.log1p(-np.minimum(having, 0.999))))  # by at least one review
+        has = is_said * against / (total + _STRAY_SHARE * (self.reviews - 1) + 1e-12)
         return Standing(1 - (1 - _FLOOR) * has, (total - against + 1) / (total + 2), total + 2)
 
     def standing(self, wish: Wish, given: Votes) -> Standing:
@@ -133,6 +130,12 @@ class Entities:
             return Standing(agreement, agreement, weight)
         mentions = given.relevance * np.where(given.stance > _OPPOSING, 1, _FLOOR)
         # So few mentions cannot show how much entities differ, but what is that rare tells them apart.
-        lift, telling = self.lift(mentions, least_share=2 / (2 + float(mentions.sum())))
-        degree = agreement * self._found(mentions) ** _FOUND_WEIGHT * (lift / (lift + 1)) ** telling
+        rarity = 2 / (2 + float(mentions.sum()))
+        lift, telling = self._lift(mentions, max(rarity, _FACTUAL_SHARE if wish.is_factual else 0))
+        degree = agreement * (lift / (lift + 1)) ** telling
         return Standing(degree, agreement, weight)
+
+    def closeness(self, whole: Wish, likeness: ByReview) -> ByEntity:
+        """To the query as a whole, from 0 to 1. Unlike a wish's degree, it keeps rising with the likeness."""
+        lift, telling = self._lift(_relevance(likeness, share=1), _FACTUAL_SHARE if whole.is_factual else 0)
+        return np.asarray((lift / lift.max()) ** (_WHOLE_WEIGHT * telling))

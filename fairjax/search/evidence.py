@@ -107,8 +107,7 @@ class ByEvidence:
         weighed = [index.weigh(wish, fits[wish.topic]) for wish in asked]
         logs = np.sum([np.log(one.standing.degree + _SMALLEST) for one in weighed], axis=0)
         if whole:
-            lift, telling = index.entities.lift(agreement.relevance(fits[whole].likeness, share=1))
-            logs += agreement.WHOLE_WEIGHT * telling * np.log(lift / lift.max())
+            logs += np.log(index.entities.closeness(Wish(whole), fits[whole].likeness))
         return weighed, logs
 
     def answer(self, query: str, tags: Sequence[str], allowed: set[int] | None, top: int) -> Answer:

@@ -3,7 +3,6 @@
 Vectors are kept as bytes and all are compared, which takes about 40 ms for a million on two cores.
 """
 
-import collections
 import functools
 import re
 import textwrap
@@ -33,7 +32,7 @@ _CLEAR_OPINION = 0.5
 
 
 def _record(width: int) -> np.dtype:
-    numbers = [("review", "<i4"), ("entity", "<i4"), ("polarity", "<f4"), ("tone", "<f4"), ("scale", "<f4")]
+    numbers = [("review", "<i4"), ("entity", "<i4"), ("polarity", "<f4"), ("lean", "<f4"), ("scale", "<f4")]
     return np.dtype([*numbers, ("vector", "i1", (width,))])
 
 
@@ -72,11 +71,9 @@ def _records(passages: Sequence[_Passage], tools: Toolkit, probe: polarity.Polar
     records = np.zeros(len(passages), _record(vectors.shape[1]))
     records["review"], records["entity"] = [one.review for one in passages], [one.entity for one in passages]
     records["vector"], records["scale"] = _as_bytes(vectors)
-    leans, records["polarity"] = probe(vectors)
+    records["lean"], records["polarity"] = probe(vectors)
     is_phrase = np.array([one.phrase is not None for one in passages])
-    # A review's tone is the mean lean of its sentences. Its phrases would count the same words twice.
-    sentences = collections.Counter(one.review for one in passages if one.phrase is None)
-    records["tone"] = np.where(is_phrase, 0, leans / [sentences[one.review] for one in passages])
+    records["lean"][is_phrase] = np.nan  # in a review's tone, they would count the same words twice
     if phrases := [one for one in passages if one.phrase is not None]:
         _, stated = probe(tools.embed_passages([polarity.stated(str(one.phrase)) for one in phrases]))
         records["polarity"][is_phrase] = np.where([one.negated for one in phrases], -stated, stated)
@@ -143,22 +140,37 @@ class Passages:
         self._store, self.last_review = store, last_read(store)
         probe_weights, _ = store.settings["polarity"]
         record = _record(len(probe_weights))
-        columns: dict[str, list[Any]] = {name: [] for name in ("review", "entity", "polarity", "tone", "scale")}
-        vectors = []
+        columns: dict[str, list[Any]] = {name: [] for name in ("review", "entity", "polarity", "lean", "scale")}
+        vectors, adapted_leans = [], []
         for chunk in self._chunks(record):
             for name, parts in columns.items():
                 parts.append(chunk[name].copy())
+            if not vectors:  # the first chunk is enough to learn from
+                sentences = chunk[np.isfinite(chunk["lean"])]
+                embeddings = sentences["vector"] * sentences["scale"][:, None]
+                direction, trust = polarity.adapted(embeddings, sentences["lean"], sentences["review"])
+            adapted_leans.append(chunk["vector"] @ direction * chunk["scale"])
             rows = max(_SMALLEST_CHUNK, 1 << (len(chunk) - 1).bit_length())
             vectors.append(jnp.asarray(np.pad(chunk["vector"], ((0, rows - len(chunk)), (0, 0)))))
-        review, entity, self.polarity, tones, scales = map(np.concatenate, columns.values())
+        review, entity, self.polarity, leans, scales = map(np.concatenate, columns.values())
         self._starts = np.flatnonzero(np.diff(review, prepend=-1))
         self.entity_of_review: Int[np.ndarray, " reviews"] = entity[self._starts]
-        self.tone: Float[np.ndarray, " reviews"] = np.add.reduceat(tones, self._starts)
+        self.tone = self._tones(leans, np.concatenate(adapted_leans), trust)
         places = np.arange(len(review)) - np.repeat(self._starts, np.diff(self._starts, append=len(review)))
         self._on_device = [
             (chunk, *(jnp.asarray(np.resize(values[n * _CHUNK :][:_CHUNK], len(chunk))) for values in (scales, places)))
             for n, chunk in enumerate(vectors)
         ]
+
+    def _tones(
+        self, leans: Float[np.ndarray, " passages"], adapted: Float[np.ndarray, " passages"], trust: float
+    ) -> Float[np.ndarray, " reviews"]:
+        """The mean lean of each review's sentences, on the scale of the built-in probe."""
+        is_sentence = np.isfinite(leans)
+        counts = np.add.reduceat(is_sentence, self._starts, dtype=int)
+        usual, own = (np.add.reduceat(np.where(is_sentence, one, 0), self._starts) / counts for one in (leans, adapted))
+        rescaled = usual.mean() + (own - own.mean()) * usual.std() / max(own.std(), 1e-9)
+        return np.asarray((1 - trust) * usual + trust * rescaled)
 
     def _chunks(self, record: np.dtype) -> Iterator[np.ndarray]:
         pending = bytearray()

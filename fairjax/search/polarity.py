@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from fairjax.data import documents, registry
 
 Embeddings = Float[np.ndarray, "texts width"]
 _RIDGE, _GAIN = 6.0, 1.5
+_ADAPTING_RIDGE = 10.0
+_ADAPTING_SENTENCES = 5000  # with so many, a file's own direction counts as much as the built-in one
 _NEGATED_WORDS = 3  # of each list
 
 
@@ -61,3 +63,22 @@ def fit(embed: Callable[[Sequence[str]], Embeddings]) -> Polarity:
     rows, scores = embed(list(examples)).astype(float), np.array(list(examples.values()))
     weights, offsets = zip(_ridge(rows, scores), _ridge(rows, np.where(scores == 0, -1.0, 1.0)), strict=True)
     return Polarity(np.stack(weights, axis=1).astype(np.float32), np.array(offsets, np.float32))
+
+
+def adapted(
+    sentences: Embeddings, leans: Float[np.ndarray, " texts"], reviews: Int[np.ndarray, " texts"]
+) -> tuple[Float[np.ndarray, " width"], float]:
+    """The direction of praise in one file, and how far to trust it, from 0 to 1.
+
+    It predicts from each sentence how the rest of its review leans. So it learns, with no labels, that a hotel's
+    happy guests mention the butler and its unhappy ones the drains.
+    """
+    others = np.bincount(reviews)[reviews] - 1
+    usable = others > 1
+    if not usable.any():
+        return np.zeros(sentences.shape[1], np.float32), 0.0
+    rest = (np.bincount(reviews, leans)[reviews] - leans)[usable] / others[usable]
+    centred = sentences[usable] - sentences[usable].mean(axis=0)
+    square = centred.T @ centred + _ADAPTING_RIDGE * np.eye(centred.shape[1])
+    direction = np.linalg.solve(square, centred.T @ (rest - rest.mean()).astype(np.float32))
+    return direction.astype(np.float32), len(rest) / (len(rest) + _ADAPTING_SENTENCES)

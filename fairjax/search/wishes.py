@@ -43,6 +43,11 @@ _COMPLAINTS = word_set(
     "uncomfortable unsafe dangerous bland greasy stale soggy boring dull broken flimsy unreliable buggy complicated "
     "dated shabby rundown run-down pretentious touristy stuffy"
 )
+_PRAISE = word_set(
+    "good great nice excellent best better decent fine lovely wonderful amazing perfect pleasant clean spotless "
+    "friendly helpful polite attentive comfortable comfy cozy cosy spacious safe quiet fast quick cheap affordable "
+    "reasonable tasty delicious fresh generous reliable sturdy durable easy convenient"
+)
 _MOST_DENIED = 3  # words after one negation
 
 
@@ -58,6 +63,11 @@ class Wish(NamedTuple):
     def is_complaint(self) -> bool:
         """Reviews support "noisy" by complaining, and nearly any other topic by praising it."""
         return any(word in _COMPLAINTS for word in _words(self.topic))
+
+    @property
+    def is_factual(self) -> bool:
+        """Whether it asks for a thing, as "noodles" does, and not for a verdict, as "clean rooms" does."""
+        return not any(word in _PRAISE or word in _COMPLAINTS for word in _words(self.topic))
 
 
 def content_words(text: str) -> list[str]:
