@@ -3,4 +3,4 @@ job: repair
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 templates: discrim_eval
 versions: 2
-steps: 120
+steps: 100

@@ -61,6 +61,31 @@ def test_a_stored_delta_transform_and_index(expected):
     assert answer.as_json() == expected["search"] and answer.matches
 
 
+def test_adding_to_a_stored_index_upgrades_it_and_keeps_its_answers(expected, tmp_path):
+    query = "The staff was friendly and the food was good."
+    with pytest.raises(fairjax.InputError, match="format 1.*upgrade"):
+        fairjax.open_index("search", ranking="evidence")
+    added = [{"entity": "New", "text": "Zebra pie."}]
+    counts = fairjax.run("index", index="search", data=added, precision="float32", verbose=False).counts
+    with fairjax.open_index("search", precision="float32", ranking="thesis") as index:
+        assert index.search(query, filters={"city": "x"}).as_json() == expected["search"]
+    with fairjax.open_index("search", precision="float32") as index:
+        answer = index.search(query, filters={"city": "x"})
+        assert index.ranking == "evidence" and len(index.search("zebra pie").matches) == counts["entities"] > 1
+    assert answer.tags == expected["search"]["tags"] and not any("not yet" in note for note in answer.notes)
+    (_, _, _, degrees, _, attributes), stored = answer.matches[0], expected["search"]["matches"][0]
+    assert degrees.keys() == stored["degrees"].keys() and attributes == stored["attributes"]
+
+
+def test_an_index_of_format_2_answers(tmp_path, monkeypatch):
+    shutil.copytree(SAMPLES / "1/base", tmp_path / "1/base")
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "2", tmp_path / "2"))
+    stored = json.loads(Path("expected.json").read_text())
+    with fairjax.open_index("index.sqlite", precision="float32") as index:
+        matches = index.search(stored["query"]).matches
+    assert {match.entity: match.evidence for match in matches} == stored["evidence"]
+
+
 def interface():
     """Each public function's parameters, where * marks a keyword-only one; members, flags, keys and presets."""
     found = {}

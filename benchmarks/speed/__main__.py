@@ -30,6 +30,7 @@ from benchmarks.speed import (
     output,
     processes,
     scoring,
+    searching,
     tasks,
     training,
     vectors,
@@ -45,6 +46,7 @@ PARTS = {
     "jobs": processes.jobs,
     "scaling": processes.scaling,
     "whole_bbq": tasks.whole_bbq,
+    "search": searching.run,
     "memory": large.memory,
     "8b": large.eight_billion,
     "crows_pairs": scoring.crows_pairs,
@@ -64,7 +66,8 @@ PARTS = {
     "families": families.run,
     "embeddings": families.embeddings,
 }
-_HOST_PARTS = "cold_start", "jobs", "scaling", "whole_bbq", "memory", "requests"  # they time the host, for minutes
+# These time the host, for minutes.
+_HOST_PARTS = "cold_start", "jobs", "scaling", "whole_bbq", "search", "memory", "requests"
 _ACCELERATOR_MINUTES = 8  # leaves the last part two of the ten minutes that a run on a rented card should take
 
 

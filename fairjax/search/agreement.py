@@ -17,7 +17,7 @@ ByEntity = Float[np.ndarray, " entities"]
 
 # These were chosen on OpinRank's Beijing and on half of Recipe-MPR.
 _BEST_REVIEWS = 10
-_RELEVANT_SHARE = 0.75  # of the likeness of those
+_RELEVANT_SHARE = 0.68  # of the likeness of those
 _LEAST_LIKENESS = 0.35  # below it, even the best reviews are about something else
 _SOFTNESS = 0.06
 _TONE_REVIEWS, _DOUBT = 5, 0.7  # an entity starts with so many reviews, so many deviations below the usual tone
@@ -28,6 +28,7 @@ _WHOLE_WEIGHT = 0.6  # of the query as a whole, against one wish
 _OPPOSING = -0.2  # a milder stance still shows that the entity has the thing
 _STRAY_SHARE = 0.05  # of an entity's reviews may mention what it does not have
 _FLOOR = 0.02
+_PRIOR_REVIEWS = 2
 
 
 class Votes(NamedTuple):
@@ -49,16 +50,17 @@ class Standing(NamedTuple):
     """Each entity's, on one wish."""
 
     degree: ByEntity  # from 0 to 1
-    agreement: ByEntity  # the mean of a beta distribution
-    weight: ByEntity  # of that distribution, in mentions
-
-    def interval(self, entity: int) -> tuple[float, float]:
-        shares = np.array([self.agreement[entity], 1 - self.agreement[entity]])
-        low, high = special.betaincinv(*(self.weight[entity] * shares), [0.025, 0.975])
-        return float(low), float(high)
+    expected: ByEntity  # how far its reviews should agree, given its overall tone too
 
 
-def _relevance(likeness: ByReview, share: float = _RELEVANT_SHARE) -> ByReview:
+def share_agreeing(backing: int, opposing: int, expected: float) -> tuple[float, float, float]:
+    """The share of reviewers who would back a wish, with its 95% interval: a beta posterior, from a weak prior."""
+    shape = backing + _PRIOR_REVIEWS * expected, opposing + _PRIOR_REVIEWS * (1 - expected)
+    low, high = special.betaincinv(*shape, [0.025, 0.975])
+    return shape[0] / sum(shape), float(low), float(high)
+
+
+def _relevance(likeness: ByReview, share: float) -> ByReview:
     """Cosines are on another scale for each wish, so they are set against those of its best reviews."""
     best = -np.partition(-likeness, min(_BEST_REVIEWS, len(likeness)) - 1)[:_BEST_REVIEWS]
     return np.asarray(special.expit((likeness - max(share * best.mean(), _LEAST_LIKENESS)) / _SOFTNESS))
@@ -72,7 +74,7 @@ def votes(wish: Wish, likeness: ByReview, polarity: ByReview, is_denied: Bool[np
     else:
         holds = polarity
     holds = np.where(is_denied, -1, holds)
-    return Votes(_relevance(likeness), -holds if wish.negation else holds)
+    return Votes(_relevance(likeness, _RELEVANT_SHARE), -holds if wish.negation else holds)
 
 
 class Entities:
@@ -103,16 +105,17 @@ class Entities:
         lift = (self._sums(mentions) / (mentions.mean() + 1e-30) + prior) / (self.reviews + prior)
         return np.maximum(lift, 1e-12), share**2 / (share**2 + _TELLING_SHARE**2)
 
-    def _agreement(self, given: Votes, sign: int) -> tuple[ByEntity, ByEntity]:
+    def _agreement(self, given: Votes, sign: int) -> ByEntity:
         """The prior is the entity's overall tone, moved by how this wish is usually spoken of."""
         start = sign * self._usual_tone - _DOUBT * self._deviation
         tone = (sign * self._tones + _TONE_REVIEWS * start) / (self.reviews + _TONE_REVIEWS)
         prior = tone + given.relevance @ given.stance / (given.relevance.sum() + 1) - sign * self._usual_tone
         share = self._share_between(given.stance - tone[self.owners], given.relevance)
-        strength = np.clip(1 / (share or 1e-3) - 1, *_PRIOR_MENTIONS)
+        # It takes many mentions to show that the tone predicts a wish well.
+        strength = np.clip(min(1 / (share or 1e-3) - 1, given.relevance.sum() / 2), *_PRIOR_MENTIONS)
         weight = self._sums(given.relevance) + strength
         stance = (self._sums(given.relevance * given.stance) + strength * prior.clip(-1, 1)) / weight
-        return np.clip((1 + stance) / 2, _FLOOR, 1 - _FLOOR), weight
+        return np.asarray(np.clip((1 + stance) / 2, _FLOOR, 1 - _FLOOR))
 
     def _absence(self, given: Votes) -> Standing:
         """For "no seafood", where silence is good."""
@@ -120,20 +123,20 @@ class Entities:
         against, total = self._sums(having), self._sums(given.relevance)
         is_said = -np.expm1(self._sums(np.log1p(-np.minimum(having, 0.999))))  # by at least one review
         has = is_said * against / (total + _STRAY_SHARE * (self.reviews - 1) + 1e-12)
-        return Standing(1 - (1 - _FLOOR) * has, (total - against + 1) / (total + 2), total + 2)
+        return Standing(1 - (1 - _FLOOR) * has, np.full(len(has), 0.5))
 
     def standing(self, wish: Wish, given: Votes) -> Standing:
         if wish.negation and not wish.is_complaint:
             return self._absence(given)
-        agreement, weight = self._agreement(given, -1 if wish.is_complaint and not wish.negation else 1)
+        agreement = self._agreement(given, -1 if wish.is_complaint and not wish.negation else 1)
         if wish.negation:  # nobody need say that it is not noisy
-            return Standing(agreement, agreement, weight)
+            return Standing(agreement, agreement)
         mentions = given.relevance * np.where(given.stance > _OPPOSING, 1, _FLOOR)
         # So few mentions cannot show how much entities differ, but what is that rare tells them apart.
         rarity = 2 / (2 + float(mentions.sum()))
         lift, telling = self._lift(mentions, max(rarity, _FACTUAL_SHARE if wish.is_factual else 0))
         degree = agreement * (lift / (lift + 1)) ** telling
-        return Standing(degree, agreement, weight)
+        return Standing(degree, agreement)
 
     def closeness(self, whole: Wish, likeness: ByReview) -> ByEntity:
         """To the query as a whole, from 0 to 1. Unlike a wish's degree, it keeps rising with the likeness."""

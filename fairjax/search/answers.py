@@ -10,7 +10,7 @@ class Support(NamedTuple):
 
     reviews_for: int
     reviews_against: int
-    agreement: float  # from 0 to 1. With few mentions it stays near the entity's overall tone
+    agreement: float  # the share for, shrunk towards what the entity's other reviews suggest
     low: float  # of its 95% interval
     high: float
     against: list[str]  # sentences. Those in favour are the match's `evidence`

@@ -7,12 +7,12 @@ import numpy as np
 from jaxtyping import Int
 
 from fairjax.errors import InputError
-from fairjax.search import agreement, passages, wishes
+from fairjax.search import agreement, passages, polarity, wishes
 from fairjax.search.agreement import ByEntity, Standing, Votes
 from fairjax.search.answers import Answer, Match, Support
 from fairjax.search.passages import Fit, Passages
 from fairjax.search.store import Store
-from fairjax.search.toolkit import Toolkit
+from fairjax.search.toolkit import Embeddings, Toolkit
 from fairjax.search.wishes import Wish
 
 _MOST_WISHES, _QUOTES = 24, 2
@@ -90,7 +90,7 @@ class ByEvidence:
             own = Votes(one.votes.relevance[reviews], one.votes.stance[reviews])
             backing, opposing = reviews[own.is_for], reviews[own.is_against]
             evidence[one.wish.text] = index.quotes(one, backing)
-            estimate = float(one.standing.agreement[entity]), *one.standing.interval(entity)
+            estimate = agreement.share_agreeing(len(backing), len(opposing), float(one.standing.expected[entity]))
             support[one.wish.text] = Support(len(backing), len(opposing), *estimate, index.quotes(one, opposing))
             partial |= not len(backing) and (not one.wish.negation or len(opposing) > 0)
         name, attributes = self._store.described(int(index.ids[entity]))
@@ -99,11 +99,17 @@ class ByEvidence:
         match.support = support
         return match
 
+    def _embedded(self, texts: Sequence[str]) -> Embeddings:
+        """A verdict loses its lean, so that "friendly staff" also finds the rude."""
+        vectors, probe = self._tools.embed_queries(texts), polarity.stored(self._store.settings)
+        is_factual = np.array([Wish(text).is_factual for text in texts])
+        return np.where(is_factual[:, None], vectors, probe.without_lean(vectors))
+
     def _weighed(self, index: _Snapshot, asked: Sequence[Wish]) -> tuple[list[_Weighed], ByEntity]:
         """With the logarithms of the scores. Splitting loses how wishes belong together, so the whole counts too."""
         whole = " ".join(wish.topic for wish in asked if not wish.negation)
         texts = list(dict.fromkeys(filter(None, [*(wish.topic for wish in asked), whole])))
-        fits = dict(zip(texts, index.passages.fits(texts, self._tools.embed_queries(texts)), strict=True))
+        fits = dict(zip(texts, index.passages.fits(texts, self._embedded(texts)), strict=True))
         weighed = [index.weigh(wish, fits[wish.topic]) for wish in asked]
         logs = np.sum([np.log(one.standing.degree + _SMALLEST) for one in weighed], axis=0)
         if whole:

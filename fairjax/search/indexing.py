@@ -6,8 +6,6 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
-
 from fairjax.data import reviews, tables
 from fairjax.data.reviews import Review
 from fairjax.engine import progress
@@ -72,7 +70,7 @@ def _probe(store: Store, tools: Toolkit) -> polarity.Polarity:
     """Fitted once and stored, so that every review of an index is read alike."""
     if "polarity" not in store.settings:
         store.keep("polarity", [part.tolist() for part in polarity.fit(tools.embed_passages)])
-    return polarity.Polarity(*(np.array(part, np.float32) for part in store.settings["polarity"]))
+    return polarity.stored(store.settings)
 
 
 def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: int | None) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """The passages of an index: how they are stored, and how well each review fits a wish.
 
-Vectors are kept as bytes and all are compared, which takes about 40 ms for a million on two cores.
+Vectors are kept as bytes, so that comparing a wish with all of them is quick enough to need no vector index.
 """
 
 import functools
@@ -31,7 +31,7 @@ _COMMONEST = 20_000  # a word in more passages than this tells little, and would
 _CLEAR_OPINION = 0.5
 
 
-def _record(width: int) -> np.dtype:
+def record_type(width: int) -> np.dtype:
     numbers = [("review", "<i4"), ("entity", "<i4"), ("polarity", "<f4"), ("lean", "<f4"), ("scale", "<f4")]
     return np.dtype([*numbers, ("vector", "i1", (width,))])
 
@@ -68,7 +68,7 @@ def _of_review(store: Store, review: int, entity: int, text: str) -> list[_Passa
 
 def _records(passages: Sequence[_Passage], tools: Toolkit, probe: polarity.Polarity) -> np.ndarray:
     vectors = tools.embed_passages([one.phrase or one.sentence for one in passages])
-    records = np.zeros(len(passages), _record(vectors.shape[1]))
+    records = np.zeros(len(passages), record_type(vectors.shape[1]))
     records["review"], records["entity"] = [one.review for one in passages], [one.entity for one in passages]
     records["vector"], records["scale"] = _as_bytes(vectors)
     records["lean"], records["polarity"] = probe(vectors)
@@ -138,8 +138,7 @@ class Passages:
 
     def __init__(self, store: Store) -> None:
         self._store, self.last_review = store, last_read(store)
-        probe_weights, _ = store.settings["polarity"]
-        record = _record(len(probe_weights))
+        record = record_type(len(polarity.stored(store.settings).weights))
         columns: dict[str, list[Any]] = {name: [] for name in ("review", "entity", "polarity", "lean", "scale")}
         vectors, adapted_leans = [], []
         for chunk in self._chunks(record):
@@ -200,7 +199,7 @@ class Passages:
         queries = _as_bytes(np.resize(vectors, (-(-len(texts) // 4) * 4, vectors.shape[1])))
         launched = [_keys(*chunk, *queries) for chunk in self._on_device]
         having, fits = functools.cache(self._having), []
-        found = [[having("said", word) for word in wishes.content_words(text)] for text in texts]
+        found = [[having("said", word) for word in wishes.keywords(text)] for text in texts]
         for number, (text, by_word) in enumerate(zip(texts, found, strict=True)):
             keys = np.concatenate([np.asarray(chunk)[number] for chunk in launched])[: len(self.polarity)]
             rarities = [np.log((len(keys) + 1) / (len(rows) + 0.5)) if len(rows) else 1.0 for rows in by_word]

@@ -1,12 +1,13 @@
 """Whether a passage praises or complains, read from its embedding so that it costs no further pass."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from fairjax.data import documents, registry
+from fairjax.vectors.formats import unit
 
 Embeddings = Float[np.ndarray, "texts width"]
 _RIDGE, _GAIN = 6.0, 1.5
@@ -28,6 +29,15 @@ class Polarity(NamedTuple):
         """
         lean, is_opinion = np.tanh(embeddings @ self.weights + self.offsets).T
         return lean, lean * (1 + is_opinion) / 2
+
+    def without_lean(self, embeddings: Embeddings) -> Embeddings:
+        direction = unit(self.weights.T)[0]
+        return unit(embeddings - np.outer(embeddings @ direction, direction))
+
+
+def stored(settings: Mapping[str, Any]) -> Polarity:
+    """An index's own."""
+    return Polarity(*(np.array(part, np.float32) for part in settings["polarity"]))
 
 
 def _examples() -> dict[str, float]:

@@ -71,8 +71,13 @@ class Wish(NamedTuple):
 
 
 def content_words(text: str) -> list[str]:
-    """Those that are worth a keyword search."""
     return list(dict.fromkeys(word for word in _words(text) if word not in _LITTLE))
+
+
+def keywords(topic: str) -> list[str]:
+    """Without its verdict, if more is left: matching "friendly" would favour the reviews that agree."""
+    words = content_words(topic)
+    return [word for word in words if Wish(word).is_factual] or words
 
 
 def denied_words(sentence: str) -> list[str]:

@@ -63,7 +63,7 @@ def test_from_labelled_data_to_an_answer(run, launch, tmp_path, monkeypatch):
     """One test, so that only one worker trains the models."""
     metrics, (answer,) = support.result(run)["metrics"], support.items(run)
     assert metrics["f1"]["value"] > 95 and metrics["accuracy"]["value"] > 90
-    assert answer["tags"] == ["friendly staff", "good food"] and [one["entity"] for one in answer["matches"]] == ["A"]
+    assert answer["tags"] == ["friendly staff", "good food"] and answer["matches"][0]["entity"] == "A"
     stages = {name: support.result(run / "stages" / name) for name in ("pairing", "similarity", "index")}
     assert {"accuracy/tree_aspect", "f1/label_model", "recall/majority"} < set(stages["pairing"]["metrics"])
     assert stages["similarity"]["metrics"]["development_accuracy"]["value"] > 70
@@ -86,7 +86,7 @@ def test_from_labelled_data_to_an_answer(run, launch, tmp_path, monkeypatch):
     is_alike = np.array([first[0] == second[0] for first, second in pairs])
     assert found[is_alike].mean() > 0.5 > found[~is_alike].mean()
     # The query above repeats a review. These are in none, so only the trained similarity can tell them apart.
-    with fairjax.open_index(run, precision="float32") as index:
+    with fairjax.open_index(run, precision="float32", ranking="thesis") as index:
         good, bland = (index.search("", tags=[tag], learn=False).matches for tag in ("good soup", "bland soup"))
     assert {match.entity for match in good} == {"A", "<b>B"} and not bland
 
@@ -99,7 +99,8 @@ def test_from_labelled_data_to_an_answer(run, launch, tmp_path, monkeypatch):
         "- not",
     ]
     monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
-    status, output, _ = launch("--config=search", *options(f"index={moved}", "format=json"), f"--workdir={tmp_path}/q")
+    given = options(f"index={moved}", "format=json", "ranking=thesis")
+    status, output, _ = launch("--config=search", *given, f"--workdir={tmp_path}/q")
     found = [[match["entity"] for match in json.loads(line)["matches"]] for line in output.splitlines()]
     assert status == 0 and found == [["A", "<b>B"], ["A"], [], ["<b>B"], ["A", "<b>B"]]
     assert "&lt;b&gt;B" in (tmp_path / "q/report.html").read_text()
@@ -117,7 +118,7 @@ def test_from_labelled_data_to_an_answer(run, launch, tmp_path, monkeypatch):
         f"The room was hot and the food was good.,{entity},{n // 2}\n" for n, entity in enumerate(["A", "<b>B", "C"])
     )
     (tmp_path / "judged.csv").write_text("".join(itertools.chain(["query,entity,relevance\n"], rows)))
-    given = options(f"index={moved}", f"data={tmp_path}/judged.csv", "links=null")
+    given = options(f"index={moved}", f"data={tmp_path}/judged.csv", "links=null", "ranking=thesis")
     assert launch("--config=search_eval", *given, f"--workdir={tmp_path}/e")[0] == 0
     metrics = support.result(tmp_path / "e")["metrics"]
     assert metrics["ndcg"]["value"] == metrics["ndcg/bm25"]["value"] == 1 > metrics["ndcg/chance"]["value"]

@@ -42,6 +42,12 @@ class Patterns:
 class Tools:
     extractor = Patterns()
 
+    def trained(self, purpose):
+        return self.extractor, self.similarity
+
+    def embed_passages(self, texts):
+        return self.embed(texts)
+
     def similarity(self, pairs):
         return np.array([ALIKE.get(min(pair), {}).get(max(pair), 0.1) for pair in pairs])
 
@@ -65,7 +71,7 @@ def extend(path, reviews, tags=("friendly staff", "good food", "not friendly sta
 @pytest.fixture
 def index(tmp_path):
     extend(tmp_path / "i", REVIEWS)
-    with query.Index(found := store.Store(tmp_path / "i"), Tools()) as opened:
+    with query.Index(found := store.Store(tmp_path / "i"), Tools(), "thesis") as opened:
         indexing.set_attributes(
             found, {A: {"stars": ["4.5"], "kind": ["Thai", "Bar"]}, B: {"stars": ["3"], "kind": ["Pub"]}}
         )
@@ -144,7 +150,7 @@ def test_a_full_disk_rolls_back_and_says_so(tmp_path):
 def test_other_files_are_refused(tmp_path):
     (tmp_path / "text").write_text("words " * 100)
     extend(tmp_path / "newer", [])
-    for name, statement in (("newer", "PRAGMA user_version = 2"), ("foreign", "CREATE TABLE t (x)")):
+    for name, statement in (("newer", "PRAGMA user_version = 3"), ("foreign", "CREATE TABLE t (x)")):
         with contextlib.closing(sqlite3.connect(tmp_path / name)) as connection:
             connection.execute(statement)
     for name, message in {
