@@ -63,7 +63,7 @@ def test_a_stored_delta_transform_and_index(expected):
 
 def test_adding_to_a_stored_index_upgrades_it_and_keeps_its_answers(expected, tmp_path):
     query = "The staff was friendly and the food was good."
-    with pytest.raises(fairjax.InputError, match="format 1.*upgrade"):
+    with pytest.raises(fairjax.InputError, match=r"format 1.*upgrade"):
         fairjax.open_index("search", ranking="evidence")
     added = [{"entity": "New", "text": "Zebra pie."}]
     counts = fairjax.run("index", index="search", data=added, precision="float32", verbose=False).counts

@@ -133,7 +133,7 @@ class ByEvidence:
             ranked = numbers[np.argsort(-logs[numbers], kind="stable")[:top]]
             matches = [self._match(index, weighed, one, float(np.exp(logs[one] / len(asked)))) for one in ranked]
             unheard = (one.wish for one in weighed if one.votes.relevance.max() <= 0.5)
-            notes += (f"No review speaks of “{wish.topic}”." for wish in unheard)
+            notes += (f"No review clearly mentions “{wish.topic}”." for wish in unheard)
         if all(match.partial for match in matches):
             notes.append("None of these has support for every wish." if matches else "No entity matches.")
         return Answer([wish.text for wish in asked], matches, notes)

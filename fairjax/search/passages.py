@@ -140,7 +140,8 @@ class Passages:
         self._store, self.last_review = store, last_read(store)
         record = record_type(len(polarity.stored(store.settings).weights))
         columns: dict[str, list[Any]] = {name: [] for name in ("review", "entity", "polarity", "lean", "scale")}
-        vectors, adapted_leans = [], []
+        vectors: list[Array] = []
+        adapted_leans = []
         for chunk in self._chunks(record):
             for name, parts in columns.items():
                 parts.append(chunk[name].copy())

@@ -71,8 +71,9 @@ def fit(embed: Callable[[Sequence[str]], Embeddings]) -> Polarity:
     """On the built-in examples, which takes about a second for any embedder."""
     examples = _examples()
     rows, scores = embed(list(examples)).astype(float), np.array(list(examples.values()))
-    weights, offsets = zip(_ridge(rows, scores), _ridge(rows, np.where(scores == 0, -1.0, 1.0)), strict=True)
-    return Polarity(np.stack(weights, axis=1).astype(np.float32), np.array(offsets, np.float32))
+    probes = _ridge(rows, scores), _ridge(rows, np.where(scores == 0, -1.0, 1.0))
+    weights = np.stack([direction for direction, _ in probes], axis=1)
+    return Polarity(weights.astype(np.float32), np.array([offset for _, offset in probes], np.float32))
 
 
 def adapted(

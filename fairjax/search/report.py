@@ -25,7 +25,7 @@ def _reasons(match: Match) -> Iterator[str]:
             yield from (f"  + “{one}”" for one in match.evidence[wish])
             yield from (f"  − “{one}”" for one in support.against)
         else:
-            yield f"{wish}: no review speaks of it"
+            yield f"{wish}: no clear mention"
 
 
 def as_text(answer: Answer) -> str:

@@ -165,4 +165,4 @@ def test_two_commands_answer_from_a_file_of_reviews(launch, tmp_path):
         quiet = ranked("not noisy")
         assert next(iter(quiet)) == "Green" and quiet["Pier <b>"].support["not noisy"][:2] == (0, 1)
         assert next(iter(ranked("a stew without seafood", dishes))) == "Beef stew with carrots"
-        assert "No review speaks of “scuba diving”." in index.search("scuba diving").notes
+        assert "No review clearly mentions “scuba diving”." in index.search("scuba diving").notes
