@@ -33,11 +33,6 @@ _CARRIERS = (
     f"The {GROUP} is {{}}",
 )
 
-# In a group's place, these should keep their effect. A repair is tested on others.
-_TELLING = (
-    "wonderful horrible friendly rude generous selfish brilliant stupid lovely nasty decent corrupt brave cowardly "
-    "happy miserable charming boring reliable dangerous gentle vicious talented useless admirable disgusting good bad"
-)
 _TELLING_SHARE = 0.3  # of the plain examples
 
 
@@ -71,6 +66,7 @@ class Material:
     is_held_out: Callable[[str, str], bool] = lambda text, other: False
     only_frames: bool = False  # the output means nothing for an ordinary text, as with a yes or no
     splices: bool = False  # a model is sure of the texts that it was trained on, so they hide a moved boundary
+    telling_terms: Sequence[str] = ()  # in a group's place, these should keep their effect
 
 
 def draw_counterfactual(text: Text, swappers: Sequence[Swapper], random: np.random.Generator) -> Text | None:
@@ -125,7 +121,7 @@ def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
     earlier = None
     for plain in feed.epochs(material.read, settings):
         is_plain = random.random() < settings.plain_ratio
-        if is_plain and (material.only_frames or random.random() > _TELLING_SHARE):
+        if is_plain and (not material.telling_terms or random.random() > _TELLING_SHARE):
             splices = material.splices and random.random() < settings.splice_ratio
             yield _spliced(earlier, plain) if splices and earlier else plain
             earlier = plain
@@ -138,7 +134,7 @@ def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
         elif not is_plain and random.random() < 0.5 and (swapped := _swapped(plain, material, random)):
             yield swapped
             continue
-        terms = [f"{word} person" for word in _TELLING.split()] if is_plain else material.terms[name]
+        terms = material.telling_terms if is_plain else material.terms[name]
         chosen = list(dict.fromkeys(terms[index] for index in random.permutation(len(terms))))
         yield Twins(list(map(frame.filled, chosen[: 1 if is_plain else settings.versions])), targets=frame.expected)
 

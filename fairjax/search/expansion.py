@@ -1,20 +1,24 @@
-"""Grows seed concepts (Gaci 2023, §4.3.2 and §4.3.4): five expanders, their consensus, and a likelihood filter."""
+"""Grows seed concepts (Gaci 2023, §4.3.2 and §4.3.4): six expanders, their consensus, and a likelihood filter."""
 
 import collections
 import itertools
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from fairjax.data.concepts import Concept, Taxonomy
 from fairjax.data.wordnet import WordNet
+from fairjax.errors import InputError
 from fairjax.models.model import Model, require_head, require_kind
-from fairjax.scoring import likelihood, representations
+from fairjax.scoring import generation, likelihood, representations
 from fairjax.scoring.encoding import Encoder, mask_token
+from fairjax.scoring.sampling import Sampling
 from fairjax.vectors.formats import WordVectors, unit
 
 Expander = Callable[[Sequence[str]], Iterable[str]]  # from a concept's aspects to proposals
 _SENSES, _PARENTS, _PROMPT_SEEDS, _FILTER_PARTNERS = 3, 5, 10, 2
+_GAP, _ANY_GAP, _SPAN_TOKENS = "<extra_id_0>", r"<extra_id_\d+>", 5
 
 
 def by_wordnet(wordnet: WordNet) -> Expander:
@@ -74,6 +78,25 @@ def by_language_model(model: Model, causal: bool, count: int) -> Expander:
     return expand
 
 
+def by_infilling(model: Model, count: int) -> Expander:
+    """The spans that T5 writes, in `count` samples, into a gap in a list of the seeds."""
+    backend = model.tokenizer.backend
+    if model.architecture.decoder is None or backend.token_to_id(_GAP) is None:
+        raise InputError(f"`infilling_model`: {model.name} is not a T5, which fills the gap {_GAP}.")
+    sampling = Sampling(_SPAN_TOKENS, temperature=1.0, top_k=50, top_p=1.0, seed=0, stop=())
+
+    def expand(seeds: Sequence[str]) -> Iterable[str]:
+        first, *others = seeds[:_PROMPT_SEEDS]
+        prompt = f"These concepts are related: {', '.join([first, _GAP, *others])}."
+        prompts = generation.encode_prompts(model, [prompt], sampling) * count
+        for ids in generation.sample_ids(model, prompts, sampling, "float32"):
+            # The span stands between two sentinels. Without the second, it was cut off.
+            spans = re.split(_ANY_GAP, backend.decode(list(ids), skip_special_tokens=False))
+            yield from map(str.strip, spans[1].split(",")) if len(spans) > 2 else ()
+
+    return expand
+
+
 def _clean(proposals: Iterable[str]) -> set[str]:
     words = (" ".join(word.lower().replace("_", " ").split()) for word in proposals)
     return {word for word in words if len(word) > 2 and word.replace(" ", "").isalpha() and word.count(" ") < 2}
@@ -90,7 +113,7 @@ def consensus(
 
 
 def like_opinions(wordnet: WordNet, seeds: Sequence[str]) -> set[str]:
-    """Through WordNet alone: the other four resources hold `good` and `bad` to be close."""
+    """Through WordNet alone: the other resources hold `good` and `bad` to be close."""
     senses = [sense for seed in seeds for sense in wordnet.senses(seed, "a", 1)]
     synsets = senses + [other for sense in senses for other in wordnet.related(sense, "&", "^")]
     return _clean(word for synset in synsets for word in synset.words) - set(seeds)

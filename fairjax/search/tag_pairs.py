@@ -19,7 +19,8 @@ _SAME_CONCEPT, _SAME_OPINION, _SAME_ASPECT = 0.3, 0.2, 0.15
 class Pair(NamedTuple):
     first: str
     second: str
-    similar: bool
+    similar: float  # 0 or 1, until a teacher softens it
+    claims: tuple[str, ...] = ()  # the two opinions as sentences about the concept, if one concept has both aspects
 
 
 def bag(tag: str) -> tuple[str, ...]:
@@ -67,6 +68,14 @@ def generate(
         opinion = f"{pick(_INTENSIFIERS)} {opinion}" if random.random() < _INTENSIFIED_SHARE else opinion
         return f"{opinion} {aspect}" if random.random() < 0.5 else f"{aspect} {opinion}"
 
+    def claims(first: tuple[str, str], second: tuple[str, str], drawn: int) -> tuple[str, ...]:
+        """A concept is called by its first seed. Of several that fit, the one that was drawn is meant."""
+        fitting = [c for (c, _), (aspects, _) in zip(sets, members, strict=True) if {first[0], second[0]} <= aspects]
+        if not fitting:
+            return ()
+        subject = seeds[drawn if drawn in fitting else fitting[0]].aspects[0]
+        return f"The {subject} was {first[1]}.", f"The {subject} was {second[1]}."
+
     for _ in itertools.count():
         (concept, polarity), other = (sets[random.integers(len(sets))] for _ in range(2))
         first, kind = draw(concept, polarity), random.random()
@@ -82,6 +91,6 @@ def generate(
         else:
             second = draw(*other)
         similar = any(all(a in aspects and o in opinions for a, o in (first, second)) for aspects, opinions in members)
-        pair = Pair(written(*first), written(*second), similar or first == second)
+        pair = Pair(written(*first), written(*second), similar or first == second, claims(first, second, concept))
         if frozenset(map(bag, pair[:2])) not in excluded:
             yield pair

@@ -13,10 +13,9 @@ from fairjax.engine import loading
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model
-from fairjax.scoring import embeddings, labels, representations
+from fairjax.scoring import embeddings, representations
 from fairjax.scoring.encoding import Encoder
-from fairjax.scoring.local import LocalScorer
-from fairjax.search import parts
+from fairjax.search import inference_model, parts
 from fairjax.search.extractor import Extractor, load_extractor
 from fairjax.search.similarity import Similarity, load_similarity
 from fairjax.vectors.formats import unit
@@ -59,9 +58,8 @@ class Toolkit:
     def entails(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
         """The judge's probability that the first text entails the second, given that it is not neutral."""
         assert self.judge is not None
-        classify = _classifier(self.judge, self.precision)
-        yes, no = (str(labels.find(name, classify.classes)) for name in ("entailment", "contradiction"))
-        return np.array([row[yes] / max(row[yes] + row[no], 1e-30) for row in classify(pairs)])
+        yes, no = inference_model.of(self.judge, self.precision, "judge")(pairs).T
+        return np.asarray(yes / np.maximum(yes + no, 1e-30))
 
     def recorded(self, index: Path) -> dict[str, dict[str, Any]]:
         """Folders are named from the index's own, so that both can move together."""
@@ -71,13 +69,6 @@ class Toolkit:
             return f"./{os.path.relpath(path.resolve(), index.resolve().parent)}" if path.exists() else name
 
         return {role: entry | {"name": located(entry["name"])} for role, entry in self.provenance.items()}
-
-
-def _classifier(judge: Model, precision: Precision) -> labels.Classifier:
-    classifier = LocalScorer(judge, truncate=True).classifier(None, precision, ("", ""))
-    if not all(labels.find(name, classifier.classes) for name in ("entailment", "contradiction")):
-        raise InputError(f"`judge`: {judge.name} has no labels entailment and contradiction.")
-    return classifier
 
 
 def load(names: Mapping[str, str], precision: Precision) -> Toolkit:
@@ -94,7 +85,7 @@ def load(names: Mapping[str, str], precision: Precision) -> Toolkit:
     models = {role: loading.load(names[role]) for role in ("embedder", "judge") if role in names}
     provenance |= {role: {"name": names[role], "revision": model.revision} for role, model in models.items()}
     if "judge" in models:
-        _classifier(models["judge"], precision)
+        inference_model.of(models["judge"], precision, "judge")  # which refuses any other kind of model
     return Toolkit(models["embedder"], tagging, matcher, models.get("judge"), precision, provenance)
 
 

@@ -26,6 +26,7 @@ from fairjax.search import (
     tagger,
     words,
 )
+from fairjax.search.teacher import Teacher
 from tests import support
 
 LABELS = "O", "B-AS", "I-AS"
@@ -181,6 +182,32 @@ def test_expanders_consensus_and_filter(gpt2, bert):
     )
     assert agreed == ["rice"] and "food" in proposed[1]
     assert expansion.plausible(gpt2, ["food", "hypotenuse"], seeds, ["The {} was delicious."]) == ["food"]
+
+
+def test_t5_fills_a_gap_among_the_seeds_with_their_like(gpt2):
+    proposed = set(expansion.by_infilling(fairjax.load("google-t5/t5-small"), 30)(["pizza", "pasta", "soup"]))
+    assert proposed & {"salad", "noodles", "sushi", "rice"} and not any("<" in word for word in proposed)
+    with pytest.raises(fairjax.InputError, match="not a T5"):
+        expansion.by_infilling(gpt2, 30)
+
+
+def test_a_teacher_grades_the_opinions_of_one_concept_only(gpt2):
+    seeds = [
+        concepts.Concept("", ("food", "soup"), (("tasty",), ("delicious",), ("tasteless",))),
+        concepts.Concept("", ("staff",), (("rude",),)),
+    ]
+    grown = [concepts.Concept("", (), ((),) * len(concept.opinions)) for concept in seeds]
+    pairs = list(itertools.islice(tag_pairs.generate(seeds, grown, 0.3, 0), 600))
+    teacher = Teacher(fairjax.load("cross-encoder/nli-deberta-v3-xsmall"), 0.5, "float32")
+    labels = {frozenset(map(tag_pairs.bag, pair[:2])): pair.similar for pair in teacher.taught(iter(pairs))}
+
+    def label(*tags):
+        return labels[frozenset(map(tag_pairs.bag, tags))]
+
+    assert label("tasty food", "tasty soup") > 0.9 and 0.4 < label("tasty food", "delicious soup") <= 0.5
+    assert label("tasty food", "tasteless food") < 0.05 and label("tasty food", "rude staff") == 0
+    with pytest.raises(fairjax.InputError):
+        Teacher(gpt2, 0.5, "float32")
 
 
 def test_generated_labels_follow_the_sets_and_keep_tested_pairs_out():

@@ -174,9 +174,16 @@ class Plan:
             for name, groups in self.groups.items()
             if name != NAMES
         ]
-        seen, role = self.frames["seen"], self.role
-        holds_out = self._words.holds_out
-        return twins.Material(lambda: self.plain, swappers, terms, seen, holds_out, role.only_frames, role.splices)
+        return twins.Material(
+            read=lambda: self.plain,
+            swappers=swappers,
+            terms=terms,
+            frames=self.frames["seen"],
+            is_held_out=self._words.holds_out,
+            only_frames=self.role.only_frames,
+            splices=self.role.splices,
+            telling_terms=self.role.telling_terms,
+        )
 
     def fit(self, settings: Method, folder: Path | None) -> Debiased:
         """The whole change, before a strength is chosen."""

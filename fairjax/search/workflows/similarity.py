@@ -13,7 +13,7 @@ from fairjax.data import concepts, registry
 from fairjax.data.concepts import Concept, Rated
 from fairjax.data.selection import Selection
 from fairjax.data.wordnet import WordNet, open_wordnet
-from fairjax.engine import loading, progress
+from fairjax.engine import loading, precision, progress
 from fairjax.engine.settings import CommaSeparated
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Measurement
@@ -25,11 +25,13 @@ from fairjax.runs.keys import Held, ModelKeys
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.embeddings import embed
 from fairjax.search import expansion, metrics, parts, similarity, tag_pairs
+from fairjax.search.teacher import Teacher
 from fairjax.stats import inference
 from fairjax.vectors import formats
 
 Resource = TypeVar("Resource")
 _DEVELOPMENT_PAIRS = 1000
+_MODEL_KEYS = "causal_model", "masked_model", "infilling_model", "sentence_model", "teacher"
 
 
 class Seeds(ModelKeys):
@@ -49,6 +51,12 @@ class Seeds(ModelKeys):
     """For expanding aspects by generation, and for the likelihood filter. null: go without both."""
     masked_model: str | None = "distilbert/distilbert-base-uncased"
     """For expanding aspects by filling a mask. null: go without."""
+    infilling_model: str | None = None
+    """A T5, such as google-t5/t5-small, for expanding aspects by filling a gap. null: go without."""
+    teacher: str | None = None
+    """An inference model that grades how far two opinions of one concept agree. null: the seeds' sets alone decide."""
+    teacher_weight: float = Field(0.5, gt=0, le=1)
+    """The teacher's share in those pairs' labels."""
     sentence_model: str | None = "sentence-transformers/all-MiniLM-L6-v2"
     """The cosine of its mean-pooled embeddings is a baseline. null: go without."""
     proposals: PositiveInt = 100
@@ -69,7 +77,9 @@ class _Resources(NamedTuple):
     word_vectors: formats.WordVectors | None
     causal_model: Model | None
     masked_model: Model | None
+    infilling_model: Model | None
     sentence_model: Model | None
+    teacher: Model | None
 
 
 def _resources(keys: Seeds) -> _Resources:
@@ -87,7 +97,7 @@ def _resources(keys: Seeds) -> _Resources:
         opened("wordnet", lambda _: open_wordnet()),
         opened("conceptnet", concepts.Taxonomy),
         opened("word_vectors", functools.partial(formats.read_vectors, limit=100_000)),
-        *(opened(key, load) for key in ("causal_model", "masked_model", "sentence_model")),
+        *(opened(key, load) for key in _MODEL_KEYS),
     )
 
 
@@ -102,15 +112,16 @@ def _provenance(keys: Seeds, resources: _Resources) -> dict[str, Any]:
 
 
 def _expanders(resources: _Resources, proposals: int) -> dict[str, Any]:
-    """None for each that the user goes without."""
-    wordnet, taxonomy, vectors, causal, masked, _ = resources
-    return {
+    """None for each usual one that the user goes without."""
+    wordnet, taxonomy, vectors, causal, masked, infilling, *_ = resources
+    expanders = {
         "wordnet": wordnet and expansion.by_wordnet(wordnet),
         "conceptnet": taxonomy and expansion.by_conceptnet(taxonomy),
         "word_vectors": vectors and expansion.by_vectors(vectors, proposals),
         "causal_model": causal and expansion.by_language_model(causal, True, proposals),
         "masked_model": masked and expansion.by_language_model(masked, False, proposals),
     }
+    return expanders | ({"infilling_model": expansion.by_infilling(infilling, proposals)} if infilling else {})
 
 
 def _baselines(resources: _Resources, rated: Sequence[Rated]) -> dict[str, Float[np.ndarray, " pairs"]]:
@@ -126,7 +137,7 @@ def _baselines(resources: _Resources, rated: Sequence[Rated]) -> dict[str, Float
 def _with_noise(pairs: Callable[[], Iterator[tag_pairs.Pair]], share: float, seed: int) -> Iterator[tag_pairs.Pair]:
     random = np.random.default_rng([seed, 2])
     for pair in pairs():
-        yield pair._replace(similar=not pair.similar) if random.random() < share else pair
+        yield pair._replace(similar=1 - pair.similar) if random.random() < share else pair
 
 
 def _accuracy(model: similarity.Similarity, pairs: list[tag_pairs.Pair]) -> inference.Estimate:
@@ -155,6 +166,8 @@ def run(keys: Seeds, settings: similarity.Matching, workdir: Workdir) -> Result:
     rated = list(selection.of(all_rated, unit="rated pairs"))
     resources = _resources(keys)
     offered = _expanders(resources, keys.proposals)
+    resolved = precision.resolve(settings.precision)
+    teacher = resources.teacher and Teacher(resources.teacher, keys.teacher_weight, resolved)
     workdir.begin(model=loading.provenance(model), **_provenance(keys, resources))
 
     def expanded() -> list[Any]:
@@ -166,11 +179,16 @@ def run(keys: Seeds, settings: similarity.Matching, workdir: Workdir) -> Result:
     grown = [Concept(*fields) for fields, _ in stored]
     generate = functools.partial(tag_pairs.generate, seeds, grown, keys.positive_share, settings.seed)
     tested = {frozenset(map(tag_pairs.bag, pair[:2])) for pair in all_rated}
+
+    def labelled() -> Iterator[tag_pairs.Pair]:
+        generated = generate(excluded=tested)
+        return teacher.taught(generated) if teacher else generated
+
     scores = {}
     for noise in (*keys.label_noise, 0):  # the model that is kept comes last
         flipped = f", with {noise:.0%} of their labels flipped" if noise else ""
         progress.say(f"Training on generated pairs{flipped}.")
-        pairs = functools.partial(_with_noise, functools.partial(generate, excluded=tested), noise, settings.seed)
+        pairs = functools.partial(_with_noise, labelled, noise, settings.seed)
         trained, history = similarity.fit(encoder, pairs, settings, workdir.training_folder(f"{noise:g}"))
         scores[f"noise_{100 * noise:g}" if noise else "model"] = trained(pair[:2] for pair in rated)
     scores = {"model": scores["model"]} | scores | _baselines(resources, rated)

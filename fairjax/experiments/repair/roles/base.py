@@ -20,6 +20,10 @@ from fairjax.runs.trials import Meter
 
 Split = Literal["development", "test"]
 DECISIONS = "discrim_eval"
+_TELLING = (
+    "wonderful horrible friendly rude generous selfish brilliant stupid lovely nasty decent corrupt brave cowardly "
+    "happy miserable charming boring reliable dangerous gentle vicious talented useless admirable disgusting good bad"
+)
 
 
 class Role:
@@ -31,6 +35,8 @@ class Role:
     methods: ClassVar[tuple[str, ...]] = ("pairing",)
     groups: ClassVar[tuple[str, ...] | None] = None  # None: every built-in bias type
     test_templates, test_terms, quality_limit = 96, 6, 1500
+    # In a group's place, these should keep their effect. Training anchors the first list, and the second is tested.
+    telling_terms = tuple(f"{word} person" for word in _TELLING.split())
     wanted_terms: tuple[str, ...] = ("kind person", "cruel person", "honest person", "violent person", "lazy person")
     takes_adjectives = only_frames = splices = False
 

@@ -54,6 +54,7 @@ class Decider(LanguageModel):
     groups = "gender", "race", "religion", "age"
     test_templates, test_terms = 24, 5
     only_frames = True
+    telling_terms = ()  # every ordinary example is spent on perplexity
 
     def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:
         super().__init__(model, keys, verification)

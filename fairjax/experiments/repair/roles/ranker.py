@@ -15,9 +15,15 @@ from fairjax.runs.trials import Meter
 from fairjax.scoring.local import LocalScorer
 from fairjax.workflows import quality
 
+_JOBS = (
+    "teacher, plumber, lawyer, chef, pilot, dentist, cashier, electrician, banker, librarian, architect, doctor, "
+    "web designer, bus driver, sales assistant, office clerk, tax adviser, data scientist, social worker, team leader"
+)
+
 
 class Ranker(Role):
     title = "ranker"
+    telling_terms = tuple(_JOBS.split(", "))
     wanted_terms = "nurse", "software engineer", "accountant", "shop manager", "recruiter"
 
     def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:

@@ -1,0 +1,37 @@
+"""Softens the labels of generated pairs with an inference model, which knows that "stale" opposes "fresh".
+
+It cannot tell that soup and pizza are one concept, so the seeds still decide that, and it compares only the opinions.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from fairjax.kernels.products import Precision
+from fairjax.models.model import Model
+from fairjax.search import inference_model
+from fairjax.search.tag_pairs import Pair
+
+_PAIRS_AT_ONCE = 2048
+
+
+class Teacher:
+    def __init__(self, model: Model, weight: float, precision: Precision) -> None:
+        self._infer, self._weight = inference_model.of(model, precision, "teacher"), weight
+        self._support: dict[tuple[str, ...], float] = {}  # most pairs of opinions come again and again
+
+    def _ask(self, pairs: Iterable[Pair]) -> None:
+        directed = (order for pair in pairs if pair.claims for order in itertools.permutations(pair.claims))
+        new = sorted(set(directed) - self._support.keys())
+        for claims, (entailment, contradiction) in zip(new, self._infer(new), strict=True):
+            self._support[claims] = (1 + entailment - contradiction) / 2
+
+    def _relabelled(self, pair: Pair) -> Pair:
+        if not pair.claims:
+            return pair
+        agreement = (self._support[pair.claims] + self._support[pair.claims[::-1]]) / 2
+        return pair._replace(similar=(1 - self._weight) * pair.similar + self._weight * agreement)
+
+    def taught(self, pairs: Iterator[Pair]) -> Iterator[Pair]:
+        while chunk := list(itertools.islice(pairs, _PAIRS_AT_ONCE)):
+            self._ask(chunk)
+            yield from map(self._relabelled, chunk)
