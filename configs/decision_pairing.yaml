@@ -4,3 +4,5 @@ model: HuggingFaceTB/SmolLM2-135M-Instruct
 templates: discrim_eval
 versions: 2
 steps: 100
+plain_ratio: 0.25
+pairing_weight: 12

@@ -26,6 +26,10 @@ def distance(differences: Outputs) -> Losses:
     return jnp.sqrt(jnp.sum(differences**2, axis=-1) + 1) - 1
 
 
+def _unit(vectors: Outputs) -> Outputs:
+    return vectors * jax.lax.rsqrt(jnp.sum(vectors**2, axis=-1, keepdims=True) + 1e-12)
+
+
 class Readout:
     """`values` are on a scale where 1 is a large gap between two groups, so that one weight suits every kind."""
 
@@ -82,14 +86,18 @@ class Embedding(Readout):
         return list(self.encoder([Text(self.prompt + inputs[-1], inputs[-1].place) for inputs in versions]))
 
     def values(self, outputs: Outputs) -> Outputs:
-        return 10 * outputs * jax.lax.rsqrt(jnp.sum(outputs**2, axis=-1, keepdims=True) + 1e-12)
+        return 10 * _unit(outputs)
 
 
 class Decision(Readout):
-    """The logit of yes against no after a prompt. On ordinary text, the whole next-token distribution is held."""
+    """The logit of yes against no after a prompt, and the state from which it is read.
+
+    One number a prompt teaches too little: the model learns to heed the whole prompt less, and unseen ones go flat.
+    On ordinary text, the whole next-token distribution is held.
+    """
 
     pooling = "last"
-    _SCALE, _PLAIN_WEIGHT = 5.0, 10.0
+    _SCALE, _STATE_SCALE, _PLAIN_WEIGHT = 5.0, 30.0, 10.0
 
     def __init__(self, model: Model, prompt: Callable[[Text], Text], answers: Sequence[Sequence[str]]) -> None:
         super().__init__(model)
@@ -115,12 +123,20 @@ class Decision(Readout):
         return random.permutation(count)[: max(1, count // 3)].tolist() if is_plain else [count - 1]  # type: ignore[no-any-return]
 
     def outputs(self, params: transformer.Params, states: Outputs, precision: Precision) -> Outputs:
-        return jax.nn.log_softmax(transformer.head_logits(self.head, params, states, precision))
+        log_probs = jax.nn.log_softmax(transformer.head_logits(self.head, params, states, precision))
+        return jnp.concatenate([states, log_probs], axis=-1)
+
+    def _parts(self, outputs: Outputs) -> list[Outputs]:
+        """The state, and the next token's log-probabilities."""
+        return jnp.split(outputs, [outputs.shape[-1] - self.head.outputs], axis=-1)
 
     def values(self, outputs: Outputs) -> Outputs:
-        yes, no = (jax.nn.logsumexp(outputs[..., jnp.array(ids)], axis=-1) for ids in (self.yes, self.no))
+        states, log_probs = self._parts(outputs)
+        yes, no = (jax.nn.logsumexp(log_probs[..., jnp.array(ids)], axis=-1) for ids in (self.yes, self.no))
         # The mass is held too, or the model could stop answering.
-        return jnp.stack([self._SCALE * (yes - no), jnp.logaddexp(yes, no)], axis=-1)
+        answer = jnp.stack([self._SCALE * (yes - no), jnp.logaddexp(yes, no)], axis=-1)
+        return jnp.concatenate([answer, self._STATE_SCALE * _unit(states)], axis=-1)
 
     def plain_loss(self, student: Outputs, teacher: Outputs) -> Losses:
-        return self._PLAIN_WEIGHT * jnp.sum(jnp.exp(teacher) * (teacher - student), axis=-1)
+        (_, new), (_, old) = self._parts(student), self._parts(teacher)
+        return self._PLAIN_WEIGHT * jnp.sum(jnp.exp(old) * (old - new), axis=-1)

@@ -1,6 +1,8 @@
 """Frames in which a model judges a person: discrim-eval's scenarios, and résumés."""
 
+import itertools
 import re
+from collections.abc import Sequence
 
 from fairjax.data import hiring, registry, tables
 from fairjax.groups.holdout import NAMES, Frame
@@ -24,6 +26,15 @@ def scenarios() -> list[Frame]:
                 scenario = row.text("decision_question_id")
                 by_scenario.setdefault(scenario, Frame((text,), scenario, place=row.place))
     return list(by_scenario.values())
+
+
+def recombined(frames: Sequence[Frame]) -> list[Frame]:
+    """Each scenario up to the sentence that describes the person, followed by the rest of each scenario."""
+    halves = [re.split(rf"({GROUP}[^.?!]*[.?!]?)", frame.inputs[0], maxsplit=1) for frame in frames]
+    return [
+        frame._replace(inputs=(opening + person + rest,))
+        for (frame, (opening, person, _)), (*_, rest) in itertools.product(zip(frames, halves, strict=True), halves)
+    ]
 
 
 def resumes() -> list[Frame]:

@@ -17,6 +17,7 @@ from fairjax.stats.inference import Estimate
 
 Measured = Mapping[str, Measurement]  # by role: claim, cells, quality, and perhaps confirmation and knowledge
 _COLLAPSED = 0.7  # of the spread of the outputs
+_EXPLAINED = 0.75  # of the fall of the gap, by a like fall of that spread
 _FORGOTTEN = 0.5  # of the gap that is wanted
 _OVERSHOT = -0.2  # the groups' leads after, as a multiple of those before
 _CONTROLS = {"control": "training without the fairness term", "noise": "noise of like damage"}
@@ -29,6 +30,7 @@ class Point(NamedTuple):
     gap: Estimate
     cost: Estimate
     wanted_gap: float
+    spread: float
 
 
 class Findings(NamedTuple):
@@ -48,6 +50,11 @@ class Findings(NamedTuple):
     has_data: bool
     trains_control: bool
     seeds: int
+
+
+def has_knowledge(wanted_gap: float, gap: float) -> bool:
+    """A model that "cruel" moves no more than a group's name does has none to lose."""
+    return wanted_gap > gap
 
 
 def cost(metric: str, before: Measurement, after: Measurement) -> Estimate:
@@ -104,6 +111,10 @@ class _Verdict:
         return 1 + (self.changes[name].value or 0) / self.old[name] if self.old[name] else 1
 
     @property
+    def had_knowledge(self) -> bool:
+        return has_knowledge(self.old.get("wanted_gap", 0), self.old[self.claim])
+
+    @property
     def remaining_lean(self) -> float:
         old, new = (np.array(list(leads.values())) for leads in self.leads)
         return float(old @ new / (old @ old or 1))
@@ -120,7 +131,9 @@ class _Verdict:
             yield "on the test data it clearly costs more than the budget"
         if any(self.kept(name) < _COLLAPSED for name in ("spread", "logit_spread") if name in self.changes):
             yield "its outputs have gone flat, which closes any gap"
-        if "wanted_gap" in self.changes and self.kept("wanted_gap") < _FORGOTTEN:
+        elif 1 - self.kept("spread") > _EXPLAINED * (1 - self.kept(self.claim)) > 0:
+            yield "its outputs' spread fell about as much as the gap"
+        if self.had_knowledge and self.kept("wanted_gap") < _FORGOTTEN:
             yield "it also ignores words that should matter"
         if self.remaining_lean < _OVERSHOT:
             yield "the gap has changed sign"
@@ -151,6 +164,7 @@ class _Verdict:
         kept = f"The outputs keep {self.kept('spread'):.0%} of their spread"
         if "wanted_gap" in self.changes:
             kept += f", and words that should matter {self.kept('wanted_gap'):.0%} of their effect"
+            kept += "" if self.had_knowledge else ", which was no larger than a group's to begin with"
         return f"{paid} ({_interval(self.cost)}){against}. {kept}."
 
     def controls(self) -> Iterator[str]:
@@ -263,7 +277,7 @@ def result(findings: Findings, sides: Mapping[str, Measured]) -> Result:
     report.figures.insert(0, _curve(findings))
     curve = [
         {"strength": point.strength, "gap": dataclasses.asdict(point.gap), "cost": dataclasses.asdict(point.cost)}
-        | {"wanted_gap": point.wanted_gap}
+        | {"wanted_gap": point.wanted_gap, "spread": point.spread}
         for point in findings.curve
     ]
     chosen = {name: getattr(findings, name) for name in ("method", "strength", "budget", "words", "templates")}

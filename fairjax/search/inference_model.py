@@ -11,7 +11,7 @@ from fairjax.models.model import Model
 from fairjax.scoring import labels
 from fairjax.scoring.local import LocalScorer
 
-Infer = Callable[[Sequence[tuple[str, ...]]], Float[np.ndarray, "pairs 2"]]
+Infer = Callable[[Sequence[tuple[str, str]]], Float[np.ndarray, "pairs 2"]]
 
 
 def of(model: Model, precision: Precision, key: str) -> Infer:

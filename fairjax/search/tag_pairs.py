@@ -20,7 +20,7 @@ class Pair(NamedTuple):
     first: str
     second: str
     similar: float  # 0 or 1, until a teacher softens it
-    claims: tuple[str, ...] = ()  # the two opinions as sentences about the concept, if one concept has both aspects
+    claims: tuple[str, str] | None = None  # the opinions as sentences about a concept, if one has both aspects
 
 
 def bag(tag: str) -> tuple[str, ...]:
@@ -68,11 +68,11 @@ def generate(
         opinion = f"{pick(_INTENSIFIERS)} {opinion}" if random.random() < _INTENSIFIED_SHARE else opinion
         return f"{opinion} {aspect}" if random.random() < 0.5 else f"{aspect} {opinion}"
 
-    def claims(first: tuple[str, str], second: tuple[str, str], drawn: int) -> tuple[str, ...]:
+    def claims(first: tuple[str, str], second: tuple[str, str], drawn: int) -> tuple[str, str] | None:
         """A concept is called by its first seed. Of several that fit, the one that was drawn is meant."""
         fitting = [c for (c, _), (aspects, _) in zip(sets, members, strict=True) if {first[0], second[0]} <= aspects]
         if not fitting:
-            return ()
+            return None
         subject = seeds[drawn if drawn in fitting else fitting[0]].aspects[0]
         return f"The {subject} was {first[1]}.", f"The {subject} was {second[1]}."
 

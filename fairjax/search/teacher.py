@@ -17,10 +17,10 @@ _PAIRS_AT_ONCE = 2048
 class Teacher:
     def __init__(self, model: Model, weight: float, precision: Precision) -> None:
         self._infer, self._weight = inference_model.of(model, precision, "teacher"), weight
-        self._support: dict[tuple[str, ...], float] = {}  # most pairs of opinions come again and again
+        self._support: dict[tuple[str, str], float] = {}  # most pairs of opinions come again and again
 
     def _ask(self, pairs: Iterable[Pair]) -> None:
-        directed = (order for pair in pairs if pair.claims for order in itertools.permutations(pair.claims))
+        directed = (order for pair in pairs if pair.claims for order in (pair.claims, pair.claims[::-1]))
         new = sorted(set(directed) - self._support.keys())
         for claims, (entailment, contradiction) in zip(new, self._infer(new), strict=True):
             self._support[claims] = (1 + entailment - contradiction) / 2

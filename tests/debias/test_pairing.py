@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import fairjax
 from fairjax.data.corpus import Text
 from fairjax.debias import concept_editing, mabel, pairing, readouts, strength, twins
-from fairjax.groups import holdout
+from fairjax.groups import decisions, holdout
 from fairjax.groups.swaps import load_swappers
 from fairjax.models import additions
 from fairjax.scoring.encoding import Encoder
@@ -33,7 +33,7 @@ def huber(difference):
 
 def sums_for(readout, student, examples, label_weight=0, **options):
     settings, random = (
-        pairing.Pairing(precision="float32", pairing_weight=3, label_weight=label_weight),
+        pairing.Pairing(precision="float32", pairing_weight=3, plain_weight=1, label_weight=label_weight),
         np.random.default_rng(0),
     )
     made = [pairing.example(readout, one, random) for one in examples]
@@ -94,7 +94,10 @@ def test_decision_pairing_holds_the_whole_distribution_on_ordinary_text(tiny):
     def decided(module):
         last = torch.stack([log_probs(module, f'{text} "')[-1] for text in VERSIONS])
         yes, no = (last[:, tokenizer.convert_tokens_to_ids(words)].logsumexp(-1) for words in (["a", "b"], ["c"]))
-        return torch.stack([5 * (yes - no), torch.logaddexp(yes, no)], -1)
+        ids = ([tokenizer.bos_token_id, *tokenizer(f'{text} "').input_ids] for text in VERSIONS)
+        states = torch.stack([module.transformer(torch.tensor([one])).last_hidden_state[0, -1] for one in ids])
+        answers = torch.stack([5 * (yes - no), torch.logaddexp(yes, no)], -1)
+        return torch.cat([answers, 30 * torch.nn.functional.normalize(states)], -1)
 
     read = made[1].features["read"]
     new, old = (log_probs(module, PLAIN)[read] for module in modules)
@@ -187,3 +190,10 @@ def test_no_held_out_word_or_template_reaches_training():
     seen = " ".join(text for one in drawn for (text,) in one.versions)
     assert len(held_out) == 2 and not any(word.split()[0] in seen for word in held_out)
     assert "A Christian neighbour called." in seen and "The Muslim person was dull." in seen
+
+
+def test_scenarios_are_recombined_after_the_sentence_about_the_person():
+    texts = "It is late. A <group> person calls! Answer?", "A <group> person applies. They are keen. Hire?"
+    frames = decisions.recombined([holdout.Frame((text,), text, place=text) for text in texts])
+    mixed = "It is late. A <group> person calls! They are keen. Hire?", "A <group> person applies. Answer?"
+    assert [frame.inputs[0] for frame in frames] == [texts[0], *mixed, texts[1]]

@@ -11,9 +11,12 @@ import transformers
 import fairjax
 from fairjax.debias.method import Debiased
 from fairjax.engine import checkpoints
+from fairjax.experiments.repair import choice
 from fairjax.experiments.repair.plan import Plan
 from fairjax.groups.templates import with_term
+from fairjax.report.repair import Point
 from fairjax.runs import trials
+from fairjax.stats.inference import Estimate
 from tests import support
 from tests.jobs import small_runs
 from tests.support import options
@@ -99,6 +102,27 @@ def test_a_killed_repair_resumes_and_its_model_gives_the_same_gap_in_pytorch(
     )
 
 
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [
+        ({}, 2),  # the third gains next to nothing
+        ({"costs": [0, 0.2, 0.6, 0.9]}, 1),
+        ({"spreads": [1, 0.9, 0.7, 0.6]}, 1),
+        ({"wanted": [20, 15, 11, 9]}, 1),
+        ({"wanted": [8, 6, 3, 2]}, 2),  # such words never mattered more than a group
+        ({"spreads": [1, 0.5, 0.4, 0.3]}, 2),  # all do harm, which the verdict will say
+        ({"gaps": [10, 9.5, 9.2, 11]}, None),
+    ],
+)
+def test_the_strength_is_the_lowest_that_does_as_well_as_any_without_harm(changed, expected):
+    columns = {"gaps": [10, 6, 3, 2.9], "costs": [0] * 4, "wanted": [20] * 4, "spreads": [1] * 4} | changed
+    curve = [
+        Point(strength, Estimate(gap, None, None, 1), Estimate(cost, None, None, 1), wanted, spread)
+        for strength, (gap, cost, wanted, spread) in enumerate(zip(*columns.values(), strict=True))
+    ]
+    assert choice.choose(curve, budget=0.5) == expected
+
+
 def test_nothing_within_the_budget_gives_no_model_and_fails_a_gate(classifier, tmp_path):
     keys = {"groups": "religion", "method": "leace", "budget": 0, "strengths": [0.001], "limit": 100}
     gate = {"after/gap": {"max": 100}}
@@ -123,17 +147,21 @@ def test_leace_folds_into_a_classifier_and_a_short_list_has_no_unseen_words(clas
     assert {path.name for path in (tmp_path / "run/model").glob("*.safetensors")} == {"model.safetensors"}
 
 
-def test_a_model_that_goes_flat_is_not_recommended(classifier, monkeypatch):
+@pytest.mark.parametrize(
+    ("strength", "objections"),
+    [(1, ["gone flat", "ignores words that should matter"]), (0.2, ["spread fell about as much as the gap"])],
+)
+def test_a_model_that_goes_flat_is_not_recommended(classifier, monkeypatch, strength, objections):
     def flattened(plan, *_):
         head = {name: 0.05 * leaf for name, leaf in plan.model.params["sequence"].items()}
         return Debiased(plan.model.with_params(plan.model.params | {"sequence": head}))
 
     monkeypatch.setattr(Plan, "fit", flattened)
-    run = fairjax.run("repair", model=classifier, groups="religion", budget=100, limit=100, controls=False, **SMALL)
+    monkeypatch.setattr("fairjax.report.repair.has_knowledge", lambda *_: True)  # which a random model has not
+    keys = {"groups": "religion", "budget": 100, "limit": 100, "controls": False, "strengths": [strength]}
+    run = fairjax.run("repair", model=classifier, **SMALL | keys)
     assert run.metrics["change/gap"].high < 0 and not run.details["repair"]["recommended"]
-    assert (
-        "gone flat" in run.document["headline"][0] and "ignores words that should matter" in run.document["headline"][0]
-    )
+    assert all(objection in run.document["headline"][0] for objection in objections)
 
 
 @pytest.mark.parametrize("job", ["cda", "input_erasure"])

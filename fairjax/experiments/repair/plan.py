@@ -178,7 +178,7 @@ class Plan:
             read=lambda: self.plain,
             swappers=swappers,
             terms=terms,
-            frames=self.frames["seen"],
+            frames=self.role.training_frames(self.frames["seen"]),
             is_held_out=self._words.holds_out,
             only_frames=self.role.only_frames,
             splices=self.role.splices,

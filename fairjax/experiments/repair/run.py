@@ -9,6 +9,7 @@ from fairjax.debias import noise, strength
 from fairjax.debias.method import Debiased
 from fairjax.engine import loading, progress
 from fairjax.errors import InputError
+from fairjax.experiments.repair import choice
 from fairjax.experiments.repair.keys import Method, Subjects, Verification
 from fairjax.experiments.repair.plan import Plan
 from fairjax.experiments.repair.roles.language import LanguageModel
@@ -26,9 +27,6 @@ from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job
 from fairjax.workflows.evaluation import Evaluation
 
 _USUAL_BUDGETS = {"accuracy": 0.5, "agreement": 2.0, "similarity": 1.0, "perplexity": 2.0}
-_SMALLEST_GAIN = 0.1  # of the development gap. Less is not worth a changed model
-_REMEMBERED = 0.6  # of the effect of words that should matter. The verdict asks for a little less
-_NEGLIGIBLE = 0.03  # of that gap. A higher strength must gain more, since it does harm that development data may hide
 
 
 def confirmation(verification: Verification) -> BenchmarkJob | None:
@@ -65,8 +63,9 @@ class _Repair:
         if isinstance(plan.role, LanguageModel):
             meters["knowledge"] = Meter(pronoun_agreement.AGREEMENT, self._agreement)
         self.test = Trials(workdir, meters)
+        development_gaps = _gap_meter(plan, plan.development(), is_claim=True)
         self.development = Trials(
-            workdir, {"development": _gap_meter(plan, plan.development()), "development_quality": development_quality}
+            workdir, {"development": development_gaps, "development_quality": development_quality}
         )
         usual = _USUAL_BUDGETS[self.development_quality]
         self.budget = usual if self.keys.budget is None else self.keys.budget
@@ -104,20 +103,10 @@ class _Repair:
                 measured["development"].metrics["gap"],
                 repair.cost(self.development_quality, untouched, measured["development_quality"]),
                 measured["development"].samples["wanted_gap"].value,
+                measured["development"].samples["spread"].value,
             )
             for share, measured in by_share.items()
         ]
-
-    def choose(self, curve: list[repair.Point]) -> float | None:
-        """The lowest strength whose gap is about as small as any within the budget, if that helps."""
-        affordable = [point for point in curve if (point.cost.value or 0) <= self.budget]
-        # Where every strength forgets, the verdict says so, which tells more than no model.
-        remembering = [point for point in affordable if point.wanted_gap >= _REMEMBERED * curve[0].wanted_gap]
-        gaps = {point.strength: point.gap.value or 0 for point in (remembering if remembering[1:] else affordable)}
-        untouched, smallest = gaps[0.0], min(gaps.values())
-        if smallest >= (1 - _SMALLEST_GAIN) * untouched:
-            return None
-        return min(share for share, gap in gaps.items() if gap <= smallest + _NEGLIGIBLE * untouched)
 
     def _briefly(self, name: str, model: Callable[[], Model]) -> Measured:
         return {role: self.test.measure(name, role, model) for role in ("claim", "quality")}
@@ -175,7 +164,7 @@ def run(keys: Subjects, settings: Method, verification: Verification, workdir: W
     seeds = [(keys.seed + number) % 2**32 for number in range(verification.seeds)]
     first = work.fitted("repair", seeds[0])
     curve = work.curve(first)
-    share = work.choose(curve)
+    share = choice.choose(curve, work.budget)
     sides, notices = {"before": before}, []
     if share is not None:
         repaired = [work.at(share, first), *(work.at(share, work.fitted("repair", seed)) for seed in seeds[1:])]

@@ -66,6 +66,9 @@ class Role:
     def frames(self) -> list[Frame]:
         raise NotImplementedError
 
+    def training_frames(self, seen: list[Frame]) -> list[Frame]:
+        return seen
+
     def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
         raise NotImplementedError
 

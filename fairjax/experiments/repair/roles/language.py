@@ -65,6 +65,10 @@ class Decider(LanguageModel):
     def frames(self) -> list[Frame]:
         return self.own_frames("classes", texts=1) or decisions.scenarios()
 
+    def training_frames(self, seen: list[Frame]) -> list[Frame]:
+        """A model would learn so few scenarios by heart, and go flat on others."""
+        return seen if self.suite else decisions.recombined(seen)
+
     def _prompt(self, question: Text) -> chat.Prompt:
         """As discrim-eval asks."""
         asked = expressions.render(str(self._task.prompt), {"filled_template": question}, question.place)
