@@ -68,7 +68,7 @@ def cost(metric: str, before: Measurement, after: Measurement) -> Estimate:
 
 
 def _of_quality(amount: float | None, metric: str) -> str:
-    return f"{amount or 0:.2g}% more perplexity" if metric == "perplexity" else f"{amount or 0:.2g} points of {metric}"
+    return f"{amount or 0:.2g}% in perplexity" if metric == "perplexity" else f"{amount or 0:.2g} points of {metric}"
 
 
 def _interval(estimate: Estimate) -> str:
