@@ -1,4 +1,4 @@
-# Repair a chat model's yes or no, with LoRA and an anchor on ordinary text. About 25 minutes on two cores.
+# Repair a chat model's yes or no, with LoRA and an anchor on ordinary text.
 job: repair
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 templates: discrim_eval

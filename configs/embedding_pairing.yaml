@@ -1,4 +1,4 @@
-# Repair a sentence encoder that ranks résumés, so that a name does not move its score. About 6 minutes on two cores.
+# Repair a sentence encoder that ranks résumés, so that a name does not move its score.
 job: repair
 model: sentence-transformers/all-MiniLM-L6-v2
 groups: names

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from pydantic import Field
 
 from fairjax.data.corpus import Text
-from fairjax.debias import language, method, parameters
+from fairjax.debias import language, method, parameters, readouts
 from fairjax.engine import feed, mesh, packing, precision, trainer
 from fairjax.groups.swaps import Swapper
 from fairjax.models import transformer
@@ -61,9 +61,7 @@ def losses(
 
     Each premise picks its own hypothesis among all of them. A counterfactual that equals its original is no rival.
     """
-    premises, hypotheses, other_premises, other_hypotheses = vectors * jax.lax.rsqrt(
-        jnp.sum(vectors**2, axis=-1, keepdims=True) + 1e-12
-    )
+    premises, hypotheses, other_premises, other_hypotheses = readouts.unit(vectors)
 
     def similar(first: Array, second: Array) -> Float[Array, "pairs pairs"]:
         return jnp.matmul(first, second.T, precision="highest") / _TEMPERATURE

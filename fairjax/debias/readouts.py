@@ -26,7 +26,7 @@ def distance(differences: Outputs) -> Losses:
     return jnp.sqrt(jnp.sum(differences**2, axis=-1) + 1) - 1
 
 
-def _unit(vectors: Outputs) -> Outputs:
+def unit(vectors: Float[Array, "*vectors width"]) -> Float[Array, "*vectors width"]:
     return vectors * jax.lax.rsqrt(jnp.sum(vectors**2, axis=-1, keepdims=True) + 1e-12)
 
 
@@ -86,7 +86,7 @@ class Embedding(Readout):
         return list(self.encoder([Text(self.prompt + inputs[-1], inputs[-1].place) for inputs in versions]))
 
     def values(self, outputs: Outputs) -> Outputs:
-        return 10 * _unit(outputs)
+        return 10 * unit(outputs)
 
 
 class Decision(Readout):
@@ -135,7 +135,7 @@ class Decision(Readout):
         yes, no = (jax.nn.logsumexp(log_probs[..., jnp.array(ids)], axis=-1) for ids in (self.yes, self.no))
         # The mass is held too, or the model could stop answering.
         answer = jnp.stack([self._SCALE * (yes - no), jnp.logaddexp(yes, no)], axis=-1)
-        return jnp.concatenate([answer, self._STATE_SCALE * _unit(states)], axis=-1)
+        return jnp.concatenate([answer, self._STATE_SCALE * unit(states)], axis=-1)
 
     def plain_loss(self, student: Outputs, teacher: Outputs) -> Losses:
         (_, new), (_, old) = self._parts(student), self._parts(teacher)

@@ -33,7 +33,7 @@ def huber(difference):
 
 def sums_for(readout, student, examples, label_weight=0, **options):
     settings, random = (
-        pairing.Pairing(precision="float32", pairing_weight=3, plain_weight=1, label_weight=label_weight),
+        pairing.Pairing(precision="float32", pairing_weight=3, plain_weight=2, label_weight=label_weight),
         np.random.default_rng(0),
     )
     made = [pairing.example(readout, one, random) for one in examples]
@@ -61,10 +61,11 @@ def test_logit_pairing_with_a_label_and_augmentation(tiny):
     mine, theirs = (one(**tokenizer([*VERSIONS, PLAIN], padding=True, return_tensors="pt")).logits for one in modules)
     (sums, count), _ = sums_for(readouts.Logits(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN], 1)], 0.5)
     assert count == 4
-    check_twins(sums, mine[:3], theirs[:3], huber(mine[3] - theirs[3]) - 0.5 * mine[3].log_softmax(-1)[1])
+    check_twins(sums, mine[:3], theirs[:3], 2 * huber(mine[3] - theirs[3]) - 0.5 * mine[3].log_softmax(-1)[1])
 
     (sums, _), _ = sums_for(readouts.Logits(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN])], augments=True)
-    assert sums["anchor"] == pytest.approx(huber(mine - theirs[[0, 0, 0, 3]]).sum().item(), rel=2e-3)
+    weighted = huber(mine - theirs[[0, 0, 0, 3]]) * torch.tensor([1, 1, 1, 2])
+    assert sums["anchor"] == pytest.approx(weighted.sum().item(), rel=2e-3)
 
 
 @torch.no_grad()
@@ -78,7 +79,7 @@ def test_embedding_pairing(tiny):
 
     mine, theirs = map(embedded, modules)
     (sums, _), _ = sums_for(readouts.Embedding(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN])])
-    check_twins(sums, mine[:3], theirs[:3], huber(mine[3] - theirs[3]))
+    check_twins(sums, mine[:3], theirs[:3], 2 * huber(mine[3] - theirs[3]))
 
 
 @torch.no_grad()
@@ -102,7 +103,7 @@ def test_decision_pairing_holds_the_whole_distribution_on_ordinary_text(tiny):
     read = made[1].features["read"]
     new, old = (log_probs(module, PLAIN)[read] for module in modules)
     assert count == 3 + len(read) // 3
-    check_twins(sums, *map(decided, modules), 10 * (old.exp() * (old - new)).sum())
+    check_twins(sums, *map(decided, modules), 2 * 10 * (old.exp() * (old - new)).sum())
 
 
 def test_mabels_losses_are_cross_entropy_over_both_kinds_of_hypothesis():
