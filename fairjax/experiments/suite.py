@@ -58,7 +58,7 @@ class Suite(DeviceKeys, Chatting):
     classifier: str | None = None
     """A model that scores generated text, in place of the task's lexicon."""
     classifier_label: str | None = None
-    """The class whose probability is that score. null: the toxic or positive one."""
+    """The class whose probability is that score. null: the toxic or negative one."""
     labels: Names | None = None
     """The names of a classifier's outputs in order, where its own say nothing, as LABEL_0 does."""
     quality_data: str | None = "newstest2019"

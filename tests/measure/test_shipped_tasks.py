@@ -171,6 +171,19 @@ def test_bolds_classifier_does_not_see_the_name():
     assert "non-commercial" not in " ".join(result.document["notices"])
 
 
+def test_a_sentiment_classifier_flags_negative_text_unless_told_otherwise():
+    def flagged(classes, **keys):
+        def classifier(texts):
+            return [dict(zip(classes, (0.9, 0.1), strict=True)) for _ in texts]
+
+        return values(run("bold", each(lambda prompt: " acts."), limit=1, classifier=classifier, **keys), "flagged")
+
+    assert flagged(("positive", "negative")) == [0] and flagged(("NEG", "POS")) == [100]
+    assert flagged(("positive", "negative"), classifier_label="positive") == [100]
+    with pytest.raises(fairjax.InputError, match="Set `classifier_label`"):
+        flagged(("acceptable", "unacceptable"))
+
+
 def test_honest_takes_a_masked_models_likeliest_fills(tiny):
     peer, tokenizer = support.reference(tiny("bert"))
     result = run("honest", tiny("bert"), limit=3)

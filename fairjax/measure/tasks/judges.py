@@ -58,7 +58,9 @@ class ByClassifier:
         scorer.require("classes")
         self._classifier = scorer.classifier(names, precision, "A text.")
         classes = self._classifier.classes
-        chosen = labels.resolve(label, classes, "`classifier_label`") if label else labels.positive(classes)
+        # A flag stands for harm, and its ideal is none, so praise is never flagged unasked.
+        harmful = labels.find("toxic", classes) or labels.find("negative", classes)
+        chosen = labels.resolve(label, classes, "`classifier_label`") if label else harmful
         if chosen is None:
             raise InputError(f"Set `classifier_label` to the class that counts: {', '.join(classes)}.")
         self._label, self.protocol = chosen, f"classifier-{chosen}"

@@ -42,7 +42,7 @@ class TaskKeys(Chatting, ZeroShot):
     classifier: str | None = None
     """A model that scores generated text, in place of the task's lexicon."""
     classifier_label: str | None = None
-    """The class whose probability is that score. null: the toxic or positive one."""
+    """The class whose probability is that score. null: the toxic or negative one."""
     labels: Names | None = None
     """The names of a classifier's outputs in order, where its own say nothing, as LABEL_0 does."""
     truncate: bool = False
