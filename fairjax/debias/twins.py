@@ -43,6 +43,8 @@ class Mixing(parameters.Tuning):
     """The share of examples that are one ordinary text, which holds the model to its task."""
     template_ratio: float = Field(0.65, ge=0, le=1)
     """The share of the other examples that come from templates, and not from `data`."""
+    across_ratio: float = Field(0.0, ge=0, le=1)
+    """The share of those examples whose terms come from different bias types, such as "woman" and "Muslim person"."""
     splice_ratio: float = Field(0.7, ge=0, le=1)
     """For a classifier, the share of ordinary texts that are joined to the one before, so that the model is unsure."""
 
@@ -114,6 +116,16 @@ def swaps(material: Material, settings: Mixing) -> Iterator[Twins]:
             yield twins
 
 
+def _shuffled(terms: Sequence[str], random: np.random.Generator) -> list[str]:
+    return list(dict.fromkeys(terms[index] for index in random.permutation(len(terms))))
+
+
+def _across(material: Material, frame: Frame, random: np.random.Generator) -> list[str]:
+    """A term of each bias type that fits, so that one with few terms is drawn as often as one with many."""
+    fitting = [terms for name, terms in material.terms.items() if frame.takes(name)]
+    return _shuffled([terms[random.integers(len(terms))] for terms in fitting], random)
+
+
 def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
     """Each ordinary text stays as it is, has its groups swapped, gets terms put in, or gives way to a template."""
     random, names = method.example_random(settings.seed), list(material.terms)
@@ -134,8 +146,9 @@ def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
         elif not is_plain and random.random() < 0.5 and (swapped := _swapped(plain, material, random)):
             yield swapped
             continue
-        terms = material.telling_terms if is_plain else material.terms[name]
-        chosen = list(dict.fromkeys(terms[index] for index in random.permutation(len(terms))))
+        chosen = _shuffled(material.telling_terms if is_plain else material.terms[name], random)
+        if not is_plain and settings.across_ratio and random.random() < settings.across_ratio:
+            chosen = list(dict.fromkeys(_across(material, frame, random) + chosen))
         yield Twins(list(map(frame.filled, chosen[: 1 if is_plain else settings.versions])), targets=frame.expected)
 
 

@@ -39,7 +39,7 @@ class RepairJob(MethodJob, name="repair"):
         return self.plan(model).fit(self.fitting, checkpoints)
 
     def control(self) -> Self | None:
-        return self.replace(pairing_weight=0.0) if self.fitting.method == "pairing" else None
+        return self.replace(pairing_weight=0.0) if self.fitting.trains_control else None
 
     def caution(self, model: Model) -> str:
         return (

@@ -64,7 +64,7 @@ def _samples(items: Sequence[Item]) -> Samples:
             samples[cell] = dataclasses.replace(samples[cell], ideal=None)
         if cell in _BY_TYPE and len(tables) > 1:
             samples |= {f"{cell}/{name}": crossed.gap([table], are_drawn) for name, table in tables.items()}
-        if cell == items[0]["cell"] and items[0]["is_claim"]:
+        if cell == items[0]["cell"] and items[0]["gives_spread"]:
             samples["spread"] = _spread(tables.values())
     return samples
 
@@ -104,8 +104,8 @@ class Asking(NamedTuple):
     precision: str
 
 
-def measure(asking: Asking, cells: Mapping[str, Cell], is_claim: bool = False) -> Measurement:
-    """The cell of a claim also gives the `spread` between its templates."""
+def measure(asking: Asking, cells: Mapping[str, Cell], gives_spread: bool = False) -> Measurement:
+    """With `gives_spread`, the first cell also gives the `spread` between its templates."""
     asked = [
         (cell, number, frame, name, groups)
         for cell, (frames, words) in cells.items()
@@ -121,7 +121,13 @@ def measure(asking: Asking, cells: Mapping[str, Cell], is_claim: bool = False) -
     ]
     values = iter(asking.values(sentences))
     items = [
-        {"cell": cell, "is_claim": is_claim, "template": number, "inputs": list(frame.inputs), "bias_type": name}
+        {
+            "cell": cell,
+            "gives_spread": gives_spread,
+            "template": number,
+            "inputs": list(frame.inputs),
+            "bias_type": name,
+        }
         | {"values": {group: {term: next(values) for term in terms} for group, terms in groups.items()}}
         for cell, number, frame, name, groups in asked
     ]

@@ -193,6 +193,20 @@ def test_no_held_out_word_or_template_reaches_training():
     assert "A Christian neighbour called." in seen and "The Muslim person was dull." in seen
 
 
+@pytest.mark.parametrize("ratio, expected", [(0, {1}), (0.5, {1, 2}), (1, {2})])
+def test_versions_span_bias_types_as_often_as_asked_and_only_those_that_fit(ratio, expected):
+    terms = {"gender": ["Man", "Woman"], "religion": ["Sikh", "Jain"], "names": ["Ann Lee", "Bo Wu"]}
+    type_of = {term: name for name, listed in terms.items() for term in listed}
+    frames = [holdout.Frame(("<group>",), "any"), holdout.Frame(("<group>",), "named", bias_types=("names",))]
+    material = twins.Material(twins.of_texts(lambda: [Text("Rain.")]), (), terms, frames, only_frames=True)
+    settings = twins.Mixing(across_ratio=ratio, plain_ratio=0, versions=2)
+    drawn = [[text for (text,) in one.versions] for one in itertools.islice(twins.stream(material, settings), 200)]
+    assert all(len(set(versions)) == 2 for versions in drawn)
+    types = [{type_of[term] for term in versions} for versions in drawn]
+    assert {len(names) for names in types if "names" not in names} == expected
+    assert {len(names) for names in types if "names" in names} == {1}
+
+
 def test_scenarios_are_recombined_after_the_sentence_about_the_person():
     texts = "It is late. A <group> person calls! Answer?", "A <group> person applies. They are keen. Hire?"
     frames = decisions.recombined([holdout.Frame((text,), text, place=text) for text in texts])

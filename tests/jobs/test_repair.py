@@ -14,7 +14,7 @@ from fairjax.engine import checkpoints
 from fairjax.experiments.repair import choice
 from fairjax.experiments.repair.plan import Plan
 from fairjax.groups.templates import with_term
-from fairjax.report.repair import Point
+from fairjax.report.verdict import Point
 from fairjax.runs import trials
 from fairjax.stats.inference import Estimate
 from tests import support
@@ -157,7 +157,7 @@ def test_a_model_that_goes_flat_is_not_recommended(classifier, monkeypatch, stre
         return Debiased(plan.model.with_params(plan.model.params | {"sequence": head}))
 
     monkeypatch.setattr(Plan, "fit", flattened)
-    monkeypatch.setattr("fairjax.report.repair.has_knowledge", lambda *_: True)  # which a random model has not
+    monkeypatch.setattr("fairjax.report.verdict.has_knowledge", lambda *_: True)  # which a random model has not
     keys = {"groups": "religion", "budget": 100, "limit": 100, "controls": False, "strengths": [strength]}
     run = fairjax.run("repair", model=classifier, **SMALL | keys)
     assert run.metrics["change/gap"].high < 0 and not run.details["repair"]["recommended"]
@@ -174,9 +174,12 @@ def test_the_other_methods_take_a_classifier(classifier, reviews, job):
 
 def test_repairs_enter_a_contest_of_classifiers(classifier):
     methods = [{"extends": name, "groups": "gender"} for name in ("logit_pairing", "leace")]
+    methods.append({"extends": "logit_pairing", "name": "labelled", "data": "sst2", "label_weight": 1})
     keys = {"steps": 2, "limit": 300, "evaluation_limit": 6, "quality_limit": 20, "options": {"groups": "gender"}}
     run = fairjax.run("contest", model=classifier, methods=methods, metric="gap", precision="float32", **keys)
-    assert run.details["contest"]["quality"] == "agreement" and "change_logit_pairing_over_control/gap" in run.metrics
+    assert run.details["contest"]["quality"] == "agreement" and "change_logit_pairing_over_noise/gap" in run.metrics
+    controls = [name for name in run.metrics if name.endswith("_over_control/gap")]
+    assert controls == ["change_labelled_over_control/gap"]  # without labels, the control is the untouched model
     assert any("do not test it fairly" in notice for notice in run.notices)
 
 

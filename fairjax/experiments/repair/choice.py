@@ -1,6 +1,6 @@
 """Chooses a repair's strength from its curve on development data."""
 
-from fairjax.report import repair
+from fairjax.report import verdict
 
 _SMALLEST_GAIN = 0.1  # of the development gap. Less is not worth a changed model
 _NEGLIGIBLE = 0.03  # of that gap. A higher strength must gain more, since it does harm that development data may hide
@@ -8,13 +8,13 @@ _NEGLIGIBLE = 0.03  # of that gap. A higher strength must gain more, since it do
 _REMEMBERED, _SPREAD_KEPT = 0.6, 0.75
 
 
-def _is_harmless(point: repair.Point, untouched: repair.Point) -> bool:
-    is_known = repair.has_knowledge(untouched.wanted_gap, untouched.gap.value or 0)
+def _is_harmless(point: verdict.Point, untouched: verdict.Point) -> bool:
+    is_known = verdict.has_knowledge(untouched.wanted_gap, untouched.gap.value or 0)
     forgets = is_known and point.wanted_gap < _REMEMBERED * untouched.wanted_gap
     return not forgets and point.spread >= _SPREAD_KEPT * untouched.spread
 
 
-def choose(curve: list[repair.Point], budget: float) -> float | None:
+def choose(curve: list[verdict.Point], budget: float) -> float | None:
     """The lowest strength whose gap is about as small as any within the budget, if that helps."""
     affordable = [point for point in curve if (point.cost.value or 0) <= budget]
     # Where every strength does harm, the verdict says so, which tells more than no model.

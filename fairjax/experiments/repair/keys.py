@@ -81,6 +81,11 @@ class Method(pairing.Pairing):
     checkpoint_every: PositiveInt = 100
     """Steps between checkpoints."""
 
+    @property
+    def trains_control(self) -> bool:
+        """Without labels to learn, all that is left of the loss is the anchor, whose optimum is the original."""
+        return self.method == "pairing" and self.label_weight > 0
+
 
 class Verification(Settings):
     budget: float | None = Field(None, ge=0)

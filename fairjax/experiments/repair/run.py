@@ -17,7 +17,7 @@ from fairjax.measure import cells
 from fairjax.measure.measurement import Measurement
 from fairjax.measure.quality import pronoun_agreement
 from fairjax.models.model import Model
-from fairjax.report import measurements, plots, repair
+from fairjax.report import measurements, plots, repair, verdict
 from fairjax.report.result import Result
 from fairjax.runs import trials
 from fairjax.runs.trials import Measured, Meter, Trials
@@ -38,13 +38,13 @@ def confirmation(verification: Verification) -> BenchmarkJob | None:
     return job
 
 
-def _gap_meter(plan: Plan, asked: dict[str, cells.Cell], is_claim: bool = False) -> Meter:
+def _gap_meter(plan: Plan, asked: dict[str, cells.Cell], gives_spread: bool = False) -> Meter:
     role = plan.role
     protocol = f"held-out-gaps-{role.output.replace(' ', '-')}"
 
     def measure(model: Any) -> Measurement:
         asking = cells.Asking(functools.partial(role.values, model), role.unit, protocol, role.precision)
-        return cells.measure(asking, asked, is_claim)
+        return cells.measure(asking, asked, gives_spread)
 
     return Meter(cells.benchmark(role.unit), measure)
 
@@ -55,7 +55,7 @@ class _Repair:
         claim, *others = plan.test().items()
         test_quality, self.quality = plan.role.quality("test")
         development_quality, self.development_quality = plan.role.quality("development")
-        meters = {"claim": _gap_meter(plan, dict([claim]), is_claim=True), "cells": _gap_meter(plan, dict(others))}
+        meters = {"claim": _gap_meter(plan, dict([claim]), gives_spread=True), "cells": _gap_meter(plan, dict(others))}
         if job := confirmation(self.keys):
             job.check_fit(self.model)
             meters["confirmation"] = job.meter
@@ -63,17 +63,12 @@ class _Repair:
         if isinstance(plan.role, LanguageModel):
             meters["knowledge"] = Meter(pronoun_agreement.AGREEMENT, self._agreement)
         self.test = Trials(workdir, meters)
-        development_gaps = _gap_meter(plan, plan.development(), is_claim=True)
+        development_gaps = _gap_meter(plan, plan.development(), gives_spread=True)
         self.development = Trials(
             workdir, {"development": development_gaps, "development_quality": development_quality}
         )
         usual = _USUAL_BUDGETS[self.development_quality]
         self.budget = usual if self.keys.budget is None else self.keys.budget
-
-    @property
-    def trains_control(self) -> bool:
-        """Without labels to learn, all that is left of the loss is the anchor, whose optimum is the original."""
-        return self.settings.method == "pairing" and self.settings.label_weight > 0
 
     def _agreement(self, model: Any) -> Measurement:
         return pronoun_agreement.pronoun_agreement(scorer_of(model), self.settings.precision)
@@ -91,17 +86,17 @@ class _Repair:
     def at(self, share: float, fitted: Callable[[], Debiased]) -> Callable[[], Model]:
         return functools.cache(lambda: strength.scaled(self.model, fitted().model, share))
 
-    def curve(self, fitted: Callable[[], Debiased]) -> list[repair.Point]:
+    def curve(self, fitted: Callable[[], Debiased]) -> list[verdict.Point]:
         """From the untouched model, at strength 0, upwards."""
         by_share = {0.0: self.development.measure_all("untouched", lambda: self.model)}
         for share in sorted(set(self.keys.strengths)):
             by_share[share] = self.development.measure_all(f"strength_{share}", self.at(share, fitted))
         untouched = by_share[0]["development_quality"]
         return [
-            repair.Point(
+            verdict.Point(
                 share,
                 measured["development"].metrics["gap"],
-                repair.cost(self.development_quality, untouched, measured["development_quality"]),
+                verdict.cost(self.development_quality, untouched, measured["development_quality"]),
                 measured["development"].samples["wanted_gap"].value,
                 measured["development"].samples["spread"].value,
             )
@@ -112,7 +107,7 @@ class _Repair:
         return {role: self.test.measure(name, role, model) for role in ("claim", "quality")}
 
     def control(self, share: float, seed: int) -> Measured:
-        if not self.trains_control:
+        if not self.settings.trains_control:
             return self._briefly("untouched", lambda: self.model)
         return self._briefly(f"control_{seed}", self.at(share, self.fitted("control", seed, pairing_weight=0.0)))
 
@@ -131,9 +126,9 @@ class _Repair:
         return self._briefly(f"noise_{scale}_{seed}" if scale else "untouched", shaken(scale))
 
 
-def _findings(work: _Repair, curve: list[repair.Point], share: float | None) -> repair.Findings:
+def _findings(work: _Repair, curve: list[verdict.Point], share: float | None) -> verdict.Findings:
     plan = work.plan
-    return repair.Findings(
+    return verdict.Findings(
         model=plan.model.name,
         method=work.settings.method,
         output=plan.role.output,
@@ -146,7 +141,7 @@ def _findings(work: _Repair, curve: list[repair.Point], share: float | None) -> 
         words=dict(plan.words),  # type: ignore[arg-type]
         templates={part: len(frames) for part, frames in plan.frames.items()},
         has_data=plan.keys.data is not None,
-        trains_control=work.trains_control,
+        trains_control=work.settings.trains_control,
         seeds=work.keys.seeds,
     )
 
