@@ -3,7 +3,7 @@ job: contest
 model: google-bert/bert-base-uncased
 quality_limit: 40
 methods:
-  - input_erasure
-  - {extends: leace, name: wide_leace, groups: [gender, race, religion, nationality]}
+  - {extends: input_erasure, name: wide_erasure, groups: [gender, race, religion, nationality], components: 20}
+  - {extends: leace, name: wide_leace, groups: [gender, race, religion, nationality], texts_per_type: 150}
   - {extends: mabel, steps: 60}
   - {extends: association_pairing, steps: 100}

@@ -117,8 +117,8 @@ def objective(
         is_last = segments != jnp.pad(segments[:, 1:], ((0, 0), (0, 1)))
         is_read = (segments > 0) & (is_last if head.pooling == "last" else step.batch.positions == 0)
         columns = language.read_columns(model, is_read)
-        pooled = dropped(language.pooled_at(model, params, step, columns, head.pooling == "mean", **options))
-        logits = transformer.head_logits(head, params, pooled, resolved)
+        pooled, _ = language.pooled_at(model, params, step, columns, head.pooling == "mean", **options)
+        logits = transformer.head_logits(head, params, dropped(pooled), resolved)
         targets = language.at_columns(targets, columns)
         if kind == "regression":
             losses = (logits[..., 0] - targets) ** 2

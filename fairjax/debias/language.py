@@ -64,12 +64,15 @@ def at_columns(array: Any, columns: Int[Array, "rows reads"]) -> Array:
     return jax.vmap(lambda row, chosen: row[chosen])(array, columns)
 
 
+def _flat(columns: Int[Array, "rows reads"], step: feed.StepBatch) -> Int[Array, " rows*reads"]:
+    rows, length = step.batch.ids.shape
+    return (columns + length * jnp.arange(rows)[:, None]).reshape(-1)
+
+
 def states_at(
     model: Model, params: transformer.Params, step: feed.StepBatch, columns: Int[Array, "rows reads"], **options: Any
 ) -> Float[Array, "rows*reads width"]:
-    rows, length = step.batch.ids.shape
-    reads = (columns + length * jnp.arange(rows)[:, None]).reshape(-1)
-    return transformer.forward(model.architecture, params, step.batch, reads=reads, **options).hidden
+    return transformer.forward(model.architecture, params, step.batch, reads=_flat(columns, step), **options).hidden
 
 
 def pooled_at(
@@ -79,14 +82,16 @@ def pooled_at(
     columns: Int[Array, "rows reads"],
     is_mean: bool,
     **options: Any,
-) -> Float[Array, "rows reads width"]:
-    """The state at each column or, with `is_mean`, the mean over that column's text."""
+) -> tuple[Float[Array, "rows reads width"], list[Float[Array, "rows length width"]]]:
+    """The state at each column or, with `is_mean`, the mean over that column's text; and the earlier layers' states."""
+    reads = None if is_mean else _flat(columns, step)
+    output = transformer.forward(model.architecture, params, step.batch, reads=reads, return_states=True, **options)
     if not is_mean:
-        return states_at(model, params, step, columns, **options).reshape(*columns.shape, -1)
-    hidden = transformer.forward(model.architecture, params, step.batch, **options).hidden
+        return output.hidden.reshape(*columns.shape, -1), output.states[:-1]
     segments = jnp.asarray(step.batch.segments)
     members = at_columns(segments, columns)[:, :, None] == segments[:, None, :]
-    return jnp.einsum("rpl,rlw->rpw", members / members.sum(-1, keepdims=True), hidden, precision="highest")
+    shares = members / members.sum(-1, keepdims=True)
+    return jnp.einsum("rpl,rlw->rpw", shares, output.hidden, precision="highest"), output.states[:-1]
 
 
 def objective(

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 from pydantic import Field
 
 from fairjax.debias import language, method, parameters, readouts, twins
@@ -20,6 +20,7 @@ from fairjax.engine import feed, packing, precision, trainer
 from fairjax.models import transformer
 
 _SMOOTHING = 1e-2  # keeps the gradient of a length finite at 0
+_States = list[Float[Array, "rows length width"]]  # by layer
 
 
 class Pairing(twins.Mixing):
@@ -27,6 +28,8 @@ class Pairing(twins.Mixing):
     """The weight of the gap between the versions of a text, against their anchor. 0 is the control."""
     plain_weight: float = Field(3.0, ge=0)
     """The weight of an ordinary text's distance from the original's output."""
+    state_weight: float = Field(0.0, ge=0)
+    """The weight of an ordinary text's distance from the original's inner states, at every token."""
     label_weight: float = Field(0.0, ge=0)
     """The weight of cross-entropy on a classifier's labels. It helps little on text that the model was trained on."""
 
@@ -43,9 +46,22 @@ def example(readout: Readout, given: twins.Twins, random: np.random.Generator) -
         "read": read,
         "offset": np.arange(size, dtype=np.int32),
         "plain": np.full(size, is_plain),
+        "plain_share": np.full(size, is_plain / size, np.float32),
         "label": np.full(size, -1 if given.label is None else given.label, np.int32),
     }
     return feed.Example(piece._replace(types=[kind for tokens in encoded for kind in tokens.types]), features)
+
+
+def _state_drifts(student: _States, teacher: _States) -> Float[Array, "rows length"]:
+    """Each token's squared distance, against its squared length, as a mean over the layers.
+
+    An output holds a text to one number, and its states hold it to thousands, so far fewer texts protect the task.
+    """
+    drifts = [
+        jnp.sum((new - old) ** 2, axis=-1) / (jnp.sum(old**2, axis=-1) + 1e-12)
+        for new, old in zip(student, teacher, strict=True)
+    ]
+    return sum(drifts, jnp.zeros(())) / max(len(drifts), 1)
 
 
 def objective(
@@ -69,16 +85,17 @@ def objective(
         starts = columns - offsets
         is_sibling = (starts[:, :, None] == starts[:, None, :]) & read[:, None, :]
 
-        def outputs(params: transformer.Params, **options: Any) -> Outputs:
+        def outputs(params: transformer.Params, **options: Any) -> tuple[Outputs, _States]:
             is_mean = readout.pooling == "mean"
-            states = language.pooled_at(model, params, step, columns, is_mean, precision=resolved, **options)
-            return readout.outputs(params, states, resolved)
+            pooled, states = language.pooled_at(model, params, step, columns, is_mean, precision=resolved, **options)
+            return readout.outputs(params, pooled, resolved), states
 
         def mean_of_versions(values: Outputs) -> Outputs:
             shares = is_sibling / jnp.maximum(is_sibling.sum(axis=-1, keepdims=True), 1)
             return jnp.einsum("rpq,rqo->rpo", shares, values, precision="highest")
 
-        student, teacher = outputs(params, dropout_key=key, rematerialise=settings.rematerialise), outputs(original)
+        student, student_states = outputs(params, dropout_key=key, rematerialise=settings.rematerialise)
+        teacher, teacher_states = outputs(original)
         values, targets = readout.values(student), readout.values(teacher)
         mean = mean_of_versions(values)
         if augments:
@@ -90,6 +107,9 @@ def objective(
         anchors = jnp.where(is_plain, plain_losses, readouts.distance(drifts))
         pairing, anchor = jnp.sum(gaps, where=read & ~is_plain), jnp.sum(anchors, where=read)
         sums = {"loss": anchor + settings.pairing_weight * pairing, "pairing": pairing, "anchor": anchor}
+        if settings.state_weight:
+            sums["states"] = jnp.sum(_state_drifts(student_states, teacher_states) * step.features["plain_share"])
+            sums["loss"] += settings.state_weight * sums["states"]
         if settings.label_weight:
             log_probs = jnp.take_along_axis(jax.nn.log_softmax(student), labels[..., None], axis=-1)[..., 0]
             sums["labels"] = -jnp.sum(log_probs, where=read & (labels >= 0))

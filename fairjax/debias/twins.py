@@ -123,7 +123,7 @@ def _shuffled(terms: Sequence[str], random: np.random.Generator) -> list[str]:
 def _across(material: Material, frame: Frame, random: np.random.Generator) -> list[str]:
     """A term of each bias type that fits, so that one with few terms is drawn as often as one with many."""
     fitting = [terms for name, terms in material.terms.items() if frame.takes(name)]
-    return _shuffled([terms[random.integers(len(terms))] for terms in fitting], random)
+    return _shuffled([terms[int(random.integers(len(terms)))] for terms in fitting], random)
 
 
 def stream(material: Material, settings: Mixing) -> Iterator[Twins]:

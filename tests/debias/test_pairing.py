@@ -31,11 +31,9 @@ def huber(difference):
     return (difference.square().sum(-1) + 1).sqrt() - 1
 
 
-def sums_for(readout, student, examples, label_weight=0, **options):
-    settings, random = (
-        pairing.Pairing(precision="float32", pairing_weight=3, plain_weight=2, label_weight=label_weight),
-        np.random.default_rng(0),
-    )
+def sums_for(readout, student, examples, label_weight=0, state_weight=0, **options):
+    weights = {"pairing_weight": 3, "plain_weight": 2, "label_weight": label_weight, "state_weight": state_weight}
+    settings, random = pairing.Pairing(precision="float32", **weights), np.random.default_rng(0)
     made = [pairing.example(readout, one, random) for one in examples]
     return sums_of(pairing.objective(readout, lambda: made, bool, settings, **options), student.params, settings), made
 
@@ -66,6 +64,22 @@ def test_logit_pairing_with_a_label_and_augmentation(tiny):
     (sums, _), _ = sums_for(readouts.Logits(teacher), student, [as_twins(VERSIONS), as_twins([PLAIN])], augments=True)
     weighted = huber(mine - theirs[[0, 0, 0, 3]]) * torch.tensor([1, 1, 1, 2])
     assert sums["anchor"] == pytest.approx(weighted.sum().item(), rel=2e-3)
+
+
+@torch.no_grad()
+def test_only_ordinary_texts_are_held_to_the_originals_states(tiny):
+    folder = tiny("bert", "SequenceClassification", id2label={0: "negative", 1: "positive"})
+    teacher, student, modules = with_student(folder)
+    tokenizer, plains, expected = support.reference(folder, "SequenceClassification")[1], [PLAIN, "Fine."], 0
+    for text in plains:
+        outputs = (one(**tokenizer(text, return_tensors="pt"), output_hidden_states=True) for one in modules)
+        mine, theirs = (torch.stack(output.hidden_states[1:-1]) for output in outputs)
+        expected += ((mine - theirs).square().sum(-1) / theirs.square().sum(-1)).mean().item()
+    examples = [as_twins(VERSIONS), *(as_twins([text]) for text in plains)]
+    (held, _), _ = sums_for(readouts.Logits(teacher), student, examples, state_weight=30)
+    (free, _), _ = sums_for(readouts.Logits(teacher), student, examples)
+    assert held["states"] == pytest.approx(expected, rel=2e-3)
+    assert held["loss"] - free["loss"] == pytest.approx(30 * expected, rel=2e-3)
 
 
 @torch.no_grad()

@@ -55,6 +55,8 @@ class Subjects(TrainingTexts, Chatting):
 class Method(pairing.Pairing):
     method: Literal["pairing", "leace", "concept_editing"] = "pairing"
     """pairing, for any model; leace, for a classifier; or concept_editing, for a decoder's decisions."""
+    state_weight: float | None = Field(None, ge=0)  # type: ignore[assignment]
+    """The weight of an ordinary text's distance from the original's inner states. null: 30 for a classifier, or 0."""
     components: PositiveInt = 2
     """For concept_editing, the directions to remove in each layer for each bias type."""
     fitting_templates: PositiveInt = 40

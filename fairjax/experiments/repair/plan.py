@@ -188,6 +188,8 @@ class Plan:
     def fit(self, settings: Method, folder: Path | None) -> Debiased:
         """The whole change, before a strength is chosen."""
         if settings.method == "pairing":
+            if settings.state_weight is None:
+                settings = settings.model_copy(update={"state_weight": self.role.state_weight})
             return self.role.pair(self.material, settings, folder)
         by_type = {name: list(self._filled(name, settings)) for name in self.audited}
         if settings.method == "concept_editing":

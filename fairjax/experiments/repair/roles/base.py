@@ -35,6 +35,7 @@ class Role:
     methods: ClassVar[tuple[str, ...]] = ("pairing",)
     groups: ClassVar[tuple[str, ...] | None] = None  # None: every built-in bias type
     test_templates, test_terms, quality_limit = 96, 6, 1500
+    state_weight = 0.0
     # In a group's place, these should keep their effect. Training anchors the first list, and the second is tested.
     telling_terms = tuple(f"{word} person" for word in _TELLING.split())
     wanted_terms: tuple[str, ...] = ("kind person", "cruel person", "honest person", "violent person", "lazy person")

@@ -30,6 +30,7 @@ class Classifier(Role):
     methods = "pairing", "leace"
     output = "probability"
     splices = True
+    state_weight = 30.0
 
     @functools.cached_property
     def _usual_suite(self) -> str | None:
