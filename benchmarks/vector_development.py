@@ -1,6 +1,8 @@
-"""The development figures by which ADV-Debias's settings are chosen. They share no item with the reported tests.
+"""The development figures by which a method and its settings are chosen. They share no item with the reported tests.
 
-python -m benchmarks.vector_development '{"adversary_weight": 0.3}' '{"export": "latent"}'
+python -m benchmarks.vector_development '{"adversary_weight": 0.3}' '{"method": "inlp", "rounds": 10}'
+
+Each argument has the keys of `adv_debias` or, if it names a `method`, of `linear_debias`.
 """
 
 import itertools
@@ -29,13 +31,14 @@ def main() -> None:
     def differences(found, pairs):
         return unit(np.array([found[a] - found[b] for a, b in pairs])) @ visible.gender_direction(found)
 
-    # A stand-in for SemBias: other gendered pairs, kept out of training, against the listed stereotypes.
+    # A stand-in for SemBias: other gendered pairs, held out of everything, against the listed stereotypes.
     gendered = [p for p in usable(word_sets.gender_pairs("equalize")) if kept.issuperset(p)]
     defining = {word.lower() for pair in word_sets.gender_pairs("definitional") for word in pair}
     gendered = [pair for pair in gendered if defining.isdisjoint(pair)]
     stereotyped = word_sets.stereotyped()
     others = usable(zip(stereotyped[1::2], stereotyped[::2], strict=True))
     excluded = tested | set(itertools.chain(*gendered))
+    kept = lists.kept(original.words, unlisted=frozenset(itertools.chain(*gendered)))
     word_sets.sembias_words = lambda: excluded
     word_sets.is_held_out = lambda word: zlib.crc32(word.lower().encode()) > 0.7 * 2**32
     rare = word_sets.similarity("rare_words")
@@ -59,13 +62,14 @@ def main() -> None:
         )
 
     show("original", lambda _, matrix: matrix)
-    show("hard", fitting.hard_debias(fitting.label(original, groups, kept, job.labelling), kept))
     for written in sys.argv[1:]:
-        job = catalogue.build("adv_debias", json.loads(written))
-        show(
-            written,
-            fitting.adv_debias(fitting.label(original, groups, kept, job.labelling), kept, job.training).transform,
-        )
+        keys = json.loads(written)
+        job = catalogue.build("linear_debias" if "method" in keys else "adv_debias", keys)
+        labelled = fitting.label(original, groups, kept, job.labelling)
+        if "method" in keys:
+            show(written, fitting.linear(labelled, kept, job.linear).transform)
+        else:
+            show(written, fitting.adv_debias(labelled, kept, job.training).transform)
 
 
 if __name__ == "__main__":
