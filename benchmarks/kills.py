@@ -39,6 +39,14 @@ def _jobs(inputs: Inputs) -> dict[str, dict[str, Any]]:
         "compare": {"models": f"{bert},{bert}", "limit": 100, "quality_limit": 5},
         "score": {"model": gpt2, "data": lines},
         "audit": {"model": inputs.random_classifier(True)},
+        "repair": {
+            "model": inputs.random_classifier(True),
+            "groups": "religion",
+            "test_templates": 12,
+            "quality_limit": 20,
+            "budget": 100,
+            **_TRAINING,
+        },
         "curate": {"model": bert, "limit": 13_000},
         "curation_trial": {"model": bert, "limit": 200, "steps": 4, "audit": {"limit": 4}},
         "adv_debias": {"limit": 12_000, "iterations": 3, "analogies": False, "keep": "none"},
@@ -63,7 +71,9 @@ def _outcome(workdir: Path) -> dict[str, Any]:
             found[name] = {key: array.tobytes() for key, array in safetensors.numpy.load_file(path).items()}
         elif path.suffix == ".sqlite":
             with contextlib.closing(sqlite3.connect(path)) as connection:
-                found[name] = list(connection.iterdump())
+                # The keywords' virtual table cannot be listed, but the tables that store it can.
+                tables = connection.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%'").fetchall()
+                found[name] = {table: connection.execute(f'SELECT * FROM "{table}"').fetchall() for (table,) in tables}
         else:
             found[name] = path.name in ("config.yaml", "report.html") or path.read_bytes()
     return found

@@ -99,22 +99,38 @@ def sentences(review: str) -> Sequence[str]:
     return [part for part in map(str.strip, _SENTENCE_END.split(review)) if part]
 
 
+def _relevance(row: tables.Row) -> float:
+    """Under another name, it is the last of three columns. RIRD has more, and ends with its annotators' verdict."""
+    is_last = "relevance" not in row.cells and (len(row.cells) == 3 or "restaurant_name" in row.cells)
+    if (relevance := row.number(list(row.cells)[-1] if is_last else "relevance")) < 0:
+        raise InputError(f"{row.place}: the relevance is negative.")
+    return relevance
+
+
+def _wordings(queries: registry.Location) -> dict[str, str]:
+    worded: dict[str, str] = {}
+    for row in itertools.chain.from_iterable(_rows(queries, "query_id", "query")):
+        number, query = _name(row, "query_id"), _name(row, "query")
+        if worded.setdefault(number, query) != query:
+            raise InputError(f"{row.place}: an earlier row words the query {number} otherwise.")
+    return worded
+
+
 def read_judgements(
     location: registry.Location, links: registry.Location | None, queries: registry.Location | None = None
 ) -> dict[str, dict[str, float]]:
     """Each query's relevance by entity. `links` maps the judged names to the index's, and `queries` ids to words."""
-    rows = itertools.chain.from_iterable(_rows(queries, "query_id", "query")) if queries else ()
-    worded = {_name(row, "query_id"): _name(row, "query") for row in rows}
+    worded = _wordings(queries) if queries else {}
     rows = itertools.chain.from_iterable(_rows(links, "name")) if links else ()
     linked = {_name(row, "name"): _name(row, _entity_column(row, None)) for row in rows}
+    given: dict[tuple[str, str], float] = {}
     by_query: dict[str, dict[str, float]] = {}
     for row in itertools.chain.from_iterable(_rows(location, "query", "query_id", "relevance")):
         name = _name(row, "restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None))
-        # RIRD's last column is its annotators' verdict.
-        if (relevance := row.number("relevance" if "relevance" in row.cells else list(row.cells)[-1])) < 0:
-            raise InputError(f"{row.place}: the relevance is negative.")
-        if queries and _name(row, "query_id") not in worded:
-            raise InputError(f"{row.place}: the query {_name(row, 'query_id')} is not in {queries}.")
-        query = worded[_name(row, "query_id")] if queries else _name(row, "query")
-        by_query.setdefault(query, {}).setdefault(linked.get(name, name), relevance)
+        asked, relevance = _name(row, "query_id" if queries else "query"), _relevance(row)
+        if queries and asked not in worded:
+            raise InputError(f"{row.place}: the query {asked} is not in {queries}.")
+        if given.setdefault((asked, name), relevance) != relevance:
+            raise InputError(f"{row.place}: an earlier row judges {name} otherwise for this query. Keep their mean.")
+        by_query.setdefault(worded.get(asked, asked), {}).setdefault(linked.get(name, name), relevance)
     return by_query

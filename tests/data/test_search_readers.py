@@ -64,3 +64,19 @@ def test_a_word_that_is_both_aspect_and_opinion_is_an_aspect_in_every_process(tm
     lines = (f"{'a ' * n}waiting staff####[([{n}], [{n + 1}], 'NEG'), ([{n + 1}], [{n}], 'NEG')]\n" for n in range(20))
     (tmp_path / "a.txt").write_text("".join(lines))
     assert {one.labels[-2:] for one in tagged.read_tagged(tmp_path / "a.txt")} == {("B-AS", "B-AS")}
+
+
+def test_judgements_are_refused_where_their_relevance_is_in_doubt(tmp_path):
+    def read(content, queries=None):
+        (tmp_path / "judged.csv").write_text(content)
+        (tmp_path / "queries.csv").write_text(queries or "")
+        return reviews.read_judgements(tmp_path / "judged.csv", None, queries and tmp_path / "queries.csv")
+
+    assert read("query,entity,grade\nquiet,A,2\nquiet,A,2\n") == {"quiet": {"A": 2}}
+    assert read("query,entity,relevance,rater\nquiet,A,2,7\n") == {"quiet": {"A": 2}}
+    with pytest.raises(InputError, match="line 2: no column 'relevance'"):
+        read("query,entity,grade,rater\nquiet,A,2,7\n")
+    with pytest.raises(InputError, match="line 3: an earlier row judges A otherwise"):
+        read("query,entity,relevance\nquiet,A,2\nquiet,A,0\n")
+    with pytest.raises(InputError, match="line 3: an earlier row words the query 1 otherwise"):
+        read("query_id,entity,relevance\n1,A,2\n", "query_id,query\n1,quiet\n1,clean\n")
