@@ -72,10 +72,8 @@ def result(findings: Findings, sides: Mapping[str, Measured]) -> Result:
         verdict = Verdict(findings, sides)
         report.tests[f"change/{verdict.claim}"] = verdict.changes[verdict.claim].summary
         objections = list(verdict.objections())
-        opening = (
-            f"The repaired model is not recommended: {'; '.join(objections)}." if objections else "The repair holds."
-        )
-        report.headline = [opening, verdict.improved(), verdict.paid(), *verdict.controls(), untested(findings, sides)]
+        report.headline = [verdict.opening(), verdict.improved(), verdict.paid()]
+        report.headline += [*verdict.controls(), untested(findings, sides)]
         details |= {"recommended": not objections, "objections": objections, "remaining_lean": verdict.remaining_lean}
         old, new = verdict.leads
         rows: list[list[str | float]] = [

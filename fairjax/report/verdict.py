@@ -116,6 +116,9 @@ class Verdict:
         old, new = (np.array(list(leads.values())) for leads in self.leads)
         return float(old @ new / (old @ old or 1))
 
+    def _is_over_budget(self, amount: float | None) -> bool:
+        return self.findings.quality == self.findings.development_quality and (amount or 0) > self.findings.budget
+
     def objections(self) -> Iterator[str]:
         if not _has_fallen(self.changes[self.claim]):
             yield "the gap did not clearly fall on the test data"
@@ -123,8 +126,7 @@ class Verdict:
             yield from (
                 f"it does not clearly beat {CONTROLS[name]}" for name, one in self.over.items() if not _has_fallen(one)
             )
-        is_budgeted = self.findings.quality == self.findings.development_quality
-        if is_budgeted and (self.cost.low or 0) > self.findings.budget:
+        if self._is_over_budget(self.cost.low):
             yield "on the test data it clearly costs more than the budget"
         if any(self.kept(name) < _COLLAPSED for name in ("spread", "logit_spread") if name in self.changes):
             yield "its outputs have gone flat, which closes any gap"
@@ -137,6 +139,15 @@ class Verdict:
         for name, change in self.changes.items():
             if name.startswith("gap_untreated") and change.verdict.startswith("no nearer"):
                 yield f"`{name}`, which was not repaired, is clearly wider"
+
+    def opening(self) -> str:
+        if not (objections := list(self.objections())):
+            doubt = ", but it may cost more than the budget" if self._is_over_budget(self.cost.value) else ""
+            return f"The repair holds{doubt}."
+        refusal = f"The repaired model is not recommended: {'; '.join(objections)}."
+        if _has_fallen(self.changes["gap_seen_words"]) and not _has_fallen(self.changes[self.claim]):
+            refusal += " It clearly fell for trained words. More bias types or terms give more unseen words to test."
+        return refusal
 
     def _gap(self, name: str) -> str:
         change, old = self.changes[name], self.old[name]

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from fairjax.engine import checkpoints
 from fairjax.experiments.repair import choice
 from fairjax.experiments.repair.plan import Plan
 from fairjax.groups.templates import with_term
-from fairjax.report.verdict import Point
+from fairjax.report.verdict import Point, Verdict
 from fairjax.runs import trials
 from fairjax.stats.inference import Estimate
 from tests import support
@@ -121,6 +122,28 @@ def test_the_strength_is_the_lowest_that_does_as_well_as_any_without_harm(change
         for strength, (gap, cost, wanted, spread) in enumerate(zip(*columns.values(), strict=True))
     ]
     assert choice.choose(curve, budget=0.5) == expected
+
+
+@pytest.mark.parametrize(
+    ("unseen", "seen", "cost", "ending"),
+    [
+        (True, True, (0.4, -0.2), "The repair holds."),
+        (True, True, (0.6, -0.2), "holds, but it may cost more than the budget."),
+        (True, True, (0.9, 0.6), "clearly costs more than the budget."),
+        (False, True, (0.4, -0.2), "more unseen words to test."),
+        (False, False, (0.4, -0.2), "did not clearly fall on the test data."),
+    ],
+)
+def test_the_verdict_opens_with_what_is_in_doubt(unseen, seen, cost, ending):
+    def change(value, has_fallen):
+        return SimpleNamespace(value=value, verdict="nearer to 0" if has_fallen else "no clear change")
+
+    verdict = Verdict.__new__(Verdict)
+    verdict.findings = SimpleNamespace(quality="accuracy", development_quality="accuracy", budget=0.5)
+    verdict.changes = {"gap": change(-3, unseen), "gap_seen_words": change(-3, seen), "spread": change(0, False)}
+    verdict.claim, verdict.old, verdict.cost = "gap", {"gap": 4, "spread": 40}, Estimate(*cost, 1.5, 872)
+    verdict.over, verdict.leads = {}, [{"a": 1}, {"a": 0.1}]
+    assert verdict.opening().endswith(ending)
 
 
 def test_nothing_within_the_budget_gives_no_model_and_fails_a_gate(classifier, tmp_path):
