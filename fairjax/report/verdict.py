@@ -166,7 +166,7 @@ class Verdict:
     def paid(self) -> str:
         metric, budget = self.findings.quality, self.findings.budget
         ends = (number(side["quality"].samples[metric].value) for side in (self.before, self.after))
-        side = "over" if (self.cost.value or 0) > budget else "within"
+        side = "over" if self._is_over_budget(self.cost.value) else "within"
         against = f", {side} the budget of {budget:g}" if metric == self.findings.development_quality else ""
         paid = f"`{metric}` goes from {' to '.join(ends)}, which costs {_of_quality(self.cost.value, metric)}"
         kept = f"The outputs keep {self.kept('spread'):.0%} of their spread"
