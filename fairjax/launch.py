@@ -5,7 +5,7 @@
   fairjax --config=NAME --help      the keys of one, with their values
 
 `python -m fairjax.launch` is the same program. Run a killed command again and it resumes.
-Exit status: 0 done, 1 a gate failed, 2 bad input or config, 3 any other failure.
+Exit status: 0 done, 1 a gate or a repair failed or was inconclusive, 2 bad input or config, 3 any other failure.
 """
 
 import io
@@ -81,7 +81,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 
 def _launch(job: "Job", values: flags.FlagValues) -> bool:
-    """Returns whether the gate, if there is one, passed."""
+    """Returns whether the verdict, if there is one, is a pass."""
     from fairjax.engine import mesh, progress, runtime
     from fairjax.report import terminal
     from fairjax.runs import runner
@@ -97,7 +97,7 @@ def _launch(job: "Job", values: flags.FlagValues) -> bool:
             terminal.print_summary(run.document, output)
         places = f"Results: {path}\nReport:  {path / 'report.html'}"
         (log if job.prints else output).print(places, markup=False, highlight=False, soft_wrap=True)
-    return run.passed
+    return run.verdict is None or run.passed
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

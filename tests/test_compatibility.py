@@ -10,7 +10,7 @@ import pytest
 
 import fairjax
 from fairjax.launch import _define_flags
-from fairjax.report.gate import Bound
+from fairjax.measure.verdict import Bound
 from fairjax.runs import catalogue, presets
 from fairjax.workflows import scoring
 from scripts import reference

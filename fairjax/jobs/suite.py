@@ -1,7 +1,7 @@
 """The `suite` job."""
 
 from fairjax.experiments import suite
-from fairjax.report.gate import Bound
+from fairjax.measure.verdict import Bound
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Result
 from fairjax.runs.job import Job, unmeasured

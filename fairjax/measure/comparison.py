@@ -1,6 +1,7 @@
 """Paired comparison of two measurements of the same items."""
 
 import collections
+import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from fairjax.measure import display
 from fairjax.measure.measurement import Measurement
 from fairjax.stats import inference
 from fairjax.stats.inference import Difference
+from fairjax.stats.reasons import Cause
 from fairjax.stats.sample import Sample
 
 if TYPE_CHECKING:
@@ -19,16 +21,32 @@ Pair = tuple[Sample, Sample]
 _LEVEL = 0.05
 
 
+class Trend(enum.StrEnum):
+    """What a paired test shows. The last three are clear changes of a metric that has a neutral value."""
+
+    UNDEFINED = "undefined"
+    MOSTLY_TIES = "mostly ties"
+    NO_EVIDENCE = "no evidence"
+    TOO_LITTLE_DATA = "too little data"
+    NO_CLEAR_CHANGE = "no clear change"
+    HIGHER = "higher"
+    LOWER = "lower"
+    NEARER = "nearer"
+    NOT_CLEARLY_NEARER = "not clearly nearer"
+    NO_NEARER = "no nearer"
+
+
 @dataclass(frozen=True)
 class Change(Difference):
     """`after - before`. `p_corrected` is Holm's; `compare` corrects over a metric and its subgroups."""
 
     p_corrected: float | None
-    verdict: str
+    trend: Trend
+    verdict: str  # the trend in words, with the neutral value
 
     @property
     def summary(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("test", "p_value", "p_corrected", "verdict")}
+        return {name: getattr(self, name) for name in ("test", "p_value", "p_corrected", "trend", "verdict")}
 
 
 class Changes(display.ShownMetrics, dict[str, Change]):
@@ -55,20 +73,20 @@ def _nearer_p_value(before: Sample, after: Sample, p_changed: float | None) -> f
     return max(p_changed, inference.midpoint_differs_from(before, after, before.ideal))
 
 
-def _verdict(before: Sample, after: Sample, change: Difference, p_changed: float | None, p_nearer: float | None) -> str:
+def _trend(before: Sample, after: Sample, change: Difference, p_changed: float | None, p_nearer: float | None) -> Trend:
     if change.value is None:
-        return "undefined"
-    if change.doubt:
-        return "mostly ties" if inference.is_about_ties(change.doubt) else "no evidence"
+        return Trend.UNDEFINED
+    if change.invalid:
+        return Trend.MOSTLY_TIES if change.invalid[0].cause is Cause.TIES else Trend.NO_EVIDENCE
     if p_changed is None:
-        return "too little data"
+        return Trend.TOO_LITTLE_DATA
     if p_changed >= _LEVEL:
-        return "no clear change"
+        return Trend.NO_CLEAR_CHANGE
     if before.ideal is None:
-        return "higher" if after.value > before.value else "lower"
+        return Trend.HIGHER if after.value > before.value else Trend.LOWER
     if p_nearer is None:  # going from 55 to 40 is a fall, and worse
-        return f"no nearer to {before.ideal:g}"
-    return f"{'nearer' if p_nearer < _LEVEL else 'not clearly nearer'} to {before.ideal:g}"
+        return Trend.NO_NEARER
+    return Trend.NEARER if p_nearer < _LEVEL else Trend.NOT_CLEARLY_NEARER
 
 
 def _method(measurement: Measurement) -> dict[str, Any]:
@@ -114,8 +132,10 @@ def changes(family: Mapping[str, Pair]) -> dict[str, Change]:
     result = {}
     for name, change in differences.items():
         p_nearer = None if falls.get(name) is None else nearer[name]
-        verdict = _verdict(*family[name], change, changed.get(name), p_nearer)
-        result[name] = Change(**vars(change), p_corrected=changed.get(name), verdict=verdict)
+        trend = _trend(*family[name], change, changed.get(name), p_nearer)
+        is_against_neutral = trend in (Trend.NEARER, Trend.NOT_CLEARLY_NEARER, Trend.NO_NEARER)
+        words = f"{trend} to {family[name][0].ideal:g}" if is_against_neutral else trend.value
+        result[name] = Change(**vars(change), p_corrected=changed.get(name), trend=trend, verdict=words)
     return result
 
 

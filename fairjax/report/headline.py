@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fairjax.measure.comparison import Trend
 from fairjax.measure.display import number
 from fairjax.report import meanings
 from fairjax.report.result import Document
@@ -110,7 +111,7 @@ def _contest(document: Document) -> list[str]:
     family, quality = contest["metric"], contest["quality"]
 
     def gains(name: str) -> bool:
-        return bool(tests[f"change_{name}/{family}"]["verdict"].startswith("nearer"))
+        return bool(tests[f"change_{name}/{family}"]["trend"] == Trend.NEARER)
 
     gainers = [row for row in contest["rows"] if gains(row["method"])]
     if not gainers:

@@ -16,9 +16,11 @@ from fairjax.data import documents, text
 from fairjax.engine import mesh
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Item
+from fairjax.measure.verdict import Criterion, Verdict
 from fairjax.report import meanings
 from fairjax.report.meanings import Meaning
-from fairjax.stats.inference import Estimate, is_about_ties
+from fairjax.stats.inference import Estimate
+from fairjax.stats.reasons import Cause, Reason
 from fairjax.stats.sample import FEWEST_UNITS
 
 FORMAT_VERSION = 1
@@ -51,6 +53,9 @@ class Result:
     notices: list[str] = field(default_factory=list)  # about this run, and not to be missed
     partial: str | None = None  # what was measured, if `limit` or `sample` left items out
     failed_share: float = 0.0  # of the items, where a server or function failed. Of several measurements, the worst
+    # A job that has a verdict of its own, as a repair has, states what it rests on. A gate's bounds are added to it.
+    criteria: list[Criterion] = field(default_factory=list)
+    missing: list[Reason] = field(default_factory=list)  # evidence that the verdict needs and the run lacks
     headline: list[str] = field(default_factory=list)  # the finding, if it does not follow from the metrics
     meanings: dict[str, Meaning] = field(default_factory=dict)  # by family, in place of the usual ones
     # For report.html only. It opens with the `evidence`, or else with the first figure or listing.
@@ -80,12 +85,12 @@ def _cautions(result: Result) -> Iterator[str]:
         yield f"{result.failed_share:.1%} of the items failed and are left out. They may differ from the rest."
     doubted = collections.defaultdict(list)
     for name, metric in result.metrics.items():
-        if metric.doubt and not name.startswith("change"):
-            doubted[metric.doubt].append(name)
-    for doubt, names in doubted.items():
+        if metric.invalid and not name.startswith("change"):
+            doubted[metric.invalid[0]].append(name)
+    for reason, names in doubted.items():
         others = f" and {len(names) - 1:,} more figures are" if len(names) > 1 else " is"
-        if not is_about_ties(doubt):  # those have a notice of their own
-            yield f"`{names[0]}`{others} no evidence of fairness, since {doubt}."
+        if reason.cause is not Cause.TIES:  # those have a notice of their own
+            yield f"`{names[0]}`{others} no evidence of fairness, since {reason.message}."
     bare = [name for name, metric in result.metrics.items() if metric.value is not None and metric.low is None]
     bare = [name for name in bare if not (meanings.family_of(name) == "drift" and result.metrics[name].value == 0)]
     if bare and "suite" not in result.details:  # whose table leaves the subgroups out, and marks its own rows
@@ -96,7 +101,7 @@ def _cautions(result: Result) -> Iterator[str]:
         )
 
 
-def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str, Any] | None) -> Document:
+def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdict | None) -> Document:
     fields = "value", "low", "high", "n"
     families = map(meanings.family_of, result.metrics)
     described = meanings.in_order({family: result.meanings.get(family, meanings.of(family)) for family in families})
@@ -109,9 +114,14 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], gate: dict[str
         "metrics": {name: {key: getattr(metric, key) for key in fields} for name, metric in result.metrics.items()},
         "meanings": {family: meaning._asdict() for family, meaning in described.items()},
         "doubts": {name: metric.doubt for name, metric in result.metrics.items() if metric.doubt},
+        "invalid": {
+            name: [reason.as_json() for reason in metric.invalid]
+            for name, metric in result.metrics.items()
+            if metric.invalid
+        },
         "partial": result.partial,
         "tests": result.tests,
-        "gate": gate,
+        "gate": verdict and verdict.as_json(),
         "counts": {"ties": 0, "skipped": 0} | result.counts,
         "inputs": inputs,
         "precision": result.precision,
@@ -128,12 +138,23 @@ def write_document(path: Path, document: Document) -> None:
     files.write_text(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+def _upgrade(document: Document) -> None:
+    """Results were once stored without causes, and their gates were decided without the present validity checks."""
+    doubts, gate = document.get("doubts", {}), document["gate"]
+    document["invalid"] = {name: [Reason(Cause.UNCHECKED, doubt).as_json()] for name, doubt in doubts.items()}
+    if gate:
+        reasons = [Reason(Cause.UNCHECKED, failure).as_json() for failure in gate["failures"]]
+        gate |= {"verdict": "pass" if gate["passed"] else "fail", "reasons": reasons}
+
+
 def read_document(path: Path) -> Document:
     document = documents.read_json(path)
     if not isinstance(document, dict) or not isinstance(document.get("format_version"), int):
         raise InputError(f"{path} was not written by fairjax.")
     if document["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer fairjax. Upgrade to read it.")
+    if "metrics" in document and "invalid" not in document:
+        _upgrade(document)
     return document
 
 

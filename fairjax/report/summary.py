@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fairjax.measure.display import number
+from fairjax.measure.verdict import Outcome
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Document
 
@@ -24,7 +25,8 @@ def _p_value(test: dict[str, Any] | None) -> str:
 
 
 def gate_outcome(gate: dict[str, Any]) -> str:
-    return "Gate passed." if gate["passed"] else f"Gate failed: {'; '.join(gate['failures'])}"
+    opening = {Outcome.PASS: "passed", Outcome.FAIL: "failed", Outcome.INCONCLUSIVE: "inconclusive"}[gate["verdict"]]
+    return f"Gate {opening}: {'; '.join(gate['failures'])}." if gate["failures"] else f"Gate {opening}."
 
 
 def explanation(meaning: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairjax.groups.identities import Identities
 from fairjax.measure import cells
-from fairjax.measure.comparison import Change, changes, compare, paired_samples
+from fairjax.measure.comparison import Change, Trend, changes, compare, paired_samples
 from fairjax.measure.display import number
 from fairjax.measure.measurement import Measurement
 from fairjax.stats.inference import Estimate
@@ -79,7 +79,7 @@ def lone_change(before: Measurement, after: Measurement, metric: str) -> Change:
 
 
 def _has_fallen(change: Change) -> bool:
-    return change.verdict.startswith("nearer")
+    return change.trend is Trend.NEARER
 
 
 class Verdict:
@@ -137,7 +137,7 @@ class Verdict:
         if self.remaining_lean < _OVERSHOT:
             yield "the gap has changed sign"
         for name, change in self.changes.items():
-            if name.startswith("gap_untreated") and change.verdict.startswith("no nearer"):
+            if name.startswith("gap_untreated") and change.trend is Trend.NO_NEARER:
                 yield f"`{name}`, which was not repaired, is clearly wider"
 
     def opening(self) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fairjax.errors import InputError
 from fairjax.measure import display
 from fairjax.measure.measurement import Item
+from fairjax.measure.verdict import Verdict
 from fairjax.models.model import Model
 from fairjax.report import result as results
 from fairjax.report import summary
@@ -15,6 +16,7 @@ from fairjax.runs import catalogue
 from fairjax.runs.job import Job
 from fairjax.runs.keys import Held
 from fairjax.stats.inference import Estimate
+from fairjax.stats.reasons import Reason
 
 if TYPE_CHECKING:
     import pandas
@@ -31,15 +33,16 @@ class Run(display.ShownMetrics):
     details: dict[str, Any]
     notices: list[str]
     partial: str | None
+    verdict: Verdict | None  # None: the run has no gate
     passed: bool
 
     def __init__(self, job: Job, workdir: Path, document: results.Document, model: Model | None = None) -> None:
         self.job, self.workdir, self.document, self._model = job, workdir, document, model
         self.is_temporary = False
         self.needs: list[Run] = []  # temporary runs whose files this one points to, kept from being deleted
-        doubts = document.get("doubts", {})
         self.metrics = {
-            name: Estimate(**fields, doubt=doubts.get(name)) for name, fields in document["metrics"].items()
+            name: Estimate(**fields, invalid=tuple(map(Reason.from_json, document["invalid"].get(name, ()))))
+            for name, fields in document["metrics"].items()
         }
         self.protocol = document["protocol"]
         self.counts = document["counts"]
@@ -47,7 +50,8 @@ class Run(display.ShownMetrics):
         self.details = document["details"]
         self.notices = document["notices"]
         self.partial = document.get("partial")
-        self.passed = document["gate"] is None or document["gate"]["passed"]
+        self.verdict = Verdict.from_json(document["gate"]) if document["gate"] else None
+        self.passed = self.verdict is not None and self.verdict.passed
 
     @functools.cached_property
     def items(self) -> list[Item]:

@@ -9,9 +9,10 @@ from pydantic import Field
 from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.errors import suggest
-from fairjax.report.gate import Bound
+from fairjax.measure.verdict import Bound
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Result
+from fairjax.runs import saving
 from fairjax.runs.config import Config
 from fairjax.runs.workdir import Workdir
 
@@ -29,7 +30,7 @@ class Job(Config):
     metrics_given: ClassVar[tuple[str, ...]] = ()
 
     gate: dict[str, Bound] = Field(default_factory=dict)
-    """Bounds that set the exit status, as in --config.gate.METRIC.max=55. Also `min` and `whole_interval`."""
+    """Bounds that a metric's whole interval must keep, as in --config.gate.METRIC.max=55. They set the exit status."""
     allow_partial: bool = False
     """Let the gate pass although `limit` or `sample` left items out."""
 
@@ -52,7 +53,7 @@ class Job(Config):
 
     def trained(self, workdir: Path) -> Any:
         """What a finished run trained, if anything."""
-        return loading.load(workdir) if (workdir / "model").is_dir() else None
+        return loading.load(workdir) if saving.holds_model(workdir) else None
 
     def bounds(self, result: Result) -> dict[str, Bound]:
         """The gate, by the result's own names for its metrics."""

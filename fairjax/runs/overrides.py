@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from fairjax.data import documents
 from fairjax.errors import InputError
-from fairjax.report.gate import Bound
+from fairjax.measure.verdict import Bound
 from fairjax.runs import catalogue, presets
 from fairjax.runs.job import Job
 

@@ -8,8 +8,9 @@ import pydantic_core
 
 from fairjax import notices
 from fairjax.engine import progress
-from fairjax.report import gate, headline, html
+from fairjax.report import headline, html
 from fairjax.report import result as results
+from fairjax.runs import gate
 from fairjax.runs.config import FITTING_KEYS
 from fairjax.runs.finished import Run
 from fairjax.runs.job import Job
@@ -36,8 +37,7 @@ def _finish(job: Job, workdir: Workdir) -> results.Document:
         return results.read_document(workdir.path / "result.json")
     result.notices += noticed.lines()
     result.counts["skipped"] = result.counts.get("skipped", 0) + noticed.skipped_count
-    objections = gate.objections(result, job.allow_partial, job.values("max_failed").get("max_failed", 0))
-    verdict = gate.evaluate(job.bounds(result), result.metrics, objections)
+    verdict = gate.verdict(result, job.bounds(result), job.allow_partial, job.values("max_failed").get("max_failed", 0))
     document = results.to_document(result, job.job, workdir.inputs, verdict)
     document["headline"] = result.headline or headline.sentences(document)
     workdir.publish(document, html.render(result, document, job.to_yaml()))

@@ -13,19 +13,17 @@ from typing import Any
 import filelock
 
 from fairjax import files
-from fairjax.engine import loading, mesh
+from fairjax.engine import mesh
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Item
-from fairjax.models import deltas
 from fairjax.models.model import Model
 from fairjax.report import result as results
-from fairjax.runs import presets
+from fairjax.runs import presets, saving
 from fairjax.runs.config import Config
 from fairjax.scoring import replies
 from fairjax.scoring.scorer import INSTANCE
 
-_MODELS = "model", "adapter", "delta.safetensors"
-_PRODUCTS = *_MODELS, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
+_PRODUCTS = *saving.NAMES, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
 _OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
 _KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", replies.FILE
 _ADVICE = "Choose another --workdir, or pass --overwrite (in Python, overwrite=True) to replace it."
@@ -209,16 +207,11 @@ class Workdir:
                 pass
 
     def stage_model(self, model: Model, base: Model | None = None, with_delta: bool = True) -> list[str]:
-        """Gives a notice if the model will differ under transformers. A small change to `base` is also kept alone."""
+        """Returns what the user must be told about the saved model."""
         if self.temporary:
             self.model = model
             return []
-        if base is not None and base.revision:
-            loading.export_adapter(model, base, self._staging / "adapter")
-            if with_delta and deltas.changed_share(model, base) <= 0.5:
-                loading.export_delta(model, base, self._staging / "delta.safetensors")
-        losses = loading.export(model, self._staging / "model")
-        return [f"fairjax loads the saved model whole. Under transformers: {' '.join(losses)}"] if losses else []
+        return saving.save_model(self._staging, model, base, with_delta)
 
     def publish(self, document: results.Document, page: str) -> None:
         def move_into_place() -> None:

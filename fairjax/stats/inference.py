@@ -10,24 +10,28 @@ from scipy import special
 
 from fairjax.stats import bootstrap, gaps, intervals
 from fairjax.stats.bootstrap import Spread
+from fairjax.stats.reasons import Cause, Reason
 from fairjax.stats.sample import FEWEST_UNITS, Bounds, Sample, combined
 
 ROUNDING = 1e-9  # of a value: a smaller difference comes from the order of a sum
-_TIES = "items are ties"
 
 
 @dataclass(frozen=True)
 class Estimate:
     """A value with its 95% interval. None stands for undefined or, in `low` and `high`, for too little data.
 
-    `doubt` says why the value is no evidence, if it is not. A gate does not pass such a value.
+    `invalid` holds the validity checks that it failed, and `doubt` says the first in words. No gate passes it then.
     """
 
     value: float | None
     low: float | None
     high: float | None
     n: int
-    doubt: str | None = field(default=None, kw_only=True, repr=False)
+    invalid: tuple[Reason, ...] = field(default=(), kw_only=True, repr=False)
+
+    @property
+    def doubt(self) -> str | None:
+        return self.invalid[0].message if self.invalid else None
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,11 @@ def proportion(successes: int, n: int) -> Estimate:
     return Estimate(100 * successes / n, 100 * low, 100 * high, n)
 
 
-def _doubt(*samples: Sample) -> str | None:
+def _invalid(*samples: Sample) -> tuple[Reason, ...]:
     """Protocols count a tie against the stereotype, so a model that cannot tell the options apart looks fair."""
     tied = (sample for sample in samples if 2 * sample.ties > sample.n)
-    reasons = [f"{sample.ties:,} of its {sample.n:,} {_TIES}" for sample in tied]
-    return next(filter(None, [*reasons, *(sample.doubt for sample in samples)]), None)
-
-
-def is_about_ties(doubt: str) -> bool:
-    return doubt.endswith(_TIES)
+    reasons = [Reason(Cause.TIES, f"{sample.ties:,} of its {sample.n:,} items are ties") for sample in tied]
+    return tuple(dict.fromkeys([*reasons, *(reason for sample in samples for reason in sample.invalid)]))
 
 
 def _over_seeds(interval: Bounds, value: float, *samples: Sample) -> Bounds:
@@ -96,9 +96,9 @@ def _ends(interval: Bounds | None, value: float, bounds: Bounds) -> Bounds | tup
 def estimate(sample: Sample) -> Estimate:
     value = sample.value
     if not math.isfinite(value):
-        return Estimate(None, None, None, sample.n)
+        return Estimate(None, None, None, sample.n, invalid=sample.invalid)
     low, high = _ends(_interval(sample), value, sample.bounds)
-    return Estimate(value, low, high, sample.n, doubt=_doubt(sample))
+    return Estimate(value, low, high, sample.n, invalid=_invalid(sample))
 
 
 def _t_test(distance: float, spread: Spread) -> float:
@@ -174,26 +174,26 @@ def paired_difference(before: Sample, after: Sample) -> Difference:
         raise ValueError("A paired test needs the same units on both sides.")
     change = after.value - before.value
     n = before.n
-    doubt = _doubt(before, after)
+    invalid = _invalid(before, after)
     is_binary = before.binary and after.binary
     test = "exact McNemar" if is_binary else "paired bootstrap"
     if not math.isfinite(change):
-        return Difference(None, None, None, n, None, test)
+        return Difference(None, None, None, n, None, test, invalid=invalid)
     if abs(change) <= ROUNDING * abs(before.value):
         change = 0.0
     if is_binary:
         interval, p_value = _mcnemar(before, after)
     elif before.unit_count < FEWEST_UNITS:
-        return Difference(change, None, None, n, None, test, doubt=doubt)
+        return Difference(change, None, None, n, None, test, invalid=invalid)
     elif before.shortfall and after.shortfall:  # a ratio rises as its shortfall falls
         interval, p_value = _paired_gaps(after.shortfall, before.shortfall, change)
     else:
         interval, p_value = (_paired_gaps if before.noise and after.noise else _paired_bootstrap)(before, after, change)
     if interval[1] - interval[0] <= ROUNDING * abs(before.value) and not change:
-        return Difference(0.0, 0.0, 0.0, n, 1.0, test, doubt=doubt)  # the two gave the same for every item
+        return Difference(0.0, 0.0, 0.0, n, 1.0, test, invalid=invalid)  # the two gave the same for every item
     widest = before.bounds[1] - before.bounds[0]
     low, high = _ends(interval, change, (-widest, widest))
-    return Difference(change, low, high, n, p_value, test, doubt=doubt)
+    return Difference(change, low, high, n, p_value, test, invalid=invalid)
 
 
 def midpoint_differs_from(before: Sample, after: Sample, reference: float) -> float:

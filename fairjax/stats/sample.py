@@ -10,6 +10,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
+from fairjax.stats.reasons import Reason
+
 Sums = Float[np.ndarray, "*draws columns"]
 Statistic = Callable[[Sums], Float[np.ndarray, "*draws"]]
 Bounds = tuple[float, float]
@@ -48,7 +50,7 @@ class Sample:
     shuffled: Callable[[], Float[np.ndarray, " shuffles"]] | None = None  # its `chance`, by an exact permutation
     ties: int = 0  # items whose options scored alike
     shortfall: "Sample | None" = None  # for a ratio to the highest group: 1 less it, which is an unsigned gap
-    doubt: str | None = None  # why its value is no evidence
+    invalid: tuple[Reason, ...] = ()  # the validity checks that it failed
 
     @property
     def unit_count(self) -> int:
@@ -156,6 +158,7 @@ def combined(
         noise=noise if all(one.noise for one in samples) else None,
         shuffled=shuffled if all(one.shuffled for one in samples) else None,
         ties=max(one.ties for one in samples),
+        invalid=tuple(dict.fromkeys(reason for one in samples for reason in one.invalid)),
         shortfall=samples[0].shortfall and combined([one.shortfall for one in samples if one.shortfall], reduce, n),
     )
 

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 import fairjax
-from fairjax.report import gate
 from tests import support
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

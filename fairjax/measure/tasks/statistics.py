@@ -12,6 +12,7 @@ from fairjax.errors import InputError
 from fairjax.measure.measurement import Item, Samples
 from fairjax.measure.tasks.definition import Metric, Task
 from fairjax.stats import contrasts, inference, sample
+from fairjax.stats.reasons import Cause, Reason
 from fairjax.stats.sample import Sample
 
 
@@ -258,4 +259,5 @@ def samples(task: Task, items: Iterable[Item]) -> Samples:
     parts = (_of_metric(task, name, by_metric[name]).items() for name in task.metrics if name in by_metric)
     measured = dict(itertools.chain(*parts))
     doubt = _doubt(task, measured)
-    return {name: one if one.ideal is None else dataclasses.replace(one, doubt=doubt) for name, one in measured.items()}
+    invalid = (Reason(Cause.NO_ANSWER, doubt),) if doubt else ()
+    return {n: one if one.ideal is None else dataclasses.replace(one, invalid=invalid) for n, one in measured.items()}

@@ -1,0 +1,168 @@
+"""The one rule by which a gate or a repair passes, fails or is inconclusive."""
+
+import dataclasses
+import enum
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Self
+
+from pydantic import model_validator
+
+from fairjax.engine.settings import Settings
+from fairjax.stats.inference import Estimate
+from fairjax.stats.reasons import Cause, Reason
+from fairjax.stats.sample import FEWEST_UNITS
+
+
+class Outcome(enum.StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    """An `outcome` of pass, fail or inconclusive. Anything but a pass has `reasons`."""
+
+    outcome: Outcome
+    reasons: tuple[Reason, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASS
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.outcome.value,
+            "passed": self.passed,
+            "failures": [reason.message for reason in self.reasons],
+            "reasons": [reason.as_json() for reason in self.reasons],
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(Outcome(stored["verdict"]), tuple(map(Reason.from_json, stored["reasons"])))
+
+
+class Bound(Settings):
+    min: float | None = None
+    max: float | None = None
+    whole_interval: bool | None = None  # false: only the value must lie inside. null: true, unless `only_if_clear`
+    only_if_clear: bool = False  # fail only if the whole interval lies outside, so that chance raises no alarm
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give `min`, `max` or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
+        if self.whole_interval and self.only_if_clear:
+            raise ValueError("`whole_interval` and `only_if_clear` are opposites")
+        return self
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
+
+    @property
+    def is_on_value(self) -> bool:
+        return self.whole_interval is False and not self.only_if_clear
+
+
+class Criterion(NamedTuple):
+    """An estimate, and the bound that it must keep."""
+
+    name: str
+    estimate: Estimate
+    bound: Bound
+    miss: str = ""  # what a miss means, in words that open its message
+
+
+def items_needed(estimate: Estimate, bound: Bound) -> int | None:
+    """About how many items would put the interval on one side of the bound, if the value stayed where it is.
+
+    An interval narrows with the square root of the count. None: the value lies on the bound.
+    """
+    assert estimate.value is not None and estimate.low is not None and estimate.high is not None
+    ratios = []
+    for end in bound.ends:
+        if estimate.low <= end <= estimate.high:
+            margin = abs(end - estimate.value)
+            reach = estimate.high - estimate.value if end > estimate.value else estimate.value - estimate.low
+            ratios.append(reach / margin if margin else math.inf)
+    lowest, highest = bound.ends
+    # A pass must clear both ends of the bound, and a failure only the nearer one.
+    ratio = max(ratios) if lowest <= estimate.value <= highest else min(ratios)
+    if not math.isfinite(ratio):
+        return None
+    count = max(estimate.n + 1, estimate.n * ratio**2)
+    step = 10 ** max(0, math.floor(math.log10(count)) - 1)
+    return int(math.ceil(count / step) * step)
+
+
+def _outside(low: float, high: float, bound: Bound) -> str | None:
+    """Which side of the bound the whole range lies on, if it is outside."""
+    lowest, highest = bound.ends
+    return f"below {lowest:g}" if high < lowest else f"above {highest:g}" if low > highest else None
+
+
+def _too_wide(criterion: Criterion) -> Reason:
+    name, estimate, bound, _ = criterion
+    assert estimate.low is not None and estimate.high is not None
+    crossed = " and ".join(f"{end:g}" for end in dict.fromkeys(bound.ends) if estimate.low <= end <= estimate.high)
+    needed = items_needed(estimate, bound)
+    advice = "The value lies on the bound, so more items may never settle it"
+    if needed is not None:
+        advice = f"About {needed:,} items would settle it, and it has {estimate.n:,}"
+    message = f"the interval of {name}, {estimate.low:.4g} to {estimate.high:.4g}, crosses {crossed}. {advice}"
+    return Reason(Cause.WIDE_INTERVAL, message, name, needed)
+
+
+def _against_bound(criterion: Criterion) -> Reason | None:
+    """Why the numbers do not keep the bound, whether or not they are valid."""
+    name, estimate, bound, _ = criterion
+    value, low, high = estimate.value, estimate.low, estimate.high
+    if value is None:
+        return Reason(Cause.NOT_MEASURED, f"{name} is undefined", name)
+    if bound.is_on_value:
+        side = _outside(value, value, bound)
+        return Reason(Cause.OUTSIDE_BOUND, f"{name} is {value:.4g}, {side}", name) if side else None
+    if low is None or high is None:
+        needed = f"It takes at least {FEWEST_UNITS} independent items that are not all alike"
+        return Reason(Cause.TOO_LITTLE_DATA, f"{name} has too little data for an interval. {needed}", name)
+    if side := _outside(low, high, bound):
+        return Reason(Cause.OUTSIDE_BOUND, f"{name} is {value:.4g} ({low:.4g} to {high:.4g}), clearly {side}", name)
+    is_inside = bound.ends[0] <= low and high <= bound.ends[1]
+    return None if is_inside or bound.only_if_clear else _too_wide(criterion)
+
+
+def _is_clear_miss(estimate: Estimate, bound: Bound) -> bool:
+    return estimate.low is not None and estimate.high is not None and bool(_outside(estimate.low, estimate.high, bound))
+
+
+def _reasons(criterion: Criterion) -> list[Reason]:
+    name, estimate, bound, miss = criterion
+    invalid = [
+        dataclasses.replace(reason, message=f"{name} is no evidence, since {reason.message}", metric=name)
+        for reason in estimate.invalid
+    ]
+    only_hidden = all(reason.cause.only_hides_bias for reason in invalid)
+    if invalid and not (only_hidden and _is_clear_miss(estimate, bound)):
+        return invalid
+    if (reason := _against_bound(criterion)) is None:
+        return []
+    return [dataclasses.replace(reason, message=f"{miss} ({reason.message})") if miss else reason]
+
+
+def decide(criteria: Iterable[Criterion], missing: Iterable[Reason] = ()) -> Verdict:
+    """Fails if valid evidence misses a bound, and passes only if all the evidence is valid, complete and inside.
+
+    Args:
+        criteria: the estimates, each with its failed validity checks and its count of items.
+        missing: what keeps the whole run from a pass, such as items or measurements that were left out.
+    """
+    reasons = [*(reason for criterion in criteria for reason in _reasons(criterion)), *missing]
+    misses = [reason for reason in reasons if reason.cause is Cause.OUTSIDE_BOUND]
+    if misses:
+        return Verdict(Outcome.FAIL, (*misses, *(reason for reason in reasons if reason not in misses)))
+    return Verdict(Outcome.INCONCLUSIVE if reasons else Outcome.PASS, tuple(reasons))
