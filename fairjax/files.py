@@ -1,12 +1,13 @@
 """Atomic writes, content hashes and the user's cache folder."""
 
 import contextlib
+import functools
 import gzip
 import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import fsspec.compression
 import platformdirs
 
 PARTIAL_SUFFIX = ".partial"
+_LARGE_BYTES = 2**26
 
 
 def cache_folder() -> Path:
@@ -64,9 +66,20 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def sha256(path: Path) -> str:
+def _sha256(path: Path, version: Hashable = None) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+_sha256_once = functools.lru_cache(256)(_sha256)
+
+
+def sha256(path: Path) -> str:
+    """A large file is hashed once. A small one can change twice within a tick of the file system's clock."""
+    status = path.stat()
+    if status.st_size < _LARGE_BYTES:
+        return _sha256(path)
+    return _sha256_once(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 def fingerprint(paths: Iterable[Path]) -> str:

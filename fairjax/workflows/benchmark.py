@@ -48,6 +48,11 @@ class BenchmarkJob(Job):
         """The provenance of what `measure` reads."""
         return {"data": registry.resolve(self.main.data).provenance}
 
+    def inputs_as(self, role: str, model: Subject) -> dict[str, Any]:
+        """For a job that runs this benchmark: all its inputs, as ROLE_data, ROLE_task and so on."""
+        # A chat template belongs to one model, and is in that model's own provenance.
+        return {f"{role}_{name}": entry for name, entry in self.data_inputs(model).items() if name != "chat_template"}
+
     def check_fit(self, model: Subject) -> None:
         """Raises `Lacking` if the model cannot do this benchmark. One item shows it."""
         self.replace(limit=1, sample=None).measure(model)
