@@ -25,6 +25,14 @@ class Spellings:
     def __call__(self, name: str) -> str:
         return name if name in self._known else self._first.setdefault(folded(name), name)
 
+    def find(self, name: str) -> str | None:
+        """Without remembering a new name."""
+        return name if name in self._known else self._first.get(folded(name))
+
+    def add(self, name: str) -> None:
+        self._known[name] = None
+        self._first.setdefault(folded(name), name)
+
 
 def listed(cell: str) -> list[str]:
     """`a|b`, `a;b`, or a list as Python, NumPy or JSON prints it."""

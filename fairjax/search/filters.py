@@ -43,7 +43,8 @@ def allowed(
         names = list(dict.fromkeys(map(str, [candidates] if isinstance(candidates, str) else candidates)))
         listed = "SELECT id FROM entities WHERE name IN (SELECT value FROM json_each(?))"
         if len(rows := store.rows(listed, json.dumps(names))) < len(names):
-            names = list(dict.fromkeys(map(store.spellings(), names)))
+            spellings = store.spellings()
+            names = list(dict.fromkeys(spellings.find(name) or name for name in names))
             rows = store.rows(listed, json.dumps(names))
         sets.append({row[0] for row in rows})
         if len(rows) < len(names):

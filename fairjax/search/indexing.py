@@ -17,13 +17,18 @@ from fairjax.search.toolkit import Phrase, Toolkit
 _LONGEST_EVIDENCE = 400  # characters
 
 
+def _spelt(store: Store, name: str) -> str:
+    return store.spellings().find(name) or name
+
+
 def _entity(store: Store, name: str) -> int:
-    store.rows("INSERT OR IGNORE INTO entities (name) VALUES (?)", name)
+    """Call it in a transaction, so that two processes cannot add one entity under two spellings."""
+    store.rows("INSERT OR IGNORE INTO entities (name) VALUES (?)", name := _spelt(store, name))
     return int(store.value("SELECT id FROM entities WHERE name = ?", name))
 
 
-def _digest(review: Review) -> bytes:
-    return hashlib.sha256(repr((review.entity, review.text.split())).encode()).digest()[:16]
+def _digest(store: Store, review: Review) -> bytes:
+    return hashlib.sha256(repr((_spelt(store, review.entity), review.text.split())).encode()).digest()[:16]
 
 
 def insert_phrases(store: Store, tools: Toolkit, table: str, phrases: Iterable[Phrase]) -> None:
@@ -37,33 +42,35 @@ def insert_phrases(store: Store, tools: Toolkit, table: str, phrases: Iterable[P
     store.many(f"INSERT INTO {table} (text, negated, embedding) VALUES (?, ?, ?)", rows)
 
 
-def _add_batch(store: Store, tools: Toolkit, batch: Mapping[bytes, Review]) -> None:
+def _add_batch(store: Store, tools: Toolkit, batch: Sequence[Review]) -> int:
+    """Returns how many of the reviews were new."""
     tags = []
     if tools.extractor:
-        sentences = [(digest, one) for digest, review in batch.items() for one in reviews.sentences(review.text)]
+        sentences = [(at, one) for at, review in enumerate(batch) for one in reviews.sentences(review.text)]
         extracted = zip(sentences, tools.extractor([one for _, one in sentences]), strict=True)
-        tags = [(digest, sentence, tag) for (digest, sentence), of_sentence in extracted for tag in of_sentence]
+        tags = [(at, sentence, tag) for (at, sentence), of_sentence in extracted for tag in of_sentence]
     with store.transaction():
         insert_phrases(store, tools, "phrases", ((tag.phrase, tag.negated) for *_, tag in tags))
         owners = {}
-        for digest, review in batch.items():
-            entity = _entity(store, review.entity)
+        for at, review in enumerate(batch):
+            entity, digest = _entity(store, review.entity), _digest(store, review)
             statement = "INSERT OR IGNORE INTO reviews (entity, digest, text) VALUES (?, ?, ?) RETURNING id"
             if number := store.value(statement, entity, digest, review.text):  # unless another process came first
-                owners[digest] = entity, number
+                owners[at] = entity, number
                 store.rows("UPDATE entities SET reviews = reviews + 1 WHERE id = ?", entity)
-        for digest, sentence, tag in (one for one in tags if one[0] in owners):
+        for at, sentence, tag in (one for one in tags if one[0] in owners):
             start = max(0, min(tag.opinion.start - _LONGEST_EVIDENCE // 2, len(sentence) - _LONGEST_EVIDENCE))
             store.rows(
                 "INSERT INTO mentions SELECT id, ?, ?, ?, ? FROM phrases WHERE text = ? AND negated = ?",
                 *(
-                    *owners[digest],
+                    *owners[at],
                     sentence[start : start + _LONGEST_EVIDENCE],
                     tag.confidence,
                     tag.phrase,
                     tag.negated,
                 ),
             )
+    return len(owners)
 
 
 def _probe(store: Store, tools: Toolkit) -> polarity.Polarity:
@@ -77,7 +84,6 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
     """A review is known by its entity and text, so adding a file twice changes nothing."""
     counts = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0)
     remaining = iter(stream)
-    spelt = store.spellings()
     store.upgrade()
     with progress.shown(None):
         probe = _probe(store, tools)
@@ -87,16 +93,14 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
                 advance(count)
     with progress.task("Reading reviews", total) as advance:
         while chunk := list(itertools.islice(remaining, passages.REVIEWS_PER_COMMIT)):
-            written = [
-                Review(spelt(one.entity), one.text[: reviews.MAX_REVIEW_CHARACTERS]) for one in chunk if one.text
-            ]
-            batch = {_digest(one): one for one in written}
-            batch = {d: one for d, one in batch.items() if not store.value("SELECT 1 FROM reviews WHERE digest = ?", d)}
+            written = [Review(one.entity, one.text[: reviews.MAX_REVIEW_CHARACTERS]) for one in chunk if one.text]
+            known = "SELECT 1 FROM reviews WHERE digest = ?"
+            new = [one for one in written if not store.value(known, _digest(store, one))]
             with progress.shown(None):
-                _add_batch(store, tools, batch)
+                added = _add_batch(store, tools, new)
             collections.deque(passages.read_reviews(store, tools, probe), 0)
-            counts["added_reviews"] += len(batch)
-            counts["known_reviews"] += len(written) - len(batch)
+            counts["added_reviews"] += added
+            counts["known_reviews"] += len(written) - added
             counts["skipped"] += len(chunk) - len(written)
             counts["truncated"] += sum(len(one.text) > reviews.MAX_REVIEW_CHARACTERS for one in chunk)
             advance(len(chunk))
@@ -105,10 +109,9 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
 
 def set_attributes(store: Store, attributes: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
     """Each named entity's attributes replace those it had."""
-    spelt = store.spellings()
     with store.transaction():
         for name, by_key in attributes.items():
-            store.rows("DELETE FROM attributes WHERE entity = ?", entity := _entity(store, spelt(name)))
+            store.rows("DELETE FROM attributes WHERE entity = ?", entity := _entity(store, name))
             rows = (
                 (entity, key, v, v.casefold(), tables.as_number(v)) for key, values in by_key.items() for v in values
             )

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from fairjax import files
 from fairjax.data.spellings import Spellings
 from fairjax.errors import InputError
@@ -62,6 +64,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._spellings, self._last_spelt = Spellings(), 0
         if not path.is_file():
             raise InputError(f"The index {path} does not exist. Build it with the `index` preset.")
         with self._explained():
@@ -110,6 +113,7 @@ class Store:
         finally:
             if self._connection.in_transaction:
                 self.rows("ROLLBACK")
+                self._spellings, self._last_spelt = Spellings(), 0  # they may name entities that are now gone
 
     @property
     def has_passages(self) -> bool:
@@ -134,14 +138,26 @@ class Store:
         return self.value("SELECT name FROM entities WHERE id = ?", entity), attributes
 
     def spellings(self) -> Spellings:
-        """Turns an entity's name into the spelling that the index has for it."""
-        return Spellings(name for (name,) in self.rows("SELECT name FROM entities ORDER BY id"))
+        """Finds the spelling that the index now has for an entity's name. Another process may be adding entities."""
+        for number, name in self.rows("SELECT id, name FROM entities WHERE id > ? ORDER BY id", self._last_spelt):
+            self._spellings.add(name)
+            self._last_spelt = number
+        return self._spellings
 
     def close(self) -> None:
         self._connection.close()
 
 
 def create(path: Path, settings: Mapping[str, Any]) -> None:
+    """Makes an empty index, unless another run has made one there first: replacing that would lose its reviews."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(path.with_name(f".{path.name}.lock")):
+        if not path.exists():
+            _write_empty(path, settings)
+
+
+def _write_empty(path: Path, settings: Mapping[str, Any]) -> None:
     try:
         with files.atomic(path) as partial, contextlib.closing(sqlite3.connect(partial)) as connection, connection:
             connection.executescript(_FORMAT_1 + _FORMAT_2)

@@ -166,3 +166,43 @@ def test_other_files_are_refused(tmp_path):
 def test_bm25_stems_and_takes_any_query():
     found = baselines.bm25({"a": ["Noodles!"], "b": ["Soup."], "c": ["Tea."]}, ['a "noodle" AND (', "?"])
     assert [list(own) for own in found] == [["a"], []] and found[0]["a"] > 0
+
+
+def test_a_run_that_loses_the_race_to_create_an_index_keeps_the_winners_reviews(tmp_path):
+    before = extend(tmp_path / "i", REVIEWS)[1]
+    store.create(tmp_path / "i", {"threshold": 0.9, "shortlist": 1})  # as if it had looked before the winner wrote
+    assert extend(tmp_path / "i", [])[1] == before
+
+
+def test_processes_that_create_one_index_at_once_all_keep_their_rows(tmp_path):
+    program = (
+        "import sys, pathlib; from fairjax.search import store; print(flush=True)\n"
+        "for name in sys.stdin:\n"
+        "    store.create(path := pathlib.Path(name.strip()), {})\n"
+        "    store.Store(path).rows('INSERT INTO entities (name) VALUES (?)', sys.argv[1]); print(flush=True)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": support.ROOT}
+    with contextlib.ExitStack() as stack:
+        runs = [stack.enter_context(subprocess.Popen([sys.executable, "-c", program, n], **pipes)) for n in "ab"]
+        assert all(run.stdout.readline() for run in runs)
+        for path in (tmp_path / str(number) for number in range(10)):
+            for run in runs:
+                print(path, file=run.stdin, flush=True)
+            assert all(run.stdout.readline() for run in runs)
+            with contextlib.closing(store.Store(path)) as found:
+                assert found.rows("SELECT name FROM entities ORDER BY name") == [("a",), ("b",)]
+
+
+def test_a_run_beside_another_takes_its_spellings_and_counts_only_what_it_added(tmp_path):
+    class Overtaken(Patterns):
+        def __call__(self, texts):
+            extend(tmp_path / "i", [Review("Copper Pot", "good food.")])
+            return super().__call__(texts)
+
+    extend(tmp_path / "i", [])
+    tools, mine = Tools(), [Review("COPPER POT", "good food."), Review("copper pot", "warm staff.")]
+    tools.extractor = Overtaken()
+    with contextlib.closing(store.Store(tmp_path / "i")) as found:
+        counts = indexing.add_reviews(found, tools, mine, None)
+        assert found.rows("SELECT name, reviews FROM entities") == [("Copper Pot", 2)]
+    assert (counts["added_reviews"], counts["known_reviews"]) == (1, 1)

@@ -88,8 +88,8 @@ def run(models: IndexModels, keys: Judgements, selection: Selection, workdir: Wo
     given = selection.of(reviews.read_judgements(keys.data, keys.links, keys.queries).items(), unit="queries")
     with models.opened(keys.index) as (store, tools):
         index = Index(store, tools, keys.ranking)
-        spelt = store.spellings()
-        judged = {query: {spelt(entity): value for entity, value in relevance.items()} for query, relevance in given}
+        find = store.spellings().find
+        judged = {query: {find(name) or name: value for name, value in by_name.items()} for query, by_name in given}
         entities = {entity for relevance in judged.values() for entity in relevance}
         texts = _reviews_of(store, entities)
         if not (usable := _usable(judged, texts)):
