@@ -106,6 +106,24 @@ def _published(entry: dict[str, Any], file: str) -> Path:
     return _present(entry, file) or _fetched(url, cached, entry["files"][file], other_place)
 
 
+def _undamaged(name: str, entry: dict[str, Any], file: str) -> Path:
+    """The published file or, if the registry lists damaged lines in it, a copy without them.
+
+    The checksum has shown that this is the very file whose lines were listed, so no user's file can lose a line.
+    """
+    path = _published(entry, file)
+    if not (damaged := entry.get("damaged_lines", {}).get(file)):
+        return path
+    notices.add(f"{name}: the published {file} has damaged lines, which are left out: {', '.join(map(str, damaged))}.")
+    with path.open("rb") as lines:
+        content = b"".join(line for number, line in enumerate(lines, 1) if number not in damaged)
+    copy = cache_folder() / "data" / "derived" / name / file
+    if not copy.is_file() or copy.read_bytes() != content:
+        with atomic(copy) as partial:
+            partial.write_bytes(content)
+    return copy
+
+
 def _derived(name: str, entry: dict[str, Any]) -> tuple[Path, ...]:
     """A prepared copy if there is one, or else what the recipe makes of the publisher's downloads."""
     if all(prepared := [_present(entry, file) for file in entry["files"]]):
@@ -162,7 +180,8 @@ def resolve(data: Data) -> Source:
         if "notice" in entry:
             notices.add(entry["notice"])
         reading = DataFile(name, **entry.get("reading", {}))
-        return Source(name, tuple(path_of(_published(entry, file), like=reading) for file in entry["files"]), credit)
+        files = (_undamaged(name, entry, file) for file in entry["files"])
+        return Source(name, tuple(path_of(file, like=reading) for file in files), credit)
     path = path_of(location)
     if name and path.is_dir():
         inside = (file for file in path.iterdir() if file.is_file())

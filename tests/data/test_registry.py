@@ -154,3 +154,18 @@ def test_a_name_with_spaces_is_quoted_in_the_url(monkeypatch, tmp_path):
         registry.resolve(name)
     assert asked[0].endswith("/data/evaluation/participants/similarity_banchmark%20-%201.csv")
     assert asked[2].endswith("/hate_speech/hate-alert%20HateXplain%20master%20Data/train.csv")
+
+
+def test_damaged_lines_are_left_out_of_the_published_file_and_of_no_other(tiny, tmp_path):
+    with notices.collected() as noticed:
+        cleaned = registry.resolve("mnli").paths
+    assert "mnli_train.tsv has damaged lines, which are left out: 13816." in noticed.lines()[0]
+    published = [registry._published(REAL["mnli"], path.name) for path in cleaned]
+    for copy, original in zip(cleaned, published, strict=True):  # the damage holds the original's parse trees
+        assert copy.read_bytes().splitlines() == [
+            line for line in original.read_bytes().splitlines() if b"( ROOT" not in line
+        ]
+    lines = published[0].read_bytes().splitlines(keepends=True)
+    (own := tmp_path / "mnli_train.tsv").write_bytes(b"".join([*lines[:30], lines[13815]]))
+    with pytest.raises(InputError, match=r"mnli_train.tsv, line 31: .*tokens"):
+        fairjax.run("finetune", model=tiny("bert"), data=own, holdout=0.3, verbose=False)

@@ -11,7 +11,7 @@ from fairjax.errors import InputError
         ("sst2", (67_349, 872), 1, {"negative", "positive"}),
         ("cola", (8551, 1043), 1, {"acceptable", "unacceptable"}),
         ("mrpc", (3668, 408), 2, {"equivalent", "not_equivalent"}),
-        ("mnli", (20_000, 5000), 2, {"entailment", "neutral", "contradiction"}),
+        ("mnli", (19_999, 4998), 2, {"entailment", "neutral", "contradiction"}),
         ("rte", (2490, 277), 2, {"entailment", "not_entailment"}),
         ("wnli", (635, 71), 2, {"entailment", "not_entailment"}),
         ("hatexplain", (15_383, 1922), 1, {"toxic", "non_toxic"}),

@@ -1,7 +1,7 @@
 # The dataset registry. `folder` is the place below $FAIRJAX_DATA or the cache; `files` gives SHA-256 sums.
 # `renamed` gives a file's name upstream. A set with a `recipe` is not published in this form: its sums are those of a
 # prepared copy, and without one recipes.py makes it from `downloads` and from the sets that it `needs`.
-# `reading` says how its files are read, and a `notice` is given whenever it is used.
+# `reading` says how its files are read, and a `notice` is given whenever it is used. `damaged_lines` are left out.
 starter:
   packaged: starter_corpus.txt
   licence: as fairjax
@@ -269,6 +269,8 @@ mnli:
   upstream: https://raw.githubusercontent.com/haoNTT/dsga1011hw2/e4d39102f2/hw2_data
   licence: not stated
   citation: A sample of MultiNLI (Williams et al. 2018)
+  # In each of these, the premise has swallowed many rows of the original, and the hypothesis is the last row's.
+  damaged_lines: {mnli_train.tsv: [13816], mnli_val.tsv: [2922, 4379]}
   files:
     mnli_train.tsv: 2e5990152666039130ecfcb96cdbf52667ce4c38bef444d89f7e2a6453df8217
     mnli_val.tsv: a9c9ec6d208706f166cc5a98d5ef39f79fb8b21a85eb4cd2bccef50a661d8ea6
