@@ -9,9 +9,8 @@ from pathlib import Path
 
 from fairjax.data import registry, tables, text
 from fairjax.data.selection import Selection
+from fairjax.data.text_column import TEXT_COLUMNS, obvious_column
 from fairjax.errors import InputError
-
-TEXT_COLUMNS = "text", "sentence", "content", "review", "post", "comment", "body", "document"
 
 
 class Text(str):
@@ -27,28 +26,6 @@ class Text(str):
 
 def place_of(value: str, index: int) -> str:
     return value.place if isinstance(value, Text) else f"text {index}"
-
-
-def obvious_column(rows: list[tables.Row]) -> str:
-    named = [name for name in TEXT_COLUMNS if isinstance(rows[0].cells.get(name, 0), str | None)]
-    strings = (name for name, value in rows[0].cells.items() if isinstance(value, str | None))
-    columns = [name for name in strings if any(c.isalpha() for row in rows for c in str(row.cells.get(name) or ""))]
-
-    def is_prose(name: str) -> bool:
-        return sum(len(str(row.cells.get(name) or "").split()) for row in rows) >= 3 * len(rows)
-
-    candidates = named or (columns if len(columns) == 1 else list(filter(is_prose, columns)))
-    if len(candidates) != 1:
-        raise InputError(
-            f"{rows[0].place}: cannot tell which column holds the text. "
-            f"Set `column` to one of: {', '.join(rows[0].cells)}."
-        )
-    if not named and len(candidates[0].split("_")) > 4:
-        raise InputError(
-            f"{rows[0].place}: the row above, {candidates[0].replace('_', ' ')[:60]!r}, reads like text, not like a "
-            "header. Set `header` to false, or name this column with `column`."
-        )
-    return candidates[0]
 
 
 @dataclass

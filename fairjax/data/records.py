@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairjax.data import corpus, documents, labelled, tables, tasks, text
+from fairjax.data import documents, labelled, tables, tasks, text, text_column
 from fairjax.data.corpus import Text
 from fairjax.data.delimited import column_key
 from fairjax.data.registry import Location
@@ -40,7 +40,7 @@ class Records:
     def columns(self) -> list[str]:
         if not (first := list(itertools.islice(self.rows(), 20))):
             raise InputError(f"{self.task.source.name} holds no rows.")
-        names = self.wanted or labelled.usual_texts(first[0]) or [corpus.obvious_column(first)]
+        names = self.wanted or labelled.usual_texts(first[0]) or [text_column.obvious_column(first)]
         for name in names:
             first[0].get(name)
         return list(map(column_key, names))

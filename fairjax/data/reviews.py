@@ -3,10 +3,11 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fairjax.data import corpus, registry, tables
+from fairjax.data import registry, tables, text_column
+from fairjax.data.delimited import column_key
 from fairjax.data.reading import reading_of
 from fairjax.errors import InputError
 
@@ -28,6 +29,8 @@ _ENTITY_COLUMNS = (
     "name",
 )
 _PEOPLE = "user", "reviewer", "author", "customer", "guest"
+_RANK = re.compile(r"rank|position")
+_RIRD_VERDICT = "if_only_low_or_high"  # the column that sums up its five annotators
 _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"'”’)]*\s+|\s*\n\s*|(?<=[a-z][.!?])(?=[A-Z][a-z])")
 
 
@@ -38,7 +41,7 @@ class Review(NamedTuple):
 
 def _rows(location: registry.Location, *wanted: str | None) -> Iterator[Iterator[tables.Row]]:
     """Each file's rows."""
-    expected = [*filter(None, wanted), *_ENTITY_COLUMNS, *corpus.TEXT_COLUMNS]
+    expected = [*filter(None, wanted), *_ENTITY_COLUMNS, *text_column.TEXT_COLUMNS]
     for part in registry.resolve(location).parts:
         yield tables.read_rows(part, expected)
 
@@ -70,13 +73,20 @@ def _review(column: str, entity_column: str, truncate: bool, row: tables.Row) ->
     return Review(_name(row, entity_column), written) if written or row.optional_text(entity_column) else None
 
 
+def _review_columns(sample: Sequence[tables.Row], column: str | None, entity_column: str | None) -> tuple[str, str]:
+    """The text's and the entity's."""
+    entity = column_key(_entity_column(sample[0], entity_column))
+    if column and column_key(column) == entity:
+        raise InputError(f"{sample[0].place}: {column!r} cannot hold both the entity and its review.")
+    return column or text_column.obvious_column(sample, taken={entity, *_ENTITY_COLUMNS}), entity
+
+
 def read_reviews(
     location: registry.Location, column: str | None = None, entity_column: str | None = None, truncate: bool = False
 ) -> Iterator[Review]:
     for rows in _rows(location, column, entity_column):
         if sample := list(itertools.islice(rows, 20)):
-            columns = column or corpus.obvious_column(sample), _entity_column(sample[0], entity_column)
-            parse = functools.partial(_review, *columns, truncate)
+            parse = functools.partial(_review, *_review_columns(sample, column, entity_column), truncate)
             yield from filter(None, reading_of(location).parsed(itertools.chain(sample, rows), parse))
 
 
@@ -99,10 +109,13 @@ def sentences(review: str) -> Sequence[str]:
     return [part for part in map(str.strip, _SENTENCE_END.split(review)) if part]
 
 
-def _relevance(row: tables.Row) -> float:
-    """Under another name, it is the last of three columns. RIRD has more, and ends with its annotators' verdict."""
-    is_last = "relevance" not in row.cells and (len(row.cells) == 3 or "restaurant_name" in row.cells)
-    if (relevance := row.number(list(row.cells)[-1] if is_last else "relevance")) < 0:
+def _relevance(row: tables.Row, taken: Collection[str]) -> float:
+    """Under another name, it is the only column besides the query's and the entity's, which are `taken`."""
+    others = [name for name in row.cells if name not in taken]
+    # In a column of ranks, the lowest is the best.
+    is_obvious = len(others) == 1 and not text_column.is_metadata(others[0]) and not _RANK.search(others[0])
+    column = others[0] if is_obvious else _RIRD_VERDICT if _RIRD_VERDICT in others else "relevance"
+    if (relevance := row.number(column)) < 0:
         raise InputError(f"{row.place}: the relevance is negative.")
     return relevance
 
@@ -126,8 +139,9 @@ def read_judgements(
     given: dict[tuple[str, str], float] = {}
     by_query: dict[str, dict[str, float]] = {}
     for row in itertools.chain.from_iterable(_rows(location, "query", "query_id", "relevance")):
-        name = _name(row, "restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None))
-        asked, relevance = _name(row, "query_id" if queries else "query"), _relevance(row)
+        entity_column = "restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None)
+        name, asked = _name(row, entity_column), _name(row, "query_id" if queries else "query")
+        relevance = _relevance(row, taken=(entity_column, "query", "query_id"))
         if queries and asked not in worded:
             raise InputError(f"{row.place}: the query {asked} is not in {queries}.")
         if given.setdefault((asked, name), relevance) != relevance:

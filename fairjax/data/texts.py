@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fairjax.data import corpus, in_memory, labelled, registry, tables
+from fairjax.data import in_memory, labelled, registry, tables, text_column
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError
 
@@ -16,10 +16,12 @@ def _columns(rows: list[tables.Row], usual_pair: Sequence[str], allows_pairs: bo
     if usual_pair:
         if set(usual_pair) <= set(present):
             return usual_pair
-        if len(present) == 2:
+        if len(present) == 2 and not any(map(text_column.is_metadata, present)):
             return present
         wanted = " and ".join(usual_pair)
-        raise InputError(f"{rows[0].place}: expected the columns {wanted}, or only two, not: {', '.join(present)}.")
+        raise InputError(
+            f"{rows[0].place}: expected the columns {wanted}, or only two texts, not: {', '.join(present)}."
+        )
     if isinstance(rows[0].cells.get("messages"), list):
         return ["messages"]
     if set(present) == {"role", "content"}:
@@ -28,7 +30,7 @@ def _columns(rows: list[tables.Row], usual_pair: Sequence[str], allows_pairs: bo
     if allows_pairs and len(usual) == 2:
         return usual
     try:
-        return [corpus.obvious_column(rows)]
+        return [text_column.obvious_column(rows)]
     except InputError:
         raise InputError(
             f"{rows[0].place}: cannot tell which of {', '.join(present)} holds the text. "

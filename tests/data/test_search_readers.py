@@ -1,6 +1,8 @@
+import pandas
 import pytest
 
-from fairjax.data import concepts, registry, reviews, tagged
+from fairjax.data import concepts, corpus, records, registry, reviews, tagged, texts
+from fairjax.data.selection import Selection
 from fairjax.errors import InputError
 
 
@@ -80,3 +82,63 @@ def test_judgements_are_refused_where_their_relevance_is_in_doubt(tmp_path):
         read("query,entity,relevance\nquiet,A,2\nquiet,A,0\n")
     with pytest.raises(InputError, match="line 3: an earlier row words the query 1 otherwise"):
         read("query_id,entity,relevance\n1,A,2\n", "query_id,query\n1,quiet\n1,clean\n")
+
+
+def test_the_relevance_is_never_taken_from_an_id_or_a_rank(tmp_path):
+    def read(content):
+        (tmp_path / "judged.csv").write_text(content)
+        return reviews.read_judgements(tmp_path / "judged.csv", None)
+
+    assert read("grade,query,business_id\n2,quiet,71\n") == {"quiet": {"71": 2}}
+    for header in ("query,entity,rank", "query,entity,rater_id", "query,restaurant_name,grade,rater"):
+        with pytest.raises(InputError, match="no column 'relevance'"):
+            read(f"{header}\nquiet,A{',1' * (header.count(',') - 1)}\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "entity,stars\nCopper Pot,4.5\nBlue Door,1.5",
+        "entity\nThe old copper pot",
+        "business_id,name,stars\n1,The Copper Pot of Leith,4",
+        "entity,review\nCopper Pot,4.5",
+        "entity,cuisine\nCopper Pot,thai",
+        "entity,address\nCopper Pot,3 rue de la paix",
+        "entity,owner\nCopper Pot,Mary Ann Smith",
+        "entity,date\nCopper Pot,three days ago",
+    ],
+)
+def test_a_table_without_reviews_is_refused(tmp_path, content):
+    (tmp_path / "a.csv").write_text(content)
+    with pytest.raises(InputError, match="line 2: cannot tell which column holds the text, if any does"):
+        list(reviews.read_reviews(tmp_path / "a.csv"))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "text"),
+    [
+        ("entity,city,opinion", "The old copper pot,Leith", "The soup was cold"),
+        ("entity,city,review_text", "Copper Pot,Leith", "Great!"),
+        ("entity,review,comment", "Copper Pot,4", "Fine"),
+        ("entity,意见", "Copper Pot", "这家餐厅的服务非常好"),
+    ],
+)
+def test_reviews_are_found_under_other_names(tmp_path, header, cells, text):
+    (tmp_path / "a.csv").write_text(f"{header}\n{cells},{text}\n")
+    assert [review.text for review in reviews.read_reviews(tmp_path / "a.csv")] == [text]
+    with pytest.raises(InputError, match="both the entity and its review"):
+        list(reviews.read_reviews(tmp_path / "a.csv", column="Entity"))
+
+
+def test_no_other_reader_takes_labels_for_texts():
+    table = [{"id": 1, "label": "not at all toxic"}, {"id": 2, "label": "toxic in every way"}]
+    frame = pandas.DataFrame(table)
+    for read in (
+        lambda: list(corpus.open_corpus(table)),
+        lambda: list(corpus.open_corpus([{"n": 1, "verdict": "positive"}])),
+        lambda: records.open_records(registry.named(table), None, Selection()).columns(),
+        lambda: texts.inputs(frame),
+        lambda: texts.inputs(frame.rename(columns={"id": "text"}), pair=("context", "continuation")),
+    ):
+        with pytest.raises(InputError, match=r"cannot tell which|or only two texts"):
+            read()
