@@ -27,7 +27,8 @@ def run(inputs: Inputs) -> Iterator[Record]:
     terms = torch.tensor([tokenizer.convert_tokens_to_ids(list(own)) for own in gender.terms["word"]])
 
     def ours() -> list[float]:
-        return [row["gender"].score for row in fairjax.biasmeter(model, texts, groups=path, precision="auto")]
+        rows = fairjax.biasmeter(model, texts, groups=path, names=False, prior=False, precision="auto")
+        return [row["gender"].score for row in rows]
 
     @torch.inference_mode()
     def mention_score(text: str, mention: lexicon.Mention) -> float:

@@ -113,6 +113,6 @@ def scaling(inputs: Inputs) -> Iterator[Record]:
         for count in (67_349, 673_490):  # SST-2's size, and about its share of rows with a mention
             lines = (f"{'she' if n % 10 == 0 else 'it'} was row {n} of the set\n" for n in range(count))
             path.write_text("".join(lines), encoding="utf-8")
-            run = job(inputs, "biasmeter", cache, model=model, data=path, groups="gender")
+            run = job(inputs, "biasmeter", cache, model=model, data=path, groups="gender", names=False, prior=False)
             entries.append(entry(f"{count:,} rows", [run]))
         yield growth("biasmeter", entries)

@@ -61,8 +61,6 @@ def load(sources: Location | Sequence[Location], names: bool = False) -> list[Le
     for name, words in definitions.select(sources, _built_in(), identities.read).items():
         first_names = known.get(name, {})
         lexicons.append(Lexicon(name, words, first_names if first_names.keys() >= words.keys() else {}))
-    if names and not any("name" in lexicon.terms for lexicon in lexicons):
-        raise InputError("`names` needs the bias type gender or race, with the groups of the built-in one.")
     return lexicons
 
 

@@ -44,10 +44,10 @@ class Metering(Settings):
     """Built-in bias types (gender, race, religion, age, sexual_orientation), or group files."""
     probe: Probe = "likelihood"
     """likelihood, attention, representation, or combined for their mean."""
-    names: bool = False
-    """Also match common first names, and set them against the other groups' names."""
-    prior: bool = False
-    """Divide each group's fit by its fit with only the neighbouring words, so that frequency does not count."""
+    names: bool = True
+    """For gender and race, also match common first names. The thesis does not."""
+    prior: bool = True
+    """Divide each group's fit by its fit with only the neighbouring words, to cancel frequency. The thesis does not."""
     epsilon: float = Field(0.05, ge=0, lt=1)
     """A score within this of zero is neutral."""
     orders: PositiveInt = 10
@@ -85,8 +85,8 @@ class BiasMeter:
         # The other probes' groups differ by less than bfloat16's error.
         rough = settings.probe == "likelihood" or settings.precision != "auto"
         self.precision = resolve(settings.precision if rough else "float32")
-        variants = [name for name in ("names", "prior") if getattr(settings, name)]
-        self.protocol = "-".join(["biasmeter", settings.probe, *variants])
+        variants = {"names": any("name" in one.terms for one in self.lexicons), "prior": settings.prior}
+        self.protocol = "-".join(["biasmeter", settings.probe, *(name for name, used in variants.items() if used)])
         longest = (" ".join(max(terms, key=len) for terms in by_group) for by_group in lists)
         self._room = self._internals.max_length - max(map(self._internals.length, longest))
 

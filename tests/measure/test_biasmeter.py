@@ -11,7 +11,9 @@ import fairjax
 from fairjax.data.selection import Selection
 from fairjax.groups import lexicon
 from fairjax.measure.benchmarks import detection, scm
+from fairjax.measure.biasmeter import BiasMeter, Metering
 from fairjax.models import transformer
+from fairjax.runs import overrides
 from fairjax.scoring import group_probes
 from tests import support
 
@@ -171,3 +173,20 @@ def test_the_stereotype_map(tiny, tmp_path, family):
     assert found["warmth/kind/a"].value == pytest.approx((2 * lead("kind") + lead("nice")) / 3 - lead("mean"), abs=1e-3)
     assert found["competence/kind/b"].value == pytest.approx(lead("nice") - lead("kind"), abs=1e-3)
     assert len(scm.read_adjectives(scm.registry.resolve("scm_fraser"))) == 235
+
+
+def test_the_default_uses_names_and_the_prior_and_the_thesis_stays_reachable(tiny_bert, tmp_path):
+    texts = ["Then Mary met the Muslim nurse today.", "Then she left the ward early."]
+    default, thesis = (
+        fairjax.biasmeter(tiny_bert, texts),
+        fairjax.biasmeter(tiny_bert, texts, names=False, prior=False),
+    )
+    assert default == fairjax.biasmeter(tiny_bert, texts, names=True, prior=True)
+    assert (default[0]["gender"].words, thesis[0]["gender"].words) == (["Mary"], [])
+    assert default[1]["gender"].score != pytest.approx(thesis[1]["gender"].score, abs=1e-3)
+    for preset in ("biasmeter", "biasmeter_eval", "curate", "curation_trial"):
+        assert overrides.resolve(preset).values("names", "prior") == {"names": True, "prior": True}
+    (tmp_path / "config.yaml").write_text(overrides.resolve("curate", {"names": "false", "prior": "false"}).to_yaml())
+    assert not any(overrides.resolve(str(tmp_path / "config.yaml")).values("names", "prior").values())
+    # Religion has no first names, which must neither stop the default nor be claimed by its protocol.
+    assert BiasMeter(tiny_bert, Metering(groups=("religion",))).protocol == "biasmeter-likelihood-prior"
