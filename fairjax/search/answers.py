@@ -16,6 +16,10 @@ class Support(NamedTuple):
     against: list[str]  # sentences. Those in favour are the match's `evidence`
 
 
+def _as_json(support: Mapping[str, Support]) -> dict[str, Any]:
+    return {wish: one._asdict() for wish, one in support.items()}
+
+
 class _Match(NamedTuple):
     entity: str
     score: float
@@ -26,13 +30,18 @@ class _Match(NamedTuple):
 
 
 class Match(_Match):
-    """`support` is by wish, and is empty under the thesis's ranking. It is no field, so a match unpacks into six."""
+    """`support` is by wish. For a wish such as "sushi or pizza", `alternatives` has each one's own support too.
+
+    Both are empty under the thesis's ranking. They are no fields, so a match unpacks into six.
+    """
 
     support: Mapping[str, Support] = MappingProxyType({})
+    alternatives: Mapping[str, Mapping[str, Support]] = MappingProxyType({})
 
     def as_json(self) -> dict[str, Any]:
-        support = {wish: one._asdict() for wish, one in self.support.items()}
-        return self._asdict() | ({"support": support} if support else {})
+        alternatives = {wish: _as_json(support) for wish, support in self.alternatives.items()}
+        further = {"support": _as_json(self.support), "alternatives": alternatives}
+        return self._asdict() | {name: value for name, value in further.items() if value}
 
 
 class Answer(NamedTuple):

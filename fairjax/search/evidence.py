@@ -1,19 +1,23 @@
-"""The usual ranking: each review votes on each wish with its best passage, and an entity needs all the wishes."""
+"""The usual ranking: each review votes on each wish with its best passage, and an entity needs all the wishes.
 
+Of alternatives, such as "sushi or pizza", it needs only one.
+"""
+
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from fairjax.errors import InputError
-from fairjax.search import agreement, passages, polarity, wishes
+from fairjax.search import agreement, choosing, passages, polarity, wishes
 from fairjax.search.agreement import ByEntity, Standing, Votes
 from fairjax.search.answers import Answer, Match, Support
 from fairjax.search.passages import Fit, Passages
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Embeddings, Toolkit
-from fairjax.search.wishes import Wish
+from fairjax.search.wishes import Choice, Need, Option, Wish
 
 _MOST_WISHES, _QUOTES = 24, 2
 _JUDGED_LEADERS, _FEW_REVIEWS = 6, 3
@@ -25,6 +29,33 @@ class _Weighed(NamedTuple):
     fit: Fit
     votes: Votes
     standing: Standing
+    margin: ByEntity  # its reviews for, minus those against
+    is_met: Bool[np.ndarray, " entities"]  # a review backs it or, if it excludes something, none opposes it
+
+
+class _Assessed(NamedTuple):
+    """A wish, or a choice between several."""
+
+    text: str
+    options: list[list[_Weighed]]
+    chosen: choosing.Chosen
+    degree: ByEntity
+
+    def telling(self, entity: int) -> list[_Weighed]:
+        """The wishes whose reviews are counted. Poor pizza is nothing against a place that was chosen for its sushi."""
+        by_weight = sorted(zip(self.chosen.weights[:, entity], self.options, strict=True), key=lambda pair: -pair[0])
+        kept = (option for weight, option in by_weight if weight or all(one.margin[entity] > 0 for one in option))
+        return list(itertools.chain.from_iterable(kept))
+
+
+def _distinct(needs: Sequence[_Assessed]) -> list[_Weighed]:
+    return list({one.wish: one for need in needs for option in need.options for one in option}.values())
+
+
+def _whole(asked: Sequence[Need], choice: Choice | None, option: Option) -> str:
+    """The query's topics as one text, with `option` in the place of `choice` and without any other choice."""
+    kept = (option if need == choice else () if isinstance(need, Choice) else (need,) for need in asked)
+    return " ".join(wish.topic for wish in itertools.chain.from_iterable(kept) if not wish.negation)
 
 
 class _Snapshot:
@@ -41,13 +72,31 @@ class _Snapshot:
 
     def weigh(self, wish: Wish, fit: Fit) -> _Weighed:
         votes = agreement.votes(wish, fit.likeness, self.passages.polarity[fit.passage], fit.is_denied)
-        return _Weighed(wish, fit, votes, self.entities.standing(wish, votes))
+        backing, opposing = (np.bincount(self.entities.owners, side) for side in (votes.is_for, votes.is_against))
+        is_met = (backing > 0) | ((opposing == 0) & bool(wish.negation))
+        return _Weighed(wish, fit, votes, self.entities.standing(wish, votes), backing - opposing, is_met)
 
-    def quotes(self, weighed: _Weighed, reviews: Int[np.ndarray, " reviews"]) -> list[str]:
+    def _quotes(self, weighed: _Weighed, reviews: Int[np.ndarray, " reviews"]) -> list[str]:
         """The nearest, with a little preference for a clear stance."""
         merit = weighed.fit.likeness[reviews] + 0.1 * np.abs(weighed.votes.stance[reviews])
         best = weighed.fit.passage[reviews[np.argsort(-merit, kind="stable")[: 2 * _QUOTES]]]
         return list(dict.fromkeys(map(self.passages.sentence, best)))[:_QUOTES]
+
+    def support(self, weighed: Sequence[_Weighed], entity: int) -> tuple[list[str], Support]:
+        """With the sentences in favour. Each review counts once: for, if it backs any of the wishes."""
+        reviews = self.reviews_of(entity)
+        own = [Votes(one.votes.relevance[reviews], one.votes.stance[reviews]) for one in weighed]
+        is_for = np.array([votes.is_for for votes in own])
+        is_against = np.array([votes.is_against for votes in own]) & ~is_for.any(axis=0)
+
+        def quoted(side: Bool[np.ndarray, "wishes reviews"]) -> list[str]:
+            by_wish = [self._quotes(one, reviews[chosen]) for one, chosen in zip(weighed, side, strict=True)]
+            in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_wish))
+            return list(dict.fromkeys(filter(None, in_turn)))[:_QUOTES]
+
+        counts = int(is_for.any(axis=0).sum()), int(is_against.any(axis=0).sum())
+        expected = float(np.mean([one.standing.expected[entity] for one in weighed]))
+        return quoted(is_for), Support(*counts, *agreement.share_agreeing(*counts, expected), quoted(is_against))
 
 
 class ByEvidence:
@@ -63,7 +112,7 @@ class ByEvidence:
             self._snapshot = _Snapshot(self._store)
         return self._snapshot
 
-    def _judged(self, index: _Snapshot, weighed: Sequence[_Weighed], leaders: Sequence[int]) -> ByEntity:
+    def _judged(self, index: _Snapshot, needs: Sequence[_Assessed], leaders: Sequence[int]) -> ByEntity:
         """Counting tells little about an entity with few reviews, so the judge reads its best passages.
 
         The result is added to the logarithms of the scores. It is at most 0, and the unjudged get the judged's mean.
@@ -71,32 +120,32 @@ class ByEvidence:
         judged = [entity for entity in leaders if index.entities.reviews[entity] <= _FEW_REVIEWS]
         if self._tools.judge is None or len(judged) < 2:
             return np.zeros(len(index.ids))
-        pairs = []
+        weighed, pairs = _distinct(needs), []
         for reviews in map(index.reviews_of, judged):
             for one in weighed:
                 best = one.fit.passage[reviews[one.fit.likeness[reviews].argmax()]]
                 pairs.append((index.passages.sentence(best), one.wish.topic))
         holds = self._tools.entails(pairs).reshape(len(judged), len(weighed))
         granted = np.where([bool(one.wish.negation) for one in weighed], 1 - holds, holds)
-        verdicts = np.log(0.01 + 0.99 * granted).sum(axis=1)
+        logs = {one.wish: column for one, column in zip(weighed, np.log(0.01 + 0.99 * granted).T, strict=True)}
+        verdicts = np.zeros(len(judged), holds.dtype)
+        for need in needs:
+            verdicts += np.max([np.mean([logs[one.wish] for one in option], axis=0) for option in need.options], axis=0)
         changes = np.full(len(index.ids), verdicts.mean())
         changes[judged] += (verdicts - verdicts.mean()) / index.entities.reviews[judged]
         return changes
 
-    def _match(self, index: _Snapshot, weighed: Sequence[_Weighed], entity: int, score: float) -> Match:
-        reviews = index.reviews_of(entity)
-        evidence, support, partial = {}, {}, False
-        for one in weighed:
-            own = Votes(one.votes.relevance[reviews], one.votes.stance[reviews])
-            backing, opposing = reviews[own.is_for], reviews[own.is_against]
-            evidence[one.wish.text] = index.quotes(one, backing)
-            estimate = agreement.share_agreeing(len(backing), len(opposing), float(one.standing.expected[entity]))
-            support[one.wish.text] = Support(len(backing), len(opposing), *estimate, index.quotes(one, opposing))
-            partial |= not len(backing) and (not one.wish.negation or len(opposing) > 0)
+    def _match(self, index: _Snapshot, needs: Sequence[_Assessed], entity: int, score: float) -> Match:
+        evidence, support, alternatives = {}, {}, {}
+        for need in needs:
+            evidence[need.text], support[need.text] = index.support(need.telling(entity), entity)
+            if len(need.options) > 1:
+                alternatives[need.text] = {one.wish.text: index.support([one], entity)[1] for one in _distinct([need])}
         name, attributes = self._store.described(int(index.ids[entity]))
-        degrees = {one.wish.text: float(one.standing.degree[entity]) for one in weighed}
+        partial = not all(need.chosen.is_met[:, entity].any() for need in needs)
+        degrees = {need.text: float(need.degree[entity]) for need in needs}
         match = Match(name, score, partial, degrees, evidence, attributes)
-        match.support = support
+        match.support, match.alternatives = support, alternatives
         return match
 
     def _embedded(self, texts: Sequence[str]) -> Embeddings:
@@ -105,35 +154,51 @@ class ByEvidence:
         is_factual = np.array([Wish(text).is_factual for text in texts])
         return np.where(is_factual[:, None], vectors, probe.without_lean(vectors))
 
-    def _weighed(self, index: _Snapshot, asked: Sequence[Wish]) -> tuple[list[_Weighed], ByEntity]:
+    def _assessed(self, index: _Snapshot, asked: Sequence[Need]) -> tuple[list[_Assessed], ByEntity]:
         """With the logarithms of the scores. Splitting loses how wishes belong together, so the whole counts too."""
-        whole = " ".join(wish.topic for wish in asked if not wish.negation)
-        texts = list(dict.fromkeys(filter(None, [*(wish.topic for wish in asked), whole])))
+        choices = [need for need in asked if isinstance(need, Choice)]
+        # The whole is read once for each alternative, beside the wishes that have none.
+        wholes = {(one, option): _whole(asked, one, option) for one in choices for option in one.options}
+        wishes_asked = [wish for need in asked for option in need.options for wish in option]
+        readings = list(wholes.values()) or [_whole(asked, None, ())]
+        texts = list(dict.fromkeys(filter(None, [*(wish.topic for wish in wishes_asked), *readings])))
         fits = dict(zip(texts, index.passages.fits(texts, self._embedded(texts)), strict=True))
-        weighed = [index.weigh(wish, fits[wish.topic]) for wish in asked]
-        logs = np.sum([np.log(one.standing.degree + _SMALLEST) for one in weighed], axis=0)
-        if whole:
-            logs += np.log(index.entities.closeness(Wish(whole), fits[whole].likeness))
-        return weighed, logs
+        weighed = {wish: index.weigh(wish, fits[wish.topic]) for wish in dict.fromkeys(wishes_asked)}
+
+        def closeness(whole: str) -> ByEntity | float:
+            return np.log(index.entities.closeness(Wish(whole), fits[whole].likeness)) if whole else 0.0
+
+        needs, logs = [], np.zeros(len(index.ids))
+        for need in asked:
+            options = [[weighed[wish] for wish in option] for option in need.options]
+            degrees = [np.mean([np.log(one.standing.degree + _SMALLEST) for one in own], axis=0) for own in options]
+            merits = degrees
+            if isinstance(need, Choice):
+                shares = (closeness(wholes[need, option]) / len(choices) for option in need.options)
+                merits = [degree + share for degree, share in zip(degrees, shares, strict=True)]
+            chosen = choosing.choose(merits, [np.all([one.is_met for one in own], axis=0) for own in options])
+            needs.append(_Assessed(need.text, options, chosen, np.exp(chosen.of(degrees))))
+            logs += chosen.of(merits)
+        return needs, logs if choices else logs + closeness(readings[0])
 
     def answer(self, query: str, tags: Sequence[str], allowed: set[int] | None, top: int) -> Answer:
-        asked = list(dict.fromkeys([*map(wishes.as_wish, tags), *wishes.split(query)]))
+        asked = list(dict.fromkeys([*wishes.of_tags(tags), *wishes.split(query)]))
         if not asked:
             return Answer([], [], ["The query holds no wish. Say what you want, as in “friendly staff”."])
-        if len(asked) > _MOST_WISHES:
-            raise InputError(f"The query holds {len(asked)} wishes, and the limit is {_MOST_WISHES}.")
+        if (count := sum(len(option) for need in asked for option in need.options)) > _MOST_WISHES:
+            raise InputError(f"The query holds {count} wishes, and the limit is {_MOST_WISHES}.")
         notes, matches = [], []
         if unread := passages.unread(self._store):
             notes.append(f"{unread:,} reviews are stored but not yet searched. Run `index` again to finish them.")
         if index := self._current():
-            weighed, logs = self._weighed(index, asked)
+            needs, logs = self._assessed(index, asked)
             numbers = np.arange(len(logs)) if allowed is None else np.flatnonzero(np.isin(index.ids, list(allowed)))
             leaders = numbers[np.argsort(-logs[numbers], kind="stable")[:_JUDGED_LEADERS]]
-            logs += self._judged(index, weighed, leaders.tolist())
+            logs += self._judged(index, needs, leaders.tolist())
             ranked = numbers[np.argsort(-logs[numbers], kind="stable")[:top]]
-            matches = [self._match(index, weighed, one, float(np.exp(logs[one] / len(asked)))) for one in ranked]
-            unheard = (one.wish for one in weighed if one.votes.relevance.max() <= 0.5)
+            matches = [self._match(index, needs, one, float(np.exp(logs[one] / len(asked)))) for one in ranked]
+            unheard = (one.wish for one in _distinct(needs) if one.votes.relevance.max() <= 0.5)
             notes += (f"No review clearly mentions “{wish.topic}”." for wish in unheard)
         if all(match.partial for match in matches):
             notes.append("None of these has support for every wish." if matches else "No entity matches.")
-        return Answer([wish.text for wish in asked], matches, notes)
+        return Answer([need.text for need in asked], matches, notes)

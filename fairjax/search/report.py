@@ -4,13 +4,17 @@ from collections.abc import Iterator
 
 from fairjax.errors import printable
 from fairjax.report.result import Listing
-from fairjax.search.answers import Answer, Match
+from fairjax.search.answers import Answer, Match, Support
 
 
 def _title(match: Match) -> str:
     name = match.attributes.get("name", [match.entity])[0]
     title = name if name == match.entity else f"{name} [{match.entity}]"
     return f"{title} (partial match)" if match.partial else title
+
+
+def _counts(support: Support) -> str:
+    return f"{support.reviews_for:,} for, {support.reviews_against:,} against"
 
 
 def _reasons(match: Match) -> Iterator[str]:
@@ -21,7 +25,9 @@ def _reasons(match: Match) -> Iterator[str]:
             yield from (f"  “{one}”" for one in match.evidence[wish])
         elif support.reviews_for or support.reviews_against:
             sureness = f"agreement {support.agreement:.0%} ({support.low:.0%} to {support.high:.0%})"
-            yield f"{wish}: {support.reviews_for:,} for, {support.reviews_against:,} against; {sureness}"
+            yield f"{wish}: {_counts(support)}; {sureness}"
+            if alternatives := match.alternatives.get(wish):
+                yield f"  ({'; '.join(f'{name}: {_counts(one)}' for name, one in alternatives.items())})"
             yield from (f"  + “{one}”" for one in match.evidence[wish])
             yield from (f"  − “{one}”" for one in support.against)
         else:

@@ -1,20 +1,44 @@
 """The thesis's ranking, by degrees of truth of indexed tags (Gaci 2023, Algorithm 1)."""
 
 import collections
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fairjax.search import indexing, toolkit
+from fairjax.search import indexing, toolkit, wishes
 from fairjax.search.answers import Answer, Match
-from fairjax.search.extractor import written
+from fairjax.search.extractor import Tag, written
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Phrase, Toolkit
 
 _SHORTLIST, _EVIDENCE = 4, 2
 Asked = Mapping[Phrase, np.ndarray]  # each with its embedding
+Option = tuple[Phrase, ...]  # it needs all of them
+Need = tuple[Option, ...]  # any one of them will do
+
+
+def _text(need: Need) -> str:
+    options = [tuple(wishes.Wish(text, "not" if negated else "") for text, negated in option) for option in need]
+    return wishes.need_of(options).text
+
+
+def _is_part_of(tag: Tag, option: wishes.Option) -> bool:
+    own = wishes.content_words(f"{tag.opinion.text} {tag.aspect.text if tag.aspect else ''}")
+    return any(set(own) <= set(wishes.content_words(wish.topic)) for wish in option)
+
+
+def _needs(query: str, said: Sequence[Tag]) -> list[Need]:
+    """The extractor finds the tags, and the query's own words show which of them are alternatives."""
+    needs: dict[Tag, Need] = {tag: (((tag.phrase, tag.negated),),) for tag in said}
+    for choice in wishes.split(query):
+        found = [tags for option in choice.options if (tags := [tag for tag in said if _is_part_of(tag, option)])]
+        if len(found) > 1:
+            options = (tuple(dict.fromkeys((tag.phrase, tag.negated) for tag in tags)) for tags in found)
+            needs |= dict.fromkeys(itertools.chain.from_iterable(found), tuple(dict.fromkeys(options)))
+    return list(needs.values())
 
 
 class ByTags:
@@ -79,36 +103,54 @@ class ByTags:
         return list(dict.fromkeys(row[0] for row in rows))[:_EVIDENCE]
 
     def _ranked(
-        self, sources: Mapping[Phrase, Mapping[int, float]], asked: Asked, allowed: set[int] | None, top: int
+        self,
+        needs: Sequence[Need],
+        sources: Mapping[Phrase, Mapping[int, float]],
+        asked: Asked,
+        allowed: set[int] | None,
+        top: int,
     ) -> list[Match]:
-        degrees = {phrase: self._degrees(weights) for phrase, weights in sources.items()}
-        held = [set(of_tag) if allowed is None else of_tag.keys() & allowed for of_tag in degrees.values()]
-        whole = set.intersection(*held)
-        scores = {
-            entity: sum(of_tag.get(entity, 0) for of_tag in degrees.values()) / len(degrees)
-            for entity in whole or set.union(*held)
-        }
+        by_phrase = {phrase: self._degrees(weights) for phrase, weights in sources.items()}
+
+        def degree(option: Option, entity: int) -> float:
+            return sum(by_phrase[phrase].get(entity, 0.0) for phrase in option) / len(option)
+
+        def has(option: Option, entity: int) -> bool:
+            return all(entity in by_phrase[phrase] for phrase in option)
+
+        def best(need: Need, entity: int) -> Option:
+            return max(need, key=lambda option: (has(option, entity), degree(option, entity)))
+
+        some = {entity for of_tag in by_phrase.values() for entity in of_tag if allowed is None or entity in allowed}
+        whole = {entity for entity in some if all(has(best(need, entity), entity) for need in needs)}
+        scores = {one: sum(degree(best(need, one), one) for need in needs) / len(needs) for one in whole or some}
         matches = []
         for entity in sorted(scores, key=lambda entity: (-scores[entity], entity))[:top]:
-            by_tag = {written(*phrase): by_entity.get(entity, 0.0) for phrase, by_entity in degrees.items()}
+            chosen = {_text(need): best(need, entity) for need in needs}
+            degrees = {text: degree(option, entity) for text, option in chosen.items()}
             evidence = {
-                written(*phrase): self._evidence(entity, weights, asked[phrase]) for phrase, weights in sources.items()
+                text: [one for phrase in option for one in self._evidence(entity, sources[phrase], asked[phrase])]
+                for text, option in chosen.items()
             }
             name, attributes = self._store.described(entity)
-            matches.append(Match(name, scores[entity], not whole, by_tag, evidence, attributes))
+            matches.append(Match(name, scores[entity], not whole, degrees, evidence, attributes))
         return matches
 
     def answer(self, query: str, tags: Sequence[str], allowed: set[int] | None, top: int, learn: bool) -> Answer:
-        """The entities that have every tag or, if none has, those that have some."""
+        """The entities that have every tag, or one of its alternatives. If none has, those that have some."""
         (said,) = self._extractor.tags([query], lone_opinions=True)
-        given = map(indexing.as_phrase, tags)
-        if not (phrases := list(dict.fromkeys([*given, *((tag.phrase, tag.negated) for tag in said)]))):
+        given = [
+            tuple(tuple(indexing.as_phrase(wish.text) for wish in option) for option in need.options)
+            for need in wishes.of_tags(tags)
+        ]
+        if not (needs := list(dict.fromkeys([*given, *_needs(query, said)]))):
             return Answer([], [], ["The query holds no opinion. Say what should be how, as in “friendly staff”."])
+        phrases = list(dict.fromkeys(phrase for need in needs for option in need for phrase in option))
         asked = dict(zip(phrases, self._tools.embed([text for text, _ in phrases]), strict=True))
         notes: list[str] = []
         sources = self._sources(asked, learn, notes)
         with self._store.transaction(writing=False):
-            matches = self._ranked(sources, asked, allowed, top)
+            matches = self._ranked(needs, sources, asked, allowed, top)
         if not matches or matches[0].partial:
             notes.append("No entity has every tag. These have some." if matches else "No entity matches.")
-        return Answer([written(*phrase) for phrase in phrases], matches, notes)
+        return Answer(list(map(_text, needs)), matches, notes)

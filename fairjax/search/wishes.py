@@ -6,48 +6,35 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fairjax.errors import InputError
-from fairjax.groups.english import word_set
+from fairjax.search import alternatives, vocabulary
+from fairjax.search.alternatives import Part
+from fairjax.search.vocabulary import (
+    BREAKS,
+    COMPLAINTS,
+    COPULAS,
+    EMPTY,
+    LISTING,
+    LITTLE,
+    NO,
+    NOT,
+    PRAISE,
+    WHAT_IS_SOUGHT,
+)
 
-_WORD = re.compile(r"\w+(?:[-'&]\w+|(?<=\d)[.,:]\d+)*|[,;:.!?()/+&\n]")
-_LISTING = word_set("or nor and , / &")  # a negation may reach past these, as in "no fish or shrimp"
-_BREAKS = word_set(
-    "; : . ! ? ( ) + but yet though although however while because since so plus also with that which where when who "
-    "that's containing contains contain including includes include using uses has have having if"
-)
-_NOT = word_set("not never isn't aren't wasn't weren't isnt arent hardly less non")
-_NO = word_set(
-    "no without don't doesn't didn't can't cannot won't wouldn't shouldn't dont doesnt cant nothing none neither "
-    "except excluding avoid avoiding hate hates dislike dislikes allergic allergy intolerant minus lacking besides"
-)
 _PHRASES = {
+    r"\bw/o\b": "without",
+    r"\bw/": "with ",
+    r"(?<=\d)/(?=\d)": "-",  # as in 24/7
+    r"\band ?/ ?or\b|/|\bor,? (?:else|maybe|perhaps|possibly|even|at least|failing that)\b,?": " or ",
+    # These offer no alternative: "30 minutes or less", "whether it is busy or not".
+    r"\bor (?:so|more|less|fewer|under|better|two|not|(?:something )?(?:similar|like that))(?= *(?:[,;.!?]|$|"
+    r"(?:and|with|but)\b))": "",
     r"\b(?:other than|instead of|rather than|apart from|free (?:of|from)|(?:tired|sick) of|anything but)\b": "no",
     r"\b(?:(?:do|does)(?:n'?t| not) mind|not only|not just|as well as|can't wait)\b": ";",
     r"\b(?:do|does|can|will|would) not\b": "don't",
-    r"\b(\w+) (?:allergy|allergies|intolerance)\b": r"; no \1 ;",
+    r"\b((?:\w+ or )?\w+) (?:allergy|allergies|intolerance)\b": r"; no \1 ;",
     r"\b(\w+)-free\b": r"; no \1 ;",
 }
-_COPULAS = word_set("is are was were be")
-_EMPTY = _COPULAS | word_set(
-    "a an the some any i i'm i'd i've i'll me my we we're we'd our us you your it it's its they their them there this "
-    "these those he she his her am been being do does did can could would should will may might must to for of in on "
-    "at by from as about into out up what what's what're how please want wants wanted like likes love need needs "
-    "looking look find show give get got tell know recommend suggest try make making made cook prepare eat go "
-    "something somewhere anything one ones kind sort type way ways too very really quite just much many lot lots "
-    "all teach miss both still more recipe recipes craving crave feel feeling mood today tonight now"
-)
-_WHAT_IS_SOUGHT = word_set("place places spot restaurant hotel shop business product item thing dish dishes meal food")
-_LITTLE = _EMPTY | _LISTING | _BREAKS | _NOT | _NO
-_COMPLAINTS = word_set(
-    "bad poor awful terrible horrible worst noisy noise loud dirty filthy smelly smell mould mold bugs rude unfriendly "
-    "unhelpful slow late wait waiting queue queues expensive pricey pricy overpriced costly crowded cramped tiny "
-    "uncomfortable unsafe dangerous bland greasy stale soggy boring dull broken flimsy unreliable buggy complicated "
-    "dated shabby rundown run-down pretentious touristy stuffy"
-)
-_PRAISE = word_set(
-    "good great nice excellent best better decent fine lovely wonderful amazing perfect pleasant clean spotless "
-    "friendly helpful polite attentive comfortable comfy cozy cosy spacious safe quiet fast quick cheap affordable "
-    "reasonable tasty delicious fresh generous reliable sturdy durable easy convenient"
-)
 _MOST_DENIED = 3  # words after one negation
 
 
@@ -60,18 +47,50 @@ class Wish(NamedTuple):
         return f"{self.negation} {self.topic}".strip()
 
     @property
+    def options(self) -> tuple["Option", ...]:
+        """As a choice with one option."""
+        return ((self,),)
+
+    @property
     def is_complaint(self) -> bool:
         """Reviews support "noisy" by complaining, and nearly any other topic by praising it."""
-        return any(word in _COMPLAINTS for word in _words(self.topic))
+        return any(word in COMPLAINTS for word in vocabulary.words(self.topic))
 
     @property
     def is_factual(self) -> bool:
         """Whether it asks for a thing, as "noodles" does, and not for a verdict, as "clean rooms" does."""
-        return not any(word in _PRAISE or word in _COMPLAINTS for word in _words(self.topic))
+        return not any(word in PRAISE or word in COMPLAINTS for word in vocabulary.words(self.topic))
+
+
+Option = tuple[Wish, ...]  # it needs all of them
+
+
+def option_text(option: Option) -> str:
+    return " and ".join(wish.text for wish in option)
+
+
+class Choice(NamedTuple):
+    """Alternatives, of which an entity needs only one."""
+
+    options: tuple[Option, ...]
+
+    @property
+    def text(self) -> str:
+        """It opens with "either" where the reach of an "and" or a negation would be in doubt."""
+        is_plain = all(len(option) == 1 and not option[0].negation for option in self.options)
+        return ("" if is_plain else "either ") + " or ".join(map(option_text, self.options))
+
+
+Need = Wish | Choice
+
+
+def need_of(options: Sequence[Option]) -> Need:
+    distinct = tuple(dict.fromkeys(options))
+    return distinct[0][0] if len(distinct) == len(distinct[0]) == 1 else Choice(distinct)
 
 
 def content_words(text: str) -> list[str]:
-    return list(dict.fromkeys(word for word in _words(text) if word not in _LITTLE))
+    return list(dict.fromkeys(word for word in vocabulary.words(text) if word not in LITTLE))
 
 
 def keywords(topic: str) -> list[str]:
@@ -82,31 +101,13 @@ def keywords(topic: str) -> list[str]:
 
 def denied_words(sentence: str) -> list[str]:
     """What a negation bears on: "live music" in "They don't have any live music on Mondays"."""
-    words = _words(sentence)
+    words = vocabulary.words(sentence)
     denied = [word.removesuffix("-free") for word in words if word.endswith("-free")]
     for at, word in enumerate(words):
-        if (word in _NOT or word in _NO) and words[at + 1 : at + 2] not in (["only"], ["just"]):
-            after = itertools.dropwhile(lambda one: one in _EMPTY or one in ("have", "has"), words[at + 1 : at + 9])
-            denied += itertools.islice(itertools.takewhile(lambda one: one not in _LITTLE, after), _MOST_DENIED)
+        if (word in NOT or word in NO) and words[at + 1 : at + 2] not in (["only"], ["just"]):
+            after = itertools.dropwhile(lambda one: one in EMPTY or one in ("have", "has"), words[at + 1 : at + 9])
+            denied += itertools.islice(itertools.takewhile(lambda one: one not in LITTLE, after), _MOST_DENIED)
     return denied
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(text.lower().replace("’", "'").replace("\n", ";"))
-
-
-def _trimmed(words: Sequence[str]) -> list[str]:
-    kept = [at for at, word in enumerate(words) if word not in _EMPTY]
-    return list(words[kept[0] : kept[-1] + 1]) if kept else []
-
-
-def _topic(words: Sequence[str]) -> str:
-    """Without the little words at its ends. "The staff was friendly" becomes "friendly staff"."""
-    words = _trimmed(words)
-    for at, word in enumerate(words):
-        if word in _COPULAS:
-            return " ".join([*_trimmed(words[at + 1 :]), *_trimmed(words[:at])])
-    return " ".join(words)
 
 
 def _clauses(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
@@ -114,7 +115,10 @@ def _clauses(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     opener = ""
     clause: list[str] = []
     for word in words:
-        if word in _LISTING or word in _BREAKS:
+        if word == "either" and COPULAS.intersection(clause[-1:]):  # "the staff is either..." keeps its subject
+            yield opener, []
+            opener = word
+        elif word in LISTING or word in BREAKS or word == "either":
             yield opener, clause
             opener, clause = word, []
         else:
@@ -124,38 +128,82 @@ def _clauses(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
 
 def _of_clause(clause: Sequence[str], inherited: str) -> list[Wish]:
     """The last wish may have no topic, if its negation is meant for the next clause."""
-    at = next((at for at, word in enumerate(clause) if word in _NOT or word in _NO), None)
+    at = next((at for at, word in enumerate(clause) if word in NOT or word in NO), None)
     if at is None:
-        return [Wish(_topic(clause), inherited)]
-    before, after = clause[:at], [word for word in clause[at + 1 :] if word not in _NOT | _NO]
-    negation = "not" if clause[at] in _NOT or clause[at + 1 : at + 2] == ["be"] else "no"
-    is_said_of_subject = negation == "not" and (clause[at] != "not" or _COPULAS & {*before[-1:], *after[:1]})
+        return [Wish(vocabulary.topic(clause), inherited)]
+    before, after = clause[:at], [word for word in clause[at + 1 :] if word not in NOT | NO]
+    negation = "not" if clause[at] in NOT or clause[at + 1 : at + 2] == ["be"] else "no"
+    is_said_of_subject = negation == "not" and (clause[at] != "not" or COPULAS & {*before[-1:], *after[:1]})
     if is_said_of_subject:
-        return [Wish(_topic([*before, "is", *after]) if _trimmed(after) else "", negation)]
-    return [Wish(_topic(before), inherited), Wish(_topic(after), negation)]
+        return [Wish(vocabulary.topic([*before, "is", *after]) if vocabulary.trimmed(after) else "", negation)]
+    return [Wish(vocabulary.topic(before), inherited), Wish(vocabulary.topic(after), negation)]
 
 
-def split(query: str) -> list[Wish]:
+def _continues_list(last: Wish, clauses: Sequence[tuple[str, list[str]]]) -> bool:
+    """Whether the first clause goes on from `last`. "No nuts, eggs or milk" is a list. "No nuts, cheap" is not."""
+    opener, clause = clauses[0]
+    if opener != ",":
+        return opener in ("or", "nor")
+    ending = next((word for word, words in clauses if word != "," or len(words) > 2), None)
+    topic = vocabulary.topic(clause)
+    return ending in ("or", "nor") and (not topic or alternatives.are_alike(last.topic, topic))
+
+
+def _parts(text: str) -> Iterator[Part]:
+    """A negation reaches over a list, and then its "or" offers no alternative: "no dogs or children" excludes both."""
+    clauses = list(_clauses(vocabulary.words(text)))
+    last = Wish("")
+    links: set[str] = set()
+    before_either: str | None = None  # within an "either ... or", the negation that covers the whole of it
+    for number, (opener, clause) in enumerate(clauses):
+        inherited = last.negation if not last.topic or _continues_list(last, clauses[number:]) else ""
+        if opener == "either":
+            before_either = inherited
+        elif before_either is not None and opener in (",", "or"):
+            inherited = before_either
+        if opener == "or" and [word for word, _ in clauses[number + 1 : number + 2]] != ["or"]:
+            before_either = None
+        found = _of_clause(clause, inherited)
+        if opener != "or" or not (inherited and found[0].topic and found[0].negation == inherited):
+            links.add(opener)
+        for last in found:
+            if last.topic:
+                yield Part(last.topic, last.negation, frozenset(links), clause)
+                links = set()
+
+
+def _need(options: alternatives.Options) -> Need:
+    wishes = [[Wish(part.topic, part.negation) for part in option] for option in options]
+    return need_of([tuple([one for one in option if one.topic not in WHAT_IS_SOUGHT] or option) for option in wishes])
+
+
+def split(query: str) -> list[Need]:
     """In the query's order. A bare word for what is sought, such as "a place", is no wish unless it is the only one."""
     text = query.lower().replace("’", "'")
     for pattern, replacement in _PHRASES.items():
         text = re.sub(pattern, replacement, text)
-    wishes = [Wish("")]
-    clauses = list(_clauses(_words(text)))
-    for number, (opener, clause) in enumerate(clauses):
-        last = wishes[-1]
-        # "No nuts, eggs or milk" is a list. "No nuts, cheap" is not.
-        rest = [word for word, words in clauses[number:] if word != "," or len(words) > 2]
-        is_listed = opener in ("or", "nor", "/") or (opener == "," and rest[:1] in (["or"], ["nor"]))
-        wishes += _of_clause(clause, last.negation if is_listed or not last.topic else "")
-    named = [wish for wish in dict.fromkeys(wishes) if wish.topic]
-    return [wish for wish in named if wish.topic not in _WHAT_IS_SOUGHT] or named
+    needs = list(dict.fromkeys(map(_need, alternatives.grouped(list(_parts(text))))))
+    named = [need for need in needs if any(wish.topic not in WHAT_IS_SOUGHT for one in need.options for wish in one)]
+    return named or needs
 
 
-def as_wish(tag: str) -> Wish:
-    """A wish as an answer writes it, which is taken whole."""
+def _as_written(tag: str) -> Wish:
     words = tag.lower().split()
     negation = words[0] if words[:1] in (["no"], ["not"]) else ""
     if not (topic := " ".join(words[bool(negation) :])):
         raise InputError(f"{tag!r} is not a tag. Write what is wanted, as in `friendly staff` or `no seafood`.")
     return Wish(topic, negation)
+
+
+def as_wish(tag: str) -> Need:
+    """A wish or a choice as an answer writes it. Its words are taken as they stand, and none is shared."""
+    written = " ".join(tag.lower().split())
+    if not written.startswith("either "):
+        return need_of([(_as_written(option),) for option in written.split(" or ")])
+    options = written.removeprefix("either ").split(" or ")
+    return need_of([tuple(map(_as_written, option.split(" and "))) for option in options])
+
+
+def of_tags(tags: Sequence[str]) -> list[Need]:
+    """A tag such as "no dogs or children" is two wishes, as it is in a query."""
+    return [need for tag in tags for need in (split(tag) if re.match(r"(?i)\s*not? .* n?or ", tag) else [as_wish(tag)])]

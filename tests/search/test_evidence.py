@@ -12,7 +12,8 @@ import fairjax
 from fairjax.data import registry, reviews
 from fairjax.search import agreement, metrics, passages, wishes
 from fairjax.search.wishes import Wish
-from tests.support import options
+from fairjax.search.workflows import asking
+from tests.support import items, options
 
 REVIEWS = {
     "Kind": [
@@ -41,6 +42,27 @@ ROWS = [{"entity": entity, "text": text} for entity, texts in REVIEWS.items() fo
         ("smoothies that don't contain dairy", "smoothies|no dairy"),
         ("GLUTEN-FREE pizza", "no gluten|pizza"),
         ("I don't mind waiting", "waiting"),
+        ("sushi or pizza, and quiet", "sushi or pizza|quiet"),
+        ("quiet and either sushi or pizza", "quiet|sushi or pizza"),
+        ("not noisy, sushi, pizza, or tacos", "not noisy|sushi or pizza or tacos"),
+        ("friendly staff, good sushi or pizza", "friendly staff|good sushi or good pizza"),
+        ("good sushi or cheap pizza for lunch", "good sushi for lunch or cheap pizza for lunch"),
+        ("cheap or quiet rooms, near a park/beach", "cheap rooms or quiet rooms|near a park or near a beach"),
+        ("Thai or Indian food", "thai food or indian food"),
+        ("the staff is either friendly or quick", "friendly staff or quick staff"),
+        ("a hotel with a pool or a hotel with a gym", "pool or gym"),
+        ("a cafe or restaurant with beer and/or wine", "cafe or restaurant|beer or wine"),
+        ("fish and chips, or pizza", "either fish and chips or pizza"),
+        ("either sushi and sake or pizza and beer, cheap", "either sushi and sake or pizza and beer|cheap"),
+        ("sushi or (pizza and beer)", "either sushi or pizza and beer"),
+        ("gluten-free or vegan", "either no gluten or vegan"),
+        ("either no music or no crowds or a patio", "either no music or no crowds or patio"),
+        ("no dogs or children", "no dogs|no children"),
+        ("neither dogs nor children, and sushi or pizza", "no dogs|no children|sushi or pizza"),
+        ("I don't want either fish or shrimp", "no fish|no shrimp"),
+        ("I have a nut or dairy allergy", "no nut|no dairy"),
+        ("30 minutes or less, cheap", "30 minutes|cheap"),
+        ("or pizza or", "pizza"),
         ("food", "food"),
         ("I want... ?", ""),
     ],
@@ -49,6 +71,13 @@ def test_a_query_splits_into_wishes_that_can_be_asked_again(query, expected):
     found = wishes.split(query)
     assert "|".join(wish.text for wish in found) == expected
     assert [wishes.as_wish(wish.text) for wish in found] == found
+
+
+def test_an_alternative_is_added_and_dropped_at_the_prompt():
+    tags = ["quiet", "sushi or pizza or tacos"]
+    assert asking._next_query("- pizza", tags, {}, {})[1] == ["quiet", "sushi or tacos"]
+    assert asking._next_query("+ or ramen", tags, {}, {})[:2] == ("sushi or pizza or tacos or ramen", ["quiet"])
+    assert wishes.of_tags(["no dogs or children"]) == [Wish("dogs", "no"), Wish("children", "no")]
 
 
 def test_a_negation_reaches_only_the_words_after_it():
@@ -166,3 +195,38 @@ def test_two_commands_answer_from_a_file_of_reviews(launch, tmp_path):
         assert next(iter(quiet)) == "Green" and quiet["Pier <b>"].support["not noisy"][:2] == (0, 1)
         assert next(iter(ranked("a stew without seafood", dishes))) == "Beef stew with carrots"
         assert "No review clearly mentions “scuba diving”." in index.search("scuba diving").notes
+
+
+def test_one_alternative_is_enough(launch, tmp_path):
+    sushi, pizza = ["The sushi is wonderful.", "Great sushi."], ["The pizza is wonderful.", "Great pizza."]
+    quiet, noisy = ["It is lovely and quiet.", "So quiet and calm."], ["It is far too noisy.", "Very loud in there."]
+    reviews_of = {
+        "Sushi": sushi + quiet,
+        "Pizza": pizza + quiet,
+        "Loud": sushi + pizza + noisy,
+        "Mixed": [*sushi, "The pizza is awful.", "Terrible pizza.", "The worst pizza.", *quiet],
+        "Both": ["Great sushi and great pizza.", sushi[0], pizza[0], *quiet],
+        "Neither": ["The parking is wonderful.", "Great staff.", *quiet],
+    }
+    rows = [{"entity": entity, "text": text} for entity, texts in reviews_of.items() for text in texts]
+    fairjax.run("index", data=rows, index=tmp_path / "i", judge="none", precision="float32", verbose=False)
+    with fairjax.open_index(tmp_path / "i", precision="float32") as index:
+
+        def ranked(query):
+            return {match.entity: match for match in index.search(query).matches}
+
+        either, wish = ranked("sushi or pizza, and quiet"), "sushi or pizza"
+        assert set(list(either)[:3]) == {"Sushi", "Pizza", "Both"} and list(either)[-1] == "Neither"
+        assert {name for name, match in either.items() if match.partial} == {"Loud", "Neither"}
+        for name, alone in (("Sushi", "sushi"), ("Pizza", "pizza"), ("Mixed", "sushi")):
+            expected = ranked(f"{alone}, and quiet")[name]
+            assert either[name].score == pytest.approx(expected.score, rel=1e-3)
+            assert either[name].evidence[wish] == expected.evidence[alone]
+        assert either["Mixed"].support[wish][:2] == (2, 0) and either["Mixed"].alternatives[wish]["pizza"][:2] == (0, 3)
+        assert either["Both"].support[wish][:2] == (3, 0)  # the review that names both counts once
+        assert set(list(ranked("sushi or scuba diving"))[-2:]) == {"Pizza", "Neither"}
+        assert next(iter(ranked("no sushi or pizza"))) == next(iter(ranked("neither sushi nor pizza"))) == "Neither"
+    asked = options(f"index={tmp_path}/i", "query=sushi or pizza", "top=6")
+    output = launch("--config=search", *asked, f"--workdir={tmp_path}/q")[1]
+    assert "Wishes: sushi or pizza" in output and "(sushi: 2 for, 0 against; pizza: 0 for, 3 against)" in output
+    assert items(tmp_path / "q")[0]["matches"][0]["alternatives"][wish].keys() == {"sushi", "pizza"}

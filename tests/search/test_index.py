@@ -99,6 +99,14 @@ def test_degrees_negation_intersection_and_partial_matches(index):
     assert "holds no opinion" in index.search("Hello.").notes[0]
 
 
+def test_one_alternative_is_enough_under_the_thesis_ranking(index):
+    answer = index.search("friendly staff or good food")
+    assert scores(answer) == {A: math.log(3), B: math.log(2) * 0.8, C: math.log(2)}
+    assert answer.tags == ["friendly staff or good food"] and not any(one.partial for one in answer.matches)
+    assert answer.matches[-1].evidence == {"friendly staff or good food": ["warm staff."]}
+    assert list(scores(index.search("not friendly staff", tags=answer.tags))) == [C]
+
+
 def test_filters(index):
     for filters, expected in [
         ({"Stars": ">=4"}, {A}),

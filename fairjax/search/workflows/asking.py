@@ -14,7 +14,7 @@ from fairjax.engine import progress
 from fairjax.engine.settings import Settings
 from fairjax.report.result import Result
 from fairjax.runs.workdir import Workdir
-from fairjax.search import report
+from fairjax.search import report, wishes
 from fairjax.search.answers import Answer
 from fairjax.search.query import Index, Ranking
 from fairjax.search.workflows.index import IndexModels
@@ -54,6 +54,15 @@ def _typed_lines() -> Iterator[str]:
         yield line
 
 
+def _without(tag: str, dropped: str) -> list[str]:
+    """Of a choice, only the alternatives that are named go."""
+    if dropped not in tag:
+        return [tag]
+    options = [] if " or " in dropped else wishes.as_wish(tag).options
+    kept = [option for option in options if dropped not in wishes.option_text(option)]
+    return [wish.text for wish in kept[0]] if len(kept) == 1 else [wishes.need_of(kept).text] if kept else []
+
+
 def _next_query(
     line: str, tags: list[str], filters: dict[str, Any], usual_filters: dict[str, Any]
 ) -> tuple[str, list[str], dict[str, Any]]:
@@ -61,11 +70,13 @@ def _next_query(
     words = shlex.split(line.lstrip("+- ").replace("'", "’"))
     new_filters = dict(word.split("=", 1) for word in words if "=" in word)
     said = " ".join(word for word in words if "=" not in word)
+    if line.startswith("+") and tags and said.lower().startswith("or "):
+        return f"{tags[-1]} {said}", tags[:-1], filters | new_filters
     if line.startswith("+"):
         return said, tags, filters | new_filters
     if line.startswith("-"):
         kept = {name: value for name, value in filters.items() if name != said}
-        return "", [tag for tag in tags if said.lower() not in tag], kept | new_filters
+        return "", [rest for tag in tags for rest in _without(tag, said.lower())], kept | new_filters
     return said, [], usual_filters | new_filters
 
 
