@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairjax import reads
 from fairjax.data import delimited, documents, in_memory, text
 from fairjax.data.delimited import column_key
 from fairjax.data.reading import reading_of, table_of
@@ -149,6 +150,7 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
+            reads.note_file(path)
             records = (record for batch in file.iter_batches(1024) for record in batch.to_pylist())
             yield from _dataset_rows(records, _parquet_features(file.schema_arrow), str(path))
     except (pyarrow.ArrowException, OSError) as error:

@@ -16,7 +16,7 @@ import charset_normalizer
 import filetype
 import fsspec
 
-from fairjax import notices
+from fairjax import notices, reads
 from fairjax.data.reading import reading_of
 from fairjax.errors import InputError
 
@@ -43,6 +43,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"{path} cannot be read: permission denied.") from None
     if kind in _CONTAINERS:
         raise InputError(f"{path} is a workbook or an archive. Save its content as CSV or plain text.")
+    reads.note_file(path)
     try:
         with fsspec.filesystem("file").open(path.absolute(), compression=PACKINGS.get(kind)) as stream:
             yield stream
