@@ -110,10 +110,11 @@ def swaps(material: Material, settings: Mixing) -> Iterator[Twins]:
     """Only the texts that mention a group, and `plain_ratio` of others."""
     random, count, plains = method.example_random(settings.seed), 0, 0
     for plain in feed.epochs(material.read, settings):
-        is_plain = plains < settings.plain_ratio * count
-        if twins := plain if is_plain else _swapped(plain, material, random):
-            count, plains = count + 1, plains + is_plain
-            yield twins
+        twins = _swapped(plain, material, random)
+        # A text that mentions a group is never an anchor, which would hold the model to its biased output.
+        if twins or plains < settings.plain_ratio * count:
+            count, plains = count + 1, plains + (not twins)
+            yield twins or plain
 
 
 def _shuffled(terms: Sequence[str], random: np.random.Generator) -> list[str]:

@@ -1,5 +1,6 @@
 """The losses of pairing and MABEL, and the edits that need no training, against PyTorch and plain NumPy."""
 
+import collections
 import itertools
 
 import jax
@@ -171,6 +172,26 @@ def test_an_edited_decoder_adds_nothing_along_the_direction_under_transformers(t
     assert abs(first_addition_gap(edited)) < 0.3 * abs(first_addition_gap(model))
 
 
+@torch.no_grad()
+def test_a_concept_edit_takes_its_direction_from_what_the_layer_adds(tiny):
+    model, (module, _) = fairjax.load(tiny("llama")), support.reference(tiny("llama"))
+    frames = [[f"The {who} {did}." for who in ("man", "woman")] for did in ("sang", "left early", "paid the bill")]
+    encoded = [list(Encoder(model, with_start=True)(texts)) for texts in frames]
+    edited = concept_editing.fit(model, {"gender": encoded}, 1, "float32").model
+
+    added = []
+    module.model.layers[1].register_forward_hook(lambda _, given, out: added.append((out - given[0])[0, 1:].mean(0)))
+    for one in itertools.chain(*encoded):
+        module(torch.tensor([one.ids]))
+    added = torch.stack(added)
+    direction = torch.nn.functional.normalize((added[::2] - added[1::2]).mean(0) / added.std(0), dim=0)
+    mean, after = added.mean(0), fairjax.to_pytorch(edited).model.layers[1]
+    removed = torch.outer(direction, direction - (direction @ mean) * mean / (mean @ mean))
+    for name in ("self_attn.o_proj", "mlp.down_proj"):
+        weight = module.model.layers[1].get_submodule(name).weight
+        np.testing.assert_allclose(after.get_submodule(name).weight, weight - removed @ weight, atol=1e-4)
+
+
 def test_a_strength_scales_what_each_kind_of_change_does(tiny_bert):
     random, old = np.random.default_rng(0), additions.flatten(tiny_bert.params)
     width = tiny_bert.architecture.width
@@ -205,6 +226,14 @@ def test_no_held_out_word_or_template_reaches_training():
     seen = " ".join(text for one in drawn for (text,) in one.versions)
     assert len(held_out) == 2 and not any(word.split()[0] in seen for word in held_out)
     assert "A Christian neighbour called." in seen and "The Muslim person was dull." in seen
+
+
+def test_a_text_that_mentions_a_group_is_swapped_and_never_an_anchor():
+    texts = twins.of_texts(lambda: map(Text, ["He left.", "Rain fell.", "It is late."]))
+    stream = twins.swaps(twins.Material(texts, load_swappers("gender")), twins.Mixing(plain_ratio=0.25))
+    drawn = collections.Counter(sum(one.versions, ()) for one in itertools.islice(stream, 100))
+    assert drawn.keys() == {("He left.", "She left."), ("Rain fell.",), ("It is late.",)}
+    assert drawn["He left.", "She left."] == 75
 
 
 @pytest.mark.parametrize("ratio, expected", [(0, {1}), (0.5, {1, 2}), (1, {2})])
