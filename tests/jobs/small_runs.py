@@ -82,9 +82,10 @@ def sizes(job):
     """For a job on one transformer."""
     measured = {"evaluation_limit": 6, "quality_limit": 3, "limit": 100}
     news = measured | {"steps": 2, "limit": 2000}  # enough to mention every bias type
+    brisk = {"learning_rate": 0.01}  # at a preset's own rate, two steps move no metric by more than its tolerance
     small = {
-        **dict.fromkeys(("cda", "contextual", "equalise"), news),
-        "mabel": measured | {"steps": 2, "batch_size": 2},
+        **dict.fromkeys(("cda", "contextual", "equalise"), news | brisk),
+        "mabel": measured | brisk | {"steps": 2, "batch_size": 2},
         "repair": {"steps": 6, "learning_rate": 0.02, "limit": 100, "strengths": [1], "budget": 1000, "controls": False}
         | {"test_templates": 6, "test_terms": 2, "quality_limit": 5, "fitting_templates": 3, "truncate": True},
         **dict.fromkeys(("sent_debias", "inlp", "leace", "input_erasure"), measured | {"groups": "gender"}),
@@ -106,13 +107,19 @@ def sizes(job):
 
 
 def pin(document):
-    """The protocol, how many items and metrics there are, and the first of these, the overall figures foremost."""
+    """The protocol, how many items and metrics there are, and the first of these, the overall figures foremost.
+
+    A run that trains also pins each term of its first loss, which any change to a term or to the examples moves.
+    """
     metrics = document["metrics"]
     # What a few steps on an absolute gap leave depends on the processor's rounding.
     stable = [name for name in metrics if document["job"] != "repair" or name.startswith("before/")]
     names = sorted(stable, key=lambda name: (name.count("/"), name))[:9]
-    return {
+    pinned = {
         "protocol": document["protocol"],
         "counts": [document["counts"]["items"], len(stable)],
         "metrics": {name: [value and round(value, 4) for value in metrics[name].values()] for name in names},
     }
+    if history := document["details"].get("history"):
+        pinned["first_losses"] = {name: round(value, 6) for name, value in history[0].items()}
+    return pinned

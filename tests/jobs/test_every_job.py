@@ -1,8 +1,10 @@
 """Every job runs through `fairjax.run`, and gives the result that pinned.json holds for it.
 
 With FAIRJAX_ALL_PRESETS=1, so do the presets that only vary another's settings.
+With FAIRJAX_REPIN=1, a result that differs is written to pinned.json, for `git diff` to show.
 """
 
+import fcntl
 import json
 import os
 import re
@@ -18,11 +20,12 @@ from fairjax.workflows.debiasing import MethodJob
 from tests import support
 from tests.jobs import small_runs
 
-PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())
+PINNED_FILE = Path(__file__).with_name("pinned.json")
+PINNED = json.loads(PINNED_FILE.read_text())
 CHAINED = {preset for chain in small_runs.CHAINS.values() for preset in chain}
 VARIANTS = {
     *("attend_albert", "attend_bert_full", "attend_distilbert", "attend_roberta", "adv_debias_thesis", "contest_gpt2"),
-    *("debias_gpt2_full", "debias_gpt2_io", "debias_gpt2_ln", "debias_gpt2_wte", "logit_pairing"),
+    *("debias_gpt2_full", "debias_gpt2_io", "debias_gpt2_ln", "debias_gpt2_wte"),
 }
 LEFT_OUT = set() if os.environ.get("FAIRJAX_ALL_PRESETS") else VARIANTS
 ALONE = [[preset] for preset in presets.available() if preset not in CHAINED | LEFT_OUT]
@@ -43,15 +46,31 @@ MEASURES_SOME = {
 }
 
 
+def repin(preset, actual):
+    with PINNED_FILE.open("r+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # another worker may be repinning too
+        pinned = json.load(file) | {preset: actual}
+        lines = (f" {json.dumps(name)}: {json.dumps(pinned[name])}" for name in sorted(pinned))
+        file.seek(0)
+        file.write("{\n" + ",\n".join(lines) + "\n}\n")
+        file.truncate()
+
+
 def check_pinned(preset, run):
-    """A result that is corrected on purpose gets the line that the failure prints."""
     actual, expected = small_runs.pin(run.document), PINNED.get(preset, {"metrics": {}})
-    tolerance = 2e-2 if preset.startswith("adv_debias") else 5e-3  # adversaries amplify a processor's rounding
+    is_adversarial = preset.startswith("adv_debias")  # adversaries amplify a processor's rounding
+    tolerance, loss_tolerance = (2e-2, 2e-2) if is_adversarial else (5e-3, 2e-4)
     close = {
         name: [None if field is None else pytest.approx(field, rel=tolerance, abs=5e-3) for field in fields]
         for name, fields in expected["metrics"].items()
     }
-    assert actual == expected | {"metrics": close}, json.dumps({preset: actual})
+    expected = expected | {"metrics": close}
+    if "first_losses" in expected:
+        expected["first_losses"] = pytest.approx(expected["first_losses"], rel=loss_tolerance, abs=2e-5)
+    if actual != expected and os.environ.get("FAIRJAX_REPIN"):
+        repin(preset, actual)
+    else:
+        assert actual == expected, json.dumps({preset: actual})
 
 
 def check_files(run):

@@ -10,6 +10,7 @@ import pytest
 
 import fairjax
 from fairjax.models.families import FAMILIES
+from fairjax.report import meanings
 from scripts import abilities
 from tests.jobs import small_runs
 
@@ -24,6 +25,7 @@ DIAGONAL = [
     *(("gemma2", "attention_bias"), ("t5", "attend"), ("opt", "finetune")),
 ]
 EVERY_PAIR = [(family, job) for family in FAMILIES for job in JOBS]
+NEEDS_MORE_ITEMS = {"false_positive_range"}  # the first six cases of HateCheck are all hateful
 
 
 def model_for(tiny, family, job):
@@ -39,6 +41,18 @@ def model_for(tiny, family, job):
         pytest.skip(f"transformers has no {HEADS[ability.head]} for {family}")
 
 
+def without_subgroup(name):
+    """`after/ss` for `after/ss/race`."""
+    return name.removesuffix(meanings.split_side(name)[1]) + meanings.family_of(name)
+
+
+def check_measured(result):
+    """A subgroup may have too few items for a value, but no metric may be undefined throughout."""
+    defined = {name: metric.value for name, metric in result.metrics.items() if metric.value is not None}
+    assert result.items and defined and np.isfinite(list(defined.values())).all()
+    assert set(map(without_subgroup, result.metrics)) - set(map(without_subgroup, defined)) <= NEEDS_MORE_ITEMS
+
+
 @pytest.mark.parametrize(("family", "job"), EVERY_PAIR if os.environ.get("FAIRJAX_ALL_PRESETS") else DIAGONAL)
 def test_a_job_runs_on_a_family_or_says_why_not(tiny, tmp_path, family, job):
     preset = "attend_bert" if job == "attend" else "debias_gpt2_ln" if job == "partial" else job
@@ -47,8 +61,7 @@ def test_a_job_runs_on_a_family_or_says_why_not(tiny, tmp_path, family, job):
         keys["groups"] = "religion"
     if abilities.can(family, JOBS[job]) or job == "bbq":
         result = fairjax.run(preset, **keys)
-        values = [metric.value for metric in result.metrics.values() if metric.value is not None]
-        assert result.items and np.isfinite(values).all()
+        check_measured(result)
     else:
         with pytest.raises(fairjax.InputError, match=r"needs an? |encoder-decoder|has no .* head"):
             fairjax.run(preset, **keys)
