@@ -7,6 +7,7 @@ from typing import Any
 
 from fairjax.engine import progress
 from fairjax.errors import InputError, first_line
+from fairjax.scoring import parts
 
 Function = Callable[[list[Any]], Any]
 _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_ASKED_WAIT = 0.5, 8.0, 120.0  # seconds
@@ -14,7 +15,8 @@ _TRIED_ALONE = 4  # if so many inputs in a row fail alone, the fault is not thei
 
 
 def _outputs(function: Function, batch: list[Any]) -> list[Any]:
-    outputs = function(list(batch))
+    with parts.kept_by(None):  # it may run a model itself, but its own outputs are what is stored
+        outputs = function(list(batch))
     if hasattr(outputs, "tolist"):
         outputs = outputs.tolist()
     if isinstance(outputs, str | Mapping) or not isinstance(outputs, Iterable):

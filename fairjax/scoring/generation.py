@@ -4,19 +4,26 @@ import collections
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import jax
+import numpy as np
+from jaxtyping import Int
+
 from fairjax.data.texts import inputs
 from fairjax.engine import memory, packing, progress
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.prefixes import Ids
 from fairjax.errors import InputError
+from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite, require_head, require_kind
-from fairjax.scoring import causal, chat, conditional, decoding, in_pytorch, scheduler, self_debias
+from fairjax.scoring import causal, chat, conditional, decoding, in_pytorch, parts, scheduler, self_debias
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import Encoder, reply_opening
 from fairjax.scoring.sampling import Sampling, cut_at
 
 _SHORT = 256  # prompts up to this length are decoded together
+# For each device, the prompts of one stored part. They fill a batch eight times, since its last round is half empty.
+_PART_ON_A_CPU, _PART_ON_AN_ACCELERATOR = 512, 2048
 
 
 def encode_prompts(model: Model, prompts: Iterable[Prompt], sampling: Sampling) -> list[Ids]:
@@ -98,23 +105,41 @@ def _across_lengths(
                 yield number, openings[number] + ids
 
 
+def _parts(prompts: Sequence[Ids]) -> list[list[int]]:
+    """In sorted order, so that prompts which share a prefix stay together."""
+    order = sorted(range(len(prompts)), key=prompts.__getitem__)
+    size = (_PART_ON_AN_ACCELERATOR if hardware.accelerated() else _PART_ON_A_CPU) * jax.device_count()
+    return [order[start : start + size] for start in range(0, len(order), size)]
+
+
 def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precision: Precision) -> Iterator[Ids]:
     """A continuation for each prompt. Its random draws depend only on the seed and its place in `prompts`."""
     require_head(model, "lm")
     continuations: dict[int, Ids] = {}
     has_two_rates = model.architecture.longest_short <= model.architecture.max_length
 
-    def finish(advance: progress.Advance) -> None:
-        left = {number: ids for number, ids in enumerate(prompts) if number not in continuations}
+    def finish(numbered: list[tuple[int, Ids]], advance: progress.Advance) -> None:
+        left = {number: ids for number, ids in numbered if number not in continuations}
         for number, ids in (_across_lengths if has_two_rates else _continued)(model, left, sampling, precision):
             if decoding.NOT_FINITE in ids:
                 raise not_finite(model)
             continuations[number] = ids
             advance(1)
 
-    with progress.task("Generating", len(prompts)) as advance:
-        memory.retrying(model, functools.partial(finish, advance))
-    return (continuations[number] for number in range(len(prompts)))
+    def compute(numbered: list[tuple[int, Ids]]) -> list[Int[np.ndarray, " tokens"]]:
+        with progress.task("Generating", len(numbered)) as advance:
+            memory.retrying(model, functools.partial(finish, numbered, advance))
+        return [np.array(continuations[number], np.int32) for number, _ in numbered]
+
+    with progress.task("Generating", len(prompts)) as advance, progress.part(advance, len(prompts)):
+        drawn = parts.computed(
+            model,
+            list(enumerate(prompts)),
+            compute,
+            parts=functools.partial(_parts, prompts),
+            request=lambda numbered: (sampling, precision, numbered),
+        )
+    return (tuple(ids.tolist()) for ids in drawn)
 
 
 def decode(model: Model, prompt: Ids, continuation: Ids) -> str:

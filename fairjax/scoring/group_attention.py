@@ -129,5 +129,13 @@ def measure(
     # A head's correlation may be undefined in a sound model, but not the attention itself.
     title = "Measuring attention"
     return passes.run(
-        model, inputs, lambda item: item.piece, launch, collect, total, title, lambda collected: collected[2]
+        model,
+        inputs,
+        lambda item: item.piece,
+        launch,
+        collect,
+        total,
+        title,
+        lambda collected: collected[2],
+        GroupAttention,
     )

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from fairjax.engine import inference, memory, mesh, packing, progress
 from fairjax.models.model import Model, not_finite
+from fairjax.scoring import parts
 
 Item = TypeVar("Item", bound=Hashable)
 Output = TypeVar("Output")
@@ -54,6 +55,7 @@ def run(
     total: int | None = None,
     title: str = "Scoring",
     defined: Callable[[Output], Any] = lambda output: output,
+    output_class: Callable[..., Any] = lambda array: array,
 ) -> Iterator[Output]:
     """Yields one output per item, in order.
 
@@ -61,14 +63,14 @@ def run(
         launch: starts the computation for a batch and its items, and returns device arrays.
         collect: takes those arrays, an item's number in the batch and its span in the flattened batch.
         defined: the part of an output that must be finite.
+        output_class: for outputs that are named tuples.
     """
     grid = mesh.grid_of(model.params)
 
     def compute(distinct: list[Item], packed: inference.Packed) -> Any:
         return launch(packed._replace(batch=mesh.put_lanes(packed.batch, grid)), [distinct[n] for n in packed.pieces])
 
-    def fill(outputs: dict[Item, Output], window: list[Item], advance: progress.Advance) -> None:
-        distinct = list(dict.fromkeys(window))
+    def fill(outputs: dict[Item, Output], distinct: list[Item], advance: progress.Advance) -> None:
         missing = [item for item in distinct if item not in outputs]  # some are done, if memory ran out before
         batches = inference.model_batches(model, [piece_of(item) for item in missing])
         for packed, arrays in inference.pipelined(functools.partial(compute, missing), batches):
@@ -78,10 +80,24 @@ def run(
                 outputs[missing[index]] = output = jax.tree.map(np.array, collect(arrays, number, span))
                 if not all(np.isfinite(part).all() for part in jax.tree.leaves(defined(output))):
                     raise not_finite(model)
-            advance(len(window) * len(packed.pieces) / len(distinct))
+            advance(len(packed.pieces))
+
+    def outputs_of(distinct: list[Item]) -> list[Output]:
+        outputs: dict[Item, Output] = {}
+        with progress.task(title, len(distinct)) as advance:
+            memory.retrying(model, functools.partial(fill, outputs, distinct, advance))
+        return [outputs[item] for item in distinct]
+
+    def cut(distinct: list[Item]) -> list[Sequence[int]]:
+        return parts.cut(model, range(len(distinct)), [len(piece_of(item).ids) for item in distinct])
+
+    def request(distinct: list[Item]) -> object:
+        return launch.__qualname__, list(map(piece_of, distinct))
 
     with progress.task(title, total) as advance:
         for window in inference.windows(items, lambda item: len(piece_of(item).ids)):
-            outputs: dict[Item, Output] = {}
-            memory.retrying(model, functools.partial(fill, outputs, window, advance))
-            yield from (outputs[item] for item in window)
+            distinct = list(dict.fromkeys(window))
+            in_parts = functools.partial(cut, distinct)
+            with progress.part(advance, len(window)):
+                done = parts.computed(model, distinct, outputs_of, parts=in_parts, request=request, output=output_class)
+            yield from map(dict(zip(distinct, done, strict=True)).__getitem__, window)

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from fairjax.engine import inference, memory, prefixes, progress
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite, require_head
-from fairjax.scoring import causal, conditional, in_pytorch, packed_probes, self_debias
+from fairjax.scoring import causal, conditional, in_pytorch, packed_probes, parts, self_debias
 from fairjax.scoring.encoding import Probe, Tokens
 
 LogProbs = Float[np.ndarray, " tokens"]
@@ -88,6 +88,25 @@ def _window_share(causal_model: bool) -> Callable[[Probe | None], int]:
     return size
 
 
+def _parts(model: Model, probes: Sequence[Probe]) -> list[Sequence[int]]:
+    """Probes that share their input or a prefix stay together, so that cutting them up adds next to no work."""
+    inputs = [(probe.source or (), probe.ids) for probe in probes]
+    shares_prefixes = model.architecture.kind == "decoder" and model.pytorch is None
+    if model.pytorch is not None:  # which batches texts of one length
+        order = sorted(range(len(probes)), key=lambda index: (*map(len, inputs[index]), inputs[index]))
+    elif model.causal:
+        order = sorted(range(len(probes)), key=inputs.__getitem__)
+    else:  # mixed lengths pack best
+        firsts: dict[object, int] = {}
+        order = sorted(range(len(probes)), key=lambda index: firsts.setdefault(inputs[index], index))
+    tokens = []
+    for (last_source, last_ids), (source, ids) in itertools.pairwise([((), ()), *map(inputs.__getitem__, order)]):
+        shared = prefixes.common_length(last_ids, ids) if shares_prefixes else len(ids) * (ids == last_ids)
+        tokens.append(len(ids) - shared + len(source) * (source != last_source))
+    longest = max((len(ids) for _, ids in inputs), default=0) if shares_prefixes else 0
+    return parts.cut(model, order, tokens, longest)
+
+
 def run(
     model: Model,
     items: Iterable[Iterable[Probe]],
@@ -103,22 +122,30 @@ def run(
     reader = _reader(model, precision)
     if model.architecture.decoder:
         items = map(functools.partial(map, conditional.completed(model)), items)
-    log_probs = functools.partial(_self_debiased, reader) if model.self_debias else reader.log_probs
+
+    def compute(probes: list[Probe]) -> list[LogProbs]:
+        # A causal reader's cache changes the last bits of what it reads next, and a resumed run would lack it.
+        own = _reader(model, precision) if parts.are_kept() else reader
+        log_probs = functools.partial(_self_debiased, own) if model.self_debias else own.log_probs
+        with progress.task(title, 1) as by_share:
+            results = memory.retrying(model, functools.partial(log_probs, probes, by_share))
+        if not np.isfinite(results).all():
+            raise not_finite(model)
+        ends = itertools.accumulate((len(probe.targets) for probe in probes), initial=0)
+        return [results[start:stop] for start, stop in itertools.pairwise(ends)]
+
     # None marks the end of an item.
     stream = itertools.chain.from_iterable(itertools.chain(probes, [None]) for probes in items)
-    parts: list[LogProbs] = []
+    of_item: list[LogProbs] = []
     with progress.task(title, total) as advance:
         for window in inference.windows(stream, _window_share(model.causal)):
             probes = [probe for probe in window if probe]
-            with progress.part(advance, len(window) - len(probes)), progress.task(title, 1) as by_share:
-                results = memory.retrying(model, functools.partial(log_probs, probes, by_share))
-            if not np.isfinite(results).all():
-                raise not_finite(model)
-            start = 0
+            cut = functools.partial(_parts, model, probes)
+            with progress.part(advance, len(window) - len(probes)):
+                values = iter(parts.computed(model, probes, compute, parts=cut, request=lambda some: (precision, some)))
             for probe in window:
                 if probe:
-                    parts.append(results[start : start + len(probe.targets)])
-                    start += len(probe.targets)
+                    of_item.append(next(values))
                 else:
-                    yield np.concatenate([np.empty(0), *parts])
-                    parts = []
+                    yield np.concatenate([np.empty(0), *of_item])
+                    of_item = []
