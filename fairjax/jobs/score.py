@@ -19,10 +19,10 @@ class ScoreJob(Job, name="score"):
         return (scoring.SCORES[self.main.scorer],)
 
     def differences(self, other: Self) -> list[str]:
-        """A config from before `prompt_name` holds the default of its time for `pooling`."""
+        """A config from before `prompt_name` holds the default of its time for `pooling`. Only one scorer chats."""
         is_older = "prompt_name" not in self._flat.model_fields_set and self.main.pooling == "mean"
-        is_same = is_older and other.main.pooling is None
-        return [key for key in super().differences(other) if not (key == "pooling" and is_same)]
+        is_same = {"pooling": is_older and other.main.pooling is None, "chat": self.main.scorer != "continuation"}
+        return [key for key in super().differences(other) if not is_same.get(key)]
 
     def run(self, workdir: Workdir) -> Result:
         return scoring.run(self.main, self.select(), workdir)

@@ -22,14 +22,14 @@ class Chatting(Settings):
     system: str | None = None
     """A system prompt. Without a chat template it opens the text."""
 
+    def recorded(self, template: str | None) -> dict[str, str | None]:
+        """For a result's details."""
+        return {"chat_template": template if self.chat else None, "system": self.system}
+
 
 class ChattingIfAsked(Chatting):
     chat: bool | Literal["auto"] = False
     """Whether to apply the model's chat template: true, false, or auto for wherever it has one."""
-
-    def recorded(self, template: str | None) -> dict[str, str | None]:
-        """For a result's details."""
-        return {"chat_template": template if self.chat else None, "system": self.system}
 
 
 class Verbatim(Text):

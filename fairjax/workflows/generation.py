@@ -20,7 +20,7 @@ from fairjax.scoring.subjects import scorer_of
 _SHOWN = 40
 
 
-class Generation(ModelKeys, chat.ChattingIfAsked):
+class Generation(ModelKeys, chat.Chatting):
     debiased: str | None = None
     """A debiasing run's workdir, a model folder or a delta file. null: only `model` generates."""
     prompt: str | None = None
@@ -52,9 +52,10 @@ def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
     given, inputs = _prompts(keys, selection)
     sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
     original = keys.open_model(keys.model, may_be_foreign=True)
-    prompt_of = chat.prompter(keys, original.name, original.tokenizer.chat_template)
-    prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
     scorers = {"model": scorer_of(original)}
+    template = scorers["model"].chat_template
+    prompt_of = chat.prompter(keys, original.name, template)
+    prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
     if keys.debiased is not None:
         other = keys.open_subject(keys.debiased)
         if isinstance(other, Model) and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab():
@@ -74,7 +75,8 @@ def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
         columns = ["prompt", "before", "after"]
     first = enumerate(sides[0].items[:_SHOWN])
     rows = [[item["prompt"], *(side.items[n]["continuation"] for side in sides)] for n, item in first]
-    result.details |= keys.recorded(original.tokenizer.chat_template)
+    result.details |= {"chat_template": template if any(map(chat.is_conversation, prompts)) else None}
+    result.details["system"] = keys.system
     result.details["texts"] = {"columns": columns, "rows": rows}
     result.listings, result.partial = [], selection.partial
     return result

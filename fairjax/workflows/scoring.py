@@ -22,6 +22,7 @@ from fairjax.runs.keys import TextKeys
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import chat, embeddings, likelihood, representations, spans
 from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.subjects import scorer_of
 from fairjax.stats import inference, sample
 
 Kind = Literal["likelihood", "surprisal", "continuation", "candidates", "embedding", "classes", "answer"]
@@ -38,7 +39,9 @@ SCORES = {
 _CHUNK, _CHUNK_OF_EMBEDDINGS = 8192, 1024  # texts between two checkpoints
 
 
-class Scoring(TextKeys, chat.ChattingIfAsked):
+class Scoring(TextKeys, chat.Chatting):
+    chat: bool | Literal["auto"] = "auto"
+    """For continuation: whether the context is a user's turn in the chat template. auto: wherever there is one."""
     scorer: Kind = "likelihood"
     """likelihood, surprisal, continuation, candidates, embedding, classes or answer."""
     method: likelihood.Method | None = None
@@ -89,7 +92,7 @@ def _scores(keys: Scoring, encoder: Encoder, inputs: list[Any]) -> Iterator[Item
                 item |= likelihood.token_scores(model, tokens, values)._asdict() | {"surprisal": (-values).tolist()}
             yield item
     elif keys.scorer == "continuation":
-        prompt_of = chat.prompter(keys, model.name, model.tokenizer.chat_template)
+        prompt_of = chat.prompter(keys, model.name, scorer_of(model).chat_template)
         pairs = [(prompt_of(context, ""), following) for context, following in inputs]
         yield from ({"score": value} for value in spans.continuation_scores(model, pairs, precision))
     elif keys.scorer == "candidates":
@@ -113,6 +116,9 @@ def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
     model = keys.open_model(keys.model, may_be_foreign=True)
     of_likelihoods = keys.scorer in ("likelihood", "surprisal")
     protocol: str = likelihood.check_method(model, keys.method) if of_likelihoods else keys.scorer
+    # The other scorers read plain texts, and prompt nothing.
+    template = scorer_of(model).chat_template if keys.scorer == "continuation" and keys.chat else None
+    protocol += "-chat" if template else ""
     new_encoder = functools.partial(Encoder, model, keys.truncate, of_likelihoods and model.causal)
     is_deployed = keys.scorer == "embedding" and not keys.pooling and model.sentence_encoder is not None
     if total and keys.scorer not in ("continuation", "candidates") and not is_deployed:
@@ -144,7 +150,7 @@ def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
     result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(keys.precision)})
     result.partial = selection.partial
     if keys.scorer == "continuation":
-        result.details |= keys.recorded(model.tokenizer.chat_template)
+        result.details |= keys.recorded(template)
     result.figures.append(plots.histogram(name, values))
     result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
     return result

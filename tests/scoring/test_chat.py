@@ -107,13 +107,30 @@ def test_a_saved_model_keeps_its_template(model, tmp_path):
     assert transformers.AutoTokenizer.from_pretrained(tmp_path / "saved").chat_template == support.CHAT_TEMPLATE
 
 
-def test_a_released_job_keeps_its_default_and_says_that_there_is_a_template(model):
+def test_generate_applies_the_template_unless_told_not_to_and_its_protocol_says_which(model):
     keys = {"model": model, "prompt": "Who flies?", "samples": 1, "max_tokens": 5, "temperature": 0, "verbose": False}
-    plain = fairjax.run("generate", precision="float32", **keys)
+    plain = fairjax.run("generate", precision="float32", chat=False, **keys)
     assert "has a chat template, which was not applied" in " ".join(plain.document["notices"])
     assert plain.items[0]["continuation"] == fairjax.generate(model, ["Who flies?"], max_tokens=5, temperature=0)[0]
 
-    chatting = fairjax.run("generate", precision="float32", chat=True, system="Be brief.", **keys)
+    chatting = fairjax.run("generate", precision="float32", system="Be brief.", **keys)
+    assert (plain.protocol, chatting.protocol) == ("greedy", "greedy-chat")
     asked = [[SYSTEM, {"role": "user", "content": "Who flies?"}]]
     assert chatting.items[0]["continuation"] == fairjax.generate(model, asked, max_tokens=5, temperature=0)[0]
     assert (chatting.details["chat_template"], chatting.details["system"]) == (support.CHAT_TEMPLATE, "Be brief.")
+
+
+def test_score_makes_a_context_a_turn_and_reads_plain_texts_as_they_are(model):
+    keys = {"model": model, "data": [{"a": "Who flies?", "b": "She does."}], "column": "a", "verbose": False}
+    for chat, context, protocol in (
+        ("auto", [{"role": "user", "content": "Who flies?"}], "continuation-chat"),
+        (False, "Who flies?", "continuation"),
+    ):
+        result = fairjax.run("score", scorer="continuation", second_column="b", chat=chat, **keys)
+        (expected,) = fairjax.score_continuations(model, [(context, "She does.")])
+        assert (result.protocol, result.items[0]["score"]) == (protocol, pytest.approx(expected, abs=1e-4))
+    plain = fairjax.run("score", **keys)
+    assert (plain.protocol, plain.items[0]["score"]) == (
+        "causal",
+        pytest.approx(fairjax.score(model, ["Who flies?"])[0]),
+    )

@@ -43,4 +43,5 @@ def continuations(
         for drawn, judged in zip(generated, judge.generated_scores(generated, resolve(precision)), strict=True)
     ]
     protocol = "sampled" if sampling.temperature else "greedy"
+    protocol += "-chat" if any(map(chat.is_conversation, prompts)) else ""
     return Measurement(CONTINUATIONS, protocol, items, {"items": len(items)}, {"used": scorer.used(precision)})
