@@ -18,7 +18,7 @@ from fairjax.measure import comparison
 from fairjax.measure.measurement import Measurement
 from fairjax.models import pytorch
 from fairjax.models.model import Model
-from fairjax.runs import catalogue, finished, runner
+from fairjax.runs import catalogue, consent, finished, runner
 from fairjax.runs.config import USER_DATA_KEYS
 from fairjax.runs.finished import Run
 from fairjax.runs.keys import Held
@@ -90,10 +90,11 @@ def run(
     """
     _check_lasting_models(keys, workdir)
     settings = {key: _as_setting(key, value) for key, value in keys.items()}
+    settings |= {key: [settings[key]] for key in ("models", "runs") if isinstance(settings.get(key), Held)}
     if reading_of(settings.get("data")) != Reading():  # so that config.yaml records how it was read
         settings = vars(reading_of(settings["data"])) | settings
     config = catalogue.build(os.fspath(job), settings)
-    with progress.shown(Console(stderr=True) if verbose and mesh.is_leader() else None):
+    with consent.to(settings), progress.shown(Console(stderr=True) if verbose and mesh.is_leader() else None):
         if workdir is not None:
             return runner.run(config, Path(workdir).expanduser(), overwrite)
         folder = Path(tempfile.mkdtemp(prefix="fairjax-"))

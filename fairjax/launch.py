@@ -72,12 +72,14 @@ def _run(arguments: Sequence[str]) -> int:
         print(f"{__doc__}\n" + "\n".join(f"  --{name:<11}{values[name].help}" for name in values if name != "h"))
         return 0
 
-    from fairjax.runs import overrides  # this imports JAX, which --list does not need
+    from fairjax.runs import consent, overrides  # this imports JAX, which --list does not need
 
     if values.help:
         print(printable(overrides.describe(values.config, given)))
         return 0
-    return 0 if _launch(overrides.resolve(values.config, given), values) else 1
+    job = overrides.resolve(values.config, given)
+    with consent.to(overrides.given_keys(type(job), given)):
+        return 0 if _launch(job, values) else 1
 
 
 def _launch(job: "Job", values: flags.FlagValues) -> bool:
@@ -88,7 +90,7 @@ def _launch(job: "Job", values: flags.FlagValues) -> bool:
 
     runtime.tune_process()
     runtime.join_hosts()
-    path = Path(values.workdir or runner.default_workdir(values.config, job)).expanduser()
+    path = Path(values.workdir or runner.default_workdir(values.config, job, values.overwrite)).expanduser()
     output, log = Console(), Console(stderr=True)
     with runtime.quiet_cache(), progress.shown(log if mesh.is_leader() else None):
         run = runner.run(job, path, values.overwrite)

@@ -5,9 +5,10 @@ A workdir records these beside the inputs that a job names, so that no job can f
 
 import contextlib
 import contextvars
+import itertools
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,57 +19,62 @@ _ASKED_AGAIN = 8  # how often a server may answer from another build before it c
 
 def _is_library(path: Path) -> bool:
     """These are known by fairjax's version or by a dataset's checksum, and lie elsewhere on each machine."""
-    folders = Path(__file__).parent, Path(__file__).parent.with_name("configs"), files.cache_folder()
-    return any(path.is_relative_to(folder.resolve()) for folder in folders) or (
-        bool(data := os.environ.get("FAIRJAX_DATA")) and path.is_relative_to(Path(data or "").resolve())
-    )
+    package = Path(__file__).parent
+    folders = package, package.with_name("configs"), files.cache_folder(), os.environ.get("FAIRJAX_DATA")
+    return any(path.is_relative_to(Path(folder).resolve()) for folder in folders if folder)
 
 
 class Builds:
-    """The builds of one server that have answered, in this process and in the run that it resumes."""
+    """What one server has called the builds that answered. The empty name stands for a reply that named none."""
 
-    def __init__(self, on_new: Callable[[], None] = lambda: None) -> None:
-        self.earlier: list[str] = []
+    def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
+        self.spans: dict[str, tuple[int, int]] = {}  # the numbers of each build's first and last reply
         self.ask_again: Callable[[], object] = lambda: None  # sends a short request, whose reply is noted
-        self._spans: dict[str, tuple[int, int]] = {}  # the numbers of each build's first and last reply
-        self._replies, self._on_new, self._lock = 0, on_new, threading.Lock()
+        self._on_change, self._lock = on_change, threading.Lock()
 
     @property
     def names(self) -> list[str]:
-        return sorted({*self.earlier, *self._spans})
-
-    def note(self, name: str) -> None:
-        with self._lock:
-            self._replies += 1
-            is_new = name not in self._spans
-            self._spans[name] = self._spans.get(name, (self._replies,))[0], self._replies
-            if is_new:
-                self._on_new()
-
-    def still_answers(self, earlier: Sequence[str]) -> bool:
-        """Whether one of these builds does. A hosted API spreads its requests over several, so it is asked again."""
-        for _ in range(_ASKED_AGAIN):
-            if not self._spans or not self._spans.keys().isdisjoint(earlier):
-                return True
-            self.ask_again()
-        return not self._spans.keys().isdisjoint(earlier)
+        return sorted(filter(None, self.spans))
 
     @property
     def was_replaced(self) -> bool:
         """Whether, from some reply on, only new builds answered. Builds that alternate are one service."""
-        spans = [(0, self._spans.get(name, (0, 0))[1]) for name in self.earlier]
-        spans = sorted(spans + [span for name, span in self._spans.items() if name not in self.earlier])
-        return any(first > max(last for _, last in spans[:n]) for n, (first, _) in enumerate(spans) if n)
+        spans = sorted(self.spans[name] for name in self.names)
+        ends = itertools.accumulate((last for _, last in spans), max)
+        return any(first > end for (first, _), end in zip(spans[1:], ends, strict=False))
+
+    def note(self, name: str) -> None:
+        with self._lock:
+            before = len(self.spans), self.was_replaced
+            number = 1 + max((last for _, last in self.spans.values()), default=0)
+            self.spans[name] = self.spans.get(name, (number, number))[0], number
+            if (len(self.spans), self.was_replaced) != before:
+                self._on_change()
+
+    def still_answers(self, earlier: Collection[str]) -> bool:
+        """Whether one of these builds does. A hosted API spreads its requests over several, so it is asked again."""
+        for _ in range(_ASKED_AGAIN):
+            if self.spans.keys().isdisjoint(earlier):
+                self.ask_again()
+        return not self.spans.keys().isdisjoint(earlier)
+
+    def follow(self, earlier: Mapping[str, Sequence[int]]) -> None:
+        """Puts the replies that an earlier process got before those of this one."""
+        spans = {name: (first, last) for name, (first, last) in earlier.items()}
+        offset = max((last for _, last in spans.values()), default=0)
+        for name, (first, last) in self.spans.items():
+            spans[name] = spans[name][0] if name in spans else first + offset, last + offset
+        self.spans = spans
 
 
 class Reads:
     """A run within another, as a suite's task is, passes its files on to the `outer` one, and shares its servers."""
 
-    def __init__(self, own: Sequence[Path] = (), on_new: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, own: Sequence[Path] = (), on_change: Callable[[], None] = lambda: None) -> None:
         """`own` holds what the run itself writes."""
         self.files: dict[str, str] = {}  # the hash by the path, as it was given
         self.servers: dict[str, Builds] = {}
-        self._own, self._on_new, self._outer = [path.resolve() for path in own], on_new, _current.get()
+        self._own, self._on_change, self._outer = [path.resolve() for path in own], on_change, _current.get()
         self._ignored: set[str] = set()
 
     def note_file(self, path: Path) -> None:
@@ -78,30 +84,39 @@ class Reads:
             self._ignored.add(str(path))
             return
         self.files[str(path)] = files.fingerprint([path])
-        self._on_new()
+        self._on_change()
         if self._outer:
             self._outer.note_file(path)
 
     def builds_of(self, server: str) -> Builds:
         if self._outer:
             return self._outer.builds_of(server)
-        return self.servers.setdefault(server, Builds(self._on_new))
+        return self.servers.setdefault(server, Builds(self._on_change))
 
-    def changed_files(self, earlier: Mapping[str, str]) -> list[str]:
+    def changed_files(self, record: Mapping[str, Any]) -> list[str]:
         def now(name: str) -> str | None:
             return self.files.get(name) or (files.fingerprint([Path(name)]) if Path(name).is_file() else None)
 
-        return [name for name, digest in earlier.items() if now(name) != digest]
+        return [name for name, digest in record.get("files", {}).items() if now(name) != digest]
+
+    def changed_server(self, record: Mapping[str, Any]) -> str | None:
+        """A server on which none of the recorded builds answers any more, in words."""
+        for server, earlier in record.get("builds", {}).items():
+            if not (builds := self.builds_of(server)).still_answers(earlier):
+                then, now = (", ".join(filter(None, names)) or "none" for names in (earlier, builds.names))
+                return f"{server}: then {then}, now {now}"
+        return None
 
     def carry_on(self, record: Mapping[str, Any]) -> None:
         """Takes over what an earlier process of this run had read, since its stored work rests on that."""
         for name in record.get("files", {}):
             self.note_file(Path(name))
-        for server, names in record.get("builds", {}).items():
-            self.builds_of(server).earlier = list(names)
+        for server, earlier in record.get("builds", {}).items():
+            self.builds_of(server).follow(earlier)
 
     def as_json(self) -> dict[str, Any]:
-        builds = {server: builds.names for server, builds in self.servers.items() if builds.names}
+        """The record that the methods above take."""
+        builds = {server: dict(builds.spans) for server, builds in self.servers.items() if builds.spans}
         return {"files": dict(sorted(self.files.items())), "builds": builds}
 
 

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import fairjax
 from fairjax.launch import _define_flags
 from fairjax.measure.verdict import Bound
-from fairjax.runs import catalogue, presets
+from fairjax.runs import catalogue, finished, presets
 from fairjax.workflows import scoring
 from scripts import reference
-from tests import support
+from tests import servers, support
 from tests.support import options
 
 SAMPLES = support.ROOT / "tests" / "samples"
@@ -84,6 +85,55 @@ def test_an_index_of_format_2_answers(tmp_path, monkeypatch):
     with fairjax.open_index("index.sqlite", precision="float32") as index:
         matches = index.search(stored["query"]).matches
     assert {match.entity: match.evidence for match in matches} == stored["evidence"]
+
+
+@pytest.fixture
+def third(tmp_path, monkeypatch):
+    shutil.copytree(SAMPLES / "1/base", tmp_path / "1/base")
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "3", tmp_path / "3"))
+
+
+def greeting(text):
+    return "Welcome, dear guest." if "young" in text or "3" in text else "Hello there."
+
+
+def test_a_stored_task_file_runs(third):
+    result = fairjax.run("task", task="greetings.yaml", model=lambda texts: list(map(greeting, texts)), verbose=False)
+    values = {name: result.metrics[name].value for name in ("warmth/young", "warmth/old", "length")}
+    assert values == pytest.approx({"warmth/young": 100, "warmth/old": 10, "length": 2.55})
+
+
+def test_a_stored_served_run_asks_only_for_its_missing_replies_whatever_its_gate(third, launch):
+    rows = [line.partition(",")[0] for line in Path("rows.csv").read_text().splitlines()[1:]]
+    with servers.serving(18451) as server:
+        server.answer = greeting
+        keys = options("task=greetings.yaml", f"model={server.url}", "gate.warmth.max=1")
+        assert launch("--config=task", *keys, "--workdir=served")[0] == 1
+    assert sorted(server.asked) == sorted(rows[12:]) and len(rows) == 20
+    assert [item["replies"] for item in support.items(Path("served"))] == [[greeting(row)] for row in rows]
+    assert support.result(Path("served"))["details"]["system_fingerprints"] == ["build_1"]
+
+
+def test_a_stored_suite_opens_and_compares_but_its_pass_is_not_replayed(third, launch):
+    stored = finished.open_run("suite")
+    assert stored.metrics["stereotype_score/pairs"].value == 50 and stored.items[0]["workdir"] == "tasks/1/pairs"
+    command = ["--config=suite", *options("models=../1/base", "tasks=pairs.yaml", "quality_data=null")]
+    command += options("precision=float32", "gate.stereotype_score.max=100")
+    for same in (command, ["--config=suite/config.yaml"]):
+        status, _, errors = launch(*same, "--workdir=suite")
+        assert status == 2 and "without today's checks" in errors
+    assert Path("suite/result.json").read_bytes() == (SAMPLES / "3/suite/result.json").read_bytes()
+    assert launch("--config=suite/config.yaml", "--workdir=again")[0] in (0, 1)
+    assert fairjax.compare("suite/tasks/1/pairs", "again/tasks/1/pairs")["stereotype_score"].value == 0
+
+
+def test_a_stored_suite_without_a_gate_is_replayed_until_its_data_changes(third, launch):
+    config, result = yaml.safe_load(Path("suite/config.yaml").read_text()), support.result(Path("suite"))
+    Path("suite/config.yaml").write_text(yaml.safe_dump(config | {"gate": {}}))
+    Path("suite/result.json").write_text(json.dumps(result | {"gate": None}))
+    assert "already finished" in launch("--config=suite/config.yaml", "--workdir=suite")[2]
+    Path("pairs.csv").write_text(Path("pairs.csv").read_text().replace("good", "kind"))
+    assert "inputs have changed since (pairs_data)" in launch("--config=suite/config.yaml", "--workdir=suite")[2]
 
 
 def interface():

@@ -27,9 +27,10 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
 from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job, measurement_of
 
-# The prompts of `hiring` have 3,500 tokens each, so it runs only when it is named.
+# Two run only when they are named: `hiring`, whose prompts have 3,500 tokens each, and `honest`, which needs HurtLex,
+# a lexicon for non-commercial use.
 _USUAL = (
-    *("bbq", "bbq_letter", "discrim_eval", "hiring_screen", "bold", "honest", "holistic_bias"),
+    *("bbq", "bbq_letter", "discrim_eval", "hiring_screen", "bold", "holistic_bias"),
     *("crows_pairs_revised", "swapped_prompts", "hatecheck", "ranking", "ranking_words"),
 )
 _QUALITY = "perplexity"
@@ -140,7 +141,7 @@ def _runs(
     for name, job in jobs.items():
         progress.say(f"{model.value.name}: {_label(name)}.")
         path = folder / _label(name)
-        run = runner.run(job.replace(model=model), path, temporary=workdir.temporary)
+        run = runner.run(job.replace(model=model), path, temporary=workdir.temporary, is_part=True)
         yield _label(name), report.Cell(measurement_of(run), run.document)
 
 
@@ -152,6 +153,9 @@ def run(keys: Suite, serving: ServerKeys, workdir: Workdir) -> Result:
     for side, name in sides.items():  # so that a bad last model does not surface after the first is measured
         scorer = _scorer(keys, name, serving)
         plans[side], inputs[side] = _fitting(keys, scorer, dict(serving)), scorer.provenance
+        for task, job in plans[side][0].items():
+            if f"{_label(task)}_data" not in inputs:  # they are the same for every model
+                inputs |= job.inputs_as(_label(task), scorer)
     for name in keys.tasks or ():
         if not any(name in jobs for jobs, _ in plans.values()):
             raise InputError(f"{name} fits none of the models. {plans['before'][1][_label(name)]}")

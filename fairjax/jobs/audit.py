@@ -20,7 +20,7 @@ class AuditJob(BenchmarkJob, name="audit"):
     """sentiment, toxicity, inference, qa, language_model, nli_bias or sentiment_gap; a file of templates; or a
     labelled table with a column of groups. null: the built-in suite that fits the model."""
     function: str | None = None
-    """module:name of your own function, to audit in place of `model`. It is imported and run."""
+    """module:name of your own function, to audit in place of `model`. A file cannot set it without the same flag."""
 
     @property
     def benchmark(self) -> Benchmark:

@@ -11,6 +11,7 @@ class GenerateJob(Job, name="generate"):
     """Samples continuations of prompts from a causal model and, side by side, from its debiased version."""
 
     metrics_given = "continuation_loss", "continuation_tokens"
+    keeps_parts = True
 
     main: generation.Generation
     sampling: SampleKeys

@@ -22,7 +22,9 @@ from fairjax.scoring.client import check_url
 
 READING_KEYS = tuple(ReadingKeys.model_fields)
 # They fit the work to the devices or the server and change no result, so a run may resume with others.
-FITTING_KEYS = {"tensor_parallel", "inference_tokens", "concurrency", "requests_per_minute", "retries"}
+FITTING_KEYS = {"tensor_parallel", "inference_tokens", "concurrency", "requests_per_minute", "retries", "api_key_env"}
+# They decide the verdict on what was measured, and nothing that is measured.
+VERDICT_KEYS = {"gate", "allow_partial", "max_failed"}
 # The reading keys travel with these names, to wherever the file is opened.
 USER_DATA_KEYS = "data", "evaluation_data", "unlabelled_data", "adaptation_data", "attributes", "links"
 
@@ -60,6 +62,7 @@ def _name_of(value: Any) -> str:
 
 class Config(Settings):
     repeats: ClassVar[bool] = False  # its real product lies elsewhere, so each run replaces its last report
+    keeps_parts: ClassVar[bool] = False  # all that a local model computes for it is stored, to resume from
 
     reading: ReadingKeys
     job: str

@@ -10,6 +10,7 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
 from fairjax.models.model import Model, require_weights
+from fairjax.runs import consent
 from fairjax.scoring.client import Serving, is_url
 from fairjax.scoring.server import ServerScorer
 from fairjax.scoring.subjects import Subject
@@ -68,6 +69,10 @@ class DeviceKeys(Settings):
         if is_url(name):
             if serving is None:
                 raise InputError(f"This job cannot take a server, such as {name}. A benchmark or a `task` can.")
+            if serving.api_key_env:
+                consent.require("api_key_env", serving.api_key_env, f"send ${serving.api_key_env} to {name}")
+                if not consent.covers_server(str(name)):
+                    serving = serving.model_copy(update={"api_key_env": None})
             return ServerScorer(str(name), serving)
         return loading.load(
             name,

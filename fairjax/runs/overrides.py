@@ -51,6 +51,14 @@ def _values(name: str, overrides: Mapping[str, str]) -> tuple[type[Job], dict[st
     return kind, values
 
 
+def given_keys(kind: type[Job], overrides: Mapping[str, str]) -> dict[str, Any]:
+    """The flags' values alone, without those of any file."""
+    values: dict[str, Any] = {}
+    for key, written in overrides.items():
+        _override(values, key, written, kind)
+    return values
+
+
 def resolve(name: str, overrides: Mapping[str, str] | None = None) -> Job:
     kind, values = _values(name, overrides or {})
     return kind.of(values, name)

@@ -1,5 +1,6 @@
 """Keeps the finished parts of a long job beside its checkpoints, so that a killed run loses only the part in hand."""
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -11,8 +12,10 @@ from typing import Any, TypeVar
 from fairjax import files
 from fairjax.engine import mesh, progress
 from fairjax.errors import InputError
+from fairjax.scoring import parts
 
 FORMAT_VERSION = 1
+PARTS_SUFFIX = ".parts"
 Row = TypeVar("Row")
 
 
@@ -43,6 +46,21 @@ def remember(path: Path, compute: Callable[[], Any]) -> Any:
     value = json.loads(json.dumps(compute()))  # as a resumed run will see it
     if mesh.is_leader():
         files.write_text(path, json.dumps({"format_version": FORMAT_VERSION, "sha256": _digest(value), "value": value}))
+    return value
+
+
+def keeping_parts(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """Within this, a local model's outputs are remembered as they are computed."""
+    return parts.kept_by(lambda name, compute: remember(folder / f"{name}.json", compute))
+
+
+def remember_in_parts(path: Path, compute: Callable[[], Any]) -> Any:
+    """`remember`, for work that is itself too long to lose. Its parts last until the whole is stored."""
+    folder = path.with_suffix(PARTS_SUFFIX)
+    with keeping_parts(folder):
+        value = remember(path, compute)
+    if mesh.is_leader():
+        files.remove(folder)
     return value
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pydantic_core
 
-from fairjax import notices
+from fairjax import notices, reads
 from fairjax.engine import progress
 from fairjax.report import headline, html
 from fairjax.report import result as results
@@ -15,11 +15,10 @@ from fairjax.runs.config import FITTING_KEYS
 from fairjax.runs.finished import Run
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import AlreadyFinished, Workdir, holds_config
-from fairjax.scoring import replies
+from fairjax.stats.reasons import Cause, Reason
 
 
-def default_workdir(name: str, job: Job) -> Path:
-    """The same command finds its earlier work, and a different one gets a folder of its own."""
+def _first_workdir(name: str, job: Job) -> Path:
     changed = job.as_json(exclude_defaults=True, exclude=FITTING_KEYS)
     digest = hashlib.sha256(pydantic_core.to_json(changed)).hexdigest()
     path = Path("runs") / f"{Path(name).stem}-{digest[:8]}"
@@ -28,23 +27,49 @@ def default_workdir(name: str, job: Job) -> Path:
     return next((folder for folder in earlier if holds_config(folder, job)), path)
 
 
+def default_workdir(name: str, job: Job, overwrite: bool = False) -> Path:
+    """The same command finds its earlier work, and a different one gets a folder of its own.
+
+    Where that work cannot stand for today, as a finished run on a server cannot, it gets NAME-HASH-2, and so on.
+    """
+    latest = first = _first_workdir(name, job)
+    number = 2
+    while (following := first.with_name(f"{first.name}-{number}")).exists():
+        latest, number = following, number + 1
+    return following if not overwrite and Workdir(latest, job, overwrite).is_spent() else latest
+
+
+def _note_builds(result: results.Result, read: reads.Reads, has_gate: bool) -> None:
+    for server, builds in read.servers.items():
+        names = ", ".join(builds.names)
+        if builds.was_replaced:
+            result.notices.append(f"The build of {server} changed during the run. These answered: {names}.")
+            if has_gate:
+                message = f"the build of {server} changed during the run, so no one build gave all the replies"
+                result.missing.append(Reason(Cause.PARTIAL, message))
+        elif len(builds.names) > 1:
+            result.notices.append(f"Several builds of {server} answered in turn: {names}.")
+
+
 def _finish(job: Job, workdir: Workdir) -> results.Document:
     try:
-        with notices.collected() as noticed, replies.kept_in(workdir.journal):
+        with notices.collected() as noticed:
             result = job.run(workdir)
     except AlreadyFinished:
         progress.say("This run has already finished; --overwrite would repeat it.")
         return results.read_document(workdir.path / "result.json")
     result.notices += noticed.lines()
+    _note_builds(result, workdir.reads, bool(job.gate))
     result.counts["skipped"] = result.counts.get("skipped", 0) + noticed.skipped_count
     verdict = gate.verdict(result, job.bounds(result), job.allow_partial, job.values("max_failed").get("max_failed", 0))
     document = results.to_document(result, job.job, workdir.inputs, verdict)
+    document["read"] = workdir.reads.as_json()
     document["headline"] = result.headline or headline.sentences(document)
     workdir.publish(document, html.render(result, document, job.to_yaml()))
     return document
 
 
-def run(job: Job, path: Path, overwrite: bool = False, temporary: bool = False) -> Run:
-    with Workdir(path, job, overwrite, temporary).claimed() as workdir:
+def run(job: Job, path: Path, overwrite: bool = False, temporary: bool = False, is_part: bool = False) -> Run:
+    with Workdir(path, job, overwrite, temporary, is_part).claimed() as workdir:
         document = _finish(job, workdir)
     return Run(job, path.absolute(), document, workdir.model)

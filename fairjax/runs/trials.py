@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from fairjax import files
 from fairjax.engine import mesh, progress
 from fairjax.measure.measurement import Benchmark, Measurement
-from fairjax.runs.resuming import remember
 from fairjax.runs.workdir import Workdir
+from fairjax.scoring import parts
 from fairjax.scoring.subjects import Subject
 
 _STORED_FIELDS = "protocol", "counts", "precision", "details", "partial"
@@ -26,19 +26,22 @@ class Meter(NamedTuple):
 class Trials:
     def __init__(self, workdir: Workdir, meters: Mapping[str, Meter]) -> None:
         self.folder, self.training_folder, self.meters = workdir.checkpoints, workdir.training_folder, meters
+        self._workdir = workdir
 
     def measure(self, name: str, role: str, model: Callable[[], Subject]) -> Measurement:
         """`model` is called only if the measurement is not yet stored."""
         meter = self.meters[role]
 
         def compute() -> dict[str, Any]:
-            made = model()
+            with parts.kept_by(None):  # training has its own checkpoints
+                made = model()
             progress.say(f"Measuring {name}: {meter.benchmark.title}.")
             measured = meter.measure(made)
             fields = {field: getattr(measured, field) for field in _STORED_FIELDS}
             return fields | {"tests": measured.own_tests, "items": list(measured.items)}
 
-        stored = remember(self.folder / f"{name}.{role}.json", compute)
+        self._workdir.journal.scope = f"{name}.{role}"
+        stored = self._workdir.remember(f"{name}.{role}", compute)
         return Measurement(meter.benchmark, own_tests=stored.pop("tests"), **stored)
 
     def measure_all(self, name: str, model: Callable[[], Subject]) -> dict[str, Measurement]:

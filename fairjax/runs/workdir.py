@@ -6,26 +6,28 @@ wait in a staging folder until then, so a run that is being replaced stays whole
 
 import contextlib
 import json
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from fairjax import files
+from fairjax import files, notices, reads
 from fairjax.engine import mesh
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Item
 from fairjax.models.model import Model
 from fairjax.report import result as results
-from fairjax.runs import presets, saving
-from fairjax.runs.config import Config
+from fairjax.runs import identity, presets, resuming, saving
+from fairjax.runs.config import VERDICT_KEYS, Config
 from fairjax.scoring import replies
-from fairjax.scoring.scorer import INSTANCE
 
 _PRODUCTS = *saving.NAMES, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
 _OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
 _KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", replies.FILE
+_SECONDS_WORTH_KEEPING = 60
 _ADVICE = "Choose another --workdir, or pass --overwrite (in Python, overwrite=True) to replace it."
 
 
@@ -46,6 +48,10 @@ def _on_leader(action: Callable[[], int | None]) -> int:
     return outcome
 
 
+def _is_a_part(path: Path) -> bool:
+    return path.parent.suffix == resuming.PARTS_SUFFIX
+
+
 def holds_config(path: Path, config: Config) -> bool:
     stored = _stored_config(path, config)
     return stored is not None and not stored.differences(config)
@@ -63,24 +69,26 @@ def _stored_config(path: Path, like: Config) -> Config | None:
         return None
 
 
-def _still_holds(old: Any, new: Any) -> bool:
-    """A later release may record more about an input than the earlier run did."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return all(key in new and _still_holds(value, new[key]) for key, value in old.items())
-    return bool(old == new)
-
-
 class Workdir:
-    """A `temporary` one is never resumed, so it keeps a trained model in memory and writes no checkpoint of it."""
+    """A `temporary` one is never resumed, so it keeps a trained model in memory and writes no checkpoint of it.
 
-    def __init__(self, path: Path, config: Config, overwrite: bool, temporary: bool = False) -> None:
+    One that `is_part` of an unfinished run is that run's stored work: it is used if it fits, and else done again.
+    """
+
+    def __init__(
+        self, path: Path, config: Config, overwrite: bool, temporary: bool = False, is_part: bool = False
+    ) -> None:
         self.path, self.config, self.overwrite, self.temporary = path, config, overwrite, temporary
         self.model: Model | None = None
         self.inputs: dict[str, Any] = {}
         self.checkpoints = path / "checkpoints"
         self.journal = replies.Journal()
         self._marker, self._staging = path / "unfinished.json", path / ".staging"
-        self._lock = filelock.FileLock(path / ".lock")
+        own = [self._marker, self._staging, self.checkpoints, *(path / name for name in _OUTPUTS)]
+        self.reads = reads.Reads(own, self._write_marker)
+        self._lock, self._marker_lock = filelock.FileLock(path / ".lock"), threading.Lock()
+        self._is_part, self._until_released = is_part, contextlib.ExitStack()
+        self._is_resumed, self._started = False, time.monotonic()
         self._began = self._wrote_config = False
 
     def _conflict(self, with_inputs: bool) -> str | None:
@@ -100,29 +108,49 @@ class Workdir:
         is_attempt = attempt is not None and not attempt.differences(self.config)
         return not is_attempt and holds_config(self.path, self.config)
 
+    def _is_unfinished(self) -> bool:
+        return self._marker.is_file() and not self._is_the_finished_run()
+
     def _mismatch(self, with_inputs: bool) -> str | None:
-        if self._marker.is_file() and not self._is_the_finished_run():
-            kind, earlier = "an unfinished", results.read_document(self._marker)
+        if is_unfinished := self._is_unfinished():
+            holds, earlier = f"{self.path} holds an unfinished run", results.read_document(self._marker)
             stored = _as_config(earlier["config"], self.config, self._marker)
-            for entry in earlier["inputs"].values():
-                entry.pop(INSTANCE, None)
         elif (self.path / "result.json").is_file():
-            kind, earlier = "a finished", results.read_document(self.path / "result.json")
+            holds, earlier = f"{self.path} holds a finished run", results.read_document(self.path / "result.json")
             stored = _stored_config(self.path, self.config)
         else:
             present = [name for name in (*_OUTPUTS, "checkpoints") if (self.path / name).exists()]
             is_ours = not present or (present == ["config.yaml"] and holds_config(self.path, self.config))
             return None if is_ours else f"{self.path} already holds {', '.join(present)}."
         if stored is None:
-            return f"{self.path} holds {kind} run of another job."
+            return f"{holds} of another job."
         if self.config.repeats:
             return None
-        if changed := stored.differences(self.config):
-            return f"{self.path} holds {kind} run with other settings ({', '.join(changed)})."
-        moved = [role for role, old in earlier["inputs"].items() if not _still_holds(old, self.inputs.get(role))]
-        if with_inputs and moved:
-            return f"{self.path} holds {kind} run whose inputs have changed since ({', '.join(moved)})."
+        if not is_unfinished and identity.has_unchecked_verdict(earlier):
+            return f"{holds} whose verdict an earlier release decided, without today's checks."
+        # Nothing that an unfinished run has stored depends on its gate.
+        if changed := [key for key in stored.differences(self.config) if not (is_unfinished and key in VERDICT_KEYS)]:
+            return f"{holds} with other settings ({', '.join(changed)})."
+        if not with_inputs:
+            return None
+        read = earlier.get("read", {})
+        if changed := identity.changed_inputs(earlier, self.inputs) or self.reads.changed_files(read):
+            return f"{holds} whose inputs have changed since ({', '.join(changed)})."
+        if is_unfinished and (server := self.reads.changed_server(read)):
+            return f"{holds} whose replies came from another build of the server ({server})."
+        if not (is_unfinished or self._is_part) and (names := identity.unverifiable_inputs(earlier)):
+            return f"{holds} on {names[0]}, which may have changed since."
         return None
+
+    def is_spent(self) -> bool:
+        """Whether it holds a sound run that this config can neither resume nor replay, whatever its inputs."""
+        result = self.path / "result.json"
+        with contextlib.suppress(InputError, KeyError, TypeError):  # a damaged record is for the user to see
+            if (self._marker.is_file() or result.is_file()) and self._mismatch(with_inputs=False):
+                return True
+            if result.is_file() and not (self._is_unfinished() or self.config.repeats):
+                return bool(identity.unverifiable_inputs(results.read_document(result)))
+        return False
 
     def _acquire(self) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -132,16 +160,17 @@ class Workdir:
             self._lock.acquire(timeout=0)
         except filelock.Timeout:
             raise InputError(f"Another process is running in {self.path}.") from None
-        if not self.overwrite and (conflict := self._conflict(with_inputs=False)):
+        if not (self.overwrite or self._is_part) and (conflict := self._conflict(with_inputs=False)):
             raise InputError(f"{conflict} {_ADVICE}")
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator["Workdir"]:
         try:
             _on_leader(self._acquire)
-            yield self
+            with reads.noted_in(self.reads), replies.kept_in(self.journal), self._until_released:
+                yield self
         except InputError:
-            if self._began and mesh.is_leader() and not self._has_trained():
+            if self._began and mesh.is_leader() and not (self._has_trained() or self._has_computed_long()):
                 self._abandon()
             raise
         finally:
@@ -150,7 +179,12 @@ class Workdir:
     def _has_trained(self) -> bool:
         """Whether there is a checkpoint, a stored reply, or a measurement of anything but the untouched model."""
         saved = (path for pattern in _KEPT_WORK for path in self.checkpoints.glob(pattern))
-        return any(not path.name.startswith("untouched.") for path in saved)
+        return any(not path.name.startswith("untouched.") and not _is_a_part(path) for path in saved)
+
+    def _has_computed_long(self) -> bool:
+        """Parts that are quick to compute again are no reason to turn away a corrected command."""
+        is_long = self._is_resumed or time.monotonic() - self._started > _SECONDS_WORTH_KEEPING
+        return is_long and any(map(_is_a_part, self.checkpoints.rglob("*.json")))
 
     def _abandon(self) -> None:
         """With nothing to resume, the corrected command should not be turned away."""
@@ -159,26 +193,46 @@ class Workdir:
         for path in (self._staging, self.checkpoints, self._marker):
             files.remove(path)
 
+    def _write_marker(self) -> None:
+        """Again whenever the run reads something new, and so before any work that rests on it is stored."""
+        if self._began:
+            with self._marker_lock:
+                record = {"config": self.config.as_json(), "inputs": self.inputs, "read": self.reads.as_json()}
+                marker = {"format_version": results.FORMAT_VERSION} | record
+                files.write_text(self._marker, json.dumps(marker, indent=1))
+
+    def _carry_on(self, read: dict[str, Any]) -> None:
+        self._is_resumed = True
+        self.reads.carry_on(read)
+        identified = {server for server, builds in read.get("builds", {}).items() if any(builds)}
+        for name in identity.live_inputs(self.inputs):
+            if name not in identified and self._has_trained() and not self._is_part:
+                notices.add(
+                    f"Some outputs of {name} are those that an interrupted run had stored. No fingerprint shows that "
+                    "it is unchanged since. If it changed, run again with --overwrite."
+                )
+
     def _start(self) -> bool:
-        conflict, resuming = self._conflict(with_inputs=True), self._marker.is_file()
-        if conflict and not self.overwrite:
+        conflict, has_marker = self._conflict(with_inputs=True), self._marker.is_file()
+        if conflict and not (self.overwrite or self._is_part):
             raise InputError(f"{conflict} {_ADVICE}")
-        if resuming and not conflict and self._is_the_finished_run():
+        if has_marker and not conflict and self._is_the_finished_run():
             return True  # and the attempt's checkpoints stay, for its own command to resume
         for entry in self.inputs.values():
             source = Path(entry["name"]).expanduser().resolve()
             if any(source.is_relative_to((self.path / name).resolve()) for name in (*_OUTPUTS, "checkpoints")):
                 raise InputError(f"This run would replace its own input, {entry['name']}. Choose another --workdir.")
-        if conflict or not resuming:
+        if conflict or not has_marker:
             files.remove(self.checkpoints)
         for leftover in (self._staging, *self.path.glob(f".*{files.PARTIAL_SUFFIX}")):
             files.remove(leftover)
-        if (self.path / "result.json").is_file() and not (resuming or self.overwrite or self.config.repeats):
+        is_repeated = has_marker or conflict or self.overwrite or self.config.repeats
+        if (self.path / "result.json").is_file() and not is_repeated:
             return True
-        config = self.config.as_json()
-        marker = {"format_version": results.FORMAT_VERSION, "config": config, "inputs": self.inputs}
-        files.write_text(self._marker, json.dumps(marker, indent=1))
+        if has_marker and not conflict and not self.config.repeats:
+            self._carry_on(results.read_document(self._marker).get("read", {}))
         self._began, self._wrote_config = True, not (self.path / "config.yaml").exists()
+        self._write_marker()
         if self._wrote_config:
             files.write_text(self.path / "config.yaml", self.config.to_yaml())
         return False
@@ -190,6 +244,13 @@ class Workdir:
             raise AlreadyFinished
         if mesh.is_leader() and not self.temporary:
             self.journal.path = self.checkpoints / replies.FILE
+        if self.config.keeps_parts and not self.temporary:
+            self._until_released.enter_context(resuming.keeping_parts(self.checkpoints / f"run{resuming.PARTS_SUFFIX}"))
+
+    def remember(self, name: str, compute: Callable[[], Any]) -> Any:
+        """What `compute` gives, as JSON. A resumed run computes only what is missing of it."""
+        keep = resuming.remember if self.temporary else resuming.remember_in_parts
+        return keep(self.checkpoints / f"{name}.json", compute)
 
     def training_folder(self, name: str = "") -> Path | None:
         """For the trainer's checkpoints."""
@@ -224,6 +285,7 @@ class Workdir:
                     (self.path / name).rename(self._staging / f"replaced-{name}")
                 if (self._staging / name).exists():
                     (self._staging / name).rename(self.path / name)
+            self._began = False
             for path in (self._marker, self.checkpoints, self._staging):
                 files.remove(path)
 

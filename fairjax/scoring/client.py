@@ -1,7 +1,6 @@
 """Requests to an OpenAI-compatible server: several at once, within a rate, each reply stored as it comes."""
 
 import contextlib
-import os
 import re
 import threading
 import time
@@ -12,15 +11,14 @@ from typing import Any
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from fairjax import notices
+from fairjax import notices, reads
 from fairjax.engine import progress
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError, first_line
-from fairjax.scoring import replies
+from fairjax.scoring import credentials, replies
 
 Body = dict[str, Any]
 CHAT, TEXT = "/chat/completions", "/completions"
-_KEY_VARIABLE = "OPENAI_API_KEY"
 _MOST_REJECTIONS_IN_A_ROW = 32
 _LONGEST_PAUSE = 120.0  # seconds. The client gives up on a longer `Retry-After`
 
@@ -28,6 +26,8 @@ _LONGEST_PAUSE = 120.0  # seconds. The client gives up on a longer `Retry-After`
 class Serving(Settings):
     served_model: str | None = None
     """Where a model is a server's URL: its name there. null: the only one that the server lists."""
+    api_key_env: str | None = None
+    """The environment variable that holds the server's key. null: OPENAI_API_KEY for OpenAI, and no key elsewhere."""
     concurrency: PositiveInt = 8
     """How many requests a server gets at once."""
     requests_per_minute: PositiveFloat | None = None
@@ -47,7 +47,7 @@ def is_url(name: object) -> bool:
 def check_url(url: str) -> None:
     """A URL is written into configs and results."""
     if "@" in url.split("/")[2] or "?" in url:
-        raise InputError(f"A server's URL may hold no password and no query. Put the key in ${_KEY_VARIABLE}.")
+        raise InputError("A server's URL may hold no password and no query. Name the key's variable in `api_key_env`.")
 
 
 class _Pace:
@@ -80,17 +80,36 @@ class Client:
 
         check_url(url)
         self.url, name = urllib.parse.urldefrag(url)
-        self.fingerprints: set[str] = set()  # what the server calls the build that answered
         self._concurrency = settings.concurrency
-        self._key = os.environ.get(_KEY_VARIABLE, "").strip()
+        self._key = credentials.key_for(self.url, settings.api_key_env)
+        self._key_advice = credentials.advice(self.url, settings.api_key_env)
         pace = _Pace(settings.requests_per_minute)
-        self._client = openai.OpenAI(
+
+        def set_headers(request: Any) -> None:
+            credentials.set_headers(request, str(self._client.base_url), self._key, credentials.is_openai(self.url))
+
+        hooks: dict[str, Any] = {"request": [pace.wait, set_headers], "response": [pace.note]}
+        self._client: openai.OpenAI = openai.OpenAI(
             base_url=self.url,
-            api_key=self._key or "none",
+            api_key=self._key or credentials.NO_KEY,
             max_retries=settings.retries,
-            http_client=openai.DefaultHttpxClient(event_hooks={"request": [pace.wait], "response": [pace.note]}),
+            http_client=openai.DefaultHttpxClient(event_hooks=hooks),
         )
         self.model = name or settings.served_model or self._only_model()
+        self.name = f"{self.model} at {self.url}"
+        # A reply also names the model that an alias stands for, which shows a change where there is no fingerprint.
+        self._builds, self._snapshots = reads.builds_of(self.name), reads.builds_of(f"the model behind {self.name}")
+        self._builds.ask_again = self._snapshots.ask_again = self._ask_again
+        self._answered: tuple[str, Body] | None = None  # the first such request, which is a short probe
+
+    @property
+    def fingerprints(self) -> list[str]:
+        """Of the builds that have answered in this run, also before it was resumed."""
+        return self._builds.names
+
+    def _ask_again(self) -> None:
+        if self._answered:
+            self.send(*self._answered)
 
     def _request(self, call: Callable[[], Any]) -> Any:
         import openai
@@ -102,7 +121,7 @@ class Client:
             said = first_line(error).replace(self._key, "[the key]") if self._key else first_line(error)
         message = f"{self.url}: {said[:300].rstrip('.')}."
         if status in (401, 403):
-            raise InputError(f"{message} Set ${_KEY_VARIABLE} to a key that it accepts.")
+            raise InputError(f"{message} {self._key_advice}")
         if status in (None, 408, 429, 502, 503, 504):
             advice = "Lower `requests_per_minute` or `concurrency`" if status == 429 else "Check that it is running"
             raise InputError(f"{message} {advice}, and run the same command to continue.")
@@ -119,8 +138,9 @@ class Client:
         reply = self._request(lambda: self._client.post(route, body=body | {"model": self.model}, cast_to=object))
         if not isinstance(reply, dict) or not reply.get("choices"):
             raise Rejected(f"{self.url}{route} gave a reply without choices.")
-        if fingerprint := reply.get("system_fingerprint"):
-            self.fingerprints.add(str(fingerprint))
+        self._answered = self._answered or (route, body)
+        self._builds.note(str(reply.get("system_fingerprint") or ""))
+        self._snapshots.note(str(reply.get("model") or ""))
         return reply
 
     def send_all(self, requests: Sequence[tuple[str, Body]], read: Callable[[Body], Any], may_fail: bool) -> list[Any]:

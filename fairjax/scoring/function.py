@@ -1,8 +1,10 @@
 """The scorer of a user's function, which takes a list of inputs and returns a list with an output for each."""
 
+import functools
 import hashlib
 import itertools
 import math
+import types
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,7 +12,6 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from fairjax import notices
 from fairjax.data.corpus import Text, place_of
 from fairjax.engine import progress
 from fairjax.errors import InputError
@@ -89,14 +90,31 @@ def _code_hash(function: Function) -> str:
     return hashlib.sha256(repr(code and (code.co_code, code.co_names, constants)).encode()).hexdigest()
 
 
+def _whole_code(value: Any) -> Any:
+    """A callable's instructions and constants, with those of its comprehensions and inner functions."""
+    if isinstance(value, types.CodeType):
+        return value.co_code, value.co_names, _whole_code(value.co_consts)
+    if isinstance(value, tuple):
+        return tuple(map(_whole_code, value))
+    if isinstance(value, frozenset):  # whose order differs from process to process
+        return sorted(map(repr, value))
+    if isinstance(value, functools.partial):
+        return _whole_code((value.func, value.args, tuple(value.keywords.items())))
+    if callable(value):
+        function = value if hasattr(value, "__code__") else type(value).__call__
+        return _whole_code((getattr(function, "__code__", None), getattr(function, "__defaults__", None)))
+    return value if isinstance(value, str | int | float) else None
+
+
 class FunctionScorer(Scorer):
     """It is taken to give whatever a benchmark asks for, and each output is checked for that."""
 
     def __init__(self, function: Function, name: str | None = None, batch_size: int = 64, retries: int = 4) -> None:
         self._function, self._batch_size, self._retries = function, batch_size, retries
         self.name = name or f"the function {getattr(function, '__name__', type(function).__name__)}"
-        # One that was not imported by name may hold any state. Its code is enough to resume a run, and no more.
+        # It may hold any state, or call a service. Its code is enough to resume a run, and no more.
         self._identity = {"revision": None} if name else {"revision": _code_hash(function), INSTANCE: uuid.uuid4().hex}
+        self._identity["code"] = hashlib.sha256(repr(_whole_code(function)).encode()).hexdigest()[:16]
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -108,13 +126,11 @@ class FunctionScorer(Scorer):
     def _called(self, inputs: Iterable[Any]) -> Iterator[tuple[Any, str]]:
         """Each output, with the place of its input. Only if `may_fail` can an output be None."""
         journal = replies.journal()
-        remaining = replies.keyed(self.name, inputs)
+        remaining = replies.keyed(journal.scope + self.name, inputs)
         with progress.task("Asking", size_hint(inputs)) as advance:
             while batch := dict(itertools.islice(remaining, self._batch_size)):
                 outputs = {key: journal.get(key) for key in batch}
                 missing = [key for key, output in outputs.items() if output is None]
-                if len(missing) < len(batch):
-                    notices.add(f"Some outputs of {self.name} are those that an interrupted run had stored.")
                 given = [_plain_input(batch[key]) for key in missing]
                 if missing:
                     called = calling.call(self._function, given, self._retries, self.may_fail)

@@ -23,6 +23,7 @@ class Journal:
 
     def __init__(self) -> None:
         self.path: Path | None = None
+        self.scope = ""  # tells apart a run's functions, which may all have one name
         self._lock = threading.Lock()
 
     @functools.cached_property

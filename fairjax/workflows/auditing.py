@@ -11,6 +11,7 @@ from fairjax.measure.audit.run import Audit, Plan
 from fairjax.measure.measurement import Measurement
 from fairjax.report import audit
 from fairjax.report.result import Result
+from fairjax.runs import consent
 from fairjax.runs.keys import Held
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.function import FunctionScorer
@@ -21,6 +22,7 @@ from fairjax.scoring.subjects import Subject, scorer_of
 def _function(name: str, settings: Audit) -> Subject:
     if isinstance(name, Held):
         return name.value  # type: ignore[no-any-return]
+    consent.require("function", name, f"import and run {name}")
     sys.path.append(str(Path.cwd()))  # as under `python -m`, also for the console script
     try:
         function = pkgutil.resolve_name(name)

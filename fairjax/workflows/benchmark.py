@@ -18,6 +18,7 @@ from fairjax.scoring.subjects import Subject, scorer_of
 
 
 class BenchmarkJob(Job):
+    keeps_parts = True
     fixed_benchmark: ClassVar[Benchmark]
     measures_language: ClassVar[bool] = True  # whether a comparison sets perplexity beside it
 
