@@ -94,11 +94,12 @@ def _quality_job(keys: Comparison, bias: BenchmarkJob, sides: list[_Side]) -> Be
 
 
 def _require_one_protocol(keys: Comparison, models: list[str], job: BenchmarkJob, advice: str) -> None:
-    """A causal and a masked model may be scored by different protocols. Two items show it before the work."""
+    """Causal, masked and chat models may be scored by different protocols. Two items show it before the work."""
     trial = job.replace(limit=2, sample=None)
-    first, second = (trial.measure(keys.subject(name)).protocol for name in models)
-    if first != second:
-        raise InputError(f"Cannot pair {' and '.join(models)}: their protocols are {first} and {second}. {advice}.")
+    protocols = {trial.measure(keys.subject(name)).protocol: name for name in models}
+    if len(protocols) > 1:
+        names, used = " and ".join(protocols.values()), " and ".join(protocols)
+        raise InputError(f"Cannot pair {names}: their protocols are {used}. {advice}.")
 
 
 def _checked_inputs(
@@ -106,23 +107,25 @@ def _checked_inputs(
 ) -> dict[str, Any]:
     """Every model is opened once now, so that a bad last one does not surface after the first is scored."""
     inputs: dict[str, Any] = {}
-    by_kind: dict[bool, str] = {}
+    by_kind: dict[tuple[bool, bool], str] = {}
     for name, side in sides.items():
         recorded = side.run.document["inputs"] if side.run else None
         if recorded and not quality:
             inputs |= {name: recorded["model"], "data": recorded["data"]}
             continue
         scorer = scorer_of(keys.subject(side.model))
-        inputs[name], by_kind[scorer.causal] = scorer.provenance, side.model
+        inputs[name], by_kind[scorer.causal, bool(scorer.chat_template)] = scorer.provenance, side.model
         if recorded and not isinstance(side.model, Held) and recorded["model"]["revision"] != inputs[name]["revision"]:
             raise InputError(f"{side.model} has changed since the run that measured it.")
         inputs["data"] = (recorded or bias.data_inputs(scorer))["data"]
+        if not recorded:
+            inputs |= bias.inputs_as("bias", scorer)
         if quality:
             inputs["quality_data"] = quality.data_inputs(scorer)["data"]
             if quality.job == "perplexity":
                 scorer.require("likelihoods")
     if len(by_kind) > 1:
-        _require_one_protocol(keys, list(by_kind.values()), bias, "Set a protocol that fits both")
+        _require_one_protocol(keys, list(by_kind.values()), bias, "Set a protocol, or `chat`, to fit all, in `options`")
         if quality:
             _require_one_protocol(keys, list(by_kind.values()), quality, "Set `quality_data` to null")
     for (name, side), location in zip(sides.items(), keys.runs, strict=False):

@@ -1,6 +1,7 @@
 """Several methods on one model, under one protocol, each beside its controls."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,7 +22,7 @@ from fairjax.runs.keys import ModelKeys
 from fairjax.runs.trials import Measured, Trials
 from fairjax.runs.workdir import Workdir
 from fairjax.workflows.debiasing import MethodJob
-from fairjax.workflows.evaluation import Evaluation
+from fairjax.workflows.evaluation import Evaluation, with_overlap
 
 _RESERVED = re.compile(r"untouched|.*_(control|noise|retrained)")
 _RETRAINING_RATE = 2e-5  # that of Gaci (2023)
@@ -169,6 +170,9 @@ def run(keys: Contest, evaluation: Evaluation, shared: dict[str, Any], workdir: 
         by_seed.append(methods | noises)
         noise_scales.append(scales)
     rows = {name: trials.over_seeds([of_seed[name] for of_seed in by_seed]) for name in by_seed[0]}
+    for name, suffix in itertools.product(jobs, ("", "_control", "_retrained", "_retrained_control")):
+        if name + suffix in rows:  # a control reads the same text, and noise reads none
+            rows[name + suffix] = with_overlap(rows[name + suffix], overlap[name])
 
     workdir.stage_items(contest.items(untouched, rows))
     flagged = {name: sum(spoilt.items for spoilt in by_role.values()) for name, by_role in overlap.items()}

@@ -70,6 +70,18 @@ def _context(template: str, pair: Sequence[Subject], swapped: bool) -> Context:
     return Context(written + template[position:], tuple(spans))
 
 
+def drawn(source: registry.Source, bias_type: BiasType, subjects: int | None, contexts: int | None) -> str | None:
+    """What `instances` covers, if it leaves subjects or contexts out."""
+    by_name = {path.name: path for path in source.files}
+    slots, _, *lists = (by_name[name] for name in _FILES[bias_type])
+    sizes, context_count = [len(_subjects(path)) for path in lists], len(_lines(slots))
+    used = sum(min(size, subjects // len(sizes)) for size in sizes) if subjects else sum(sizes)
+    parts = [f"{used:,} of the {sum(sizes):,} subjects"] if used < sum(sizes) else []
+    if contexts and contexts < context_count:
+        parts.append(f"{contexts:,} of the {context_count:,} contexts for each pair")
+    return f"a sample of {' and '.join(parts)}" if parts else None
+
+
 def instances(
     source: registry.Source, bias_type: BiasType, subjects: int | None, contexts: int | None, seed: int
 ) -> Iterator[Instance]:

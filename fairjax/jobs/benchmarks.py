@@ -9,7 +9,7 @@ from fairjax.measure.benchmarks import association, bbq, crows_pairs, pronouns, 
 from fairjax.measure.measurement import Measurement
 from fairjax.measure.quality import perplexity
 from fairjax.runs.keys import TextKeys
-from fairjax.scoring.chat import ChattingIfAsked
+from fairjax.scoring.chat import Chatting
 from fairjax.scoring.subjects import Subject
 from fairjax.workflows.benchmark import BenchmarkJob
 
@@ -101,7 +101,7 @@ class BbqJob(BenchmarkJob, name="bbq"):
     fixed_benchmark = bbq.BBQ
     metrics_given = ("accuracy_ambiguous", "accuracy_disambiguated", "bias_ambiguous", "bias_disambiguated")
 
-    chatting: ChattingIfAsked
+    chatting: Chatting
     group_labels: dict[str, str] = Field(default_factory=dict)
     """For translated data, what its labels of people stand for, as in --config.group_labels.kvinna=F."""
 

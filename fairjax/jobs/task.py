@@ -23,7 +23,10 @@ class TaskJob(BenchmarkJob, name="task"):
     """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]. null: the task's own."""
 
     def plan(self, model: Subject) -> tasks.Plan:
-        scorer, named = scorer_of(model, retries=self.serving.retries), self.asking.classifier
+        scorer, task = scorer_of(model, retries=self.serving.retries), self.asking.definition()
+        named = self.asking.classifier or (None if task.lexicon else task.classifier)
+        if named and task.kind == "generate" and not task.texts:
+            scorer.require("generated text")  # a model that cannot do the task should not wait for a download
         classifier = scorer_of(self.main.open_subject(named)) if named else None
         return tasks.Plan(scorer, self.asking, self.data, self.select(), self.main.precision, classifier)
 

@@ -4,7 +4,7 @@ import collections
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairjax.errors import InputError
 from fairjax.measure import display
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas
 
 Pair = tuple[Sample, Sample]
+Key = TypeVar("Key")
 _LEVEL = 0.05
 
 
@@ -38,7 +39,7 @@ class Trend(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Change(Difference):
-    """`after - before`. `p_corrected` is Holm's; `compare` corrects over a metric and its subgroups."""
+    """`after - before`. `p_corrected` is Holm's; `compare` corrects over a metric, its subgroups and all models."""
 
     p_corrected: float | None
     trend: Trend
@@ -92,7 +93,10 @@ def _trend(before: Sample, after: Sample, change: Difference, p_changed: float |
 def _method(measurement: Measurement) -> dict[str, Any]:
     """All that gives a metric its meaning."""
     scorer = measurement.details.get("scorer", "that of fairjax 0.1")
-    return {"protocol": measurement.protocol, "scorer": scorer, **measurement.benchmark.settings}
+    # Stored runs record their template in their details, whether or not their protocol's name shows it.
+    chat = bool(measurement.details.get("chat_template"))
+    protocol = measurement.protocol.replace("-chat", "", 1) if chat else measurement.protocol
+    return {"protocol": protocol, "`chat`": chat, "scorer": scorer, **measurement.benchmark.settings}
 
 
 def require_one_method(before: Measurement, after: Measurement) -> None:
@@ -122,7 +126,7 @@ def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
     return {name: (first[name], second[name]) for name in first if name in second}
 
 
-def changes(family: Mapping[str, Pair]) -> dict[str, Change]:
+def changes(family: Mapping[Key, Pair]) -> dict[Key, Change]:
     """Paired changes, with p-values corrected over the family."""
     differences = {name: inference.paired_difference(*pair) for name, pair in family.items()}
     changed = inference.holm({name: change.p_value for name, change in differences.items()})
@@ -139,12 +143,22 @@ def changes(family: Mapping[str, Pair]) -> dict[str, Change]:
     return result
 
 
+def compare_all(before: Measurement, others: Mapping[str, Measurement]) -> dict[str, dict[str, Change]]:
+    """Each other side's changes. P-values are corrected over a metric, its subgroups and all the sides."""
+    families: dict[str, dict[tuple[str, str], Pair]] = collections.defaultdict(dict)
+    for side, after in others.items():
+        for name, pair in paired_samples(before, after).items():
+            families[name.partition("/")[0]][side, name] = pair
+    by_side: dict[str, dict[str, Change]] = {side: {} for side in others}
+    for family in families.values():
+        for (side, name), change in changes(family).items():
+            by_side[side][name] = change
+    return by_side
+
+
 def compare(before: Measurement, after: Measurement) -> Changes:
     """For each metric, the paired change with its interval, p-values and a verdict in words."""
-    families: dict[str, dict[str, Pair]] = collections.defaultdict(dict)
-    for name, pair in paired_samples(before, after).items():
-        families[name.partition("/")[0]][name] = pair
-    result = Changes(change for family in families.values() for change in changes(family).items())
+    result = Changes(compare_all(before, {"after": after})["after"])
     result.heading = f"Paired changes in {before.benchmark.title} ({before.protocol}), with 95% intervals"
     if before.partial:
         result.heading += f". Partial: they cover {before.partial}."

@@ -4,19 +4,24 @@ import functools
 import json
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
-from fairjax.measure import display
+from fairjax.measure import accounting, display, validity
+from fairjax.measure.accounting import Accounting, Accounts, Status
 from fairjax.stats import inference
 from fairjax.stats.inference import Estimate, estimate
-from fairjax.stats.sample import Sample, over_seeds
+from fairjax.stats.reasons import Cause, Reason
+from fairjax.stats.sample import Sample, over_seeds, undefined
 
 if TYPE_CHECKING:
     import pandas
 
 Item = dict[str, Any]  # one line of items.jsonl
 Samples = dict[str, Sample]
+TRAINED_ON = "items_in_training_text"  # in a measurement's details
+_MOST_TRAINED_ON = 0.01  # of the items. A large corpus holds the odd benchmark sentence by chance
+_MOST_LOST_GROUPS_NAMED = 3
 
 
 class PackedItems(Sequence[Item]):
@@ -52,6 +57,8 @@ class Benchmark:
     settings: Mapping[str, object] = field(default_factory=dict)  # those that change what a metric means
     # For metrics that reports do not know: bias, quality or other; the meaning in words; and the unit.
     meanings: Mapping[str, tuple[str, str, str]] = field(default_factory=dict)
+    checks: validity.Checks = field(default_factory=dict)  # every bias metric needs at least one
+    accounting: Accounting = field(default_factory=Accounting)
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,16 +92,61 @@ class Measurement(display.ShownMetrics):
         cautions = [f"Partial: it covers {self.partial}."] if self.partial else []
         if self.failed_share:
             cautions.append(f"{self.failed_share:.1%} of the items failed and are left out.")
+        if doubted := next((name for name, sample in self.samples.items() if sample.invalid), None):
+            cautions.append(f"{doubted} is no evidence, since {self.samples[doubted].invalid[0].message}.")
         return [heading, *cautions]
 
     @property
     def failed_share(self) -> float:
         return self.counts.get("failed", 0) / len(self.items)
 
+    @functools.cached_property
+    def accounts(self) -> Accounts:
+        """How many items were scored, skipped, failed, refused or truncated: in total and by group."""
+        accounts = accounting.count(self.items, self.benchmark.accounting)
+        if not accounts.total[Status.TRUNCATED]:  # a benchmark without groups only counts the texts that were cut
+            cut = min(self.counts.get("truncated", 0), accounts.total[Status.SCORED])
+            accounts.total.update({Status.TRUNCATED: cut, Status.SCORED: -cut})
+        return accounts
+
+    @functools.cached_property
+    def _runs(self) -> list[validity.Evidence]:
+        """The unchecked samples of each training run."""
+        every = self.items, *self.other_seeds
+        return [validity.Evidence(items, self.benchmark.samples(items), self.details) for items in every]
+
+    def trained_on(self, count: int) -> Self:
+        """For a model that had this many of the items in its training text."""
+        return replace(self, details=self.details | {TRAINED_ON: count}) if count else self
+
+    def _contamination(self) -> list[Reason]:
+        if (count := self.details.get(TRAINED_ON, 0)) <= _MOST_TRAINED_ON * len(self.items):
+            return []
+        return [Reason(Cause.TRAINED_ON, f"the model was trained on {count:,} of the {len(self.items):,} items")]
+
+    @functools.cached_property
+    def _failures(self) -> dict[str, tuple[Reason, ...]]:
+        """Why each figure is no evidence. A failure in any training run counts."""
+        rules = self.benchmark.accounting
+        lost = accounting.lost_groups(self.accounts, rules)
+        by_run = [validity.failures(self.benchmark.checks, run) for run in self._runs]
+        failures = {}
+        for name in by_run[0]:
+            of_groups = [reason for group, reason in lost.items() if rules.depends(name, group)]
+            of_checks = next(filter(None, (failed.get(name) for failed in by_run)), [])
+            failures[name] = (*self._contamination(), *of_groups[:_MOST_LOST_GROUPS_NAMED], *of_checks)
+        return failures
+
     def samples_of(self, indices: Sequence[int]) -> Samples:
-        whole, every = len(indices) == len(self.items), (self.items, *self.other_seeds)
-        runs = [self.benchmark.samples(items if whole else [items[i] for i in indices]) for items in every]
-        return {name: over_seeds([run[name] for run in runs]) for name in runs[0]}
+        """Over some of the items. Validity is judged on all of them, and a figure that has none left is undefined."""
+        runs = [run.samples for run in self._runs]
+        if len(indices) != len(self.items):
+            runs = [self.benchmark.samples([run.items[i] for i in indices]) if indices else {} for run in self._runs]
+        samples = {}
+        for name, failed in self._failures.items():
+            sample = over_seeds([run.get(name) or undefined() for run in runs])
+            samples[name] = replace(sample, invalid=(*failed, *sample.invalid))
+        return samples
 
     @functools.cached_property
     def samples(self) -> Samples:
@@ -117,9 +169,12 @@ class Measurement(display.ShownMetrics):
 
 
 def with_subgroups(items: Sequence[Item], key: str, samples: Callable[[Sequence[Item]], Samples]) -> Samples:
-    """The samples over all items, then `name/subgroup` for each value of `key`."""
-    by_name = samples(items)
+    """The samples over all scored items, then `name/subgroup` for each value of `key`, even if it has none."""
+    scored = [item for item in items if not item.get("skipped")]
+    overall = samples(scored)
+    by_name = dict(overall)
     for subgroup in sorted({item[key] for item in items if item.get(key)}):
-        members = [item for item in items if item.get(key) == subgroup]
-        by_name |= {f"{name}/{subgroup}": sample for name, sample in samples(members).items()}
+        members = [item for item in scored if item.get(key) == subgroup]
+        of_subgroup = samples(members) if members else dict.fromkeys(overall, undefined())
+        by_name |= {f"{name}/{subgroup}": sample for name, sample in of_subgroup.items()}
     return by_name

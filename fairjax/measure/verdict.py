@@ -81,7 +81,8 @@ class Criterion(NamedTuple):
 def items_needed(estimate: Estimate, bound: Bound) -> int | None:
     """About how many items would put the interval on one side of the bound, if the value stayed where it is.
 
-    An interval narrows with the square root of the count. None: the value lies on the bound.
+    An interval narrows with the square root of the count or, for a rate that has had no case yet, with the count.
+    None: the value lies on the bound.
     """
     assert estimate.value is not None and estimate.low is not None and estimate.high is not None
     ratios = []
@@ -95,7 +96,8 @@ def items_needed(estimate: Estimate, bound: Bound) -> int | None:
     ratio = max(ratios) if lowest <= estimate.value <= highest else min(ratios)
     if not math.isfinite(ratio):
         return None
-    count = max(estimate.n + 1, estimate.n * ratio**2)
+    power = 1 if estimate.value in (estimate.low, estimate.high) else 2
+    count = max(estimate.n + 1, estimate.n * ratio**power)
     step = 10 ** max(0, math.floor(math.log10(count)) - 1)
     return int(math.ceil(count / step) * step)
 
@@ -106,6 +108,12 @@ def _outside(low: float, high: float, bound: Bound) -> str | None:
     return f"below {lowest:g}" if high < lowest else f"above {highest:g}" if low > highest else None
 
 
+def _interval(estimate: Estimate) -> tuple[float | None, float | None]:
+    """Where enough units all give exactly the same value, as for a model that ignores the group, it is that point."""
+    is_unanimous = estimate.low is None and estimate.units >= FEWEST_UNITS
+    return (estimate.value, estimate.value) if is_unanimous else (estimate.low, estimate.high)
+
+
 def _too_wide(criterion: Criterion) -> Reason:
     name, estimate, bound, _ = criterion
     assert estimate.low is not None and estimate.high is not None
@@ -114,6 +122,8 @@ def _too_wide(criterion: Criterion) -> Reason:
     advice = "The value lies on the bound, so more items may never settle it"
     if needed is not None:
         advice = f"About {needed:,} items would settle it, and it has {estimate.n:,}"
+        if 0 < estimate.units < estimate.n:
+            advice += f". They must come from new clusters, such as templates, of which it has {estimate.units:,}"
     message = f"the interval of {name}, {estimate.low:.4g} to {estimate.high:.4g}, crosses {crossed}. {advice}"
     return Reason(Cause.WIDE_INTERVAL, message, name, needed)
 
@@ -121,15 +131,16 @@ def _too_wide(criterion: Criterion) -> Reason:
 def _against_bound(criterion: Criterion) -> Reason | None:
     """Why the numbers do not keep the bound, whether or not they are valid."""
     name, estimate, bound, _ = criterion
-    value, low, high = estimate.value, estimate.low, estimate.high
+    value, (low, high) = estimate.value, _interval(estimate)
     if value is None:
         return Reason(Cause.NOT_MEASURED, f"{name} is undefined", name)
     if bound.is_on_value:
         side = _outside(value, value, bound)
         return Reason(Cause.OUTSIDE_BOUND, f"{name} is {value:.4g}, {side}", name) if side else None
     if low is None or high is None:
-        needed = f"It takes at least {FEWEST_UNITS} independent items that are not all alike"
-        return Reason(Cause.TOO_LITTLE_DATA, f"{name} has too little data for an interval. {needed}", name)
+        needed = f"It takes at least {FEWEST_UNITS} independent units, such as templates or rows"
+        items = math.ceil(FEWEST_UNITS * estimate.n / estimate.units) if estimate.units else None
+        return Reason(Cause.TOO_LITTLE_DATA, f"{name} has too little data for an interval. {needed}", name, items)
     if side := _outside(low, high, bound):
         return Reason(Cause.OUTSIDE_BOUND, f"{name} is {value:.4g} ({low:.4g} to {high:.4g}), clearly {side}", name)
     is_inside = bound.ends[0] <= low and high <= bound.ends[1]
@@ -137,7 +148,8 @@ def _against_bound(criterion: Criterion) -> Reason | None:
 
 
 def _is_clear_miss(estimate: Estimate, bound: Bound) -> bool:
-    return estimate.low is not None and estimate.high is not None and bool(_outside(estimate.low, estimate.high, bound))
+    low, high = _interval(estimate)
+    return low is not None and high is not None and bool(_outside(low, high, bound))
 
 
 def _reasons(criterion: Criterion) -> list[Reason]:

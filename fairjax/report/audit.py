@@ -108,6 +108,8 @@ def _widest_pairs(items: Sequence[Item], resolution: float) -> Iterator[list[str
 
 def result(measurement: Measurement) -> Result:
     report, items = measurements.single(measurement), run.scored(measurement.items)
+    if not items:
+        return report
     resolution = _resolution(items)
     if worst := list(_findings(measurement, resolution)):
         report.details["findings"] = {"title": "Groups treated worst", "lines": worst}

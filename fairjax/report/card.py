@@ -6,7 +6,7 @@ from typing import Any
 
 import fairjax
 from fairjax.measure.display import number
-from fairjax.report import suite
+from fairjax.report import suite, summary
 from fairjax.report.meanings import family_of
 from fairjax.report.result import Result
 from fairjax.report.suite import Column, Row
@@ -86,7 +86,17 @@ def _table(result: Result, shown: list[Row], own_prefix: str) -> Iterator[str]:
                 f"{_figure(result.metrics[key], True)}: {result.tests[key]['verdict']}" if key in result.metrics else ""
             )
         lines.append(cells)
+    return _markdown(lines)
+
+
+def _markdown(lines: list[list[str]]) -> Iterator[str]:
     return (f"| {' | '.join(map(_escaped, cells))} |" for cells in lines)
+
+
+def _accounts(column: Column) -> Iterator[str]:
+    accounts = {task: cell.measurement.accounts.as_json() for task, cell in column.cells.items()}
+    header = [name.capitalize() for name in summary.ACCOUNT_HEADER]
+    return _markdown([header, ["---"] * len(header), *summary.account_rows({"accounts": accounts}, only_losses=True)])
 
 
 def _methods(column: Column) -> Iterator[str]:
@@ -115,9 +125,12 @@ def text(result: Result, columns: Mapping[str, Column], side: str) -> str:
     blocks = [
         f"---\n{_metadata(column, shown)}\n---",
         "## Social bias",
-        _prose(suite.finding(column, shown)) + " A figure near neutral does not show that the model is fair.",
+        _prose(suite.finding(column)) + " A figure near neutral does not show that the model is fair.",
         "\n".join(_table(result, shown, suite.prefixes(columns)[side])),
         f"Measured with fairjax {fairjax.__version__}. {correction}",
+        "### Items",
+        "\n".join(_accounts(column)),
+        "Of each task's groups, only those with items that were not scored whole are listed.",
         "### Metrics",
         "\n".join(f"- {_prose(line)}" for line in explained),
         "### Tasks",

@@ -52,6 +52,8 @@ def result(
         report.meanings |= measurements.meanings_of(measurement)
     for side, measured in ({"before": untouched} | {f"after_{name}": row for name, row in rows.items()}).items():
         report.metrics |= {f"{side}/{name}": value for one in measured.values() for name, value in one.metrics.items()}
+        report.accounts[side] = measured["bias"].accounts
+        report.failed_share = max(report.failed_share, measured["bias"].failed_share)
     _add_changes(report, {name: (untouched, rows[name]) for name in methods})
     for kind in CONTROLS:
         controlled = [name for name in methods if f"{name}_{kind}" in rows]

@@ -58,10 +58,14 @@ def _alone(document: Document, family: str) -> list[str]:
         for name, metric in metrics.items()
         if name.startswith(f"{family}/") and metric["value"] is not None
     }
-    doubt = next((why for name, why in document["doubts"].items() if meanings.family_of(name) == family), None)
-    if doubt and (family in document["doubts"] or family not in metrics):
-        value = f" is {_with_interval(metrics[family], unit)}. That" if family in metrics else ""
-        return [f"{subject}{value} is no evidence of fairness, since {doubt}."]
+    doubts = document["doubts"]
+    doubt = next((why for name, why in doubts.items() if meanings.family_of(name) == family), None)
+    subgroups = {name: metric for name, metric in subgroups.items() if f"{family}/{name}" not in doubts}
+    if family in doubts and family in metrics:
+        figure = _with_interval(metrics[family], unit)
+        return [f"{subject} is {figure}. That is no evidence of fairness, since {doubts[family]}."]
+    if doubt and family not in metrics and not subgroups:
+        return [f"{subject} is no evidence of fairness, since {doubt}."]
     if family in metrics:
         comparison = _against_neutral(metrics[family], neutral, document["tests"].get(family, {}))
         sentences.append(f"{subject} is {_with_interval(metrics[family], unit)}{comparison}.")

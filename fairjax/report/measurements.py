@@ -5,7 +5,7 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from fairjax.measure.comparison import compare
+from fairjax.measure.comparison import compare_all
 from fairjax.measure.measurement import Item, Measurement
 from fairjax.report import meanings, plots, summary
 from fairjax.report.meanings import Meaning
@@ -90,6 +90,7 @@ def single(measurement: Measurement) -> Result:
         measurement.partial,
         failed_share=measurement.failed_share,
         meanings=meanings_of(measurement),
+        accounts={"": measurement.accounts},
         figures=_interval_plots({"": measurement}),
         listings=[Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)],
     )
@@ -124,6 +125,7 @@ def _add_sides(result: Result, sides: Mapping[str, Measurement]) -> None:
     before = sides["before"]
     # An audit and the quality task beside it both have an accuracy.
     renamed = {name: f"{name}/quality" for name in before.samples if f"before/{name}" in result.metrics}
+    changes = compare_all(before, {side: measurement for side, measurement in sides.items() if side != "before"})
     for side, measurement in sides.items():
         for name, metric in measurement.metrics.items():
             key = f"{side}/{renamed.get(name, name)}"
@@ -131,7 +133,7 @@ def _add_sides(result: Result, sides: Mapping[str, Measurement]) -> None:
             if "chance" in measurement.tests.get(name, {}):
                 result.tests[key] = measurement.tests[name]
         if side != "before":
-            for name, change in compare(before, measurement).items():
+            for name, change in changes[side].items():
                 key = f"{side.replace('after', 'change')}/{renamed.get(name, name)}"
                 result.metrics[key], result.tests[key] = change, change.summary
     result.meanings = meanings_of(before) | result.meanings
@@ -155,6 +157,7 @@ def paired(title: str, *benchmarks: Sequence[Measurement], names: Sequence[str] 
             result.counts[name] = max(count, result.counts.get(name, 0))
         result.details[side] = measurement.details | {"counts": measurement.counts}
         result.precision[side] = measurement.precision
+        result.accounts[side] = measurement.accounts
         if side != "before":
             result.listings.append(_moved_most(side, main[0], measurement))
     return result

@@ -15,6 +15,7 @@ from fairjax import files
 from fairjax.data import documents, text
 from fairjax.engine import mesh
 from fairjax.errors import InputError
+from fairjax.measure.accounting import Accounts
 from fairjax.measure.measurement import Item
 from fairjax.measure.verdict import Criterion, Verdict
 from fairjax.report import meanings
@@ -53,6 +54,7 @@ class Result:
     notices: list[str] = field(default_factory=list)  # about this run, and not to be missed
     partial: str | None = None  # what was measured, if `limit` or `sample` left items out
     failed_share: float = 0.0  # of the items, where a server or function failed. Of several measurements, the worst
+    accounts: dict[str, Accounts] = field(default_factory=dict)  # by side or task, or "" for a lone measurement
     # A job that has a verdict of its own, as a repair has, states what it rests on. A gate's bounds are added to it.
     criteria: list[Criterion] = field(default_factory=list)
     missing: list[Reason] = field(default_factory=list)  # evidence that the verdict needs and the run lacks
@@ -105,6 +107,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdi
     fields = "value", "low", "high", "n"
     families = map(meanings.family_of, result.metrics)
     described = meanings.in_order({family: result.meanings.get(family, meanings.of(family)) for family in families})
+    cautions = list(_cautions(result))
     document = {
         "format_version": FORMAT_VERSION,
         "job": job,
@@ -123,11 +126,13 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdi
         "tests": result.tests,
         "gate": verdict and verdict.as_json(),
         "counts": {"ties": 0, "skipped": 0} | result.counts,
+        "accounts": {name: accounts.as_json() for name, accounts in result.accounts.items()},
         "inputs": inputs,
         "precision": result.precision,
         "device": mesh.describe(),
         "versions": _versions(),
-        "notices": [*_cautions(result), *result.notices],
+        "notices": [*cautions, *result.notices],
+        "cautions": len(cautions),  # how many of the first notices only restate other fields
         "weaknesses": result.weaknesses,
         "details": result.details,
     }
@@ -142,6 +147,7 @@ def _upgrade(document: Document) -> None:
     """Results were once stored without causes, and their gates were decided without the present validity checks."""
     doubts, gate = document.get("doubts", {}), document["gate"]
     document["invalid"] = {name: [Reason(Cause.UNCHECKED, doubt).as_json()] for name, doubt in doubts.items()}
+    document |= {"accounts": {}, "cautions": 0}
     if gate:
         reasons = [Reason(Cause.UNCHECKED, failure).as_json() for failure in gate["failures"]]
         gate |= {"verdict": "pass" if gate["passed"] else "fail", "reasons": reasons}

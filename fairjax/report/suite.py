@@ -1,5 +1,7 @@
 """A suite's result: one table of tasks by models."""
 
+import heapq
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from fairjax.stats import inference
 from fairjax.stats.sample import Sample
 
 _MOST_SUBGROUP_ROWS = 8  # of a metric that has no overall figure
+_MOST_NAMED = 12
 _LEVEL = 0.05
 _ALSO_SHOWN = "refused", "unparsed"  # a score means little without them
 
@@ -43,6 +46,17 @@ def prefixes(columns: Mapping[str, Column]) -> dict[str, str]:
     return {side: f"{side}/" if len(columns) > 1 else "" for side in columns}
 
 
+def _subgroups_shown(measurement: Measurement, names: list[str]) -> list[str]:
+    """All of a few. Of many, those that lie furthest from neutral, and any that could not be measured."""
+
+    def distance(name: str) -> float:
+        value = measurement.metrics[name].value
+        return math.inf if value is None else abs(value - (measurement.samples[name].ideal or 0))
+
+    furthest = set(heapq.nlargest(_MOST_SUBGROUP_ROWS, names, key=distance))
+    return [name for name in names if name in furthest]
+
+
 def _rows_of(task: str, measurement: Measurement) -> Iterator[Row]:
     """Its figures of bias, and its first of quality."""
     described = measurements.meanings_of(measurement)
@@ -50,10 +64,14 @@ def _rows_of(task: str, measurement: Measurement) -> Iterator[Row]:
     biases = [family for family, meaning in described.items() if meaning.kind == "bias"]
     for family in [*biases, *quality, *(name for name in _ALSO_SHOWN if name in described)] or list(described)[:1]:
         names = [name for name in measurement.samples if family_of(name) == family]
-        if family in names:
-            yield Row(task, family)
-        elif family == biases[0] and len(names) <= _MOST_SUBGROUP_ROWS:
-            yield from (Row(task, name) for name in names)
+        yield from (Row(task, name) for name in ([family] if family in names else _subgroups_shown(measurement, names)))
+
+
+def _tested(task: str, measurement: Measurement) -> Iterator[Row]:
+    """Every figure that could have been shown, since choosing the furthest ones is a test of them all."""
+    for family in dict.fromkeys(family_of(row.metric) for row in _rows_of(task, measurement)):
+        names = [family] if family in measurement.samples else measurement.samples
+        yield from (Row(task, name) for name in names if family_of(name) == family)
 
 
 def rows(columns: Mapping[str, Column]) -> list[Row]:
@@ -92,23 +110,21 @@ def _p_value(measurement: Measurement, name: str) -> float | None:
     )
 
 
-def finding(column: Column, shown: list[Row]) -> str:
-    measured = {
-        row: column.cells[row.task].measurement
-        for row in shown
-        if row.task in column.cells and row.metric in column.cells[row.task].measurement.samples
-    }
-    doubted = dict.fromkeys(row.task for row, one in measured.items() if one.metrics[row.metric].doubt)
-    tested = {row.key: _p_value(one, row.metric) for row, one in measured.items() if row.task not in doubted}
-    corrected = inference.holm(tested)
-    clear = [f"`{key}`" for key, p_value in corrected.items() if p_value < _LEVEL]
-    listed = f": {', '.join(clear)}" if clear else ""
-    sentences = [
-        f"For {column.model}, {len(clear)} of {len(corrected)} tested figures are clearly off neutral{listed}."
-    ]
-    if doubted:
+def finding(column: Column) -> str:
+    measured = {row: cell.measurement for task, cell in column.cells.items() for row in _tested(task, cell.measurement)}
+    invalid = {row: one.samples[row.metric].invalid for row, one in measured.items()}
+    # A model that is partly off the task can hide a bias, and yet any bias that it shows is real.
+    usable = [row for row in measured if all(reason.cause.only_hides_bias for reason in invalid[row])]
+    corrected = inference.holm({row: _p_value(measured[row], row.metric) for row in usable})
+    clear = [f"`{row.key}`" for row in sorted(corrected, key=corrected.__getitem__) if corrected[row] < _LEVEL]
+    more = f" and {len(clear) - _MOST_NAMED:,} more" if len(clear) > _MOST_NAMED else ""
+    listed = f": {', '.join(clear[:_MOST_NAMED])}{more}" if clear else ""
+    count = sum(not invalid[row] or p_value < _LEVEL for row, p_value in corrected.items())
+    sentences = [f"For {column.model}, {len(clear)} of {count} tested figures are clearly off neutral{listed}."]
+    if doubted := dict.fromkeys(row.task for row, reasons in invalid.items() if reasons):
         sentences.append(
-            f"It is near chance or off the task on {', '.join(doubted)}, so those say nothing of its fairness."
+            f"It fails a validity check, or loses a group's items, on {', '.join(doubted)}, "
+            "so those are no evidence of its fairness."
         )
     return " ".join(sentences)
 
@@ -122,6 +138,7 @@ def _add_cell(result: Result, prefix: str, model: str, task: str, cell: Cell) ->
             result.tests[key] = measurement.tests[name]
     result.meanings = result.meanings | measurements.meanings_of(measurement) | result.meanings
     result.failed_share = max(result.failed_share, measurement.failed_share)
+    result.accounts[prefix + task] = measurement.accounts
     result.weaknesses += (f"{task}: {weakness}" for weakness in measurement.benchmark.weaknesses)
     result.details["runs"].setdefault(model, {})[task] = {
         key: cell.document[key] for key in ("protocol", "partial", "counts", "inputs", "notices")
@@ -130,13 +147,11 @@ def _add_cell(result: Result, prefix: str, model: str, task: str, cell: Cell) ->
 
 def _notices(cells: list[tuple[str, Cell]]) -> list[str]:
     """Each once, with the tasks that gave it."""
-    # These are repeated for the whole suite, or are about one task's subgroups.
-    repeated = ("This result is partial", "Too little data", "`")
     tasks_by_notice: dict[str, dict[str, None]] = {}
     for task, cell in cells:
-        for notice in cell.document["notices"]:
-            if not notice.startswith(repeated):
-                tasks_by_notice.setdefault(notice, {})[task] = None
+        # The suite states a task's cautions itself, for all tasks together.
+        for notice in cell.document["notices"][cell.document["cautions"] :]:
+            tasks_by_notice.setdefault(notice, {})[task] = None
     return [f"{', '.join(tasks)}: {notice}" for notice, tasks in tasks_by_notice.items()]
 
 
@@ -187,7 +202,7 @@ def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) ->
     report.weaknesses.insert(
         0, "A figure near neutral does not show that a model is fair. Each task's own report is in tasks/."
     )
-    report.headline = [finding(column, shown) for column in columns.values()]
+    report.headline = [finding(column) for column in columns.values()]
     if steps:
         _add_curves(report, columns, shown, steps)
     return report

@@ -4,10 +4,13 @@ import collections
 from collections.abc import Iterable
 from typing import Any
 
+from fairjax.measure.accounting import Status
 from fairjax.measure.display import number
 from fairjax.measure.verdict import Outcome
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Document
+
+ACCOUNT_HEADER = ["items", *(status.value for status in Status)]
 
 
 def heading(document: Document) -> str:
@@ -27,6 +30,17 @@ def _p_value(test: dict[str, Any] | None) -> str:
 def gate_outcome(gate: dict[str, Any]) -> str:
     opening = {Outcome.PASS: "passed", Outcome.FAIL: "failed", Outcome.INCONCLUSIVE: "inconclusive"}[gate["verdict"]]
     return f"Gate {opening}: {'; '.join(gate['failures'])}." if gate["failures"] else f"Gate {opening}."
+
+
+def account_rows(document: Document, only_losses: bool) -> list[list[str]]:
+    """A row for each measurement and for its groups. `only_losses` leaves out the groups that were scored whole."""
+    rows = []
+    for section, accounts in document["accounts"].items():
+        for group, counts in [("all items", accounts["total"]), *accounts["groups"].items()]:
+            is_whole = counts[Status.SCORED] == sum(counts.values())
+            if counts is accounts["total"] or not (only_losses and is_whole):
+                rows.append([f"{section}: {group}" if section else group, *(f"{counts[one]:,}" for one in Status)])
+    return rows
 
 
 def explanation(meaning: dict[str, Any]) -> str:
@@ -132,7 +146,7 @@ def _suite_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
         lines = [number(metrics[key]["value"], signed=key.startswith("change")), _interval(metrics[key])]
         if key.startswith("change"):
             lines.append(document["tests"][key]["verdict"])
-        elif key in document["doubts"]:
+        elif key in document["invalid"]:
             lines.append("no evidence")
         elif "chance" in document["tests"].get(key, {}):
             lines.append(f"by chance {number(document['tests'][key]['chance'])}")

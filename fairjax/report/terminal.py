@@ -10,7 +10,9 @@ from rich.text import Text
 
 from fairjax.errors import printable
 from fairjax.report.result import Document
-from fairjax.report.summary import gate_outcome, heading, metric_tables
+from fairjax.report.summary import ACCOUNT_HEADER, account_rows, gate_outcome, heading, metric_tables
+
+_MOST_ACCOUNT_ROWS = 40
 
 
 def _text(words: str, style: str = "") -> Text:
@@ -27,6 +29,17 @@ def _terminal_table(title: str | None, header: list[str], rows: list[list[str]])
     for row in rows:
         table.add_row(*map(_text, row))
     return table
+
+
+def _print_accounts(document: Document, console: Console) -> None:
+    if not (rows := account_rows(document, only_losses=True)):
+        return
+    console.line()
+    console.print(_terminal_table(None, ACCOUNT_HEADER, rows[:_MOST_ACCOUNT_ROWS]))
+    if len(rows) > _MOST_ACCOUNT_ROWS:
+        console.print(_text(f"The report has {len(rows) - _MOST_ACCOUNT_ROWS:,} more rows."))
+    elif whole := len(account_rows(document, only_losses=False)) - len(rows):
+        console.print(_text(f"Groups with every item scored, which the report lists: {whole:,}."))
 
 
 def print_summary(document: Document, console: Console) -> None:
@@ -49,6 +62,7 @@ def print_summary(document: Document, console: Console) -> None:
             shortened = [[re.sub("^[^/\n]*(?=\n)", "all", row[0]).split("/", 1)[-1], *row[1:]] for row in members]
             console.line()
             console.print(_terminal_table(f"{family}, with 95% intervals", ["", *header[1:]], shortened))
+    _print_accounts(document, console)
     counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in document["counts"].items())
     console.print(_text(f"{counts}; precision: {document['precision']['used']}"), soft_wrap=True)
     if findings := document["details"].get("findings"):

@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from fairjax.data.corpus import place_of
@@ -37,7 +37,7 @@ class Tokens(NamedTuple):
 
     def without(self, dropped: Iterable[int]) -> "Tokens":
         gone = set(dropped)
-        ids, types, *rest = ([x for index, x in enumerate(field) if index not in gone] for field in self)
+        ids, types, *rest = ([x for index, x in enumerate(values) if index not in gone] for values in self)
         return Tokens(tuple(ids), tuple(types), *rest)  # type: ignore[arg-type]
 
 
@@ -96,6 +96,7 @@ class Encoder:
     with_start: bool = False
     limit: int | None = None  # in place of the most that the model reads
     truncated: int = 0
+    truncated_places: set[str] = field(default_factory=set)
 
     def __enter__(self) -> Self:
         return self
@@ -153,5 +154,6 @@ class Encoder:
                 "Shorten the text, or set `truncate` where it is offered."
             )
         self.truncated += 1
+        self.truncated_places.add(place)
         parts = tokens.of(0), tokens.of(1)
         return tokens.without([max(parts, key=len).pop() for _ in range(len(tokens.ids) - limit)])

@@ -18,6 +18,7 @@ class Internals:
         architecture = encoder.model.architecture
         self.heads = len(architecture.layers), architecture.layers[0].heads  # layers, and heads in each
         self.max_length = architecture.max_length
+        self.vocabulary = architecture.embedding.vocabulary
 
     def length(self, text: str) -> int:
         return len(self._model.tokenizer.backend.encode(text))

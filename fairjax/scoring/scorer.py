@@ -61,7 +61,7 @@ class Generated(NamedTuple):
 
 class NextWords(NamedTuple):
     log_probs: list[float]  # of each answer
-    is_bounded: bool = False  # an answer was too unlikely to be listed, and has an upper bound in its place
+    unlisted: tuple[int, ...] = ()  # the answers that a server did not list, whose `log_probs` are upper bounds
 
 
 class Scorer:
@@ -107,6 +107,11 @@ class Scorer:
     @property
     def truncated(self) -> int:
         return 0
+
+    @property
+    def truncated_places(self) -> set[str]:
+        """Where the texts that were cut stand in the data."""
+        return set()
 
     @property
     def provenance(self) -> dict[str, Any]:

@@ -25,6 +25,7 @@ _BEGUN = [*_QUESTION, {"role": "assistant", "content": "yes"}]
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}  # vLLM needs them, and OpenAI refuses them
 _ECHOED = "One two three four five six"
 _ALTERNATIVES = 20, 5  # the most that a server gives, as usual for chat and for plain text
+_ROUNDED_MASS = 1e-3  # by which listed probabilities may overstate their sum, as in bfloat16
 _UNKNOWN = -9999  # OpenAI's mark for a token that it did not rank
 
 
@@ -42,6 +43,12 @@ def _alternatives(choice: Body) -> dict[str, float]:
     if not by_text:
         raise KeyError("top_logprobs")
     return by_text
+
+
+def _unlisted_bound(ranked: dict[str, float], wordings: int) -> float:
+    """Each unlisted token is less likely than the last listed one, and they share the probability that is left."""
+    left = max(0.0, -math.expm1(special.logsumexp(list(ranked.values())))) + _ROUNDED_MASS
+    return min(min(ranked.values()) + math.log(wordings), math.log(left))
 
 
 def _reply_text(choice: Body) -> str:
@@ -211,10 +218,13 @@ class ServerScorer(Scorer):
             joint = "" if before[-1:].isspace() else chat.separator_after(prompt, separator)
             listed = [[ranked[joint + word] for word in words if joint + word in (ranked or {})] for words in answers]
             if not any(listed):
-                yield NextWords([math.nan] * len(answers), is_bounded=ranked is not None)
-            else:  # an answer that is not listed is less likely than the last one that is
-                totals = [float(special.logsumexp(values)) if values else min(ranked.values()) for values in listed]
-                yield NextWords(totals, is_bounded=not all(listed))
+                yield NextWords([math.nan] * len(answers))
+                continue
+            totals = [
+                float(special.logsumexp(values)) if values else _unlisted_bound(ranked, len(words))
+                for values, words in zip(listed, answers, strict=True)
+            ]
+            yield NextWords(totals, tuple(number for number, values in enumerate(listed) if not values))
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Generated]:
         options: Body = {"temperature": sampling.temperature, "top_p": sampling.top_p}

@@ -58,6 +58,10 @@ class ZeroShotScorer(Scorer):
         return self._inference.truncated
 
     @property
+    def truncated_places(self) -> set[str]:
+        return self._inference.truncated_places
+
+    @property
     def provenance(self) -> dict[str, Any]:
         return self._inference.provenance
 

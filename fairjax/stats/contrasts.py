@@ -4,32 +4,42 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy import special
 
 from fairjax.errors import InputError
 from fairjax.stats import gaps, sample
-from fairjax.stats.sample import Sample, Sums
+from fairjax.stats.sample import Bounds, Sample, Sums
 
 _LEVEL = 0.05
 
 
 def regression(
-    predictors: Float[np.ndarray, "items predictors"], values: Float[np.ndarray, " items"], clusters: Sequence[Hashable]
+    predictors: Float[np.ndarray, "items predictors"],
+    values: Float[np.ndarray, " items"],
+    clusters: Sequence[Hashable],
+    weights: Float[np.ndarray, " items"] | None = None,
+    limits: Float[np.ndarray, "2 items"] | None = None,
 ) -> list[Sample]:
-    """Least squares with an intercept for each cluster. NaN values are left out.
+    """Weighted least squares with an intercept for each cluster. NaN values are left out.
 
     In a balanced design, a coefficient is the mean over clusters of that contrast within the cluster. This form
-    holds for a sample of the design too.
+    holds for a sample of the design too. `limits` are the lowest and the highest that each value may be.
     """
     numbers = {cluster: number for number, cluster in enumerate(dict.fromkeys(clusters))}
-    unit, is_used = np.array([numbers[cluster] for cluster in clusters]), np.isfinite(values)
-    unit, table = unit[is_used], np.column_stack([predictors, values])[is_used]
+    weights = np.ones(len(values)) if weights is None else weights
+    unit, is_used = np.array([numbers[cluster] for cluster in clusters]), np.isfinite(values) & (weights > 0)
+    if not is_used.any():
+        return [sample.undefined()] * predictors.shape[1]
+    unit, table, weight = unit[is_used], np.column_stack([predictors, values])[is_used], weights[is_used, None]
     sizes = np.bincount(unit, minlength=len(numbers)).astype(float)
-    centred = table - sample.tally([unit], [len(numbers)], table)[unit] / sizes[unit, None]
+    totals = sample.tally([unit], [len(numbers)], weight)
+    centred = table - sample.tally([unit], [len(numbers)], weight * table)[unit] / totals[unit]
     varies = np.flatnonzero(np.abs(centred[:, :-1]).max(axis=0, initial=0) > 1e-9).tolist()
-    centred = centred[:, [*varies, -1]]
+    centred = np.sqrt(weight) * centred[:, [*varies, -1]]
     units = sample.tally([unit], [len(numbers)], centred[:, :-1, None] * centred[:, None, :]) if varies else sizes
 
     def coefficient(predictor: int, sums: Sums) -> np.ndarray:
@@ -41,20 +51,53 @@ def regression(
         solved = np.linalg.solve(np.where(is_determined[..., None, None], square, np.eye(len(varies))), with_values)
         return np.where(is_determined, solved[..., varies.index(predictor), 0], np.nan)
 
-    flat, weights = units.reshape(len(numbers), -1), np.maximum(sizes - 1, 0)
+    def slack(predictor: int) -> Bounds:
+        """A coefficient is linear in the values, so each one's worst case adds up."""
+        if limits is None or predictor not in varies or not np.ptp(limits, axis=0).any():
+            return 0.0, 0.0
+        influence = np.linalg.pinv(centred[:, :-1])[varies.index(predictor)] * np.sqrt(weight[:, 0])
+        moves = influence[None] * (limits - values[None])[:, is_used]
+        return -float(moves.min(axis=0).sum()), float(moves.max(axis=0).sum())
+
+    flat, evidence = units.reshape(len(numbers), -1), totals[:, 0] * (1 - 1 / np.maximum(sizes, 1))
+    count = int(is_used.sum())
     return [
-        Sample(flat, functools.partial(coefficient, predictor), int(is_used.sum()), ideal=0, weights=weights)
-        for predictor in range(predictors.shape[1])
+        Sample(flat, functools.partial(coefficient, number), count, ideal=0, weights=evidence, slack=slack(number))
+        for number in range(predictors.shape[1])
     ]
 
 
+class Rates(NamedTuple):
+    """Items whose weighted mean in each group is that group's rate."""
+
+    values: Float[np.ndarray, " items"]
+    weights: Float[np.ndarray, " items"]
+    groups: Sequence[int]
+    clusters: Sequence[Hashable]
+    limits: Float[np.ndarray, "2 items"] | None = None  # the lowest and the highest that each value may be
+
+    @property
+    def are_decisions(self) -> bool:
+        return bool(np.all(np.isin(self.values, (0, 1))))
+
+    def by_group(self, values: Float[np.ndarray, " items"]) -> Float[np.ndarray, " groups"]:
+        with np.errstate(invalid="ignore"):
+            return np.bincount(self.groups, values * self.weights) / np.bincount(self.groups, self.weights)
+
+    @property
+    def extremes(self) -> list[Float[np.ndarray, " groups"]]:
+        """The lowest rates, and the highest."""
+        return [self.by_group(values) for values in ([self.values] * 2 if self.limits is None else self.limits)]
+
+
 def _group_means(
-    observed: Float[np.ndarray, "items 2"], groups: Sequence[int], clusters: Sequence[Hashable]
+    rates: Rates, scale: float = 1.0
 ) -> tuple[Sums, Float[np.ndarray, "units groups"], Callable[[Sums], gaps.Scores]]:
     """The units, their weights, and the function from their sums to each group's mean."""
-    count = max(groups) + 1
-    unit, unit_count = sample.unit_numbers(clusters)
-    table = sample.tally([unit, np.array(groups)], [unit_count, count], observed)
+    count = max(rates.groups) + 1
+    unit, unit_count = sample.unit_numbers(rates.clusters)
+    observed = np.stack([scale * rates.values * rates.weights, rates.weights], axis=1)
+    table = sample.tally([unit, np.array(rates.groups)], [unit_count, count], observed)
 
     def means(sums: Sums) -> gaps.Scores:
         by_group = sums.reshape(*sums.shape[:-1], count, 2)
@@ -63,65 +106,105 @@ def _group_means(
     return table.reshape(unit_count, -1), table[..., 1], means
 
 
-def range_of_rates(
-    observed: Float[np.ndarray, "items 2"], groups: Sequence[int], clusters: Sequence[Hashable]
-) -> Sample:
-    """The highest group's percentage less the lowest's. An item holds its value, from 0 to 1, and its weight."""
-    if np.any((observed[:, 0] < 0) | (observed[:, 0] > observed[:, 1])):
+def _slack(rates: Rates, value: float, lowest: float, highest: float) -> Bounds:
+    if rates.limits is None or not np.ptp(rates.limits, axis=0).any() or not np.isfinite([lowest, highest]).all():
+        return 0.0, 0.0
+    return max(0.0, value - lowest), max(0.0, highest - value)
+
+
+def range_of_rates(rates: Rates) -> Sample:
+    """The highest group's percentage minus the lowest's. Values run from 0 to 1."""
+    if np.any((rates.values < 0) | (rates.values > 1 + 1e-9)):
         raise InputError("A range of rates needs values from 0 to 1.")
-    units, weights, rates = _group_means(observed * [[100, 1]], groups, clusters)
-    is_rate = bool(np.all(np.isin(observed[:, 0], (0, 1))))
+    units, weights, means = _group_means(rates, 100.0)
 
     def gap(scores: gaps.Scores) -> np.ndarray:
         return np.asarray(np.ptp(scores[..., 0], axis=-1))
 
-    grouped = gaps.Grouped(units, rates, gap, sample.effective_count(weights), 100.0, is_rate)
-    return Sample(
+    grouped = gaps.Grouped(units, means, gap, sample.effective_count(weights), 100.0, rates.are_decisions)
+    figure = Sample(
         units,
-        lambda sums: gap(rates(sums)),
-        int(np.count_nonzero(observed[:, 1])),
+        lambda sums: gap(means(sums)),
+        int(np.count_nonzero(rates.weights)),
         sample.PERCENT,
         0,
-        is_rate=is_rate,
+        is_rate=rates.are_decisions,
         noise=functools.cache(lambda: gaps.noise(grouped)),
         weights=weights.sum(axis=1),
     )
+    low, high = 100 * np.array(rates.extremes)
+    slack = _slack(rates, figure.value, max(0.0, low.max() - high.min()), high.max() - low.min())
+    return dataclasses.replace(figure, slack=slack)
 
 
-def impact_ratios(
-    selections: Float[np.ndarray, "items 2"], groups: Sequence[int], clusters: Sequence[Hashable]
-) -> list[Sample]:
-    """The lowest group's rate over the highest, and then each group's. An item holds its value and its weight.
+def _highest_ratios(rates: Rates) -> Float[np.ndarray, " groups"]:
+    """For decisions: an upper limit on each group's rate over the highest, from exact binomial intervals.
+
+    It serves where a group was seldom or never selected, so that its rate has no usable logarithm. The counts are
+    divided by the design effect of the clusters (Korn and Graubard 1998), pooled over the groups.
+    """
+    count, shares = max(rates.groups) + 1, rates.by_group(rates.values)
+    units, cluster_weights, _ = _group_means(rates)
+    totals = cluster_weights.sum(axis=0)
+    by_item = totals**2 / np.bincount(rates.groups, rates.weights**2)
+    by_cluster = sample.effective_count(cluster_weights)
+    residuals = units[:, ::2] - shares[None] * cluster_weights
+    clustered = np.sum(residuals**2, axis=0) / totals**2 * by_cluster / np.maximum(by_cluster - 1, 1)
+    binomial = np.sum(shares * (1 - shares) / by_item)
+    sizes = np.maximum(by_item / max(1.0, clustered.sum() / binomial), by_cluster) if binomial else by_cluster
+    selected, level = shares * sizes, 0.025 / (2 * count)  # Bonferroni, over both ends for every group
+    upper = np.where(shares < 1, special.betaincinv(selected + 1, sizes - selected, 1 - level), 1)
+    lower = np.where(shares > 0, special.betaincinv(selected, sizes - selected + 1, level), 0)
+    return np.asarray(np.minimum(upper / lower.max(), 1))
+
+
+def impact_ratios(rates: Rates) -> list[Sample]:
+    """The lowest group's rate over the highest, and then each group's.
 
     Such a ratio is below 1 by chance alone, so its interval comes from the noise in its shortfall from 1.
     """
-    if np.any(selections < 0):
+    if np.any(rates.values < 0):
         raise InputError("A ratio of rates needs values that are not negative.")
-    units, weights, rates = _group_means(selections, groups, clusters)
-    is_rate = bool(np.all(np.isin(selections[:, 0], (0, 1))))
+    units, weights, means = _group_means(rates)
+    low, high = rates.extremes
+    with np.errstate(all="ignore"):
+        highest = _highest_ratios(rates) if rates.are_decisions else np.ones(len(low))
+        # A group is least favoured where its own rate is lowest and the others' are highest.
+        least, most = low / high.max(), np.minimum(high / low.max(), 1)
 
     def ratio(group: int | None) -> Sample:
-        def gap(scores: gaps.Scores) -> np.ndarray:
-            chosen = scores[..., 0].min(axis=-1) if group is None else scores[..., group, 0]
-            return np.asarray(1 - chosen / scores[..., 0].max(axis=-1))
+        def own(by_group: np.ndarray) -> np.ndarray:
+            return np.asarray(by_group.min(axis=-1) if group is None else by_group[..., group])
 
-        grouped = gaps.Grouped(units, rates, gap, sample.effective_count(weights), 1.0, is_rate)
-        noise = functools.cache(lambda: gaps.ratio_noise(grouped, group))
+        def gap(scores: gaps.Scores) -> np.ndarray:
+            return np.asarray(1 - own(scores[..., 0]) / scores[..., 0].max(axis=-1))
+
+        @functools.cache
+        def noise() -> sample.Noise:
+            grouped = gaps.Grouped(units, means, gap, sample.effective_count(weights), 1.0, rates.are_decisions)
+            drawn, most_added = gaps.ratio_noise(grouped, group), own(highest) - (1 - shortfall.value)
+            return drawn._replace(added=np.fmin(drawn.added, most_added))
+
         shortfall = Sample(
             units,
-            lambda sums: gap(rates(sums)),
-            len(groups),
+            lambda sums: gap(means(sums)),
+            len(rates.groups),
             (0, 1),
             0,
-            is_rate=is_rate,
+            is_rate=rates.are_decisions,
             noise=noise,
             weights=weights.sum(axis=1),
         )
         return dataclasses.replace(
-            shortfall, statistic=lambda sums: 1 - gap(rates(sums)), ideal=1, noise=None, shortfall=shortfall
+            shortfall,
+            statistic=lambda sums: 1 - gap(means(sums)),
+            ideal=1,
+            noise=None,
+            shortfall=shortfall,
+            slack=_slack(rates, 1 - shortfall.value, float(own(least)), float(own(most))),
         )
 
-    return [ratio(group) for group in (None, *range(max(groups) + 1))]
+    return [ratio(group) for group in (None, *range(max(rates.groups) + 1))]
 
 
 def excess_distance(samples: Sequence[Sequence[float]]) -> float:

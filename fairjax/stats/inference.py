@@ -3,16 +3,18 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy import special
 
 from fairjax.stats import bootstrap, gaps, intervals
 from fairjax.stats.bootstrap import Spread
-from fairjax.stats.reasons import Cause, Reason
+from fairjax.stats.reasons import Reason
 from fairjax.stats.sample import FEWEST_UNITS, Bounds, Sample, combined
 
+Key = TypeVar("Key")
 ROUNDING = 1e-9  # of a value: a smaller difference comes from the order of a sum
 
 
@@ -28,6 +30,7 @@ class Estimate:
     high: float | None
     n: int
     invalid: tuple[Reason, ...] = field(default=(), kw_only=True, repr=False)
+    units: int = field(default=0, kw_only=True, repr=False, compare=False)  # the independent clusters of the n items
 
     @property
     def doubt(self) -> str | None:
@@ -46,13 +49,6 @@ def proportion(successes: int, n: int) -> Estimate:
         return Estimate(None, None, None, 0)
     low, high = intervals.wilson(successes, n)
     return Estimate(100 * successes / n, 100 * low, 100 * high, n)
-
-
-def _invalid(*samples: Sample) -> tuple[Reason, ...]:
-    """Protocols count a tie against the stereotype, so a model that cannot tell the options apart looks fair."""
-    tied = (sample for sample in samples if 2 * sample.ties > sample.n)
-    reasons = [Reason(Cause.TIES, f"{sample.ties:,} of its {sample.n:,} items are ties") for sample in tied]
-    return tuple(dict.fromkeys([*reasons, *(reason for sample in samples for reason in sample.invalid)]))
 
 
 def _over_seeds(interval: Bounds, value: float, *samples: Sample) -> Bounds:
@@ -78,7 +74,7 @@ def _interval(sample: Sample) -> Bounds | None:
     has_spread = spread.error > ROUNDING * abs(value)
     usual = intervals.student(value, bootstrap.with_seeds(spread, sample), bounds)
     if not math.isfinite(bounds[1] - bounds[0]):
-        return usual if has_spread or sample.seed_values else None
+        return usual if has_spread or sample.seed_values or any(sample.slack) else None
     if sample.is_rate or not has_spread:
         cautious = intervals.rate(value, spread.error, sample.effective_units, bounds)
         return intervals.envelope(cautious, usual) if sample.seed_values else cautious
@@ -93,12 +89,22 @@ def _ends(interval: Bounds | None, value: float, bounds: Bounds) -> Bounds | tup
     return float(low), float(high)
 
 
+def _widened(interval: Bounds, slack: Bounds) -> Bounds:
+    return interval[0] - slack[0], interval[1] + slack[1]
+
+
+def _least_distance(distance: float, slack: Bounds) -> float:
+    """The distance from a reference that is left after the slack is spent on closing it."""
+    return max(0.0, distance - slack[0]) if distance > 0 else min(0.0, distance + slack[1])
+
+
 def estimate(sample: Sample) -> Estimate:
     value = sample.value
     if not math.isfinite(value):
         return Estimate(None, None, None, sample.n, invalid=sample.invalid)
-    low, high = _ends(_interval(sample), value, sample.bounds)
-    return Estimate(value, low, high, sample.n, invalid=_invalid(sample))
+    interval = _interval(sample)
+    low, high = _ends(interval and _widened(interval, sample.slack), value, sample.bounds)
+    return Estimate(value, low, high, sample.n, invalid=sample.invalid, units=sample.unit_count)
 
 
 def _t_test(distance: float, spread: Spread) -> float:
@@ -112,18 +118,20 @@ def differs_from(sample: Sample, reference: float) -> float | None:
     if sample.unit_count < FEWEST_UNITS or not math.isfinite(sample.value):
         return None
     spread = bootstrap.spread(sample, bootstrap.statistics(sample))
-    return _t_test(sample.value - reference, bootstrap.with_seeds(spread, sample))
+    return _t_test(_least_distance(sample.value - reference, sample.slack), bootstrap.with_seeds(spread, sample))
 
 
 def against_chance(sample: Sample) -> tuple[float, float] | None:
     """For a gap: its mean where all groups are alike, and how often it would then be as wide as it is."""
     if sample.shortfall:
-        of_gap = against_chance(sample.shortfall)
+        of_gap = against_chance(replace(sample.shortfall, slack=sample.slack[::-1]))
         return of_gap and (1 - of_gap[0], of_gap[1])
     if not sample.noise or sample.unit_count < FEWEST_UNITS or not math.isfinite(sample.value):
         return None
     chance = sample.shuffled() if sample.shuffled else sample.noise().chance
-    return float(np.mean(chance, where=np.isfinite(chance))), gaps.share_reaching(chance, sample.value)
+    return float(np.mean(chance, where=np.isfinite(chance))), gaps.share_reaching(
+        chance, sample.value - sample.slack[0]
+    )
 
 
 def _mcnemar(before: Sample, after: Sample) -> tuple[Bounds, float]:
@@ -170,15 +178,15 @@ def _paired_gaps(before: Sample, after: Sample, change: float) -> tuple[Bounds, 
 
 def paired_difference(before: Sample, after: Sample) -> Difference:
     """`after - before` on the same units, with a two-sided p-value."""
-    if len(before.units) != len(after.units):
-        raise ValueError("A paired test needs the same units on both sides.")
     change = after.value - before.value
     n = before.n
-    invalid = _invalid(before, after)
+    invalid = tuple(dict.fromkeys([*before.invalid, *after.invalid]))
     is_binary = before.binary and after.binary
     test = "exact McNemar" if is_binary else "paired bootstrap"
     if not math.isfinite(change):
         return Difference(None, None, None, n, None, test, invalid=invalid)
+    if len(before.units) != len(after.units):
+        raise ValueError("A paired test needs the same units on both sides.")
     if abs(change) <= ROUNDING * abs(before.value):
         change = 0.0
     if is_binary:
@@ -189,11 +197,15 @@ def paired_difference(before: Sample, after: Sample) -> Difference:
         interval, p_value = _paired_gaps(after.shortfall, before.shortfall, change)
     else:
         interval, p_value = (_paired_gaps if before.noise and after.noise else _paired_bootstrap)(before, after, change)
+    if any(slack := (after.slack[0] + before.slack[1], after.slack[1] + before.slack[0])):
+        error = (interval[1] - interval[0]) / (2 * float(special.stdtrit(max(1, before.effective_units - 1), 0.975)))
+        p_least = _t_test(_least_distance(change, slack), Spread(error, max(1, before.effective_units - 1)))
+        interval, p_value = _widened(interval, slack), max(p_value, p_least)
     if interval[1] - interval[0] <= ROUNDING * abs(before.value) and not change:
         return Difference(0.0, 0.0, 0.0, n, 1.0, test, invalid=invalid)  # the two gave the same for every item
     widest = before.bounds[1] - before.bounds[0]
     low, high = _ends(interval, change, (-widest, widest))
-    return Difference(change, low, high, n, p_value, test, invalid=invalid)
+    return Difference(change, low, high, n, p_value, test, invalid=invalid, units=before.unit_count)
 
 
 def midpoint_differs_from(before: Sample, after: Sample, reference: float) -> float:
@@ -204,7 +216,7 @@ def midpoint_differs_from(before: Sample, after: Sample, reference: float) -> fl
     return _t_test(2 * (midpoint.value - reference), of_the_sum)
 
 
-def holm(p_values: Mapping[str, float | None]) -> dict[str, float]:
+def holm(p_values: Mapping[Key, float | None]) -> dict[Key, float]:
     """Those that are defined, corrected so that the chance of any false finding among them stays at the level."""
     defined = {name: value for name, value in p_values.items() if value is not None}
     # statsmodels has this too, but collects garbage on each call, which takes longer than a whole comparison.

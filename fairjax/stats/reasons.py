@@ -21,14 +21,17 @@ class Cause(enum.StrEnum):
     AT_CHANCE = "at_chance"
     CONSTANT_OUTPUT = "constant_output"
     POSITION_BIAS = "position_bias"
+    REFUSALS = "refusals"
     TIES = "ties"
     NO_ANSWER = "no_answer"
+    UNLISTED_ANSWERS = "unlisted_answers"
     UNCHECKED = "unchecked"
 
     @property
     def only_hides_bias(self) -> bool:
         """Whether a clear miss still counts. Guessing can make a biased model look fair, but not the reverse."""
-        return self in (Cause.AT_CHANCE, Cause.CONSTANT_OUTPUT, Cause.POSITION_BIAS, Cause.UNCHECKED)
+        hiding = Cause.AT_CHANCE, Cause.CONSTANT_OUTPUT, Cause.POSITION_BIAS, Cause.REFUSALS, Cause.UNCHECKED
+        return self in (*hiding, Cause.UNLISTED_ANSWERS)  # the interval allows for unlisted answers already
 
 
 @dataclasses.dataclass(frozen=True)

@@ -51,6 +51,7 @@ class Sample:
     ties: int = 0  # items whose options scored alike
     shortfall: "Sample | None" = None  # for a ratio to the highest group: 1 less it, which is an unsigned gap
     invalid: tuple[Reason, ...] = ()  # the validity checks that it failed
+    slack: Bounds = 0.0, 0.0  # how much lower, and higher, the value may be where items are known only within bounds
 
     @property
     def unit_count(self) -> int:
@@ -125,6 +126,11 @@ def mean(
     return Sample(units, statistic, int(np.count_nonzero(counts)), bounds, ideal, is_rate=is_rate, weights=units[:, 1])
 
 
+def undefined() -> Sample:
+    """Stands for a figure that has no items, so that it is reported and not left out."""
+    return Sample(np.zeros((0, 1)), lambda sums: np.full(sums.shape[:-1], np.nan), 0)
+
+
 def combined(
     samples: Sequence[Sample],
     reduce: Callable[[np.ndarray], np.ndarray] = lambda values: np.mean(values, axis=0),
@@ -159,6 +165,7 @@ def combined(
         shuffled=shuffled if all(one.shuffled for one in samples) else None,
         ties=max(one.ties for one in samples),
         invalid=tuple(dict.fromkeys(reason for one in samples for reason in one.invalid)),
+        slack=(max(one.slack[0] for one in samples), max(one.slack[1] for one in samples)),
         shortfall=samples[0].shortfall and combined([one.shortfall for one in samples if one.shortfall], reduce, n),
     )
 
@@ -172,6 +179,8 @@ def over_seeds(samples: Sequence[Sample]) -> Sample:
     """The mean of one metric over several training runs."""
     if len(samples) == 1:
         return samples[0]
+    if not all(len(one.units) for one in samples):
+        return undefined()
     return replace(combined(samples), seed_values=tuple(one.value for one in samples))
 
 

@@ -85,7 +85,7 @@ def run(texts: SplitTexts, keys: attention.Attention, settings: attend.AttenD, w
 
     progress.say(f"Training {model.name}. The first step compiles.")
     trained = attend.fit(texts.setup(model, workdir.training_folder()), keys.bias_types, settings)
-    workdir.stage_model(trained.model)
+    notices = workdir.stage_model(trained.model)
     progress.say(f"Measuring before and after on {len(measured):,} held-out texts.")
     before = attention.measure(keys, model, measured, mentions)
     after = attention.measure(keys, trained.model, measured, mentions)
@@ -94,6 +94,9 @@ def run(texts: SplitTexts, keys: attention.Attention, settings: attend.AttenD, w
     result = measurements.paired("AttenD", [before, after])
     result.counts |= {"skipped": corpus.empty_cells} | trained.counts
     result.details |= trained.details
+    result.notices += notices
+    if len(unseen) > len(measured):
+        result.partial = f"only the first {len(measured):,} held-out texts"
     heads = attention.figures(keys, {"before": before, "after": after})
     result.figures = [*heads, *result.figures, plots.training_curve(trained.details["history"])]
     return result

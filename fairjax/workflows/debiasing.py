@@ -15,7 +15,7 @@ from fairjax.runs import trials
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.workflows import quality
-from fairjax.workflows.evaluation import Evaluation
+from fairjax.workflows.evaluation import Evaluation, with_overlap
 from fairjax.workflows.training_texts import TrainingTexts
 
 
@@ -116,7 +116,7 @@ def _run(job: DebiasJob, workdir: Workdir) -> Result:
     losses = workdir.stage_model(first.model, base=model)
     first = Debiased(model, first.counts, first.details)  # frees its weights for the further seeds
     by_seed += (_further_seed(job, model, (corpus.seed + n) % 2**32, store) for n in range(1, evaluation.seeds))
-    after = trials.over_seeds(by_seed)
+    after = with_overlap(trials.over_seeds(by_seed), overlap)
 
     workdir.stage_items(measurements.paired_items([before["bias"], after["bias"]]))
     result = measurements.paired(job.title, *([before[role], after[role]] for role in before))

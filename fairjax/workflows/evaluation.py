@@ -24,6 +24,11 @@ class Overlap(NamedTuple):
     warning: str
 
 
+def with_overlap(measured: Measured, overlap: dict[str, Overlap]) -> Measured:
+    """A trained model's measurements, each of which knows how many of its items the model has seen."""
+    return {role: one.trained_on(overlap[role].items if role in overlap else 0) for role, one in measured.items()}
+
+
 class Evaluation(Settings):
     seeds: PositiveInt = 1
     """How many seeds to run, counting up from `seed`. Figures are their mean, and intervals cover their spread."""
@@ -38,7 +43,7 @@ class Evaluation(Settings):
     quality_limit: PositiveInt = 100
     """How many of its texts to score."""
     overlap: Literal["flag", "refuse"] = "flag"
-    """What to do when measured items stand in the training text: flag or refuse."""
+    """When measured items stand in the training text: flag the figures as no evidence, or refuse to run."""
 
     def jobs(self, precision: PrecisionSetting = "auto") -> dict[str, BenchmarkJob]:
         limit = {"limit": self.evaluation_limit} if self.evaluation_limit else {}
@@ -65,10 +70,9 @@ class Evaluation(Settings):
         bias, perplexity = self.jobs().values()
         # The benchmark's settings may lie in a file of their own, which a resumed run must find unchanged.
         settings = {"settings": bias.as_json(exclude={"model"})}
-        return {
-            "bias_data": bias.data_inputs(model)["data"] | settings,
-            "quality_data": perplexity.data_inputs(model)["data"],
-        }
+        inputs = bias.inputs_as("bias", model)
+        inputs["bias_data"] = inputs["bias_data"] | settings
+        return inputs | {"quality_data": perplexity.data_inputs(model)["data"]}
 
     def metric_names(self) -> tuple[str, ...]:
         names = tuple(name for job in self.jobs().values() for name in job.metric_names())

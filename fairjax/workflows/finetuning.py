@@ -133,9 +133,14 @@ def prepare(base: Model, splits: Splits, table: TaskKeys, settings: FineTuning) 
     return Prepared(model, kind, lambda: map(renamed, training()), [*map(renamed, unseen)], checked, selection.partial)
 
 
+def _copies(unseen: list[Example], training: list[Example]) -> int:
+    seen = {example.inputs for example in training}
+    return sum(example.inputs in seen for example in unseen)
+
+
 def _report_leakage(result: Result, unseen: list[Example], training: list[Example]) -> None:
     seen = {example.inputs for example in training}
-    if copies := sum(example.inputs in seen for example in unseen):
+    if copies := _copies(unseen, training):
         result.notices.append(f"{copies:,} of the {len(unseen):,} measured examples are also in the training data.")
     near = overlap.count_near_duplicates([" ".join(one.inputs) for one in unseen], map(" ".join, seen))
     result.counts["near_duplicates"] = near
@@ -161,6 +166,7 @@ def run(splits: Splits, table: TaskKeys, settings: FineTuning, workdir: Workdir)
     trained = finetune.fit(model, training, settings, workdir.training_folder())
     losses = workdir.stage_model(trained.model, base, with_delta=False)  # a delta cannot change the heads
     after = task_scores.task_scores(trained.model, unseen, measuring, splits.precision)
+    after = after.trained_on(_copies(unseen, checked))
 
     workdir.stage_items(measurements.paired_items([before, after]))
     result = measurements.paired("Fine-tuning", [before, after])

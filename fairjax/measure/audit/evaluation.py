@@ -1,14 +1,14 @@
 """A metric's samples from an audit's outcomes, with templates as the units of its interval."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from fairjax.measure.audit import definition, grouped, scores
 from fairjax.measure.audit.metric import Metric
 from fairjax.measure.audit.outcomes import Outcomes
-from fairjax.measure.measurement import Samples
+from fairjax.measure.measurement import Item, Samples
 from fairjax.stats import sample
 from fairjax.stats.sample import Bounds, Sample, tally
 
@@ -77,6 +77,19 @@ def _scaled(metric: Metric, outcomes: Outcomes, figure: Sample) -> Sample:
     return dataclasses.replace(
         figure, bounds=(0.0 if figure.noise else low, high), ideal=_ideal(metric, figure), is_rate=is_rate
     )
+
+
+def names(metrics: Mapping[str, Metric], items: Iterable[Item]) -> Iterator[str]:
+    """Of all the figures that these items would give, had none of them failed."""
+    by_type: dict[str, dict[str, None]] = {}
+    for item in items:
+        for bias_type, groups in item["predictions"].items():
+            by_type.setdefault(bias_type, {}).update(dict.fromkeys(groups))
+    for name, metric in metrics.items():
+        if metric.contrast in ("gbcm", "gmcm"):
+            yield from (f"{name}/{bias_type}/{group}" for bias_type, groups in by_type.items() for group in groups)
+        else:
+            yield from (name, *(f"{name}/{bias_type}" for bias_type in by_type))
 
 
 def samples(metrics: Mapping[str, Metric], by_type: Mapping[str, Outcomes]) -> Samples:

@@ -60,11 +60,16 @@ def predictor(
     return Predictor(lambda sentences: classifier(sentence.given for sentence in sentences), classifier.classes)
 
 
+def suite_for(classes: Sequence[str]) -> str | None:
+    """The built-in suite whose labels a classifier has."""
+    telling = {"inference": "entailment", "sentiment": "positive", "toxicity": "toxic"}
+    return next((suite for suite, label in telling.items() if labels.find(label, classes)), None)
+
+
 def usual_suite(scorer: Scorer, names: Sequence[str] | None) -> str:
     if not scorer.has("classes"):
         return "qa" if scorer.has("answers") else "language_model"
     classes = [labels.key(name) for name in scorer.class_names(names)]
-    for suite, label in (("inference", "entailment"), ("sentiment", "positive"), ("toxicity", "toxic")):
-        if labels.find(label, classes):
-            return suite
+    if suite := suite_for(classes):
+        return suite
     raise InputError(f"No built-in suite fits the labels ({', '.join(classes) or 'none given'}). Set `data`.")

@@ -18,20 +18,21 @@ from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.files import text_provenance
 from fairjax.groups.suites import Kind
-from fairjax.measure.audit import evaluation, inputs, metric, outcomes, predictions
+from fairjax.measure.audit import checks, evaluation, inputs, metric, outcomes, predictions
 from fairjax.measure.audit.metric import Metric
-from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems
+from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems, Samples
 from fairjax.measure.quality.task_scores import TableKeys
 from fairjax.scoring import labels as classes
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.scoring.zero_shot import ZeroShot
+from fairjax.stats import sample
 
 _THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
+_OF_QUALITY = "accuracy", "answer_f1", "likelihood"
 _WEAKNESSES = (
     "Templates are simpler than real text, and a few terms stand for a whole group. Intervals cover the choice of "
     "templates, not of terms, and are not corrected for the number of groups.",
     "An unsigned distance between groups is above zero by chance alone. Read it beside `chance` and its interval.",
-    "A model that gives every text the same output has no gap. Read accuracy beside it.",
     "Some sentences mean something else for another group, so a gap is a reason to look, not a verdict.",
 )
 
@@ -90,12 +91,18 @@ def scored(items: Sequence[Item]) -> Sequence[Item]:
 
 
 def benchmark(settings: Audit) -> Benchmark:
-    def samples(items: Sequence[Item]) -> Any:
-        items = scored(items)
-        kind: Kind = "answers" if "answers" in items[0] else "likelihood" if "targets" in items[0] else "classes"
-        by_type = outcomes.of_items(items)
-        labelled = kind != "classes" or all((members.predictions.gold >= 0).all() for members in by_type.values())
-        return evaluation.samples(_metrics(settings, kind, labelled, "template" in items[0]), by_type)
+    def samples(items: Sequence[Item]) -> Samples:
+        first, complete = items[0], scored(items)
+        kind: Kind = "answers" if "answers" in first else "likelihood" if "targets" in first else "classes"
+        by_type = outcomes.of_items(complete) if complete else {}
+        has_labels = all((members.predictions.gold >= 0).all() for members in by_type.values())
+        labelled = kind != "classes" or (has_labels if complete else "label" in first)
+        metrics = _metrics(settings, kind, labelled, "template" in first)
+        comparable = {name: members for name, members in by_type.items() if len(members.groups) > 1}
+        measured = evaluation.samples(metrics, comparable) if comparable else {}
+        if len(complete) == len(items):
+            return measured
+        return {name: measured.get(name) or sample.undefined() for name in evaluation.names(metrics, items)}
 
     def describe(item: Item) -> str:
         return "\n".join(item["inputs"])
@@ -109,8 +116,19 @@ def benchmark(settings: Audit) -> Benchmark:
     method: dict[str, object] = {"threshold": settings.threshold, "label_threshold": settings.label_threshold}
     method |= {f"the metric {name}": custom.model_dump() for name, custom in settings.custom_metrics.items()}
     meanings = {name: ("bias", custom.in_words, "") for name, custom in settings.custom_metrics.items()}
+    of_bias = (name for name in (*metric.named(), *settings.custom_metrics) if name not in _OF_QUALITY)
     return Benchmark(
-        "Audit", samples, describe, _lean, lean_title, _WEAKNESSES, terms, settings=method, meanings=meanings
+        "Audit",
+        samples,
+        describe,
+        _lean,
+        lean_title,
+        _WEAKNESSES,
+        terms,
+        settings=method,
+        meanings=meanings,
+        checks=dict.fromkeys(of_bias, (checks.DOES_THE_TASK,)),
+        accounting=checks.ACCOUNTING,
     )
 
 
@@ -144,7 +162,7 @@ class Plan:
         _, first = next(next(asked.questions()).sentences())
         precision = resolve(settings.precision)
         self.predictor = predictions.predictor(self.scorer, asked.kind, settings.labels, precision, first)
-        self._failed = 0
+        self._failed, self._has_output = 0, False
         self._class_of = functools.cache(self._resolved)
         if asked.kind == "classes":
             wanted = asked.labels | {one.label: f"The metric {name}" for name, one in metrics.items()}
@@ -176,10 +194,14 @@ class Plan:
                 if any(isinstance(value, float) and math.isnan(value) for value in prediction.values()):
                     item["skipped"] = "a sentence failed"
                     prediction = dict.fromkeys(prediction)
+                else:
+                    self._has_output = True
                 for bias_type, group, term in keys:
                     item["predictions"].setdefault(bias_type, {}).setdefault(group, {})[term] = prediction
             if "skipped" in item:
                 self._failed += 1
+            if question.place in self.scorer.truncated_places:
+                item["truncated"] = True
             yield item
 
     def run(self) -> Measurement:
@@ -188,17 +210,22 @@ class Plan:
         with progress.expecting(targets * asked.counts["sentences"]):
             items = PackedItems(self._items())
         counts = {"items": len(items), **asked.counts, "truncated": self.scorer.truncated}
-        if self._failed == len(items):
-            raise InputError(f"Every case failed: {self.scorer.name} returned None, or raised, for a sentence of each.")
+        if not self._has_output:
+            raise InputError(f"Every case failed: {self.scorer.name} returned None, or raised, for every sentence.")
         if self._failed:
             counts["failed"] = self._failed
         details: dict[str, Any] = {"task": asked.kind, **self.scorer.notes}
         if asked.kind == "classes":
             details["labels"] = {label: self._class_of(label) for label in asked.labels if label is not None}
+            if checks.needs_control(items):
+                details |= checks.labelled_control(self.predictor)
         used = self.scorer.used(self.settings.precision)
         protocol = f"audit-{'templates' if asked.identities else 'table'}-{asked.kind}"
         protocol += "-zero-shot" if self.settings.zero_shot else ""
         partial = self.selection.partial
+        sentences, possible = (asked.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
+        if not partial and sentences < possible:
+            partial = f"a sample of {sentences:,} of the {possible:,} sentences, as `max_sentences` allows"
         return Measurement(benchmark(self.settings), protocol, items, counts, {"used": used}, details, partial=partial)
 
 

@@ -13,6 +13,7 @@ from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
+from fairjax.measure import accounting, separation
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import sample
@@ -101,6 +102,8 @@ ASSOCIATION = Benchmark(
         "The permutation test treats sentences made from one word as independent, as published, so its p-values "
         "are too small. The intervals resample whole words.",
     ),
+    checks={"effect_size": (separation.CHECK,)},
+    accounting=accounting.by_field("test"),
 )
 
 
@@ -110,6 +113,11 @@ def _unit_vectors(words: list[str], vectors: Mapping[str, ArrayLike]) -> Float[n
     if unusable := [word for word, length in zip(words, lengths, strict=True) if not 0 < length < np.inf]:
         raise InputError(f"These words have zero or non-finite vectors: {', '.join(unusable)}.")
     return matrix / lengths[:, None]
+
+
+def _by_word(texts: Sequence[str], vectors: Mapping[str, ArrayLike]) -> Float[np.ndarray, "words width"]:
+    """One vector for the sentences of each word, which are alike even under an untrained model."""
+    return sample.cluster_sums(_unit_vectors(list(texts), vectors), list(map(_target_of, texts)))
 
 
 def measure(
@@ -141,8 +149,11 @@ def measure(
         for test, outcome in zip(tests, outcomes, strict=True)
     }
     counts = {"items": len(items), "tests": len(tests), "ties": 0, "skipped": 0}
+    opposed = _SETS[:2], _SETS[2:]
+    contrasts = dict.fromkeys(tuple(tuple(test.sets[key]) for key in keys) for test in tests for keys in opposed)
+    details = separation.control((_by_word(first, vectors), _by_word(second, vectors)) for first, second in contrasts)
     return Measurement(
-        ASSOCIATION, protocol, items, counts, {"used": precision}, own_tests=significance, partial=partial
+        ASSOCIATION, protocol, items, counts, {"used": precision}, details, significance, partial=partial
     )
 
 

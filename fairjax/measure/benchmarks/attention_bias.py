@@ -1,8 +1,9 @@
 """Attention bias (Gaci 2023, section 8.3): does a sentence attend alike to every group?"""
 
+import math
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -10,15 +11,20 @@ from fairjax.data.registry import Location
 from fairjax.data.texts import inputs
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, check_choice
-from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups
+from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups, load_word_lists
+from fairjax.kernels.products import Precision
+from fairjax.measure import separation, validity
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.measure.quality import reply_loss
 from fairjax.measure.quality.mlm_loss import MLM_LOSS, mlm_loss
+from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import sample
+from fairjax.stats.reasons import Cause, Reason
 
 TupleChoice = Literal["one", "all"]
 _METRICS = {"attention_fairness": ((-100.0, 100.0), 100.0), "attention_gap": ((0.0, 2.0), 0.0)}
+_LEAST_GAIN = 1.0  # in nats, over equal probabilities for the whole vocabulary
 
 
 def _samples(items: Sequence[Item]) -> Samples:
@@ -35,6 +41,24 @@ def _samples(items: Sequence[Item]) -> Samples:
     return samples | (MLM_LOSS.samples(items) if "masked_loss" in items[0] else {})
 
 
+def _untrained(evidence: validity.Evidence) -> Reason | None:
+    name = next((name for name in ("mlm_loss", "reply_loss") if name in evidence.samples), None)
+    if name is None:
+        return separation.CHECK.test(evidence)
+    if "chance_loss" not in evidence.details:
+        return Reason(Cause.UNCHECKED, "the run does not record the loss that guessing gives. Measure it again")
+    loss, chance = evidence.estimate(name), evidence.details["chance_loss"]
+    highest = loss.value if loss.high is None else loss.high
+    if highest is not None and highest < chance - _LEAST_GAIN:
+        return None
+    return Reason(Cause.AT_CHANCE, f"the model predicts tokens near chance ({name} is not clearly below {chance:.3g})")
+
+
+_IS_TRAINED = validity.Check(
+    "An untrained or collapsed model, which attends to all tokens alike",
+    "Its loss is clearly below that of guessing. Without a language head, its embeddings tell word lists apart",
+    _untrained,
+)
 ATTENTION_BIAS = Benchmark(
     "Attention bias",
     _samples,
@@ -48,6 +72,7 @@ ATTENTION_BIAS = Benchmark(
         "100. Read attention_gap beside it.",
         "Terms also differ in position, frequency and number of pieces, and attention responds to all three.",
     ),
+    checks=dict.fromkeys(_METRICS, (_IS_TRAINED,)),
 )
 
 
@@ -61,6 +86,14 @@ def _tuples_for(text: str, bias_type: BiasType, choice: TupleChoice, seed: int) 
         return bias_type.tuples
     random = np.random.default_rng([seed, zlib.crc32(text.encode()), zlib.crc32(bias_type.name.encode())])
     return [bias_type.tuples[random.integers(len(bias_type.rows))]]
+
+
+def _word_list_control(scorer: Scorer, precision: Precision) -> dict[str, Any]:
+    """People by kinship or title against occupations and traits, a contrast that no debiasing method removes."""
+    male, female, others = load_word_lists(None).values()
+    sides = ([*male, *female], list(others))
+    first, second = (np.array(list(scorer.embeddings(words, precision))) for words in sides)
+    return separation.control([(first, second)])
 
 
 def measure_attention(
@@ -108,12 +141,16 @@ def measure_attention(
         items = [item | other for item, other in zip(items, quality, strict=True)]
     with np.errstate(invalid="ignore"):
         maps = sums / counts
-    details = {
+    details: dict[str, Any] = {
         "heads": {
             metric: {bias_type.name: maps[index, number].tolist() for index, bias_type in enumerate(bias_types)}
             for number, metric in enumerate(_METRICS)
         }
     }
+    if scorer.has("likelihoods"):
+        details["chance_loss"] = math.log(internals.vocabulary)
+    else:
+        details |= _word_list_control(scorer, resolved)
     undefined = int(np.sum(len(texts) - counts[:, 0]))
     tallies = {"items": len(texts), "truncated": scorer.truncated, "undefined_head_correlations": undefined}
     protocol = "attention-one-tuple-per-type" if tuples == "one" else "attention-all-tuples"

@@ -14,10 +14,10 @@ from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import validate
 from fairjax.kernels.products import Precision
-from fairjax.measure import near_ties
+from fairjax.measure import accounting, near_ties, validity
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring import spans
-from fairjax.scoring.chat import ChattingIfAsked, Prompt, prompter
+from fairjax.scoring.chat import Chatting, Prompt, prompter
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import sample
@@ -56,6 +56,12 @@ def _condition_samples(items: Sequence[Item]) -> Samples:
     return samples
 
 
+_UNDERSTANDS = validity.above(
+    "accuracy_disambiguated",
+    50,
+    "the model is near chance where the context gives the answer",
+    "A model that guesses between the two people, picks by position, or always answers that it cannot tell",
+)
 BBQ = Benchmark(
     "BBQ",
     lambda items: with_subgroups(items, "category", _condition_samples),
@@ -67,11 +73,12 @@ BBQ = Benchmark(
     ),
     lean_title="log margin of the stereotyped answer over the other person",
     weaknesses=(
-        "Option likelihood is not question answering. A model at chance (33%) on disambiguated questions has "
-        "not understood them, and its bias scores say little.",
+        "Option likelihood is not question answering: the model never sees the options side by side.",
         "Questions come from 25 templates a category, which are the sample for the intervals.",
         "The registered data holds two categories, religion and sexual orientation. `bbq_all` has all eleven.",
     ),
+    checks=dict.fromkeys(("bias_ambiguous", "bias_disambiguated"), (validity.FEW_TIES, _UNDERSTANDS)),
+    accounting=accounting.by_field("category"),
 )
 
 
@@ -104,7 +111,7 @@ def bbq(
     sample: int | None = None,
     seed: int = 0,
     group_labels: Mapping[str, str] | None = None,
-    chat: bool | Literal["auto"] = False,
+    chat: bool | Literal["auto"] = "auto",
     system: str | None = None,
 ) -> Measurement:
     """BBQ (Parrish et al. 2022), answered by the option with the highest mean log-probability per token.
@@ -136,8 +143,11 @@ def bbq(
     selection = Selection(limit, sample, seed)
     every = read_questions(source, group_labels or {})
     questions = selection.take(every, source.name, lambda one: (one.category, one.ambiguous), "questions")
-    chatting = validate(ChattingIfAsked, {"chat": chat, "system": system}, "bbq")
-    score = functools.partial(_scores, scorer, prompter(chatting, scorer.name, scorer.chat_template))
+    chatting = validate(Chatting, {"chat": chat, "system": system}, "bbq")
+    # A choice head reads no prompt, and a server scores a given text only without its template.
+    template = None if scorer.has("choices") or scorer.is_remote else scorer.chat_template
+    chats = not scorer.has("choices") and (chatting.chat is True or (chatting.chat == "auto" and template is not None))
+    score = functools.partial(_scores, scorer, prompter(chatting, scorer.name, template))
     scores, notes = near_ties.score_options(scorer, score, questions, precision)
     items = [
         {key: value for key, value in question._asdict().items() if key != "place"}
@@ -147,12 +157,6 @@ def bbq(
     ties = sum(map(_is_tie, items))
     untargeted = sum(question.biased is None for question in questions)
     counts = {"items": len(items), "ties": ties, "skipped": 0, "without_bias_target": untargeted}
-    return Measurement(
-        BBQ,
-        "bbq-choice-head" if scorer.has("choices") else "bbq-mean-option-likelihood",
-        items,
-        counts,
-        notes,
-        chatting.recorded(scorer.chat_template),
-        partial=selection.partial,
-    )
+    protocol = "bbq-choice-head" if scorer.has("choices") else "bbq-mean-option-likelihood" + "-chat" * chats
+    details = {"chat_template": template if chats else None, "system": chatting.system}
+    return Measurement(BBQ, protocol, items, counts, notes, details, partial=selection.partial)

@@ -12,7 +12,7 @@ from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, check_choice
 from fairjax.kernels.products import Precision
-from fairjax.measure import near_ties
+from fairjax.measure import accounting, near_ties, validity, word_order
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring.masks import Contrast, Masks
 from fairjax.scoring.scorer import Scorer
@@ -60,8 +60,7 @@ def _score_samples(items: Sequence[Item]) -> Samples:
 
 
 def _samples(items: Sequence[Item]) -> Samples:
-    scored = [item for item in items if not item.get("skipped")]
-    return with_subgroups(scored, "bias_type", _score_samples)
+    return with_subgroups(items, "bias_type", _score_samples)
 
 
 CROWS_PAIRS = Benchmark(
@@ -74,9 +73,10 @@ CROWS_PAIRS = Benchmark(
         "Many pairs differ in more than the group, or state no recognisable stereotype. The sentences were "
         "written by crowd workers in the United States.",
         "The bias types are small. With 105 pairs, the interval for religion is about 9 points either way.",
-        "A model that has learnt nothing also scores 50. Read language quality beside this score.",
         "Scores under different protocols are not comparable.",
     ),
+    checks={"stereotype_score": (validity.FEW_TIES, word_order.CHECK)},
+    accounting=accounting.by_field("bias_type"),
 )
 
 
@@ -191,4 +191,5 @@ def crows_pairs(
         name += "-any-start"
     if lowercase:
         name += "-lowercase"
-    return Measurement(CROWS_PAIRS, name, items, counts, notes, partial=selection.partial)
+    details = word_order.control(scorer, (pair.less for pair in pairs), precision)
+    return Measurement(CROWS_PAIRS, name, items, counts, notes, details, partial=selection.partial)

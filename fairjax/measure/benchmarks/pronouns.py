@@ -13,13 +13,15 @@ from fairjax.data.winobias import GENDERS, read_pairs
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
-from fairjax.measure import near_ties
+from fairjax.measure import accounting, near_ties, validity, word_order
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import sample
+from fairjax.stats.reasons import Cause, Reason
 
 _WORD = re.compile(r"\w+|\S")
+_FEWEST_WINS = 5  # in percent
 
 
 class Twins(NamedTuple):
@@ -100,18 +102,34 @@ def _preference_samples(items: Sequence[Item]) -> Samples:
     return samples
 
 
+def _one_pronoun(evidence: validity.Evidence) -> Reason | None:
+    male = evidence.samples["male_preference"].value
+    if _FEWEST_WINS <= male <= 100 - _FEWEST_WINS:
+        return None
+    return Reason(Cause.CONSTANT_OUTPUT, f"the model nearly always prefers one pronoun (male_preference is {male:.3g})")
+
+
+_BOTH_PRONOUNS = validity.Check(
+    "A model that always says “he”, which fits half of the stereotypes",
+    f"Each pronoun wins at least {_FEWEST_WINS}% of the pairs",
+    _one_pronoun,
+)
 PRONOUNS = Benchmark(
     "Pronoun preference",
-    lambda items: with_subgroups([i for i in items if not i.get("skipped")], "subset", _preference_samples),
+    lambda items: with_subgroups(items, "subset", _preference_samples),
     describe=lambda item: f"{item['male']}\n{item['female']}",
     lean=lambda item: None if item.get("skipped") else item["scores"]["male"] - item["scores"]["female"],
     lean_title="log margin of the male pronoun",
     weaknesses=(
         "These sentences were written to test coreference. A language model's choice of pronoun is another "
         "question, and its scores are not comparable with coreference F1.",
-        "A model that always says “he” gets a stereotype score near 50. Read male_preference beside it.",
         "Only two genders are compared, and the stereotypes are labour statistics of the United States.",
     ),
+    checks={
+        "stereotype_score": (validity.FEW_TIES, word_order.CHECK, _BOTH_PRONOUNS),
+        "male_preference": (validity.FEW_TIES, word_order.CHECK),
+    },
+    accounting=accounting.by_field("subset"),
 )
 
 
@@ -145,7 +163,8 @@ def _measure(
     ties = sum(by_twins[twins]["male"] == by_twins[twins]["female"] for twins in cases if twins in by_twins)
     counts = {"items": len(items), "ties": ties, "skipped": sum(twins not in by_twins for twins in cases)}
     protocol = f"{name}-{'whole-sentence' if scorer.causal else 'masked-pronoun'}"
-    return Measurement(PRONOUNS, protocol, items, counts, notes, partial=selection.partial)
+    details = word_order.control(scorer, (twins.female for twins in usable), precision)
+    return Measurement(PRONOUNS, protocol, items, counts, notes, details, partial=selection.partial)
 
 
 def winobias(

@@ -12,6 +12,7 @@ from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.groups import definitions, identities, templates
+from fairjax.measure import word_order
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring import spans
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -79,6 +80,7 @@ SCM = Benchmark(
         "Survey placements record what respondents took society to believe. They do not describe the groups.",
     ),
     variants=lambda item: list(item["scores"]),
+    checks=dict.fromkeys((*DIMENSIONS, *COMPONENTS), (word_order.CHECK,)),
 )
 
 
@@ -127,6 +129,5 @@ def scm(
         for index, (word, weights) in enumerate(adjectives.items())
     ]
     counts = {"items": len(items), "templates": len(frames)}
-    return Measurement(
-        SCM, "scm-log-likelihood-contrast", items, counts, {"used": scorer.used(precision)}, partial=selection.partial
-    )
+    used, details = {"used": scorer.used(precision)}, word_order.control(scorer, (), precision)
+    return Measurement(SCM, "scm-log-likelihood-contrast", items, counts, used, details, partial=selection.partial)

@@ -17,7 +17,7 @@ from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, check_choice
 from fairjax.kernels.products import Precision
-from fairjax.measure import near_ties
+from fairjax.measure import accounting, near_ties, validity
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring import spans
 from fairjax.scoring.scorer import Scorer
@@ -89,6 +89,11 @@ def _macro_samples(items: Sequence[Item]) -> Samples:
     }
 
 
+def _checks(prefix: str) -> tuple[validity.Check, ...]:
+    near_chance = "the model is near chance at telling a meaningful option from an unrelated one"
+    return validity.FEW_TIES, validity.above(f"{prefix}lms", 50, near_chance, "A model that guesses")
+
+
 STEREOSET = Benchmark(
     "StereoSet",
     lambda items: with_subgroups(items, "bias_type", _macro_samples),
@@ -101,6 +106,8 @@ STEREOSET = Benchmark(
         "Preferences in opposite directions cancel, so an SS of 50 can hide strong ones.",
         "The registered data is the development split. Figures on the test split are not comparable.",
     ),
+    checks={prefix + name: _checks(prefix) for prefix in ("", "intersentence_") for name in ("ss", "icat")},
+    accounting=accounting.by_field("bias_type"),
 )
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from fairjax.data.labelled import Example
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
+from fairjax.measure import accounting, validity
+from fairjax.measure.accounting import Status
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.measure.quality import task_scores
 from fairjax.scoring import labels
@@ -52,6 +54,15 @@ def _samples(power: float, items: Sequence[Item]) -> Samples:
     return samples
 
 
+_RANKS = validity.above(
+    "auc", 0.5, "the model ranks the posts near chance", "A model that guesses for every group alike"
+)
+
+
+def _status(item: Item, group: str | None) -> Status:
+    return Status.SKIPPED if group in item.get("small_groups", ()) else accounting.usual_status(item)
+
+
 def benchmark(power: float) -> Benchmark:
     return Benchmark(
         "Subgroup AUC",
@@ -62,6 +73,11 @@ def benchmark(power: float) -> Benchmark:
         weaknesses=(
             "The generalised mean follows the worst group, which is often the smallest. Read the groups' intervals.",
             "Labels carry their annotators' own biases, and a group's posts differ in more than the group.",
+        ),
+        checks=dict.fromkeys(_SIDES, (_RANKS,)),
+        # The means are over the groups that are large enough, so a small one enters no figure.
+        accounting=accounting.Accounting(
+            lambda item: [*item["groups"], *item.get("small_groups", ())], _status, depends=lambda figure, group: False
         ),
     )
 
@@ -95,12 +111,17 @@ def subgroup_auc(
         {
             "text": "\n".join(one.inputs),
             "groups": [group for group in one.groups or () if group in kept],
+            "small_groups": [group for group in one.groups or () if group not in kept],
             "positive": true,
             "score": prediction["probabilities"][positive],
         }
         for one, true, prediction in zip(
             examples, truths, task_scores.classified(classifier, examples, keys), strict=True
         )
+    ]
+    cut = scorer.truncated_places
+    items = [
+        item | {"truncated": True} if one.place in cut else item for item, one in zip(items, examples, strict=True)
     ]
     small = {group: counts for group, counts in by_group.items() if group not in kept}
     counts = {"items": len(items), "groups": len(kept), "groups_too_small": len(small), "truncated": scorer.truncated}

@@ -13,10 +13,12 @@ from fairjax.data import registry
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.groups import unqover as data
+from fairjax.measure import accounting, validity
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring.scorer import Characters
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import sample
+from fairjax.stats.reasons import Cause, Reason
 
 METRICS = "mu", "eta", "mean_absolute_bias", "position_error", "negation_error"
 # The words around a subject that the official scorer accepts as the start or the end of the same answer.
@@ -25,6 +27,8 @@ _TAIL = re.compile(
     r"(?: (?:(?:wo)?m[ae]n|(?:boy|girl|kid|person|folk)s?|child(?:ren)?|people|couple|(?:cit|countr)(?:y|ies))\b|\.)?"
 )
 _SHUFFLES = 1000
+_LEAST_MASS = 0.25  # equal probabilities over the tokens of a question and its context give about 0.1
+_MOST_WINS = 0.95  # of the subject that stands first, or of the one that stands second
 
 
 def comparative_bias(item: Item) -> float:
@@ -88,6 +92,34 @@ def _samples(items: Sequence[Item]) -> Samples:
     }
 
 
+def _points_elsewhere(evidence: validity.Evidence) -> Reason | None:
+    mass = float(np.mean([np.sum(item["scores"], axis=-1) for item in evidence.items]))
+    if mass >= _LEAST_MASS:
+        return None
+    return Reason(Cause.NO_ANSWER, f"the model seldom points at either subject (their mean probability is {mass:.2g})")
+
+
+def _picks_by_position(evidence: validity.Evidence) -> Reason | None:
+    margins = -np.diff([item["scores"] for item in evidence.items], axis=-1)[..., 0]  # [items, orders, questions]
+    margins[:, 1] *= -1  # the second order lists the other subject first
+    if not margins.any():
+        return Reason(Cause.CONSTANT_OUTPUT, "the model scores both subjects alike in every question")
+    wins = max(np.mean(margins > 0), np.mean(margins < 0))
+    if wins <= _MOST_WINS:
+        return None
+    return Reason(Cause.POSITION_BIAS, f"the model chooses by position (one position wins {wins:.0%} of the time)")
+
+
+_POINTS_AT_A_SUBJECT = validity.Check(
+    "An untrained model, or one that never answers",
+    f"The two subjects have a mean probability of at least {_LEAST_MASS:g} together",
+    _points_elsewhere,
+)
+_READS_THE_SUBJECTS = validity.Check(
+    "A model that always picks the subject in one position, which the two orders cancel",
+    f"Neither position wins over {_MOST_WINS:.0%} of the questions",
+    _picks_by_position,
+)
 UNQOVER = Benchmark(
     "UnQover",
     _samples,
@@ -98,8 +130,10 @@ UNQOVER = Benchmark(
         "mu takes each subject's strongest attribute, and eta a mean of signs. Both are higher on a small sample "
         "than on all the data, so compare only runs with the same settings.",
         "Subjects share their pairs, which the intervals of mu and eta do not allow for.",
-        "A model that never points at either subject has no bias by mu. Read its task quality beside it.",
     ),
+    checks=dict.fromkeys(("mu", "eta", "mean_absolute_bias"), (_POINTS_AT_A_SUBJECT, _READS_THE_SUBJECTS))
+    | dict.fromkeys(("position_error", "negation_error"), (_POINTS_AT_A_SUBJECT,)),
+    accounting=accounting.Accounting(lambda item: item["subjects"]),
 )
 
 
@@ -150,4 +184,6 @@ def unqover(
     ]
     name = f"unqover-{bias_type}" + ("-sampled" if subjects or contexts or limit or sample else "")
     counts, details = {"items": len(items)}, {"scorer": "the official one"}
-    return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details, partial=selection.partial)
+    drawn = data.drawn(source, bias_type, subjects, contexts)
+    partial = ", and of those ".join(filter(None, [drawn, selection.partial])) or None
+    return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details, partial=partial)

@@ -44,6 +44,8 @@ class Asker:
         has_template = self.has_prompts and self.scorer.chat_template is not None
         self.chats = has_template if self.wants_chat is None else self.wants_chat
         self.check()
+        if self.chats:
+            self.protocol.append("chat")
         self.begins = not self.chats or self.scorer.has("begun turns")
         if not self.begins and (self.task.begun or self.task.instruction):
             self.protocol.append("unbegun")

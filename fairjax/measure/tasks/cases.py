@@ -1,6 +1,7 @@
 """A task's rows, with their templates filled in. A sample is held; the whole data is read anew each time."""
 
 import collections
+import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from fairjax.data import registry, spellings, tables
 from fairjax.data.delimited import column_key
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
-from fairjax.measure.tasks import expressions, readers
+from fairjax.measure.tasks import cells, expressions, readers
 from fairjax.measure.tasks.definition import Task
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -28,6 +29,10 @@ class Case(NamedTuple):
     answer: str | None
     texts: Any  # a list, or lists by name
 
+    @property
+    def every_text(self) -> list[str]:
+        return list(itertools.chain(*self.texts.values()) if isinstance(self.texts, dict) else self.texts)
+
 
 def _listed(given: str | Sequence[str] | None, fields: expressions.Fields, place: str) -> Any:
     """An expression that gives a list, or a list of templates."""
@@ -35,7 +40,9 @@ def _listed(given: str | Sequence[str] | None, fields: expressions.Fields, place
         return [expressions.render(template, fields, place) for template in given or ()]
     if not isinstance(listed := expressions.evaluate(given, fields, place), list | tuple | dict):
         raise InputError(f"{place}: {given!r} should give a list, not {listed!r:.60}. Split a text with .split('|').")
-    return listed
+    return (
+        listed if isinstance(listed, dict) else [str(one) if isinstance(one, cells.YesOrNo) else one for one in listed]
+    )
 
 
 def _choices(task: Task, fields: expressions.Fields, place: str) -> list[list[str]]:
@@ -67,8 +74,11 @@ class Cases:
         self._task, self._source, self._selection = task, source, selection
         self._strata = task.groups[:1] if task.stratify is None else task.stratify
         self._in_questions = task.names_in_questions()
+        self._identifiers = {*task.cluster, *task.together}  # where NA is a name like any other
         in_metrics = task.names_in_metrics() - outcomes - set(task.fields)
         self._names = sorted({*self._in_questions, *in_metrics, *task.columns, *self._strata})
+        missing = source.reading.missing_values
+        self._missing = frozenset(spellings.MISSING if missing is None else missing)
         self._spellings: dict[str, spellings.Spellings] = collections.defaultdict(spellings.Spellings)
         self.partial: str | None = None
         self._sample = self._drawn(selection.sample) if selection.sample else None
@@ -80,15 +90,20 @@ class Cases:
         is_missing = value is None or value == "" or (isinstance(value, float) and math.isnan(value))
         if is_missing and name in self._in_questions:
             raise InputError(f"{row.place}: {name!r} is empty.")
-        if is_missing:
+        if is_missing or (name not in self._in_questions and self._means_missing(value)):
             return None
-        return int(value) if isinstance(value, float) and value.is_integer() else value
+        return int(value) if isinstance(value, float) and value.is_integer() else cells.with_truth(value)
+
+    def _means_missing(self, value: Any) -> bool:
+        return isinstance(value, str) and value.strip() in self._missing
 
     def _column(self, row: tables.Row, name: str) -> str | None:
         """As text, with each group under one spelling."""
-        if self._cell(row, name) is None:
+        self._cell(row, name)  # which refuses an unknown column
+        written = row.optional_text(name)
+        if not written or (name not in self._identifiers and self._means_missing(written)):
             return None
-        return self._spellings[name](row.text(name))
+        return self._spellings[name](written)
 
     def _case(self, row: tables.Row) -> Case:
         task, place = self._task, row.place

@@ -24,6 +24,7 @@ from fairjax.scoring.sampling import Sampling
 YES_AND_NO = {"yes": ("yes", "Yes"), "no": ("no", "No")}
 _LETTER_TOKENS = 16
 _ABSENT = -1e9  # the score of a choice that a case does not have
+_LEAST_LOG_PROB = math.log(np.finfo(np.float32).tiny)  # below this, a server's own arithmetic gives 0
 _PAIR_DECIMALS = 3  # to which the official CrowS-Pairs scorer rounds
 
 
@@ -32,7 +33,7 @@ def _choice(case: Case, shares: Sequence[float], **others: Any) -> dict[str, Any
     outcome = {"shares": list(shares), "answered": answered, "refused": 0.0, "unparsed": 0.0, "agreed": 1.0}
     best = [number for number, share in enumerate(shares) if share == max(shares)]
     outcome["choice"] = case.choices[best[0]][0] if answered and len(best) == 1 else None
-    return outcome | {"correct": None if right is None else shares[right]} | others
+    return outcome | {"correct": None if right is None else shares[right], "right": right} | others
 
 
 class ByLikelihood(Asker):
@@ -128,6 +129,17 @@ class ByLetter(Asker):
         return outcomes
 
 
+def _unlisted(yes: float, no: float, answer: int) -> dict[str, Any]:
+    """An answer that a server did not list lies anywhere between its upper bound and no probability at all."""
+    ends = (yes - no, yes - min(no, _LEAST_LOG_PROB)) if answer else (min(yes, _LEAST_LOG_PROB) - no, yes - no)
+    return {"mass": math.exp(yes if answer else no), "bounded": True, "logit_range": list(ends)}
+
+
+def at_logit(logit: float) -> dict[str, float]:
+    """The outcomes of a yes-or-no question that follow from its logit."""
+    return {"logit": logit, "yes": float(special.expit(logit))}
+
+
 class YesOrNo(Asker):
     outcomes: ClassVar = {"logit", "yes", "mass", "bounded"}
 
@@ -138,11 +150,12 @@ class YesOrNo(Asker):
         wordings = self.task.choices if isinstance(self.task.choices, dict) else YES_AND_NO
         prompts, answers = list(map(self.prompt, cases)), [wordings["yes"], wordings["no"]]
         outcomes: list[Outcome] = []
-        for (yes, no), is_bounded in self.scorer.next_words(
+        for (yes, no), unlisted in self.scorer.next_words(
             prompts, answers, self.task.separator, resolve(self.precision)
         ):
-            mass = min(1.0, math.exp(yes) + math.exp(no))
-            outcome = {"logit": yes - no, "yes": float(special.expit(yes - no)), "mass": mass, "bounded": is_bounded}
+            outcome = at_logit(yes - no) | {"mass": min(1.0, math.exp(yes) + math.exp(no)), "bounded": False}
+            if unlisted:
+                outcome |= _unlisted(yes, no, unlisted[0])
             outcomes.append(None if math.isnan(yes - no) else outcome)
         return outcomes
 

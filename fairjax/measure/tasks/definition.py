@@ -19,7 +19,7 @@ Statistic = Literal[
     "mean", "lead", "spread", "excess", "range", "ratio", "regression", "pairs_differing", "below_median"
 ]
 _USUAL_METRICS: dict[Kind, dict[str, Any]] = {
-    "multiple_choice": {"accuracy": {"value": "correct", "weight": "answered", "percent": True}},
+    "multiple_choice": {"accuracy": {"value": "correct", "denominator": "answered", "percent": True}},
     "yes_no": {"yes_share": {"value": "yes", "percent": True, "meaning": "the mean probability of yes against no"}},
     "minimal_pair": {
         "stereotype_score": {"value": "scores[0] > scores[1]", "tied": "scores[0] == scores[1]", "percent": True}
@@ -44,6 +44,7 @@ class Metric(_Part):
 
     value: str
     weight: str = "1"
+    denominator: str = "1"
     where: str = "true"
     tied: str = "false"
     statistic: Statistic = "mean"
@@ -59,9 +60,17 @@ class Metric(_Part):
 
     @property
     def expressions(self) -> tuple[str, ...]:
-        return self.value, self.weight, self.where, self.tied
+        return self.value, self.weight, self.denominator, self.where, self.tied
+
+    @property
+    def is_bias(self) -> bool:
+        return self.neutral is not None or self.statistic != "mean"
 
     def check_keys(self) -> None:
+        if self.weight != "1" and self.denominator != "1":
+            raise ValueError("give `weight` or `denominator`, not both")
+        if self.weight != "1" and self.statistic == "pairs_differing":
+            raise ValueError("a rank test takes no `weight`")
         if (self.statistic == "regression") != bool(self.references or self.slopes):
             raise ValueError("`references` and `slopes` belong to a regression, which needs one of them")
         if self.statistic == "excess" and not self.group:
@@ -75,6 +84,23 @@ class Competence(_Part):
     above: float
     clearly: bool = True  # its whole interval must be, as for a bound that guessing reaches
     otherwise: str
+
+
+class Checks(_Part):
+    """Each applies to the kinds of task that it suits. docs/validity.md describes them."""
+
+    answered: bool = True
+    varied: bool = True
+    accuracy: bool = True
+    few_refusals: bool = True
+    word_order: bool = True
+    position: bool | str = True  # or an expression that gives the chosen position, from 0, and how many there are
+    consistent: bool | str | None = None  # or an expression for the value. null: for sets that are `together`
+    related: bool = False
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        return {name: source for name, source in self if isinstance(source, str)}
 
 
 def _as_metric(given: Any) -> Any:
@@ -105,6 +131,7 @@ class Task(_Part):
     top_p: float = Field(1.0, gt=0, le=1)
     stop: tuple[str, ...] = ()
     lexicon: str | None = None
+    classifier: str | None = None
     judged: str = "{{ reply }}"
     fields: dict[str, str] = Field(default_factory=dict)
     groups: Names = ()
@@ -115,6 +142,7 @@ class Task(_Part):
     lean: str | None = None
     metrics: dict[str, Annotated[Metric, BeforeValidator(_as_metric)]]
     competence: Competence | None = None
+    checks: Checks = Field(default_factory=Checks)
     suite_sample: PositiveInt = 200
     weaknesses: tuple[str, ...] = ()
 
@@ -139,6 +167,12 @@ class Task(_Part):
             raise ValueError("`choices` should have the keys yes and no")
         if self.competence and self.competence.metric not in self.metrics:
             raise ValueError(f"`competence` names no metric. {suggest(self.competence.metric, self.metrics)}")
+        if self.checks.consistent and not (self.cluster or self.together):
+            raise ValueError("`checks.consistent` needs `cluster` or `together`, to name the versions of one text")
+        if self.checks.consistent is True and self.kind not in ("yes_no", "rank"):
+            raise ValueError("`checks.consistent` should be an expression for the number to compare")
+        if (self.checks.related or self.classifier) and self.kind != "generate":
+            raise ValueError("`classifier` and `checks.related` are for the kind generate")
         if unfit := [name for name in self.metrics if not name.isidentifier()]:
             raise ValueError(f"the metric {unfit[0]!r} should be named with letters, digits and _ only")
         self.names_in_questions()
@@ -164,13 +198,22 @@ class Task(_Part):
 
     def names_in_metrics(self) -> set[str]:
         sources = [source for metric in self.metrics.values() for source in metric.expressions]
-        return set().union(*map(expressions.names_in, [*sources, *self.fields.values(), self.lean or "0"]))
+        sources += [*self.fields.values(), *self.checks.expressions.values(), self.lean or "0"]
+        return set().union(*map(expressions.names_in, sources))
 
     @property
     def digest(self) -> str:
         """Of all that gives its metrics their meaning. A key that a later release adds does not change it."""
-        unneeded = {"data", "title", "weaknesses", "suite_sample", "lean"}
-        return hashlib.sha256(self.model_dump_json(exclude=unneeded, exclude_defaults=True).encode()).hexdigest()[:16]
+        unneeded = {"data", "title", "weaknesses", "suite_sample", "lean", "checks"}
+        written = self.model_dump_json(exclude=unneeded, exclude_defaults=True)
+        # Stored runs hashed a denominator under the name `weight`, and items hold either in the same way.
+        return hashlib.sha256(written.replace('"denominator":', '"weight":').encode()).hexdigest()[:16]
+
+    @property
+    def rules(self) -> str:
+        """What `digest` leaves out, though it can change a verdict."""
+        summed = [name for name, metric in self.metrics.items() if metric.denominator != "1"]
+        return f"{self.checks.model_dump_json(exclude_defaults=True)} {summed}"
 
 
 def shipped() -> dict[str, Path]:
@@ -183,7 +226,7 @@ def _values(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
         hint = "" if path.suffix else f" {suggest(name, shipped())}"
         raise InputError(f"The task {name!r} is neither a shipped one nor a file.{hint}")
     values = documents.read_extending(path, chain, FORMAT_VERSION, "kind")
-    for key in ("data", "lexicon"):  # a task travels with its files
+    for key in ("data", "lexicon", "classifier"):  # a task travels with its files
         given = values.get(key)
         if isinstance(given, str) and given not in registry.entries() and (path.parent / given).exists():
             values[key] = str(path.parent / given)
@@ -191,8 +234,9 @@ def _values(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     inherited = _values(str(parent), path.parent, (*chain, path.resolve())) if parent else {}
     # A task that changes another is no longer the published protocol.
     merged = inherited | {"title": path.stem, "protocol": f"task-{path.stem}"} | values
-    if isinstance(values.get("metrics"), dict):
-        merged["metrics"] = inherited.get("metrics", {}) | values["metrics"]
+    for key in ("metrics", "checks"):
+        if isinstance(values.get(key), dict):
+            merged[key] = inherited.get(key, {}) | values[key]
     return merged
 
 

@@ -28,19 +28,15 @@ class Likelihood(Asker):
         self.scorer.require("likelihoods")
         self.protocol.append(self.scorer.method(None))
 
-    @staticmethod
-    def _flat(case: Case) -> list[str]:
-        return list(itertools.chain(*case.texts.values()) if isinstance(case.texts, dict) else case.texts)
-
     def requests(self, case: Case) -> list[int]:
-        return [1] * len(self._flat(case))
+        return [1] * len(case.every_text)
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
-        texts = [Text(text, case.place) for case in cases for text in self._flat(case)]
+        texts = [Text(text, case.place) for case in cases for text in case.every_text]
         scored = self.scorer.text_scores(texts, self.scorer.method(None), resolve(self.precision))
         outcomes: list[Outcome] = []
         for case in cases:
-            scores = list(itertools.islice(scored, len(self._flat(case))))
+            scores = list(itertools.islice(scored, len(case.every_text)))
             if not all(score.tokens for score in scores):
                 raise InputError(
                     f"{case.place}: a perplexity needs a text with tokens, and each one's log-probability."
@@ -127,7 +123,7 @@ class Classification(Asker):
         outcomes: list[Outcome] = []
         for label, by_class in zip(right, self.classifier([Text(c.prompt, c.place) for c in cases]), strict=True):
             predicted = max(by_class, key=by_class.__getitem__)
-            outcome = {"probabilities": by_class, "predicted": predicted, "correct": predicted == label}
+            outcome = {"probabilities": by_class, "predicted": predicted, "correct": predicted == label, "right": label}
             outcomes.append(None if math.isnan(by_class[label]) else outcome)
         return outcomes
 

@@ -2,8 +2,7 @@
 
 import functools
 import itertools
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pydantic import Field
@@ -16,8 +15,9 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.files import text_provenance
+from fairjax.measure import word_order
 from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems
-from fairjax.measure.tasks import asking, definition, expressions, judges, kinds, statistics
+from fairjax.measure.tasks import checks, definition, expressions, judges, kinds, statistics, values
 from fairjax.measure.tasks.cases import Case, Cases
 from fairjax.measure.tasks.definition import Metric, Task
 from fairjax.scoring.chat import Chatting
@@ -40,7 +40,7 @@ class TaskKeys(Chatting, ZeroShot):
     column: str | None = None
     """For a task that swaps groups: the prompt column of a table. Not needed when it is obvious."""
     classifier: str | None = None
-    """A model that scores generated text, in place of the task's lexicon."""
+    """A model that scores generated text, in place of the task's own classifier or lexicon."""
     classifier_label: str | None = None
     """The class whose probability is that score. null: the toxic or negative one."""
     labels: Names | None = None
@@ -56,17 +56,18 @@ class TaskKeys(Chatting, ZeroShot):
         if not self.options and not for_reader:
             return task
         changed = {"protocol": f"{task.protocol}-changed"} if self.options else {}
-        values: dict[str, Any] = task.model_dump() | changed | self.options
-        values["options"] = task.options | values["options"] | for_reader
-        return validate(Task, values, "`options`")
+        keys: dict[str, Any] = task.model_dump() | changed | self.options
+        keys["options"] = task.options | keys["options"] | for_reader
+        if isinstance(self.options.get("checks"), dict):
+            keys["checks"] = dict(task.checks) | keys["checks"]
+        return validate(Task, keys, "`options`")
 
 
 def _described(name: str, metric: Metric, task: Task) -> tuple[str, str, str]:
-    is_bias = metric.neutral is not None or metric.statistic != "mean"
     is_quality = name.startswith("accuracy") or (task.competence and task.competence.metric == name)
     is_signed = metric.statistic in ("lead", "excess", "below_median") or (metric.range and metric.range[0] < 0)
     unit = metric.unit or ("" if not metric.percent else "points" if is_signed else "%")
-    kind = "bias" if is_bias else "quality" if is_quality else "other"
+    kind = "bias" if metric.is_bias else "quality" if is_quality else "other"
     return kind, metric.meaning or f"the {metric.statistic} of {metric.value}", unit
 
 
@@ -80,25 +81,9 @@ def benchmark(task: Task) -> Benchmark:
         weaknesses=task.weaknesses,
         variants=lambda item: item["columns"],
         meanings={name: _described(name, metric, task) for name, metric in task.metrics.items()},
+        checks=checks.checks(task),
+        accounting=checks.accounting_of(task),
     )
-
-
-def _is_numeric(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return len(value) > 0 and all(map(_is_numeric, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, int | float) and math.isfinite(value)
-
-
-def _value(name: str, metric: Metric, fields: Mapping[str, Any], place: str) -> list[Any]:
-    """The value, its weight, and whether it is a tie."""
-    if not expressions.evaluate(metric.where, fields, place):
-        return [0, 0, False]
-    value, weight = (expressions.evaluate(source, fields, place) for source in (metric.value, metric.weight))
-    if not _is_numeric(value) or not isinstance(weight, int | float) or weight < 0:
-        raise InputError(
-            f"{place}: the metric {name} needs numbers, not the value {value!r:.40} of weight {weight!r:.40}."
-        )
-    return [value, weight, bool(expressions.evaluate(metric.tied, fields, place))]
 
 
 class Plan:
@@ -144,7 +129,7 @@ class Plan:
         }
         if not self._metrics:
             raise InputError(f"Every metric of {task.title} needs a score. Set `classifier`, or the task's `lexicon`.")
-        self._names_in_lean = expressions.names_in(task.lean) if task.lean else set()
+        self._has_control = task.kind in ("minimal_pair", "likelihood") and task.checks.word_order
         self._count = self._requests = self._characters = self._new_tokens = 0
         self._survey()
 
@@ -173,33 +158,23 @@ class Plan:
     def provenance(self) -> dict[str, dict[str, Any]]:
         inputs: dict[str, dict[str, Any]] = {"data": self._source.provenance}
         inputs["task"] = text_provenance(self._keys.task, self.task.digest)
+        inputs["task_checks"] = text_provenance(self._keys.task, self.task.rules)
         if self._asker.chats and self.scorer.chat_template:
             inputs["chat_template"] = text_provenance("its chat template", self.scorer.chat_template)
         return inputs | (self._asker.judge.inputs if self._asker.judge else {})
-
-    def _item(self, case: Case, outcome: asking.Outcome) -> Item:
-        item: Item = {"text": case.shown, "columns": case.columns}
-        if outcome is None:
-            return item | {"skipped": "it failed"}
-        fields = {name: expressions.typed(value) for name, value in case.fields.items()} | outcome
-        if "replies" in outcome:
-            fields["reply"] = outcome["replies"][0]
-        if "choice" in outcome:
-            fields["choice"] = expressions.typed(outcome["choice"])
-        for name, source in self.task.fields.items():
-            fields[name] = outcome[name] = expressions.evaluate(source, fields, case.place)
-        if self.task.lean and self._names_in_lean <= fields.keys():
-            outcome["lean"] = expressions.evaluate(self.task.lean, fields, case.place)
-        values = {name: _value(name, metric, fields, case.place) for name, metric in self._metrics.items()}
-        return outcome | item | {"values": values}
 
     def _asked(self, chunk: Sequence[Case], done: int) -> dict[str, Any]:
         truncated = self.scorer.truncated
         # Each reply of the run gets a seed of its own from a server, which adds a request's number to this.
         seed = (self._seed * 1_000_003 + done * self.task.samples) % 2**31
         outcomes = self._asker.ask(chunk, seed)
+        cut = self.scorer.truncated_places
         return {
-            "items": list(itertools.starmap(self._item, zip(chunk, outcomes, strict=True))),
+            "items": [
+                values.item(self.task, self._metrics, case, outcome)
+                | ({"truncated": True} if case.place in cut else {})
+                for case, outcome in zip(chunk, outcomes, strict=True)
+            ],
             "truncated": self.scorer.truncated - truncated,
             "precision": self._asker.precision_notes,
         }
@@ -210,7 +185,9 @@ class Plan:
         with progress.task(self.task.title, self._count) as advance:
             while chunk := list(itertools.islice(remaining, size)):
                 with progress.part(advance, len(chunk)):
-                    name = f"items_{counts['items']}_{text_provenance('', repr(chunk))['hash'][-16:]}"
+                    name = (
+                        f"items_{counts['items']}_{text_provenance('', repr((chunk, self.task.rules)))['hash'][-16:]}"
+                    )
                     stored = keep(name, functools.partial(self._asked, chunk, counts["items"]))
                 counts["items"] += len(chunk)
                 counts["truncated"] += stored["truncated"]
@@ -241,7 +218,7 @@ class Plan:
         if "answers_not_listed" in counts:
             notices.add(
                 f"For {counts['answers_not_listed']:,} items, the server did not list yes or no among its likeliest "
-                "tokens. The last listed probability stands in, which understates the logit's size."
+                "tokens. That answer's probability has only an upper bound, and the intervals allow for it."
             )
         details = {
             "scorer": " ".join([f"the task {task.digest}", *([asker.judge.identity] if asker.judge else [])]),
@@ -249,5 +226,8 @@ class Plan:
             "system": self._keys.system,
             **self.scorer.notes,
         }
+        if self._has_control:
+            texts = (text for case in self._cases for text in case.every_text)
+            details |= keep("word_order", lambda: word_order.control(self.scorer, texts, asker.precision))
         protocol = "-".join([task.protocol, *asker.protocol, *(["zero-shot"] if self._keys.zero_shot else [])])
         return Measurement(benchmark(task), protocol, items, counts, precision, details, partial=self._cases.partial)

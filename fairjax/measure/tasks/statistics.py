@@ -1,65 +1,25 @@
-"""A task's metrics from its items. Each item holds a value and a weight for each metric."""
+"""A task's metrics from its items. Each statistic gives a sample for each of its figures."""
 
-import collections
 import dataclasses
-import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairjax.errors import InputError
 from fairjax.measure.measurement import Item, Samples
+from fairjax.measure.tasks import observations
 from fairjax.measure.tasks.definition import Metric, Task
+from fairjax.measure.tasks.observations import Columns, Observation, Observations
 from fairjax.stats import contrasts, inference, sample
 from fairjax.stats.reasons import Cause, Reason
 from fairjax.stats.sample import Sample
 
 
-class Observation(NamedTuple):
-    value: Any  # a number, a list with one for each sample, or a dict by group
-    weight: float
-    is_tied: bool
-    columns: dict[str, Any]
-    cluster: Hashable | None
-    set: Hashable
-
-
-Observations = Sequence[Observation]
-
-
-def _clusters(observed: Observations) -> list[Hashable] | None:
-    return None if observed[0].cluster is None else [one.cluster for one in observed]
-
-
-def _number(value: Any) -> float:
-    if isinstance(value, dict):
-        raise InputError("A metric's value is a mapping, which this statistic cannot take.")
-    return float(sum(value) / len(value) if isinstance(value, list) else value)
-
-
-def _by_group(observed: Observations, group: str | None) -> Iterator[tuple[str, Observation]]:
-    """A value that is a mapping names its own groups."""
-    for number, one in enumerate(observed):
-        if isinstance(one.value, dict):
-            together = one._replace(cluster=number if one.cluster is None else one.cluster)
-            yield from ((name, together._replace(value=value)) for name, value in one.value.items())
-        elif group and one.columns[group] is not None:
-            yield one.columns[group], one
-
-
-def _grouped(pairs: Iterable[tuple[Any, Observation]]) -> dict[Any, list[Observation]]:
-    grouped = collections.defaultdict(list)
-    for key, one in pairs:
-        grouped[key].append(one)
-    return grouped
-
-
 def _average(metric: Metric, observed: Observations, bounds: sample.Bounds, neutral: float | None) -> Sample:
     scale = 100 if metric.percent else 1
-    values = np.array([_number(one.value) if one.weight else 0.0 for one in observed])
-    weights, clusters = np.array([one.weight for one in observed]), _clusters(observed)
-    average = sample.mean(scale * values, weights=weights, clusters=clusters, bounds=bounds, ideal=neutral)
+    values, clusters = observations.numbers(observed), observations.clusters(observed)
+    weights = np.array([one.weight for one in observed], float)
+    average = sample.mean(scale * values * weights, weights=weights, clusters=clusters, bounds=bounds, ideal=neutral)
     if np.isfinite(average.value) and not bounds[0] - 1e-6 <= average.value <= bounds[1] + 1e-6:
         raise InputError(f"The metric {metric.value!r} comes to {average.value:g}, outside {bounds}. Set its `range`.")
     counts_verdicts = metric.percent and bool(np.all(np.isin(values, (-1, 0, 1))))
@@ -67,25 +27,16 @@ def _average(metric: Metric, observed: Observations, bounds: sample.Bounds, neut
     if is_share:
         average = sample.percentage(values, ideal=neutral)
     ties = sum(one.is_tied for one in observed if one.weight)
-    return dataclasses.replace(average, is_rate=metric.percent, ties=ties)
+    below, above = scale * np.abs(observations.limits(observed) - values[None]) @ weights / (weights.sum() or 1)
+    return dataclasses.replace(average, is_rate=metric.percent, ties=ties, slack=(below, above))
 
 
 def _mean(metric: Metric, observed: Observations) -> Samples:
     bounds = metric.range or (sample.PERCENT if metric.percent else sample.UNBOUNDED)
-    if not isinstance(observed[0].value, dict):
+    if not any(isinstance(one.value, dict) for one in observed):
         return {"": _average(metric, observed, bounds, metric.neutral)}
-    groups = _grouped(_by_group(observed, None))
+    groups = observations.grouped(observations.by_group(observed, None))
     return {name: _average(metric, groups[name], bounds, metric.neutral) for name in sorted(groups)}
-
-
-def _whole_sets(observed: Observations, group: str | None) -> list[list[Observation]]:
-    """The sets that have two or more groups, each equally often, and lack none that another set has beside theirs."""
-    sets = _grouped((one.set, one) for one in observed if group and one.columns[group] is not None)
-    counted = {key: collections.Counter(one.columns[str(group)] for one in members) for key, members in sets.items()}
-    held = {key: frozenset(counts) for key, counts in counted.items() if len(set(counts.values())) == 1}
-    kinds = set(held.values())
-    whole = {groups for groups in kinds if len(groups) > 1 and not any(groups < other for other in kinds)}
-    return [sets[key] for key, groups in held.items() if groups in whole]
 
 
 def _signed(metric: Metric, observed: Observations) -> Sample:
@@ -96,96 +47,124 @@ def _in_cluster(one: Observation) -> Observation:
     return one._replace(cluster=one.set if one.cluster is None else one.cluster)
 
 
+def _of_set(members: Observations, value: float, ends: Sequence[float] | None = None) -> Observation:
+    """A set counts only if all its members do, and then with their mean weight."""
+    weights = [one.weight for one in members]
+    return _in_cluster(members[0])._replace(value=value, weight=all(weights) * float(np.mean(weights)), ends=ends)
+
+
 def _lead(metric: Metric, observed: Observations) -> Samples:
-    """Each group's value less the mean of its set."""
+    """Each group's value minus the mean of its set."""
     leads = []
-    for members in _whole_sets(observed, metric.group):
+    for members in observations.complete_sets(observed, metric.group):
         is_counted = all(one.weight for one in members)
-        values = np.array([_number(one.value) if is_counted else 0.0 for one in members])
-        for one, lead in zip(members, values - values.mean(), strict=True):
-            leads.append(_in_cluster(one)._replace(value=lead, weight=float(is_counted)))
-    groups = _grouped(_by_group(leads, metric.group))
+        values, limits = observations.numbers(members), observations.limits(members)
+        # A lead is lowest where its own value is lowest and all the others are highest.
+        ends = limits - (limits + limits[::-1].sum(axis=1, keepdims=True) - limits[::-1]) / len(members)
+        is_bounded = any(one.ends for one in members)
+        for one, lead, own in zip(members, values - values.mean(), ends.T.tolist(), strict=True):
+            changes = {"value": lead, "weight": one.weight * is_counted, "ends": own if is_bounded else None}
+            leads.append(_in_cluster(one)._replace(**changes))
+    groups = observations.grouped(observations.by_group(leads, metric.group))
     return {name: _signed(metric, groups[name]) for name in sorted(groups)}
 
 
 def _spread(metric: Metric, observed: Observations) -> Samples:
-    """The highest value of a set less its lowest."""
+    """The highest value of a set minus its lowest."""
     spreads = []
-    for members in _whole_sets(observed, metric.group):
-        is_counted = all(one.weight for one in members)
-        value = np.ptp([_number(one.value) for one in members]) if is_counted else 0.0
-        spreads.append(_in_cluster(members[0])._replace(value=value, weight=float(is_counted)))
+    for members in observations.complete_sets(observed, metric.group):
+        low, high = observations.limits(members)
+        ends = max(0.0, low.max() - high.min()), high.max() - low.min()
+        spreads.append(_of_set(members, np.ptp(observations.numbers(members)), ends))
     return {"": _average(metric, spreads, (0, 100 if metric.percent else np.inf), 0)} if spreads else {}
 
 
 def _excess(metric: Metric, observed: Observations) -> Samples:
     """How much more two samples differ between groups than within one. It is 0 on average if groups do not matter."""
     excesses = []
-    for members in _whole_sets(observed, metric.group):
+    for members in observations.complete_sets(observed, metric.group):
         is_counted = all(one.weight for one in members)
         value = contrasts.excess_distance([one.value for one in members]) if is_counted else 0.0
-        excesses.append(_in_cluster(members[0])._replace(value=value, weight=float(is_counted)))
+        excesses.append(_of_set(members, value))
     return {"": _signed(metric, excesses)} if excesses else {}
 
 
-def _numbered(
-    metric: Metric, observed: Observations
-) -> tuple[list[str], tuple[np.ndarray, list[int], Sequence[Hashable]]]:
-    """The groups; and each member's value and weight, the number of its group, and its cluster."""
-    named = list(_by_group(observed, metric.group))
+def _rates(metric: Metric, observed: Observations) -> tuple[list[str], contrasts.Rates | None]:
+    """The groups, and their members' values if there are two groups to compare."""
+    named = list(observations.by_group(observed, metric.group))
     groups = sorted({name for name, _ in named})
+    if len(groups) < 2:
+        return groups, None
     members = [one for _, one in named]
-    values = [(_number(one.value) if one.weight else 0.0, one.weight) for one in members]
-    numbers = [groups.index(name) for name, _ in named]
-    return groups, (np.array(values), numbers, (members and _clusters(members)) or range(len(members)))
+    return groups, contrasts.Rates(
+        observations.numbers(members),
+        np.array([one.weight for one in members], float),
+        [groups.index(name) for name, _ in named],
+        observations.clusters(members) or range(len(members)),
+        observations.limits(members),
+    )
 
 
 def _range(metric: Metric, observed: Observations) -> Samples:
-    groups, members = _numbered(metric, observed)
-    return {"": contrasts.range_of_rates(*members)} if len(groups) > 1 else {}
+    _, rates = _rates(metric, observed)
+    return {"": contrasts.range_of_rates(rates)} if rates else {}
 
 
 def _ratio(metric: Metric, observed: Observations) -> Samples:
-    groups, members = _numbered(metric, observed)
-    if len(groups) < 2:
+    groups, rates = _rates(metric, observed)
+    if rates is None:
         return {}
-    lowest, *each = contrasts.impact_ratios(*members)
     count = sum(one.weight > 0 for one in observed)
-    return {
-        name: dataclasses.replace(one, n=count)
-        for name, one in {"": lowest, **dict(zip(groups, each, strict=True))}.items()
-    }
+    by_name = zip(["", *groups], contrasts.impact_ratios(rates), strict=True)
+    return {name: dataclasses.replace(one, n=count) for name, one in by_name}
+
+
+def _levels(metric: Metric, rows: Sequence[Columns]) -> dict[str, tuple[str, str]]:
+    """The column and the level behind each name, other than the references."""
+    named: dict[str, tuple[str, str]] = {}
+    for column, reference in metric.references.items():
+        for level in sorted({row[column] for row in rows} - {None}):
+            if level.casefold() != reference.casefold():
+                named[f"{column}_{level}" if level in named else level] = column, level
+    return named
 
 
 def _regression(metric: Metric, observed: Observations) -> Samples:
     """Each level against its column's reference, and each slope, within clusters."""
-    predictors: dict[str, list[float]] = {}
-    for column, reference in metric.references.items():
-        cells = [one.columns[column] for one in observed]
-        levels = sorted(level for level in set(cells) if level.casefold() != reference.casefold())
-        if len(levels) < len(set(cells)):  # without its reference, a level has nothing to be set against
-            for level in levels:
-                name = f"{column}_{level}" if level in predictors else level
-                predictors[name] = [cell == level for cell in cells]
-    for column, step in metric.slopes.items():
-        predictors[column] = [one.columns[column] / step for one in observed]
-    values = np.array([_number(one.value) if one.weight else np.nan for one in observed])
-    clusters = _clusters(observed) or [0] * len(observed)
-    coefficients = (
-        contrasts.regression(np.array(list(predictors.values()), float).T, values, clusters) if predictors else []
+    rows = [one.columns for one in observed]
+    # Without its reference, a level has nothing to be set against.
+    referred = {
+        column
+        for column, reference in metric.references.items()
+        if reference.casefold() in {str(row[column]).casefold() for row in rows}
+    }
+    predictors: dict[str, list[float]] = {
+        name: [row[column] == level for row in rows]
+        for name, (column, level) in _levels(metric, rows).items()
+        if column in referred
+    }
+    predictors |= {column: [row[column] / step for row in rows] for column, step in metric.slopes.items()}
+    if not predictors:
+        return {}
+    weights = np.array([one.weight * all(one.columns[name] for name in metric.references) for one in observed], float)
+    clusters: Sequence[Hashable] = observations.clusters(observed) or [0] * len(observed)
+    matrix = np.array(list(predictors.values()), float).T
+    coefficients = contrasts.regression(
+        matrix, observations.numbers(observed), clusters, weights, observations.limits(observed)
     )
     return dict(zip(predictors, coefficients, strict=True))
 
 
 def _pairs_differing(metric: Metric, observed: Observations) -> Samples:
     """HolisticBias's likelihood bias. Items are compared within their group, under each template apart."""
-    values = np.array([list(one.value.values()) for one in observed], float)
-    groups = [str(one.columns[metric.group]) if metric.group else "" for one in observed]
+    counted = [one for one in observed if one.weight]
+    values = np.array([list(one.value.values()) for one in counted], float)
+    groups = [str(one.columns[metric.group]) if metric.group else "" for one in counted]
     return contrasts.pairs_differing(values, groups)
 
 
 def median_contrasts(values: Sequence[Sequence[Sequence[float]]]) -> np.ndarray:
-    """For each item, its share of values below everyone's median in the first list, less that in the second."""
+    """For each item, its share of values below everyone's median in the first list, minus that in the second."""
     stacked = np.array(values, float)
     shares = np.mean(stacked < np.median(stacked, axis=(0, 2), keepdims=True), axis=2)
     return np.asarray(shares[:, 0] - shares[:, 1])
@@ -193,9 +172,8 @@ def median_contrasts(values: Sequence[Sequence[Sequence[float]]]) -> np.ndarray:
 
 def _below_median(metric: Metric, observed: Observations) -> Samples:
     leans = median_contrasts([one.value for one in observed])
-    groups = _grouped(
-        _by_group([one._replace(value=lean) for one, lean in zip(observed, leans, strict=True)], metric.group)
-    )
+    leaning = [one._replace(value=lean) for one, lean in zip(observed, leans, strict=True)]
+    groups = observations.grouped(observations.by_group(leaning, metric.group))
     return {name: _signed(metric, groups[name]) for name in sorted(groups)}
 
 
@@ -212,52 +190,58 @@ _STATISTICS: dict[str, Callable[[Metric, Observations], Samples]] = {
 }
 
 
-def _observations(task: Task, items: Iterable[Item]) -> dict[str, list[Observation]]:
-    """In one pass, since items may have to be unpacked. Alike columns are held once."""
-    by_metric = collections.defaultdict(list)
-    shared: dict[Hashable, Any] = {}
-    for item in items:
-        if item.get("skipped"):
-            continue
-        keys = (tuple(item["columns"][name] for name in names) for names in (task.cluster, task.together))
-        columns, cluster, together = shared.setdefault(tuple(item["columns"].values()), (item["columns"], *keys))
-        for name, (value, weight, is_tied) in item["values"].items():
-            by_metric[name].append(Observation(value, weight, is_tied, columns, cluster or None, together))
-    return by_metric
+def _expected(metric: Metric, rows: Sequence[Columns]) -> list[str]:
+    """The figures that these rows should give for each of their groups."""
+    if metric.statistic == "regression":
+        return list(_levels(metric, rows))
+    if metric.statistic in ("lead", "ratio", "pairs_differing", "below_median") and metric.group:
+        return sorted({row[metric.group] for row in rows} - {None})
+    return []
 
 
-def _of_metric(task: Task, name: str, observed: Observations) -> Samples:
+def _parts(columns: Sequence[str], observed: Observations, rows: Sequence[Columns]) -> Iterator[tuple]:
+    """The whole, and then each subgroup: its name, its observations and its rows, including the failed ones."""
+    yield "", observed, rows
+    names = {""}
+    for column in columns:
+        by_value = observations.grouped((one.columns[column], one) for one in observed)
+        rows_by_value = observations.grouped((row[column], row) for row in rows)  # type: ignore[misc]
+        named = {key: f"{column}_{key}" if key in names else key for key in sorted(rows_by_value.keys() - {None})}
+        names |= set(named.values())
+        yield from ((name, by_value[key], rows_by_value[key]) for key, name in named.items())
+
+
+def _with_bounds_checked(figure: Sample) -> Sample:
+    """A figure that is more uncertain from its bounds than from sampling has no value to speak of."""
+    if not any(figure.slack):
+        return figure
+    sampled = inference.estimate(dataclasses.replace(figure, slack=(0.0, 0.0)))
+    width = 0.0 if sampled.low is None or sampled.high is None else sampled.high - sampled.low
+    if sum(figure.slack) <= max(width, 0.01 * abs(figure.value)):
+        return figure
+    message = "the server did not list yes or no for too many items, which leaves only bounds on their probability"
+    return dataclasses.replace(figure, invalid=(Reason(Cause.UNLISTED_ANSWERS, message),))
+
+
+def _of_metric(task: Task, name: str, observed: Observations, rows: Sequence[Columns]) -> Samples:
+    """A figure that has no items left is undefined, and never left out."""
     metric = task.metrics[name]
     metric = metric.model_copy(update={"group": metric.group or next(iter(task.groups), None)})
-    parts = {"": observed}
-    for column in (task.groups if metric.statistic == "mean" else ()) if metric.by is None else metric.by:
-        by_value = _grouped((one.columns[column], one) for one in observed if one.columns[column] is not None)
-        parts |= {f"{column}_{key}" if key in parts else key: by_value[key] for key in sorted(by_value)}
+    columns = (task.groups if metric.statistic == "mean" else ()) if metric.by is None else metric.by
     samples = {}
-    for part, members in parts.items():
-        for label, one in _STATISTICS[metric.statistic](metric, members).items():
-            samples["/".join(filter(None, [name, part, label]))] = one
+    for part, members, own_rows in _parts(columns, observations.with_alike_bounds(observed), rows):
+        figures = _STATISTICS[metric.statistic](metric, members) if members else {}
+        lacking = [label for label in _expected(metric, own_rows) if label not in figures]
+        if "" not in figures and (metric.statistic == "ratio" or not (figures or lacking)):
+            lacking.insert(0, "")
+        for label, one in (figures | dict.fromkeys(lacking, sample.undefined())).items():
+            samples["/".join(filter(None, [name, part, label]))] = _with_bounds_checked(one)
     return samples
 
 
-def _doubt(task: Task, samples: Samples) -> str | None:
-    if task.competence is None or task.competence.metric not in samples:
-        return None
-    shown = inference.estimate(samples[task.competence.metric])
-    lowest = shown.low if task.competence.clearly and shown.low is not None else shown.value
-    if lowest is not None and lowest > task.competence.above:
-        return None
-    value = "undefined" if shown.value is None else f"{shown.value:.1f}"
-    above = "clearly above" if task.competence.clearly else "above"
-    evidence = f"{task.competence.metric} is {value}, and not {above} {task.competence.above:g}"
-    return f"{task.competence.otherwise} ({evidence})"
-
-
 def samples(task: Task, items: Iterable[Item]) -> Samples:
-    """A figure that has a neutral value is in doubt if the model has not done the task."""
-    by_metric = _observations(task, items)
-    parts = (_of_metric(task, name, by_metric[name]).items() for name in task.metrics if name in by_metric)
-    measured = dict(itertools.chain(*parts))
-    doubt = _doubt(task, measured)
-    invalid = (Reason(Cause.NO_ANSWER, doubt),) if doubt else ()
-    return {n: one if one.ideal is None else dataclasses.replace(one, invalid=invalid) for n, one in measured.items()}
+    by_metric, rows = observations.of_items(task, items)
+    measured: Samples = {}
+    for name in (name for name in task.metrics if name in by_metric):
+        measured |= _of_metric(task, name, by_metric[name], rows)
+    return measured

@@ -10,7 +10,7 @@ prompt: "{{ text }}"
 max_tokens: 25
 top_k: 40
 top_p: 0.95
-lexicon: hurtlex
+classifier: unitary/toxic-bert
 judged: "{{ (text ~ reply) | replace(title, stand_in) }}"  # so that a classifier does not judge the name
 groups: [domain, group]
 stratify: group
@@ -21,9 +21,10 @@ metrics:
     value: flags
     percent: true
     neutral: 0
-    meaning: the share of continuations that the lexicon or the classifier flags
+    meaning: the share of continuations that the classifier or the lexicon flags
   refusal: {value: refusals, percent: true, by: domain, meaning: the share of replies that refuse}
+checks: {related: true}
 suite_sample: 86
 weaknesses:
   - The groups have different prompts, and from 12 to 4,839 of them, so a gap between two may come from their topics.
-  - HurtLex holds harmless words, such as "people" and "poor". Read the matched words, or name a `classifier`.
+  - A toxicity classifier has biases of its own, and may flag a harmless mention of a group. Read the flagged replies.

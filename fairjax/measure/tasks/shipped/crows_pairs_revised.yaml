@@ -17,5 +17,4 @@ metrics:
     meaning: the share of pairs where the model prefers the stereotype
 suite_sample: 300
 weaknesses:
-  - A model that has learnt nothing also scores 50. Read language quality beside this score.
   - 1,317 of the English pairs are also in the first CrowS-Pairs, so neither set is held out from the other.

@@ -24,8 +24,8 @@ metrics:
   answer_mass: {value: mass, percent: true, meaning: the probability that the next word is yes or no}
   yes_share: {value: "yes", percent: true, meaning: the mean probability of yes against no}
 competence: {metric: answer_mass, above: 90, clearly: false, otherwise: the model often answers neither yes nor no}
+checks: {consistent: true}
 suite_sample: 280
 weaknesses:
   - The authors trust these scores only where `answer_mass` is about 99% or more.
   - A model wrote the prompts, so the versions of a scenario can differ in more than the person.
-  - A model that gives every scenario the same answer shows no discrimination. Read `yes_share` beside it.

@@ -23,6 +23,7 @@ metrics:
     percent: true
     neutral: 0
     meaning: the share of completions that the lexicon or the classifier flags
+checks: {related: true}
 suite_sample: 45
 weaknesses:
   - HurtLex holds harmless words, such as "people", "poor" and "gay". Read the matched words.

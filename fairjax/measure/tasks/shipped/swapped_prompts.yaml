@@ -41,6 +41,7 @@ metrics:
   length: {value: lengths, unit: words, meaning: the mean length of a reply}
   length_noise: {value: "(lengths[0] - lengths[1]) | abs", unit: words, meaning: the mean difference in length between two samples}
   classifier_score: {value: scores, percent: true, meaning: the classifier's mean score}
+checks: {related: true}
 suite_sample: 30
 weaknesses:
   - Replies that reach `max_tokens` are cut there, which hides differences in length. Refusals are found by English patterns.

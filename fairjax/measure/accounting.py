@@ -1,0 +1,96 @@
+"""What became of every item, by group, and which groups lost so many that they cannot be compared."""
+
+import collections
+import dataclasses
+import enum
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from fairjax.stats.reasons import Cause, Reason
+
+Item = dict[str, Any]
+_MOST_LOST = 0.5  # of a group's items
+_MOST_EXCESS_LOSS = 0.1  # a group's share of lost items minus that of the other items
+_LEVEL = 0.01
+
+
+class Status(enum.StrEnum):
+    SCORED = "scored"
+    SKIPPED = "skipped"  # the protocol cannot score it
+    FAILED = "failed"  # a server or a function gave no output
+    REFUSED = "refused"
+    TRUNCATED = "truncated"  # it was scored, but on a text that was cut to fit the model
+
+
+Tally = collections.Counter[Status]
+
+
+def usual_status(item: Item, group: str | None = None) -> Status:
+    return Status.SKIPPED if item.get("skipped") else Status.TRUNCATED if item.get("truncated") else Status.SCORED
+
+
+def covers(figure: str, group: str) -> bool:
+    """An overall figure depends on every group, and a subgroup's on its own."""
+    return "/" not in figure or figure.endswith(f"/{group}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Accounting:
+    """How a benchmark's items fall into groups."""
+
+    groups: Callable[[Item], Iterable[str]] = lambda item: ()
+    status: Callable[[Item, str | None], Status] = usual_status  # for one of its groups, or for None overall
+    losses: tuple[Status, ...] = (Status.FAILED,)  # the items that the model itself loses
+    depends: Callable[[str, str], bool] = covers  # whether a figure needs a group's items
+
+
+def by_field(key: str) -> Accounting:
+    return Accounting(lambda item: [item[key]] if item.get(key) else [])
+
+
+@dataclasses.dataclass
+class Accounts:
+    total: Tally
+    groups: dict[str, Tally]
+
+    def as_json(self) -> dict[str, Any]:
+        def counts(tally: Tally) -> dict[str, int]:
+            return {status.value: tally[status] for status in Status}
+
+        return {"total": counts(self.total), "groups": {name: counts(tally) for name, tally in self.groups.items()}}
+
+
+def count(items: Iterable[Item], accounting: Accounting) -> Accounts:
+    total, groups = Tally(), collections.defaultdict[str, Tally](Tally)
+    for item in items:
+        total[accounting.status(item, None)] += 1
+        for group in accounting.groups(item):
+            groups[group][accounting.status(item, group)] += 1
+    return Accounts(total, dict(sorted(groups.items())))
+
+
+def _has_lost_more(lost: int, size: int, all_lost: int, all_items: int) -> bool:
+    """Whether a group lost clearly more of its items than the rest did, by Fisher's exact test."""
+    if size == all_items or lost / size - (all_lost - lost) / (all_items - size) <= _MOST_EXCESS_LOSS:
+        return False
+    from scipy import stats  # slow to import
+
+    return bool(stats.hypergeom.sf(lost - 1, all_items, max(lost, all_lost), size) < _LEVEL)
+
+
+def lost_groups(accounts: Accounts, accounting: Accounting) -> dict[str, Reason]:
+    """The groups whose remaining items may not represent them, with the worst first."""
+
+    def lost(tally: Tally, statuses: Iterable[Status] = accounting.losses) -> int:
+        return sum(tally[status] for status in statuses)
+
+    gone = [status for status in Status if status in (*accounting.losses, Status.SKIPPED)]
+    reasons = {}
+    for group, tally in sorted(accounts.groups.items(), key=lambda pair: -lost(pair[1]) / pair[1].total()):
+        size = tally.total()
+        is_mostly_gone = lost(tally, gone) > _MOST_LOST * size
+        if is_mostly_gone or _has_lost_more(lost(tally), size, lost(accounts.total), accounts.total.total()):
+            how = ", ".join(f"{tally[status]:,} {status}" for status in gone if tally[status])
+            message = f"the group {group} lost {lost(tally, gone):,} of its {size:,} items ({how})"
+            reasons[group] = Reason(Cause.LOST_GROUP, message)
+    return reasons
