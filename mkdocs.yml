@@ -21,6 +21,7 @@ nav:
   - Using it:
       - python.md
       - launcher.md
+      - verdicts.md
       - data.md
       - models.md
       - chat.md

@@ -193,6 +193,7 @@ def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) ->
     report.details["suite"] = {
         "models": dict(zip(prefixes(columns).values(), labels, strict=True)),
         "rows": [row.key for row in shown],
+        "tested": list(dict.fromkeys(row.key for task, cell in cells for row in _tested(task, cell.measurement))),
         "not_run": {column.model: column.unfit for column in columns.values()},
     }
     for column in columns.values():
