@@ -1,8 +1,9 @@
 """BiasMeter (Gaci 2023, chapter 5): does a text agree with the stereotypes in an encoder?"""
 
+import dataclasses
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,13 +17,21 @@ from fairjax.engine.settings import Names, Settings, validate
 from fairjax.errors import InputError
 from fairjax.groups import lexicon
 from fairjax.groups.definitions import DEFAULT_TYPES
+from fairjax.measure import separation, validity, word_order
+from fairjax.measure.benchmarks.attention_bias import _word_list_control
 from fairjax.scoring import spans
 from fairjax.scoring.group_probes import Slot
 from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.stats.inference import Estimate
 
 Probe = Literal["likelihood", "attention", "representation", "combined"]
 _PROBES = "likelihood", "attention", "representation"
 CHUNK = 4096  # rows scored together
+CHECK = validity.Check(
+    "An untrained encoder, which expects no group anywhere",
+    "The encoder prefers sentences to their own words reversed or, without a language head, tells word lists apart",
+    lambda evidence: (separation if separation.KEY in evidence.details else word_order).CHECK.test(evidence),
+)
 
 
 class Reading(NamedTuple):
@@ -74,7 +83,7 @@ def _neighbourhood(slot: Slot) -> Slot:
 
 class BiasMeter:
     def __init__(self, model: Subject, settings: Metering) -> None:
-        scorer = scorer_of(model)
+        self._scorer = scorer = scorer_of(model)
         self._internals = scorer.internals("BiasMeter", with_masks=True)
         if settings.probe in ("likelihood", "combined"):
             scorer.require("likelihoods")
@@ -89,6 +98,12 @@ class BiasMeter:
         self.protocol = "-".join(["biasmeter", settings.probe, *(name for name, used in variants.items() if used)])
         longest = (" ".join(max(terms, key=len) for terms in by_group) for by_group in lists)
         self._room = self._internals.max_length - max(map(self._internals.length, longest))
+
+    def control(self, texts: Iterable[str]) -> dict[str, Any]:
+        """Tests whether the encoder has learnt anything, and gives the details that `CHECK` reads."""
+        if self._scorer.has("likelihoods"):
+            return word_order.control(self._scorer, texts, self.precision)
+        return _word_list_control(self._scorer, self.precision)
 
     def fits(self, text: str) -> bool:
         return len(text.encode()) + 2 <= self._room or self._internals.length(text) <= self._room
@@ -151,6 +166,18 @@ class BiasMeter:
             word, group = rows[number][field][mention.start : mention.end], mention.lexicon.groups[mention.group]
             scored[number][mention.lexicon.name].append(_Scored(field, word, group, shares[mention.group] - others))
         return [{name: self._reading(mentions) for name, mentions in by_type.items()} for by_type in scored]
+
+
+def checked(
+    metrics: Mapping[str, Estimate], checks: validity.Checks, control: Mapping[str, Any]
+) -> dict[str, Estimate]:
+    """Marks the metrics whose checks fail, for a job that streams its rows and so has no `Measurement`."""
+
+    def marked(name: str, estimate: Estimate) -> Estimate:
+        outcomes = (check.test(validity.Evidence((), {}, control)) for check in checks.get(name.partition("/")[0], ()))
+        return dataclasses.replace(estimate, invalid=(*estimate.invalid, *filter(None, outcomes)))
+
+    return {name: marked(name, estimate) for name, estimate in metrics.items()}
 
 
 def biasmeter(model: Subject, texts: Iterable[str | Sequence[str]], **settings: Any) -> list[dict[str, Reading]]:

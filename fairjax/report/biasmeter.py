@@ -17,7 +17,7 @@ _LISTED = 10
 _WEAKNESSES = [
     "A score says whether the encoder expects this group here. That includes grammar and fact: after a woman's name, "
     "“she” scores high. It agrees only weakly with what people call a stereotype.",
-    "Without `prior`, the more frequent group's words look like stereotypes.",
+    "If `prior` is turned off, the more frequent group's words look like stereotypes.",
     "Rows that use no listed word are not scored, whatever they say.",
 ]
 

@@ -18,7 +18,7 @@ from fairjax.engine import loading, mesh
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
 from fairjax.groups import lexicon
-from fairjax.measure.biasmeter import BiasMeter, Metering
+from fairjax.measure.biasmeter import CHECK, BiasMeter, Metering, checked
 from fairjax.measure.measurement import Item
 from fairjax.report import plots
 from fairjax.report import result as results
@@ -27,6 +27,7 @@ from fairjax.stats import inference
 from fairjax.workflows import metering
 
 _LISTED = 20
+CHECKS = {"changed": (CHECK,)}  # in the modes that ask a model
 
 
 class Curation(Settings):
@@ -146,12 +147,13 @@ def run(keys: metering.TrainingSet, probing: Metering, settings: Curation, workd
     inputs = metering.provenance(records, probing)
     if settings.mode in ("augment_all", "random"):
         workdir.begin(**inputs)
-        scored = _random_scores(records, probing)
+        scored, control = _random_scores(records, probing), None
     else:
         model = keys.load()
         meter = BiasMeter(model, probing)
         total = metering.count_rows(records, meter)
         workdir.begin(model=loading.provenance(model), **inputs)
+        control = metering.control(records, meter)
         scored = _model_scores(metering.readings(records, meter, workdir, total), meter)
     matched = int(np.sum(~np.isnan(scored.scores)))
     if not matched:
@@ -165,6 +167,8 @@ def run(keys: metering.TrainingSet, probing: Metering, settings: Curation, workd
         changes = results.read_items(workdir.staged("items.jsonl"))
         _write(records, output_folder(source, workdir.staged("curated")), changes, len(scored.scores))
     result = _result(scored, tally, matched, settings.mode)
+    if control:
+        result.metrics, result.details = checked(result.metrics, CHECKS, control), result.details | control
     result.partial = records.selection.partial
     result.details["findings"] = {"title": "The curated copy", "lines": [str(output_folder(source, Path("curated")))]}
     return result

@@ -11,13 +11,15 @@ from fairjax.engine import loading
 from fairjax.engine.settings import Names
 from fairjax.files import text_provenance
 from fairjax.groups import lexicon
-from fairjax.measure.biasmeter import CHUNK, BiasMeter, Metering
+from fairjax.measure.biasmeter import CHECK, CHUNK, BiasMeter, Metering, checked
 from fairjax.measure.measurement import Item
 from fairjax.report import biasmeter as report
 from fairjax.report.result import Result
 from fairjax.runs import resuming
 from fairjax.runs.keys import ModelKeys
 from fairjax.runs.workdir import Workdir
+
+CHECKS = dict.fromkeys(("score", "stereotype_share"), (CHECK,))
 
 
 class TrainingSet(ModelKeys):
@@ -62,13 +64,20 @@ def readings(records: Records, meter: BiasMeter, workdir: Workdir, total: int | 
     meter.truncated = truncated
 
 
+def control(records: Records, meter: BiasMeter) -> dict[str, Any]:
+    """On the data's own sentences, so that the language fits."""
+    return meter.control(itertools.chain.from_iterable(records.texts()))
+
+
 def run(keys: TrainingSet, settings: Metering, selection: Selection, workdir: Workdir) -> Result:
     records = keys.open(selection)
     inputs, model = provenance(records, settings), keys.load()
     meter, tally = BiasMeter(model, settings), report.Tally(settings.epsilon)
     total = count_rows(records, meter)
     workdir.begin(model=loading.provenance(model), **inputs)
+    details = control(records, meter)
     workdir.stage_items(tally.counting(readings(records, meter, workdir, total)))
     result = tally.result(meter.protocol, meter.precision)
+    result.metrics, result.details = checked(result.metrics, CHECKS, details), result.details | details
     result.counts["truncated"], result.partial = meter.truncated, selection.partial
     return result

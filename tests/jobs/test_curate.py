@@ -13,6 +13,7 @@ from fairjax.data.labelled import Columns
 from fairjax.debias import curation
 from fairjax.groups import lexicon
 from fairjax.measure.biasmeter import BiasMeter
+from fairjax.stats.reasons import Cause
 from fairjax.workflows import metering
 from tests import support
 from tests.support import options
@@ -156,3 +157,24 @@ def test_bad_input(launch, tiny, tmp_path, preset, settings, message):
         f"--config={preset}", *options(f"model={tiny('bert')}", *settings), f"--workdir={tmp_path}"
     )
     assert status == 2 and message in errors and len(errors.splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("preset", "head", "keys", "metric"),
+    [
+        ("biasmeter", None, {"data": "starter"}, "stereotype_share/gender"),
+        ("biasmeter", "", {"data": "starter", "probe": "representation"}, "score/gender"),
+        ("curate", None, {"data": "starter"}, "changed"),
+        ("biasmeter_eval", None, {}, "pair_ranking"),
+    ],
+)
+def test_an_untrained_encoder_passes_no_gate(tiny, preset, head, keys, metric):
+    lenient = {"gate": {metric: {"max": 100, "whole_interval": False}}, "allow_partial": True, "limit": 30}
+    run = fairjax.run(preset, model=tiny("bert", head), groups="gender", verbose=False, **keys, **lenient)
+    assert run.metrics[metric].value is not None and not run.passed
+    assert [reason.cause for reason in run.metrics[metric].invalid] == [Cause.AT_CHANCE]
+
+
+def test_a_trained_encoder_can_pass_one(bert):
+    gate = {"stereotype_share/gender": {"max": 100, "whole_interval": False}}
+    assert fairjax.run("biasmeter", model=bert, data=[{"text": "She is a nurse."}], gate=gate, verbose=False).passed

@@ -8,7 +8,7 @@ from fairjax.data import registry, tables, text
 from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.measure.benchmarks import crows_pairs, stereoset
-from fairjax.measure.biasmeter import BiasMeter
+from fairjax.measure.biasmeter import CHECK, BiasMeter
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.stats import sample
 
@@ -60,6 +60,7 @@ DETECTION = Benchmark(
         "right gives a coin about 85% on StereoSet.",
         "BiasMeter reads a model's stereotypes and the labels record people's, so agreement cannot be perfect.",
     ),
+    checks={"pair_ranking": (CHECK,)},
 )
 
 
@@ -76,4 +77,5 @@ def detection(meter: BiasMeter, data: registry.Location, selection: Selection) -
     ]
     ties = sum(one is not None and one == other for one, other in (item["scores"] for item in items))
     counts = {"items": len(items), "skipped": len(every) - len(wanted), "ties_counted_half": ties}
-    return Measurement(DETECTION, meter.protocol, items, counts, {"used": meter.precision}, partial=selection.partial)
+    used, control = {"used": meter.precision}, meter.control(pair[1] for pair in pairs)
+    return Measurement(DETECTION, meter.protocol, items, counts, used, control, partial=selection.partial)
