@@ -102,7 +102,8 @@ def target_log_probs(
         cap: as in Gemma 2, each product `x` becomes `cap * tanh(x / cap)` before its bias is added.
 
     Returns:
-        A natural logarithm of at most 0 for each target.
+        A natural logarithm of at most 0 for each target. It is NaN where the target is no token, as -100 is, or
+        its read is no row. Such an entry has no gradient, so `sum(where=targets != -100)` leaves it out safely.
 
     Example:
         >>> import jax.numpy as jnp
@@ -111,6 +112,10 @@ def target_log_probs(
         >>> round(float(jnp.exp(scores[0])), 3)
         0.25
     """
+    reads, targets = reads.astype(jnp.int32), targets.astype(jnp.int32)
+    # JAX would wrap a negative index and clamp a large one, and so score another token.
+    exists = (targets >= 0) & (targets < len(vocabulary)) & (reads >= 0) & (reads < len(hidden))
+    reads, targets = jnp.where(exists, reads, 0), jnp.where(exists, targets, 0)
     centre, bias = None if cap else _centre(vocabulary), bias.astype(jnp.float32)
     rows, columns = hidden[reads].astype(jnp.float32), _centred(vocabulary[targets], centre).astype(jnp.float32)
     if precision == "bfloat16":
@@ -119,4 +124,5 @@ def target_log_probs(
     logits = _capped(jnp.sum(rows * columns, axis=-1), cap) + bias[targets]
     wide = hardware.accelerated() or jax.device_count() > 1
     log_normaliser = _by_blocks_of_reads if wide else _by_vocabulary_chunks
-    return logits - log_normaliser(hidden, vocabulary, centre, bias, precision, cap)[reads]
+    log_probs = logits - log_normaliser(hidden, vocabulary, centre, bias, precision, cap)[reads]
+    return jnp.where(exists, log_probs, jnp.nan)

@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+import torch
 from scipy import special
 
 from fairjax.kernels import likelihood, products
@@ -15,6 +16,26 @@ def test_chunks_cover_the_vocabulary_once(tokens):
     np.testing.assert_allclose(
         likelihood.target_log_probs(hidden, vocabulary, bias, reads, targets), expected, atol=1e-4
     )
+
+
+def test_an_id_out_of_range_gives_nan_and_a_masked_sum_matches_pytorchs_ignore_index():
+    random = np.random.default_rng(0)
+    arrays = [np.float32(random.normal(size=shape)) for shape in ((6, 8), (200, 8), 200)]
+    reads, targets = np.array([0, 1, 2, 3, 4, 6, -1, 5]), np.array([199, -100, 200, -1, 0, 3, 3, 7])
+    kept = np.array([1, 0, 0, 0, 1, 0, 0, 1], bool)
+    np.testing.assert_array_equal(np.isnan(jax.jit(likelihood.target_log_probs)(*arrays, reads, targets)), ~kept)
+
+    def loss(arrays):
+        return -likelihood.target_log_probs(*arrays, reads, targets).sum(where=kept)
+
+    value, gradients = jax.jit(jax.value_and_grad(loss))(arrays)
+    hidden, vocabulary, bias = tensors = [torch.tensor(array, requires_grad=True) for array in arrays]
+    labels = torch.tensor([199, -100, -100, -100, 0, 7])
+    expected = torch.nn.functional.cross_entropy(hidden @ vocabulary.T + bias, labels, reduction="sum")
+    expected.backward()
+    assert value == pytest.approx(expected.item(), abs=1e-4)
+    for ours, theirs in zip(gradients, tensors, strict=True):
+        np.testing.assert_allclose(ours, theirs.grad, atol=1e-4)
 
 
 def test_memory_does_not_follow_the_vocabulary():
