@@ -1,11 +1,13 @@
 """What fits on a device: the model, a batch and a cache. Sizes follow from its total memory, so runs repeat."""
 
+import contextlib
 import functools
 import math
 import re
 import warnings
 import weakref
 from collections.abc import Callable
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 import jax
@@ -26,13 +28,30 @@ _FEWEST_TOKENS = 16
 _halvings: weakref.WeakKeyDictionary[Model, int] = weakref.WeakKeyDictionary()
 
 
+def container_limit(root: Path = Path("/")) -> int | None:
+    """The lowest memory limit of this process's control groups and their ancestors, in cgroup v1 or v2."""
+    memberships, limits = root / "proc/self/cgroup", []
+    for line in memberships.read_text().splitlines() if memberships.is_file() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, name = root / "sys/fs/cgroup" / controllers, "memory.limit_in_bytes" if controllers else "memory.max"
+        # A container often sees its own group at the mount's root, and not under its full name.
+        own = PurePosixPath(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
+                limits.append(int((mount / folder / name).read_text()))
+    return min(limits, default=None)
+
+
 @functools.cache
 def capacity() -> int:
     """The bytes of one device. Simulated CPU devices share the host's. All hosts use the leader's figure."""
     if hardware.accelerated():
         size = hardware.device().memory_stats()["bytes_limit"]
     else:
-        size = psutil.virtual_memory().total // jax.local_device_count()
+        total = psutil.virtual_memory().total
+        size = min(total, container_limit() or total) // jax.local_device_count()
     return mesh.from_leader(size // _MIB) * _MIB
 
 

@@ -2,10 +2,13 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import sys
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -25,15 +28,33 @@ def _reuse_freed_memory() -> None:
             mallopt(_M_ARENA_MAX, 1)
 
 
+@functools.cache
+def _replace_damaged_entries() -> None:
+    """JAX never overwrites an entry of its cache, and has no public hook on a failed read. So its reader is wrapped."""
+    from jax._src import compilation_cache
+
+    read = compilation_cache.get_executable_and_time
+
+    def read_or_remove(cache_key: str, *arguments: Any, **options: Any) -> Any:
+        try:
+            return read(cache_key, *arguments, **options)
+        except Exception:  # of the decompressor or of XLA
+            Path(jax.config.jax_compilation_cache_dir, f"{cache_key}-cache").unlink()  # type: ignore[attr-defined]
+            return None, None  # a miss, after which JAX compiles the program and stores it
+
+    compilation_cache.get_executable_and_time = read_or_remove
+
+
 def tune_process() -> None:
     """Turns on JAX's compilation cache and makes the allocator reuse freed memory, as the launcher does.
 
-    Call it once, before the first computation. A cache folder that is already set is kept.
+    Call it once, before the first computation. A cache folder that is already set is kept. A damaged entry is replaced.
 
     Example:
         >>> fairjax.tune_process()
     """
     _reuse_freed_memory()
+    _replace_damaged_entries()
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(files.cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -41,7 +62,7 @@ def tune_process() -> None:
 
 @contextlib.contextmanager
 def quiet_cache() -> Iterator[None]:
-    """An entry of JAX's cache that a kill or a full disk cut short costs one compilation, and no result."""
+    """A cache that is full or read-only costs one compilation, and no result."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
         yield
