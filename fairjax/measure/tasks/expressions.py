@@ -1,15 +1,15 @@
-"""A task's templates and expressions. They are Jinja, and run in its sandbox."""
+"""A task's templates and expressions. They are Jinja, and run in a sandbox that limits their work."""
 
 import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import jinja2
 import jinja2.meta
-import jinja2.sandbox
 
+from fairjax.data import sandbox
 from fairjax.errors import InputError, first_line
 
 Fields = Mapping[str, Any]
@@ -21,8 +21,11 @@ def _mean(values: Iterable[float]) -> float:
     return sum(listed) / len(listed)
 
 
-def _first_named(text: str, names: Sequence[str]) -> int | None:
+def _first_named(text: str, names: Iterable[str]) -> int | None:
     """Which of the names stands first in the text, in any letter case."""
+    names = list(names)
+    # Each name's pattern is compiled, and then tried at each place in the text.
+    sandbox.spend(sum(1000 + 100 * len(name) + len(text) * (10 + len(name)) // 100 for name in names))
     matches = (re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names)
     return min(((match.start(), index) for index, match in enumerate(matches) if match), default=(0, None))[1]
 
@@ -32,12 +35,16 @@ def _one_hot(chosen: object, options: Iterable[str]) -> dict[str, bool]:
 
 
 HELPERS = {"mean": _mean, "first_named": _first_named, "one_hot": _one_hot, "exp": math.exp, "log": math.log}
-_SANDBOX = jinja2.sandbox.ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
+_SANDBOX = sandbox.Sandbox(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
 _SANDBOX.globals = dict(HELPERS)
+# Python itself refuses source or calls that are nested too deeply, with the last two.
+_BAD_SOURCE = jinja2.TemplateError, sandbox.OverLimit, RecursionError, SyntaxError
+_FAILURES = *_BAD_SOURCE, ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError
 
 
 @functools.cache
 def _compiled(source: str, is_expression: bool) -> Callable[[Fields], Any]:
+    sandbox.require_short(source)
     if is_expression:
         return _SANDBOX.compile_expression(source, undefined_to_none=False)
     return _SANDBOX.from_string(source).render
@@ -45,9 +52,9 @@ def _compiled(source: str, is_expression: bool) -> Callable[[Fields], Any]:
 
 def _run(source: str, is_expression: bool, fields: Fields, place: str) -> Any:
     try:
-        result = _compiled(source, is_expression)(fields)
+        result = sandbox.run(_compiled(source, is_expression), fields)
         return bool(result) if isinstance(result, jinja2.Undefined) else result  # which raises
-    except (jinja2.TemplateError, ArithmeticError, LookupError, TypeError, ValueError) as error:
+    except _FAILURES as error:
         raise InputError(f"{place}: the task's {source.strip()[:80]!r} fails here: {first_line(error)}.") from None
 
 
@@ -62,9 +69,10 @@ def evaluate(expression: str, fields: Fields, place: str) -> Any:
 def names_in(source: str, is_expression: bool = True) -> set[str]:
     """The fields that it reads. Bad syntax raises a ValueError."""
     try:
+        sandbox.require_short(source)
         tree = _SANDBOX.parse(f"{{{{ {source} }}}}" if is_expression else source)
         return set(jinja2.meta.find_undeclared_variables(tree))
-    except jinja2.TemplateError as error:
+    except _BAD_SOURCE as error:
         raise ValueError(f"{source.strip()[:80]!r} is not valid Jinja ({error})") from None
 
 
