@@ -51,6 +51,7 @@ class Model:
     sentence_encoder: SentenceEncoder | None = field(default=None, repr=False)
     # The module of a model that runs through transformers. It has no `params`, and `architecture` is an outline.
     pytorch: Any = field(default=None, repr=False)
+    pytorch_reason: str = field(default="", repr=False)  # why it runs there
 
     @functools.cached_property
     def prefixes(self) -> list[tuple[int, ...]]:
@@ -107,4 +108,5 @@ def require_encoder(model: Model, purpose: str) -> None:
 
 def require_weights(model: Model, purpose: str) -> None:
     if model.pytorch is not None:
-        raise Lacking(f"{purpose} needs fairjax's own transformer, but {model.name} runs through transformers.")
+        needs = f"{purpose} needs fairjax's own transformer, but {model.name} runs through transformers."
+        raise Lacking(f"{needs} {model.pytorch_reason}".rstrip())

@@ -8,13 +8,14 @@ import json
 import re
 import sys
 import tempfile
+import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from fairjax import files, notices
 from fairjax.errors import InputError, Unsupported, first_line
-from fairjax.models import checkpoint, families, sentences
+from fairjax.models import alterations, checkpoint, families, sentences
 from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm
 from fairjax.models.families.base import PROMISED_HEADS, Config, is_class, label_count, untied
 from fairjax.models.hub import GENERATION_FILE, Source
@@ -90,14 +91,19 @@ def _config(module: Any) -> Config:
     return dict(config, architectures=[type(module).__name__])
 
 
+def without_wrapper(module: Any) -> Any:
+    """The model of transformers' inside one of peft's, with its adapter layers. Any other is returned as it is."""
+    return module.get_base_model() if _is_from(module, "peft") else module
+
+
 def _kept(name: str, module: Any, tokenizer: Source | Any, generation: Config, reason: Unsupported) -> Model:
-    config = _config(module) | {"vocab_size": module.get_input_embeddings().weight.shape[0]}
+    inner = without_wrapper(module)
+    config = _config(inner) | {"vocab_size": inner.get_input_embeddings().weight.shape[0]}
     notices.add(f"{reason} It runs through transformers, which is the slower path.")
-    if (dtype := str(module.dtype).removeprefix("torch.")) != "float32":
+    if (dtype := str(inner.dtype).removeprefix("torch.")) != "float32":
         notices.add(f"{name} computes in its own type, {dtype}, whatever `precision` says.")
-    return Model(
-        name, None, {}, _outline(module, config), load_tokenizer(tokenizer, config, generation), config, pytorch=module
-    )
+    outline, built = _outline(inner, config), load_tokenizer(tokenizer, config, generation)
+    return Model(name, None, {}, outline, built, config, pytorch=module, pytorch_reason=str(reason))
 
 
 def _class_for(config: Config) -> Any:
@@ -154,48 +160,86 @@ def read(source: Source, reason: Unsupported, tokenizer: Source | Any = None) ->
 
 def _of_sentence_transformer(module: Any, make_room: checkpoint.MakeRoom) -> Model:
     """Its modules describe themselves only in their files."""
+    body = module[0].auto_model
     with tempfile.TemporaryDirectory() as folder, _quietly():
         module.save(folder, create_model_card=False)
-        model = convert(module[0].auto_model, module.tokenizer, make_room)
-        return replace(model, sentence_encoder=sentences.read(Source(folder), model.architecture.width))
+        model = convert(body, module.tokenizer, make_room)
+        encoder = sentences.read(Source(folder), model.architecture.width)
+    added = alterations.added_code(module, outside=body)
+    if not type(module).__module__.startswith("sentence_transformers."):
+        added = f"a class of its own, {type(module).__name__}"
+    return replace(model, sentence_encoder=replace(encoder, fault=f"it has {added}") if encoder and added else encoder)
+
+
+def _adapter_states(module: Any) -> list[tuple[bool, list[str], list[str], Any]]:
+    """For each of peft's layers: whether it is disabled, its active and its merged adapters, and their scales."""
+    layers = (part for part in module.modules() if isinstance(getattr(type(part), "disable_adapters", None), property))
+    return [
+        (one.disable_adapters, one.active_adapters, getattr(one, "merged_adapters", []), getattr(one, "scaling", None))
+        for one in layers
+    ]
 
 
 def _without_peft(adapted: Any) -> Any:
+    """A copy with the active adapters merged in."""
     import torch
 
     if getattr(adapted.get_base_model(), "is_quantized", False):  # merging would round the update away
-        return adapted.get_base_model()
+        raise Unsupported(f"{adapted.name_or_path} is quantised.")
     module = copy.deepcopy(adapted)
     head, table = module.get_output_embeddings(), module.get_input_embeddings()
     if head is not None and any(hasattr(part, "base_layer") for part in (head, table)):
         # peft adapts each of the two alone, but would merge into the weight that they share.
         plain = getattr(head, "base_layer", head)
         plain.weight = torch.nn.Parameter(plain.weight.detach().clone())
-    return module.merge_and_unload()
+    for part in (part for part in module.modules() if hasattr(part, "base_layer")):
+        part.float()  # so would 16 bits
+    try:
+        return module.merge_and_unload()
+    except (NotImplementedError, RuntimeError, ValueError, TypeError, AttributeError) as error:
+        raise Unsupported(f"Its adapter cannot be merged: {first_line(error).rstrip('.')}.") from None
+
+
+def _require_usual(name: str, module: Any) -> None:
+    """Refuses a model that its config and weights do not wholly describe."""
+    if not type(module).__module__.startswith("transformers.models."):
+        raise Unsupported(f"{type(module).__name__} is a class of its own.")
+    if any(not type(part).__module__.startswith(("transformers.", "torch.nn.")) for part in module.modules()):
+        raise Unsupported(f"{name} holds modules of another library.")
+    families.describe(_config(module), name)
+    with _quietly():
+        if part := alterations.swapped_part(module):
+            raise Unsupported(f"{name} has {part}.")
+    if any(parameter.is_meta for parameter in module.parameters()):
+        raise Unsupported(f"{name} has weights that are offloaded.")
 
 
 def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom) -> Model:
     """The user's object is left as it is."""
     if _is_from(module, "sentence_transformers"):
         return _of_sentence_transformer(module, make_room)
-    if _is_from(module, "peft") and not module.active_peft_config.is_prompt_learning:
-        module = _without_peft(module)
-    if not _is_from(module, "transformers"):
+    inner = without_wrapper(module)
+    if inner is not module and module.active_peft_config.is_prompt_learning:
         raise InputError(f"fairjax cannot convert a {type(module).__name__}. Pass a function that calls it.")
-    name = module.name_or_path or type(module).__name__
-    if tokenizer is None and not module.name_or_path:
+    name = inner.name_or_path or type(inner).__name__
+    if tokenizer is None and not inner.name_or_path:
         raise InputError(f"This {name} came from no folder or hub id, so give its `tokenizer`.")
     tokenizer = Source(name, needed=()) if tokenizer is None else tokenizer
-    generation = json.loads(module.generation_config.to_json_string()) if module.can_generate() else {}
-    config, state = _config(module), module.state_dict()
+    generation = json.loads(inner.generation_config.to_json_string()) if inner.can_generate() else {}
     try:
-        if not type(module).__module__.startswith("transformers.models."):
-            raise Unsupported(f"{type(module).__name__} is a class of its own.")
-        if any(not type(part).__module__.startswith(("transformers.", "torch.nn.")) for part in module.modules()):
-            raise Unsupported(f"{name} holds modules of another library.")
-        families.describe(config, name)
+        if added := alterations.added_code(module):
+            raise Unsupported(f"{name} has {added}.")
+        if any(disabled or merged not in ([], active) for disabled, active, merged, _ in _adapter_states(module)):
+            module = copy.deepcopy(module)  # such a state often ends with a `with` block
+            raise Unsupported(f"{name} has an adapter that is disabled, or merged but not active.")
+        if inner is not module:
+            if not type(module).__module__.startswith("peft."):
+                raise Unsupported(f"{type(module).__name__} is a class of its own.")
+            module = _without_peft(module)
+        _require_usual(name, module)
     except Unsupported as reason:
         return _kept(name, module, tokenizer, generation, reason)
+    config, state = _config(module), module.state_dict()
     head, table = module.get_output_embeddings(), module.get_input_embeddings()
     if head is not None and head.weight is not table.weight:
         config = untied(config)
@@ -206,9 +250,15 @@ def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom
 
 
 def content_hash(module: Any) -> str:
-    """Two sums of each tensor, which any kind of quantised weight can give."""
-    sums = [(name, float(one.double().sum()), float(one.double().norm())) for name, one in module.state_dict().items()]
-    return hashlib.sha256(repr(sums).encode()).hexdigest()
+    """Two sums of each tensor, which any kind of quantised weight can give, with its modules and its adapters' state.
+
+    A hook, a patch or an offloaded weight cannot be hashed, so such a model never passes for one measured before.
+    """
+    state = module.state_dict()
+    if alterations.added_code(module) or any(one.is_meta for one in state.values()):
+        return hashlib.sha256(uuid.uuid4().bytes).hexdigest()
+    sums = [(name, float(one.double().sum()), float(one.double().norm())) for name, one in state.items()]
+    return hashlib.sha256(repr([*sums, *_adapter_states(module), alterations.parts(module)]).encode()).hexdigest()
 
 
 def to_module(model: Model) -> Any:

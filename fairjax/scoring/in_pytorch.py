@@ -16,6 +16,7 @@ from fairjax.engine import inference, packing, progress
 from fairjax.engine.prefixes import Ids
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite
+from fairjax.models.pytorch import without_wrapper
 from fairjax.scoring.encoding import Probe, reply_opening
 from fairjax.scoring.sampling import Sampling, draw, step_key
 
@@ -86,7 +87,8 @@ class Reader:
 
 
 def _states(model: Model, inputs: dict[str, Any]) -> Any:
-    body = model.pytorch.get_encoder() if model.architecture.decoder else model.pytorch.base_model
+    module = without_wrapper(model.pytorch)
+    body = module.get_encoder() if model.architecture.decoder else module.base_model
     return body(**inputs)[0]
 
 
@@ -158,6 +160,7 @@ def sample(
     import transformers
 
     module, stop_ids = model.pytorch, list(model.tokenizer.stop_ids)
+    inner = without_wrapper(module)
     opening = reply_opening(model) if model.architecture.decoder else ()
     plain = transformers.GenerationConfig(
         max_new_tokens=sampling.max_tokens,
@@ -168,12 +171,12 @@ def sample(
     for numbers in _batches(model, prompts, lambda number: (len(prompts[number]), sampling.max_tokens)):
         replies = {"decoder_input_ids": [opening] * len(numbers)} if opening else {}
         inputs = _inputs(module, [packing.Piece(prompts[number]) for number in numbers], **replies)
-        own, module.generation_config = module.generation_config, plain  # or its penalties and beams would apply
+        own, inner.generation_config = inner.generation_config, plain  # or its penalties and beams would apply
         try:
             with _evaluating(module, precision):
                 rows = module.generate(**inputs, logits_processor=[_drawing(model, numbers, sampling)]).tolist()
         finally:
-            module.generation_config = own
+            inner.generation_config = own
         for number, row in zip(numbers, rows, strict=True):
             new = row[len(opening or prompts[number]) :]
             yield number, tuple(new[: next((place for place, token in enumerate(new) if token in stop_ids), None)])
