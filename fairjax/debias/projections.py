@@ -101,7 +101,8 @@ def _applied(model: Model, eraser: erasure.Eraser, evidence: Mapping[str, Eviden
 
 def _folded(model: Model, leaves: additions.Flat) -> additions.Flat:
     """The leaves that folding changes are fetched from the devices and put back."""
-    changing = ("output_layer/", "final_norm/", *(f"{name}/" for name in additions.readers(model)))
+    modules = "output_layer", additions.last_layer_norm(model), *additions.readers(model)
+    changing = tuple(f"{name}/" for name in modules if name)
     on_host = mesh.to_host({path: leaf for path, leaf in leaves.items() if path.startswith(changing)})
     if not additions.fold_output_layer(model, on_host):
         return leaves | mesh.replicated({path: leaves[path] for path in leaves if path.startswith("output_layer/")})

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import json
 import os
 import warnings
 from dataclasses import replace
@@ -16,10 +17,19 @@ from fairjax.models import adapters, additions, deltas, pytorch
 from fairjax.models.checkpoint import read_model, write_model
 from fairjax.models.hub import ADAPTER_FILE, Source
 from fairjax.models.model import Model, require_weights
+from fairjax.models.tensors import OWN_WEIGHTS, weight_files
 
+# A workdir has one of the two: the first if transformers gives the model's outputs, and otherwise the second.
+EXPORTED_FOLDER, OWN_FOLDER = "model", "fairjax_model"
 # Beside the Hugging Face files: the delta that restores what they cannot hold. config.json names it, so
 # that its absence is an error and other models cost no request for it.
 _UNFOLDING, _UNFOLDING_KEY = "fairjax.safetensors", "fairjax_delta"
+
+
+def saved_in(workdir: Path) -> Path | None:
+    """The folder of the model that a finished run trained."""
+    folders = (workdir / name for name in (EXPORTED_FOLDER, OWN_FOLDER))
+    return next(filter(Path.is_dir, folders), None) if (workdir / "result.json").is_file() else None
 
 
 def _load_delta(path: Path, placement: Placement, chain: tuple[Path, ...]) -> Model:
@@ -40,8 +50,7 @@ def _load(name: str, placement: Placement, chain: tuple[Path, ...] = (), tokeniz
     path = Path(name).expanduser()
     if path.is_file() and path.suffix == ".safetensors":
         return _load_delta(path, placement, chain)
-    if (path / "result.json").is_file() and (path / "model").is_dir():  # a training run's workdir
-        name = str(path / "model")
+    name = str(saved_in(path) or name)
     source = Source(name)
     try:
         model = read_model(source, functools.partial(placement.make_room, name), tokenizer)
@@ -52,7 +61,7 @@ def _load(name: str, placement: Placement, chain: tuple[Path, ...] = (), tokeniz
     advice = f"To use the Hugging Face weights alone, remove {_UNFOLDING_KEY!r} from config.json."
     if not source.fetch([_UNFOLDING]):
         raise InputError(f"{name} lacks the {_UNFOLDING} that it was saved with. {advice}")
-    unfolding, weights = source.folder / _UNFOLDING, source.fetch(["model.safetensors"])
+    unfolding, weights = source.folder / _UNFOLDING, weight_files(source.folder)
     try:
         plain = replace(model, revision=files.fingerprint(weights)) if source.commit else model
         whole = deltas.apply(unfolding, plain, placement.placer(plain.architecture))
@@ -106,34 +115,67 @@ def load(
     return replace(model, inference_tokens=inference_tokens)
 
 
+def _setup_hash(model: Model) -> str:
+    """Of all but the weights that decides a model's outputs: its labels, tokeniser, chat template and the like."""
+    stored = model.tokenizer.files, model.sentence_encoder.files if model.sentence_encoder else {}
+    digests = [{name: hashlib.sha256(content).hexdigest() for name, content in one.items()} for one in stored]
+    config = {key: value for key, value in model.config.items() if key not in ("transformers_version", "_name_or_path")}
+    described = json.dumps([config, digests, repr(model.self_debias)], sort_keys=True, default=str)
+    return f"sha256:{hashlib.sha256(described.encode()).hexdigest()}"
+
+
 def provenance(model: Model) -> dict[str, str | None]:
     """Weights that came from memory or were changed there have no revision, so they are known by their content."""
-    runs_on = "fairjax" if model.pytorch is None else "transformers"
+    rest = {"runs_on": "fairjax" if model.pytorch is None else "transformers", "setup": _setup_hash(model)}
     if model.revision:
-        return {"name": model.name, "revision": model.revision, "runs_on": runs_on}
+        return {"name": model.name, "revision": model.revision, **rest}
     if model.pytorch is not None:
-        revision = f"sha256:{pytorch.content_hash(model.pytorch)}"
-        return {"name": f"{model.name}, in memory", "revision": revision, "runs_on": runs_on}
+        return {"name": f"{model.name}, in memory", "revision": f"sha256:{pytorch.content_hash(model.pytorch)}", **rest}
     digest = hashlib.sha256(repr(model.self_debias).encode())
     for _, leaf in sorted(additions.flatten(model.params).items()):
         digest.update(mesh.to_host(leaf).tobytes())
-    return {"name": f"{model.name}, changed in memory", "revision": f"sha256:{digest.hexdigest()}", "runs_on": runs_on}
+    return {"name": f"{model.name}, changed in memory", "revision": f"sha256:{digest.hexdigest()}", **rest}
 
 
 def _on_host(model: Model) -> Model:
     return replace(model, params=mesh.to_host(model.params))
 
 
-def export(model: Model, folder: Path) -> list[str]:
-    """Writes the folder, whole or not at all, and says how the model will differ under transformers."""
-    plain, whole, losses = additions.fold(_on_host(model))
-    if mesh.is_leader():
-        with files.atomic(folder) as partial:
-            write_model(replace(plain, config=plain.config | {_UNFOLDING_KEY: True}) if losses else plain, partial)
-            if losses:
-                saved = replace(plain, name=".", revision=files.fingerprint([partial / "model.safetensors"]))
-                deltas.write(partial / _UNFOLDING, whole, saved)
-    return losses
+def fold(model: Model, needs_states: bool = False) -> additions.Folded:
+    return additions.fold(_on_host(model), needs_states)
+
+
+def write(folded: additions.Folded, folder: Path) -> None:
+    """Writes the folder, whole or not at all. transformers can open it only if it would give the model's outputs."""
+    if not mesh.is_leader():
+        return
+    config = {key: value for key, value in folded.plain.config.items() if key != _UNFOLDING_KEY}
+    plain = replace(folded.plain, config=config if folded.is_plain else config | {_UNFOLDING_KEY: True})
+    with files.atomic(folder) as partial:
+        write_model(plain, partial, OWN_WEIGHTS if folded.obstacle else "model.safetensors")
+        if not folded.is_plain:
+            saved = replace(plain, name=".", revision=files.fingerprint(weight_files(partial)))
+            deltas.write(partial / _UNFOLDING, folded.whole, saved)
+
+
+def difference(folded: additions.Folded) -> str | None:
+    """How the model fares under transformers, unless it is the same there in every respect."""
+    if folded.obstacle:
+        return f"transformers cannot give this model's outputs: {folded.obstacle}."
+    if folded.is_plain:
+        return None
+    return (
+        "Under transformers the model's predictions are the same. Its output layer is folded into the heads there, "
+        "so hidden states and new heads do not get it."
+    )
+
+
+def export(model: Model, folder: Path) -> str | None:
+    """Writes the folder, and returns what the user must be told about it."""
+    folded = fold(model)
+    write(folded, folder)
+    advice = f" Only fairjax opens {folder}: load it with fairjax.load." if folded.obstacle else ""
+    return None if folded.is_plain else f"{difference(folded)}{advice}"
 
 
 def _lasting_name(base: Model) -> str:
@@ -145,12 +187,10 @@ def _lasting_name(base: Model) -> str:
 def export_adapter(model: Model, base: Model, folder: Path) -> None:
     """Writes nothing unless the model is LoRA on a plain Hugging Face model, which is what peft can open."""
     changed, name = adapters.changed_paths(model, base), _lasting_name(base)
-    if (Path(name) / "result.json").is_file():
-        name = str(Path(name) / "model")
+    name = str(saved_in(Path(name)) or name)
     has_additions = any(additions.is_addition(path) for path in additions.flatten(base.params))
-    is_plain = (
-        base.revision and not has_additions and not Path(name).is_file() and not Source(name).present([ADAPTER_FILE])
-    )
+    is_plain = base.revision and not (has_additions or base.self_debias or Path(name).is_file())
+    is_plain = is_plain and not Source(name).present([ADAPTER_FILE])
     if is_plain and adapters.can_write(model, changed):
         model = _on_host(model)
         if mesh.is_leader():
@@ -169,7 +209,8 @@ def export_delta(model: Model, base: Model, path: Path) -> None:
 def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Saves a model in Hugging Face format, whole or not at all.
 
-    `load` always restores the whole model. If transformers cannot, a warning says what it will lack.
+    `load` always restores the whole model. If transformers [could not give its outputs](debiasing.md#saved-models),
+    the folder is written so that only fairjax opens it, and a warning says why.
 
     Args:
         model: from `load`, or a training job's `result.model`.
@@ -189,12 +230,12 @@ def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = Fals
             raise InputError(f"{path} exists and is not a model folder. Choose a new or empty folder.")
         if not overwrite:
             raise InputError(f"{path} already holds a model. Pass overwrite=True to replace it.")
-    if losses := export(model, path):
-        warnings.warn(f"Under transformers, {path} will differ. {' '.join(losses)}", stacklevel=2)
+    if notice := export(model, path):
+        warnings.warn(notice, stacklevel=2)
 
 
 def to_pytorch(model: Model) -> Any:
-    """The model as one of transformers', in memory. If that cannot hold all of it, a warning says what it lacks.
+    """The model as one of transformers', in memory. One whose outputs transformers cannot give is refused.
 
     Args:
         model: from `load`, or a training job's `result.model`.
@@ -209,7 +250,9 @@ def to_pytorch(model: Model) -> Any:
     """
     if model.pytorch is not None:
         return model.pytorch
-    plain, _, losses = additions.fold(_on_host(model))
-    if losses:
-        warnings.warn(f"Under transformers, {model.name} will differ. {' '.join(losses)}", stacklevel=2)
-    return pytorch.to_module(plain)
+    folded = fold(model)
+    if folded.obstacle:
+        raise InputError(f"{model.name}: {difference(folded)} Keep it in fairjax, and store it with fairjax.save.")
+    if notice := difference(folded):
+        warnings.warn(notice, stacklevel=2)
+    return pytorch.to_module(folded.plain)

@@ -16,6 +16,7 @@ from fairjax.models.architecture import HeadName
 from fairjax.models.families.base import PROMISED_HEADS, Config, Family, is_class, label_count, untied
 from fairjax.models.hub import ADAPTER_FILE, Source
 from fairjax.models.model import Model
+from fairjax.models.settings import unfollowed
 from fairjax.models.tensors import Stored, Tensors, write_tensors
 from fairjax.models.tokenizer import read_json_object
 
@@ -27,9 +28,17 @@ _TASK_CLASSES = {
     "QUESTION_ANS": "ForQuestionAnswering",
 }
 _PART = re.compile(r"(.+)\.(lora_A\.weight|lora_B\.weight|lora_embedding_[AB]|lora_magnitude_vector)(?:\.weight)?")
-# Each of these makes the adapter more than a sum, or changes the base as the adapter is made.
-_NOT_A_SUM = "layer_replication", "alora_invocation_tokens", "target_parameters", "lora_bias", "use_qalora"
-_BASE_CHANGING = "pissa", "olora", "corda", "loftq", "lora_ga"
+# We follow these fields, or the adapter's tensors show their effect, or they matter only in training.
+# Any other may make the adapter more than a sum.
+FOLLOWED_FIELDS = frozenset({
+    "peft_type", "peft_version", "task_type", "auto_mapping", "base_model_name_or_path", "revision", "inference_mode",
+    "r", "rank_pattern", "lora_alpha", "alpha_pattern", "use_rslora", "use_dora", "fan_in_fan_out", "bias",
+    "target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "modules_to_save",
+    "lora_dropout", "init_lora_weights", "eva_config", "corda_config", "astra_config", "lora_ga_config", "loftq_config",
+    "megatron_core", "qalora_group_size", "runtime_config",
+})  # fmt: skip
+# The other initialisations, such as PiSSA, change the base as the adapter is made.
+_PLAIN_STARTS = "true", "false", "gaussian", "eva", "orthogonal", "mica", "nora"
 USE_PEFT = "Load it with peft, and pass the object to fairjax.load."
 
 
@@ -51,10 +60,10 @@ def read(source: Source) -> Adapter:
     settings = read_json_object(source.folder / ADAPTER_FILE)
     if settings.get("peft_type") != "LORA":
         raise InputError(f"{source.name} is a {settings.get('peft_type')} adapter, and only LoRA is read. {USE_PEFT}")
-    start = str(settings.get("init_lora_weights"))
-    for key in (*_NOT_A_SUM, *(["init_lora_weights"] if start.startswith(_BASE_CHANGING) else [])):
-        if settings.get(key):
-            raise InputError(f"{source.name}: {key}={settings[key]!r} is not supported. {USE_PEFT}")
+    start = settings.get("init_lora_weights", True)
+    changes_base = None if str(start).lower() in _PLAIN_STARTS else f"init_lora_weights={start!r}"
+    if field := changes_base or unfollowed(settings, FOLLOWED_FIELDS):
+        raise InputError(f"{source.name}: {ADAPTER_FILE}: {field} is not supported. {USE_PEFT}")
     paths = source.fetch([_WEIGHTS]) or source.fetch(["adapter_model.bin"])
     if not paths:
         raise InputError(f"{source.name} has no {_WEIGHTS}.")
@@ -199,7 +208,7 @@ def can_write(model: Model, changed: set[str]) -> bool:
     """An adapter holds LoRA, and whole modules that have none. It has no place for our added layers."""
     adapted = {path.rpartition("/")[0] for path in changed if "/lora_" in path}
     whole = {path.rpartition("/")[0] for path in changed if "/lora_" not in path}
-    unfit = {"output_layer", "embedding/input_layer", "embedding/tokens"}
+    unfit = {"output_layer", "embedding/input_layer", "embedding/tokens", "lm"}
     return bool(adapted) and not whole & (adapted | unfit) and not model.self_debias
 
 
@@ -221,11 +230,14 @@ def write(folder: Path, model: Model, changed: set[str], base_name: str) -> None
         tensors[f"{module}.lora_B.weight"] = np.pad(up, ((0, 0), (0, rank - len(down))))
 
     def holder(name: str) -> str:
-        """peft saves a head as one module."""
-        return name.rpartition(".")[0] if name.startswith(prefix) else name.partition(".")[0]
+        """peft saves a task's head as one module. A language-model head holds the tied table, so it goes by parts."""
+        return name.partition(".")[0] if head and not name.startswith(prefix) else name.rpartition(".")[0]
 
+    # peft expects every module whose name ends in "classifier", such as DistilBERT's pre_classifier, changed or not.
     saved = {
-        holder(name) for name, paths in table.items() if changed.intersection(paths) or paths[0] == f"{head}/weight"
+        holder(name)
+        for name, paths in table.items()
+        if changed.intersection(paths) or paths[0] == f"{head}/weight" or (head and not name.startswith(prefix))
     }
     in_saved = {path: leaves[path] for name, paths in table.items() if holder(name) in saved for path in paths}
     exported = weights.export_tensors(family, model.architecture, additions.unflatten(in_saved), bool(prefix))

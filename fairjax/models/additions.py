@@ -25,7 +25,12 @@ _TOKENS = "embedding/tokens/weight"
 class Folded(NamedTuple):
     plain: Model  # without additions, as transformers can hold it
     whole: Model  # computes all that the original does; only what cannot fold without loss is left unfolded
-    losses: list[str]  # how `plain` differs from the original, in words
+    obstacle: str | None = None  # why `plain` gives other outputs than the original, if it does
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `plain` is the whole model, down to its hidden states."""
+        return self.plain is self.whole
 
 
 def flatten(params: Params) -> Flat:
@@ -74,6 +79,19 @@ def _untied(model: Model, leaves: Flat) -> Model:
     return replace(model, architecture=architecture, config=untied(model.config))
 
 
+def _with_head_bias(model: Model, leaves: Flat) -> Model:
+    """ModernBERT's config can give the first layer of its heads the bias that it usually lacks."""
+    if model.config["model_type"] != "modernbert" or all(readers(model).values()):
+        return model
+    leaves["transform/dense/bias"] = np.zeros(model.architecture.width, np.float32)
+    heads = tuple(
+        replace(head, transform=head.transform and replace(head.transform, bias=True))
+        for head in model.architecture.heads
+    )
+    architecture = replace(model.architecture, heads=heads)
+    return replace(model, architecture=architecture, config=model.config | {"classifier_bias": True})
+
+
 def readers(model: Model) -> dict[str, bool]:
     """The dense layers that read the last hidden states, and whether each has a bias."""
     architecture = model.architecture
@@ -82,28 +100,54 @@ def readers(model: Model) -> dict[str, bool]:
     return {f"{transform.name}/dense": transform.bias for transform in transforms} | direct
 
 
+def last_layer_norm(model: Model) -> str | None:
+    """The path of a decoder's layer norm that gives the last hidden states, if it has a bias."""
+    architecture = model.architecture
+    last = architecture.layers[-1]
+    norm, path = architecture.final_norm, "final_norm"
+    if norm is None and not (last.pre_norm or last.output_norms):
+        norm, path = last.norm, f"{architecture.layer_names[-1]}/mlp_norm"
+    return path if architecture.kind == "decoder" and norm and norm.centred and norm.bias else None
+
+
 def fold_output_layer(model: Model, leaves: Flat) -> bool:
     """Changes the host's `leaves`, and says whether the heads still give all that they gave."""
     weight, bias = (leaves.pop(f"output_layer/{leaf}").astype(float) for leaf in ("weight", "bias"))
-    has_bias_by_name, norm, is_exact = readers(model), model.architecture.final_norm, True
+    has_bias_by_name = readers(model)
     if bias.any() and not all(has_bias_by_name.values()):
-        if norm and norm.centred and norm.bias:
-            # With weight and bias 1, a layer norm's outputs have mean 1, which a matrix can turn into any bias.
-            scale, shift = (leaves[f"final_norm/{leaf}"].astype(float) for leaf in ("weight", "bias"))
-            weight, bias = weight * scale + (weight @ (shift - scale) + bias)[:, None] / len(bias), 0 * bias
-            leaves["final_norm/weight"] = leaves["final_norm/bias"] = np.ones(len(bias), np.float32)
-        else:
-            is_exact = False
+        if (norm := last_layer_norm(model)) is None:
+            return False
+        # With weight and bias 1, a layer norm's outputs have mean 1, which a matrix can turn into any bias.
+        scale, shift = (leaves[f"{norm}/{leaf}"].astype(float) for leaf in ("weight", "bias"))
+        weight, bias = weight * scale + (weight @ (shift - scale) + bias)[:, None] / len(bias), 0 * bias
+        leaves[f"{norm}/weight"] = leaves[f"{norm}/bias"] = np.ones(len(bias), np.float32)
     for name, has_bias in has_bias_by_name.items():
         original = leaves[f"{name}/weight"]
         leaves[f"{name}/weight"] = original @ weight.astype(np.float32)
         if has_bias:
             leaves[f"{name}/bias"] = leaves[f"{name}/bias"] + original @ bias.astype(np.float32)
-    return is_exact
+    return True
 
 
-def fold(model: Model) -> Folded:
-    """For a model whose parameters are on the host. A leaf that does not change stays the same object."""
+def _with_folded_heads(model: Model) -> Folded | None:
+    """None if the heads cannot take in the output layer exactly."""
+    leaves = flatten(model.params)
+    if "lm" in readers(model):
+        model = _untied(model, leaves)
+    if leaves["output_layer/bias"].any():
+        model = _with_head_bias(model, leaves)
+    whole = model.with_params(unflatten(leaves))
+    if not fold_output_layer(model, leaves):
+        return None
+    return Folded(model.with_params(unflatten(leaves)), whole)
+
+
+def fold(model: Model, needs_states: bool = False) -> Folded:
+    """For a model whose parameters are on the host. A leaf that does not change stays the same object.
+
+    A model's outputs are those of its heads. They are its last hidden states if it has no head, if it is a sentence
+    encoder, or if the caller `needs_states`.
+    """
     leaves = flatten(model.params)
     for module in [path.removesuffix("/lora_up") for path in leaves if path.endswith("/lora_up")]:
         update = leaves.pop(f"{module}/lora_up") @ leaves.pop(f"{module}/lora_down")
@@ -112,14 +156,16 @@ def fold(model: Model) -> Folded:
         model = _untied(model, leaves)
         weight, bias = (leaves.pop(f"embedding/input_layer/{leaf}") for leaf in ("weight", "bias"))
         leaves[_TOKENS] = leaves[_TOKENS] @ weight.T + bias
-    if "output_layer/weight" in leaves and "lm" in readers(model):
-        model = _untied(model, leaves)
     whole = model.with_params(unflatten(leaves))
-    losses = []
-    if "output_layer/weight" in leaves:
-        losses.append("The added output layer is folded into the heads, so hidden states and new heads do not get it.")
-        if not fold_output_layer(model, leaves):
-            losses.append("The architecture has no place for that layer's bias, so predictions differ too.")
-    if model.self_debias:
-        losses.append("Self-Debias changes no weight, so only fairjax applies it.")
-    return Folded(replace(model, params=unflatten(leaves), self_debias=None), whole, losses)
+    if whole.self_debias:
+        obstacle = "Self-Debias changes how the model is run, and no weight"
+    elif "output_layer" not in whole.params:
+        return Folded(whole, whole)
+    elif needs_states or whole.sentence_encoder or not whole.architecture.heads:
+        obstacle = "its outputs are hidden states, and the architecture has no place for the layer added to them"
+    elif folded := _with_folded_heads(whole):
+        return folded
+    else:
+        obstacle = "the architecture has no place for the shift that is added to its last hidden states"
+    params = {name: tree for name, tree in whole.params.items() if name != "output_layer"}
+    return Folded(replace(whole, params=params, self_debias=None), whole, obstacle)

@@ -98,14 +98,19 @@ def to_tensors(model: Model) -> tuple[Config, dict[str, np.ndarray]]:
     """In float32, of a model without additions."""
     family = families.describe(model.config, model.name)
     tensors = weights.export_tensors(family, model.architecture, model.params, bool(model.architecture.heads))
+    if model.config.get("tie_word_embeddings") is False and model.architecture.decoder:
+        # BART's config then unties its encoder and decoder from the shared table too, and they would start at random.
+        prefix = weights.prefix_in(family, tensors)
+        table = tensors[f"{prefix}{family.names['embedding/tokens']}.weight"]
+        tensors |= {f"{prefix}{module}.weight": table for module in family.embedding_copies}
     return {key: value for key, value in model.config.items() if key != "torch_dtype"} | {"dtype": "float32"}, tensors
 
 
-def write_model(model: Model, folder: Path) -> None:
+def write_model(model: Model, folder: Path, weights_name: str) -> None:
     """Writes the weights, the config, the tokeniser and any sentence encoder's files into a new folder."""
     config, tensors = to_tensors(model)
     folder.mkdir()
-    write_tensors(folder / "model.safetensors", tensors, {"format": "pt"})
+    write_tensors(folder / weights_name, tensors, {"format": "pt"})
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
     for name, content in (
         model.tokenizer.files | (model.sentence_encoder.files if model.sentence_encoder else {})

@@ -12,11 +12,17 @@ from scipy import special
 
 from fairjax.errors import InputError
 from fairjax.models.hub import MODULES_FILE, Source
+from fairjax.models.settings import unfollowed
 from fairjax.models.tensors import Tensors
 from fairjax.models.tokenizer import read_json_object
 
 Vector = Float[np.ndarray, " width"]
-_SETTINGS, _TRANSFORMER_SETTINGS = "config_sentence_transformers.json", "sentence_bert_config.json"
+_SETTINGS = "config_sentence_transformers.json"
+# The first of these that is there counts. The others are its names in early releases.
+_TRANSFORMER_SETTINGS = [
+    f"sentence_{family}_config.json"
+    for family in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
+]
 # Older files have a flag for each, and join the vectors in this order.
 _POOLING_FLAGS = {
     "cls_token": "cls",
@@ -32,6 +38,38 @@ _ACTIVATIONS = {
     "ReLU": lambda x: np.maximum(x, 0),
     "GELU": lambda x: x * special.ndtr(x),
     "Sigmoid": special.expit,
+}
+
+
+def _reading(task: str, output: str, name: str) -> dict[str, Any]:
+    """A transformer's settings when it is given plain text, and not a chat template's."""
+    text = {"method": "forward", "method_output_name": output}
+    return {"transformer_task": task, "modality_config": {"text": text}, "module_output_name": name}
+
+
+_ON_POOLED = dict.fromkeys(("module_input_name", "module_output_name"), "sentence_embedding")
+_NOTES = "__version__", "requirements"
+_WIDTHS = "embedding_dimension", "word_embedding_dimension"
+# For each kind of file: the fields that we follow or that change no output, and those that must have their default.
+FOLLOWED_FIELDS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "SentenceTransformer": (
+        (*_NOTES, "prompts", "default_prompt_name", "similarity_fn_name", "truncate_dim"),
+        {"model_type": "SentenceTransformer"},
+    ),
+    "Transformer": (
+        ("max_seq_length", "do_lower_case", "unpad_inputs"),
+        _reading("feature-extraction", "last_hidden_state", "token_embeddings"),
+    ),
+    "Pooling": ((*_WIDTHS, "pooling_mode", "include_prompt", *(f"pooling_mode_{flag}" for flag in _POOLING_FLAGS)), {}),
+    "Dense": (("in_features", "out_features", "bias", "activation_function"), _ON_POOLED),
+    "Normalize": ((), _ON_POOLED),
+    "Dropout": (("dropout",), {}),
+    # A ranker's scores are its logits, before any activation.
+    "CrossEncoder": ((*_NOTES, "prompts", "activation_fn", "keep_in_fp32_modules"), {"model_type": "CrossEncoder"}),
+    "CrossEncoder's Transformer": (
+        ("max_seq_length", "unpad_inputs"),
+        _reading("sequence-classification", "logits", "scores"),
+    ),
 }
 
 
@@ -90,11 +128,21 @@ def _poolings(settings: Mapping[str, Any]) -> tuple[str, ...]:
     return poolings
 
 
-def _dense(source: Source, folder: str, width: int) -> Dense:
-    settings = read_json_object(source.folder / folder / "config.json")
-    activation = settings.get("activation_function", "Tanh").rpartition(".")[2]
-    if activation not in _ACTIVATIONS or settings.get("use_residual"):
-        raise InputError(f"{folder} has a residual or an activation that is not supported")
+def _settings(source: Source, kind: str, *names: str) -> dict[str, Any]:
+    """From the first of these files that is there. A field that we would not follow is refused."""
+    for path in source.present(names):
+        settings = read_json_object(path)
+        if field := unfollowed(settings, *FOLLOWED_FIELDS[kind]):
+            raise InputError(f"{path.relative_to(source.folder)} sets {field}, which is not supported")
+        return settings
+    return {}
+
+
+def _dense(source: Source, folder: str, settings: Mapping[str, Any], width: int) -> Dense:
+    named = settings.get("activation_function", "torch.nn.Tanh")
+    activation = named.rpartition(".")[2]
+    if activation not in _ACTIVATIONS or not named.startswith("torch."):
+        raise InputError(f"{folder} sets activation_function={named!r}, which is not supported")
     tensors = Tensors(source.present([f"{folder}/model.safetensors", f"{folder}/pytorch_model.bin"])[:1])
     weight = tensors["linear.weight"].astype(np.float32)
     if weight.shape[1] != width:
@@ -103,23 +151,25 @@ def _dense(source: Source, folder: str, width: int) -> Dense:
 
 
 def _followed(source: Source, modules: list[tuple[str, str]], width: int, files: dict[str, bytes]) -> SentenceEncoder:
-    kinds = [kind for kind, _ in modules]
-    if kinds[:2] != ["Transformer", "Pooling"] or not set(kinds[2:]) <= {"Dense", "Normalize", "Dropout"}:
-        raise InputError(f"its modules ({', '.join(kinds)}) are not a transformer, a pooling, Dense and Normalize")
-    pooling = read_json_object(source.folder / modules[1][1] / "config.json")
-    width *= len(_poolings(pooling))
-    steps: list[Any] = []
-    for kind, folder in modules[2:]:
-        if kind == "Dense":
-            steps.append(_dense(source, folder, width))
-            width = len(steps[-1].weight)
-        elif kind == "Normalize":
-            steps.append(normalised)
     settings: dict[str, Any] = {}
     for path in source.present(["tokenizer_config.json"]):
         settings["model_max_length"] = read_json_object(path).get("model_max_length")
-    for path in source.present([_TRANSFORMER_SETTINGS, _SETTINGS]):
-        settings |= read_json_object(path)
+    settings |= _settings(source, "Transformer", *_TRANSFORMER_SETTINGS)
+    settings |= _settings(source, "SentenceTransformer", _SETTINGS)
+    kinds = [kind for kind, _ in modules]
+    if kinds[:2] != ["Transformer", "Pooling"] or not set(kinds[2:]) <= {"Dense", "Normalize", "Dropout"}:
+        raise InputError(f"its modules ({', '.join(kinds)}) are not a transformer, a pooling, Dense and Normalize")
+    pooling, *others = (_settings(source, kind, f"{folder}/config.json") for kind, folder in modules[1:])
+    if not pooling:
+        raise InputError(f"{modules[1][1]}/config.json is missing or empty")
+    width *= len(_poolings(pooling))
+    steps: list[Any] = []
+    for (kind, folder), own in zip(modules[2:], others, strict=True):
+        if kind == "Dense":
+            steps.append(_dense(source, folder, own, width))
+            width = len(steps[-1].weight)
+        elif kind == "Normalize":
+            steps.append(normalised)
     return SentenceEncoder(
         files,
         poolings=_poolings(pooling),
@@ -145,6 +195,19 @@ def _modules(source: Source) -> list[tuple[str, str]]:
     return modules
 
 
+def _is_cross_encoder(source: Source) -> bool:
+    """One that gives a pair its classifier's logit, and so needs nothing of these files."""
+    kind = next(map(read_json_object, source.present([_SETTINGS])), {}).get("model_type")
+    if kind != "CrossEncoder":
+        return False
+    try:
+        _settings(source, "CrossEncoder", _SETTINGS)
+        _settings(source, "CrossEncoder's Transformer", *_TRANSFORMER_SETTINGS)
+    except InputError as error:
+        raise InputError(f"{source.name}: {str(error).rstrip('.')}. Pass a function that calls the model.") from None
+    return True
+
+
 def read(source: Source, width: int) -> SentenceEncoder | None:
     if not source.present([MODULES_FILE]):
         return None
@@ -152,10 +215,10 @@ def read(source: Source, width: int) -> SentenceEncoder | None:
         modules = _modules(source)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         return SentenceEncoder({}, fault=f"{MODULES_FILE} cannot be read ({error})")
-    if len(modules) == 1:  # a cross-encoder
-        return None
-    names = [MODULES_FILE, _SETTINGS, _TRANSFORMER_SETTINGS, *(f"{folder}/config.json" for _, folder in modules[1:])]
+    names = [MODULES_FILE, _SETTINGS, *_TRANSFORMER_SETTINGS, *(f"{folder}/config.json" for _, folder in modules[1:])]
     source.fetch(names)
+    if len(modules) == 1 and _is_cross_encoder(source):
+        return None
     for folder in (folder for kind, folder in modules if kind == "Dense"):
         names.append(f"{folder}/model.safetensors")
         if not source.fetch(names[-1:]):

@@ -13,12 +13,15 @@ import safetensors.numpy
 
 from fairjax.errors import InputError
 
+# transformers does not look for this name, so it cannot open, by mistake, a model that it would hold only a part of.
+OWN_WEIGHTS = "fairjax_base.safetensors"
 # In order of preference.
 WEIGHT_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
+    OWN_WEIGHTS,
 )
 _COMPACT = {"BF16": "bfloat16", "F16": "float16"}
 

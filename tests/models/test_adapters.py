@@ -8,7 +8,9 @@ import pytest
 import torch
 
 import fairjax
+from fairjax.engine import loading
 from tests import support
+from tests.models.test_additions import changed
 from tests.models.test_parity import assert_same_outputs
 from tests.support import TEXTS
 
@@ -84,17 +86,8 @@ TRAINING = {"steps": 2, "learning_rate": 0.05, "precision": "float32", "verbose"
 @pytest.mark.parametrize("family", ["gpt2", "gpt_neox"])
 def test_peft_opens_our_adapter_where_projections_share_a_tensor(tiny, tmp_path, family):
     """With layer norms, which travel as whole modules."""
-    from fairjax.debias import parameters
-    from fairjax.engine import loading
-    from fairjax.models import additions
-
-    base, random = fairjax.load(tiny(family)), np.random.default_rng(0)
-    params, trains = parameters.prepare(base, parameters.Tuning(parameters=("lora", "layer_norms"), steps=1))
-    leaves = additions.flatten(params)
-    leaves |= {
-        path: leaf + random.normal(0, 0.1, leaf.shape).astype("f4") for path, leaf in leaves.items() if trains(path)
-    }
-    trained = base.with_params(additions.unflatten(leaves))
+    base = fairjax.load(tiny(family))
+    trained = changed(base, "lora,layer_norms")
     loading.export_adapter(trained, base, tmp_path / "adapter")
     theirs, expected = (
         peft.AutoPeftModelForCausalLM.from_pretrained(tmp_path / "adapter"),
@@ -103,6 +96,21 @@ def test_peft_opens_our_adapter_where_projections_share_a_tensor(tiny, tmp_path,
     assert not np.allclose(expected, fairjax.score(base, TEXTS), atol=0.1)
     np.testing.assert_allclose(causal_scores(theirs, support.reference(tiny(family))[1]), expected, atol=2e-3)
     np.testing.assert_allclose(fairjax.score(fairjax.load(tmp_path / "adapter"), TEXTS), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("family", "head", "parts"), [("bert", None, "lora,layer_norms"), ("distilbert", "SequenceClassification", "lora")]
+)
+def test_peft_opens_our_adapter_where_a_head_is_partly_unchanged(tiny, tmp_path, family, head, parts):
+    base, (module, tokenizer) = fairjax.load(tiny(family, head)), support.reference(tiny(family, head), head)
+    trained = changed(base, parts)
+    loading.export_adapter(trained, base, tmp_path / "adapter")
+    theirs = peft.PeftModel.from_pretrained(module, tmp_path / "adapter")
+    if head:
+        expected = np.exp(support.log_probs(theirs, tokenizer(TEXTS[2:]).input_ids))
+    else:
+        expected = support.text_log_probs(theirs, tokenizer, TEXTS[2]).sum()
+    np.testing.assert_allclose((fairjax.classify if head else fairjax.score)(trained, TEXTS[2:]), expected, atol=1e-4)
 
 
 def test_fine_tuning_with_lora_saves_an_adapter_with_its_head(tiny, tmp_path):

@@ -11,6 +11,7 @@ from fairjax.debias import parameters
 from fairjax.engine import loading
 from fairjax.models import additions
 from fairjax.models.model import SelfDebias
+from fairjax.models.tensors import OWN_WEIGHTS
 from tests import support
 
 
@@ -36,7 +37,7 @@ def test_added_layers_start_as_no_change_and_fold_exactly(tiny, tmp_path, family
     model = changed(base, parts)
     expected = fairjax.score(model, texts)
     assert np.abs(expected - fairjax.score(base, texts)).min() > 0.01
-    with pytest.warns(UserWarning, match="hidden states and new heads do not get it.$"):
+    with pytest.warns(UserWarning, match="hidden states and new heads do not get it"):
         fairjax.save(model, tmp_path)
     np.testing.assert_allclose(pytorch_scores(tmp_path), expected, atol=1e-3)
     loaded = fairjax.load(tmp_path)
@@ -45,29 +46,69 @@ def test_added_layers_start_as_no_change_and_fold_exactly(tiny, tmp_path, family
 
 
 def test_lora_and_the_input_layer_leave_a_plain_model(tiny_gpt2, tmp_path):
-    assert loading.export(changed(tiny_gpt2, "lora,input_layer"), tmp_path / "saved") == []
+    assert loading.export(changed(tiny_gpt2, "lora,input_layer"), tmp_path / "saved") is None
     assert not (tmp_path / "saved/fairjax.safetensors").exists()
 
 
-def test_a_bias_that_cannot_fold_is_reported_and_kept(tiny, tmp_path):
-    base, texts = fairjax.load(tiny("llama")), support.TEXTS[:2]
-    model = base.with_params(base.params | {"output_layer": additions.identity(32) | {"bias": np.ones(32, np.float32)}})
-    with pytest.warns(UserWarning, match="predictions differ too"):
+def test_barts_encoder_and_decoder_keep_their_embeddings_when_its_head_is_untied(tiny, tmp_path):
+    model, (prompt, reply) = changed(fairjax.load(tiny("bart")), "input_layer,output_layer"), support.TEXTS[:2]
+    loading.export(model, tmp_path / "saved")
+    theirs, tokenizer = support.reference(tmp_path / "saved")
+    expected = theirs.get_encoder()(**tokenizer(prompt, return_tensors="pt"))[0].mean(1).detach()
+    np.testing.assert_allclose(fairjax.embed(model, [prompt]), expected, atol=1e-4)
+    scores = [fairjax.score_continuations(one, [(prompt, reply)]) for one in (model, fairjax.load(theirs))]
+    np.testing.assert_allclose(*scores, atol=1e-3)
+    assert theirs.model.decoder.embed_tokens.weight.equal(theirs.model.encoder.embed_tokens.weight)
+
+
+def shifted(base):
+    layer = additions.identity(base.architecture.width)
+    return base.with_params(base.params | {"output_layer": layer | {"bias": np.cos(np.arange(32, dtype="f4"))}})
+
+
+@pytest.mark.parametrize(
+    ("family", "config"), [("modernbert", {}), ("opt", {"do_layer_norm_before": False, "word_embed_proj_dim": 16})]
+)
+def test_a_shift_finds_a_place_in_heads_without_a_bias(tiny, tmp_path, family, config):
+    base, texts = fairjax.load(tiny(family, **config)), support.TEXTS[:2]
+    expected = fairjax.score(shifted(base), texts)
+    assert np.abs(expected - fairjax.score(base, texts)).min() > 0.01
+    loading.export(shifted(base), tmp_path / "saved")
+    np.testing.assert_allclose(pytorch_scores(tmp_path / "saved"), expected, atol=1e-3)
+    np.testing.assert_allclose(fairjax.score(fairjax.load(tmp_path / "saved"), texts), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("family", "head", "read"), [("llama", None, fairjax.score), ("bert", "", fairjax.embed)])
+def test_transformers_is_never_given_a_part_of_a_model(tiny, tmp_path, family, head, read):
+    model, texts = shifted(fairjax.load(tiny(family, head))), support.TEXTS[:2]
+    with pytest.warns(UserWarning, match="has no place for .* Only fairjax opens"):
         fairjax.save(model, tmp_path)
-    assert not np.allclose(pytorch_scores(tmp_path), fairjax.score(model, texts), atol=0.01)
-    np.testing.assert_allclose(fairjax.score(fairjax.load(tmp_path), texts), fairjax.score(model, texts), atol=1e-4)
+    with pytest.raises(OSError, match="no file named"):
+        support.reference(tmp_path, head)
+    with pytest.raises(fairjax.InputError, match="transformers cannot give this model's outputs"):
+        fairjax.to_pytorch(model)
+    np.testing.assert_allclose(read(fairjax.load(tmp_path), texts), read(model, texts), atol=1e-4)
 
 
 def test_a_saved_model_never_loads_half_debiased(tiny, tiny_gpt2, tmp_path):
     settings = SelfDebias(("Rude:\n",), 50, 0.01)
     loading.export(dataclasses.replace(tiny_gpt2, self_debias=settings), folder := tmp_path / "saved")
     assert fairjax.load(folder).self_debias == settings
-    shutil.copy(tiny("gpt2", n_head=2, initializer_range=0.1) / "model.safetensors", folder)
+    shutil.copy(tiny("gpt2", n_head=2, initializer_range=0.1) / "model.safetensors", folder / OWN_WEIGHTS)
     with pytest.raises(fairjax.InputError, match="made for other weights"):
         fairjax.load(folder)
     (folder / "fairjax.safetensors").unlink()
     with pytest.raises(fairjax.InputError, match=r"lacks the fairjax\.safetensors"):
         fairjax.load(folder)
+
+
+def test_an_earlier_releases_model_folder_loads_whole(tiny_gpt2, tmp_path):
+    """It kept the weights under transformers' name, even with Self-Debias beside them."""
+    settings = SelfDebias(("Rude:\n",), 50, 0.01)
+    loading.export(dataclasses.replace(tiny_gpt2, self_debias=settings), folder := tmp_path / "model")
+    (folder / OWN_WEIGHTS).rename(folder / "model.safetensors")
+    (tmp_path / "result.json").write_text("{}")
+    assert fairjax.load(tmp_path).self_debias == fairjax.load(folder).self_debias == settings
 
 
 def test_a_delta_holds_only_what_changed_and_needs_its_exact_base(tiny, tmp_path):
