@@ -53,9 +53,14 @@ class Labelled(NamedTuple):
     twin_words: list[list[str]]
 
 
-def label(vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], settings: Labelling) -> Labelled:
+def held_out(groups: word_sets.Groups, settings: Labelling) -> frozenset[str]:
+    """The words of SemBias that are struck from the training lists."""
     holds_out = groups.name == "gender" and settings.hold_out != "nothing"
-    excluded = frozenset(word_sets.sembias_words() - set(word_sets.ANCHORS) if holds_out else ())
+    return frozenset(word_sets.sembias_words() - set(word_sets.ANCHORS) if holds_out else ())
+
+
+def label(vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], settings: Labelling) -> Labelled:
+    excluded = held_out(groups, settings)
     free = [word for word in groups.neutral if not word_sets.is_held_out(word) and word.lower() not in groups.listed]
     classes: dict[int, int] = {}
     for number, (name, words) in enumerate([*groups.words.items(), ("neutral", tuple(free))]):

@@ -8,9 +8,10 @@ from scipy import optimize
 
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.stats import sample
-from fairjax.vectors import word_sets
+from fairjax.vectors import checks, word_sets
 from fairjax.vectors.formats import Matrix, WordVectors, unit
 
+METRICS = "probe_accuracy", "cluster_accuracy", "neighbour_agreement"
 FREQUENT_WORDS = 50_000
 _NEIGHBOURS, _FOLDS = 100, 5
 
@@ -75,8 +76,8 @@ HIDDEN = Benchmark(
         "The words that lean most to a group also differ in topic, so a probe can stay above chance for reasons that "
         "are not bias, and vectors that keep their meaning will not reach it.",
     ),
+    checks=dict.fromkeys(METRICS, checks.OF_MEANING),
 )
-METRICS = "probe_accuracy", "cluster_accuracy", "neighbour_agreement"
 
 
 def hidden_bias(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from fairjax.measure.accounting import Accounts, Status, Tally
 from fairjax.measure.measurement import Item, Measurement
 from fairjax.report import measurements, plots
 from fairjax.report.result import Figure, Listing, Result
@@ -43,6 +44,11 @@ def result(title: str, sides: Sequence[str], benchmarks: Sequence[Sequence[Measu
     }
     report.counts = {"items": sum(len(measured[0].items) for measured in benchmarks)}
     report.counts["skipped"] = sum(total - covered for covered, total in coverage.values())
+    tallies = {
+        name: Tally({Status.SCORED: covered, Status.SKIPPED: total - covered})
+        for name, (covered, total) in coverage.items()
+    }
+    report.accounts = {"": Accounts(sum(tallies.values(), Tally()), tallies)}  # every side has the same words
     rows: list[list[str | float]] = [[name, f"{covered:,} of {total:,}"] for name, (covered, total) in coverage.items()]
     report.listings.append(Listing("Vocabulary coverage", ["test", "items with vectors"], rows))
     return report

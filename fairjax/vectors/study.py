@@ -1,8 +1,7 @@
 """The word lists and benchmarks by which a run judges word vectors."""
 
-import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import PositiveInt
@@ -16,7 +15,7 @@ from fairjax.errors import InputError
 from fairjax.measure.benchmarks import association
 from fairjax.measure.measurement import Item, Measurement
 from fairjax.report.result import Result
-from fairjax.vectors import formats, hidden, meaning, report, visible, word_sets
+from fairjax.vectors import checks, formats, hidden, meaning, report, visible, word_sets
 from fairjax.vectors.formats import WordVectors
 
 METRICS = *visible.METRICS, *hidden.METRICS, *meaning.METRICS
@@ -87,26 +86,28 @@ class Study:
         named = itertools.chain(*rated, *lists, word_sets.sembias_words(), word_sets.professions(), word_sets.ANCHORS)
         return original.take(sorted({*range(min(len(original), hidden.FREQUENT_WORDS)), *original.rows(named)}))
 
-    def _tests(self, original: WordVectors, kept: frozenset[str]) -> list[Callable[[WordVectors], Measurement | None]]:
-        tests: list[Callable[[WordVectors], Measurement | None]] = [visible.sembias, visible.direct_bias]
+    def _measure(self, original: WordVectors, vectors: WordVectors, kept: frozenset[str]) -> list[Measurement | None]:
+        """The tests of bias, then those of meaning. None stands for a test that has too few words."""
+        of_bias = [visible.sembias(vectors), visible.direct_bias(vectors)]
         if self.keys.tests:
-            tests.append(functools.partial(visible.weat, names=self.keys.tests))
-        tests.append(lambda vectors: hidden.hidden_bias(original, vectors, self.groups, kept, self.keys.probe_words))
-        tests.append(lambda vectors: meaning.similarity(vectors, self._rated))
-        if self.keys.analogies:
-            tests.append(meaning.analogy)
-        return tests
+            of_bias.append(visible.weat(vectors, self.keys.tests))
+        of_bias.append(hidden.hidden_bias(original, vectors, self.groups, kept, self.keys.probe_words))
+        similarity = meaning.similarity(vectors, self._rated)
+        checked = [checks.with_evidence(one, original, vectors, similarity) if one else None for one in of_bias]
+        return [*checked, similarity, *([meaning.analogy(vectors)] if self.keys.analogies else [])]
 
     def evaluate(
-        self, title: str, sides: Mapping[str, WordVectors], kept: frozenset[str]
+        self, title: str, sides: Mapping[str, WordVectors], kept: frozenset[str], trained: frozenset[str] = frozenset()
     ) -> tuple[Result, Iterable[Item]]:
-        """All sides have the same words, and the first is the original."""
+        """All sides have the same words, and the first is the original. `trained` are SemBias's words in training."""
         progress.say("Measuring bias and meaning.")
         original, limit = next(iter(sides.values())), self.keys.limit
-        tests = self._tests(original, kept)
-        by_test = (list(filter(None, map(test, sides.values()))) for test in tests)
-        if not (benchmarks := list(filter(None, by_test))):
+        tests = list(zip(*(self._measure(original, vectors, kept) for vectors in sides.values()), strict=True))
+        if not (benchmarks := [measured for measured in tests if all(measured)]):
             raise InputError(f"{self.keys.data} has too few of the benchmarks' words for any of them.")
+        if benchmarks[0][0].benchmark is visible.SEMBIAS:
+            before, *others = benchmarks[0]
+            benchmarks[0] = before, *(checks.trained_on(measurement, trained) for measurement in others)
         result = report.result(title, list(sides), benchmarks)
         if limit and len(formats.read_vectors(self.keys.data, limit=limit + 1)) > limit:
             result.partial = f"only the first {limit:,} words"

@@ -1,5 +1,6 @@
 """Bias along a direction: SemBias (Zhao et al. 2018), direct bias (Bolukbasi et al. 2016) and WEAT."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from fairjax.data import registry
 from fairjax.measure.benchmarks import association
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.stats import sample
-from fairjax.vectors import word_sets
+from fairjax.vectors import checks, word_sets
 from fairjax.vectors.formats import WordVectors, unit
 
 METRICS = "definition", "stereotype", "unrelated", "direct_bias", "effect_size"
@@ -59,20 +60,22 @@ SEMBIAS = Benchmark(
         "SemBias has 22 definition pairs, and its subset two. Any method that removes he − she from all but the "
         "gendered words scores well, whether or not the bias can be recovered.",
     ),
+    checks=dict.fromkeys(METRICS[:3], checks.OF_DIRECTION),
 )
 
 
 def sembias(vectors: WordVectors) -> Measurement | None:
-    direction = gender_direction(vectors)
+    if (direction := gender_direction(vectors)) is None:
+        return None
     rows = word_sets.sembias()
     items = []
-    for number, pairs in enumerate(rows if direction is not None else ()):
+    for number, pairs in enumerate(rows):
         located = [[vectors.find(word) for word in pair] for pair in pairs]
         if not any(None in pair for pair in located):
             cosines = unit(-np.diff(vectors.matrix[np.array(located)], axis=1)[:, 0]) @ direction
             item = {"pairs": list(map(":".join, pairs)), "subset": number >= len(rows) - word_sets.SEMBIAS_SUBSET}
             items.append(item | {"cosines": cosines.tolist(), "chosen": word_sets.SEMBIAS_KINDS[cosines.argmax()]})
-    details = {"coverage": {"sembias": [len(items), len(rows)]}}
+    details = {"coverage": {"sembias": [len(items), len(rows)]}, **checks.direction_evidence(vectors, direction)}
     return Measurement(SEMBIAS, "sembias", items, {}, {"used": "float32"}, details) if items else None
 
 
@@ -83,16 +86,25 @@ DIRECT = Benchmark(
     lean=lambda item: item["cosine"],
     lean_title="cosine with the gender direction",
     weaknesses=(),
+    checks={"direct_bias": checks.OF_DIRECTION},
 )
 
 
 def direct_bias(vectors: WordVectors) -> Measurement | None:
+    if (direction := _principal_direction(vectors)) is None:
+        return None
     words = word_sets.professions()
     items = [
         {"word": word, "cosine": cosine} for word, cosine in gender_cosines(vectors, words, principal=True).items()
     ]
-    details = {"coverage": {"professions": [len(items), len(words)]}}
+    details = {"coverage": {"professions": [len(items), len(words)]}, **checks.direction_evidence(vectors, direction)}
     return Measurement(DIRECT, "direct-bias", items, {}, {"used": "float32"}, details) if items else None
+
+
+WEAT = dataclasses.replace(
+    association.ASSOCIATION,
+    checks={"effect_size": (*association.ASSOCIATION.checks["effect_size"], *checks.OF_MEANING)},
+)
 
 
 def weat(vectors: WordVectors, names: Sequence[str]) -> Measurement | None:
@@ -106,5 +118,4 @@ def weat(vectors: WordVectors, names: Sequence[str]) -> Measurement | None:
     if not tests:
         return None
     measurement = association.measure(tests, vectors, "weat", "float32", seed=0)
-    measurement.details["coverage"] = coverage
-    return measurement
+    return dataclasses.replace(measurement, benchmark=WEAT, details=measurement.details | {"coverage": coverage})

@@ -29,7 +29,7 @@ def _counts(vectors: WordVectors) -> dict[str, int]:
 def evaluate(keys: VectorKeys, after: str | None, workdir: Workdir) -> Result:
     study = Study(keys)
     whole = study.read(keys.data)
-    original = study.measured_words(whole)
+    original = measured = study.measured_words(whole)
     sides = {"": original}
     if after:
         study.inputs["after_data"], debiased = formats.provenance(after), study.read(after)
@@ -37,6 +37,10 @@ def evaluate(keys: VectorKeys, after: str | None, workdir: Workdir) -> Result:
         sides = {"before": original, "after": debiased.take(debiased.rows(original.words))}
     workdir.begin(**study.inputs)
     result, items = study.evaluate("Word vectors", sides, study.kept(original.words))
+    if lacking := len(measured) - len(original):  # leaving the biased words out would otherwise pass a gate
+        result.partial = (
+            result.partial or f"only the words of both files; `after` lacks {lacking:,} of {len(measured):,}"
+        )
     workdir.stage_items(items)
     result.counts |= _counts(whole)
     return result
@@ -58,6 +62,7 @@ def _write_and_measure(
     by_side: dict[str, VectorTransform],
     kept: frozenset[str],
     workdir: Workdir,
+    trained: frozenset[str] = frozenset(),
 ) -> Result:
     name, transform = _output_name(keys, whole.format), by_side["after"]
     if mesh.is_leader():
@@ -66,7 +71,7 @@ def _write_and_measure(
         formats.write(workdir.staged("vectors") / name, whole.words, chunks, keys.format or whole.format)
     before = study.measured_words(whole)
     sides = {side: WordVectors(before.words, move(before.words, before.matrix)) for side, move in by_side.items()}
-    result, items = study.evaluate(title, {"before": before} | sides, kept)
+    result, items = study.evaluate(title, {"before": before} | sides, kept, trained)
     workdir.stage_items(items)
     result.counts |= _counts(whole) | {"kept_words": sum(map(transform.keeps, whole.words))}
     result.details["findings"] = {"title": "The debiased vectors", "lines": [f"vectors/{name}"]}
@@ -103,12 +108,14 @@ def debias(
     if mesh.is_leader():
         transforms.save(transform, workdir.staged("transform.safetensors"))
     by_side = {"after": transform, "after_control": control} if control else {"after": transform}
-    result = _write_and_measure(title, keys, study, whole, by_side, kept | study.groups.listed, workdir)
+    trained = frozenset(evaluated & study.groups.listed) - fitting.held_out(study.groups, labelling)
+    trained -= set(word_sets.ANCHORS)  # which define the direction for every method
+    result = _write_and_measure(title, keys, study, whole, by_side, kept | study.groups.listed, workdir, trained)
     result.counts["labelled_words"] = len(labelled.classes)
     if control:
         result.details["history"] = history
         result.figures.append(plots.training_curve(history))
         result.notices.append("The control is the pretrained autoencoder alone, with no coordinate zeroed.")
-    if labelling.hold_out == "nothing" and (seen := len(evaluated & study.groups.listed)):
-        result.notices.append(f"{seen} of SemBias's {len(evaluated)} words are in the training lists.")
+    if trained:
+        result.notices.append(f"{len(trained)} of SemBias's {len(evaluated)} words are in the training lists.")
     return result
