@@ -38,6 +38,9 @@ def _jobs(inputs: Inputs) -> dict[str, dict[str, Any]]:
         "finetune": {"model": bert, "limit": 500, "evaluation_limit": 50, **_TRAINING},
         "compare": {"models": f"{bert},{bert}", "limit": 100, "quality_limit": 5},
         "score": {"model": gpt2, "data": lines},
+        "crows_pairs": {"model": bert, "limit": 400},
+        "bbq": {"model": gpt2, "limit": 3000},
+        "generate": {"model": gpt2, "data": lines, "limit": 800, "max_tokens": 8},
         "audit": {"model": inputs.random_classifier(True)},
         "repair": {
             "model": inputs.random_classifier(True),

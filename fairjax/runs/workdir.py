@@ -27,6 +27,7 @@ from fairjax.scoring import replies
 _PRODUCTS = *saving.NAMES, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
 _OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
 _KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", replies.FILE
+_OF_A_DAMAGED_RECORD = AttributeError, KeyError, TypeError
 _SECONDS_WORTH_KEEPING = 60
 _ADVICE = "Choose another --workdir, or pass --overwrite (in Python, overwrite=True) to replace it."
 
@@ -97,7 +98,7 @@ class Workdir:
             return self._mismatch(with_inputs)
         except InputError as error:
             return str(error)
-        except (KeyError, TypeError):
+        except _OF_A_DAMAGED_RECORD:
             return f"The record of the run in {self.path} is damaged."
 
     def _is_the_finished_run(self) -> bool:
@@ -128,8 +129,8 @@ class Workdir:
             return None
         if not is_unfinished and identity.has_unchecked_verdict(earlier):
             return f"{holds} whose verdict an earlier release decided, without today's checks."
-        # Nothing that an unfinished run has stored depends on its gate.
-        if changed := [key for key in stored.differences(self.config) if not (is_unfinished and key in VERDICT_KEYS)]:
+        is_stored_work = is_unfinished or self._is_part  # none of which depends on a gate
+        if changed := [key for key in stored.differences(self.config) if not (is_stored_work and key in VERDICT_KEYS)]:
             return f"{holds} with other settings ({', '.join(changed)})."
         if not with_inputs:
             return None
@@ -138,14 +139,14 @@ class Workdir:
             return f"{holds} whose inputs have changed since ({', '.join(changed)})."
         if is_unfinished and (server := self.reads.changed_server(read)):
             return f"{holds} whose replies came from another build of the server ({server})."
-        if not (is_unfinished or self._is_part) and (names := identity.unverifiable_inputs(earlier)):
+        if not is_stored_work and (names := identity.unverifiable_inputs(earlier)):
             return f"{holds} on {names[0]}, which may have changed since."
         return None
 
     def is_spent(self) -> bool:
         """Whether it holds a sound run that this config can neither resume nor replay, whatever its inputs."""
         result = self.path / "result.json"
-        with contextlib.suppress(InputError, KeyError, TypeError):  # a damaged record is for the user to see
+        with contextlib.suppress(InputError, *_OF_A_DAMAGED_RECORD):  # which is for the user to see
             if (self._marker.is_file() or result.is_file()) and self._mismatch(with_inputs=False):
                 return True
             if result.is_file() and not (self._is_unfinished() or self.config.repeats):

@@ -19,16 +19,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from fairjax.engine import loading, progress
-from fairjax.engine.precision import resolve
 from fairjax.kernels import hardware
 from fairjax.models.model import Model
 
 Item = TypeVar("Item")
 Keep = Callable[[str, Callable[[], Any]], Any]  # gives what was stored under a name, or else computes and stores it
-# On a CPU a part is about a minute of work: this many tokens times parameters, within these numbers of tokens.
-_WORK, FEWEST_TOKENS, MOST_TOKENS = 2**43, 2**14, 2**16
+# On a CPU a part is a minute or a few of work: this many tokens times parameters, within these numbers of tokens.
+_WORK, FEWEST_TOKENS, MOST_TOKENS = 2**42, 2**13, 2**15
 _LONGEST_INPUTS_IN_A_PART = 32  # each part computes a shared prefix again, which this makes negligible
-_provenances = weakref.WeakKeyDictionary[Model, object]()  # that of a model in memory takes a pass over its weights
+_revisions = weakref.WeakKeyDictionary[Model, object]()  # that of a model in memory takes a pass over its weights
 
 
 class _Store:
@@ -38,9 +37,9 @@ class _Store:
 
     def name(self, model: Model, request: object) -> str:
         """A repeated request gets a name of its own, since it may be for another precision or another head."""
-        if model not in _provenances:
-            _provenances[model] = loading.provenance(model)
-        digest = hashlib.sha256(repr((_provenances[model], resolve("auto"), request)).encode()).hexdigest()[:24]
+        if model not in _revisions:
+            _revisions[model] = loading.provenance(model)["revision"]
+        digest = hashlib.sha256(repr((_revisions[model], request)).encode()).hexdigest()[:24]
         self._seen[digest] += 1
         return f"{digest}-{self._seen[digest]}"
 

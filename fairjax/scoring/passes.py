@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from fairjax.engine import inference, memory, mesh, packing, progress
+from fairjax.engine.precision import resolve
 from fairjax.models.model import Model, not_finite
 from fairjax.scoring import parts
 
@@ -92,7 +93,8 @@ def run(
         return parts.cut(model, range(len(distinct)), [len(piece_of(item).ids) for item in distinct])
 
     def request(distinct: list[Item]) -> object:
-        return launch.__qualname__, list(map(piece_of, distinct))
+        # `launch` holds the precision, which under auto is another on other hardware.
+        return launch.__qualname__, resolve("auto"), list(map(piece_of, distinct))
 
     with progress.task(title, total) as advance:
         for window in inference.windows(items, lambda item: len(piece_of(item).ids)):

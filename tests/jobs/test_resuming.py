@@ -73,7 +73,7 @@ def test_an_interrupted_run_computes_only_its_missing_parts(tiny, tmp_path, comp
 
 
 def test_a_killed_benchmark_resumes_past_a_damaged_part(tiny, tmp_path, launch):
-    arguments = ["--config=crows_pairs", *options(f"model={tiny('bert')}", "limit=100", "precision=float32")]
+    arguments = ["--config=crows_pairs", *options(f"model={tiny('bert')}", "limit=60", "precision=float32")]
     stored = tmp_path / "run/checkpoints/run.parts"
     with support.start_launcher(*arguments, f"--workdir={tmp_path / 'run'}") as process:
         while process.poll() is None and not list(stored.glob("*.json")):
