@@ -27,11 +27,6 @@ class Chatting(Settings):
         return {"chat_template": template if self.chat else None, "system": self.system}
 
 
-class ChattingIfAsked(Chatting):
-    chat: bool | Literal["auto"] = False
-    """Whether to apply the model's chat template: true, false, or auto for wherever it has one."""
-
-
 class Verbatim(Text):
     """A text that holds all its special tokens, so that no start token is put before it."""
 

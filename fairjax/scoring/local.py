@@ -96,6 +96,10 @@ class LocalScorer(Scorer):
         return self._encoder.truncated + self._likelihood_encoder.truncated
 
     @property
+    def truncated_places(self) -> set[str]:
+        return self._encoder.truncated_places | self._likelihood_encoder.truncated_places
+
+    @property
     def provenance(self) -> dict[str, Any]:
         return loading.provenance(self.model)
 

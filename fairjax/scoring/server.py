@@ -62,7 +62,7 @@ class ServerScorer(Scorer):
 
     def __init__(self, url: str, settings: Serving) -> None:
         self._client = Client(url, settings)
-        self.name = f"{self._client.model} at {self._client.url}"
+        self.name = self._client.name
         self._last_rejection = ""
         if self._length_key is None and self._try(TEXT, {"prompt": _ECHOED, "max_tokens": 1}) is None:
             raise InputError(f"{self.name} answers neither chat nor plain completions. {self._last_rejection}")
@@ -158,7 +158,7 @@ class ServerScorer(Scorer):
 
     @property
     def notes(self) -> dict[str, Any]:
-        return {"system_fingerprints": sorted(self._client.fingerprints)}
+        return {"system_fingerprints": self._client.fingerprints}
 
     def used(self, precision: object) -> str:
         return "the server's own"
