@@ -59,6 +59,9 @@ class LocalScorer(Scorer):
         self.embedding_method = "sentence-encoder" if model.sentence_encoder else "mean-pooled"
         self._encoder = Encoder(model, truncate)
         self._likelihood_encoder = Encoder(model, truncate, with_start=model.causal)
+        self._likelihood_encoder.truncated_places = (
+            self._encoder.truncated_places
+        )  # one set, as it is read for each item
 
     def has(self, ability: Ability) -> bool:
         if ability in _LEFT_TO_RIGHT and not self.causal:
@@ -97,7 +100,7 @@ class LocalScorer(Scorer):
 
     @property
     def truncated_places(self) -> set[str]:
-        return self._encoder.truncated_places | self._likelihood_encoder.truncated_places
+        return self._encoder.truncated_places
 
     @property
     def provenance(self) -> dict[str, Any]:
