@@ -36,16 +36,22 @@ def changed_inputs(record: Document, inputs: Inputs) -> list[str]:
     return [role for role, old in _inputs_of(record).items() if not _still_holds(old, inputs.get(role))]
 
 
-def live_inputs(inputs: Inputs) -> list[str]:
+def _live_inputs(inputs: Inputs) -> list[str]:
     """The names of the servers and functions. No hash can show that they still answer as they did."""
     return [entry["name"] for entry in inputs.values() if INSTANCE in entry or entry.get("revision", "") is None]
+
+
+def without_fingerprint(record: Document) -> list[str]:
+    """The functions, and the servers that named no build. Only their user knows whether a run on them can resume."""
+    builds = record.get("read", {}).get("builds", {})
+    return [name for name in _live_inputs(record["inputs"]) if not any(builds.get(name, ()))]
 
 
 def unverifiable_inputs(result: Document) -> list[str]:
     """Those that keep a finished run from standing for today. Under a gate, so does a stream without a revision."""
     inputs = _inputs_of(result)
     streams = [entry["name"] for entry in inputs.values() if entry.get("hash", "") is None and "@" not in entry["name"]]
-    return live_inputs(inputs) + (streams if result["gate"] else [])
+    return _live_inputs(inputs) + (streams if result["gate"] else [])
 
 
 def has_unchecked_verdict(result: Document) -> bool:

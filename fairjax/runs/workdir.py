@@ -139,6 +139,8 @@ class Workdir:
             return f"{holds} whose inputs have changed since ({', '.join(changed)})."
         if is_unfinished and (server := self.reads.changed_server(read)):
             return f"{holds} whose replies came from another build of the server ({server})."
+        if is_unfinished and self.overwrite and (names := identity.without_fingerprint(earlier)):
+            return f"{holds} on {names[0]}, which may have changed since."
         if not is_stored_work and (names := identity.unverifiable_inputs(earlier)):
             return f"{holds} on {names[0]}, which may have changed since."
         return None
@@ -202,12 +204,11 @@ class Workdir:
                 marker = {"format_version": results.FORMAT_VERSION} | record
                 files.write_text(self._marker, json.dumps(marker, indent=1))
 
-    def _carry_on(self, read: dict[str, Any]) -> None:
+    def _carry_on(self, record: results.Document) -> None:
         self._is_resumed = True
-        self.reads.carry_on(read)
-        identified = {server for server, builds in read.get("builds", {}).items() if any(builds)}
-        for name in identity.live_inputs(self.inputs):
-            if name not in identified and self._has_trained() and not self._is_part:
+        self.reads.carry_on(record.get("read", {}))
+        if self._has_trained() and not self._is_part:
+            for name in identity.without_fingerprint(record):
                 notices.add(
                     f"Some outputs of {name} are those that an interrupted run had stored. No fingerprint shows that "
                     "it is unchanged since. If it changed, run again with --overwrite."
@@ -231,7 +232,7 @@ class Workdir:
         if (self.path / "result.json").is_file() and not is_repeated:
             return True
         if has_marker and not conflict and not self.config.repeats:
-            self._carry_on(results.read_document(self._marker).get("read", {}))
+            self._carry_on(results.read_document(self._marker))
         self._began, self._wrote_config = True, not (self.path / "config.yaml").exists()
         self._write_marker()
         if self._wrote_config:
