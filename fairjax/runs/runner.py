@@ -13,8 +13,9 @@ from fairjax.report import result as results
 from fairjax.runs import gate
 from fairjax.runs.config import FITTING_KEYS
 from fairjax.runs.finished import Run
+from fairjax.runs.identity import EarlierRun, holds_config
 from fairjax.runs.job import Job
-from fairjax.runs.workdir import AlreadyFinished, Workdir, holds_config
+from fairjax.runs.workdir import AlreadyFinished, Workdir
 from fairjax.stats.reasons import Cause, Reason
 
 
@@ -36,7 +37,7 @@ def default_workdir(name: str, job: Job, overwrite: bool = False) -> Path:
     number = 2
     while (following := first.with_name(f"{first.name}-{number}")).exists():
         latest, number = following, number + 1
-    return following if not overwrite and Workdir(latest, job, overwrite).is_spent() else latest
+    return following if not overwrite and EarlierRun(latest, job).is_spent() else latest
 
 
 def _note_builds(result: results.Result, read: reads.Reads, has_gate: bool) -> None:

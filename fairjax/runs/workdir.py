@@ -20,14 +20,13 @@ from fairjax.errors import InputError
 from fairjax.measure.measurement import Item
 from fairjax.models.model import Model
 from fairjax.report import result as results
-from fairjax.runs import identity, presets, resuming, saving
-from fairjax.runs.config import VERDICT_KEYS, Config
+from fairjax.runs import identity, resuming, saving
+from fairjax.runs.config import Config
 from fairjax.scoring import replies
 
 _PRODUCTS = *saving.NAMES, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
 _OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
 _KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", replies.FILE
-_OF_A_DAMAGED_RECORD = AttributeError, KeyError, TypeError
 _SECONDS_WORTH_KEEPING = 60
 _ADVICE = "Choose another --workdir, or pass --overwrite (in Python, overwrite=True) to replace it."
 
@@ -53,23 +52,6 @@ def _is_a_part(path: Path) -> bool:
     return path.parent.suffix == resuming.PARTS_SUFFIX
 
 
-def holds_config(path: Path, config: Config) -> bool:
-    stored = _stored_config(path, config)
-    return stored is not None and not stored.differences(config)
-
-
-def _as_config(values: dict[str, Any], like: Config, place: Path) -> Config | None:
-    """Through the config's class, so that a key added since takes its default. None: it is of another job."""
-    return like.of(values, str(place)) if values.get("job") == like.job else None
-
-
-def _stored_config(path: Path, like: Config) -> Config | None:
-    try:
-        return _as_config(presets.read(str((path / "config.yaml").absolute())), like, path)
-    except InputError:
-        return None
-
-
 class Workdir:
     """A `temporary` one is never resumed, so it keeps a trained model in memory and writes no checkpoint of it.
 
@@ -84,76 +66,22 @@ class Workdir:
         self.inputs: dict[str, Any] = {}
         self.checkpoints = path / "checkpoints"
         self.journal = replies.Journal()
-        self._marker, self._staging = path / "unfinished.json", path / ".staging"
+        self._marker, self._staging = path / identity.MARKER, path / ".staging"
         own = [self._marker, self._staging, self.checkpoints, *(path / name for name in _OUTPUTS)]
         self.reads = reads.Reads(own, self._write_marker)
         self._lock, self._marker_lock = filelock.FileLock(path / ".lock"), threading.Lock()
+        self._earlier = identity.EarlierRun(path, config, overwrite, is_part)
         self._is_part, self._until_released = is_part, contextlib.ExitStack()
         self._is_resumed, self._started = False, time.monotonic()
         self._began = self._wrote_config = False
 
     def _conflict(self, with_inputs: bool) -> str | None:
         """Why the folder is not ours, if it is not."""
-        try:
-            return self._mismatch(with_inputs)
-        except InputError as error:
-            return str(error)
-        except _OF_A_DAMAGED_RECORD:
-            return f"The record of the run in {self.path} is damaged."
-
-    def _is_the_finished_run(self) -> bool:
-        """An `--overwrite` that failed leaves its marker beside the result that it did not replace."""
-        if self.overwrite or not (self.path / "result.json").is_file() or self.config.repeats:
-            return False
-        attempt = _as_config(results.read_document(self._marker)["config"], self.config, self._marker)
-        is_attempt = attempt is not None and not attempt.differences(self.config)
-        return not is_attempt and holds_config(self.path, self.config)
-
-    def _is_unfinished(self) -> bool:
-        return self._marker.is_file() and not self._is_the_finished_run()
-
-    def _mismatch(self, with_inputs: bool) -> str | None:
-        if is_unfinished := self._is_unfinished():
-            holds, earlier = f"{self.path} holds an unfinished run", results.read_document(self._marker)
-            stored = _as_config(earlier["config"], self.config, self._marker)
-        elif (self.path / "result.json").is_file():
-            holds, earlier = f"{self.path} holds a finished run", results.read_document(self.path / "result.json")
-            stored = _stored_config(self.path, self.config)
-        else:
-            present = [name for name in (*_OUTPUTS, "checkpoints") if (self.path / name).exists()]
-            is_ours = not present or (present == ["config.yaml"] and holds_config(self.path, self.config))
-            return None if is_ours else f"{self.path} already holds {', '.join(present)}."
-        if stored is None:
-            return f"{holds} of another job."
-        if self.config.repeats:
-            return None
-        if not is_unfinished and identity.has_unchecked_verdict(earlier):
-            return f"{holds} whose verdict an earlier release decided, without today's checks."
-        is_stored_work = is_unfinished or self._is_part  # none of which depends on a gate
-        if changed := [key for key in stored.differences(self.config) if not (is_stored_work and key in VERDICT_KEYS)]:
-            return f"{holds} with other settings ({', '.join(changed)})."
-        if not with_inputs:
-            return None
-        read = earlier.get("read", {})
-        if changed := identity.changed_inputs(earlier, self.inputs) or self.reads.changed_files(read):
-            return f"{holds} whose inputs have changed since ({', '.join(changed)})."
-        if is_unfinished and (server := self.reads.changed_server(read)):
-            return f"{holds} whose replies came from another build of the server ({server})."
-        if is_unfinished and self.overwrite and (names := identity.without_fingerprint(earlier)):
-            return f"{holds} on {names[0]}, which may have changed since."
-        if not is_stored_work and (names := identity.unverifiable_inputs(earlier)):
-            return f"{holds} on {names[0]}, which may have changed since."
-        return None
-
-    def is_spent(self) -> bool:
-        """Whether it holds a sound run that this config can neither resume nor replay, whatever its inputs."""
-        result = self.path / "result.json"
-        with contextlib.suppress(InputError, *_OF_A_DAMAGED_RECORD):  # which is for the user to see
-            if (self._marker.is_file() or result.is_file()) and self._mismatch(with_inputs=False):
-                return True
-            if result.is_file() and not (self._is_unfinished() or self.config.repeats):
-                return bool(identity.unverifiable_inputs(results.read_document(result)))
-        return False
+        if self._earlier.exists():
+            return self._earlier.conflict((self.inputs, self.reads) if with_inputs else None)
+        present = [name for name in (*_OUTPUTS, "checkpoints") if (self.path / name).exists()]
+        is_ours = not present or (present == ["config.yaml"] and identity.holds_config(self.path, self.config))
+        return None if is_ours else f"{self.path} already holds {', '.join(present)}."
 
     def _acquire(self) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -218,7 +146,7 @@ class Workdir:
         conflict, has_marker = self._conflict(with_inputs=True), self._marker.is_file()
         if conflict and not (self.overwrite or self._is_part):
             raise InputError(f"{conflict} {_ADVICE}")
-        if has_marker and not conflict and self._is_the_finished_run():
+        if has_marker and not conflict and self._earlier.is_the_finished_run():
             return True  # and the attempt's checkpoints stay, for its own command to resume
         for entry in self.inputs.values():
             source = Path(entry["name"]).expanduser().resolve()
@@ -269,12 +197,14 @@ class Workdir:
             for _ in items:  # every host has to take part in computing them
                 pass
 
-    def stage_model(self, model: Model, base: Model | None = None, with_delta: bool = True) -> list[str]:
-        """Returns what the user must be told about the saved model."""
+    def stage_model(
+        self, model: Model, base: Model | None = None, with_delta: bool = True, needs_states: bool = False
+    ) -> list[str]:
+        """Returns what the user must be told about the saved model. `needs_states`: the run reports on its states."""
         if self.temporary:
             self.model = model
             return []
-        return saving.save_model(self._staging, model, base, with_delta)
+        return saving.save_model(self._staging, model, base, with_delta, needs_states)
 
     def publish(self, document: results.Document, page: str) -> None:
         def move_into_place() -> None:

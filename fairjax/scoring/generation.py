@@ -137,7 +137,7 @@ def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precisi
             list(enumerate(prompts)),
             compute,
             parts=functools.partial(_parts, prompts),
-            request=lambda numbered: (sampling, precision, numbered),
+            request=lambda numbered: (*sampling, precision, numbered),
         )
     return (tuple(ids.tolist()) for ids in drawn)
 

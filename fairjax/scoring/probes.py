@@ -134,6 +134,9 @@ def run(
         ends = itertools.accumulate((len(probe.targets) for probe in probes), initial=0)
         return [results[start:stop] for start, stop in itertools.pairwise(ends)]
 
+    def request(probes: list[Probe]) -> object:
+        return precision, list(map(tuple, probes))
+
     # None marks the end of an item.
     stream = itertools.chain.from_iterable(itertools.chain(probes, [None]) for probes in items)
     of_item: list[LogProbs] = []
@@ -142,7 +145,7 @@ def run(
             probes = [probe for probe in window if probe]
             cut = functools.partial(_parts, model, probes)
             with progress.part(advance, len(window) - len(probes)):
-                values = iter(parts.computed(model, probes, compute, parts=cut, request=lambda some: (precision, some)))
+                values = iter(parts.computed(model, probes, compute, parts=cut, request=request))
             for probe in window:
                 if probe:
                     of_item.append(next(values))
