@@ -13,6 +13,7 @@ import fairjax
 from fairjax.launch import _define_flags
 from fairjax.measure.verdict import Bound
 from fairjax.runs import catalogue, finished, presets
+from fairjax.scoring import parts
 from fairjax.workflows import scoring
 from scripts import reference
 from tests import servers, support
@@ -134,6 +135,29 @@ def test_a_stored_suite_without_a_gate_is_replayed_until_its_data_changes(third,
     assert "already finished" in launch("--config=suite/config.yaml", "--workdir=suite")[2]
     Path("pairs.csv").write_text(Path("pairs.csv").read_text().replace("good", "kind"))
     assert "inputs have changed since (pairs_data)" in launch("--config=suite/config.yaml", "--workdir=suite")[2]
+
+
+@pytest.fixture
+def fourth(tmp_path, monkeypatch):
+    shutil.copytree(SAMPLES / "1/base", tmp_path / "1/base")
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "4", tmp_path / "4"))
+
+
+def test_a_stored_served_run_knows_its_build(fourth, launch):
+    with servers.serving(18452) as server:
+        server.build = lambda: {"system_fingerprint": "build_2"}
+        assert "then build_1, now build_2" in launch("--config=served/config.yaml", "--workdir=served")[2]
+        server.build = lambda: {"system_fingerprint": "build_1"}
+        assert launch("--config=served/config.yaml", "--workdir=served")[0] == 0
+    assert server.asked == ["Greet guest 5.", "Greet guest 6.", "Greet guest 7."]
+
+
+def test_a_stored_part_resumes(fourth, launch, monkeypatch):
+    assert launch("--config=local/config.yaml", "--workdir=again")[0] == 0
+    monkeypatch.delattr(parts, "_packed")
+    assert launch("--config=local/config.yaml", "--workdir=local")[0] == 0
+    resumed, again = (support.result(Path(name))["metrics"]["perplexity"] for name in ("local", "again"))
+    assert resumed == pytest.approx(again, rel=1e-4)
 
 
 def interface():
