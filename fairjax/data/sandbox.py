@@ -5,8 +5,8 @@ Jinja's own sandbox keeps a template from Python's internals, but lets it loop a
 
 import contextvars
 import functools
-import inspect
 from collections.abc import Callable, Mapping
+from types import GeneratorType
 from typing import Any
 
 import jinja2
@@ -46,9 +46,9 @@ def _counted(value: Any) -> Any:
     kind = type(value)
     if kind is str:
         spend(VALUE + len(value))
-    elif kind is float or kind is bool:
+    elif kind is float or kind is bool or value is None or (kind is int and -(2**62) < value < 2**62):
         spend(VALUE)
-    elif inspect.isgenerator(value):
+    elif kind is GeneratorType:
         return (_counted(item) for item in value)
     else:
         spend(costs.size(value, _budget.get().left))
@@ -58,7 +58,7 @@ def _counted(value: Any) -> Any:
 def _admitted(estimate: costs.Estimate | None, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> list[Any]:
     """Counts a call before it is made. An estimate may need the length of a lazy argument, which is then listed."""
     spend(_CALL)
-    given = [list(one) if estimate and inspect.isgenerator(one) else one for one in arguments]
+    given = [list(one) if estimate and type(one) is GeneratorType else one for one in arguments]
     for one in (*given, *options.values()):
         _counted(one)
     if estimate:
@@ -191,6 +191,6 @@ def run(compiled: Callable[[Mapping[str, Any]], Any], variables: Mapping[str, An
     token = _budget.set(_Budget())
     try:
         result = compiled(variables)
-        return list(result) if inspect.isgenerator(result) else result  # or its work would come after the count
+        return list(result) if type(result) is GeneratorType else result  # or its work would come after the count
     finally:
         _budget.reset(token)

@@ -5,12 +5,12 @@ its input. The others are listed here, each with an estimate that is counted bef
 """
 
 import re
-from collections.abc import Callable, ItemsView, KeysView, ValuesView
+from collections.abc import Callable
 from typing import Any
 
 VALUE = 50  # what any value or turn of a loop costs, beside its characters
 MAX_BITS = 4096  # of a whole number. Arithmetic on longer ones takes more than linear time
-_COLLECTIONS = list, tuple, set, frozenset, ItemsView, KeysView, ValuesView
+_COLLECTIONS = list, tuple, set, frozenset, type({}.items()), type({}.keys()), type({}.values())
 _WIDTH = re.compile(r"\d+")
 _PERCENT_FIELD = re.compile(r"%(?:\([^%]*?\))?([-+ #*.\d]*)")
 
