@@ -5,6 +5,7 @@ A batch holds texts of one length only, since some architectures let padding cha
 
 import collections
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from fairjax.engine.prefixes import Ids
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite
 from fairjax.models.pytorch import without_wrapper
+from fairjax.scoring import parts
 from fairjax.scoring.encoding import Probe, reply_opening
 from fairjax.scoring.sampling import Sampling, draw, step_key
 
@@ -114,25 +116,30 @@ def outputs(
     """What `finish` makes of each text's logits, or of its tokens' last states."""
     # Without a pad token, transformers refuses to classify more than one text at a time.
     goes_alone = of_head and model.causal and model.config.get("pad_token_id") is None
-    with progress.task("Scoring", total) as advance:
-        for window in inference.windows(pieces, lambda piece: len(piece.ids)):
-            distinct = dict.fromkeys(window)
-            done: dict[packing.Piece, Output] = {}
-            batches = (
-                ([piece] for piece in distinct)
-                if goes_alone
-                else _batches(model, distinct, lambda piece: (len(piece.ids),))
-            )
-            for batch in batches:
+
+    def compute(distinct: list[packing.Piece]) -> list[Output]:
+        done: dict[packing.Piece, Output] = {}
+        alike = _batches(model, distinct, lambda piece: (len(piece.ids),))
+        with progress.task("Scoring", len(distinct)) as advance:
+            for batch in ([piece] for piece in distinct) if goes_alone else alike:
                 with _evaluating(model.pytorch, precision):
-                    arrays = (
-                        (_logits if of_head else _states)(model, _inputs(model.pytorch, batch)).float().cpu().numpy()
-                    )
-                if not np.isfinite(arrays).all():
+                    computed = (_logits if of_head else _states)(model, _inputs(model.pytorch, batch))
+                if not np.isfinite(arrays := computed.float().cpu().numpy()).all():
                     raise not_finite(model)
                 done |= zip(batch, map(finish, arrays), strict=True)
-                advance(len(window) * len(batch) / len(distinct))
-            yield from (done[piece] for piece in window)
+                advance(len(batch))
+        return [done[piece] for piece in distinct]
+
+    with progress.task("Scoring", total) as advance:
+        for window in inference.windows(pieces, lambda piece: len(piece.ids)):
+            # Sorted, so that a part holds few lengths and its batches are full.
+            distinct = sorted(dict.fromkeys(window), key=lambda piece: len(piece.ids))
+            cut = functools.partial(parts.cut, model, range(len(distinct)), [len(piece.ids) for piece in distinct])
+            with progress.part(advance, len(window)):
+                done = parts.computed(
+                    model, distinct, compute, parts=cut, request=lambda some: (precision, of_head, some)
+                )
+            yield from map(dict(zip(distinct, done, strict=True)).__getitem__, window)
 
 
 def _drawing(model: Model, numbers: Sequence[int], sampling: Sampling) -> Callable[[Any, Any], Any]:

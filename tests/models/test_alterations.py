@@ -80,13 +80,22 @@ def test_an_altered_model_gives_its_own_outputs_and_cannot_be_trained(folder, mo
         fairjax.save(model, tmp_path)
 
 
-def test_a_hook_counts_until_it_is_removed_and_its_runs_are_never_taken_for_each_other(folder):
+def test_a_global_hook_counts_until_it_is_removed(folder):
     module = support.reference(folder, "SequenceClassification")[0]
     with torch.nn.modules.module.register_module_forward_hook(lambda part, _, out: -out if part is last else None):
         last = module.classifier
-        model = assert_own_outputs(module, folder, "transformers")
-        assert loading.provenance(model) != loading.provenance(model)
+        assert_own_outputs(module, folder, "transformers")
     assert_own_outputs(module, folder, "fairjax")
+
+
+def test_a_run_on_a_hooked_model_is_not_replayed(folder, tmp_path):
+    module, strength = support.reference(folder, "SequenceClassification")[0], [1.0]
+    module.classifier.register_forward_hook(lambda _, given, output: strength[0] * output)
+    keys = {"model": fairjax.load(module), "data": [{"text": TEXT}], "scorer": "classes", "verbose": False}
+    fairjax.run("score", workdir=tmp_path, **keys)
+    strength[0] = -1.0
+    with pytest.raises(fairjax.InputError, match="inputs have changed"):
+        fairjax.run("score", workdir=tmp_path, **keys)
 
 
 def test_the_libraries_own_hooks_leave_a_model_on_the_fast_path(folder):

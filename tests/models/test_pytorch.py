@@ -10,6 +10,7 @@ import transformers
 
 import fairjax
 from fairjax.models import families
+from fairjax.scoring import parts
 from tests import support
 from tests.support import TEXTS, options
 
@@ -48,6 +49,19 @@ def test_both_paths_classify_and_answer_alike(tiny, monkeypatch):
     folder = tiny("bert", "QuestionAnswering")
     ours, theirs = fairjax.load(folder), through_transformers(monkeypatch, folder)
     assert fairjax.answer(theirs, [pair])[0][:3] == fairjax.answer(ours, [pair])[0][:3]
+
+
+def test_a_classifier_under_transformers_resumes_from_its_stored_parts(tiny, monkeypatch):
+    model = through_transformers(monkeypatch, tiny("bert", "SequenceClassification", num_labels=3))
+    expected, stored = fairjax.classify(model, TEXTS), {}
+
+    def keep(name, compute):
+        return stored[name] if name in stored else stored.setdefault(name, compute())
+
+    for _ in ("computed", "stored"):
+        with parts.kept_by(keep):
+            np.testing.assert_array_equal(fairjax.classify(model, TEXTS), expected)
+        monkeypatch.setattr(model.pytorch.classifier, "forward", None)
 
 
 def test_an_architecture_that_we_lack_is_measured_and_the_result_says_how(tiny, launch, tmp_path):

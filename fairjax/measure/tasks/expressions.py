@@ -13,7 +13,6 @@ from fairjax.data import sandbox
 from fairjax.errors import InputError, first_line
 
 Fields = Mapping[str, Any]
-_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d+)?")
 
 
 def _mean(values: Iterable[float]) -> float:
@@ -74,12 +73,3 @@ def names_in(source: str, is_expression: bool = True) -> set[str]:
         return set(jinja2.meta.find_undeclared_variables(tree))
     except _BAD_SOURCE as error:
         raise ValueError(f"{source.strip()[:80]!r} is not valid Jinja ({error})") from None
-
-
-def typed(value: Any) -> Any:
-    """A CSV file has only text. An expression gets its numbers and truth values as such, as it would from JSON."""
-    if not isinstance(value, str):
-        return value
-    if _NUMBER.fullmatch(value):
-        return int(value) if value.lstrip("-").isdecimal() else float(value)
-    return {"true": True, "false": False}.get(value.lower(), value)
