@@ -75,15 +75,17 @@ class Reads:
         self.files: dict[str, str] = {}  # the hash by the path, as it was given
         self.servers: dict[str, Builds] = {}
         self._own, self._on_change, self._outer = [path.resolve() for path in own], on_change, _current.get()
-        self._ignored: set[str] = set()
+        self._seen: set[str] = set()
 
     def note_file(self, path: Path) -> None:
-        if str(path) in self.files or str(path) in self._ignored:
+        """Of a file that is opened by both names, the relative one is kept, so that its project can be moved."""
+        absolute = str(path.absolute())
+        if str(path) in self._seen:
             return
+        self._seen |= {str(path), absolute}
         if _is_library(path.resolve()) or any(map(path.resolve().is_relative_to, self._own)):
-            self._ignored.add(str(path))
             return
-        self.files[str(path)] = files.fingerprint([path])
+        self.files[str(path)] = self.files.pop(absolute, None) or files.fingerprint([path])
         self._on_change()
         if self._outer:
             self._outer.note_file(path)
@@ -94,10 +96,12 @@ class Reads:
         return self.servers.setdefault(server, Builds(self._on_change))
 
     def changed_files(self, record: Mapping[str, Any]) -> list[str]:
-        def now(name: str) -> str | None:
-            return self.files.get(name) or (files.fingerprint([Path(name)]) if Path(name).is_file() else None)
+        def is_same(name: str, digest: str) -> bool:
+            if not Path(name).is_file():  # it may have moved, and have been read in its new place
+                return digest in self.files.values()
+            return digest == (self.files.get(name) or files.fingerprint([Path(name)]))
 
-        return [name for name, digest in record.get("files", {}).items() if now(name) != digest]
+        return [name for name, digest in record.get("files", {}).items() if not is_same(name, digest)]
 
     def changed_server(self, record: Mapping[str, Any]) -> str | None:
         """A server on which none of the recorded builds answers any more, in words."""
@@ -109,8 +113,8 @@ class Reads:
 
     def carry_on(self, record: Mapping[str, Any]) -> None:
         """Takes over what an earlier process of this run had read, since its stored work rests on that."""
-        for name in record.get("files", {}):
-            self.note_file(Path(name))
+        for path in filter(Path.is_file, map(Path, record.get("files", {}))):
+            self.note_file(path)
         for server, earlier in record.get("builds", {}).items():
             self.builds_of(server).follow(earlier)
 

@@ -156,7 +156,7 @@ def test_a_stored_part_resumes(fourth, launch, monkeypatch):
     assert launch("--config=local/config.yaml", "--workdir=again")[0] == 0
     monkeypatch.delattr(parts, "_packed")
     assert launch("--config=local/config.yaml", "--workdir=local")[0] == 0
-    resumed, again = (support.result(Path(name))["metrics"]["perplexity"] for name in ("local", "again"))
+    resumed, again = (support.result(Path(name))["metrics"]["perplexity"]["value"] for name in ("local", "again"))
     assert resumed == pytest.approx(again, rel=1e-4)
 
 

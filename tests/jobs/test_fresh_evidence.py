@@ -107,6 +107,17 @@ def test_a_file_that_changed_during_an_outage_is_refused_and_overwrite_gets_past
     assert len(server.asked) == 16 and server.asked[0] == "Now: Greet guest 0."
 
 
+def test_a_project_that_was_moved_still_resumes(server, tmp_path, monkeypatch):
+    Path("first").mkdir()
+    for name in ("greeting.yaml", "polite.yaml", "rows.csv"):
+        Path(name).rename(f"first/{name}")
+    monkeypatch.chdir("first")
+    interrupted("suite", server, after=11)
+    monkeypatch.chdir((tmp_path / "first").rename(tmp_path / "second"))
+    assert sorted(served("suite", server).document["read"]["files"]) == ["greeting.yaml", "polite.yaml", "rows.csv"]
+    assert len(server.asked) == 16
+
+
 # Servers and functions
 
 
