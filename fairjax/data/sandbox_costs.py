@@ -10,7 +10,7 @@ from typing import Any
 
 VALUE = 50  # what any value or turn of a loop costs, beside its characters
 MAX_BITS = 4096  # of a whole number. Arithmetic on longer ones takes more than linear time
-_COLLECTIONS = list, tuple, set, frozenset, type({}.items()), type({}.keys()), type({}.values())
+_COLLECTIONS: Any = list, tuple, set, frozenset, type({}.items()), type({}.keys()), type({}.values())
 _WIDTH = re.compile(r"\d+")
 _PERCENT_FIELD = re.compile(r"%(?:\([^%]*?\))?([-+ #*.\d]*)")
 

@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 import fairjax
-from fairjax.debias import parameters
+from fairjax.debias import erasure, parameters, projections
 from fairjax.engine import loading
 from fairjax.models import additions
 from fairjax.models.model import SelfDebias
@@ -88,6 +88,18 @@ def test_transformers_is_never_given_a_part_of_a_model(tiny, tmp_path, family, h
     with pytest.raises(fairjax.InputError, match="transformers cannot give this model's outputs"):
         fairjax.to_pytorch(model)
     np.testing.assert_allclose(read(fairjax.load(tmp_path), texts), read(model, texts), atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "modernbert"])
+def test_a_classifier_with_an_erasers_shift_exports_exactly(tiny, tmp_path, family):
+    base, random = fairjax.load(tiny(family, "SequenceClassification", num_labels=3)), np.random.default_rng(0)
+    eraser = erasure.leace(random.normal(3, 1, (80, 32)), random.normal(size=(80, 4)))
+    layer = additions.followed_by(None, eraser.weight, eraser.bias)
+    expected = fairjax.classify(base.with_params(base.params | {"output_layer": layer}), support.TEXTS[2:])
+    loading.export(projections._applied(base, eraser, {}).model, tmp_path / "saved")
+    theirs, tokenizer = support.reference(tmp_path / "saved", "SequenceClassification")
+    given = np.exp(support.log_probs(theirs, tokenizer(support.TEXTS[2:]).input_ids))
+    np.testing.assert_allclose(given, expected, atol=1e-4)
 
 
 def test_a_saved_model_never_loads_half_debiased(tiny, tiny_gpt2, tmp_path):
