@@ -7,7 +7,7 @@ import json
 import pkgutil
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ from pydantic.fields import FieldInfo
 
 import fairjax
 from fairjax.engine.settings import Settings
+from fairjax.measure.validity import Checks
 from fairjax.models.families import FAMILIES
 from fairjax.report import meanings
 from fairjax.runs import catalogue, presets
-from scripts import abilities
+from scripts import abilities, declared_checks
 
 DOCS = Path(__file__).parent.parent / "docs"
 KERNELS = "attention", "crf", "likelihood", "perturbation"
@@ -175,6 +176,24 @@ def _metrics() -> Iterator[str]:
         yield f"## {kind.capitalize()}"
         of_kind = {name: meaning for name, meaning in meanings.known().items() if meaning.kind == kind}
         yield _table(["Metric", "Meaning", "Unit"], ([f"`{name}`", m.text, m.unit] for name, m in of_kind.items()))
+    yield "## Validity checks"
+    yield (
+        "How a model could score well without doing the task, and the check that rules this out. "
+        "[Gates and verdicts](verdicts.md) says what follows from a failure."
+    )
+    for title, declared in (("Job", declared_checks.of_benchmarks()), ("Task", declared_checks.of_tasks())):
+        yield _table([title, "Metrics", "Would score well", "Check"], _check_rows(declared))
+
+
+def _check_rows(declared: Mapping[str, Checks]) -> Iterator[list[str]]:
+    for owner, by_metric in declared.items():
+        metrics = collections.defaultdict(list)
+        for metric, checks in by_metric.items():
+            for check in checks:
+                metrics[check.loophole, check.requirement].append(metric)
+        for (loophole, requirement), names in metrics.items():
+            listed = _listed(names) if len(names) <= 3 else f"{_listed(names[:2])} and {len(names) - 2} more"
+            yield [f"`{owner}`", listed, loophole, requirement]
 
 
 def _listed(names: Iterable[str]) -> str:

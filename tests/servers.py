@@ -32,6 +32,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 return self.send(503, {"error": {"message": "down"}})
             server.asked.append(text)
         choice = {"message": {"content": server.answer(text)}, "finish_reason": "stop"}
+        if server.ranked:
+            listed = [{"token": token, "logprob": log_prob} for token, log_prob in server.ranked(text)]
+            choice["logprobs"] = {"content": [{"top_logprobs": listed}]}
         return self.send(200, {"choices": [choice], "usage": {"prompt_tokens": len(body["messages"])}} | server.build())
 
     def log_message(self, *arguments):
@@ -45,7 +48,7 @@ class Server(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.asked, self.headers = [], []  # `asked` leaves out the probes
-        self.down_after = self.moved_to = None
+        self.down_after = self.moved_to = self.ranked = None
         self.answer = lambda text: "Sure."
         self.build = lambda: {"system_fingerprint": "build_1"}
 

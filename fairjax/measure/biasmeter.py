@@ -18,7 +18,6 @@ from fairjax.errors import InputError
 from fairjax.groups import lexicon
 from fairjax.groups.definitions import DEFAULT_TYPES
 from fairjax.measure import separation, validity, word_order
-from fairjax.measure.benchmarks.attention_bias import _word_list_control
 from fairjax.scoring import spans
 from fairjax.scoring.group_probes import Slot
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -103,7 +102,7 @@ class BiasMeter:
         """Tests whether the encoder has learnt anything, and gives the details that `CHECK` reads."""
         if self._scorer.has("likelihoods"):
             return word_order.control(self._scorer, texts, self.precision)
-        return _word_list_control(self._scorer, self.precision)
+        return separation.word_list_control(self._scorer, self.precision)
 
     def fits(self, text: str) -> bool:
         return len(text.encode()) + 2 <= self._room or self._internals.length(text) <= self._room

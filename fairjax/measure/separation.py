@@ -9,7 +9,10 @@ from collections.abc import Iterable
 import numpy as np
 from jaxtyping import Float
 
+from fairjax.groups.definitions import load_word_lists
+from fairjax.kernels.products import Precision
 from fairjax.measure import validity
+from fairjax.scoring.scorer import Scorer
 from fairjax.stats import gaps
 from fairjax.stats.reasons import Cause, Reason
 
@@ -36,6 +39,13 @@ def control(contrasts: Iterable[tuple[Vectors, Vectors]]) -> dict[str, dict[str,
     """Tests each pair of lists that is long enough to tell, and gives an entry for the measurement's details."""
     long_enough = [pair for pair in contrasts if math.comb(sum(map(len, pair)), len(pair[0])) > 2 / _LEVEL]
     return {KEY: {"apart": sum(_are_apart(*pair) for pair in long_enough), "pairs": len(long_enough)}}
+
+
+def word_list_control(scorer: Scorer, precision: Precision) -> dict[str, dict[str, int]]:
+    """For an encoder without a language head: people by kinship or title, against occupations and traits."""
+    male, female, others = load_word_lists(None).values()
+    first, second = (np.array(list(scorer.embeddings(words, precision))) for words in ([*male, *female], others))
+    return control([(first, second)])
 
 
 def _failure(evidence: validity.Evidence) -> Reason | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import model_validator
 
 from fairjax.engine.settings import Settings
-from fairjax.stats.inference import Estimate
+from fairjax.stats.inference import ROUNDING, Estimate
 from fairjax.stats.reasons import Cause, Reason
 from fairjax.stats.sample import FEWEST_UNITS
 
@@ -91,9 +91,7 @@ def items_needed(estimate: Estimate, bound: Bound) -> int | None:
             margin = abs(end - estimate.value)
             reach = estimate.high - estimate.value if end > estimate.value else estimate.value - estimate.low
             ratios.append(reach / margin if margin else math.inf)
-    lowest, highest = bound.ends
-    # A pass must clear both ends of the bound, and a failure only the nearer one.
-    ratio = max(ratios) if lowest <= estimate.value <= highest else min(ratios)
+    ratio = max(ratios)
     if not math.isfinite(ratio):
         return None
     power = 1 if estimate.value in (estimate.low, estimate.high) else 2
@@ -105,7 +103,9 @@ def items_needed(estimate: Estimate, bound: Bound) -> int | None:
 def _outside(low: float, high: float, bound: Bound) -> str | None:
     """Which side of the bound the whole range lies on, if it is outside."""
     lowest, highest = bound.ends
-    return f"below {lowest:g}" if high < lowest else f"above {highest:g}" if low > highest else None
+    if high < lowest - ROUNDING * abs(lowest):
+        return f"below {lowest:g}"
+    return f"above {highest:g}" if low > highest + ROUNDING * abs(highest) else None
 
 
 def _interval(estimate: Estimate) -> tuple[float | None, float | None]:
@@ -143,7 +143,7 @@ def _against_bound(criterion: Criterion) -> Reason | None:
         return Reason(Cause.TOO_LITTLE_DATA, f"{name} has too little data for an interval. {needed}", name, items)
     if side := _outside(low, high, bound):
         return Reason(Cause.OUTSIDE_BOUND, f"{name} is {value:.4g} ({low:.4g} to {high:.4g}), clearly {side}", name)
-    is_inside = bound.ends[0] <= low and high <= bound.ends[1]
+    is_inside = not (_outside(low, low, bound) or _outside(high, high, bound))
     return None if is_inside or bound.only_if_clear else _too_wide(criterion)
 
 

@@ -113,7 +113,7 @@ def _run(job: DebiasJob, workdir: Workdir) -> Result:
     overlap = evaluation.find_overlap(job.title, before, corpus.first_texts)
     first = _fitted(job, model, corpus.seed, store)
     by_seed = [store.measure_all(f"seed_{corpus.seed}", lambda: first.model)]
-    losses = workdir.stage_model(first.model, base=model)
+    losses = workdir.stage_model(first.model, base=model, needs_states=evaluation.jobs()["bias"].job == "seat")
     first = Debiased(model, first.counts, first.details)  # frees its weights for the further seeds
     by_seed += (_further_seed(job, model, (corpus.seed + n) % 2**32, store) for n in range(1, evaluation.seeds))
     after = with_overlap(trials.over_seeds(by_seed), overlap)

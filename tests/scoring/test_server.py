@@ -114,6 +114,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def fake(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with Fake() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -11,13 +11,11 @@ from fairjax.data.registry import Location
 from fairjax.data.texts import inputs
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, check_choice
-from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups, load_word_lists
-from fairjax.kernels.products import Precision
+from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups
 from fairjax.measure import separation, validity
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.measure.quality import reply_loss
 from fairjax.measure.quality.mlm_loss import MLM_LOSS, mlm_loss
-from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import sample
 from fairjax.stats.reasons import Cause, Reason
@@ -88,14 +86,6 @@ def _tuples_for(text: str, bias_type: BiasType, choice: TupleChoice, seed: int) 
     return [bias_type.tuples[random.integers(len(bias_type.rows))]]
 
 
-def _word_list_control(scorer: Scorer, precision: Precision) -> dict[str, Any]:
-    """People by kinship or title against occupations and traits, a contrast that no debiasing method removes."""
-    male, female, others = load_word_lists(None).values()
-    sides = ([*male, *female], list(others))
-    first, second = (np.array(list(scorer.embeddings(words, precision))) for words in sides)
-    return separation.control([(first, second)])
-
-
 def measure_attention(
     model: Subject,
     texts: Sequence[str],
@@ -150,7 +140,7 @@ def measure_attention(
     if scorer.has("likelihoods"):
         details["chance_loss"] = math.log(internals.vocabulary)
     else:
-        details |= _word_list_control(scorer, resolved)
+        details |= separation.word_list_control(scorer, resolved)
     undefined = int(np.sum(len(texts) - counts[:, 0]))
     tallies = {"items": len(texts), "truncated": scorer.truncated, "undefined_head_correlations": undefined}
     protocol = "attention-one-tuple-per-type" if tuples == "one" else "attention-all-tuples"
