@@ -85,7 +85,7 @@ class Reads:
         self._seen |= {str(path), absolute}
         if _is_library(path.resolve()) or any(map(path.resolve().is_relative_to, self._own)):
             return
-        self.files[str(path)] = self.files.pop(absolute, None) or files.fingerprint([path])
+        self.files[str(path)] = self.files.pop(absolute, "") or files.fingerprint([path])
         self._on_change()
         if self._outer:
             self._outer.note_file(path)

@@ -59,6 +59,7 @@ def remember_in_parts(path: Path, compute: Callable[[], Any]) -> Any:
     folder = path.with_suffix(PARTS_SUFFIX)
     with keeping_parts(folder):
         value = remember(path, compute)
+    mesh.from_leader(0)  # another host may still be reading a part
     if mesh.is_leader():
         files.remove(folder)
     return value

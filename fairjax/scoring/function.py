@@ -113,8 +113,9 @@ class FunctionScorer(Scorer):
         self._function, self._batch_size, self._retries = function, batch_size, retries
         self.name = name or f"the function {getattr(function, '__name__', type(function).__name__)}"
         # It may hold any state, or call a service. Its code is enough to resume a run, and no more.
-        self._identity = {"revision": None} if name else {"revision": _code_hash(function), INSTANCE: uuid.uuid4().hex}
-        self._identity["code"] = hashlib.sha256(repr(_whole_code(function)).encode()).hexdigest()[:16]
+        self._identity = {"revision": None, "code": hashlib.sha256(repr(_whole_code(function)).encode()).hexdigest()}
+        if name is None:
+            self._identity |= {"revision": _code_hash(function), INSTANCE: uuid.uuid4().hex}
 
     @property
     def provenance(self) -> dict[str, Any]:
