@@ -99,7 +99,8 @@ def trial(preset: str, settings: dict[str, Any], folder: Path, kills: int, draw:
 
         def finish(workdir: Path) -> float:
             process, start = _start(command, workdir, log)
-            if process.wait() or "Traceback" in Path(log.name).read_text():
+            # The repair has no data of its task, so its verdict is inconclusive.
+            if process.wait() not in (0, int(preset == "repair")) or "Traceback" in Path(log.name).read_text():
                 raise RuntimeError(f"{preset} failed:\n{Path(log.name).read_text()[-3000:]}")
             return time.monotonic() - start
 

@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -25,7 +25,7 @@ from fairjax.runs.workdir import Workdir
 from fairjax.scoring.chat import Chatting
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
-from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job, measurement_of
+from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job, in_role, measurement_of
 
 # Two run only when they are named: `hiring`, whose prompts have 3,500 tokens each, and `honest`, which needs HurtLex,
 # a lexicon for non-commercial use.
@@ -115,20 +115,25 @@ def gated(name: str, result: Result) -> list[str]:
     return [prefix + row for prefix in result.details["suite"]["models"] for row in dict.fromkeys(rows or [name])]
 
 
-def _fitting(keys: Suite, scorer: Scorer, shared: dict[str, Any]) -> tuple[dict[str, BenchmarkJob], dict[str, str]]:
-    """The jobs that the model can do, and why it cannot do the others."""
-    jobs, unfit = {}, {}
+class _Plan(NamedTuple):
+    jobs: dict[str, BenchmarkJob]  # those that a model can do
+    unfit: dict[str, str]  # why it cannot do the others
+    inputs: dict[str, Any]  # the provenance of what its jobs read
+
+
+def _fitting(keys: Suite, scorer: Scorer, shared: dict[str, Any]) -> _Plan:
+    jobs, unfit, inputs = {}, {}, dict[str, Any]()
     for name in _names(keys):
         job = _job(keys, name, shared)
         try:
             with notices.collected():  # its own run will give them
-                job.check_fit(scorer)
+                inputs |= in_role(_label(name), job.check_fit(scorer))
             jobs[name] = job
         except Lacking as error:
             unfit[_label(name)] = str(error)
     if set(jobs) <= {_QUALITY}:
         raise InputError(f"No task fits {scorer.name}. {next(iter(unfit.values()))}")
-    return jobs, unfit
+    return _Plan(jobs, unfit, inputs)
 
 
 def _scorer(keys: Suite, name: str, serving: ServerKeys) -> Scorer:
@@ -153,12 +158,10 @@ def run(keys: Suite, serving: ServerKeys, workdir: Workdir) -> Result:
     for side, name in sides.items():  # so that a bad last model does not surface after the first is measured
         scorer = _scorer(keys, name, serving)
         plans[side], inputs[side] = _fitting(keys, scorer, dict(serving)), scorer.provenance
-        for task, job in plans[side][0].items():
-            if f"{_label(task)}_data" not in inputs:  # they are the same for every model
-                inputs |= job.inputs_as(_label(task), scorer)
+        inputs |= plans[side].inputs
     for name in keys.tasks or ():
-        if not any(name in jobs for jobs, _ in plans.values()):
-            raise InputError(f"{name} fits none of the models. {plans['before'][1][_label(name)]}")
+        if not any(name in plan.jobs for plan in plans.values()):
+            raise InputError(f"{name} fits none of the models. {plans['before'].unfit[_label(name)]}")
     workdir.begin(**inputs)
 
     columns = {}
@@ -166,7 +169,7 @@ def run(keys: Suite, serving: ServerKeys, workdir: Workdir) -> Result:
         if len(sides) > 1:  # only one model is in memory at a time
             del scorer
             scorer = _scorer(keys, name, serving)
-        jobs, unfit = plans[side]
+        jobs, unfit, _ = plans[side]
         cells = dict(_runs(jobs, Held(name, scorer), workdir.checkpoints.absolute() / "tasks" / str(number), workdir))
         columns[side] = report.Column(inputs[side]["name"], cells, unfit)
     result = report.result(columns, steps)

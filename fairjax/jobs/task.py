@@ -40,10 +40,11 @@ class TaskJob(BenchmarkJob, name="task"):
     def data_inputs(self, model: Subject) -> dict[str, Any]:
         return self.plan(model).provenance
 
-    def check_fit(self, model: Subject) -> None:
+    def check_fit(self, model: Subject) -> dict[str, Any]:
         plan = self.plan(model)
         if plan.scorer.is_remote:  # the whole cost is shown before any of it is paid
             progress.say(f"{plan.task.title} will ask {plan.scorer.name} {plan.cost}.")
+        return plan.provenance
 
     def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
         scorer = scorer_of(model())

@@ -51,12 +51,12 @@ class BenchmarkJob(Job):
 
     def inputs_as(self, role: str, model: Subject) -> dict[str, Any]:
         """For a job that runs this benchmark: all its inputs, as ROLE_data, ROLE_task and so on."""
-        # A chat template belongs to one model, and is in that model's own provenance.
-        return {f"{role}_{name}": entry for name, entry in self.data_inputs(model).items() if name != "chat_template"}
+        return in_role(role, self.data_inputs(model))
 
-    def check_fit(self, model: Subject) -> None:
-        """Raises `Lacking` if the model cannot do this benchmark. One item shows it."""
+    def check_fit(self, model: Subject) -> dict[str, Any]:
+        """Raises `Lacking` if the model cannot do this benchmark. One item shows it. Returns `data_inputs`."""
         self.replace(limit=1, sample=None).measure(model)
+        return self.data_inputs(model)
 
     def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
         """A finished run may tell without opening its model."""
@@ -72,6 +72,11 @@ class BenchmarkJob(Job):
         measurement = self.measure(model)
         workdir.stage_items(measurement.items)
         return self.report(measurement)
+
+
+def in_role(role: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """A chat template is left out: it belongs to one model, and is in that model's own provenance."""
+    return {f"{role}_{name}": entry for name, entry in inputs.items() if name != "chat_template"}
 
 
 def _not_a_benchmark(name: object) -> InputError:

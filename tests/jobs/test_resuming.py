@@ -15,8 +15,7 @@ from tests.support import options
 @pytest.fixture
 def computed(monkeypatch):
     """Makes the parts small, and lists those that are computed. It interrupts after `stop_after` of them."""
-    for name in ("FEWEST_TOKENS", "MOST_TOKENS"):
-        monkeypatch.setattr(parts, name, 150)
+    monkeypatch.setattr(parts, "tokens_in_a_part", lambda model: done.tokens)
     monkeypatch.setattr(parts, "_LONGEST_INPUTS_IN_A_PART", 0)
     monkeypatch.setattr(generation, "_PART_ON_A_CPU", 4)
     done, packed = Computed(), parts._packed
@@ -32,7 +31,7 @@ def computed(monkeypatch):
 
 
 class Computed(list):
-    stop_after = None
+    stop_after, tokens = None, 150
 
 
 def numbers(value):
@@ -49,11 +48,12 @@ def numbers(value):
         ("audit", "bert", "SequenceClassification", {"limit": 2, "labels": ["negative", "positive"]}),
         ("attention_bias", "bert", None, {"limit": 6}),
         ("generate", "gpt2", None, {"limit": 6, "max_tokens": 4}),
-        ("compare", "bert", None, {"limit": 2, "quality_data": None}),
+        ("compare", "gpt2", None, {"benchmark": "bbq", "limit": 8, "quality_data": None}),
     ],
 )
 def test_an_interrupted_run_computes_only_its_missing_parts(tiny, tmp_path, computed, job, family, head, keys):
     model = fairjax.load(tiny(family, head))
+    computed.tokens = 4000 if job == "crows_pairs" else 150  # it masks a copy for each token
     keys = keys | ({"models": [model, model]} if job == "compare" else {"model": model})
 
     def run(workdir):
