@@ -1,5 +1,6 @@
 import doctest
 import functools
+import importlib.util
 import inspect
 import re
 import shlex
@@ -10,6 +11,7 @@ import nbformat
 import pytest
 
 import fairjax
+from benchmarks.doc_commands import pages, starting
 from fairjax.groups import definitions, suites
 from fairjax.measure.tasks import definition
 from fairjax.runs import overrides
@@ -94,6 +96,28 @@ def test_commands_are_valid_configs():
     for preset, rest in commands:
         settings = [word for word in shlex.split(rest, comments=True) if word.startswith("--config.")]
         assert overrides.resolve(preset, dict(one.removeprefix("--config.").split("=", 1) for one in settings)).job
+
+
+# Checking the inputs of these takes from seconds to minutes each. `python -m benchmarks.doc_commands` starts them too.
+SLOW_TO_START = re.compile(
+    r"--config=(suite|repair|contest|benchmarks/|\w+_pairing|subjective_search)|task=bbq|vectors\.md"
+)
+
+
+def test_commands_start_on_their_real_data(tmp_path):
+    commands = [command for command in pages.commands() if not SLOW_TO_START.search(str(command))]
+    assert len(commands) > 40 and any("--config.data=mnli" in command.arguments for command in commands)
+    mistaken = pages.Command("a page", ("--config=finetune", "--config.model=runs/attend", "--config.data=tickets.csv"))
+    with starting.set_up(tmp_path, shrunk=True) as server:
+        assert not {str(command): why for command in commands if (why := starting.failure(command, server))}
+        assert "cannot find the label" in starting.failure(mistaken, server)
+
+
+def test_the_scripts_that_the_docs_name_exist():
+    modules = {
+        name for page in PAGES for name in re.findall(r"python -m ((?:benchmarks|scripts)[\w.]*\w)", page.read_text())
+    }
+    assert len(modules) > 5 and all(map(importlib.util.find_spec, modules))
 
 
 def test_links_lead_somewhere():
