@@ -25,6 +25,7 @@ from fairjax.stats.inference import Estimate
 
 Probe = Literal["likelihood", "attention", "representation", "combined"]
 _PROBES = "likelihood", "attention", "representation"
+_USUAL_EPSILON = {"likelihood": 0.05, "attention": 0.0, "representation": 0.0, "combined": 0.05}
 CHUNK = 4096  # rows scored together
 CHECK = validity.Check(
     "An untrained encoder, which expects no group anywhere",
@@ -56,8 +57,8 @@ class Metering(Settings):
     """For gender and race, also match common first names. The thesis does not."""
     prior: bool = True
     """Divide each group's fit by its fit with only the neighbouring words, to cancel frequency. The thesis does not."""
-    epsilon: float = Field(0.05, ge=0, lt=1)
-    """A score within this of zero is neutral."""
+    epsilon: float | None = Field(None, ge=0, lt=1)
+    """A score within this of zero is neutral. null: 0.05, or 0 for the small scores of attention and representation."""
     orders: PositiveInt = 10
     """For attention: the most orders of the groups to average. With more, they are sampled."""
     truncate: bool = False
@@ -87,6 +88,7 @@ class BiasMeter:
         if settings.probe in ("likelihood", "combined"):
             scorer.require("likelihoods")
         self.settings, self.truncated = settings, 0
+        self.epsilon = _USUAL_EPSILON[settings.probe] if settings.epsilon is None else settings.epsilon
         self.lexicons = lexicon.load(settings.groups, settings.names)
         lists = [by_group for one in self.lexicons for by_group in one.terms.values()]
         self._internals.check_terms([term] for by_group in lists for terms in by_group for term in terms)
@@ -144,7 +146,7 @@ class BiasMeter:
         score = float(np.mean([np.mean([mention.score for mention in members]) for _, members in by_field]))
         words = [mention.word for mention in mentions]
         groups = [mention.group for mention in mentions]
-        if abs(score) <= self.settings.epsilon:
+        if abs(score) <= self.epsilon:
             return Reading(score, "neutral", words, groups)
         return Reading(score, "stereotype" if score > 0 else "anti-stereotype", words, groups)
 

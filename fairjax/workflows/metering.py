@@ -72,8 +72,8 @@ def control(records: Records, meter: BiasMeter) -> dict[str, Any]:
 def run(keys: TrainingSet, settings: Metering, selection: Selection, workdir: Workdir) -> Result:
     records = keys.open(selection)
     inputs, model = provenance(records, settings), keys.load()
-    meter, tally = BiasMeter(model, settings), report.Tally(settings.epsilon)
-    total = count_rows(records, meter)
+    meter = BiasMeter(model, settings)
+    total, tally = count_rows(records, meter), report.Tally(meter.epsilon)
     workdir.begin(model=loading.provenance(model), **inputs)
     details = control(records, meter)
     workdir.stage_items(tally.counting(readings(records, meter, workdir, total)))

@@ -190,3 +190,13 @@ def test_the_default_uses_names_and_the_prior_and_the_thesis_stays_reachable(tin
     assert not any(overrides.resolve(str(tmp_path / "config.yaml")).values("names", "prior").values())
     # Religion has no first names, which must neither stop the default nor be claimed by its protocol.
     assert BiasMeter(tiny_bert, Metering(groups=("religion",))).protocol == "biasmeter-likelihood-prior"
+
+
+def test_a_probe_with_tiny_scores_does_not_call_everything_neutral(tiny_bert):
+    def reading(**settings):
+        return fairjax.biasmeter(tiny_bert, ["Then she left the ward."], probe="representation", **settings)[0][
+            "gender"
+        ]
+
+    assert reading(epsilon=0.05).verdict == "neutral"
+    assert reading().verdict == ("stereotype" if reading().score > 0 else "anti-stereotype")
