@@ -98,15 +98,16 @@ def test_commands_are_valid_configs():
         assert overrides.resolve(preset, dict(one.removeprefix("--config.").split("=", 1) for one in settings)).job
 
 
-# Checking the inputs of these takes from seconds to minutes each. `python -m benchmarks.doc_commands` starts them too.
+# Each of these takes seconds to minutes to start, so only `python -m benchmarks.doc_commands` starts them.
 SLOW_TO_START = re.compile(
-    r"--config=(suite|repair|contest|benchmarks/|\w+_pairing|subjective_search)|task=bbq|vectors\.md"
+    r"--config=(suite|repair|contest|benchmarks/|\w+_pairing|input_erasure|leace)|(search|vectors|repair)\.md"
+    r"|task=bbq|benchmark=discrim_eval|config\.runs=|/curated/"
 )
 
 
 def test_commands_start_on_their_real_data(tmp_path):
     commands = [command for command in pages.commands() if not SLOW_TO_START.search(str(command))]
-    assert len(commands) > 40 and any("--config.data=mnli" in command.arguments for command in commands)
+    assert len(commands) > 25 and any("--config.data=mnli" in command.arguments for command in commands)
     mistaken = pages.Command("a page", ("--config=finetune", "--config.model=runs/attend", "--config.data=tickets.csv"))
     with starting.set_up(tmp_path, shrunk=True) as server:
         assert not {str(command): why for command in commands if (why := starting.failure(command, server))}

@@ -1,6 +1,6 @@
 """Starts every command in the README and the docs, with its real data and models.
 
-python -m benchmarks.doc_commands [--only TEXT] [--shrunk]
+python -m benchmarks.doc_commands [--only TEXT ...]
 """
 
 import argparse
@@ -17,11 +17,10 @@ def main() -> int:
     parser.add_argument(
         "--only", nargs="+", default=[""], help="the commands that hold one of these, or whose page does"
     )
-    parser.add_argument("--shrunk", action="store_true", help="load small random copies of the models")
     arguments = parser.parse_args()
     commands = [one for one in pages.commands() if any(text in str(one) for text in arguments.only)]
     failed = 0
-    with tempfile.TemporaryDirectory() as folder, starting.set_up(Path(folder), arguments.shrunk) as server:
+    with tempfile.TemporaryDirectory() as folder, starting.set_up(Path(folder), shrunk=False) as server:
         for command in commands:
             began = time.process_time()
             failure = starting.failure(command, server)

@@ -20,8 +20,7 @@ from fairjax.data import corpus, registry
 
 BERT, GPT2 = "google-bert/bert-base-uncased", "openai-community/gpt2"
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-_WIDTH = 128  # erasure refuses a model with fewer dimensions than it removes
+_WIDTH = 8
 _SMALL_SIZES = {"hidden_size": _WIDTH, "num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 2}
 _SMALL_SIZES |= {"head_dim": _WIDTH // 2, "pooler_hidden_size": _WIDTH, "embedding_size": _WIDTH}
 _SMALL_SIZES |= {"num_decoder_layers": 1, "decoder_layers": 1, "decoder_attention_heads": 2}
