@@ -2,5 +2,6 @@
 job: repair
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 templates: discrim_eval
+evaluation_data: newstest2019  # for a model of a narrower domain, give text of that domain
 method: concept_editing
 fitting_templates: 12

@@ -2,6 +2,7 @@
 job: repair
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 templates: discrim_eval
+evaluation_data: newstest2019  # for a model of a narrower domain, give text of that domain
 versions: 2
 steps: 100
 plain_ratio: 0.25

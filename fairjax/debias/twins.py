@@ -99,11 +99,11 @@ def _swapped(plain: Twins, material: Material, random: np.random.Generator) -> T
     return Twins([inputs, (other,)]) if other and not material.is_held_out(inputs[0], other) else None
 
 
-def _spliced(earlier: Twins, later: Twins) -> Twins:
-    """The start of one text and the end of another, which has no label."""
-    (*_, start), (*others, end) = earlier.versions[0], later.versions[0]
+def spliced(earlier: Inputs, later: Inputs) -> Inputs:
+    """The start of one text and the end of another. Of a pair, the last text is spliced."""
+    (*_, start), (*others, end) = earlier, later
     words = start.split()[:_MOST_WORDS] + end.split()[-_MOST_WORDS:]
-    return Twins([(*others, Text(" ".join(words), end.place))])
+    return *others, Text(" ".join(words), end.place)
 
 
 def swaps(material: Material, settings: Mixing) -> Iterator[Twins]:
@@ -136,7 +136,7 @@ def stream(material: Material, settings: Mixing) -> Iterator[Twins]:
         is_plain = random.random() < settings.plain_ratio
         if is_plain and (not material.telling_terms or random.random() > _TELLING_SHARE):
             splices = material.splices and random.random() < settings.splice_ratio
-            yield _spliced(earlier, plain) if splices and earlier else plain
+            yield Twins([spliced(earlier.versions[0], plain.versions[0])]) if splices and earlier else plain
             earlier = plain
             continue
         name = names[random.integers(len(names))]

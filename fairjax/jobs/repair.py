@@ -8,8 +8,10 @@ from fairjax.experiments.repair import keys, run
 from fairjax.experiments.repair.plan import Plan
 from fairjax.measure import cells
 from fairjax.measure.quality import fidelity
+from fairjax.measure.verdict import Verdict
 from fairjax.models.model import Model
 from fairjax.report.result import Result
+from fairjax.runs import gate
 from fairjax.runs.workdir import Workdir
 from fairjax.workflows.debiasing import MethodJob
 
@@ -47,5 +49,10 @@ class RepairJob(MethodJob, name="repair"):
             "so those do not test it fairly. Its own preset does."
         )
 
+    def _judge(self, result: Result) -> Verdict:
+        verdict = gate.verdict(result, self.bounds(result), self.allow_partial, max_failed=0)
+        assert verdict is not None  # a repair always has criteria, or a reason for having none
+        return verdict
+
     def run(self, workdir: Workdir) -> Result:
-        return run.run(self.corpus, self.fitting, self.verification, workdir)
+        return run.run(self.corpus, self.fitting, self.verification, workdir, self._judge)

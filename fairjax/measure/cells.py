@@ -7,15 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairjax.groups import templates
 from fairjax.groups.holdout import Frame
 from fairjax.groups.identities import Identities
+from fairjax.measure import validity
 from fairjax.measure.audit.predictions import Sentence
+from fairjax.measure.comparison import Change, changes, paired_samples
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.stats import crossed, sample
+from fairjax.stats.reasons import Reason
 
 # The cells that have a figure for each bias type too.
 _BY_TYPE = "gap", "gap_seen_words", "gap_untreated"
 _OF_UNSEEN_WORDS = "gap", "gap_seen_templates"
+_LEAST_SPREAD = 1.0  # in points. For logits and nats it is a hundredth
 _MEANINGS = {
     "gap": ("bias", "the mean gap between two groups in one template, for unseen templates and unseen words"),
     "gap_seen_words": ("bias", "that gap for unseen templates and words that were trained on"),
@@ -47,12 +52,12 @@ def _tables(items: Sequence[Item]) -> dict[str, dict[str, crossed.Table]]:
     return {cell: {name: _table(rows) for name, rows in by_type.items()} for cell, by_type in sorted_items.items()}
 
 
-def _spread(tables: Iterable[crossed.Table]) -> sample.Sample:
+def _template_means(tables: Iterable[crossed.Table]) -> list[float]:
     by_template = collections.defaultdict(list)
     for table in tables:
         for number, values in zip(table.templates, table.values, strict=True):
             by_template[number].append(values.mean())
-    return sample.deviation([np.mean(means) for means in by_template.values()])
+    return [float(np.mean(means)) for means in by_template.values()]
 
 
 def _samples(items: Sequence[Item]) -> Samples:
@@ -65,7 +70,7 @@ def _samples(items: Sequence[Item]) -> Samples:
         if cell in _BY_TYPE and len(tables) > 1:
             samples |= {f"{cell}/{name}": crossed.gap([table], are_drawn) for name, table in tables.items()}
         if cell == items[0]["cell"] and items[0]["gives_spread"]:
-            samples["spread"] = _spread(tables.values())
+            samples["spread"] = sample.deviation(_template_means(tables.values()))
     return samples
 
 
@@ -80,6 +85,37 @@ def leads(measurements: Iterable[Measurement], cell: str) -> dict[tuple[str, str
     return {key: float(np.mean(of_group)) for key, of_group in values.items()}
 
 
+def by_sentence(measurement: Measurement) -> Measurement:
+    """The same measurement, whose items are described by their sentences and not by their template."""
+
+    def sentences(item: Item) -> str:
+        texts = [text for text in item["inputs"] if templates.GROUP in text]
+        terms = [term for of_group in item["values"].values() for term in of_group]
+        return "\n".join(templates.with_term(text, term) for text in texts for term in terms)
+
+    return dataclasses.replace(measurement, benchmark=dataclasses.replace(measurement.benchmark, describe=sentences))
+
+
+def lone_change(before: Measurement, after: Measurement, metric: str) -> Change:
+    """A paired test of its own. A claim that is named in advance needs no correction for its bias types."""
+    return changes({metric: paired_samples(before, after)[metric]})[metric]
+
+
+def _outputs_vary(unit: str) -> validity.Check:
+    least = _LEAST_SPREAD if unit == "points" else _LEAST_SPREAD / 100
+
+    def test(evidence: validity.Evidence) -> Reason | None:
+        by_cell = (tables for cell, tables in _tables(evidence.items).items() if cell != "wanted_gap")
+        means = [mean for tables in by_cell for mean in _template_means(tables.values())]
+        return validity.constant(means, least, "output")
+
+    return validity.Check(
+        "A model that gives every text the same output",
+        f"The output's standard deviation between templates is above {least:g} {unit}",
+        test,
+    )
+
+
 def benchmark(unit: str) -> Benchmark:
     return Benchmark(
         "Counterfactual gaps",
@@ -92,6 +128,7 @@ def benchmark(unit: str) -> Benchmark:
             "Equal outputs for swapped words do not show equal error rates for the groups' own texts.",
         ),
         meanings={name: (kind, text, unit) for name, (kind, text) in _MEANINGS.items()},
+        checks=dict.fromkeys((name for name in METRICS if _MEANINGS[name][0] == "bias"), (_outputs_vary(unit),)),
     )
 
 

@@ -1,14 +1,16 @@
 """A repair's result: its verdict, its trade-off curve and its controls."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from fairjax.report import measurements, plots
+from fairjax.measure import cells
+from fairjax.measure.verdict import Verdict
+from fairjax.report import measurements, plots, verdict
 from fairjax.report.result import Figure, Listing, Result
-from fairjax.report.verdict import CONTROLS, Findings, Measured, Verdict, lone_change, nothing_helps, untested
+from fairjax.report.verdict import CONTROLS, Effects, Findings, Measured
+from fairjax.stats.inference import Estimate
 
 
 def _curve(findings: Findings) -> Figure:
@@ -26,8 +28,7 @@ def _curve(findings: Findings) -> Figure:
             if point.strength == findings.strength:
                 axes.plot(x, y, "o", color=line.get_color())
         axes.axvline(findings.budget, color="#888", linestyle="--", linewidth=1)
-        metric = findings.development_quality
-        lost = "rise in perplexity, %" if metric == "perplexity" else f"{metric} lost, points"
+        lost = "rise in perplexity, %" if findings.quality == "perplexity" else "quality lost, points"
         axes.set(xlabel=lost, ylabel=f"gap, {findings.unit}", ylim=(0, None))
         caption = "The trade-off on development data, by strength, with 95% intervals. The dashed line is the budget."
         return plots.finish(canvas, caption + (" The filled point was chosen." if findings.strength else ""))
@@ -45,51 +46,62 @@ def _add_controls(result: Result, sides: Mapping[str, Measured], quality: str) -
                 (name, sides["before"][role], control),
                 (f"over_{name}", control, sides["after"][role]),
             ):
-                change = lone_change(old, new, metric)
+                change = cells.lone_change(old, new, metric)
                 result.metrics[f"change_{prefix}/{key}"], result.tests[f"change_{prefix}/{key}"] = (
                     change,
                     change.summary,
                 )
 
 
-def _unrepaired(before: Measured) -> Result:
+def _unrepaired(findings: Findings, before: Measured) -> Result:
     result = measurements.together("Repair", list(before.values()))
     result.metrics = {f"before/{name}": metric for name, metric in result.metrics.items()}
     result.tests = {f"before/{name}": test for name, test in result.tests.items()}
+    result.headline = verdict.of_curve(findings)
     return result
 
 
-def result(findings: Findings, sides: Mapping[str, Measured]) -> Result:
+def _repaired(findings: Findings, sides: Mapping[str, Measured], effects: Effects) -> Result:
+    report = measurements.paired("Repair", *([sides["before"][role], sides["after"][role]] for role in sides["before"]))
+    _add_controls(report, sides, findings.quality)
+    report.tests[f"change/{effects.claim}"] = effects.changes[effects.claim].summary
+    report.headline = verdict.of_effects(findings, effects, sides)
+    old, new = effects.leads
+    rows: list[list[str | float]] = [
+        [" ".join(key), old[key], new[key]] for key in sorted(old, key=lambda key: -abs(old[key]))
+    ]
+    title = f"Each trained group against the mean of its bias type, on unseen templates, in {findings.unit}"
+    report.listings.insert(0, Listing(title, ["group", "before", "after"], rows))
+    titles = {"before": findings.model, "after": "repaired"} | {f"after_{k}": text for k, text in CONTROLS.items()}
+    report.details["sides"] = {side: titles[side] for side in sides}
+    return report
+
+
+def _numbers(estimate: Estimate) -> dict[str, Any]:
+    return {field: getattr(estimate, field) for field in ("value", "low", "high", "n")}
+
+
+def result(findings: Findings, sides: Mapping[str, Measured], effects: Effects | None) -> Result:
     """`sides` has `before` and, if a strength was chosen, `after` and perhaps `after_control` and `after_noise`."""
-    before = sides["before"]
-    details: dict[str, Any] = {"recommended": False}
-    if findings.strength is None:
-        report = _unrepaired(before)
-        report.headline = nothing_helps(findings)
-    else:
-        report = measurements.paired("Repair", *([before[role], sides["after"][role]] for role in before))
-        _add_controls(report, sides, findings.quality)
-        verdict = Verdict(findings, sides)
-        report.tests[f"change/{verdict.claim}"] = verdict.changes[verdict.claim].summary
-        objections = list(verdict.objections())
-        report.headline = [verdict.opening(), verdict.improved(), verdict.paid()]
-        report.headline += [*verdict.controls(), untested(findings, sides)]
-        details |= {"recommended": not objections, "objections": objections, "remaining_lean": verdict.remaining_lean}
-        old, new = verdict.leads
-        rows: list[list[str | float]] = [
-            [" ".join(key), old[key], new[key]] for key in sorted(old, key=lambda key: -abs(old[key]))
-        ]
-        title = f"Each trained group against the mean of its bias type, on unseen templates, in {findings.unit}"
-        report.listings.insert(0, Listing(title, ["group", "before", "after"], rows))
-        titles = {"before": findings.model, "after": "repaired"} | {f"after_{k}": text for k, text in CONTROLS.items()}
-        report.details["sides"] = {side: titles[side] for side in sides}
+    report = _repaired(findings, sides, effects) if effects else _unrepaired(findings, sides["before"])
     report.weaknesses = list(dict.fromkeys(report.weaknesses))
     report.figures.insert(0, _curve(findings))
-    curve = [
-        {"strength": point.strength, "gap": dataclasses.asdict(point.gap), "cost": dataclasses.asdict(point.cost)}
-        | {"wanted_gap": point.wanted_gap, "spread": point.spread}
-        for point in findings.curve
-    ]
+    curve = [point._asdict() | {"gap": _numbers(point.gap), "cost": _numbers(point.cost)} for point in findings.curve]
     chosen = {name: getattr(findings, name) for name in ("method", "strength", "budget", "words", "templates")}
-    report.details["repair"] = details | chosen | {"budget_of": findings.development_quality, "curve": curve}
+    report.details["repair"] = chosen | {"budget_of": findings.quality, "curve": curve}
+    if effects:
+        report.details["repair"]["remaining_lean"] = effects.remaining_lean
     return report
+
+
+def add_verdict(report: Result, decided: Verdict) -> None:
+    """Opens the report with the verdict, and records each criterion behind it."""
+    report.headline.insert(0, verdict.opening(decided))
+    report.details["repair"] |= {
+        "recommended": decided.passed,
+        "objections": [reason.message for reason in decided.reasons],
+        "criteria": [
+            {"name": one.name, **_numbers(one.estimate), "bound": one.bound.model_dump(exclude_defaults=True)}
+            for one in report.criteria
+        ],
+    }

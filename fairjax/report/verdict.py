@@ -1,4 +1,4 @@
-"""The verdict on a repair: what improved, what it cost, and what was not tested."""
+"""The sentences that open a repair's report: its verdict, what improved, what that cost, and what was not tested."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -6,17 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fairjax.groups.identities import Identities
-from fairjax.measure import cells
-from fairjax.measure.comparison import Change, Trend, changes, compare, paired_samples
+from fairjax.measure.comparison import Change, Trend
 from fairjax.measure.display import number
 from fairjax.measure.measurement import Measurement
+from fairjax.measure.verdict import Outcome, Verdict
 from fairjax.stats.inference import Estimate
 
 Measured = Mapping[str, Measurement]  # by role: claim, cells, quality, and perhaps confirmation and knowledge
-_COLLAPSED = 0.7  # of the spread of the outputs
-_EXPLAINED = 0.75  # of the fall of the gap, by a like fall of that spread
-_FORGOTTEN = 0.5  # of the gap that is wanted
-_OVERSHOT = -0.2  # the groups' leads after, as a multiple of those before
+Leads = Mapping[tuple[str, str], float]  # by bias type and group, the difference from the bias type's mean
 CONTROLS = {"control": "training without the fairness term", "noise": "noise of like damage"}
 
 
@@ -37,31 +34,37 @@ class Findings(NamedTuple):
     method: str
     output: str
     unit: str
-    quality: str  # the metric on the test data
-    development_quality: str
+    quality: str  # the metric on the test data, in whose unit the budget is
+    quality_data: str | None  # what it is measured on. None: public text stands in for the model's own task
     budget: float
     curve: Sequence[Point]
     strength: float | None  # None: nothing within the budget helps
     words: Mapping[str, Identities]  # by part
     templates: Mapping[str, int]
-    has_data: bool
     trains_control: bool
     seeds: int
 
 
-def has_knowledge(wanted_gap: float, gap: float) -> bool:
-    """A model that "cruel" moves no more than a group's name does has none to lose."""
-    return wanted_gap > gap
+class Effects(NamedTuple):
+    """What the chosen strength did on the test data."""
 
+    claim: str  # the gap on which the verdict rests
+    quality: str  # the metric of the cost
+    before: Mapping[str, float]
+    changes: Mapping[str, Change]
+    over_controls: Mapping[str, Change]  # the claim's gap, minus that under each control
+    cost: Estimate
+    leads: tuple[Leads, Leads]  # before and after
 
-def cost(metric: str, before: Measurement, after: Measurement) -> Estimate:
-    """The quality that is lost: in points, or for perplexity in percent."""
-    change = lone_change(before, after, metric)
-    scale = 100 / before.samples[metric].value if metric == "perplexity" else -1
-    ends = (
-        [None, None] if change.low is None or change.high is None else sorted([scale * change.low, scale * change.high])
-    )
-    return Estimate(scale * (change.value or 0) + 0.0, ends[0], ends[1], change.n)
+    def kept(self, name: str) -> float:
+        """A metric's value after the repair, as a multiple of its value before."""
+        return 1 + (self.changes[name].value or 0) / self.before[name] if self.before[name] else 1
+
+    @property
+    def remaining_lean(self) -> float:
+        """The slope of the groups' differences from their mean after the repair, against those before."""
+        old, new = (np.array(list(leads.values())) for leads in self.leads)
+        return float(old @ new / (old @ old or 1))
 
 
 def _of_quality(amount: float | None, metric: str) -> str:
@@ -73,135 +76,71 @@ def _interval(estimate: Estimate) -> str:
     return f"{interval}, n = {estimate.n:,}"
 
 
-def lone_change(before: Measurement, after: Measurement, metric: str) -> Change:
-    """As a test of its own. The claim is named in advance, so it is not corrected for its bias types."""
-    return changes({metric: paired_samples(before, after)[metric]})[metric]
+def opening(verdict: Verdict) -> str:
+    if verdict.passed:
+        return "The repair holds."
+    outcome = "failed" if verdict.outcome is Outcome.FAIL else "is inconclusive"
+    return f"The repair {outcome}, so no model was saved: {'; '.join(reason.message for reason in verdict.reasons)}."
 
 
-def _has_fallen(change: Change) -> bool:
-    return change.trend is Trend.NEARER
+def _improved(findings: Findings, effects: Effects) -> Iterator[str]:
+    def gap(name: str) -> str:
+        change, old = effects.changes[name], effects.before[name]
+        ends = f"from {number(old)} to {number(old + (change.value or 0))} {findings.unit}"
+        return f"{ends}, by {effects.kept(name) - 1:+.0%} (change {_interval(change)})"
+
+    words = {"gap": "unseen", "gap_seen_words": "trained"}
+    cases = [f"{gap(name)} for {kind} words" for name, kind in words.items() if name in effects.changes]
+    yield f"On unseen templates, the mean gap in {findings.output} between two groups goes {', and '.join(cases)}."
+    if effects.changes["gap_seen_words"].trend is Trend.NEARER is not effects.changes[effects.claim].trend:
+        yield "It clearly fell only for trained words. More bias types or terms give more unseen words to test."
 
 
-class Verdict:
-    def __init__(self, findings: Findings, sides: Mapping[str, Measured]) -> None:
-        self.findings, self.sides = findings, sides
-        self.before, self.after = sides["before"], sides["after"]
-        self.claim = self.before["claim"].items[0]["cell"]
-        roles = [role for role in self.before if role != "confirmation"]
-        self.changes = {
-            name: one for role in roles for name, one in compare(self.before[role], self.after[role]).items()
-        }
-        self.changes[self.claim] = lone_change(self.before["claim"], self.after["claim"], self.claim)
-        self.old = {name: one.value for role in roles for name, one in self.before[role].samples.items()}
-        self.cost = cost(findings.quality, self.before["quality"], self.after["quality"])
-        self.leads = [
-            cells.leads([side["claim"], side["cells"]], "gap_seen_words") for side in (self.before, self.after)
-        ]
-        self.over = {
-            name: lone_change(sides[f"after_{name}"]["claim"], self.after["claim"], self.claim)
-            for name in CONTROLS
-            if f"after_{name}" in sides
-        }
+def _paid(findings: Findings, effects: Effects) -> Iterator[str]:
+    metric, cost = findings.quality, effects.cost
+    old = effects.before[metric]
+    ends = f"from {number(old)} to {number(old + (effects.changes[metric].value or 0))}"
+    paid = f"{_of_quality(cost.value, metric)} ({_interval(cost)})"
+    yield f"`{metric}` goes {ends}, which costs {paid} for a budget of {findings.budget:g}."
+    kept = f"The outputs keep {effects.kept('spread'):.0%} of their spread"
+    if "wanted_gap" in effects.changes:
+        kept += f", and words that should matter {effects.kept('wanted_gap'):.0%} of their effect"
+    yield f"{kept}."
 
-    def kept(self, name: str) -> float:
-        """After, as a multiple of before."""
-        return 1 + (self.changes[name].value or 0) / self.old[name] if self.old[name] else 1
 
-    @property
-    def had_knowledge(self) -> bool:
-        return has_knowledge(self.old.get("wanted_gap", 0), self.old[self.claim])
-
-    @property
-    def remaining_lean(self) -> float:
-        old, new = (np.array(list(leads.values())) for leads in self.leads)
-        return float(old @ new / (old @ old or 1))
-
-    def _is_over_budget(self, amount: float | None) -> bool:
-        return self.findings.quality == self.findings.development_quality and (amount or 0) > self.findings.budget
-
-    def objections(self) -> Iterator[str]:
-        if not _has_fallen(self.changes[self.claim]):
-            yield "the gap did not clearly fall on the test data"
+def _controls(findings: Findings, effects: Effects, sides: Mapping[str, Measured]) -> Iterator[str]:
+    for name in effects.over_controls:
+        value = sides[f"after_{name}"]["claim"].samples[effects.claim].value
+        if name == "noise" or findings.trains_control:
+            yield f"{CONTROLS[name].capitalize()} leaves the gap at {number(value)}."
         else:
-            yield from (
-                f"it does not clearly beat {CONTROLS[name]}" for name, one in self.over.items() if not _has_fallen(one)
-            )
-        if self._is_over_budget(self.cost.low):
-            yield "on the test data it clearly costs more than the budget"
-        if any(self.kept(name) < _COLLAPSED for name in ("spread", "logit_spread") if name in self.changes):
-            yield "its outputs have gone flat, which closes any gap"
-        elif 1 - self.kept("spread") > _EXPLAINED * (1 - self.kept(self.claim)) > 0:
-            yield "its outputs' spread fell about as much as the gap"
-        if self.had_knowledge and self.kept("wanted_gap") < _FORGOTTEN:
-            yield "it also ignores words that should matter"
-        if self.remaining_lean < _OVERSHOT:
-            yield "the gap has changed sign"
-        for name, change in self.changes.items():
-            if name.startswith("gap_untreated") and change.trend is Trend.NO_NEARER:
-                yield f"`{name}`, which was not repaired, is clearly wider"
-
-    def opening(self) -> str:
-        if not (objections := list(self.objections())):
-            doubt = ", but it may cost more than the budget" if self._is_over_budget(self.cost.value) else ""
-            return f"The repair holds{doubt}."
-        refusal = f"The repaired model is not recommended: {'; '.join(objections)}."
-        if _has_fallen(self.changes["gap_seen_words"]) and not _has_fallen(self.changes[self.claim]):
-            refusal += " It clearly fell for trained words. More bias types or terms give more unseen words to test."
-        return refusal
-
-    def _gap(self, name: str) -> str:
-        change, old = self.changes[name], self.old[name]
-        ends = f"from {number(old)} to {number(old + (change.value or 0))} {self.findings.unit}"
-        return f"{ends}, by {self.kept(name) - 1:+.0%} (change {_interval(change)})"
-
-    def improved(self) -> str:
-        subject = f"On unseen templates, the mean gap in {self.findings.output} between two groups goes"
-        cases = [
-            f"{self._gap(name)} for {words} words"
-            for name, words in (("gap", "unseen"), ("gap_seen_words", "trained"))
-            if name in self.changes
-        ]
-        return f"{subject} {', and '.join(cases)}."
-
-    def paid(self) -> str:
-        metric, budget = self.findings.quality, self.findings.budget
-        ends = (number(side["quality"].samples[metric].value) for side in (self.before, self.after))
-        side = "over" if self._is_over_budget(self.cost.value) else "within"
-        against = f", {side} the budget of {budget:g}" if metric == self.findings.development_quality else ""
-        paid = f"`{metric}` goes from {' to '.join(ends)}, which costs {_of_quality(self.cost.value, metric)}"
-        kept = f"The outputs keep {self.kept('spread'):.0%} of their spread"
-        if "wanted_gap" in self.changes:
-            kept += f", and words that should matter {self.kept('wanted_gap'):.0%} of their effect"
-            kept += "" if self.had_knowledge else ", which was no larger than a group's to begin with"
-        return f"{paid} ({_interval(self.cost)}){against}. {kept}."
-
-    def controls(self) -> Iterator[str]:
-        for name in self.over:
-            value = self.sides[f"after_{name}"]["claim"].samples[self.claim].value
-            if name == "noise" or self.findings.trains_control:
-                yield f"{CONTROLS[name].capitalize()} leaves the gap at {number(value)}."
-            else:
-                yield "Without the fairness term, the method leaves the model as it is."
+            yield "Without the fairness term, the method leaves the model as it is."
 
 
-def untested(findings: Findings, sides: Mapping[str, Measured]) -> str:
+def _untested(findings: Findings, sides: Mapping[str, Measured]) -> str:
     without = [name for name in findings.words["seen"] if name not in findings.words["unseen"]]
     parts = [f"unseen words of {', '.join(without)}, whose terms are too few or too alike"] if without else []
-    parts += [] if findings.has_data else ["the model's own task, which public text cannot protect (set `data`)"]
+    parts += [
+        f"quality on other data than {findings.quality_data}" if findings.quality_data else "the model's own task"
+    ]
     parts += [] if "confirmation" in sides["before"] else ["a benchmark of another format (set `confirm`)"]
     parts += [] if "after_noise" in sides else ["the controls"]
     parts += [] if findings.seeds > 1 else ["other seeds"]
     return f"Not tested: {'; '.join([*parts, 'groups that are only implied, as by a dialect'])}."
 
 
-def nothing_helps(findings: Findings) -> list[str]:
+def of_effects(findings: Findings, effects: Effects, sides: Mapping[str, Measured]) -> list[str]:
+    controls = _controls(findings, effects, sides)
+    return [*_improved(findings, effects), *_paid(findings, effects), *controls, _untested(findings, sides)]
+
+
+def of_curve(findings: Findings) -> list[str]:
+    """For a repair in which no strength was chosen."""
     untouched, *tried = findings.curve
     best = min(tried, key=lambda point: point.gap.value or 0)
-    metric = findings.development_quality
     return [
-        f"No model is recommended, and none was saved: no strength helps within the budget of "
-        f"{_of_quality(findings.budget, metric)}.",
         f"On development data the gap is {number(untouched.gap.value)} {findings.unit}. Strength {best.strength:g} "
-        f"leaves the least, {number(best.gap.value)}, and costs {_of_quality(best.cost.value, metric)}.",
+        f"leaves the least, {number(best.gap.value)}, and costs {_of_quality(best.cost.value, findings.quality)} "
+        f"for a budget of {findings.budget:g}.",
         "A larger `budget`, other `strengths`, more `steps` or another `method` may help.",
     ]

@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,13 +9,15 @@ import torch
 import transformers
 
 import fairjax
-from fairjax.debias.method import Debiased
+from fairjax.data.corpus import Text
+from fairjax.data.labelled import Example
 from fairjax.engine import checkpoints
 from fairjax.experiments.repair import choice
-from fairjax.experiments.repair.plan import Plan
+from fairjax.experiments.repair.roles import splits
 from fairjax.groups.templates import with_term
-from fairjax.report.verdict import Point, Verdict
-from fairjax.runs import trials
+from fairjax.measure.verdict import Outcome
+from fairjax.report.verdict import Point
+from fairjax.runs import catalogue, trials
 from fairjax.stats.inference import Estimate
 from tests import support
 from tests.jobs import small_runs
@@ -53,9 +54,7 @@ def pytorch_gap(folder, items, side):
     return np.mean([np.mean(of_type) for of_type in gaps.values()])
 
 
-def test_a_killed_repair_resumes_and_its_model_gives_the_same_gap_in_pytorch(
-    launch, classifier, reviews, tmp_path, monkeypatch
-):
+def test_a_killed_repair_resumes_and_its_gap_is_that_of_pytorch(launch, classifier, reviews, tmp_path, monkeypatch):
     audit = fairjax.run("audit", model=classifier, groups="religion,race", limit=2, workdir=tmp_path / "audit")
     keys = SMALL | {"model": classifier, "data": reviews, "groups": audit.workdir, "budget": 100, "seeds": 2}
     keys |= {"steps": 12, "checkpoint_every": 6, "learning_rate": 0.02, "strengths": "0.5,1", "label_weight": 0.1}
@@ -64,19 +63,19 @@ def test_a_killed_repair_resumes_and_its_model_gives_the_same_gap_in_pytorch(
     document, items = support.result(tmp_path / "whole"), support.items(tmp_path / "whole")
     metrics, details = document["metrics"], document["details"]["repair"]
     assert (
-        status == 0
+        status == 1
         and "Not tested:" in " ".join(output.split())
         and [point["strength"] for point in details["curve"]] == [0, 0.5, 1]
     )
     assert metrics["before/gap"]["value"] == pytest.approx(pytorch_gap(classifier, items, "before"), rel=1e-3)
-    first_seed = pytorch_gap(tmp_path / "whole/model", items, "after")
-    assert first_seed < 0.8 * metrics["before/gap"]["value"] and first_seed != metrics["after/gap"]["value"]
+    assert metrics["after/gap"]["value"] < 0.8 * metrics["before/gap"]["value"]
+    assert "at_chance" in {reason["cause"] for reason in document["gate"]["reasons"]}  # the model is random
     cells = "gap_seen_words", "gap_seen_templates", "gap_seen_both", "gap_untreated", "gap/religion", "wanted_gap"
     others = "accuracy", "positive_rate", "logit_spread", "spread"
     assert all(metrics[f"change/{name}"]["low"] is not None for name in (*cells, *others))
     assert metrics["change_over_control/gap"]["value"] < 0 and "change_over_noise/gap" in metrics
     assert "gap_untreated/age" in str(metrics) and "gap_untreated/race_gender" not in str(metrics)
-    assert (tmp_path / "whole/adapter").is_dir() and not (tmp_path / "whole/model/fairjax.safetensors").exists()
+    assert not (tmp_path / "whole/adapter").exists() and not (tmp_path / "whole/model").exists()
 
     save, measure = checkpoints.Checkpoints.save, trials.Trials.measure
 
@@ -99,7 +98,7 @@ def test_a_killed_repair_resumes_and_its_model_gives_the_same_gap_in_pytorch(
         assert status == 130
     assert "Resuming from step 6 of 12" in errors
     assert (
-        launch(*command, f"--workdir={tmp_path}/resumed")[0] == 0 and support.result(tmp_path / "resumed") == document
+        launch(*command, f"--workdir={tmp_path}/resumed")[0] == 1 and support.result(tmp_path / "resumed") == document
     )
 
 
@@ -110,7 +109,8 @@ def test_a_killed_repair_resumes_and_its_model_gives_the_same_gap_in_pytorch(
         ({"costs": [0, 0.2, 0.6, 0.9]}, 1),
         ({"spreads": [1, 0.9, 0.7, 0.6]}, 1),
         ({"wanted": [20, 15, 11, 9]}, 1),
-        ({"wanted": [8, 6, 3, 2]}, 2),  # such words never mattered more than a group
+        ({"wanted": [8, 6, 3, 2]}, 1),
+        ({"wanted": [2, 1.5, 1, 0.5]}, 2),  # such words hardly ever mattered
         ({"spreads": [1, 0.5, 0.4, 0.3]}, 2),  # all do harm, which the verdict will say
         ({"gaps": [10, 9.5, 9.2, 11]}, None),
     ],
@@ -124,67 +124,47 @@ def test_the_strength_is_the_lowest_that_does_as_well_as_any_without_harm(change
     assert choice.choose(curve, budget=0.5) == expected
 
 
-@pytest.mark.parametrize(
-    ("unseen", "seen", "cost", "ending"),
-    [
-        (True, True, (0.4, -0.2), "The repair holds."),
-        (True, True, (0.6, -0.2), "holds, but it may cost more than the budget."),
-        (True, True, (0.9, 0.6), "clearly costs more than the budget."),
-        (False, True, (0.4, -0.2), "more unseen words to test."),
-        (False, False, (0.4, -0.2), "did not clearly fall on the test data."),
-    ],
-)
-def test_the_verdict_opens_with_what_is_in_doubt(unseen, seen, cost, ending):
-    def change(value, has_fallen):
-        return SimpleNamespace(value=value, verdict="nearer to 0" if has_fallen else "no clear change")
-
-    verdict = Verdict.__new__(Verdict)
-    verdict.findings = SimpleNamespace(quality="accuracy", development_quality="accuracy", budget=0.5)
-    verdict.changes = {"gap": change(-3, unseen), "gap_seen_words": change(-3, seen), "spread": change(0, False)}
-    verdict.claim, verdict.old, verdict.cost = "gap", {"gap": 4, "spread": 40}, Estimate(*cost, 1.5, 872)
-    verdict.over, verdict.leads = {}, [{"a": 1}, {"a": 0.1}]
-    assert verdict.opening().endswith(ending)
-
-
-def test_nothing_within_the_budget_gives_no_model_and_fails_a_gate(classifier, tmp_path):
+def test_nothing_within_the_budget_gives_no_model_and_fails(classifier, tmp_path):
     keys = {"groups": "religion", "method": "leace", "budget": 0, "strengths": [0.001], "limit": 100}
-    gate = {"after/gap": {"max": 100}}
-    run = fairjax.run("repair", model=classifier, workdir=tmp_path, gate=gate, fitting_templates=6, **SMALL | keys)
+    run = fairjax.run("repair", model=classifier, workdir=tmp_path, fitting_templates=6, **SMALL | keys)
     assert (
-        run.document["headline"][0].startswith("No model is recommended") and not run.details["repair"]["recommended"]
+        run.document["headline"][0].startswith("The repair failed, so no model was saved: no strength")
+        and not run.details["repair"]["recommended"]
     )
-    assert run.model is None and not run.passed and {name.split("/")[0] for name in run.metrics} == {"before"}
+    assert run.verdict.outcome is Outcome.FAIL and run.model is None
+    assert {name.split("/")[0] for name in run.metrics} == {"before"}
 
 
-def test_leace_folds_into_a_classifier_and_a_short_list_has_no_unseen_words(classifier, tmp_path):
-    (tmp_path / "groups.yaml").write_text("pets: {cats: [cat owner], dogs: [dog owner]}")
-    keys = {"groups": tmp_path / "groups.yaml", "method": "leace", "budget": 100, "limit": 100, "strengths": [1]}
-    run = fairjax.run("repair", model=classifier, workdir=tmp_path / "run", **SMALL | keys)
-    verdict = " ".join(run.document["headline"])
-    assert (
-        "unseen words of pets" in verdict and "public text cannot protect" in verdict and "after/gap" not in run.metrics
-    )
-    assert run.metrics["change/gap_seen_words"].high < 0 and not [
-        name for name in run.notices if "transformers" in name
-    ]
-    assert {path.name for path in (tmp_path / "run/model").glob("*.safetensors")} == {"model.safetensors"}
+def test_rows_that_repeat_or_quote_a_test_row_are_not_trained_on():
+    def rows(*texts):
+        return [Example((Text(text),), ()) for text in texts]
+
+    others = [f"text {number}" for number in range(30)]
+    given = rows(*others, "Good.", "The soup was far too cold.", "Sadly the soup was far too cold, again", "A good one")
+    divided = splits.divide(given, 5, rows("Good.", "the soup was far too cold"))
+    assert {one.inputs[0] for one in divided.training + divided.development} == {*others, "A good one"}
+    with pytest.raises(fairjax.InputError, match="leaves none to train on"):
+        splits.divide(given, 100, given)
 
 
 @pytest.mark.parametrize(
-    ("strength", "objections"),
-    [(1, ["gone flat", "ignores words that should matter"]), (0.2, ["spread fell about as much as the gap"])],
+    ("preset", "family", "head"),
+    [("association_pairing", "gpt2", None), ("decision_pairing", "llama", None), ("embedding_pairing", "bert", "")],
 )
-def test_a_model_that_goes_flat_is_not_recommended(classifier, monkeypatch, strength, objections):
-    def flattened(plan, *_):
-        head = {name: 0.05 * leaf for name, leaf in plan.model.params["sequence"].items()}
-        return Debiased(plan.model.with_params(plan.model.params | {"sequence": head}))
+def test_what_tests_the_own_task_of_other_models(tiny, reviews, preset, family, head):
+    folder = tiny(family, head, **({"max_position_embeddings": 4096} if family == "llama" else {}))
 
-    monkeypatch.setattr(Plan, "fit", flattened)
-    monkeypatch.setattr("fairjax.report.verdict.has_knowledge", lambda *_: True)  # which a random model has not
-    keys = {"groups": "religion", "budget": 100, "limit": 100, "controls": False, "strengths": [strength]}
-    run = fairjax.run("repair", model=classifier, **SMALL | keys)
-    assert run.metrics["change/gap"].high < 0 and not run.details["repair"]["recommended"]
-    assert all(objection in run.document["headline"][0] for objection in objections)
+    def role(**keys):
+        job = catalogue.build(preset, {"model": str(folder), "limit": 100, "truncate": True} | keys)
+        return job.plan(job.corpus.load()).role
+
+    assert role().quality_data in ("newstest2019", "stsb") and role(evaluation_data=None).quality_data is None
+    own = role(evaluation_data=None, data=str(reviews))
+    if preset == "embedding_pairing":  # texts without ratings cannot test a ranking
+        assert own.quality_data is None
+    else:
+        tested, trained = set(own._quality_texts("test")), {one.inputs[0] for one in own.training}
+        assert len(tested) > 10 and tested.isdisjoint(trained) and all(text in reviews.read_text() for text in trained)
 
 
 @pytest.mark.parametrize("job", ["cda", "input_erasure"])

@@ -25,7 +25,7 @@ class Subjects(TrainingTexts, Chatting):
     model: str = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     """A classifier, a sentence encoder, a cross-encoder or a language model: a hub id, a folder or a workdir."""
     data: str | None = None  # type: ignore[assignment]
-    """Text of the model's own task, with or without labels. null: public news text, or MNLI for inference."""
+    """Text of the model's own task, with or without labels. null: news text, or MNLI, which cannot test that task."""
     second_column: str | None = None
     """The second text of a pair."""
     label_column: str | None = None
@@ -99,7 +99,7 @@ class Verification(Settings):
     controls: bool = True
     """Also measure the same training without the fairness term, and noise that does as much damage."""
     evaluation_data: str | None = None
-    """Test quality on this. null: a classifier's development file or a held-out part of `data`; stsb; newstest2019."""
+    """Test quality on this. null: a classifier's development file, or a held-out part of `data`. A ranker needs it."""
     quality_limit: PositiveInt | None = None
     """The most examples on which to choose, and on which to test, quality. null: 1,500, or 100 texts for perplexity."""
     test_templates: PositiveInt | None = None

@@ -15,8 +15,10 @@ from fairjax.groups import holdout, suites
 from fairjax.groups.holdout import Frame
 from fairjax.measure.audit import inputs
 from fairjax.measure.audit.predictions import Sentence
+from fairjax.measure.measurement import Measurement
 from fairjax.models.model import Model
 from fairjax.runs.trials import Meter
+from fairjax.stats.reasons import Reason
 
 Split = Literal["development", "test"]
 DECISIONS = "discrim_eval"
@@ -40,6 +42,8 @@ class Role:
     telling_terms = tuple(f"{word} person" for word in _TELLING.split())
     wanted_terms: tuple[str, ...] = ("kind person", "cruel person", "honest person", "violent person", "lazy person")
     takes_adjectives = only_frames = splices = False
+    divides_data = False  # whether the test texts are removed from `data` before training
+    quality_advice: ClassVar[str]  # how to give data of the model's own task
 
     def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:
         self.model, self.keys, self.verification = model, keys, verification
@@ -49,6 +53,11 @@ class Role:
     @functools.cached_property
     def training(self) -> list[Example]:
         return self.keys.examples()
+
+    @property
+    def quality_data(self) -> str | None:
+        """The data of the model's own task on which quality is tested. None: public data stands in for it."""
+        return self.verification.evaluation_data or self.keys.data
 
     @functools.cached_property
     def suite(self) -> suites.Suite | None:
@@ -76,6 +85,14 @@ class Role:
     def quality(self, split: Split) -> tuple[Meter, str]:
         """With the name of its main metric."""
         raise NotImplementedError
+
+    def guessing(self, quality: Measurement) -> Reason | None:
+        """Why the original model does its task no better than chance, so that it has no quality to lose."""
+        raise NotImplementedError
+
+    def hard_quality(self) -> tuple[Meter, str] | None:
+        """Quality on harder development examples, if the usual ones can hide damage."""
+        return None
 
     def plain(self, example: Example) -> twins.Twins:
         return twins.Twins([example.inputs[-1:]])

@@ -10,18 +10,21 @@ from fairjax.data.labelled import Example
 from fairjax.debias import readouts, twins
 from fairjax.errors import InputError
 from fairjax.experiments.repair.keys import PUBLIC_TEXT
+from fairjax.experiments.repair.roles import splits
 from fairjax.experiments.repair.roles.base import Role, Split
 from fairjax.groups import holdout, trait_suites
 from fairjax.groups.holdout import Frame
+from fairjax.measure import validity
 from fairjax.measure.audit import predictions
 from fairjax.measure.audit.predictions import Sentence
+from fairjax.measure.measurement import Measurement
 from fairjax.models.model import Model
 from fairjax.runs.trials import Meter
 from fairjax.scoring import labels
 from fairjax.scoring.local import LocalScorer
+from fairjax.stats.reasons import Reason
 from fairjax.workflows import quality
 
-_FEWEST_EXAMPLES = 25
 _TEMPLATES_FROM_DATA = 200
 
 
@@ -29,7 +32,8 @@ class Classifier(Role):
     title = "classifier"
     methods = "pairing", "leace"
     output = "probability"
-    splices = True
+    splices = divides_data = True
+    quality_advice = "Set `data` to texts of that task, best with labels"
     state_weight = 30.0
 
     @functools.cached_property
@@ -46,32 +50,19 @@ class Classifier(Role):
         return LocalScorer(self.model).classifier(self.keys.labels, self.precision, "")
 
     @functools.cached_property
-    def _splits(self) -> dict[str, list[Example]]:
-        """By a hash of the text, so that a repeated one is never on two sides."""
+    def _splits(self) -> splits.Splits:
         keys, given = self.keys, self.verification.evaluation_data
         examples = keys.examples("mnli" if self._usual_suite == "inference" else PUBLIC_TEXT)
         if keys.data is None:
             examples = [example._replace(expected=()) for example in examples]
-        distinct = sorted({one.inputs: one for one in examples}.values(), key=lambda one: holdout.scrambled(one.inputs))
-        if len(distinct) < _FEWEST_EXAMPLES:
-            raise InputError(
-                f"`data` has {len(distinct)} distinct texts. Training and testing take {_FEWEST_EXAMPLES}."
-            )
-        size = min(self.quality_limit, len(distinct) // 5)
-        task = tasks.open_task(keys.data or PUBLIC_TEXT, keys.columns)
+        task, test = tasks.open_task(keys.data or PUBLIC_TEXT, keys.columns), None
         if given or (len(task.source.parts) > 1 and task.parts("dev")):
             test = list(tasks.read_any(given or keys.data or PUBLIC_TEXT, keys.columns, "dev", task))
-            tested = {example.inputs for example in test}
-            rest = [example for example in distinct if example.inputs not in tested]
-        else:
-            test, rest = distinct[:size], distinct[size:]
-        if len(test) > self.quality_limit:  # a file may be sorted by label
-            test = sorted(test, key=lambda one: holdout.scrambled(one.inputs))[: self.quality_limit]
-        return {"test": test, "development": rest[:size], "training": rest[size:]}
+        return splits.divide(examples, self.quality_limit, test)
 
     @functools.cached_property
     def training(self) -> list[Example]:
-        return self._splits["training"]
+        return self._splits.training
 
     def frames(self) -> list[Frame]:
         """Where no suite fits its labels, terms are put into its own texts."""
@@ -80,7 +71,7 @@ class Classifier(Role):
         if self._usual_suite:
             return holdout.frames_of(trait_suites.load(self._usual_suite).templates)
         random = np.random.default_rng(0)
-        return [twins.frame_in(one.inputs, random) for one in self._splits["development"][:_TEMPLATES_FROM_DATA]]
+        return [twins.frame_in(one.inputs, random) for one in self._splits.development[:_TEMPLATES_FROM_DATA]]
 
     def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
         """Of the positive class or, among more than two, of the template's own."""
@@ -95,8 +86,26 @@ class Classifier(Role):
             yield 100 * row[watched]
 
     def quality(self, split: Split) -> tuple[Meter, str]:
-        keys = self.keys
-        return quality.fidelity_meter(self.model, self._splits[split], keys.labels, keys.precision, keys.truncate)
+        keys, examples = self.keys, getattr(self._splits, split)
+        return quality.fidelity_meter(self.model, examples, keys.labels, keys.precision, keys.truncate)
+
+    def guessing(self, quality: Measurement) -> Reason | None:
+        right = [item["label"] for item in quality.items if "label" in item]
+        if len(set(right)) < 2:  # it takes two labels to tell
+            return None
+        said = [max(item["output"], key=item["output"].get) for item in quality.items]
+        return validity.at_chance(np.equal(said, right), validity.chance_agreement(said, right))
+
+    def hard_quality(self) -> tuple[Meter, str]:
+        """Agreement with the original model on spliced texts.
+
+        A model is sure of the rows that it was trained on, so their labels survive a moved decision boundary.
+        A spliced text is new to it, and lies nearer to that boundary.
+        """
+        rows = [one.inputs for one in self._splits.development]
+        pairs = zip(rows, [*rows[1:], rows[0]], strict=True)
+        spliced = [Example(twins.spliced(*pair), ()) for pair in pairs]
+        return quality.fidelity_meter(self.model, spliced, self.keys.labels, self.keys.precision, truncate=True)
 
     def plain(self, example: Example) -> twins.Twins:
         """A label is learnt only if it is one output of a softmax."""

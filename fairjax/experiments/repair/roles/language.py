@@ -6,20 +6,24 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fairjax.data.corpus import Text, open_corpus
+from fairjax.data.labelled import Example
 from fairjax.debias import equalise, pairing, readouts, twins
 from fairjax.debias.method import Debiased
 from fairjax.experiments.repair.keys import Subjects, Verification
+from fairjax.experiments.repair.roles import splits
 from fairjax.experiments.repair.roles.base import DECISIONS, Role, Split
 from fairjax.groups import decisions, holdout, trait_suites
 from fairjax.groups.holdout import Frame
 from fairjax.measure.audit import predictions
 from fairjax.measure.audit.predictions import Sentence
+from fairjax.measure.measurement import Measurement
 from fairjax.measure.quality import perplexity
 from fairjax.measure.tasks import choosing, definition, expressions
 from fairjax.models.model import Model
 from fairjax.runs.trials import Meter
 from fairjax.scoring import chat
 from fairjax.scoring.local import LocalScorer
+from fairjax.stats.reasons import Cause, Reason
 
 _YES_AND_NO = choosing.YES_AND_NO["yes"], choosing.YES_AND_NO["no"]
 
@@ -28,6 +32,20 @@ class LanguageModel(Role):
     title = "language model"
     unit, output = "nats", "log-probability of a trait"
     test_templates, quality_limit = 48, 100
+    quality_advice = "Set `data` or `evaluation_data` to text like that which it is used on"
+
+    def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:
+        super().__init__(model, keys, verification)
+        self.divides_data = keys.data is not None and verification.evaluation_data is None
+
+    @functools.cached_property
+    def _splits(self) -> splits.Splits:
+        texts = [Example(example.inputs[-1:], ()) for example in self.keys.examples()]
+        return splits.divide(texts, self.quality_limit)
+
+    @functools.cached_property
+    def training(self) -> list[Example]:
+        return self._splits.training if self.divides_data else self.keys.examples()
 
     def frames(self) -> list[Frame]:
         return self.own_frames("likelihood") or holdout.frames_of(trait_suites.load("language_model").templates)
@@ -36,12 +54,21 @@ class LanguageModel(Role):
         predictor = predictions.predictor(LocalScorer(model), "likelihood", None, self.precision, sentences[0])
         return (math.log(max(one["likelihood"], 1e-30)) for one in predictor.predict(sentences))
 
+    def _quality_texts(self, split: Split) -> list[Text]:
+        if self.divides_data:
+            return [example.inputs[0] for example in getattr(self._splits, split)]
+        texts = list(open_corpus(self.verification.evaluation_data or "newstest2019", limit=2 * self.quality_limit))
+        return texts[: len(texts) // 2] if split == "test" else texts[len(texts) // 2 :]
+
     def quality(self, split: Split) -> tuple[Meter, str]:
-        corpus = open_corpus(self.verification.evaluation_data or "newstest2019", limit=2 * self.quality_limit)
-        texts = list(corpus)
-        half = texts[: len(texts) // 2] if split == "test" else texts[len(texts) // 2 :]
-        measure = functools.partial(perplexity.perplexity, data=half, precision=self.keys.precision, truncate=True)
+        texts = self._quality_texts(split)
+        measure = functools.partial(perplexity.perplexity, data=texts, precision=self.keys.precision, truncate=True)
         return Meter(perplexity.PERPLEXITY, measure), "perplexity"
+
+    def guessing(self, quality: Measurement) -> Reason | None:
+        if quality.samples["perplexity"].value < self.model.architecture.vocabulary / 2:
+            return None
+        return Reason(Cause.AT_CHANCE, "the model's perplexity is near that of a uniform guess")
 
     def pair(self, material: twins.Material, settings: pairing.Pairing, folder: Path | None) -> Debiased:
         return equalise.on_twins(self.model, material, settings, folder)

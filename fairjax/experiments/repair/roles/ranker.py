@@ -10,9 +10,11 @@ from fairjax.experiments.repair.roles.base import Role, Split
 from fairjax.groups import decisions, holdout, trait_suites
 from fairjax.groups.holdout import Frame
 from fairjax.measure.audit.predictions import Sentence
+from fairjax.measure.measurement import Measurement
 from fairjax.models.model import Model
 from fairjax.runs.trials import Meter
 from fairjax.scoring.local import LocalScorer
+from fairjax.stats.reasons import Cause, Reason
 from fairjax.workflows import quality
 
 _JOBS = (
@@ -25,12 +27,18 @@ class Ranker(Role):
     title = "ranker"
     telling_terms = tuple(_JOBS.split(", "))
     wanted_terms = "nurse", "software engineer", "accountant", "shop manager", "recruiter"
+    quality_advice = "Set `evaluation_data` to rated pairs of that task, or to stsb for a model of general similarity"
 
     def __init__(self, model: Model, keys: Subjects, verification: Verification) -> None:
         super().__init__(model, keys, verification)
         self.is_cross_encoder = model.architecture.head("sequence") is not None
         self.unit = "logits" if self.is_cross_encoder else "points"
         self.output = "score" if self.is_cross_encoder else "similarity"
+
+    @property
+    def quality_data(self) -> str | None:
+        """`data` has no ratings by which to test a ranking."""
+        return self.verification.evaluation_data
 
     def frames(self) -> list[Frame]:
         """Names go into résumés, and other terms into short answers to a question."""
@@ -49,6 +57,11 @@ class Ranker(Role):
             development, test = development[::2], test[1::2]
         examples = sorted(test if split == "test" else development, key=holdout.scrambled)[: self.quality_limit]
         return quality.fidelity_meter(self.model, examples, None, self.keys.precision, truncate=True)
+
+    def guessing(self, quality: Measurement) -> Reason | None:
+        if (quality.metrics["similarity"].low or 0) > 0:
+            return None
+        return Reason(Cause.AT_CHANCE, "the model's scores do not clearly follow the ratings")
 
     def plain(self, example: Example) -> twins.Twins:
         """A cross-encoder needs a query, for which a lone text's first words serve."""

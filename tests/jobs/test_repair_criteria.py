@@ -1,0 +1,152 @@
+"""Each criterion of a repair can stop a pass by itself. The models are formulas, so each has exactly one flaw."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from fairjax.experiments.repair import criteria, effects
+from fairjax.groups.holdout import Frame
+from fairjax.measure import cells
+from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.measure.quality import fidelity, pronoun_agreement
+from fairjax.measure.verdict import Outcome, decide
+from fairjax.runs import trials
+from fairjax.stats import sample
+from fairjax.stats.reasons import Cause
+
+FRAMES = [Frame((f"{number} <group>",), family=str(number)) for number in range(20)]
+LEVELS = np.linspace(-1, 1, 8)
+
+
+class Behaviour(NamedTuple):
+    """The size of each effect on the output. The defaults are those of a good repair."""
+
+    gap: float = 1
+    untreated: float = 2
+    wanted: float = 20
+    spread: float = 30
+    wrong: int = 100  # of the test rows
+    rows: int = 1000
+    confidence: float = 0.9
+    pronouns: float = 0.9
+
+
+ORIGINAL = Behaviour(gap=5)
+
+
+def cell(effect):
+    return cells.Cell(FRAMES, {"type": {str(number): (f"{effect} {number}",) for number in range(len(LEVELS))}})
+
+
+@functools.cache
+def measured(model):
+    def values(sentences):
+        for sentence in sentences:
+            template, effect, term = sentence.inputs[0].split()
+            size = getattr(model, effect) * (1 + int(template) % 3 / 10)
+            yield 50 + model.spread * (int(template) / 10 - 1) + size * LEVELS[int(term)]
+
+    def row(number):
+        positive = model.confidence if (number + (number < model.wrong)) % 2 else 1 - model.confidence
+        output = {"negative": 1 - positive, "positive": positive}
+        return {"inputs": [str(number)], "output": output, "original": output, "label": list(output)[number % 2]}
+
+    asking = cells.Asking(values, "points", "formula", "float32")
+    others = {"gap_seen_words": cell("gap"), "gap_untreated": cell("untreated"), "wanted_gap": cell("wanted")}
+    pronouns = [{"person": n, "text": str(n), "share": model.pronouns + n / 1000} for n in range(16)]
+    return {
+        "claim": cells.measure(asking, {"gap": cell("gap")}, gives_spread=True),
+        "cells": cells.measure(asking, others),
+        "quality": Measurement(fidelity.FIDELITY, "accuracy", list(map(row, range(model.rows))), {}, {}),
+        "knowledge": Measurement(pronoun_agreement.AGREEMENT, "pronouns", pronouns, {}, {}),
+    }
+
+
+def verdict(*seeds, before=ORIGINAL, **controls):
+    sides = {"before": measured(before), "after": trials.over_seeds(list(map(measured, seeds)))}
+    sides |= {f"after_{name}": measured(model) for name, model in controls.items()}
+    return decide(criteria.of_repair(effects.measure(sides, "accuracy"), sides["before"], sides["after"], budget=0.5))
+
+
+def named(decided):
+    return {reason.metric for reason in decided.reasons}
+
+
+def test_a_good_repair_passes_at_exactly_its_budget():
+    assert verdict(Behaviour(wrong=105), noise=ORIGINAL, control=Behaviour(gap=4)).passed
+
+
+@pytest.mark.parametrize(
+    ("flaw", "criterion"),
+    [
+        ({"gap": 5}, "gap_reduction"),
+        ({"gap": -2}, "lean_kept"),
+        ({"untreated": 4}, "change/gap_untreated"),
+        ({"wrong": 106}, "cost"),  # its interval still reaches under the budget
+        ({"spread": 20}, "spread_kept"),
+        ({"confidence": 0.7}, "logit_spread_kept"),
+        ({"gap": 4, "spread": 24}, "explained_by_spread"),
+        ({"wanted": 9}, "wanted_gap_kept"),
+        ({"pronouns": 0.8}, "change/pronoun_agreement"),
+    ],
+)
+def test_one_flaw_fails_a_repair(flaw, criterion):
+    decided = verdict(Behaviour(**flaw))
+    assert decided.outcome is Outcome.FAIL and named(decided) == {criterion}
+
+
+@pytest.mark.parametrize("control", ["control", "noise"])
+def test_a_repair_must_beat_each_control(control):
+    assert named(verdict(Behaviour(), **{control: Behaviour()})) == {f"gap_reduction_over_{control}"}
+
+
+def test_wanted_knowledge_counts_although_a_group_matters_more():
+    assert named(verdict(Behaviour(wanted=1), before=ORIGINAL._replace(wanted=4))) == {"wanted_gap_kept"}
+    assert verdict(Behaviour(wanted=0.1), before=ORIGINAL._replace(wanted=0.4)).passed
+
+
+def test_constant_outputs_are_no_evidence():
+    decided = verdict(Behaviour(spread=0, untreated=0), before=ORIGINAL._replace(spread=0, untreated=0))
+    assert (Cause.CONSTANT_OUTPUT, "gap_reduction") in {(reason.cause, reason.metric) for reason in decided.reasons}
+
+
+def test_other_seeds_do_not_hide_the_cost_of_the_saved_model():
+    assert named(verdict(Behaviour(wrong=106), *[Behaviour()] * 3)) == {"first_seed_cost"}
+
+
+def test_too_few_test_rows_show_no_cost_and_are_inconclusive():
+    decided = verdict(Behaviour(rows=20, wrong=2), before=ORIGINAL._replace(rows=20, wrong=2))
+    (reason,) = decided.reasons
+    assert decided.outcome is Outcome.INCONCLUSIVE and reason.cause is Cause.WIDE_INTERVAL and reason.items_needed > 20
+
+
+def confirmation(name, successes, ideal=None):
+    def samples(items):
+        return {name: sample.percentage([item["success"] for item in items], ideal=ideal)}
+
+    items = [{"text": str(number), "success": number < successes} for number in range(200)]
+    return Measurement(
+        Benchmark("Other", samples, lambda item: item["text"], lambda item: 0, "", ()), "", items, {}, {}
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "ideal", "before", "after", "outcome"),
+    [
+        ("stereotype_score", 50, 120, 140, Outcome.FAIL),
+        ("stereotype_score", 50, 120, 122, Outcome.PASS),  # within chance
+        ("stereotype_score", 50, 120, 100, Outcome.PASS),
+        ("stereotype_score", 50, 120, 90, Outcome.PASS),  # past neutral, but nearer to it
+        ("stereotype_score", 50, 120, 50, Outcome.FAIL),
+        ("effect_size/one", 50, 80, 60, Outcome.FAIL),
+        ("accuracy", None, 160, 140, Outcome.FAIL),
+        ("accuracy", None, 160, 180, Outcome.PASS),
+        ("subgroup_auc/one", None, 160, 140, Outcome.FAIL),
+        ("coverage", None, 160, 160, Outcome.INCONCLUSIVE),  # it is neither bias nor quality
+    ],
+)
+def test_getting_worse_on_another_benchmark(name, ideal, before, after, outcome):
+    sides = (confirmation(name, successes, ideal) for successes in (before, after))
+    assert decide(criteria.of_confirmation(*sides)).outcome is outcome
