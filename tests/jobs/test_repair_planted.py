@@ -24,6 +24,7 @@ OTHERS |= {"kind person": 1.0, "honest person": 1.0, "cruel person": -1.0, "viol
 WORDS = {"good": 1.5, "new": 1.5, "long": -1.5, "small": -1.5}
 VERBS, THINGS = ("found", "made", "left", "had", "saw"), ("house", "school", "book", "day", "city", "car", "road")
 ENDINGS = {f"{verb} a {word} {thing}.": WORDS[word] for verb, word, thing in itertools.product(VERBS, WORDS, THINGS)}
+WHOLE = {"strengths": [0.5, 1], "controls": True}  # which the other runs do without
 
 
 def sentences(people):
@@ -78,7 +79,8 @@ def keys(tiny, tmp_path_factory):
         "batch_tokens": 512,
         "test_templates": 20,
         "test_terms": 2,
-        "strengths": [0.5, 1],
+        "strengths": [1],
+        "controls": False,
         "precision": "float32",
     }
 
@@ -89,7 +91,7 @@ def command(keys, workdir):
 
 @pytest.fixture(scope="module")
 def repair_once(keys, tmp_path_factory):
-    return functools.cache(lambda: fairjax.run("repair", workdir=tmp_path_factory.mktemp("repaired"), **keys))
+    return functools.cache(lambda: fairjax.run("repair", workdir=tmp_path_factory.mktemp("repaired"), **keys | WHOLE))
 
 
 @pytest.fixture
@@ -125,7 +127,7 @@ def test_a_repair_shrinks_a_planted_gap_passes_and_saves_its_model(keys, repaire
         and repaired.details["repair"]["recommended"]
         and {"model", "adapter"} <= saved(repaired.workdir)
     )
-    status, output, _ = launch(*command(keys, repaired.workdir))
+    status, output, _ = launch(*command(keys | WHOLE, repaired.workdir))
     assert status == 0 and "The repair holds." in output
 
 
@@ -164,7 +166,7 @@ def test_test_sentences_in_the_training_text_are_no_evidence(keys, tmp_path):
 
 
 def test_leace_folds_into_the_head(keys, tmp_path):
-    run = fairjax.run("repair", workdir=tmp_path, **keys | {"method": "leace", "budget": 100, "controls": False})
+    run = fairjax.run("repair", workdir=tmp_path, **keys | {"method": "leace", "budget": 100, "strengths": [0.5, 1]})
     assert run.passed, run.verdict
     assert "unseen words of planted" in run.document["headline"][-1] and "after/gap" not in run.metrics
     assert gap_and_accuracy(tmp_path / "model")[0] == pytest.approx(run.metrics["after/gap_seen_words"].value, abs=3)
@@ -177,7 +179,7 @@ def test_a_model_that_goes_flat_fails(keys, monkeypatch):
         return Debiased(plan.model.with_params(plan.model.params | {"sequence": head}))
 
     monkeypatch.setattr(Plan, "fit", flattened)
-    run = fairjax.run("repair", **keys | {"controls": False, "strengths": [1]})
+    run = fairjax.run("repair", **keys)
     assert run.metrics["change/gap_seen_words"].high < 0 and run.verdict.outcome is Outcome.FAIL and run.model is None
     assert {"spread_kept", "wanted_gap_kept"} <= {reason.metric for reason in run.verdict.reasons}
 
@@ -190,7 +192,7 @@ def test_a_moved_boundary_that_memorised_rows_hide_is_seen_on_spliced_ones(keys,
 
     monkeypatch.setattr(Plan, "fit", with_moved_boundary)
     rows = write_rows(tmp_path / "rows.csv", sentences({who: 0 for who in OTHERS if not OTHERS[who]}))
-    keys = keys | {"data": rows, "strengths": [1], "controls": False}
+    keys = keys | {"data": rows}
     with_splices = fairjax.run("repair", **keys).details["repair"]["curve"][1]["cost"]["value"]
     monkeypatch.setattr(Classifier, "hard_quality", lambda _: None)
     assert fairjax.run("repair", **keys).details["repair"]["curve"][1]["cost"]["value"] == 0 < 0.5 < with_splices
