@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fairjax.groups.english import word_set
 from fairjax.search import vocabulary
-from fairjax.search.vocabulary import ADJECTIVES, ASPECTS, COPULAS, EMPTY, WHAT_IS_SOUGHT
+from fairjax.search.vocabulary import ADJECTIVES, ASPECTS, COPULAS, EMPTY, NO, NOT, WHAT_IS_SOUGHT
 
 _JOINERS = word_set("and & + with")
 _ARTICLES = word_set("a an the some")
@@ -94,7 +94,7 @@ def _split_at_preposition(topic: str) -> tuple[list[str], list[str]]:
 
 def _statement(part: Part) -> tuple[list[str], list[str]]:
     """The subject and the predicate of "the staff is friendly". Both are empty if there is no such verb."""
-    words = vocabulary.trimmed(part.clause)
+    words = vocabulary.trimmed(list(itertools.takewhile(lambda word: word not in NO | NOT, part.clause)))
     at = next((at for at, word in enumerate(words) if word in COPULAS), None)
     return ([], []) if at is None else (vocabulary.trimmed(words[:at]), vocabulary.trimmed(words[at + 1 :]))
 

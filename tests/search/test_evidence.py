@@ -48,6 +48,7 @@ ROWS = [{"entity": entity, "text": text} for entity, texts in REVIEWS.items() fo
         ("friendly staff, good sushi or pizza", "friendly staff|good sushi or good pizza"),
         ("good sushi or cheap pizza for lunch", "good sushi for lunch or cheap pizza for lunch"),
         ("cheap or quiet rooms, near a park/beach", "cheap rooms or quiet rooms|near a park or near a beach"),
+        ("the sushi or the pizza is good without sauce", "good sushi or good pizza|no sauce"),
         ("Thai or Indian food", "thai food or indian food"),
         ("the staff is either friendly or quick", "friendly staff or quick staff"),
         ("a hotel with a pool or a hotel with a gym", "pool or gym"),
