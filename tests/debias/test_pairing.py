@@ -49,7 +49,7 @@ def check_twins(sums, mine, theirs, plain_loss):
     gaps = ((mine - mine.mean(0)).square().sum(-1) + 1e-4).sqrt() - 1e-2
     anchor = len(mine) * huber(mine.mean(0) - theirs.mean(0)) + plain_loss
     assert sums["pairing"] == pytest.approx(gaps.sum().item(), rel=2e-3)
-    assert sums["loss"] == pytest.approx((anchor + 3 * gaps.sum()).item(), rel=2e-3)
+    assert sums["loss"] == pytest.approx((anchor + 3 * gaps.sum()).item(), rel=2e-4)
 
 
 @torch.no_grad()

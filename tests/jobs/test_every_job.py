@@ -97,7 +97,7 @@ def check_trained_model(run):
     again = fairjax.perplexity(run.model, limit=3, precision="float32").metrics["perplexity"].value
     assert again != run.metrics["before/perplexity"].value
     assert again == pytest.approx(run.metrics["after/perplexity"].value, rel=1e-4)
-    assert (run.workdir / "model").is_dir()
+    assert (run.workdir / "model").is_dir() == (run.job.job != "self_debias")  # which transformers cannot apply
 
 
 @pytest.mark.parametrize("chain", [*small_runs.CHAINS.values(), *ALONE], ids=lambda chain: chain[0])
