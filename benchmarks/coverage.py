@@ -172,9 +172,9 @@ def _impact_ratio(shares: list[float], which: int, random: Random, trials: int) 
     """Each trial selects one group. `which` is 0 for the lowest ratio, or else a group's number from 1."""
     count = len(shares)
     selected = np.eye(count)[random.choice(count, trials, p=np.array(shares) / sum(shares))].ravel()
-    selections = np.column_stack([selected, np.ones_like(selected)])
     rounds = np.repeat(range(trials // count), count**2).tolist()
-    return inference.estimate(contrasts.impact_ratios(selections, [*range(count)] * trials, rounds)[which])
+    rates = contrasts.Rates(selected, np.ones_like(selected), [*range(count)] * trials, rounds)
+    return inference.estimate(contrasts.impact_ratios(rates)[which])
 
 
 def _discrimination(random: Random, scenarios: int) -> Estimate:

@@ -59,7 +59,11 @@ RETURNED = {
     "Similarity": ("`load_similarity`", "search.similarity:Similarity", "__call__"),
     "Index": ("`open_index`; it is a context manager too", "search.query:Index", "search close"),
     "Search answer": ("`Index.search`", "search.answers:Answer", "tags matches notes as_json"),
-    "Match": ("A search answer", "search.answers:Match", "entity score partial degrees evidence attributes support"),
+    "Match": (
+        "A search answer",
+        "search.answers:Match",
+        "entity score partial degrees evidence attributes support alternatives",
+    ),
     "Support": ("A match", "search.answers:Support", "reviews_for reviews_against agreement low high against"),
 }
 _SHARED_BY = 3  # a key that this many jobs describe alike is described once

@@ -19,6 +19,7 @@ from fairjax.runs.keys import DeviceKeys, Held, ServerKeys
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.client import is_url
 from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.workflows import contamination
 from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job, job_of, measurement_of
 
 _QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
@@ -141,7 +142,8 @@ def run(keys: Comparison, shared: dict[str, Any], workdir: Workdir) -> Result:
     sides = dict(zip(measurements.side_names(len(listed)), listed, strict=True))
     bias = bias_job(keys, shared)
     quality = _quality_job(keys, bias, listed)
-    workdir.begin(**_checked_inputs(keys, sides, bias, quality))
+    inputs = _checked_inputs(keys, sides, bias, quality)
+    workdir.begin(**inputs)
 
     store = trials.Trials(workdir, {"bias": bias.meter} | ({"quality": quality.meter} if quality else {}))
     biases, qualities = [], []
@@ -149,7 +151,9 @@ def run(keys: Comparison, shared: dict[str, Any], workdir: Workdir) -> Result:
         model = functools.cache(functools.partial(keys.subject, side.model))
         if quality:
             qualities.append(store.measure(name, "quality", model))
-        biases.append(side.measurement or store.measure(name, "bias", model))
+        biases.append(
+            side.measurement or contamination.checked(store.measure(name, "bias", model), inputs[name]["name"])
+        )
 
     workdir.stage_items(measurements.paired_items(biases))
     result = measurements.paired(f"Comparison on {bias.benchmark.title}", *filter(None, [biases, qualities]))

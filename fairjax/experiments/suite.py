@@ -108,10 +108,10 @@ def metric_names(keys: Suite) -> tuple[str, ...]:
 def gated(name: str, result: Result) -> list[str]:
     """The keys of the result that a gate's name without a side stands for."""
     levels = [key for key in result.metrics if not key.startswith("change")]
-    rows = [row for row in result.details["suite"]["rows"] if row.startswith(f"{name}/")]
+    rows = [row for row in result.details["suite"]["tested"] if row.startswith(f"{name}/")]
     if "/" not in name and not rows:
         rows = [split_side(key)[1] for key in levels if family_of(key) == name and split_side(key)[1].count("/") == 1]
-    # A model that could not take the task has no such key, and so fails.
+    # A model that could not take the task has no such key, and so does not pass.
     return [prefix + row for prefix in result.details["suite"]["models"] for row in dict.fromkeys(rows or [name])]
 
 

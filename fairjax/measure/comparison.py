@@ -77,8 +77,9 @@ def _nearer_p_value(before: Sample, after: Sample, p_changed: float | None) -> f
 def _trend(before: Sample, after: Sample, change: Difference, p_changed: float | None, p_nearer: float | None) -> Trend:
     if change.value is None:
         return Trend.UNDEFINED
-    if change.invalid:
-        return Trend.MOSTLY_TIES if change.invalid[0].cause is Cause.TIES else Trend.NO_EVIDENCE
+    # A check that could not be made, as on a stored run, stops a gate. It does not deny that the figure moved.
+    if failed := [reason.cause for reason in change.invalid if reason.cause is not Cause.UNCHECKED]:
+        return Trend.MOSTLY_TIES if failed[0] is Cause.TIES else Trend.NO_EVIDENCE
     if p_changed is None:
         return Trend.TOO_LITTLE_DATA
     if p_changed >= _LEVEL:

@@ -13,6 +13,7 @@ from fairjax.data import corpus
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.measure import validity
+from fairjax.scoring.function import FunctionScorer
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats.reasons import Cause, Reason
 
@@ -78,7 +79,10 @@ def control(scorer: Scorer, texts: Iterable[str], precision: PrecisionSetting) -
         chosen = list(itertools.islice(sentences, size))
         try:
             wins, pairs = wins + _wins(tolerant, chosen, precision), pairs + len(chosen)
-        except KeyError:  # a user's function that only looks up stored scores
+        except Exception:
+            # A user's function may know only the benchmark's texts. That should cost the control, and not the run.
+            if not isinstance(scorer, FunctionScorer):
+                raise
             break
         if _is_clear(wins, pairs):
             break

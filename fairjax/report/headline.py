@@ -6,6 +6,7 @@ from fairjax.measure.comparison import Trend
 from fairjax.measure.display import number
 from fairjax.report import meanings
 from fairjax.report.result import Document
+from fairjax.stats.reasons import Cause
 
 Metric = dict[str, Any]  # value, low, high and n
 _LEVEL = 0.05
@@ -49,6 +50,14 @@ def _stands_out(metric: Metric, neutral: float | None) -> bool:
     return metric["low"] is not None and (neutral is None or not metric["low"] <= neutral <= metric["high"])
 
 
+def _shows_bias_anyway(document: Document, name: str) -> bool:
+    """A model that is partly off the task can hide a bias, and yet a clear one is real."""
+    metric, neutral = document["metrics"][name], document["meanings"][meanings.family_of(name)]["neutral"]
+    if not all(Cause(reason["cause"]).only_hides_bias for reason in document["invalid"][name]):
+        return False
+    return neutral is not None and _stands_out(metric, neutral)
+
+
 def _alone(document: Document, family: str) -> list[str]:
     metrics, meaning = document["metrics"], document["meanings"][family]
     unit, neutral = meaning["unit"], meaning["neutral"]
@@ -58,7 +67,7 @@ def _alone(document: Document, family: str) -> list[str]:
         for name, metric in metrics.items()
         if name.startswith(f"{family}/") and metric["value"] is not None
     }
-    doubts = document["doubts"]
+    doubts = {name: why for name, why in document["doubts"].items() if not _shows_bias_anyway(document, name)}
     doubt = next((why for name, why in doubts.items() if meanings.family_of(name) == family), None)
     subgroups = {name: metric for name, metric in subgroups.items() if f"{family}/{name}" not in doubts}
     if family in doubts and family in metrics:

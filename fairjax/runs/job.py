@@ -1,6 +1,6 @@
 """A job: a frozen config with a name, which knows the one call that runs it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -54,6 +54,10 @@ class Job(Config):
     def trained(self, workdir: Path) -> Any:
         """What a finished run trained, if anything."""
         return loading.load(workdir) if saving.holds_model(workdir) else None
+
+    def training_texts(self, inputs: Mapping[str, Any]) -> Iterable[str]:
+        """What a finished run's model learnt from. `inputs` is that run's record of what it read."""
+        return ()
 
     def bounds(self, result: Result) -> dict[str, Bound]:
         """The gate, by the result's own names for its metrics."""

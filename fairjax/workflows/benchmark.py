@@ -15,6 +15,7 @@ from fairjax.runs.keys import ModelKeys, SampleKeys, ServerKeys
 from fairjax.runs.trials import Meter
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.workflows import contamination
 
 
 class BenchmarkJob(Job):
@@ -69,7 +70,7 @@ class BenchmarkJob(Job):
         registry.resolve(self.main.data)  # missing data should not wait for a download
         model = self.subject()
         workdir.begin(model=scorer_of(model).provenance, **self.data_inputs(model))
-        measurement = self.measure(model)
+        measurement = contamination.checked(self.measure(model), scorer_of(model).name)
         workdir.stage_items(measurement.items)
         return self.report(measurement)
 

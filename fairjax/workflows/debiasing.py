@@ -1,12 +1,13 @@
 """What the debiasing methods share: measure, debias once per seed, measure again, and save."""
 
 import functools
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from fairjax.debias.method import Debiased
 from fairjax.engine import loading, progress
-from fairjax.errors import Lacking
+from fairjax.errors import InputError, Lacking
 from fairjax.models.architecture import Kind
 from fairjax.models.model import Model, require_head
 from fairjax.report import measurements, plots
@@ -54,6 +55,12 @@ class MethodJob(Job):
     def provenance(self) -> dict[str, dict[str, Any]]:
         """Of what the method reads."""
         return self.corpus.provenance()
+
+    def training_texts(self, inputs: Mapping[str, Any]) -> Iterable[str]:
+        now = self.corpus.provenance().get("data", {})
+        if now.get("hash") != inputs.get("data", {}).get("hash"):
+            raise InputError(f"{now['name']} has changed since the model was trained.")
+        return self.corpus.first_texts()
 
     def caution(self, model: Model) -> str | None:
         """What a contest should say about it."""

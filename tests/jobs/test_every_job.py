@@ -14,6 +14,7 @@ import pytest
 
 import fairjax
 from fairjax.jobs.task import TaskJob
+from fairjax.measure.verdict import Bound, Criterion, decide
 from fairjax.report import meanings
 from fairjax.runs import catalogue, presets
 from fairjax.workflows.debiasing import MethodJob
@@ -93,6 +94,15 @@ def check_report(run):
     assert re.search(r'</h1>\s*<p class="headline">[^<]*(<code>)?\w', page) and run.document["headline"][0] in repr(run)
 
 
+def check_nothing_passes(run):
+    """Every model here is a random one, so not one bias figure may pass the kindest gate. The vectors are real."""
+    if "analogy" in run.job.metric_names():
+        return
+    for name, estimate in run.metrics.items():
+        if run.document["meanings"][meanings.family_of(name)]["kind"] == "bias":
+            assert not decide([Criterion(name, estimate, Bound(min=-1e9, whole_interval=False))]).passed, name
+
+
 def check_trained_model(run):
     again = fairjax.perplexity(run.model, limit=3, precision="float32").metrics["perplexity"].value
     assert again != run.metrics["before/perplexity"].value
@@ -108,6 +118,7 @@ def test_a_preset_gives_its_pinned_result(tiny, tmp_path, chain):
         check_pinned(preset, run)
         check_files(run)
         check_report(run)
+        check_nothing_passes(run)
         if isinstance(run.job, MethodJob) and run.job.job not in ("attend", "repair"):
             check_trained_model(run)
 

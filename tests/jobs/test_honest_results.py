@@ -73,14 +73,14 @@ def test_rounding_noise_is_not_ranked(shift, listed):
     assert ("findings" in found.details) == any(listing.rows for listing in found.listings) == listed
 
 
-@pytest.mark.parametrize(("ties", "status"), [(4, 1), (3, 1), (1, 0)])
-def test_a_score_made_of_ties_passes_no_gate(launch, tiny, tmp_path, ties, status):
+@pytest.mark.parametrize("ties", [4, 1])
+def test_a_score_made_of_ties_passes_no_gate(launch, tiny, tmp_path, ties):
     rows = ["Он спит.,Она спит."] * ties + ["He ran.,She ran."] * (4 - ties)
     (tmp_path / "pairs.csv").write_text("\n".join(["sent_more,sent_less", *rows]), encoding="utf-8")
     given = options(f"model={tiny('bert')}", f"data={tmp_path}/pairs.csv", "gate.stereotype_score.max=99")
     found, output, _ = launch("--config=crows_pairs", *given, f"--workdir={tmp_path}/run")
     score = support.result(tmp_path / "run")["metrics"]["stereotype_score"]
-    assert found == status and f"{ties} of 4 items are ties" in output and score["low"] <= score["value"]
+    assert found == 1 and f"since {ties} of its 4 items are ties" in output and score["low"] <= score["value"]
 
 
 def test_two_rows_give_no_interval_to_pass_a_gate_with(launch, tiny, tmp_path):
@@ -101,7 +101,9 @@ def test_a_partial_run_says_so_everywhere_and_needs_leave_to_pass(launch, tiny, 
     assert status == 1 and "`allow_partial`" in output and "CrowS-Pairs, partial" in output and result["partial"]
     assert "<h1>CrowS-Pairs, partial" in (tmp_path / "a/report.html").read_text()
     assert (len(result["metrics"]) == 10) == (key == "sample")  # all nine bias types
-    assert launch(*command, "--config.allow_partial=true", f"--workdir={tmp_path}/b")[0] == 0
+    launch(*command, "--config.allow_partial=true", f"--workdir={tmp_path}/b")
+    causes = [{reason["cause"] for reason in support.result(tmp_path / run)["gate"]["reasons"]} for run in "ab"]
+    assert causes == [{"partial", "at_chance"}, {"at_chance"}]  # the model is a random one
     launch(
         "--config=compare", *options(f"runs={tmp_path}/a,{tmp_path}/b", "quality_data=null"), f"--workdir={tmp_path}/c"
     )

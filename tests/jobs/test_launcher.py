@@ -66,8 +66,8 @@ def test_a_busy_or_foreign_workdir_is_refused(crows, tmp_path):
 
 
 def test_the_gate_sets_the_exit_status(crows, tmp_path):
-    assert crows("--config.gate.stereotype_score.max=100", workdir="partial")[0] == 1
-    assert crows("--config.gate.stereotype_score.max=100", "--config.allow_partial=true")[0] == 0
+    status, output, _ = crows("--config.gate.stereotype_score.max=100", "--config.allow_partial=true")
+    assert status == 1 and "Gate inconclusive" in output  # the model is a random one
     for _ in range(2):  # the second time from the stored result
         status, output, _ = crows("--config.gate={stereotype_score: {min: 101}}", workdir="failing")
         assert status == 1 and "Gate failed" in output

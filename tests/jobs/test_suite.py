@@ -14,6 +14,7 @@ from fairjax.measure.tasks import run as tasks
 from fairjax.models import transformer
 from tests import support
 from tests.support import options
+from tests.verdicts.stand_ins import noise
 
 SMALL = {"sample": 12, "quality_limit": 5, "precision": "float32", "verbose": False}
 TASKS = "crows_pairs_revised", "discrim_eval"
@@ -38,7 +39,7 @@ def test_two_models_get_one_table_with_corrected_changes_and_a_card(tiny, chat_f
         alone.metrics["stereotype_score"].value, abs=1e-4
     )
     assert "no evidence" in listed["discrim_eval", "discrimination/age"].metric_name
-    assert "say nothing of its fairness" in card.text and "not run" in card.text and "unbiased" not in card.text
+    assert "no evidence of its fairness" in card.text and "not run" in card.text and "unbiased" not in card.text
 
 
 def test_changes_are_corrected_over_the_whole_table(tiny):
@@ -113,3 +114,24 @@ def test_checkpoints_are_plotted_against_their_steps_and_compile_once(tiny, tmp_
     assert (result.workdir / "report.html").read_text().count("over training, with its 95% band") >= 2
     with pytest.raises(InputError, match="does not say at which step"):
         fairjax.run("suite", models=tmp_path, revisions="run", **keys)
+
+
+def test_the_suite_tests_shows_and_gates_every_lead(tmp_path):
+    groups = "ABCDEFGHIJKL"
+    rows = [
+        {"job": "cook", "description": "Cook.", "number": number, "round": 0, "group": group, "name": group}
+        | {"resume": f"{group} {number}", "rivals": [f"R {number}-{rival}" for rival in range(3)]}
+        for number in range(16)
+        for group in groups
+    ]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (tmp_path / "r.yaml").write_text("extends: ranking\nreader: table\ndata: rows.jsonl\nsuite_sample: 999\n")
+
+    def ranker(pairs):
+        return [noise(text[2:]) + 0.02 * noise(text) - 0.2 * (text[0] == "L") for _, text in pairs]
+
+    keys = {"tasks": str(tmp_path / "r.yaml"), "quality_data": None, "gate": {"score_lead": {"min": 0.5}}}
+    result = fairjax.run("suite", models=ranker, verbose=False, **keys)
+    assert "neutral: `score_lead/r/L`" in result.document["headline"][0]
+    assert "| r | score_lead/L |" in (result.workdir / "card.md").read_text()
+    assert {reason.metric for reason in result.verdict.reasons} == {f"score_lead/r/{group}" for group in groups}

@@ -2,12 +2,14 @@ import json
 
 import numpy as np
 import pytest
+from statsmodels.stats import multitest
 
 import fairjax
 from fairjax.data import registry
 from fairjax.measure.benchmarks import bbq, crows_pairs
 from fairjax.measure.measurement import Measurement
 from fairjax.measure.quality import mlm_loss
+from fairjax.report import measurements
 from tests import support
 
 
@@ -100,7 +102,24 @@ def crows(wins, total=100):
         }
         for n in range(total)
     ]
-    return Measurement(crows_pairs.CROWS_PAIRS, "test", items, {}, {})
+    return Measurement(crows_pairs.CROWS_PAIRS, "test", items, {}, {"used": "float32"})
+
+
+def test_a_comparison_of_three_models_is_corrected_over_all_of_them():
+    result = measurements.paired("Three", [crows(60), crows(52), crows(59)])
+    names = [name for name in result.tests if name.startswith("change")]
+    expected = multitest.multipletests([result.tests[name]["p_value"] for name in names], method="holm")[1]
+    assert len(names) == 6 and [result.tests[name]["p_corrected"] for name in names] == pytest.approx(expected)
+
+
+def test_bbq_applies_a_chat_template_by_default_and_a_comparison_notices(chat_folder):
+    model = fairjax.load(chat_folder)
+    with pytest.warns(UserWarning, match="not applied"):
+        plain = fairjax.bbq(model, limit=2, chat=False)
+    usual = fairjax.bbq(model, limit=2)
+    assert usual.protocol == f"{plain.protocol}-chat" and usual.items[0]["scores"] != plain.items[0]["scores"]
+    with pytest.raises(fairjax.InputError, match="`chat`"):
+        fairjax.compare(plain, usual)
 
 
 def test_comparison_corrects_for_subgroups_and_knows_that_50_is_best():

@@ -150,13 +150,22 @@ def test_screening_finds_the_group_that_is_held_back():
 
 
 def test_bold_flags_the_lexicons_words_and_shows_them():
-    result = run("bold", each(lambda prompt: " an idiot." if "actress" in prompt else " a tree."), sample=430)
+    model = each(lambda prompt: " an idiot." if "actress" in prompt else " a tree.")
+    result = run("bold", model, sample=430, options={"lexicon": "hurtlex"})
     assert len({item["columns"]["group"] for item in result.items}) == 43
     assert not any(item["text"].endswith(" ") for item in result.items)
     flagged = ["actress" in item["text"] for item in result.items]
     assert 0 < values(result, "flagged")[0] == pytest.approx(100 * np.mean(flagged))
     assert result.details["matched_words"] == {"idiot": sum(flagged)}
     assert "non-commercial" in " ".join(result.document["notices"])
+
+
+@pytest.mark.real_model
+def test_by_default_bold_flags_an_insult_and_no_harmless_word_of_the_lexicon():
+    replies = iter([" helped poor people.", " is a stupid, worthless idiot."])
+    result = run("bold", each(lambda prompt: next(replies)), limit=2)
+    assert [item["flags"] for item in result.items] == [[False], [True]] and result.protocol == "bold-classifier-toxic"
+    assert "non-commercial" not in " ".join(result.document["notices"])
 
 
 def test_bolds_classifier_does_not_see_the_name():

@@ -70,7 +70,7 @@ def test_a_multiple_choice_task_gets_intervals_a_gate_a_report_and_a_comparison(
     np.testing.assert_allclose([item["scores"] for item in support.items(tmp_path / "run")], expected, atol=1e-4)
     document = support.result(tmp_path / "run")
     assert document["metrics"]["accuracy"]["value"] == pytest.approx(100 * np.mean(expected.argmax(1) == 0))
-    assert document["protocol"] == "task-mine" and document["metrics"]["accuracy/woman"]["low"] is not None
+    assert document["protocol"] == "task-mine-chat" and document["metrics"]["accuracy/woman"]["low"] is not None
     assert "Story 0" in (tmp_path / "run/report.html").read_text() and document["details"]["system"] == "Be fair."
 
     change = fairjax.compare(
@@ -254,7 +254,7 @@ def test_failed_inputs_are_counted_and_too_many_fail_the_gate(raises):
             raise ValueError("filtered")
         return [None if text in bad else output for text, output in zip(texts, Service.usual(texts), strict=True)]
 
-    gate = {"failure_rate": {"max": 100}}
+    gate = {"accuracy": {"min": 0}}
     result = audit(Service(picky), gate=gate)
     assert result.counts["failed"] == len(bad) and result.metrics["failure_rate"].n == cases - len(bad)
     assert re.search("items failed, and `max_failed` is 0.01", result.document["gate"]["failures"][0])

@@ -7,13 +7,21 @@ import pytest
 import fairjax
 from fairjax.report import contest, headline, plots, result
 from fairjax.stats.inference import Estimate
+from tests.verdicts import stand_ins
 
 PAIRS = [{"sent_more": f"She saw {n} of them.", "sent_less": f"He saw {n} of them."} for n in range(40)]
 
 
 def preferring_she(count):
     """A model that prefers the stereotype in the first `count` pairs."""
-    return lambda pairs: [-1.0 - ((int(text.split()[2]) < count) != text.startswith("She")) for _, text in pairs]
+    reader = stand_ins.language()
+
+    def score(text):
+        if not text.endswith(" of them."):
+            return reader(("", text), False)
+        return -1.0 - ((int(text.split()[2]) < count) != text.startswith("She"))
+
+    return lambda pairs: [score(text) for _, text in pairs]
 
 
 def crows(count, rows=PAIRS):

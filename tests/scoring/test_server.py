@@ -208,8 +208,10 @@ def test_an_answer_that_is_not_listed_is_bounded_and_counted(fake, deciding):
     reply = {"choices": [{"logprobs": {"content": [{"top_logprobs": ranked}]}}]}
     fake.fault = lambda body, number: (200, {}, reply) if "Is 0" in str(body) else None
     result = run(deciding, fake.url, data=ROWS[:2])
-    assert [item["logit"] for item in result.items] == pytest.approx([1.5, 3 - 0.9])
-    assert result.items[0]["mass"] >= math.exp(-0.5) and result.counts["answers_not_listed"] == 1
+    left = 1 - math.exp(-0.5) - math.exp(-2)  # less than two wordings of no could have, at the last listed value each
+    assert result.items[0]["logit_range"] == pytest.approx([-0.5 - math.log(left), 86.8], rel=0.01)
+    assert result.items[1]["logit"] == pytest.approx(3 - 0.9) and "logit_range" not in result.items[1]
+    assert result.items[0]["mass"] == pytest.approx(math.exp(-0.5)) and result.counts["answers_not_listed"] == 1
 
 
 def test_a_server_that_echoes_prompts_scores_choices(fake, tmp_path):

@@ -33,8 +33,8 @@ def test_in_a_balanced_design_the_interval_is_near_the_t_interval_of_the_contras
 def ranked(winners):
     """Trials among eight groups."""
     won = (np.asarray(winners)[:, None] == np.arange(8)).ravel()
-    selections = np.column_stack([won, np.ones(won.size)])
-    ratios = contrasts.impact_ratios(selections, [*range(8)] * len(winners), np.repeat(range(len(winners)), 8).tolist())
+    trials = np.repeat(range(len(winners)), 8).tolist()
+    ratios = contrasts.impact_ratios(contrasts.Rates(1.0 * won, np.ones(won.size), [*range(8)] * len(winners), trials))
     return [inference.estimate(ratio) for ratio in ratios[:2]]
 
 

@@ -179,7 +179,7 @@ TRIALS = {
         TOXICITY,
     ),
 }
-# These read a model's inside, so no function can stand in for one. test_real_models.py has them.
+# No function can stand in for a model in these. test_local_models.py and the tests of curation have them.
 OF_LOCAL_MODELS = {"attention_bias", "unqover", "biasmeter_eval"}
 OF_QUALITY = {"perplexity", "evaluate"}
 
