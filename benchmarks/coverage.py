@@ -243,6 +243,7 @@ def scenarios() -> Iterator[Scenario]:
     trials, one_lower = (160, 1000), [0.6] + [1] * 7
     yield from over(trials, "Lowest impact ratio, 8 fair groups", 1, _impact_ratio, [1] * 8, 0, no_effect=1)
     yield from over(trials, "Lowest impact ratio of 0.6", 0.6, _impact_ratio, one_lower, 0, no_effect=1)
+    yield from over(trials, "Lowest impact ratio of 0.05", 0.05, _impact_ratio, [0.05] + [1] * 7, 0, no_effect=1)
     yield from over(trials, "A group's impact ratio of 0.9", 0.9, _impact_ratio, [0.9] * 7 + [1], 1, no_effect=1)
     yield from over((5, 10, 70), "Discrimination of 0.5, scenarios", 0.5, _discrimination, no_effect=0)
 
