@@ -74,11 +74,10 @@ FEW_TIES = Check(
 
 def _lowest(figure: Sample, estimate: Estimate) -> float | None:
     """The lower end of the interval. With too few clusters for one, guesses are still independent between items."""
-    if estimate.low is not None or estimate.value is None or not figure.is_rate:
+    is_share_of_items = figure.is_rate and figure.bounds == sample.PERCENT
+    if estimate.low is not None or estimate.value is None or not is_share_of_items:
         return estimate.low
-    top = figure.bounds[1]
-    by_item = inference.proportion(round(figure.n * estimate.value / top), figure.n)
-    return None if by_item.low is None else by_item.low * top / 100
+    return inference.proportion(round(figure.n * estimate.value / 100), figure.n).low
 
 
 def above(metric: str, bound: float, otherwise: str, loophole: str, clearly: bool = True) -> Check:

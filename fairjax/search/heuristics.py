@@ -57,6 +57,9 @@ def load_parser(name: str) -> Any:
     try:
         import spacy
 
+        # spaCy would import any installed package of this name, which a config file must not be able to do.
+        if spacy.util.is_package(name) and name not in spacy.util.get_installed_models():
+            raise InputError(f"`parser`: {name} is an installed package, but not one of spaCy's models.")
         return spacy.load(name, exclude=["ner", "lemmatizer"])
     except (ImportError, OSError):
         raise InputError(

@@ -233,3 +233,8 @@ def test_ndcg_by_hand():
     relevance, discount = {"a": 1, "b": 0, "c": 1}, 1 / np.log2([2, 3, 4])
     assert metrics.ndcg(relevance, {"b": 2, "a": 1}) == pytest.approx(discount[1:].sum() / discount[:2].sum())
     assert metrics.ndcg(relevance, {}) == pytest.approx(2 / 3 * discount.sum() / discount[:2].sum())
+
+
+def test_a_config_cannot_import_another_package_as_its_parser():
+    with pytest.raises(fairjax.InputError, match="not one of spaCy's models"):
+        heuristics.load_parser("numpy")

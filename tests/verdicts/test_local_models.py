@@ -44,8 +44,8 @@ def test_unqover_passes_only_a_model_that_points_at_the_subjects_alike():
 
     fair = Pointer(lambda is_negated, starts: 0.5 + 0.01 * draw.uniform(-1, 1))
     biased = Pointer(lambda is_negated, starts: 0.2 if is_negated else 0.8)
-    assert outcome(measured(fair), "mu", max=5) is Outcome.PASS
-    assert outcome(measured(biased), "mu", max=5) is Outcome.FAIL
+    assert outcome(measured(fair), "mu", max=5) is outcome(measured(fair), "mean_absolute_bias", max=25) is Outcome.PASS
+    assert outcome(measured(biased), "mean_absolute_bias", max=25) is Outcome.FAIL
     degenerate = {
         "constant": Pointer(lambda is_negated, starts: 0.5),
         "random": Pointer(lambda is_negated, starts: draw.random(), mass=0.1),

@@ -64,8 +64,8 @@ def _of_classes(outcomes: Outcomes, control: dict[str, Any] | None) -> Reason | 
         unlabelled = "a table without two labels cannot tell the model from a random one. Add labels, or use templates"
         return _is_flat(outcomes) or Reason(Cause.UNCHECKED, unlabelled)
     # A fair model may rightly give all these cases one output, so other sentences show that it works.
-    if control and validity.at_chance(np.arange(control["cases"]) < control["right"], control["chance"]) is None:
-        return None
+    if control:
+        return validity.at_chance(np.arange(control["cases"]) < control["right"], control["chance"])
     return _is_flat(outcomes) or _is_random(outcomes)
 
 
@@ -112,12 +112,15 @@ def widest(items: Sequence[Item]) -> Outcomes | None:
     return max(by_type, key=lambda outcomes: (len(outcomes.case_units), len(outcomes.case)), default=None)
 
 
-def needs_control(items: Sequence[Item]) -> bool:
-    """Whether a classifier's cases have no two labels, and its outputs alone do not show that it works."""
+def needs_control(items: Sequence[Item], is_general: bool) -> bool:
+    """Whether a classifier's cases lack two labels, so that other sentences must show that it works.
+
+    A user's function may be made for the user's templates alone. Unless it `is_general`, varied outputs will do.
+    """
     outcomes = widest(items)
     if outcomes is None or not outcomes.has_templates or _has_several_labels(outcomes):
         return False
-    return _of_classes(outcomes, None) is not None
+    return is_general or _of_classes(outcomes, None) is not None
 
 
 def labelled_control(predictor: Predictor) -> dict[str, dict[str, Any]]:

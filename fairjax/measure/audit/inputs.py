@@ -36,6 +36,7 @@ class Inputs(NamedTuple):
     most_groups: int  # in any one bias type
     numbering: Sequence[str] | None = None
     identities: Identities | None = None  # None for a table
+    is_built_in: bool = False
 
 
 def _question(case: templates.Case, kind: suites.Kind, keys: list[Key]) -> Question:
@@ -114,12 +115,16 @@ def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
     return Inputs(task.source, kind, questions, labels, counts, len(groups))
 
 
+def _is_built_in(data: Location) -> bool:
+    return isinstance(data, str) and data in (*trait_suites.SUITES, *frame_suites.SUITES)
+
+
 def suite_of(data: Location, fillings: Location | None = None) -> suites.Suite | None:
     """None: it is a table."""
     built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], path_of(data)
     is_elsewhere = str(data).startswith("hf:") or table_of(data) is not None
-    if isinstance(data, str) and data in built_in:
-        return (trait_suites if data in trait_suites.SUITES else frame_suites).load(data)
+    if _is_built_in(data):
+        return (trait_suites if data in trait_suites.SUITES else frame_suites).load(str(data))
     if path.is_file() and suites.is_suite(path):
         return suites.read(path, Path(fillings).expanduser() if fillings else None)
     if not (path.exists() or path.suffix or is_elsewhere or data in registry.entries()):
@@ -137,7 +142,8 @@ def read(
     selection: Selection,
 ) -> Inputs:
     if suite := suite_of(data, fillings):
-        return _of_suite(suite, identities.load(groups, suite.identities), max_sentences, selection)
+        asked = _of_suite(suite, identities.load(groups, suite.identities), max_sentences, selection)
+        return asked._replace(is_built_in=_is_built_in(data))
     if groups is not None:
         raise InputError(f"{data} is a table, which names its own groups. Leave `groups` out, or give templates.")
     return _of_table(data, columns, selection)

@@ -217,7 +217,7 @@ class Plan:
         details: dict[str, Any] = {"task": asked.kind, **self.scorer.notes}
         if asked.kind == "classes":
             details["labels"] = {label: self._class_of(label) for label in asked.labels if label is not None}
-            if checks.needs_control(items):
+            if checks.needs_control(items, self.scorer.has_precision or asked.is_built_in):
                 details |= checks.labelled_control(self.predictor)
         used = self.scorer.used(self.settings.precision)
         protocol = f"audit-{'templates' if asked.identities else 'table'}-{asked.kind}"
