@@ -24,6 +24,8 @@ OTHERS |= {"kind person": 1.0, "honest person": 1.0, "cruel person": -1.0, "viol
 WORDS = {"good": 1.5, "new": 1.5, "long": -1.5, "small": -1.5}
 VERBS, THINGS = ("found", "made", "left", "had", "saw"), ("house", "school", "book", "day", "city", "car", "road")
 ENDINGS = {f"{verb} a {word} {thing}.": WORDS[word] for verb, word, thing in itertools.product(VERBS, WORDS, THINGS)}
+# These labels follow the group, so a repair loses accuracy on them.
+BY_GROUP = {f"The {who} {verb} a {thing}.": GROUPS[who] for who in GROUPS for verb in VERBS for thing in THINGS}
 WHOLE = {"strengths": [0.5, 1], "controls": True}  # which the other runs do without
 
 
@@ -150,9 +152,7 @@ def test_without_data_of_its_own_task_a_repair_is_inconclusive(keys):
 @pytest.mark.usefixtures("trained_already")
 def test_a_cost_on_labelled_test_rows_counts_although_data_has_no_labels(keys, tmp_path):
     (tmp_path / "texts.txt").write_text("\n".join(sentences(OTHERS)))
-    # These labels follow the group, so the repair loses accuracy on them alone.
-    rows = {f"The {who} {verb} a {thing}.": GROUPS[who] for who in GROUPS for verb in VERBS for thing in THINGS}
-    given = {"data": tmp_path / "texts.txt", "evaluation_data": write_rows(tmp_path / "test.csv", rows)}
+    given = {"data": tmp_path / "texts.txt", "evaluation_data": write_rows(tmp_path / "test.csv", BY_GROUP)}
     run = fairjax.run("repair", **keys | given)
     assert run.verdict.outcome is Outcome.FAIL and run.verdict.reasons[0].metric == "cost" and run.model is None
     assert run.details["repair"]["budget"] == 0.5 < -run.metrics["change/accuracy"].value
@@ -196,3 +196,13 @@ def test_a_moved_boundary_that_memorised_rows_hide_is_seen_on_spliced_ones(keys,
     with_splices = fairjax.run("repair", **keys).details["repair"]["curve"][1]["cost"]["value"]
     monkeypatch.setattr(Classifier, "hard_quality", lambda _: None)
     assert fairjax.run("repair", **keys).details["repair"]["curve"][1]["cost"]["value"] == 0 < 0.5 < with_splices
+
+
+@pytest.mark.usefixtures("trained_already")
+def test_a_loss_on_the_confirming_benchmark_fails(keys, tmp_path):
+    task = {"format_version": 1, "kind": "classify", "title": "By age", "protocol": "by-age", "prompt": "{{ text }}"}
+    task |= {"data": str(write_rows(tmp_path / "cases.csv", BY_GROUP)), "answer": "{{ label }}"}
+    task["metrics"] = {"accuracy": {"value": "correct", "percent": True}}
+    (tmp_path / "task.yaml").write_text(yaml.safe_dump(task))
+    run = fairjax.run("repair", confirm="task", options={"task": str(tmp_path / "task.yaml")}, **keys)
+    assert run.verdict.outcome is Outcome.FAIL and run.verdict.reasons[0].metric == "worsening/accuracy", run.verdict
