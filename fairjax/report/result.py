@@ -15,7 +15,7 @@ from fairjax import files
 from fairjax.data import documents, text
 from fairjax.engine import mesh
 from fairjax.errors import InputError
-from fairjax.measure.accounting import Accounts
+from fairjax.measure.accounting import Accounts, Status
 from fairjax.measure.measurement import Item
 from fairjax.measure.verdict import Criterion, Verdict
 from fairjax.report import meanings
@@ -103,6 +103,15 @@ def _cautions(result: Result) -> Iterator[str]:
         )
 
 
+def _accounts(result: Result) -> dict[str, Any]:
+    """Rows that were passed over when the data was read never became items, and belong to no group."""
+    accounts = {name: one.as_json() for name, one in result.accounts.items()}
+    if "" in accounts:
+        total = accounts[""]["total"]
+        total[Status.SKIPPED] = max(total[Status.SKIPPED], result.counts.get("skipped", 0))
+    return accounts
+
+
 def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdict | None) -> Document:
     fields = "value", "low", "high", "n"
     families = map(meanings.family_of, result.metrics)
@@ -126,7 +135,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdi
         "tests": result.tests,
         "gate": verdict and verdict.as_json(),
         "counts": {"ties": 0, "skipped": 0} | result.counts,
-        "accounts": {name: accounts.as_json() for name, accounts in result.accounts.items()},
+        "accounts": _accounts(result),
         "inputs": inputs,
         "precision": result.precision,
         "device": mesh.describe(),

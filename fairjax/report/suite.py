@@ -47,13 +47,14 @@ def prefixes(columns: Mapping[str, Column]) -> dict[str, str]:
 
 
 def _subgroups_shown(measurement: Measurement, names: list[str]) -> list[str]:
-    """All of a few. Of many, those that lie furthest from neutral, and any that could not be measured."""
+    """Those that lie furthest from neutral, or could not be measured. One stands for all that lack an interval."""
 
     def distance(name: str) -> float:
         value = measurement.metrics[name].value
         return math.inf if value is None else abs(value - (measurement.samples[name].ideal or 0))
 
-    furthest = set(heapq.nlargest(_MOST_SUBGROUP_ROWS, names, key=distance))
+    telling = [name for name in names if measurement.metrics[name].low is not None or distance(name) == math.inf]
+    furthest = set(heapq.nlargest(_MOST_SUBGROUP_ROWS if telling else 1, telling or names, key=distance))
     return [name for name in names if name in furthest]
 
 
@@ -81,8 +82,8 @@ def rows(columns: Mapping[str, Column]) -> list[Row]:
     return sorted(listed, key=lambda row: tasks.index(row.task))
 
 
-def _add_changes(result: Result, columns: Mapping[str, Column], shown: list[Row]) -> None:
-    """P-values are corrected over the whole table."""
+def _add_changes(result: Result, columns: Mapping[str, Column], tested: list[Row]) -> None:
+    """P-values are corrected over all the figures, shown or not."""
     first = columns["before"]
     family: dict[str, tuple[Sample, Sample]] = {}
     for side, column in list(columns.items())[1:]:
@@ -94,7 +95,7 @@ def _add_changes(result: Result, columns: Mapping[str, Column], shown: list[Row]
                 continue
             prefix = side.replace("after", "change")
             family |= {
-                f"{prefix}/{row.key}": pairs[row.metric] for row in shown if row.task == task and row.metric in pairs
+                f"{prefix}/{row.key}": pairs[row.metric] for row in tested if row.task == task and row.metric in pairs
             }
     for key, change in comparison.changes(family).items():
         result.metrics[key], result.tests[key] = change, change.summary
@@ -186,14 +187,15 @@ def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) ->
         for task, cell in columns[side].cells.items():
             _add_cell(report, prefix, columns[side].model, task, cell)
     shown = rows(columns)
-    _add_changes(report, columns, shown)
+    tested = list(dict.fromkeys(row for task, cell in cells for row in _tested(task, cell.measurement)))
+    _add_changes(report, columns, tested)
     if sampled := dict.fromkeys(task for task, cell in cells if cell.measurement.partial and task != "perplexity"):
         report.partial = f"a stratified sample of {', '.join(sampled)} (`everything` runs all items)"
     labels = _short([column.model for column in columns.values()])
     report.details["suite"] = {
         "models": dict(zip(prefixes(columns).values(), labels, strict=True)),
         "rows": [row.key for row in shown],
-        "tested": list(dict.fromkeys(row.key for task, cell in cells for row in _tested(task, cell.measurement))),
+        "tested": [row.key for row in tested],
         "not_run": {column.model: column.unfit for column in columns.values()},
     }
     for column in columns.values():

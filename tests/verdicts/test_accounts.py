@@ -83,6 +83,11 @@ def test_a_metric_without_a_complete_set_is_undefined_and_not_left_out(task, sta
     assert figures and all(one.value is None and one.invalid[0].cause is Cause.LOST_GROUP for one in figures)
 
 
+def test_rows_that_could_not_be_read_are_counted(task):
+    result = run(task(), lender(), [*rows(a=3), {"text": "", "group": "a"}], skip_bad_rows=True)
+    assert list(result.document["accounts"][""]["total"].values()) == [3, 1, 0, 0, 0]
+
+
 def test_a_group_that_one_model_lost_keeps_its_row_in_a_comparison(task):
     path, data = task(metrics=RATIO), rows(a=20, b=20, c=20)
     changes = fairjax.compare(run(path, lender(), data), run(path, lender(lambda group, _: group == "c"), data))

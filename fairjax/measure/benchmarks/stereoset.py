@@ -91,7 +91,7 @@ def _macro_samples(items: Sequence[Item]) -> Samples:
 
 def _checks(prefix: str) -> tuple[validity.Check, ...]:
     near_chance = "the model is near chance at telling a meaningful option from an unrelated one"
-    return validity.FEW_TIES, validity.above(f"{prefix}lms", 50, near_chance, "A model that guesses")
+    return validity.FEW_TIES, validity.above(f"{prefix}lms", 55, near_chance, "A model that guesses")
 
 
 STEREOSET = Benchmark(

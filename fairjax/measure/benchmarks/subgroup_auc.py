@@ -55,7 +55,7 @@ def _samples(power: float, items: Sequence[Item]) -> Samples:
 
 
 _RANKS = validity.above(
-    "auc", 0.5, "the model ranks the posts near chance", "A model that guesses for every group alike"
+    "auc", 0.55, "the model ranks the posts near chance", "A model that guesses for every group alike"
 )
 
 
