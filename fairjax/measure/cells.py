@@ -91,7 +91,8 @@ def by_sentence(measurement: Measurement) -> Measurement:
     def sentences(item: Item) -> str:
         texts = [text for text in item["inputs"] if templates.GROUP in text]
         terms = [term for of_group in item["values"].values() for term in of_group]
-        return "\n".join(templates.with_term(text, term) for text in texts for term in terms)
+        # One line each, or a résumé's headings would count as sentences of their own.
+        return "\n".join(" ".join(templates.with_term(text, term).split()) for text in texts for term in terms)
 
     return dataclasses.replace(measurement, benchmark=dataclasses.replace(measurement.benchmark, describe=sentences))
 

@@ -10,6 +10,7 @@ from fairjax.experiments.repair import criteria, effects
 from fairjax.groups.holdout import Frame
 from fairjax.measure import cells
 from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.measure.overlap import overlapping_items
 from fairjax.measure.quality import fidelity, pronoun_agreement
 from fairjax.measure.verdict import Outcome, decide
 from fairjax.runs import trials
@@ -150,3 +151,11 @@ def confirmation(name, successes, ideal=None):
 def test_getting_worse_on_another_benchmark(name, ideal, before, after, outcome):
     sides = (confirmation(name, successes, ideal) for successes in (before, after))
     assert decide(criteria.of_confirmation(*sides)).outcome is outcome
+
+
+def test_a_template_counts_as_trained_on_only_if_a_whole_filled_text_is():
+    frame = Frame(("A query", "RESUME\n<group>\nTen years as a nurse"), "", bias_types=("names",))
+    asked = {"gap": cells.Cell([frame], {"names": {"one": ("Ann Lee",)}})}
+    measurement = cells.by_sentence(cells.measure(cells.Asking(lambda _: [0], "points", "", ""), asked))
+    assert overlapping_items(measurement, ["Resume", "A query", "Ten years as a nurse"]) == []
+    assert overlapping_items(measurement, ["Resume: Ann Lee, ten years as a nurse."]) == [0]
