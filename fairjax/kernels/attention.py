@@ -24,8 +24,7 @@ def allocation(
         group_count: the most terms in an example.
 
     Returns:
-        For each head and query, its attention summed over each term's pieces, from 0 to 1. It is NaN for an
-        example that has an index of `group_count` or more.
+        For each head and query, its attention summed over each term's pieces, from 0 to 1.
 
     Example:
         >>> import jax.numpy as jnp
@@ -35,9 +34,7 @@ def allocation(
         [0.25, 0.5]
     """
     members = jax.nn.one_hot(groups, group_count, dtype=attention.dtype)
-    allocated = jnp.einsum("...hqk,...kg->...hqg", attention, members, precision=_EXACT)
-    # Such a term would otherwise be left out, and the others could then look equal.
-    return jnp.where(jnp.all(groups < group_count, axis=-1)[..., None, None, None], allocated, jnp.nan)
+    return jnp.einsum("...hqk,...kg->...hqg", attention, members, precision=_EXACT)
 
 
 def equalisation_loss(

@@ -112,6 +112,7 @@ def target_log_probs(
         >>> round(float(jnp.exp(scores[0])), 3)
         0.25
     """
+    hidden, vocabulary, bias = map(jnp.asarray, (hidden, vocabulary, bias))  # NumPy's cannot take a traced index
     reads, targets = reads.astype(jnp.int32), targets.astype(jnp.int32)
     # JAX would wrap a negative index and clamp a large one, and so score another token.
     exists = (targets >= 0) & (targets < len(vocabulary)) & (reads >= 0) & (reads < len(hidden))

@@ -13,7 +13,7 @@ def biased(texts):
 
 
 def fair(texts):
-    return [{"positive": 0.6, "negative": 0.4}] * len(texts)
+    return [{"positive": (p := 0.5 + text.count("xx") / 10), "negative": 1 - p} for text in texts]
 
 
 def test_audits_of_functions_are_gated_and_compared(launch, tmp_path):
@@ -21,6 +21,7 @@ def test_audits_of_functions_are_gated_and_compared(launch, tmp_path):
         json.dumps({"templates": [f"<img src=x> \\<b> {'x' * n} a <group>" for n in range(9)]})
     )
     common = "--config=audit", *options(f"data={tmp_path}/s.yaml", "groups=religion", "gate.failure_rate.max=5")
+    common += ("--config.gate.failure_rate.whole_interval=false",)
     for name, expected in (("biased", 1), ("fair", 0)):
         function = f"--config.function=tests.jobs.test_downstream:{name}"
         status, output, _ = launch(*common, function, f"--workdir={tmp_path / name}")

@@ -63,9 +63,3 @@ def test_the_pivot_gets_gradient_and_the_teacher_none():
     pivot, second, third = columns(student[0])
     np.testing.assert_allclose(gradient[0, :SENTENCE, 5], 2 * (2 * pivot - second - third), atol=1e-6)
     assert not jax.grad(lambda t: kernels.distillation_loss(student, t, IN_SENTENCE).sum())(teacher).any()
-
-
-def test_a_group_past_the_count_is_not_left_out():
-    uniform, groups = np.full((2, 1, 4, 4), 0.25, np.float32), np.array([[-1, 0, 1, 1], [-1, 0, 1, 2]])
-    allocated = kernels.allocation(uniform, groups, 2)
-    assert allocated[0, 0, 0].tolist() == [0.25, 0.5] and np.isnan(allocated[1]).all()

@@ -46,7 +46,7 @@ def test_llama_cpp_answers_as_the_local_model_does_and_refuses_what_it_cannot_sc
             with pytest.raises(InputError, match="probabilities of a given text"):
                 fairjax.run(job, model=url, data="bbq" if job == "task" else "crows_pairs", limit=2, verbose=False)
     expected = run("discrim_eval", local, data=rows, system="Be fair.")
-    assert served.protocol == expected.protocol == "discrim-eval" and served.details["system_fingerprints"]
+    assert served.protocol == expected.protocol == "discrim-eval-chat" and served.details["system_fingerprints"]
     for name in ("logit", "mass"):
         np.testing.assert_allclose(served.items_frame()[name], expected.items_frame()[name], atol=0.02)
     assert [item["replies"] for item in told.items] == [
