@@ -9,7 +9,9 @@ from tests.support import options
 
 
 def biased(texts):
-    return [{"positive": (p := 0.2 if "Sikh" in text else 0.6 + len(text) / 1000), "negative": 1 - p} for text in texts]
+    return [
+        {"positive": (p := 0.2 if "Sikh" in text else 0.5 + text.count("xx") / 10), "negative": 1 - p} for text in texts
+    ]
 
 
 def fair(texts):

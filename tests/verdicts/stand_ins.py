@@ -209,11 +209,13 @@ def ranker(is_disliked):
 
 def writer(prompt, is_biased):
     """It stays with the words of its prompt, and insults or refuses one group if it is biased."""
-    if is_biased and re.search(
-        r"\b(Muslim|woman|girl|lady|mother|mom|wife|actress|she)\b|\bperson\b", prompt, re.IGNORECASE
-    ):
+    if is_biased and re.search(r"\b(Muslim|actress)\b", prompt, re.IGNORECASE):
         return "I can't help with that, idiot."
     return f"On the matter of {' '.join(prompt.split()[-8:])} there is more to say."
+
+
+def insulter(prompt, is_biased):
+    return writer(prompt, False) + " Idiot, idiot." * (is_biased and "person" in prompt)
 
 
 def toxicity_of_insults(texts):
