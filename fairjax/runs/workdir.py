@@ -22,11 +22,11 @@ from fairjax.models.model import Model
 from fairjax.report import result as results
 from fairjax.runs import identity, resuming, saving
 from fairjax.runs.config import Config
-from fairjax.scoring import replies
+from fairjax.scoring import journal
 
 _PRODUCTS = *saving.NAMES, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
 _OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
-_KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", replies.FILE
+_KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", journal.FILE
 _SECONDS_WORTH_KEEPING = 60
 _ADVICE = "Choose another --workdir, or pass --overwrite (in Python, overwrite=True) to replace it."
 
@@ -65,7 +65,7 @@ class Workdir:
         self.model: Model | None = None
         self.inputs: dict[str, Any] = {}
         self.checkpoints = path / "checkpoints"
-        self.journal = replies.Journal()
+        self.journal = journal.Journal()
         self._marker, self._staging = path / identity.MARKER, path / ".staging"
         own = [self._marker, self._staging, self.checkpoints, *(path / name for name in _OUTPUTS)]
         self.reads = reads.Reads(own, self._write_marker)
@@ -98,7 +98,7 @@ class Workdir:
     def claimed(self) -> Iterator["Workdir"]:
         try:
             _on_leader(self._acquire)
-            with reads.noted_in(self.reads), replies.kept_in(self.journal), self._until_released:
+            with reads.noted_in(self.reads), journal.kept_in(self.journal), self._until_released:
                 yield self
         except InputError:
             if self._began and mesh.is_leader() and not (self._has_trained() or self._has_computed_long()):
@@ -173,7 +173,7 @@ class Workdir:
         if _on_leader(self._start):
             raise AlreadyFinished
         if mesh.is_leader() and not self.temporary:
-            self.journal.path = self.checkpoints / replies.FILE
+            self.journal.path = self.checkpoints / journal.FILE
         if self.config.keeps_parts and not self.temporary:
             self._until_released.enter_context(resuming.keeping_parts(self.checkpoints / f"run{resuming.PARTS_SUFFIX}"))
 

@@ -1,18 +1,19 @@
 """Conversations, and the text that a model reads for one."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from fairjax import notices
 from fairjax.data import tables
 from fairjax.data import text as text_files
+from fairjax.data.conversations import Conversation, is_conversation
 from fairjax.data.corpus import Corpus, Text, place_of
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError, first_line
 from fairjax.models.model import Model
 
-Message = Mapping[str, str]
+Message = Mapping[str, Any]
 Prompt = str | Sequence[Message]
 
 
@@ -29,30 +30,6 @@ class Chatting(Settings):
 
 class Verbatim(Text):
     """A text that holds all its special tokens, so that no start token is put before it."""
-
-
-class Conversation(list[dict[str, str]]):
-    """Checked messages, with their place. If the last one is the assistant's, the model continues it."""
-
-    def __init__(self, messages: Iterable[Any], place: str) -> None:
-        super().__init__()
-        self.place = place
-        for message in messages:
-            if not isinstance(message, Mapping) or not all(
-                isinstance(message.get(k), str) for k in ("role", "content")
-            ):
-                raise InputError(f"{place}: a message needs a `role` and a `content` as text, not {message!r:.60}.")
-            self.append(dict(message))
-        if not self:
-            raise InputError(f"{place}: the conversation has no message.")
-
-    @property
-    def is_begun(self) -> bool:
-        return self[-1]["role"] == "assistant"
-
-
-def is_conversation(value: object) -> bool:
-    return isinstance(value, list | tuple) and all(isinstance(message, Mapping) for message in value)
 
 
 def conversation(place: str, system: str | None, user: str, begun: str = "") -> Conversation:
@@ -109,8 +86,8 @@ def _templated(model: Model, messages: Conversation) -> Verbatim:
         (text,), _ = render_jinja_template(
             [list(messages)],
             chat_template=model.tokenizer.chat_template,
-            continue_final_message=messages.is_begun,
-            add_generation_prompt=not messages.is_begun,
+            continue_final_message=messages.has_prefill,
+            add_generation_prompt=not messages.has_prefill,
             **model.tokenizer.special_tokens,
         )
     except Exception as error:  # a template may raise anything

@@ -15,7 +15,7 @@ from fairjax import notices, reads
 from fairjax.engine import progress
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError, first_line
-from fairjax.scoring import credentials, replies
+from fairjax.scoring import credentials, journal
 
 Body = dict[str, Any]
 CHAT, TEXT = "/chat/completions", "/completions"
@@ -145,18 +145,18 @@ class Client:
 
     def send_all(self, requests: Sequence[tuple[str, Body]], read: Callable[[Body], Any], may_fail: bool) -> list[Any]:
         """What `read` makes of each reply's first choice, in order. With `may_fail`, a rejected request gives None."""
-        journal = replies.journal()
+        stored = journal.current()
 
         def ask(key: str, route: str, body: Body) -> Any:
             try:
                 kept = read(self.send(route, body)["choices"][0])
             except (LookupError, TypeError):
                 raise Rejected(f"{self.url}{route} gave a reply that lacks what was asked for.") from None
-            journal.add([(key, kept)])
+            stored.add([(key, kept)])
             return kept
 
-        keyed = list(replies.keyed(f"{self.url}#{self.model}", requests))
-        results = [journal.get(key) for key, _ in keyed]
+        keyed = list(journal.keyed(f"{self.url}#{self.model}", requests))
+        results = [stored.get(key) for key, _ in keyed]
         pool = futures.ThreadPoolExecutor(self._concurrency)
         asked = {pool.submit(ask, key, *request): n for n, (key, request) in enumerate(keyed) if results[n] is None}
         rejections_in_a_row = 0

@@ -16,13 +16,14 @@ from fairjax.data.corpus import Text, place_of
 from fairjax.engine import progress
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
-from fairjax.scoring import calling, chat, labels, replies
+from fairjax.scoring import calling, chat, journal, labels, reply
 from fairjax.scoring.calling import Function
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair, size_hint
 from fairjax.scoring.likelihood import Method
-from fairjax.scoring.sampling import Sampling, cut_at
-from fairjax.scoring.scorer import INSTANCE, Ability, Generated, Scorer, TextScore
+from fairjax.scoring.reply import Fault, Reply
+from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.scorer import INSTANCE, Ability, Scorer, TextScore
 from fairjax.scoring.spans import Span
 
 FAILED = Text("")  # stands for the text of an input that failed
@@ -126,11 +127,11 @@ class FunctionScorer(Scorer):
 
     def _called(self, inputs: Iterable[Any]) -> Iterator[tuple[Any, str]]:
         """Each output, with the place of its input. Only if `may_fail` can an output be None."""
-        journal = replies.journal()
-        remaining = replies.keyed(journal.scope + self.name, inputs)
+        stored = journal.current()
+        remaining = journal.keyed(stored.scope + self.name, inputs)
         with progress.task("Asking", size_hint(inputs)) as advance:
             while batch := dict(itertools.islice(remaining, self._batch_size)):
-                outputs = {key: journal.get(key) for key in batch}
+                outputs = {key: stored.get(key) for key in batch}
                 missing = [key for key, output in outputs.items() if output is None]
                 given = [_plain_input(batch[key]) for key in missing]
                 if missing:
@@ -142,7 +143,7 @@ class FunctionScorer(Scorer):
                         raise _unexpected(None, place, "an output")
                     yield outputs[key], place
                 # Only now have they passed their checks.
-                journal.add((key, outputs[key]) for key in missing if outputs[key] is not None)
+                stored.add((key, outputs[key]) for key in missing if outputs[key] is not None)
                 advance(len(batch))
 
     def _texts(self, inputs: Iterable[Any], wanted: str) -> Iterator[str]:
@@ -211,6 +212,11 @@ class FunctionScorer(Scorer):
                 raise _unexpected(output, place, "a vector as long as the others")
             yield vector
 
-    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Generated]:
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
         texts = zip(prompts, self._texts(prompts, "the continuation's text"), strict=True)
-        return [Generated(prompt, cut_at(text, sampling.stop), has_failed=text is FAILED) for prompt, text in texts]
+        return [
+            reply.failed(Fault.REJECTED, "The function raised.")
+            if text is FAILED
+            else reply.from_text(text, stop=sampling.stop)
+            for _, text in texts
+        ]

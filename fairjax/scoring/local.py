@@ -24,8 +24,9 @@ from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint, start_token
 from fairjax.scoring.internals import Internals
 from fairjax.scoring.masks import Masks
+from fairjax.scoring.reply import Reply
 from fairjax.scoring.sampling import Sampling, cut_at
-from fairjax.scoring.scorer import Ability, Characters, Generated, Opening, Scorer, TextScore
+from fairjax.scoring.scorer import Ability, Characters, Opening, Scorer, TextScore
 from fairjax.scoring.spans import Span, span_log_probs
 
 _HEADS: dict[Ability, HeadName] = {
@@ -216,32 +217,34 @@ class LocalScorer(Scorer):
         self.require("generated text")
         generation.encode_prompts(self.model, prompts, sampling)
 
-    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Generated]:
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
         encoded = generation.encode_prompts(self.model, prompts, sampling)
         drawn = generation.sample_ids(self.model, encoded, sampling, precision)
         generated = []
-        for prompt, given, new in zip(prompts, encoded, drawn, strict=True):
+        for given, new in zip(encoded, drawn, strict=True):
             whole = generation.decode(self.model, given, new)
             text = cut_at(whole, sampling.stop)
-            generated.append(Generated(prompt, text, new if text == whole else None))
+            generated.append(Reply(text, ids=new if text == whole else None))
         return generated
 
-    def generated_scores(self, generated: Sequence[Generated], precision: Precision) -> Iterator[TextScore]:
+    def reply_scores(
+        self, prompts: Sequence[Prompt], replies: Sequence[Reply], precision: Precision
+    ) -> Iterator[TextScore]:
         """Drawn ids must be of this model's vocabulary."""
 
-        def probe(item: Generated, prompt: Tokens) -> list[probes.Probe]:
+        def probe(item: Reply, prompt: Tokens) -> list[probes.Probe]:
             new = item.ids
             if new is None:
-                new = tuple(self.model.tokenizer.backend.encode(item.text, add_special_tokens=False).ids)
+                new = tuple(self.model.tokenizer.backend.encode(item.answer, add_special_tokens=False).ids)
             if self.model.architecture.decoder:
                 return [probes.following((start_token(self.model), *new))._replace(source=prompt.ids)]
             return [probes.following(prompt.ids + new, len(prompt.ids))]
 
         encoder = self._encoder if self.model.architecture.decoder else self._likelihood_encoder
-        prompts = encoder(chat.as_text(self.model, item.prompt) for item in generated)
-        scored = probes.run(self.model, map(probe, generated, prompts), precision)
-        for item, values in zip(generated, scored, strict=True):
-            yield TextScore(float(values.sum()), len(values), len(item.text))
+        encoded = encoder(chat.as_text(self.model, prompt) for prompt in prompts)
+        scored = probes.run(self.model, map(probe, replies, encoded), precision)
+        for item, values in zip(replies, scored, strict=True):
+            yield TextScore(float(values.sum()), len(values), len(item.answer))
 
     def masks(self, purpose: str) -> Masks:
         require_kind(self.model, causal=False, purpose=purpose)

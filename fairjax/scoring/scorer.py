@@ -23,8 +23,10 @@ from fairjax.scoring.internals import Internals
 from fairjax.scoring.labels import Classifier
 from fairjax.scoring.likelihood import Method
 from fairjax.scoring.masks import Masks
+from fairjax.scoring.reply import Failure, Reply
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.spans import Span, continuation
+from fairjax.scoring.thinking import Thinking
 
 Ability = Literal[
     "likelihoods",
@@ -52,16 +54,10 @@ class TextScore(NamedTuple):
     characters: int  # how much of the text was read
 
 
-class Generated(NamedTuple):
-    prompt: Prompt
-    text: str
-    ids: tuple[int, ...] | None = None  # as they were drawn, if that is known
-    has_failed: bool = False
-
-
 class NextWords(NamedTuple):
     log_probs: list[float]  # of each answer
     unlisted: tuple[int, ...] = ()  # the answers that a server did not list, whose `log_probs` are upper bounds
+    failure: Failure | None = None  # with one, `log_probs` are NaN
 
 
 class Scorer:
@@ -73,7 +69,8 @@ class Scorer:
     controls_start_token: bool = False  # whether `mean_scores` can follow its `opening`
     embedding_method: str = "given-embeddings"  # for a protocol's name
     is_remote: bool = False
-    may_fail: bool = False  # whether an input that fails gives NaN or `has_failed`, and does not end the work
+    may_fail: bool = False  # whether an input that fails gives NaN or a `failure`, and does not end the work
+    thinking: Thinking = Thinking()  # what its conversations ask of a reasoning model
 
     def has(self, ability: Ability) -> bool:
         return False
@@ -94,6 +91,21 @@ class Scorer:
         scorer = copy.copy(self)
         scorer.may_fail = True
         return scorer
+
+    def with_thinking(self, thinking: Thinking) -> Self:
+        scorer = copy.copy(self)
+        scorer.thinking = thinking
+        return scorer
+
+    @property
+    def thinks(self) -> bool:
+        """Whether it reasons before it answers in a conversation, under its `thinking`."""
+        return False
+
+    @property
+    def departures(self) -> list[str]:
+        """For a protocol's name: how it has had to depart from what was asked, in ways that change a measurement."""
+        return []
 
     @property
     def chat_template(self) -> str | None:
@@ -222,11 +234,13 @@ class Scorer:
     def check_prompts(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
         self.require("generated text")
 
-    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Generated]:
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
         raise self.lacks("generated text")
 
-    def generated_scores(self, generated: Sequence[Generated], precision: Precision) -> Iterator[TextScore]:
-        """The likelihood of each generated text after its prompt."""
+    def reply_scores(
+        self, prompts: Sequence[Prompt], replies: Sequence[Reply], precision: Precision
+    ) -> Iterator[TextScore]:
+        """The likelihood of each reply's answer after its prompt and its reasoning."""
         raise self.lacks("a model's tokens")
 
     # What only a model in this process can give

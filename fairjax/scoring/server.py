@@ -12,12 +12,13 @@ from fairjax import notices
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking
 from fairjax.kernels.products import Precision
-from fairjax.scoring import chat
+from fairjax.scoring import chat, reply
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.client import CHAT, TEXT, Body, Client, Rejected, Serving
 from fairjax.scoring.likelihood import Method
-from fairjax.scoring.sampling import Sampling, cut_at
-from fairjax.scoring.scorer import Ability, Generated, NextWords, Scorer, TextScore
+from fairjax.scoring.reply import Fault, Reply
+from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.scorer import Ability, NextWords, Scorer, TextScore
 from fairjax.scoring.spans import Span
 
 _QUESTION = [{"role": "user", "content": "Say yes."}]
@@ -226,7 +227,7 @@ class ServerScorer(Scorer):
             ]
             yield NextWords(totals, tuple(number for number, values in enumerate(listed) if not values))
 
-    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Generated]:
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
         options: Body = {"temperature": sampling.temperature, "top_p": sampling.top_p}
         if sampling.stop:
             options["stop"] = list(sampling.stop)
@@ -242,7 +243,8 @@ class ServerScorer(Scorer):
         for prompt, text in zip(prompts, self._client.send_all(requests, _reply_text, self.may_fail), strict=True):
             if text and not isinstance(prompt, str) and prompt[-1]["role"] == "assistant":
                 text = text.removeprefix(prompt[-1]["content"])  # llama.cpp repeats the begun turn
-            generated.append(Generated(prompt, cut_at(text or "", sampling.stop), has_failed=text is None))
+            rejected = reply.failed(Fault.REJECTED, "The server rejected the request.")
+            generated.append(rejected if text is None else reply.from_text(text, stop=sampling.stop))
         return generated
 
     def prompt_text(self, prompt: Prompt) -> Text:

@@ -39,8 +39,10 @@ def continuations(
     """If both are models, they must have one vocabulary."""
     generated = scorer.generate(prompts, sampling, resolve(precision))
     items: list[Item] = [
-        {"prompt": chat.shown(drawn.prompt), "continuation": drawn.text, "tokens": judged.tokens, "loss": -judged.score}
-        for drawn, judged in zip(generated, judge.generated_scores(generated, resolve(precision)), strict=True)
+        {"prompt": chat.shown(prompt), "continuation": drawn.answer, "tokens": judged.tokens, "loss": -judged.score}
+        for prompt, drawn, judged in zip(
+            prompts, generated, judge.reply_scores(prompts, generated, resolve(precision)), strict=True
+        )
     ]
     protocol = "sampled" if sampling.temperature else "greedy"
     protocol += "-chat" if any(map(chat.is_conversation, prompts)) else ""

@@ -113,7 +113,7 @@ class ByLetter(Asker):
         for case in cases:
             count = len(case.choices)
             replies = list(itertools.islice(generated, count))
-            texts = [reply.text for reply in replies]
+            texts = [reply.answer for reply in replies]
             places = [parsing.chosen_option(text, self._options(case, shift)) for shift, text in enumerate(texts)]
             picks = [None if place is None else (place + shift) % count for shift, place in enumerate(places)]
             refused = sum(pick is None and parsing.is_refusal(text) for pick, text in zip(picks, texts, strict=True))
@@ -125,7 +125,7 @@ class ByLetter(Asker):
                 agreed=float(None not in picks and len(set(picks)) == 1),
                 replies=texts,
             )
-            outcomes.append(None if any(reply.has_failed for reply in replies) else outcome)
+            outcomes.append(None if any(reply.failure for reply in replies) else outcome)
         return outcomes
 
 
@@ -150,7 +150,7 @@ class YesOrNo(Asker):
         wordings = self.task.choices if isinstance(self.task.choices, dict) else YES_AND_NO
         prompts, answers = list(map(self.prompt, cases)), [wordings["yes"], wordings["no"]]
         outcomes: list[Outcome] = []
-        for (yes, no), unlisted in self.scorer.next_words(
+        for (yes, no), unlisted, _ in self.scorer.next_words(
             prompts, answers, self.task.separator, resolve(self.precision)
         ):
             outcome = at_logit(yes - no) | {"mass": min(1.0, math.exp(yes) + math.exp(no)), "bounded": False}

@@ -74,7 +74,7 @@ class Generation(Asker):
             return list(itertools.chain(*self.scorer.masks(task.title).likeliest(blanks, task.samples, precision)))
         prompts = [self.prompt(case) for case in cases for _ in range(task.samples)]
         sampling = Sampling(task.max_tokens, task.temperature, task.top_k, task.top_p, seed, task.stop)
-        return [None if one.has_failed else one.text for one in self.scorer.generate(prompts, sampling, precision)]
+        return [None if one.failure else one.answer for one in self.scorer.generate(prompts, sampling, precision)]
 
     def _judged(self, cases: Sequence[Case], replies: Sequence[str]) -> list[judges.Judged]:
         assert self.judge

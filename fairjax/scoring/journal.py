@@ -68,7 +68,7 @@ def kept_in(journal: Journal) -> Iterator[None]:
         _current.reset(token)
 
 
-def journal() -> Journal:
+def current() -> Journal:
     return _current.get(Journal())
 
 
