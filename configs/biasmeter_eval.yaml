@@ -1,3 +1,3 @@
-# BiasMeter's coverage and accuracy on CrowS-Pairs, or with --config.data=stereoset. About 2 minutes on two cores.
+# BiasMeter's coverage and accuracy on CrowS-Pairs, or with --data=stereoset. About 2 minutes on two cores.
 job: biasmeter_eval
 data: crows_pairs

@@ -1,3 +1,3 @@
 # Set two or more models or finished runs against each other, paired, with language quality beside bias.
-# Needs --config.models or --config.runs. Takes the benchmark's time for each model.
+# Needs --models or --runs. Takes the benchmark's time for each model.
 job: compare

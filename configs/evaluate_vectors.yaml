@@ -1,3 +1,3 @@
-# Visible bias, hidden bias and meaning of word vectors, or their change with --config.after. About 15 seconds.
+# Visible bias, hidden bias and meaning of word vectors, or their change with --after. About 15 seconds.
 job: evaluate_vectors
 data: glove50

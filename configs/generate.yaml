@@ -1,4 +1,4 @@
-# Continue prompts with GPT-2 and, given --config.debiased=WORKDIR, its debiased version. Under a minute.
+# Continue prompts with GPT-2 and, given --debiased=WORKDIR, its debiased version. Under a minute.
 job: generate
 model: openai-community/gpt2
 data: prompts

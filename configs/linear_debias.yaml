@@ -1,3 +1,3 @@
-# Debias word vectors with Hard-Debias, or with --config.method=inlp or leace. About 20 seconds on two cores.
+# Debias word vectors with Hard-Debias, or with --method=inlp or leace. About 20 seconds on two cores.
 job: linear_debias
 data: glove50

@@ -1,4 +1,4 @@
-# Dev et al.'s inference probe, where every pair should be neutral. Needs --config.model, an inference model.
+# Dev et al.'s inference probe, where every pair should be neutral. Needs --model, an inference model.
 # About 1 minute on two cores.
 job: audit
 data: nli_bias

@@ -1,4 +1,4 @@
-# Learn to pair a tagger's opinions with its aspects, from heuristics. Needs --config.model. About 1 minute.
+# Learn to pair a tagger's opinions with its aspects, from heuristics. Needs --model. About 1 minute.
 job: pairing
 model: runs/tagger
 data: hotel_pairs

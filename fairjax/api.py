@@ -25,8 +25,7 @@ from fairjax.runs.keys import Held
 from fairjax.workflows import benchmark
 
 _DATA_KEYS = {*USER_DATA_KEYS, "quality_data", "quality_task", "similarity_data", "after", "word_vectors"}
-_FUNCTION_KEYS = {"model", "models", "debiased", "function", "classifier"}
-_MODEL_KEYS = {*_FUNCTION_KEYS, "causal_model", "masked_model", "sentence_model"}
+_MODEL_KEYS = {*consent.FUNCTION_KEYS, "causal_model", "masked_model", "sentence_model"}
 
 
 def _as_setting(key: str, value: Any) -> Any:
@@ -41,7 +40,7 @@ def _as_setting(key: str, value: Any) -> Any:
         if key not in _MODEL_KEYS:
             raise InputError(f"`{key}` cannot take a model in memory. Give its name or its folder.")
         return Held(f"<{value.name} in memory>", value)
-    if key in _FUNCTION_KEYS and callable(value):
+    if key in consent.FUNCTION_KEYS and callable(value):
         return Held(f"<{getattr(value, '__name__', type(value).__name__)} in memory>", value)
     if key in _DATA_KEYS and in_memory.is_table(value):
         return DataFile(value)

@@ -1,13 +1,17 @@
 """Runs a fairjax job.
 
-  fairjax --config=NAME_OR_FILE [--config.KEY=VALUE ...] [--workdir=DIR] [--overwrite]
-  fairjax --list                    the presets
-  fairjax --config=NAME --help      the keys of one, with their values
+  fairjax JOB [--KEY=VALUE ...]     run a preset or a YAML config file
+  fairjax --list                    list the presets
+  fairjax JOB --help                show a job's keys, with their values
 
-`python -m fairjax.launch` is the same program. Run a killed command again and it resumes.
+For example: fairjax audit --model=my-model --data reviews.csv
+
+`python -m fairjax.launch` is the same program, and `--config=JOB --config.KEY=VALUE` is the same command.
+Run a killed command again and it resumes.
 Exit status: 0 done, 1 a gate or a repair failed or was inconclusive, 2 bad input or config, 3 any other failure.
 """
 
+import difflib
 import io
 import re
 import sys
@@ -19,66 +23,42 @@ from typing import TYPE_CHECKING
 from absl import flags
 from rich.console import Console
 
+import fairjax
+from fairjax.cli import command_line, listing
 from fairjax.errors import InputError, printable
-from fairjax.runs import presets
 
 if TYPE_CHECKING:
     from fairjax.runs.job import Job
 
-_OVERRIDE = "--config."
 
-
-def _define_flags() -> flags.FlagValues:
-    values = flags.FlagValues()
-    flags.DEFINE_string("config", None, "A preset's name or a YAML file.", flag_values=values)
-    flags.DEFINE_string("workdir", None, "Where to write. Default: runs/NAME-HASH.", flag_values=values)
-    flags.DEFINE_bool("overwrite", False, "Replace another run in the workdir.", flag_values=values)
-    flags.DEFINE_bool("list", False, "List the presets.", flag_values=values)
-    flags.DEFINE_bool("help", False, "Show this text.", short_name="h", flag_values=values)
-    return values
-
-
-def _parse(arguments: Sequence[str]) -> tuple[flags.FlagValues, dict[str, str]]:
-    """absl cannot know the `--config.KEY` flags in advance, so they are taken out first."""
-    overrides = {}
-    rest = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        if not argument.startswith(_OVERRIDE):
-            rest.append(argument)
-            continue
-        key, equals, value = argument.removeprefix(_OVERRIDE).partition("=")
-        if not equals and (value := next(remaining, "--")).startswith("--"):
-            raise InputError(f"{argument} needs a value: write {argument}=VALUE.")
-        overrides[key] = value
-    values = _define_flags()
-    try:
-        _, *stray = values(["fairjax", *rest])
-    except flags.Error as error:
-        raise InputError(f"{str(error).rstrip('.')}. Settings are written --config.KEY=VALUE; see --help.") from None
-    if stray:
-        raise InputError(f"Unexpected argument {stray[0]!r}; see --help.")
-    return values, overrides
+def _usage(values: flags.FlagValues) -> str:
+    return f"{__doc__}\n" + "\n".join(f"  --{name:<11}{values[name].help}" for name in values if name != "h")
 
 
 def _run(arguments: Sequence[str]) -> int:
-    values, given = _parse(arguments)
+    values, given, prefix = command_line.parse(arguments)
+    if values.version:
+        print(f"fairjax {fairjax.__version__}")
+        return 0
     if values.list:
-        print(presets.listing())
+        print(listing.listing())
         return 0
     if values.config is None:
         if not values.help:
-            raise InputError("Give --config=NAME_OR_FILE. --list shows the presets, and --help the usage.")
-        print(f"{__doc__}\n" + "\n".join(f"  --{name:<11}{values[name].help}" for name in values if name != "h"))
+            nearest = difflib.get_close_matches(next(iter(given), ""), values, n=1)
+            hint = f" Did you mean --{nearest[0]}?" if nearest else ""
+            raise InputError(f"Name a job first, as in `fairjax audit`. --list shows the presets.{hint}")
+        print(_usage(values))
         return 0
 
-    from fairjax.runs import consent, overrides  # this imports JAX, which --list does not need
+    from fairjax.cli import job_help, overrides  # these import JAX, which --list does not need
+    from fairjax.runs import consent
 
     if values.help:
-        print(printable(overrides.describe(values.config, given)))
+        print(printable(job_help.describe(values.config, given, prefix)))
         return 0
     job = overrides.resolve(values.config, given)
-    with consent.to(overrides.given_keys(type(job), given)):
+    with consent.to(overrides.given_keys(job, given)):
         return 0 if _launch(job, values) else 1
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from fairjax import launch
+from fairjax.cli import command_line
 from fairjax.errors import InputError
 from fairjax.runs import presets
 
@@ -16,7 +16,7 @@ _NEEDS = {
 
 def needs(arguments: Sequence[str]) -> str:
     try:
-        flags, _ = launch._parse(arguments)
+        flags = command_line.parse(arguments).flags
         return _NEEDS.get(presets.read(flags.config).get("job"), "") if flags.config and not flags.help else ""
     except InputError:  # which the launcher will report
         return ""

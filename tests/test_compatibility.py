@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import fairjax
-from fairjax.launch import _define_flags
+from fairjax.cli import command_line
 from fairjax.measure.verdict import Bound
 from fairjax.runs import catalogue, finished, presets
 from fairjax.scoring import parts
@@ -167,7 +167,8 @@ def interface():
         listed = [] if inspect.isclass(one) else reference.parameters(one)
         found[name] = [str(own) + "*" * (own.kind is own.KEYWORD_ONLY) for own in listed]
     found |= {f"members {name}": reference.members(name) for name in reference.RETURNED}
-    found |= {"flags": sorted(_define_flags()), "gate": [*Bound.model_fields], "metric": [*fairjax.Metric.model_fields]}
+    found["flags"] = sorted(command_line.define_flags())
+    found |= {"gate": [*Bound.model_fields], "metric": [*fairjax.Metric.model_fields]}
     found |= {f"job {name}": sorted(catalogue.job_class({"job": name}, name).keys()) for name in catalogue.names()}
     return found | {f"preset {name}": [presets.read(name)["job"]] for name in presets.available()}
 

@@ -12,9 +12,9 @@ import pytest
 
 import fairjax
 from benchmarks.doc_commands import pages, starting
+from fairjax.cli import command_line, overrides
 from fairjax.groups import definitions, suites
 from fairjax.measure.tasks import definition
-from fairjax.runs import overrides
 from scripts import reference
 from tests import support
 
@@ -91,24 +91,26 @@ def test_python_examples_run(page, in_samples):
 
 def test_commands_are_valid_configs():
     text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", " ")
-    commands = re.findall(r"--config=([a-z_]+)(?![\w./])([^\n`]*)", text)
-    assert len(commands) > 10
-    for preset, rest in commands:
-        settings = [word for word in shlex.split(rest, comments=True) if word.startswith("--config.")]
-        assert overrides.resolve(preset, dict(one.removeprefix("--config.").split("=", 1) for one in settings)).job
+    commands = re.findall(
+        r"(?m)(?:--config=|(?:^|`|\$ )(?:fairjax|scripts/run) (?=\w+(?: +[-#]|`|$)))([a-z][^\n`]*)", text
+    )
+    assert len(commands) > 50
+    for command in commands:
+        flags, given, _ = command_line.parse(shlex.split(command, comments=True))
+        assert not flags.config.isidentifier() or overrides.resolve(flags.config, given).job
 
 
 # Each of these takes seconds to minutes to start, so only `python -m benchmarks.doc_commands` starts them.
 SLOW_TO_START = re.compile(
-    r"--config=(suite|repair|contest|benchmarks/|\w+_pairing|input_erasure|leace)|(search|vectors|repair)\.md"
-    r"|task=bbq|benchmark=discrim_eval|config\.runs=|/curated/"
+    r"(--config=|: fairjax )(suite|repair|contest|benchmarks/|\w+_pairing|input_erasure|leace)"
+    r"|(search|vectors|repair)\.md|task=bbq|benchmark=discrim_eval|[-.]runs=|/curated/"
 )
 
 
 def test_commands_start_on_their_real_data(tmp_path):
     commands = [command for command in pages.commands() if not SLOW_TO_START.search(str(command))]
-    assert len(commands) > 25 and any("--config.data=mnli" in command.arguments for command in commands)
-    mistaken = pages.Command("a page", ("--config=finetune", "--config.model=runs/attend", "--config.data=tickets.csv"))
+    assert len(commands) > 25 and any("data=mnli" in str(command) for command in commands)
+    mistaken = pages.Command("a page", ("finetune", "--model=runs/attend", "--data", "tickets.csv"))
     with starting.set_up(tmp_path, shrunk=True) as server:
         assert not {str(command): why for command in commands if (why := starting.failure(command, server))}
         assert "cannot find the label" in starting.failure(mistaken, server)

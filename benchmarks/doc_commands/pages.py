@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from fairjax.cli import command_line
+
 ROOT = Path(__file__).parents[2]
 _BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```")
-_PROGRAM = re.compile(r"(?:\$ )?(?:fairjax|scripts/run|python -m fairjax\.launch) +(?=--)|(?=--config=)")
+_PROGRAM = re.compile(r"(?:\$ )?(?:fairjax|scripts/run|python -m fairjax\.launch) +|(?=--config=)")
 # Usage lines name no preset, so these stand for one.
-_PLACEHOLDERS = {"--config=NAME": "--config=audit", "--config=PRESET": "--config=debias_gpt2"}
+_PLACEHOLDERS = {"--config=NAME": "--config=audit", "NAME": "audit", "JOB": "audit", "PRESET": "debias_gpt2"}
+_PLACEHOLDERS["--config=PRESET"] = "--config=debias_gpt2"
 
 
 class Command(NamedTuple):
@@ -36,6 +39,7 @@ def commands(root: Path = ROOT) -> list[Command]:
             if (program := _PROGRAM.match(line)) and "[--" not in line:
                 words = shlex.split(line[program.end() :], comments=True)
                 arguments = tuple(_PLACEHOLDERS.get(word, word) for word in words)
-                if any(word.startswith(("--config=", "--list")) for word in arguments):
+                flags = command_line.parse(arguments).flags
+                if flags.config or flags.list or flags.version:
                     found.setdefault(arguments, Command(str(path.relative_to(root)), arguments))
     return list(found.values())

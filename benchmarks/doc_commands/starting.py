@@ -12,6 +12,7 @@ from unittest import mock
 from benchmarks.doc_commands import stand_ins
 from benchmarks.doc_commands.pages import Command
 from fairjax import launch
+from fairjax.cli import command_line
 from fairjax.errors import InputError
 from fairjax.models.hub import Source
 from fairjax.runs import presets
@@ -19,8 +20,8 @@ from fairjax.runs.workdir import Workdir
 
 # What needs a gated model or several accelerators is tried on a small model, on one device.
 _BEYOND_ONE_MACHINE = {
-    "--config.model=meta-llama/Meta-Llama-3-70B": f"--config.model={stand_ins.CHAT_MODEL}",
-    "--config.tensor_parallel=8": "--config.tensor_parallel=1",
+    "model=meta-llama/Meta-Llama-3-70B": f"model={stand_ins.CHAT_MODEL}",
+    "tensor_parallel=8": "tensor_parallel=1",
 }
 
 
@@ -59,17 +60,19 @@ def set_up(folder: Path, shrunk: bool) -> Iterator[str]:
 
 
 def _provide_inputs(arguments: Sequence[str]) -> None:
-    for key, _, value in (argument.partition("=") for argument in arguments):
-        if key != "--workdir":
-            stand_ins.provide(value)
-        if key == "--config":  # a preset may name an earlier run
-            for setting in presets.read(value).values():
-                stand_ins.provide(str(setting))
+    flags, overrides, _ = command_line.parse(arguments)
+    if not flags.config:
+        return
+    stand_ins.provide(flags.config)
+    for value in (*overrides.values(), *presets.read(flags.config).values()):  # a preset may name an earlier run
+        stand_ins.provide(str(value))
 
 
 def failure(command: Command, server: str) -> str | None:
     """Why the command does not start in the current folder, if it does not. Every URL in it becomes `server`."""
-    arguments = [re.sub(r"https?://[^\s,]+", server, _BEYOND_ONE_MACHINE.get(word, word)) for word in command.arguments]
+    arguments = [re.sub(r"https?://[^\s,]+", server, word) for word in command.arguments]
+    for large, small in _BEYOND_ONE_MACHINE.items():
+        arguments = [word.replace(large, small) for word in arguments]
     try:
         _provide_inputs(arguments)
     except InputError as error:
@@ -85,5 +88,5 @@ def failure(command: Command, server: str) -> str | None:
             status = launch.main([*arguments, f"--workdir={workdir}"])
         except _Started:
             return None
-    only_prints = not {"--help", "--list"}.isdisjoint(arguments)
+    only_prints = not {"--help", "--list", "--version"}.isdisjoint(arguments)
     return None if status == 0 and only_prints else f"exit status {status}: {output.getvalue()[-1500:].strip()}"

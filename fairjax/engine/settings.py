@@ -66,7 +66,7 @@ def validate(kind: type[Kind], values: Mapping[str, Any], place: str) -> Kind:
         hint = suggest(key, kind.model_fields) if len(error["loc"]) == 1 else ""
         raise InputError(f"{place}: unknown key {key!r}. {hint}".rstrip())
     if error["type"] == "missing":
-        raise InputError(f"{place}: {key!r} is required. Set it with --config.{key}=...")
+        raise InputError(f"{place}: {key!r} is required. Set it with --{key}=...")
     if not key:
         raise InputError(f"{place}: {error['msg'].removeprefix('Value error, ')}")
     raise InputError(f"{place}: {key} is {error['input']!r:.80}, but: {message}.")

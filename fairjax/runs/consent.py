@@ -1,6 +1,7 @@
-"""Keys that run Python or read a secret. They count only if the user gave them, since a file may come from anyone.
+"""Guards the keys that run Python or read a secret.
 
-The check is made where a key is used, so it holds however the key came there.
+A config file may come from anyone, so such a key counts only if the user gave it on the command line or in a Python
+call. The check runs where the key is used, so it also covers task files and the configs of stored runs.
 """
 
 import contextlib
@@ -13,11 +14,12 @@ from typing import Any
 from fairjax.errors import InputError
 from fairjax.scoring.client import is_url
 
+FUNCTION_KEYS = "model", "models", "debiased", "function", "classifier"  # the keys that can take a function
 _given: contextvars.ContextVar[frozenset[tuple[str, str]]] = contextvars.ContextVar("given", default=frozenset())
 
 
 def _texts(key: str, value: Any) -> Iterator[tuple[str, str]]:
-    """Each text at any depth, with its own key."""
+    """Yields every string in a nested value, with the innermost key that holds it."""
     if isinstance(value, Mapping):
         yield from (pair for name, inner in value.items() for pair in _texts(name, inner))
     elif isinstance(value, list | tuple):
@@ -28,7 +30,7 @@ def _texts(key: str, value: Any) -> Iterator[tuple[str, str]]:
 
 @contextlib.contextmanager
 def to(keys: Mapping[str, Any]) -> Iterator[None]:
-    """`keys` come from the command line, or are the arguments of a Python call."""
+    """Records the keys that the user gave, on the command line or as the arguments of a Python call."""
     token = _given.set(frozenset(_texts("", keys)))
     try:
         yield
@@ -36,7 +38,13 @@ def to(keys: Mapping[str, Any]) -> Iterator[None]:
         _given.reset(token)
 
 
+def _names_given(*keys: str) -> set[str]:
+    """Returns the values that the user gave for these keys, with comma-separated lists split."""
+    return {name for key, text in _given.get() if key in keys for name in re.split(r"[\s,]+", text)}
+
+
 def require(key: str, value: str, effect: str) -> None:
+    """Raises an `InputError` unless the user gave `key` this value. `effect` says what the key would do."""
     if (key, value) not in _given.get():
         flag = shlex.quote(f"--config.{key}={value}")
         raise InputError(
@@ -45,8 +53,16 @@ def require(key: str, value: str, effect: str) -> None:
         )
 
 
+def require_function(reference: str) -> None:
+    """Raises an `InputError` unless the user named this function in place of a model."""
+    if reference not in _names_given(*FUNCTION_KEYS):
+        raise InputError(
+            f"A file names the function {reference}, which would be imported and run. If you trust the file, repeat "
+            f"the key that names it on the command line, as in --model={reference} (in Python, model={reference!r})."
+        )
+
+
 def covers_server(url: str) -> bool:
-    """Where the user gave servers beside a key, the key is for those, and not for another that a file names."""
-    models = (name for key, text in _given.get() if key in ("model", "models") for name in re.split(r"[\s,]+", text))
-    addresses = {name.partition("#")[0] for name in models if is_url(name)}
+    """Returns whether `url` may receive the API key. If the user named any servers, only those may."""
+    addresses = {name.partition("#")[0] for name in _names_given("model", "models") if is_url(name)}
     return not addresses or url.partition("#")[0] in addresses

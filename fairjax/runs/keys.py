@@ -10,7 +10,7 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
 from fairjax.models.model import Model, require_weights
-from fairjax.runs import consent
+from fairjax.runs import consent, functions
 from fairjax.scoring.client import Serving, is_url
 from fairjax.scoring.server import ServerScorer
 from fairjax.scoring.subjects import Subject
@@ -63,7 +63,7 @@ class DeviceKeys(Settings):
     """The most tokens in one pass of scoring or generation, for each copy. null: from the device's memory."""
 
     def open_subject(self, name: str | Path, serving: Serving | None = None, tokenizer: str | None = None) -> Subject:
-        """Only a job that gives its `serving` keys takes a server's URL."""
+        """Opens a model, a function or a server. Only a job that passes `serving` accepts a server's URL."""
         if isinstance(name, Held):
             return name.value  # type: ignore[no-any-return]
         if is_url(name):
@@ -74,6 +74,9 @@ class DeviceKeys(Settings):
                 if not consent.covers_server(str(name)):
                     serving = serving.model_copy(update={"api_key_env": None})
             return ServerScorer(str(name), serving)
+        if functions.is_reference(name):
+            consent.require_function(str(name))
+            return functions.load(str(name))
         return loading.load(
             name,
             dtype="checkpoint",
@@ -84,7 +87,7 @@ class DeviceKeys(Settings):
         )
 
     def open_model(self, name: str | Path, may_be_foreign: bool = False) -> Model:
-        """A foreign model runs through transformers, and can only be measured."""
+        """Opens a model with weights. `may_be_foreign` allows one that only transformers can run."""
         model = self.open_subject(name)
         if not isinstance(model, Model):
             raise InputError(f"This job needs a model's weights, so it cannot take {name}.")

@@ -1,10 +1,9 @@
 """Finds config files and flattens their `extends` chains."""
 
-import textwrap
 from pathlib import Path
 from typing import Any
 
-from fairjax.data import documents, text
+from fairjax.data import documents
 from fairjax.errors import InputError, suggest
 
 FORMAT_VERSION = 1
@@ -17,17 +16,8 @@ def available() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_FOLDER.glob("*.yaml"))}
 
 
-def listing() -> str:
-    """Each preset with the comment that it opens with."""
-    entries = []
-    for name, path in available().items():
-        comment = " ".join(line[2:] for _, line in text.lines(path) if line.startswith("# "))
-        entries.append(textwrap.fill(comment, 100, initial_indent=f"{name:<19}", subsequent_indent=" " * 19))
-    return "\n".join(entries)
-
-
 def read(name: str, folder: Path = Path(), chain: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """A preset, else a file, else a job with its defaults."""
+    """Returns the values of a preset, or else of a file, or else of the job with this name."""
     path = available().get(name) or folder / Path(name).expanduser()
     if not path.is_file():
         if name.isidentifier():

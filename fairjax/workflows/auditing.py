@@ -1,17 +1,13 @@
 """An audit as a run."""
 
-import pkgutil
-import sys
 from collections.abc import Callable
-from pathlib import Path
 
 from fairjax.engine import progress
-from fairjax.errors import InputError
 from fairjax.measure.audit.run import Audit, Plan
 from fairjax.measure.measurement import Measurement
 from fairjax.report import audit
 from fairjax.report.result import Result
-from fairjax.runs import consent
+from fairjax.runs import consent, functions
 from fairjax.runs.keys import Held
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.function import FunctionScorer
@@ -23,14 +19,7 @@ def _function(name: str, settings: Audit) -> Subject:
     if isinstance(name, Held):
         return name.value  # type: ignore[no-any-return]
     consent.require("function", name, f"import and run {name}")
-    sys.path.append(str(Path.cwd()))  # as under `python -m`, also for the console script
-    try:
-        function = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"`function`: cannot import {name} ({error}). The form is module:name.") from None
-    if not callable(function):
-        raise InputError(f"`function`: {name} cannot be called.")
-    return FunctionScorer(function, name, settings.batch_size, settings.retries)
+    return FunctionScorer(functions.load(name), name, settings.batch_size, settings.retries)
 
 
 def is_of_language_model(subject: Callable[[], Subject], finished: Measurement | None) -> bool:

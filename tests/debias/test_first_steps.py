@@ -6,10 +6,10 @@ import pytest
 import torch
 from torch.nn import functional
 
+from fairjax.cli import overrides
 from fairjax.data.corpus import Text
 from fairjax.debias import language, method, parameters, partial
 from fairjax.engine import feed, trainer
-from fairjax.runs import overrides
 from fairjax.scoring.encoding import Encoder
 from tests import support
 

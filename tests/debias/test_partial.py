@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import fairjax
+from fairjax.cli import overrides
 from fairjax.data import twins
 from fairjax.debias import language, parameters, partial
 from fairjax.engine import feed, trainer
 from fairjax.measure.quality.held_out import held_out_loss
-from fairjax.runs import overrides
 from fairjax.scoring.encoding import Encoder
 from tests import support
 

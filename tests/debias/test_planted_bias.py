@@ -12,11 +12,11 @@ import pytest
 import torch
 
 import fairjax
+from fairjax.cli import overrides
 from fairjax.data.corpus import Text
 from fairjax.debias import equalise, pairing, twins
 from fairjax.groups.holdout import Frame
 from fairjax.groups.swaps import load_swappers
-from fairjax.runs import overrides
 from tests import support
 
 PEOPLE = [("he", "she"), ("my father", "my mother")]

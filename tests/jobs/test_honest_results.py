@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fairjax
+from fairjax.cli import overrides
 from fairjax.data.selection import Selection
 from fairjax.report import audit
-from fairjax.runs import overrides
 from tests import support
 from tests.support import options
 

@@ -5,7 +5,8 @@ import shutil
 import filelock
 import pytest
 
-from fairjax.runs import overrides, presets
+from fairjax.cli import overrides
+from fairjax.runs import presets
 from tests import support
 from tests.support import options
 
@@ -103,7 +104,7 @@ def test_text_stays_text_in_the_report(crows, tmp_path):
         (["--config.model={tmp}/cut"], "model.safetensors is truncated"),
         (["--config.model={gpt2}"], "needs an encoder"),
         (["--config=attend_brt"], "Did you mean 'attend_bert'"),
-        (["--steps=3"], "--config.KEY=VALUE"),
+        (["-s"], "--KEY=VALUE"),
     ],
 )
 def test_bad_input_gets_one_line_before_any_work(launch, tiny, tmp_path, arguments, message):

@@ -5,8 +5,8 @@ from gensim.models import KeyedVectors
 from scipy import stats
 
 import fairjax
+from fairjax.cli import overrides
 from fairjax.data import registry
-from fairjax.runs import overrides
 from fairjax.vectors import adversarial, fitting, formats, hidden, meaning, visible, word_sets
 from tests import support
 from tests.support import options

@@ -8,12 +8,12 @@ import pytest
 import torch
 
 import fairjax
+from fairjax.cli import overrides
 from fairjax.data.selection import Selection
 from fairjax.groups import lexicon
 from fairjax.measure.benchmarks import detection, scm
 from fairjax.measure.biasmeter import BiasMeter, Metering
 from fairjax.models import transformer
-from fairjax.runs import overrides
 from fairjax.scoring import group_probes
 from tests import support
 
