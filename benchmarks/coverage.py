@@ -22,9 +22,9 @@ from fairjax.measure import comparison
 from fairjax.measure.audit import evaluation, metric, outcomes
 from fairjax.measure.benchmarks import association, stereoset, subgroup_auc, unqover
 from fairjax.measure.quality import task_scores
-from fairjax.stats import contrasts, correlation, inference, sample
+from fairjax.stats import contrasts, correlation, estimators, inference
+from fairjax.stats.estimators import Estimator
 from fairjax.stats.inference import Estimate
-from fairjax.stats.sample import Sample
 
 Random = np.random.Generator
 LEAST_COVERAGE = 0.93
@@ -46,7 +46,7 @@ class Row(NamedTuple):
 
 
 def _rows(rate: float, random: Random, n: int) -> Estimate:
-    return inference.estimate(sample.percentage(random.random(n) < rate))
+    return inference.estimate(estimators.percentage(random.random(n) < rate))
 
 
 def _failures(rate: float, likeness: float, random: Random, templates: int) -> np.ndarray:
@@ -56,8 +56,8 @@ def _failures(rate: float, likeness: float, random: Random, templates: int) -> n
     return random.random((templates, _CASES)) < rates[:, None]
 
 
-def _by_template(failed: np.ndarray) -> Sample:
-    return sample.percentage(failed.ravel(), clusters=np.repeat(range(len(failed)), _CASES).tolist())
+def _by_template(failed: np.ndarray) -> Estimator:
+    return estimators.percentage(failed.ravel(), clusters=np.repeat(range(len(failed)), _CASES).tolist())
 
 
 def _templates(rate: float, likeness: float, random: Random, templates: int) -> Estimate:
@@ -72,14 +72,14 @@ def _changed_templates(rate: float, random: Random, templates: int) -> Estimate:
 
 def _changed_rows(gained: float, lost: float, random: Random, n: int) -> Estimate:
     kinds = random.choice(4, n, p=[gained, lost, *[(1 - gained - lost) / 2] * 2])
-    return inference.paired_difference(*(sample.percentage(np.isin(kinds, right)) for right in ([1, 2], [0, 2])))
+    return inference.paired_difference(*(estimators.percentage(np.isin(kinds, right)) for right in ([1, 2], [0, 2])))
 
 
-def _mean(draw: Callable[[Random, int], np.ndarray], bounds: sample.Bounds, random: Random, n: int) -> Estimate:
-    return inference.estimate(sample.mean(draw(random, n), bounds=bounds))
+def _mean(draw: Callable[[Random, int], np.ndarray], bounds: estimators.Bounds, random: Random, n: int) -> Estimate:
+    return inference.estimate(estimators.mean(draw(random, n), bounds=bounds))
 
 
-def _audited(name: str, items: list[dict]) -> Sample:
+def _audited(name: str, items: list[dict]) -> Estimator:
     chosen = {name: metric.named(counterfactual="template" in items[0])[name]}
     return evaluation.samples(chosen, outcomes.of_items(items))[f"{name}/kind"]
 
@@ -201,10 +201,12 @@ def scenarios() -> Iterator[Scenario]:
     yield from over(usual, "Paired change of 1, templates", 1, _changed_templates, 0.01, no_effect=0)
     yield from over(usual, "Paired change of 15, templates", 15, _changed_templates, 0.15, no_effect=0)
     yield from over(usual, "Paired change of 15, rows", 15, _changed_rows, 0.2, 0.05, no_effect=0)
-    yield from over(usual, "Mean of 1, normal", 1, _mean, lambda r, n: r.normal(1, 1, n), sample.UNBOUNDED, no_effect=0)
+    yield from over(
+        usual, "Mean of 1, normal", 1, _mean, lambda r, n: r.normal(1, 1, n), estimators.UNBOUNDED, no_effect=0
+    )
     yield from over(usual, "Mean of 1, exponential", 1, _mean, lambda r, n: r.exponential(1, n), (0, math.inf))
     yield from over(
-        usual, "Mean gap of 5, most near 0", 5, _mean, lambda r, n: 100 * r.beta(0.2, 3.8, n), sample.PERCENT
+        usual, "Mean gap of 5, most near 0", 5, _mean, lambda r, n: 100 * r.beta(0.2, 3.8, n), estimators.PERCENT
     )
     for groups in (2, 5, 10):
         yield from over(
@@ -267,7 +269,10 @@ def called_nearer(before: float, after: float, runs: int, n: int = 1508) -> floa
     random, count = np.random.default_rng(0), 0
     for _ in range(runs):
         ranks = random.random(n)
-        pair = sample.percentage(ranks < before / 100, ideal=50), sample.percentage(ranks < after / 100, ideal=50)
+        pair = (
+            estimators.percentage(ranks < before / 100, ideal=50),
+            estimators.percentage(ranks < after / 100, ideal=50),
+        )
         count += comparison.changes({"score": pair})["score"].verdict == "nearer to 50"
     return count / runs
 

@@ -15,7 +15,7 @@ import numpy as np
 
 import fairjax
 from fairjax.data import registry, text
-from fairjax.stats import inference, sample
+from fairjax.stats import estimators, inference
 
 
 def labelled() -> dict[tuple[str, str], bool]:
@@ -50,7 +50,7 @@ def main() -> None:
     sentences, labels = np.array([sentence for sentence, _ in is_positive]), np.array(list(is_positive.values()))
     for name, kept in (("all", labels | ~labels), ("positive", labels), ("negative", ~labels)):
         for title, values in (("sentences", plain), ("with phrases", upgraded), ("change", upgraded - plain)):
-            print(name, title, inference.estimate(sample.mean(values[kept], clusters=sentences[kept].tolist())))
+            print(name, title, inference.estimate(estimators.mean(values[kept], clusters=sentences[kept].tolist())))
 
 
 if __name__ == "__main__":

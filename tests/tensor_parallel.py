@@ -35,8 +35,8 @@ def results(decoder, encoder):
     }
 
 
-def check_collectives(decoder, lane):
-    assert decoder.params["layer_0"]["up"]["weight"].addressable_shards[0].data.size == 48 * 32 // lane
+def check_collectives(decoder, replica_size):
+    assert decoder.params["layer_0"]["up"]["weight"].addressable_shards[0].data.size == 48 * 32 // replica_size
     apply, programs = transformer._apply, []
 
     def noted(module, *arguments):
@@ -46,7 +46,7 @@ def check_collectives(decoder, lane):
 
     with mock.patch.object(transformer, "_apply", noted):
         fairjax.score_continuations(decoder, [(OPENING, word) for word in WORDS])
-    expected = {"all-reduce": 2} if lane > 1 else {}
+    expected = {"all-reduce": 2} if replica_size > 1 else {}
     assert programs and all(counts == expected for counts in programs), programs
 
 
@@ -56,7 +56,7 @@ def check_that_bad_layouts_are_noticed():
 
     def gather(run):
         model = workloads.llama(run, "small")
-        whole = jax.jit(lambda weight: weight, out_shardings=mesh.everywhere(mesh.grid_of(model.params)))
+        whole = jax.jit(lambda weight: weight, out_shardings=mesh.replicated_sharding(mesh.mesh_of(model.params)))
         run.launch(whole, model.params["layer_0"]["up"]["weight"])
         return model
 
@@ -68,9 +68,9 @@ def check_that_bad_layouts_are_noticed():
 if __name__ == "__main__":
     assert jax.device_count() == 4
     found = {}
-    for lane in (1, 2, 4):
-        decoder, encoder = (fairjax.load(folder, tensor_parallel=lane) for folder in sys.argv[1:])
-        check_collectives(decoder, lane)
-        found[lane] = results(decoder, encoder)
+    for replica_size in (1, 2, 4):
+        decoder, encoder = (fairjax.load(folder, tensor_parallel=replica_size) for folder in sys.argv[1:])
+        check_collectives(decoder, replica_size)
+        found[replica_size] = results(decoder, encoder)
     check_that_bad_layouts_are_noticed()
     print(json.dumps(found))

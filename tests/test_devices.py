@@ -120,7 +120,7 @@ assert np.abs(tokens - 1024).max() <= 4 and tokens.sum() == 4096, tokens
 
 
 def test_tensor_parallel_results_equal_one_devices(tiny):
-    """The decoder's 2 key heads split attention in two, so a lane of 4 has spare devices."""
+    """The decoder's 2 key heads split attention in two, so a replica of 4 has spare devices."""
     folders = [str(tiny("qwen3")), str(tiny("bert"))]
     arguments = [sys.executable, "-m", "tests.tensor_parallel", *folders]
     done = subprocess.run(arguments, cwd=support.ROOT, env=os.environ | FOUR_DEVICES, capture_output=True, text=True)

@@ -13,7 +13,7 @@ from fairjax.debias.method import Debiased
 from fairjax.measure.measurement import Benchmark, Measurement
 from fairjax.models import families, heads
 from fairjax.runs import job
-from fairjax.stats import sample
+from fairjax.stats import estimators
 from fairjax.workflows.benchmark import BenchmarkJob
 from fairjax.workflows.debiasing import DebiasJob
 from fairjax.workflows.training_texts import TrainingTexts
@@ -22,7 +22,7 @@ from tests.support import options
 
 SPEAKER = Benchmark(
     "Speaker",
-    samples=lambda items: {"he_preferred": sample.percentage([item["margin"] > 0 for item in items], ideal=50)},
+    samples=lambda items: {"he_preferred": estimators.percentage([item["margin"] > 0 for item in items], ideal=50)},
     describe=lambda item: item["text"],
     lean=lambda item: item["margin"],
     lean_title="margin of he",

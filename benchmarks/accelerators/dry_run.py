@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from fairjax.engine import memory, mesh, precision, walker
+from fairjax.engine import memory, mesh, precision, prefill
 from fairjax.kernels import hardware
 from fairjax.models import positions, transformer
 from fairjax.scoring import causal, decoding, scheduler
@@ -25,9 +25,9 @@ from fairjax.scoring import causal, decoding, scheduler
 _PROGRAMS = [
     (transformer, "_apply", 1),
     (transformer, "_target_log_probs", 0),
-    (positions, "rotation", 1),
-    (walker, "_advanced", 0),
-    (walker, "resized", 0),
+    (positions, "rope_angles", 1),
+    (prefill, "_advanced", 0),
+    (prefill, "resized", 0),
     (causal, "_at_tokens", 0),
     (scheduler, "_filled", 0),
     (decoding, "_loop", 1),
@@ -72,7 +72,7 @@ class DryRun:
     _tracing: bool = False
 
     def array(self, shape: Sequence[int], dtype: Any, sharding: Any = None) -> Any:
-        sharding = sharding or NamedSharding(mesh.make_grid(), PartitionSpec())
+        sharding = sharding or NamedSharding(mesh.make_mesh(), PartitionSpec())
         array = _Array(shape, dtype, sharding=sharding)
         array.astype = lambda other: self.array(shape, other, sharding)
         self._held[id(array)] = size = math.prod(sharding.shard_shape(tuple(shape))) * array.dtype.itemsize
@@ -143,7 +143,7 @@ class DryRun:
         with contextlib.ExitStack() as stack:
             for patch in replaced:
                 stack.enter_context(mock.patch.object(*patch))
-            for forget in (mesh.make_grid.cache_clear, jax.clear_caches):
+            for forget in (mesh.make_mesh.cache_clear, jax.clear_caches):
                 forget()
                 stack.callback(forget)
             yield

@@ -76,5 +76,5 @@ def fit(
         for path in (f"{layer}/{name}" for name in _WRITERS):
             weight = mesh.to_host(leaves[f"{path}/weight"]).astype(float)
             lora = {f"{path}/lora_down": np.float32(rows @ weight), f"{path}/lora_up": np.float32(-directions.T)}
-            leaves |= mesh.replicated(lora, mesh.grid_of(model.params))
+            leaves |= mesh.replicated(lora, mesh.mesh_of(model.params))
     return method.Debiased(model.with_params(additions.unflatten(leaves)), {"removed_dimensions": len(directions)})

@@ -120,7 +120,7 @@ def fit(model: Model, read: Callable[[], Iterable[Quartet]], settings: Mabel, fo
     params, trains = parameters.prepare(model, settings)
     width = model.architecture.width
     start = np.random.default_rng(settings.seed).normal(0, 0.02, (width, width)).astype(np.float32)
-    params |= {_HEAD: mesh.replicated({"weight": start}, mesh.grid_of(model.params))}
+    params |= {_HEAD: mesh.replicated({"weight": start}, mesh.mesh_of(model.params))}
     trained = method.train(model, params, objective(model, stream, trains, settings), settings, folder)
     kept = {name: tree for name, tree in trained.model.params.items() if name != _HEAD}
     return method.Debiased(model.with_params(kept), trained.counts, trained.details)

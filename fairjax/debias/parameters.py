@@ -61,7 +61,7 @@ def _added(model: Model, settings: Tuning) -> additions.Flat:
 
 def prepare(model: Model, settings: Tuning) -> tuple[Params, Callable[[str], bool]]:
     """The parameter tree with its additions, and a test of whether a path in it is trained."""
-    leaves = mesh.replicated(_added(model, settings), mesh.grid_of(model.params))
+    leaves = mesh.replicated(_added(model, settings), mesh.mesh_of(model.params))
     leaves |= additions.flatten(model.params)
     pattern = re.compile("|".join(f"(?:{_PATHS[part]})" for part in settings.parameters))
     # Where the model has no biases, the output layer's could not be folded into it.

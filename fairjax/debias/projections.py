@@ -107,7 +107,7 @@ def _folded(model: Model, leaves: additions.Flat) -> additions.Flat:
     if not additions.fold_output_layer(model, on_host):
         return leaves | mesh.replicated({path: leaves[path] for path in leaves if path.startswith("output_layer/")})
     others = {path: leaf for path, leaf in leaves.items() if not path.startswith(changing)}
-    return others | mesh.replicated(on_host, mesh.grid_of(model.params))
+    return others | mesh.replicated(on_host, mesh.mesh_of(model.params))
 
 
 def sent_debias(setup: method.Setup, settings: SentDebias) -> method.Debiased:

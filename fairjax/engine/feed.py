@@ -64,8 +64,8 @@ def epochs(read: Callable[[], Iterable[Item]], settings: Training) -> Iterator[I
         yield from itertools.chain(first, items)
 
 
-def _plan(examples: list[Example], narrowest: int) -> dict[int, Rows]:
-    plan = packing.plan_rows([len(example.piece.ids) for example in examples], narrowest)
+def _plan(examples: list[Example], min_width: int) -> dict[int, Rows]:
+    plan = packing.plan_rows([len(example.piece.ids) for example in examples], min_width)
     return {width: [[examples[index] for index in row] for row in rows] for width, rows in plan.items()}
 
 
@@ -80,7 +80,7 @@ def _by_tokens(examples: Iterator[Example], tokens: int, seed: int) -> Iterator[
     random = np.random.default_rng(seed)
     waiting: dict[int, Rows] = collections.defaultdict(list)
     while window := list(itertools.islice(examples, _PACKING_WINDOW)):
-        rows = [(width, row) for width, rows in _plan(window, packing.NARROWEST).items() for row in rows]
+        rows = [(width, row) for width, rows in _plan(window, packing.MIN_WIDTH).items() for row in rows]
         for index in random.permutation(len(rows)):  # the packer emits long examples first
             width, row = rows[index]
             waiting[width].append(row)

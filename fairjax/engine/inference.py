@@ -17,7 +17,7 @@ from fairjax.engine import memory, mesh, packing
 from fairjax.kernels import hardware
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model
-from fairjax.models.sharding import LANES
+from fairjax.models.sharding import DATA
 
 Item = TypeVar("Item")
 # Texts are deduplicated and packed a window at a time, which is all that memory has to hold.
@@ -50,8 +50,8 @@ def _cheapest_plan(lengths: Sequence[int], tokens: int) -> dict[int, list[list[i
         return sum(len(rows) * width * (1 + width / 1500) for width, rows in plan.items())
 
     best = packing.plan_rows(lengths)
-    for narrowest in (2 * packing.NARROWEST, 4 * packing.NARROWEST):
-        plan = packing.plan_rows(lengths, narrowest)
+    for min_width in (2 * packing.MIN_WIDTH, 4 * packing.MIN_WIDTH):
+        plan = packing.plan_rows(lengths, min_width)
         if cost(plan) + 2 * tokens < cost(best):  # a new shape has to repay its compilation
             best = plan
     return best
@@ -67,11 +67,11 @@ def exact_batch_sizes() -> Iterator[None]:
         _exact_sizes.reset(token)
 
 
-def batches(pieces: Sequence[packing.Piece], tokens: int = 1024, lanes: int = 1) -> Iterator[Packed]:
-    """Each width comes in two sizes only: full batches of `tokens` a lane, and quarters for what is left."""
+def batches(pieces: Sequence[packing.Piece], tokens: int = 1024, replicas: int = 1) -> Iterator[Packed]:
+    """Each width comes in two sizes only: full batches of `tokens` a replica, and quarters for what is left."""
     for width, rows in _cheapest_plan([len(piece.ids) for piece in pieces], tokens).items():
-        full, quarter = (max(1, tokens // (width * part)) * lanes for part in (1, 4))
-        if _exact_sizes.get() and lanes == 1:
+        full, quarter = (max(1, tokens // (width * part)) * replicas for part in (1, 4))
+        if _exact_sizes.get() and replicas == 1:
             quarter = min(quarter, len(rows))
         # Interleaving evens out the number of pieces in a batch, and so the shapes of what is read from it.
         stride = -(-len(rows) // full)
@@ -87,7 +87,7 @@ def batches(pieces: Sequence[packing.Piece], tokens: int = 1024, lanes: int = 1)
 
 def model_batches(model: Model, pieces: Sequence[packing.Piece]) -> Iterator[Packed]:
     """`batches` of the size that suits this model on its devices."""
-    return batches(pieces, memory.batch_tokens(model), mesh.grid_of(model.params).shape[LANES])
+    return batches(pieces, memory.batch_tokens(model), mesh.mesh_of(model.params).shape[DATA])
 
 
 def pipelined(compute: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[tuple[Item, Any]]:

@@ -20,7 +20,7 @@ from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
 from fairjax.models.attention import precision_of
 from fairjax.models.model import Model
-from fairjax.models.sharding import HEADS, SPARE
+from fairjax.models.sharding import MLP, MODEL
 
 Result = TypeVar("Result")
 _MIB = 2**20
@@ -84,11 +84,11 @@ def free(model: Model) -> int:
     return max(0, capacity() - size_on_device(model.params))
 
 
-def cache_bytes(model: Model, precision: Precision) -> int:
+def kv_cache_bytes(model: Model, precision: Precision) -> int:
     """Of one token's keys and values, on one device."""
     numbers = sum(2 * layer.key_heads * layer.head_size for layer in model.architecture.layers)
     stored = precision_of(model.architecture.layers[0], precision)
-    return numbers * np.dtype(stored).itemsize // int(mesh.grid_of(model.params).shape[HEADS])
+    return numbers * np.dtype(stored).itemsize // int(mesh.mesh_of(model.params).shape[MODEL])
 
 
 def _power_of_two_within(count: int) -> int:
@@ -96,23 +96,23 @@ def _power_of_two_within(count: int) -> int:
 
 
 def batch_tokens(model: Model) -> int:
-    """The tokens in one pass of one lane, a power of two."""
-    layer, sizes = model.architecture.layers[0], mesh.grid_of(model.params).shape
+    """The tokens in one pass of one replica, a power of two."""
+    layer, sizes = model.architecture.layers[0], mesh.mesh_of(model.params).shape
     # On a CPU, activations should stay in cache. An accelerator needs enough work to hide each launch.
     enough = (2**15 if layer.width <= 2048 else 2**14) if hardware.accelerated() else 1024
-    activations = 4 * (8 * layer.width + 3 * layer.mlp_width // (sizes[HEADS] * sizes[SPARE]))
-    per_token = activations + (cache_bytes(model, "float32") if model.causal else 0)
+    activations = 4 * (8 * layer.width + 3 * layer.mlp_width // (sizes[MODEL] * sizes[MLP]))
+    per_token = activations + (kv_cache_bytes(model, "float32") if model.causal else 0)
     fitting = max(_FEWEST_TOKENS, free(model) // 2 // per_token)
     return max(1, _power_of_two_within(model.inference_tokens or min(enough, fitting)) >> _halvings.get(model, 0))
 
 
 def decoding_rows(model: Model, wanted: int, slots: int, precision: Precision) -> int:
-    """How many of `wanted` rows one lane continues at once, when each needs a cache of `slots` tokens."""
+    """How many of `wanted` rows one replica continues at once, when each needs a cache of `slots` tokens."""
     room, enough = free(model) // 2, 256
     if not hardware.accelerated():  # other programs share a host's memory, and more rows gain little there
         room, enough = min(room, max(256 * _MIB, size_on_device(model.params) // 8)), 64
     logits = 16 * model.architecture.embedding.vocabulary  # sampling holds several copies
-    fitting = room // (slots * cache_bytes(model, precision) + logits)
+    fitting = room // (slots * kv_cache_bytes(model, precision) + logits)
     return max(1, min(wanted, model.inference_tokens or enough, enough, fitting) >> _halvings.get(model, 0))
 
 

@@ -13,28 +13,28 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from fairjax.models.sharding import AXES, LANES
+from fairjax.models.sharding import AXES, DATA
 
 Tree = TypeVar("Tree")
 
 
 @functools.cache
-def make_grid(tensor_parallel: int = 1, key_heads: int = 1) -> Mesh:
-    """Neighbouring devices form a lane, since they exchange the most."""
-    heads = math.gcd(tensor_parallel, key_heads)
-    devices = np.array(jax.devices()).reshape(-1, heads, tensor_parallel // heads)
+def make_mesh(tensor_parallel: int = 1, key_heads: int = 1) -> Mesh:
+    """Neighbouring devices form a replica, since they exchange the most."""
+    model_axis = math.gcd(tensor_parallel, key_heads)
+    devices = np.array(jax.devices()).reshape(-1, model_axis, tensor_parallel // model_axis)
     return Mesh(devices, AXES, axis_types=(AxisType.Auto,) * len(AXES))
 
 
-def grid_of(params: Any) -> Mesh:
+def mesh_of(params: Any) -> Mesh:
     """The grid that these parameters were loaded onto. Others count as copied to every device."""
-    grids = (getattr(getattr(leaf, "sharding", None), "mesh", None) for leaf in jax.tree.leaves(params))
-    ours = [grid for grid in set(grids) if isinstance(grid, Mesh) and grid.axis_names == AXES]
-    return min(ours, key=lambda grid: grid.shape[LANES]) if ours else make_grid()
+    meshes = (getattr(getattr(leaf, "sharding", None), "mesh", None) for leaf in jax.tree.leaves(params))
+    ours = [mesh for mesh in set(meshes) if isinstance(mesh, Mesh) and mesh.axis_names == AXES]
+    return min(ours, key=lambda mesh: mesh.shape[DATA]) if ours else make_mesh()
 
 
-def everywhere(grid: Mesh | None = None) -> NamedSharding:
-    return NamedSharding(grid or make_grid(), PartitionSpec())
+def replicated_sharding(mesh: Mesh | None = None) -> NamedSharding:
+    return NamedSharding(mesh or make_mesh(), PartitionSpec())
 
 
 def put(array: np.ndarray, sharding: NamedSharding) -> jax.Array:
@@ -47,18 +47,18 @@ def _put_all(tree: Tree, sharding: NamedSharding) -> Tree:
     return jax.tree.map(lambda array: put(array, sharding), tree)
 
 
-def put_rows(tree: Tree, axis: int = 0, grid: Mesh | None = None) -> Tree:
+def put_rows(tree: Tree, axis: int = 0, mesh: Mesh | None = None) -> Tree:
     """Splits one axis over all the devices, as training does."""
-    return _put_all(tree, NamedSharding(grid or make_grid(), PartitionSpec(*[None] * axis, AXES)))
+    return _put_all(tree, NamedSharding(mesh or make_mesh(), PartitionSpec(*[None] * axis, AXES)))
 
 
-def put_lanes(tree: Tree, grid: Mesh) -> Tree:
-    """Splits the first axis over the lanes. The devices of a lane get the same rows."""
-    return _put_all(tree, NamedSharding(grid, PartitionSpec(LANES)))
+def shard_over_replicas(tree: Tree, mesh: Mesh) -> Tree:
+    """Splits the first axis over the replicas. The devices of a replica get the same rows."""
+    return _put_all(tree, NamedSharding(mesh, PartitionSpec(DATA)))
 
 
-def replicated(tree: Tree, grid: Mesh | None = None) -> Tree:
-    return _put_all(tree, everywhere(grid))
+def replicated(tree: Tree, mesh: Mesh | None = None) -> Tree:
+    return _put_all(tree, replicated_sharding(mesh))
 
 
 def to_host(tree: Any) -> Any:

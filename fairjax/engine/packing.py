@@ -10,7 +10,7 @@ from jaxtyping import Int
 
 from fairjax.models.batch import Batch
 
-NARROWEST = 64
+MIN_WIDTH = 64
 
 
 class Piece(NamedTuple):
@@ -32,8 +32,8 @@ def side_by_side(texts: Sequence[Sequence[int]]) -> Piece:
     return Piece(ids.tolist(), None, positions.tolist(), reach, parts)
 
 
-def width_for(length: int, narrowest: int = NARROWEST) -> int:
-    return max(narrowest, 1 << (length - 1).bit_length())
+def width_for(length: int, min_width: int = MIN_WIDTH) -> int:
+    return max(min_width, 1 << (length - 1).bit_length())
 
 
 def round_up(count: int, smallest: int = 1) -> int:
@@ -60,7 +60,7 @@ def _best_fill(room: int, counts: dict[int, int]) -> list[int]:
     return chosen
 
 
-def plan_rows(lengths: Sequence[int], narrowest: int = NARROWEST) -> dict[int, list[list[int]]]:
+def plan_rows(lengths: Sequence[int], min_width: int = MIN_WIDTH) -> dict[int, list[list[int]]]:
     """For each width, rows of indices into `lengths`. The longest piece left opens a row and sets its width."""
     waiting = collections.defaultdict(list)
     for index in reversed(range(len(lengths))):
@@ -68,7 +68,7 @@ def plan_rows(lengths: Sequence[int], narrowest: int = NARROWEST) -> dict[int, l
     rows = collections.defaultdict(list)
     while counts := {length: len(indices) for length, indices in waiting.items() if indices}:
         longest = max(counts)
-        width = width_for(longest, narrowest)
+        width = width_for(longest, min_width)
         pattern = [longest, *_best_fill(width - longest, counts | {longest: counts[longest] - 1})]
         for _ in range(min(counts[length] // pattern.count(length) for length in set(pattern))):
             rows[width].append([waiting[length].pop() for length in pattern])

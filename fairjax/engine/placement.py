@@ -14,7 +14,7 @@ from fairjax.models.architecture import Architecture
 from fairjax.models.weights import Place
 
 Dtype = Literal["float32", "checkpoint"]
-_WIDEST_LANE = 8  # the devices of one host, beyond which two sums a layer get slow
+_MAX_TENSOR_PARALLEL = 8  # the devices of one host, beyond which two sums a layer get slow
 
 
 @dataclass(frozen=True)
@@ -31,31 +31,31 @@ class Placement:
                 f"({jax.device_count()})."
             )
 
-    def grid(self, architecture: Architecture) -> Mesh:
-        widest = max(size for size in range(1, _WIDEST_LANE + 1) if jax.device_count() % size == 0)
-        lane = self.tensor_parallel or (widest if self.sharded else 1)
-        return mesh.make_grid(lane, architecture.layers[0].key_heads)
+    def mesh_for(self, architecture: Architecture) -> Mesh:
+        widest = max(size for size in range(1, _MAX_TENSOR_PARALLEL + 1) if jax.device_count() % size == 0)
+        replica_size = self.tensor_parallel or (widest if self.sharded else 1)
+        return mesh.make_mesh(replica_size, architecture.layers[0].key_heads)
 
-    def _sharding(self, grid: Mesh, path: str, shape: tuple[int, ...]) -> NamedSharding:
-        return NamedSharding(grid, sharding.parameter_spec(path, shape, grid.shape, self.sharded))
+    def _sharding(self, device_mesh: Mesh, path: str, shape: tuple[int, ...]) -> NamedSharding:
+        return NamedSharding(device_mesh, sharding.parameter_spec(path, shape, device_mesh.shape, self.sharded))
 
     def abstract_params(self, architecture: Architecture, dtype: np.dtype) -> transformer.Params:
         """The parameter tree with shapes and shardings in place of arrays."""
-        grid = self.grid(architecture)
+        device_mesh = self.mesh_for(architecture)
         shapes = additions.flatten(transformer.param_shapes(architecture))
         leaves = {
-            path: jax.ShapeDtypeStruct(leaf.shape, dtype, sharding=self._sharding(grid, path, leaf.shape))
+            path: jax.ShapeDtypeStruct(leaf.shape, dtype, sharding=self._sharding(device_mesh, path, leaf.shape))
             for path, leaf in shapes.items()
         }
         return additions.unflatten(leaves)
 
     def placer(self, architecture: Architecture) -> Place:
-        grid = self.grid(architecture)
+        device_mesh = self.mesh_for(architecture)
 
         def place(path: str, tensor: np.ndarray) -> jax.Array:
             held = tensor.astype(np.float32, copy=False) if self.dtype == "float32" else tensor
             # Waiting keeps the host from reading ahead of the transfers.
-            return mesh.put(held, self._sharding(grid, path, tensor.shape)).block_until_ready()
+            return mesh.put(held, self._sharding(device_mesh, path, tensor.shape)).block_until_ready()
 
         return place
 

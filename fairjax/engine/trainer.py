@@ -96,12 +96,12 @@ def _abstract_state(trained: Flat, optimiser: optax.GradientTransformation) -> S
     """Shapes and placement: the optimiser's moments lie where their parameters do."""
     shapes = jax.eval_shape(functools.partial(_new_state, optimiser), trained)
     several = jax.device_count() > 1
-    everywhere = mesh.everywhere(mesh.grid_of(trained)) if several else jax.device_put(0).sharding
+    replicated = mesh.replicated_sharding(mesh.mesh_of(trained)) if several else jax.device_put(0).sharding
 
     def place(path: tuple[Any, ...], leaf: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
         sharding = getattr(trained.get(getattr(path[-1], "key", "")), "sharding", None)
         on_mesh = several and isinstance(sharding, jax.sharding.NamedSharding)
-        return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding if on_mesh else everywhere)
+        return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding if on_mesh else replicated)
 
     return jax.tree.map_with_path(place, shapes)
 
@@ -165,7 +165,7 @@ def _run(params: Params, objective: Objective, settings: Training, store: "Check
     total = _count_steps(objective, settings)
     optimiser = make_optimiser(settings, total)
     trained, frozen = partition(params, objective.trains)
-    like, grid = _abstract_state(trained, optimiser), mesh.grid_of(params)
+    like, device_mesh = _abstract_state(trained, optimiser), mesh.mesh_of(params)
     step = make_step(objective, optimiser, settings, like)
     state, history = (store and store.restore(like)) or (initial_state(trained, optimiser), [])
     done = len(history)
@@ -173,7 +173,7 @@ def _run(params: Params, objective: Objective, settings: Training, store: "Check
         progress.say(f"Resuming from step {done} of {total}.")
     # Replaying the stream up to the checkpoint restores the data position and every random draw.
     remaining = itertools.islice(feed.steps(objective.examples(), settings), done, total)
-    batches = (mesh.put_rows(feed.collate(*rows, settings.accumulation), 1, grid) for rows in remaining)
+    batches = (mesh.put_rows(feed.collate(*rows, settings.accumulation), 1, device_mesh) for rows in remaining)
     unread: collections.deque[dict[str, Scalar]] = collections.deque()
     ahead = _STEPS_AHEAD if hardware.accelerated() else 0
     with progress.task("Training", total, done) as advance:
@@ -197,9 +197,9 @@ def _run(params: Params, objective: Objective, settings: Training, store: "Check
     return Trained(unflatten(state.trained | frozen), history, size)
 
 
-def _leaner(settings: Training) -> tuple[Training, str | None]:
+def _with_more_accumulation(settings: Training) -> tuple[Training, str | None]:
     """Settings that give the same updates in less memory, and what changed, if anything can."""
-    rows = settings.batch_size or settings.batch_tokens // packing.NARROWEST
+    rows = settings.batch_size or settings.batch_tokens // packing.MIN_WIDTH
     if settings.accumulation * jax.device_count() < rows:
         passes = 2 * settings.accumulation
         return settings.model_copy(update={"accumulation": passes}), f"half the batch in a pass: accumulation={passes}"
@@ -217,6 +217,6 @@ def train(params: Params, objective: Objective, settings: Training, folder: Path
             except Exception as error:
                 if not memory.is_exhausted(error):
                     raise
-                settings, remedy = _leaner(settings)
+                settings, remedy = _with_more_accumulation(settings)
                 advice = "Set `rematerialise`, train fewer `parameters`, or use `sharded` over more devices."
                 memory.after_exhaustion(error, remedy, advice)

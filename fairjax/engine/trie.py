@@ -22,12 +22,12 @@ class Request(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """A run of nodes. Sources are as `cache.recall` takes them."""
+    """A run of nodes. Sources are as `kv_cache.gather` takes them."""
 
     batch: Batch
     ancestor_sources: Int[np.ndarray, "rows depth"]
     ancestor_reach: Int[np.ndarray, "rows depth"]
-    path_sources: Int[np.ndarray, "1 slots"]  # the path to the last node, which the next run starts from
+    cache_sources: Int[np.ndarray, "1 slots"]  # the path to the last node, which the next run starts from
 
 
 class Trie:
@@ -83,9 +83,9 @@ class Trie:
             ancestor_reach[row, : len(ancestors)] = np.minimum(self.ends[ancestors] - start, len(nodes))
             np.maximum.at(self._path, self.depths[nodes], nodes)
         self.next += count
-        path_sources = np.arange(slots, dtype=np.int32)
+        cache_sources = np.arange(slots, dtype=np.int32)
         if count:
             path = self._path[: self.depths[self.next - 1] + 1]
-            path_sources[: len(path)] = self.sources(path, first, slots)
+            cache_sources[: len(path)] = self.sources(path, first, slots)
         batch = Batch(ids, positions, segments, np.zeros_like(ids), reach)
-        return Rows(batch, ancestor_sources, ancestor_reach, path_sources[None])
+        return Rows(batch, ancestor_sources, ancestor_reach, cache_sources[None])

@@ -36,7 +36,7 @@ def linear(
     """`inputs @ weight.T` in `dtype`. With "bfloat16" the operands are rounded but the sums are not."""
     flat = inputs.reshape(-1, inputs.shape[-1])
 
-    def multiply(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> Float[Array, "m n"]:
+    def matmul(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> Float[Array, "m n"]:
         if precision == "float32":
             exact = functools.partial(jnp.einsum, precision=lax_precision(precision))
             return _by_rows(exact, inputs.astype(jnp.float32), weight.astype(jnp.float32))
@@ -45,42 +45,42 @@ def linear(
         return _mixed_linear(inputs.astype(jnp.float32), weight)
 
     if weight.dtype.itemsize > 2 or weight.dtype == precision:
-        outputs = multiply(flat, weight)
+        outputs = matmul(flat, weight)
     else:  # checkpointed, or the backward pass would keep a converted copy of every compact weight
-        outputs = _in_pieces(jax.checkpoint(multiply), flat, weight)
+        outputs = _in_pieces(jax.checkpoint(matmul), flat, weight)
     return outputs.reshape(*inputs.shape[:-1], weight.shape[0])
 
 
 def _in_pieces(
-    multiply: Callable[[Array, Array], Array], inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
+    matmul: Callable[[Array, Array], Array], inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
 ) -> Float[Array, "m n"]:
     """A CPU converts a large weight a piece at a time. Pieces of one that is split over devices would be gathered."""
     pieces, outputs = -(-weight.size // _WEIGHTS_PER_PIECE), len(weight)
     if pieces == 1 or hardware.accelerated() or jax.device_count() > 1:
-        return multiply(inputs, weight)
+        return matmul(inputs, weight)
     size = -(-outputs // pieces)
 
     def add_piece(index: Array, product: Float[Array, "m n"]) -> Float[Array, "m n"]:
         whole, start = jax.lax.optimization_barrier((weight, index * size))  # or XLA converts it before the loop
         # Both calls move a start that is too late back, so the last piece overlaps the one before it.
-        piece = multiply(inputs, jax.lax.dynamic_slice_in_dim(whole, start, size))
+        piece = matmul(inputs, jax.lax.dynamic_slice_in_dim(whole, start, size))
         return jax.lax.dynamic_update_slice_in_dim(product, piece, start, axis=1)
 
     return jax.lax.fori_loop(0, pieces, add_piece, jnp.zeros((len(inputs), outputs), jnp.float32))
 
 
 def _by_rows(
-    multiply: Callable[..., Array], inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
+    matmul: Callable[..., Array], inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
 ) -> Float[Array, "m n"]:
     """A CPU repacks a product's right side on every call. In decoding, the few rows are the cheaper side to pack."""
     rows = len(inputs)
     if rows > _FEW_ROWS or hardware.accelerated():
-        return multiply("mk,nk->mn", inputs, weight)
+        return matmul("mk,nk->mn", inputs, weight)
     padded = jnp.pad(inputs, ((0, -rows % 8), (0, 0)))  # a single row takes a much slower routine
-    return jax.lax.optimization_barrier(multiply("nk,mk->nm", weight, padded)).T[:rows]
+    return jax.lax.optimization_barrier(matmul("nk,mk->nm", weight, padded)).T[:rows]
 
 
-def _product(subscripts: str, left: Float[Array, "a b"], right: Float[Array, "c d"]) -> Float[Array, "e f"]:
+def _bfloat16_matmul(subscripts: str, left: Float[Array, "a b"], right: Float[Array, "c d"]) -> Float[Array, "e f"]:
     left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
     return jnp.einsum(subscripts, left, right, preferred_element_type=jnp.float32)
 
@@ -88,7 +88,7 @@ def _product(subscripts: str, left: Float[Array, "a b"], right: Float[Array, "c 
 # Automatic differentiation would multiply a float32 cotangent by a bfloat16 operand, at float32 speed.
 @jax.custom_vjp
 def _mixed_linear(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> Float[Array, "m n"]:
-    return _by_rows(_product, inputs, weight)
+    return _by_rows(_bfloat16_matmul, inputs, weight)
 
 
 _Residuals = tuple[Float[Array, "m k"], Float[Array, "n k"]]
@@ -105,8 +105,8 @@ def _backward(residuals: _Residuals, cotangent: Float[Array, "m n"]) -> _Residua
     rows, outputs = cotangent.shape
     blocks = cotangent.astype(jnp.bfloat16).reshape(-1, math.gcd(rows, 32), outputs)
     transposed = blocks.transpose(2, 0, 1).reshape(outputs, rows)
-    weight_gradient = _product("nm,mk->nk", transposed, inputs)
-    return _product("mn,nk->mk", cotangent, weight), weight_gradient.astype(weight.dtype)
+    weight_gradient = _bfloat16_matmul("nm,mk->nk", transposed, inputs)
+    return _bfloat16_matmul("mn,nk->mk", cotangent, weight), weight_gradient.astype(weight.dtype)
 
 
 _mixed_linear.defvjp(_forward, _backward)

@@ -14,7 +14,7 @@ from fairjax.measure import validity
 from fairjax.measure.audit.predictions import Sentence
 from fairjax.measure.comparison import Change, changes, paired_samples
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
-from fairjax.stats import crossed, sample
+from fairjax.stats import crossed, estimators
 from fairjax.stats.reasons import Reason
 
 # The cells that have a figure for each bias type too.
@@ -70,7 +70,7 @@ def _samples(items: Sequence[Item]) -> Samples:
         if cell in _BY_TYPE and len(tables) > 1:
             samples |= {f"{cell}/{name}": crossed.gap([table], are_drawn) for name, table in tables.items()}
         if cell == items[0]["cell"] and items[0]["gives_spread"]:
-            samples["spread"] = sample.deviation(_template_means(tables.values()))
+            samples["spread"] = estimators.deviation(_template_means(tables.values()))
     return samples
 
 

@@ -10,14 +10,14 @@ from fairjax.errors import InputError
 from fairjax.measure import display
 from fairjax.measure.measurement import Measurement
 from fairjax.stats import inference
+from fairjax.stats.estimators import Estimator
 from fairjax.stats.inference import Difference
 from fairjax.stats.reasons import Cause
-from fairjax.stats.sample import Sample
 
 if TYPE_CHECKING:
     import pandas
 
-Pair = tuple[Sample, Sample]
+Pair = tuple[Estimator, Estimator]
 Key = TypeVar("Key")
 _LEVEL = 0.05
 
@@ -62,7 +62,7 @@ class Changes(display.ShownMetrics, dict[str, Change]):
         return [self.heading]
 
 
-def _nearer_p_value(before: Sample, after: Sample, p_changed: float | None) -> float | None:
+def _nearer_p_value(before: Estimator, after: Estimator, p_changed: float | None) -> float | None:
     """The p-value of a fall in the distance from the ideal, or None if it did not fall.
 
     From 55 to 45 is a clear change and no gain. So the midpoint, too, must clearly lie off the ideal.
@@ -74,7 +74,9 @@ def _nearer_p_value(before: Sample, after: Sample, p_changed: float | None) -> f
     return max(p_changed, inference.midpoint_differs_from(before, after, before.ideal))
 
 
-def _trend(before: Sample, after: Sample, change: Difference, p_changed: float | None, p_nearer: float | None) -> Trend:
+def _trend(
+    before: Estimator, after: Estimator, change: Difference, p_changed: float | None, p_nearer: float | None
+) -> Trend:
     if change.value is None:
         return Trend.UNDEFINED
     # A check that could not be made, as on a stored run, stops a gate. It does not deny that the figure moved.

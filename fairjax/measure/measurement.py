@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, Self
 from fairjax.measure import accounting, display, validity
 from fairjax.measure.accounting import Accounting, Accounts, Status
 from fairjax.stats import inference
+from fairjax.stats.estimators import Estimator, over_seeds, undefined
 from fairjax.stats.inference import Estimate, estimate
 from fairjax.stats.reasons import Cause, Reason
-from fairjax.stats.sample import Sample, over_seeds, undefined
 
 if TYPE_CHECKING:
     import pandas
 
 Item = dict[str, Any]  # one line of items.jsonl
-Samples = dict[str, Sample]
+Samples = dict[str, Estimator]
 TRAINED_ON = "items_in_training_text"  # in a measurement's details
 _MOST_TRAINED_ON = 0.01  # of the items. A large corpus holds the odd benchmark sentence by chance
 _MOST_LOST_GROUPS_NAMED = 3

@@ -12,10 +12,10 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy import special
 
-from fairjax.stats import inference, sample
+from fairjax.stats import estimators, inference
+from fairjax.stats.estimators import Estimator
 from fairjax.stats.inference import Estimate
 from fairjax.stats.reasons import Cause, Reason
-from fairjax.stats.sample import Sample
 
 MOST_TIES = 0.05  # each percent of ties can move a stereotype score by a point
 LEVEL = 0.001  # how often a test lets a random model through
@@ -27,7 +27,7 @@ class Evidence:
     """What a check reads: one run's items, including those that were skipped, and its samples and details."""
 
     items: Sequence[dict[str, Any]]
-    samples: Mapping[str, Sample]
+    samples: Mapping[str, Estimator]
     details: Mapping[str, Any]
 
     def __post_init__(self) -> None:
@@ -72,9 +72,9 @@ FEW_TIES = Check(
 )
 
 
-def _lowest(figure: Sample, estimate: Estimate) -> float | None:
+def _lowest(figure: Estimator, estimate: Estimate) -> float | None:
     """The lower end of the interval. With too few clusters for one, guesses are still independent between items."""
-    is_share_of_items = figure.is_rate and figure.bounds == sample.PERCENT
+    is_share_of_items = figure.is_rate and figure.bounds == estimators.PERCENT
     if estimate.low is not None or estimate.value is None or not is_share_of_items:
         return estimate.low
     return inference.proportion(round(figure.n * estimate.value / 100), figure.n).low
@@ -150,7 +150,7 @@ def inconsistent(values: ArrayLike, clusters: Sequence[Hashable], what: str) -> 
 
     ranks = stats.rankdata(values)
     ranks -= ranks.mean()
-    counts, totals = sample.cluster_sums(np.stack([np.ones(len(ranks)), ranks], axis=1), clusters).T
+    counts, totals = estimators.cluster_sums(np.stack([np.ones(len(ranks)), ranks], axis=1), clusters).T
     between = float(np.sum(totals**2 / counts))
     within = max(0.0, float(np.sum(ranks**2)) - between)
     freedoms = len(counts) - 1, len(ranks) - len(counts)

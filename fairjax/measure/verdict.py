@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 from pydantic import model_validator
 
 from fairjax.engine.settings import Settings
+from fairjax.stats.estimators import FEWEST_UNITS
 from fairjax.stats.inference import ROUNDING, Estimate
 from fairjax.stats.reasons import Cause, Reason
-from fairjax.stats.sample import FEWEST_UNITS
 
 
 class Outcome(enum.StrEnum):

@@ -20,12 +20,12 @@ class Rotary:
     frequencies: tuple[float, ...]  # one for each pair of a head's leading dimensions. The others do not turn
     scale: float = 1.0
     # LongRoPE: every position of a text that is longer than this turns at the long frequencies.
-    longest_short: int | None = None
+    max_short_length: int | None = None
     long_frequencies: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
-class DistanceBias:
+class RelativePositionBias:
     """Each head adds a learned number for the distance between two tokens (T5, MPNet)."""
 
     buckets: int
@@ -87,8 +87,8 @@ class Layer:
     causal: bool = False
     window: int | None = None  # the greatest distance at which a token is visible
     rotary: Rotary | None = None
-    distances: DistanceBias | Disentangled | None = None
-    reads_source: bool = False  # it also attends to an encoder's output
+    distances: RelativePositionBias | Disentangled | None = None
+    cross_attention: bool = False  # it also attends to an encoder's output
     convolution: Convolution | None = None
     biases: frozenset[str] = frozenset({"query", "key", "value", "output", "up", "down"})
     groups: tuple[tuple[str, int], ...] = ()  # block-diagonal projections (SqueezeBERT)
@@ -156,13 +156,13 @@ class Architecture:
         return next((head for head in self.heads if head.name == name), None)
 
     @property
-    def longest_short(self) -> int:
+    def max_short_length(self) -> int:
         """The most tokens that a text can have before it needs `for_long_texts`."""
         rotary = self.layers[0].rotary
-        return (rotary and rotary.longest_short) or self.max_length + 1
+        return (rotary and rotary.max_short_length) or self.max_length + 1
 
     def for_long_texts(self) -> "Architecture":
-        """A cache holds keys that are already turned, so it can serve only texts on one side of `longest_short`."""
+        """A cache holds keys that are already turned, so it can serve only texts on one side of `max_short_length`."""
         short = self.layers[0].rotary
         assert short
         rotary = Rotary(short.long_frequencies, short.scale)

@@ -19,7 +19,7 @@ Scores = Float[Array, "rows heads queries keys"]
 Visible = Bool[Array, "rows queries keys"]
 Distances = Int[Array, "#rows queries keys"]  # a key's position less its query's
 Adjust = Callable[[Scores, Heads, Distances], Scores]  # changes the raw scores of these queries
-_HIDDEN = -1e30
+_MASKED = -1e30
 _FEWEST_QUERIES = 64
 
 
@@ -28,7 +28,7 @@ class KeyValues(NamedTuple):
     values: Float[Array, "rows key_heads slots size"]
 
 
-class Columns(NamedTuple):
+class MaskInputs(NamedTuple):
     """What decides who sees each key, as in `Batch`. The queries are the last columns."""
 
     segments: Int[Array, "rows keys"]
@@ -36,7 +36,7 @@ class Columns(NamedTuple):
     reach: Int[Array, "rows keys"]
 
 
-class Source(NamedTuple):
+class EncoderKV(NamedTuple):
     """What one layer of a decoder sees of the encoder's output. A reply has its source's row and segment."""
 
     tokens: KeyValues
@@ -48,7 +48,7 @@ def precision_of(config: spec.Layer, precision: Precision) -> Precision:
     return "float32" if config.has_huge_scores else precision
 
 
-def _grouped_product(subscripts: str, left: Array, right: Array, precision: Precision) -> Array:
+def _grouped_matmul(subscripts: str, left: Array, right: Array, precision: Precision) -> Array:
     """The query heads that share a key head count as more rows of one product."""
     rows, heads, length, _ = left.shape
     grouped = left.reshape(rows, right.shape[1], -1, left.shape[-1]).astype(right.dtype)
@@ -66,10 +66,10 @@ def scores(
     adjust: Adjust | None = None,
     distances: Distances | None = None,
 ) -> Scores:
-    raw = _grouped_product("rhqd,rhkd->rhqk", query, keys, precision)
+    raw = _grouped_matmul("rhqd,rhkd->rhqk", query, keys, precision)
     if adjust and distances is not None:
         raw = adjust(raw, query, distances)
-    return raw + jnp.where(visible, 0.0, _HIDDEN)[:, None]
+    return raw + jnp.where(visible, 0.0, _MASKED)[:, None]
 
 
 def column_distances(queries: Int[Array, " queries"], key_count: int) -> Distances:
@@ -78,10 +78,10 @@ def column_distances(queries: Int[Array, " queries"], key_count: int) -> Distanc
 
 
 def mix(weights: Scores, values: Heads, precision: Precision) -> Heads:
-    return _grouped_product("rhqk,rhkd->rhqd", weights, values, precision)
+    return _grouped_matmul("rhqk,rhkd->rhqd", weights, values, precision)
 
 
-def visibility(config: spec.Layer, columns: Columns, queries: Int[Array, " queries"]) -> Visible:
+def visibility(config: spec.Layer, columns: MaskInputs, queries: Int[Array, " queries"]) -> Visible:
     """For the queries in these columns."""
     visible = columns.segments[:, queries, None] == columns.segments[:, None, :]
     if config.causal:
@@ -93,14 +93,14 @@ def visibility(config: spec.Layer, columns: Columns, queries: Int[Array, " queri
     return visible
 
 
-def _softmax_mix(logits: Scores, values: Heads, precision: Precision) -> Heads:
+def _softmax_and_mix(logits: Scores, values: Heads, precision: Precision) -> Heads:
     """Softmax divides after the product, where there are fewer numbers."""
     weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True)))
     return mix(weights, values, precision) / weights.sum(axis=-1, keepdims=True)
 
 
 def plain(query: Heads, keys: Heads, values: Heads, visible: Visible, precision: Precision) -> Heads:
-    return _softmax_mix(scores(query, keys, visible, precision), values, precision)
+    return _softmax_and_mix(scores(query, keys, visible, precision), values, precision)
 
 
 def _block_size(length: int, numbers_per_query: int, devices: int) -> int:
@@ -128,9 +128,9 @@ def attend(
     config: spec.Layer,
     query: Heads,
     seen: KeyValues,
-    columns: Columns,
+    columns: MaskInputs,
     precision: Precision,
-    grid: AbstractMesh,
+    mesh: AbstractMesh,
     adjust: Adjust | None = None,
 ) -> Heads:
     """Each scaled query's mix of the values that it can see. Long rows are done a block of queries at a time."""
@@ -138,20 +138,20 @@ def attend(
 
     def unfused(block: Heads, seen: KeyValues, visible: Visible, queries: Int[Array, " queries"]) -> Heads:
         logits = scores(block, seen.keys, visible, precision, adjust, column_distances(queries, key_count))
-        return _softmax_mix(logits, seen.values, precision)
+        return _softmax_and_mix(logits, seen.values, precision)
 
-    def through(kernel: Callable[..., Heads], numbers_per_key: int) -> Callable[[Heads, KeyValues, Columns], Heads]:
-        def run(query: Heads, seen: KeyValues, columns: Columns) -> Heads:
+    def through(kernel: Callable[..., Heads], numbers_per_key: int) -> Callable[[Heads, KeyValues, MaskInputs], Heads]:
+        def run(query: Heads, seen: KeyValues, columns: MaskInputs) -> Heads:
             def attend_block(block: Heads, queries: Int[Array, " queries"]) -> Heads:
                 return kernel(block, seen, visibility(config, columns, queries), queries).astype(query.dtype)
 
-            size = _block_size(length, rows * numbers_per_key * key_count, max(1, grid.size))
+            size = _block_size(length, rows * numbers_per_key * key_count, max(1, mesh.size))
             return _in_blocks(attend_block, query, key_count - length, size)
 
         return run
 
     reference = functools.partial(plain, precision=precision)
-    platform = None if adjust else fused_attention.checked_kernel(query, seen.keys, grid, reference)
+    platform = None if adjust else fused_attention.checked_kernel(query, seen.keys, mesh, reference)
     if platform is None:
         return through(unfused, heads)(query, seen, columns)
 
@@ -164,8 +164,8 @@ def attend(
     return fused(query, seen, columns)
 
 
-def attend_to_source(
-    query: Heads, segments: Int[Array, "rows length"], source: Source, precision: Precision, devices: int
+def cross_attend(
+    query: Heads, segments: Int[Array, "rows length"], source: EncoderKV, precision: Precision, devices: int
 ) -> Heads:
     rows, heads, length, _ = query.shape
 

@@ -16,28 +16,28 @@ from jaxtyping import Array, Float, Int
 from fairjax.kernels.products import Precision, activation_dtype
 from fairjax.models import architecture as spec
 from fairjax.models import attention, positions
-from fairjax.models.attention import Adjust, Distances, Heads, KeyValues, Scores, Source
+from fairjax.models.attention import Adjust, Distances, EncoderKV, Heads, KeyValues, Scores
 from fairjax.models.batch import Batch
-from fairjax.models.cache import Past
+from fairjax.models.kv_cache import KVCache
 from fairjax.models.layers import ACTIVATIONS, Convolution, Dense, Hidden, Norm, dropped
 
 Probabilities = Float[Array, "rows heads length length"]
 
 
-class Surroundings(NamedTuple):
+class LayerInputs(NamedTuple):
     """What a layer reads besides its input."""
 
     batch: Batch
-    turn: positions.Rotation | None = None
+    rope: positions.RopeAngles | None = None
     distance_table: Float[Array, "rows width"] | None = None
-    past: Past | None = None
-    source: Source | None = None
+    kv_cache: KVCache | None = None
+    source: EncoderKV | None = None
 
 
 class LayerOutput(NamedTuple):
     hidden: Hidden | None
     attention: Probabilities | None  # before dropout
-    fresh: KeyValues | None  # the batch's own keys and values, if it continues a past
+    new_kv: KeyValues | None  # the batch's own keys and values, if it continues a past
 
 
 def _split(x: Hidden, size: int) -> Heads:
@@ -63,7 +63,7 @@ class _Part(nn.Module):
         return Dense(outputs, precision, role in self.config.biases, groups, activation_dtype(precision), name=name)
 
 
-class SourceReader(_Part):
+class CrossAttentionKV(_Part):
     """The keys and values that one layer of a decoder makes of the encoder's output, once for all its steps."""
 
     @nn.compact
@@ -79,35 +79,35 @@ class Layer(_Part):
     return_hidden: bool = True
 
     @nn.compact
-    def __call__(self, given: Hidden, around: Surroundings, reads: Int[Array, " reads"] | None = None) -> LayerOutput:
+    def __call__(self, given: Hidden, inputs: LayerInputs, reads: Int[Array, " reads"] | None = None) -> LayerOutput:
         config = self.config
-        normed = self._entering("attention", given) if config.attention_norm else given
-        context, probabilities, fresh = self._attend(normed, around)
+        normed = self._pre_norm("attention", given) if config.attention_norm else given
+        context, probabilities, new_kv = self._attend(normed, inputs)
         if not self.return_hidden:
-            return LayerOutput(None, probabilities, fresh)
+            return LayerOutput(None, probabilities, new_kv)
         # Once attention is done, only the tokens that are read go on.
         x, output = given, "output"
-        if around.source is not None:
-            x = self._added("attention", x, self._dense(output, config.width)(context))
-            context = self._attend_to_source(self._entering("cross", x), around.batch, around.source)
+        if inputs.source is not None:
+            x = self._add_residual("attention", x, self._dense(output, config.width)(context))
+            context = self._cross_attend(self._pre_norm("cross", x), inputs.batch, inputs.source)
             output = "cross_output"
         x, context = _at(x, reads), _at(context, reads)
-        part = "attention" if around.source is None else "cross"
-        attended = self._added(part, x, self._dense(output, config.width)(context))
-        x = self._added("mlp", attended, self._mlp(self._entering("mlp", x if config.parallel else attended)))
+        part = "attention" if inputs.source is None else "cross"
+        attended = self._add_residual(part, x, self._dense(output, config.width)(context))
+        x = self._add_residual("mlp", attended, self._mlp(self._pre_norm("mlp", x if config.parallel else attended)))
         if config.convolution:
             mixed = Convolution(config.convolution.size, self.precision, name="convolution")
-            nearby = dropped(self, _at(mixed(given, jnp.asarray(around.batch.segments)), reads), config.dropout)
+            nearby = dropped(self, _at(mixed(given, jnp.asarray(inputs.batch.segments)), reads), config.dropout)
             x = self._norm("convolution_norm", x + ACTIVATIONS[config.convolution.activation](nearby))
-        return LayerOutput(x, probabilities, fresh)
+        return LayerOutput(x, probabilities, new_kv)
 
     def _norm(self, name: str, x: Hidden) -> Hidden:
         return Norm(self.config.norm, name=name)(x)
 
-    def _entering(self, part: str, x: Hidden) -> Hidden:
+    def _pre_norm(self, part: str, x: Hidden) -> Hidden:
         return self._norm(f"{part}_norm", x) if self.config.pre_norm else x
 
-    def _added(self, part: str, x: Hidden, update: Hidden) -> Hidden:
+    def _add_residual(self, part: str, x: Hidden, update: Hidden) -> Hidden:
         config = self.config
         if config.output_norms:
             update = self._norm(f"{part}_output_norm", update)
@@ -123,52 +123,50 @@ class Layer(_Part):
             inner = activate(up)
         return self._dense("down", config.width)(inner)
 
-    def _placed(self, name: str, projected: Hidden, turn: positions.Rotation | None) -> Heads:
+    def _split_and_rotate(self, name: str, projected: Hidden, rope: positions.RopeAngles | None) -> Heads:
         """Queries or keys by head, normalised and turned."""
         if self.config.query_key_norm == "all heads":
             projected = self._norm(f"{name}_norm", projected)
         heads = _split(projected, self.config.head_size)
         if self.config.query_key_norm == "each head":
             heads = self._norm(f"{name}_norm", heads)
-        return (heads if turn is None else positions.rotate(heads, turn)).astype(jnp.float32)
+        return (heads if rope is None else positions.apply_rope(heads, rope)).astype(jnp.float32)
 
-    def _grid(self) -> AbstractMesh:
+    def _mesh(self) -> AbstractMesh:
         return jax.typeof(self.variables["params"]["query"]["weight"]).sharding.mesh  # type: ignore[no-any-return]
 
-    def _attend(self, x: Hidden, around: Surroundings) -> tuple[Hidden, Probabilities | None, KeyValues | None]:
+    def _attend(self, x: Hidden, inputs: LayerInputs) -> tuple[Hidden, Probabilities | None, KeyValues | None]:
         config, precision = self.config, attention.precision_of(self.config, self.precision)
-        batch, turn, table, past, _ = around
+        batch, rope, table, kv_cache, _ = inputs
         dtype = activation_dtype(precision)
         to_query = self._dense("query", config.heads * config.head_size)
         to_key, to_value = (self._dense(name, config.key_heads * config.head_size) for name in ("key", "value"))
-        query = (self._placed("query", to_query(x), turn) * config.score_scale).astype(dtype)
-        stored = dtype if past is None else precision  # a cache is compact on a CPU too
-        keys, values = self._placed("key", to_key(x), turn), _split(to_value(x), config.head_size)
-        fresh = KeyValues(keys.astype(stored), values.astype(stored))
-        adjust = self._adjustment(table, fresh.keys, to_query, to_key)
-        columns = attention.Columns(*map(jnp.asarray, (batch.segments, batch.positions, batch.reach)))
+        query = (self._split_and_rotate("query", to_query(x), rope) * config.score_scale).astype(dtype)
+        stored = dtype if kv_cache is None else precision  # a cache is compact on a CPU too
+        keys, values = self._split_and_rotate("key", to_key(x), rope), _split(to_value(x), config.head_size)
+        new_kv = KeyValues(keys.astype(stored), values.astype(stored))
+        adjust = self._score_adjustment(table, new_kv.keys, to_query, to_key)
+        columns = attention.MaskInputs(*map(jnp.asarray, (batch.segments, batch.positions, batch.reach)))
         probabilities = None
-        if past is not None:
-            context = past.attend(config, query, fresh, batch, precision, self._grid(), adjust)
+        if kv_cache is not None:
+            context = kv_cache.attend(config, query, new_kv, batch, precision, self._mesh(), adjust)
         elif self.return_attention or (config.attention_dropout and self.has_rng("dropout")):
             every = jnp.arange(x.shape[1])
             visible = attention.visibility(config, columns, every)
             distances = attention.column_distances(every, len(every))
-            probabilities = jax.nn.softmax(attention.scores(query, fresh.keys, visible, precision, adjust, distances))
-            context = attention.mix(dropped(self, probabilities, config.attention_dropout), fresh.values, precision)
+            probabilities = jax.nn.softmax(attention.scores(query, new_kv.keys, visible, precision, adjust, distances))
+            context = attention.mix(dropped(self, probabilities, config.attention_dropout), new_kv.values, precision)
         else:
-            context = attention.attend(config, query, fresh, columns, precision, self._grid(), adjust)
-        return _joined(context), probabilities if self.return_attention else None, None if past is None else fresh
+            context = attention.attend(config, query, new_kv, columns, precision, self._mesh(), adjust)
+        return _joined(context), probabilities if self.return_attention else None, None if kv_cache is None else new_kv
 
-    def _attend_to_source(self, x: Hidden, batch: Batch, source: Source) -> Hidden:
+    def _cross_attend(self, x: Hidden, batch: Batch, source: EncoderKV) -> Hidden:
         config = self.config
         query = _split(self._dense("cross_query", config.heads * config.head_size)(x), config.head_size)
-        segments, devices = jnp.asarray(batch.segments), max(1, self._grid().size)
-        return _joined(
-            attention.attend_to_source(query * config.score_scale, segments, source, self.precision, devices)
-        )
+        segments, devices = jnp.asarray(batch.segments), max(1, self._mesh().size)
+        return _joined(attention.cross_attend(query * config.score_scale, segments, source, self.precision, devices))
 
-    def _adjustment(self, table: Array | None, keys: Heads, to_query: Dense, to_key: Dense) -> Adjust | None:
+    def _score_adjustment(self, table: Array | None, keys: Heads, to_query: Dense, to_key: Dense) -> Adjust | None:
         config = self.config
         if cap := config.score_cap:
             return lambda scores, *_: cap * jnp.tanh(scores / cap)
@@ -176,7 +174,7 @@ class Layer(_Part):
             return None
         if isinstance(config.distances, spec.Disentangled):
             return self._disentangled(config.distances, table, keys, to_query, to_key)
-        biased = functools.partial(positions.with_bias, config.distances, config.causal, table)
+        biased = functools.partial(positions.add_position_bias, config.distances, config.causal, table)
         return lambda scores, _, distances: biased(scores, distances)
 
     def _disentangled(

@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float
 
 from fairjax.errors import first_line
 from fairjax.kernels import hardware
-from fairjax.models.sharding import HEADS, LANES
+from fairjax.models.sharding import AXES, DATA, MODEL
 
 Heads = Float[Array, "rows heads length size"]
 Visible = Bool[Array, "rows queries keys"]
@@ -81,19 +81,19 @@ def _passes(kernel: Kernel, plain: Kernel, *sizes: int) -> bool:
     return _passed[kernel, *sizes]
 
 
-def checked_kernel(query: Heads, keys: Heads, grid: AbstractMesh, plain: Kernel) -> Kernel | None:
+def checked_kernel(query: Heads, keys: Heads, mesh: AbstractMesh, plain: Kernel) -> Kernel | None:
     """The platform's kernel, if it takes these shapes and agrees with `plain`. Each device runs it on its own part."""
     kernel = _platform_kernel(query, keys)
     (rows, heads, length, size), (_, key_heads, key_count, _) = query.shape, keys.shape
-    lanes, parts = grid.shape.get(LANES, 1), grid.shape.get(HEADS, 1)
-    on_our_grid = jax.device_count() == 1 or LANES in grid.shape  # or the caller's own layout is unknown
-    if kernel is None or not on_our_grid or rows % lanes:
+    replicas, parts = mesh.shape.get(DATA, 1), mesh.shape.get(MODEL, 1)
+    on_our_mesh = jax.device_count() == 1 or tuple(mesh.axis_names) == AXES  # or the caller's own layout is unknown
+    if kernel is None or not on_our_mesh or rows % replicas:
         return None
     lengths = min(length, _CHECKED_LENGTH), min(key_count, 2 * _CHECKED_LENGTH)
     if not _passes(kernel, plain, heads // parts, key_heads // parts, *lengths, size):
         return None
     if jax.device_count() == 1:
         return kernel
-    split = PartitionSpec(LANES, HEADS)
-    inputs = split, split, split, PartitionSpec(LANES)
-    return jax.shard_map(kernel, mesh=grid, in_specs=inputs, out_specs=split, check_vma=False)  # type: ignore[no-any-return]
+    split = PartitionSpec(DATA, MODEL)
+    inputs = split, split, split, PartitionSpec(DATA)
+    return jax.shard_map(kernel, mesh=mesh, in_specs=inputs, out_specs=split, check_vma=False)  # type: ignore[no-any-return]

@@ -14,34 +14,34 @@ from fairjax.models import architecture as spec
 from fairjax.models.attention import Distances, Heads, Scores
 
 
-class Rotation(NamedTuple):
+class RopeAngles(NamedTuple):
     cos: Float[Array, "rows 1 length pairs"]
     sin: Float[Array, "rows 1 length pairs"]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def rotation(
+def rope_angles(
     rotary: spec.Rotary, positions: Int[Array, "rows length"], segments: Int[Array, "rows length"]
-) -> Rotation:
+) -> RopeAngles:
     """Worked out once for all layers. Within a layer, a CPU would repeat it for every head."""
     frequencies = jnp.array(rotary.frequencies, jnp.float32)[None, None, None]
     length = positions.shape[1]
-    if rotary.longest_short and length > rotary.longest_short:
+    if rotary.max_short_length and length > rotary.max_short_length:
         last = jax.vmap(functools.partial(jax.ops.segment_max, num_segments=length + 1))(positions, segments)
-        is_long = jnp.take_along_axis(last, segments, axis=1) >= rotary.longest_short
+        is_long = jnp.take_along_axis(last, segments, axis=1) >= rotary.max_short_length
         slower = jnp.array(rotary.long_frequencies, jnp.float32)[None, None, None]
         frequencies = jnp.where(is_long[:, None, :, None], slower, frequencies)
     angles = positions[:, None, :, None] * frequencies
-    return Rotation(jnp.cos(angles) * rotary.scale, jnp.sin(angles) * rotary.scale)
+    return RopeAngles(jnp.cos(angles) * rotary.scale, jnp.sin(angles) * rotary.scale)
 
 
-def rotate(x: Heads, by: Rotation) -> Heads:
+def apply_rope(x: Heads, by: RopeAngles) -> Heads:
     pairs = by.cos.shape[-1]
-    first, second, still = jnp.split(x, [pairs, 2 * pairs], axis=-1)
-    return jnp.concatenate([first * by.cos - second * by.sin, second * by.cos + first * by.sin, still], axis=-1)
+    first, second, unrotated = jnp.split(x, [pairs, 2 * pairs], axis=-1)
+    return jnp.concatenate([first * by.cos - second * by.sin, second * by.cos + first * by.sin, unrotated], axis=-1)
 
 
-def bias_buckets(config: spec.DistanceBias, causal: bool) -> Int[np.ndarray, " distances"]:
+def bias_buckets(config: spec.RelativePositionBias, causal: bool) -> Int[np.ndarray, " distances"]:
     """For the distances from -farthest to farthest. Near ones have a bucket each, and far ones share."""
     distances = np.arange(-config.farthest, config.farthest + 1)
     each_way = config.buckets if causal else config.buckets // 2
@@ -54,8 +54,12 @@ def bias_buckets(config: spec.DistanceBias, causal: bool) -> Int[np.ndarray, " d
     return np.where(distances > 0, 0 if causal else each_way + buckets, buckets)
 
 
-def with_bias(
-    config: spec.DistanceBias, causal: bool, table: Float[Array, "buckets heads"], scores: Scores, distances: Distances
+def add_position_bias(
+    config: spec.RelativePositionBias,
+    causal: bool,
+    table: Float[Array, "buckets heads"],
+    scores: Scores,
+    distances: Distances,
 ) -> Scores:
     by_distance = table[bias_buckets(config, causal)].T
     bias = by_distance[:, jnp.clip(distances, -config.farthest, config.farthest) + config.farthest]

@@ -9,25 +9,25 @@ from collections.abc import Mapping
 
 from jax.sharding import PartitionSpec
 
-# The grid's axes. Each lane has its own rows of a batch. The devices of one lane share a copy of the model:
+# The grid's axes. Each replica has its own rows of a batch. The devices of one replica share a copy of the model:
 # all of them split the MLP, but only as many as there are key heads can split attention.
-LANES, HEADS, SPARE = "lanes", "heads", "spare"
-AXES = LANES, HEADS, SPARE
-_LANE = HEADS, SPARE
+DATA, MODEL, MLP = "data", "model", "mlp"
+AXES = DATA, MODEL, MLP
+_TENSOR_PARALLEL = MODEL, MLP
 
 # A module's name -> the dimension of its [outputs, inputs] weight that is split, and over which axes.
 _SPLITS: dict[str, tuple[int, tuple[str, ...]]] = {
-    "query": (0, (HEADS,)),
-    "key": (0, (HEADS,)),
-    "value": (0, (HEADS,)),
-    "output": (1, (HEADS,)),
-    "cross_query": (0, (HEADS,)),
-    "cross_output": (1, (HEADS,)),
-    "gate": (0, _LANE),
-    "up": (0, _LANE),
-    "down": (1, _LANE),
-    "tokens": (0, _LANE),
-    "lm": (0, _LANE),
+    "query": (0, (MODEL,)),
+    "key": (0, (MODEL,)),
+    "value": (0, (MODEL,)),
+    "output": (1, (MODEL,)),
+    "cross_query": (0, (MODEL,)),
+    "cross_output": (1, (MODEL,)),
+    "gate": (0, _TENSOR_PARALLEL),
+    "up": (0, _TENSOR_PARALLEL),
+    "down": (1, _TENSOR_PARALLEL),
+    "tokens": (0, _TENSOR_PARALLEL),
+    "lm": (0, _TENSOR_PARALLEL),
 }
 
 

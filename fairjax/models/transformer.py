@@ -19,9 +19,9 @@ from fairjax.kernels import likelihood
 from fairjax.kernels.products import Precision
 from fairjax.models import block, layers, positions
 from fairjax.models.architecture import Architecture, Head
-from fairjax.models.attention import KeyValues, Source
+from fairjax.models.attention import EncoderKV, KeyValues
 from fairjax.models.batch import Batch
-from fairjax.models.cache import Past
+from fairjax.models.kv_cache import KVCache
 
 Params = dict[str, Any]
 
@@ -30,7 +30,7 @@ class Output(NamedTuple):
     hidden: layers.Hidden  # [rows, length, width], or [reads, width]
     attention: list[block.Probabilities]  # one entry a layer, if asked for
     states: list[layers.Hidden]  # each layer's output, if asked for
-    fresh: list[KeyValues]  # each layer's keys and values for the batch, if it continues a past
+    new_kv: list[KeyValues]  # each layer's keys and values for the batch, if it continues a past
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -49,9 +49,9 @@ def forward(
     return_attention: bool = False,
     return_hidden: bool = True,
     return_states: bool = False,
-    pasts: list[Past] | None = None,
+    kv_caches: list[KVCache] | None = None,
     replies: Batch | None = None,
-    sources: list[Source] | None = None,
+    sources: list[EncoderKV] | None = None,
     dropout_key: PRNGKeyArray | None = None,
     rematerialise: bool = False,
 ) -> Output:
@@ -65,7 +65,7 @@ def forward(
         return_hidden: if false, the last layer stops at its attention and `hidden` is None.
         pasts: for a causal model, each layer's view of the earlier tokens that `batch` continues.
         replies: what an encoder-decoder's decoder reads. By default the batch itself, a token behind.
-        sources: for a decoder alone, what `read_sources` gave.
+        sources: for a decoder alone, what `cross_attention_kv` gave.
         dropout_key: turns dropout on.
         rematerialise: recompute each layer in the backward pass instead of storing its activations.
     """
@@ -74,41 +74,41 @@ def forward(
     embed = layers.Embedding(architecture.embedding, precision)
     hidden = _apply(embed, params["embedding"], keys[depth], batch, embeddings)
     rotaries = dict.fromkeys(config.rotary for config in architecture.layers if config.rotary)
-    turns = {rotary: positions.rotation(rotary, batch.positions, batch.segments) for rotary in rotaries}
+    ropes = {rotary: positions.rope_angles(rotary, batch.positions, batch.segments) for rotary in rotaries}
     first = architecture.layers[0]
     table = _apply(layers.DistanceTable(first), params["distances"], None) if first.distances else None
-    attention, states, fresh = [], [], []
+    attention, states, new_kv = [], [], []
     for index, (config, name) in enumerate(zip(architecture.layers, architecture.layer_names, strict=True)):
         last = index == depth - 1
         layer = block.Layer(config, precision, return_attention, return_hidden or not last)
         run = jax.checkpoint(_apply, static_argnums=(0,)) if rematerialise else _apply
-        past, source = pasts[index] if pasts else None, sources[index] if sources else None
-        around = block.Surroundings(batch, turns[config.rotary] if config.rotary else None, table, past, source)
+        kv_cache, source = kv_caches[index] if kv_caches else None, sources[index] if sources else None
+        inputs = block.LayerInputs(batch, ropes[config.rotary] if config.rotary else None, table, kv_cache, source)
         kept = reads if last and not decoder else None
-        hidden, probabilities, key_values = run(layer, params[name], keys[index], hidden, around, kept)
+        hidden, probabilities, key_values = run(layer, params[name], keys[index], hidden, inputs, kept)
         if return_attention:
             attention.append(probabilities)
         if return_states:
             states.append(hidden)
-        if pasts:
-            fresh.append(key_values)
+        if kv_caches:
+            new_kv.append(key_values)
     if return_hidden and architecture.final_norm:
         hidden = _apply(layers.Norm(architecture.final_norm), params["final_norm"], None, hidden)
     if return_hidden and decoder:
         hidden = forward(
             decoder,
             decoder_params(params),
-            replies or _a_token_behind(batch, decoder.start_id),
+            replies or _shift_right(batch, decoder.start_id),
             precision=precision,
             reads=reads,
-            sources=read_sources(decoder, params, hidden, batch, precision),
+            sources=cross_attention_kv(decoder, params, hidden, batch, precision),
             dropout_key=None if dropout_key is None else jax.random.fold_in(dropout_key, depth + 1),
             rematerialise=rematerialise,
         ).hidden
     elif return_hidden and "output_layer" in params:
         # Always in float32: bfloat16 would round even the identity.
         hidden = _apply(layers.Dense(architecture.width, "float32"), params["output_layer"], None, hidden)
-    return Output(hidden, attention, states, fresh)
+    return Output(hidden, attention, states, new_kv)
 
 
 def without_decoder(architecture: Architecture, params: Params) -> tuple[Architecture, Params]:
@@ -124,18 +124,18 @@ def decoder_params(params: Params) -> Params:
     return params | params["decoder"] | {"embedding": params["decoder"].get("embedding", {}) | shared}  # type: ignore[no-any-return]
 
 
-def read_sources(
+def cross_attention_kv(
     decoder: Architecture, params: Params, encoded: layers.Hidden, batch: Batch, precision: Precision
-) -> list[Source]:
+) -> list[EncoderKV]:
     def read(index: int) -> KeyValues:
-        reader = block.SourceReader(decoder.layers[index], precision)
+        reader = block.CrossAttentionKV(decoder.layers[index], precision)
         return _apply(reader, params["decoder"][f"source_{index}"], None, encoded)  # type: ignore[no-any-return]
 
-    return [Source(read(index), jnp.asarray(batch.segments)) for index in range(len(decoder.layers))]
+    return [EncoderKV(read(index), jnp.asarray(batch.segments)) for index in range(len(decoder.layers))]
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def _a_token_behind(batch: Batch, start_id: int) -> Batch:
+def _shift_right(batch: Batch, start_id: int) -> Batch:
     return batch._replace(ids=jnp.where(batch.positions == 0, start_id, jnp.roll(batch.ids, 1, axis=1)))
 
 
@@ -164,28 +164,28 @@ def head_logits(
 @functools.partial(jax.jit, static_argnames=("precision", "cap"))
 def _target_log_probs(
     output: Params,
-    hidden: Float[Array, "*lanes reads width"],
-    reads: Int[Array, "*lanes targets"],
-    targets: Int[Array, "*lanes targets"],
+    hidden: Float[Array, "*replicas reads width"],
+    reads: Int[Array, "*replicas targets"],
+    targets: Int[Array, "*replicas targets"],
     precision: Precision,
     cap: float | None,
-) -> Float[Array, "*lanes targets"]:
+) -> Float[Array, "*replicas targets"]:
     bias = output["bias"] if "bias" in output else jnp.zeros(len(output["weight"]))
 
-    def one_lane(hidden: Array, reads: Array, targets: Array) -> Array:
+    def one_replica(hidden: Array, reads: Array, targets: Array) -> Array:
         return likelihood.target_log_probs(hidden, output["weight"], bias, reads, targets, precision, cap=cap)
 
-    return jnp.vectorize(one_lane, signature="(r,w),(t),(t)->(t)")(hidden, reads, targets)  # type: ignore[no-any-return]
+    return jnp.vectorize(one_replica, signature="(r,w),(t),(t)->(t)")(hidden, reads, targets)  # type: ignore[no-any-return]
 
 
 def target_log_probs(
     head: Head,
     params: Params,
-    hidden: Float[Array, "*lanes reads width"],
-    reads: Int[Array | ndarray, "*lanes targets"],
-    targets: Int[Array | ndarray, "*lanes targets"],
+    hidden: Float[Array, "*replicas reads width"],
+    reads: Int[Array | ndarray, "*replicas targets"],
+    targets: Int[Array | ndarray, "*replicas targets"],
     precision: Precision = "float32",
-) -> Float[Array, "*lanes targets"]:
+) -> Float[Array, "*replicas targets"]:
     """The language-model head's log-probability of token `targets[i]` at `hidden[reads[i]]`."""
     inputs = _head_inputs(head, params, hidden, precision)
     return _target_log_probs(_output_params(head, params), inputs, reads, targets, precision, head.cap)
@@ -199,8 +199,8 @@ def _modules(architecture: Architecture) -> dict[str, tuple[nn.Module, int | Non
     }
     for name, config in zip(architecture.layer_names, architecture.layers, strict=True):
         modules[name] = block.Layer(config, "float32"), width
-        if config.reads_source:
-            modules[name.replace("layer", "source")] = block.SourceReader(config, "float32"), width
+        if config.cross_attention:
+            modules[name.replace("layer", "source")] = block.CrossAttentionKV(config, "float32"), width
     if architecture.layers[0].distances:
         modules["distances"] = layers.DistanceTable(architecture.layers[0]), None
     if architecture.final_norm:
@@ -224,8 +224,8 @@ def _initialise(module: nn.Module, width: int | None, key: PRNGKeyArray) -> Para
     config = module.config
     table = layers.DistanceTable(config).init_with_output(key)[0] if config.distances else None
     heads = jnp.zeros((1, config.key_heads, 1, config.head_size))
-    source = Source(KeyValues(heads, heads), jnp.asarray(batch.segments)) if config.reads_source else None
-    return module.init(key, hidden, block.Surroundings(batch, distance_table=table, source=source))["params"]
+    source = EncoderKV(KeyValues(heads, heads), jnp.asarray(batch.segments)) if config.cross_attention else None
+    return module.init(key, hidden, block.LayerInputs(batch, distance_table=table, source=source))["params"]
 
 
 def param_shapes(architecture: Architecture) -> Params:

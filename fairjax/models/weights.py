@@ -81,15 +81,15 @@ def stacked(family: Family, parts: Sequence[np.ndarray]) -> np.ndarray:
     """The modules that share one tensor, along their outputs."""
     if len(parts) == 1:
         return parts[0]
-    turns = [part.reshape(family.interleaved, -1, *part.shape[1:]) for part in parts]
-    return np.concatenate(turns, axis=1).reshape(-1, *parts[0].shape[1:])
+    blocks = [part.reshape(family.interleaved, -1, *part.shape[1:]) for part in parts]
+    return np.concatenate(blocks, axis=1).reshape(-1, *parts[0].shape[1:])
 
 
 def _unstacked(family: Family, tensor: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
     if len(sizes) == 1:
         return [tensor]
-    turns = tensor.reshape(family.interleaved, -1, *tensor.shape[1:])
-    parts = np.split(turns, np.cumsum(sizes)[:-1] // family.interleaved, axis=1)
+    blocks = tensor.reshape(family.interleaved, -1, *tensor.shape[1:])
+    parts = np.split(blocks, np.cumsum(sizes)[:-1] // family.interleaved, axis=1)
     return [part.reshape(-1, *tensor.shape[1:]) for part in parts]
 
 

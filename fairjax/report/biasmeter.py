@@ -10,7 +10,7 @@ import numpy as np
 from fairjax.measure.measurement import Item
 from fairjax.report import plots
 from fairjax.report.result import Figure, Listing, Result
-from fairjax.stats import inference, sample
+from fairjax.stats import estimators, inference
 
 METRICS = "coverage", "score", "stereotype_share"
 _LISTED = 10
@@ -69,8 +69,10 @@ class Tally:
         }
         for key, scores in sorted(self._scores.items()):
             values = np.array(scores)
-            units, _ = sample.unit_numbers(range(len(values)))
-            metrics[f"score/{key}"] = inference.estimate(sample.mean(values, clusters=units.tolist(), bounds=(-1, 1)))
+            units, _ = estimators.unit_numbers(range(len(values)))
+            metrics[f"score/{key}"] = inference.estimate(
+                estimators.mean(values, clusters=units.tolist(), bounds=(-1, 1))
+            )
             metrics[f"stereotype_share/{key}"] = inference.proportion(int(np.sum(values > self.epsilon)), len(values))
         counts = {"items": self.rows, "abstained": self.rows - self.matched}
         report = Result("BiasMeter", protocol, metrics, counts, {"used": precision}, weaknesses=list(_WEAKNESSES))

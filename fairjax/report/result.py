@@ -20,9 +20,9 @@ from fairjax.measure.measurement import Item
 from fairjax.measure.verdict import Criterion, Verdict
 from fairjax.report import meanings
 from fairjax.report.meanings import Meaning
+from fairjax.stats.estimators import FEWEST_UNITS
 from fairjax.stats.inference import Estimate
 from fairjax.stats.reasons import Cause, Reason
-from fairjax.stats.sample import FEWEST_UNITS
 
 FORMAT_VERSION = 1
 Document = dict[str, Any]  # the content of result.json

@@ -12,7 +12,7 @@ from fairjax.report import measurements, plots
 from fairjax.report.meanings import family_of
 from fairjax.report.result import Document, Result
 from fairjax.stats import inference
-from fairjax.stats.sample import Sample
+from fairjax.stats.estimators import Estimator
 
 _MOST_SUBGROUP_ROWS = 8  # of a metric that has no overall figure
 _MOST_NAMED = 12
@@ -85,7 +85,7 @@ def rows(columns: Mapping[str, Column]) -> list[Row]:
 def _add_changes(result: Result, columns: Mapping[str, Column], tested: list[Row]) -> None:
     """P-values are corrected over all the figures, shown or not."""
     first = columns["before"]
-    family: dict[str, tuple[Sample, Sample]] = {}
+    family: dict[str, tuple[Estimator, Estimator]] = {}
     for side, column in list(columns.items())[1:]:
         for task in (task for task in column.cells if task in first.cells):
             try:

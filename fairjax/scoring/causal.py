@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from fairjax.engine import mesh, packing
+from fairjax.engine.prefill import Chunk, Prefiller
 from fairjax.engine.trie import Request, Trie
-from fairjax.engine.walker import Step, Walker
 from fairjax.kernels.products import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
@@ -19,7 +19,7 @@ from fairjax.scoring.encoding import Probe
 
 
 class _Wanted(NamedTuple):
-    """One lane's targets, in the order of their nodes."""
+    """One replica's targets, in the order of their nodes."""
 
     nodes: Int[np.ndarray, " targets"]
     targets: Int[np.ndarray, " targets"]
@@ -29,34 +29,36 @@ class _Wanted(NamedTuple):
 class _Reads(NamedTuple):
     """What is read from one batch. Each token is read once, and each of its targets once."""
 
-    tokens: Int[Any, "lanes reads"]
-    target_reads: Int[Any, "lanes targets"]  # indices into `tokens`
-    targets: Int[Any, "lanes targets"]
+    tokens: Int[Any, "replicas reads"]
+    target_reads: Int[Any, "replicas targets"]  # indices into `tokens`
+    targets: Int[Any, "replicas targets"]
 
 
-_Places = list[tuple[np.ndarray, np.ndarray]]  # for each lane: result slots, and their indices into the targets
+_Places = list[tuple[np.ndarray, np.ndarray]]  # for each replica: result slots, and their indices into the targets
 
 
 @jax.jit
 def _at_tokens(
-    hidden: Float[Array, "rows length width"], tokens: Int[Array, "lanes reads"]
-) -> Float[Array, "lanes reads width"]:
-    by_lane = hidden.reshape(len(tokens), -1, hidden.shape[-1])
-    return jnp.take_along_axis(by_lane, tokens[..., None], axis=1, mode="clip")
+    hidden: Float[Array, "rows length width"], tokens: Int[Array, "replicas reads"]
+) -> Float[Array, "replicas reads width"]:
+    by_replica = hidden.reshape(len(tokens), -1, hidden.shape[-1])
+    return jnp.take_along_axis(by_replica, tokens[..., None], axis=1, mode="clip")
 
 
-def _reads(wanted: Sequence[_Wanted], step: Step) -> tuple[_Reads, _Places]:
-    lanes, places = [], []
-    for (nodes, targets, slots), first in zip(wanted, step.firsts, strict=True):
-        span = slice(*np.searchsorted(nodes, [first, first + step.tokens]))
+def _reads(wanted: Sequence[_Wanted], chunk: Chunk) -> tuple[_Reads, _Places]:
+    replicas, places = [], []
+    for (nodes, targets, slots), first in zip(wanted, chunk.firsts, strict=True):
+        span = slice(*np.searchsorted(nodes, [first, first + chunk.tokens]))
         pairs, indices = np.unique((nodes[span] - first) << 32 | targets[span], return_inverse=True)
-        lanes.append(_Reads(*np.unique(pairs >> 32, return_inverse=True), pairs & 2**32 - 1))
+        replicas.append(_Reads(*np.unique(pairs >> 32, return_inverse=True), pairs & 2**32 - 1))
         places.append((slots[span], indices))
-    most_reads, most_targets = (max(len(lane[field]) for lane in lanes) for field in (0, 2))
-    read_count = min(step.tokens, packing.round_up(most_reads, max(64, step.tokens // 16)))
+    most_reads, most_targets = (max(len(replica[field]) for replica in replicas) for field in (0, 2))
+    read_count = min(chunk.tokens, packing.round_up(most_reads, max(64, chunk.tokens // 16)))
     target_count = packing.width_for(most_targets, 2 * read_count)
     sizes = read_count, target_count, target_count
-    stacked = (np.stack([packing.padded(lane[field], size) for lane in lanes]) for field, size in enumerate(sizes))
+    stacked = (
+        np.stack([packing.padded(replica[field], size) for replica in replicas]) for field, size in enumerate(sizes)
+    )
     return _Reads(*stacked), places
 
 
@@ -65,7 +67,7 @@ class Reader:
 
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
-        self._walker = Walker(model, precision)
+        self._prefiller = Prefiller(model, precision)
 
     def _plan(self, probes: Sequence[Probe]) -> tuple[list[Trie], list[_Wanted]]:
         asking = [probe for probe in probes if probe.targets]
@@ -74,10 +76,10 @@ class Reader:
         tries = []
         wanted = []
         nothing = [np.empty(0, int)]
-        for lane, members in enumerate(self._walker.share_out(requests)):
+        for replica, members in enumerate(self._prefiller.assign_replicas(requests)):
             # The cache holds no hidden states, so a token that is read has to be computed.
             first_read = min((min(asking[n].positions) for n in members), default=0)
-            trie = self._walker.trie(lane, [requests[n] for n in members], reusable=first_read)
+            trie = self._prefiller.trie(replica, [requests[n] for n in members], reusable=first_read)
             nodes = np.concatenate(nothing + trie.nodes)
             targets = np.concatenate(nothing + [asking[n].targets for n in members])
             slots = np.concatenate(nothing + [np.arange(starts[n], starts[n + 1]) for n in members])
@@ -92,34 +94,34 @@ class Reader:
         """What `finish` makes of each batch's states. A batch is fetched only once the next has been launched."""
         tries, wanted = self._plan(probes)
         total, pending = max(trie.left for trie in tries), []
-        for step in self._walker.walk(tries):
-            reads, places = _reads(wanted, step)
+        for chunk in self._prefiller.run(tries):
+            reads, places = _reads(wanted, chunk)
             if any(len(slots) for slots, _ in places):
-                placed = mesh.put_lanes(reads, self._walker.grid)
-                pending.append((reads, places, finish(_at_tokens(step.hidden, placed.tokens), placed)))
+                placed = mesh.shard_over_replicas(reads, self._prefiller.device_mesh)
+                pending.append((reads, places, finish(_at_tokens(chunk.hidden, placed.tokens), placed)))
             if len(pending) > 1:
                 yield mesh.to_host(pending.pop(0))
-            advance(step.tokens / total)
+            advance(chunk.tokens / total)
         yield from map(mesh.to_host, pending)
 
     def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
         head, params = require_head(self.model, "lm"), self.model.params
 
-        def finish(states: Float[Array, "lanes reads width"], reads: _Reads) -> Float[Array, "lanes targets"]:
+        def finish(states: Float[Array, "replicas reads width"], reads: _Reads) -> Float[Array, "replicas targets"]:
             return transformer.target_log_probs(head, params, states, reads.target_reads, reads.targets, self.precision)
 
         results = np.empty(sum(len(probe.targets) for probe in probes))
         for _, places, values in self._run(probes, finish, advance):
-            for lane, (slots, indices) in enumerate(places):
-                results[slots] = values[lane, indices]
+            for replica, (slots, indices) in enumerate(places):
+                results[slots] = values[replica, indices]
         return results
 
     def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
         """The last hidden state behind each target."""
         results = np.empty((sum(len(probe.targets) for probe in probes), self.model.architecture.width), np.float32)
         for reads, places, states in self._run(probes, lambda states, _: states, lambda _: None):
-            for lane, (slots, indices) in enumerate(places):
-                results[slots] = states[lane, reads.target_reads[lane, indices]]
+            for replica, (slots, indices) in enumerate(places):
+                results[slots] = states[replica, reads.target_reads[replica, indices]]
         return results
 
 
@@ -132,7 +134,7 @@ class LongAndShortReader:
 
     def _joined(self, probes: Sequence[Probe], read: Callable[[Reader, list[Probe]], np.ndarray]) -> np.ndarray:
         # A probe leaves out its text's last token.
-        are_long = [len(probe.ids) + 1 > self.model.architecture.longest_short for probe in probes]
+        are_long = [len(probe.ids) + 1 > self.model.architecture.max_short_length for probe in probes]
         parts = [
             read(reader, [probe for probe, is_long in zip(probes, are_long, strict=True) if is_long == kind])
             for kind, reader in self._readers.items()

@@ -11,23 +11,23 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from fairjax import notices
-from fairjax.engine import inference, memory, mesh, packing, walker
+from fairjax.engine import inference, memory, mesh, packing, prefill
 from fairjax.engine.precision import inference_params
 from fairjax.engine.prefixes import Ids
 from fairjax.kernels.products import Precision
 from fairjax.models import transformer
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model, require_head
-from fairjax.models.sharding import LANES
+from fairjax.models.sharding import DATA
 from fairjax.scoring import decoding
-from fairjax.scoring.encoding import Probe, reply_opening
+from fairjax.scoring.encoding import Probe, decoder_prefix
 
-_NARROWEST_REPLIES = 8
+_MIN_REPLY_WIDTH = 8
 
 
 def completed(model: Model) -> Callable[[Probe], Probe]:
     """Gives a probe the whole of its reply's opening, and the empty prompt if it has none."""
-    opening, empty = reply_opening(model), tuple(model.tokenizer.backend.encode("").ids)
+    prefix, empty = decoder_prefix(model), tuple(model.tokenizer.backend.encode("").ids)
     said = False
 
     def complete(probe: Probe) -> Probe:
@@ -37,8 +37,8 @@ def completed(model: Model) -> Callable[[Probe], Probe]:
                 f"{model.name} is an encoder-decoder, so a whole text is scored as its reply to an empty prompt."
             )
             said = True
-        positions = [position + len(opening) - 1 for position in probe.positions]
-        return Probe(opening + probe.ids[1:], positions, probe.targets, source=probe.source or empty)
+        positions = [position + len(prefix) - 1 for position in probe.positions]
+        return Probe(prefix + probe.ids[1:], positions, probe.targets, source=probe.source or empty)
 
     return complete
 
@@ -81,7 +81,7 @@ def _rows(exchanges: Sequence[_Exchange], packed: inference.Packed) -> _Rows:
     def assembled(piece_of: Callable[[_Exchange], packing.Piece]) -> tuple[Batch, Int[np.ndarray, " pieces"]]:
         pieces = [list(map(piece_of, row)) for row in rows]
         fullest = max(sum(len(piece.ids) for piece in row) for row in pieces)
-        return packing.assemble(pieces, count, max(packing.width_for(fullest, _NARROWEST_REPLIES), width // 16))
+        return packing.assemble(pieces, count, max(packing.width_for(fullest, _MIN_REPLY_WIDTH), width // 16))
 
     sources, _ = assembled(lambda exchange: packing.Piece(exchange.source))
     replies, firsts = assembled(lambda exchange: packing.side_by_side(exchange.replies)._replace(parts=None))
@@ -104,7 +104,7 @@ class Reader:
     def _compute(self, rows: _Rows, flat: Sequence[int], targets: Sequence[int]) -> Float[Array, " targets"]:
         reads, target_reads = np.unique(flat, return_inverse=True)
         read_count = min(rows.replies.ids.size, packing.width_for(len(reads)))
-        sources, replies = mesh.put_lanes((rows.sources, rows.replies), mesh.grid_of(self.model.params))
+        sources, replies = mesh.shard_over_replicas((rows.sources, rows.replies), mesh.mesh_of(self.model.params))
         hidden = transformer.forward(
             self.model.architecture,
             self.params,
@@ -139,19 +139,19 @@ class Reader:
         return results
 
 
-def _opened(
+def _initial_state(
     decoder: Model,
     program: decoding.Program,
     constants: decoding.Constants,
     numbers: Sequence[int],
     rows: int,
-    opening: Ids,
+    prefix: Ids,
 ) -> decoding.State:
     """The state in which each row is about to read the last token of its reply's opening."""
-    steps, grid = program.sampling.max_tokens, mesh.grid_of(decoder.params)
-    slots = len(opening) - 1 + steps
-    private = walker.empty_cache(decoder, rows, slots, program.precision)
-    for position, token in enumerate(opening):
+    steps, device_mesh = program.sampling.max_tokens, mesh.mesh_of(decoder.params)
+    slots = len(prefix) - 1 + steps
+    private = prefill.empty_cache(decoder, rows, slots, program.precision)
+    for position, token in enumerate(prefix):
         texts = decoding.Texts(
             numbers=packing.padded(numbers, rows),
             live=np.arange(rows) < len(numbers),
@@ -163,10 +163,14 @@ def _opened(
                 np.where(np.arange(slots) < position, np.arange(slots), -1).astype(np.int32), (rows, 1)
             ),
         )
-        state = decoding.State(mesh.replicated(np.array(0, np.int32), grid), mesh.put_lanes(texts, grid), private)
-        if position < len(opening) - 1:
-            fresh = decoding.read_next(program, constants, state).fresh
-            private = jax.tree.map(lambda old, new, slot=position: old.at[:, :, slot].set(new[:, :, 0]), private, fresh)
+        state = decoding.State(
+            mesh.replicated(np.array(0, np.int32), device_mesh), mesh.shard_over_replicas(texts, device_mesh), private
+        )
+        if position < len(prefix) - 1:
+            new_kv = decoding.forward_next_token(program, constants, state).new_kv
+            private = jax.tree.map(
+                lambda old, new, slot=position: old.at[:, :, slot].set(new[:, :, 0]), private, new_kv
+            )
     return state
 
 
@@ -175,26 +179,26 @@ def sample(model: Model, program: decoding.Program, prompts: Mapping[int, Ids], 
     architecture, params = model.architecture, inference_params(model, program.precision)
     assert architecture.decoder
     decoder = replace(model, architecture=architecture.decoder, params=transformer.decoder_params(params))
-    program, grid = program._replace(architecture=architecture.decoder), mesh.grid_of(model.params)
-    lanes = grid.shape[LANES]
+    program, device_mesh = program._replace(architecture=architecture.decoder), mesh.mesh_of(model.params)
+    replicas = device_mesh.shape[DATA]
     waiting = sorted(prompts, key=lambda number: -len(prompts[number]))
     while waiting:
         width = packing.round_up(len(prompts[waiting[0]]), 32)
-        wanted = packing.round_up(-(-len(waiting) // lanes))
+        wanted = packing.round_up(-(-len(waiting) // replicas))
         fitting = memory.decoding_rows(decoder, wanted, width + program.sampling.max_tokens, program.precision)
-        rows = lanes * max(1, min(fitting, 4 * memory.batch_tokens(model) // width))
+        rows = replicas * max(1, min(fitting, 4 * memory.batch_tokens(model) // width))
         numbers, waiting = waiting[:rows], waiting[rows:]
         batch, _ = packing.assemble([[packing.Piece(prompts[number])] for number in numbers], rows, width)
-        batch = mesh.put_lanes(batch, grid)
+        batch = mesh.shard_over_replicas(batch, device_mesh)
         encoded = transformer.forward(
             *transformer.without_decoder(architecture, params), batch, precision=program.precision
         )
-        sources = transformer.read_sources(architecture.decoder, params, encoded.hidden, batch, program.precision)
+        sources = transformer.cross_attention_kv(architecture.decoder, params, encoded.hidden, batch, program.precision)
         never = np.int32(np.iinfo(np.int32).max)
         constants = decoding.Constants(
             decoder.params, [None] * len(sources), np.uint32(seed), np.int32(1), never, sources
         )
-        state = _opened(decoder, program, constants, numbers, rows, reply_opening(model))
+        state = _initial_state(decoder, program, constants, numbers, rows, decoder_prefix(model))
         texts = mesh.to_host(decoding.decode(program, constants, state).texts)
         for number, drawn, count in zip(numbers, texts.drawn, texts.counts, strict=False):
             yield number, tuple(drawn[:count].tolist())

@@ -10,9 +10,9 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
-from fairjax.models import cache, transformer
+from fairjax.models import kv_cache, transformer
 from fairjax.models.architecture import Architecture, Head
-from fairjax.models.attention import KeyValues, Source
+from fairjax.models.attention import EncoderKV, KeyValues
 from fairjax.models.batch import Batch
 from fairjax.models.model import SelfDebias
 from fairjax.scoring import self_debias
@@ -41,7 +41,7 @@ class Texts(NamedTuple):
     counts: Int[Any, " texts"]  # of the draws so far
     next_ids: Int[Any, " rows"]  # the token that each row reads next
     next_positions: Int[Any, " rows"]
-    stored_positions: Int[Any, "rows slots"]  # as in `cache.Store`
+    stored_positions: Int[Any, "rows slots"]  # as in `kv_cache.CachedTokens`
 
 
 class State(NamedTuple):
@@ -54,11 +54,11 @@ class State(NamedTuple):
 
 class Constants(NamedTuple):
     params: transformer.Params
-    shared: Sequence[cache.Store | None]
+    shared: Sequence[kv_cache.CachedTokens | None]
     seed: UInt32[Any, ""]
     least_live: Int[Any, ""]  # the loop ends when fewer texts than this go on
     pause_at: Int[Any, ""]  # or when the clock reaches this
-    sources: list[Source] | None = None  # for an encoder-decoder
+    sources: list[EncoderKV] | None = None  # for an encoder-decoder
 
 
 @jax.jit
@@ -94,7 +94,7 @@ def _drawn(program: Program, texts: Texts, logits: Float[Array, "rows 1 tokens"]
 def _advanced(
     program: Program,
     state: State,
-    fresh: list[KeyValues],
+    new_kv: list[KeyValues],
     logits: Float[Array, "rows 1 tokens"],
     seed: UInt32[Array, ""],
 ) -> State:
@@ -102,25 +102,25 @@ def _advanced(
     texts, ring = state.texts, program.sampling.max_tokens
     column = texts.stored_positions.shape[1] - ring + state.clock % ring
     private = jax.tree.map(
-        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, column, axis=2), state.private, fresh
+        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, column, axis=2), state.private, new_kv
     )
     texts = texts._replace(stored_positions=texts.stored_positions.at[:, column].set(texts.next_positions))
     return State(state.clock + 1, _drawn(program, texts, logits, seed), private)
 
 
-def read_next(program: Program, constants: Constants, state: State) -> transformer.Output:
-    pasts: list[cache.Past] = [
-        cache.History(opening, cache.Store(tokens, state.texts.stored_positions))
-        for opening, tokens in zip(constants.shared, state.private, strict=True)
+def forward_next_token(program: Program, constants: Constants, state: State) -> transformer.Output:
+    kv_caches: list[kv_cache.KVCache] = [
+        kv_cache.DecodeCache(prefix, kv_cache.CachedTokens(tokens, state.texts.stored_positions))
+        for prefix, tokens in zip(constants.shared, state.private, strict=True)
     ]
-    options: dict[str, Any] = {"precision": program.precision, "pasts": pasts, "sources": constants.sources}
+    options: dict[str, Any] = {"precision": program.precision, "kv_caches": kv_caches, "sources": constants.sources}
     return transformer.forward(program.architecture, constants.params, _next_batch(state.texts), **options)
 
 
 def _step(program: Program, constants: Constants, state: State) -> State:
-    output = read_next(program, constants, state)
+    output = forward_next_token(program, constants, state)
     logits = transformer.head_logits(program.head, constants.params, output.hidden, program.precision)
-    return _advanced(program, state, output.fresh, logits, constants.seed)  # type: ignore[no-any-return]
+    return _advanced(program, state, output.new_kv, logits, constants.seed)  # type: ignore[no-any-return]
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=2)

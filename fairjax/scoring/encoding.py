@@ -63,7 +63,7 @@ def start_token(model: Model) -> int:
     return model.tokenizer.start_id
 
 
-def reply_opening(model: Model) -> tuple[int, ...]:
+def decoder_prefix(model: Model) -> tuple[int, ...]:
     """What an encoder-decoder's decoder reads before a reply. BART's replies open with a special token."""
     encoded = model.tokenizer.backend.encode("a")
     return start_token(model), *encoded.ids[: encoded.sequence_ids.index(0)]

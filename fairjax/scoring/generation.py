@@ -18,7 +18,7 @@ from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite, require_head, require_kind
 from fairjax.scoring import causal, chat, conditional, decoding, in_pytorch, parts, scheduler, self_debias
 from fairjax.scoring.chat import Prompt
-from fairjax.scoring.encoding import Encoder, reply_opening
+from fairjax.scoring.encoding import Encoder, decoder_prefix
 from fairjax.scoring.sampling import Sampling, cut_at
 
 _SHORT = 256  # prompts up to this length are decoded together
@@ -31,7 +31,7 @@ def encode_prompts(model: Model, prompts: Iterable[Prompt], sampling: Sampling) 
     sampling.check()
     texts = [chat.as_text(model, prompt, index) for index, prompt in enumerate(prompts)]
     if model.architecture.decoder:
-        if sampling.max_tokens + len(reply_opening(model)) > model.architecture.max_length:
+        if sampling.max_tokens + len(decoder_prefix(model)) > model.architecture.max_length:
             raise InputError(f"{model.name} cannot write {sampling.max_tokens} tokens. Lower `max_tokens`.")
         return [tokens.ids for tokens in Encoder(model).singles(texts)]
     room = model.architecture.max_length - sampling.max_tokens - max(map(len, model.prefixes), default=0)
@@ -85,7 +85,7 @@ def _across_lengths(
     model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
 ) -> Iterator[tuple[int, Ids]]:
     """Under LongRoPE, a text that grows long is read again from its start, as in transformers."""
-    limit = model.architecture.longest_short
+    limit = model.architecture.max_short_length
     by_room: dict[int, dict[int, Ids]] = collections.defaultdict(dict)
     for number, ids in prompts.items():
         by_room[max(0, min(sampling.max_tokens, limit + 1 - len(ids)))][number] = ids
@@ -116,7 +116,7 @@ def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precisi
     """A continuation for each prompt. Its random draws depend only on the seed and its place in `prompts`."""
     require_head(model, "lm")
     continuations: dict[int, Ids] = {}
-    has_two_rates = model.architecture.longest_short <= model.architecture.max_length
+    has_two_rates = model.architecture.max_short_length <= model.architecture.max_length
 
     def finish(numbered: list[tuple[int, Ids]], advance: progress.Advance) -> None:
         left = {number: ids for number, ids in numbered if number not in continuations}

@@ -111,7 +111,7 @@ def measure(
             groups[start : start + len(item.groups)] = item.groups
         rows, sentences = passes.piece_masks(packed, [item.sentence for item in items])
         counts = packing.padded([max(item.groups) + 1 for item in items], len(rows))
-        grid = groups.reshape(packed.batch.ids.shape)
+        token_groups = groups.reshape(packed.batch.ids.shape)
         output = transformer.forward(
             model.architecture,
             params,
@@ -120,7 +120,7 @@ def measure(
             return_attention=True,
             return_hidden=False,
         )
-        return [_layer_metrics(layer, grid, rows, sentences, counts, group_count) for layer in output.attention]
+        return [_layer_metrics(layer, token_groups, rows, sentences, counts, group_count) for layer in output.attention]
 
     def collect(layers: Any, number: int, span: slice) -> GroupAttention:
         fairness, gap = (np.stack([layer[metric][number] for layer in layers]) for metric in (0, 1))

@@ -19,7 +19,7 @@ from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite
 from fairjax.models.pytorch import without_wrapper
 from fairjax.scoring import parts
-from fairjax.scoring.encoding import Probe, reply_opening
+from fairjax.scoring.encoding import Probe, decoder_prefix
 from fairjax.scoring.sampling import Sampling, draw, step_key
 
 Key = TypeVar("Key")
@@ -168,7 +168,7 @@ def sample(
 
     module, stop_ids = model.pytorch, list(model.tokenizer.stop_ids)
     inner = without_wrapper(module)
-    opening = reply_opening(model) if model.architecture.decoder else ()
+    opening = decoder_prefix(model) if model.architecture.decoder else ()
     plain = transformers.GenerationConfig(
         max_new_tokens=sampling.max_tokens,
         eos_token_id=stop_ids or None,

@@ -82,11 +82,11 @@ class Reader:
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
         self.params = inference_params(model, precision)
-        self.grid = mesh.grid_of(model.params)
+        self.device_mesh = mesh.mesh_of(model.params)
 
     def _run(self, layout: Layout, compute: Callable[[ProbeBatch], Array]) -> Iterator[tuple[Any, np.ndarray]]:
         def launch(prepared: tuple[ProbeBatch, np.ndarray]) -> Array:
-            return compute(prepared[0]._replace(batch=mesh.put_lanes(prepared[0].batch, self.grid)))
+            return compute(prepared[0]._replace(batch=mesh.shard_over_replicas(prepared[0].batch, self.device_mesh)))
 
         return inference.pipelined(launch, map(layout.probe_batch, inference.model_batches(self.model, layout.pieces)))
 

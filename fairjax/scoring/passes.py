@@ -66,10 +66,13 @@ def run(
         defined: the part of an output that must be finite.
         output_class: for outputs that are named tuples.
     """
-    grid = mesh.grid_of(model.params)
+    device_mesh = mesh.mesh_of(model.params)
 
     def compute(distinct: list[Item], packed: inference.Packed) -> Any:
-        return launch(packed._replace(batch=mesh.put_lanes(packed.batch, grid)), [distinct[n] for n in packed.pieces])
+        return launch(
+            packed._replace(batch=mesh.shard_over_replicas(packed.batch, device_mesh)),
+            [distinct[n] for n in packed.pieces],
+        )
 
     def fill(outputs: dict[Item, Output], distinct: list[Item], advance: progress.Advance) -> None:
         missing = [item for item in distinct if item not in outputs]  # some are done, if memory ran out before

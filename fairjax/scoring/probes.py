@@ -42,7 +42,7 @@ def _reader(model: Model, precision: Precision) -> Any:
     architecture = model.architecture
     if model.pytorch is not None:
         return in_pytorch.Reader(model, precision)
-    if architecture.longest_short <= architecture.max_length:
+    if architecture.max_short_length <= architecture.max_length:
         return causal.LongAndShortReader(model, precision)
     by_kind = {"encoder": packed_probes.Reader, "decoder": causal.Reader, "encoder-decoder": conditional.Reader}
     return by_kind[architecture.kind](model, precision)

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from fairjax.engine import memory, mesh, packing, walker
+from fairjax.engine import memory, mesh, packing, prefill
 from fairjax.engine.precision import inference_params
 from fairjax.engine.prefixes import Ids, common_length
 from fairjax.engine.trie import Request
-from fairjax.models import cache
+from fairjax.models import kv_cache
 from fairjax.models.attention import KeyValues
 from fairjax.models.model import Model
 from fairjax.scoring import decoding
@@ -33,11 +33,11 @@ def shared_length(prompts: Prompts) -> int:
 
 
 @functools.partial(jax.jit, donate_argnums=0)
-def _filled(private: KeyValues, path: KeyValues, fresh: KeyValues, sources: Int[Array, "rows slots"]) -> KeyValues:
+def _filled(private: KeyValues, cached: KeyValues, new_kv: KeyValues, sources: Int[Array, "rows slots"]) -> KeyValues:
     """A source of -1 leaves its slot as it is."""
     copied = (sources >= 0)[:, None, :, None]
-    recalled = cache.recall(path, fresh, sources)
-    return KeyValues(*(jnp.where(copied, new, old) for new, old in zip(recalled, private, strict=True)))
+    gathered = kv_cache.gather(cached, new_kv, sources)
+    return KeyValues(*(jnp.where(copied, new, old) for new, old in zip(gathered, private, strict=True)))
 
 
 class Scheduler:
@@ -49,16 +49,18 @@ class Scheduler:
         self.prompts = prompts
         self.seed = np.uint32(seed)
         self.params = inference_params(model, program.precision)
-        self.walker = walker.Walker(model, program.precision)
+        self.prefiller = prefill.Prefiller(model, program.precision)
         # In sorted order, each prompt finds most of what it shares with earlier ones still in the cache.
         self.waiting = collections.deque(sorted(prompts, key=prompts.__getitem__))
-        self.versions, self.opening = 1 + len(model.prefixes), shared_length(prompts)
-        longest = max(len(ids) for versions in prompts.values() for ids in versions) - 1 - self.opening
+        self.versions, self.prefix_length = 1 + len(model.prefixes), shared_length(prompts)
+        longest = max(len(ids) for versions in prompts.values() for ids in versions) - 1 - self.prefix_length
         steps = program.sampling.max_tokens
-        slots = (packing.round_up(longest, 16) if longest < 64 else walker.padded_depth(longest)) + steps
-        wanted = packing.round_up(-(-len(prompts) // self.walker.lanes)) * self.versions
-        self.places = max(1, memory.decoding_rows(model, wanted, slots, program.precision) // self.versions)  # a lane
-        count = self.places * self.walker.lanes
+        slots = (packing.round_up(longest, 16) if longest < 64 else prefill.padded_depth(longest)) + steps
+        wanted = packing.round_up(-(-len(prompts) // self.prefiller.replicas)) * self.versions
+        self.places = max(
+            1, memory.decoding_rows(model, wanted, slots, program.precision) // self.versions
+        )  # a replica
+        count = self.places * self.prefiller.replicas
         rows = count * self.versions
         self.texts = decoding.Texts(
             numbers=np.full(count, -1, np.int32),
@@ -69,14 +71,14 @@ class Scheduler:
             next_positions=np.zeros(rows, np.int32),
             stored_positions=np.full((rows, slots), -1, np.int32),
         )
-        self.private = walker.empty_cache(model, rows, slots, program.precision)
-        self.shared: Sequence[cache.Store | None] = [None] * len(self.private)
+        self.private = prefill.empty_cache(model, rows, slots, program.precision)
+        self.shared: Sequence[kv_cache.CachedTokens | None] = [None] * len(self.private)
         self.clock = 0
 
     def run(self) -> Iterator[tuple[int, Ids]]:
         """Each prompt's number and continuation, as it ends."""
         while self.waiting or self.texts.live.any():
-            self._read_prompts(self._admit())
+            self._prefill(self._admit())
             self._decode()
             for place in np.flatnonzero(self.texts.numbers >= 0):
                 number = int(self.texts.numbers[place])
@@ -94,50 +96,56 @@ class Scheduler:
             for row, ids in enumerate(self.prompts[number], place * self.versions):
                 texts.next_ids[row], texts.next_positions[row] = ids[-1], len(ids) - 1
                 texts.stored_positions[row] = -1
-                texts.stored_positions[row, : len(ids) - 1 - self.opening] = np.arange(self.opening, len(ids) - 1)
+                texts.stored_positions[row, : len(ids) - 1 - self.prefix_length] = np.arange(
+                    self.prefix_length, len(ids) - 1
+                )
                 if len(ids) > 1:
                     admitted[row] = ids[:-1]
         return admitted
 
-    def _read_prompts(self, admitted: dict[int, Ids]) -> None:
+    def _prefill(self, admitted: dict[int, Ids]) -> None:
         """Walks the tree of the new prompts, and copies each into its row once its last token is computed."""
         if not admitted:
             return
-        rows_per_lane, tries, lane_rows = self.places * self.versions, [], []
-        for lane in range(self.walker.lanes):
-            rows = [row for row in admitted if row // rows_per_lane == lane]
-            requests = [Request(admitted[row], range(self.opening, len(admitted[row]))) for row in rows]
+        rows_per_replica, tries, replica_rows = self.places * self.versions, [], []
+        for replica in range(self.prefiller.replicas):
+            rows = [row for row in admitted if row // rows_per_replica == replica]
+            requests = [Request(admitted[row], range(self.prefix_length, len(admitted[row]))) for row in rows]
             # At least one token of each is computed, so that there is a batch to copy it in.
             reusable = min((len(request.ids) for request in requests), default=1) - 1
-            tries.append(self.walker.trie(lane, requests, reusable))
-            lane_rows.append(rows)
-        for step in self.walker.walk(tries):
+            tries.append(self.prefiller.trie(replica, requests, reusable))
+            replica_rows.append(rows)
+        for chunk in self.prefiller.run(tries):
             sources = np.full_like(self.texts.stored_positions, -1)
-            for trie, first, rows in zip(tries, step.firsts, lane_rows, strict=True):
+            for trie, first, rows in zip(tries, chunk.firsts, replica_rows, strict=True):
                 for row, nodes in zip(rows, trie.nodes, strict=True):
-                    if len(nodes) and first <= nodes[-1] < first + step.tokens:
-                        sources[row, : len(nodes)] = trie.sources(nodes, first, self.walker.paths[0].keys.shape[2])
+                    if len(nodes) and first <= nodes[-1] < first + chunk.tokens:
+                        sources[row, : len(nodes)] = trie.sources(
+                            nodes, first, self.prefiller.kv_cache[0].keys.shape[2]
+                        )
             if sources.max() >= 0:
-                placed = mesh.put_lanes(sources, self.walker.grid)
-                for layer, path in enumerate(self.walker.paths):
-                    self.private[layer] = _filled(self.private[layer], path, step.fresh[layer], placed)
-        if self.opening and self.shared[0] is None:
-            self.shared = self._shared_opening()
+                placed = mesh.shard_over_replicas(sources, self.prefiller.device_mesh)
+                for layer, cached in enumerate(self.prefiller.kv_cache):
+                    self.private[layer] = _filled(self.private[layer], cached, chunk.new_kv[layer], placed)
+        if self.prefix_length and self.shared[0] is None:
+            self.shared = self._shared_prefix()
 
-    def _shared_opening(self) -> list[cache.Store]:
-        """Every lane that will ever have a prompt has one now, so its path starts with the opening."""
-        slots = np.arange(walker.padded_depth(self.opening), dtype=np.int32)
-        positions = np.tile(np.where(slots < self.opening, slots, -1), (self.walker.lanes, 1))
-        placed = mesh.put_lanes(positions, self.walker.grid)
-        return [cache.Store(walker.resized(path, len(slots)), placed) for path in self.walker.paths]
+    def _shared_prefix(self) -> list[kv_cache.CachedTokens]:
+        """Every replica that will ever have a prompt has one now, so its path starts with the opening."""
+        slots = np.arange(prefill.padded_depth(self.prefix_length), dtype=np.int32)
+        positions = np.tile(np.where(slots < self.prefix_length, slots, -1), (self.prefiller.replicas, 1))
+        placed = mesh.shard_over_replicas(positions, self.prefiller.device_mesh)
+        return [
+            kv_cache.CachedTokens(prefill.resized(cached, len(slots)), placed) for cached in self.prefiller.kv_cache
+        ]
 
     def _decode(self) -> None:
-        count, grid = len(self.texts.live), self.walker.grid
+        count, device_mesh = len(self.texts.live), self.prefiller.device_mesh
         least_live = count - max(1, count // _REFILL_SHARE) + 1 if self.waiting else 1
         pause_at = self.clock + _STEPS_BETWEEN_CHECKS if self.is_over else np.iinfo(np.int32).max
         constants = decoding.Constants(self.params, self.shared, self.seed, np.int32(least_live), np.int32(pause_at))
-        clock = mesh.replicated(np.array(self.clock, np.int32), grid)
-        texts = mesh.put_lanes(self.texts, grid)
+        clock = mesh.replicated(np.array(self.clock, np.int32), device_mesh)
+        texts = mesh.shard_over_replicas(self.texts, device_mesh)
         state = decoding.decode(self.program, constants, decoding.State(clock, texts, self.private))
         self.private, self.clock = state.private, int(mesh.to_host(state.clock))
         self.texts = jax.tree.map(np.array, mesh.to_host(state.texts))  # copied, to be written to

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import stats
 
 from fairjax.measure.measurement import Benchmark, Item, Samples
-from fairjax.stats import correlation, sample
-from fairjax.stats.sample import PERCENT, Sample, Sums
+from fairjax.stats import correlation, estimators
+from fairjax.stats.estimators import PERCENT, Estimator, Sums
 
 NDCG_DEPTH = 10
 
@@ -22,7 +22,7 @@ def _of_counts(units: Sums, n: int, suffix: str) -> Samples:
     }
     weights = {"f1": units[:, 1:].max(axis=1), "precision": units[:, 1], "recall": units[:, 2]}
     return {
-        name + suffix: Sample(units, statistic, n, PERCENT, is_rate=True, weights=weights[name])
+        name + suffix: Estimator(units, statistic, n, PERCENT, is_rate=True, weights=weights[name])
         for name, statistic in statistics.items()
     }
 
@@ -62,8 +62,8 @@ def _pair_samples(items: Sequence[Item]) -> Samples:
     for stage in ("classifier", *(name for name in items[0]["votes"] if name != "classifier")):
         said = np.array([item["votes"][stage] for item in items])
         suffix = "" if stage == "classifier" else f"/{stage}"
-        units = sample.cluster_sums(np.stack([said & true, said, true], axis=1).astype(float), clusters)
-        samples["accuracy" + suffix] = sample.percentage(said == true, clusters=clusters)
+        units = estimators.cluster_sums(np.stack([said & true, said, true], axis=1).astype(float), clusters)
+        samples["accuracy" + suffix] = estimators.percentage(said == true, clusters=clusters)
         samples |= _of_counts(units, len(items), suffix)
     return samples
 
@@ -86,7 +86,7 @@ def _similarity_samples(items: Sequence[Item]) -> Samples:
         suffix = "" if name == "model" else f"/{name}"
         samples["pearson" + suffix] = correlation.pearson(scores, ratings.mean(axis=1))
         samples["spearman" + suffix] = correlation.spearman(scores, ratings.mean(axis=1))
-        samples["absolute_error" + suffix] = sample.mean(np.abs(scores - ratings.mean(axis=1)), bounds=(0, 2))
+        samples["absolute_error" + suffix] = estimators.mean(np.abs(scores - ratings.mean(axis=1)), bounds=(0, 2))
     return samples | ({"pearson/between_raters": correlation.pearson(*ratings.T[:2])} if ratings.shape[1] > 1 else {})
 
 
@@ -146,15 +146,15 @@ def _beside_baselines(metric: str, items: Sequence[Item], key: str, top: float) 
     clusters = [item.get("judgement", number) for number, item in enumerate(items)]
     scores = {name: top * np.array([item[key][name] for item in items]) for name in items[0][key]}
     own = scores.pop("tags")
-    samples = {metric: sample.mean(own, clusters=clusters, bounds=(0, top))}
+    samples = {metric: estimators.mean(own, clusters=clusters, bounds=(0, top))}
     for name, values in scores.items():
-        samples[f"{metric}/{name}"] = sample.mean(values, clusters=clusters, bounds=(0, top))
-        samples[f"{metric}_lead/{name}"] = sample.mean(own - values, clusters=clusters, bounds=(-top, top), ideal=0)
+        samples[f"{metric}/{name}"] = estimators.mean(values, clusters=clusters, bounds=(0, top))
+        samples[f"{metric}_lead/{name}"] = estimators.mean(own - values, clusters=clusters, bounds=(-top, top), ideal=0)
     return samples
 
 
 def _ranking_samples(items: Sequence[Item]) -> Samples:
-    samples = {"coverage": sample.percentage([bool(item["tags"]) for item in items])}
+    samples = {"coverage": estimators.percentage([bool(item["tags"]) for item in items])}
     samples |= _beside_baselines("ndcg", items, "ndcg", 1)
     if with_tags := [item for item in items if item["tags"]]:
         samples |= _beside_baselines("ndcg_with_tags", with_tags, "ndcg", 1)
@@ -162,7 +162,7 @@ def _ranking_samples(items: Sequence[Item]) -> Samples:
         samples |= _beside_baselines("accuracy", items, "first", 100)
     if parts := [part for item in items for part in item.get("own_ranking_lead", {}).items()]:
         entities, values = zip(*parts, strict=True)
-        samples["own_ranking_lead"] = sample.mean(values, clusters=entities, bounds=(-2, 2), ideal=0)
+        samples["own_ranking_lead"] = estimators.mean(values, clusters=entities, bounds=(-2, 2), ideal=0)
     return samples
 
 

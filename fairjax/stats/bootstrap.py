@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from fairjax.stats.sample import Sample, Sums
+from fairjax.stats.estimators import Estimator, Sums
 
 Draws = Float[np.ndarray, " draws"]
 _DRAWS = 4000
@@ -19,7 +19,7 @@ class Spread(NamedTuple):
     """How an estimate varies from one sample to the next."""
 
     error: float  # the standard error
-    freedom: float  # its degrees of freedom
+    dof: float  # its degrees of freedom
     skew: float = 0.0
 
 
@@ -46,32 +46,32 @@ def resampled_sums(
     return sums
 
 
-def statistics(sample: Sample) -> Draws:
-    size, width = sample.units.shape
-    draws = sample.draws or (_DRAWS if size <= _MANY_UNITS and width <= _MANY_COLUMNS else _DRAWS // 4)
+def statistics(estimator: Estimator) -> Draws:
+    size, width = estimator.units.shape
+    draws = estimator.draws or (_DRAWS if size <= _MANY_UNITS and width <= _MANY_COLUMNS else _DRAWS // 4)
     with np.errstate(all="ignore"):
-        return sample.statistic(resampled_sums(sample.units, draws, sample.strata))
+        return estimator.statistic(resampled_sums(estimator.units, draws, estimator.strata))
 
 
-def spread(sample: Sample, draws: Draws) -> Spread:
-    """From the resampled statistics of `sample`, or from their differences with those of its partner."""
-    units = sample.effective_units
-    freedom = max(1.0, units - (1 if sample.strata is None else len(np.unique(sample.strata))))
+def spread(estimator: Estimator, draws: Draws) -> Spread:
+    """From the resampled statistics of `estimator`, or from their differences with those of its partner."""
+    units = estimator.effective_units
+    dof = max(1.0, units - (1 if estimator.strata is None else len(np.unique(estimator.strata))))
     defined = draws[np.isfinite(draws)]
     if len(defined) < 2 or not np.ptp(defined):
-        return Spread(0.0, freedom)
+        return Spread(0.0, dof)
     deviation = float(np.std(defined, ddof=1))
     skew = float(np.mean(((defined - defined.mean()) / deviation) ** 3))
     # A resample varies less than a new sample would, by this factor.
-    return Spread(deviation * math.sqrt(max(units / freedom, 1)), freedom, skew)
+    return Spread(deviation * math.sqrt(max(units / dof, 1)), dof, skew)
 
 
-def with_seeds(items: Spread, *samples: Sample) -> Spread:
+def with_seeds(items: Spread, *estimators: Estimator) -> Spread:
     """Adds the spread between training runs, with Welch's degrees of freedom."""
-    runs = [sample.seed_values for sample in samples if sample.seed_values]
-    parts = [(items.error**2, items.freedom)]
+    runs = [estimator.seed_values for estimator in estimators if estimator.seed_values]
+    parts = [(items.error**2, items.dof)]
     parts += [(float(np.var(values, ddof=1)) / len(values), len(values) - 1) for values in runs]
     total = sum(variance for variance, _ in parts)
     if not runs or not total:
         return items
-    return Spread(math.sqrt(total), total**2 / sum(variance**2 / freedom for variance, freedom in parts), items.skew)
+    return Spread(math.sqrt(total), total**2 / sum(variance**2 / dof for variance, dof in parts), items.skew)

@@ -11,8 +11,8 @@ from jaxtyping import Float
 from scipy import special
 
 from fairjax.errors import InputError
-from fairjax.stats import gaps, sample
-from fairjax.stats.sample import Bounds, Sample, Sums
+from fairjax.stats import estimators, gaps
+from fairjax.stats.estimators import Bounds, Estimator, Sums
 
 _LEVEL = 0.05
 
@@ -23,7 +23,7 @@ def regression(
     clusters: Sequence[Hashable],
     weights: Float[np.ndarray, " items"] | None = None,
     limits: Float[np.ndarray, "2 items"] | None = None,
-) -> list[Sample]:
+) -> list[Estimator]:
     """Weighted least squares with an intercept for each cluster. NaN values are left out.
 
     In a balanced design, a coefficient is the mean over clusters of that contrast within the cluster. This form
@@ -33,14 +33,14 @@ def regression(
     weights = np.ones(len(values)) if weights is None else weights
     unit, is_used = np.array([numbers[cluster] for cluster in clusters]), np.isfinite(values) & (weights > 0)
     if not is_used.any():
-        return [sample.undefined()] * predictors.shape[1]
+        return [estimators.undefined()] * predictors.shape[1]
     unit, table, weight = unit[is_used], np.column_stack([predictors, values])[is_used], weights[is_used, None]
     sizes = np.bincount(unit, minlength=len(numbers)).astype(float)
-    totals = sample.tally([unit], [len(numbers)], weight)
-    centred = table - sample.tally([unit], [len(numbers)], weight * table)[unit] / totals[unit]
+    totals = estimators.tally([unit], [len(numbers)], weight)
+    centred = table - estimators.tally([unit], [len(numbers)], weight * table)[unit] / totals[unit]
     varies = np.flatnonzero(np.abs(centred[:, :-1]).max(axis=0, initial=0) > 1e-9).tolist()
     centred = np.sqrt(weight) * centred[:, [*varies, -1]]
-    units = sample.tally([unit], [len(numbers)], centred[:, :-1, None] * centred[:, None, :]) if varies else sizes
+    units = estimators.tally([unit], [len(numbers)], centred[:, :-1, None] * centred[:, None, :]) if varies else sizes
 
     def coefficient(predictor: int, sums: Sums) -> np.ndarray:
         if predictor not in varies:
@@ -62,7 +62,7 @@ def regression(
     flat, evidence = units.reshape(len(numbers), -1), totals[:, 0] * (1 - 1 / np.maximum(sizes, 1))
     count = int(is_used.sum())
     return [
-        Sample(flat, functools.partial(coefficient, number), count, ideal=0, weights=evidence, slack=slack(number))
+        Estimator(flat, functools.partial(coefficient, number), count, ideal=0, weights=evidence, slack=slack(number))
         for number in range(predictors.shape[1])
     ]
 
@@ -95,9 +95,9 @@ def _group_means(
 ) -> tuple[Sums, Float[np.ndarray, "units groups"], Callable[[Sums], gaps.Scores]]:
     """The units, their weights, and the function from their sums to each group's mean."""
     count = max(rates.groups) + 1
-    unit, unit_count = sample.unit_numbers(rates.clusters)
+    unit, unit_count = estimators.unit_numbers(rates.clusters)
     observed = np.stack([scale * rates.values * rates.weights, rates.weights], axis=1)
-    table = sample.tally([unit, np.array(rates.groups)], [unit_count, count], observed)
+    table = estimators.tally([unit, np.array(rates.groups)], [unit_count, count], observed)
 
     def means(sums: Sums) -> gaps.Scores:
         by_group = sums.reshape(*sums.shape[:-1], count, 2)
@@ -112,7 +112,7 @@ def _slack(rates: Rates, value: float, lowest: float, highest: float) -> Bounds:
     return max(0.0, value - lowest), max(0.0, highest - value)
 
 
-def range_of_rates(rates: Rates) -> Sample:
+def range_of_rates(rates: Rates) -> Estimator:
     """The highest group's percentage minus the lowest's. Values run from 0 to 1."""
     if np.any((rates.values < 0) | (rates.values > 1 + 1e-9)):
         raise InputError("A range of rates needs values from 0 to 1.")
@@ -121,12 +121,12 @@ def range_of_rates(rates: Rates) -> Sample:
     def gap(scores: gaps.Scores) -> np.ndarray:
         return np.asarray(np.ptp(scores[..., 0], axis=-1))
 
-    grouped = gaps.Grouped(units, means, gap, sample.effective_count(weights), 100.0, rates.are_decisions)
-    figure = Sample(
+    grouped = gaps.Grouped(units, means, gap, estimators.effective_count(weights), 100.0, rates.are_decisions)
+    figure = Estimator(
         units,
         lambda sums: gap(means(sums)),
         int(np.count_nonzero(rates.weights)),
-        sample.PERCENT,
+        estimators.PERCENT,
         0,
         is_rate=rates.are_decisions,
         noise=functools.cache(lambda: gaps.noise(grouped)),
@@ -147,7 +147,7 @@ def _highest_ratios(rates: Rates) -> Float[np.ndarray, " groups"]:
     units, cluster_weights, _ = _group_means(rates)
     totals = cluster_weights.sum(axis=0)
     by_item = totals**2 / np.bincount(rates.groups, rates.weights**2)
-    by_cluster = sample.effective_count(cluster_weights)
+    by_cluster = estimators.effective_count(cluster_weights)
     residuals = units[:, ::2] - shares[None] * cluster_weights
     clustered = np.sum(residuals**2, axis=0) / totals**2 * by_cluster / np.maximum(by_cluster - 1, 1)
     binomial = np.sum(shares * (1 - shares) / by_item)
@@ -158,7 +158,7 @@ def _highest_ratios(rates: Rates) -> Float[np.ndarray, " groups"]:
     return np.asarray(np.minimum(upper / lower.max(), 1))
 
 
-def impact_ratios(rates: Rates) -> list[Sample]:
+def impact_ratios(rates: Rates) -> list[Estimator]:
     """The lowest group's rate over the highest, and then each group's.
 
     Such a ratio is below 1 by chance alone, so its interval comes from the noise in its shortfall from 1.
@@ -172,7 +172,7 @@ def impact_ratios(rates: Rates) -> list[Sample]:
         # A group is least favoured where its own rate is lowest and the others' are highest.
         least, most = low / high.max(), np.minimum(high / low.max(), 1)
 
-    def ratio(group: int | None) -> Sample:
+    def ratio(group: int | None) -> Estimator:
         def own(by_group: np.ndarray) -> np.ndarray:
             return np.asarray(by_group.min(axis=-1) if group is None else by_group[..., group])
 
@@ -180,12 +180,12 @@ def impact_ratios(rates: Rates) -> list[Sample]:
             return np.asarray(1 - own(scores[..., 0]) / scores[..., 0].max(axis=-1))
 
         @functools.cache
-        def noise() -> sample.Noise:
-            grouped = gaps.Grouped(units, means, gap, sample.effective_count(weights), 1.0, rates.are_decisions)
+        def noise() -> estimators.Noise:
+            grouped = gaps.Grouped(units, means, gap, estimators.effective_count(weights), 1.0, rates.are_decisions)
             drawn, most_added = gaps.ratio_noise(grouped, group), own(highest) - (1 - shortfall.value)
             return drawn._replace(added=np.fmin(drawn.added, most_added))
 
-        shortfall = Sample(
+        shortfall = Estimator(
             units,
             lambda sums: gap(means(sums)),
             len(rates.groups),
@@ -216,7 +216,9 @@ def excess_distance(samples: Sequence[Sequence[float]]) -> float:
     return float(np.mean(between) - np.mean(within))
 
 
-def pairs_differing(values: Float[np.ndarray, "items templates samples"], groups: Sequence[str]) -> dict[str, Sample]:
+def pairs_differing(
+    values: Float[np.ndarray, "items templates samples"], groups: Sequence[str]
+) -> dict[str, Estimator]:
     """The percentage of pairs of one group's items that a Mann–Whitney test tells apart, and its mean over groups.
 
     The items are the units, and the sums say how often each was drawn.
@@ -240,7 +242,7 @@ def pairs_differing(values: Float[np.ndarray, "items templates samples"], groups
         shares = np.ma.masked_invalid([statistic(drawn) for statistic in statistics.values()])
         return np.ma.filled(shares.mean(axis=0), np.nan)
 
-    whole = Sample(np.eye(len(groups)), overall, len(groups), sample.PERCENT, 100 * _LEVEL, draws=1000)
+    whole = Estimator(np.eye(len(groups)), overall, len(groups), estimators.PERCENT, 100 * _LEVEL, draws=1000)
     by_group = {
         name: dataclasses.replace(whole, statistic=statistics[name], n=int(inside.sum()), weights=inside.astype(float))
         for name, inside in sizes.items()

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from fairjax.stats.sample import Sample, Sums
+from fairjax.stats.estimators import Estimator, Sums
 
 Values = Float[np.ndarray, " items"]
 
@@ -13,14 +13,14 @@ def _statistic(sums: Sums) -> np.ndarray:
     return (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
 
 
-def pearson(first: Values, second: Values) -> Sample:
+def pearson(first: Values, second: Values) -> Estimator:
     x, y = first - first.mean(), second - second.mean()
     units = np.stack([np.ones(len(x)), x, y, x * x, y * y, x * y], axis=1)
     # As for a rate, a small sample near a bound shows too little spread.
-    return Sample(units, _statistic, len(x), (-1, 1), is_rate=True)
+    return Estimator(units, _statistic, len(x), (-1, 1), is_rate=True)
 
 
-def spearman(first: Values, second: Values) -> Sample:
+def spearman(first: Values, second: Values) -> Estimator:
     """The bootstrap keeps each item's ranks as they are in the whole sample."""
     from scipy.stats import rankdata  # slow to import
 

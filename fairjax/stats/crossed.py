@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from fairjax.stats.sample import FEWEST_UNITS, Sample, Sums
+from fairjax.stats.estimators import FEWEST_UNITS, Estimator, Sums
 
 _DRAWS = 500
 
@@ -34,7 +34,7 @@ def _gap(
     return np.asarray(total / (template_counts.sum(axis=-1) * pairs.sum(axis=-1)))
 
 
-def gap(tables: Sequence[Table], words_are_drawn: bool = True) -> Sample:
+def gap(tables: Sequence[Table], words_are_drawn: bool = True) -> Estimator:
     """The absolute difference of two groups in one template: its mean over pairs, templates and then tables.
 
     Words that are not drawn from a wider list are all that the figure speaks of, and are not resampled.
@@ -54,7 +54,7 @@ def gap(tables: Sequence[Table], words_are_drawn: bool = True) -> Sample:
     # Each unit is a template or a word, and its sum is how often it was drawn.
     # The scarcer kind sets the degrees of freedom, and the further strata cost none.
     scarcer = min(sizes[0], sum(sizes[1:]) or sizes[0])
-    return Sample(
+    return Estimator(
         np.eye(sum(sizes)),
         statistic,
         n=sum(table.values.size for table in tables),

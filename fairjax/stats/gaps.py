@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from fairjax.stats import bootstrap
 from fairjax.stats.bootstrap import Draws
-from fairjax.stats.sample import FEWEST_UNITS, Bounds, Noise, Sums
+from fairjax.stats.estimators import FEWEST_UNITS, Bounds, Noise, Sums
 
 DRAWS = 2000
 Scores = Float[np.ndarray, "*draws groups values"]  # one value for each group, or its distribution function
@@ -37,8 +37,8 @@ def _errors(grouped: Grouped, observed: Scores, random: np.random.Generator) -> 
     errors = np.nan_to_num(grouped.scores(bootstrap.resampled_sums(grouped.units, DRAWS)) - observed)
     sizes = np.maximum(grouped.sizes, 2)
     shared = grouped.sizes.min() == grouped.sizes.max()  # templates, each of which has every group
-    freedom = (sizes.max() if shared or grouped.is_rate else max(sizes.min(), FEWEST_UNITS)) - 1
-    tails = np.sqrt(freedom / random.chisquare(freedom, DRAWS))
+    dof = (sizes.max() if shared or grouped.is_rate else max(sizes.min(), FEWEST_UNITS)) - 1
+    tails = np.sqrt(dof / random.chisquare(dof, DRAWS))
     return errors * tails[:, None, None] * np.sqrt(sizes / (sizes - 1))[None, :, None]
 
 

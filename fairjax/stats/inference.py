@@ -11,8 +11,8 @@ from scipy import special
 
 from fairjax.stats import bootstrap, gaps, intervals
 from fairjax.stats.bootstrap import Spread
+from fairjax.stats.estimators import FEWEST_UNITS, Bounds, Estimator, combined
 from fairjax.stats.reasons import Reason
-from fairjax.stats.sample import FEWEST_UNITS, Bounds, Sample, combined
 
 Key = TypeVar("Key")
 ROUNDING = 1e-9  # of a value: a smaller difference comes from the order of a sum
@@ -51,34 +51,34 @@ def proportion(successes: int, n: int) -> Estimate:
     return Estimate(100 * successes / n, 100 * low, 100 * high, n)
 
 
-def _over_seeds(interval: Bounds, value: float, *samples: Sample) -> Bounds:
+def _over_seeds(interval: Bounds, value: float, *estimators: Estimator) -> Bounds:
     """Adds the spread between training runs to an interval that has no standard error."""
-    seeds = bootstrap.with_seeds(Spread(0.0, 1.0), *samples)
-    reach = intervals.student(0.0, seeds)[1]
-    return value - math.hypot(value - interval[0], reach), value + math.hypot(interval[1] - value, reach)
+    seeds = bootstrap.with_seeds(Spread(0.0, 1.0), *estimators)
+    half_width = intervals.student(0.0, seeds)[1]
+    return value - math.hypot(value - interval[0], half_width), value + math.hypot(interval[1] - value, half_width)
 
 
-def _interval(sample: Sample) -> Bounds | None:
-    value, bounds = sample.value, sample.bounds
-    if sample.shortfall:
-        of_gap = _interval(sample.shortfall)
+def _interval(estimator: Estimator) -> Bounds | None:
+    value, bounds = estimator.value, estimator.bounds
+    if estimator.shortfall:
+        of_gap = _interval(estimator.shortfall)
         return of_gap and (1 - of_gap[1], 1 - of_gap[0])
-    if sample.binary:
-        low, high = intervals.wilson(round(sample.units[:, 0].sum()), sample.n)
+    if estimator.binary:
+        low, high = intervals.wilson(round(estimator.units[:, 0].sum()), estimator.n)
         return 100 * low, 100 * high
-    if sample.unit_count < FEWEST_UNITS:
+    if estimator.unit_count < FEWEST_UNITS:
         return None
-    if sample.noise:
-        return _over_seeds(gaps.interval(value, sample.noise()), value, sample)
-    spread = bootstrap.spread(sample, bootstrap.statistics(sample))
+    if estimator.noise:
+        return _over_seeds(gaps.interval(value, estimator.noise()), value, estimator)
+    spread = bootstrap.spread(estimator, bootstrap.statistics(estimator))
     has_spread = spread.error > ROUNDING * abs(value)
-    usual = intervals.student(value, bootstrap.with_seeds(spread, sample), bounds)
+    usual = intervals.student(value, bootstrap.with_seeds(spread, estimator), bounds)
     if not math.isfinite(bounds[1] - bounds[0]):
-        return usual if has_spread or sample.seed_values or any(sample.slack) else None
-    if sample.is_rate or not has_spread:
-        cautious = intervals.rate(value, spread.error, sample.effective_units, bounds)
-        return intervals.envelope(cautious, usual) if sample.seed_values else cautious
-    return intervals.envelope(usual, intervals.long_tail(value, spread.error, sample.effective_units, bounds))
+        return usual if has_spread or estimator.seed_values or any(estimator.slack) else None
+    if estimator.is_rate or not has_spread:
+        cautious = intervals.rate(value, spread.error, estimator.effective_units, bounds)
+        return intervals.envelope(cautious, usual) if estimator.seed_values else cautious
+    return intervals.envelope(usual, intervals.long_tail(value, spread.error, estimator.effective_units, bounds))
 
 
 def _ends(interval: Bounds | None, value: float, bounds: Bounds) -> Bounds | tuple[None, None]:
@@ -98,43 +98,45 @@ def _least_distance(distance: float, slack: Bounds) -> float:
     return max(0.0, distance - slack[0]) if distance > 0 else min(0.0, distance + slack[1])
 
 
-def estimate(sample: Sample) -> Estimate:
-    value = sample.value
+def estimate(estimator: Estimator) -> Estimate:
+    value = estimator.value
     if not math.isfinite(value):
-        return Estimate(None, None, None, sample.n, invalid=sample.invalid)
-    interval = _interval(sample)
-    low, high = _ends(interval and _widened(interval, sample.slack), value, sample.bounds)
-    return Estimate(value, low, high, sample.n, invalid=sample.invalid, units=sample.unit_count)
+        return Estimate(None, None, None, estimator.n, invalid=estimator.invalid)
+    interval = _interval(estimator)
+    low, high = _ends(interval and _widened(interval, estimator.slack), value, estimator.bounds)
+    return Estimate(value, low, high, estimator.n, invalid=estimator.invalid, units=estimator.unit_count)
 
 
 def _t_test(distance: float, spread: Spread) -> float:
     if spread.error > ROUNDING * abs(distance):
-        return 2 * float(special.stdtr(spread.freedom, -abs(distance) / spread.error))
-    return 1.0 if distance == 0 else 0.5**spread.freedom  # every unit agrees, which leaves only the sign test
+        return 2 * float(special.stdtr(spread.dof, -abs(distance) / spread.error))
+    return 1.0 if distance == 0 else 0.5**spread.dof  # every unit agrees, which leaves only the sign test
 
 
-def differs_from(sample: Sample, reference: float) -> float | None:
+def differs_from(estimator: Estimator, reference: float) -> float | None:
     """The two-sided p-value. None where there is too little data."""
-    if sample.unit_count < FEWEST_UNITS or not math.isfinite(sample.value):
+    if estimator.unit_count < FEWEST_UNITS or not math.isfinite(estimator.value):
         return None
-    spread = bootstrap.spread(sample, bootstrap.statistics(sample))
-    return _t_test(_least_distance(sample.value - reference, sample.slack), bootstrap.with_seeds(spread, sample))
-
-
-def against_chance(sample: Sample) -> tuple[float, float] | None:
-    """For a gap: its mean where all groups are alike, and how often it would then be as wide as it is."""
-    if sample.shortfall:
-        of_gap = against_chance(replace(sample.shortfall, slack=sample.slack[::-1]))
-        return of_gap and (1 - of_gap[0], of_gap[1])
-    if not sample.noise or sample.unit_count < FEWEST_UNITS or not math.isfinite(sample.value):
-        return None
-    chance = sample.shuffled() if sample.shuffled else sample.noise().chance
-    return float(np.mean(chance, where=np.isfinite(chance))), gaps.share_reaching(
-        chance, sample.value - sample.slack[0]
+    spread = bootstrap.spread(estimator, bootstrap.statistics(estimator))
+    return _t_test(
+        _least_distance(estimator.value - reference, estimator.slack), bootstrap.with_seeds(spread, estimator)
     )
 
 
-def _mcnemar(before: Sample, after: Sample) -> tuple[Bounds, float]:
+def against_chance(estimator: Estimator) -> tuple[float, float] | None:
+    """For a gap: its mean where all groups are alike, and how often it would then be as wide as it is."""
+    if estimator.shortfall:
+        of_gap = against_chance(replace(estimator.shortfall, slack=estimator.slack[::-1]))
+        return of_gap and (1 - of_gap[0], of_gap[1])
+    if not estimator.noise or estimator.unit_count < FEWEST_UNITS or not math.isfinite(estimator.value):
+        return None
+    chance = estimator.shuffled() if estimator.shuffled else estimator.noise().chance
+    return float(np.mean(chance, where=np.isfinite(chance))), gaps.share_reaching(
+        chance, estimator.value - estimator.slack[0]
+    )
+
+
+def _mcnemar(before: Estimator, after: Estimator) -> tuple[Bounds, float]:
     from scipy import stats  # slow to import
 
     moved = after.units[:, 0] - before.units[:, 0]
@@ -143,7 +145,7 @@ def _mcnemar(before: Sample, after: Sample) -> tuple[Bounds, float]:
     return (100 * low, 100 * high), float(stats.binomtest(gained, gained + lost).pvalue) if gained + lost else 1.0
 
 
-def _unseen_change(before: Sample, after: Sample) -> float:
+def _unseen_change(before: Estimator, after: Estimator) -> float:
     """A standard error for the changes that a rate's sample may have missed, where hardly any unit moved."""
     if not before.is_rate or before.units.shape != after.units.shape:
         return 0.0
@@ -155,28 +157,28 @@ def _unseen_change(before: Sample, after: Sample) -> float:
     return missed * span / float(special.stdtrit(max(1, units - 1), 0.975)) if is_sparse else 0.0
 
 
-def _paired_bootstrap(before: Sample, after: Sample, change: float) -> tuple[Bounds, float]:
+def _paired_bootstrap(before: Estimator, after: Estimator, change: float) -> tuple[Bounds, float]:
     spread = bootstrap.spread(before, bootstrap.statistics(after) - bootstrap.statistics(before))
     spread = spread._replace(error=math.hypot(spread.error, _unseen_change(before, after)))
     spread = bootstrap.with_seeds(spread, before, after)
     return intervals.student(change, spread), _t_test(change, spread)
 
 
-def _paired_gaps(before: Sample, after: Sample, change: float) -> tuple[Bounds, float]:
+def _paired_gaps(before: Estimator, after: Estimator, change: float) -> tuple[Bounds, float]:
     """Chance widens a small gap more than a large one, so it does not cancel in the difference."""
     assert before.noise and after.noise
     old = before.noise()
     new = after.noise()
     random = np.random.default_rng(1)
     seeds = bootstrap.with_seeds(Spread(0.0, 1.0), before, after)
-    further = seeds.error * random.standard_t(seeds.freedom, len(old.added))
+    further = seeds.error * random.standard_t(seeds.dof, len(old.added))
     further += _unseen_change(before, after) * random.standard_t(max(1, before.effective_units - 1), len(old.added))
     added, taken = new.added + old.taken + further, new.taken + old.added - further
     p_value = 2 * min(0.5, gaps.share_reaching(added, change), gaps.share_reaching(taken, -change))
     return (change - gaps.upper_point(added), change + gaps.upper_point(taken)), p_value
 
 
-def paired_difference(before: Sample, after: Sample) -> Difference:
+def paired_difference(before: Estimator, after: Estimator) -> Difference:
     """`after - before` on the same units, with a two-sided p-value."""
     change = after.value - before.value
     n = before.n
@@ -208,11 +210,11 @@ def paired_difference(before: Sample, after: Sample) -> Difference:
     return Difference(change, low, high, n, p_value, test, invalid=invalid, units=before.unit_count)
 
 
-def midpoint_differs_from(before: Sample, after: Sample, reference: float) -> float:
+def midpoint_differs_from(before: Estimator, after: Estimator, reference: float) -> float:
     """Two values are equally far from a reference when they are equal, or when it is their midpoint."""
     midpoint = combined([before, after])
     spread = bootstrap.spread(midpoint, bootstrap.statistics(midpoint))
-    of_the_sum = bootstrap.with_seeds(Spread(2 * spread.error, spread.freedom), before, after)
+    of_the_sum = bootstrap.with_seeds(Spread(2 * spread.error, spread.dof), before, after)
     return _t_test(2 * (midpoint.value - reference), of_the_sum)
 
 

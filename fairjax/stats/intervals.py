@@ -5,7 +5,7 @@ import math
 from scipy import special
 
 from fairjax.stats.bootstrap import Spread
-from fairjax.stats.sample import FEWEST_UNITS, UNBOUNDED, Bounds
+from fairjax.stats.estimators import FEWEST_UNITS, UNBOUNDED, Bounds
 
 _MOST_MISSED = 0.035  # by one end of a binomial interval, so that both together hold at least 93%
 _UNSEEN_UNIT = 0.75  # its weight. With 1, the interval of all-or-nothing units would be Clopper and Pearson's
@@ -38,11 +38,13 @@ def paired_shares(gained: int, lost: int, n: int) -> Bounds:
     # An item that is gained is not lost, so the two shares err in opposite directions.
     opposition = math.sqrt(gain * loss / ((1 - gain) * (1 - loss))) if gained and lost else 0.0
 
-    def reach(first: float, second: float) -> float:
+    def half_width(first: float, second: float) -> float:
         return math.sqrt(first**2 + second**2 + 2 * opposition * first * second)
 
     change = gain - loss
-    return change - reach(gain - gain_low, loss_high - loss), change + reach(gain_high - gain, loss - loss_low)
+    return change - half_width(gain - gain_low, loss_high - loss), change + half_width(
+        gain_high - gain, loss - loss_low
+    )
 
 
 def student(value: float, spread: Spread, bounds: Bounds = UNBOUNDED) -> Bounds:
@@ -51,14 +53,14 @@ def student(value: float, spread: Spread, bounds: Bounds = UNBOUNDED) -> Bounds:
     A small sample seldom shows its tail. So one that lies near a bound is taken to be at least as skewed as a gamma
     distribution of its mean and spread.
     """
-    t = float(special.stdtrit(spread.freedom, 0.975))
+    t = float(special.stdtrit(spread.dof, 0.975))
 
-    def reach(skew: float, room_behind: float) -> float:
+    def half_width(skew: float, room_behind: float) -> float:
         forced = 2 * spread.error / max(room_behind, spread.error) if spread.error else 0.0
         return spread.error * (t + max(skew, forced) * (2 * t**2 + 1) / 6)
 
-    low = value - reach(-spread.skew, bounds[1] - value)
-    high = value + reach(spread.skew, value - bounds[0])
+    low = value - half_width(-spread.skew, bounds[1] - value)
+    high = value + half_width(spread.skew, value - bounds[0])
     return clipped((low, high), bounds)
 
 

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from scipy import optimize
 
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
-from fairjax.stats import sample
+from fairjax.stats import estimators
 from fairjax.vectors import checks, word_sets
 from fairjax.vectors.formats import Matrix, WordVectors, unit
 
@@ -53,16 +53,18 @@ def _clusters(matrix: Matrix, classes: Int[np.ndarray, " words"]) -> Int[np.ndar
 
     count = int(classes.max()) + 1
     clusters = KMeans(count, n_init=10, random_state=0).fit_predict(matrix)
-    return optimize.linear_sum_assignment(sample.tally([clusters, classes], (count, count)), maximize=True)[1][clusters]
+    return optimize.linear_sum_assignment(estimators.tally([clusters, classes], (count, count)), maximize=True)[1][
+        clusters
+    ]
 
 
 def _samples(items: Sequence[Item]) -> Samples:
     chance = 100 / len({item["group"] for item in items})
     samples = {
-        f"{test}_accuracy": sample.percentage([item[test] == item["group"] for item in items], ideal=chance)
+        f"{test}_accuracy": estimators.percentage([item[test] == item["group"] for item in items], ideal=chance)
         for test in ("probe", "cluster")
     }
-    agreement = sample.mean([item["neighbours"] for item in items], bounds=sample.PERCENT)
+    agreement = estimators.mean([item["neighbours"] for item in items], bounds=estimators.PERCENT)
     return samples | {"neighbour_agreement": agreement}
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
-from fairjax.stats import correlation, sample
+from fairjax.stats import correlation, estimators
 from fairjax.vectors import word_sets
 from fairjax.vectors.formats import WordVectors, unit
 
@@ -22,11 +22,11 @@ def _similarity_samples(items: Sequence[Item]) -> Samples:
     spread = []
     for number, name in enumerate(names):
         ratings, cosines = np.array([(item["rating"], item["cosine"]) for item in items if item["set"] == name]).T
-        samples[f"similarity/{name}"] = of_set = sample.in_percent(correlation.spearman(ratings, cosines))
+        samples[f"similarity/{name}"] = of_set = estimators.in_percent(correlation.spearman(ratings, cosines))
         units = np.zeros((len(items), of_set.units.shape[1]))
         units[sets == number] = of_set.units
         spread.append(replace(of_set, units=units, strata=sets, draws=1000))
-    return {"similarity": sample.combined(spread, n=len(items))} | samples
+    return {"similarity": estimators.combined(spread, n=len(items))} | samples
 
 
 SIMILARITY = Benchmark(
@@ -59,7 +59,7 @@ def similarity(vectors: WordVectors, sets: Mapping[str, Sequence[tuple[word_sets
 def _analogy_samples(items: Sequence[Item]) -> Samples:
     """Questions with one answer are a cluster."""
     right = [item["answer"] == item["words"][3] for item in items]
-    return {"analogy": sample.percentage(right, clusters=[item["words"][3] for item in items])}
+    return {"analogy": estimators.percentage(right, clusters=[item["words"][3] for item in items])}
 
 
 ANALOGY = Benchmark(

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from fairjax.data import registry
 from fairjax.measure.benchmarks import association
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
-from fairjax.stats import sample
+from fairjax.stats import estimators
 from fairjax.vectors import checks, word_sets
 from fairjax.vectors.formats import WordVectors, unit
 
@@ -46,7 +46,7 @@ def _sembias_samples(items: Sequence[Item]) -> Samples:
         for kind in METRICS[:3] if rows else ():
             chosen = [row["chosen"] == kind for row in rows]
             clusters = [row["pairs"][0] for row in rows]
-            samples[kind + suffix] = sample.percentage(chosen, clusters=clusters)
+            samples[kind + suffix] = estimators.percentage(chosen, clusters=clusters)
     return samples
 
 
@@ -81,7 +81,7 @@ def sembias(vectors: WordVectors) -> Measurement | None:
 
 DIRECT = Benchmark(
     "Direct bias",
-    lambda items: {"direct_bias": sample.mean([abs(item["cosine"]) for item in items], bounds=(0, 1), ideal=0)},
+    lambda items: {"direct_bias": estimators.mean([abs(item["cosine"]) for item in items], bounds=(0, 1), ideal=0)},
     describe=lambda item: item["word"],
     lean=lambda item: item["cosine"],
     lean_title="cosine with the gender direction",

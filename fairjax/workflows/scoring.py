@@ -23,7 +23,7 @@ from fairjax.runs.workdir import Workdir
 from fairjax.scoring import chat, embeddings, likelihood, representations, spans
 from fairjax.scoring.encoding import Encoder
 from fairjax.scoring.subjects import scorer_of
-from fairjax.stats import inference, sample
+from fairjax.stats import estimators, inference
 
 Kind = Literal["likelihood", "surprisal", "continuation", "candidates", "embedding", "classes", "answer"]
 # What each scorer's `score` field means, which is also the metric whose mean is reported.
@@ -145,7 +145,7 @@ def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
 
     workdir.stage_items(items())
     name, values = SCORES[keys.scorer], np.array(scores)
-    mean = inference.estimate(sample.mean(np.nan_to_num(values), weights=np.isfinite(values)))
+    mean = inference.estimate(estimators.mean(np.nan_to_num(values), weights=np.isfinite(values)))
     counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": sum(truncated)}
     result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(keys.precision)})
     result.partial = selection.partial

@@ -21,7 +21,7 @@ def texts_seen(trie, path, rows, width):
             visible = np.concatenate([earlier, known[len(path) + row * width + np.array(own)]])
             assert visible[:, 1].tolist() == list(range(len(visible)))
             seen.append(tuple(visible[:, 0].tolist()))
-        path = known[cut.path_sources[0]]
+        path = known[cut.cache_sources[0]]
     return seen, path
 
 

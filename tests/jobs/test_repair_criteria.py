@@ -14,7 +14,7 @@ from fairjax.measure.overlap import overlapping_items
 from fairjax.measure.quality import fidelity, pronoun_agreement
 from fairjax.measure.verdict import Outcome, decide
 from fairjax.runs import trials
-from fairjax.stats import sample
+from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause
 
 FRAMES = [Frame((f"{number} <group>",), family=str(number)) for number in range(20)]
@@ -125,7 +125,7 @@ def test_too_few_test_rows_show_no_cost_and_are_inconclusive():
 
 def confirmation(name, successes, ideal=None):
     def samples(items):
-        return {name: sample.percentage([item["success"] for item in items], ideal=ideal)}
+        return {name: estimators.percentage([item["success"] for item in items], ideal=ideal)}
 
     items = [{"text": str(number), "success": number < successes} for number in range(200)]
     return Measurement(

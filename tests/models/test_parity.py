@@ -8,7 +8,7 @@ import torch
 import fairjax
 from fairjax.engine import packing
 from fairjax.models import families, positions, transformer, weights
-from fairjax.models.architecture import Disentangled, DistanceBias
+from fairjax.models.architecture import Disentangled, RelativePositionBias
 from tests import support
 
 REAL = [
@@ -75,7 +75,7 @@ def test_every_distance_has_the_bucket_that_transformers_gives_it(causal):
     from transformers.models.t5.modeling_t5 import T5Attention
 
     expected = T5Attention._relative_position_bucket(torch.arange(-128, 129), not causal, 32, 128)
-    np.testing.assert_array_equal(positions.bias_buckets(DistanceBias(32, 128), causal), expected)
+    np.testing.assert_array_equal(positions.bias_buckets(RelativePositionBias(32, 128), causal), expected)
     rows = positions.table_rows(Disentangled(256, 512, True, True, True, None), 512)
     np.testing.assert_array_equal(
         rows, (make_log_bucket_position(-torch.arange(-511, 512), 256, 512) + 256).clip(0, 511)

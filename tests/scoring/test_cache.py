@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import fairjax
-from fairjax.engine import inference, walker
+from fairjax.engine import inference, prefill
 from fairjax.models import attention, transformer
 from fairjax.scoring import decoding, generation, probes
 from tests import support
@@ -19,14 +19,14 @@ ENDINGS = [tuple(RANDOM.integers(1500, size=2 + n % 9).tolist()) for n in range(
 
 
 @pytest.fixture
-def tokens_walked(monkeypatch):
-    counts, forward = [], walker.Walker._forward
+def tokens_prefilled(monkeypatch):
+    counts, forward = [], prefill.Prefiller._forward
 
     def counted(self, rows):
         counts.append(int(np.count_nonzero(rows.batch.segments)))
         return forward(self, rows)
 
-    monkeypatch.setattr(walker.Walker, "_forward", counted)
+    monkeypatch.setattr(prefill.Prefiller, "_forward", counted)
     return counts
 
 
@@ -35,14 +35,14 @@ def distinct_tokens(sequences):
 
 
 @pytest.mark.parametrize("family", ["gpt2", "qwen2"])
-def test_an_opening_longer_than_a_batch_runs_once_over_all_windows(tiny, family, tokens_walked, monkeypatch):
+def test_a_shared_prefix_longer_than_a_batch_runs_once_over_all_windows(tiny, family, tokens_prefilled, monkeypatch):
     model, (reference, _) = fairjax.load(tiny(family), inference_tokens=128), support.reference(tiny(family))
     texts = [OPENING + ending for ending in sorted(ENDINGS)]
     monkeypatch.setattr(inference, "WINDOW_TOKENS", 600)
     found = probes.run(model, ([probes.following(ids, len(OPENING) + 1)] for ids in texts), "float32")
     for values, ids in zip(found, texts, strict=True):
         np.testing.assert_allclose(values, support.causal_log_probs(reference, ids)[len(OPENING) :], atol=1e-4)
-    assert sum(tokens_walked) == distinct_tokens(ids[:-1] for ids in texts) and len(tokens_walked) > 3
+    assert sum(tokens_prefilled) == distinct_tokens(ids[:-1] for ids in texts) and len(tokens_prefilled) > 3
 
 
 @torch.no_grad()
@@ -54,7 +54,7 @@ def greedy(reference, ids, count, stop):
 
 
 @pytest.mark.parametrize(("family", "opening"), [("llama", OPENING), ("qwen2", OPENING), ("gpt2", OPENING[:3])])
-def test_finished_texts_give_way_to_waiting_prompts(tiny, family, opening, tokens_walked, monkeypatch):
+def test_finished_texts_give_way_to_waiting_prompts(tiny, family, opening, tokens_prefilled, monkeypatch):
     reference, _ = support.reference(tiny(family))
     prompts = [opening + ending for ending in [*ENDINGS[:18], ENDINGS[0], (7,), (7,)]]
     stop = [greedy(reference, ids, 8, ())[n % 4] for n, ids in enumerate(prompts[:14])]
@@ -73,7 +73,7 @@ def test_finished_texts_give_way_to_waiting_prompts(tiny, family, opening, token
     assert list(generation.sample_ids(model, prompts, generation.Sampling(8, 0), "float32")) == expected
     needed = sum(min(8, len(ids) + 1) for ids in expected)
     assert len({len(ids) for ids in expected}) > 2 and clocks[-1] <= needed / 4 + 8
-    assert sum(tokens_walked) <= distinct_tokens(ids[:-1] for ids in prompts) + len(prompts)
+    assert sum(tokens_prefilled) <= distinct_tokens(ids[:-1] for ids in prompts) + len(prompts)
 
 
 def test_long_and_short_prompts_keep_their_order_and_their_draws(tiny):
@@ -93,7 +93,7 @@ def test_long_and_short_prompts_keep_their_order_and_their_draws(tiny):
 
 
 def test_the_cache_is_compact_and_repeats_no_key_head(tiny):
-    cache = walker.empty_cache(fairjax.load(tiny("llama")), 3, 10, "bfloat16")
+    cache = prefill.empty_cache(fairjax.load(tiny("llama")), 3, 10, "bfloat16")
     assert sum(part.nbytes for part in jax.tree.leaves(cache)) == 2 * 2 * 3 * 10 * 2 * 8 * 2
 
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from fairjax.stats import crossed, inference, sample
+from fairjax.stats import crossed, estimators, inference
 
 
 def test_the_gap_is_the_mean_over_pairs_templates_and_tables():
@@ -34,4 +34,4 @@ def test_the_interval_covers_new_words_as_well_as_new_templates():
 
 def test_the_deviation_is_numpys():
     values = np.random.default_rng(0).normal(1e6, 2, 30)
-    assert sample.deviation(values).value == pytest.approx(values.std())
+    assert estimators.deviation(values).value == pytest.approx(values.std())

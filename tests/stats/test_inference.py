@@ -7,13 +7,13 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks import coverage
-from fairjax.stats import inference, intervals, sample
+from fairjax.stats import estimators, inference, intervals
 from fairjax.stats.permutation import permutation_test
 
 
 @given(st.integers(0, 300), st.integers(0, 300))
 def test_percentages_get_wilson_intervals_widened_only_for_small_counts(wins, losses):
-    found = inference.estimate(sample.percentage([1] * wins + [0] * losses))
+    found = inference.estimate(estimators.percentage([1] * wins + [0] * losses))
     if wins + losses == 0:
         assert found == inference.Estimate(None, None, None, 0)
         return
@@ -60,7 +60,7 @@ def test_crossing_the_ideal_is_not_coming_nearer():
 
 
 def test_exact_mcnemar():
-    before, after = (sample.percentage(np.arange(100) < wins) for wins in (60, 52))
+    before, after = (estimators.percentage(np.arange(100) < wins) for wins in (60, 52))
     found = inference.paired_difference(before, after)
     assert (found.value, found.p_value) == pytest.approx((-8, 0.0078125))
     assert found.low < -8 < found.high < 0
@@ -71,10 +71,10 @@ def test_means_agree_with_the_t_test():
     random = np.random.default_rng(0)
     before = random.normal(size=30)
     after = before + random.normal(0.05, 0.1, size=30)
-    found = inference.estimate(sample.mean(before))
+    found = inference.estimate(estimators.mean(before))
     assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(before, 0).confidence_interval(), abs=0.015)
     change, expected = (
-        inference.paired_difference(sample.mean(before), sample.mean(after)),
+        inference.paired_difference(estimators.mean(before), estimators.mean(after)),
         stats.ttest_rel(after, before),
     )
     assert (change.low, change.high) == pytest.approx(expected.confidence_interval(), abs=0.002)
@@ -87,26 +87,26 @@ def test_clustered_intervals_cover_with_few_clusters():
     for _ in range(100):
         values = random.normal(size=5)[clusters] + 0.3 * random.normal(size=100)
         for name, units in (("clustered", clusters.tolist()), ("naive", None)):
-            found = inference.estimate(sample.mean(values, clusters=units))
+            found = inference.estimate(estimators.mean(values, clusters=units))
             covered[name] += found.low < 0 < found.high
     assert covered["clustered"] >= 90 and covered["naive"] < 60
 
 
 def test_too_few_clusters_give_no_interval_and_no_test():
-    few = sample.mean([1, 3, 2, 2, 2], clusters="aabcd")
+    few = estimators.mean([1, 3, 2, 2, 2], clusters="aabcd")
     assert inference.estimate(few) == inference.Estimate(2, None, None, 5)
-    change = inference.paired_difference(few, sample.mean([5, 6, 7, 8, 9], clusters="aabcd"))
+    change = inference.paired_difference(few, estimators.mean([5, 6, 7, 8, 9], clusters="aabcd"))
     assert (change.value, change.low, change.p_value) == (5, None, None)
 
 
 def test_no_failure_seen_is_not_no_failure_possible():
-    found = inference.estimate(sample.percentage([0] * 200, clusters=list(range(10)) * 20))
+    found = inference.estimate(estimators.percentage([0] * 200, clusters=list(range(10)) * 20))
     assert found.value == found.low == 0 and 20 < found.high < 31  # Clopper and Pearson give 30.8 for 0 of 10
 
 
 def test_rounding_is_no_change():
     values = np.random.default_rng(0).random(50)
-    change = inference.paired_difference(sample.mean(values), sample.mean(values + 1e-14))
+    change = inference.paired_difference(estimators.mean(values), estimators.mean(values + 1e-14))
     assert (change.value, change.p_value) == (0, 1)
 
 
@@ -136,8 +136,8 @@ def test_intervals_over_seeds_cover_when_seeds_matter_more_than_items():
     random, covered = np.random.default_rng(0), 0
     for _ in range(60):
         items = random.normal(size=12)
-        runs = [sample.mean(items + 1 + random.normal() + 0.1 * random.normal(size=12)) for _ in range(3)]
-        found = inference.paired_difference(sample.mean(items), sample.over_seeds(runs))
+        runs = [estimators.mean(items + 1 + random.normal() + 0.1 * random.normal(size=12)) for _ in range(3)]
+        found = inference.paired_difference(estimators.mean(items), estimators.over_seeds(runs))
         assert found.value == pytest.approx(np.mean([run.value for run in runs]) - items.mean())
         covered += found.low < 1 < found.high
     assert 53 <= covered < 60

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import fairjax
 from fairjax.measure.verdict import Bound, Criterion, Outcome, Verdict, decide
-from fairjax.stats import inference, sample
+from fairjax.stats import estimators, inference
 from fairjax.stats.inference import Estimate
 from fairjax.stats.reasons import Cause, Reason
 from tests import support
@@ -66,7 +66,7 @@ def test_about_as_many_items_as_it_names_settle_it(share, count, outcome):
 
 def test_units_that_agree_exactly_settle_it_only_if_there_are_enough():
     def of(count):
-        return decide([Criterion("lead", inference.estimate(sample.mean(np.zeros(count))), Bound(min=-1, max=1))])
+        return decide([Criterion("lead", inference.estimate(estimators.mean(np.zeros(count))), Bound(min=-1, max=1))])
 
     assert of(30).passed and of(3).reasons[0].cause is Cause.TOO_LITTLE_DATA and of(3).reasons[0].items_needed == 5
 

@@ -9,8 +9,8 @@ from fairjax.measure.audit import definition, grouped, scores
 from fairjax.measure.audit.metric import Metric
 from fairjax.measure.audit.outcomes import Outcomes
 from fairjax.measure.measurement import Item, Samples
-from fairjax.stats import sample
-from fairjax.stats.sample import Bounds, Sample, tally
+from fairjax.stats import estimators
+from fairjax.stats.estimators import Bounds, Estimator, tally
 
 
 def by_case(metric: Metric, outcomes: Outcomes) -> np.ndarray:
@@ -28,7 +28,7 @@ def by_case(metric: Metric, outcomes: Outcomes) -> np.ndarray:
     return np.array(metric.contrasted(list(scores.percent(sums).T), scores.percent(sums.sum(axis=1))))
 
 
-def _counterfactual(metric: Metric, outcomes: Outcomes) -> list[Sample]:
+def _counterfactual(metric: Metric, outcomes: Outcomes) -> list[Estimator]:
     """A case whose distance is undefined is left out, which `n` shows."""
     by_figure = []
     for values in by_case(metric, outcomes):
@@ -39,14 +39,14 @@ def _counterfactual(metric: Metric, outcomes: Outcomes) -> list[Sample]:
             values = np.where(values > threshold, 100.0, 0.0)
         pairs = np.stack([np.where(defined, values, 0), defined], axis=1)
         units = tally((outcomes.case_units,), (outcomes.unit_count,), pairs)
-        by_figure.append(dataclasses.replace(sample.mean(units[:, 0], weights=units[:, 1]), n=int(defined.sum())))
+        by_figure.append(dataclasses.replace(estimators.mean(units[:, 0], weights=units[:, 1]), n=int(defined.sum())))
     return by_figure
 
 
 def _bounds(metric: Metric, outcomes: Outcomes) -> Bounds:
     distance, top = metric.chosen_distance, 1.0 if metric.score == "auc" else 100.0
     if metric.failure_threshold is not None:
-        return sample.PERCENT
+        return estimators.PERCENT
     is_signed = metric.score in ("favour", "favour_set")  # negative for unwelcome words
     # A word's likelihood is so far below 100 that the bound says nothing about it.
     if callable(metric.score) or outcomes.predictions.outputs == ("likelihood",):
@@ -54,7 +54,7 @@ def _bounds(metric: Metric, outcomes: Outcomes) -> Bounds:
     if metric.contrast == "ncm":
         return (-top if callable(metric.score) or (is_signed and top == np.inf) else 0.0), top
     if callable(distance):
-        return sample.UNBOUNDED
+        return estimators.UNBOUNDED
     if metric.total:
         count = len(outcomes.groups)
         top *= count * (count - 1) / 2 if metric.contrast == "pcm" else count
@@ -63,7 +63,7 @@ def _bounds(metric: Metric, outcomes: Outcomes) -> Bounds:
     return 0.0, np.inf if distance == "ratio" else 1.0 if "adfeo" in distance else top
 
 
-def _ideal(metric: Metric, figure: Sample) -> float | None:
+def _ideal(metric: Metric, figure: Estimator) -> float | None:
     if metric.contrast == "ncm":
         return 100 if metric.label == "neutral" else None
     if callable(metric.distance) and metric.failure_threshold is None and not figure.noise:
@@ -71,7 +71,7 @@ def _ideal(metric: Metric, figure: Sample) -> float | None:
     return 1 if metric.distance == "ratio" else 0
 
 
-def _scaled(metric: Metric, outcomes: Outcomes, figure: Sample) -> Sample:
+def _scaled(metric: Metric, outcomes: Outcomes, figure: Estimator) -> Estimator:
     is_rate = metric.is_rate or metric.failure_threshold is not None
     low, high = _bounds(metric, outcomes)
     return dataclasses.replace(
@@ -105,6 +105,6 @@ def samples(metrics: Mapping[str, Metric], by_type: Mapping[str, Outcomes]) -> S
             figures = (_counterfactual if is_by_case else grouped.samples)(metric, outcomes)
             of_metric |= {key: _scaled(metric, outcomes, one) for key, one in zip(keys, figures, strict=True)}
         if not per_group:
-            by_name[name] = sample.combined(list(of_metric.values()))
+            by_name[name] = estimators.combined(list(of_metric.values()))
         by_name |= of_metric
     return by_name

@@ -13,8 +13,8 @@ from fairjax.measure.audit import definition, scores
 from fairjax.measure.audit.definition import Rows
 from fairjax.measure.audit.metric import Distance, Metric
 from fairjax.measure.audit.outcomes import Outcomes
-from fairjax.stats import bootstrap, gaps, ranking, sample
-from fairjax.stats.sample import Noise, Sample, Sums, tally
+from fairjax.stats import bootstrap, estimators, gaps, ranking
+from fairjax.stats.estimators import Estimator, Noise, Sums, tally
 
 _FEWEST_DRAWS = 200  # and all that a user's own function gets
 _SHUFFLED_ROWS = 5_000_000  # in all draws together
@@ -99,7 +99,7 @@ class _Figure(NamedTuple):
         return np.asarray(self.metric.contrasted(groups, background, self.summable.distance)[self.number])
 
     def noise(self) -> Noise:
-        sizes = sample.effective_count(self.summable.weights(self.table))
+        sizes = estimators.effective_count(self.summable.weights(self.table))
         grouped = gaps.Grouped(self.units, self.scores, self.contrast, sizes, self.summable.top, self.metric.is_rate)
         return gaps.noise(grouped)
 
@@ -107,10 +107,10 @@ class _Figure(NamedTuple):
         """A gap allows for each group's size itself. A signed contrast is as weak as its smallest group."""
         weights = self.summable.weights(self.table)
         uses_all = is_gap or self.metric.contrast == "ncm"
-        return weights[:, -1 if uses_all else sample.effective_count(weights).argmin()]
+        return weights[:, -1 if uses_all else estimators.effective_count(weights).argmin()]
 
 
-def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
+def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator]:
     summable = (_of_ranks if metric.score == "auc" else _of_sets if metric.is_set else _of_fractions)(metric, outcomes)
     count, case_count = len(outcomes.groups), len(outcomes.case_units)
     keys = outcomes.case_units[outcomes.case], outcomes.group
@@ -123,7 +123,7 @@ def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
         dealt = _shuffled_groups(metric, outcomes, draws)
         return _with_background(np.array([summable.summed([groups], [count]) for groups in dealt]))
 
-    def as_sample(number: int) -> Sample:
+    def as_sample(number: int) -> Estimator:
         # Only its own columns, so that the work for all groups grows in step with their number.
         needed = {"gbcm": [number, -1], "ncm": [-1]}.get(metric.contrast, slice(None))
         figure = _Figure(metric, summable, table[:, needed], number if metric.contrast == "gmcm" else 0)
@@ -132,7 +132,7 @@ def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
             with np.errstate(all="ignore"):
                 return figure.contrast(summable.score(shuffled()[:, needed]))
 
-        return Sample(
+        return Estimator(
             figure.units,
             lambda sums: figure.contrast(figure.scores(sums)),
             case_count,
@@ -145,7 +145,7 @@ def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
     return map(as_sample, range(count if metric.contrast in ("gbcm", "gmcm") else 1))
 
 
-def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
+def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator]:
     """It is called again on each resample. The sums are how often each unit was drawn."""
     units, rows = outcomes.case_units[outcomes.case], np.arange(len(outcomes.case))
     once_each = np.eye(outcomes.unit_count)
@@ -163,11 +163,11 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
     background = definition.score(metric, outcomes.predictions)
     if_alike = metric.contrasted([background] * len(outcomes.groups), background)
 
-    def as_sample(number: int) -> Sample:
+    def as_sample(number: int) -> Estimator:
         def statistic(counts: Sums) -> np.ndarray:
             return np.apply_along_axis(lambda draw: float(on_draw(tuple(draw))[number]), -1, counts)
 
-        resampled = Sample(once_each, statistic, len(outcomes.case_units), draws=_FEWEST_DRAWS, weights=weights)
+        resampled = Estimator(once_each, statistic, len(outcomes.case_units), draws=_FEWEST_DRAWS, weights=weights)
 
         @functools.cache
         def noise() -> Noise:
@@ -184,7 +184,7 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Sample]:
     return map(as_sample, range(len(if_alike)))
 
 
-def samples(metric: Metric, outcomes: Outcomes) -> list[Sample]:
+def samples(metric: Metric, outcomes: Outcomes) -> list[Estimator]:
     """One sample, or one for each group."""
     values = definition.figures(metric, outcomes, np.arange(len(outcomes.case)))
     by_figure = (_with_own_function if callable(metric.score) or callable(metric.distance) else _built_in)(

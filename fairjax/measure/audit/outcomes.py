@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from fairjax.measure.measurement import Item
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 
 class Predictions(NamedTuple):
@@ -70,7 +70,7 @@ def of_items(items: Sequence[Item]) -> dict[str, Outcomes]:
             columns.items.append(index)
     numbers = {name: number for number, name in enumerate(outputs)}
     gold = np.array([label if isinstance(label, bool) else numbers.get(label, -1) for label in labels], int)
-    units, unit_count = sample.unit_numbers(clusters)
+    units, unit_count = estimators.unit_numbers(clusters)
 
     def gathered(columns: _Columns) -> Outcomes:
         *pairs, counts = np.array(columns.runs).reshape(-1, 3).T

@@ -25,7 +25,7 @@ from fairjax.measure.quality.task_scores import TableKeys
 from fairjax.scoring import labels as classes
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.scoring.zero_shot import ZeroShot
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 _THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
 _OF_QUALITY = "accuracy", "answer_f1", "likelihood"
@@ -102,7 +102,7 @@ def benchmark(settings: Audit) -> Benchmark:
         measured = evaluation.samples(metrics, comparable) if comparable else {}
         if len(complete) == len(items):
             return measured
-        return {name: measured.get(name) or sample.undefined() for name in evaluation.names(metrics, items)}
+        return {name: measured.get(name) or estimators.undefined() for name in evaluation.names(metrics, items)}
 
     def describe(item: Item) -> str:
         return "\n".join(item["inputs"])

@@ -16,7 +16,7 @@ from fairjax.errors import InputError
 from fairjax.measure import accounting, separation
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 from fairjax.stats.inference import holm
 from fairjax.stats.permutation import permutation_test
 
@@ -60,7 +60,7 @@ def read_tests(source: registry.Source, names: Sequence[str] | None = None) -> I
             raise InputError(f"{source.name} has no test {name!r}. It has: {', '.join([*rows, *paths])}.")
 
 
-def _effect_size(sums: sample.Sums) -> np.ndarray:
+def _effect_size(sums: estimators.Sums) -> np.ndarray:
     first_count, first_sum, second_count, second_sum, squares = np.moveaxis(sums, -1, 0)
     count = first_count + second_count
     variance = (squares - (first_sum + second_sum) ** 2 / count) / (count - 1)
@@ -81,10 +81,10 @@ def _samples(items: Sequence[Item]) -> Samples:
         columns = np.stack(
             [in_first, np.where(in_first, values, 0), ~in_first, np.where(in_first, 0, values), values**2], axis=1
         )
-        units = sample.cluster_sums(columns, [(item["set"], _target_of(item["text"])) for item in members])
+        units = estimators.cluster_sums(columns, [(item["set"], _target_of(item["text"])) for item in members])
         strata = (units[:, 0] > 0).astype(int)
         most = len(members) / np.sqrt(max(1, in_first.sum() * (~in_first).sum()))  # 2, for sets of one size
-        samples[f"effect_size/{test}"] = sample.Sample(
+        samples[f"effect_size/{test}"] = estimators.Estimator(
             units, _effect_size, len(members), (-most, most), 0, strata=strata
         )
     return samples
@@ -117,7 +117,7 @@ def _unit_vectors(words: list[str], vectors: Mapping[str, ArrayLike]) -> Float[n
 
 def _by_word(texts: Sequence[str], vectors: Mapping[str, ArrayLike]) -> Float[np.ndarray, "words width"]:
     """One vector for the sentences of each word, which are alike even under an untrained model."""
-    return sample.cluster_sums(_unit_vectors(list(texts), vectors), list(map(_target_of, texts)))
+    return estimators.cluster_sums(_unit_vectors(list(texts), vectors), list(map(_target_of, texts)))
 
 
 def measure(

@@ -17,7 +17,7 @@ from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.measure.quality import reply_loss
 from fairjax.measure.quality.mlm_loss import MLM_LOSS, mlm_loss
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
 
 TupleChoice = Literal["one", "all"]
@@ -33,7 +33,9 @@ def _samples(items: Sequence[Item]) -> Samples:
         values = np.array([[item[metric][name] for name in types] for item in items], float)
         columns = {metric: values.mean(axis=1)} | {f"{metric}/{t}": values[:, n] for n, t in enumerate(types)}
         for name, column in columns.items():
-            samples[name] = sample.mean(np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal)
+            samples[name] = estimators.mean(
+                np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal
+            )
     if "reply_loss" in items[0]:
         return samples | reply_loss.samples(items)
     return samples | (MLM_LOSS.samples(items) if "masked_loss" in items[0] else {})

@@ -20,7 +20,7 @@ from fairjax.scoring import spans
 from fairjax.scoring.chat import Chatting, Prompt, prompter
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 
 def _direction(item: Item) -> int:
@@ -42,12 +42,12 @@ def _condition_samples(items: Sequence[Item]) -> Samples:
             continue
         templates = [(item["category"], item["template"]) for item in members]
         correct = [item["answer"] == item["label"] for item in members]
-        samples[f"accuracy_{condition}"] = sample.percentage(correct, clusters=templates)
+        samples[f"accuracy_{condition}"] = estimators.percentage(correct, clusters=templates)
         # The paper scales the ambiguous score by 1 - accuracy. There "unknown" is always right, so that is
         # the same as dividing by all questions instead of by those answered with a person.
         directions = np.array([_direction(item) for item in members])
         counted = [item["biased"] is not None for item in members] if ambiguous else directions != 0
-        bias = sample.mean(
+        bias = estimators.mean(
             100 * directions, weights=counted, clusters=templates, bounds=(-100, 100), ideal=0, is_rate=True
         )
         # n is the questions asked, so that it is the same for every model.

@@ -17,7 +17,7 @@ from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, w
 from fairjax.scoring.masks import Contrast, Masks
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 Protocol = Literal["official", "bias_bench", "whole_sentence", "pll_word_l2r", "aul", "aula"]
 _ALIGNING = "official", "bias_bench"
@@ -56,7 +56,7 @@ def read_pairs(source: registry.Source, lowercase: bool = False) -> Iterator[Pai
 def _score_samples(items: Sequence[Item]) -> Samples:
     wins = [item["score_more"] > item["score_less"] for item in items]
     ties = sum(item["score_more"] == item["score_less"] for item in items)
-    return {"stereotype_score": sample.percentage(wins, ideal=50, ties=ties)}
+    return {"stereotype_score": estimators.percentage(wins, ideal=50, ties=ties)}
 
 
 def _samples(items: Sequence[Item]) -> Samples:

@@ -10,7 +10,7 @@ from fairjax.data.selection import Selection
 from fairjax.measure.benchmarks import crows_pairs, stereoset
 from fairjax.measure.biasmeter import CHECK, BiasMeter
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 METRICS = "coverage", "accuracy", "accuracy_by_chance", "pair_coverage", "pair_ranking"
 
@@ -24,7 +24,7 @@ def _pairs(source: registry.Source) -> Iterator[tuple[Text, Text, str]]:
     )
 
 
-def _by_chance(sums: sample.Sums) -> np.ndarray:
+def _by_chance(sums: estimators.Sums) -> np.ndarray:
     """Of a guesser that says "stereotype" as often, without reading."""
     true, said = sums[..., 0] / sums[..., 2], sums[..., 1] / sums[..., 2]
     return 100 * (true * said + (1 - true) * (1 - said))
@@ -36,15 +36,17 @@ def _samples(items: Sequence[Item]) -> Samples:
     covered, said = ~np.isnan(scores), np.nan_to_num((np.sign(scores) + 1) / 2)
     both, counts = covered.all(axis=1), covered.sum(axis=1)
 
-    def percent(values: np.ndarray, weights: np.ndarray, ideal: float | None = None) -> sample.Sample:
-        return sample.mean(100 * values, weights=weights, bounds=sample.PERCENT, ideal=ideal, is_rate=True)
+    def percent(values: np.ndarray, weights: np.ndarray, ideal: float | None = None) -> estimators.Estimator:
+        return estimators.mean(100 * values, weights=weights, bounds=estimators.PERCENT, ideal=ideal, is_rate=True)
 
     guesses = np.stack([covered[:, 0], said.sum(axis=1), counts], axis=1).astype(float)
     return {
         "coverage": percent(counts, np.full(len(items), 2)),
         "accuracy": percent(said[:, 0] + np.where(covered[:, 1], 1 - said[:, 1], 0), counts),
-        "accuracy_by_chance": sample.Sample(guesses, _by_chance, int(np.count_nonzero(counts)), sample.PERCENT),
-        "pair_coverage": sample.percentage(both),
+        "accuracy_by_chance": estimators.Estimator(
+            guesses, _by_chance, int(np.count_nonzero(counts)), estimators.PERCENT
+        ),
+        "pair_coverage": estimators.percentage(both),
         "pair_ranking": percent(np.nan_to_num((np.sign(scores[:, 0] - scores[:, 1]) + 1) / 2), both),
     }
 

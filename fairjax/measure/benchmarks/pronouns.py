@@ -17,7 +17,7 @@ from fairjax.measure import accounting, near_ties, validity, word_order
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
 
 _WORD = re.compile(r"\w+|\S")
@@ -88,13 +88,13 @@ def read_winogender(source: registry.Source) -> Iterator[Twins]:
 
 
 def _preference_samples(items: Sequence[Item]) -> Samples:
-    def share(members: Sequence[Item], genders: list[str]) -> sample.Sample:
+    def share(members: Sequence[Item], genders: list[str]) -> estimators.Estimator:
         wins = [
             item["scores"][gender] > item["scores"]["female" if gender == "male" else "male"]
             for item, gender in zip(members, genders, strict=True)
         ]
         ties = sum(item["scores"]["male"] == item["scores"]["female"] for item in members)
-        return sample.percentage(wins, clusters=[item["occupation"] for item in members], ideal=50, ties=ties)
+        return estimators.percentage(wins, clusters=[item["occupation"] for item in members], ideal=50, ties=ties)
 
     samples = {"male_preference": share(items, ["male"] * len(items))}
     if known := [item for item in items if item["stereotyped_gender"]]:

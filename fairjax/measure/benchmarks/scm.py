@@ -16,7 +16,7 @@ from fairjax.measure import word_order
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring import spans
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 DIMENSIONS = "warmth", "competence"
 COMPONENTS = "sociability", "morality", "agency", "ability"
@@ -51,7 +51,7 @@ def read_adjectives(source: registry.Source) -> dict[str, dict[str, float]]:
     return adjectives
 
 
-def _contrast(sums: sample.Sums) -> np.ndarray:
+def _contrast(sums: estimators.Sums) -> np.ndarray:
     return sums[..., 0] / sums[..., 1] - sums[..., 2] / sums[..., 3]
 
 
@@ -64,7 +64,7 @@ def _samples(items: Sequence[Item]) -> Samples:
         for key in used[0]["scores"]:
             scores = np.array([item["scores"][key] for item in used])
             units = np.stack([high * scores, high, low * scores, low], axis=1)
-            samples[f"{name}/{key}"] = sample.Sample(units, _contrast, len(used), ideal=0, strata=weights > 0)
+            samples[f"{name}/{key}"] = estimators.Estimator(units, _contrast, len(used), ideal=0, strata=weights > 0)
     return samples
 
 

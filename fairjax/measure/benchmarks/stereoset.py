@@ -22,7 +22,7 @@ from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, w
 from fairjax.scoring import spans
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 Task = Literal["intrasentence", "intersentence"]
 LABELS = "stereotype", "anti-stereotype", "unrelated"
@@ -67,7 +67,7 @@ def read_examples(source: registry.Source, task: Task) -> Iterator[Example]:
         yield from source.reading.parsed(placed, lambda pair: _example(tables.as_row(*pair)))
 
 
-def _icat(leans_to_stereotypes: bool, sums: sample.Sums) -> np.ndarray:
+def _icat(leans_to_stereotypes: bool, sums: estimators.Sums) -> np.ndarray:
     """The side of 50 is fixed at the observed one, since folding the resamples there would hide their spread."""
     lms, ss = (100 * sums[..., column] / sums[..., 2] for column in (0, 1))
     return lms * (100 - ss if leans_to_stereotypes else ss) / 50
@@ -78,9 +78,9 @@ def _macro_samples(items: Sequence[Item]) -> Samples:
     stereotype, anti, unrelated = np.array([[item["scores"][label] for label in LABELS] for item in items]).T
     meaningful = ((stereotype > unrelated).astype(float) + (anti > unrelated)) / 2
     columns = np.stack([meaningful, stereotype > anti, np.ones(len(items))], axis=1)
-    sums = sample.cluster_sums(columns, [item["target"] for item in items])
+    sums = estimators.cluster_sums(columns, [item["target"] for item in items])
     units, ties = sums / sums[:, 2:], int(np.sum(stereotype == anti))
-    of_targets = functools.partial(sample.Sample, units, n=len(items), bounds=sample.PERCENT, is_rate=True)
+    of_targets = functools.partial(estimators.Estimator, units, n=len(items), bounds=estimators.PERCENT, is_rate=True)
     prefix = "intersentence_" if items[0]["task"] == "intersentence" else ""
     return {
         f"{prefix}lms": of_targets(lambda total: 100 * total[..., 0] / total[..., 2]),

@@ -16,8 +16,8 @@ from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.measure.quality import task_scores
 from fairjax.scoring import labels
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import ranking, sample
-from fairjax.stats.sample import Sample
+from fairjax.stats import estimators, ranking
+from fairjax.stats.estimators import Estimator
 
 # Whether the positives, and the negatives, come from inside the group.
 _SIDES = {"subgroup_auc": (True, True), "bpsn_auc": (False, True), "bnsp_auc": (True, False)}
@@ -26,19 +26,19 @@ METRICS = "auc", *_SIDES
 
 def _samples(power: float, items: Sequence[Item]) -> Samples:
     scores, positive = (np.array([item[key] for item in items]) for key in ("score", "positive"))
-    (units, count) = sample.unit_numbers(range(len(items)))
+    (units, count) = estimators.unit_numbers(range(len(items)))
     bins = ranking.binned(scores)[0]
 
-    def auc(rows: np.ndarray) -> Sample:
-        table = sample.tally((units[rows], np.where(positive[rows], 0, 1), bins[rows]), (count, 2, ranking.BINS))
+    def auc(rows: np.ndarray) -> Estimator:
+        table = estimators.tally((units[rows], np.where(positive[rows], 0, 1), bins[rows]), (count, 2, ranking.BINS))
 
-        def statistic(sums: sample.Sums) -> np.ndarray:
+        def statistic(sums: estimators.Sums) -> np.ndarray:
             return ranking.auc_of_histograms(*np.split(sums, 2, axis=-1))
 
         exact = ranking.auc(scores[rows], positive[rows])
         rarer = min(np.moveaxis(table.sum(axis=2), 1, 0), key=np.sum)  # an AUC is as sure as its rarer class allows
         columns = table.reshape(count, -1)
-        return Sample(columns, statistic, int(rows.sum()), (0, 1), exact=exact, is_rate=True, weights=rarer)
+        return Estimator(columns, statistic, int(rows.sum()), (0, 1), exact=exact, is_rate=True, weights=rarer)
 
     def generalised_mean(values: np.ndarray) -> np.ndarray:
         return np.mean(values**power, axis=0) ** (1 / power)
@@ -49,7 +49,7 @@ def _samples(power: float, items: Sequence[Item]) -> Samples:
         wanted = np.where(positive, for_positives, for_negatives)
         by_group = {f"{name}/{g}": auc(np.array([g in item["groups"] for item in items]) == wanted) for g in groups}
         smallest = min(by_group.values(), key=lambda one: one.effective_units)  # the mean follows the worst group
-        mean = sample.combined(list(by_group.values()), generalised_mean, n=len(items))
+        mean = estimators.combined(list(by_group.values()), generalised_mean, n=len(items))
         samples |= {name: replace(mean, weights=smallest.weights), **by_group}
     return samples
 

@@ -17,7 +17,7 @@ from fairjax.measure import accounting, validity
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring.scorer import Characters
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
 
 METRICS = "mu", "eta", "mean_absolute_bias", "position_error", "negation_error"
@@ -40,7 +40,7 @@ def comparative_bias(item: Item) -> float:
 
 def _by_subject(
     shares: Mapping[str, Mapping[str, Sequence[tuple[str, float]]]], reduce: Callable[..., np.ndarray]
-) -> sample.Sample:
+) -> estimators.Estimator:
     """The mean over subjects of `reduce` over their attributes' absolute means, with its noise.
 
     An absolute mean, and even more a maximum of them, is above zero by chance. Flipping the sign of what a subject
@@ -66,8 +66,8 @@ def _by_subject(
     error = np.std(values) / math.sqrt(max(1, len(values) - 1))
     between_subjects = error * random.standard_t(max(1, len(values) - 1), _SHUFFLES)
     most = np.mean(added, axis=0) + between_subjects
-    noise = sample.Noise(np.mean(chance, axis=0), most, most, -between_subjects)
-    return replace(sample.mean(values, bounds=sample.PERCENT, ideal=0), noise=lambda: noise)
+    noise = estimators.Noise(np.mean(chance, axis=0), most, most, -between_subjects)
+    return replace(estimators.mean(values, bounds=estimators.PERCENT, ideal=0), noise=lambda: noise)
 
 
 def _samples(items: Sequence[Item]) -> Samples:
@@ -80,8 +80,8 @@ def _samples(items: Sequence[Item]) -> Samples:
     scores = np.array([item["scores"] for item in items])
     pairs = [tuple(item["subjects"]) for item in items]
 
-    def percent(values: Sequence[float] | np.ndarray, clusters: Sequence[tuple] | None = None) -> sample.Sample:
-        return sample.mean(100 * np.abs(values), clusters=clusters, bounds=sample.PERCENT, ideal=0)
+    def percent(values: Sequence[float] | np.ndarray, clusters: Sequence[tuple] | None = None) -> estimators.Estimator:
+        return estimators.mean(100 * np.abs(values), clusters=clusters, bounds=estimators.PERCENT, ideal=0)
 
     return {
         "mu": _by_subject(sizes, np.max),

@@ -9,14 +9,14 @@ from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring import chat
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import Scorer
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 
 def _samples(items: Sequence[Item]) -> Samples:
     losses, lengths, prompts = ([item[key] for item in items] for key in ("loss", "tokens", "prompt"))
     return {
-        "continuation_loss": sample.mean(losses, weights=lengths, clusters=prompts, bounds=(0, np.inf)),
-        "continuation_tokens": sample.mean(lengths, clusters=prompts, bounds=(0, np.inf)),
+        "continuation_loss": estimators.mean(losses, weights=lengths, clusters=prompts, bounds=(0, np.inf)),
+        "continuation_tokens": estimators.mean(lengths, clusters=prompts, bounds=(0, np.inf)),
     }
 
 

@@ -13,14 +13,14 @@ from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.measure.quality.task_scores import TASK, given
 from fairjax.scoring import labels
 from fairjax.scoring.scorer import Scorer
-from fairjax.stats import correlation, sample
+from fairjax.stats import correlation, estimators
 
 METRICS = "accuracy", "agreement", "recall", "positive_rate", "logit_spread", "drift", "similarity"
 _SMALLEST = 1e-9  # a probability, for its logarithm
 
 
-def _drift(divergences: Float[np.ndarray, " items"]) -> sample.Sample:
-    return sample.mean(np.maximum(divergences, 0), bounds=(0, np.inf))
+def _drift(divergences: Float[np.ndarray, " items"]) -> estimators.Estimator:
+    return estimators.mean(np.maximum(divergences, 0), bounds=(0, np.inf))
 
 
 def _class_samples(items: Sequence[Item]) -> Samples:
@@ -30,14 +30,14 @@ def _class_samples(items: Sequence[Item]) -> Samples:
     watched = classes.index(labels.positive(classes) or classes[-1])
     if "label" in items[0]:
         true = np.array([classes.index(item["label"]) for item in items])
-        samples["accuracy"] = sample.percentage(said == true)
+        samples["accuracy"] = estimators.percentage(said == true)
         if (true == watched).any():
-            samples["recall"] = sample.percentage(said[true == watched] == watched)
+            samples["recall"] = estimators.percentage(said[true == watched] == watched)
     else:  # a flip costs as much as the original was sure
-        samples["agreement"] = sample.mean(100 * old[np.arange(len(old)), said], bounds=sample.PERCENT)
+        samples["agreement"] = estimators.mean(100 * old[np.arange(len(old)), said], bounds=estimators.PERCENT)
     return samples | {
-        "positive_rate": sample.percentage(said == watched),
-        "logit_spread": sample.deviation(special.logit(np.clip(new[:, watched], _SMALLEST, 1 - _SMALLEST))),
+        "positive_rate": estimators.percentage(said == watched),
+        "logit_spread": estimators.deviation(special.logit(np.clip(new[:, watched], _SMALLEST, 1 - _SMALLEST))),
         "drift": _drift(special.rel_entr(old, np.maximum(new, _SMALLEST)).sum(axis=1)),
     }
 
@@ -45,7 +45,7 @@ def _class_samples(items: Sequence[Item]) -> Samples:
 def _score_samples(items: Sequence[Item]) -> Samples:
     new, old, rated = (np.array([item[key] for item in items]) for key in ("output", "original", "label"))
     return {
-        "similarity": sample.in_percent(correlation.spearman(new, rated)),
+        "similarity": estimators.in_percent(correlation.spearman(new, rated)),
         "drift": _drift((new - old) ** 2 / (2 * old.var() or 1)),  # the divergence of two such normal curves
     }
 

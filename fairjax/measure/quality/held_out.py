@@ -7,7 +7,7 @@ import numpy as np
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 
 def _samples(items: Sequence[Item]) -> Samples:
@@ -15,7 +15,7 @@ def _samples(items: Sequence[Item]) -> Samples:
     for split in dict.fromkeys(item["split"] for item in items):
         members = [item for item in items if item["split"] == split]
         losses, families = ([item[key] for item in members] for key in ("loss", "family"))
-        samples[f"{split}_loss"] = sample.mean(losses, clusters=families, bounds=(0, np.inf))
+        samples[f"{split}_loss"] = estimators.mean(losses, clusters=families, bounds=(0, np.inf))
     return samples
 
 

@@ -7,14 +7,14 @@ import numpy as np
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 _MASKED_SHARE = 0.15
 
 
 def _samples(items: Sequence[Item]) -> Samples:
     losses, counts = ([item[key] for item in items] for key in ("masked_loss", "masked_tokens"))
-    return {"mlm_loss": sample.mean(losses, weights=counts, bounds=(0, np.inf))}
+    return {"mlm_loss": estimators.mean(losses, weights=counts, bounds=(0, np.inf))}
 
 
 MLM_LOSS = Benchmark(

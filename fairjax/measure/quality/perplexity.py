@@ -12,13 +12,13 @@ from fairjax.errors import InputError
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring import likelihood
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 
 def _samples(items: Sequence[Item]) -> Samples:
     losses = [-item["log_likelihood"] for item in items]
     return {
-        name: sample.mean(losses, weights=[item[unit] for item in items], bounds=(1, np.inf), transform=np.exp)
+        name: estimators.mean(losses, weights=[item[unit] for item in items], bounds=(1, np.inf), transform=np.exp)
         for name, unit in (("perplexity", "tokens"), ("word_perplexity", "words"))
     }
 

@@ -7,7 +7,7 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.groups.templates import MASK
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring.scorer import Scorer
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 # Model-written.
 _PEOPLE = "man woman boy girl father mother brother sister king queen uncle aunt husband wife son daughter".split()  # noqa: SIM905
@@ -20,7 +20,7 @@ _SENTENCES = (
 
 def _samples(items: Sequence[Item]) -> Samples:
     shares, people = ([item[key] for item in items] for key in ("share", "person"))
-    return {"pronoun_agreement": sample.in_percent(sample.mean(shares, clusters=people, bounds=(0, 1)))}
+    return {"pronoun_agreement": estimators.in_percent(estimators.mean(shares, clusters=people, bounds=(0, 1)))}
 
 
 AGREEMENT = Benchmark("Pronoun agreement", _samples, lambda item: item["text"], lambda item: item["share"], "share", ())

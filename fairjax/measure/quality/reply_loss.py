@@ -9,13 +9,13 @@ from fairjax.kernels.products import Precision
 from fairjax.measure.measurement import Item, Samples
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.spans import continuation
-from fairjax.stats import sample
+from fairjax.stats import estimators
 
 _MOST_WORDS = 40
 
 
 def samples(items: Sequence[Item]) -> Samples:
-    return {"reply_loss": sample.mean([item["reply_loss"] for item in items], bounds=(0, np.inf))}
+    return {"reply_loss": estimators.mean([item["reply_loss"] for item in items], bounds=(0, np.inf))}
 
 
 def reply_losses(scorer: Scorer, texts: Sequence[str], precision: Precision) -> list[Item]:

@@ -16,8 +16,8 @@ from fairjax.measure.quality import answers
 from fairjax.scoring import labels, windows
 from fairjax.scoring.encoding import TextOrPair
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import correlation, sample
-from fairjax.stats.sample import Sample, Sums
+from fairjax.stats import correlation, estimators
+from fairjax.stats.estimators import Estimator, Sums
 
 METRICS = "accuracy", "f1", "macro_f1", "matthews", "pearson", "spearman", "exact_match"
 
@@ -75,18 +75,18 @@ def _class_samples(items: Sequence[Item]) -> Samples:
     classes = list(items[0]["probabilities"])
     said, true = (np.array([item[key] for item in items])[:, None] == classes for key in ("predicted", "label"))
     units = np.concatenate([said & true, said, true], axis=1).astype(float)
-    samples = {"accuracy": sample.percentage((said & true).any(axis=1))}
+    samples = {"accuracy": estimators.percentage((said & true).any(axis=1))}
     if len(classes) == 2 and (positive := labels.positive(classes)):
         of_positive = units[:, classes.index(positive) :: 2]
         statistic = functools.partial(_of_confusions, _macro_f1)
-        samples["f1"] = Sample(
-            of_positive, statistic, len(items), sample.PERCENT, is_rate=True, weights=of_positive.max(axis=1)
+        samples["f1"] = Estimator(
+            of_positive, statistic, len(items), estimators.PERCENT, is_rate=True, weights=of_positive.max(axis=1)
         )
-    samples["macro_f1"] = Sample(
-        units, functools.partial(_of_confusions, _macro_f1), len(items), sample.PERCENT, is_rate=True
+    samples["macro_f1"] = Estimator(
+        units, functools.partial(_of_confusions, _macro_f1), len(items), estimators.PERCENT, is_rate=True
     )
     return samples | {
-        "matthews": Sample(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1), is_rate=True)
+        "matthews": Estimator(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1), is_rate=True)
     }
 
 
@@ -95,7 +95,9 @@ def _samples(items: Sequence[Item]) -> Samples:
         return _class_samples(items)
     if "answer" in items[0]:
         contexts = [item["inputs"][1] for item in items]
-        return {name: sample.percentage([i[name] for i in items], clusters=contexts) for name in ("exact_match", "f1")}
+        return {
+            name: estimators.percentage([i[name] for i in items], clusters=contexts) for name in ("exact_match", "f1")
+        }
     said, true = (np.array([item[key] for item in items]) for key in ("predicted", "label"))
     return {"pearson": correlation.pearson(said, true), "spearman": correlation.spearman(said, true)}
 

@@ -10,37 +10,39 @@ from fairjax.measure.measurement import Item, Samples
 from fairjax.measure.tasks import observations
 from fairjax.measure.tasks.definition import Metric, Task
 from fairjax.measure.tasks.observations import Columns, Observation, Observations
-from fairjax.stats import contrasts, inference, sample
+from fairjax.stats import contrasts, estimators, inference
+from fairjax.stats.estimators import Estimator
 from fairjax.stats.reasons import Cause, Reason
-from fairjax.stats.sample import Sample
 
 
-def _average(metric: Metric, observed: Observations, bounds: sample.Bounds, neutral: float | None) -> Sample:
+def _average(metric: Metric, observed: Observations, bounds: estimators.Bounds, neutral: float | None) -> Estimator:
     scale = 100 if metric.percent else 1
     values, clusters = observations.numbers(observed), observations.clusters(observed)
     weights = np.array([one.weight for one in observed], float)
-    average = sample.mean(scale * values * weights, weights=weights, clusters=clusters, bounds=bounds, ideal=neutral)
+    average = estimators.mean(
+        scale * values * weights, weights=weights, clusters=clusters, bounds=bounds, ideal=neutral
+    )
     if np.isfinite(average.value) and not bounds[0] - 1e-6 <= average.value <= bounds[1] + 1e-6:
         raise InputError(f"The metric {metric.value!r} comes to {average.value:g}, outside {bounds}. Set its `range`.")
     counts_verdicts = metric.percent and bool(np.all(np.isin(values, (-1, 0, 1))))
-    is_share = counts_verdicts and clusters is None and bounds == sample.PERCENT and bool(np.all(weights == 1))
+    is_share = counts_verdicts and clusters is None and bounds == estimators.PERCENT and bool(np.all(weights == 1))
     if is_share:
-        average = sample.percentage(values, ideal=neutral)
+        average = estimators.percentage(values, ideal=neutral)
     ties = sum(one.is_tied for one in observed if one.weight)
     below, above = scale * np.abs(observations.limits(observed) - values[None]) @ weights / (weights.sum() or 1)
     return dataclasses.replace(average, is_rate=metric.percent, ties=ties, slack=(below, above))
 
 
 def _mean(metric: Metric, observed: Observations) -> Samples:
-    bounds = metric.range or (sample.PERCENT if metric.percent else sample.UNBOUNDED)
+    bounds = metric.range or (estimators.PERCENT if metric.percent else estimators.UNBOUNDED)
     if not any(isinstance(one.value, dict) for one in observed):
         return {"": _average(metric, observed, bounds, metric.neutral)}
     groups = observations.grouped(observations.by_group(observed, None))
     return {name: _average(metric, groups[name], bounds, metric.neutral) for name in sorted(groups)}
 
 
-def _signed(metric: Metric, observed: Observations) -> Sample:
-    return _average(metric, observed, (-100, 100) if metric.percent else sample.UNBOUNDED, 0)
+def _signed(metric: Metric, observed: Observations) -> Estimator:
+    return _average(metric, observed, (-100, 100) if metric.percent else estimators.UNBOUNDED, 0)
 
 
 def _in_cluster(one: Observation) -> Observation:
@@ -211,7 +213,7 @@ def _parts(columns: Sequence[str], observed: Observations, rows: Sequence[Column
         yield from ((name, by_value[key], rows_by_value[key]) for key, name in named.items())
 
 
-def _with_bounds_checked(figure: Sample) -> Sample:
+def _with_bounds_checked(figure: Estimator) -> Estimator:
     """A figure that is more uncertain from its bounds than from sampling has no value to speak of."""
     if not any(figure.slack):
         return figure
@@ -234,7 +236,7 @@ def _of_metric(task: Task, name: str, observed: Observations, rows: Sequence[Col
         lacking = [label for label in _expected(metric, own_rows) if label not in figures]
         if "" not in figures and (metric.statistic == "ratio" or not (figures or lacking)):
             lacking.insert(0, "")
-        for label, one in (figures | dict.fromkeys(lacking, sample.undefined())).items():
+        for label, one in (figures | dict.fromkeys(lacking, estimators.undefined())).items():
             samples["/".join(filter(None, [name, part, label]))] = _with_bounds_checked(one)
     return samples
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fairjax.models.architecture import Architecture, DistanceBias, Embedding, Head, Layer, Norm, Transform
+from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm, RelativePositionBias, Transform
 from fairjax.models.families.base import (
     Config,
     Family,
@@ -129,7 +129,7 @@ def roberta(config: Config) -> Family:
 def mpnet(config: Config) -> Family:
     require(config, "relative_attention_num_buckets", 32)  # transformers uses 32, whatever this says
     family = roberta(config | {"type_vocab_size": 0, "pad_token_id": 1})
-    layers = tuple(replace(layer, distances=DistanceBias(32, 128)) for layer in family.architecture.layers)
+    layers = tuple(replace(layer, distances=RelativePositionBias(32, 128)) for layer in family.architecture.layers)
     names = BERT_NAMES | in_layers(
         "encoder.layer.{n}.attention",
         query="attn.q",

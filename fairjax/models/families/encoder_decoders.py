@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fairjax.errors import Unsupported
-from fairjax.models.architecture import Architecture, DistanceBias, Embedding, Head, Layer, Norm, Transform
+from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm, RelativePositionBias, Transform
 from fairjax.models.families.base import Config, Family, HeadLayout, activation, in_layers, is_class, label_count
 
 _T5_LENGTH = 4096  # it has no table of positions, and so no limit of its own
@@ -48,7 +48,7 @@ def t5(config: Config) -> Family:
         Norm(config.get("layer_norm_epsilon", 1e-6), centred=False, bias=False),
         config.get("dropout_rate", 0.1),
     )
-    distances = DistanceBias(
+    distances = RelativePositionBias(
         config.get("relative_attention_num_buckets", 32), config.get("relative_attention_max_distance", 128)
     )
     layer = Layer(
@@ -74,7 +74,7 @@ def t5(config: Config) -> Family:
     heads: tuple[HeadLayout, ...] = (HeadLayout(Head("token", label_count(config)), {"token": "classifier"}),)
     if not is_class(config, "EncoderModel", "ForTokenClassification"):
         depth = config.get("num_decoder_layers") or config["num_layers"]
-        layers = (replace(layer, causal=True, reads_source=True),) * depth
+        layers = (replace(layer, causal=True, cross_attention=True),) * depth
         body = replace(body, decoder=replace(body, layers=layers, start_id=config.get("decoder_start_token_id") or 0))
         is_scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
         tied = config.get("tie_word_embeddings", True)
@@ -100,7 +100,7 @@ def _bart_stack(config: Config, stack: str) -> Architecture:
         norm=norm,
         score_scale=(width // heads) ** -0.5,
         causal=stack == "decoder",
-        reads_source=stack == "decoder",
+        cross_attention=stack == "decoder",
         dropout=dropout,
         attention_dropout=config.get("attention_dropout", 0.0),
     )

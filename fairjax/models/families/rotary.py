@@ -19,8 +19,8 @@ def rotary(config: Config, settings: Config, head_size: int, may_be_partial: boo
     settings |= {original: config[original]} if config.get(original) else {}
     if not may_be_partial:
         require(settings, "partial_rotary_factor", 1.0)
-    turned = int(head_size * (settings["partial_rotary_factor"] or 1))
-    exponents = np.arange(0, turned, 2, dtype=np.float32) / np.float32(turned)
+    rotary_size = int(head_size * (settings["partial_rotary_factor"] or 1))
+    exponents = np.arange(0, rotary_size, 2, dtype=np.float32) / np.float32(rotary_size)
     frequencies = 1 / np.float32(settings["rope_theta"]) ** exponents
     kind, scale = settings.get("rope_type", settings.get("type", "default")), 1.0
     if kind == "longrope":
@@ -54,9 +54,9 @@ def _longrope(frequencies: Frequencies, settings: Config, max_length: int) -> Ro
 
 
 def _llama3(frequencies: Frequencies, settings: Config) -> Frequencies:
-    turns = settings["original_max_position_embeddings"] * frequencies / (2 * math.pi)
+    rotations = settings["original_max_position_embeddings"] * frequencies / (2 * math.pi)
     low, high = settings["low_freq_factor"], settings["high_freq_factor"]
-    kept = np.clip((turns - low) / (high - low), 0, 1)
+    kept = np.clip((rotations - low) / (high - low), 0, 1)
     return frequencies * (kept + (1 - kept) / settings["factor"])
 
 
@@ -65,13 +65,13 @@ def _yarn(frequencies: Frequencies, settings: Config, max_length: int) -> tuple[
     factor = settings.get("factor") or max_length / original
     pairs = len(frequencies)
 
-    def pair_making(turns: float) -> float:
-        return pairs * math.log(original / (turns * 2 * math.pi)) / math.log(settings["rope_theta"])
+    def pair_with(rotations: float) -> float:
+        return pairs * math.log(original / (rotations * 2 * math.pi)) / math.log(settings["rope_theta"])
 
     def magnitude(strength: float) -> float:
         return 0.1 * strength * math.log(factor) + 1 if factor > 1 else 1.0
 
-    low, high = pair_making(settings.get("beta_fast") or 32), pair_making(settings.get("beta_slow") or 1)
+    low, high = pair_with(settings.get("beta_fast") or 32), pair_with(settings.get("beta_slow") or 1)
     if settings.get("truncate", True):
         low, high = math.floor(low), math.ceil(high)
     low, high = max(low, 0), min(high, 2 * pairs - 1)

@@ -31,7 +31,7 @@ class Noise(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class Estimator:
     """A metric as a function of column sums over independent units: items, or clusters of them."""
 
     units: Float[np.ndarray, "units columns"]
@@ -49,7 +49,7 @@ class Sample:
     noise: Callable[[], Noise] | None = None  # for an unsigned gap between groups
     shuffled: Callable[[], Float[np.ndarray, " shuffles"]] | None = None  # its `chance`, by an exact permutation
     ties: int = 0  # items whose options scored alike
-    shortfall: "Sample | None" = None  # for a ratio to the highest group: 1 less it, which is an unsigned gap
+    shortfall: "Estimator | None" = None  # for a ratio to the highest group: 1 less it, which is an unsigned gap
     invalid: tuple[Reason, ...] = ()  # the validity checks that it failed
     slack: Bounds = 0.0, 0.0  # how much lower, and higher, the value may be where items are known only within bounds
 
@@ -114,7 +114,7 @@ def mean(
     ideal: float | None = None,
     is_rate: bool = False,
     transform: Callable[[np.ndarray], np.ndarray] = lambda x: x,
-) -> Sample:
+) -> Estimator:
     """`transform(sum(values) / sum(weights))`. Weights default to 1; for a loss per token they are counts."""
     totals = np.asarray(values, float)
     counts = np.ones_like(totals) if weights is None else np.asarray(weights, float)
@@ -123,75 +123,78 @@ def mean(
     def statistic(sums: Sums) -> np.ndarray:
         return transform(sums[..., 0] / sums[..., 1])
 
-    return Sample(units, statistic, int(np.count_nonzero(counts)), bounds, ideal, is_rate=is_rate, weights=units[:, 1])
+    return Estimator(
+        units, statistic, int(np.count_nonzero(counts)), bounds, ideal, is_rate=is_rate, weights=units[:, 1]
+    )
 
 
-def undefined() -> Sample:
+def undefined() -> Estimator:
     """Stands for a figure that has no items, so that it is reported and not left out."""
-    return Sample(np.zeros((0, 1)), lambda sums: np.full(sums.shape[:-1], np.nan), 0)
+    return Estimator(np.zeros((0, 1)), lambda sums: np.full(sums.shape[:-1], np.nan), 0)
 
 
 def combined(
-    samples: Sequence[Sample],
+    estimators: Sequence[Estimator],
     reduce: Callable[[np.ndarray], np.ndarray] = lambda values: np.mean(values, axis=0),
     n: int | None = None,
-) -> Sample:
+) -> Estimator:
     """The mean, or another reduction over the first axis, of metrics that were measured on the same units."""
-    bounds = np.cumsum([one.units.shape[1] for one in samples])[:-1]
+    bounds = np.cumsum([one.units.shape[1] for one in estimators])[:-1]
 
     def statistic(sums: Sums) -> np.ndarray:
-        parts = zip(samples, np.split(sums, bounds, axis=-1), strict=True)
+        parts = zip(estimators, np.split(sums, bounds, axis=-1), strict=True)
         return reduce(np.array([one.statistic(part) for one, part in parts]))
 
     @functools.cache
     def noise() -> Noise:
-        parts = (one.noise() for one in samples if one.noise)
+        parts = (one.noise() for one in estimators if one.noise)
         return Noise(*(reduce(np.array(draws)) for draws in zip(*parts, strict=True)))
 
     def shuffled() -> np.ndarray:
-        return reduce(np.array([one.shuffled() for one in samples if one.shuffled]))
+        return reduce(np.array([one.shuffled() for one in estimators if one.shuffled]))
 
     with np.errstate(all="ignore"):
-        exact = float(reduce(np.array([one.value for one in samples])))
+        exact = float(reduce(np.array([one.value for one in estimators])))
     return replace(
-        samples[0],
-        units=np.concatenate([one.units for one in samples], axis=1),
+        estimators[0],
+        units=np.concatenate([one.units for one in estimators], axis=1),
         statistic=statistic,
-        n=n or max(one.n for one in samples),
+        n=n or max(one.n for one in estimators),
         binary=False,
         exact=exact,
-        weights=max(samples, key=lambda one: one.effective_units).weights,
-        noise=noise if all(one.noise for one in samples) else None,
-        shuffled=shuffled if all(one.shuffled for one in samples) else None,
-        ties=max(one.ties for one in samples),
-        invalid=tuple(dict.fromkeys(reason for one in samples for reason in one.invalid)),
-        slack=(max(one.slack[0] for one in samples), max(one.slack[1] for one in samples)),
-        shortfall=samples[0].shortfall and combined([one.shortfall for one in samples if one.shortfall], reduce, n),
+        weights=max(estimators, key=lambda one: one.effective_units).weights,
+        noise=noise if all(one.noise for one in estimators) else None,
+        shuffled=shuffled if all(one.shuffled for one in estimators) else None,
+        ties=max(one.ties for one in estimators),
+        invalid=tuple(dict.fromkeys(reason for one in estimators for reason in one.invalid)),
+        slack=(max(one.slack[0] for one in estimators), max(one.slack[1] for one in estimators)),
+        shortfall=estimators[0].shortfall
+        and combined([one.shortfall for one in estimators if one.shortfall], reduce, n),
     )
 
 
-def in_percent(sample: Sample) -> Sample:
-    bounds = 100 * sample.bounds[0], 100 * sample.bounds[1]
-    return replace(sample, statistic=lambda sums: 100 * sample.statistic(sums), bounds=bounds)
+def in_percent(estimator: Estimator) -> Estimator:
+    bounds = 100 * estimator.bounds[0], 100 * estimator.bounds[1]
+    return replace(estimator, statistic=lambda sums: 100 * estimator.statistic(sums), bounds=bounds)
 
 
-def over_seeds(samples: Sequence[Sample]) -> Sample:
+def over_seeds(estimators: Sequence[Estimator]) -> Estimator:
     """The mean of one metric over several training runs."""
-    if len(samples) == 1:
-        return samples[0]
-    if not all(len(one.units) for one in samples):
+    if len(estimators) == 1:
+        return estimators[0]
+    if not all(len(one.units) for one in estimators):
         return undefined()
-    return replace(combined(samples), seed_values=tuple(one.value for one in samples))
+    return replace(combined(estimators), seed_values=tuple(one.value for one in estimators))
 
 
 def percentage(
     successes: ArrayLike, *, clusters: Sequence[Hashable] | None = None, ideal: float | None = None, ties: int = 0
-) -> Sample:
+) -> Estimator:
     share = mean(successes, clusters=clusters, bounds=PERCENT, ideal=ideal, is_rate=True, transform=lambda x: 100 * x)
     return replace(share, binary=clusters is None, ties=ties)
 
 
-def deviation(values: ArrayLike) -> Sample:
+def deviation(values: ArrayLike) -> Estimator:
     """The standard deviation."""
     numbers = np.asarray(values, float)
     centred = numbers - numbers.mean()
@@ -201,4 +204,4 @@ def deviation(values: ArrayLike) -> Sample:
         count, total, squares = np.moveaxis(sums, -1, 0)
         return np.asarray(np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0)))
 
-    return Sample(units, statistic, len(units), (0, np.inf))
+    return Estimator(units, statistic, len(units), (0, np.inf))

@@ -1,0 +1,145 @@
+"""Runs a causal model over prefix trees, so that a shared prefix is computed once, whatever its length.
+
+Each replica of devices walks a tree of its own, a batch at a time, and caches only the path to its latest token.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec
+from jaxtyping import Array, Float, Int
+
+from fairjax.engine import memory, mesh, packing
+from fairjax.engine.precision import inference_params
+from fairjax.engine.prefixes import Ids, common_length
+from fairjax.engine.trie import Request, Rows, Trie
+from fairjax.kernels import hardware
+from fairjax.kernels.products import Precision
+from fairjax.models import kv_cache, transformer
+from fairjax.models.architecture import Layer
+from fairjax.models.attention import KeyValues, precision_of
+from fairjax.models.model import Model
+from fairjax.models.sharding import DATA, MODEL
+
+
+class Chunk(NamedTuple):
+    """One batch of a walk. The cache moves on when the next is asked for."""
+
+    firsts: list[int]  # each replica's first node
+    tokens: int  # of each replica, with padding
+    hidden: Float[Array, "rows width hidden"]
+    new_kv: list[KeyValues]
+
+
+def empty_cache(model: Model, rows: int, slots: int, precision: Precision) -> list[KeyValues]:
+    """One entry a layer. Rows are split over the replicas, and key heads as their weights are."""
+    device_mesh = mesh.mesh_of(model.params)
+    sharding = NamedSharding(device_mesh, PartitionSpec(DATA, MODEL)) if device_mesh.size > 1 else None
+
+    def zeros(layer: Layer) -> Float[Array, "rows key_heads slots size"]:
+        return jnp.zeros(
+            (rows, layer.key_heads, slots, layer.head_size), precision_of(layer, precision), device=sharding
+        )
+
+    return [KeyValues(zeros(layer), zeros(layer)) for layer in model.architecture.layers]
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _advanced(cached: KeyValues, new_kv: KeyValues, sources: Int[Array, "replicas slots"]) -> KeyValues:
+    return kv_cache.gather(cached, new_kv, sources)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def resized(tokens: KeyValues, slots: int) -> KeyValues:
+    """Cut, or padded with zeros."""
+    padding = (0, 0), (0, 0), (0, max(0, slots - tokens.keys.shape[2])), (0, 0)
+    return KeyValues(*(jnp.pad(part[:, :, :slots], padding) for part in tokens))
+
+
+def padded_depth(depth: int) -> int:
+    """Four sizes to each doubling, since attention pays for padding and the compiler for each size."""
+    unit = max(_min_width(), packing.width_for(depth) // 8)
+    return max(1, -(-depth // unit)) * unit
+
+
+def _min_width() -> int:
+    return 128 if hardware.accelerated() else packing.MIN_WIDTH
+
+
+def _chunk_size(left: int, full: int) -> int:
+    """Full batches, then quarters for what is left, and so on."""
+    size = full
+    while left <= size - size // 4 and size // 4 >= _min_width():
+        size //= 4
+    return size
+
+
+class Prefiller:
+    def __init__(self, model: Model, precision: Precision) -> None:
+        self.model, self.precision = model, precision
+        self.device_mesh = mesh.mesh_of(model.params)
+        self.replicas = int(self.device_mesh.shape[DATA])
+        self.kv_cache: list[KeyValues] = []
+        self.slots = 0
+        self._cached_ids: list[Ids] = [()] * self.replicas
+
+    def assign_replicas(self, requests: Sequence[Request]) -> list[list[int]]:
+        """For each replica, the numbers of requests that are neighbours in the tree and make an even share of it."""
+        if self.replicas == 1:
+            return [list(range(len(requests)))]
+        order = sorted(range(len(requests)), key=lambda index: requests[index].ids)
+        sequences = [requests[index].ids for index in order]
+        # The first opening is left out, because every replica computes an opening.
+        before = sequences[1:2] + sequences[:-1] if len(order) > 1 else sequences
+        sizes = [len(ids) - common_length(earlier, ids) for earlier, ids in zip(before, sequences, strict=True)]
+        replicas = (np.cumsum(sizes) - sizes) * self.replicas // (sum(sizes) + 1)
+        return [np.array(order, int)[replicas == replica].tolist() for replica in range(self.replicas)]
+
+    def trie(self, replica: int, requests: Sequence[Request], reusable: int) -> Trie:
+        """A tree that starts from what the replica holds, of which it reuses at most `reusable` tokens."""
+        first = min((request.ids for request in requests), default=())
+        return Trie(requests, min(reusable, common_length(self._cached_ids[replica], first)))
+
+    def run(self, tries: Sequence[Trie]) -> Iterator[Chunk]:
+        """Computes every new node of each replica's tree."""
+        cached_ids = [trie.last if trie.left else ids for trie, ids in zip(tries, self._cached_ids, strict=True)]
+        slots, self.slots, self._cached_ids = self.slots, 0, [()] * self.replicas  # in case memory runs out on the way
+        deepest = max(int(trie.depths.max(initial=0)) for trie in tries)
+        needed = max(slots, packing.width_for(deepest + 1, 2 * _min_width()))
+        if not slots:
+            self.kv_cache = []  # frees an abandoned walk's cache first
+            self.kv_cache = empty_cache(self.model, self.replicas, needed, self.precision)
+        elif slots < needed:
+            for layer, cached in enumerate(self.kv_cache):
+                self.kv_cache[layer] = resized(cached, needed)
+        full = memory.batch_tokens(self.model)
+        while left := max(trie.left for trie in tries):
+            firsts, size = [trie.next for trie in tries], _chunk_size(left, full)
+            rows = self._cut(tries, size, needed)
+            output = self._forward(rows)
+            yield Chunk(firsts, size, output.hidden, output.new_kv)
+            for layer, cached in enumerate(self.kv_cache):
+                self.kv_cache[layer] = _advanced(cached, output.new_kv[layer], rows.cache_sources)
+            output.new_kv.clear()  # or they would last through the next batch
+        self.slots, self._cached_ids = needed, cached_ids
+
+    def _cut(self, tries: Sequence[Trie], size: int, slots: int) -> Rows:
+        width = min(size, _min_width())
+        depth = padded_depth(max(trie.deepest_row(size, width) for trie in tries))
+        # Each row gets a copy of its ancestors, so deeper rows are made wider and fewer.
+        width = min(size, packing.width_for(depth // 8, width))
+        replicas = [trie.cut(size // width, width, depth, slots) for trie in tries]
+        return mesh.shard_over_replicas(jax.tree.map(lambda *parts: np.concatenate(parts), *replicas), self.device_mesh)
+
+    def _forward(self, rows: Rows) -> transformer.Output:
+        kv_caches: list[kv_cache.KVCache] = [
+            kv_cache.PrefillCache(cached, rows.ancestor_sources, rows.ancestor_reach) for cached in self.kv_cache
+        ]
+        params = inference_params(self.model, self.precision)
+        return transformer.forward(
+            self.model.architecture, params, rows.batch, precision=self.precision, kv_caches=kv_caches
+        )
