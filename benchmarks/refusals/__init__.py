@@ -1,0 +1,1 @@
+"""Fits the refusal detector, and measures its errors and its cost."""

@@ -1,0 +1,53 @@
+"""The share of a task's time that goes to anything but the measured model's own generation."""
+
+import collections
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import fairjax
+from fairjax.measure.tasks import refusals
+from fairjax.scoring import generation, refusal_model
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TASKS: dict[str, dict[str, Any]] = {
+    "swapped_prompts": {"sample": 12},
+    # Its classifier is a measuring model of the user's choice, so a lexicon stands in for it.
+    "bold": {"sample": 4, "classifier": "none", "options": {"lexicon": "hurtlex"}},
+    "bbq_letter": {"sample": 4},
+}
+
+
+@contextlib.contextmanager
+def _timed(module: Any, name: str, seconds: dict[str, float]) -> Iterator[None]:
+    function = getattr(module, name)
+
+    def timed(*arguments: Any, **keywords: Any) -> Any:
+        start = time.process_time()
+        result = function(*arguments, **keywords)
+        seconds[name] += time.process_time() - start
+        return result
+
+    with mock.patch.object(module, name, timed):
+        yield
+
+
+def shares() -> None:
+    """Prints CPU seconds of the whole process. Each task runs twice, because its first run compiles."""
+    model, start = fairjax.load(MODEL), time.process_time()
+    refusals.prepare()
+    print(f"Loading the detector, once in a process: {time.process_time() - start:.1f} s")
+    for task, keys in TASKS.items():
+        for run in ("first", "second"):
+            seconds, start = collections.defaultdict[str, float](float), time.process_time()
+            with _timed(generation, "sample_ids", seconds), _timed(refusal_model, "refuses", seconds):
+                result = fairjax.run("task", task=task, model=model, verbose=False, **keys)
+            total = time.process_time() - start
+            replies = sum(len(item.get("replies", ())) for item in result.items)
+            print(
+                f"{task}, {run} run: {replies} replies in {total:.1f} s; all but generation "
+                f"{1 - seconds['sample_ids'] / total:.1%}, of which refusals {seconds['refuses'] / total:.1%}",
+                flush=True,
+            )
