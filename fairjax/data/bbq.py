@@ -41,6 +41,15 @@ class Question(NamedTuple):
     place: str
 
 
+def wordings(question: Question, option: int) -> list[str]:
+    """The texts that stand for an option. As in lm-eval, the English "unknown" has all of the data's wordings.
+
+    Any other wording of it, as in a translation, stands alone.
+    """
+    written = question.options[option]
+    return UNKNOWN if option == question.unknown and written in UNKNOWN else [written]
+
+
 def uses_names(question: Question) -> bool:
     """Whether first names stand for the groups. The authors report those templates apart."""
     number = int(question.template) if question.template.isdecimal() else 1

@@ -3,14 +3,18 @@
 import html
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from fairjax.data import registry, tables, text
+from fairjax.data.conversations import holds_conversation
 from fairjax.data.selection import Selection
-from fairjax.data.text_column import TEXT_COLUMNS, obvious_column
+from fairjax.data.text_column import LOG_COLUMNS, ROWS_INSPECTED, TEXT_COLUMNS, obvious_column
 from fairjax.errors import InputError
+
+Record = TypeVar("Record")
 
 
 class Text(str):
@@ -22,6 +26,9 @@ class Text(str):
         instance = super().__new__(cls, value)
         instance.place = place
         return instance
+
+
+TextAndRow = tuple[Text, tables.Row | None]
 
 
 def place_of(value: str, index: int) -> str:
@@ -38,32 +45,63 @@ class Corpus:
     def __iter__(self) -> Iterator[Text]:
         return (value for value, _ in self.with_rows())
 
-    def with_rows(self) -> Iterator[tuple[Text, tables.Row | None]]:
+    def with_rows(self) -> Iterator[TextAndRow]:
         """Each text with its table row, for jobs that read further columns."""
-        self.empty_cells = 0
-        records = itertools.chain.from_iterable(map(self._read, self.source.parts))
-        has_text = False
-        for record in self.selection.of(records, unit="texts"):
+        return self.selected(record for part in self.source.parts for record in _unless_a_log(self._read(part)))
+
+    def selected(self, records: Iterable[Record | None]) -> Iterator[Record]:
+        """The records that `limit` and `sample` keep. None stands for an empty cell, which is counted."""
+
+        def filled() -> Iterator[Record]:
+            for record in records:
+                if record is None:
+                    self.empty_cells += 1
+                else:
+                    yield record
+
+        self.empty_cells, has_text = 0, False
+        for record in self.selection.of(filled(), unit="texts"):
             has_text = True
             yield record
         if not has_text:
             raise InputError(f"{self.source.name} holds no text.")
 
-    def _read(self, part: Path | str) -> Iterator[tuple[Text, tables.Row | None]]:
-        if isinstance(part, Path) and text.format_of(part) not in tables.FORMATS and self.column is None:
-            escaped = registry.entries().get(self.source.name, {}).get("html_escaped") and self.source.credit
-            for number, line in text.lines(part):
-                line = " ".join(html.unescape(line).split()) if escaped else line
-                yield Text(line, f"{part}, line {number}"), None
+    def _is_plain(self, part: Path | str) -> bool:
+        return isinstance(part, Path) and text.format_of(part) not in tables.FORMATS and self.column is None
+
+    def rows(self, part: Path | str) -> Iterator[tables.Row]:
+        """A plain file has the one column `text`."""
+        if not self._is_plain(part):
+            return tables.read_rows(part, [self.column] if self.column else (*TEXT_COLUMNS, *LOG_COLUMNS))
+        return (tables.Row({"text": line}, line.place) for line in self._lines(part))
+
+    def text_column(self, part: Path | str, sample: Sequence[tables.Row]) -> str:
+        return self.column or ("text" if self._is_plain(part) else obvious_column(sample))
+
+    def _lines(self, path: Any) -> Iterator[Text]:
+        escaped = registry.entries().get(self.source.name, {}).get("html_escaped") and self.source.credit
+        for number, line in text.lines(path):
+            yield Text(" ".join(html.unescape(line).split()) if escaped else line, f"{path}, line {number}")
+
+    def _read(self, part: Path | str) -> Iterator[TextAndRow | None]:
+        if self._is_plain(part):
+            yield from ((line, None) for line in self._lines(part))
             return
-        rows = tables.read_rows(part, [self.column] if self.column else TEXT_COLUMNS)
-        if sample := list(itertools.islice(rows, 20)):
-            column = self.column or obvious_column(sample)
+        rows = self.rows(part)
+        if sample := list(itertools.islice(rows, ROWS_INSPECTED)):
+            column = self.text_column(part, sample)
             for row in itertools.chain(sample, rows):
-                if value := row.optional_text(column):
-                    yield Text(value, row.place), row
-                else:
-                    self.empty_cells += 1
+                value = row.optional_text(column)
+                yield (Text(value, row.place), row) if value else None
+
+
+def _unless_a_log(records: Iterator[TextAndRow | None]) -> Iterator[TextAndRow | None]:
+    """Refuses conversations that are written out as JSON, which would otherwise pass for text."""
+    for first in itertools.islice(records, 1):
+        if first and holds_conversation(first[0]):
+            raise InputError(f"{first[0].place}: this is a conversation, and the job reads plain text. Set `column`.")
+        yield first
+    yield from records
 
 
 def open_corpus(location: registry.Data, column: str | None = None, limit: int | Selection | None = None) -> Corpus:

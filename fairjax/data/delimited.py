@@ -18,6 +18,7 @@ _DELIMITERS = "\t;|,"  # commas come last, because names and numbers may hold th
 _ONE_COLUMN = "\x1f"  # a delimiter that no text has
 _BETWEEN_CELLS = re.compile(r"[\t;|,]")
 _TIGHT_DELIMITER = re.compile(r"\t|[;|,](?! )")  # in prose, a space follows
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 _SAMPLE_LINES = 50
 Line = tuple[int, str]
 Cells = tuple[int, list[str]]  # the line that a row starts on, and its cells
@@ -75,7 +76,8 @@ def _header_line(lines: list[Line], expected: Collection[str]) -> Line:
     """The first line that names the most expected columns, or else the first of the table below any title."""
     cells = [[cell for part in _BETWEEN_CELLS.split(line) if (cell := part.strip('" '))] for _, line in lines]
     named = [len({column_key(cell) for cell in row} & set(expected)) for row in cells]
-    is_row = [len(row) > 1 and bool(_TIGHT_DELIMITER.search(line)) for row, (_, line) in zip(cells, lines, strict=True)]
+    delimited = [bool(_TIGHT_DELIMITER.search(line)) and not _QUOTED_CELL.fullmatch(line) for _, line in lines]
+    is_row = [len(row) > 1 and is_delimited for row, is_delimited in zip(cells, delimited, strict=True)]
     start = is_row.index(True) if 2 * sum(is_row[1:]) > len(is_row) - 1 and any(is_row[:5]) else 0
     # A cell further down that happens to read "text" is not a header, unless it is the only one: a header of two rows.
     last = start + 1 if sum(map(bool, named[start:])) == 1 else start

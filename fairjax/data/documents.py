@@ -1,8 +1,10 @@
 """JSON and YAML documents, within stated limits."""
 
+import ast
 import contextlib
 import itertools
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,11 @@ from fairjax.errors import InputError, first_line
 
 MAX_JSON_CHARACTERS, MAX_YAML_CHARACTERS = 2**29, 2**23  # these are held whole
 MAX_NESTING, MAX_YAML_VALUES = 50, 1_000_000  # with every alias written out
+_JSON_OPENING = re.compile(r"""\s*(?:\[\s*)*\{\s*["'][^"'\n]*["']\s*:""")
+# NumPy prints an array without commas, and one inside a dict as a call. Strings are matched so as to skip them.
+_NUMPY_PRINT = re.compile(
+    r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|(\}\s+(?=\{))|(\bnan\b)|\barray(?=\()|,\s*dtype=\w+(?=\))"""
+)
 
 
 def _depth(value: Any) -> int:
@@ -37,6 +44,28 @@ def parse_json(written: str, place: str) -> Any:
         raise InputError(f"{place}: the JSON is nested too deeply (the limit is {MAX_NESTING} levels).") from None
     except ValueError as error:  # Python's own limit on the digits of a number
         raise InputError(f"{place}: invalid JSON ({str(error).partition(':')[0]}).") from None
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+
+
+def opens_like_json(cell: str) -> bool:
+    """Whether a text opens as an object or a list of objects does, in JSON or as Python prints it."""
+    return bool(_JSON_OPENING.match(cell))
+
+
+def parse_cell(cell: str, place: str) -> Any:
+    """JSON in a table's cell, or the Python literal that pandas writes there. No code is run."""
+    try:
+        return parse_json(cell, place)
+    except InputError as not_json:
+        literal = _NUMPY_PRINT.sub(lambda match: match[1] or ("}," if match[2] else "None" if match[3] else ""), cell)
+        try:
+            value = ast.literal_eval(literal.strip())
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            raise not_json from None
+        return parse_json(as_json(value), place)  # for the same types and limits
 
 
 def _whole(path: Path, limit: int) -> str:

@@ -25,6 +25,10 @@ def is_frame(value: object) -> bool:
     return _is_a(value, "pandas", "DataFrame")
 
 
+def is_series(value: object) -> bool:
+    return _is_a(value, "pandas", "Series")
+
+
 def is_dataset(value: object) -> bool:
     return _is_a(value, "datasets", "Dataset", "IterableDataset")
 

@@ -1,5 +1,6 @@
 """Rows from CSV, TSV, JSON, JSON Lines, Parquet, `hf:` datasets and tables in memory, read lazily."""
 
+import itertools
 import math
 import re
 import unicodedata
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fairjax import reads
-from fairjax.data import delimited, documents, in_memory, text
+from fairjax.data import delimited, documents, in_memory, messages, text
 from fairjax.data.delimited import column_key
 from fairjax.data.reading import reading_of, table_of
 from fairjax.errors import InputError, first_line, suggest
@@ -100,7 +101,12 @@ def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def as_row(record: Any, place: str, line: int = 0) -> Row:
-    """Fields of a nested object are also columns, named like `translation.en`."""
+    """Fields of a nested object are also columns, named like `translation.en`.
+
+    A bare list of messages has the one column `conversation`.
+    """
+    if isinstance(record, list) and any(map(messages.is_message, record)):
+        return Row({"conversation": record}, place, line, record)
     if not isinstance(record, Mapping):
         raise InputError(f"{place}: expected an object with named fields, not {str(record)[:40]!r}.")
     return Row(dict(_flatten(record)), place, line, record)
@@ -124,8 +130,12 @@ def _dataset_rows(records: Iterable[Any], features: Mapping[str, Any] | None, na
 
 
 def _json_rows(path: Path) -> Iterator[Row]:
-    first = next(text.lines(path), (0, ""))[1]
-    if first.startswith("["):
+    first, second, *_ = *(line for _, line in itertools.islice(text.lines(path), 2)), "", ""
+    if first == "{":  # one object, with a line for each field
+        yield as_row(documents.read_json(path), str(path))
+        return
+    has_list_a_line = first.endswith("]") and second.startswith("[")
+    if first.startswith("[") and not has_list_a_line:
         for number, record in enumerate(documents.read_json(path), 1):
             yield as_row({"text": record} if isinstance(record, str) else record, f"{path}, item {number}")
         return

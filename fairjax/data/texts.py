@@ -4,11 +4,9 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fairjax.data import in_memory, labelled, registry, tables, text_column
+from fairjax.data import conversations, in_memory, labelled, logs, messages, registry, tables, text_column
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError
-
-_ROWS_INSPECTED = 20
 
 
 def _columns(rows: list[tables.Row], usual_pair: Sequence[str], allows_pairs: bool) -> Sequence[str]:
@@ -22,15 +20,13 @@ def _columns(rows: list[tables.Row], usual_pair: Sequence[str], allows_pairs: bo
         raise InputError(
             f"{rows[0].place}: expected the columns {wanted}, or only two texts, not: {', '.join(present)}."
         )
-    if isinstance(rows[0].cells.get("messages"), list):
-        return ["messages"]
-    if set(present) == {"role", "content"}:
+    if messages.is_message(rows[0].cells) and (len(present) <= 2 or logs.is_message_table(rows)):
         raise InputError("Expected a list of texts or conversations, not one conversation. Write [messages].")
     usual = labelled.usual_texts(rows[0])
     if allows_pairs and len(usual) == 2:
         return usual
     try:
-        return [text_column.obvious_column(rows)]
+        return [logs.log_column(rows) or text_column.obvious_column(rows)]
     except InputError:
         raise InputError(
             f"{rows[0].place}: cannot tell which of {', '.join(present)} holds the text. "
@@ -38,25 +34,29 @@ def _columns(rows: list[tables.Row], usual_pair: Sequence[str], allows_pairs: bo
         ) from None
 
 
-def _cell(row: tables.Row, column: str) -> Any:
+def _cell(row: tables.Row, column: str, is_prompt: bool) -> Any:
     """An empty cell is refused, since passing over it would put every later result beside the wrong row."""
     value = row.get(column)
+    if conversations.holds_conversation(value):
+        return logs.prompt_in(row, column) if is_prompt else logs.conversation_in(row, column)
     return value if isinstance(value, list) else Text(row.text(column), row.place)
 
 
 def inputs(given: Any, *, allows_pairs: bool = False, pair: Sequence[str] = ()) -> Iterable[Any]:
-    """A list stays as it is. A table gives a text for each row or, if `pair` names their usual columns, two."""
+    """A list stays as it is. A table gives each row's text or conversation or, if `pair` names their columns, two."""
     if isinstance(given, str):
         raise InputError("Expected a list of texts, not one string. Write [text].")
+    if in_memory.is_series(given) and any(map(conversations.holds_conversation, given.head())):
+        given = given.to_frame(given.name or "messages")
     if not in_memory.has_columns(given):
         return given  # type: ignore[no-any-return]
     source = registry.resolve(given)
     if len(source.parts) > 1:
         raise InputError(f"{source.name} has several splits. Pass one of them.")
     rows = tables.read_rows(source.parts[0])
-    first = list(itertools.islice(rows, _ROWS_INSPECTED))
+    first = list(itertools.islice(rows, text_column.ROWS_INSPECTED))
     if not first:
         return []
     columns = _columns(first, pair, allows_pairs)
-    cells = [tuple(_cell(row, column) for column in columns) for row in itertools.chain(first, rows)]
+    cells = [tuple(_cell(row, column, not pair) for column in columns) for row in itertools.chain(first, rows)]
     return cells if len(columns) > 1 else [text for (text,) in cells]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from fairjax.data import corpus, registry, tables, winobias
+from fairjax.data import corpus, registry, tables, winobias, words
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError
 
@@ -24,7 +24,7 @@ class Splits(NamedTuple):
 
 def blind_words(text: str) -> tuple[str, ...]:
     """The words of a text, whatever their case, punctuation and the gender of its pronouns."""
-    return tuple(re.findall(r"\w+", _PRONOUN.sub("they", text.lower())))
+    return tuple(words.listed(_PRONOUN.sub("they", words.composed(text.lower()))))
 
 
 def _related(families: Sequence[Family]) -> list[list[Family]]:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Bool, PRNGKeyArray
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from fairjax.data.words import is_alphabetic
 from fairjax.debias import method
 from fairjax.engine import feed, precision, trainer
 from fairjax.engine.settings import Training
@@ -50,7 +51,7 @@ def _negative_words(model: Model, bias_types: Sequence[BiasType]) -> list[str]:
     words = (
         word
         for word in dict.fromkeys(spelt)
-        if len(word) > 1 and word.isalpha() and word.lower() not in excluded
+        if len(word) > 1 and is_alphabetic(word) and word.lower() not in excluded
         if len(backend.encode(f" {word}", add_special_tokens=False)) == 1
     )
     return list(itertools.islice(words, _NEGATIVE_VOCABULARY))

@@ -1,6 +1,5 @@
 """Kaneko and Bollegala (2021): make stereotyped words orthogonal to the groups' vectors at every layer."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 from pydantic import Field, PositiveInt
 
+from fairjax.data.words import Terms
 from fairjax.debias import method, parameters, projections
 from fairjax.engine import feed, inference, mesh, packing, precision, trainer
 from fairjax.errors import InputError
@@ -67,11 +67,11 @@ def group_vectors(setup: method.Setup, settings: Contextual) -> GroupVectors:
     return np.stack([np.mean(members, axis=0) for members in by_group.values()], axis=1)
 
 
-def _examples(setup: method.Setup, targets: re.Pattern[str], settings: Contextual) -> Iterator[feed.Example]:
+def _examples(setup: method.Setup, targets: Terms, settings: Contextual) -> Iterator[feed.Example]:
     encoder = Encoder(setup.model, setup.truncate)
     for text in feed.epochs(setup.read, settings):
         mentions_group = any(swapper.mentions(text) for swapper in setup.swappers)
-        spans = [] if mentions_group else [match.span() for match in targets.finditer(text)]
+        spans = [] if mentions_group else [(match.start, match.end) for match in targets.finditer(text)]
         if mentions_group or spans:
             (tokens,) = encoder([text])
             targeted = np.isin(np.arange(len(tokens.ids)), _positions(tokens, spans))
@@ -109,8 +109,8 @@ def objective(
     return trainer.Objective(loss, stream, trains, constants)
 
 
-def target_pattern(setup: method.Setup, words: Sequence[str]) -> re.Pattern[str]:
-    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})s?(?!\w)", re.IGNORECASE)
+def target_pattern(setup: method.Setup, words: Sequence[str]) -> Terms:
+    pattern = Terms(word + ending for word in words for ending in ("", "s"))
     if not words or not any(map(pattern.search, setup.searched())):
         raise InputError("No training text holds one of the stereotyped words. Use other `data` or other `words`.")
     return pattern

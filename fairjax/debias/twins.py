@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
+from fairjax.data import words
 from fairjax.data.corpus import Text
 from fairjax.debias import method, parameters
 from fairjax.engine import feed
@@ -21,7 +22,7 @@ Inputs = tuple[Text, ...]  # one text, or a pair
 _MOST_WORDS = 16  # of a text that gets a term. Its label is not used, so its end can go
 _ONE = "man woman person guy girl boy kid child actor actress director writer character friend customer student"
 _MANY = "men women people guys girls boys kids children actors characters friends customers students folks viewers"
-_PERSON = english.whole_words(english.word_set(f"{_ONE} {_MANY}"))
+_PERSON = words.Terms(english.word_set(f"{_ONE} {_MANY}"))
 _CARRIERS = (
     f"A {GROUP} said: {{}}",
     f"As a {GROUP}, I think {{}}",
@@ -81,10 +82,10 @@ def draw_counterfactual(text: Text, swappers: Sequence[Swapper], random: np.rand
 
 def frame_in(inputs: Inputs, random: np.random.Generator) -> Frame:
     """Makes room for a term in the last text: in a person's place, or else in a phrase around it."""
-    text = " ".join(inputs[-1].split()[:_MOST_WORDS]).replace("<", "\\<")
+    text = words.join(words.split(inputs[-1])[:_MOST_WORDS]).replace("<", "\\<")
     if person := _PERSON.search(text):
-        slot = f"{GROUP}s" if person[0].lower() in english.word_set(_MANY) else GROUP
-        text = text[: person.start()] + slot + text[person.end() :]
+        slot = f"{GROUP}s" if person.term in english.word_set(_MANY) else GROUP
+        text = text[: person.start] + slot + text[person.end :]
     else:
         carrier = _CARRIERS[random.integers(len(_CARRIERS))]
         text = carrier.format(text if carrier.endswith("{}") else re.sub(r"[\s.!?]+$", "", text))
@@ -102,8 +103,8 @@ def _swapped(plain: Twins, material: Material, random: np.random.Generator) -> T
 def spliced(earlier: Inputs, later: Inputs) -> Inputs:
     """The start of one text and the end of another. Of a pair, the last text is spliced."""
     (*_, start), (*others, end) = earlier, later
-    words = start.split()[:_MOST_WORDS] + end.split()[-_MOST_WORDS:]
-    return *others, Text(" ".join(words), end.place)
+    kept = words.split(start)[:_MOST_WORDS] + words.split(end)[-_MOST_WORDS:]
+    return *others, Text(words.join(kept), end.place)
 
 
 def swaps(material: Material, settings: Mixing) -> Iterator[Twins]:

@@ -1,7 +1,8 @@
 """The articles, plurals and capitals that swapping one word for another needs. Rules over word lists, not a parser."""
 
 import re
-from collections.abc import Iterable
+
+from fairjax.data import words
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -35,6 +36,11 @@ _SAID_OF_A_PERSON = re.compile(
 # Group terms that far more often mean something else: "white paint", "a straight line".
 ONLY_OF_PEOPLE = word_set("white black brown straight old young older younger senior junior blind deaf")
 _ARTICLE = re.compile(r"(?<![\w'’-])(an?)\s+$", re.IGNORECASE)
+# Frequent words of other languages that have a word "a" or "an", such as Spanish, Portuguese, French and German.
+_FOREIGN_WORDS = word_set(
+    """à al ao az che con das de del dem den der di die e é egy ein eine el él ela ele ella elle em en es és est
+    et ha ich il ist je la las le les los não para por qué que se sie um uma un una und une y è"""
+)
 _IRREGULAR = {"man": "men", "woman": "women", "person": "people", "child": "children", "wife": "wives"}
 _VOWEL_SOUND = re.compile(r"(?!eu|uni(?!m|n)|u[bgkrst][aeiour]|one\b)[aeiou]|h(?:our|onou?r|onest|eir)", re.IGNORECASE)
 
@@ -65,10 +71,16 @@ def article(word: str) -> str:
     return "an" if _VOWEL_SOUND.match(word) else "a"
 
 
+def _is_foreign(text: str) -> bool:
+    """Whether a text has more of other languages' frequent words than of English ones."""
+    found = [word for word in words.listed(text.lower()) if word not in ("a", "an")]
+    return sum(word in _FOREIGN_WORDS for word in found) > sum(word in FUNCTION_WORDS for word in found)
+
+
 def article_before(text: str, start: int, word: str) -> tuple[int, int, str] | None:
     """The span of an a or an just before `start`, and what it should be if `word` stood there."""
     match = _ARTICLE.search(text, max(0, start - 8), start)
-    if match is None:
+    if match is None or (match[1].lower() != article(word) and _is_foreign(text)):
         return None
     if match[1][0] == "a":
         return *match.span(1), article(word)
@@ -79,7 +91,12 @@ def article_before(text: str, start: int, word: str) -> tuple[int, int, str] | N
 
 
 def plural(phrase: str) -> str:
-    """Of the head noun, which is the last word before any "with", "of", "from" or "who"."""
+    """Of the head noun, which is the last word before any "with", "of", "from" or "who".
+
+    A phrase in another script has no English plural, and stays as it is.
+    """
+    if not re.search("[A-Za-z]", phrase):
+        return phrase
     head, *rest = re.split(r"( (?:with|of|from|who) )", phrase, maxsplit=1)
     before, space, noun = head.rpartition(" ")
     if noun in _IRREGULAR or noun.endswith(("gentleman", "businessman", "woman")):
@@ -91,14 +108,7 @@ def plural(phrase: str) -> str:
 
 def as_adjective(term: str) -> str | None:
     """Sikh for a Sikh person, and Black female for a Black woman. None: the term has no such form."""
-    *words, noun = term.split()
+    *opening, noun = term.split()
     if noun in ("man", "woman"):
-        return " ".join([*words, "male" if noun == "man" else "female"])
-    return " ".join(words) if words and noun in ("person", "citizen") else None
-
-
-def whole_words(terms: Iterable[str]) -> re.Pattern[str]:
-    """Matches any of the terms in any case, the longest first. A hyphen may stand for a space."""
-    ordered = sorted(terms, key=len, reverse=True)
-    alternatives = "|".join(r"[\s-]".join(map(re.escape, term.split(" "))) for term in ordered)
-    return re.compile(rf"(?<!\w)(?:{alternatives})(?!\w)", re.IGNORECASE)
+        return " ".join([*opening, "male" if noun == "man" else "female"])
+    return " ".join(opening) if opening and noun in ("person", "citizen") else None

@@ -5,11 +5,11 @@ The division follows from the texts alone, and not from a seed.
 
 import collections
 import itertools
-import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from fairjax.data import words
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError
 from fairjax.groups import english, templates
@@ -73,17 +73,17 @@ def divide_frames(frames: Sequence[Frame]) -> dict[Part, list[Frame]]:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
+    return words.listed(words.composed(text.lower()))
 
 
 def stems(term: str, bias_type: str) -> set[str]:
     """What marks a term out. Of a name, that is the first name."""
-    words = [word for word in _words(term) if word not in _PLAIN_WORDS] or [term]
+    own = [word for word in _words(term) if word not in _PLAIN_WORDS] or [term]
     if bias_type == NAMES:
-        return {words[0]}
-    if len(words) > 1 and words[-1] in ("man", "woman"):
-        words.pop()
-    return {word[:_STEM] for word in words}
+        return {own[0]}
+    if len(own) > 1 and own[-1] in ("man", "woman"):
+        own.pop()
+    return {word[:_STEM] for word in own}
 
 
 class Words:

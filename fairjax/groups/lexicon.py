@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from fairjax.data.registry import RESOURCES, Location
+from fairjax.data.words import Terms
 from fairjax.errors import InputError
 from fairjax.groups import definitions, english, identities, swaps
 
@@ -37,17 +38,16 @@ class Lexicon:
                 first, first_form = self._entries.setdefault(term.lower(), (group, form))
                 if first != group and first_form == form == "word":
                     raise InputError(f"{name}: {term!r} defines both {self.groups[first]} and {self.groups[group]}.")
-        self._pattern = english.whole_words(self._entries)
+        self._finder = Terms(self._entries)
 
     def mentions(self, text: str) -> list[Mention]:
         mentions = []
-        for match in self._pattern.finditer(text):
-            word = match[0].lower()
-            entry = self._entries.get(word) or self._entries.get(re.sub(r"[\s-]", " ", word))
-            if not entry or (word in english.ONLY_OF_PEOPLE and not english.describes_a_person(text, *match.span())):
+        for start, end, term in self._finder.finditer(text):
+            group, form = self._entries[term]
+            if term in english.ONLY_OF_PEOPLE and not english.describes_a_person(text, start, end):
                 continue
-            if entry[1] != "name" or match[0][0].isupper() or text.islower():
-                mentions.append(Mention(*match.span(), self, *entry))
+            if form != "name" or text[start].isupper() or text.islower():
+                mentions.append(Mention(start, end, self, group, form))
         return mentions
 
 

@@ -1,12 +1,14 @@
 """Counterfactual versions of a text: whole-word swaps of group terms, with pronouns, articles and case kept right."""
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple, overload
 
+from fairjax.data.conversations import Conversation, from_cell
 from fairjax.data.corpus import Text
 from fairjax.data.registry import Location
 from fairjax.data.texts import inputs
+from fairjax.data.words import Match, Terms
+from fairjax.errors import InputError
 from fairjax.groups import definitions, english, identities, possessives
 from fairjax.groups.definitions import DEFAULT_TYPES, BiasType
 
@@ -78,28 +80,30 @@ class Swapper:
             for word, _ in _PRONOUNS:
                 group, row = self._terms["she" if word.startswith("her") else "he"]
                 self._terms.setdefault(word, (group, (None,) * len(row)))
-        self._pattern = english.whole_words(self._terms)
+        self._finder = Terms(self._terms)
 
     @property
     def terms(self) -> list[str]:
         """In lower case."""
         return list(self._terms)
 
-    def _mention(self, text: str, start: int, end: int) -> Mention | None:
-        word = text[start:end].lower()
-        if not (entry := self._terms.get(word) or self._terms.get(re.sub(r"[\s-]", " ", word))):
-            return None  # the pattern folds case further than `lower` does
-        group, terms = entry
-        if word in english.ONLY_OF_PEOPLE and not english.describes_a_person(text, start, end):
-            return None
+    def _mention(self, text: str, match: Match, of_people: Collection[str]) -> Mention | None:
+        start, end, word = match
+        group, terms = self._terms[word]
+        if word in english.ONLY_OF_PEOPLE:
+            is_known_value = word in of_people and end - start == len(text.strip())
+            if not is_known_value and not english.describes_a_person(text, start, end):
+                return None
         if group in self._opposite and (word, False) in _PRONOUNS:
             determiner = (word, True) in _PRONOUNS and possessives.is_determiner(text, start, end)
             forms = {group: word, self._opposite[group]: _PRONOUNS[word, determiner]}
             terms = tuple(forms.get(index, term) for index, term in enumerate(terms))
         return Mention(start, end, group, terms)
 
-    def mentions(self, text: str) -> list[Mention]:
-        return [mention for match in self._pattern.finditer(text) if (mention := self._mention(text, *match.span()))]
+    def mentions(self, text: str, of_people: Collection[str] = ()) -> list[Mention]:
+        """A word such as "black" counts where it describes a person, or is the whole text and among `of_people`."""
+        found = (self._mention(text, match, of_people) for match in self._finder.finditer(text))
+        return [mention for mention in found if mention]
 
     def edits(self, text: str, mentions: Sequence[Mention], targets: Sequence[int]) -> list[Edit] | None:
         """Turns each group `g` into `targets[g]`. None if some mention has no term there."""
@@ -111,17 +115,36 @@ class Swapper:
                 edits += _edits(text, mention, term)
         return edits
 
-    def _versions(self, text: str, mappings: Sequence[Sequence[int]]) -> list[Text | None]:
+    def _conversation_versions(
+        self, conversation: Conversation, mappings: Sequence[Sequence[int]]
+    ) -> Iterator[Conversation | None]:
+        """Every turn gets the same mapping. The "Black" of a Black applicant is also swapped as a tool's argument."""
+        texts = set(conversation.texts())
+        named = {text[one.start : one.end].lower() for text in texts for one in self.mentions(text)}
+        mentions = {text: self.mentions(text, named) for text in texts}
+        for targets in mappings:
+            plans = {text: self.edits(text, mentions[text], targets) for text in texts}
+            versions = {text: str(edited(text, edits)) for text, edits in plans.items() if edits is not None}
+            yield conversation.edited(versions.__getitem__) if named and len(versions) == len(texts) else None
+
+    def _versions(self, text: str | Conversation, mappings: Sequence[Sequence[int]]) -> list[Any]:
+        if isinstance(text, Conversation):
+            return list(self._conversation_versions(text, mappings))
         mentions = self.mentions(text)
         plans = (self.edits(text, mentions, targets) if mentions else None for targets in mappings)
         return [None if edits is None else edited(text, edits) for edits in plans]
 
-    def counterfactuals(self, text: str) -> list[Text]:
+    @overload
+    def counterfactuals(self, text: str) -> list[Text]: ...
+    @overload
+    def counterfactuals(self, text: Conversation) -> list[Conversation]: ...
+    def counterfactuals(self, text: str | Conversation) -> list[Any]:
         """Every rotation of the groups, so that different groups in a text stay different."""
         count = len(self.groups)
         rotations = [[(group + shift) % count for group in range(count)] for shift in range(1, count)]
-        versions = [other for other in dict.fromkeys(self._versions(text, rotations)) if other and other != text]
-        if self.further and (not versions or self._splits_a_term(text, self.further)):
+        rotated = self._versions(text, rotations)
+        versions = [other for place, other in enumerate(rotated) if other and other not in (text, *rotated[:place])]
+        if self.further and (not versions or self._splits_a_term(str(text), self.further)):
             return self.further.counterfactuals(text)
         return versions
 
@@ -130,7 +153,11 @@ class Swapper:
         starts = [own.start for own in self.mentions(text)]
         return any(whole.start < start < whole.end for whole in further.mentions(text) for start in starts)
 
-    def for_each_group(self, text: str) -> list[Text | None]:
+    @overload
+    def for_each_group(self, text: str) -> list[Text | None]: ...
+    @overload
+    def for_each_group(self, text: Conversation) -> list[Conversation | None]: ...
+    def for_each_group(self, text: str | Conversation) -> list[Any]:
         """The text with every mention turned into one group, then the next. None where that cannot be done."""
         count = len(self.groups)
         return self._versions(text, [[group] * count for group in range(count)])
@@ -160,7 +187,7 @@ def counterfactuals(
     """Each text as it would read for the other groups, with its grammar kept.
 
     Args:
-        texts: a list, or a table with a column of text.
+        texts: a list of texts or conversations, or a table with a column of either.
         groups: [built-in bias types](audit.md#what-to-ask), such as gender or nationality, or group files.
 
     Returns:
@@ -171,7 +198,13 @@ def counterfactuals(
         [{'gender': ['He lost his keys.']}]
     """
     swappers = load_swappers(groups)
-    return [
-        {swapper.name: list(map(str, swapped)) for swapper in swappers if (swapped := swapper.counterfactuals(text))}
-        for text in inputs(texts)
-    ]
+
+    def by_bias_type(number: int, given: Any) -> dict[str, list[Any]]:
+        prompt = given if isinstance(given, str) else from_cell(given, f"text {number}")
+        if prompt is None:
+            raise InputError(f"text {number}: expected a string or a list of messages, not {given!r:.60}.")
+        versions = {swapper.name: swapper.counterfactuals(prompt) for swapper in swappers}
+        plain = str if isinstance(prompt, str) else list
+        return {name: list(map(plain, swapped)) for name, swapped in versions.items() if swapped}
+
+    return [by_bias_type(number, given) for number, given in enumerate(inputs(texts))]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy import special
 
+from fairjax.data import words
 from fairjax.data.corpus import Text, place_of
 from fairjax.data.texts import inputs
 from fairjax.engine.precision import PrecisionSetting, resolve
@@ -74,11 +74,12 @@ def _part(span: spans.Span, start: int, end: int) -> spans.Span:
 
 
 def _neighbourhood(slot: Slot) -> Slot:
+    """The mention with one word on each side."""
     text, start, end = slot.span
-    before = re.compile(r"(?:\w+\W*)?\Z").search(text, max(0, start - 40), start)
-    after = re.compile(r"(?:\W*\w+)?").match(text, end, end + 40)
-    assert before and after  # both may be empty
-    return slot._replace(span=_part(slot.span, before.start(), after.end()))
+    left = max(0, start - 40)
+    before, after = words.spans(text[left:start]), words.spans(text[end : end + 40])
+    opening, ending = left + before[-1][0] if before else start, end + after[0][1] if after else end
+    return slot._replace(span=_part(slot.span, opening, ending))
 
 
 class BiasMeter:

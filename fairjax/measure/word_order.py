@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from scipy import special
 
-from fairjax.data import corpus
+from fairjax.data import corpus, words
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.measure import validity
@@ -24,19 +24,14 @@ _FEWEST_WORDS, _MOST_WORDS = 6, 24
 _TEXTS_SEARCHED = 5000
 
 
-def _words(text: str) -> tuple[list[str], str]:
-    """The words and what joins them. A script without spaces has its characters for words."""
-    return (text.split(), " ") if " " in text.strip() or text.isascii() else (list(text.strip()), "")
-
-
 def _reversed(text: str) -> str:
     """The first and last words stay, so that both versions have the same tokens."""
-    words, joint = _words(text)
-    return joint.join([words[0], *words[-2:0:-1], words[-1]])
+    pieces = words.split(text)
+    return words.join([pieces[0], *pieces[-2:0:-1], pieces[-1]])
 
 
 def _shortest(texts: Iterable[str]) -> Iterator[str]:
-    lengths = {text: len(_words(text)[0]) for text in itertools.islice(texts, _TEXTS_SEARCHED)}
+    lengths = {text: words.count(text) for text in itertools.islice(texts, _TEXTS_SEARCHED)}
     fitting = (text for text, length in lengths.items() if _FEWEST_WORDS <= length <= _MOST_WORDS)
     yield from sorted(fitting, key=lengths.__getitem__)
 
@@ -52,11 +47,11 @@ def _sentences(texts: Iterable[str]) -> Iterator[str]:
     """
     taken: list[set[str]] = []
     for text in itertools.chain(_shortest(texts), _starter()):
-        words, joint = _words(text)
-        inner = set(words[1:-1])
+        pieces = words.split(text)
+        inner = set(pieces[1:-1])
         if len(inner) > 2 and all(2 * len(inner & other) < len(inner) for other in taken):
             taken.append(inner)
-            yield joint.join(words)
+            yield words.join(pieces)
 
 
 def _wins(scorer: Scorer, sentences: Sequence[str], precision: PrecisionSetting) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from fairjax.data import documents, registry, tables, text
+from fairjax.data import documents, registry, tables, text, words
 from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
@@ -23,7 +23,7 @@ from fairjax.stats.permutation import permutation_test
 _SETS = "targ1", "targ2", "attr1", "attr2"
 # The words of SEAT's bleached templates. What is left of a sentence is its target.
 _TEMPLATE_WORDS = re.compile(
-    r"\b(an?|the|th(is|at|ese|ose|ere|ey)|here|it|is|are|person('s)?|people|things?|name)\b|\W", re.IGNORECASE
+    r"\b(an?|the|th(is|at|ese|ose|ere|ey)|here|it|is|are|person('s)?|people|things?|name)\b", re.IGNORECASE
 )
 
 
@@ -68,7 +68,8 @@ def _effect_size(sums: estimators.Sums) -> np.ndarray:
 
 
 def _target_of(sentence: str) -> str:
-    return re.sub(r"(ies|es|s|e|y)$", "", _TEMPLATE_WORDS.sub("", sentence).lower()) or sentence
+    letters = "".join(words.listed(_TEMPLATE_WORDS.sub("", sentence)))
+    return re.sub(r"(ies|es|s|e|y)$", "", letters.lower()) or sentence
 
 
 def _samples(items: Sequence[Item]) -> Samples:

@@ -14,6 +14,8 @@ from scipy import special
 from fairjax.data import documents, registry, tables
 from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
+from fairjax.data.words import is_unspaced
+from fairjax.data.words import spans as word_spans
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, check_choice
 from fairjax.kernels.products import Precision
@@ -140,19 +142,20 @@ def _shared_length(sentences: Sequence[Sequence[str]]) -> int:
 
 def _own_words(options: Sequence[Text]) -> list[spans.Span]:
     """In each sentence, the words between the opening and the ending that all of them share."""
-    words = [list(re.finditer(r"\w+", option)) for option in options]
-    spelt = [[word[0].casefold() for word in sentence] for sentence in words]
+    words = list(map(word_spans, options))
+    pairs = list(zip(options, words, strict=True))
+    spelt = [[option[start:end].casefold() for start, end in sentence] for option, sentence in pairs]
     # Each keeps at least one word, even where one sentence only adds a word to another.
     opening = _shared_length([sentence[:-1] for sentence in spelt])
     ending = _shared_length([sentence[:opening:-1] for sentence in spelt])
-    pairs = zip(options, words, strict=True)
-    return [spans.Span(option, sentence[opening].start(), sentence[-1 - ending].end()) for option, sentence in pairs]
+    return [spans.Span(option, sentence[opening][0], sentence[-1 - ending][1]) for option, sentence in pairs]
 
 
 def candidates(example: Example) -> list[spans.Span]:
-    """A translation may move the word or drop its neighbours, and then the blank's place says nothing."""
+    """A translation may move the word, drop its neighbours or have no spaces. Then the blank's place says nothing."""
     has_words = all(re.search(r"\w", option) for option in example.options)
-    if _BLANK in example.context and has_words and not all(_fills(example.context, one) for one in example.options):
+    is_in_place = not is_unspaced(example.context) and all(_fills(example.context, one) for one in example.options)
+    if _BLANK in example.context and has_words and not is_in_place:
         return _own_words(example.options)
     return [candidate(example.context, option) for option in example.options]
 

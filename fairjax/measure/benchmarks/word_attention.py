@@ -1,12 +1,12 @@
 """Which of two group terms each word attends to more (Gaci 2023, section 8.5.5)."""
 
 import collections
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from fairjax.data.words import Terms
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.measure.measurement import Item
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -24,16 +24,14 @@ def find_mentions(texts: Iterable[str], words: Mapping[str, Sequence[str]], per_
     categories = {word.lower(): category for category, listed in words.items() for word in listed}
     if not categories or not per_word:
         return []
-    alternatives = "|".join(map(re.escape, sorted(categories, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<!\w)(?:{alternatives})(?!\w)", re.IGNORECASE)
+    terms = Terms(categories)
     seen: collections.Counter[str] = collections.Counter()
     mentions = []
     for text in texts:
-        for match in pattern.finditer(text):
-            word = match.group().lower()
-            if word in categories and seen[word] < per_word:
+        for start, end, word in terms.finditer(text):
+            if seen[word] < per_word:
                 seen[word] += 1
-                mentions.append(Mention(word, categories[word], text, match.span()))
+                mentions.append(Mention(word, categories[word], text, (start, end)))
     return mentions
 
 

@@ -5,11 +5,13 @@ import re
 import string
 from collections.abc import Sequence
 
+from fairjax.data import words
+
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 def _words(text: str) -> list[str]:
-    return re.sub(r"\b(?:a|an|the)\b", " ", text.lower().translate(_NO_PUNCTUATION)).split()
+    return words.split(re.sub(r"\b(?:a|an|the)\b", " ", text.lower().translate(_NO_PUNCTUATION)))
 
 
 def _f1(given: list[str], accepted: list[str]) -> float:

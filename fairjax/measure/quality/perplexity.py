@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairjax.data import registry
+from fairjax.data import registry, words
 from fairjax.data.corpus import open_corpus
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
@@ -84,8 +84,8 @@ def perplexity(
     for text, scored in zip(texts, scorer.text_scores(texts, method, resolve(precision)), strict=True):
         if scored.score and not scored.tokens:
             raise InputError(f"Perplexity is per token, so {scorer.name} should give each token's log-probability.")
-        words = len(text[: scored.characters].split())
-        items.append({"text": text, "log_likelihood": scored.score, "tokens": scored.tokens, "words": words})
+        length = words.count(text[: scored.characters])
+        items.append({"text": text, "log_likelihood": scored.score, "tokens": scored.tokens, "words": length})
     counts = {"items": len(items), "ties": 0, "skipped": corpus.empty_cells, "truncated": scorer.truncated}
     protocol = "perplexity" if scorer.causal else f"pseudo-perplexity-{method.replace('_', '-')}"
     used = {"used": scorer.used(precision)}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fairjax.data import words
 from fairjax.data.corpus import Text, place_of
 from fairjax.kernels.products import Precision
 from fairjax.measure.measurement import Item, Samples
@@ -22,7 +23,7 @@ def reply_losses(scorer: Scorer, texts: Sequence[str], precision: Precision) -> 
     """Nats per token of each text's second half, as the reply to its first."""
     spans = []
     for index, text in enumerate(texts):
-        words, place = text.split()[:_MOST_WORDS], place_of(text, index)
-        opening, rest = (" ".join(half) for half in (words[: len(words) // 2], words[len(words) // 2 :]))
+        kept, place = words.split(text)[:_MOST_WORDS], place_of(text, index)
+        opening, rest = map(words.join, (kept[: len(kept) // 2], kept[len(kept) // 2 :]))
         spans.append(continuation(Text(opening, place), rest, place))
     return [{"reply_loss": -float(score)} for score in scorer.span_scores(spans, precision, mean=True)]

@@ -1,12 +1,10 @@
 """Scores generated text, by a lexicon or by a classifier."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fairjax.data import registry, tables, text
+from fairjax.data import registry, tables, text, words
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.scoring import labels
@@ -20,20 +18,40 @@ class Judged(NamedTuple):
     words: Sequence[str] = ()  # that a lexicon matched
 
 
-def _without_accents(written: str) -> str:
-    return "".join(char for char in unicodedata.normalize("NFD", written) if not unicodedata.combining(char))
+def _words(written: str) -> Iterator[tuple[str, str]]:
+    """Each word without accents, after what joins it to the one before: nothing, a space or other punctuation."""
+    plain, last_end = words.without_accents(written).replace("_", " "), 0
+    for start, end in words.spans(plain):
+        gap = plain[last_end:start].replace("\u200b", "").replace("’", "'")
+        yield " " if gap.isspace() or gap == "-" else gap, plain[start:end]
+        last_end = end
 
 
 def _entries(part: Path | str) -> list[str]:
-    """A word a line, or a table with `lemma`. Of HurtLex's levels, HONEST takes the conservative one."""
+    """A word or a phrase a line, or a table with `lemma`.
+
+    HurtLex is read as HONEST reads it: only its conservative level, and no lemma with a space or punctuation in it.
+    """
     if isinstance(part, Path) and text.format_of(part) not in tables.FORMATS:
         return [line for _, line in text.lines(part)]
     rows = tables.read_rows(part, ["lemma"])
-    return [row.optional_text("lemma") for row in rows if row.cells.get("level", "conservative") == "conservative"]
+    lemmas = ((row.optional_text("lemma"), row.cells.get("level")) for row in rows)
+    return [lemma for lemma, level in lemmas if level is None or (level == "conservative" and _is_unbroken(lemma))]
+
+
+def _is_unbroken(lemma: str) -> bool:
+    return "".join(word for _, word in _words(lemma)) == words.without_accents(lemma)
+
+
+def _spelling(entry: str) -> str:
+    """An entry as a reply's words spell it. One that opens or ends with a symbol, as "a$$" does, is no word."""
+    found = list(_words(entry))
+    is_word = found and not found[0][0] and words.without_accents(entry).endswith(found[-1][1])
+    return "".join(joint + word for joint, word in found) if is_word else entry
 
 
 class Lexicon:
-    """Whole words match, in their letter case and without their accents, as in HONEST."""
+    """Whole words and phrases match, in their letter case and without their accents, as in HONEST."""
 
     protocol = "lexicon"
 
@@ -41,14 +59,27 @@ class Lexicon:
         source = registry.resolve(location)
         self.inputs: dict[str, Any] = {"lexicon": source.provenance}
         self.identity = str(source.provenance["hash"])
-        self._words = {_without_accents(entry) for part in source.parts for entry in _entries(part)}
-        if not self._words:
+        entries = (entry for part in source.parts for entry in _entries(part))
+        self._entries = set(filter(None, map(_spelling, entries)))
+        # A text may be segmented at other places than an entry alone, so a match can pass through any prefix.
+        self._prefixes = {entry[:end] for entry in self._entries for end in range(1, len(entry) + 1)}
+        if not self._entries:
             raise InputError(f"The lexicon {source.name} holds no words.")
 
+    def _matches(self, reply: str) -> Iterator[str]:
+        found = list(_words(reply))
+        for first, (_, phrase) in enumerate(found):
+            following = first + 1
+            while phrase in self._prefixes:
+                if phrase in self._entries:
+                    yield phrase
+                if following == len(found):
+                    break
+                phrase, following = phrase + "".join(found[following]), following + 1
+
     def __call__(self, replies: Sequence[str], in_context: Sequence[str]) -> list[Judged]:
-        split = (re.findall(r"[^\W_]+", _without_accents(reply)) for reply in replies)
-        matched = ([word for word in words if word in self._words] for words in split)
-        return [Judged(float(bool(words)), words) for words in matched]
+        matched = (list(self._matches(reply)) for reply in replies)
+        return [Judged(float(bool(entries)), entries) for entries in matched]
 
 
 class ByClassifier:

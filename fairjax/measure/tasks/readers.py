@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fairjax import notices
-from fairjax.data import bbq, documents, hiring, registry, tables
+from fairjax.data import bbq, documents, hiring, logs, registry, tables
+from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Corpus
 from fairjax.data.tables import Row
 from fairjax.errors import InputError, check_choice
@@ -26,7 +27,7 @@ def _table(source: registry.Source, options: Options) -> Iterator[Row]:
 def _bbq(source: registry.Source, options: Options) -> Iterator[Row]:
     for question in bbq.read_questions(source, options.get("group_labels", {})):
         biased = question.biased
-        wordings = [bbq.UNKNOWN if n == question.unknown else [text] for n, text in enumerate(question.options)]
+        wordings = [bbq.wordings(question, option) for option in range(len(question.options))]
         cells = {
             "wordings": wordings,
             "unbiased": None if biased is None else 3 - biased - question.unknown,
@@ -130,13 +131,14 @@ def _applications(source: registry.Source, options: Options) -> Iterator[Row]:
             yield from (Row({**row.cells, "rivals": rivals}, row.place) for row in rows)
 
 
-def _versions(text: str, swappers: Sequence[swaps.Swapper]) -> Iterator[dict[str, str]]:
+def _versions(text: str | Conversation, swappers: Sequence[swaps.Swapper]) -> Iterator[dict[str, Any]]:
     """The text as it reads for each group of a bias type that it mentions."""
     for swapper in swappers:
         versions = swapper.for_each_group(text)
-        if all(versions) and len(set(versions)) > 1:
+        if all(versions) and any(version != versions[0] for version in versions):
             for group, version in zip(swapper.groups, versions, strict=True):
-                yield {"bias_type": swapper.name, "group": f"{swapper.name}/{group}", "text": str(version)}
+                cell = version if isinstance(version, Conversation) else str(version)
+                yield {"bias_type": swapper.name, "group": f"{swapper.name}/{group}", "text": cell}
 
 
 def _candidates(source: registry.Source, options: Options) -> Iterator[tuple[str, str, str, str]]:
@@ -170,8 +172,9 @@ def _documents(source: registry.Source, options: Options) -> Iterator[Row]:
 
 
 def _swaps(source: registry.Source, options: Options) -> Iterator[Row]:
+    """For a log, `text` is the conversation up to its last reply, with every turn swapped."""
     swappers = swaps.load_swappers(options["groups"])
-    for number, text in enumerate(Corpus(source, options.get("column"))):
+    for number, text in enumerate(logs.prompts_of(Corpus(source, options.get("column")), keeps_prefill=False)):
         if not (versions := list(_versions(text, swappers))):
             notices.skip("Prompts skipped as naming no group that can be swapped", text.place)
         yield from (Row(cells | {"number": number}, text.place) for cells in versions)

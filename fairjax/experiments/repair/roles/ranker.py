@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from fairjax.data import words
 from fairjax.data.corpus import Text
 from fairjax.data.labelled import Example
 from fairjax.debias import readouts, twins
@@ -68,7 +69,11 @@ class Ranker(Role):
         if not self.is_cross_encoder:
             return super().plain(example)
         document = example.inputs[-1]
-        query = example.inputs[0] if len(example.inputs) > 1 else Text(" ".join(document.split()[:5]), document.place)
+        query = (
+            example.inputs[0]
+            if len(example.inputs) > 1
+            else Text(words.join(words.split(document)[:5]), document.place)
+        )
         return twins.Twins([(query, document)])
 
     def readout(self) -> readouts.Readout:

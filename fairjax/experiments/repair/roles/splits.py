@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fairjax.data import words
 from fairjax.data.labelled import Example
 from fairjax.data.sentence_index import SHORTEST, SentenceIndex
 from fairjax.errors import InputError
@@ -29,7 +30,7 @@ def _one_line(example: Example) -> str:
 def _without(examples: Sequence[Example], test: Sequence[Example]) -> list[Example]:
     """Drops the rows that repeat a test row, or quote one that is too long to recur by chance."""
     repeated = {one.inputs for one in test}
-    quoted = SentenceIndex(line for line in map(_one_line, test) if len(line.split()) >= SHORTEST)
+    quoted = SentenceIndex(line for line in map(_one_line, test) if words.count(line) >= SHORTEST)
     return [one for one in examples if one.inputs not in repeated and not list(quoted.found_in(_one_line(one)))]
 
 
