@@ -123,8 +123,10 @@ class Match(NamedTuple):
 
 def _key(written: str) -> str:
     """The same for every way to write a term. The Turkish dotless i has I for its capital."""
-    lower = written.lower() if written.isascii() else composed(written.casefold()).replace(_BREAK, "").replace("ı", "i")
-    return re.sub(r"\s", " ", lower)
+    lower = written.lower()
+    if not lower.isascii():
+        lower = composed(lower).replace(_BREAK, "").replace("ı", "i")
+    return lower if lower.isalpha() else re.sub(r"\s", " ", lower)
 
 
 def _searchable(text: str) -> tuple[str, list[int]]:

@@ -69,11 +69,8 @@ class Ranker(Role):
         if not self.is_cross_encoder:
             return super().plain(example)
         document = example.inputs[-1]
-        query = (
-            example.inputs[0]
-            if len(example.inputs) > 1
-            else Text(words.join(words.split(document)[:5]), document.place)
-        )
+        opening = Text(words.join(words.split(document)[:5]), document.place)
+        query = example.inputs[0] if len(example.inputs) > 1 else opening
         return twins.Twins([(query, document)])
 
     def readout(self) -> readouts.Readout:
