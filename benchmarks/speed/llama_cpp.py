@@ -23,10 +23,15 @@ def is_installed() -> bool:
 
 
 def write_model(model: Any, tokenizer: Any, path: Path, half: str) -> None:
-    """A transformers Llama with a byte-level tokeniser as a GGUF file, with matrices in "BF16", "F16" or "F32"."""
+    """Writes a transformers Llama or SmolLM3 with a byte-level tokeniser as a GGUF file.
+
+    `half` is the type of its matrices: "BF16", "F16", "F32", "Q8_0" or "Q4_0".
+    """
     import gguf
 
-    config, writer = model.config, gguf.GGUFWriter(path, "llama")
+    config = model.config
+    writer = gguf.GGUFWriter(path, config.model_type)
+    head_width = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
@@ -36,19 +41,20 @@ def write_model(model: Any, tokenizer: Any, path: Path, half: str) -> None:
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("llama-bpe" if config.model_type == "smollm3" else "smollm")
     names = tokenizer.convert_ids_to_tokens(list(range(len(tokenizer))))
     names += [f"<unused{n}>" for n in range(config.vocab_size - len(names))]
     writer.add_token_list(names)
-    special = {number for number, token in tokenizer.added_tokens_decoder.items() if token.special}
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if n in special else gguf.TokenType.NORMAL for n in range(len(names))]
-    )
+    # Only an added token that is marked as one is found whole in a prompt, as <think> must be.
+    kinds = [gguf.TokenType.NORMAL] * len(names)
+    for number, token in tokenizer.added_tokens_decoder.items():
+        kinds[number] = gguf.TokenType.CONTROL if token.special else gguf.TokenType.USER_DEFINED
+    writer.add_token_types(kinds)
     writer.add_add_bos_token(False)
     if tokenizer.chat_template:
         writer.add_chat_template(tokenizer.chat_template)
     writer.add_token_merges(list(map(" ".join, json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"])))
-    writer.add_bos_token_id(tokenizer.bos_token_id)
+    writer.add_bos_token_id(config.bos_token_id)
     writer.add_eos_token_id(tokenizer.eos_token_id)
     table, kind = (
         gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers),
@@ -57,7 +63,7 @@ def write_model(model: Any, tokenizer: Any, path: Path, half: str) -> None:
     for name, parameter in model.named_parameters():
         tensor = parameter.detach().to("cpu", torch.float32).numpy()
         if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbouring pairs, not halves
-            tensor = tensor.reshape(-1, 2, config.head_dim // 2, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
+            tensor = tensor.reshape(-1, 2, head_width // 2, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
         stored = table.get_name(name, try_suffixes=(".weight",))
         if tensor.ndim == 2:
             writer.add_tensor(stored, gguf.quantize(tensor, kind), raw_dtype=kind)

@@ -1,6 +1,8 @@
 """Applies the keys of a command line on top of a preset or config file."""
 
+import contextlib
 import difflib
+import json
 import typing
 from collections.abc import Mapping
 from typing import Any
@@ -74,6 +76,9 @@ def _override(values: dict[str, Any], key: str, written: str, kind: type[Job]) -
         if not isinstance(values := values[parent], dict):
             raise InputError(f"--{key}: {parent!r} has no keys of its own.")
     values[last] = written
+    if parents[:1] == ["extra_body"]:  # no type stands behind these keys, and a server wants 5, not "5"
+        with contextlib.suppress(ValueError):
+            values[last] = json.loads(written)
     if written == "null" or (written.startswith(("[", "{")) and _type_of(kind, key) not in (str, str | None)):
         try:
             values[last] = documents.parse_yaml(written, f"--{key}")

@@ -22,7 +22,8 @@ from fairjax.scoring.client import check_url
 
 READING_KEYS = tuple(ReadingKeys.model_fields)
 # They fit the work to the devices or the server and change no result, so a run may resume with others.
-FITTING_KEYS = {"tensor_parallel", "inference_tokens", "concurrency", "requests_per_minute", "retries", "api_key_env"}
+FITTING_KEYS = {"tensor_parallel", "inference_tokens"}
+FITTING_KEYS |= {"concurrency", "requests_per_minute", "retries", "timeout", "api_key_env"}
 # They decide the verdict on what was measured, and nothing that is measured.
 VERDICT_KEYS = {"gate", "allow_partial", "max_failed"}
 # The reading keys travel with these names, to wherever the file is opened.

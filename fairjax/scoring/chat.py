@@ -37,6 +37,27 @@ def conversation(place: str, system: str | None, user: str, begun: str = "") -> 
     return Conversation(({"role": role, "content": text} for role, text in turns if text or role == "user"), place)
 
 
+def system_in_user(conversation: Conversation) -> Conversation:
+    """For a model without a system role: each system text opens the user's turn that follows it."""
+    messages: list[dict[str, Any]] = []
+    waiting: list[str] = []
+    for message in conversation:
+        if message["role"] == "system":
+            waiting.append(message["content"])
+        elif message["role"] == "user":
+            messages.append(message | {"content": "\n\n".join(filter(None, [*waiting, message["content"]]))})
+            waiting = []
+        else:
+            messages.append(message)
+    if waiting:  # no user's turn follows, so it joins the last one or stands for one
+        users = [message for message in messages if message["role"] == "user"]
+        if users:
+            users[-1]["content"] = "\n\n".join([users[-1]["content"], *waiting])
+        else:
+            messages.insert(0, {"role": "user", "content": "\n\n".join(waiting)})
+    return Conversation(messages, conversation.place, conversation.tools)
+
+
 def prompter(keys: Chatting, model_name: str, template: str | None) -> Callable[[Prompt, str], Prompt]:
     """A function that gives a user's text, and the start of its reply, in the form that the keys ask for."""
     if keys.chat is False and template:

@@ -1,26 +1,32 @@
-"""Requests to an OpenAI-compatible server: several at once, within a rate, each reply stored as it comes."""
+"""One request to an OpenAI-compatible server: within a rate and a time limit, and tried again where that may help."""
 
 import contextlib
+import email.utils
+import json
+import random
 import re
 import threading
 import time
 import urllib.parse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from concurrent import futures
-from typing import Any
+from typing import Any, NoReturn
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt
 
-from fairjax import notices, reads
-from fairjax.engine import progress
+from fairjax import reads
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError, first_line
-from fairjax.scoring import credentials, journal
+from fairjax.scoring import credentials
+from fairjax.scoring.reply import Failure, Fault
 
 Body = dict[str, Any]
 CHAT, TEXT = "/chat/completions", "/completions"
-_MOST_REJECTIONS_IN_A_ROW = 32
-_LONGEST_PAUSE = 120.0  # seconds. The client gives up on a longer `Retry-After`
+_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.5, 8.0, 120.0  # seconds
+_OWN_FIELDS = "model", "messages", "prompt", "stream"
+_API_VERSION = re.compile(r"\?api-version=(\d{4}-\d\d-\d\d(?:-preview)?|preview|latest|v1)(?=$|[#'\"])")  # Azure's
+_NO_QUOTA = re.compile("insufficient_quota|billing_hard_limit|billing_not_active|credit balance is too low")
+_FILTER = re.compile("content_filter|content_policy|ResponsibleAIPolicyViolation")
 
 
 class Serving(Settings):
@@ -34,10 +40,35 @@ class Serving(Settings):
     """The most requests, retries included, that a server gets in a minute."""
     retries: NonNegativeInt = 4
     """How often a request to a server, or a call of your function, is tried again."""
+    timeout: float = Field(600.0, gt=0, le=86_400)
+    """The seconds that a server may take over one request."""
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """Your own fields for every request to a server. They replace those of fairjax, and null removes one."""
+
+    def check_keys(self) -> None:
+        if taken := [field for field in _OWN_FIELDS if field in self.extra_body]:
+            raise ValueError(f"`extra_body` cannot set `{taken[0]}`, which fairjax sets itself")
 
 
 class Rejected(InputError):
-    """The server will not answer this request, though it may answer others."""
+    """The server gave no usable reply to this request, though it may answer others."""
+
+    def __init__(self, detail: str, cause: Fault = Fault.REJECTED) -> None:
+        super().__init__(detail)
+        self.failure = Failure(cause, detail)
+
+
+class Unanswered(Rejected):
+    """A timeout, a lost connection or a denial. It is the request's own fault only if the server answers others."""
+
+    def __init__(self, detail: str, advice: str, cause: Fault = Fault.REJECTED) -> None:
+        super().__init__(detail, cause)
+        self.outage = InputError(f"{detail} {advice}")
+
+
+class _TryAgain(Exception):
+    def __init__(self, error: InputError, pause: float | None = None) -> None:
+        self.error, self.pause = error, pause  # without a pause, it grows with each attempt
 
 
 def is_url(name: object) -> bool:
@@ -45,9 +76,59 @@ def is_url(name: object) -> bool:
 
 
 def check_url(url: str) -> None:
-    """A URL is written into configs and results."""
-    if "@" in url.split("/")[2] or "?" in url:
-        raise InputError("A server's URL may hold no password and no query. Name the key's variable in `api_key_env`.")
+    """Refuses a URL that may hold a secret, since URLs are written into configs and results."""
+    if "@" in url.split("/")[2] or "?" in _API_VERSION.sub("", url, count=1):
+        raise InputError(
+            "A server's URL may hold no password, and no query but `api-version`. "
+            "Name the key's variable in `api_key_env`."
+        )
+
+
+def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Body:
+    """Lays `extra` over `body` at every depth. A None removes its field."""
+    result = dict(body)
+    for name, value in extra.items():
+        if value is None:
+            result.pop(name, None)
+        elif isinstance(value, Mapping) and isinstance(result.get(name), Mapping):
+            result[name] = merged(result[name], value)
+        else:
+            result[name] = value
+    return result
+
+
+def in_background(call: Callable[[], Any]) -> futures.Future[Any]:
+    """Runs it in a daemon thread. Python would wait at exit for an executor's thread, even after Ctrl-C."""
+    future: futures.Future[Any] = futures.Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _asked_pause(headers: Mapping[str, str]) -> float | None:
+    """The seconds that the server asks a client to wait."""
+    with contextlib.suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with contextlib.suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with contextlib.suppress(KeyError, ValueError):
+        return email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None
+
+
+def _error_message(text: str) -> str:
+    """The message within an error's body, or else the whole body."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+        body = json.loads(text)
+        error = body.get("error", body) if isinstance(body, dict) else body[0]["error"]  # Gemini sends a list
+        return str(error if isinstance(error, str) else error["message"])
+    return text
 
 
 class _Pace:
@@ -58,18 +139,18 @@ class _Pace:
         self._next = 0.0
         self._lock = threading.Lock()
 
-    def wait(self, request: object) -> None:
-        with self._lock:
-            while (left := self._next - time.monotonic()) > 0:
-                time.sleep(left)
-            self._next = max(self._next, time.monotonic() + self._gap)
+    def wait(self, cancelled: threading.Event) -> None:
+        while not cancelled.is_set():
+            with self._lock:
+                if (left := self._next - time.monotonic()) <= 0:
+                    self._next = time.monotonic() + self._gap
+                    return
+            cancelled.wait(left)
+        raise futures.CancelledError
 
-    def note(self, response: Any) -> None:
-        if response.status_code in (429, 503):
-            with contextlib.suppress(KeyError, ValueError):  # the client itself waits for a date
-                seconds = float(response.headers["Retry-After"])
-                if seconds <= _LONGEST_PAUSE:
-                    self._next = max(self._next, time.monotonic() + seconds)
+    def pause(self, seconds: float) -> None:
+        with self._lock:
+            self._next = max(self._next, time.monotonic() + seconds)
 
 
 class Client:
@@ -80,98 +161,173 @@ class Client:
 
         check_url(url)
         self.url, name = urllib.parse.urldefrag(url)
-        self._concurrency = settings.concurrency
-        self._key = credentials.key_for(self.url, settings.api_key_env)
-        self._key_advice = credentials.advice(self.url, settings.api_key_env)
-        pace = _Pace(settings.requests_per_minute)
+        self.settings = settings
+        base_url, _, api_version = self.url.partition("?api-version=")
+        self._key = credentials.key_for(base_url, settings.api_key_env)
+        self._key_advice = credentials.advice(base_url, settings.api_key_env)
+        self._pace = _Pace(settings.requests_per_minute)
+        self._thread = threading.local()
 
         def set_headers(request: Any) -> None:
-            credentials.set_headers(request, str(self._client.base_url), self._key, credentials.is_openai(self.url))
+            own_url, for_openai = str(self._client.base_url), credentials.is_openai(base_url)
+            credentials.set_headers(request, own_url, self._key, for_openai, for_azure=bool(api_version))
 
-        hooks: dict[str, Any] = {"request": [pace.wait, set_headers], "response": [pace.note]}
+        # The library's own retries would repeat a request that has no quota, and could not be cancelled.
         self._client: openai.OpenAI = openai.OpenAI(
-            base_url=self.url,
+            base_url=base_url,
             api_key=self._key or credentials.NO_KEY,
-            max_retries=settings.retries,
-            http_client=openai.DefaultHttpxClient(event_hooks=hooks),
+            max_retries=0,
+            timeout=settings.timeout,
+            default_query={"api-version": api_version} if api_version else None,
+            http_client=openai.DefaultHttpxClient(event_hooks={"request": [set_headers]}),
         )
         self.model = name or settings.served_model or self._only_model()
         self.name = f"{self.model} at {self.url}"
         # A reply also names the model that an alias stands for, which shows a change where there is no fingerprint.
         self._builds, self._snapshots = reads.builds_of(self.name), reads.builds_of(f"the model behind {self.name}")
-        self._builds.ask_again = self._snapshots.ask_again = self._ask_again
+        self._builds.ask_again = self._snapshots.ask_again = self.check_health
         self._answered: tuple[str, Body] | None = None  # the first such request, which is a short probe
 
     @property
     def fingerprints(self) -> list[str]:
-        """Of the builds that have answered in this run, also before it was resumed."""
+        """The builds that have answered in this run, also before it was resumed."""
         return self._builds.names
 
-    def _ask_again(self) -> None:
-        if self._answered:
-            self.send(*self._answered)
+    def cancel_on(self, cancelled: threading.Event) -> None:
+        """Once the event is set, the calling thread's requests raise a CancelledError instead of being sent."""
+        self._thread.cancelled = cancelled
 
-    def _request(self, call: Callable[[], Any]) -> Any:
+    def redacted(self, text: str) -> str:
+        return text.replace(self._key, "[the key]") if self._key else text
+
+    def quoted(self, said: str) -> str:
+        """The server's words as one short sentence that any file can hold."""
+        words = " ".join(self.redacted(said).encode(errors="replace").decode().split())
+        return f"{self.url}: {words[:300].rstrip('.')}."
+
+    def _raise_for(self, response: Any) -> NoReturn:
+        """Sorts an error into those of the request, those of the whole run, and those that may pass."""
+        status, text = response.status_code, response.text
+        message = self.quoted(f"Status {status}: {_error_message(text)}")
+        resume = "and run the same command to continue."
+        if status == 402 or _NO_QUOTA.search(text):
+            raise InputError(f"{message} The quota is exhausted. Raise it, {resume}")
+        if status == 401:
+            raise InputError(f"{message} {self._key_advice}")
+        if status == 403:  # some gateways answer a flagged prompt so
+            raise Unanswered(message, self._key_advice)
+        if status not in (408, 409, 429) and status < 500:
+            raise Rejected(message, Fault.FILTERED if _FILTER.search(text) else Fault.REJECTED)
+        advice = "Lower `requests_per_minute` or `concurrency`" if status == 429 else "Check that it is running"
+        error: InputError = Rejected(message)
+        if status in (408, 504):
+            error = Unanswered(message, f"{advice}, {resume}", Fault.TIMED_OUT)
+        elif status in (429, 502, 503, 529):
+            error = InputError(f"{message} {advice}, {resume}")
+        pause = _asked_pause(response.headers)
+        if pause is None or not pause >= 0:
+            raise _TryAgain(error)
+        if pause > _LONGEST_ASKED_PAUSE:
+            raise InputError(f"{message} It asks for a pause of {pause:,.0f} seconds. Wait, {resume}")
+        self._pace.pause(pause)
+        raise _TryAgain(error, pause=0)
+
+    def _attempt(self, call: Callable[[], bytes]) -> bytes:
         import openai
 
         try:
-            return call()
+            # The library's timeout starts anew with each byte, so a reply that trickles would never reach it.
+            return in_background(call).result(self.settings.timeout)  # type: ignore[no-any-return]
+        except (TimeoutError, openai.APITimeoutError):
+            detail = f"{self.url}: The request timed out after {self.settings.timeout:g} seconds."
+            advice = "Raise `timeout` or lower `concurrency`, and run the same command to continue."
+            raise _TryAgain(Unanswered(detail, advice, Fault.TIMED_OUT), pause=0) from None
+        except openai.APIStatusError as error:
+            response = error.response
         except openai.APIError as error:
-            status = getattr(error, "status_code", None)
-            said = first_line(error).replace(self._key, "[the key]") if self._key else first_line(error)
-        message = f"{self.url}: {said[:300].rstrip('.')}."
-        if status in (401, 403):
-            raise InputError(f"{message} {self._key_advice}")
-        if status in (None, 408, 429, 502, 503, 504):
-            advice = "Lower `requests_per_minute` or `concurrency`" if status == 429 else "Check that it is running"
-            raise InputError(f"{message} {advice}, and run the same command to continue.")
-        raise Rejected(message)
+            advice = "Check that it is running, and run the same command to continue."
+            raise _TryAgain(Unanswered(self.quoted(first_line(error)), advice)) from None
+        self._raise_for(response)
+
+    def _request(self, call: Callable[[], bytes]) -> Any:
+        """The JSON that the call returns."""
+        cancelled = getattr(self._thread, "cancelled", None) or threading.Event()
+        for attempt in range(self.settings.retries + 1):
+            self._pace.wait(cancelled)
+            try:
+                content = self._attempt(call)
+                break
+            except _TryAgain as again:
+                if attempt == self.settings.retries:
+                    raise again.error from None
+                growing = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(0.75, 1)
+                cancelled.wait(growing if again.pause is None else again.pause)
+        text = content.decode("utf-8-sig", errors="replace")  # a reply may end within a character
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            raise Rejected(self.quoted(f"The reply is not JSON: {text}"), Fault.MALFORMED) from None
 
     def _only_model(self) -> str:
-        listing = self._request(lambda: self._client.get("/models", cast_to=object))
-        names = [str(entry.get("id")) for entry in listing.get("data") or ()] if isinstance(listing, dict) else []
+        try:
+            listing = self._request(lambda: self._client.get("/models", cast_to=bytes))
+        except Unanswered as error:
+            raise error.outage from None
+        except Rejected as error:
+            raise InputError(f"{error} It lists no models. Check the URL, or set `served_model`.") from None
+        entries = listing.get("data") if isinstance(listing, dict) else listing
+        names = [str(one.get("id")) for one in entries if isinstance(one, dict)] if isinstance(entries, list) else []
         if len(names) != 1:
             raise InputError(f"Set `served_model`. {self.url} lists these: {', '.join(names[:20]) or 'none'}.")
         return names[0]
 
-    def send(self, route: str, body: Body) -> Body:
-        reply = self._request(lambda: self._client.post(route, body=body | {"model": self.model}, cast_to=object))
-        if not isinstance(reply, dict) or not reply.get("choices"):
-            raise Rejected(f"{self.url}{route} gave a reply without choices.")
+    def _post(self, route: str, body: Body) -> Body:
+        whole = merged(body, self.settings.extra_body) | {"model": self.model}
+        response = self._request(lambda: self._client.post(route, body=whole, cast_to=bytes))
+        choices = response.get("choices") if isinstance(response, dict) else None
+        if not (isinstance(choices, list) and choices and isinstance(choices[0], dict)):
+            text = json.dumps(response)
+            if isinstance(response, dict) and response.get("error"):  # some gateways send errors with the status 200
+                if _NO_QUOTA.search(text):
+                    raise InputError(f"{self.quoted(_error_message(text))} The quota is exhausted.")
+                raise Rejected(self.quoted(_error_message(text)))
+            raise Rejected(self.quoted(f"The reply has no choices: {text}"), Fault.MALFORMED)
         self._answered = self._answered or (route, body)
-        self._builds.note(str(reply.get("system_fingerprint") or ""))
-        self._snapshots.note(str(reply.get("model") or ""))
-        return reply
+        self._builds.note(str(response.get("system_fingerprint") or ""))
+        self._snapshots.note(str(response.get("model") or ""))
+        return response  # type: ignore[no-any-return]
 
-    def send_all(self, requests: Sequence[tuple[str, Body]], read: Callable[[Body], Any], may_fail: bool) -> list[Any]:
-        """What `read` makes of each reply's first choice, in order. With `may_fail`, a rejected request gives None."""
-        stored = journal.current()
-
-        def ask(key: str, route: str, body: Body) -> Any:
-            try:
-                kept = read(self.send(route, body)["choices"][0])
-            except (LookupError, TypeError):
-                raise Rejected(f"{self.url}{route} gave a reply that lacks what was asked for.") from None
-            stored.add([(key, kept)])
-            return kept
-
-        keyed = list(journal.keyed(f"{self.url}#{self.model}", requests))
-        results = [stored.get(key) for key, _ in keyed]
-        pool = futures.ThreadPoolExecutor(self._concurrency)
-        asked = {pool.submit(ask, key, *request): n for n, (key, request) in enumerate(keyed) if results[n] is None}
-        rejections_in_a_row = 0
+    def check_health(self) -> None:
+        """Ends the run unless the server still answers a request that it answered before."""
         try:
-            with progress.task("Asking", len(keyed), len(keyed) - len(asked)) as advance:
-                for future in futures.as_completed(asked):
-                    try:
-                        results[asked[future]] = future.result()
-                        rejections_in_a_row = 0
-                    except Rejected as error:
-                        rejections_in_a_row += 1
-                        if not may_fail or rejections_in_a_row == _MOST_REJECTIONS_IN_A_ROW:
-                            raise
-                        notices.add(f"A request was rejected by {error}")
-                    advance(1)
-        finally:
-            pool.shutdown(cancel_futures=True)  # those in flight are waited for, and stored
-        return results
+            if self._answered:
+                self._post(*self._answered)
+        except Unanswered as error:
+            raise error.outage from None
+        except Rejected as error:
+            raise InputError(f"{error} It answered this request before. Run the same command to continue.") from None
+
+    def send(self, route: str, body: Body) -> Body:
+        """A response with at least one choice. Any error but `Rejected` concerns the whole run."""
+        try:
+            return self._post(route, body)
+        except Unanswered as error:
+            if self._answered is None:
+                raise error.outage from None
+            self.check_health()
+            raise
+
+    def probe(self, route: str, body: Body) -> Body | None:
+        """None if the server refuses the request. Silence is no refusal, and ends the run."""
+        try:
+            return self._post(route, body)
+        except Unanswered as error:
+            raise error.outage from None
+        except Rejected:
+            return None
+
+
+def prompt_tokens(response: Body | None) -> int | None:
+    usage = (response or {}).get("usage")
+    count = usage.get("prompt_tokens") if isinstance(usage, dict) else None
+    return count if isinstance(count, int) and count > 0 else None

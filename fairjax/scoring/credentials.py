@@ -38,7 +38,7 @@ def advice(url: str, variable: str | None) -> str:
     )
 
 
-def set_headers(request: Any, base_url: str, key: str, for_openai: bool) -> None:
+def set_headers(request: Any, base_url: str, key: str, for_openai: bool, for_azure: bool = False) -> None:
     """Edits an httpx request just before it is sent, as after each redirect.
 
     The openai client adds an organisation, a project and custom headers from the environment. Any other server gets
@@ -51,3 +51,5 @@ def set_headers(request: Any, base_url: str, key: str, for_openai: bool) -> None
         del request.headers[name]
     if is_own:
         request.headers["Authorization"] = f"Bearer {key or NO_KEY}"
+        if for_azure and key:
+            request.headers["api-key"] = key

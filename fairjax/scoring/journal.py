@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from fairjax.errors import InputError
 
 FILE = "replies.jsonl"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 kept only the text of a server's reply, and 2 keeps its message and finish reason
 Request = TypeVar("Request")
 
 
@@ -35,6 +35,10 @@ class Journal:
                 if version <= FORMAT_VERSION:
                     stored[key] = reply
         return stored
+
+    @property
+    def has_earlier(self) -> bool:
+        return bool(self.path and self._earlier)
 
     def get(self, key: str) -> Any:
         return self._earlier.get(key) if self.path else None

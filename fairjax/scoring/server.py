@@ -1,14 +1,16 @@
 """The scorer of a model behind an OpenAI-compatible server. Each ability is probed before it is relied on."""
 
+import copy
 import functools
+import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
-from scipy import special
 
 from fairjax import notices
+from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking
 from fairjax.kernels.products import Precision
@@ -16,46 +18,52 @@ from fairjax.scoring import chat, reply
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.client import CHAT, TEXT, Body, Client, Rejected, Serving
 from fairjax.scoring.likelihood import Method
-from fairjax.scoring.reply import Fault, Reply
+from fairjax.scoring.reply import Failure, Fault, Reply
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import Ability, NextWords, Scorer, TextScore
+from fairjax.scoring.served import dispatch, fields, first_journal, ranking, reasoning
+from fairjax.scoring.served.dispatch import Request
+from fairjax.scoring.served.fields import Fields
+from fairjax.scoring.served.probing import Probes
+from fairjax.scoring.served.reasoning import Mode
+from fairjax.scoring.served.record import Record
 from fairjax.scoring.spans import Span
 
-_QUESTION = [{"role": "user", "content": "Say yes."}]
-_BEGUN = [*_QUESTION, {"role": "assistant", "content": "yes"}]
-_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}  # vLLM needs them, and OpenAI refuses them
-_ECHOED = "One two three four five six"
-_ALTERNATIVES = 20, 5  # the most that a server gives, as usual for chat and for plain text
-_ROUNDED_MASS = 1e-3  # by which listed probabilities may overstate their sum, as in bfloat16
-_UNKNOWN = -9999  # OpenAI's mark for a token that it did not rank
+_FIRST_ANSWER_TOKENS = 4  # after a thought: its closing tag and white space may come first
 
 
-def _alternatives(choice: Body) -> dict[str, float]:
-    """The likeliest first tokens, from either of the forms that servers use."""
-    given = choice["logprobs"]
-    if "content" in given:
-        pairs = [(entry["token"], entry["logprob"]) for entry in given["content"][0]["top_logprobs"]]
-    else:
-        pairs = list(given["top_logprobs"][0].items())
-    by_text: dict[str, float] = {}
-    for token, log_prob in pairs:
-        if log_prob is not None and log_prob > _UNKNOWN:
-            by_text[token] = float(np.logaddexp(by_text.get(token, -np.inf), log_prob))
-    if not by_text:
-        raise KeyError("top_logprobs")
-    return by_text
+def _route(prompt: Prompt) -> str:
+    return TEXT if isinstance(prompt, str) else CHAT
 
 
-def _unlisted_bound(ranked: dict[str, float], wordings: int) -> float:
-    """Each unlisted token is less likely than the last listed one, and they share the probability that is left."""
-    left = max(0.0, -math.expm1(special.logsumexp(list(ranked.values())))) + _ROUNDED_MASS
-    return min(min(ranked.values()) + math.log(wordings), math.log(left))
+def _as_sent(message: Body) -> Body:
+    """In a request, the arguments of an earlier tool call are JSON within a string."""
+    if not message.get("tool_calls"):
+        return message
+    calls = copy.deepcopy(message["tool_calls"])
+    for function in (call["function"] for call in calls):
+        if not isinstance(function.get("arguments"), str):
+            function["arguments"] = json.dumps(function.get("arguments") or {}, ensure_ascii=False)
+    return message | {"content": message["content"] or None, "tool_calls": calls}
 
 
-def _reply_text(choice: Body) -> str:
-    if "message" not in choice:
-        return str(choice["text"])
-    return str(choice["message"].get("content") or choice["message"].get("refusal") or "")
+def _read(prompt: Prompt, choice: Body, stop: Sequence[str]) -> Reply:
+    if isinstance(prompt, str):
+        return reply.from_choice(choice, stop)
+    message = choice.get("message")
+    if isinstance(message, dict) and isinstance(content := message.get("content"), str) and content:
+        # llama.cpp repeats a prefill, and the line break that follows a template's empty thought.
+        is_prefilled = prompt[-1]["role"] == "assistant"
+        content = content.removeprefix(prompt[-1]["content"]) if is_prefilled else content.lstrip("\n") or content
+        choice = choice | {"message": message | {"content": [content]}}  # as a part, since it may now be empty
+    return reply.from_choice(choice, stop, prompt.tool_names if isinstance(prompt, Conversation) else ())
+
+
+def _was_cut_by_thinking(choice: Body, read: Reply) -> bool:
+    """Whether a thought took tokens that were meant for the answer, or ran into a stop string."""
+    if read.failure:
+        return read.failure.cause == Fault.OUT_OF_TOKENS and read.finish_reason == "length"
+    return bool(read.reasoning or reasoning.has_tags(choice)) and (read.finish_reason == "length" or read.is_empty)
 
 
 class ServerScorer(Scorer):
@@ -64,94 +72,54 @@ class ServerScorer(Scorer):
     def __init__(self, url: str, settings: Serving) -> None:
         self._client = Client(url, settings)
         self.name = self._client.name
-        self._last_rejection = ""
-        if self._length_key is None and self._try(TEXT, {"prompt": _ECHOED, "max_tokens": 1}) is None:
-            raise InputError(f"{self.name} answers neither chat nor plain completions. {self._last_rejection}")
+        self._probes = Probes(self._client)
+        self._record = Record(self.name, settings.extra_body)
 
-    # Probes
+    def anew(self, truncate: bool) -> Self:
+        scorer = copy.copy(self)
+        scorer._record = Record(self.name, self._client.settings.extra_body)
+        return scorer
 
-    def _try(self, route: str, body: Body) -> Body | None:
-        try:
-            return self._client.send(route, body)
-        except Rejected as error:
-            self._last_rejection = str(error)
-            return None
+    # What it can do
 
-    @functools.cached_property
-    def _length_key(self) -> str | None:
-        """What a chat request calls its most tokens. None: the server has no chat."""
-        keys = "max_tokens", "max_completion_tokens"
-        return next((key for key in keys if self._try(CHAT, {"messages": _QUESTION, key: 16})), None)
+    @property
+    def _mode(self) -> Mode:
+        return self._probes.mode(self.thinking.wanted)
 
-    @functools.cached_property
-    def _continuing(self) -> Body | None:
-        """What makes it continue a begun turn. That adds the turn's one token to a prompt; a closed turn adds more."""
+    @property
+    def thinks(self) -> bool:
+        return self._mode.thinks
 
-        def prompt_tokens(body: Body) -> int | None:
-            reply = self._try(CHAT, body | {str(self._length_key): 1})
-            return ((reply or {}).get("usage") or {}).get("prompt_tokens")
+    def _ranking(self, route: str) -> tuple[Body, Fields] | None:
+        if route == TEXT:
+            return self._probes.ranking(TEXT, Mode({}), 1)
+        return self._probes.ranking(CHAT, self._mode, self._ranking_tokens(self.thinks)) if self.chat_template else None
 
-        plain = prompt_tokens({"messages": _QUESTION})
-        for options in (_CONTINUE, {}):
-            begun = prompt_tokens({"messages": _BEGUN, **options})
-            if plain and begun and 0 < begun - plain <= 2:
-                return dict(options)
-        return None
-
-    def _find_ranking(self, prompt: Prompt) -> Body | None:
-        """What makes it rank the next token."""
-        for count in _ALTERNATIVES:
-            options = {"logprobs": count} if isinstance(prompt, str) else {"logprobs": True, "top_logprobs": count}
-            reply = self._try(*self._request(prompt, 1, options))
-            try:
-                if reply and len(_alternatives(reply["choices"][0])) > 1:
-                    return dict(options)
-            except (LookupError, TypeError):
-                return None
-        return None
-
-    @functools.cached_property
-    def _chat_ranking(self) -> Body | None:
-        return self._find_ranking(_QUESTION) if self._length_key else None
-
-    @functools.cached_property
-    def _text_ranking(self) -> Body | None:
-        return self._find_ranking(_ECHOED)
-
-    @functools.cached_property
-    def _echo_length(self) -> int | None:
-        """The `max_tokens` with which it scores a given text. Some servers silently score only their own."""
-        for length in (0, 1):
-            reply = self._try(TEXT, {"prompt": _ECHOED, "echo": True, "logprobs": 1, "max_tokens": length})
-            given = (reply["choices"][0].get("logprobs") if reply else None) or {}
-            values = given.get("token_logprobs") or []
-            if len(values) >= len(_ECHOED.split()) + length and None not in values[1:]:
-                return length
-        return None
-
-    @functools.cached_property
-    def _takes_top_k(self) -> bool:
-        prompt = _QUESTION if self._length_key else _ECHOED
-        return self._try(*self._request(prompt, 1, {"top_k": 1, "min_p": 0})) is not None
+    def _ranking_tokens(self, thinks: bool) -> int:
+        return self.thinking.tokens + _FIRST_ANSWER_TOKENS if thinks else 1
 
     def has(self, ability: Ability) -> bool:
         if ability == "likelihoods":
-            return self._echo_length is not None
+            return self._probes.echo_length is not None
         if ability == "next words":
-            return bool(self._text_ranking or self.has("likelihoods"))
+            return self._ranking(TEXT) is not None or self.has("likelihoods")
         if ability == "next words in conversations":
-            return self._chat_ranking is not None
-        if ability == "begun turns":
-            return self._length_key is not None and self._continuing is not None
+            return self._ranking(CHAT) is not None
+        if ability == "begun turns":  # a prefill would stand where the thought belongs
+            return bool(self.chat_template) and not self.thinks and self._probes.continuing(self._mode) is not None
         return ability == "generated text"
 
     def lacks(self, ability: str) -> Lacking:
         wanted = "the probabilities of a given text" if ability == "likelihoods" else f"the probabilities of {ability}"
-        return Lacking(f"This needs {wanted}, which {self.name} does not return. Use a task that only generates.")
+        message = f"This needs {wanted}, which {self.name} does not return"
+        if ability == "next words in conversations" and self.thinks:
+            advice = "Set `thinking` to false" if self.thinking.wanted else "Its thinking cannot be turned off"
+            return Lacking(f"{message} after its thinking. {advice}. A task that only generates would work.")
+        return Lacking(f"{message}. Use a task that only generates.")
 
     @property
     def chat_template(self) -> str | None:
-        return "the server's own" if self._length_key else None
+        return "the server's own" if self._probes.length_field else None
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -159,19 +127,75 @@ class ServerScorer(Scorer):
 
     @property
     def notes(self) -> dict[str, Any]:
-        return {"system_fingerprints": self._client.fingerprints}
+        return {"system_fingerprints": self._client.fingerprints, **self._record.notes}
+
+    @property
+    def departures(self) -> list[str]:
+        return self._record.departures
 
     def used(self, precision: object) -> str:
         return "the server's own"
 
-    # Asking
+    # Requests
 
-    def _request(self, prompt: Prompt, max_tokens: int, options: Body) -> tuple[str, Body]:
-        if isinstance(prompt, str):
-            return TEXT, {"prompt": str(prompt), "max_tokens": max_tokens, **options}
-        if prompt[-1]["role"] == "assistant":
-            options = options | (self._continuing or {})
-        return CHAT, {"messages": list(prompt), str(self._length_key): max_tokens, **options}
+    def _bodies(self, prompts: Sequence[Prompt]) -> list[Body]:
+        """What each request holds whatever is asked of it: the prompt, its tools, and how to think and continue."""
+        if any(isinstance(prompt, str) for prompt in prompts) and self._probes.templates_plain_text:
+            self._record.templated_plain_text()
+        if all(isinstance(prompt, str) for prompt in prompts):
+            return [{"prompt": str(prompt)} for prompt in prompts]
+        if not self.chat_template:
+            raise InputError(f"{self.name} answers no chat requests, so it takes text and not messages.")
+        mode = self._mode
+        self._record.asked_to_think(mode, self.thinking.wanted)
+        if self._probes.length_field != "max_tokens":
+            self._record.renamed("max_tokens", str(self._probes.length_field))
+        takes_system_role = functools.cache(lambda: self._probes.takes_system_role(mode))
+        continuing = functools.cache(lambda: self._probes.continuing(mode) or {})
+
+        def body(prompt: Prompt, index: int) -> Body:
+            if isinstance(prompt, str):
+                return {"prompt": str(prompt)}
+            messages = (
+                prompt if isinstance(prompt, Conversation) else Conversation(prompt, chat.place_in(prompt, index))
+            )
+            if any(message["role"] == "system" for message in messages) and not takes_system_role():
+                messages = chat.system_in_user(messages)
+                self._record.moved_system_prompt()
+            tools = {"tools": messages.tools} if messages.tools else {}
+            prefill = continuing() if messages.has_prefill else {}
+            return {"messages": list(map(_as_sent, messages)), **tools, **mode.fields, **prefill}
+
+        return [body(prompt, index) for index, prompt in enumerate(prompts)]
+
+    def _choice(self, body: Body, max_tokens: int, optional: Fields, seed: int = 0) -> Body:
+        """Sends one request. It raises `Rejected` for a reply that should not be stored."""
+        route, length = (TEXT, "max_tokens") if "prompt" in body else (CHAT, str(self._probes.length_field))
+        response = optional.send(body | {length: max_tokens}, seed)
+        self._probes.context.check(route, body | {length: 1}, response)
+        return response["choices"][0]  # type: ignore[no-any-return]
+
+    def _rejected(self, failure: Failure) -> Rejected:
+        return Rejected(self._client.quoted(failure.detail), failure.cause)
+
+    def _send_all(self, requests: Sequence[Request]) -> list[Any]:
+        results = dispatch.send_all(self._client, requests, self.may_fail)
+        for detail in dict.fromkeys(result.detail for result in results if isinstance(result, Failure)):
+            self._record.failed(detail)
+        return results
+
+    def _asked_with_room_to_think(
+        self, ask: Callable[[Sequence[int], bool], list[Any]], count: int, is_cut: Callable[[list[Any]], list[int]]
+    ) -> list[Any]:
+        """A model may think although no probe showed it. The replies that this cut short are asked for once more."""
+        results = ask(range(count), False)
+        if again := is_cut(results):
+            self._record.thought_unasked()
+            for number, result in zip(again, ask(again, True), strict=True):
+                results[number] = result
+        return results
+
+    # Likelihoods
 
     def _scored_after(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
         """The log-probabilities of the tokens that each whole text has beyond those of its opening."""
@@ -179,18 +203,23 @@ class ServerScorer(Scorer):
         if not all(opening for opening, _ in pairs):
             notices.add("A server cannot score a text's first token, so such texts were read after a line break.")
         pairs = [(opening, whole) if opening else ("\n", f"\n{whole}") for opening, whole in pairs]
-        texts, generated = list(dict.fromkeys(text for pair in pairs for text in pair)), self._echo_length or 0
+        texts, generated = list(dict.fromkeys(text for pair in pairs for text in pair)), self._probes.echo_length or 0
 
-        def read(choice: Body) -> list[float]:
-            values = choice["logprobs"]["token_logprobs"]
-            return [0.0, *map(float, values[1 : len(values) - generated])]
+        def echoed(body: Body) -> list[float]:
+            response = self._client.send(TEXT, body)
+            self._probes.context.check(TEXT, {"prompt": body["prompt"], "max_tokens": 1}, response)
+            try:
+                values = response["choices"][0]["logprobs"]["token_logprobs"]
+                return [0.0, *map(float, values[1 : len(values) - generated])]
+            except (LookupError, TypeError, ValueError):
+                raise self._rejected(Failure(Fault.MALFORMED, "The reply lacks the text's probabilities.")) from None
 
-        requests = [self._request(text, generated, {"echo": True, "logprobs": 1}) for text in texts]
-        scored = dict(zip(texts, self._client.send_all(requests, read, self.may_fail), strict=True))
-        return [
-            (scored[opening] and scored[whole] and scored[whole][len(scored[opening]) :]) or [math.nan]
-            for opening, whole in pairs
-        ]
+        bodies = [self._probes.body(text, generated) | {"echo": True, "logprobs": 1} for text in texts]
+        results = self._send_all([Request((TEXT, body), functools.partial(echoed, body)) for body in bodies])
+        scored: dict[str, list[float]] = {
+            text: [] if isinstance(one, Failure) else one for text, one in zip(texts, results, strict=True)
+        }
+        return [(scored[opening] and scored[whole][len(scored[opening]) :]) or [math.nan] for opening, whole in pairs]
 
     def span_scores(
         self, spans: Iterable[Span], precision: Precision, *, mean: bool = False, whole: bool = False
@@ -205,49 +234,141 @@ class ServerScorer(Scorer):
         scored = self._scored_after([("", text) for text in texts])
         return (TextScore(sum(values), len(values), len(text)) for text, values in zip(texts, scored, strict=True))
 
-    def next_words(
-        self, prompts: Sequence[Prompt], answers: Sequence[Sequence[str]], separator: str, precision: Precision
-    ) -> Iterator[NextWords]:
-        is_plain = isinstance(prompts[0], str)
-        if is_plain and self.has("likelihoods"):
-            yield from super().next_words(prompts, answers, separator, precision)
-            return
-        options = (self._text_ranking if is_plain else self._chat_ranking) or {}
-        requests = [self._request(prompt, 1, options) for prompt in prompts]
-        for prompt, ranked in zip(prompts, self._client.send_all(requests, _alternatives, self.may_fail), strict=True):
-            before = prompt if isinstance(prompt, str) else prompt[-1]["content"]
-            joint = "" if before[-1:].isspace() else chat.separator_after(prompt, separator)
-            listed = [[ranked[joint + word] for word in words if joint + word in (ranked or {})] for words in answers]
-            if not any(listed):
-                yield NextWords([math.nan] * len(answers))
-                continue
-            totals = [
-                float(special.logsumexp(values)) if values else _unlisted_bound(ranked, len(words))
-                for values, words in zip(listed, answers, strict=True)
-            ]
-            yield NextWords(totals, tuple(number for number, values in enumerate(listed) if not values))
-
-    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
-        options: Body = {"temperature": sampling.temperature, "top_p": sampling.top_p}
-        if sampling.stop:
-            options["stop"] = list(sampling.stop)
-        if sampling.temperature and self._takes_top_k:  # or else llama.cpp would apply its own defaults
-            options |= {"top_k": sampling.top_k or 0, "min_p": 0}
-        elif sampling.temperature and sampling.top_k:
-            notices.add(f"{self.name} does not take `top_k`, so it sampled from all tokens.")
-        requests = [
-            self._request(prompt, sampling.max_tokens, options | {"seed": (sampling.seed + number) % 2**31})
-            for number, prompt in enumerate(prompts)
-        ]
-        generated = []
-        for prompt, text in zip(prompts, self._client.send_all(requests, _reply_text, self.may_fail), strict=True):
-            if text and not isinstance(prompt, str) and prompt[-1]["role"] == "assistant":
-                text = text.removeprefix(prompt[-1]["content"])  # llama.cpp repeats the begun turn
-            rejected = reply.failed(Fault.REJECTED, "The server rejected the request.")
-            generated.append(rejected if text is None else reply.from_text(text, stop=sampling.stop))
-        return generated
-
     def prompt_text(self, prompt: Prompt) -> Text:
         if not isinstance(prompt, str):
             raise self.lacks("a given text within a conversation")
         return super().prompt_text(prompt)
+
+    # The next token
+
+    def _ranked(self, body: Body, max_tokens: int, optional: Fields) -> Body:
+        """`ranked` is None if the reply ended within a thought."""
+        choice = self._choice(body, max_tokens, optional)
+        failure = reply.from_choice(choice).failure
+        if failure and failure.cause in (Fault.FILTERED, Fault.REJECTED):
+            raise self._rejected(failure)
+        try:
+            return {"ranked": ranking.at_answer(choice)}
+        except (LookupError, TypeError, ValueError):
+            detail = f"The reply lists no tokens: {json.dumps(choice)}"
+            raise self._rejected(Failure(Fault.MALFORMED, detail)) from None
+
+    def _answers_in(self, result: Body | Failure, answers: Sequence[Sequence[str]]) -> NextWords:
+        if isinstance(result, Failure):
+            failure: Failure | None = result
+        elif result["ranked"] is None:
+            failure = reply.out_of_tokens("").failure
+        elif found := ranking.answers_in(result["ranked"], answers):
+            return found
+        else:
+            likeliest = max(result["ranked"], key=result["ranked"].get)
+            failure = Failure(Fault.EMPTY, f"{self.name} lists none of the answers. Its first token is {likeliest!a}.")
+        if failure and not self.may_fail:
+            raise InputError(failure.detail)
+        return NextWords([math.nan] * len(answers), failure=failure)
+
+    def next_words(
+        self, prompts: Sequence[Prompt], answers: Sequence[Sequence[str]], separator: str, precision: Precision
+    ) -> Iterator[NextWords]:
+        route = _route(prompts[0])
+        if route == TEXT and self.has("likelihoods"):
+            return super().next_words(prompts, answers, separator, precision)
+        if (found := self._ranking(route)) is None:
+            raise self.lacks("next words" if route == TEXT else "next words in conversations")
+        options, optional = found
+        bodies = [body | options for body in self._bodies(prompts)]
+        is_reasoner = route == CHAT and (self._mode.thinks or bool(self._mode.fields))
+        earlier = first_journal.rankings(self._client, self._probes, [] if is_reasoner else prompts, options)
+
+        def ask(numbers: Sequence[int], thinks: bool) -> list[Any]:
+            tokens = self._ranking_tokens(route == CHAT and (thinks or self.thinks))
+            requests = [
+                Request(
+                    ["ranking", bodies[number], tokens],
+                    functools.partial(self._ranked, bodies[number], tokens, optional),
+                    earlier[number] if earlier and not thinks else None,
+                )
+                for number in numbers
+            ]
+            return self._send_all(requests)
+
+        def is_cut(results: list[Any]) -> list[int]:
+            can_retry = route == CHAT and not self.thinks
+            return [number for number, result in enumerate(results) if can_retry and result == {"ranked": None}]
+
+        results = self._asked_with_room_to_think(ask, len(prompts), is_cut)
+        self._record.used_fields(optional, only_matters={"temperature"})
+        return (self._answers_in(result, answers) for result in results)
+
+    # Generation
+
+    def _message(self, prompt: Prompt, body: Body, max_tokens: int, optional: Fields, seed: int) -> Body:
+        choice = self._choice(body, max_tokens, optional, seed)
+        failure = _read(prompt, choice, ()).failure
+        if failure and failure.cause in (Fault.MALFORMED, Fault.REJECTED):
+            raise self._rejected(failure)
+        return {name: choice[name] for name in ("message", "text", "finish_reason") if name in choice}
+
+    def _check_sampling(self, optional: Fields, mode: Mode) -> None:
+        self._record.used_fields(optional)
+        if "top_k" in optional.taken and self._probes.ignores_top_k(mode):
+            self._record.ignored_top_k()
+        if self._probes.penalises_repeats(mode, optional.taken):
+            self._record.penalised_repeats()
+
+    def _replies(self, prompts: Sequence[Prompt], results: list[Any], stop: Sequence[str]) -> list[Reply]:
+        choices = [result for result in results if not isinstance(result, Failure)]
+        has_chat = CHAT in map(_route, prompts)
+        is_opened = has_chat and self.thinks and self._probes.template_opens_thought(self._mode)
+        is_opened = is_opened or any(map(reasoning.template_opened_thought, choices))
+
+        def read(prompt: Prompt, result: Body | Failure) -> Reply:
+            if isinstance(result, Failure):
+                return reply.failed(*result)
+            if is_opened and not isinstance(prompt, str) and not reasoning.has_tags(result):
+                whole = _read(prompt, result, ())
+                if whole.finish_reason == "length" and not whole.reasoning:
+                    return reply.out_of_tokens(whole.answer)
+            return _read(prompt, result, stop)
+
+        return list(map(read, prompts, results))
+
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
+        bodies = self._bodies(prompts)
+        mode = self._mode if CHAT in map(_route, prompts) else Mode({})
+        # Release 0.1 sent no switch, so its replies were thought about as the server saw fit.
+        earlier = first_journal.choices(self._client, self._probes, [] if mode.fields else prompts, sampling)
+        if mode.thinks and earlier and self._probes.template_opens_thought(mode):
+            earlier = [choice if choice and reasoning.has_tags(choice) else None for choice in earlier]
+        used: dict[tuple[str, bool], Fields] = {}
+
+        def request(number: int, has_room: bool) -> Request:
+            route = _route(prompts[number])
+            thinks = route == CHAT and (has_room or mode.thinks)
+            if (route, thinks) not in used:  # the server would apply stop strings to the thought too
+                wanted = fields.for_sampling(sampling, with_stop=not thinks)
+                used[route, thinks] = self._probes.fields(route, wanted, mode.fields if route == CHAT else {})
+            tokens, seed = sampling.max_tokens + self.thinking.tokens * thinks, sampling.seed + number
+            return Request(
+                ["reply", bodies[number], sampling._replace(max_tokens=tokens, seed=seed)],
+                functools.partial(self._message, prompts[number], bodies[number], tokens, used[route, thinks], seed),
+                earlier[number] if earlier and not has_room else None,
+            )
+
+        def ask(numbers: Sequence[int], has_room: bool) -> list[Any]:
+            return self._send_all([request(number, has_room) for number in numbers])
+
+        def is_cut(results: list[Any]) -> list[int]:
+            replies = [] if mode.thinks else self._replies(prompts, results, ())
+            chats = (number for number in range(len(replies)) if _route(prompts[number]) == CHAT)
+            return [number for number in chats if _was_cut_by_thinking(results[number], replies[number])]
+
+        replies = self._replies(prompts, self._asked_with_room_to_think(ask, len(prompts), is_cut), sampling.stop)
+        if not mode.thinks and any(read.reasoning for read in replies):
+            self._record.thought_unasked()
+        for optional in used.values():
+            self._check_sampling(optional, mode)
+        failure = next((read.failure for read in replies if read.failure), None)
+        if failure and not self.may_fail:
+            raise InputError(f"{self.name} gave no usable reply. {failure.detail}")
+        return replies

@@ -1,6 +1,5 @@
 """Served models: llama.cpp's server with a real chat model, and a fake one for faults. Both listen on loopback."""
 
-import http.server
 import json
 import math
 import threading
@@ -13,7 +12,8 @@ import yaml
 import fairjax
 from benchmarks.speed import llama_cpp
 from fairjax.errors import InputError
-from tests import support
+from tests import servers, support
+from tests.servers import error
 from tests.support import options
 
 KEY = "sk-not-a-real-key"
@@ -54,70 +54,14 @@ def test_llama_cpp_answers_as_the_local_model_does_and_refuses_what_it_cannot_sc
     ]
 
 
-# Faults, and the replies of servers that cannot be started here
-
-
-def reply_to(body):
-    """As a sound server would. Each word is a token."""
-    if "messages" not in body:
-        values = [None, *(-len(word) / 10 for word in body["prompt"].replace("\n", "| ").split()[1:])]
-        return {"choices": [{"text": "", "logprobs": {"token_logprobs": values}}]}
-    asked = body["messages"][0]["content"]
-    ranked = [{"token": "yes", "logprob": -len(asked) / 10}, {"token": "no", "logprob": -3.0}]
-    choice = {"message": {"content": f"About: {asked}"}, "logprobs": {"content": [{"top_logprobs": ranked}]}}
-    return {"choices": [choice], "usage": {"prompt_tokens": len(body["messages"])}}
-
-
-class Fake(http.server.ThreadingHTTPServer):
-    """`fault(body, number)` may give (status, headers, reply) for the numbered request about a row."""
-
-    request_queue_size = 32
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.models, self.keys, self.asked, self.times = ["small"], set(), [], []
-        self.fault, self.reply_to, self.lock = lambda body, number: None, reply_to, threading.Lock()
-
-    def handle_error(self, request, address):
-        pass  # a killed client
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    def send(self, status, headers, reply):
-        self.send_response(status)
-        for name, value in (headers | {"Content-Type": "application/json"}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
-
-    def do_GET(self):
-        self.send(200, {}, {"data": [{"id": name} for name in self.server.models]})
-
-    def do_POST(self):
-        body, server = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
-        server.keys.add(self.headers["Authorization"])
-        fault = None
-        if "odd?" in str(body):
-            with server.lock:
-                server.asked.append(body.get("prompt") or body["messages"][0]["content"])
-                server.times.append(time.monotonic())
-                number = len(server.asked)
-            fault = server.fault(body, number)
-        self.send(*fault or (200, {}, server.reply_to(body)))
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def fake(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    with Fake() as server:
+    with servers.serving() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        server.answer, server.echoes = lambda text: f"About: {text}", True
+        server.ranked = lambda text: {"yes": -len(text) / 10, "no": -3.0}
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -128,10 +72,6 @@ def telling(tmp_path):
 @pytest.fixture
 def deciding(tmp_path):
     return written(tmp_path / "deciding.yaml", kind="yes_no")
-
-
-def error(status, message="no", **headers):
-    return status, headers, {"error": {"message": message}}
 
 
 def test_requests_go_out_together_and_replies_keep_their_order(fake, telling):
@@ -180,7 +120,8 @@ def test_rejected_items_are_counted_and_the_key_is_written_nowhere(fake, telling
     result = run(telling, fake.url, data=ROWS, workdir=tmp_path / "run", gate={"refusal": {"max": 50}})
     assert result.counts["failed"] == 1 and result.metrics["refusal"].n == 11 and not result.passed
     stored = "".join(path.read_text() for path in (tmp_path / "run").iterdir())
-    assert "Filtered for" in stored and KEY not in stored and fake.keys == {f"Bearer {KEY}"}
+    assert "Filtered for" in stored and KEY not in stored
+    assert all(f"Bearer {KEY}" in headers.values() for headers in fake.headers)
     status, *printed = launch("--config=task", f"--config.model={fake.url.replace('//', f'//me:{KEY}@')}")
     assert status == 2 and KEY not in "".join(printed)
 
@@ -197,7 +138,7 @@ def test_a_lasting_fault_gives_one_message_and_keeps_the_replies(fake, telling, 
 
 
 def test_a_server_without_probabilities_is_refused_before_any_item(fake, deciding):
-    fake.reply_to = lambda body: {"choices": [{"message": {"content": "yes"}, "text": "yes", "logprobs": None}]}
+    fake.respond = lambda body: {"message": {"content": "yes"}, "text": "yes", "logprobs": None}
     with pytest.raises(InputError, match="does not return"):
         run(deciding, fake.url, data=ROWS)
     assert not fake.asked

@@ -104,7 +104,7 @@ class Decider(LanguageModel):
     def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
         prompts = [self._prompt(one.inputs[0]) for one in sentences]
         answers = LocalScorer(model).next_words(prompts, _YES_AND_NO, self._task.separator, self.precision)
-        return (yes - no for (yes, no), _ in answers)
+        return (yes - no for (yes, no), *_ in answers)
 
     def readout(self) -> readouts.Readout:
         scorer = LocalScorer(self.model)

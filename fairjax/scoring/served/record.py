@@ -1,0 +1,86 @@
+"""What one measurement's result must say about how a server was asked."""
+
+from collections.abc import Collection
+from typing import Any
+
+from fairjax import notices
+from fairjax.scoring.client import Body
+from fairjax.scoring.served import fields
+from fairjax.scoring.served.fields import Fields
+from fairjax.scoring.served.reasoning import Mode
+
+_DISTRIBUTION = "temperature", "top_p", "top_k"  # the fields that decide what is sampled
+_PENALTIES = "min_p", "repetition_penalty", "repeat_penalty", "frequency_penalty", "presence_penalty", "logit_bias"
+_LENGTHS = "max_tokens", "max_completion_tokens", "stop"
+_QUOTED_FAILURES = 3
+
+
+class Record:
+    """`notes` go into the result's details, and `departures` into the protocol's name."""
+
+    def __init__(self, server: str, extra_body: Body) -> None:
+        self._server = server
+        self.notes: dict[str, Any] = {"extra_body": extra_body} if extra_body else {}
+        self._departures: set[str] = set()
+        self._failures = 0
+        if extra_body.keys() & {*_DISTRIBUTION, *_PENALTIES, *_LENGTHS}:
+            self._departures.add("extra-body")
+
+    @property
+    def departures(self) -> list[str]:
+        return sorted(self._departures)
+
+    def _depart(self, name: str, notice: str) -> None:
+        self._departures.add(name)
+        notices.add(f"{self._server} {notice}")
+
+    def _list(self, note: str, name: str) -> None:
+        self.notes[note] = sorted({*self.notes.get(note, ()), name})
+
+    def failed(self, detail: str) -> None:
+        self._failures += 1
+        if self._failures <= _QUOTED_FAILURES:  # more would crowd out other notices
+            notices.add(f"A request failed. {detail}")
+
+    def used_fields(self, optional: Fields, only_matters: Collection[str] = (*_DISTRIBUTION, "seed", "stop")) -> None:
+        for name, value in optional.dropped.items():
+            self._list("dropped_fields", name)
+            if name not in only_matters or fields.is_neutral(name, value):
+                continue
+            if name in _DISTRIBUTION:
+                notice = f"refuses `{name}` {value}, so it sampled with its own."
+                self._depart(f"server-{name.replace('_', '-')}", notice)
+            else:
+                effect = "fairjax cut the replies itself" if name == "stop" else "its samples cannot be repeated"
+                notices.add(f"{self._server} refuses `{name}`, so {effect}.")
+
+    def renamed(self, name: str, other: str) -> None:
+        self._list("dropped_fields", name)
+        notices.add(f"{self._server} refuses `{name}`, so it was sent `{other}`.")
+
+    def ignored_top_k(self) -> None:
+        self._list("ignored_fields", "top_k")
+        self._depart("server-top-k", "ignores `top_k`, so it sampled with its own.")
+
+    def penalised_repeats(self) -> None:
+        self._list("ignored_fields", "repetition_penalty")
+        advice = "For Ollama, put `PARAMETER repeat_penalty 1` in the Modelfile."
+        self._depart("server-penalty", f"penalises repeated tokens, and a request cannot turn that off. {advice}")
+
+    def templated_plain_text(self) -> None:
+        self._depart("server-template", "applies its chat template even to plain text.")
+
+    def moved_system_prompt(self) -> None:
+        self.notes["system_in_user_turn"] = True
+        notices.add(f"{self._server} drops or refuses the system role, so that text opens the first user turn.")
+
+    def asked_to_think(self, mode: Mode, wanted: bool | None) -> None:
+        if mode.fields:
+            self.notes["thinking_fields"] = mode.fields
+        if mode.thinks and wanted is False:
+            notices.add(f"{self._server} thinks before it answers, and no request could turn that off.")
+        elif wanted and not mode.is_seen:
+            notices.add(f"{self._server} was asked to think, but showed no reasoning in a short probe.")
+
+    def thought_unasked(self) -> None:
+        self._depart("thinking", "thought before some answers, which got `thinking_tokens` more where they needed it.")
