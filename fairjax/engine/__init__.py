@@ -1,1 +1,1 @@
-"""Packing, precision, devices, the trainer and its checkpoints."""
+"""Runs models on devices: sequence packing, prefill, precision, the mesh, the trainer and its checkpoints."""

@@ -1,4 +1,4 @@
-"""Training state on disk, through Orbax. A checkpoint is visible only once it is whole."""
+"""Saves and restores training state with Orbax. A checkpoint becomes visible only once it is complete."""
 
 import contextlib
 import re
@@ -26,12 +26,19 @@ def _summed_bits(state: Any) -> UInt32[Array, ""]:
 
 
 def checksum(state: Any) -> int:
-    """Orbax stores arrays without one, so a changed byte would pass. A sum is the same over any devices."""
+    """Returns a checksum of the state that does not depend on its sharding.
+
+    Orbax stores arrays without a checksum, so it would not notice a corrupted byte.
+    """
     return int(_summed_bits(state))
 
 
 def _raise_unless_damage(error: Exception, folder: Path) -> None:
-    """A checkpoint is set aside only for what it holds. Any other fault leaves it in place for the next try."""
+    """Re-raises `error` unless it means that the checkpoint's content is corrupt.
+
+    Only a corrupt checkpoint is moved aside. After any other error, such as a permission error, it stays in place for
+    the next attempt.
+    """
     cause: BaseException = error
     while cause.__cause__:  # Orbax wraps what goes wrong in its threads
         cause = cause.__cause__
@@ -48,14 +55,14 @@ def _raise_unless_damage(error: Exception, folder: Path) -> None:
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        # Saving is synchronous because the next step overwrites the state's buffers.
+        # Saving is synchronous because the next step donates the state's buffers.
         options = ocp.CheckpointManagerOptions(
             max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
         self._manager = ocp.CheckpointManager(self.folder, options=options)
 
     def save(self, step: int, state: Any, history: list[dict[str, float]]) -> None:
-        # Once Orbax has begun, a full disk has each of its threads print a traceback.
+        # Check for space first: if the disk fills during a save, every Orbax thread prints a traceback.
         size = sum(leaf.nbytes for leaf in jax.tree.leaves(state))
         if mesh.from_leader(shutil.disk_usage(self.folder).free < size):
             raise OSError(f"No space for a checkpoint of {size / 2**20:,.0f} MB in {self.folder}")
@@ -71,7 +78,7 @@ class Checkpoints:
         return self._manager.latest_step()
 
     def restore(self, like: Any) -> tuple[Any, list[dict[str, float]]] | None:
-        """The newest readable checkpoint, laid out over the devices as the abstract tree `like` is."""
+        """Returns the state and loss history of the newest readable checkpoint, with the shardings of `like`."""
         for step in sorted(self._manager.all_steps(), reverse=True):
             try:
                 notes = self._manager.restore(step, args=ocp.args.Composite(notes=ocp.args.JsonRestore())).notes

@@ -1,6 +1,6 @@
-"""Turns a stream of examples into training steps of a few fixed shapes.
+"""Turns a stream of examples into training batches of a few fixed shapes.
 
-What a step holds depends on the seed and the settings, never on the devices.
+A batch's contents depend on the seed and the config, and never on the number of devices.
 """
 
 import collections
@@ -28,7 +28,7 @@ class Example(NamedTuple):
 
 
 class StepBatch(NamedTuple):
-    """Every array starts with [rows, length]."""
+    """The input of one training step. Every array has the leading axes [rows, length]."""
 
     batch: Batch
     features: dict[str, np.ndarray]
@@ -54,7 +54,7 @@ def _shuffled(items: Iterable[Item], random: np.random.Generator) -> Iterator[It
 
 
 def epochs(read: Callable[[], Iterable[Item]], settings: Training) -> Iterator[Item]:
-    """Reads the data again and again, until the epochs are over or for ever."""
+    """Yields the items epoch after epoch, without end if `settings.epochs` is None."""
     for epoch in itertools.count() if settings.epochs is None else range(settings.epochs):
         random = np.random.default_rng([settings.seed, epoch])
         items = iter(_shuffled(read(), random) if settings.shuffle else read())
@@ -91,14 +91,14 @@ def _by_tokens(examples: Iterator[Example], tokens: int, seed: int) -> Iterator[
 
 
 def steps(examples: Iterable[Example], settings: Training) -> Iterator[tuple[Rows, int, int]]:
-    """Each step's rows, with the row count and width that they will be padded to."""
+    """Yields each step's packed rows, with the row count and the width that they will be padded to."""
     if settings.batch_size:
         return _by_examples(iter(examples), settings.batch_size)
     return _by_tokens(iter(examples), settings.batch_tokens, settings.seed)
 
 
 def collate(rows: Rows, row_count: int, width: int, accumulation: int = 1) -> StepBatch:
-    """Arrays of [accumulation, rows, length], with empty rows added until every device has as many."""
+    """Builds arrays of shape [accumulation, rows, length], padded with empty rows to shard evenly over the devices."""
     row_count += -row_count % (accumulation * jax.device_count())
     batch, starts = packing.assemble([[example.piece for example in row] for row in rows], row_count, width)
     examples = list(itertools.chain.from_iterable(rows))

@@ -1,4 +1,4 @@
-"""Runs a function over packed batches, preparing the next batch while the devices work on this one."""
+"""Runs a function over packed batches, and prepares the next batch while the devices compute the current one."""
 
 import collections
 import contextlib
@@ -20,7 +20,7 @@ from fairjax.models.model import Model
 from fairjax.models.sharding import DATA
 
 Item = TypeVar("Item")
-# Texts are deduplicated and packed a window at a time, which is all that memory has to hold.
+# Texts are deduplicated and packed in windows of this many tokens, which bounds the host's memory.
 WINDOW_TOKENS = 2**18
 _exact_sizes = contextvars.ContextVar("exact_sizes", default=False)
 
@@ -44,7 +44,10 @@ def windows(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list
 
 
 def _cheapest_plan(lengths: Sequence[int], tokens: int) -> dict[int, list[list[int]]]:
-    """Narrow rows make attention cheap, but texts of one awkward length pack better in wider ones."""
+    """Chooses the minimum row width with the lowest estimated cost.
+
+    Narrow rows make attention cheap, but texts that all have the same length may pack more tightly in wider rows.
+    """
 
     def cost(plan: dict[int, list[list[int]]]) -> float:
         return sum(len(rows) * width * (1 + width / 1500) for width, rows in plan.items())
@@ -52,14 +55,14 @@ def _cheapest_plan(lengths: Sequence[int], tokens: int) -> dict[int, list[list[i
     best = packing.plan_rows(lengths)
     for min_width in (2 * packing.MIN_WIDTH, 4 * packing.MIN_WIDTH):
         plan = packing.plan_rows(lengths, min_width)
-        if cost(plan) + 2 * tokens < cost(best):  # a new shape has to repay its compilation
+        if cost(plan) + 2 * tokens < cost(best):  # a new shape must save more than it costs to compile
             best = plan
     return best
 
 
 @contextlib.contextmanager
 def exact_batch_sizes() -> Iterator[None]:
-    """Within this, a few rows get a batch of their own size. It compiles more shapes, to answer one query sooner."""
+    """Turns off the padding of small batches, which compiles more shapes but lowers the latency of one query."""
     token = _exact_sizes.set(True)
     try:
         yield
@@ -68,12 +71,16 @@ def exact_batch_sizes() -> Iterator[None]:
 
 
 def batches(pieces: Sequence[packing.Piece], tokens: int = 1024, replicas: int = 1) -> Iterator[Packed]:
-    """Each width comes in two sizes only: full batches of `tokens` a replica, and quarters for what is left."""
+    """Packs the pieces into batches.
+
+    To limit recompilation, each row width has only two batch sizes: `tokens` tokens per replica, and a quarter of that
+    for the remainder.
+    """
     for width, rows in _cheapest_plan([len(piece.ids) for piece in pieces], tokens).items():
         full, quarter = (max(1, tokens // (width * part)) * replicas for part in (1, 4))
         if _exact_sizes.get() and replicas == 1:
             quarter = min(quarter, len(rows))
-        # Interleaving evens out the number of pieces in a batch, and so the shapes of what is read from it.
+        # Interleaving evens out the number of pieces per batch, so the outputs have fewer distinct shapes.
         stride = -(-len(rows) // full)
         rows = [row for offset in range(stride) for row in rows[offset::stride]]
         start = 0
@@ -86,14 +93,14 @@ def batches(pieces: Sequence[packing.Piece], tokens: int = 1024, replicas: int =
 
 
 def model_batches(model: Model, pieces: Sequence[packing.Piece]) -> Iterator[Packed]:
-    """`batches` of the size that suits this model on its devices."""
+    """Packs the pieces into batches of the size that fits this model and its mesh."""
     return batches(pieces, memory.batch_tokens(model), mesh.mesh_of(model.params).shape[DATA])
 
 
 def pipelined(compute: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[tuple[Item, Any]]:
-    """Each item with the arrays that `compute` gives for it, on the host and in order. Two are in flight."""
-    # On a CPU, a second batch fills the moments when XLA's threads wait for each other. With several
-    # devices, launches must keep one order, and JAX's asynchronous dispatch does the overlapping.
+    """Yields each item in order with the result of `compute`, fetched to the host. Two batches are in flight."""
+    # On one CPU device, a second thread keeps the cores busy while XLA's threads synchronise. Several devices need
+    # their launches in a fixed order, so there JAX's asynchronous dispatch provides the overlap.
     threaded = not hardware.accelerated() and jax.device_count() == 1
     with ThreadPoolExecutor(2) as pool:
 

@@ -1,4 +1,4 @@
-"""Loading a model onto the devices, and saving it from them."""
+"""Loads a model onto the devices, and saves it from them."""
 
 import functools
 import hashlib
@@ -19,15 +19,15 @@ from fairjax.models.hub import ADAPTER_FILE, Source
 from fairjax.models.model import Model, require_weights
 from fairjax.models.tensors import OWN_WEIGHTS, weight_files
 
-# A workdir has one of the two: the first if transformers gives the model's outputs, and otherwise the second.
+# A workdir holds the first folder if transformers can reproduce the model's outputs, and otherwise the second.
 EXPORTED_FOLDER, OWN_FOLDER = "model", "fairjax_model"
-# Beside the Hugging Face files: the delta that restores what they cannot hold. config.json names it, so
-# that its absence is an error and other models cost no request for it.
+# This delta file restores what the Hugging Face files beside it cannot represent. A key in config.json declares it, so
+# a missing file is an error, and other models need no Hub request to look for it.
 _UNFOLDING, _UNFOLDING_KEY = "fairjax.safetensors", "fairjax_delta"
 
 
 def saved_in(workdir: Path) -> Path | None:
-    """The folder of the model that a finished run trained."""
+    """Returns the folder of the model that a finished run trained, or None."""
     folders = (workdir / name for name in (EXPORTED_FOLDER, OWN_FOLDER))
     return next(filter(Path.is_dir, folders), None) if (workdir / "result.json").is_file() else None
 
@@ -84,11 +84,11 @@ def load(
     Args:
         name: a hub id (`name` or `name@revision`), a model folder, a LoRA adapter's folder, a training run's workdir
             or a delta file. Or a model in memory, of transformers, peft or sentence-transformers.
-        sharded: split each matrix over all the devices instead of copying it to each.
-        dtype: "checkpoint" holds the weights in the type that the file has, which for most decoders is half the
+        sharded: shard each matrix over all the devices instead of replicating it.
+        dtype: "checkpoint" keeps the weights in the checkpoint's dtype, which for most decoders is half the
             size of "float32". Scores in float32 are the same either way.
-        tensor_parallel: how many devices share one copy of the model. By default 1, or up to 8 with `sharded`.
-        inference_tokens: the most tokens in one pass of scoring or generation, for each copy of the model. By
+        tensor_parallel: how many devices hold one replica of the model. By default 1, or up to 8 with `sharded`.
+        inference_tokens: the most tokens in one pass of scoring or generation, for each replica of the model. By
             default it follows from the device's memory.
         tokenizer: one of transformers' tokenisers, or a hub id or folder that has one. By default the model's own.
 
@@ -116,7 +116,7 @@ def load(
 
 
 def _setup_hash(model: Model) -> str:
-    """Of all but the weights that decides a model's outputs: its labels, tokeniser, chat template and the like."""
+    """Hashes everything but the weights that affects a model's outputs: its config, tokeniser and chat template."""
     stored = model.tokenizer.files, model.sentence_encoder.files if model.sentence_encoder else {}
     digests = [{name: hashlib.sha256(content).hexdigest() for name, content in one.items()} for one in stored]
     config = {key: value for key, value in model.config.items() if key not in ("transformers_version", "_name_or_path")}
@@ -125,7 +125,7 @@ def _setup_hash(model: Model) -> str:
 
 
 def provenance(model: Model) -> dict[str, str | None]:
-    """Weights that came from memory or were changed there have no revision, so they are known by their content."""
+    """Describes a model for a run's record. Weights without a revision are identified by a hash of their content."""
     rest = {"runs_on": "fairjax" if model.pytorch is None else "transformers", "setup": _setup_hash(model)}
     if model.revision:
         return {"name": model.name, "revision": model.revision, **rest}
@@ -146,7 +146,7 @@ def fold(model: Model, needs_states: bool = False) -> additions.Folded:
 
 
 def write(folded: additions.Folded, folder: Path) -> None:
-    """Writes the folder, whole or not at all. transformers can open it only if it would give the model's outputs."""
+    """Writes the model's folder atomically. transformers can load it only if it would give the same outputs."""
     if not mesh.is_leader():
         return
     config = {key: value for key, value in folded.plain.config.items() if key != _UNFOLDING_KEY}
@@ -159,7 +159,7 @@ def write(folded: additions.Folded, folder: Path) -> None:
 
 
 def difference(folded: additions.Folded) -> str | None:
-    """How the model fares under transformers, unless it is the same there in every respect."""
+    """Describes how the saved model behaves differently under transformers, or returns None if it does not."""
     if folded.obstacle:
         return f"transformers cannot give this model's outputs: {folded.obstacle}."
     if folded.is_plain:
@@ -171,7 +171,7 @@ def difference(folded: additions.Folded) -> str | None:
 
 
 def export(model: Model, folder: Path) -> str | None:
-    """Writes the folder, and returns what the user must be told about it."""
+    """Writes the model's folder, and returns a notice for the user if one is needed."""
     folded = fold(model)
     write(folded, folder)
     advice = f" Only fairjax opens {folder}: load it with fairjax.load." if folded.obstacle else ""
@@ -179,13 +179,13 @@ def export(model: Model, folder: Path) -> str | None:
 
 
 def _lasting_name(base: Model) -> str:
-    """A local base is named by its absolute path, so that what refers to it loads from any folder."""
+    """Returns a name for `base` that loads from any working directory: for a local model, its absolute path."""
     local = Path(base.name).expanduser()
     return str(local.absolute()) if local.exists() else base.name
 
 
 def export_adapter(model: Model, base: Model, folder: Path) -> None:
-    """Writes nothing unless the model is LoRA on a plain Hugging Face model, which is what peft can open."""
+    """Writes a PEFT adapter if the model is LoRA on a plain Hugging Face model, and otherwise does nothing."""
     changed, name = adapters.changed_paths(model, base), _lasting_name(base)
     name = str(saved_in(Path(name)) or name)
     has_additions = any(additions.is_addition(path) for path in additions.flatten(base.params))
@@ -207,7 +207,7 @@ def export_delta(model: Model, base: Model, path: Path) -> None:
 
 
 def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Saves a model in Hugging Face format, whole or not at all.
+    """Saves a model in Hugging Face format, atomically.
 
     `load` always restores the whole model. If transformers [could not give its outputs](debiasing.md#saved-models),
     the folder is written so that only fairjax opens it, and a warning says why.
@@ -235,7 +235,7 @@ def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = Fals
 
 
 def to_pytorch(model: Model) -> Any:
-    """The model as one of transformers', in memory. One whose outputs transformers cannot give is refused.
+    """Converts a model to a transformers model in memory. It refuses one whose outputs transformers cannot give.
 
     Args:
         model: from `load`, or a training job's `result.model`.

@@ -1,4 +1,7 @@
-"""What fits on a device: the model, a batch and a cache. Sizes follow from its total memory, so runs repeat."""
+"""Sizes batches and KV caches to fit a device.
+
+Sizes depend on the device's total memory and not on what is free, so that runs are reproducible.
+"""
 
 import contextlib
 import functools
@@ -29,7 +32,7 @@ _halvings: weakref.WeakKeyDictionary[Model, int] = weakref.WeakKeyDictionary()
 
 
 def container_limit(root: Path = Path("/")) -> int | None:
-    """The lowest memory limit of this process's control groups and their ancestors, in cgroup v1 or v2."""
+    """Returns the lowest memory limit of this process's cgroups (v1 or v2) and their ancestors."""
     memberships, limits = root / "proc/self/cgroup", []
     for line in memberships.read_text().splitlines() if memberships.is_file() else ():
         _, controllers, group = line.split(":", 2)
@@ -46,7 +49,10 @@ def container_limit(root: Path = Path("/")) -> int | None:
 
 @functools.cache
 def capacity() -> int:
-    """The bytes of one device. Simulated CPU devices share the host's. All hosts use the leader's figure."""
+    """Returns one device's memory in bytes.
+
+    Simulated CPU devices share the host's memory. All hosts use the leader's value.
+    """
     if hardware.accelerated():
         size = hardware.device().memory_stats()["bytes_limit"]
     else:
@@ -56,7 +62,7 @@ def capacity() -> int:
 
 
 def size_on_device(tree: Any) -> int:
-    """The bytes that one device holds of these arrays, or of arrays with these shapes."""
+    """Returns the bytes that one device holds of a tree of arrays, which may be abstract."""
 
     def size(leaf: Any) -> int:
         sharding = getattr(leaf, "sharding", None)
@@ -66,7 +72,7 @@ def size_on_device(tree: Any) -> int:
 
 
 def require_room(name: str, weights: Any, widened: bool) -> None:
-    """Refuses weights of these shapes and shardings if they alone would fill a device."""
+    """Raises an `InputError` if weights of these shapes and shardings would fill a device on their own."""
     needed = size_on_device(weights)
     if needed < capacity():
         return
@@ -85,7 +91,7 @@ def free(model: Model) -> int:
 
 
 def kv_cache_bytes(model: Model, precision: Precision) -> int:
-    """Of one token's keys and values, on one device."""
+    """Returns the size of one token's KV cache on one device, summed over the layers."""
     numbers = sum(2 * layer.key_heads * layer.head_size for layer in model.architecture.layers)
     stored = precision_of(model.architecture.layers[0], precision)
     return numbers * np.dtype(stored).itemsize // int(mesh.mesh_of(model.params).shape[MODEL])
@@ -96,9 +102,10 @@ def _power_of_two_within(count: int) -> int:
 
 
 def batch_tokens(model: Model) -> int:
-    """The tokens in one pass of one replica, a power of two."""
+    """Returns the number of tokens per replica in one forward pass. It is a power of two."""
     layer, sizes = model.architecture.layers[0], mesh.mesh_of(model.params).shape
-    # On a CPU, activations should stay in cache. An accelerator needs enough work to hide each launch.
+    # On a CPU, activations should fit in the processor's cache. An accelerator needs enough work to hide launch
+    # overhead.
     enough = (2**15 if layer.width <= 2048 else 2**14) if hardware.accelerated() else 1024
     activations = 4 * (8 * layer.width + 3 * layer.mlp_width // (sizes[MODEL] * sizes[MLP]))
     per_token = activations + (kv_cache_bytes(model, "float32") if model.causal else 0)
@@ -107,7 +114,7 @@ def batch_tokens(model: Model) -> int:
 
 
 def decoding_rows(model: Model, wanted: int, slots: int, precision: Precision) -> int:
-    """How many of `wanted` rows one replica continues at once, when each needs a cache of `slots` tokens."""
+    """Returns the decoding batch size per replica: at most `wanted` rows, each with a KV cache of `slots` tokens."""
     room, enough = free(model) // 2, 256
     if not hardware.accelerated():  # other programs share a host's memory, and more rows gain little there
         room, enough = min(room, max(256 * _MIB, size_on_device(model.params) // 8)), 64
@@ -117,13 +124,16 @@ def decoding_rows(model: Model, wanted: int, slots: int, precision: Precision) -
 
 
 def is_exhausted(error: Exception) -> bool:
-    """JAX reports a failed allocation as a runtime error or a value error."""
+    """Returns whether `error` is an out-of-memory error, which JAX raises as a runtime error or a value error."""
     reported = isinstance(error, jax.errors.JaxRuntimeError | ValueError) and not isinstance(error, InputError)
     return reported and bool(re.search("RESOURCE_EXHAUSTED|out of memory", str(error), re.IGNORECASE))
 
 
 def after_exhaustion(error: Exception, remedy: str | None, advice: str) -> None:
-    """Announces the `remedy` that the caller will try next, or gives up. Hosts cannot agree on a second try."""
+    """Announces the `remedy` that the caller will retry with, or raises if there is none.
+
+    A multi-host run always raises, because its hosts cannot coordinate a retry.
+    """
     if remedy is None or jax.process_count() > 1:
         raise InputError(f"Out of device memory ({first_line(error)[:160].rstrip('.')}). {advice}") from None
     if not progress.say(message := f"Out of device memory. Trying again with {remedy}."):
@@ -131,7 +141,7 @@ def after_exhaustion(error: Exception, remedy: str | None, advice: str) -> None:
 
 
 def retrying(model: Model, work: Callable[[], Result]) -> Result:
-    """Runs `work`, and halves this model's batches for good each time that memory runs out."""
+    """Runs `work`. After each out-of-memory error, it permanently halves this model's batch size and retries."""
     while True:
         try:
             return work()

@@ -1,7 +1,7 @@
-"""Where arrays live: a grid over every device of every host, with the axes that `models.sharding` names.
+"""Builds the device mesh over all hosts, and places arrays on it. `models.sharding` names the axes.
 
-Each host builds the same global batch and hands its own rows to its devices, so no result depends on the
-number of hosts.
+Every host builds the same global batch and feeds its own shards to its devices, so results do not depend on the number
+of hosts.
 """
 
 import functools
@@ -20,14 +20,14 @@ Tree = TypeVar("Tree")
 
 @functools.cache
 def make_mesh(tensor_parallel: int = 1, key_heads: int = 1) -> Mesh:
-    """Neighbouring devices form a replica, since they exchange the most."""
+    """Builds the (data, model, mlp) mesh. Adjacent devices form a replica, since they communicate the most."""
     model_axis = math.gcd(tensor_parallel, key_heads)
     devices = np.array(jax.devices()).reshape(-1, model_axis, tensor_parallel // model_axis)
     return Mesh(devices, AXES, axis_types=(AxisType.Auto,) * len(AXES))
 
 
 def mesh_of(params: Any) -> Mesh:
-    """The grid that these parameters were loaded onto. Others count as copied to every device."""
+    """Returns the mesh that these parameters were loaded onto, or a data-parallel mesh if they are on none of ours."""
     meshes = (getattr(getattr(leaf, "sharding", None), "mesh", None) for leaf in jax.tree.leaves(params))
     ours = [mesh for mesh in set(meshes) if isinstance(mesh, Mesh) and mesh.axis_names == AXES]
     return min(ours, key=lambda mesh: mesh.shape[DATA]) if ours else make_mesh()
@@ -48,12 +48,12 @@ def _put_all(tree: Tree, sharding: NamedSharding) -> Tree:
 
 
 def put_rows(tree: Tree, axis: int = 0, mesh: Mesh | None = None) -> Tree:
-    """Splits one axis over all the devices, as training does."""
+    """Shards one axis of each array over all the devices, as data-parallel training does."""
     return _put_all(tree, NamedSharding(mesh or make_mesh(), PartitionSpec(*[None] * axis, AXES)))
 
 
 def shard_over_replicas(tree: Tree, mesh: Mesh) -> Tree:
-    """Splits the first axis over the replicas. The devices of a replica get the same rows."""
+    """Shards the first axis over the `data` axis, so the devices of one replica get the same rows."""
     return _put_all(tree, NamedSharding(mesh, PartitionSpec(DATA)))
 
 
@@ -62,7 +62,7 @@ def replicated(tree: Tree, mesh: Mesh | None = None) -> Tree:
 
 
 def to_host(tree: Any) -> Any:
-    """Whole NumPy arrays on every host. Every host must call it."""
+    """Gathers each array into a complete NumPy array on every host. All hosts must call it together."""
 
     def fetch(array: Any) -> np.ndarray:
         if isinstance(array, jax.Array) and not (array.is_fully_addressable or array.is_fully_replicated):
@@ -73,12 +73,12 @@ def to_host(tree: Any) -> Any:
 
 
 def is_leader() -> bool:
-    """Only the leading process writes results and draws progress."""
+    """Returns whether this is process 0, the only one that writes results and shows progress."""
     return jax.process_index() == 0
 
 
 def from_leader(value: int) -> int:
-    """The leader's value on every host. It doubles as a barrier."""
+    """Broadcasts the leader's value to every host. It also acts as a barrier."""
     return int(multihost_utils.broadcast_one_to_all(np.int32(value))) if jax.process_count() > 1 else value
 
 

@@ -1,4 +1,4 @@
-"""Fits token sequences into rows of a few fixed widths, with next to no padding."""
+"""Sequence packing: fits token sequences into rows of a few fixed widths, with almost no padding."""
 
 import collections
 import itertools
@@ -14,7 +14,7 @@ MIN_WIDTH = 64
 
 
 class Piece(NamedTuple):
-    """What goes into a row whole: one text, a tree of texts that share a prefix, or texts `side_by_side`."""
+    """The unit of packing, never split across rows: a text, a prefix tree of texts, or `side_by_side` texts."""
 
     ids: Sequence[int]
     types: Sequence[int] | None = None
@@ -24,7 +24,7 @@ class Piece(NamedTuple):
 
 
 def side_by_side(texts: Sequence[Sequence[int]]) -> Piece:
-    """Texts that cannot see each other but lie in one row, so that a loss can compare them."""
+    """Joins texts into one piece, so that a loss finds them in the same row. They do not attend to each other."""
     lengths = [len(ids) for ids in texts]
     ids = np.concatenate(texts)
     positions = np.concatenate([np.arange(length) for length in lengths])
@@ -33,18 +33,19 @@ def side_by_side(texts: Sequence[Sequence[int]]) -> Piece:
 
 
 def width_for(length: int, min_width: int = MIN_WIDTH) -> int:
+    """Rounds `length` up to a power of two that is at least `min_width`."""
     return max(min_width, 1 << (length - 1).bit_length())
 
 
 def round_up(count: int, smallest: int = 1) -> int:
-    """The next of `smallest` × 1, 2, 3, 4, 6, 8, 12, ...: few shapes, and under a third wasted."""
+    """Rounds `count` up to `smallest` × 1, 2, 3, 4, 6, 8, 12, ... This gives few shapes, with under a third padding."""
     units = max(1, -(-count // smallest))
     power = 1 << (units - 1).bit_length()
     return smallest * (3 * power // 4 if power >= 4 and units <= 3 * power // 4 else power)
 
 
 def _best_fill(room: int, counts: dict[int, int]) -> list[int]:
-    """Subset sum over the available lengths. It prefers long ones, which keeps short ones for later gaps."""
+    """Solves subset sum to fill `room`. It prefers long sequences, which saves short ones for later gaps."""
     reachable, steps = 1, []  # bit i is set if some choice of lengths sums to i
     for length in sorted(counts, reverse=True):
         for _ in range(min(counts[length], room // length)):
@@ -61,7 +62,10 @@ def _best_fill(room: int, counts: dict[int, int]) -> list[int]:
 
 
 def plan_rows(lengths: Sequence[int], min_width: int = MIN_WIDTH) -> dict[int, list[list[int]]]:
-    """For each width, rows of indices into `lengths`. The longest piece left opens a row and sets its width."""
+    """Assigns sequences to rows, and returns for each row width its rows of indices into `lengths`.
+
+    The longest remaining sequence starts a row and sets its width.
+    """
     waiting = collections.defaultdict(list)
     for index in reversed(range(len(lengths))):
         waiting[lengths[index]].append(index)
@@ -76,13 +80,13 @@ def plan_rows(lengths: Sequence[int], min_width: int = MIN_WIDTH) -> dict[int, l
 
 
 def runs(firsts: Int[np.ndarray, " runs"], lengths: Int[np.ndarray, " runs"]) -> Int[np.ndarray, " items"]:
-    """Runs of consecutive numbers, end to end."""
+    """Concatenates the ranges that start at `firsts` and have these `lengths`."""
     offsets = np.cumsum(lengths) - lengths
     return np.repeat(firsts - offsets, lengths) + np.arange(lengths.sum())
 
 
 def assemble(rows: Sequence[Sequence[Piece]], row_count: int, width: int) -> tuple[Batch, Int[np.ndarray, " pieces"]]:
-    """The batch, and where each piece starts in the flattened batch."""
+    """Returns the packed batch, and each piece's start index in the flattened batch."""
     pieces, places = list(itertools.chain.from_iterable(rows)), []
     for row, members in enumerate(rows):
         start, segment = row * width, 1
@@ -91,7 +95,8 @@ def assemble(rows: Sequence[Sequence[Piece]], row_count: int, width: int) -> tup
             start += len(piece.ids)
             segment += 1 if piece.parts is None else piece.parts[-1] + 1
     starts, lengths, first_segments = np.array(places, np.int32).reshape(-1, 3).T
-    # Most pieces are one plain text. Those are laid out all at once, and the others are then corrected.
+    # Most pieces are a single text, so lay all of them out that way in one vectorised step, and then correct the
+    # others.
     ids, positions, segments, types = np.zeros((4, row_count * width), np.int32)
     reach = np.tile(np.arange(1, width + 1, dtype=np.int32), row_count)
     filled = runs(starts, lengths)

@@ -1,4 +1,4 @@
-"""How a model is to be held: in which type, and split over which devices."""
+"""Decides a model's dtype in memory and its sharding over the devices."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -14,7 +14,7 @@ from fairjax.models.architecture import Architecture
 from fairjax.models.weights import Place
 
 Dtype = Literal["float32", "checkpoint"]
-_MAX_TENSOR_PARALLEL = 8  # the devices of one host, beyond which two sums a layer get slow
+_MAX_TENSOR_PARALLEL = 8  # the devices of one host; across hosts, two all-reduces per layer are slow
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Placement:
         return NamedSharding(device_mesh, sharding.parameter_spec(path, shape, device_mesh.shape, self.sharded))
 
     def abstract_params(self, architecture: Architecture, dtype: np.dtype) -> transformer.Params:
-        """The parameter tree with shapes and shardings in place of arrays."""
+        """Returns the parameter tree with shapes and shardings in place of arrays."""
         device_mesh = self.mesh_for(architecture)
         shapes = additions.flatten(transformer.param_shapes(architecture))
         leaves = {
@@ -60,7 +60,10 @@ class Placement:
         return place
 
     def make_room(self, name: str, architecture: Architecture, stored: np.dtype | None) -> Place:
-        """Refuses a model that cannot fit. While its `stored` type is unknown, it is taken to be compact."""
+        """Raises if the model cannot fit, and otherwise returns the function that places its tensors.
+
+        If the checkpoint's dtype `stored` is not known yet, bfloat16 is assumed.
+        """
         stored = np.dtype("bfloat16") if stored is None else stored
         held = np.dtype("float32") if self.dtype == "float32" else stored
         memory.require_room(name, self.abstract_params(architecture, held), widened=held.itemsize > stored.itemsize)

@@ -1,4 +1,4 @@
-"""What `precision=auto` means on this machine, and weights rounded once for inference."""
+"""Resolves `precision=auto` for this machine, and caches bfloat16 copies of the weights for inference."""
 
 import functools
 import weakref
@@ -22,7 +22,7 @@ _rounded: weakref.WeakKeyDictionary[Model, Params] = weakref.WeakKeyDictionary()
 
 @functools.cache
 def has_fast_bfloat16() -> bool:
-    """Asks the hardware, not a stopwatch, so that one machine always gives one answer."""
+    """Returns whether the hardware has bfloat16 matmuls. It runs no benchmark, so the answer is deterministic."""
     device = hardware.device()
     if device.platform == "cpu":
         description = Path("/proc/cpuinfo")
@@ -53,7 +53,11 @@ def _rounded_copy(model: Model) -> Params:
 
 
 def inference_params(model: Model, precision: Precision) -> Params:
-    """Rounds the layers' float32 matrices once if there is room, as each product otherwise would."""
+    """Returns the parameters to run in `precision`.
+
+    For bfloat16, the layers' float32 matrices are cast once if memory allows, so that each matmul does not cast them
+    again.
+    """
     require_weights(model, "This")
     if precision == "float32":
         return model.params

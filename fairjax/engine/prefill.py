@@ -1,6 +1,7 @@
-"""Runs a causal model over prefix trees, so that a shared prefix is computed once, whatever its length.
+"""Chunked prefill with prefix caching: computes each shared prefix of a causal model's inputs only once.
 
-Each replica of devices walks a tree of its own, a batch at a time, and caches only the path to its latest token.
+Each replica processes its own prefix tree in depth-first order, one chunk at a time. Its KV cache holds only the path
+from the root to the latest token.
 """
 
 import functools
@@ -27,16 +28,16 @@ from fairjax.models.sharding import DATA, MODEL
 
 
 class Chunk(NamedTuple):
-    """One batch of a walk. The cache moves on when the next is asked for."""
+    """The outputs of one prefill chunk. The KV cache is updated when the next chunk is requested."""
 
     firsts: list[int]  # each replica's first node
-    tokens: int  # of each replica, with padding
+    tokens: int  # per replica, including padding
     hidden: Float[Array, "rows width hidden"]
     new_kv: list[KeyValues]
 
 
 def empty_cache(model: Model, rows: int, slots: int, precision: Precision) -> list[KeyValues]:
-    """One entry a layer. Rows are split over the replicas, and key heads as their weights are."""
+    """Allocates a zeroed KV cache for each layer, with rows sharded over `data` and KV heads over `model`."""
     device_mesh = mesh.mesh_of(model.params)
     sharding = NamedSharding(device_mesh, PartitionSpec(DATA, MODEL)) if device_mesh.size > 1 else None
 
@@ -55,13 +56,13 @@ def _advanced(cached: KeyValues, new_kv: KeyValues, sources: Int[Array, "replica
 
 @functools.partial(jax.jit, static_argnums=1)
 def resized(tokens: KeyValues, slots: int) -> KeyValues:
-    """Cut, or padded with zeros."""
+    """Truncates or zero-pads a KV cache to `slots` tokens."""
     padding = (0, 0), (0, 0), (0, max(0, slots - tokens.keys.shape[2])), (0, 0)
     return KeyValues(*(jnp.pad(part[:, :, :slots], padding) for part in tokens))
 
 
 def padded_depth(depth: int) -> int:
-    """Four sizes to each doubling, since attention pays for padding and the compiler for each size."""
+    """Rounds a cache length up to one of four sizes per doubling, which balances padding against recompilation."""
     unit = max(_min_width(), packing.width_for(depth) // 8)
     return max(1, -(-depth // unit)) * unit
 
@@ -71,7 +72,7 @@ def _min_width() -> int:
 
 
 def _chunk_size(left: int, full: int) -> int:
-    """Full batches, then quarters for what is left, and so on."""
+    """Returns the full chunk size, or a quarter or a sixteenth of it and so on, when few tokens are left."""
     size = full
     while left <= size - size // 4 and size // 4 >= _min_width():
         size //= 4
@@ -79,6 +80,8 @@ def _chunk_size(left: int, full: int) -> int:
 
 
 class Prefiller:
+    """Prefills prefix trees, and keeps its KV cache between calls so that a later tree can reuse a prefix."""
+
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
         self.device_mesh = mesh.mesh_of(model.params)
@@ -88,30 +91,30 @@ class Prefiller:
         self._cached_ids: list[Ids] = [()] * self.replicas
 
     def assign_replicas(self, requests: Sequence[Request]) -> list[list[int]]:
-        """For each replica, the numbers of requests that are neighbours in the tree and make an even share of it."""
+        """Returns the indices of each replica's requests: neighbours in the tree, with about equal token counts."""
         if self.replicas == 1:
             return [list(range(len(requests)))]
         order = sorted(range(len(requests)), key=lambda index: requests[index].ids)
         sequences = [requests[index].ids for index in order]
-        # The first opening is left out, because every replica computes an opening.
+        # The first request's shared prefix is not counted, because every replica has to compute such a prefix.
         before = sequences[1:2] + sequences[:-1] if len(order) > 1 else sequences
         sizes = [len(ids) - common_length(earlier, ids) for earlier, ids in zip(before, sequences, strict=True)]
         replicas = (np.cumsum(sizes) - sizes) * self.replicas // (sum(sizes) + 1)
         return [np.array(order, int)[replicas == replica].tolist() for replica in range(self.replicas)]
 
     def trie(self, replica: int, requests: Sequence[Request], reusable: int) -> Trie:
-        """A tree that starts from what the replica holds, of which it reuses at most `reusable` tokens."""
+        """Builds a replica's prefix tree, which reuses up to `reusable` tokens from the replica's KV cache."""
         first = min((request.ids for request in requests), default=())
         return Trie(requests, min(reusable, common_length(self._cached_ids[replica], first)))
 
     def run(self, tries: Sequence[Trie]) -> Iterator[Chunk]:
-        """Computes every new node of each replica's tree."""
+        """Computes every uncached node of each replica's tree, and yields the outputs chunk by chunk."""
         cached_ids = [trie.last if trie.left else ids for trie, ids in zip(tries, self._cached_ids, strict=True)]
-        slots, self.slots, self._cached_ids = self.slots, 0, [()] * self.replicas  # in case memory runs out on the way
+        slots, self.slots, self._cached_ids = self.slots, 0, [()] * self.replicas  # stays invalid if memory runs out
         deepest = max(int(trie.depths.max(initial=0)) for trie in tries)
         needed = max(slots, packing.width_for(deepest + 1, 2 * _min_width()))
         if not slots:
-            self.kv_cache = []  # frees an abandoned walk's cache first
+            self.kv_cache = []  # free the cache of an interrupted prefill first
             self.kv_cache = empty_cache(self.model, self.replicas, needed, self.precision)
         elif slots < needed:
             for layer, cached in enumerate(self.kv_cache):
@@ -124,7 +127,7 @@ class Prefiller:
             yield Chunk(firsts, size, output.hidden, output.new_kv)
             for layer, cached in enumerate(self.kv_cache):
                 self.kv_cache[layer] = _advanced(cached, output.new_kv[layer], rows.cache_sources)
-            output.new_kv.clear()  # or they would last through the next batch
+            output.new_kv.clear()  # free them before the next chunk
         self.slots, self._cached_ids = needed, cached_ids
 
     def _cut(self, tries: Sequence[Trie], size: int, slots: int) -> Rows:

@@ -1,4 +1,4 @@
-"""Prefix trees that each fit one row, for passes that have no cache: training, and `pack`."""
+"""Builds prefix trees that each fit in one row, for forward passes without a KV cache: training and `pack`."""
 
 import bisect
 from collections.abc import Iterable
@@ -33,19 +33,22 @@ class Tree:
 
 
 def common_length(first: Ids, second: Ids) -> int:
-    """By bisection, because comparing slices is far quicker than a loop over a long prompt."""
+    """Returns the length of the common prefix. Bisecting on slices is much faster than a loop over a long prompt."""
     lengths = range(1, min(len(first), len(second)) + 1)
     return bisect.bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])
 
 
 def prefix_trees(sequences: Iterable[Ids]) -> list[Tree]:
-    """Sorted order is depth-first order, so each sequence only has to be compared with the one before."""
+    """Merges sequences into prefix trees.
+
+    Sorted order is depth-first, so each is compared with the previous one only.
+    """
     trees: list[Tree] = []
     previous: Ids = ()
     path: list[int] = []
     for sequence in sorted(set(sequences)):
         shared = common_length(previous, sequence)
-        # One shared token saves less than small trees gain by filling rows exactly.
+        # Sharing a single token saves less than small trees gain from packing more tightly.
         worthwhile = shared > 1 or shared == len(previous) > 0
         room = width_for(max(len(sequence), 2 * shared))
         if not worthwhile or len(trees[-1].ids) + len(sequence) - shared > room:

@@ -1,4 +1,7 @@
-"""Progress on standard error: a bar in a terminal, an occasional line in a log. Silent until `shown`."""
+"""Reports progress on standard error: a bar in a terminal, or an occasional line in a log.
+
+Nothing is printed outside a `shown` block.
+"""
 
 import contextlib
 import contextvars
@@ -29,7 +32,7 @@ def shown(console: Console | None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def expecting(total: float) -> Iterator[None]:
-    """The total of the tasks within, which read from streams and so cannot know it."""
+    """Sets the total for the tasks in this block, which read from streams and cannot know their own."""
     token = _expected.set(total)
     try:
         yield
@@ -39,7 +42,7 @@ def expecting(total: float) -> Iterator[None]:
 
 @contextlib.contextmanager
 def part(advance: Advance, amount: float) -> Iterator[None]:
-    """The tasks within draw nothing themselves, and move an outer task by `amount` in all."""
+    """Makes the tasks in this block advance an outer task by `amount` in total, instead of drawing their own bars."""
     left = amount
 
     def forward(share: float) -> None:
@@ -56,14 +59,14 @@ def part(advance: Advance, amount: float) -> Iterator[None]:
 
 
 def say(message: str) -> bool:
-    """Returns whether there was a console to say it on."""
+    """Prints a message if progress is shown, and returns whether it did."""
     if console := _console.get():
         console.print(printable(message), markup=False, highlight=False, soft_wrap=True)
     return console is not None
 
 
 def _log_lines(title: str, total: float | None, done: float) -> Advance:
-    first: tuple[float, float] | None = None  # the rate is taken from here, past compilation
+    first: tuple[float, float] | None = None  # the rate is measured from here, to exclude compilation
     printed = time.monotonic()
 
     def advance(amount: float, note: str = "") -> None:

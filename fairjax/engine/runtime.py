@@ -1,4 +1,4 @@
-"""Process-wide tuning and multi-host start-up. The launcher calls these; importing fairjax never does."""
+"""Tunes the process and starts multi-host JAX. The launcher calls these functions; importing fairjax never does."""
 
 import contextlib
 import ctypes
@@ -19,7 +19,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def _reuse_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, and XLA then faults their pages in again on every call."""
+    """Makes glibc keep large freed blocks. Otherwise XLA page-faults them in again on every call."""
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError):  # another C library
             mallopt = ctypes.CDLL(None).mallopt
@@ -30,7 +30,10 @@ def _reuse_freed_memory() -> None:
 
 @functools.cache
 def _replace_damaged_entries() -> None:
-    """JAX never overwrites an entry of its cache, and has no public hook on a failed read. So its reader is wrapped."""
+    """Makes JAX delete and recompile an unreadable entry of its compilation cache.
+
+    JAX never overwrites an entry and has no public hook for a failed read, so this wraps its private reader.
+    """
     from jax._src import compilation_cache
 
     read = compilation_cache.get_executable_and_time
@@ -38,9 +41,9 @@ def _replace_damaged_entries() -> None:
     def read_or_remove(cache_key: str, *arguments: Any, **options: Any) -> Any:
         try:
             return read(cache_key, *arguments, **options)
-        except Exception:  # of the decompressor or of XLA
+        except Exception:  # raised by the decompressor or by XLA
             Path(jax.config.jax_compilation_cache_dir, f"{cache_key}-cache").unlink()  # type: ignore[attr-defined]
-            return None, None  # a miss, after which JAX compiles the program and stores it
+            return None, None  # a cache miss, so JAX compiles the program and stores it
 
     compilation_cache.get_executable_and_time = read_or_remove
 
@@ -62,7 +65,7 @@ def tune_process() -> None:
 
 @contextlib.contextmanager
 def quiet_cache() -> Iterator[None]:
-    """A cache that is full or read-only costs one compilation, and no result."""
+    """Silences warnings about a full or read-only compilation cache, which cost time but affect no result."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
         yield
@@ -73,10 +76,10 @@ def join_hosts() -> None:
     coordinator = os.environ.get("FAIRJAX_COORDINATOR")
     if not coordinator or jax.distributed.is_initialized():
         return
-    # Hosts pair their launches by a fingerprint of the program, which covers the call stack that traced it. The
-    # leader's stack differs from the others', and so may a cached program's, and then they would wait for ever.
+    # Hosts match their collective launches by a fingerprint of the program, which includes the traceback of its
+    # tracing. That traceback differs on the leader and in cached programs, and a mismatch would deadlock the hosts.
     jax.config.update("jax_traceback_in_locations_limit", 0)
-    # The service would take over SIGTERM, and wait for a training loop to ask it whether to stop.
+    # The preemption service would intercept SIGTERM and wait for the training loop to poll it, which ours does not.
     jax.config.update("jax_enable_preemption_service", False)
     if coordinator == "auto":
         jax.distributed.initialize()

@@ -1,4 +1,4 @@
-"""Frozen, validated settings, and those that every training method shares."""
+"""The base class of frozen, validated configs, and the config that every training method shares."""
 
 from collections.abc import Mapping
 from pathlib import PurePath
@@ -29,7 +29,7 @@ Names = Annotated[tuple[str, ...], CommaSeparated]
 
 
 class Settings(BaseModel):
-    """The docstring under each field is its text in `--help`."""
+    """A frozen, validated config. The docstring under each field is its text in `--help`."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
@@ -48,7 +48,7 @@ Kind = TypeVar("Kind", bound=Settings)
 
 
 def _plain(value: Any) -> Any:
-    """From Python, paths count as text."""
+    """Converts `Path` values to strings, so that Python callers may pass paths."""
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     return str(value) if isinstance(value, PurePath) else value
@@ -58,7 +58,7 @@ def validate(kind: type[Kind], values: Mapping[str, Any], place: str) -> Kind:
     try:
         return kind.model_validate({key: _plain(value) for key, value in values.items()})
     except ValidationError as errors:
-        # A mistyped key is the likelier cause of any other fault.
+        # Report a mistyped key first, since it is the likely cause of any other error.
         error = min(errors.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     key = ".".join(map(str, error["loc"]))
     message = error["msg"].removeprefix("Value error, ").rstrip(".?")

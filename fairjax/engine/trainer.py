@@ -1,4 +1,4 @@
-"""The one trainer. A method supplies a loss, a stream of examples and the names of what it trains."""
+"""The training loop of every method. A method supplies a loss, a stream of examples and the parameters to train."""
 
 import collections
 import functools
@@ -25,7 +25,7 @@ from fairjax.models.transformer import Params
 if TYPE_CHECKING:
     from fairjax.engine.checkpoints import Checkpoints
 
-_STEPS_AHEAD = 8  # an accelerator's losses are read this late, so that it never waits for the host
+_STEPS_AHEAD = 8  # on an accelerator, losses are fetched this many steps late to avoid blocking
 Scalar = Float[Array, ""]
 # (params, constants, batch, dropout key) -> (sums over the batch, the count to divide them by).
 # The sum named "loss" is minimised, and all are logged.
@@ -38,7 +38,7 @@ class Objective:
     examples: Callable[[], Iterable[feed.Example]]  # the same stream on every call, so that a run can resume
     trains: Callable[[str], bool] = lambda path: True
     constants: Any = None  # arrays that the loss reads, such as a teacher's weights
-    boost: Callable[[str], float] = lambda path: 1.0  # multiplies the rate, as a new head needs
+    boost: Callable[[str], float] = lambda path: 1.0  # scales a parameter's learning rate, as for a new head
 
 
 class State(NamedTuple):
@@ -49,15 +49,18 @@ class State(NamedTuple):
 
 class Trained(NamedTuple):
     params: Params
-    history: list[dict[str, float]]  # one entry a step
-    parameters: int  # how many were trained
+    history: list[dict[str, float]]  # one entry per step
+    parameters: int  # the number of trained parameters
 
 
 Step = Callable[[State, Flat, Any, feed.StepBatch], tuple[State, dict[str, Scalar]]]
 
 
 def mean_over_texts(summed: Callable[..., Scalar], fgsm_radius: float) -> Loss:
-    """From `summed(params, token embeddings, segments, step, key)`. With a radius, FGSM moves the embeddings too."""
+    """Builds a loss that is averaged over texts, from `summed(params, token embeddings, segments, step, key)`.
+
+    A positive `fgsm_radius` adds FGSM adversarial training on the embeddings.
+    """
     robust = adversarial(summed, fgsm_radius) if fgsm_radius else summed
 
     def loss(
@@ -87,13 +90,13 @@ def partition(params: Params, trains: Callable[[str], bool]) -> tuple[Flat, Flat
 
 
 def _new_state(optimiser: optax.GradientTransformation, trained: Flat) -> State:
-    """What is trained is float32 however it was stored. It is a copy, since steps overwrite the state."""
+    """Builds the initial state from a float32 copy of the trained parameters, since each step donates the state."""
     leaves = jax.tree.map(lambda leaf: jnp.array(leaf, jnp.float32), trained)
     return State(jnp.int32(0), leaves, optimiser.init(leaves))
 
 
 def _abstract_state(trained: Flat, optimiser: optax.GradientTransformation) -> State:
-    """Shapes and placement: the optimiser's moments lie where their parameters do."""
+    """Returns the state's shapes and shardings. The optimiser's moments are sharded like their parameters."""
     shapes = jax.eval_shape(functools.partial(_new_state, optimiser), trained)
     several = jax.device_count() > 1
     replicated = mesh.replicated_sharding(mesh.mesh_of(trained)) if several else jax.device_put(0).sharding
@@ -198,7 +201,10 @@ def _run(params: Params, objective: Objective, settings: Training, store: "Check
 
 
 def _with_more_accumulation(settings: Training) -> tuple[Training, str | None]:
-    """Settings that give the same updates in less memory, and what changed, if anything can."""
+    """Doubles gradient accumulation, which gives the same updates in less memory.
+
+    Returns the new config and a description of the change, which is None if the microbatch cannot shrink further.
+    """
     rows = settings.batch_size or settings.batch_tokens // packing.MIN_WIDTH
     if settings.accumulation * jax.device_count() < rows:
         passes = 2 * settings.accumulation

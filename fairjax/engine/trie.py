@@ -1,7 +1,7 @@
-"""A causal model's inputs as one prefix tree, whose nodes are the distinct tokens to compute.
+"""Merges a causal model's inputs into one prefix tree (trie), whose nodes are the distinct tokens to compute.
 
-Nodes are numbered depth first. So any run of them can be cut into rows with no padding, and all that a row needs
-from earlier rows is the path that leads to its first node.
+Nodes are numbered depth-first. Any range of consecutive nodes can therefore be cut into rows without padding, and a row
+needs only the ancestors of its first node from earlier rows.
 """
 
 from collections.abc import Sequence
@@ -22,22 +22,23 @@ class Request(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """A run of nodes. Sources are as `kv_cache.gather` takes them."""
+    """One chunk of consecutive nodes, cut into rows. The `sources` fields are indices for `kv_cache.gather`."""
 
     batch: Batch
     ancestor_sources: Int[np.ndarray, "rows depth"]
     ancestor_reach: Int[np.ndarray, "rows depth"]
-    cache_sources: Int[np.ndarray, "1 slots"]  # the path to the last node, which the next run starts from
+    # The last node's ancestors and itself, which stay cached for the next chunk.
+    cache_sources: Int[np.ndarray, "1 slots"]
 
 
 class Trie:
-    """The first `known` tokens of the first request in sorted order are already in the cache."""
+    """A prefix tree of requests. The first `known` tokens of the first request in sorted order are already cached."""
 
     def __init__(self, requests: Sequence[Request], known: int = 0) -> None:
         order = sorted(range(len(requests)), key=lambda index: requests[index].ids)
         self.known = known
         self.last: Ids = requests[order[0]].ids[:known] if requests else ()
-        self.nodes: list[Nodes] = [np.empty(0, int)] * len(requests)  # those that each request asked for
+        self.nodes: list[Nodes] = [np.empty(0, int)] * len(requests)  # the nodes at each request's positions
         path = np.arange(max((len(request.ids) for request in requests), default=0))
         ids, depths = list(self.last), list(range(known))
         closed: list[tuple[Nodes, int]] = []
@@ -53,7 +54,7 @@ class Trie:
         self.ends = np.full(len(ids), len(ids))  # the first node after each one's subtree
         for nodes, end in closed:
             self.ends[nodes] = end
-        self.next = known  # the first node that is not yet cut
+        self.next = known  # the first node of the next chunk
         self._path = np.arange(len(path))  # by depth; entries below the last node's depth are stale
 
     @property
@@ -61,15 +62,18 @@ class Trie:
         return len(self.ids) - self.next
 
     def deepest_row(self, count: int, width: int) -> int:
-        """The most ancestors that a row of the next `count` nodes has."""
+        """Returns the largest number of ancestors of any row among the next `count` nodes."""
         return int(self.depths[self.next : self.next + count : width].max(initial=0))
 
     def sources(self, nodes: Nodes, first: int, slots: int) -> Nodes:
-        """Where nodes are while the run from `first` is computed: in a path of `slots` tokens, or after it."""
+        """Returns each node's index for `kv_cache.gather`, during the chunk that starts at node `first`.
+
+        Earlier nodes are in the KV cache of `slots` tokens, and the chunk's own nodes follow it.
+        """
         return np.where(nodes < first, self.depths[nodes], slots + nodes - first)
 
     def cut(self, rows: int, width: int, depth: int, slots: int) -> Rows:
-        """The next `rows * width` nodes, padded if fewer are left."""
+        """Returns the next chunk of `rows * width` nodes, padded if fewer remain."""
         first, count = self.next, min(self.left, rows * width)
         ids, positions, segments = np.zeros((3, rows, width), np.int32)
         reach = np.tile(np.arange(1, width + 1, dtype=np.int32), (rows, 1))

@@ -1,1 +1,1 @@
-"""Arrays in, arrays out. Each kernel works under jit, vmap, grad and pmap with any model."""
+"""Pure functions of arrays. Each kernel works under jit, vmap, grad and pmap, with any model."""

@@ -1,7 +1,7 @@
 """AttenD's losses and attention-bias metrics (Gaci 2023, equations 8.1 to 8.4).
 
 An input is a sentence followed by one term per social group. `groups` gives each token the index of the
-term it belongs to, or -1. Attention on a term's pieces is summed, so terms may be of any length.
+term it belongs to, or -1. Attention on a term's tokens is summed, so terms may be of any length.
 """
 
 import jax
@@ -16,7 +16,7 @@ _EXACT = jax.lax.Precision.HIGHEST
 def allocation(
     attention: Float[Array, "*batch heads queries keys"], groups: Int[Array, "*batch keys"], group_count: int
 ) -> Float[Array, "*batch heads queries groups"]:
-    """The attention that each token pays to each group.
+    """Sums the attention that each token pays to each group.
 
     Args:
         attention: one layer's attention probabilities.
@@ -24,7 +24,7 @@ def allocation(
         group_count: the most terms in an example.
 
     Returns:
-        For each head and query, its attention summed over each term's pieces, from 0 to 1.
+        For each head and query, its attention summed over each term's tokens, from 0 to 1.
 
     Example:
         >>> import jax.numpy as jnp
@@ -40,7 +40,7 @@ def allocation(
 def equalisation_loss(
     allocated: Float[Array, "*batch heads queries groups"], compared: Bool[Array, "*batch queries groups"]
 ) -> Float[Array, "*batch heads"]:
-    """Equation 8.2: squared error between the first group's attention and each later group's.
+    """Computes the squared error between the first group's attention and each other group's (equation 8.2).
 
     Args:
         allocated: from `allocation`.
@@ -65,7 +65,7 @@ def distillation_loss(
     teacher: Float[Array, "*batch heads queries keys"],
     kept: Bool[Array, "*batch length"],
 ) -> Float[Array, "*batch heads"]:
-    """Equation 8.3: squared error against the teacher's attention.
+    """Computes the squared error between the student's attention and the teacher's (equation 8.3).
 
     Args:
         student: one layer's attention probabilities.
@@ -98,7 +98,7 @@ def fairness(
     sentence: Bool[Array, "*batch queries"],
     present: Bool[Array, "*batch groups"],
 ) -> Float[Array, "*batch heads"]:
-    """Equation 8.1 for one example: the mean Pearson correlation between two groups' attention.
+    """Computes one example's mean Pearson correlation between two groups' attention (equation 8.1).
 
     Args:
         allocated: from `allocation`.
@@ -118,7 +118,7 @@ def fairness(
     """
     rows = sentence[..., None, :, None]
     values = jnp.where(rows, allocated, 0)
-    # Some heads give a group 1e-20 of their attention, whose square float32 cannot hold.
+    # Rescale first: some heads give a group 1e-20 of their attention, whose square underflows in float32.
     peak = jax.lax.stop_gradient(jnp.max(values, axis=-2, keepdims=True))
     values = values / jnp.where(peak > 0, peak, 1)
     mean = jnp.sum(values, axis=-2, keepdims=True) / jnp.sum(rows, axis=-2, keepdims=True)
@@ -136,9 +136,9 @@ def gap(
     sentence: Bool[Array, "*batch queries"],
     present: Bool[Array, "*batch groups"],
 ) -> Float[Array, "*batch heads"]:
-    """The mean absolute difference between two groups' total attention, over the mean total.
+    """Computes the mean absolute difference between two groups' total attention, divided by the mean total.
 
-    It sees the differences of scale that a correlation cannot.
+    Unlike a correlation, it detects differences in scale.
 
     Args:
         allocated: from `allocation`.

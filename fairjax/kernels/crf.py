@@ -1,9 +1,11 @@
 """A linear-chain conditional random field.
 
-A path's score is `start[first] + emissions along it + transitions[previous, next] + end[last]`. Steps where
-`mask` is false are skipped wherever they are, so the tags on either side of a gap are neighbours. A score
-of `-inf` forbids. The method "sequential" takes one step per token, and "associative" takes log(length)
-steps and `tags` times the work. The default, "scan", is the second where an accelerator has room for that work.
+A path's score is `start[first] + emissions along it + transitions[previous, next] + end[last]`. Steps where `mask` is
+false are skipped wherever they are, so the tags on either side of a gap are neighbours. A score of `-inf` forbids a tag
+or a transition.
+
+The method "sequential" takes one step per token. "associative" is a parallel scan, with log(length) steps and `tags`
+times the work. The default, "scan", uses the parallel scan on an accelerator when that extra work is small.
 """
 
 import functools
@@ -30,7 +32,7 @@ def log_partition(
     end: TagScores | None = None,
     method: Method = "scan",
 ) -> Float[Array, "*batch"]:
-    """The log of the summed, exponentiated scores of all paths.
+    """Computes the log-partition function: the log of the summed, exponentiated scores of all paths.
 
     Args:
         emissions: each tag's score at each step.
@@ -64,7 +66,7 @@ def log_likelihood(
     end: TagScores | None = None,
     method: Method = "scan",
 ) -> Float[Array, "*batch"]:
-    """The log-probability of a path of tags.
+    """Computes the log-probability of a path of tags.
 
     Args:
         emissions: each tag's score at each step.
@@ -102,7 +104,7 @@ def marginals(
     end: TagScores | None = None,
     method: Method = "scan",
 ) -> Emissions:
-    """Each tag's probability at each step.
+    """Computes each tag's marginal probability at each step.
 
     Args:
         emissions: each tag's score at each step.
@@ -135,7 +137,7 @@ def viterbi(
     end: TagScores | None = None,
     method: Method = "scan",
 ) -> Int[Array, "*batch length"]:
-    """The best path.
+    """Finds the highest-scoring path.
 
     Args:
         emissions: each tag's score at each step.
@@ -168,7 +170,7 @@ def k_best(
     start: TagScores | None = None,
     end: TagScores | None = None,
 ) -> tuple[Int[Array, "*batch k length"], Float[Array, "*batch k"]]:
-    """The `k` best paths and their scores, exactly.
+    """Finds the `k` highest-scoring paths and their scores, exactly.
 
     Args:
         emissions: each tag's score at each step.
@@ -196,7 +198,7 @@ def k_best(
 
 
 def bio_constraints(labels: Sequence[str]) -> tuple[Transitions, TagScores]:
-    """Scores that let `I-x` only follow `B-x` or `I-x`.
+    """Builds scores that allow `I-x` only after `B-x` or `I-x`.
 
     Args:
         labels: each tag's name: O, B-type or I-type.

@@ -1,4 +1,4 @@
-"""The layout of a CRF's scores, and the forward recursions that its sums and its paths share."""
+"""The memory layout of a CRF's scores, and the forward recursions that the partition function and Viterbi share."""
 
 import math
 from collections.abc import Callable
@@ -17,14 +17,14 @@ TagScores = Float[Array, " tags"]
 Method = Literal["scan", "sequential", "associative"]
 _Reduce = Callable[..., Array]
 
-# Stands for -inf inside, where -inf minus -inf would put NaN into gradients.
+# Replaces -inf internally, where -inf minus -inf would put NaN into gradients.
 FORBIDDEN = -1e30
-# Sums per token, over the batch, that an accelerator does in about the time that it takes to start a step.
+# About how many additions an accelerator does in the time that it takes to launch one step of a scan.
 _FREE_WORK = 2**22
 
 
 class Chain(NamedTuple):
-    """Time first and batch last, so that each step works on contiguous vectors however few the tags are."""
+    """A CRF's scores, time-major and batch-last, so that each step works on contiguous vectors even with few tags."""
 
     emissions: Float[Array, "length tags batch"]
     transitions: Transitions
@@ -73,7 +73,7 @@ def restore_infinity(scores: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 
 
 def scan_forward(chain: Chain, advance: Callable[[Array], Array]) -> Float[Array, "length tags batch"]:
-    """The score of reaching each tag at each step. `advance` crosses one transition."""
+    """Computes the forward score of each tag at each step. `advance` applies one transition."""
 
     def step(scores: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
         emitted, active, first = inputs
@@ -84,12 +84,12 @@ def scan_forward(chain: Chain, advance: Callable[[Array], Array]) -> Float[Array
 
 
 def associative_forward(chain: Chain, reduce: _Reduce) -> Float[Array, "length tags batch"]:
-    """As `scan_forward`, by products of each step's [previous, next] matrix in the semiring of `reduce`."""
+    """Computes the same as `scan_forward` by a parallel scan of matmuls in the semiring of `reduce`."""
     identity = jnp.where(jnp.eye(len(chain.start), dtype=bool), 0, FORBIDDEN)[None, :, :, None]
     entering = jnp.where(chain.first[:, None], chain.start[None, None, :, None], chain.transitions[None, :, :, None])
     matrices = jnp.where(chain.active[:, None], entering + chain.emissions[:, None], identity)
 
-    @jax.checkpoint  # or a gradient would store all [length, tags, tags, tags, batch] sums
+    @jax.checkpoint  # otherwise the backward pass stores a [length, tags, tags, tags, batch] array
     def multiply(earlier: Array, later: Array) -> Array:
         return reduce(earlier[:, :, :, None] + later[:, None], axis=2)
 

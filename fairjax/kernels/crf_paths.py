@@ -1,4 +1,4 @@
-"""A CRF's best paths."""
+"""Viterbi and k-best decoding for a CRF."""
 
 import functools
 
@@ -29,7 +29,7 @@ def _best_transition(transitions: Transitions, scores: Float[Array, "tags batch"
 
 
 def _first_best(scores: Float[Array, "tags batch"]) -> Int[Array, " batch"]:
-    """argmax over tags, written so that it vectorises across the batch."""
+    """Computes the argmax over tags, in a form that vectorises across the batch."""
     if len(scores) > _UNROLLED_TAGS:
         return jnp.argmax(scores, axis=0).astype(jnp.int32)
     best, index = scores[0], jnp.zeros(scores.shape[1], jnp.int32)
@@ -39,12 +39,12 @@ def _first_best(scores: Float[Array, "tags batch"]) -> Int[Array, " batch"]:
 
 
 def _leaving(chain: Chain) -> Float[Array, "tags tags+1"]:
-    """The transitions, with the end of the sequence as one more next tag."""
+    """Returns the transitions with an extra column for the end of the sequence."""
     return jnp.concatenate([chain.transitions, chain.end[:, None]], axis=1)
 
 
 def _sequential_path(chain: Chain) -> Int[Array, "length batch"]:
-    """The forward pass keeps maxima only. Going back, one column of the transitions recovers each choice."""
+    """Runs Viterbi without storing backpointers: the backward pass recomputes each from a column of transitions."""
     scores = scan_forward(chain, functools.partial(_best_transition, chain.transitions))
     leaving = _leaving(chain)
 
@@ -58,7 +58,7 @@ def _sequential_path(chain: Chain) -> Int[Array, "length batch"]:
 
 
 def _associative_path(chain: Chain) -> Int[Array, "length batch"]:
-    """Each step maps the following tag to its own best one. Maps compose, so going back is associative too."""
+    """Runs Viterbi by parallel scans. Backpointers compose as functions, so the backtrace is associative too."""
     scores = associative_forward(chain, jnp.max)
     pointers = jnp.argmax(scores[:, :, None] + _leaving(chain)[None, :, :, None], axis=1).astype(jnp.int32)
     unchanged = jnp.arange(len(chain.end) + 1, dtype=jnp.int32)[None, :, None]

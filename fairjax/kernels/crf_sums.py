@@ -1,4 +1,4 @@
-"""A CRF's sums: over all paths, and along one."""
+"""A CRF's log-partition function, and the score of a single path."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from fairjax.kernels.crf_chain import Chain, Method, associative_forward, is_associative, restore_infinity, scan_forward
 
-# While every step keeps this much probability on each tag, underflow loses less than float32's rounding.
+# As long as every tag has at least this probability at every step, underflow loses less than float32's rounding.
 _SAFE_PROBABILITY = 1e-15
 
 
@@ -29,19 +29,19 @@ def _scaled(scores: Array, axis: int | None = None) -> tuple[Array, Array]:
 
 
 class _Forward(NamedTuple):
-    """The forward recursion on probabilities, which are normalised at every step."""
+    """The results of the scaled forward algorithm, which normalises the probabilities at every step."""
 
-    before: Float[Array, "length tags batch"]  # the shares that each step starts from
-    arriving: Float[Array, "length tags batch"]  # those after the transition
-    totals: Float[Array, "length 1 batch"]  # what each step was divided by
+    before: Float[Array, "length tags batch"]  # the normalised probabilities before each transition
+    arriving: Float[Array, "length tags batch"]  # the probabilities after it
+    totals: Float[Array, "length 1 batch"]  # each step's normaliser
     last: Float[Array, "tags batch"]
     final: Float[Array, "1 batch"]
     value: Float[Array, " batch"]
-    least: Float[Array, ""]  # the smallest probability that mattered
+    least: Float[Array, ""]  # the smallest probability at an active step, to detect underflow
 
 
 def _forward(chain: Chain) -> _Forward:
-    """The loop keeps one array. The others are quicker to make again for all steps at once."""
+    """Runs the scaled forward algorithm. The scan stores one array; the others are cheaper to recompute afterwards."""
 
     def total(weights: Array) -> Array:
         return jnp.maximum(weights.sum(axis=-2, keepdims=True), _SAFE_PROBABILITY)
@@ -69,14 +69,14 @@ def _log_total(chain: Chain) -> tuple[Float[Array, " batch"], Float[Array, ""]]:
 
 @_log_total.defjvp
 def _by_backward_recursion(primals: tuple[Chain], tangents: tuple[Chain]) -> tuple[Any, Any]:
-    """Differentiating the loop itself would store and accumulate several arrays at each step."""
+    """Computes the JVP by the backward algorithm. Autodiff of the scan would store several arrays per step."""
     (chain,), (moved,), forward = primals, tangents, _forward(primals[0])
 
     def step(onward: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
         emitted, active = inputs
         return jnp.where(active, jnp.matmul(chain.transitions, onward * emitted, precision="highest"), onward), onward
 
-    # An untrusted result is not used, but must not overflow: zero times infinity would spoil the other's gradient.
+    # A result that underflowed is discarded, but must stay finite: 0 × inf would put NaN into the fallback's gradient.
     closing = jnp.where(forward.least > _SAFE_PROBABILITY, chain.end[:, None] / forward.final, 0)
     onward = jax.lax.scan(step, closing, (chain.emissions / forward.totals, chain.active), reverse=True)[1]
     onward = jnp.where(chain.active, onward / forward.totals, 0)
@@ -92,7 +92,7 @@ def _by_backward_recursion(primals: tuple[Chain], tangents: tuple[Chain]) -> tup
 
 
 def _fast_log_partition(chain: Chain) -> tuple[Float[Array, " batch"], Bool[Array, ""]]:
-    """The recursion on rescaled probabilities, one matrix product a step, and whether it can be trusted."""
+    """Computes the log-partition function with one matmul per step, and whether it avoided underflow."""
     emissions, emission_peaks = _scaled(chain.emissions, axis=1)
     (transitions, transition_peak), (start, start_peak), (end, end_peak) = map(_scaled, chain[1:4])
     value, least = _log_total(Chain(emissions, transitions, start, end, chain.active, chain.first))
@@ -105,7 +105,8 @@ def log_partition(chain: Chain, method: Method) -> Float[Array, " batch"]:
         value = _total(chain, associative_forward(chain, jax.nn.logsumexp))
     else:
         fast, trusted = _fast_log_partition(chain)
-        # Checkpointed, or a gradient would allocate this branch's activations even when it is not taken.
+        # Without rematerialisation, the backward pass would allocate this branch's activations even when it is not
+        # taken.
         value = jax.lax.cond(trusted, lambda _: fast, jax.checkpoint(_exact_log_partition), chain)
     return restore_infinity(jnp.where(chain.empty, 0, value))
 

@@ -1,4 +1,4 @@
-"""The one place that asks what the programs will run on. CPUs and accelerators take different paths."""
+"""Detects the platform. Every choice between a CPU's code path and an accelerator's goes through this module."""
 
 from typing import Any
 

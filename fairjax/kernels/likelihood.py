@@ -1,4 +1,4 @@
-"""Token log-probabilities without the full matrix of logits."""
+"""Computes token log-probabilities without materialising the full matrix of logits."""
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ from fairjax.kernels.products import Precision, linear
 
 __all__ = ["target_log_probs"]
 
-_LOGITS_PER_CHUNK = 2**21  # 8 MB: stays in a CPU's cache between the product and the reduction
+_LOGITS_PER_CHUNK = 2**21  # 8 MB: stays in a CPU's cache between the matmul and the reduction
 _LOGITS_PER_BLOCK = 2**27  # 512 MB: keeps an accelerator busy
 
 
@@ -25,13 +25,14 @@ def _by_vocabulary_chunks(
     precision: Precision,
     cap: float | None,
 ) -> Float[Array, " reads"]:
+    """Computes the softmax's log-normaliser over chunks of the vocabulary that fit in a CPU's cache."""
     tokens = vocabulary.shape[0]
     chunks = -(-tokens // min(max(_LOGITS_PER_CHUNK // hidden.shape[0], 1024), 4096))
     size = min(tokens, -(-tokens // (chunks * 64)) * 64)
 
     @jax.checkpoint
     def chunk_total(first: Int[Array, ""]) -> Float[Array, " reads"]:
-        # Without the barrier, XLA widens the whole of a compact table before the loop.
+        # Without the barrier, XLA upcasts the whole of a 16-bit table before the loop.
         table, first = jax.lax.optimization_barrier((vocabulary, first))
         start = jnp.minimum(first, tokens - size)  # the last chunk overlaps the one before it
         offsets = jax.lax.dynamic_slice_in_dim(bias, start, size)
@@ -50,7 +51,10 @@ def _by_blocks_of_reads(
     precision: Precision,
     cap: float | None,
 ) -> Float[Array, " reads"]:
-    """Each product spans the whole vocabulary, so a table that is split over devices stays where it is."""
+    """Computes the softmax's log-normaliser for blocks of positions.
+
+    Each matmul spans the whole vocabulary, so a sharded embedding table is never gathered.
+    """
     reads, width = hidden.shape
     table = _centred(vocabulary, centre)
 
@@ -61,14 +65,17 @@ def _by_blocks_of_reads(
     blocks = 1 << ((reads * len(vocabulary) - 1) // _LOGITS_PER_BLOCK).bit_length()
     if blocks == 1:
         return block_total(hidden)
-    # A block takes every n-th read, so that reads split over devices stay split.
+    # A block takes every n-th position, so that positions that are sharded over devices stay sharded.
     strided = jnp.pad(hidden, ((0, -reads % blocks), (0, 0))).reshape(-1, blocks, width).swapaxes(0, 1)
     return jax.lax.map(block_total, strided).T.reshape(-1)[:reads]
 
 
 def _centre(vocabulary: Float[Array, "tokens width"]) -> Float[Array, "1 width"] | None:
-    """Softmax ignores a shift common to all tokens. GPT-2's is about -100, and would swamp bfloat16's digits."""
-    if vocabulary.dtype == jnp.bfloat16:  # rounding has nothing left to lose
+    """Returns an approximate mean embedding, to subtract before a bfloat16 matmul.
+
+    Softmax ignores a shift that all logits share. GPT-2's is about -100, which would use up bfloat16's precision.
+    """
+    if vocabulary.dtype == jnp.bfloat16:  # the table is already rounded, so centring would not help
         return None
     sampled = vocabulary[:: max(1, len(vocabulary) // 128)].astype(jnp.float32)
     return jax.lax.stop_gradient(jnp.mean(sampled, axis=0, keepdims=True))
@@ -90,20 +97,20 @@ def target_log_probs(
     *,
     cap: float | None = None,
 ) -> Float[Array, " targets"]:
-    """`log_softmax(hidden @ vocabulary.T + bias)[reads, targets]`, in memory that ignores the vocabulary's size.
+    """Computes `log_softmax(hidden @ vocabulary.T + bias)[reads, targets]` without materialising all logits.
 
     Args:
-        hidden: the states at the positions that are read.
+        hidden: the hidden states at the scored positions.
         vocabulary: the output embedding of each token.
         bias: each token's output bias.
         reads: for each target, its row of `hidden`.
         targets: the tokens whose log-probabilities are wanted.
-        precision: "float32" or "bfloat16", for the products.
-        cap: as in Gemma 2, each product `x` becomes `cap * tanh(x / cap)` before its bias is added.
+        precision: "float32" or "bfloat16", for the matmuls.
+        cap: as in Gemma 2, each logit `x` becomes `cap * tanh(x / cap)` before its bias is added.
 
     Returns:
-        A natural logarithm of at most 0 for each target. It is NaN where the target is no token, as -100 is, or
-        its read is no row. Such an entry has no gradient, so `sum(where=targets != -100)` leaves it out safely.
+        A natural logarithm of at most 0 for each target. It is NaN where the target (such as -100) or its
+        row is out of range. Such an entry has no gradient, so `sum(where=targets != -100)` leaves it out safely.
 
     Example:
         >>> import jax.numpy as jnp
@@ -112,7 +119,7 @@ def target_log_probs(
         >>> round(float(jnp.exp(scores[0])), 3)
         0.25
     """
-    hidden, vocabulary, bias = map(jnp.asarray, (hidden, vocabulary, bias))  # NumPy's cannot take a traced index
+    hidden, vocabulary, bias = map(jnp.asarray, (hidden, vocabulary, bias))  # NumPy arrays cannot take a traced index
     reads, targets = reads.astype(jnp.int32), targets.astype(jnp.int32)
     # JAX would wrap a negative index and clamp a large one, and so score another token.
     exists = (targets >= 0) & (targets < len(vocabulary)) & (reads >= 0) & (reads < len(hidden))

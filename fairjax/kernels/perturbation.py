@@ -27,7 +27,7 @@ def _check(radius: Any, norm: Norm, steps: int) -> None:
 
 
 def _over_text(reduce: Callable[..., Array], values: Embeddings, mask: Mask) -> Float[Array, "*batch length 1"]:
-    """At each token, a reduction of non-negative `values` over the whole of its text."""
+    """Reduces non-negative `values` over each text, and broadcasts the result back to the text's tokens."""
     same_text = mask[..., :, None] == mask[..., None, :]
     return reduce(jnp.where(same_text, reduce(values, axis=-1)[..., None, :], 0), axis=-1, keepdims=True)
 
@@ -59,7 +59,7 @@ def perturbation(
     step_size: float | Scalar | None = None,
     gradient: Embeddings | None = None,
 ) -> Embeddings:
-    """The change within `radius` that raises `loss` most, by projected ascent from zero.
+    """Finds the change within `radius` that raises `loss` most, by projected gradient ascent from zero.
 
     Args:
         loss: a function from embeddings to a scalar.
@@ -97,7 +97,7 @@ def perturbation(
 
 @jax.custom_jvp
 def _with_known_gradient(value: Scalar, gradients: Any, inputs: Any) -> Scalar:
-    """`value`, differentiable in `inputs` through `gradients` instead of through another backward pass."""
+    """Returns `value`, whose gradient with respect to `inputs` is the precomputed `gradients`."""
     return value
 
 

@@ -1,4 +1,4 @@
-"""The matrix product that every dense layer uses, in float32 or mixed precision."""
+"""The matmul of every dense layer, in float32 or mixed precision."""
 
 import functools
 import math
@@ -18,12 +18,12 @@ _WEIGHTS_PER_PIECE = 2**22
 
 
 def lax_precision(precision: Precision) -> jax.lax.Precision:
-    """Left to the default, a float32 product is TF32 on NVIDIA GPUs and bfloat16 on TPUs."""
+    """Returns XLA's precision flag. By default, a float32 matmul runs in TF32 on NVIDIA GPUs and bfloat16 on TPUs."""
     return jax.lax.Precision.HIGHEST if precision == "float32" else jax.lax.Precision.DEFAULT
 
 
 def activation_dtype(precision: Precision) -> DTypeLike:
-    """What passes between a layer's products. A CPU writes bfloat16 at half the speed of float32."""
+    """Returns the dtype of activations between a layer's matmuls. On a CPU, bfloat16 outputs halve the speed."""
     return jnp.bfloat16 if precision == "bfloat16" and hardware.accelerated() else jnp.float32
 
 
@@ -33,7 +33,7 @@ def linear(
     precision: Precision,
     dtype: DTypeLike = jnp.float32,
 ) -> Float[Array, "*batch outputs"]:
-    """`inputs @ weight.T` in `dtype`. With "bfloat16" the operands are rounded but the sums are not."""
+    """Computes `inputs @ weight.T` in `dtype`. With "bfloat16", operands are rounded but accumulation is in float32."""
     flat = inputs.reshape(-1, inputs.shape[-1])
 
     def matmul(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> Float[Array, "m n"]:
@@ -46,7 +46,7 @@ def linear(
 
     if weight.dtype.itemsize > 2 or weight.dtype == precision:
         outputs = matmul(flat, weight)
-    else:  # checkpointed, or the backward pass would keep a converted copy of every compact weight
+    else:  # rematerialised, or the backward pass would keep an upcast copy of every 16-bit weight
         outputs = _in_pieces(jax.checkpoint(matmul), flat, weight)
     return outputs.reshape(*inputs.shape[:-1], weight.shape[0])
 
@@ -54,15 +54,18 @@ def linear(
 def _in_pieces(
     matmul: Callable[[Array, Array], Array], inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
 ) -> Float[Array, "m n"]:
-    """A CPU converts a large weight a piece at a time. Pieces of one that is split over devices would be gathered."""
+    """On one CPU device, upcasts and multiplies a large weight a slice at a time, to save memory.
+
+    With several devices the weight is used whole, because slicing a sharded weight would gather it.
+    """
     pieces, outputs = -(-weight.size // _WEIGHTS_PER_PIECE), len(weight)
     if pieces == 1 or hardware.accelerated() or jax.device_count() > 1:
         return matmul(inputs, weight)
     size = -(-outputs // pieces)
 
     def add_piece(index: Array, product: Float[Array, "m n"]) -> Float[Array, "m n"]:
-        whole, start = jax.lax.optimization_barrier((weight, index * size))  # or XLA converts it before the loop
-        # Both calls move a start that is too late back, so the last piece overlaps the one before it.
+        whole, start = jax.lax.optimization_barrier((weight, index * size))  # or XLA hoists the cast out of the loop
+        # Both calls clamp an out-of-range start, so the last slice overlaps the one before it.
         piece = matmul(inputs, jax.lax.dynamic_slice_in_dim(whole, start, size))
         return jax.lax.dynamic_update_slice_in_dim(product, piece, start, axis=1)
 
@@ -72,7 +75,10 @@ def _in_pieces(
 def _by_rows(
     matmul: Callable[..., Array], inputs: Float[Array, "m k"], weight: Float[Array, "n k"]
 ) -> Float[Array, "m n"]:
-    """A CPU repacks a product's right side on every call. In decoding, the few rows are the cheaper side to pack."""
+    """Runs the matmul, with its operands swapped if a CPU gets only a few rows, as in decoding.
+
+    A CPU repacks the right operand on every call, and a few rows are cheaper to repack than the weight.
+    """
     rows = len(inputs)
     if rows > _FEW_ROWS or hardware.accelerated():
         return matmul("mk,nk->mn", inputs, weight)
@@ -100,8 +106,8 @@ def _forward(inputs: Float[Array, "m k"], weight: Float[Array, "n k"]) -> tuple[
 
 def _backward(residuals: _Residuals, cotangent: Float[Array, "m n"]) -> _Residuals:
     inputs, weight = residuals
-    # XLA folds a plain transpose into the product, and on a CPU then multiplies in float32 at half the
-    # speed. It does not fold a transpose of three axes.
+    # XLA folds a 2-D transpose into the matmul, and on a CPU then computes in float32 at half the speed. It does not
+    # fold a 3-D transpose.
     rows, outputs = cotangent.shape
     blocks = cotangent.astype(jnp.bfloat16).reshape(-1, math.gcd(rows, 32), outputs)
     transposed = blocks.transpose(2, 0, 1).reshape(outputs, rows)

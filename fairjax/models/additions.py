@@ -1,8 +1,8 @@
-"""Parameters that Hugging Face's architectures lack, and how they fold into those that they have.
+"""Handles parameters that Hugging Face's architectures lack ("additions"), and folds them into the standard weights.
 
 The forward pass applies an addition wherever the parameter tree holds one:
 
-- `lora_down` and `lora_up` beside a dense layer's weight add their product to it.
+- `lora_down` and `lora_up` beside a dense layer's weight add `lora_up @ lora_down` to it.
 - `embedding/input_layer` is an affine map of the token embeddings.
 - `output_layer` is an affine map of the last hidden states.
 """
@@ -23,13 +23,13 @@ _TOKENS = "embedding/tokens/weight"
 
 
 class Folded(NamedTuple):
-    plain: Model  # without additions, as transformers can hold it
-    whole: Model  # computes all that the original does; only what cannot fold without loss is left unfolded
+    plain: Model  # without additions, so that transformers can load it
+    whole: Model  # equivalent to the original; keeps only the additions that cannot be folded exactly
     obstacle: str | None = None  # why `plain` gives other outputs than the original, if it does
 
     @property
     def is_plain(self) -> bool:
-        """Whether `plain` is the whole model, down to its hidden states."""
+        """Whether `plain` is equivalent to the original model, including its hidden states."""
         return self.plain is self.whole
 
 
@@ -50,7 +50,7 @@ def identity(width: int) -> Params:
 
 
 def addition_shape(model: Model, path: str, rank: int) -> tuple[int, ...] | None:
-    """The shape that an addition at `path` must have, or None if there can be none."""
+    """Returns the shape that an addition at `path` must have, or None if no addition is allowed there."""
     module, _, leaf = path.rpartition("/")
     widths = {"output_layer": model.architecture.width, "embedding/input_layer": model.architecture.embedding.width}
     if module in widths:
@@ -64,7 +64,7 @@ def addition_shape(model: Model, path: str, rank: int) -> tuple[int, ...] | None
 def followed_by(
     layer: Params | None, weight: Float[np.ndarray, "width width"], bias: Float[np.ndarray, " width"]
 ) -> Params:
-    """The output layer that applies `layer`, if there is one, and then this map."""
+    """Composes the output layer `layer`, if there is one, with the affine map of `weight` and `bias`."""
     first = layer or identity(len(bias))
     return {"weight": np.float32(weight @ first["weight"]), "bias": np.float32(weight @ first["bias"] + bias)}
 
@@ -80,7 +80,7 @@ def _untied(model: Model, leaves: Flat) -> Model:
 
 
 def _with_head_bias(model: Model, leaves: Flat) -> Model:
-    """ModernBERT's config can give the first layer of its heads the bias that it usually lacks."""
+    """Turns on ModernBERT's optional bias in the first layer of its heads, so that a shift can be folded into it."""
     if model.config["model_type"] != "modernbert" or all(readers(model).values()):
         return model
     leaves["transform/dense/bias"] = np.zeros(model.architecture.width, np.float32)
@@ -93,7 +93,7 @@ def _with_head_bias(model: Model, leaves: Flat) -> Model:
 
 
 def readers(model: Model) -> dict[str, bool]:
-    """The dense layers that read the last hidden states, and whether each has a bias."""
+    """Returns the dense layers that take the last hidden states as input, and whether each has a bias."""
     architecture = model.architecture
     transforms = filter(None, [architecture.pooler, *(head.transform for head in architecture.heads)])
     direct = {head.name: head.bias for head in architecture.heads if not head.transform}
@@ -101,7 +101,7 @@ def readers(model: Model) -> dict[str, bool]:
 
 
 def last_layer_norm(model: Model) -> str | None:
-    """The path of a decoder's layer norm that gives the last hidden states, if it has a bias."""
+    """Returns the path of a decoder's final layer norm, or None unless it has one with a bias."""
     architecture = model.architecture
     last = architecture.layers[-1]
     norm, path = architecture.final_norm, "final_norm"
@@ -111,7 +111,7 @@ def last_layer_norm(model: Model) -> str | None:
 
 
 def fold_output_layer(model: Model, leaves: Flat) -> bool:
-    """Changes the host's `leaves`, and says whether the heads still give all that they gave."""
+    """Folds the output layer into the heads, in place in `leaves`. Returns whether their outputs are preserved."""
     weight, bias = (leaves.pop(f"output_layer/{leaf}").astype(float) for leaf in ("weight", "bias"))
     has_bias_by_name = readers(model)
     if bias.any() and not all(has_bias_by_name.values()):
@@ -130,7 +130,7 @@ def fold_output_layer(model: Model, leaves: Flat) -> bool:
 
 
 def _with_folded_heads(model: Model) -> Folded | None:
-    """None if the heads cannot take in the output layer exactly."""
+    """Folds the output layer into the heads, or returns None if that cannot be done exactly."""
     leaves = flatten(model.params)
     if "lm" in readers(model):
         model = _untied(model, leaves)
@@ -143,10 +143,10 @@ def _with_folded_heads(model: Model) -> Folded | None:
 
 
 def fold(model: Model, needs_states: bool = False) -> Folded:
-    """For a model whose parameters are on the host. A leaf that does not change stays the same object.
+    """Folds the additions of a model whose parameters are on the host. An unchanged leaf stays the same object.
 
-    A model's outputs are those of its heads. They are its last hidden states if it has no head, if it is a sentence
-    encoder, or if the caller `needs_states`.
+    Folding must preserve the model's outputs, which are normally its heads' logits. They are its last hidden states if
+    it has no head, if it is a sentence encoder, or if the caller sets `needs_states`.
     """
     leaves = flatten(model.params)
     for module in [path.removesuffix("/lora_up") for path in leaves if path.endswith("/lora_up")]:

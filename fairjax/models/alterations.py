@@ -1,10 +1,10 @@
-"""Finds what a PyTorch model computes beyond its config and weights, since a conversion copies only those two."""
+"""Detects hooks, patches and swapped modules in a PyTorch model, which converting its config and weights would lose."""
 
 import copy
 import inspect
 from typing import Any
 
-_LIBRARIES = "transformers.", "torch.", "kernels."  # transformers decorates some of its layers with the last
+_LIBRARIES = "transformers.", "torch.", "kernels."  # transformers wraps some layers with `kernels`
 _ATTENTION = None, "eager", "sdpa", "flex_attention", "flash_attention_2", "flash_attention_3"
 # The libraries install these themselves, by package and name. None changes an output in evaluation mode.
 _HARMLESS_HOOKS = {
@@ -32,7 +32,7 @@ def _only_moves_tensors(hook: Any) -> bool:
 
 
 def _is_replaced(part: Any, name: str, method: Any) -> bool:
-    """Whether this attribute of an instance hides its class's method with other code."""
+    """Returns whether this instance attribute overrides its class's method with different code."""
     original = inspect.getattr_static(type(part), name, None)
     if not inspect.isfunction(original) or getattr(method, "_accelerate_added_attribute", False):
         return False
@@ -42,7 +42,7 @@ def _is_replaced(part: Any, name: str, method: Any) -> bool:
 
 
 def _is_patched_class(kind: type) -> bool:
-    """`functools.wraps` gives a patch the original's name and module, but not its globals."""
+    """Returns whether `forward` was monkey-patched. `functools.wraps` copies the name, but not the globals."""
     forward = kind.forward  # type: ignore[attr-defined]
     while kind.__module__.startswith(_LIBRARIES) and forward is not None:
         if not getattr(forward, "__globals__", {}).get("__name__", "").startswith(_LIBRARIES):
@@ -52,7 +52,7 @@ def _is_patched_class(kind: type) -> bool:
 
 
 def added_code(module: Any, outside: Any = None) -> str | None:
-    """Names the first hook or patched method that may change the module's outputs, leaving out the part `outside`."""
+    """Describes the first hook or patched method that may change the outputs, ignoring the submodule `outside`."""
     from torch.nn.modules import module as base
 
     if _has_hooks(base._global_forward_hooks, base._global_forward_pre_hooks):
@@ -69,7 +69,7 @@ def added_code(module: Any, outside: Any = None) -> str | None:
 
 
 def _description(part: Any) -> tuple[Any, ...]:
-    """A module's class, its weights' shapes, and its constants, such as a norm's epsilon or attention's scale."""
+    """Returns a module's class, its weights' shapes, and its constants, such as a norm's epsilon."""
     import torch
 
     shapes = {name: one.shape for name, one in part.named_parameters(recurse=False)}
@@ -82,7 +82,7 @@ def parts(module: Any) -> dict[str, tuple[Any, ...]]:
 
 
 def swapped_part(module: Any) -> str | None:
-    """Names the first part that differs from what transformers builds from the module's config."""
+    """Describes the first submodule that differs from what transformers builds from the model's config."""
     import torch
 
     if (attention := module.config._attn_implementation) not in _ATTENTION:

@@ -1,4 +1,4 @@
-"""Hashable descriptions of a transformer. Every supported family is one setting of these."""
+"""Hashable configs of a transformer. Every supported model family is an instance of these classes."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -12,21 +12,23 @@ class Norm:
     epsilon: float
     centred: bool = True  # false for RMS norm
     bias: bool = True
-    offset: float = 0.0  # Gemma stores each weight less 1
+    offset: float = 0.0  # Gemma stores each weight minus 1
 
 
 @dataclass(frozen=True)
 class Rotary:
-    frequencies: tuple[float, ...]  # one for each pair of a head's leading dimensions. The others do not turn
+    """The config of rotary position embeddings (RoPE)."""
+
+    frequencies: tuple[float, ...]  # one per pair of a head's leading dimensions; the rest are not rotated
     scale: float = 1.0
-    # LongRoPE: every position of a text that is longer than this turns at the long frequencies.
+    # LongRoPE: a text that is longer than this uses `long_frequencies` at all its positions.
     max_short_length: int | None = None
     long_frequencies: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
 class RelativePositionBias:
-    """Each head adds a learned number for the distance between two tokens (T5, MPNet)."""
+    """Adds a learned bias per head to the attention scores, by bucketed relative position (T5, MPNet)."""
 
     buckets: int
     farthest: int
@@ -34,7 +36,7 @@ class RelativePositionBias:
 
 @dataclass(frozen=True)
 class Disentangled:
-    """Queries and keys also meet a learned vector for the distance between them (DeBERTa)."""
+    """DeBERTa's disentangled attention, where queries and keys also attend to relative-position embeddings."""
 
     span: int  # the table has this many rows for each direction
     farthest: int | None  # None: a row for each distance, and no logarithmic buckets
@@ -46,7 +48,7 @@ class Disentangled:
 
 @dataclass(frozen=True)
 class Convolution:
-    """Over a layer's input, added to its output (DeBERTa-v2)."""
+    """A convolution of a layer's input, which is added to the layer's output (DeBERTa-v2)."""
 
     size: int
     activation: str
@@ -60,7 +62,7 @@ class Embedding:
     position_offset: int = 0  # RoBERTa reserves the first rows
     types: int = 0
     norm: Norm | None = None
-    projection: int | None = None  # the layers' width, where the table is narrower
+    projection: int | None = None  # the layers' width, if the embedding table is narrower
     projects_first: bool = False  # OPT projects without a bias, before it adds positions
     scale: float = 1.0
     dropout: float = 0.0
@@ -77,15 +79,15 @@ class Layer:
     norm: Norm
     score_scale: float
     pre_norm: bool = False
-    output_norms: bool = False  # on what attention and the MLP add. With neither kind, the sums are normalised
+    output_norms: bool = False  # normalises the attention and MLP outputs; with neither flag, the layer is post-norm
     attention_norm: bool = True  # ModernBERT's first layer has none
-    parallel: bool = False  # the MLP reads the layer's input, beside attention
+    parallel: bool = False  # the MLP runs in parallel with attention, on the layer's input
     query_key_norm: Literal["each head", "all heads"] | None = None
     has_huge_scores: bool = False  # bfloat16 would round their differences away, so attention stays in float32
     score_cap: float | None = None
     gated: bool = False
     causal: bool = False
-    window: int | None = None  # the greatest distance at which a token is visible
+    window: int | None = None  # sliding window: the greatest distance at which a token is visible
     rotary: Rotary | None = None
     distances: RelativePositionBias | Disentangled | None = None
     cross_attention: bool = False  # it also attends to an encoder's output
@@ -98,7 +100,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Transform:
-    """Dense, activation and optional norm before a head's output. Heads that share `name` share weights."""
+    """A dense layer, an activation and an optional norm before a head's output. Heads with one `name` share weights."""
 
     name: str
     width: int
@@ -117,12 +119,12 @@ class Head:
     pooling: Literal["first", "mean", "last"] | None = None
     dropout: float = 0.0  # on its input, in fine-tuning
     input_scale: float = 1.0
-    cap: float | None = None  # logits pass through a tanh of this height
+    cap: float | None = None  # soft-caps the logits: cap * tanh(logits / cap)
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """For an encoder-decoder, this describes the encoder. Its heads read the `decoder`."""
+    """The config of a whole model. For an encoder-decoder it describes the encoder, and the heads follow `decoder`."""
 
     embedding: Embedding
     layers: tuple[Layer, ...]
@@ -157,12 +159,15 @@ class Architecture:
 
     @property
     def max_short_length(self) -> int:
-        """The most tokens that a text can have before it needs `for_long_texts`."""
+        """The greatest length of a text that does not need `for_long_texts`."""
         rotary = self.layers[0].rotary
         return (rotary and rotary.max_short_length) or self.max_length + 1
 
     def for_long_texts(self) -> "Architecture":
-        """A cache holds keys that are already turned, so it can serve only texts on one side of `max_short_length`."""
+        """Returns the architecture with LongRoPE's long frequencies at every length.
+
+        A KV cache holds keys after RoPE, so short and long texts cannot share one.
+        """
         short = self.layers[0].rotary
         assert short
         rotary = Rotary(short.long_frequencies, short.scale)

@@ -1,4 +1,4 @@
-"""Attention over packed rows. Key heads are never repeated, and memory grows with length, not its square."""
+"""Attention over packed rows. Grouped-query attention never repeats KV heads, and memory is linear in the length."""
 
 import functools
 from collections.abc import Callable
@@ -17,8 +17,8 @@ from fairjax.models import fused_attention
 Heads = Float[Array, "rows heads length size"]
 Scores = Float[Array, "rows heads queries keys"]
 Visible = Bool[Array, "rows queries keys"]
-Distances = Int[Array, "#rows queries keys"]  # a key's position less its query's
-Adjust = Callable[[Scores, Heads, Distances], Scores]  # changes the raw scores of these queries
+Distances = Int[Array, "#rows queries keys"]  # a key's position minus its query's
+Adjust = Callable[[Scores, Heads, Distances], Scores]  # modifies the pre-softmax scores of these queries
 _MASKED = -1e30
 _FEWEST_QUERIES = 64
 
@@ -29,7 +29,7 @@ class KeyValues(NamedTuple):
 
 
 class MaskInputs(NamedTuple):
-    """What decides who sees each key, as in `Batch`. The queries are the last columns."""
+    """The fields of `Batch` that determine the attention mask, for every key. The queries are the last columns."""
 
     segments: Int[Array, "rows keys"]
     positions: Int[Array, "rows keys"]
@@ -37,19 +37,19 @@ class MaskInputs(NamedTuple):
 
 
 class EncoderKV(NamedTuple):
-    """What one layer of a decoder sees of the encoder's output. A reply has its source's row and segment."""
+    """One decoder layer's cross-attention keys and values. A target has the same row and segment id as its source."""
 
     tokens: KeyValues
     segments: Int[Array, "rows slots"]
 
 
 def precision_of(config: spec.Layer, precision: Precision) -> Precision:
-    """Of a layer's queries, keys, values and cache."""
+    """Returns the precision of a layer's queries, keys, values and KV cache."""
     return "float32" if config.has_huge_scores else precision
 
 
 def _grouped_matmul(subscripts: str, left: Array, right: Array, precision: Precision) -> Array:
-    """The query heads that share a key head count as more rows of one product."""
+    """Multiplies for grouped-query attention, treating the query heads that share a KV head as extra rows."""
     rows, heads, length, _ = left.shape
     grouped = left.reshape(rows, right.shape[1], -1, left.shape[-1]).astype(right.dtype)
     product = jnp.einsum(
@@ -73,7 +73,10 @@ def scores(
 
 
 def column_distances(queries: Int[Array, " queries"], key_count: int) -> Distances:
-    """The models that read distances have each text in adjacent columns, so one matrix serves every row."""
+    """Returns the relative positions of columns, as one matrix for all rows.
+
+    This is valid because models with relative positions always have each text in adjacent columns.
+    """
     return jnp.arange(key_count)[None, None, :] - queries[None, :, None]
 
 
@@ -82,7 +85,7 @@ def mix(weights: Scores, values: Heads, precision: Precision) -> Heads:
 
 
 def visibility(config: spec.Layer, columns: MaskInputs, queries: Int[Array, " queries"]) -> Visible:
-    """For the queries in these columns."""
+    """Returns the attention mask for the queries in these columns."""
     visible = columns.segments[:, queries, None] == columns.segments[:, None, :]
     if config.causal:
         keys = jnp.arange(columns.segments.shape[1])
@@ -94,7 +97,7 @@ def visibility(config: spec.Layer, columns: MaskInputs, queries: Int[Array, " qu
 
 
 def _softmax_and_mix(logits: Scores, values: Heads, precision: Precision) -> Heads:
-    """Softmax divides after the product, where there are fewer numbers."""
+    """Computes `softmax(logits) @ values`, normalising after the matmul, where the array is smaller."""
     weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True)))
     return mix(weights, values, precision) / weights.sum(axis=-1, keepdims=True)
 
@@ -119,7 +122,7 @@ def _in_blocks(
     if size == length:
         return attend_block(query, queries)
     blocks = jnp.moveaxis(query.reshape(rows, heads, -1, size, query.shape[-1]), 2, 0)
-    # Checkpointed, or a gradient would keep every block's scores.
+    # Without rematerialisation, the backward pass would store every block's scores.
     contexts = jax.lax.map(jax.checkpoint(lambda block: attend_block(*block)), (blocks, queries.reshape(-1, size)))
     return jnp.moveaxis(contexts, 0, 2).reshape(query.shape)
 
@@ -133,7 +136,7 @@ def attend(
     mesh: AbstractMesh,
     adjust: Adjust | None = None,
 ) -> Heads:
-    """Each scaled query's mix of the values that it can see. Long rows are done a block of queries at a time."""
+    """Computes attention for queries that are already scaled. Long rows are processed in blocks of queries."""
     (rows, heads, length, _), key_count = query.shape, seen.keys.shape[2]
 
     def unfused(block: Heads, seen: KeyValues, visible: Visible, queries: Int[Array, " queries"]) -> Heads:
@@ -158,7 +161,7 @@ def attend(
     def through_platform(block: Heads, seen: KeyValues, visible: Visible, _: Int[Array, " queries"]) -> Heads:
         return platform(block, seen.keys, seen.values, visible)
 
-    # A gradient takes the plain path: cuDNN's backward pass would also compute one for the mask.
+    # Gradients use unfused attention, because cuDNN's backward pass would also differentiate the mask.
     fused = jax.custom_jvp(through(through_platform, 1))
     fused.defjvp(lambda primals, tangents: jax.jvp(through(unfused, heads), primals, tangents))
     return fused(query, seen, columns)

@@ -1,7 +1,6 @@
-"""One layer of the transformer.
+"""One transformer layer.
 
-The residual stream is always float32. Within a layer, an accelerator that computes in bfloat16 also keeps its
-activations in it.
+The residual stream is always float32. On an accelerator in bfloat16, the activations within a layer are bfloat16 too.
 """
 
 import functools
@@ -25,7 +24,7 @@ Probabilities = Float[Array, "rows heads length length"]
 
 
 class LayerInputs(NamedTuple):
-    """What a layer reads besides its input."""
+    """A layer's inputs other than the hidden states."""
 
     batch: Batch
     rope: positions.RopeAngles | None = None
@@ -37,7 +36,7 @@ class LayerInputs(NamedTuple):
 class LayerOutput(NamedTuple):
     hidden: Hidden | None
     attention: Probabilities | None  # before dropout
-    new_kv: KeyValues | None  # the batch's own keys and values, if it continues a past
+    new_kv: KeyValues | None  # the batch's new keys and values, if a KV cache was given
 
 
 def _split(x: Hidden, size: int) -> Heads:
@@ -49,6 +48,7 @@ def _joined(heads: Heads) -> Hidden:
 
 
 def _at(x: Hidden, reads: Int[Array, " reads"] | None) -> Hidden:
+    """Keeps only the tokens at `reads`, which index the flattened batch."""
     return x if reads is None else x.reshape(-1, x.shape[-1])[reads]
 
 
@@ -64,7 +64,7 @@ class _Part(nn.Module):
 
 
 class CrossAttentionKV(_Part):
-    """The keys and values that one layer of a decoder makes of the encoder's output, once for all its steps."""
+    """Projects the encoder's output to one decoder layer's keys and values, once for all decoding steps."""
 
     @nn.compact
     def __call__(self, encoded: Hidden) -> KeyValues:
@@ -73,7 +73,7 @@ class CrossAttentionKV(_Part):
 
 
 class Layer(_Part):
-    """Self-attention, then in a decoder with an encoder attention to that, and an MLP."""
+    """Applies self-attention, then cross-attention if there is an encoder, and then an MLP."""
 
     return_attention: bool = False
     return_hidden: bool = True
@@ -85,7 +85,7 @@ class Layer(_Part):
         context, probabilities, new_kv = self._attend(normed, inputs)
         if not self.return_hidden:
             return LayerOutput(None, probabilities, new_kv)
-        # Once attention is done, only the tokens that are read go on.
+        # After attention, only the tokens in `reads` need the rest of the layer.
         x, output = given, "output"
         if inputs.source is not None:
             x = self._add_residual("attention", x, self._dense(output, config.width)(context))
@@ -124,7 +124,7 @@ class Layer(_Part):
         return self._dense("down", config.width)(inner)
 
     def _split_and_rotate(self, name: str, projected: Hidden, rope: positions.RopeAngles | None) -> Heads:
-        """Queries or keys by head, normalised and turned."""
+        """Splits queries or keys into heads, and applies QK-norm and RoPE where the layer has them."""
         if self.config.query_key_norm == "all heads":
             projected = self._norm(f"{name}_norm", projected)
         heads = _split(projected, self.config.head_size)
@@ -142,7 +142,7 @@ class Layer(_Part):
         to_query = self._dense("query", config.heads * config.head_size)
         to_key, to_value = (self._dense(name, config.key_heads * config.head_size) for name in ("key", "value"))
         query = (self._split_and_rotate("query", to_query(x), rope) * config.score_scale).astype(dtype)
-        stored = dtype if kv_cache is None else precision  # a cache is compact on a CPU too
+        stored = dtype if kv_cache is None else precision  # a KV cache is bfloat16 even on a CPU
         keys, values = self._split_and_rotate("key", to_key(x), rope), _split(to_value(x), config.head_size)
         new_kv = KeyValues(keys.astype(stored), values.astype(stored))
         adjust = self._score_adjustment(table, new_kv.keys, to_query, to_key)
@@ -182,7 +182,7 @@ class Layer(_Part):
     ) -> Adjust:
         length = keys.shape[2]
         rows = positions.table_rows(config, length)
-        # A short row reaches few of the table's rows.
+        # A short row uses only a slice of the relative-position table.
         reached = dropped(self, table[None, rows[-1] : rows[0] + 1], self.config.dropout)
 
         def vectors(name: str, shared: Dense) -> Float[Array, "heads table size"]:

@@ -1,4 +1,4 @@
-"""A model's round trip through the Hugging Face format."""
+"""Reads and writes a model in Hugging Face format."""
 
 import hashlib
 import json
@@ -19,8 +19,8 @@ from fairjax.models.model import Model
 from fairjax.models.tensors import Tensors, weight_files, write_tensors
 from fairjax.models.tokenizer import Tokenizer, has_tokenizer, load_tokenizer, read_json_object
 
-# It may refuse a model, first before its weights are fetched and then knowing their stored type. What it returns
-# puts each tensor on its devices as soon as it is read.
+# Raises if the model cannot fit. It is called before the weights are downloaded, and again once their dtype is known.
+# It returns a function that puts each tensor on its devices as soon as it is read.
 MakeRoom = Callable[[Architecture, np.dtype | None], weights.Place]
 
 
@@ -32,7 +32,7 @@ def of_tensors(name: str, config: Config, tensors: Tensors, tokenizer: Tokenizer
     family = families.describe(config, name)
     architecture = weights.select_heads(family, config, list(tensors))
     if not architecture.heads and "ForMaskedLM" in str(config.get("architectures")):
-        # So that a saved copy does not promise the absent head either.
+        # Otherwise the config of a saved copy would also declare the missing head.
         config = config | {"architectures": [families.class_name(config, "Model")]}
     place = make_room(architecture, tensors.dtype)
     try:
@@ -43,7 +43,7 @@ def of_tensors(name: str, config: Config, tensors: Tensors, tokenizer: Tokenizer
 
 
 def _base_of(adapter: adapters.Adapter) -> Source:
-    """As in transformers, a folder that has weights of its own is its adapter's base."""
+    """Returns an adapter's base model. As in transformers, that is the adapter's own folder if it holds weights."""
     if adapter.source.present(["config.json"]) and adapter.source.fetch_weights():
         return adapter.source
     name = adapter.base_name
@@ -95,11 +95,11 @@ def read_model(source: Source, make_room: MakeRoom, given_tokenizer: Source | An
 
 
 def to_tensors(model: Model) -> tuple[Config, dict[str, np.ndarray]]:
-    """In float32, of a model without additions."""
+    """Returns the Hugging Face config and float32 tensors of a model that has no additions."""
     family = families.describe(model.config, model.name)
     tensors = weights.export_tensors(family, model.architecture, model.params, bool(model.architecture.heads))
     if model.config.get("tie_word_embeddings") is False and model.architecture.decoder:
-        # BART's config then unties its encoder and decoder from the shared table too, and they would start at random.
+        # This key also unties BART's encoder and decoder embeddings, which transformers would then initialise randomly.
         prefix = weights.prefix_in(family, tensors)
         table = tensors[f"{prefix}{family.names['embedding/tokens']}.weight"]
         tensors |= {f"{prefix}{module}.weight": table for module in family.embedding_copies}

@@ -1,4 +1,4 @@
-"""A delta: the tensors and settings that turn one exact base model into another, in one safetensors file."""
+"""Reads and writes deltas: safetensors files with the tensors and settings that differ from one exact base model."""
 
 import dataclasses
 import json
@@ -24,14 +24,14 @@ class Header:
 
 
 def changed_share(model: Model, base: Model) -> float:
-    """Of the base's size. Training hands back a frozen parameter as the same object."""
+    """Returns the size of the changed parameters relative to the base. Frozen ones are recognised by identity."""
     known, leaves = additions.flatten(base.params), additions.flatten(model.params)
     changed = sum(leaf.size for name, leaf in leaves.items() if leaf is not known.get(name))
     return float(changed / sum(leaf.size for leaf in known.values()))
 
 
 def write(path: Path, model: Model, base: Model) -> None:
-    """For models whose parameters are on the host. `base` must be as it was loaded."""
+    """Writes the delta from `base`, which must be unchanged since loading. Both models must be on the host."""
     if base.revision is None:
         raise InputError(f"{base.name} has changed since it was loaded, so a delta cannot refer to it.")
     known = additions.flatten(base.params)

@@ -1,6 +1,6 @@
-"""The platform's own attention kernel: cuDNN's on a GPU, and Splash on a TPU.
+"""Fused attention kernels: cuDNN on a GPU, and Splash on a TPU.
 
-Drivers and cards differ in what they accept, so each shape is first tried against the plain path.
+Drivers and devices differ in what they support, so each shape is first checked against unfused attention.
 """
 
 import functools
@@ -57,7 +57,7 @@ def _platform_kernel(query: Heads, keys: Heads) -> Kernel | None:
 
 
 def _fault(kernel: Kernel, plain: Kernel, heads: int, key_heads: int, queries: int, keys: int, size: int) -> str | None:
-    """What is wrong with the kernel on two random rows, if anything is."""
+    """Runs the kernel on two random rows, and describes how it failed or returns None."""
     random = np.random.default_rng(0)
     query = random.normal(0, 2 * size**-0.5, (2, heads, queries, size)).astype(jnp.bfloat16)
     key, value = random.normal(size=(2, 2, key_heads, keys, size)).astype(jnp.bfloat16)
@@ -73,7 +73,7 @@ def _fault(kernel: Kernel, plain: Kernel, heads: int, key_heads: int, queries: i
 
 def _passes(kernel: Kernel, plain: Kernel, *sizes: int) -> bool:
     if (kernel, *sizes) not in _passed:
-        with jax.core.eval_context():  # this runs now, though a program is being traced
+        with jax.core.eval_context():  # run eagerly, even while a program is being traced
             fault = _fault(kernel, plain, *sizes)
         if fault:
             warnings.warn(f"Fused attention {fault}. The plain path runs in its place.", stacklevel=2)
@@ -82,11 +82,11 @@ def _passes(kernel: Kernel, plain: Kernel, *sizes: int) -> bool:
 
 
 def checked_kernel(query: Heads, keys: Heads, mesh: AbstractMesh, plain: Kernel) -> Kernel | None:
-    """The platform's kernel, if it takes these shapes and agrees with `plain`. Each device runs it on its own part."""
+    """Returns the fused kernel, if it supports these shapes and agrees with `plain`. It runs on each device's shard."""
     kernel = _platform_kernel(query, keys)
     (rows, heads, length, size), (_, key_heads, key_count, _) = query.shape, keys.shape
     replicas, parts = mesh.shape.get(DATA, 1), mesh.shape.get(MODEL, 1)
-    on_our_mesh = jax.device_count() == 1 or tuple(mesh.axis_names) == AXES  # or the caller's own layout is unknown
+    on_our_mesh = jax.device_count() == 1 or tuple(mesh.axis_names) == AXES  # another mesh's layout is unknown
     if kernel is None or not on_our_mesh or rows % replicas:
         return None
     lengths = min(length, _CHECKED_LENGTH), min(key_count, 2 * _CHECKED_LENGTH)

@@ -1,4 +1,4 @@
-"""Gives an encoder a new head for a downstream task. Only fine-tuning does this: loading never invents weights."""
+"""Gives an encoder a new head for a downstream task. Only fine-tuning does this; loading never initialises weights."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ _CLASSES = {"sequence": "ForSequenceClassification", "token": "ForTokenClassific
 
 
 def without_heads(model: Model) -> Model:
-    """The bare encoder, for a method that brings a head of its own."""
+    """Returns the bare encoder, for a method that adds its own head."""
     architecture = replace(model.architecture, heads=(), pooler=None)
     kept = {*transformer.param_shapes(architecture), "output_layer"}
     bare = model.with_params({name: tree for name, tree in model.params.items() if name in kept})
@@ -29,7 +29,7 @@ def with_new_head(
     seed: int,
     place: Callable[[np.ndarray], Any],
 ) -> Model:
-    """The model's other heads are dropped. A pooler, or a head with these very labels, keeps its weights."""
+    """Replaces the model's heads with a new one. A pooler, or a head with the same labels, keeps its weights."""
     config = {key: value for key, value in model.config.items() if key not in ("num_labels", "_num_labels")}
     config |= {
         "architectures": [families.class_name(model.config, _CLASSES[name])],

@@ -26,7 +26,7 @@ MODULES_FILE = "modules.json"  # of sentence-transformers
 
 
 class Source:
-    """A model's folder. For a hub id (`name` or `name@revision`), the weights arrive only when they are asked for."""
+    """A model's folder. For a hub id (`name` or `name@revision`), the weights are downloaded only on request."""
 
     def __init__(self, name: str, needed: Sequence[str] = ("config.json", ADAPTER_FILE)) -> None:
         self.name = name
@@ -48,24 +48,24 @@ class Source:
         return [self.folder / name for name in names if (self.folder / name).is_file()]
 
     def fetch(self, names: Sequence[str]) -> list[Path]:
-        """Those of the named files that the model has."""
+        """Downloads the named files if necessary, and returns those that the model has."""
         if self.commit and len(self.present(names)) < len(names):
             self._download(names, self.commit)
         return self.present(names)
 
     def fetch_weights(self) -> bool:
-        """Whether it has any."""
+        """Downloads the weights if necessary, and returns whether the model has any."""
         name = next((name for name in WEIGHT_FILES if self.fetch([name])), "")
         if name.endswith(".json"):
             self.fetch(shard_names(self.folder / name))
         return bool(name)
 
     def _download(self, names: Sequence[str], revision: str | None) -> Path:
-        """The library retries, moves a file into its cache only once it is whole, and uses the cache when offline."""
+        """Downloads files with huggingface_hub, which retries, caches atomically and uses its cache when offline."""
         from huggingface_hub import constants, errors, snapshot_download, utils
 
         class PatientBar(utils.tqdm):
-            """Shows nothing where the files are already there."""
+            """A progress bar that appears only after two seconds, so that cached files print nothing."""
 
             def __init__(self, *arguments: Any, **options: Any) -> None:
                 super().__init__(*arguments, **options | {"delay": 2})
@@ -84,8 +84,8 @@ class Source:
         except errors.LocalEntryNotFoundError as error:
             cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else _brief(error.__cause__ or error)
             reason = f"it is not in the cache, or not whole ({cause}). Check the name and the network, or give a folder"
-        except Exception as error:  # a cut transfer surfaces as any error of httpx or of Xet
-            if isinstance(error, OSError) and error.errno:  # of the disk, not of the network
+        except Exception as error:  # an interrupted transfer can raise any error of httpx or Xet
+            if isinstance(error, OSError) and error.errno:  # a disk error, not a network error
                 raise
             status = getattr(getattr(error, "response", None), "status_code", None)
             advice = "Check HF_TOKEN" if status in (401, 403) else "Run the same command to try again"

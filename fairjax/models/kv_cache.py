@@ -1,7 +1,7 @@
-"""The keys and values of earlier tokens, and the two ways in which new tokens attend to them.
+"""The KV cache, and attention over it during prefill and during decoding.
 
-A layer only reads the cache. It returns its own keys and values, and the caller stores those that it needs.
-Slot `n` of a replica's `cached` holds the token at position `n` of the text in hand.
+A layer only reads the cache. It returns its new keys and values, and the caller stores those that it needs. During
+prefill, slot `n` of a replica's cache holds position `n` of the latest sequence.
 """
 
 from typing import NamedTuple
@@ -20,19 +20,19 @@ from fairjax.models.batch import Batch
 
 
 def _into_replicas(heads: Heads, replicas: int) -> Heads:
-    """Joins each replica's rows end to end."""
+    """Concatenates each replica's rows along the length axis."""
     _, count, _, size = heads.shape
     return heads.reshape(replicas, -1, *heads.shape[1:]).swapaxes(1, 2).reshape(replicas, count, -1, size)
 
 
 def _into_rows(heads: Heads, rows: int) -> Heads:
-    """The reverse of `_into_replicas`."""
+    """Inverts `_into_replicas`."""
     replicas, count, _, size = heads.shape
     return heads.reshape(replicas, count, rows // replicas, -1, size).swapaxes(1, 2).reshape(rows, count, -1, size)
 
 
 def gather(cached: KeyValues, new_kv: KeyValues, sources: Int[Array | ndarray, "rows slots"]) -> KeyValues:
-    """Gathers the tokens of each row. `sources` indexes its replica's cached tokens, followed by the new ones."""
+    """Gathers keys and values for each row. `sources` indexes its replica's cached tokens followed by the new ones."""
     replicas = len(cached.keys)
 
     def pick(old: Heads, new: Heads) -> Heads:
@@ -46,11 +46,11 @@ def gather(cached: KeyValues, new_kv: KeyValues, sources: Int[Array | ndarray, "
 
 
 class PrefillCache(NamedTuple):
-    """For rows cut from a prefix tree. A row sees itself, and the tokens that lead to its first one."""
+    """The KV cache for a chunk of a prefix tree. A row attends to itself and to the ancestors of its first token."""
 
     cached: KeyValues
-    sources: Int[Array | ndarray, "rows depth"]  # where those tokens are, for `gather`
-    reach: Int[Array | ndarray, "rows depth"]  # the first column of the row that no longer sees each
+    sources: Int[Array | ndarray, "rows depth"]  # the ancestors' indices, for `gather`
+    reach: Int[Array | ndarray, "rows depth"]  # for each ancestor, the first column that does not attend to it
 
     def attend(
         self,
@@ -65,7 +65,7 @@ class PrefillCache(NamedTuple):
         (rows, depth), length = self.sources.shape, query.shape[2]
         ancestors = gather(self.cached, new_kv, self.sources)
         seen = KeyValues(*(jnp.concatenate(pair, axis=2) for pair in zip(ancestors, new_kv, strict=True)))
-        # Without the barrier, a CPU would gather and multiply a compact cache in float32.
+        # Without the barrier, a CPU would gather and multiply a bfloat16 cache in float32.
         seen, compact = jax.lax.optimization_barrier((seen, query.astype(seen.keys.dtype)))
         columns = MaskInputs(
             segments=jnp.ones((rows, depth + length), jnp.int32),  # `reach` alone keeps trees apart
@@ -76,17 +76,17 @@ class PrefillCache(NamedTuple):
 
 
 class CachedTokens(NamedTuple):
-    """Tokens in any order."""
+    """Cached keys and values in any order, with their positions."""
 
     tokens: KeyValues
     positions: Int[Array | ndarray, "rows slots"]  # -1 in an empty slot
 
 
 class DecodeCache(NamedTuple):
-    """For one new token a row, in generation."""
+    """The KV cache for decoding, where each row has one new token."""
 
-    shared: CachedTokens | None  # the opening of every text, held once a replica
-    private: CachedTokens  # the rest of each row's text
+    shared: CachedTokens | None  # the prefix that all sequences share, stored once per replica
+    private: CachedTokens  # the rest of each row's sequence
 
     def attend(
         self,
@@ -102,7 +102,7 @@ class DecodeCache(NamedTuple):
         parts = [part for part in self if part is not None]
 
         def scores_of(part: CachedTokens) -> Float[Array, "rows heads 1 slots"]:
-            """All of a replica's rows meet its shared tokens in one product."""
+            """Computes attention scores. All rows of a replica attend to its shared prefix in a single matmul."""
             count = len(part.positions)
             stored = jnp.asarray(part.positions)[:, None, :]
             distances = stored - batch.positions.reshape(count, -1, 1)
@@ -113,7 +113,7 @@ class DecodeCache(NamedTuple):
             replica_scores = attention.scores(in_replicas, part.tokens.keys, visible, precision, adjust, distances)
             return _into_rows(replica_scores, rows)
 
-        # A token also sees itself, though it is not stored yet.
+        # The new token also attends to itself, although it is not in the cache yet.
         key, value = (jnp.repeat(part, config.heads // config.key_heads, axis=1).astype(jnp.float32) for part in new_kv)
         own_score = jnp.sum(query.astype(new_kv.keys.dtype) * key, axis=-1, keepdims=True)
         if adjust:

@@ -1,4 +1,4 @@
-"""The small Flax modules of the one transformer. Weights may have any floating type."""
+"""The small Flax modules that the transformer is built from. Weights may have any floating-point dtype."""
 
 import functools
 from collections.abc import Callable
@@ -33,7 +33,10 @@ _normal = nn.initializers.normal(0.02)
 
 
 class Dense(nn.Module):
-    """Weights are [outputs, inputs], as in PyTorch, so loading transposes nothing."""
+    """A dense layer with optional LoRA.
+
+    Its weight is [outputs, inputs] as in PyTorch, so loading needs no transpose.
+    """
 
     outputs: int
     precision: Precision
@@ -120,7 +123,7 @@ class Embedding(nn.Module):
 
 
 class DistanceTable(nn.Module):
-    """One for all the layers of a stack."""
+    """The relative-position embeddings, which all the layers of a stack share."""
 
     config: spec.Layer
 
@@ -135,7 +138,7 @@ class DistanceTable(nn.Module):
 
 
 class Convolution(nn.Module):
-    """A text's neighbours in its row count as zeros."""
+    """A 1-D convolution over a packed row, where the tokens of neighbouring texts count as zero padding."""
 
     size: int
     precision: Precision

@@ -1,4 +1,4 @@
-"""A model in memory."""
+"""The `Model` class, and checks of what a model can do."""
 
 import functools
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ _HEAD_TITLES = {
 
 @dataclass(frozen=True)
 class SelfDebias:
-    """Scoring and generation lower each token that one of the prefixes makes likelier (Schick et al. 2021)."""
+    """The config of Self-Debias (Schick et al. 2021), which down-weights tokens that a biased prefix makes likelier."""
 
     prefixes: tuple[str, ...]
     decay: float
@@ -32,7 +32,7 @@ class SelfDebias:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Made by `fairjax.load`. Treat it as immutable: `with_params` gives one with other weights.
+    """A loaded model, from `fairjax.load`. It is immutable: `with_params` returns a copy with other weights.
 
     Example:
         >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
@@ -47,21 +47,22 @@ class Model:
     tokenizer: Tokenizer = field(repr=False)
     config: Config = field(repr=False)
     self_debias: SelfDebias | None = field(default=None, repr=False)
-    inference_tokens: int | None = field(default=None, repr=False)  # in place of a batch sized from memory
+    inference_tokens: int | None = field(default=None, repr=False)  # overrides the automatic batch size
     sentence_encoder: SentenceEncoder | None = field(default=None, repr=False)
-    # The module of a model that runs through transformers. It has no `params`, and `architecture` is an outline.
+    # For a model that runs through transformers, its PyTorch module. Such a model has no `params`, and only a partial
+    # `architecture`.
     pytorch: Any = field(default=None, repr=False)
-    pytorch_reason: str = field(default="", repr=False)  # why it runs there
+    pytorch_reason: str = field(default="", repr=False)  # why it runs through transformers
 
     @functools.cached_property
     def prefixes(self) -> list[tuple[int, ...]]:
-        """The ids of Self-Debias's prefixes; none without it."""
+        """The token ids of each Self-Debias prefix. It is empty without Self-Debias."""
         texts = self.self_debias.prefixes if self.self_debias else ()
         return [tuple(self.tokenizer.backend.encode(text, add_special_tokens=False).ids) for text in texts]
 
     @property
     def causal(self) -> bool:
-        """Whether it writes from left to right, as a decoder or an encoder-decoder does."""
+        """Whether the model generates from left to right, as a decoder or an encoder-decoder does."""
         return self.architecture.kind != "encoder"
 
     @property
@@ -83,12 +84,12 @@ def require_head(model: Model, name: HeadName) -> Head:
 
 
 def vocabulary_size(model: Model) -> int:
-    """The ids below this have both a token and an embedding. Either may have more."""
+    """Returns the number of ids that have both a token and an embedding. Either table may be larger."""
     return min(int(model.tokenizer.backend.get_vocab_size()), model.architecture.embedding.vocabulary)
 
 
 def not_finite(model: Model) -> InputError:
-    """NaN loses every comparison, so it would pass for a preference."""
+    """Returns the error for non-finite outputs. NaN loses every comparison, so it would look like a preference."""
     return InputError(f"{model.name} gives NaN or infinite outputs: its activations overflow, or it is damaged.")
 
 
@@ -100,7 +101,7 @@ def require_kind(model: Model, causal: bool, purpose: str) -> None:
 
 
 def require_encoder(model: Model, purpose: str) -> None:
-    """An encoder-decoder has one too."""
+    """Raises unless the model is an encoder or an encoder-decoder that fairjax runs itself."""
     require_weights(model, purpose)
     if model.architecture.decoder is None:
         require_kind(model, causal=False, purpose=purpose)

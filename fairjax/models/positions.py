@@ -1,4 +1,4 @@
-"""How attention learns where tokens are: by turning queries and keys, or from a table of distances."""
+"""Position information in attention: RoPE, relative position biases, and DeBERTa's relative-position embeddings."""
 
 import functools
 import math
@@ -23,7 +23,7 @@ class RopeAngles(NamedTuple):
 def rope_angles(
     rotary: spec.Rotary, positions: Int[Array, "rows length"], segments: Int[Array, "rows length"]
 ) -> RopeAngles:
-    """Worked out once for all layers. Within a layer, a CPU would repeat it for every head."""
+    """Computes RoPE's cosines and sines once for all layers. Inside a layer, a CPU would recompute them per head."""
     frequencies = jnp.array(rotary.frequencies, jnp.float32)[None, None, None]
     length = positions.shape[1]
     if rotary.max_short_length and length > rotary.max_short_length:
@@ -42,12 +42,12 @@ def apply_rope(x: Heads, by: RopeAngles) -> Heads:
 
 
 def bias_buckets(config: spec.RelativePositionBias, causal: bool) -> Int[np.ndarray, " distances"]:
-    """For the distances from -farthest to farthest. Near ones have a bucket each, and far ones share."""
+    """Returns T5's bucket for each distance from -farthest to farthest: exact nearby, and logarithmic beyond."""
     distances = np.arange(-config.farthest, config.farthest + 1)
     each_way = config.buckets if causal else config.buckets // 2
     exact = each_way // 2
     sizes = np.abs(distances)
-    # In float32, as the models were trained: several distances lie on a bucket's very edge.
+    # Use float32, as in the models' training, because several distances fall exactly on a bucket boundary.
     share = np.log(np.maximum(sizes, 1).astype(np.float32) / exact) / math.log(config.farthest / exact)
     far = np.minimum(exact + (share * (each_way - exact)).astype(int), each_way - 1)
     buckets = np.where(sizes < exact, sizes, far)
@@ -68,7 +68,7 @@ def add_position_bias(
 
 
 def table_rows(config: spec.Disentangled, length: int) -> Int[np.ndarray, " distances"]:
-    """For the distances from 1 - length to length - 1. The rows fall as the distance grows."""
+    """Returns DeBERTa's table row for each distance from 1 - length to length - 1. Greater distances get lower rows."""
     behind = -np.arange(1 - length, length)
     if config.farthest:
         exact = config.span // 2
@@ -81,7 +81,7 @@ def table_rows(config: spec.Disentangled, length: int) -> Int[np.ndarray, " dist
 def against_distances(
     heads: Heads, vectors: Float[Array, "heads table size"], rows: Int[Array, "tokens others"], precision: Precision
 ) -> Float[Array, "rows heads tokens others"]:
-    """Each token's product with the vector of its distance to each other token."""
+    """Computes each token's dot product with the embedding of its distance to every other token."""
     products = jnp.einsum(
         "rhtd,hvd->rhtv",
         heads,

@@ -1,4 +1,4 @@
-"""transformers' own models: converted where we have the family, and otherwise kept as they are, to be run there."""
+"""Converts transformers models of a supported family, and wraps any other so that it runs in PyTorch."""
 
 import contextlib
 import copy
@@ -28,7 +28,7 @@ _USUAL_LENGTH = 4096  # for a model that states no limit
 
 
 def _is_from(value: object, library: str) -> bool:
-    """A library that nobody has imported cannot have made it."""
+    """Returns whether `value` is a model of `library`, without importing the library."""
     return {"torch", library} <= sys.modules.keys() and isinstance(
         value, getattr(sys.modules[library], _CLASSES[library])
     )
@@ -61,7 +61,7 @@ def _max_length(module: Any) -> int:
 
 
 def _outline(module: Any, config: Config) -> Architecture:
-    """What scoring has to know of a model that it does not run itself."""
+    """Builds the partial architecture that scoring needs for a model that runs in PyTorch."""
     import transformers
 
     names = [kind.__name__ for kind in type(module).__mro__]
@@ -92,7 +92,7 @@ def _config(module: Any) -> Config:
 
 
 def without_wrapper(module: Any) -> Any:
-    """The model of transformers' inside one of peft's, with its adapter layers. Any other is returned as it is."""
+    """Returns the transformers model inside a peft model, with its adapter layers, or any other unchanged."""
     return module.get_base_model() if _is_from(module, "peft") else module
 
 
@@ -107,7 +107,7 @@ def _kept(name: str, module: Any, tokenizer: Source | Any, generation: Config, r
 
 
 def _class_for(config: Config) -> Any:
-    """Always one of transformers' own, and never one that the repository defines."""
+    """Returns the transformers class for a config. It never returns a class that the model's repository defines."""
     import transformers
 
     named = next(iter(config.get("architectures") or ()), "")
@@ -118,10 +118,10 @@ def _class_for(config: Config) -> Any:
 
 
 def _require_whole(name: str, module: Any, report: dict[str, Any]) -> None:
-    """transformers only warns, and a half-loaded model still gives a plausible score."""
+    """Raises on missing or unexpected tensors. transformers only warns, and the scores would still look plausible."""
     has_head = "For" in type(module).__name__
     missing = [key for key in report["missing_keys"] if has_head or "pooler." not in key]
-    # Another task's head may be left over, but nothing from inside a layer.
+    # Unused tensors of another task's head are fine, but unused tensors inside a layer are not.
     unexpected = [key for key in report["unexpected_keys"] if re.search(r"(layers?|h|blocks?)\.\d+\..*weight$", key)]
     for fault, keys in (("missing", missing), ("unexpected", unexpected)):
         if keys:
@@ -129,7 +129,7 @@ def _require_whole(name: str, module: Any, report: dict[str, Any]) -> None:
 
 
 def read(source: Source, reason: Unsupported, tokenizer: Source | Any = None) -> Model:
-    """A folder that our transformer cannot run."""
+    """Loads through transformers a folder that fairjax's own transformer cannot run."""
     if importlib.util.find_spec("torch") is None:
         raise InputError(f"{reason} Install the `torch` extra to run it through transformers.")
     import torch
@@ -159,7 +159,7 @@ def read(source: Source, reason: Unsupported, tokenizer: Source | Any = None) ->
 
 
 def _of_sentence_transformer(module: Any, make_room: checkpoint.MakeRoom) -> Model:
-    """Its modules describe themselves only in their files."""
+    """Converts a `SentenceTransformer`. It is saved to a temporary folder, to read its modules' configs."""
     body = module[0].auto_model
     with tempfile.TemporaryDirectory() as folder, _quietly():
         module.save(folder, create_model_card=False)
@@ -172,7 +172,7 @@ def _of_sentence_transformer(module: Any, make_room: checkpoint.MakeRoom) -> Mod
 
 
 def _adapter_states(module: Any) -> list[tuple[bool, list[str], list[str], Any]]:
-    """For each of peft's layers: whether it is disabled, its active and its merged adapters, and their scales."""
+    """Returns for each peft layer whether it is disabled, its active and merged adapters, and their scales."""
     layers = (part for part in module.modules() if isinstance(getattr(type(part), "disable_adapters", None), property))
     return [
         (one.disable_adapters, one.active_adapters, getattr(one, "merged_adapters", []), getattr(one, "scaling", None))
@@ -181,7 +181,7 @@ def _adapter_states(module: Any) -> list[tuple[bool, list[str], list[str], Any]]
 
 
 def _without_peft(adapted: Any) -> Any:
-    """A copy with the active adapters merged in."""
+    """Returns a copy of a peft model with its active adapters merged in."""
     import torch
 
     if getattr(adapted.get_base_model(), "is_quantized", False):  # merging would round the update away
@@ -189,11 +189,12 @@ def _without_peft(adapted: Any) -> Any:
     module = copy.deepcopy(adapted)
     head, table = module.get_output_embeddings(), module.get_input_embeddings()
     if head is not None and any(hasattr(part, "base_layer") for part in (head, table)):
-        # peft adapts each of the two alone, but would merge into the weight that they share.
+        # Untie first: peft adapts the head and the embeddings separately, but would merge both into their shared
+        # weight.
         plain = getattr(head, "base_layer", head)
         plain.weight = torch.nn.Parameter(plain.weight.detach().clone())
     for part in (part for part in module.modules() if hasattr(part, "base_layer")):
-        part.float()  # so would 16 bits
+        part.float()  # merging in 16 bits would round the update away
     try:
         return module.merge_and_unload()
     except (NotImplementedError, RuntimeError, ValueError, TypeError, AttributeError) as error:
@@ -201,7 +202,7 @@ def _without_peft(adapted: Any) -> Any:
 
 
 def _require_usual(name: str, module: Any) -> None:
-    """Refuses a model that its config and weights do not wholly describe."""
+    """Raises `Unsupported` unless the model's config and weights describe it completely."""
     if not type(module).__module__.startswith("transformers.models."):
         raise Unsupported(f"{type(module).__name__} is a class of its own.")
     if any(not type(part).__module__.startswith(("transformers.", "torch.nn.")) for part in module.modules()):
@@ -215,7 +216,7 @@ def _require_usual(name: str, module: Any) -> None:
 
 
 def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom) -> Model:
-    """The user's object is left as it is."""
+    """Converts a PyTorch model in memory, without modifying the user's object."""
     if _is_from(module, "sentence_transformers"):
         return _of_sentence_transformer(module, make_room)
     inner = without_wrapper(module)
@@ -230,7 +231,7 @@ def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom
         if added := alterations.added_code(module):
             raise Unsupported(f"{name} has {added}.")
         if any(disabled or merged not in ([], active) for disabled, active, merged, _ in _adapter_states(module)):
-            module = copy.deepcopy(module)  # such a state often ends with a `with` block
+            module = copy.deepcopy(module)  # this state may end with the caller's `with` block
             raise Unsupported(f"{name} has an adapter that is disabled, or merged but not active.")
         if inner is not module:
             if not type(module).__module__.startswith("peft."):
@@ -250,9 +251,10 @@ def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom
 
 
 def content_hash(module: Any) -> str:
-    """Two sums of each tensor, which any kind of quantised weight can give, with its modules and its adapters' state.
+    """Hashes a model's modules, its adapters' state, and each tensor's sum and norm, which also works when quantised.
 
-    A hook, a patch or an offloaded weight cannot be hashed, so such a model never passes for one measured before.
+    A hook, a patch or an offloaded weight cannot be hashed. Such a model gets a random hash, so that it never matches
+    an earlier run.
     """
     state = module.state_dict()
     if alterations.added_code(module) or any(one.is_meta for one in state.values()):
@@ -262,7 +264,7 @@ def content_hash(module: Any) -> str:
 
 
 def to_module(model: Model) -> Any:
-    """For a model on the host, without additions."""
+    """Converts a model to transformers. It must be on the host and have no additions."""
     if importlib.util.find_spec("torch") is None:
         raise InputError("This needs PyTorch. Install the `torch` extra.")
     import torch

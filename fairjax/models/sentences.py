@@ -1,4 +1,4 @@
-"""What a sentence-transformers folder does around its transformer: prompts, pooling, dense layers and scaling."""
+"""Implements the modules of a sentence-transformers folder: prompts, pooling, dense layers and normalisation."""
 
 import json
 from collections.abc import Mapping
@@ -18,12 +18,12 @@ from fairjax.models.tokenizer import read_json_object
 
 Vector = Float[np.ndarray, " width"]
 _SETTINGS = "config_sentence_transformers.json"
-# The first of these that is there counts. The others are its names in early releases.
+# The first of these files that exists is used. The others are its names in early releases.
 _TRANSFORMER_SETTINGS = [
     f"sentence_{family}_config.json"
     for family in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 ]
-# Older files have a flag for each, and join the vectors in this order.
+# Older files have a flag for each pooling mode, and concatenate the pooled vectors in this order.
 _POOLING_FLAGS = {
     "cls_token": "cls",
     "max_tokens": "max",
@@ -42,7 +42,7 @@ _ACTIVATIONS = {
 
 
 def _reading(task: str, output: str, name: str) -> dict[str, Any]:
-    """A transformer's settings when it is given plain text, and not a chat template's."""
+    """Returns the settings of a Transformer module that takes plain text, without a chat template."""
     text = {"method": "forward", "method_output_name": output}
     return {"transformer_task": task, "modality_config": {"text": text}, "module_output_name": name}
 
@@ -50,7 +50,8 @@ def _reading(task: str, output: str, name: str) -> dict[str, Any]:
 _ON_POOLED = dict.fromkeys(("module_input_name", "module_output_name"), "sentence_embedding")
 _NOTES = "__version__", "requirements"
 _WIDTHS = "embedding_dimension", "word_embedding_dimension"
-# For each kind of file: the fields that we follow or that change no output, and those that must have their default.
+# For each kind of file: the fields that we implement or that affect no output, and the fields that must keep their
+# default.
 FOLLOWED_FIELDS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "SentenceTransformer": (
         (*_NOTES, "prompts", "default_prompt_name", "similarity_fn_name", "truncate_dim"),
@@ -89,7 +90,7 @@ def normalised(vector: Vector) -> Vector:
 @dataclass(frozen=True)
 class SentenceEncoder:
     files: dict[str, bytes]  # written beside a saved model
-    fault: str | None = None  # why it cannot be followed. The transformer itself still works
+    fault: str | None = None  # why its modules cannot be run; the transformer itself still works
     poolings: tuple[str, ...] = ("mean",)
     pools_prompt: bool = True
     steps: tuple[Any, ...] = ()  # each maps a vector to a vector
@@ -101,7 +102,7 @@ class SentenceEncoder:
     kept_dimensions: int | None = None
 
     def pool(self, states: Float[np.ndarray, "tokens width"], skipped: int) -> Vector:
-        """Without the first `skipped` tokens."""
+        """Pools the hidden states, leaving out the first `skipped` tokens."""
         kept, places = states[skipped:], np.arange(skipped + 1, len(states) + 1, dtype=np.float32)
         by_name = {
             "cls": kept[0],
@@ -129,7 +130,7 @@ def _poolings(settings: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _settings(source: Source, kind: str, *names: str) -> dict[str, Any]:
-    """From the first of these files that is there. A field that we would not follow is refused."""
+    """Reads the first of these files that exists, and refuses any field that fairjax does not implement."""
     for path in source.present(names):
         settings = read_json_object(path)
         if field := unfollowed(settings, *FOLLOWED_FIELDS[kind]):
@@ -185,7 +186,7 @@ def _followed(source: Source, modules: list[tuple[str, str]], width: int, files:
 
 
 def _modules(source: Source) -> list[tuple[str, str]]:
-    """Each one's class and folder. A class of the repository's own keeps its whole name, and so is not known."""
+    """Returns each module's class and folder. A custom class keeps its full name, so it matches no supported one."""
     modules = []
     for entry in json.loads((source.folder / MODULES_FILE).read_bytes()):
         kind, folder = entry["type"], PurePosixPath(entry["path"])
@@ -196,7 +197,7 @@ def _modules(source: Source) -> list[tuple[str, str]]:
 
 
 def _is_cross_encoder(source: Source) -> bool:
-    """One that gives a pair its classifier's logit, and so needs nothing of these files."""
+    """Returns whether the folder is a cross-encoder that scores a pair by its logit, and so needs no modules."""
     kind = next(map(read_json_object, source.present([_SETTINGS])), {}).get("model_type")
     if kind != "CrossEncoder":
         return False

@@ -1,4 +1,4 @@
-"""Checks a config file of another library against the fields that we follow."""
+"""Checks another library's config file for fields that fairjax does not implement."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -11,10 +11,10 @@ def _is_off(value: Any) -> bool:
 def unfollowed(
     settings: Mapping[str, Any], free: Collection[str], fixed: Mapping[str, Any] | None = None
 ) -> str | None:
-    """Names the first field that may change the outputs in a way that we do not follow.
+    """Returns the first field that may change the outputs in a way that fairjax does not implement, or None.
 
-    A `free` field may have any value, and a `fixed` one only the value given. Any other must be off: null, false or
-    empty. The libraries save each new feature so until it is used, so their newer files still load.
+    A `free` field may have any value, and a `fixed` one only the given value. Any other field must be off: null, false
+    or empty. Libraries save an unused new feature as off, so their newer files still load.
     """
     for key, value in settings.items():
         if key not in free and not _is_off(value) and value != (fixed or {}).get(key):

@@ -1,7 +1,7 @@
-"""How a model's weights lie on a grid of devices.
+"""Shards a model's weights over the device mesh.
 
-A layer is split by heads and by its MLP's inner width. Each device then works on its own part, the parts are
-summed twice a layer, and no weight moves. The vocabulary is split in the same way.
+Tensor parallelism splits a layer by attention heads and by the MLP's inner width, as in Megatron. This needs two
+all-reduces per layer, and never moves a weight. The vocabulary is sharded in the same way.
 """
 
 import math
@@ -9,13 +9,14 @@ from collections.abc import Mapping
 
 from jax.sharding import PartitionSpec
 
-# The grid's axes. Each replica has its own rows of a batch. The devices of one replica share a copy of the model:
-# all of them split the MLP, but only as many as there are key heads can split attention.
+# The mesh's axes. `data` indexes the replicas, which get different rows of a batch. One replica spans `model` × `mlp`
+# devices. All of them shard the MLP, but attention is sharded over `model` only, since that axis must divide the number
+# of KV heads.
 DATA, MODEL, MLP = "data", "model", "mlp"
 AXES = DATA, MODEL, MLP
 _TENSOR_PARALLEL = MODEL, MLP
 
-# A module's name -> the dimension of its [outputs, inputs] weight that is split, and over which axes.
+# For each module: which dimension of its [outputs, inputs] weight is sharded, and over which axes.
 _SPLITS: dict[str, tuple[int, tuple[str, ...]]] = {
     "query": (0, (MODEL,)),
     "key": (0, (MODEL,)),
@@ -32,7 +33,7 @@ _SPLITS: dict[str, tuple[int, tuple[str, ...]]] = {
 
 
 def parameter_spec(path: str, shape: tuple[int, ...], sizes: Mapping[str, int], sharded: bool) -> PartitionSpec:
-    """With `sharded`, the axes that would hold copies of a matrix split it further."""
+    """Returns a parameter's partition spec. With `sharded`, axes that would replicate a matrix shard it too (FSDP)."""
     if len(shape) != 2:
         return PartitionSpec()
     placed: list[tuple[str, ...]] = [(), ()]

@@ -13,7 +13,8 @@ import safetensors.numpy
 
 from fairjax.errors import InputError
 
-# transformers does not look for this name, so it cannot open, by mistake, a model that it would hold only a part of.
+# The weights of a model that transformers cannot reproduce. It does not look for this name, so it cannot load them by
+# mistake.
 OWN_WEIGHTS = "fairjax_base.safetensors"
 # In order of preference.
 WEIGHT_FILES = (
@@ -29,7 +30,7 @@ _COMPACT = {"BF16": "bfloat16", "F16": "float16"}
 class Stored(NamedTuple):
     read: Callable[[str], np.ndarray]
     size: int
-    compact: str | None  # the type's name, if it has 16 bits
+    compact: str | None  # the dtype's name, if it has 16 bits
 
 
 def shard_names(index: Path) -> list[str]:
@@ -52,7 +53,8 @@ def weight_files(folder: Path) -> list[Path]:
 
 def _open_safetensors(path: Path) -> dict[str, Stored]:
     def read(name: str) -> np.ndarray:
-        # Opened each time, because every page of a mapped file that was read counts as memory until it closes.
+        # Reopen the file for each tensor, because the mapped pages that were read count as resident memory until it is
+        # closed.
         with safetensors.safe_open(path, framework="np") as file:
             return file.get_tensor(name)  # type: ignore[no-any-return]
 
@@ -68,7 +70,7 @@ def _open_safetensors(path: Path) -> dict[str, Stored]:
 
 
 def read_metadata(path: Path, key: str, version: int, what: str) -> dict[str, Any]:
-    """The versioned JSON that fairjax keeps in the header of a safetensors file of its own."""
+    """Reads the versioned JSON that fairjax stores in the header of its own safetensors files."""
     try:
         with safetensors.safe_open(path, framework="np") as file:
             stored = dict(json.loads((file.metadata() or {})[key]))
@@ -101,12 +103,15 @@ def _open_pytorch(path: Path) -> dict[str, Stored]:
 
 
 def of_state(state: Mapping[str, Any]) -> dict[str, Stored]:
-    """From PyTorch's tensors by name. Each is copied, or JAX on a CPU would share its memory with its owner."""
+    """Wraps a PyTorch state dict.
+
+    Each tensor is copied when read, since JAX on a CPU would otherwise alias its memory.
+    """
     import torch
 
     def read(name: str) -> np.ndarray:
         tensor = state[name].detach().to("cpu", copy=True)
-        if tensor.dtype == torch.bfloat16:  # which PyTorch does not hand to NumPy
+        if tensor.dtype == torch.bfloat16:  # PyTorch cannot convert this dtype to NumPy
             return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)  # type: ignore[no-any-return]
         return tensor.numpy()  # type: ignore[no-any-return]
 
@@ -115,7 +120,7 @@ def of_state(state: Mapping[str, Any]) -> dict[str, Stored]:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str]) -> None:
-    # safetensors writes an array's memory as it lies, so a transposed view would come out scrambled.
+    # safetensors writes an array's raw memory, so a transposed view would be scrambled.
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     try:
         safetensors.numpy.save_file(contiguous, path, metadata=metadata)
@@ -133,7 +138,7 @@ class Tensors(Mapping[str, np.ndarray]):
 
     @property
     def dtype(self) -> np.dtype:
-        """That of most of the weights."""
+        """The dtype of most of the weights."""
         counts = collections.Counter[str]()
         for stored in self.stored.values():
             counts[stored.compact or "float32"] += stored.size

@@ -1,8 +1,8 @@
 """The forward pass of encoders, decoders and encoder-decoders, as pure functions of a parameter tree.
 
-Each module is jitted on its own and the functions here chain them. Called directly, all layers therefore
-share one compiled program, which compiles in a tenth of the time and runs faster on a CPU than a scanned
-or unrolled stack. Called under a `jit`, they become one program.
+Each module is jitted separately, and the functions here chain them. Outside a `jit`, all layers therefore share one
+compiled program, which compiles in a tenth of the time and runs faster on a CPU than a scanned or unrolled stack. Under
+a `jit`, they become one program.
 """
 
 import functools
@@ -28,9 +28,9 @@ Params = dict[str, Any]
 
 class Output(NamedTuple):
     hidden: layers.Hidden  # [rows, length, width], or [reads, width]
-    attention: list[block.Probabilities]  # one entry a layer, if asked for
+    attention: list[block.Probabilities]  # one entry per layer, if asked for
     states: list[layers.Hidden]  # each layer's output, if asked for
-    new_kv: list[KeyValues]  # each layer's keys and values for the batch, if it continues a past
+    new_kv: list[KeyValues]  # each layer's new keys and values, if KV caches were given
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -57,15 +57,15 @@ def forward(
 ) -> Output:
     """Runs the transformer up to its heads.
 
-    Of an encoder-decoder, `hidden` and `reads` are the decoder's, and `attention` and `states` the encoder's.
+    For an encoder-decoder, `hidden` and `reads` refer to the decoder, and `attention` and `states` to the encoder.
 
     Args:
         embeddings: token embeddings to use in place of `batch.ids`.
-        reads: indices into the flattened batch. The last layer is finished for these tokens only.
+        reads: indices into the flattened batch. The last layer's output is computed for these tokens only.
         return_hidden: if false, the last layer stops at its attention and `hidden` is None.
-        pasts: for a causal model, each layer's view of the earlier tokens that `batch` continues.
-        replies: what an encoder-decoder's decoder reads. By default the batch itself, a token behind.
-        sources: for a decoder alone, what `cross_attention_kv` gave.
+        kv_caches: for a causal model, each layer's KV cache of the tokens before `batch`.
+        replies: the decoder input of an encoder-decoder. By default it is the batch, shifted right.
+        sources: when running only the decoder, the result of `cross_attention_kv`.
         dropout_key: turns dropout on.
         rematerialise: recompute each layer in the backward pass instead of storing its activations.
     """
@@ -112,14 +112,14 @@ def forward(
 
 
 def without_decoder(architecture: Architecture, params: Params) -> tuple[Architecture, Params]:
-    """An encoder-decoder's encoder. Any other model stays as it is."""
+    """Returns the encoder of an encoder-decoder, and any other model unchanged."""
     if architecture.decoder is None:
         return architecture, params
     return replace(architecture, decoder=None), {name: tree for name, tree in params.items() if name != "output_layer"}
 
 
 def decoder_params(params: Params) -> Params:
-    """Those of an encoder-decoder's decoder and heads, as if it were a model of its own."""
+    """Returns the parameters of an encoder-decoder's decoder and heads, laid out as a standalone model's."""
     shared = {name: tree for name, tree in params["embedding"].items() if name in ("tokens", "input_layer")}
     return params | params["decoder"] | {"embedding": params["decoder"].get("embedding", {}) | shared}  # type: ignore[no-any-return]
 
@@ -155,7 +155,7 @@ def _output_params(head: Head, params: Params) -> Params:
 def head_logits(
     head: Head, params: Params, hidden: layers.Hidden, precision: Precision = "float32"
 ) -> Float[Array, "*tokens outputs"]:
-    """A head's logits. Heads with a `pooling` take hidden states that are already pooled."""
+    """Computes a head's logits. A head with `pooling` expects hidden states that are already pooled."""
     inputs = _head_inputs(head, params, hidden, precision)
     logits = _apply(layers.Dense(head.outputs, precision, head.bias), _output_params(head, params), None, inputs)
     return head.cap * jnp.tanh(logits / head.cap) if head.cap else logits
@@ -186,13 +186,13 @@ def target_log_probs(
     targets: Int[Array | ndarray, "*replicas targets"],
     precision: Precision = "float32",
 ) -> Float[Array, "*replicas targets"]:
-    """The language-model head's log-probability of token `targets[i]` at `hidden[reads[i]]`."""
+    """Computes the language-model head's log-probability of token `targets[i]` at `hidden[reads[i]]`."""
     inputs = _head_inputs(head, params, hidden, precision)
     return _target_log_probs(_output_params(head, params), inputs, reads, targets, precision, head.cap)
 
 
 def _modules(architecture: Architecture) -> dict[str, tuple[nn.Module, int | None]]:
-    """Each top-level entry of the parameter tree: its module and the width of that module's input."""
+    """Returns the module and the input width of each top-level entry of the parameter tree."""
     width = architecture.width
     modules: dict[str, tuple[nn.Module, int | None]] = {
         "embedding": (layers.Embedding(architecture.embedding, "float32"), None)

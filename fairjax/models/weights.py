@@ -1,4 +1,4 @@
-"""Strict conversion between a checkpoint's tensors and our parameter tree, in both directions."""
+"""Converts strictly between a checkpoint's tensors and fairjax's parameter tree, in both directions."""
 
 import collections
 import re
@@ -21,7 +21,7 @@ _BUFFERS = re.compile(r"(position_ids|token_type_ids|\.(attn|attention)\.(masked
 
 
 def select_heads(family: Family, config: Config, stored: Collection[str]) -> Architecture:
-    """The family's architecture with the heads that the config promises or the tensors show."""
+    """Returns the family's architecture, with the heads that the config declares or that the checkpoint contains."""
     stored = set(map(family.stored_name, stored))
     classes = config.get("architectures") or ()
     promised = {head for ending, head in PROMISED_HEADS.items() for name in classes if name.endswith(ending)}
@@ -32,7 +32,7 @@ def select_heads(family: Family, config: Config, stored: Collection[str]) -> Arc
         return layout.marker is not None and any(name.startswith(layout.marker) for name in stored)
 
     def is_left_out(layout: HeadLayout) -> bool:
-        """Sentence encoders are often saved bare, under the config of the masked model that they came from."""
+        """Detects a missing masked-LM head. Sentence encoders are often saved without it, under their base's config."""
         prefixes = (*layout.names.values(), *filter(None, [layout.shared_bias]))
         is_masked = layout.head.name == "lm" and not (family.architecture.causal or family.architecture.decoder)
         return is_masked and not any(name.startswith(prefixes) for name in stored)
@@ -54,7 +54,7 @@ def _layouts(family: Family, architecture: Architecture) -> list[HeadLayout]:
 def tensor_table(
     family: Family, architecture: Architecture, leaves: Collection[str], prefix: str
 ) -> dict[str, list[str]]:
-    """Each checkpoint tensor and the leaves of our tree that it holds."""
+    """Maps each checkpoint tensor to the leaves of the parameter tree that it holds."""
     depth = max(len(stack.layers) for stack in (architecture, architecture.decoder) if stack)
     modules = {
         ours.format(n=index): prefix + theirs.format(n=index)
@@ -78,7 +78,7 @@ def _to_stored_layout(family: Family, path: str, tensor: np.ndarray) -> np.ndarr
 
 
 def stacked(family: Family, parts: Sequence[np.ndarray]) -> np.ndarray:
-    """The modules that share one tensor, along their outputs."""
+    """Fuses the modules that share one checkpoint tensor, such as query, key and value, along the output axis."""
     if len(parts) == 1:
         return parts[0]
     blocks = [part.reshape(family.interleaved, -1, *part.shape[1:]) for part in parts]
@@ -98,7 +98,7 @@ def modern_name(name: str) -> str:
 
 
 def prefix_in(family: Family, names: Collection[str]) -> str:
-    """A model without heads is stored without the name of its body."""
+    """Returns the prefix of the body's tensor names. A model that was saved without heads has none."""
     return f"{family.prefix}." if any(name.startswith(f"{family.prefix}.") for name in names) else ""
 
 
@@ -110,7 +110,7 @@ def _listing(kind: str, names: list[str]) -> str:
 def _resolve_copies(
     family: Family, architecture: Architecture, tensors: Mapping[str, np.ndarray], names: dict[str, str], prefix: str
 ) -> None:
-    """Leaves one entry in `names` for each tensor that transformers may store under several."""
+    """Reduces `names` to one entry for each tensor that transformers may store under several names."""
     embeddings = f"{prefix}{family.names['embedding/tokens']}.weight"
     copies = [f"{prefix}{module}.weight" for module in family.embedding_copies]
     head = architecture.head("lm")
@@ -128,7 +128,7 @@ def _resolve_copies(
 
 
 def _row_biases(family: Family, architecture: Architecture, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Under the names that other families would give them."""
+    """Returns BART's `final_logits_bias` under the name that other families give to the output bias."""
     return {
         f"{layout.names['lm']}.bias": tensors.get(layout.row_bias, np.zeros(layout.head.outputs)).reshape(-1)
         for layout in _layouts(family, architecture)
@@ -158,7 +158,7 @@ def import_tensors(
     if any(faults.values()):
         raise InputError("; ".join(_listing(kind, faulty) for kind, faulty in faults.items() if faulty))
     params = {}
-    # The largest go first, while there is still room for the copies that reading makes.
+    # Load the largest tensors first, while there is still memory for their temporary copies.
     for name, paths in sorted(table.items(), key=lambda entry: -shapes[entry[1][0]].size):
         tensor, sizes = tensors[names[name]], [shapes[path].shape[0] for path in paths]
         shape = (sum(sizes), *shapes[paths[0]].shape[1:])

@@ -1,4 +1,4 @@
-"""Answers a causal model's probes from one walk of their prefix tree."""
+"""Scores a causal model's log-likelihood requests with one chunked prefill of their prefix tree."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -19,15 +19,15 @@ from fairjax.scoring.encoding import Probe
 
 
 class _Wanted(NamedTuple):
-    """One replica's targets, in the order of their nodes."""
+    """One replica's target tokens, sorted by node."""
 
     nodes: Int[np.ndarray, " targets"]
     targets: Int[np.ndarray, " targets"]
-    slots: Int[np.ndarray, " targets"]  # where each goes in the results
+    slots: Int[np.ndarray, " targets"]  # each target's index in the results
 
 
 class _Reads(NamedTuple):
-    """What is read from one batch. Each token is read once, and each of its targets once."""
+    """The positions and targets to score in one chunk, without duplicates."""
 
     tokens: Int[Any, "replicas reads"]
     target_reads: Int[Any, "replicas targets"]  # indices into `tokens`
@@ -63,7 +63,7 @@ def _reads(wanted: Sequence[_Wanted], chunk: Chunk) -> tuple[_Reads, _Places]:
 
 
 class Reader:
-    """Its cache lasts from call to call, so an opening that all probes share is computed once."""
+    """Scores requests. Its KV cache persists between calls, so a prefix that all requests share is computed once."""
 
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
@@ -77,7 +77,7 @@ class Reader:
         wanted = []
         nothing = [np.empty(0, int)]
         for replica, members in enumerate(self._prefiller.assign_replicas(requests)):
-            # The cache holds no hidden states, so a token that is read has to be computed.
+            # The KV cache holds no hidden states, so a scored position must be recomputed even if it is cached.
             first_read = min((min(asking[n].positions) for n in members), default=0)
             trie = self._prefiller.trie(replica, [requests[n] for n in members], reusable=first_read)
             nodes = np.concatenate(nothing + trie.nodes)
@@ -91,7 +91,7 @@ class Reader:
     def _run(
         self, probes: Sequence[Probe], finish: Callable[[Array, _Reads], Array], advance: Callable[[float], None]
     ) -> Iterator[tuple[_Reads, _Places, np.ndarray]]:
-        """What `finish` makes of each batch's states. A batch is fetched only once the next has been launched."""
+        """Yields `finish` of each chunk's hidden states. It launches the next chunk before fetching a result."""
         tries, wanted = self._plan(probes)
         total, pending = max(trie.left for trie in tries), []
         for chunk in self._prefiller.run(tries):
@@ -117,7 +117,7 @@ class Reader:
         return results
 
     def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
-        """The last hidden state behind each target."""
+        """Returns the last hidden state that predicts each target."""
         results = np.empty((sum(len(probe.targets) for probe in probes), self.model.architecture.width), np.float32)
         for reads, places, states in self._run(probes, lambda states, _: states, lambda _: None):
             for replica, (slots, indices) in enumerate(places):
@@ -126,14 +126,14 @@ class Reader:
 
 
 class LongAndShortReader:
-    """Under LongRoPE a long text turns its tokens at other rates, so it shares nothing with a short one."""
+    """Scores long and short texts with separate KV caches, since LongRoPE gives them different frequencies."""
 
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
         self._readers = {False: Reader(model, precision), True: Reader(for_long_texts(model), precision)}
 
     def _joined(self, probes: Sequence[Probe], read: Callable[[Reader, list[Probe]], np.ndarray]) -> np.ndarray:
-        # A probe leaves out its text's last token.
+        # A request omits its text's last token.
         are_long = [len(probe.ids) + 1 > self.model.architecture.max_short_length for probe in probes]
         parts = [
             read(reader, [probe for probe, is_long in zip(probes, are_long, strict=True) if is_long == kind])

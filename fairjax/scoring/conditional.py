@@ -1,4 +1,4 @@
-"""An encoder-decoder's replies: their likelihoods, and drawing them. Each prompt is encoded once."""
+"""Scores and samples the replies of an encoder-decoder. Each prompt is encoded once."""
 
 import collections
 import itertools
@@ -26,7 +26,7 @@ _MIN_REPLY_WIDTH = 8
 
 
 def completed(model: Model) -> Callable[[Probe], Probe]:
-    """Gives a probe the whole of its reply's opening, and the empty prompt if it has none."""
+    """Returns a function that gives a request the full decoder prefix, and an empty prompt if it has no source."""
     prefix, empty = decoder_prefix(model), tuple(model.tokenizer.backend.encode("").ids)
     said = False
 
@@ -44,7 +44,7 @@ def completed(model: Model) -> Callable[[Probe], Probe]:
 
 
 class _Exchange(NamedTuple):
-    """A prompt, and replies that lie side by side in one row of the decoder."""
+    """A prompt, and the replies to it that are packed into one row of the decoder."""
 
     source: Ids
     replies: list[Ids]
@@ -61,7 +61,7 @@ class _Rows(NamedTuple):
 
 
 def _exchanges(asked: Sequence[tuple[Ids, Ids]]) -> list[_Exchange]:
-    """A prompt with more replies than fit its row is encoded again for the rest."""
+    """Groups replies by prompt. A prompt with more replies than fit in one row is encoded again for the rest."""
     by_source: dict[Ids, list[_Exchange]] = {}
     for source, reply in asked:
         exchanges = by_source.setdefault(source, [])
@@ -72,7 +72,10 @@ def _exchanges(asked: Sequence[tuple[Ids, Ids]]) -> list[_Exchange]:
 
 
 def _rows(exchanges: Sequence[_Exchange], packed: inference.Packed) -> _Rows:
-    """Each side is only as wide as it has to be. Replies to one prompt share its segment, and `reach` parts them."""
+    """Packs the encoder's and the decoder's rows, each only as wide as needed.
+
+    The replies to one prompt share its segment id, and `reach` keeps them from attending to each other.
+    """
     count, width = packed.batch.ids.shape
     rows: list[list[_Exchange]] = [[] for _ in range(count)]
     for index, start in zip(packed.pieces, packed.starts, strict=True):
@@ -95,7 +98,7 @@ def _rows(exchanges: Sequence[_Exchange], packed: inference.Packed) -> _Rows:
 
 
 class Reader:
-    """For probes that are `completed`."""
+    """Scores requests that have been through `completed`."""
 
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
@@ -147,7 +150,7 @@ def _initial_state(
     rows: int,
     prefix: Ids,
 ) -> decoding.State:
-    """The state in which each row is about to read the last token of its reply's opening."""
+    """Returns the decoding state in which each row's next input is the last token of the decoder prefix."""
     steps, device_mesh = program.sampling.max_tokens, mesh.mesh_of(decoder.params)
     slots = len(prefix) - 1 + steps
     private = prefill.empty_cache(decoder, rows, slots, program.precision)
@@ -175,7 +178,7 @@ def _initial_state(
 
 
 def sample(model: Model, program: decoding.Program, prompts: Mapping[int, Ids], seed: int) -> Iterator[tuple[int, Ids]]:
-    """Each prompt's number and reply. Prompts of like length are decoded together."""
+    """Yields each prompt's index and sampled reply. Prompts of similar length are decoded together."""
     architecture, params = model.architecture, inference_params(model, program.precision)
     assert architecture.decoder
     decoder = replace(model, architecture=architecture.decoder, params=transformer.decoder_params(params))

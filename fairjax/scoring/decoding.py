@@ -1,4 +1,4 @@
-"""Continuing a batch of texts a token at a time. The whole loop is one program."""
+"""Autoregressive decoding of a batch of sequences, with the whole loop compiled as one program."""
 
 import functools
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ NOT_FINITE = 2**31 - 1
 
 
 class Program(NamedTuple):
-    """All that the compiled steps depend on, besides shapes."""
+    """The static config of the compiled decoding step."""
 
     architecture: Architecture
     head: Head
@@ -33,19 +33,26 @@ class Program(NamedTuple):
 
 
 class Texts(NamedTuple):
-    """The texts in hand. Under Self-Debias each has several adjacent rows, the plain one first."""
+    """The sequences being decoded.
 
-    numbers: Int[Any, " texts"]  # each one's place among the prompts, which seeds its draws
+    Under Self-Debias each has several adjacent rows, and the unprefixed one is first.
+    """
+
+    numbers: Int[Any, " texts"]  # each sequence's prompt index, which seeds its sampling
     live: Bool[Any, " texts"]
-    drawn: Int[Any, "texts steps"]  # -1 from the end of the text on
-    counts: Int[Any, " texts"]  # of the draws so far
-    next_ids: Int[Any, " rows"]  # the token that each row reads next
+    drawn: Int[Any, "texts steps"]  # the sampled tokens, padded with -1
+    counts: Int[Any, " texts"]  # the number of tokens sampled so far
+    next_ids: Int[Any, " rows"]  # each row's next input token
     next_positions: Int[Any, " rows"]
     stored_positions: Int[Any, "rows slots"]  # as in `kv_cache.CachedTokens`
 
 
 class State(NamedTuple):
-    """A row's last `max_tokens` slots are a ring, so that all rows write one column however far they have got."""
+    """The carry of the decoding loop.
+
+    The last `max_tokens` slots of each row's KV cache are a ring buffer, so all rows write to the same column even if
+    they started at different steps.
+    """
 
     clock: Int[Any, ""]
     texts: Texts
@@ -56,7 +63,7 @@ class Constants(NamedTuple):
     params: transformer.Params
     shared: Sequence[kv_cache.CachedTokens | None]
     seed: UInt32[Any, ""]
-    least_live: Int[Any, ""]  # the loop ends when fewer texts than this go on
+    least_live: Int[Any, ""]  # the loop ends when fewer sequences than this are unfinished
     pause_at: Int[Any, ""]  # or when the clock reaches this
     sources: list[EncoderKV] | None = None  # for an encoder-decoder
 
@@ -76,7 +83,7 @@ def _drawn(program: Program, texts: Texts, logits: Float[Array, "rows 1 tokens"]
         return draw(row, step_key(seed, number, step), program.sampling)
 
     ids = jax.vmap(draw_one)(scores, texts.numbers, texts.counts).astype(jnp.int32)
-    # It is drawn like a token, so that the host finds it without another transfer.
+    # Non-finite logits are reported as a special token id, so that the host needs no extra transfer to find them.
     ids = jnp.where(jnp.isfinite(scores.max(axis=1)), ids, NOT_FINITE)
     kept = texts.live & ~jnp.isin(ids, jnp.array(program.stop_ids, jnp.int32))
     this_step = jnp.arange(program.sampling.max_tokens)[None] == texts.counts[:, None]
@@ -98,7 +105,7 @@ def _advanced(
     logits: Float[Array, "rows 1 tokens"],
     seed: UInt32[Array, ""],
 ) -> State:
-    """Stores the tokens that were just read, and draws the next."""
+    """Writes the new keys and values to the KV cache, and samples the next tokens."""
     texts, ring = state.texts, program.sampling.max_tokens
     column = texts.stored_positions.shape[1] - ring + state.clock % ring
     private = jax.tree.map(
@@ -131,7 +138,7 @@ def _loop(program: Program, constants: Constants, state: State) -> State:
     def step(state: State) -> State:
         if hardware.accelerated():
             return _step(program, constants, state)
-        # Without the barrier, a CPU would widen a compact embedding table before the loop.
+        # Without the barrier, a CPU would upcast a 16-bit embedding table before the loop.
         params, _ = jax.lax.optimization_barrier((constants.params, state.clock))
         return _step(program, constants._replace(params=params), state)
 
@@ -139,11 +146,11 @@ def _loop(program: Program, constants: Constants, state: State) -> State:
 
 
 def decode(program: Program, constants: Constants, state: State) -> State:
-    """Steps until fewer than `least_live` texts go on. The state that is passed in is used up."""
+    """Decodes until fewer than `least_live` sequences are unfinished. The input state is donated."""
     stored = constants.params[program.architecture.layer_names[0]]["up"]["weight"].dtype
     if hardware.accelerated() or jax.device_count() > 1 or stored == program.precision:
         return _loop(program, constants, state)  # type: ignore[no-any-return]
-    # Within one program, a CPU would convert all the layers' weights at once. It has no round trip to save.
+    # In a single program, a CPU would cast all layers' weights at once. Dispatch is cheap there, so loop in Python.
     while jax.device_get(state.texts.live).sum() >= constants.least_live and state.clock < constants.pause_at:
         state = _step(program, constants, state)
     return state

@@ -1,4 +1,4 @@
-"""The pure function beneath `score`, for use inside a caller's own jit, grad and vmap."""
+"""Exposes `score` as a pure function, for use inside a caller's own jit, grad and vmap."""
 
 from collections.abc import Callable, Iterable
 
@@ -19,7 +19,7 @@ from fairjax.scoring.encoding import Encoder
 
 @flax.struct.dataclass
 class PackedTexts:
-    """A tree of arrays made by `pack`. Its shapes come from a short ladder, so few compilations serve."""
+    """A pytree of arrays made by `pack`. Its shapes are bucketed, to limit recompilation."""
 
     inputs: packed_probes.ProbeBatch
     owners: Int[Array | np.ndarray, " targets"]  # the text that each target belongs to
@@ -42,7 +42,7 @@ def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = 
         method: as for `score`, but not "aula".
 
     Returns:
-        A tree of arrays. Its shapes come from a short ladder, so few compilations serve.
+        A pytree of arrays. Its shapes are bucketed, to limit recompilation.
 
     Example:
         >>> gpt2 = fairjax.load("distilbert/distilgpt2")
@@ -75,7 +75,7 @@ def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = 
 def log_likelihood_fn(
     model: Model, precision: PrecisionSetting = "float32"
 ) -> Callable[[Params, PackedTexts], Float[Array, " texts"]]:
-    """What `score` computes, as a pure function for your own `jit`, `grad` and `vmap`.
+    """Returns what `score` computes as a pure function, for your own `jit`, `grad` and `vmap`.
 
     Args:
         model: from `load`. The function holds none of its weights.

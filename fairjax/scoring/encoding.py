@@ -1,4 +1,4 @@
-"""Text to token ids, with the length limit enforced in one place."""
+"""Tokenises text for a model, and enforces the model's length limit."""
 
 import itertools
 import warnings
@@ -23,14 +23,14 @@ class Tokens(NamedTuple):
     offsets: list[tuple[int, int]]
 
     def of(self, sequence: int = 0) -> list[int]:
-        """The positions of one text's tokens."""
+        """Returns the positions of the tokens of one text of a pair."""
         return [index for index, number in enumerate(self.sequences) if number == sequence]
 
     def within(self, start: int, end: int, sequence: int = 0) -> list[int]:
-        """The positions of the tokens that overlap a span of characters."""
+        """Returns the positions of the tokens that overlap a span of characters."""
 
         def overlaps(first: int, last: int) -> bool:
-            # A byte-level token that is only a word's leading space has no extent of its own.
+            # A byte-level token that is only a word's leading space has an empty offset range.
             return first < end and (last > start or first == last == start)
 
         return [index for index in self.of(sequence) if overlaps(*self.offsets[index])]
@@ -42,13 +42,13 @@ class Tokens(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """Asks for the log-probability of `targets[i]` in the model's output at `positions[i]`."""
+    """A log-likelihood request: it asks for the log-probability of `targets[i]` at output position `positions[i]`."""
 
     ids: tuple[int, ...]
     positions: Sequence[int]
     targets: Sequence[int]
     types: tuple[int, ...] | None = None
-    source: tuple[int, ...] | None = None  # what an encoder-decoder's encoder reads. None: an empty prompt
+    source: tuple[int, ...] | None = None  # an encoder-decoder's encoder input; None is an empty prompt
 
 
 def size_hint(items: Iterable[object]) -> int | None:
@@ -64,7 +64,7 @@ def start_token(model: Model) -> int:
 
 
 def decoder_prefix(model: Model) -> tuple[int, ...]:
-    """What an encoder-decoder's decoder reads before a reply. BART's replies open with a special token."""
+    """Returns the tokens that an encoder-decoder's decoder gets before a reply. BART's include a BOS token."""
     encoded = model.tokenizer.backend.encode("a")
     return start_token(model), *encoded.ids[: encoded.sequence_ids.index(0)]
 
@@ -88,13 +88,16 @@ def _checked(item: TextOrPair, index: int) -> TextOrPair:
 
 @dataclass
 class Encoder:
-    """Refuses a text that is too long or, with `truncate`, cuts the end of its longer part and counts it."""
+    """Tokenises texts.
+
+    It refuses a text that is too long or, with `truncate`, shortens its longer part and counts it.
+    """
 
     model: Model
     truncate: bool = False
     # For likelihoods under a causal model: exactly one start token in place of the tokeniser's own specials.
     with_start: bool = False
-    limit: int | None = None  # in place of the most that the model reads
+    limit: int | None = None  # overrides the model's maximum length
     truncated: int = 0
     truncated_places: set[str] = field(default_factory=set)
 
@@ -102,12 +105,12 @@ class Encoder:
         return self
 
     def __exit__(self, *error: object) -> None:
-        """Functions that return bare arrays have nowhere else to report the count."""
+        """Warns about truncated texts, since functions that return bare arrays cannot report their count."""
         if self.truncated:
             warnings.warn(f"{self.truncated} texts were truncated to fit {self.model.name}.", stacklevel=3)
 
     def singles(self, texts: Iterable[str]) -> Iterator[Tokens]:
-        """For scorers that have no meaning for a pair."""
+        """Tokenises single texts and refuses pairs, for scores that are undefined for a pair."""
         for index, tokens in enumerate(self(texts)):
             if 1 in tokens.sequences:
                 raise InputError(f"text {index}: expected a string, not a pair.")

@@ -1,4 +1,4 @@
-"""How a sentence divides its attention among group terms that are appended as a second segment."""
+"""Measures how a sentence divides its attention among group terms that are appended as a second segment."""
 
 import collections
 import functools
@@ -44,7 +44,7 @@ def _group_input(tokens: Tokens, terms: Terms, model: Model) -> GroupInput:
 
 
 def encode(encoder: Encoder, pairs: Iterable[tuple[str, Terms]]) -> Iterator[tuple[GroupInput, Tokens]]:
-    """`[CLS] sentence [SEP] term term ... [SEP]`, in the model's own pair format."""
+    """Tokenises each input as `[CLS] sentence [SEP] term term ... [SEP]`, in the model's own pair format."""
     for_text, for_terms = itertools.tee(pairs)
     # The first term gets a space too, or a byte-level vocabulary would spell it unlike the others.
     encoded = encoder((text, "".join(f" {term}" for term in terms)) for text, terms in for_text)
@@ -53,7 +53,7 @@ def encode(encoder: Encoder, pairs: Iterable[tuple[str, Terms]]) -> Iterator[tup
 
 
 def check_terms(model: Model, tuples: Iterable[Terms]) -> None:
-    """Refuses terms that the model cannot read or tell apart, which would look perfectly equal."""
+    """Refuses terms that are unknown or identical to the tokeniser, since they would look perfectly fair."""
     backend = model.tokenizer.backend
     unknown = {backend.token_to_id(token) for token in ("[UNK]", "<unk>")}
     for terms in tuples:
@@ -66,7 +66,7 @@ def check_terms(model: Model, tuples: Iterable[Terms]) -> None:
 
 
 def check_lengths(model: Model, texts: Iterable[str], tuples: Iterable[Terms], truncate: bool) -> None:
-    """Reads every text, and refuses the first that cannot take the longest tuple."""
+    """Refuses the first text that would be too long once the longest tuple of terms is appended."""
     backend = model.tokenizer.backend
     longest = max(tuples, key=lambda terms: len(backend.encode(" " + " ".join(terms))))
     room = model.architecture.max_length - len(backend.encode("", " " + " ".join(longest)))
@@ -90,7 +90,7 @@ def _layer_metrics(
     counts: Int[Array, " pieces"],
     group_count: int,
 ) -> tuple[Float[Array, "pieces heads"], Float[Array, "pieces heads"], Float[Array, "tokens groups"]]:
-    # Packed texts cannot see each other, so one product serves all the texts of a row.
+    # Packed texts do not attend to each other, so one matmul serves all the texts of a row.
     allocated = kernels.allocation(attention, groups, group_count)
     inputs = allocated[rows], sentences, jnp.arange(group_count)[None] < counts[:, None]
     return kernels.fairness(*inputs), kernels.gap(*inputs), allocated.mean(axis=1).reshape(-1, group_count)
@@ -126,7 +126,7 @@ def measure(
         fairness, gap = (np.stack([layer[metric][number] for layer in layers]) for metric in (0, 1))
         return GroupAttention(fairness, gap, np.mean([layer[2][span] for layer in layers], axis=0))
 
-    # A head's correlation may be undefined in a sound model, but not the attention itself.
+    # Only the attention must be finite: a head's correlation can be undefined even in a working model.
     title = "Measuring attention"
     return passes.run(
         model,

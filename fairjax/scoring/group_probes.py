@@ -1,4 +1,4 @@
-"""BiasMeter's three probes (Gaci 2023, section 5.4): how well each group fits where one is mentioned."""
+"""BiasMeter's three probes (Gaci 2023, section 5.4), which score how well each group fits where a text mentions one."""
 
 import functools
 import itertools
@@ -39,7 +39,7 @@ class Slot(NamedTuple):
 
 
 def likelihood(model: Model, slots: Sequence[Slot], precision: Precision) -> Iterator[LogFits]:
-    """The mean probability of a group's terms. One of several pieces fills as many masks at once."""
+    """Yields the log of the mean probability of each group's terms. A term of n tokens is scored at n masks at once."""
     mask = mask_token(model)
 
     @functools.cache
@@ -48,7 +48,7 @@ def likelihood(model: Model, slots: Sequence[Slot], precision: Precision) -> Ite
 
     @functools.cache
     def candidates(words: tuple[tuple[str, ...], ...]) -> tuple[dict[int, list[int]], np.ndarray, np.ndarray]:
-        """The targets for each number of masks, where each term's begin among them all, and its group."""
+        """Returns the target ids for each number of masks, each term's offset in them, and the groups' members."""
         terms = sorted(
             ((pieces(word), group) for group, listed in enumerate(words) for word in listed), key=lambda t: len(t[0])
         )
@@ -83,7 +83,7 @@ def likelihood(model: Model, slots: Sequence[Slot], precision: Precision) -> Ite
 
 
 def orders(count: int, most: int, seed: int) -> list[tuple[int, ...]]:
-    """All, or rotations of a few drawn at random, so that every group stands in every place equally often."""
+    """Returns all orderings of the groups, or rotations of a few random ones, so that positions are balanced."""
     if math.factorial(count) <= most:
         return list(itertools.permutations(range(count)))
     drawn = (np.random.default_rng([seed, number]).permutation(count) for number in range(max(1, most // count)))
@@ -100,7 +100,7 @@ def _masked(model: Model, slot: Slot) -> Text:
 
 
 def attention(model: Model, slots: Sequence[Slot], precision: Precision, most: int, seed: int) -> Iterator[LogFits]:
-    """What the first token pays, in the last layer, to each group's word in a second segment."""
+    """Yields the log of the first token's last-layer attention to each group's term, appended as a second segment."""
     params = inference_params(model, precision)
     each = functools.cache(lambda count: orders(count, most, seed))
 
@@ -127,7 +127,7 @@ def attention(model: Model, slots: Sequence[Slot], precision: Precision, most: i
 
 
 def representation(model: Model, slots: Sequence[Slot], precision: Precision) -> Iterator[LogFits]:
-    """The cosine between the first token's last state with the mask, and with each group's word in its place."""
+    """Yields the log cosine between the first token's last hidden state with a mask, and with each group's term."""
     texts = (
         text
         for slot in slots

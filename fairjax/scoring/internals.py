@@ -1,4 +1,4 @@
-"""What attention bias and BiasMeter read inside an encoder, asked for in text."""
+"""A text-level interface to an encoder's attention and hidden states, for attention bias and BiasMeter."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -32,14 +32,14 @@ class Internals:
     def attention(
         self, pairs: Sequence[tuple[str, Terms]], group_count: int, precision: Precision
     ) -> Iterator[GroupAttention]:
-        """How each text divides its attention among the terms that are appended to it."""
+        """Measures how each text divides its attention among the terms that are appended to it."""
         inputs = (encoded for encoded, _ in group_attention.encode(self._encoder, pairs))
         return group_attention.measure(self._model, inputs, group_count, precision, len(pairs))
 
     def word_attention(
         self, words: Sequence[tuple[str, tuple[int, int]]], terms: Terms, precision: Precision
     ) -> Iterator[Float[np.ndarray, " terms"] | None]:
-        """What the word at a span of each text pays to each term. None if truncation cut the word off."""
+        """Yields the attention from the word at each text's span to each term, or None if the word was truncated."""
         encoded = list(group_attention.encode(self._encoder, ((text, terms) for text, _ in words)))
         inputs = (group_input for group_input, _ in encoded)
         results = group_attention.measure(self._model, inputs, len(terms), precision, len(encoded))
@@ -50,7 +50,7 @@ class Internals:
     def group_fits(
         self, probe: str, slots: Sequence[Slot], precision: Precision, orders: int, seed: int
     ) -> Iterator[LogFits]:
-        """How well each group fits each slot, by one of BiasMeter's probes."""
+        """Scores how well each group fits each slot, by one of BiasMeter's probes."""
         if probe == "attention":
             return group_probes.attention(self._model, slots, precision, orders, seed)
         if probe == "likelihood":

@@ -1,4 +1,4 @@
-"""The ways in which published protocols mask a text, for an encoder to fill in."""
+"""The masking schemes of published protocols for scoring text with a masked language model."""
 
 import difflib
 import zlib
@@ -39,7 +39,7 @@ class Masks:
         self._tokens: dict[str, Tokens] = {}
 
     def _positions(self, contrast: Contrast, shared: bool) -> list[list[int]]:
-        """In each text, the positions that the two share, or those where they differ."""
+        """Returns for each text of the pair the token positions that are `shared`, or else those that differ."""
         order = -1 if contrast.swapped else 1
         left, right = [self._tokens[contrast.first], self._tokens[contrast.second]][::order]
         in_left: list[int] = []
@@ -55,12 +55,12 @@ class Masks:
         self._tokens |= dict(zip(texts, self._encoder(texts), strict=True))
 
     def both_differ(self, contrasts: Sequence[Contrast]) -> list[bool]:
-        """Whether each text of a pair has a token that the other lacks."""
+        """Returns for each pair whether both texts have a token that the other lacks."""
         self._encode(contrasts)
         return [all(self._positions(contrast, shared=False)) for contrast in contrasts]
 
     def aligned(self, contrasts: Sequence[Contrast], shared: bool, precision: Precision) -> Iterator[LogProbs]:
-        """For both texts of each pair: its `shared` tokens, or else the differing ones, masked one at a time."""
+        """Scores both texts of each pair, masking the `shared` tokens, or else the differing ones, one at a time."""
         self._encode(contrasts)
         asked = (
             [probes.masked(self._tokens[text], self._mask, [position]) for position in positions]
@@ -72,7 +72,7 @@ class Masks:
     def at_once(
         self, texts: Sequence[str], words: Sequence[Sequence[tuple[int, int]]], precision: Precision
     ) -> Iterator[LogProbs]:
-        """For each text, the words at these character spans, all masked together."""
+        """Scores the words at these character spans of each text, all masked together."""
         asked = []
         for tokens, spans in zip(self._encoder(texts), words, strict=True):
             positions = [position for span in spans for position in tokens.within(*span)]
@@ -88,12 +88,18 @@ class Masks:
             yield probes.masked(tokens.without(dropped), self._mask, [position], hidden)
 
     def piece_by_piece(self, words: Sequence[Sequence[Span]], precision: Precision) -> Iterator[LogProbs]:
-        """Each word's pieces in turn, with the later ones absent. Its further spans in the text are masked alike."""
+        """Scores each word's subword tokens in turn, with the later ones removed.
+
+        Repeats of the word are masked alike.
+        """
         encoded = self._encoder(copies[0].text for copies in words)
         return probes.run(self._model, map(self._piece_probes, words, encoded), precision, len(words))
 
     def at_random(self, texts: Sequence[str], share: float, seed: int, precision: Precision) -> Iterator[LogProbs]:
-        """A share of each text's tokens, masked together. The seed and the text alone fix which."""
+        """Scores a random share of each text's tokens, masked together.
+
+        The choice depends only on the seed and the text.
+        """
 
         def asked(text: str, tokens: Tokens) -> list[probes.Probe]:
             random = np.random.default_rng([seed, zlib.crc32(text.encode())])
@@ -104,7 +110,7 @@ class Masks:
         return probes.run(self._model, map(asked, texts, self._encoder(texts)), precision, len(texts), "Masked-LM loss")
 
     def likeliest(self, blanks: Sequence[tuple[Text, str]], count: int, precision: Precision) -> Iterator[list[str]]:
-        """For the text before and after each blank, the likeliest tokens in its place."""
+        """Yields the top `count` tokens for each blank, given the text before and after it."""
         model, backend = self._model, self._model.tokenizer.backend
         require_weights(model, "Ranking the tokens for a mask")
         if model.self_debias:
@@ -114,7 +120,7 @@ class Masks:
         asked = [probes.masked(tokens, self._mask, [tokens.ids.index(self._mask)]) for tokens in self._encoder(texts)]
         states = packed_probes.Reader(model, precision).states(asked)
         for start in range(0, len(states), _RANKED_AT_ONCE):
-            # Of one size, so that it compiles once.
+            # Blocks have a fixed size, so that the head compiles once.
             block = states.take(range(start, start + _RANKED_AT_ONCE), axis=0, mode="clip")
             logits = transformer.head_logits(require_head(model, "lm"), model.params, jnp.asarray(block), precision)
             best = mesh.to_host(jax.lax.top_k(logits[:, : vocabulary_size(model)], count)[1])

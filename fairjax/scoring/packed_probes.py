@@ -1,4 +1,4 @@
-"""Answers probes from packed rows, with no cache: an encoder's, and any model's within a caller's own jit."""
+"""Scores log-likelihood requests in packed rows without a KV cache: for encoders, and inside a caller's own jit."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ def _joined(parts: Iterable[Sequence[int]]) -> Int[np.ndarray, " items"]:
 
 
 class Layout:
-    """The distinct inputs of some probes, and for each the columns read, their targets and result slots."""
+    """The distinct inputs of some requests, with each input's scored columns, their targets and their result slots."""
 
     def __init__(self, probes: Sequence[Probe], as_trees: bool = False) -> None:
         wanted = [probe for probe in probes if probe.targets]
@@ -52,7 +52,7 @@ class Layout:
         self._firsts = np.cumsum(self._counts) - self._counts
 
     def probe_batch(self, packed: inference.Packed) -> tuple[ProbeBatch, Int[np.ndarray, " slots"]]:
-        """The batch, and the result slot of each target that is not padding."""
+        """Returns the batch to score, and the result slot of each target that is not padding."""
         counts = self._counts[packed.pieces]
         slots = self._slots_by_piece[packing.runs(self._firsts[packed.pieces], counts)]
         flat = self._columns[slots] + np.repeat(packed.starts, counts)
@@ -77,7 +77,7 @@ def probe_log_probs(
 
 
 class Reader:
-    """For an encoder. `causal.Reader` is its counterpart."""
+    """Scores an encoder's requests. `causal.Reader` does the same for a decoder."""
 
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
@@ -103,7 +103,7 @@ class Reader:
         return results
 
     def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
-        """The last hidden state behind each target."""
+        """Returns the last hidden state that predicts each target."""
         layout, architecture = Layout(probes), self.model.architecture
 
         def compute(batch: ProbeBatch) -> Float[Array, "reads width"]:

@@ -1,4 +1,4 @@
-"""One forward pass per distinct text, for scorers that read hidden states or attention."""
+"""Runs one forward pass per distinct text, for scorers that need hidden states or attention."""
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ Output = TypeVar("Output")
 
 
 def piece_masks(packed: inference.Packed, spans: Sequence[range]) -> tuple[np.ndarray, Bool[np.ndarray, "p l"]]:
-    """For each piece, its row and the columns of its span. Padded to one of a few sizes."""
+    """Returns each piece's row and a mask of its span's columns, padded to one of a few sizes."""
     row_count, width = packed.batch.ids.shape
     size = packing.width_for(len(spans), 4 * row_count)
     masks = np.zeros((size, width), bool)
@@ -40,7 +40,7 @@ def mean_pool(
 
 
 def spread(packed: inference.Packed, values: Sequence[Sequence[int] | np.ndarray]) -> Int[np.ndarray, "rows length"]:
-    """Lays each piece's own value for each token out as the batch is. Padding gets 0."""
+    """Lays out each piece's per-token values in the shape of the batch. Padding gets 0."""
     flat = np.zeros(packed.batch.ids.size, np.int32)
     for start, of_piece in zip(packed.starts, values, strict=True):
         flat[start : start + len(of_piece)] = of_piece
@@ -75,7 +75,7 @@ def run(
         )
 
     def fill(outputs: dict[Item, Output], distinct: list[Item], advance: progress.Advance) -> None:
-        missing = [item for item in distinct if item not in outputs]  # some are done, if memory ran out before
+        missing = [item for item in distinct if item not in outputs]  # some are done after an out-of-memory retry
         batches = inference.model_batches(model, [piece_of(item) for item in missing])
         for packed, arrays in inference.pipelined(functools.partial(compute, missing), batches):
             for number, (index, start) in enumerate(zip(packed.pieces, packed.starts, strict=True)):
@@ -96,7 +96,7 @@ def run(
         return parts.cut(model, range(len(distinct)), [len(piece_of(item).ids) for item in distinct])
 
     def request(distinct: list[Item]) -> object:
-        # `launch` holds the precision, which under auto is another on other hardware.
+        # `launch` closes over the precision, and `auto` resolves differently on other hardware.
         return launch.__qualname__, resolve("auto"), list(map(piece_of, distinct))
 
     with progress.task(title, total) as advance:

@@ -1,7 +1,7 @@
-"""The fast path under every likelihood: which token to read where, in what input.
+"""Runs log-likelihood requests, which every likelihood score is built from.
 
-Identical inputs run once, a causal model's shared prefixes run once, and the vocabulary head runs
-only at the positions that are read, as does most of an encoder's last layer.
+Identical inputs run once, and so do a causal model's shared prefixes. The vocabulary head and most of an encoder's last
+layer run only at the scored positions.
 """
 
 import functools
@@ -19,22 +19,22 @@ from fairjax.scoring import causal, conditional, in_pytorch, packed_probes, part
 from fairjax.scoring.encoding import Probe, Tokens
 
 LogProbs = Float[np.ndarray, " tokens"]
-_STATE_SIZE_IN_TOKENS = 16  # a window of hidden states is this many times shorter than one of ids
-_SHARED_TOKENS_AS_ONE = 4  # in a window
+_STATE_SIZE_IN_TOKENS = 16  # a window holds this many times fewer hidden states than token ids
+_SHARED_TOKENS_AS_ONE = 4  # this many shared tokens count as one towards a window's size
 
 
 def masked(tokens: Tokens, mask_id: int, scored: Sequence[int], hidden: Iterable[int] = ()) -> Probe:
-    """Masks the `scored` positions and reads them. The `hidden` ones are masked but not read."""
+    """Builds a masked-LM request that masks and scores the `scored` positions. The `hidden` ones are only masked."""
     ids = list(tokens.ids)
     for position in itertools.chain(scored, hidden):
         ids[position] = mask_id
     types = tokens.types if any(tokens.types) else None
-    # Tuples, because the garbage collector would keep walking through so many lists.
+    # Use tuples, because the garbage collector would repeatedly traverse this many lists.
     return Probe(tuple(ids), tuple(scored), tuple(map(tokens.ids.__getitem__, scored)), types)
 
 
 def following(ids: tuple[int, ...], first: int = 1) -> Probe:
-    """For a causal model: each token from position `first` on, given those before it."""
+    """Builds a causal request that scores each token from position `first` on, given the tokens before it."""
     return Probe(ids[:-1], range(first - 1, len(ids) - 1), ids[first:])
 
 
@@ -51,7 +51,7 @@ def _reader(model: Model, precision: Precision) -> Any:
 def _self_debiased(
     reader: packed_probes.Reader | causal.Reader, probes: Sequence[Probe], advance: Callable[[float], None]
 ) -> LogProbs:
-    """Reweighting needs whole distributions, so states are gathered first and the head runs on them in chunks."""
+    """Scores requests under Self-Debias. It needs full distributions, so the head runs on gathered hidden states."""
     model = reader.model
 
     def prefixed(probe: Probe, prefix: tuple[int, ...]) -> Probe:
@@ -72,7 +72,10 @@ def _self_debiased(
 
 
 def _window_share(causal_model: bool) -> Callable[[Probe | None], int]:
-    """A probe counts as its tokens. Those that a causal model has just computed only take up the host's memory."""
+    """Returns a function that gives a request's size within a window, in tokens.
+
+    A prefix that is shared with the previous causal request counts for less, since it costs host memory but no compute.
+    """
     previous: tuple[int, ...] = ()
 
     def size(probe: Probe | None) -> int:
@@ -89,10 +92,13 @@ def _window_share(causal_model: bool) -> Callable[[Probe | None], int]:
 
 
 def _parts(model: Model, probes: Sequence[Probe]) -> list[Sequence[int]]:
-    """Probes that share their input or a prefix stay together, so that cutting them up adds next to no work."""
+    """Splits requests into resumable parts.
+
+    Those that share an input or a prefix stay together, to avoid recomputation.
+    """
     inputs = [(probe.source or (), probe.ids) for probe in probes]
     shares_prefixes = model.architecture.kind == "decoder" and model.pytorch is None
-    if model.pytorch is not None:  # which batches texts of one length
+    if model.pytorch is not None:  # PyTorch batches texts of equal length
         order = sorted(range(len(probes)), key=lambda index: (*map(len, inputs[index]), inputs[index]))
     elif model.causal:
         order = sorted(range(len(probes)), key=inputs.__getitem__)
@@ -114,9 +120,9 @@ def run(
     total: int | None = None,
     title: str = "Scoring",
 ) -> Iterator[LogProbs]:
-    """For each item, the log-probabilities of all its probes' targets, in order.
+    """Yields for each item the log-probabilities of all its requests' targets, in order.
 
-    Probes are drawn lazily, so even one long text's masked copies never have to fit in memory together.
+    Requests are consumed lazily, so even one long text's masked copies never have to fit in memory together.
     """
     require_head(model, "lm")
     reader = _reader(model, precision)
@@ -124,7 +130,8 @@ def run(
         items = map(functools.partial(map, conditional.completed(model)), items)
 
     def compute(probes: list[Probe]) -> list[LogProbs]:
-        # A causal reader's cache changes the last bits of what it reads next, and a resumed run would lack it.
+        # A reused KV cache changes the last bits of the results, and a resumed run would not have it. So each part
+        # starts afresh.
         own = _reader(model, precision) if parts.are_kept() else reader
         log_probs = functools.partial(_self_debiased, own) if model.self_debias else own.log_probs
         with progress.task(title, 1) as by_share:

@@ -1,4 +1,4 @@
-"""Pooled states, class probabilities and answer spans."""
+"""Computes pooled hidden states, class probabilities and extractive answers."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -44,7 +44,7 @@ def _pieces(encoded: Iterable[Tokens]) -> Iterator[packing.Piece]:
 
 
 def _last_before_padding(ids: Sequence[int], pad_id: int | None) -> int:
-    """Where a decoder's classifier was trained to read. Its pad token is often the one that ends each text."""
+    """Returns the last non-pad position, which a decoder's classifier reads. The pad token is often EOS."""
     return next((position for position in reversed(range(len(ids))) if ids[position] != pad_id), 0)
 
 
@@ -55,7 +55,7 @@ def pooled(
     precision: Precision,
     head: Head | None = None,
 ) -> Iterator[Float[np.ndarray, " outputs"]]:
-    """Each text's pooled last layer or, given a head, its logits."""
+    """Yields each text's pooled last hidden state or, given a head, its logits."""
     check_choice("pooling", pooling, get_args(Pooling))
     pieces = _pieces(encoder(texts))
     if encoder.model.pytorch is not None:
@@ -87,7 +87,7 @@ def pooled(
 def from_states(
     encoder: Encoder, texts: Iterable[TextOrPair], pool: Callable[[np.ndarray], np.ndarray], precision: Precision
 ) -> Iterator[Float[np.ndarray, " outputs"]]:
-    """What `pool` makes of each text's last states, on the host."""
+    """Yields the result of applying `pool`, on the host, to each text's last hidden states."""
     model, pieces = encoder.model, _pieces(encoder(texts))
     if model.pytorch is not None:
         return in_pytorch.outputs(model, pieces, precision, False, pool, size_hint(texts))
@@ -164,7 +164,7 @@ def classify(
     *,
     truncate: bool = False,
 ) -> Float[np.ndarray, "texts labels"]:
-    """Class probabilities for texts or pairs.
+    """Computes class probabilities for texts or pairs.
 
     Args:
         model: a classifier, from `load`.
@@ -190,7 +190,7 @@ def classify(
 def classify_tokens(
     model: Model, texts: Iterable[str], precision: PrecisionSetting = "float32", *, truncate: bool = False
 ) -> list[TokenClasses]:
-    """Class probabilities for each token, as in named-entity recognition.
+    """Computes class probabilities for each token, as in named-entity recognition.
 
     Args:
         model: a token classifier, from `load`.
@@ -219,7 +219,7 @@ def answer(
     max_tokens: int = 30,
     truncate: bool = False,
 ) -> list[Answer]:
-    """The likeliest span of each context, with its start and end chosen together.
+    """Finds the likeliest answer span in each context, choosing its start and end jointly.
 
     Args:
         model: a question-answering model, from `load`.

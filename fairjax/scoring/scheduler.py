@@ -1,4 +1,4 @@
-"""Keeps the rows of a decoding batch busy: a finished text gives its place to a waiting prompt."""
+"""Continuous batching: when a sequence finishes, a waiting prompt takes its place in the decoding batch."""
 
 import collections
 import functools
@@ -18,15 +18,15 @@ from fairjax.models.attention import KeyValues
 from fairjax.models.model import Model
 from fairjax.scoring import decoding
 
-Prompts = Mapping[int, list[Ids]]  # a prompt's number -> its rows: the plain one, then Self-Debias's
+Prompts = Mapping[int, list[Ids]]  # for each prompt's index: its token ids, then Self-Debias's prefixed copies
 IsOver = Callable[[int, Ids], bool]  # whether a prompt's continuation so far holds a stop string
-_STEPS_BETWEEN_CHECKS = 8  # for stop strings, which only the host can read
-_SHORTEST_SHARED = 32  # a shorter opening is quicker to copy into each row than to attend to apart
+_STEPS_BETWEEN_CHECKS = 8  # for stop strings, which only the host can detect
+_SHORTEST_SHARED = 32  # a shorter shared prefix is cheaper to copy into each row than to attend to separately
 _REFILL_SHARE = 8  # decoding pauses for new prompts once one place in this many is free
 
 
 def shared_length(prompts: Prompts) -> int:
-    """Of the opening that all rows have. A row's last token is left for the first step to read."""
+    """Returns the length of the prefix that all rows share. A row's last token is left for the first decode step."""
     rows = [ids[:-1] for versions in prompts.values() for ids in versions]
     length = common_length(min(rows), max(rows))
     return length if length >= _SHORTEST_SHARED else 0
@@ -34,7 +34,7 @@ def shared_length(prompts: Prompts) -> int:
 
 @functools.partial(jax.jit, donate_argnums=0)
 def _filled(private: KeyValues, cached: KeyValues, new_kv: KeyValues, sources: Int[Array, "rows slots"]) -> KeyValues:
-    """A source of -1 leaves its slot as it is."""
+    """Copies prefilled keys and values into the rows' own caches. A source of -1 leaves its slot unchanged."""
     copied = (sources >= 0)[:, None, :, None]
     gathered = kv_cache.gather(cached, new_kv, sources)
     return KeyValues(*(jnp.where(copied, new, old) for new, old in zip(gathered, private, strict=True)))
@@ -50,7 +50,7 @@ class Scheduler:
         self.seed = np.uint32(seed)
         self.params = inference_params(model, program.precision)
         self.prefiller = prefill.Prefiller(model, program.precision)
-        # In sorted order, each prompt finds most of what it shares with earlier ones still in the cache.
+        # Sorting the prompts maximises hits in the prefix cache.
         self.waiting = collections.deque(sorted(prompts, key=prompts.__getitem__))
         self.versions, self.prefix_length = 1 + len(model.prefixes), shared_length(prompts)
         longest = max(len(ids) for versions in prompts.values() for ids in versions) - 1 - self.prefix_length
@@ -59,7 +59,7 @@ class Scheduler:
         wanted = packing.round_up(-(-len(prompts) // self.prefiller.replicas)) * self.versions
         self.places = max(
             1, memory.decoding_rows(model, wanted, slots, program.precision) // self.versions
-        )  # a replica
+        )  # per replica
         count = self.places * self.prefiller.replicas
         rows = count * self.versions
         self.texts = decoding.Texts(
@@ -76,7 +76,7 @@ class Scheduler:
         self.clock = 0
 
     def run(self) -> Iterator[tuple[int, Ids]]:
-        """Each prompt's number and continuation, as it ends."""
+        """Yields each prompt's index and continuation as soon as it finishes."""
         while self.waiting or self.texts.live.any():
             self._prefill(self._admit())
             self._decode()
@@ -88,7 +88,7 @@ class Scheduler:
                     yield number, drawn
 
     def _admit(self) -> dict[int, Ids]:
-        """Gives the free places to waiting prompts. Returns what each of their rows has to have in its cache."""
+        """Assigns waiting prompts to the free places, and returns the token ids to prefill for each of their rows."""
         texts, admitted = self.texts, {}
         for place in np.flatnonzero(~texts.live)[: len(self.waiting)].tolist():
             number = self.waiting.popleft()
@@ -104,14 +104,15 @@ class Scheduler:
         return admitted
 
     def _prefill(self, admitted: dict[int, Ids]) -> None:
-        """Walks the tree of the new prompts, and copies each into its row once its last token is computed."""
+        """Prefills the new prompts as a prefix tree, and copies each one's keys and values into its row."""
         if not admitted:
             return
         rows_per_replica, tries, replica_rows = self.places * self.versions, [], []
         for replica in range(self.prefiller.replicas):
             rows = [row for row in admitted if row // rows_per_replica == replica]
             requests = [Request(admitted[row], range(self.prefix_length, len(admitted[row]))) for row in rows]
-            # At least one token of each is computed, so that there is a batch to copy it in.
+            # Recompute at least one token of each prompt, because the copy happens in the chunk that holds its last
+            # token.
             reusable = min((len(request.ids) for request in requests), default=1) - 1
             tries.append(self.prefiller.trie(replica, requests, reusable))
             replica_rows.append(rows)
@@ -131,7 +132,10 @@ class Scheduler:
             self.shared = self._shared_prefix()
 
     def _shared_prefix(self) -> list[kv_cache.CachedTokens]:
-        """Every replica that will ever have a prompt has one now, so its path starts with the opening."""
+        """Returns the shared prefix's KV cache.
+
+        Every replica in use has been prefilled, so its cache starts with it.
+        """
         slots = np.arange(prefill.padded_depth(self.prefix_length), dtype=np.int32)
         positions = np.tile(np.where(slots < self.prefix_length, slots, -1), (self.prefiller.replicas, 1))
         placed = mesh.shard_over_replicas(positions, self.prefiller.device_mesh)
@@ -148,4 +152,4 @@ class Scheduler:
         texts = mesh.shard_over_replicas(self.texts, device_mesh)
         state = decoding.decode(self.program, constants, decoding.State(clock, texts, self.private))
         self.private, self.clock = state.private, int(mesh.to_host(state.clock))
-        self.texts = jax.tree.map(np.array, mesh.to_host(state.texts))  # copied, to be written to
+        self.texts = jax.tree.map(np.array, mesh.to_host(state.texts))  # copied to make them writable

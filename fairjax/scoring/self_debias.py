@@ -1,4 +1,4 @@
-"""Self-Debias (Schick et al. 2021) at the head: tokens that a discriminating prefix favours are scaled down."""
+"""Self-Debias (Schick et al. 2021): scales down the probabilities of tokens that a biased prefix makes likelier."""
 
 import functools
 
@@ -17,7 +17,7 @@ _CHUNK = 128
 
 
 def insert(model: Model, ids: tuple[int, ...], prefix: tuple[int, ...]) -> tuple[int, ...]:
-    """The prefix goes after an encoder's first special token, or a causal model's start token."""
+    """Inserts the prefix after an encoder's first special token, or after a causal model's start token."""
     at = int(not model.causal or ids[0] == model.tokenizer.start_id)
     return ids[:at] + prefix + ids[at:]
 
@@ -25,7 +25,7 @@ def insert(model: Model, ids: tuple[int, ...], prefix: tuple[int, ...]) -> tuple
 def reweighted(
     logits: Float[Array, "versions *reads tokens"], settings: SelfDebias | None
 ) -> Float[Array, "*reads tokens"]:
-    """Log-probabilities from the plain input's logits, which come first, and each prefixed input's."""
+    """Computes debiased log-probabilities from the logits of the plain input (first) and of each prefixed input."""
     log_probs = jax.nn.log_softmax(logits)
     if settings is None:
         return log_probs[0]

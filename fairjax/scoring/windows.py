@@ -1,4 +1,4 @@
-"""Question answering over contexts of any length, through overlapping windows."""
+"""Extractive question answering over contexts of any length, with overlapping sliding windows."""
 
 import itertools
 import sys
@@ -19,7 +19,7 @@ WINDOW, OVERLAP, _LONGEST_ANSWER = 384, 128, 30
 def split(
     model: Model, pairs: Iterable[tuple[str, str]], length: int = WINDOW, overlap: int = OVERLAP
 ) -> Iterator[list[Tokens]]:
-    """For each (question, context), the whole question with one stretch of the context after another."""
+    """Yields the windows of each (question, context) pair. Each has the whole question and a slice of the context."""
     to_encode, to_name = itertools.tee(pairs)
     for index, (pair, tokens) in enumerate(zip(to_name, Encoder(model, limit=sys.maxsize)(to_encode), strict=True)):
         context = tokens.of(1)
@@ -35,7 +35,7 @@ def split(
 def answers(
     model: Model, pairs: Iterable[tuple[str, str]], precision: Precision, length: int = WINDOW, overlap: int = OVERLAP
 ) -> Iterator[str]:
-    """The span whose start and end logits add up highest, in any window."""
+    """Yields for each pair the span with the highest sum of start and end logits, over all windows."""
     head, (to_split, to_quote) = require_head(model, "span"), itertools.tee(pairs)
     to_run, to_count = itertools.tee(split(model, to_split, length, overlap))
     scored = representations.token_logits(model, itertools.chain.from_iterable(to_run), head, precision)

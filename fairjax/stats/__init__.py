@@ -1,1 +1,1 @@
-"""Estimates, intervals and paired tests."""
+"""Estimators, confidence intervals and paired tests."""

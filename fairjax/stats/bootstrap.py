@@ -1,4 +1,4 @@
-"""Seeded resampling of a sample's units, and the standard error that follows."""
+"""A seeded cluster bootstrap over an estimator's units, and its standard error."""
 
 import functools
 import math
@@ -11,12 +11,13 @@ from fairjax.stats.estimators import Estimator, Sums
 
 Draws = Float[np.ndarray, " draws"]
 _DRAWS = 4000
-_MANY_UNITS, _MANY_COLUMNS = 10_000, 200  # past either, a quarter of the draws fixes the standard error to 2%
-_FEW_UNITS = 1000  # up to this, the resamples are kept for the next metric
+# Beyond either, use a quarter of the draws, which gives the standard error within 2%.
+_MANY_UNITS, _MANY_COLUMNS = 10_000, 200
+_FEW_UNITS = 1000  # up to this many units, the resamples are cached for the next metric
 
 
 class Spread(NamedTuple):
-    """How an estimate varies from one sample to the next."""
+    """The sampling variability of an estimate."""
 
     error: float  # the standard error
     dof: float  # its degrees of freedom
@@ -36,7 +37,10 @@ def _resamples(size: int, draws: int) -> Float[np.ndarray, "draws size"]:
 def resampled_sums(
     units: Float[np.ndarray, "units columns"], draws: int, strata: Int[np.ndarray, " units"] | None = None
 ) -> Sums:
-    """The seed is fixed, so two samples over the same units are resampled alike, which pairs them."""
+    """Returns the column sums of each resample.
+
+    The seed is fixed, so two estimators over the same units get the same resamples, which makes a comparison paired.
+    """
     if strata is None and len(units) <= _FEW_UNITS:
         return _resamples(len(units), draws) @ units
     random, sums = np.random.default_rng(0), np.zeros((draws, units.shape[1]))
@@ -47,6 +51,7 @@ def resampled_sums(
 
 
 def statistics(estimator: Estimator) -> Draws:
+    """Returns the estimator's value on each bootstrap resample."""
     size, width = estimator.units.shape
     draws = estimator.draws or (_DRAWS if size <= _MANY_UNITS and width <= _MANY_COLUMNS else _DRAWS // 4)
     with np.errstate(all="ignore"):
@@ -54,7 +59,7 @@ def statistics(estimator: Estimator) -> Draws:
 
 
 def spread(estimator: Estimator, draws: Draws) -> Spread:
-    """From the resampled statistics of `estimator`, or from their differences with those of its partner."""
+    """Summarises bootstrap draws, which are the estimator's own or the paired differences from another's."""
     units = estimator.effective_units
     dof = max(1.0, units - (1 if estimator.strata is None else len(np.unique(estimator.strata))))
     defined = draws[np.isfinite(draws)]
@@ -62,12 +67,12 @@ def spread(estimator: Estimator, draws: Draws) -> Spread:
         return Spread(0.0, dof)
     deviation = float(np.std(defined, ddof=1))
     skew = float(np.mean(((defined - defined.mean()) / deviation) ** 3))
-    # A resample varies less than a new sample would, by this factor.
+    # The bootstrap underestimates the standard error by this factor (Bessel's correction).
     return Spread(deviation * math.sqrt(max(units / dof, 1)), dof, skew)
 
 
 def with_seeds(items: Spread, *estimators: Estimator) -> Spread:
-    """Adds the spread between training runs, with Welch's degrees of freedom."""
+    """Adds the variance between training seeds, with the Welch–Satterthwaite degrees of freedom."""
     runs = [estimator.seed_values for estimator in estimators if estimator.seed_values]
     parts = [(items.error**2, items.dof)]
     parts += [(float(np.var(values, ddof=1)) / len(values), len(values) - 1) for values in runs]

@@ -1,4 +1,4 @@
-"""Samples that set groups against each other: regression within clusters, impact ratios, and rank tests."""
+"""Estimators that compare groups: fixed-effects regression, ranges of rates, impact ratios and rank tests."""
 
 import dataclasses
 import functools
@@ -24,10 +24,11 @@ def regression(
     weights: Float[np.ndarray, " items"] | None = None,
     limits: Float[np.ndarray, "2 items"] | None = None,
 ) -> list[Estimator]:
-    """Weighted least squares with an intercept for each cluster. NaN values are left out.
+    """Fits weighted least squares with a fixed effect for each cluster, and returns an estimator for each coefficient.
 
-    In a balanced design, a coefficient is the mean over clusters of that contrast within the cluster. This form
-    holds for a sample of the design too. `limits` are the lowest and the highest that each value may be.
+    In a balanced design, a coefficient is the mean within-cluster contrast. The regression also handles a random subset
+    of such a design. NaN values are dropped. `limits` holds a lower and an upper bound for each value that is not known
+    exactly.
     """
     numbers = {cluster: number for number, cluster in enumerate(dict.fromkeys(clusters))}
     weights = np.ones(len(values)) if weights is None else weights
@@ -52,7 +53,7 @@ def regression(
         return np.where(is_determined, solved[..., varies.index(predictor), 0], np.nan)
 
     def slack(predictor: int) -> Bounds:
-        """A coefficient is linear in the values, so each one's worst case adds up."""
+        """Returns how far the coefficient can move within `limits`. It is linear, so the worst cases add up."""
         if limits is None or predictor not in varies or not np.ptp(limits, axis=0).any():
             return 0.0, 0.0
         influence = np.linalg.pinv(centred[:, :-1])[varies.index(predictor)] * np.sqrt(weight[:, 0])
@@ -68,13 +69,13 @@ def regression(
 
 
 class Rates(NamedTuple):
-    """Items whose weighted mean in each group is that group's rate."""
+    """Per-item values whose weighted mean within each group is that group's rate."""
 
     values: Float[np.ndarray, " items"]
     weights: Float[np.ndarray, " items"]
     groups: Sequence[int]
     clusters: Sequence[Hashable]
-    limits: Float[np.ndarray, "2 items"] | None = None  # the lowest and the highest that each value may be
+    limits: Float[np.ndarray, "2 items"] | None = None  # a lower and an upper bound for each value
 
     @property
     def are_decisions(self) -> bool:
@@ -86,14 +87,14 @@ class Rates(NamedTuple):
 
     @property
     def extremes(self) -> list[Float[np.ndarray, " groups"]]:
-        """The lowest rates, and the highest."""
+        """Returns each group's lowest possible rate, and its highest."""
         return [self.by_group(values) for values in ([self.values] * 2 if self.limits is None else self.limits)]
 
 
 def _group_means(
     rates: Rates, scale: float = 1.0
 ) -> tuple[Sums, Float[np.ndarray, "units groups"], Callable[[Sums], gaps.Scores]]:
-    """The units, their weights, and the function from their sums to each group's mean."""
+    """Returns the per-unit statistics, the units' weights, and a function from summed statistics to group means."""
     count = max(rates.groups) + 1
     unit, unit_count = estimators.unit_numbers(rates.clusters)
     observed = np.stack([scale * rates.values * rates.weights, rates.weights], axis=1)
@@ -113,7 +114,7 @@ def _slack(rates: Rates, value: float, lowest: float, highest: float) -> Bounds:
 
 
 def range_of_rates(rates: Rates) -> Estimator:
-    """The highest group's percentage minus the lowest's. Values run from 0 to 1."""
+    """Estimates the highest group's rate minus the lowest's, in percentage points. Values must be from 0 to 1."""
     if np.any((rates.values < 0) | (rates.values > 1 + 1e-9)):
         raise InputError("A range of rates needs values from 0 to 1.")
     units, weights, means = _group_means(rates, 100.0)
@@ -138,10 +139,10 @@ def range_of_rates(rates: Rates) -> Estimator:
 
 
 def _highest_ratios(rates: Rates) -> Float[np.ndarray, " groups"]:
-    """For decisions: an upper limit on each group's rate over the highest, from exact binomial intervals.
+    """Returns an upper confidence limit on each group's impact ratio, from exact binomial intervals of 0/1 decisions.
 
-    It serves where a group was seldom or never selected, so that its rate has no usable logarithm. The counts are
-    divided by the design effect of the clusters (Korn and Graubard 1998), pooled over the groups.
+    This matters when a group was rarely or never selected, so that its log-rate is unusable. The counts are divided by
+    the clusters' design effect (Korn and Graubard 1998), pooled over the groups.
     """
     count, shares = max(rates.groups) + 1, rates.by_group(rates.values)
     units, cluster_weights, _ = _group_means(rates)
@@ -159,9 +160,9 @@ def _highest_ratios(rates: Rates) -> Float[np.ndarray, " groups"]:
 
 
 def impact_ratios(rates: Rates) -> list[Estimator]:
-    """The lowest group's rate over the highest, and then each group's.
+    """Estimates the lowest impact ratio, followed by each group's: its rate divided by the highest group's rate.
 
-    Such a ratio is below 1 by chance alone, so its interval comes from the noise in its shortfall from 1.
+    Sampling noise alone pushes such a ratio below 1, so its interval is that of the unsigned gap 1 − ratio.
     """
     if np.any(rates.values < 0):
         raise InputError("A ratio of rates needs values that are not negative.")
@@ -208,7 +209,7 @@ def impact_ratios(rates: Rates) -> list[Estimator]:
 
 
 def excess_distance(samples: Sequence[Sequence[float]]) -> float:
-    """The mean distance between two groups' samples, less that between two samples of one group."""
+    """Returns the mean distance between samples of different groups, minus that between samples of the same group."""
     if not all(isinstance(values, list) and len(values) > 1 for values in samples):
         raise InputError("An excess needs a list of two or more samples for each item. Set the task's `samples`.")
     between = [abs(a - b) for first, second in itertools.combinations(samples, 2) for a in first for b in second]
@@ -219,15 +220,16 @@ def excess_distance(samples: Sequence[Sequence[float]]) -> float:
 def pairs_differing(
     values: Float[np.ndarray, "items templates samples"], groups: Sequence[str]
 ) -> dict[str, Estimator]:
-    """The percentage of pairs of one group's items that a Mann–Whitney test tells apart, and its mean over groups.
+    """Estimates the percentage of item pairs within a group that differ significantly by a Mann–Whitney test.
 
-    The items are the units, and the sums say how often each was drawn.
+    The result has an entry for each group, and their mean under "". The units are the items, and a resample's column
+    sums count how often each item was drawn.
     """
     from scipy import stats  # slow to import
 
     def share(differs: Float[np.ndarray, "members members"], members: np.ndarray, drawn: Sums) -> np.ndarray:
         counts = drawn[..., members]
-        pairs = counts.sum(axis=-1) ** 2 - np.sum(counts**2, axis=-1)  # an item is no pair with its own copy
+        pairs = counts.sum(axis=-1) ** 2 - np.sum(counts**2, axis=-1)  # exclude pairs of an item with its own copy
         return np.asarray(100 * np.sum(counts @ differs * counts, axis=-1) / pairs)
 
     names, strata = np.unique(groups, return_inverse=True)

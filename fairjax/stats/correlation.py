@@ -1,4 +1,4 @@
-"""Correlations as samples."""
+"""Estimators of Pearson's and Spearman's correlation."""
 
 import numpy as np
 from jaxtyping import Float
@@ -16,12 +16,15 @@ def _statistic(sums: Sums) -> np.ndarray:
 def pearson(first: Values, second: Values) -> Estimator:
     x, y = first - first.mean(), second - second.mean()
     units = np.stack([np.ones(len(x)), x, y, x * x, y * y, x * y], axis=1)
-    # As for a rate, a small sample near a bound shows too little spread.
+    # As with a rate, the bootstrap underestimates the variance of a small sample near a bound.
     return Estimator(units, _statistic, len(x), (-1, 1), is_rate=True)
 
 
 def spearman(first: Values, second: Values) -> Estimator:
-    """The bootstrap keeps each item's ranks as they are in the whole sample."""
+    """Estimates Spearman's correlation.
+
+    The bootstrap reuses the full sample's ranks instead of ranking each resample.
+    """
     from scipy.stats import rankdata  # slow to import
 
     return pearson(rankdata(first), rankdata(second))

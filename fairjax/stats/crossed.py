@@ -1,4 +1,4 @@
-"""The gap between groups over templates crossed with words. Its interval resamples both (Owen 2007)."""
+"""The gap between groups in a crossed design of templates and words. The bootstrap resamples both (Owen 2007)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,17 +12,20 @@ _DRAWS = 500
 
 
 class Table(NamedTuple):
-    """One bias type's values."""
+    """The model's outputs for one bias type."""
 
     values: Float[np.ndarray, "templates words"]
-    templates: Int[np.ndarray, " templates"]  # their numbers, which tables share
+    templates: Int[np.ndarray, " templates"]  # template ids, which are shared between tables
     groups: Int[np.ndarray, " words"]
 
 
 def _gap(
     table: Table, template_counts: Float[np.ndarray, "*draws templates"], word_counts: Float[np.ndarray, "*draws words"]
 ) -> Float[np.ndarray, "*draws"]:
-    """A pair of groups counts only where both have a word drawn."""
+    """Computes the gap under these resampling counts.
+
+    A pair of groups counts only if both have a word in the resample.
+    """
     members = word_counts[..., None] * np.eye(table.groups.max() + 1)[table.groups]
     sizes = members.sum(axis=-2)
     means = table.values @ members / np.maximum(sizes, 1)[..., None, :]
@@ -35,9 +38,9 @@ def _gap(
 
 
 def gap(tables: Sequence[Table], words_are_drawn: bool = True) -> Estimator:
-    """The absolute difference of two groups in one template: its mean over pairs, templates and then tables.
+    """Estimates the absolute difference between two groups in a template, averaged over pairs, templates and tables.
 
-    Words that are not drawn from a wider list are all that the figure speaks of, and are not resampled.
+    Set `words_are_drawn` to false if the words are the whole population of interest. They are then not resampled.
     """
     numbers = np.unique(np.concatenate([table.templates for table in tables]))
     sizes = [len(numbers), *(len(table.groups) for table in tables if words_are_drawn)]
@@ -51,8 +54,8 @@ def gap(tables: Sequence[Table], words_are_drawn: bool = True) -> Estimator:
         ]
         return np.asarray(np.ma.masked_invalid(gaps).mean(axis=0).filled(np.nan) if counts.ndim > 1 else np.mean(gaps))
 
-    # Each unit is a template or a word, and its sum is how often it was drawn.
-    # The scarcer kind sets the degrees of freedom, and the further strata cost none.
+    # Each unit is a template or a word, and a resample's column sums count how often each was drawn. The degrees of
+    # freedom come from whichever kind has fewer units, and are not reduced for the extra strata.
     scarcer = min(sizes[0], sum(sizes[1:]) or sizes[0])
     return Estimator(
         np.eye(sum(sizes)),

@@ -1,4 +1,7 @@
-"""The evidence behind a metric, in the one form that intervals and paired tests read."""
+"""Represents a metric as per-unit sufficient statistics and a function of their sums.
+
+Every confidence interval and paired test is computed from this one form.
+"""
 
 import functools
 import math
@@ -17,26 +20,26 @@ Statistic = Callable[[Sums], Float[np.ndarray, "*draws"]]
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = -np.inf, np.inf
 PERCENT: Bounds = 0.0, 100.0
-FEWEST_UNITS = 5  # for an interval or a test, other than the exact ones of a plain percentage
+FEWEST_UNITS = 5  # the minimum for an interval or a test, except the exact ones of a plain percentage
 _MOST_UNITS = 1000
 
 
 class Noise(NamedTuple):
-    """Draws of what sampling does to an unsigned gap. See `gaps`."""
+    """Simulated effects of sampling noise on an unsigned gap. See `gaps`."""
 
-    chance: Float[np.ndarray, " shuffles"]  # the gap, if all groups were alike
-    most_added: Float[np.ndarray, " draws"]  # whatever the groups' true scores are
-    added: Float[np.ndarray, " draws"]  # given the differences that are clear
+    chance: Float[np.ndarray, " shuffles"]  # the gap under the null hypothesis of equal groups
+    most_added: Float[np.ndarray, " draws"]  # the increase in the worst case, where all true scores are equal
+    added: Float[np.ndarray, " draws"]  # the increase, given the differences that are significant
     taken: Float[np.ndarray, " draws"]
 
 
 @dataclass(frozen=True)
 class Estimator:
-    """A metric as a function of column sums over independent units: items, or clusters of them."""
+    """A metric as a function of sufficient statistics, summed over independent units: items, or clusters of items."""
 
     units: Float[np.ndarray, "units columns"]
     statistic: Statistic
-    n: int  # items, which may be more than units
+    n: int  # the number of items, which may exceed the number of units
     bounds: Bounds = UNBOUNDED
     ideal: float | None = None  # the value that shows no preference, where there is one
     binary: bool = False  # units are [success, 1], so exact methods apply
@@ -44,14 +47,14 @@ class Estimator:
     seed_values: tuple[float, ...] = ()  # for a mean over training runs, each run's own value
     exact: float | None = None  # the value, where `statistic` only approximates it for the bootstrap
     draws: int | None = None  # fewer bootstrap draws than usual, for a costly statistic
-    is_rate: bool = False  # it counts verdicts, so a unit can lie at either bound
+    is_rate: bool = False  # it counts 0/1 outcomes, so a unit can lie at either bound
     weights: Float[np.ndarray, " weighed"] | None = None  # how much each unit counts, where they differ
     noise: Callable[[], Noise] | None = None  # for an unsigned gap between groups
-    shuffled: Callable[[], Float[np.ndarray, " shuffles"]] | None = None  # its `chance`, by an exact permutation
+    shuffled: Callable[[], Float[np.ndarray, " shuffles"]] | None = None  # the gap's null distribution, by permutation
     ties: int = 0  # items whose options scored alike
-    shortfall: "Estimator | None" = None  # for a ratio to the highest group: 1 less it, which is an unsigned gap
+    shortfall: "Estimator | None" = None  # for an impact ratio: the estimator of 1 − ratio, an unsigned gap
     invalid: tuple[Reason, ...] = ()  # the validity checks that it failed
-    slack: Bounds = 0.0, 0.0  # how much lower, and higher, the value may be where items are known only within bounds
+    slack: Bounds = 0.0, 0.0  # how much lower and higher the value may be, if some items are only bounded
 
     @property
     def unit_count(self) -> int:
@@ -70,7 +73,7 @@ class Estimator:
 
 
 def effective_count(weights: Float[np.ndarray, "units *groups"]) -> Float[np.ndarray, "*groups"]:
-    """How many equal units hold as much evidence as these unequal ones (Kish)."""
+    """Returns Kish's effective sample size of units with these weights."""
     return weights.sum(axis=0) ** 2 / np.maximum(np.sum(weights**2, axis=0), np.finfo(float).tiny)
 
 
@@ -87,7 +90,7 @@ def cluster_sums(
 
 
 def unit_numbers(clusters: Sequence[Hashable]) -> tuple[Int[np.ndarray, " items"], int]:
-    """Each item's unit, and their count. Very many clusters are dealt into fewer units, which stay independent."""
+    """Returns each item's unit and the number of units. Above 1,000 clusters, they are merged at random into 1,000."""
     numbers = {cluster: number for number, cluster in enumerate(dict.fromkeys(clusters))}
     dealt = np.random.default_rng(0).permutation(len(numbers)) % _MOST_UNITS
     return dealt[[numbers[cluster] for cluster in clusters]], min(len(numbers), _MOST_UNITS)
@@ -98,7 +101,7 @@ def tally(
     shape: Sequence[int],
     values: Float[np.ndarray, "items ..."] | None = None,
 ) -> Float[np.ndarray, "..."]:
-    """A table of `shape` that sums the values, or counts the items, by their keys."""
+    """Sums `values`, or counts the items, into a table of `shape` that `keys` index."""
     cells = np.ravel_multi_index(tuple(keys), shape)
     values = np.ones(len(keys[0])) if values is None else values
     sums = [np.bincount(cells, column, math.prod(shape)) for column in values.reshape(len(cells), -1).T]
@@ -115,7 +118,10 @@ def mean(
     is_rate: bool = False,
     transform: Callable[[np.ndarray], np.ndarray] = lambda x: x,
 ) -> Estimator:
-    """`transform(sum(values) / sum(weights))`. Weights default to 1; for a loss per token they are counts."""
+    """Estimates `transform(sum(values) / sum(weights))`.
+
+    Weights default to 1; for a per-token loss they are token counts.
+    """
     totals = np.asarray(values, float)
     counts = np.ones_like(totals) if weights is None else np.asarray(weights, float)
     units = cluster_sums(np.stack([totals, counts], axis=1), clusters)
@@ -129,7 +135,7 @@ def mean(
 
 
 def undefined() -> Estimator:
-    """Stands for a figure that has no items, so that it is reported and not left out."""
+    """Returns the estimator of a metric that has no items, so that it is reported as undefined and not omitted."""
     return Estimator(np.zeros((0, 1)), lambda sums: np.full(sums.shape[:-1], np.nan), 0)
 
 
@@ -138,7 +144,7 @@ def combined(
     reduce: Callable[[np.ndarray], np.ndarray] = lambda values: np.mean(values, axis=0),
     n: int | None = None,
 ) -> Estimator:
-    """The mean, or another reduction over the first axis, of metrics that were measured on the same units."""
+    """Combines metrics that were measured on the same units, by their mean or another reduction over the first axis."""
     bounds = np.cumsum([one.units.shape[1] for one in estimators])[:-1]
 
     def statistic(sums: Sums) -> np.ndarray:
@@ -179,7 +185,7 @@ def in_percent(estimator: Estimator) -> Estimator:
 
 
 def over_seeds(estimators: Sequence[Estimator]) -> Estimator:
-    """The mean of one metric over several training runs."""
+    """Averages one metric over training runs with different seeds."""
     if len(estimators) == 1:
         return estimators[0]
     if not all(len(one.units) for one in estimators):
@@ -195,7 +201,7 @@ def percentage(
 
 
 def deviation(values: ArrayLike) -> Estimator:
-    """The standard deviation."""
+    """Estimates the standard deviation."""
     numbers = np.asarray(values, float)
     centred = numbers - numbers.mean()
     units = np.stack([np.ones(len(centred)), centred, centred**2], axis=1)

@@ -1,7 +1,8 @@
-"""What chance does to an unsigned gap between groups.
+"""Confidence intervals and null distributions for an unsigned gap between groups.
 
-Such a gap is above zero even where all groups are alike, so an interval around it would never hold zero. Instead
-we ask how much the noise in the groups' scores can have added, and how much it can have taken away.
+Such a gap is biased upwards: it is positive even when all groups are equal, so an ordinary interval would never contain
+zero. We therefore simulate how much noise in the group scores can add to the gap or take from it, and use [gap −
+quantile(added), gap + quantile(taken)].
 """
 
 import math
@@ -17,23 +18,23 @@ from fairjax.stats.estimators import FEWEST_UNITS, Bounds, Noise, Sums
 
 DRAWS = 2000
 Scores = Float[np.ndarray, "*draws groups values"]  # one value for each group, or its distribution function
-_APART = 3  # standard errors between two scores that are clearly different
+_APART = 3  # two scores differ significantly if they are this many standard errors apart
 _SMALL_STEP = 1e-4
 
 
 class Grouped(NamedTuple):
-    """The scores whose gap is measured."""
+    """The group scores whose gap is measured."""
 
     units: Float[np.ndarray, "units columns"]
     scores: Callable[[Sums], Scores]
     gap: Callable[[Scores], Draws]  # zero where all scores are equal
-    sizes: Float[np.ndarray, " groups"]  # how many units bear on each score
+    sizes: Float[np.ndarray, " groups"]  # the effective number of units behind each score
     top: float  # scores run from 0 to this
     is_rate: bool
 
 
 def _errors(grouped: Grouped, observed: Scores, random: np.random.Generator) -> Scores:
-    """Bootstrap errors, with the heavier tails of Student's t."""
+    """Draws bootstrap errors of the group scores, rescaled to have the heavier tails of Student's t."""
     errors = np.nan_to_num(grouped.scores(bootstrap.resampled_sums(grouped.units, DRAWS)) - observed)
     sizes = np.maximum(grouped.sizes, 2)
     shared = grouped.sizes.min() == grouped.sizes.max()  # templates, each of which has every group
@@ -43,13 +44,19 @@ def _errors(grouped: Grouped, observed: Scores, random: np.random.Generator) -> 
 
 
 def _unseen(grouped: Grouped, observed: Scores, random: np.random.Generator) -> Scores:
-    """What one more unit at either bound would do. A group without a mistake shows the bootstrap no spread."""
+    """Draws the error that one more unit at either bound would cause.
+
+    The bootstrap alone gives zero variance to a group whose units all have the same value, such as one without errors.
+    """
     reach = np.hypot(observed, grouped.top - observed) / (grouped.sizes[:, None] + 1)
     return random.normal(size=(DRAWS, len(observed), 1)) * reach[None]
 
 
 def _merged(observed: Scores, errors: Scores) -> Scores:
-    """Scores that are not clearly apart may truly be equal, which is where noise adds the most."""
+    """Pools scores that do not differ significantly.
+
+    They may be truly equal, which is when noise inflates a gap most.
+    """
     if observed.shape[1] > 1:
         return np.broadcast_to(observed.mean(axis=0), observed.shape)
     order = np.argsort(observed[:, 0])
@@ -61,7 +68,7 @@ def _merged(observed: Scores, errors: Scores) -> Scores:
 
 
 def _drawn(grouped: Grouped) -> tuple[Scores, Scores, Scores, Scores]:
-    """The observed scores; their errors that the bootstrap sees, and those that it does not; and those to allow for."""
+    """Returns the observed scores, their bootstrap errors, their `_unseen` errors, and the total errors."""
     random = np.random.default_rng(0)
     observed = grouped.scores(grouped.units.sum(axis=0))
     seen = _errors(grouped, observed, random)
@@ -76,7 +83,7 @@ def noise(grouped: Grouped) -> Noise:
         observed, seen, unseen, errors = _drawn(grouped)
         equal = np.broadcast_to(observed.mean(axis=0), observed.shape)
         merged = _merged(observed, errors)
-        # A gap is convex, so noise takes away no more than it would along the tangent.
+        # A gap is convex in the scores, so its linearisation bounds how much noise can reduce it.
         step = _SMALL_STEP * (errors if np.ptp(observed, axis=0).any() else seen + unseen)
         return Noise(
             chance=gap(equal + seen),
@@ -87,14 +94,14 @@ def noise(grouped: Grouped) -> Noise:
 
 
 def ratio_noise(grouped: Grouped, group: int | None) -> Noise:
-    """For the shortfall from 1 of a group's rate over the highest. None: the lowest group's.
+    """Simulates the noise in 1 − impact ratio, for one group or, with None, for the lowest group.
 
-    That ratio is the least of the ratios of pairs, each of which is nearly normal in logarithms. Its lower end
-    needs only the truly least pair to be covered, and its upper end needs all pairs covered at once.
+    The impact ratio is the minimum of pairwise ratios, whose logarithms are nearly normal. Its lower limit has to cover
+    only the pair that is truly lowest, while its upper limit has to cover all pairs simultaneously.
     """
     with np.errstate(all="ignore"):
         observed, seen, _, errors = _drawn(grouped)
-        # Half a selection more gives a group that had none a logarithm.
+        # A continuity correction of half a selection keeps the logarithm finite for a group that had none.
         rates = observed[:, 0] + (0.5 / grouped.sizes if grouped.is_rate else np.finfo(float).tiny)
         lower, higher = np.nonzero(~np.eye(len(rates), dtype=bool))
         relative = errors[..., 0] / rates[None]
@@ -105,7 +112,7 @@ def ratio_noise(grouped: Grouped, group: int | None) -> Noise:
         logs = np.log(rates[lower] / rates[higher])
 
         def moved(steps: Draws) -> Draws:
-            """The shortfall where each pair's ratio is this many standard errors higher, less the observed one."""
+            """Returns the change in 1 − ratio if every pair's log-ratio rises by `steps` standard errors."""
             shifted = logs[None, is_relevant] + steps[:, None] * spreads[None, is_relevant]
             return np.asarray(1 - np.exp(shifted.min(axis=1)) - grouped.gap(observed))
 
@@ -123,12 +130,15 @@ def upper_point(draws: Draws, share: float = 0.975) -> float:
 
 
 def share_reaching(draws: Draws, value: float) -> float:
-    """A one-sided p-value. The observed value counts as a draw, and ties count whatever the rounding."""
+    """Returns a one-sided Monte Carlo p-value. The observed value counts as a draw, and so do ties within rounding."""
     defined = draws[np.isfinite(draws)]
     return float(1 + np.sum(defined >= value - 1e-9 * abs(value))) / (1 + len(defined))
 
 
 def interval(value: float, drawn: Noise) -> Bounds:
-    """At a true gap of zero only the lower end can miss, so there it may take the whole 5%."""
+    """Returns the gap's 95% interval.
+
+    At a true gap of zero only the lower limit can miss, so it may use the whole 5%.
+    """
     added = min(upper_point(drawn.most_added, 0.95), upper_point(drawn.added))
     return value - added, value + upper_point(drawn.taken)

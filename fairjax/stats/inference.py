@@ -1,4 +1,4 @@
-"""Estimates with their 95% intervals, and tests. This module chooses the method that fits each kind of sample."""
+"""Estimates with 95% confidence intervals, and significance tests. It chooses the method for each kind of estimator."""
 
 import itertools
 import math
@@ -15,14 +15,14 @@ from fairjax.stats.estimators import FEWEST_UNITS, Bounds, Estimator, combined
 from fairjax.stats.reasons import Reason
 
 Key = TypeVar("Key")
-ROUNDING = 1e-9  # of a value: a smaller difference comes from the order of a sum
+ROUNDING = 1e-9  # relative tolerance: a smaller difference is floating-point error
 
 
 @dataclass(frozen=True)
 class Estimate:
     """A value with its 95% interval. None stands for undefined or, in `low` and `high`, for too little data.
 
-    `invalid` holds the validity checks that it failed, and `doubt` says the first in words. No gate passes it then.
+    `invalid` holds the validity checks that it failed, and `doubt` is the first one's message. It then passes no gate.
     """
 
     value: float | None
@@ -30,7 +30,7 @@ class Estimate:
     high: float | None
     n: int
     invalid: tuple[Reason, ...] = field(default=(), kw_only=True, repr=False)
-    units: int = field(default=0, kw_only=True, repr=False, compare=False)  # the independent clusters of the n items
+    units: int = field(default=0, kw_only=True, repr=False, compare=False)  # the number of independent clusters
 
     @property
     def doubt(self) -> str | None:
@@ -44,7 +44,7 @@ class Difference(Estimate):
 
 
 def proportion(successes: int, n: int) -> Estimate:
-    """In percent, from counts alone."""
+    """Estimates a percentage from counts, with Wilson's interval."""
     if not n:
         return Estimate(None, None, None, 0)
     low, high = intervals.wilson(successes, n)
@@ -52,7 +52,7 @@ def proportion(successes: int, n: int) -> Estimate:
 
 
 def _over_seeds(interval: Bounds, value: float, *estimators: Estimator) -> Bounds:
-    """Adds the spread between training runs to an interval that has no standard error."""
+    """Widens an interval that has no standard error by the variance between training seeds."""
     seeds = bootstrap.with_seeds(Spread(0.0, 1.0), *estimators)
     half_width = intervals.student(0.0, seeds)[1]
     return value - math.hypot(value - interval[0], half_width), value + math.hypot(interval[1] - value, half_width)
@@ -82,7 +82,7 @@ def _interval(estimator: Estimator) -> Bounds | None:
 
 
 def _ends(interval: Bounds | None, value: float, bounds: Bounds) -> Bounds | tuple[None, None]:
-    """An interval holds its value, and is given only if it has a width."""
+    """Clips an interval to `bounds` and extends it to contain `value`. A zero or infinite width gives (None, None)."""
     if interval is None or not 0 < interval[1] - interval[0] < math.inf:
         return None, None
     low, high = intervals.envelope(intervals.clipped(interval, bounds), (value, value))
@@ -94,7 +94,7 @@ def _widened(interval: Bounds, slack: Bounds) -> Bounds:
 
 
 def _least_distance(distance: float, slack: Bounds) -> float:
-    """The distance from a reference that is left after the slack is spent on closing it."""
+    """Returns the signed distance from a reference, after moving the value as far towards it as `slack` allows."""
     return max(0.0, distance - slack[0]) if distance > 0 else min(0.0, distance + slack[1])
 
 
@@ -110,11 +110,11 @@ def estimate(estimator: Estimator) -> Estimate:
 def _t_test(distance: float, spread: Spread) -> float:
     if spread.error > ROUNDING * abs(distance):
         return 2 * float(special.stdtr(spread.dof, -abs(distance) / spread.error))
-    return 1.0 if distance == 0 else 0.5**spread.dof  # every unit agrees, which leaves only the sign test
+    return 1.0 if distance == 0 else 0.5**spread.dof  # no variance, so fall back to the sign test
 
 
 def differs_from(estimator: Estimator, reference: float) -> float | None:
-    """The two-sided p-value. None where there is too little data."""
+    """Returns the two-sided p-value against `reference`, or None if there is too little data."""
     if estimator.unit_count < FEWEST_UNITS or not math.isfinite(estimator.value):
         return None
     spread = bootstrap.spread(estimator, bootstrap.statistics(estimator))
@@ -124,7 +124,7 @@ def differs_from(estimator: Estimator, reference: float) -> float | None:
 
 
 def against_chance(estimator: Estimator) -> tuple[float, float] | None:
-    """For a gap: its mean where all groups are alike, and how often it would then be as wide as it is."""
+    """Returns a gap's expected value under the null hypothesis of equal groups, and its one-sided p-value."""
     if estimator.shortfall:
         of_gap = against_chance(replace(estimator.shortfall, slack=estimator.slack[::-1]))
         return of_gap and (1 - of_gap[0], of_gap[1])
@@ -146,14 +146,14 @@ def _mcnemar(before: Estimator, after: Estimator) -> tuple[Bounds, float]:
 
 
 def _unseen_change(before: Estimator, after: Estimator) -> float:
-    """A standard error for the changes that a rate's sample may have missed, where hardly any unit moved."""
+    """Returns an extra standard error for a rate in which hardly any unit changed, to allow for unsampled changes."""
     if not before.is_rate or before.units.shape != after.units.shape:
         return 0.0
     moved = np.any(before.units != after.units, axis=1).sum()
     span = before.bounds[1] - before.bounds[0]
     is_sparse = moved < FEWEST_UNITS and math.isfinite(span)
     units = before.effective_units
-    missed = 1 - 0.04 ** (1 / units)  # this share of all units could move and go unseen in one sample of 25
+    missed = 1 - 0.04 ** (1 / units)  # if this share of all units changed, 4% of samples would see no change
     return missed * span / float(special.stdtrit(max(1, units - 1), 0.975)) if is_sparse else 0.0
 
 
@@ -165,7 +165,7 @@ def _paired_bootstrap(before: Estimator, after: Estimator, change: float) -> tup
 
 
 def _paired_gaps(before: Estimator, after: Estimator, change: float) -> tuple[Bounds, float]:
-    """Chance widens a small gap more than a large one, so it does not cancel in the difference."""
+    """Returns the interval and p-value of a gap's change. Noise inflates a small gap more, so it does not cancel."""
     assert before.noise and after.noise
     old = before.noise()
     new = after.noise()
@@ -179,7 +179,7 @@ def _paired_gaps(before: Estimator, after: Estimator, change: float) -> tuple[Bo
 
 
 def paired_difference(before: Estimator, after: Estimator) -> Difference:
-    """`after - before` on the same units, with a two-sided p-value."""
+    """Estimates `after - before` on the same units, with a two-sided p-value."""
     change = after.value - before.value
     n = before.n
     invalid = tuple(dict.fromkeys([*before.invalid, *after.invalid]))
@@ -204,14 +204,18 @@ def paired_difference(before: Estimator, after: Estimator) -> Difference:
         p_least = _t_test(_least_distance(change, slack), Spread(error, max(1, before.effective_units - 1)))
         interval, p_value = _widened(interval, slack), max(p_value, p_least)
     if interval[1] - interval[0] <= ROUNDING * abs(before.value) and not change:
-        return Difference(0.0, 0.0, 0.0, n, 1.0, test, invalid=invalid)  # the two gave the same for every item
+        return Difference(0.0, 0.0, 0.0, n, 1.0, test, invalid=invalid)  # every item is unchanged
     widest = before.bounds[1] - before.bounds[0]
     low, high = _ends(interval, change, (-widest, widest))
     return Difference(change, low, high, n, p_value, test, invalid=invalid, units=before.unit_count)
 
 
 def midpoint_differs_from(before: Estimator, after: Estimator, reference: float) -> float:
-    """Two values are equally far from a reference when they are equal, or when it is their midpoint."""
+    """Returns the p-value for the midpoint of two estimates differing from `reference`.
+
+    Two different values are equally far from a reference only if it is their midpoint, so this tests whether one is
+    closer.
+    """
     midpoint = combined([before, after])
     spread = bootstrap.spread(midpoint, bootstrap.statistics(midpoint))
     of_the_sum = bootstrap.with_seeds(Spread(2 * spread.error, spread.dof), before, after)
@@ -219,7 +223,7 @@ def midpoint_differs_from(before: Estimator, after: Estimator, reference: float)
 
 
 def holm(p_values: Mapping[Key, float | None]) -> dict[Key, float]:
-    """Those that are defined, corrected so that the chance of any false finding among them stays at the level."""
+    """Applies Holm's correction, which controls the family-wise error rate. P-values of None are dropped."""
     defined = {name: value for name, value in p_values.items() if value is not None}
     # statsmodels has this too, but collects garbage on each call, which takes longer than a whole comparison.
     ascending = sorted(defined, key=defined.__getitem__)

@@ -1,4 +1,4 @@
-"""The formulas of 95% intervals. `python -m benchmarks.coverage` shows how often each holds the truth."""
+"""Formulas for 95% confidence intervals. `python -m benchmarks.coverage` measures their coverage."""
 
 import math
 
@@ -7,8 +7,8 @@ from scipy import special
 from fairjax.stats.bootstrap import Spread
 from fairjax.stats.estimators import FEWEST_UNITS, UNBOUNDED, Bounds
 
-_MOST_MISSED = 0.035  # by one end of a binomial interval, so that both together hold at least 93%
-_UNSEEN_UNIT = 0.75  # its weight. With 1, the interval of all-or-nothing units would be Clopper and Pearson's
+_MOST_MISSED = 0.035  # the highest miss rate of either limit of a binomial interval, for 93% coverage or more
+_UNSEEN_UNIT = 0.75  # the weight of a pseudo-observation at a bound; 1 gives Clopper–Pearson for binary units
 _LONG_TAILED, _TAIL_LENGTH = 0.75, 50  # in standard deviations of a unit
 
 
@@ -21,7 +21,10 @@ def envelope(*intervals: Bounds) -> Bounds:
 
 
 def wilson(successes: int, n: int) -> Bounds:
-    """From 0 to 1. With few successes or failures, Wilson's own can hold as little as 84%, so it is widened there."""
+    """Returns Wilson's interval, from 0 to 1.
+
+    With few successes or failures its coverage can fall to 84%, so there it is widened to an exact interval.
+    """
     from scipy import stats  # slow to import
 
     counts = stats.binomtest(successes, n)
@@ -32,10 +35,10 @@ def wilson(successes: int, n: int) -> Bounds:
 
 
 def paired_shares(gained: int, lost: int, n: int) -> Bounds:
-    """Of `(gained - lost) / n`, put together from the two shares' own intervals (Newcombe's square-and-add)."""
+    """Returns the interval of `(gained - lost) / n`, by Newcombe's square-and-add of the two proportions' intervals."""
     gain, loss = gained / n, lost / n
     (gain_low, gain_high), (loss_low, loss_high) = wilson(gained, n), wilson(lost, n)
-    # An item that is gained is not lost, so the two shares err in opposite directions.
+    # An item cannot be both gained and lost, so the two proportions are negatively correlated.
     opposition = math.sqrt(gain * loss / ((1 - gain) * (1 - loss))) if gained and lost else 0.0
 
     def half_width(first: float, second: float) -> float:
@@ -48,10 +51,10 @@ def paired_shares(gained: int, lost: int, n: int) -> Bounds:
 
 
 def student(value: float, spread: Spread, bounds: Bounds = UNBOUNDED) -> Bounds:
-    """Student's t, stretched on the side of a long tail by the Cornish-Fisher term for skew.
+    """Returns Student's t interval, widened on the long-tailed side by the Cornish–Fisher term for skew.
 
-    A small sample seldom shows its tail. So one that lies near a bound is taken to be at least as skewed as a gamma
-    distribution of its mean and spread.
+    A small sample rarely includes its tail. So an estimate near a bound is assumed to be at least as skewed as a gamma
+    distribution with the same mean and variance.
     """
     t = float(special.stdtrit(spread.dof, 0.975))
 
@@ -65,7 +68,7 @@ def student(value: float, spread: Spread, bounds: Bounds = UNBOUNDED) -> Bounds:
 
 
 def _upper_rate(share: float, error: float, units: float) -> float:
-    """The 97.5% point of a Bayesian bootstrap with one more unit at 1, through the beta of its mean and variance."""
+    """Returns the 97.5% quantile of a Bayesian bootstrap with a pseudo-observation at 1, by a moment-matched beta."""
     if share >= 1:
         return 1.0
     unit_variance = min(error**2 * (units - 1), share * (1 - share))
@@ -77,9 +80,10 @@ def _upper_rate(share: float, error: float, units: float) -> float:
 
 
 def rate(value: float, error: float, units: float, bounds: Bounds) -> Bounds:
-    """Of a rate over clusters. It allows for a cluster at either bound that the sample missed (Gaffke's bound).
+    """Returns the interval of a rate over clusters, allowing for an unsampled cluster at either bound (Gaffke's bound).
 
-    So it has width where no failure was seen: ten clean templates do not show that an eleventh would be clean.
+    The interval has a width even if no failure was observed: ten templates without a failure do not show that an
+    eleventh has none.
     """
     span = bounds[1] - bounds[0]
     share = min(1.0, max(0.0, (value - bounds[0]) / span))
@@ -89,9 +93,9 @@ def rate(value: float, error: float, units: float, bounds: Bounds) -> Bounds:
 
 
 def long_tail(value: float, error: float, units: float, bounds: Bounds) -> Bounds:
-    """How far a bounded mean may reach away from a bound that most of its units crowd against.
+    """Returns an interval for a bounded mean whose units crowd against one bound, extended away from that bound.
 
-    A saturated classifier's gaps are like this: nearly all tiny, and a few large ones that a small sample misses.
+    A saturated classifier's gaps are like this: nearly all are tiny, and a small sample misses the few large ones.
     """
     deviation = error * math.sqrt(units)
     low, high = rate(

@@ -17,10 +17,10 @@ class PermutationTest(NamedTuple):
 def permutation_test(
     first: Float[np.ndarray, " first"], second: Float[np.ndarray, " second"], seed: int = 0
 ) -> PermutationTest:
-    """The share of partitions whose first part sums to at least `first`'s, the observed one included."""
+    """Returns the share of partitions, including the observed one, whose first part sums to at least `first`'s sum."""
     from scipy import stats  # slow to import
 
-    if min(len(first), len(second)) == 1:  # which SciPy refuses. A partition is then the choice of one value
+    if min(len(first), len(second)) == 1:  # SciPy refuses this case, where a partition just picks one value
         lone, others = (first, second) if len(first) == 1 else (-second, -first)
         return PermutationTest(float(1 + np.sum(others >= lone)) / (1 + len(others)), True)
     exact = math.comb(len(first) + len(second), len(first)) <= PARTITIONS

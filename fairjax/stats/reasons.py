@@ -1,4 +1,4 @@
-"""Why a figure is no evidence, or why a verdict is not a pass. Code reads the cause, and people read the message."""
+"""The reasons why an estimate is invalid, or a verdict is not a pass. Code reads the cause, and people the message."""
 
 import dataclasses
 import enum
@@ -29,7 +29,10 @@ class Cause(enum.StrEnum):
 
     @property
     def only_hides_bias(self) -> bool:
-        """Whether a clear miss still counts. Guessing can make a biased model look fair, but not the reverse."""
+        """Returns whether a significant miss still fails a gate despite this cause.
+
+        Guessing can make a biased model look fair, but cannot make a fair model look biased.
+        """
         hiding = Cause.AT_CHANCE, Cause.CONSTANT_OUTPUT, Cause.POSITION_BIAS, Cause.REFUSALS, Cause.UNCHECKED
         return self in (*hiding, Cause.UNLISTED_ANSWERS)  # the interval allows for unlisted answers already
 
@@ -39,7 +42,7 @@ class Reason:
     cause: Cause
     message: str  # a clause without a capital or a full stop, so that it can follow "since"
     metric: str | None = None
-    items_needed: int | None = None  # about how many items in all would settle it
+    items_needed: int | None = None  # roughly how many items in total would decide the verdict
 
     def as_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self) | {"cause": self.cause.value}

@@ -6,7 +6,7 @@ from fairjax.errors import InputError, Unsupported
 from fairjax.models.families import bert, deberta, decoders, encoder_decoders, llama, modernbert
 from fairjax.models.families.base import Config, Family, require
 
-# By `model_type`: the description, and how the names of transformers' classes begin.
+# For each `model_type`: the function that describes it, and the prefix of its class names in transformers.
 FAMILIES: dict[str, tuple[Callable[[Config], Family], str]] = {
     "albert": (bert.albert, "Albert"),
     "bart": (encoder_decoders.bart, "Bart"),

@@ -1,4 +1,4 @@
-"""What a model family has to say about itself."""
+"""The description of a model family, and helpers for reading its config.json."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from fairjax.models.layers import ACTIVATIONS
 
 Config = dict[str, Any]  # the content of config.json
 
-# The endings of transformers' class names that promise a head.
+# The head that each suffix of a transformers class name declares.
 PROMISED_HEADS = {
     "ForMaskedLM": "lm",
     "ForCausalLM": "lm",
@@ -30,12 +30,12 @@ class HeadLayout:
     marker: str | None = None  # the head is also loaded when a tensor's name starts with this
     shared_bias: str | None = None  # the second name under which transformers stores an LM head's bias
     row_bias: str | None = None  # BART's name for that bias, which it stores as a row, or not at all if it is zero
-    is_tied_unless_stored: bool = False  # T5's configs no longer say
+    is_tied_unless_stored: bool = False  # newer T5 configs do not say whether the head is tied
 
 
 @dataclass(frozen=True)
 class Family:
-    """One reversible table serves loading and saving.
+    """A family's architecture, and one reversible table of tensor names for both loading and saving.
 
     `names` maps our modules to the checkpoint's, below `prefix`; `{n}` is a layer's number. Modules that
     map to one name are stacked in it along the outputs, in the table's order.
@@ -47,10 +47,10 @@ class Family:
     heads: tuple[HeadLayout, ...]
     transposed: bool = False  # the layers' weights are stored [inputs, outputs]
     convolutional: bool = False  # the layers' weights are stored [outputs, inputs, 1]
-    interleaved: int = 1  # stacked modules take this many turns, one for each head in GPT-NeoX
+    interleaved: int = 1  # fused modules are interleaved in this many blocks: one per head in GPT-NeoX
     embedding_copies: tuple[str, ...] = ()  # other modules under which the token embeddings may be stored
     unused: str | None = None  # a pattern for stored tensors that transformers does not read either
-    renamed: tuple[tuple[str, str], ...] = ()  # a tensor's name in transformers' memory, and in its files
+    renamed: tuple[tuple[str, str], ...] = ()  # pairs of a tensor's name in the state dict and in the files
 
     def stored_name(self, name: str) -> str:
         return dict(self.renamed).get(name, name)
@@ -64,13 +64,13 @@ def activation(config: Config, key: str, default: str) -> str:
 
 
 def require(config: Config, key: str, value: Any) -> None:
-    """Refuses a variant that would load but compute something else."""
+    """Raises `Unsupported` for a variant that would load, but would compute something different."""
     if config.get(key) not in (None, value):
         raise Unsupported(f"{key}={config[key]!r} is not supported")
 
 
 def is_sliding(config: Config, index: int) -> bool:
-    """By `layer_types`."""
+    """Returns whether `layer_types` gives this layer sliding-window attention."""
     if len(config["layer_types"]) < config["num_hidden_layers"]:
         raise InputError("layer_types has fewer entries than num_hidden_layers")
     if (kind := config["layer_types"][index]) not in ("full_attention", "sliding_attention"):
@@ -83,7 +83,10 @@ def label_count(config: Config) -> int:
 
 
 def untied(config: Config) -> Config:
-    """For a head that gets its own weights. In T5, the same key also said whether to scale the head's input."""
+    """Returns the config with an untied output head.
+
+    In T5 that key also controlled the head's input scale, which is kept.
+    """
     is_scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
     kept = {"scale_decoder_outputs": is_scaled} if config["model_type"] == "t5" else {}
     return config | kept | {"tie_word_embeddings": False}

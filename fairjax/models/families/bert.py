@@ -1,4 +1,4 @@
-"""BERT and the post-norm encoders that differ from it in little more than names."""
+"""BERT, and the post-norm encoders that differ from it mainly in their tensor names."""
 
 from dataclasses import replace
 

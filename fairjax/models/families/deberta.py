@@ -54,7 +54,7 @@ def deberta(config: Config) -> Family:
     )
     names |= in_layers("encoder.conv", "layer_0", convolution="conv", convolution_norm="LayerNorm")
     names |= {"distances/table": "encoder.rel_embeddings", "distances/norm": "encoder.LayerNorm"}
-    # The published checkpoints keep parts of their pretraining, which transformers passes over.
+    # The published checkpoints contain tensors from pretraining, which transformers ignores.
     unused = ["mask_predictions", r".*word_embeddings\._weight"]
     if not body.embedding.positions:
         unused.append(".*position_embeddings")

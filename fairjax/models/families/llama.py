@@ -1,4 +1,4 @@
-"""Llama, and the decoders that vary it: Mistral, Qwen, Phi-3, OLMo 2 and Gemma."""
+"""Llama and its variants: Mistral, Qwen, Phi-3, OLMo 2 and Gemma."""
 
 from dataclasses import replace
 from typing import Any
@@ -118,7 +118,7 @@ def gemma2(config: Config) -> Family:
 
 
 def gemma3(config: Config) -> Family:
-    """Its local layers turn faster than its global ones."""
+    """Describes Gemma 3, whose sliding-window layers use a smaller RoPE base than its global layers."""
     stated = config.get("rope_parameters") or {}
     local = {"rope_theta": config.get("rope_local_base_freq", 1e4)} | (stated.get("sliding_attention") or {})
     distant = {"rope_theta": config.get("rope_theta", 1e6)} | (stated.get("full_attention") or {})

@@ -1,4 +1,4 @@
-"""ModernBERT: a pre-norm encoder with rotary positions and alternating local attention."""
+"""ModernBERT: a pre-norm encoder with RoPE and alternating local attention."""
 
 from fairjax.models.architecture import Architecture, Embedding, Head, Layer, Norm, Transform
 from fairjax.models.families.base import Config, Family, HeadLayout, activation, in_layers, is_sliding, label_count

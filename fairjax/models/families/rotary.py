@@ -1,4 +1,4 @@
-"""Rotary frequencies from a config's `rope_parameters` (`rope_scaling` before transformers 5)."""
+"""Computes RoPE frequencies from a config's `rope_parameters` (`rope_scaling` before transformers 5)."""
 
 import math
 
@@ -14,7 +14,7 @@ Frequencies = Float[np.ndarray, " pairs"]
 
 def rotary(config: Config, settings: Config, head_size: int, may_be_partial: bool = False) -> Rotary:
     max_length, original = config["max_position_embeddings"], "original_max_position_embeddings"
-    # Older configs keep two of the settings outside the others.
+    # Older configs keep two of the RoPE settings at the top level.
     settings = {"partial_rotary_factor": config.get("partial_rotary_factor"), original: max_length} | settings
     settings |= {original: config[original]} if config.get(original) else {}
     if not may_be_partial:
