@@ -71,6 +71,14 @@ def test_a_guides_command_finds_what_it_shows(guide, smaller, tmp_path):
     assert " ".join(shown.split()[:compared]) in " ".join(output.split())
 
 
+def test_the_readmes_output_is_an_excerpt_of_the_audit_guides():
+    readme, guide = (
+        re.search(BLOCKS.format("console"), page.read_text(), re.DOTALL)[1].splitlines()[1:]
+        for page in (PAGES[0], support.ROOT / "docs/guides/audit.md")
+    )
+    assert readme and set(readme) <= set(guide)
+
+
 @pytest.mark.real_model
 def test_the_notebook_runs_and_plots(tmp_path):
     notebook = nbformat.read(support.ROOT / "docs/tutorial.ipynb", as_version=4)
