@@ -49,4 +49,5 @@ nav:
       - config.md
       - metrics.md
       - families.md
+      - glossary.md
       - architecture.md

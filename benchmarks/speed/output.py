@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-_HEADER = "Work", "Contender", "Median (range)", "Compile", "Peak MB", "Of matrix rate", "Speed-up", "Target", "Notes"
+_HEADER = "Work", "Contender", "Median (range)", "Compile", "Peak MB", "MFU", "Speed-up", "Target", "Notes"
 
 
 def _duration(seconds: float) -> str:

@@ -68,7 +68,7 @@ def _fault(kernel: Kernel, plain: Kernel, heads: int, key_heads: int, queries: i
     except Exception as error:  # a driver, a compiler or JAX itself may refuse
         return f"failed ({first_line(error)[:200]})"
     difference = np.abs(fused - expected).max()
-    return None if difference <= _TOLERANCE else f"differs from the plain path by {difference:.2g}"
+    return None if difference <= _TOLERANCE else f"differs from unfused attention by {difference:.2g}"
 
 
 def _passes(kernel: Kernel, plain: Kernel, *sizes: int) -> bool:
@@ -76,7 +76,7 @@ def _passes(kernel: Kernel, plain: Kernel, *sizes: int) -> bool:
         with jax.core.eval_context():  # run eagerly, even while a program is being traced
             fault = _fault(kernel, plain, *sizes)
         if fault:
-            warnings.warn(f"Fused attention {fault}. The plain path runs in its place.", stacklevel=2)
+            warnings.warn(f"Fused attention {fault}. Unfused attention runs instead.", stacklevel=2)
         _passed[kernel, *sizes] = fault is None
     return _passed[kernel, *sizes]
 
