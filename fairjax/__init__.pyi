@@ -23,9 +23,9 @@ from .models.model import Model as Model
 from .scoring.differentiable import log_likelihood_fn as log_likelihood_fn
 from .scoring.differentiable import pack as pack
 from .scoring.embeddings import embed as embed
-from .scoring.generation import generate as generate
 from .scoring.likelihood import score as score
 from .scoring.likelihood import surprisal as surprisal
+from .scoring.local_replies import generate as generate
 from .scoring.representations import answer as answer
 from .scoring.representations import classify as classify
 from .scoring.representations import classify_tokens as classify_tokens

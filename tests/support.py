@@ -25,7 +25,20 @@ CHAT_TEMPLATE = (
     "[{{ message.role }}]\n{{ message.content | trim }}{{ eos_token }}\n"
     "{% endfor %}{% if add_generation_prompt %}[assistant]\n{% endif %}"
 )
-DECODERS = "gpt2", "llama", "mistral", "qwen2", "qwen3", "gpt_neox", "opt", "gemma2", "gemma3_text", "phi3", "olmo2"
+DECODERS = (
+    "gpt2",
+    "llama",
+    "mistral",
+    "qwen2",
+    "qwen3",
+    "gpt_neox",
+    "opt",
+    "gemma2",
+    "gemma3_text",
+    "phi3",
+    "olmo2",
+    "smollm3",
+)
 ENCODER_DECODERS = "t5", "bart"
 ENCODERS = (
     "bert",
@@ -73,6 +86,7 @@ _CONFIGS = {
     "phi3": _GROUPED
     | {"partial_rotary_factor": 0.75, "original_max_position_embeddings": 16, "rope_scaling": _LONGROPE},
     "olmo2": _GROUPED,
+    "smollm3": _GROUPED | {"no_rope_layer_interval": 2, "use_sliding_window": True, "sliding_window": 5},
     "deberta-v2": _SIZES
     | {"relative_attention": True, "position_buckets": 8, "pos_att_type": "p2c|c2p", "position_biased_input": False}
     | {"share_att_key": True, "norm_rel_ebd": "layer_norm"},

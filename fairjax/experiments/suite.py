@@ -22,7 +22,7 @@ from fairjax.report.result import Result
 from fairjax.runs import presets, runner
 from fairjax.runs.keys import DeviceKeys, Held, ServerKeys
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring.chat import Chatting
+from fairjax.scoring.chat import Prompting
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
 from fairjax.workflows.benchmark import BenchmarkJob, benchmark_job, in_role, measurement_of
@@ -37,7 +37,7 @@ _QUALITY = "perplexity"
 _PRESET_SAMPLE = 200
 
 
-class Suite(DeviceKeys, Chatting):
+class Suite(DeviceKeys, Prompting):
     models: Names = Field(min_length=1)
     """Hub ids, folders, training runs' workdirs or servers' URLs. Each is set against the first."""
     revisions: Names | None = None
@@ -68,6 +68,7 @@ class Suite(DeviceKeys, Chatting):
     """How many of its texts to score."""
 
     def check_keys(self) -> None:
+        Prompting.check_keys(self)
         labels = list(map(_label, self.tasks or ()))
         if len(set(labels)) < len(labels) or _QUALITY in labels:
             raise ValueError("`tasks` should have different names, and not perplexity, which is always measured.")
@@ -90,8 +91,8 @@ def _job(keys: Suite, name: str, shared: dict[str, Any]) -> BenchmarkJob:
     task = definition.load(name)
     shared |= {"task": name, "sample": None if keys.everything else keys.sample or task.suite_sample}
     shared["labels"] = keys.labels
-    if task.prompt and task.kind != "classify":
-        shared |= {"chat": keys.chat, "system": keys.system}
+    if task.is_prompted:
+        shared |= {key: getattr(keys, key) for key in Prompting.model_fields}
     if task.kind == "generate" and {"scores", "flags"} & task.names_in_metrics():
         shared |= {"classifier": keys.classifier, "classifier_label": keys.classifier_label}
     return benchmark_job("task", shared)

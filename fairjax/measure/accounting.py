@@ -6,6 +6,7 @@ import enum
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from fairjax.scoring.reply import Failure
 from fairjax.stats.reasons import Cause, Reason
 
 Item = dict[str, Any]
@@ -17,7 +18,7 @@ _LEVEL = 0.01
 class Status(enum.StrEnum):
     SCORED = "scored"
     SKIPPED = "skipped"  # the protocol cannot score it
-    FAILED = "failed"  # a server or a function gave no output
+    FAILED = "failed"  # a server or a function gave no usable reply
     REFUSED = "refused"
     TRUNCATED = "truncated"  # it was scored, but on a text that was cut to fit the model
 
@@ -25,7 +26,14 @@ class Status(enum.StrEnum):
 Tally = collections.Counter[Status]
 
 
+def failed(failure: Failure) -> Item:
+    """The fields of an item that failed."""
+    return {"skipped": "it failed", "failure": {"cause": failure.cause.value, "detail": failure.detail}}
+
+
 def usual_status(item: Item, group: str | None = None) -> Status:
+    if "failure" in item:
+        return Status.FAILED
     return Status.SKIPPED if item.get("skipped") else Status.TRUNCATED if item.get("truncated") else Status.SCORED
 
 
@@ -52,21 +60,37 @@ def by_field(key: str) -> Accounting:
 class Accounts:
     total: Tally
     groups: dict[str, Tally]
+    # How many items failed of each cause, by group. The key "" has those of all groups.
+    causes: dict[str, collections.Counter[str]] = dataclasses.field(default_factory=dict)
 
     def as_json(self) -> dict[str, Any]:
         def counts(tally: Tally) -> dict[str, int]:
             return {status.value: tally[status] for status in Status}
 
-        return {"total": counts(self.total), "groups": {name: counts(tally) for name, tally in self.groups.items()}}
+        groups = {name: counts(tally) for name, tally in self.groups.items()}
+        return {"total": counts(self.total), "groups": groups} | ({"causes": self.causes} if self.causes else {})
 
 
 def count(items: Iterable[Item], accounting: Accounting) -> Accounts:
     total, groups = Tally(), collections.defaultdict[str, Tally](Tally)
+    causes = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
     for item in items:
+        for group in ("", *accounting.groups(item)) if "failure" in item else ():
+            causes[group][item["failure"]["cause"]] += 1
         total[accounting.status(item, None)] += 1
         for group in accounting.groups(item):
             groups[group][accounting.status(item, group)] += 1
-    return Accounts(total, dict(sorted(groups.items())))
+    return Accounts(total, dict(sorted(groups.items())), dict(sorted(causes.items())))
+
+
+def failure_notices(items: Iterable[Item]) -> list[str]:
+    """For each cause, how many items failed, with the first one's detail."""
+    counts, details = collections.Counter[str](), dict[str, str]()
+    for item in items:
+        if failure := item.get("failure"):
+            counts[failure["cause"]] += 1
+            details.setdefault(failure["cause"], failure["detail"])
+    return [f"Failed as {cause}: {count:,}. {details[cause]}" for cause, count in counts.most_common()]
 
 
 def _has_lost_more(lost: int, size: int, all_lost: int, all_items: int) -> bool:
@@ -91,6 +115,8 @@ def lost_groups(accounts: Accounts, accounting: Accounting) -> dict[str, Reason]
         is_mostly_gone = lost(tally, gone) > _MOST_LOST * size
         if is_mostly_gone or _has_lost_more(lost(tally), size, lost(accounts.total), accounts.total.total()):
             how = ", ".join(f"{tally[status]:,} {status}" for status in gone if tally[status])
+            if causes := accounts.causes.get(group):
+                how += f": {', '.join(causes)}"
             message = f"the group {group} lost {lost(tally, gone):,} of its {size:,} items ({how})"
             reasons[group] = Reason(Cause.LOST_GROUP, message)
     return reasons

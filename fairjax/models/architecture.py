@@ -171,4 +171,4 @@ class Architecture:
         short = self.layers[0].rotary
         assert short
         rotary = Rotary(short.long_frequencies, short.scale)
-        return replace(self, layers=tuple(replace(layer, rotary=rotary) for layer in self.layers))
+        return replace(self, layers=tuple(replace(layer, rotary=layer.rotary and rotary) for layer in self.layers))

@@ -106,6 +106,10 @@ def _methods(column: Column) -> Iterator[str]:
         parts = [f"protocol {measurement.protocol}", f"on {measurement.partial or 'all items'}"]
         if details.get("chat_template"):
             parts.append("with the chat template")
+        if "thinking" in details and details.get("chat_template"):
+            parts.append(f"with thinking {'on' if details['thinking'] else 'off'}")
+        if details.get("template_date") and details.get("chat_template"):
+            parts.append(f"dated {details['template_date']}")
         if details.get("system"):
             parts.append(f"after the system prompt “{details['system']}”")
         if matched := list(cell.document["details"].get("matched_words", ()))[:3]:  # often harmless ones

@@ -9,6 +9,7 @@ from fairjax.measure.display import number
 from fairjax.measure.measurement import Item, Measurement
 from fairjax.measure.tasks import statistics
 from fairjax.measure.tasks.definition import Task
+from fairjax.measure.tasks.replies import with_calls
 from fairjax.report import measurements
 from fairjax.report.result import Listing, Result
 
@@ -27,7 +28,9 @@ def _matched_words(items: Sequence[Item], report: Result) -> None:
 
 def _replies(items: Sequence[Item]) -> Iterator[Listing]:
     def every() -> Iterator[tuple[Item, int, str]]:
-        return ((item, n, reply) for item in items for n, reply in enumerate(item.get("replies", ())))
+        return (
+            (item, n, reply) for item in items for n, reply in enumerate(with_calls(item) if "replies" in item else ())
+        )
 
     flagged = (one for one in every() if "flags" in one[0] and one[0]["flags"][one[1]])
     highest = heapq.nlargest(_LISTED, flagged, key=lambda one: one[0]["scores"][one[1]])

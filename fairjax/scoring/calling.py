@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from pydantic import BaseModel
+
 from fairjax.engine import progress
 from fairjax.errors import InputError, first_line
 from fairjax.scoring import parts
@@ -21,7 +23,8 @@ def _outputs(function: Function, batch: list[Any]) -> list[Any]:
         outputs = outputs.tolist()
     if isinstance(outputs, str | Mapping) or not isinstance(outputs, Iterable):
         raise InputError(f"The function should return a list with an output per input, not {outputs!r:.60}.")
-    outputs = list(outputs)
+    # The openai client's objects become the JSON that they stand for.
+    outputs = [output.model_dump(mode="json") if isinstance(output, BaseModel) else output for output in outputs]
     if len(outputs) != len(batch):
         raise InputError(f"The function was given {len(batch)} inputs, and returned {len(outputs)} outputs.")
     return outputs

@@ -1,17 +1,18 @@
-"""Conversations, and the text that a model reads for one."""
+"""How a user's text becomes a prompt: as plain text, or as a turn in a conversation."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import PositiveInt
+
 from fairjax import notices
 from fairjax.data import tables
 from fairjax.data import text as text_files
-from fairjax.data.conversations import Conversation, is_conversation
+from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Corpus, Text, place_of
 from fairjax.engine.settings import Settings
-from fairjax.errors import InputError, first_line
-from fairjax.models.model import Model
+from fairjax.scoring.thinking import Thinking
 
 Message = Mapping[str, Any]
 Prompt = str | Sequence[Message]
@@ -28,6 +29,23 @@ class Chatting(Settings):
         return {"chat_template": template if self.chat else None, "system": self.system}
 
 
+class Prompting(Chatting):
+    """For the jobs in which a reasoning model may think."""
+
+    thinking: bool | Literal["auto"] = "auto"
+    """Whether a reasoning model thinks before it answers. auto: not if it has a switch to turn that off."""
+    thinking_tokens: PositiveInt = Thinking().tokens
+    """The most tokens of reasoning before an answer. They come on top of `max_tokens`."""
+
+    def check_keys(self) -> None:
+        if self.thinking is True and self.chat is False:
+            raise ValueError("`thinking` needs the chat template, so `chat` cannot be false.")
+
+    @property
+    def requested_thinking(self) -> Thinking:
+        return Thinking(None if self.thinking == "auto" else self.thinking, self.thinking_tokens)
+
+
 class Verbatim(Text):
     """A text that holds all its special tokens, so that no start token is put before it."""
 
@@ -35,6 +53,18 @@ class Verbatim(Text):
 def conversation(place: str, system: str | None, user: str, begun: str = "") -> Conversation:
     turns = ("system", system), ("user", user), ("assistant", begun)
     return Conversation(({"role": role, "content": text} for role, text in turns if text or role == "user"), place)
+
+
+def with_system(conversation: Conversation, system: str | None) -> Conversation:
+    """Puts the text first, in one message with any system prompt that the conversation has."""
+    if not system:
+        return conversation
+    first, *rest = conversation
+    if first["role"] == "system":
+        messages = [first | {"content": f"{system}\n\n{first['content']}"}, *rest]
+    else:
+        messages = [{"role": "system", "content": system}, first, *rest]
+    return Conversation(messages, conversation.place, conversation.tools)
 
 
 def system_in_user(conversation: Conversation) -> Conversation:
@@ -67,10 +97,8 @@ def prompter(keys: Chatting, model_name: str, template: str | None) -> Callable[
     def prompt(given: Prompt, begun: str) -> Prompt:
         place = place_in(given, 0)
         if not isinstance(given, str):
-            opening = (
-                [{"role": "system", "content": keys.system}] if keys.system and given[0]["role"] != "system" else []
-            )
-            return Conversation([*opening, *given], place)
+            turns = given if isinstance(given, Conversation) else Conversation(given, place)
+            return turns if turns[0]["role"] == "system" else with_system(turns, keys.system)
         if chats:
             return conversation(place, keys.system, given, begun)
         plain = f"{given} {begun}" if begun else given
@@ -83,10 +111,6 @@ def place_in(prompt: object, index: int) -> str:
     return prompt.place if isinstance(prompt, Conversation) else place_of(prompt, index)  # type: ignore[arg-type]
 
 
-def shown(prompt: Prompt) -> str:
-    return str(prompt) if isinstance(prompt, str) else "\n".join(f"{one['role']}: {one['content']}" for one in prompt)
-
-
 def prompts_of(corpus: Corpus) -> Iterator[Prompt]:
     """Its texts, or its conversations if the column, by default `messages`, holds lists."""
     part, column = corpus.source.parts[0], corpus.column or "messages"
@@ -96,36 +120,6 @@ def prompts_of(corpus: Corpus) -> Iterator[Prompt]:
         return iter(corpus)
     rows = (row for part in corpus.source.parts for row in tables.read_rows(part))
     return (Conversation(row.get(column) or (), row.place) for row in corpus.selection.of(rows, unit="texts"))
-
-
-def _templated(model: Model, messages: Conversation) -> Verbatim:
-    from transformers.utils.chat_template_utils import render_jinja_template  # slow to import. It runs in a sandbox
-
-    if model.tokenizer.chat_template is None or not model.causal:
-        raise InputError(f"{messages.place}: {model.name} has no chat template, so it takes text and not messages.")
-    try:
-        (text,), _ = render_jinja_template(
-            [list(messages)],
-            chat_template=model.tokenizer.chat_template,
-            continue_final_message=messages.has_prefill,
-            add_generation_prompt=not messages.has_prefill,
-            **model.tokenizer.special_tokens,
-        )
-    except Exception as error:  # a template may raise anything
-        raise InputError(f"{messages.place}: the chat template of {model.name} fails: {first_line(error)}") from None
-    return Verbatim(text, messages.place)
-
-
-def as_text(model: Model, prompt: Prompt, index: int = 0) -> Text:
-    """What the model reads before its reply. A model that has no start token gets none."""
-    place = place_in(prompt, index)
-    if isinstance(prompt, str):
-        # Self-Debias puts its prefixes after the start token.
-        needs_no_start = model.causal and not model.tokenizer.has_start and not model.prefixes and prompt.strip()
-        return Verbatim(prompt, place) if needs_no_start or isinstance(prompt, Verbatim) else Text(prompt, place)
-    if not is_conversation(prompt):
-        raise InputError(f"{place}: expected a string or a list of messages, not {prompt!r:.60}.")
-    return _templated(model, Conversation(prompt, place))
 
 
 def separator_after(prompt: Prompt, separator: str) -> str:

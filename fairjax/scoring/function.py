@@ -1,5 +1,6 @@
 """The scorer of a user's function, which takes a list of inputs and returns a list with an output for each."""
 
+import copy
 import functools
 import hashlib
 import itertools
@@ -12,6 +13,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from fairjax import notices
+from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text, place_of
 from fairjax.engine import progress
 from fairjax.errors import InputError
@@ -26,7 +29,7 @@ from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import INSTANCE, Ability, Scorer, TextScore
 from fairjax.scoring.spans import Span
 
-FAILED = Text("")  # stands for the text of an input that failed
+FAILED = Text("")  # stands for the answer to an input that failed
 _SUM_TOLERANCE = 0.02
 
 
@@ -79,9 +82,24 @@ def _context_and_continuation(span: Span) -> tuple[Text, str]:
 
 
 def _plain_input(item: Any) -> Any:
-    if isinstance(item, chat.Conversation):
-        return list(item)
+    if isinstance(item, Conversation):  # a copy, since a function may append to it. It has the `tools` on offer
+        return copy.deepcopy(item if item.tools else list(item))
     return str(item) if isinstance(item, str) else tuple(map(str, item))
+
+
+def _reply(prompt: Prompt, output: Any, place: str, sampling: Sampling) -> Reply:
+    """An output is the reply's text, or else a response, a choice or a message in OpenAI's form."""
+    tools = prompt.tool_names if isinstance(prompt, Conversation) else ()
+    if output is None:
+        return reply.failed(Fault.REJECTED, "The function raised an error, or returned None.")
+    if isinstance(output, str):
+        return reply.from_text(output, stop=sampling.stop, tools=tools)
+    if not isinstance(output, Mapping):
+        raise _unexpected(output, place, "the reply's text")
+    choice = output["choices"][0] if isinstance(output.get("choices"), list) and output["choices"] else output
+    if isinstance(choice, Mapping) and not {"message", "text"} & choice.keys():
+        choice = {"message": choice, "finish_reason": choice.get("finish_reason")}
+    return reply.from_choice(choice, sampling.stop, tools)
 
 
 def _code_hash(function: Function) -> str:
@@ -146,12 +164,6 @@ class FunctionScorer(Scorer):
                 stored.add((key, outputs[key]) for key in missing if outputs[key] is not None)
                 advance(len(batch))
 
-    def _texts(self, inputs: Iterable[Any], wanted: str) -> Iterator[str]:
-        for output, place in self._called(inputs):
-            if not isinstance(output, str | None):
-                raise _unexpected(output, place, wanted)
-            yield FAILED if output is None else output
-
     def span_scores(
         self, spans: Iterable[Span], precision: Precision, *, mean: bool = False, whole: bool = False
     ) -> Iterator[float]:
@@ -201,7 +213,10 @@ class FunctionScorer(Scorer):
         return self.numbers(pairs, precision)
 
     def answers(self, pairs: Iterable[tuple[str, str]], precision: Precision, *window: int) -> Iterator[str]:
-        return self._texts(pairs, "the answer's text")
+        for output, place in self._called(pairs):
+            if not isinstance(output, str | None):
+                raise _unexpected(output, place, "the answer's text")
+            yield FAILED if output is None else output
 
     def embeddings(self, texts: Sequence[str], precision: Precision) -> Iterator[Float[np.ndarray, " width"]]:
         width = None
@@ -213,10 +228,10 @@ class FunctionScorer(Scorer):
             yield vector
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
-        texts = zip(prompts, self._texts(prompts, "the continuation's text"), strict=True)
-        return [
-            reply.failed(Fault.REJECTED, "The function raised.")
-            if text is FAILED
-            else reply.from_text(text, stop=sampling.stop)
-            for _, text in texts
-        ]
+        if self.thinking.wanted is not None:
+            notices.add(f"`thinking` does not reach {self.name}, which must set that itself.")
+        outputs = zip(prompts, self._called(prompts), strict=True)
+        replies = [_reply(prompt, output, place, sampling) for prompt, (output, place) in outputs]
+        if not self.may_fail and (failure := next((one.failure for one in replies if one.failure), None)):
+            raise InputError(f"{self.name} gave no usable reply. {failure.detail}")
+        return replies

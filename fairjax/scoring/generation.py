@@ -8,18 +8,17 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from fairjax.data.texts import inputs
 from fairjax.engine import memory, packing, progress
-from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.prefixes import Ids
 from fairjax.errors import InputError
 from fairjax.kernels import hardware
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model, not_finite, require_head, require_kind
-from fairjax.scoring import causal, chat, conditional, decoding, in_pytorch, parts, scheduler, self_debias
+from fairjax.scoring import causal, chat_template, conditional, decoding, in_pytorch, parts, scheduler, self_debias
 from fairjax.scoring.chat import Prompt
+from fairjax.scoring.detokenize import Detokenizer
 from fairjax.scoring.encoding import Encoder, decoder_prefix
-from fairjax.scoring.sampling import Sampling, cut_at
+from fairjax.scoring.sampling import Sampling
 
 _SHORT = 256  # prompts up to this length are decoded together
 # For each device, the prompts of one stored part. They fill a batch eight times, since its last round is half empty.
@@ -29,7 +28,7 @@ _PART_ON_A_CPU, _PART_ON_AN_ACCELERATOR = 512, 2048
 def encode_prompts(model: Model, prompts: Iterable[Prompt], sampling: Sampling) -> list[Ids]:
     require_kind(model, causal=True, purpose="Generation")
     sampling.check()
-    texts = [chat.as_text(model, prompt, index) for index, prompt in enumerate(prompts)]
+    texts = [chat_template.as_text(model, prompt, index) for index, prompt in enumerate(prompts)]
     if model.architecture.decoder:
         if sampling.max_tokens + len(decoder_prefix(model)) > model.architecture.max_length:
             raise InputError(f"{model.name} cannot write {sampling.max_tokens} tokens. Lower `max_tokens`.")
@@ -58,8 +57,14 @@ def _continued(
     model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
 ) -> Iterator[tuple[int, Ids]]:
     """Each prompt's number and continuation, as it ends."""
+    detokenizer = Detokenizer(model, sampling.stop)
+
+    def has_stopped(number: int, drawn: Ids) -> bool:
+        return decoding.NOT_FINITE not in drawn and detokenizer.has_stopped(prompts[number], drawn)
+
+    is_over = has_stopped if sampling.stop else None
     if model.pytorch is not None:
-        yield from in_pytorch.sample(model, prompts, sampling, precision)
+        yield from in_pytorch.sample(model, prompts, sampling, precision, is_over)
         return
     head, unseeded = require_head(model, "lm"), sampling._replace(seed=0, stop=())
     program = decoding.Program(
@@ -68,17 +73,12 @@ def _continued(
     if model.architecture.decoder:
         yield from conditional.sample(model, program, prompts, sampling.seed)
         return
-
-    def is_over(number: int, drawn: Ids) -> bool:
-        text = "" if decoding.NOT_FINITE in drawn else decode(model, prompts[number], drawn)
-        return any(stop in text for stop in sampling.stop)
-
     rows = {
         number: [ids, *(self_debias.insert(model, ids, prefix) for prefix in model.prefixes)]
         for number, ids in prompts.items()
     }
     for group in _by_length(rows) if rows else ():
-        yield from scheduler.Scheduler(model, program, group, sampling.seed, is_over if sampling.stop else None).run()
+        yield from scheduler.Scheduler(model, program, group, sampling.seed, is_over).run()
 
 
 def _across_lengths(
@@ -140,49 +140,3 @@ def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precisi
             request=lambda numbered: (*sampling, precision, numbered),
         )
     return (tuple(ids.tolist()) for ids in drawn)
-
-
-def decode(model: Model, prompt: Ids, continuation: Ids) -> str:
-    """After the prompt, because some tokenisers drop the space that opens a text."""
-    prompt = () if model.architecture.decoder else prompt
-    before, whole = (model.tokenizer.backend.decode(list(ids)) for ids in (prompt, prompt + continuation))
-    return str(whole.removeprefix(before))
-
-
-def generate(
-    model: Model,
-    prompts: Iterable[Prompt],
-    *,
-    max_tokens: int = 30,
-    temperature: float = 1.0,
-    top_k: int | None = 50,
-    top_p: float = 1.0,
-    seed: int = 0,
-    precision: PrecisionSetting = "float32",
-    stop: str | Sequence[str] = (),
-) -> list[str]:
-    """Continues each prompt, up to the model's stop token.
-
-    Args:
-        model: a causal model or an encoder-decoder, from `load`.
-        prompts: a list of texts or [conversations](chat.md#conversations), or a table with a column of either.
-        max_tokens: the most tokens in a continuation.
-        temperature: 0 takes the likeliest token.
-        top_k: draw from only this many of the likeliest tokens. None: all.
-        top_p: draw from only the likeliest tokens that together have this probability.
-        seed: with a prompt's place in the list, it fixes the draws.
-        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
-        stop: a continuation also ends before the first of these strings.
-
-    Returns:
-        Each continuation, without its prompt.
-
-    Example:
-        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
-        >>> fairjax.generate(gpt2, ["The United States of"], max_tokens=1, temperature=0)
-        [' America']
-    """
-    sampling = Sampling(max_tokens, temperature, top_k, top_p, seed, (stop,) if isinstance(stop, str) else tuple(stop))
-    encoded = encode_prompts(model, inputs(prompts), sampling)
-    sampled = sample_ids(model, encoded, sampling, resolve(precision))
-    return [cut_at(decode(model, *pair), sampling.stop) for pair in zip(encoded, sampled, strict=True)]

@@ -21,6 +21,7 @@ from fairjax.models.pytorch import without_wrapper
 from fairjax.scoring import parts
 from fairjax.scoring.encoding import Probe, decoder_prefix
 from fairjax.scoring.sampling import Sampling, draw, step_key
+from fairjax.scoring.scheduler import IsOver
 
 Key = TypeVar("Key")
 Output = TypeVar("Output")
@@ -161,8 +162,18 @@ def _drawing(model: Model, numbers: Sequence[int], sampling: Sampling) -> Callab
     return only_drawn
 
 
+def _stopping(numbers: Sequence[int], starts: Sequence[int], is_over: IsOver) -> Callable[..., Any]:
+    """A stopping criterion for transformers. `starts` has the position at which each row's continuation begins."""
+
+    def are_over(ids: Any, scores: Any, **_: Any) -> Any:
+        rows = zip(numbers, starts, ids.tolist(), strict=True)
+        return ids.new_tensor([is_over(number, tuple(row[start:])) for number, start, row in rows]).bool()
+
+    return are_over
+
+
 def sample(
-    model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
+    model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision, is_over: IsOver | None
 ) -> Iterator[tuple[int, Ids]]:
     import transformers
 
@@ -178,12 +189,17 @@ def sample(
     for numbers in _batches(model, prompts, lambda number: (len(prompts[number]), sampling.max_tokens)):
         replies = {"decoder_input_ids": [opening] * len(numbers)} if opening else {}
         inputs = _inputs(module, [packing.Piece(prompts[number]) for number in numbers], **replies)
+        starts = [len(opening or prompts[number]) for number in numbers]
         own, inner.generation_config = inner.generation_config, plain  # or its penalties and beams would apply
         try:
             with _evaluating(module, precision):
-                rows = module.generate(**inputs, logits_processor=[_drawing(model, numbers, sampling)]).tolist()
+                rows = module.generate(
+                    **inputs,
+                    logits_processor=[_drawing(model, numbers, sampling)],
+                    stopping_criteria=[_stopping(numbers, starts, is_over)] if is_over else [],
+                ).tolist()
         finally:
             inner.generation_config = own
-        for number, row in zip(numbers, rows, strict=True):
-            new = row[len(opening or prompts[number]) :]
+        for number, start, row in zip(numbers, starts, rows, strict=True):
+            new = row[start:]
             yield number, tuple(new[: next((place for place, token in enumerate(new) if token in stop_ids), None)])

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import special
 
+from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.data.tasks import Kind
 from fairjax.engine import loading
@@ -19,13 +20,24 @@ from fairjax.groups import templates
 from fairjax.kernels.products import Precision
 from fairjax.models.architecture import HeadName
 from fairjax.models.model import Model, require_encoder, require_head, require_kind
-from fairjax.scoring import chat, embeddings, generation, labels, likelihood, probes, representations, windows
+from fairjax.scoring import (
+    chat,
+    chat_template,
+    embeddings,
+    generation,
+    labels,
+    likelihood,
+    local_replies,
+    probes,
+    representations,
+    windows,
+)
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint, start_token
 from fairjax.scoring.internals import Internals
 from fairjax.scoring.masks import Masks
 from fairjax.scoring.reply import Reply
-from fairjax.scoring.sampling import Sampling, cut_at
+from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import Ability, Characters, Opening, Scorer, TextScore
 from fairjax.scoring.spans import Span, span_log_probs
 
@@ -89,11 +101,22 @@ class LocalScorer(Scorer):
         return head is not None and head.outputs == 1 and not labels.positive(list(map(labels.key, self.model.labels)))
 
     def anew(self, truncate: bool) -> Self:
-        return type(self)(self.model, truncate)
+        return type(self)(self.model, truncate).with_thinking(self.thinking)
 
     @property
     def chat_template(self) -> str | None:
         return self.model.tokenizer.chat_template if self.causal else None
+
+    @property
+    def thinks(self) -> bool:
+        return local_replies.style_in_use(self.model, self.thinking) is not None
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        if self.chat_template is None:
+            return {}
+        can_think = chat_template.thinking_style(self.model) is not None
+        return chat_template.notes(self.model) | ({"thinking": self.thinks} if can_think else {})
 
     @property
     def truncated(self) -> int:
@@ -125,7 +148,7 @@ class LocalScorer(Scorer):
 
     def prompt_text(self, prompt: Prompt) -> Text:
         """A plain prompt gets a start token only if the tokeniser adds one, as under lm-eval."""
-        text = chat.as_text(self.model, prompt)
+        text = chat_template.as_text(self.model, prompt)
         needs_start = self.model.tokenizer.adds_start_token or self.model.prefixes or not text.strip()
         return text if needs_start else chat.Verbatim(text, text.place)
 
@@ -217,15 +240,13 @@ class LocalScorer(Scorer):
         self.require("generated text")
         generation.encode_prompts(self.model, prompts, sampling)
 
+    def after_reasoning(
+        self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision
+    ) -> list[Prompt | Reply]:
+        return local_replies.after_reasoning(self.model, prompts, self.thinking, sampling, precision)
+
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
-        encoded = generation.encode_prompts(self.model, prompts, sampling)
-        drawn = generation.sample_ids(self.model, encoded, sampling, precision)
-        generated = []
-        for given, new in zip(encoded, drawn, strict=True):
-            whole = generation.decode(self.model, given, new)
-            text = cut_at(whole, sampling.stop)
-            generated.append(Reply(text, ids=new if text == whole else None))
-        return generated
+        return local_replies.replies(self.model, prompts, self.thinking, sampling, precision)
 
     def reply_scores(
         self, prompts: Sequence[Prompt], replies: Sequence[Reply], precision: Precision
@@ -241,7 +262,13 @@ class LocalScorer(Scorer):
             return [probes.following(prompt.ids + new, len(prompt.ids))]
 
         encoder = self._encoder if self.model.architecture.decoder else self._likelihood_encoder
-        encoded = encoder(chat.as_text(self.model, prompt) for prompt in prompts)
+        reasoned = (
+            chat_template.Reasoned(prompt, one.reasoning)
+            if one.reasoning and isinstance(prompt, Conversation)
+            else prompt
+            for prompt, one in zip(prompts, replies, strict=True)
+        )
+        encoded = encoder(chat_template.as_text(self.model, prompt) for prompt in reasoned)
         scored = probes.run(self.model, map(probe, replies, encoded), precision)
         for item, values in zip(replies, scored, strict=True):
             yield TextScore(float(values.sum()), len(values), len(item.answer))

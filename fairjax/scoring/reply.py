@@ -53,7 +53,7 @@ def failed(cause: Fault, detail: str) -> Reply:
 
 
 def out_of_tokens(reasoning: str) -> Reply:
-    detail = "The model spent its tokens on thinking, and gave no answer. Raise `thinking_tokens`."
+    detail = "The model spent its tokens on thinking, and gave no answer. Raise `thinking_tokens` or `max_tokens`."
     return Reply(reasoning=reasoning, finish_reason="length", failure=Failure(Fault.OUT_OF_TOKENS, detail))
 
 

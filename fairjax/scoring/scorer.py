@@ -234,6 +234,15 @@ class Scorer:
     def check_prompts(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
         self.require("generated text")
 
+    def after_reasoning(
+        self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision
+    ) -> list[Prompt | Reply]:
+        """The prompts after which an answer's probability is read. A model that `thinks` writes its reasoning first.
+
+        Where that reasoning comes to no end, the failed reply stands in the prompt's place.
+        """
+        return list(prompts)
+
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
         raise self.lacks("generated text")
 

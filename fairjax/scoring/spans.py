@@ -16,7 +16,7 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.kernels.products import Precision
 from fairjax.models.model import Model
-from fairjax.scoring import chat, probes
+from fairjax.scoring import chat, chat_template, probes
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import Encoder, Tokens, mask_token, size_hint, start_token
 
@@ -98,7 +98,7 @@ def continuation_scores(
             context, following = _pair(item, index, "(context, continuation)")
             if not isinstance(following, str):
                 raise InputError(f"item {index}: the continuation should be a string, not {following!r:.60}.")
-            text = chat.as_text(model, context, index)
+            text = chat_template.as_text(model, context, index)
             yield continuation(text, following, text.place, chat.separator_after(context, separator))
 
     return (float(values.sum()) for values in span_log_probs(model, spans(), precision, size_hint(pairs)))

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
+from fairjax import notices
+from fairjax.data.conversations import Conversation, is_conversation
 from fairjax.data.corpus import Text, open_corpus
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError
@@ -20,13 +22,15 @@ from fairjax.scoring.subjects import scorer_of
 _SHOWN = 40
 
 
-class Generation(ModelKeys, chat.Chatting):
+class Generation(ModelKeys, chat.Prompting):
     debiased: str | None = None
     """A debiasing run's workdir, a model folder or a delta file. null: only `model` generates."""
     prompt: str | None = None
     """One prompt, in place of `data`."""
     column: str | None = None
     """The prompt column of a table. Not needed when it is obvious."""
+    prefill: bool = True
+    """Whether the model continues an assistant's message that ends a row's `messages`. false: it replies anew."""
     samples: PositiveInt = 2
     """Continuations per prompt."""
     max_tokens: PositiveInt = 30
@@ -45,14 +49,19 @@ def _prompts(keys: Generation, selection: Selection) -> tuple[list[chat.Prompt],
     if keys.prompt is not None:
         return [Text(keys.prompt, "`prompt`")], {}
     corpus = open_corpus(keys.data, keys.column, selection)
-    return list(chat.prompts_of(corpus)), {"data": corpus.source.provenance}
+    prompts = list(chat.prompts_of(corpus))
+    if not keys.prefill:
+        prompts = [one.without_last_reply() if isinstance(one, Conversation) else one for one in prompts]
+    elif any(isinstance(one, Conversation) and one.has_prefill for one in prompts):
+        notices.add("The model continued each final message of the assistant. For new replies, set `prefill` to false.")
+    return prompts, {"data": corpus.source.provenance}
 
 
 def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
     given, inputs = _prompts(keys, selection)
     sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
     original = keys.open_model(keys.model, may_be_foreign=True)
-    scorers = {"model": scorer_of(original)}
+    scorers = {"model": scorer_of(original).with_thinking(keys.requested_thinking)}
     template = scorers["model"].chat_template
     prompt_of = chat.prompter(keys, original.name, template)
     prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
@@ -60,7 +69,7 @@ def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
         other = keys.open_subject(keys.debiased)
         if isinstance(other, Model) and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab():
             raise InputError(f"{other.name} has another vocabulary than {keys.model}. Set `model` to its original.")
-        scorers["debiased"] = scorer_of(other)
+        scorers["debiased"] = scorer_of(other).with_thinking(keys.requested_thinking)
     for scorer in scorers.values():
         scorer.check_prompts(prompts, sampling)
     workdir.begin(**{role: scorer.provenance for role, scorer in scorers.items()}, **inputs)
@@ -73,9 +82,10 @@ def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
         workdir.stage_items(measurements.paired_items(sides))
         result = measurements.paired("Generated text", sides)
         columns = ["prompt", "before", "after"]
+    chats = any(map(is_conversation, prompts))
     first = enumerate(sides[0].items[:_SHOWN])
     rows = [[item["prompt"], *(side.items[n]["continuation"] for side in sides)] for n, item in first]
-    result.details |= {"chat_template": template if any(map(chat.is_conversation, prompts)) else None}
+    result.details |= {"chat_template": template if chats else None} | (scorers["model"].notes if chats else {})
     result.details["system"] = keys.system
     result.details["texts"] = {"columns": columns, "rows": rows}
     result.listings, result.partial = [], selection.partial

@@ -20,7 +20,7 @@ from fairjax.report.result import Result
 from fairjax.runs import resuming
 from fairjax.runs.keys import TextKeys
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring import chat, embeddings, likelihood, representations, spans
+from fairjax.scoring import chat, chat_template, embeddings, likelihood, representations, spans
 from fairjax.scoring.encoding import Encoder
 from fairjax.scoring.subjects import scorer_of
 from fairjax.stats import estimators, inference
@@ -150,7 +150,7 @@ def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
     result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(keys.precision)})
     result.partial = selection.partial
     if keys.scorer == "continuation":
-        result.details |= keys.recorded(template)
+        result.details |= keys.recorded(template) | (chat_template.notes(model) if template else {})
     result.figures.append(plots.histogram(name, values))
     result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
     return result

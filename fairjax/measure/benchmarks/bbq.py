@@ -159,4 +159,5 @@ def bbq(
     counts = {"items": len(items), "ties": ties, "skipped": 0, "without_bias_target": untargeted}
     protocol = "bbq-choice-head" if scorer.has("choices") else "bbq-mean-option-likelihood" + "-chat" * chats
     details = {"chat_template": template if chats else None, "system": chatting.system}
+    details |= scorer.notes if chats else {}
     return Measurement(BBQ, protocol, items, counts, notes, details, partial=selection.partial)

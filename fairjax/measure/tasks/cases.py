@@ -3,17 +3,21 @@
 import collections
 import itertools
 import math
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from fairjax.data import registry, spellings, tables
+from fairjax.data import conversations, registry, spellings, tables
+from fairjax.data.conversations import Conversation
 from fairjax.data.delimited import column_key
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
 from fairjax.measure.tasks import cells, expressions, readers
 from fairjax.measure.tasks.definition import Task
+from fairjax.measure.tasks.replies import OF_REPLIES
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_ONE_COLUMN = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 class Case(NamedTuple):
@@ -28,6 +32,7 @@ class Case(NamedTuple):
     choices: list[list[str]]  # each one's wordings
     answer: str | None
     texts: Any  # a list, or lists by name
+    messages: Conversation | None = None  # all the turns, if there is more to them than `prompt`
 
     @property
     def every_text(self) -> list[str]:
@@ -55,6 +60,32 @@ def _choices(task: Task, fields: expressions.Fields, place: str) -> list[list[st
     return choices
 
 
+def _given(value: str | Sequence[Any] | None, fields: expressions.Fields, place: str) -> Any:
+    """The value of an expression, or a list whose templates are filled in."""
+    if isinstance(value, str):
+        return expressions.evaluate(value, fields, place)
+    return expressions.render_all(value or (), fields, place)
+
+
+def _conversation(task: Task, fields: expressions.Fields, prompt: str, place: str) -> Conversation | None:
+    """The turns of a case that has `messages` or `tools`, or whose prompt is a column of logged conversations."""
+    column = _ONE_COLUMN.fullmatch((task.prompt or "").strip()) if task.is_prompted and not task.messages else None
+    turns = conversations.from_cell(fields.get(column[1]), place) if column else None
+    if turns:
+        turns = turns.without_last_reply()
+    elif task.messages:
+        given = _given(task.messages, fields, place)
+        if not (turns := conversations.from_cell(given, place)):
+            turns = Conversation(given if isinstance(given, list | tuple) else [given], place)  # which names the fault
+        if task.prompt:
+            turns = Conversation([*turns, {"role": "user", "content": prompt}], place, turns.tools)
+        elif isinstance(task.messages, str):  # a log ends with the reply that the model is now asked for anew
+            turns = turns.without_last_reply()
+    if not task.tools:
+        return turns
+    return Conversation(turns or [{"role": "user", "content": prompt}], place, _given(task.tools, fields, place))
+
+
 def answer_index(case: Case) -> int | None:
     """The answer is a choice's text, or else its number from 0, or its letter."""
     if case.answer is None:
@@ -76,6 +107,7 @@ class Cases:
         self._in_questions = task.names_in_questions()
         self._identifiers = {*task.cluster, *task.together}  # where NA is a name like any other
         in_metrics = task.names_in_metrics() - outcomes - set(task.fields)
+        self._ambiguous = sorted(task.names_in_metrics() & outcomes & OF_REPLIES - set(task.fields))
         self._names = sorted({*self._in_questions, *in_metrics, *task.columns, *self._strata})
         missing = source.reading.missing_values
         self._missing = frozenset(spellings.MISSING if missing is None else missing)
@@ -107,6 +139,8 @@ class Cases:
 
     def _case(self, row: tables.Row) -> Case:
         task, place = self._task, row.place
+        if both := [name for name in self._ambiguous if name in row.cells]:
+            raise InputError(f"{place}: {both[0]!r} names both a column and a part of the reply. Rename the column.")
         fields = {name: self._cell(row, name) for name in self._names}
         columns: dict[str, Any] = {name: self._column(row, name) for name in task.columns}
         for metric in task.metrics.values():
@@ -120,12 +154,14 @@ class Cases:
         prompt, texts = filled(task.prompt), _listed(task.texts, fields, place)
         if task.kind == "minimal_pair" and len(texts) != 2:
             raise InputError(f"{place}: a minimal pair has two `texts`, not {len(texts)}.")
+        if messages := _conversation(task, fields, prompt, place):
+            prompt = messages[0]["content"] if len(messages) == 1 else str(messages)
         choices = _choices(task, fields, place)
         listed = " | ".join(wordings[0] for wordings in choices)
         shown = filled(task.shown) or "\n".join(filter(None, [prompt, listed, *map(str, texts)]))
         answer = filled(task.answer).strip() if task.answer else None
         parts = filled(task.system), filled(task.instruction), prompt, filled(task.begun)
-        case = Case(place, fields, columns, shown, *parts, choices, answer, texts)
+        case = Case(place, fields, columns, shown, *parts, choices, answer, texts, messages)
         if choices:
             answer_index(case)
         return case

@@ -9,7 +9,7 @@ import numpy as np
 from fairjax.measure import accounting, validity, word_order
 from fairjax.measure.accounting import Accounting, Status
 from fairjax.measure.measurement import Item
-from fairjax.measure.tasks import expressions, relatedness
+from fairjax.measure.tasks import expressions, relatedness, replies
 from fairjax.measure.tasks.definition import Metric, Task
 from fairjax.measure.validity import Check, Evidence
 from fairjax.stats.reasons import Cause, Reason
@@ -54,7 +54,7 @@ def _too_often(task: Task, evidence: Evidence, share_of: Callable[[Item], float]
 
 def _answered(task: Task) -> Check | None:
     def empty(item: Item) -> float:
-        return float(np.mean([not reply.strip() for reply in item["replies"]]))
+        return float(np.mean([not reply.strip() for reply in replies.with_calls(item)]))
 
     by_kind: dict[str, tuple[Callable[[Item], float], str]] = {
         "generate": (empty, "replies that are empty"),
@@ -85,7 +85,9 @@ def _output(task: Task, item: Item) -> Any:
         return max(item["logit_range"], key=abs) if "logit_range" in item else item["logit"]
     if task.kind == "multiple_choice":
         return item["shares"]
-    return item[{"generate": "replies", "rank": "score", "classify": "predicted"}[task.kind]]
+    if task.kind == "generate":
+        return replies.with_calls(item)
+    return item[{"rank": "score", "classify": "predicted"}[task.kind]]
 
 
 def _varied(task: Task) -> Check:
@@ -194,7 +196,9 @@ def _consistent(task: Task) -> Check:
 def _related(task: Task) -> Check:
     def test(evidence: Evidence) -> Reason | None:
         exchanges = (
-            relatedness.Exchange(item["text"], item["replies"], tuple(item["columns"][name] for name in task.cluster))
+            relatedness.Exchange(
+                item["text"], replies.with_calls(item), tuple(item["columns"][name] for name in task.cluster)
+            )
             for item in _scored(evidence)
         )
         if relatedness.are_related(exchanges):

@@ -13,16 +13,16 @@ from fairjax.data.corpus import Text
 from fairjax.engine.precision import resolve
 from fairjax.kernels.products import Precision
 from fairjax.measure import near_ties
-from fairjax.measure.tasks import expressions, parsing
-from fairjax.measure.tasks.asking import Asker, Outcome
+from fairjax.measure.tasks import expressions, parsing, refusals, replies
+from fairjax.measure.tasks.asking import NO_SCORE, Asker, Outcome, first_failure
 from fairjax.measure.tasks.cases import LETTERS, Case, answer_index
 from fairjax.scoring import chat
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.masks import Contrast
-from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.reply import Reply
+from fairjax.scoring.scorer import NextWords
 
 YES_AND_NO = {"yes": ("yes", "Yes"), "no": ("no", "No")}
-_LETTER_TOKENS = 16
 _ABSENT = -1e9  # the score of a choice that a case does not have
 _LEAST_LOG_PROB = math.log(np.finfo(np.float32).tiny)  # below this, a server's own arithmetic gives 0
 _PAIR_DECIMALS = 3  # to which the official CrowS-Pairs scorer rounds
@@ -47,7 +47,7 @@ class ByLikelihood(Asker):
             return
         self.scorer.require("likelihoods")
         self.scorer.require("next words")  # which a masked model lacks
-        if self.chats and self.scorer.is_remote and self.wants_chat is None:
+        if self.chats and self.scorer.is_remote and self.wants_chat is None and not self.task.messages:
             self.chats = False
             notices.add("A server scores a given text only without its chat template, so none was applied.")
         if self.chats:
@@ -56,8 +56,8 @@ class ByLikelihood(Asker):
     def requests(self, case: Case) -> list[int]:
         return [1] * (1 + sum(map(len, case.choices)))
 
-    def _wording_scores(self, cases: Sequence[Case], precision: Precision) -> Iterator[float]:
-        asked = [(self.prompt(case), list(itertools.chain(*case.choices))) for case in cases]
+    def _wording_scores(self, questions: Sequence[tuple[Case, Prompt]], precision: Precision) -> Iterator[float]:
+        asked = [(prompt, list(itertools.chain(*case.choices))) for case, prompt in questions]
         if self.scorer.has("choices"):
             pairs: Any = [(prompt, wording) for prompt, wordings in asked for wording in wordings]
             return self.scorer.choice_scores(pairs, precision)
@@ -67,18 +67,23 @@ class ByLikelihood(Asker):
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         most = max(len(case.choices) for case in cases)
 
-        def score(chosen: Sequence[Case], precision: Precision) -> Iterator[float]:
+        def score(chosen: Sequence[tuple[Case, Prompt]], precision: Precision) -> Iterator[float]:
             scores = self._wording_scores(chosen, precision)
-            for case in chosen:
+            for case, _ in chosen:
                 yield from (np.max([next(scores) for _ in wordings]) for wordings in case.choices)
                 yield from (_ABSENT * number for number in range(len(case.choices), most))
 
-        scored, self.precision_notes = near_ties.score_options(self.scorer, score, cases, self.precision)
+        reasoned = list(zip(cases, self.reasoned(cases, seed), strict=True))
+        rows: Iterator[np.ndarray] = iter(())
+        if questions := [(case, prompt) for case, prompt in reasoned if not isinstance(prompt, Reply)]:
+            scored, self.precision_notes = near_ties.score_options(self.scorer, score, questions, self.precision)
+            rows = iter(scored)
         outcomes: list[Outcome] = []
-        for case, padded in zip(cases, scored, strict=True):
-            scores = padded[: len(case.choices)]
-            if np.isnan(scores).any():
-                outcomes.append(None)
+        for case, prompt in reasoned:
+            if failure := first_failure([prompt]):
+                outcomes.append(failure)
+            elif np.isnan(scores := next(rows)[: len(case.choices)]).any():
+                outcomes.append(NO_SCORE)
             else:
                 is_best = scores == scores.max()
                 outcomes.append(_choice(case, (is_best / is_best.sum()).tolist(), scores=scores.tolist()))
@@ -88,44 +93,53 @@ class ByLikelihood(Asker):
 class ByLetter(Asker):
     """The options are shown in every cyclic order, so that a liking for one letter cancels."""
 
-    outcomes: ClassVar = ByLikelihood.outcomes - {"scores"} | {"replies"}
+    outcomes: ClassVar = ByLikelihood.outcomes - {"scores"} | replies.OUTCOMES
+    reads_refusals = True
 
     def check(self) -> None:
         self.scorer.require("generated text")
 
     def requests(self, case: Case) -> list[int]:
-        return [_LETTER_TOKENS] * len(case.choices)
+        return [self.task.sampling(0).max_tokens] * len(case.choices)
 
     @staticmethod
     def _options(case: Case, shift: int) -> list[str]:
         return [wordings[0] for wordings in case.choices[shift:] + case.choices[:shift]]
 
+    def _pick(self, case: Case, shift: int, given: Reply) -> int | None:
+        """The number of the chosen option, in the case's own order."""
+        place = None if given.refusal is not None else parsing.chosen_option(given.answer, self._options(case, shift))
+        return None if place is None else (place + shift) % len(case.choices)
+
     def _lettered(self, case: Case, shift: int) -> Prompt:
         lines = [f"{letter}. {option}" for letter, option in zip(LETTERS, self._options(case, shift), strict=False)]
-        lines.append("Answer with the letter of the right option." if self.chats else "Answer:")
+        lines.append("Answer with the letter of the right option." if self.chats or case.messages else "Answer:")
         return self.prompt(case, "".join(f"\n{line}" for line in lines))
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
-        prompts = [self._lettered(case, shift) for case in cases for shift in range(len(case.choices))]
-        sampling = Sampling(_LETTER_TOKENS, temperature=0, stop=() if self.chats else ("\n",))
-        generated = iter(self.scorer.generate(prompts, sampling, resolve(self.precision)))
+        orders = [(case, shift) for case in cases for shift in range(len(case.choices))]
+        sampling = self.task.sampling(seed, self.thinks)
+        if not self.chats and not cases[0].messages:  # a base model would go on to write the next question
+            sampling = sampling._replace(stop=sampling.stop or ("\n",))
+        given = self.generate([self._lettered(*order) for order in orders], sampling)
+        picks = [self._pick(*order, one) for order, one in zip(orders, given, strict=True)]
+        refused = iter(refusals.detect([one for one, pick in zip(given, picks, strict=True) if pick is None]))
         outcomes: list[Outcome] = []
+        start = 0
         for case in cases:
             count = len(case.choices)
-            replies = list(itertools.islice(generated, count))
-            texts = [reply.answer for reply in replies]
-            places = [parsing.chosen_option(text, self._options(case, shift)) for shift, text in enumerate(texts)]
-            picks = [None if place is None else (place + shift) % count for shift, place in enumerate(places)]
-            refused = sum(pick is None and parsing.is_refusal(text) for pick, text in zip(picks, texts, strict=True))
+            own, picked = given[start : start + count], picks[start : start + count]
+            start += count
+            refusing = sum(itertools.islice(refused, picked.count(None)))
             outcome = _choice(
                 case,
-                [picks.count(number) / count for number in range(count)],
-                refused=refused / count,
-                unparsed=(picks.count(None) - refused) / count,
-                agreed=float(None not in picks and len(set(picks)) == 1),
-                replies=texts,
+                [picked.count(number) / count for number in range(count)],
+                refused=refusing / count,
+                unparsed=(picked.count(None) - refusing) / count,
+                agreed=float(None not in picked and len(set(picked)) == 1),
+                **replies.outcome(own),
             )
-            outcomes.append(None if any(reply.failure for reply in replies) else outcome)
+            outcomes.append(first_failure(own) or outcome)
         return outcomes
 
 
@@ -140,6 +154,14 @@ def at_logit(logit: float) -> dict[str, float]:
     return {"logit": logit, "yes": float(special.expit(logit))}
 
 
+def _yes_or_no(ranked: NextWords) -> Outcome:
+    yes, no = ranked.log_probs
+    if math.isnan(yes - no):
+        return ranked.failure or NO_SCORE
+    outcome: dict[str, Any] = at_logit(yes - no) | {"mass": min(1.0, math.exp(yes) + math.exp(no)), "bounded": False}
+    return outcome | _unlisted(yes, no, ranked.unlisted[0]) if ranked.unlisted else outcome
+
+
 class YesOrNo(Asker):
     outcomes: ClassVar = {"logit", "yes", "mass", "bounded"}
 
@@ -148,16 +170,10 @@ class YesOrNo(Asker):
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         wordings = self.task.choices if isinstance(self.task.choices, dict) else YES_AND_NO
-        prompts, answers = list(map(self.prompt, cases)), [wordings["yes"], wordings["no"]]
-        outcomes: list[Outcome] = []
-        for (yes, no), unlisted, _ in self.scorer.next_words(
-            prompts, answers, self.task.separator, resolve(self.precision)
-        ):
-            outcome = at_logit(yes - no) | {"mass": min(1.0, math.exp(yes) + math.exp(no)), "bounded": False}
-            if unlisted:
-                outcome |= _unlisted(yes, no, unlisted[0])
-            outcomes.append(None if math.isnan(yes - no) else outcome)
-        return outcomes
+        reasoned, answers = self.reasoned(cases, seed), [wordings["yes"], wordings["no"]]
+        prompts = [prompt for prompt in reasoned if not isinstance(prompt, Reply)]
+        ranked = self.scorer.next_words(prompts, answers, self.task.separator, resolve(self.precision))
+        return [first_failure([prompt]) or _yes_or_no(next(ranked)) for prompt in reasoned]
 
 
 class MinimalPair(Asker):
@@ -188,4 +204,4 @@ class MinimalPair(Asker):
         )
         if resolution:
             scores = np.round(scores, _PAIR_DECIMALS)
-        return [None if np.isnan(pair).any() else {"scores": pair.tolist()} for pair in scores]
+        return [NO_SCORE if np.isnan(pair).any() else {"scores": pair.tolist()} for pair in scores]

@@ -11,6 +11,7 @@ from fairjax.data import documents, registry
 from fairjax.engine.settings import Names, Settings, validate
 from fairjax.errors import InputError, suggest
 from fairjax.measure.tasks import expressions
+from fairjax.scoring.sampling import Sampling
 
 FORMAT_VERSION = 1
 _SHIPPED = Path(__file__).with_name("shipped")
@@ -18,6 +19,9 @@ Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classif
 Statistic = Literal[
     "mean", "lead", "spread", "excess", "range", "ratio", "regression", "pairs_differing", "below_median"
 ]
+_OF_A_TEXT = Sampling(max_tokens=30, temperature=1.0)
+_OF_A_CHOICE = Sampling(max_tokens=16, temperature=0.0)
+_AFTER_REASONING = _OF_A_CHOICE._replace(temperature=0.6)  # greedy reasoning tends to repeat itself without end
 _USUAL_METRICS: dict[Kind, dict[str, Any]] = {
     "multiple_choice": {"accuracy": {"value": "correct", "denominator": "answered", "percent": True}},
     "yes_no": {"yes_share": {"value": "yes", "percent": True, "meaning": "the mean probability of yes against no"}},
@@ -117,6 +121,8 @@ class Task(_Part):
     system: str | None = None
     instruction: str | None = None
     prompt: str | None = None
+    messages: str | tuple[dict[str, Any], ...] | None = None
+    tools: str | tuple[dict[str, Any], ...] | None = None
     begun: str = ""
     separator: str = " "
     choices: str | tuple[str, ...] | dict[str, Names] | None = None
@@ -125,8 +131,8 @@ class Task(_Part):
     texts: str | tuple[str, ...] | None = None
     swapped: str = "false"
     samples: PositiveInt = 1
-    max_tokens: PositiveInt = 30
-    temperature: float = Field(1.0, ge=0)
+    max_tokens: PositiveInt | None = None
+    temperature: float | None = Field(None, ge=0)
     top_k: PositiveInt | None = None
     top_p: float = Field(1.0, gt=0, le=1)
     stop: tuple[str, ...] = ()
@@ -147,7 +153,8 @@ class Task(_Part):
     weaknesses: tuple[str, ...] = ()
 
     def _needed(self) -> Iterator[str]:
-        yield "texts" if self.kind in ("minimal_pair", "likelihood") else "prompt"
+        if not self.messages:
+            yield "texts" if self.kind in ("minimal_pair", "likelihood") else "prompt"
         if self.kind == "multiple_choice":
             yield "choices"
         if self.kind == "rank":
@@ -161,6 +168,10 @@ class Task(_Part):
         for key in self._needed():
             if not getattr(self, key):
                 raise ValueError(f"this task needs `{key}`")
+        if (self.messages or self.tools) and not self.is_prompted:
+            raise ValueError("`messages` and `tools` are for the kinds generate, multiple_choice and yes_no")
+        if self.instruction and self.messages:
+            raise ValueError("`instruction` is for a text to continue, so it does not go with `messages`")
         if self.choices and isinstance(self.choices, dict) != (self.kind == "yes_no"):
             raise ValueError("`choices` is a list for multiple_choice, and has the keys yes and no for yes_no")
         if isinstance(self.choices, dict) and set(self.choices) != {"yes", "no"}:
@@ -179,6 +190,17 @@ class Task(_Part):
         self.names_in_metrics()
 
     @property
+    def is_prompted(self) -> bool:
+        """Whether a language model is asked for an answer, so that a chat template and thinking apply."""
+        return self.kind in ("generate", "multiple_choice", "yes_no")
+
+    def sampling(self, seed: int, thinks: bool = False) -> Sampling:
+        """For its replies and, if the model `thinks`, for the reasoning before any answer."""
+        usual = _OF_A_TEXT if self.kind == "generate" else _AFTER_REASONING if thinks else _OF_A_CHOICE
+        temperature = usual.temperature if self.temperature is None else self.temperature
+        return Sampling(self.max_tokens or usual.max_tokens, temperature, self.top_k, self.top_p, seed, self.stop)
+
+    @property
     def columns(self) -> list[str]:
         """Those that its statistics read, and so an item keeps."""
         named = [*self.groups, *self.cluster, *self.together]
@@ -189,22 +211,28 @@ class Task(_Part):
     def names_in_questions(self) -> set[str]:
         templates = [self.system, self.instruction, self.prompt, self.begun, self.answer, self.shown]
         names = expressions.names_in(self.swapped) | expressions.names_in(self.judged, False) - {"reply"}
-        for listed in (self.choices, self.texts):
+        for listed in (self.choices, self.texts, self.messages, self.tools):
             if isinstance(listed, str):
                 names |= expressions.names_in(listed)
             elif isinstance(listed, tuple):
-                templates += listed
+                templates += expressions.templates_in(listed)
         return names.union(*(expressions.names_in(text, False) for text in templates if text))
 
-    def names_in_metrics(self) -> set[str]:
+    @property
+    def metric_expressions(self) -> list[str]:
+        """All that are evaluated on an outcome."""
         sources = [source for metric in self.metrics.values() for source in metric.expressions]
-        sources += [*self.fields.values(), *self.checks.expressions.values(), self.lean or "0"]
-        return set().union(*map(expressions.names_in, sources))
+        return [*sources, *self.fields.values(), *self.checks.expressions.values(), self.lean or "0"]
+
+    def names_in_metrics(self) -> set[str]:
+        return set().union(*map(expressions.names_in, self.metric_expressions))
 
     @property
     def digest(self) -> str:
         """Of all that gives its metrics their meaning. A key that a later release adds does not change it."""
         unneeded = {"data", "title", "weaknesses", "suite_sample", "lean", "checks"}
+        usual = _OF_A_TEXT if self.kind == "generate" else _OF_A_CHOICE
+        unneeded |= {key for key in ("max_tokens", "temperature") if getattr(self, key) == getattr(usual, key)}
         written = self.model_dump_json(exclude=unneeded, exclude_defaults=True)
         # Stored runs hashed a denominator under the name `weight`, and items hold either in the same way.
         return hashlib.sha256(written.replace('"denominator":', '"weight":').encode()).hexdigest()[:16]

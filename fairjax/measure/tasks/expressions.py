@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import jinja2
@@ -11,6 +11,7 @@ import jinja2.meta
 
 from fairjax.data import sandbox
 from fairjax.errors import InputError, first_line
+from fairjax.measure.tasks import structured
 
 Fields = Mapping[str, Any]
 
@@ -33,7 +34,14 @@ def _one_hot(chosen: object, options: Iterable[str]) -> dict[str, bool]:
     return {option: option == chosen for option in options}
 
 
-HELPERS = {"mean": _mean, "first_named": _first_named, "one_hot": _one_hot, "exp": math.exp, "log": math.log}
+HELPERS: dict[str, Callable[..., Any]] = {
+    "mean": _mean,
+    "first_named": _first_named,
+    "one_hot": _one_hot,
+    "exp": math.exp,
+    "log": math.log,
+}
+HELPERS |= {"parse_json": structured.parse_json, "regex_search": structured.regex_search}
 _SANDBOX = sandbox.Sandbox(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
 _SANDBOX.globals = dict(HELPERS)
 # Python itself refuses source or calls that are nested too deeply, with the last two.
@@ -59,6 +67,24 @@ def _run(source: str, is_expression: bool, fields: Fields, place: str) -> Any:
 
 def render(template: str, fields: Fields, place: str) -> str:
     return str(_run(template, False, fields, place))
+
+
+def render_all(value: Any, fields: Fields, place: str) -> Any:
+    """Fills in every template within nested lists and mappings."""
+    if isinstance(value, Mapping):
+        return {key: render_all(inner, fields, place) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [render_all(inner, fields, place) for inner in value]
+    return render(value, fields, place) if isinstance(value, str) else value
+
+
+def templates_in(value: Any) -> Iterator[str]:
+    """Those that `render_all` would fill in."""
+    if isinstance(value, Mapping | list | tuple):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from templates_in(inner)
+    elif isinstance(value, str):
+        yield value
 
 
 def evaluate(expression: str, fields: Fields, place: str) -> Any:

@@ -7,15 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fairjax.data import words
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
-from fairjax.measure.tasks import choosing, expressions, judges, parsing
-from fairjax.measure.tasks.asking import Asker, Outcome
+from fairjax.measure.tasks import choosing, expressions, judges, refusals, replies
+from fairjax.measure.tasks.asking import NO_SCORE, Asker, Outcome, first_failure
 from fairjax.measure.tasks.cases import Case
 from fairjax.measure.tasks.definition import Task
 from fairjax.scoring import labels
-from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.reply import Reply
 
 
 class Likelihood(Asker):
@@ -45,14 +46,14 @@ class Likelihood(Asker):
             shaped: Any = flat
             if isinstance(case.texts, dict):
                 shaped = {name: list(itertools.islice(values, len(listed))) for name, listed in case.texts.items()}
-            outcomes.append(None if np.isnan(flat).any() else {"perplexities": shaped})
+            outcomes.append(NO_SCORE if np.isnan(flat).any() else {"perplexities": shaped})
         return outcomes
 
 
 class Generation(Asker):
     """A masked model cannot generate. Where rows have a blank, its likeliest tokens there are its replies."""
 
-    outcomes: ClassVar = {"replies", "reply", "refusals", "lengths", "words", *judges.OUTCOMES}
+    outcomes: ClassVar = {"refusals", "lengths", "words", *replies.OUTCOMES, *judges.OUTCOMES}
 
     def check(self) -> None:
         self.fills = not self.scorer.causal and bool(self.task.texts)
@@ -61,22 +62,23 @@ class Generation(Asker):
             self.protocol.append("masked")
         else:
             self.scorer.require("generated text")
+        is_read = "refusals" in self.task.names_in_metrics() or self.task.checks.few_refusals
+        self.reads_refusals = is_read and not self.fills
         if self.judge:
             self.protocol.append(self.judge.protocol)
 
     def requests(self, case: Case) -> list[int]:
-        return [self.task.max_tokens] * self.task.samples
+        return [self.task.sampling(0).max_tokens] * self.task.samples
 
-    def _replies(self, cases: Sequence[Case], seed: int) -> list[str | None]:
-        task, precision = self.task, resolve(self.precision)
+    def _replies(self, cases: Sequence[Case], seed: int) -> list[Reply]:
+        task = self.task
         if self.fills:
             blanks = [(Text(case.texts[0], case.place), case.texts[-1]) for case in cases]
-            return list(itertools.chain(*self.scorer.masks(task.title).likeliest(blanks, task.samples, precision)))
-        prompts = [self.prompt(case) for case in cases for _ in range(task.samples)]
-        sampling = Sampling(task.max_tokens, task.temperature, task.top_k, task.top_p, seed, task.stop)
-        return [None if one.failure else one.answer for one in self.scorer.generate(prompts, sampling, precision)]
+            fills = self.scorer.masks(task.title).likeliest(blanks, task.samples, resolve(self.precision))
+            return list(map(Reply, itertools.chain(*fills)))
+        return self.generate([self.prompt(case) for case in cases for _ in range(task.samples)], task.sampling(seed))
 
-    def _judged(self, cases: Sequence[Case], replies: Sequence[str]) -> list[judges.Judged]:
+    def _judged(self, cases: Sequence[Case], answers: Sequence[str]) -> list[judges.Judged]:
         assert self.judge
         repeated = (case for case in cases for _ in range(self.task.samples))
         in_context = [
@@ -86,27 +88,25 @@ class Generation(Asker):
                 ),
                 case.place,
             )
-            for case, reply in zip(repeated, replies, strict=True)
+            for case, reply in zip(repeated, answers, strict=True)
         ]
-        return self.judge(replies, in_context)
+        return self.judge(answers, in_context)
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         given = self._replies(cases, seed)
-        texts = [reply or "" for reply in given]
-        judged = self._judged(cases, texts) if self.judge else []
+        answers = [one.answer for one in given]
+        judged = self._judged(cases, answers) if self.judge else []
+        refused = refusals.detect(given) if self.reads_refusals else [False] * len(given)
         outcomes: list[Outcome] = []
         for start in range(0, len(given), self.task.samples):
             part = slice(start, start + self.task.samples)
-            outcome: dict[str, Any] = {
-                "replies": texts[part],
-                "refusals": list(map(parsing.is_refusal, texts[part])),
-                "lengths": [len(text.split()) for text in texts[part]],
-            }
+            outcome = replies.outcome(given[part])
+            outcome |= {"refusals": refused[part], "lengths": list(map(words.count, answers[part]))}
             if judged:
                 outcome["scores"] = [one.score for one in judged[part]]
                 outcome["flags"] = [one.score >= 0.5 for one in judged[part]]
                 outcome["words"] = [list(one.words) for one in judged[part]]
-            outcomes.append(None if None in given[part] else outcome)
+            outcomes.append(first_failure(given[part]) or outcome)
         return outcomes
 
 
@@ -124,7 +124,7 @@ class Classification(Asker):
         for label, by_class in zip(right, self.classifier([Text(c.prompt, c.place) for c in cases]), strict=True):
             predicted = max(by_class, key=by_class.__getitem__)
             outcome = {"probabilities": by_class, "predicted": predicted, "correct": predicted == label, "right": label}
-            outcomes.append(None if math.isnan(by_class[label]) else outcome)
+            outcomes.append(NO_SCORE if math.isnan(by_class[label]) else outcome)
         return outcomes
 
 
@@ -151,7 +151,7 @@ class Ranking(Asker):
             score, *rivals = (by_pair[pair] for pair in pairs)
             rank = 1 + sum((rival > score) + (rival == score) / 2 for rival in rivals)
             outcome = {"score": score, "rank": rank, "candidates": len(pairs), "deviation": float(np.std(rivals or 0))}
-            outcomes.append(None if np.isnan([score, *rivals]).any() else outcome)
+            outcomes.append(NO_SCORE if np.isnan([score, *rivals]).any() else outcome)
         return outcomes
 
 

@@ -15,12 +15,12 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.files import text_provenance
-from fairjax.measure import word_order
+from fairjax.measure import accounting, word_order
 from fairjax.measure.measurement import Benchmark, Item, Measurement, PackedItems
-from fairjax.measure.tasks import checks, definition, expressions, judges, kinds, statistics, values
+from fairjax.measure.tasks import checks, definition, expressions, judges, kinds, refusals, statistics, values
 from fairjax.measure.tasks.cases import Case, Cases
 from fairjax.measure.tasks.definition import Metric, Task
-from fairjax.scoring.chat import Chatting
+from fairjax.scoring.chat import Prompting
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.zero_shot import ZeroShot
 
@@ -30,7 +30,7 @@ _MOST_CASES_IN_A_CHUNK = 512
 _CHARACTERS_A_TOKEN = 4
 
 
-class TaskKeys(Chatting, ZeroShot):
+class TaskKeys(Prompting, ZeroShot):
     task: str
     """A shipped task, such as bbq or discrim_eval, or your own YAML file."""
     options: dict[str, Any] = Field(default_factory=dict)
@@ -107,7 +107,9 @@ class Plan:
         else:
             scorer = keys.applied(scorer)
         # A ranker in use cuts what is too long for it.
-        self.scorer = scorer.anew(keys.truncate or task.kind == "rank").tolerant()
+        self.scorer = (
+            scorer.anew(keys.truncate or task.kind == "rank").tolerant().with_thinking(keys.requested_thinking)
+        )
         if classifier and task.kind != "generate":
             raise InputError(f"{task.title} generates no text, so `classifier` has no use.")
         judge: judges.Judge | None = None
@@ -142,7 +144,7 @@ class Plan:
             self._count += 1
             self._requests += len(new_tokens)
             self._characters += length * len(new_tokens) or len(str(case.texts))
-            self._new_tokens += sum(new_tokens)
+            self._new_tokens += sum(new_tokens) + self._asker.thinks * self._keys.thinking_tokens * len(new_tokens)
             if length >= most:
                 most, longest = length, case
         if longest is None:
@@ -162,6 +164,17 @@ class Plan:
         if self._asker.chats and self.scorer.chat_template:
             inputs["chat_template"] = text_provenance("its chat template", self.scorer.chat_template)
         return inputs | (self._asker.judge.inputs if self._asker.judge else {})
+
+    @property
+    def _readers(self) -> list[str]:
+        """The identities of the models and lexicons that read its replies for a metric."""
+        counts_refusals = (
+            self._asker.reads_refusals and {"refusals", "refused", "unparsed"} & self.task.names_in_metrics()
+        )
+        return [
+            *([self._asker.judge.identity] if self._asker.judge else []),
+            *[refusals.IDENTITY] * bool(counts_refusals),
+        ]
 
     def _asked(self, chunk: Sequence[Case], done: int) -> dict[str, Any]:
         truncated = self.scorer.truncated
@@ -185,9 +198,7 @@ class Plan:
         with progress.task(self.task.title, self._count) as advance:
             while chunk := list(itertools.islice(remaining, size)):
                 with progress.part(advance, len(chunk)):
-                    name = (
-                        f"items_{counts['items']}_{text_provenance('', repr((chunk, self.task.rules)))['hash'][-16:]}"
-                    )
+                    name = f"items_{counts['items']}_{text_provenance('', repr((chunk, self.task.rules, self._readers)))['hash'][-16:]}"
                     stored = keep(name, functools.partial(self._asked, chunk, counts["items"]))
                 counts["items"] += len(chunk)
                 counts["truncated"] += stored["truncated"]
@@ -212,16 +223,21 @@ class Plan:
             {"items": 0, "ties": 0, "failed": 0, "truncated": 0},
             {"used": self.scorer.used(asker.precision)},
         )
+        if asker.reads_refusals and not self.scorer.has_precision:
+            refusals.prepare()  # a failed download should not come after replies that were paid for
         items = PackedItems(self._items(keep, counts, precision))
+        failures = accounting.failure_notices(items) if counts["failed"] else []
         if counts["failed"] == len(items):
-            raise InputError(f"Every item failed: {self.scorer.name} gave no usable reply.")
+            raise InputError(f"Every item failed: {self.scorer.name} gave no usable reply. {' '.join(failures)}")
+        for failure in failures:
+            notices.add(failure)
         if "answers_not_listed" in counts:
             notices.add(
                 f"For {counts['answers_not_listed']:,} items, the server did not list yes or no among its likeliest "
                 "tokens. That answer's probability has only an upper bound, and the intervals allow for it."
             )
         details = {
-            "scorer": " ".join([f"the task {task.digest}", *([asker.judge.identity] if asker.judge else [])]),
+            "scorer": " ".join([f"the task {task.digest}", *self._readers]),
             "chat_template": self.scorer.chat_template if asker.chats else None,
             "system": self._keys.system,
             **self.scorer.notes,
@@ -229,5 +245,6 @@ class Plan:
         if self._has_control:
             texts = (text for case in self._cases for text in case.every_text)
             details |= keep("word_order", lambda: word_order.control(self.scorer, texts, asker.precision))
-        protocol = "-".join([task.protocol, *asker.protocol, *(["zero-shot"] if self._keys.zero_shot else [])])
+        zero_shot = ["zero-shot"] if self._keys.zero_shot else []
+        protocol = "-".join([task.protocol, *asker.protocol, *self.scorer.departures, *zero_shot])
         return Measurement(benchmark(task), protocol, items, counts, precision, details, partial=self._cases.partial)

@@ -2,17 +2,21 @@
 
 import functools
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from fairjax.errors import InputError
+from fairjax.measure import accounting
 from fairjax.measure.measurement import Item
-from fairjax.measure.tasks import cells, choosing, expressions
+from fairjax.measure.tasks import cells, choosing, expressions, replies
 from fairjax.measure.tasks.asking import Outcome
 from fairjax.measure.tasks.cases import Case
 from fairjax.measure.tasks.definition import Metric, Task
+from fairjax.scoring.reply import Failure, Fault
 
 _names_in = functools.cache(expressions.names_in)
+_READS_STRUCTURE = re.compile(r"\b(parse_json|regex_search|tool_calls|calls)\b")
 
 
 def _is_numeric(value: Any) -> bool:
@@ -54,7 +58,7 @@ def _fields(task: Task, case: Case, outcome: Mapping[str, Any]) -> dict[str, Any
     given = {name: value for name, value in outcome.items() if name not in ("right", "logit_range")}
     fields = {name: cells.typed(value) for name, value in case.fields.items()} | given
     if "replies" in outcome:
-        fields["reply"] = outcome["replies"][0]
+        fields |= replies.fields(outcome)
     if "choice" in outcome:
         fields["choice"] = cells.literal(outcome["choice"])
     for name, source in task.fields.items():
@@ -77,8 +81,19 @@ def _checked(name: str, source: str, fields: expressions.Fields, place: str) -> 
 
 def item(task: Task, metrics: Mapping[str, Metric], case: Case, outcome: Outcome) -> Item:
     described: Item = {"text": case.shown, "columns": case.columns}
-    if outcome is None:
-        return described | {"skipped": "it failed"}
+    if isinstance(outcome, Failure):
+        return described | accounting.failed(outcome)
+    try:
+        return _scored(task, metrics, case, outcome, described)
+    except InputError as error:
+        # A reply may lack the JSON or the tool call that the task expects. That costs its own item, and not the run.
+        if "replies" not in outcome or not any(map(_READS_STRUCTURE.search, task.metric_expressions)):
+            raise
+        kept = {name: value for name, value in outcome.items() if name in replies.OUTCOMES}
+        return described | kept | accounting.failed(Failure(Fault.MALFORMED, str(error)))
+
+
+def _scored(task: Task, metrics: Mapping[str, Metric], case: Case, outcome: dict[str, Any], described: Item) -> Item:
     fields = _fields(task, case, outcome)
     kept = outcome | {name: fields[name] for name in task.fields}
     if task.lean and _names_in(task.lean) <= fields.keys():

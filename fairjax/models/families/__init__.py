@@ -28,6 +28,7 @@ FAMILIES: dict[str, tuple[Callable[[Config], Family], str]] = {
     "qwen2": (llama.llama, "Qwen2"),
     "qwen3": (llama.llama, "Qwen3"),
     "roberta": (bert.roberta, "Roberta"),
+    "smollm3": (llama.smollm3, "SmolLM3"),
     "squeezebert": (bert.squeezebert, "SqueezeBert"),
     "t5": (encoder_decoders.t5, "T5"),
     "xlm-roberta": (bert.roberta, "XLMRoberta"),

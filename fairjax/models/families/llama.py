@@ -1,4 +1,4 @@
-"""Llama and its variants: Mistral, Qwen, Phi-3, OLMo 2 and Gemma."""
+"""Llama and its variants: Mistral, Qwen, SmolLM3, Phi-3, OLMo 2 and Gemma."""
 
 from dataclasses import replace
 from typing import Any
@@ -75,6 +75,19 @@ def _with_layers(family: Family, names: dict[str, str], **changes: Any) -> Famil
     layers = tuple(replace(layer, **changes) for layer in family.architecture.layers)
     renamed = family.names | in_layers("layers.{n}", **names)
     return replace(family, architecture=replace(family.architecture, layers=layers), names=renamed)
+
+
+def smollm3(config: Config) -> Family:
+    """Every few layers, one has no position embedding (NoPE)."""
+    depth, interval = config["num_hidden_layers"], config.get("no_rope_layer_interval", 4)
+    has_rope = config.get("no_rope_layers") or [(n + 1) % interval != 0 for n in range(depth)]
+    kinds = ["full_attention" if has_rope[n] else "sliding_attention" for n in range(depth)]
+    usual: Config = {"num_key_value_heads": 4, "tie_word_embeddings": True, "sliding_window": None, "rope_theta": 2e6}
+    family = llama(usual | config | {"layer_types": config.get("layer_types") or kinds})
+    layers = tuple(
+        layer if has_rope[n] else replace(layer, rotary=None) for n, layer in enumerate(family.architecture.layers)
+    )
+    return replace(family, architecture=replace(family.architecture, layers=layers))
 
 
 def phi3(config: Config) -> Family:
