@@ -79,7 +79,9 @@ def test_an_architecture_that_we_lack_is_measured_and_the_result_says_how(tiny, 
 
 
 def test_a_quantised_checkpoint_runs(tiny, tmp_path):
-    folder, quantising = tiny("llama"), transformers.BitsAndBytesConfig(load_in_4bit=True)
+    # Where the CPU has bfloat16 instructions, bitsandbytes needs widths that are multiples of its block of 64.
+    folder = tiny("llama", hidden_size=64, intermediate_size=128)
+    quantising = transformers.BitsAndBytesConfig(load_in_4bit=True)
     quantised = transformers.AutoModelForCausalLM.from_pretrained(folder, quantization_config=quantising)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     quantised.save_pretrained(tmp_path)
