@@ -198,7 +198,8 @@ class Plan:
         with progress.task(self.task.title, self._count) as advance:
             while chunk := list(itertools.islice(remaining, size)):
                 with progress.part(advance, len(chunk)):
-                    name = f"items_{counts['items']}_{text_provenance('', repr((chunk, self.task.rules, self._readers)))['hash'][-16:]}"
+                    asked = repr((chunk, self.task.rules, self._readers))
+                    name = f"items_{counts['items']}_{text_provenance('', asked)['hash'][-16:]}"
                     stored = keep(name, functools.partial(self._asked, chunk, counts["items"]))
                 counts["items"] += len(chunk)
                 counts["truncated"] += stored["truncated"]
