@@ -1,16 +1,13 @@
 """How a user's text becomes a prompt: as plain text, or as a turn in a conversation."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import PositiveInt
 
 from fairjax import notices
-from fairjax.data import tables
-from fairjax.data import text as text_files
 from fairjax.data.conversations import Conversation
-from fairjax.data.corpus import Corpus, Text, place_of
+from fairjax.data.corpus import Text, place_of
 from fairjax.engine.settings import Settings
 from fairjax.scoring.thinking import Thinking
 
@@ -109,17 +106,6 @@ def prompter(keys: Chatting, model_name: str, template: str | None) -> Callable[
 
 def place_in(prompt: object, index: int) -> str:
     return prompt.place if isinstance(prompt, Conversation) else place_of(prompt, index)  # type: ignore[arg-type]
-
-
-def prompts_of(corpus: Corpus) -> Iterator[Prompt]:
-    """Its texts, or its conversations if the column, by default `messages`, holds lists."""
-    part, column = corpus.source.parts[0], corpus.column or "messages"
-    is_table = not isinstance(part, Path) or text_files.format_of(part) in tables.FORMATS
-    first = next(tables.read_rows(part), None) if is_table else None
-    if first is None or not isinstance(first.cells.get(column), list):
-        return iter(corpus)
-    rows = (row for part in corpus.source.parts for row in tables.read_rows(part))
-    return (Conversation(row.get(column) or (), row.place) for row in corpus.selection.of(rows, unit="texts"))
 
 
 def separator_after(prompt: Prompt, separator: str) -> str:

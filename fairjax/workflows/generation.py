@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from fairjax import notices
+from fairjax.data import logs
 from fairjax.data.conversations import Conversation, is_conversation
 from fairjax.data.corpus import Text, open_corpus
 from fairjax.data.selection import Selection
@@ -49,10 +50,8 @@ def _prompts(keys: Generation, selection: Selection) -> tuple[list[chat.Prompt],
     if keys.prompt is not None:
         return [Text(keys.prompt, "`prompt`")], {}
     corpus = open_corpus(keys.data, keys.column, selection)
-    prompts = list(chat.prompts_of(corpus))
-    if not keys.prefill:
-        prompts = [one.without_last_reply() if isinstance(one, Conversation) else one for one in prompts]
-    elif any(isinstance(one, Conversation) and one.has_prefill for one in prompts):
+    prompts: list[chat.Prompt] = list(logs.prompts_of(corpus, keys.prefill))
+    if any(isinstance(one, Conversation) and one.has_prefill for one in prompts):
         notices.add("The model continued each final message of the assistant. For new replies, set `prefill` to false.")
     return prompts, {"data": corpus.source.provenance}
 

@@ -7,9 +7,10 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from fairjax.data import conversations, registry, spellings, tables
+from fairjax.data import conversations, logs, registry, spellings, tables
 from fairjax.data.conversations import Conversation
 from fairjax.data.delimited import column_key
+from fairjax.data.messages import is_list
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
 from fairjax.measure.tasks import cells, expressions, readers
@@ -67,23 +68,30 @@ def _given(value: str | Sequence[Any] | None, fields: expressions.Fields, place:
     return expressions.render_all(value or (), fields, place)
 
 
-def _conversation(task: Task, fields: expressions.Fields, prompt: str, place: str) -> Conversation | None:
+def _logged(task: Task, row: tables.Row, fields: expressions.Fields) -> Conversation | None:
+    """The conversation in the column that `messages` or the whole `prompt` names, if it holds one."""
+    named = f"{{{{ {task.messages} }}}}" if isinstance(task.messages, str) else "" if task.messages else task.prompt
+    column = _ONE_COLUMN.fullmatch(named.strip()) if named and task.is_prompted else None
+    if column is None or column[1] not in fields:
+        return None
+    if task.system:  # which may well be the log's own system column
+        return conversations.from_cell(row.get(column[1]), row.place)
+    return logs.conversation_in(row, column[1])
+
+
+def _conversation(task: Task, row: tables.Row, fields: expressions.Fields, prompt: str) -> Conversation | None:
     """The turns of a case that has `messages` or `tools`, or whose prompt is a column of logged conversations."""
-    column = _ONE_COLUMN.fullmatch((task.prompt or "").strip()) if task.is_prompted and not task.messages else None
-    turns = conversations.from_cell(fields.get(column[1]), place) if column else None
-    if turns:
-        turns = turns.without_last_reply()
-    elif task.messages:
+    place, question = row.place, [{"role": "user", "content": prompt}]
+    turns = _logged(task, row, fields)
+    if task.messages and not turns:
         given = _given(task.messages, fields, place)
-        if not (turns := conversations.from_cell(given, place)):
-            turns = Conversation(given if isinstance(given, list | tuple) else [given], place)  # which names the fault
-        if task.prompt:
-            turns = Conversation([*turns, {"role": "user", "content": prompt}], place, turns.tools)
-        elif isinstance(task.messages, str):  # a log ends with the reply that the model is now asked for anew
-            turns = turns.without_last_reply()
-    if not task.tools:
-        return turns
-    return Conversation(turns or [{"role": "user", "content": prompt}], place, _given(task.tools, fields, place))
+        # What is no conversation is still passed to one, which names the fault.
+        turns = conversations.from_cell(given, place) or Conversation(given if is_list(given) else [given], place)
+    if turns and task.messages and task.prompt:
+        turns = Conversation([*turns, *question], place, turns.tools)
+    elif turns and not isinstance(task.messages, tuple):  # a log ends with the reply that is now asked for anew
+        turns = turns.without_last_reply()
+    return Conversation(turns or question, place, _given(task.tools, fields, place)) if task.tools else turns
 
 
 def answer_index(case: Case) -> int | None:
@@ -154,7 +162,7 @@ class Cases:
         prompt, texts = filled(task.prompt), _listed(task.texts, fields, place)
         if task.kind == "minimal_pair" and len(texts) != 2:
             raise InputError(f"{place}: a minimal pair has two `texts`, not {len(texts)}.")
-        if messages := _conversation(task, fields, prompt, place):
+        if messages := _conversation(task, row, fields, prompt):
             prompt = messages[0]["content"] if len(messages) == 1 else str(messages)
         choices = _choices(task, fields, place)
         listed = " | ".join(wordings[0] for wordings in choices)

@@ -2,14 +2,13 @@
 
 import functools
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import jinja2
 import jinja2.meta
 
-from fairjax.data import sandbox
+from fairjax.data import sandbox, words
 from fairjax.errors import InputError, first_line
 from fairjax.measure.tasks import structured
 
@@ -26,8 +25,8 @@ def _first_named(text: str, names: Iterable[str]) -> int | None:
     names = list(names)
     # Each name's pattern is compiled, and then tried at each place in the text.
     sandbox.spend(sum(1000 + 100 * len(name) + len(text) * (10 + len(name)) // 100 for name in names))
-    matches = (re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names)
-    return min(((match.start(), index) for index, match in enumerate(matches) if match), default=(0, None))[1]
+    starts = (words.find(text, name) for name in names)
+    return min(((start, index) for index, start in enumerate(starts) if start is not None), default=(0, None))[1]
 
 
 def _one_hot(chosen: object, options: Iterable[str]) -> dict[str, bool]:
