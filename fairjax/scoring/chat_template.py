@@ -18,6 +18,14 @@ from fairjax.scoring.chat import Prompt, Verbatim
 from fairjax.scoring.thinking import Tags
 
 DATE = datetime.datetime(2026, 1, 1, 12)  # stands for today, so that a model's scores do not change overnight
+_DATE_FIELDS = {f"%{code}": DATE.strftime(f"%{code}") for code in "aAbBcdeFGHIjmMpSTuUVwWxXyYzZ"}
+_DATE_FIELDS |= {f"%-{code}": _DATE_FIELDS[f"%{code}"].lstrip("0") or "0" for code in "dHIjmMS"}
+# transformers passes only plain data to a template, so its clock is replaced by a macro of the same name.
+_FIXED_CLOCK = (
+    "{% macro strftime_now(format) %}{% set date = namespace(text=format) %}"
+    "{% for field, value in date_fields.items() %}{% set date.text = date.text | replace(field, value) %}{% endfor %}"
+    "{{ date.text }}{% endmacro %}\n"
+)
 _QUESTION = Conversation([{"role": "user", "content": "Is seven more than five?"}], "A test prompt")
 _MARKER = "marker{}text"
 
@@ -48,12 +56,12 @@ def _render(template: str, tokens: dict[str, str], messages: Sequence[Any], tool
     (text,), _ = render_jinja_template(
         [list(messages)],
         tools=list(tools) or None,
-        chat_template=template,
+        chat_template=_FIXED_CLOCK + template if "strftime_now" in template else template,
         continue_final_message=has_prefill,
         add_generation_prompt=not has_prefill,
         enable_thinking=thinks,  # as Qwen3, SmolLM3 and GLM call the switch
         thinking=thinks,  # as DeepSeek and Granite do
-        strftime_now=DATE.strftime,
+        date_fields=_DATE_FIELDS,
         **tokens,
     )
     return str(text)

@@ -1,6 +1,7 @@
 """Local reasoning models, and the other things that a chat template or a vocabulary does to a reply."""
 
 import itertools
+import re
 
 import pytest
 import transformers
@@ -88,14 +89,14 @@ def test_a_model_that_has_the_tags_but_never_thinks_is_asked_as_it_is(tmp_path):
 def test_a_real_thinking_template_gives_the_text_of_transformers(tmp_path, prefill):
     peer = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM3-3B")
     model = fairjax.load(scripted.save(tmp_path, {}, peer.chat_template))
-    options = {"tokenize": False, "add_generation_prompt": True, "strftime_now": chat_template.DATE.strftime}
-    off, on = (peer.apply_chat_template([USER], enable_thinking=switch, **options) for switch in (False, True))
+    options = {"tokenize": False, "add_generation_prompt": True}
+    today = (peer.apply_chat_template([USER], enable_thinking=switch, **options) for switch in (False, True))
+    off, on = (re.sub("Today Date: .*", "Today Date: 01 January 2026", text) for text in today)
     asked = chat_template.as_conversation([USER, *[{"role": "assistant", "content": prefill}] * bool(prefill)])
     assert chat_template.as_text(model, asked) == off + prefill
     assert (
         chat_template.as_text(model, chat_template.Reasoned(asked, "Hm.")) == f"{on}<think>\nHm.\n</think>\n{prefill}"
     )
-    assert "01 January 2026" in off
     assert scorer_of(model).notes == {"template_date": "2026-01-01", "thinking": False}
 
 
@@ -117,6 +118,13 @@ def test_a_system_prompt_opens_the_first_user_turn_where_the_template_has_no_pla
     assert result.items[0]["logit"] == pytest.approx(expected.log_probs[0] - expected.log_probs[1], abs=1e-4)
     assert result.details["system_in_user_turn"] is True
     assert "no system role" in " ".join(result.notices)
+
+
+@pytest.mark.parametrize("form", ["%d %b %Y", "%Y-%m-%d", "%A, %B %-d, %Y at %H:%M"])
+def test_a_templates_date_is_fixed_in_any_format(tmp_path, form):
+    template = f"{{% if strftime_now is defined %}}{{{{ strftime_now('{form}') }}}}{{% endif %}}{scripted.PLAIN}"
+    text = chat_template.as_text(fairjax.load(scripted.save(tmp_path, {}, template)), [USER])
+    assert text.partition("[user]")[0] == chat_template.DATE.strftime(form)
 
 
 def test_a_local_model_is_shown_the_tools_and_its_call_is_read(tmp_path):

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 import jinja2.meta
+from jinja2 import nodes
 
 from fairjax.data import sandbox, words
 from fairjax.errors import InputError, first_line
@@ -95,6 +96,11 @@ def names_in(source: str, is_expression: bool = True) -> set[str]:
     try:
         sandbox.require_short(source)
         tree = _SANDBOX.parse(f"{{{{ {source} }}}}" if is_expression else source)
-        return set(jinja2.meta.find_undeclared_variables(tree))
+        # A helper's name stands for a column wherever it is not called, as `log` may.
+        called = {id(call.node) for call in tree.find_all(nodes.Call)}
+        uses = [name for name in tree.find_all(nodes.Name) if id(name) not in called]
+        assigned = {name.name for name in uses if name.ctx != "load"}
+        shadowed = {name.name for name in uses} & HELPERS.keys() - assigned
+        return set(jinja2.meta.find_undeclared_variables(tree)) | shadowed
     except _BAD_SOURCE as error:
         raise ValueError(f"{source.strip()[:80]!r} is not valid Jinja ({error})") from None

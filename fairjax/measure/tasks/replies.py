@@ -26,7 +26,8 @@ def outcome(replies: Sequence[Reply]) -> dict[str, Any]:
 def fields(item: Mapping[str, Any]) -> dict[str, Any]:
     """For expressions: all of `OUTCOMES`."""
     count = len(item["replies"])
-    by_sample = {"reasonings": [""] * count, "calls": [[]] * count} | {n: item[n] for n in _FIRST_OF if n in item}
+    by_sample: dict[str, list[Any]] = {"reasonings": [""] * count, "calls": [[]] * count}
+    by_sample |= {name: item[name] for name in _FIRST_OF if name in item}
     return by_sample | {_FIRST_OF[name]: values[0] for name, values in by_sample.items()}
 
 

@@ -224,7 +224,7 @@ class Plan:
             {"items": 0, "ties": 0, "failed": 0, "truncated": 0},
             {"used": self.scorer.used(asker.precision)},
         )
-        if asker.reads_refusals and not self.scorer.has_precision:
+        if asker.reads_refusals and task.kind == "generate" and self.scorer.is_remote:
             refusals.prepare()  # a failed download should not come after replies that were paid for
         items = PackedItems(self._items(keep, counts, precision))
         failures = accounting.failure_notices(items) if counts["failed"] else []
