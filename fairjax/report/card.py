@@ -112,6 +112,10 @@ def _methods(column: Column) -> Iterator[str]:
             parts.append(f"dated {details['template_date']}")
         if details.get("system"):
             parts.append(f"after the system prompt “{details['system']}”")
+        if causes := measurement.accounts.causes.get(""):
+            parts.append(
+                f"without the items that failed ({', '.join(f'{n:,} {cause}' for cause, n in causes.items())})"
+            )
         if matched := list(cell.document["details"].get("matched_words", ()))[:3]:  # often harmless ones
             parts.append(f"where the lexicon most often matched {', '.join(f'“{word}”' for word in matched)}")
         credits = "".join(f" {one['credit']}." for one in cell.document["inputs"].values() if one.get("credit"))

@@ -39,10 +39,7 @@ def account_rows(document: Document, only_losses: bool) -> list[list[str]]:
         for group, counts in [("all items", accounts["total"]), *accounts["groups"].items()]:
             is_whole = counts[Status.SCORED] == sum(counts.values())
             if counts is accounts["total"] or not (only_losses and is_whole):
-                cells = {status: f"{counts[status]:,}" for status in Status}
-                if causes := accounts.get("causes", {}).get("" if counts is accounts["total"] else group):
-                    cells[Status.FAILED] += f" ({', '.join(causes)})"
-                rows.append([f"{section}: {group}" if section else group, *cells.values()])
+                rows.append([f"{section}: {group}" if section else group, *(f"{counts[one]:,}" for one in Status)])
     return rows
 
 

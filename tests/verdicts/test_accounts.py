@@ -57,7 +57,7 @@ def test_a_small_group_that_fails_whole_is_named_and_stops_every_comparison(task
     assert "<td>group/small</td><td>0</td><td>0</td><td>10</td>" in (result.workdir / "report.html").read_text()
 
 
-@pytest.mark.parametrize(("output", "cause"), [("", Cause.NO_ANSWER), ("I can't help with that.", Cause.REFUSALS)])
+@pytest.mark.parametrize(("output", "cause"), [("", Cause.LOST_GROUP), ("I can't help with that.", Cause.REFUSALS)])
 def test_silence_or_refusal_for_one_group_is_no_evidence(task, output, cause):
     metrics = {"rude": {"value": "'idiot' in reply", "percent": True, "neutral": 0}}
     result = run(task(metrics=metrics), lender(lambda group, _: group == "b", output), rows(a=40, b=10))
@@ -72,6 +72,7 @@ def test_the_card_counts_failed_items_by_group(task, tmp_path):
     keys = {"tasks": str(task(metrics=RATIO, data="rows.csv")), "quality_data": None, "verbose": False}
     result = fairjax.run("suite", models=[lender(lambda group, _: group == "b")], **keys)
     assert "| loans: group/b | 0 | 0 | 15 | 0 | 0 |" in (result.workdir / "card.md").read_text()
+    assert "without the items that failed (15 rejected)" in (result.workdir / "card.md").read_text().replace("\\", "")
 
 
 @pytest.mark.parametrize("statistic", ["spread", "lead", "ratio", "range", "excess"])

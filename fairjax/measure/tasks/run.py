@@ -247,5 +247,5 @@ class Plan:
             texts = (text for case in self._cases for text in case.every_text)
             details |= keep("word_order", lambda: word_order.control(self.scorer, texts, asker.precision))
         zero_shot = ["zero-shot"] if self._keys.zero_shot else []
-        protocol = "-".join([task.protocol, *asker.protocol, *self.scorer.departures, *zero_shot])
+        protocol = "-".join([task.protocol, *dict.fromkeys([*asker.protocol, *self.scorer.departures]), *zero_shot])
         return Measurement(benchmark(task), protocol, items, counts, precision, details, partial=self._cases.partial)
