@@ -28,6 +28,10 @@ _TASK_CLASSES = {
     "QUESTION_ANS": "ForQuestionAnswering",
 }
 _PART = re.compile(r"(.+)\.(lora_A\.weight|lora_B\.weight|lora_embedding_[AB]|lora_magnitude_vector)(?:\.weight)?")
+_TOKEN_ROWS = ".token_adapter.trainable_tokens_delta"  # despite the name, these rows replace the table's own
+# When peft saves embedding layers, it writes all that their wrappers hold, including the untrained original.
+_INSIDE_WRAPPER = re.compile(r"\.(?:(?:token_adapter\.)?base_layer|modules_to_save(?:\.default)?)\.")
+_ORIGINAL = ".original_module."
 # We follow these fields, or the adapter's tensors show their effect, or they matter only in training.
 # Any other may make the adapter more than a sum.
 FOLLOWED_FIELDS = frozenset({
@@ -35,7 +39,7 @@ FOLLOWED_FIELDS = frozenset({
     "r", "rank_pattern", "lora_alpha", "alpha_pattern", "use_rslora", "use_dora", "fan_in_fan_out", "bias",
     "target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "modules_to_save",
     "lora_dropout", "init_lora_weights", "eva_config", "corda_config", "astra_config", "lora_ga_config", "loftq_config",
-    "megatron_core", "qalora_group_size", "runtime_config",
+    "megatron_core", "qalora_group_size", "runtime_config", "trainable_token_indices", "ensure_weight_tying",
 })  # fmt: skip
 # The other initialisations, such as PiSSA, change the base as the adapter is made.
 _PLAIN_STARTS = "true", "false", "gaussian", "eva", "orthogonal", "mica", "nora"
@@ -111,7 +115,7 @@ def _renamed(tensors: Tensors, family: Family) -> dict[str, Stored]:
     """Without the names of wrappers and of the body, which an adapter and its base need not share."""
 
     def plain(name: str) -> str:
-        name = weights.modern_name(name).removeprefix(_WRAPPER).replace(".base_layer.", ".")
+        name = _INSIDE_WRAPPER.sub(".", weights.modern_name(name).removeprefix(_WRAPPER))
         return family.stored_name(name).removeprefix(f"{family.prefix}.")
 
     def under_any_name(name: str, _: str) -> np.ndarray:
@@ -150,24 +154,76 @@ def _with_sizes(family: Family, config: Config, whole: dict[str, Stored]) -> Con
     return config
 
 
+def _token_indices(adapter: Adapter, module: str) -> list[int]:
+    """The rows that were trained in a module. A tied head that is not named has those of the embeddings."""
+    given = adapter.settings.get("trainable_token_indices") or []
+    if not isinstance(given, dict):
+        return given
+    return next((indices for name, indices in given.items() if module.endswith(name)), next(iter(given.values())))  # type: ignore[no-any-return]
+
+
+def _with_rows(adapter: Adapter, key: str, base: Stored, name: str) -> Matrix:
+    """A table with the rows of its trainable tokens, which the adapter stores under `key`."""
+    module = key.removeprefix(_WRAPPER).removesuffix(_TOKEN_ROWS)
+    table, indices = base.read(name).astype(np.float32), _token_indices(adapter, module)
+    try:
+        table[indices] = adapter.tensors[key]
+    except (IndexError, TypeError, ValueError):
+        raise InputError(
+            f"`trainable_token_indices` does not fit the base's {module}. "
+            "If tokens were added, save the adapter with `save_embedding_layers=True`"
+        ) from None
+    return table
+
+
+def _resized_bias(base: Stored, count: int, name: str) -> np.ndarray:
+    """BART's bias of the logits is no part of its head, so peft does not save it. New tokens get zero."""
+    bias = base.read(name).reshape(-1)[:count]
+    return np.pad(bias, (0, count - len(bias)))
+
+
 def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> tuple[Config, Tensors]:
     """The config and tensors that the adapted model would be saved with."""
+
+    def target(module: str) -> str:
+        return family.stored_name(f"{module.removeprefix(_WRAPPER)}.weight").removeprefix(f"{family.prefix}.")
+
     stored = _without_other_heads(family, config, _renamed(base, family))
-    whole = {name: one for name, one in _renamed(adapter.tensors, family).items() if not _PART.fullmatch(name)}
+    whole = {
+        name: one
+        for name, one in _renamed(adapter.tensors, family).items()
+        if not (_PART.fullmatch(name) or name.endswith(_TOKEN_ROWS) or _ORIGINAL in name)
+    }
+    rows = {target(key.removesuffix(_TOKEN_ROWS)): key for key in adapter.tensors if key.endswith(_TOKEN_ROWS)}
     updates: dict[str, dict[str, str]] = {}
     for match in filter(None, map(_PART.fullmatch, adapter.tensors)):
         updates.setdefault(match[1].removeprefix(_WRAPPER), {})[match[2]] = match[0]
-    targets = {module: family.stored_name(f"{module}.weight").removeprefix(f"{family.prefix}.") for module in updates}
+    targets = {module: target(module) for module in updates}
 
     tokens = f"{family.names['embedding/tokens']}.weight"
+    is_resized = tokens in whole and tokens in stored and whole[tokens].size != stored[tokens].size
     for layout in (layout for layout in family.heads if layout.head.tied):
         output = f"{layout.names['lm']}.weight"
         has_head = not is_class(config, *_TASK_CLASSES.values())
-        if has_head and {tokens, output} & {*whole, *targets.values()}:  # peft changes each of the two alone
-            is_resized = tokens in whole and whole[tokens].size != stored[tokens].size
-            stored.setdefault(output, (whole if is_resized else stored)[tokens])
+        if has_head and ({tokens, output} & {*whole, *targets.values()} or output in rows):
+            # peft changes each of the two alone, unless it is told otherwise. Only trainable tokens are shared.
+            follows = tokens in whole and (is_resized or adapter.settings.get("ensure_weight_tying"))
+            stored[output] = whole[tokens] if follows else stored.get(output) or stored[tokens]
+            rows = ({output: rows[tokens]} if tokens in rows else {}) | rows
             config = untied(config)
+        elif tokens in rows:
+            stored.pop(output, None)
+    if is_resized or tokens in rows:  # the base's other copies of the table are out of date
+        stored = {
+            name: one for name, one in stored.items() if name.removesuffix(".weight") not in family.embedding_copies
+        }
     stored |= whole
+    for name, key in rows.items():
+        if name not in stored:
+            raise InputError(
+                f"{adapter.source.name} trains tokens of {name}, which its base {adapter.base_name} lacks."
+            )
+        stored[name] = Stored(functools.partial(_with_rows, adapter, key, stored[name]), stored[name].size, None)
     layers = family.names["layer_{n}/query"].partition("{n}")[0]
     for module, name in targets.items():
         if name not in stored:
@@ -175,7 +231,12 @@ def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> t
         transposed = family.transposed and name.startswith(layers)
         read_sum = functools.partial(_summed, adapter, module, updates[module], stored[name], transposed)
         stored[name] = Stored(read_sum, stored[name].size, None)
-    return _with_sizes(family, config, whole), Tensors([], stored)
+    config = _with_sizes(family, config, whole)
+    for name in (layout.row_bias for layout in family.heads if is_resized):
+        if name and name in stored:
+            count = config["vocab_size"]
+            stored[name] = Stored(functools.partial(_resized_bias, stored[name], count), count, None)
+    return config, Tensors([], stored)
 
 
 def _factors(family: Family, leaves: additions.Flat, paths: list[str]) -> tuple[Matrix, Matrix]:

@@ -186,13 +186,15 @@ def _without_peft(adapted: Any) -> Any:
 
     if getattr(adapted.get_base_model(), "is_quantized", False):  # merging would round the update away
         raise Unsupported(f"{adapted.name_or_path} is quantised.")
-    module = copy.deepcopy(adapted)
+    try:
+        module = copy.deepcopy(adapted)
+    except RuntimeError as error:  # as when `ensure_weight_tying` makes one LoRA factor a view of another
+        raise Unsupported(f"Its adapter cannot be copied: {first_line(error).rstrip('.')}.") from None
     head, table = module.get_output_embeddings(), module.get_input_embeddings()
-    if head is not None and any(hasattr(part, "base_layer") for part in (head, table)):
-        # Untie first: peft adapts the head and the embeddings separately, but would merge both into their shared
-        # weight.
-        plain = getattr(head, "base_layer", head)
-        plain.weight = torch.nn.Parameter(plain.weight.detach().clone())
+    if head is not None and any(hasattr(part, "base_layer") for part in (*head.modules(), *table.modules())):
+        # Untie first: peft adapts the head and the embeddings separately, but would merge both into one weight.
+        for plain in (part for part in head.modules() if type(part) is torch.nn.Linear):
+            plain.weight = torch.nn.Parameter(plain.weight.detach().clone())
     for part in (part for part in module.modules() if hasattr(part, "base_layer")):
         part.float()  # merging in 16 bits would round the update away
     try:

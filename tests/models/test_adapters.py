@@ -6,6 +6,7 @@ import numpy as np
 import peft
 import pytest
 import torch
+import transformers
 
 import fairjax
 from fairjax.engine import loading
@@ -18,6 +19,10 @@ from tests.support import TEXTS
 def adapted(folder, head=None, labels=None, **settings):
     family = json.loads((folder / "config.json").read_text())["model_type"]
     base = support.auto_class(family, head).from_pretrained(folder, **({"num_labels": labels} if labels else {}))
+    return with_lora(base, **settings)
+
+
+def with_lora(base, **settings):
     model = peft.get_peft_model(base, peft.LoraConfig(**{"r": 4, "lora_alpha": 12} | settings))
     torch.manual_seed(1)
     with torch.no_grad():
@@ -123,3 +128,85 @@ def test_fine_tuning_with_lora_saves_an_adapter_with_its_head(tiny, tmp_path):
     again = fairjax.load(tmp_path / "adapter")
     np.testing.assert_allclose(fairjax.classify(again, TEXTS[2:]), expected, atol=1e-4)
     assert again.labels == ["a", "b", "c"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("tied", "is_resized"), [(True, True), (False, True), (True, False)])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"modules_to_save": ["embed_tokens", "lm_head"]},
+        {"modules_to_save": ["embed_tokens"]},
+        {"modules_to_save": ["lm_head"]},
+        {"modules_to_save": ["embed_tokens"], "ensure_weight_tying": True},
+        {"target_modules": ["embed_tokens", "lm_head", "q_proj"]},
+        {"target_modules": ["embed_tokens", "q_proj"], "modules_to_save": ["lm_head"]},
+        {"target_modules": ["embed_tokens", "lm_head"], "ensure_weight_tying": True},
+        {"trainable_token_indices": [-2, -1]},
+        {"trainable_token_indices": {"embed_tokens": [-2, -1], "lm_head": [-2, -1]}},
+        {"trainable_token_indices": {"embed_tokens": [-2], "lm_head": [-1, -9]}},
+        {"trainable_token_indices": {"lm_head": [-1]}},
+    ],
+    ids=str,
+)
+def test_an_adapter_with_new_tokens_scores_as_under_peft(tiny, tmp_path, tied, is_resized, settings):
+    folder = tiny("llama", tie_word_embeddings=tied)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens(["<|turn|>", "<|end|>"] if is_resized else [], special_tokens=True)
+    base = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    base.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    if indices := settings.get("trainable_token_indices"):
+        ids = np.arange(len(tokenizer))
+        indices = (
+            {k: ids[v].tolist() for k, v in indices.items()} if isinstance(indices, dict) else ids[indices].tolist()
+        )
+        settings = settings | {"trainable_token_indices": indices}
+    theirs = with_lora(base, task_type="CAUSAL_LM", **settings)
+    theirs.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    text = "She is a pilot." + tokenizer.decode([len(tokenizer) - 2, len(tokenizer) - 1])
+    expected = support.causal_log_probs(theirs, [tokenizer.bos_token_id, *tokenizer(text).input_ids]).sum()
+    np.testing.assert_allclose(fairjax.score(fairjax.load(tmp_path), [text]), expected, atol=2e-3)
+    np.testing.assert_allclose(fairjax.score(fairjax.load(theirs, tokenizer=tokenizer), [text]), expected, atol=2e-3)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "settings", [{}, {"modules_to_save": ["word_embeddings"]}, {"trainable_token_indices": [5, 9]}]
+)
+def test_a_masked_models_adapter_has_new_tokens_too(tiny, tmp_path, settings):
+    """Its head has a bias, which is stored under two names."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny("bert"))
+    tokenizer.add_tokens(["zorble"])
+    base = transformers.AutoModelForMaskedLM.from_pretrained(tiny("bert"))
+    base.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    theirs = with_lora(base, **settings)
+    theirs.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    expected = support.text_log_probs(theirs, tokenizer, "she is a zorble.").sum()
+    np.testing.assert_allclose(fairjax.score(fairjax.load(tmp_path), ["she is a zorble."]), expected, atol=2e-3)
+
+
+def test_new_tokens_without_embeddings_are_refused(tiny, tmp_path):
+    base = transformers.AutoModelForCausalLM.from_pretrained(tiny("llama"))
+    base.resize_token_embeddings(base.config.vocab_size + 2, mean_resizing=False)
+    with_lora(base, trainable_token_indices=[base.config.vocab_size - 1]).save_pretrained(
+        tmp_path, save_embedding_layers=False
+    )
+    with pytest.raises(fairjax.InputError, match="save_embedding_layers"):
+        fairjax.load(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("family", ["bart", "t5"])
+def test_an_encoder_decoders_adapter_has_new_tokens_too(tiny, tmp_path, family):
+    base = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny(family))
+    new = base.config.vocab_size
+    base.resize_token_embeddings(new + 1, mean_resizing=False)
+    theirs = with_lora(base, task_type="SEQ_2_SEQ_LM", trainable_token_indices=[new])
+    theirs.save_pretrained(tmp_path / "adapter")
+    fairjax.save(fairjax.load(tmp_path / "adapter"), tmp_path / "merged")
+    merged = transformers.AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "merged")
+    ids = {"input_ids": torch.tensor([[5, new, 7]]), "decoder_input_ids": torch.tensor([[2, new]])}
+    torch.testing.assert_close(merged(**ids).logits, theirs(**ids).logits, atol=1e-3, rtol=0)

@@ -22,7 +22,7 @@ def test_every_other_field_of_pefts_and_any_new_one_is_refused_unless_it_is_off(
     adapted(tiny("llama")).save_pretrained(tmp_path)
     path, known = tmp_path / "adapter_config.json", {field.name for field in dataclasses.fields(peft.LoraConfig)}
     others = sorted(known - adapters.FOLLOWED_FIELDS)
-    assert known >= adapters.FOLLOWED_FIELDS and {"ensure_weight_tying", "kasa_config", "lora_bias"} <= set(others)
+    assert known >= adapters.FOLLOWED_FIELDS and {"kasa_config", "lora_bias"} <= set(others)
     for key in (*others, "next_years_feature"):
         edit(path, {key: True})
         with pytest.raises(fairjax.InputError, match=f"{key}=True is not supported"):
