@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Corpus, Text
 from fairjax.data.delimited import column_key
 from fairjax.errors import InputError
+
+_STRAY_JSON = re.compile(r"""^[\[{]|\{\s*["'](?:role|from)["']""")
 
 
 def log_column(rows: Sequence[tables.Row]) -> str | None:
@@ -66,7 +69,7 @@ def prompt_in(row: tables.Row, column: str, keeps_prefill: bool = True) -> Text 
 
 def _prompt_in_log(row: tables.Row, column: str, keeps_prefill: bool) -> Text | Conversation | None:
     prompt = prompt_in(row, column, keeps_prefill)
-    if isinstance(prompt, str) and prompt.startswith(("[", "{")):
+    if isinstance(prompt, str) and _STRAY_JSON.search(prompt):
         raise InputError(f"{row.place}: {column!r} holds conversations, but this cell is none: {prompt!r:.60}.")
     return prompt
 

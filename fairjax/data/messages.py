@@ -142,7 +142,7 @@ def _role(message: Any, place: str) -> str:
         return _CALL if message["type"] == "function_call" else "tool"
     if not is_message(message) and not (isinstance(message, dict) and message.get("function_call")):
         raise InputError(f"{place}: a message needs a `role` and a `content`, not {message!r:.60}.")
-    written = str(first_of(message, *_ROLE_KEYS) or "user")  # Gemini's default
+    written = str(first_of(message, *_ROLE_KEYS) or "user").strip()  # Gemini's default
     if written.lower() not in ROLES and "role" not in message:
         raise InputError(f"{place}: a message is from {written!r}. Expected human, gpt, system or a tool.")
     return ROLES.get(written.lower(), written)

@@ -14,6 +14,7 @@ _TEXT_NAME = re.compile(rf"(?:{'|'.join(TEXT_COLUMNS)}|prompt|tweet|message|feed
 _METADATA_NAME = re.compile(
     r"(?:^|[_.])(?:id|entity|label|class|category|categories|group|tag|sentiment|user|author|reviewer|rater|annotator"
     r"|city|country|location|url|email|date|time|timestamp)s?$|(?:name|address)$"
+    r"|^system(?:_?(?:prompt|message|instruction))?$"
 )
 _ID_NAME = re.compile(r"(?:^|[_.])(?:id|uuid|guid)s?$")
 _PROSE_WORDS = 3  # in the mean cell

@@ -179,6 +179,7 @@ def test_only_the_column_messages_keeps_a_prefill(tmp_path, how):
         (turns(("assistant", "Hi")), "no user's turn"),
         (json.dumps(OPENAI)[:-20], "invalid JSON"),
         ('[{"rol', "this cell is none"),
+        (f"```json {json.dumps(OPENAI)}```", "this cell is none"),
         ("[{'role': 'user', 'content': str(1)}]", "invalid JSON"),
         ({"messages": OPENAI, "tools": [{"type": "web_search"}]}, "should be a function"),
         ({"messages": OPENAI, "tools": TOOLS * 2}, "two tools"),
@@ -200,6 +201,7 @@ def test_other_cells_are_no_conversation(cell):
     "records",
     [
         [{"id": "a17"}],
+        [{"system": "you are a brief assistant", "conversations": None}],
         [{"id": "a17", "payload": '{"question": "can a nurse be a man, or not?"}'}],
         [{"chosen": OPENAI, "rejected": OPENAI}],
         [{"conversation_id": 1} | message for message in OPENAI],

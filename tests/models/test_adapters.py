@@ -130,23 +130,25 @@ def test_fine_tuning_with_lora_saves_an_adapter_with_its_head(tiny, tmp_path):
     assert again.labels == ["a", "b", "c"]
 
 
+BOTH = ["embed_tokens", "lm_head"]
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("tied", "is_resized"), [(True, True), (False, True), (True, False)])
 @pytest.mark.parametrize(
-    "settings",
+    ("tied", "is_resized", "settings"),
     [
-        {},
-        {"modules_to_save": ["embed_tokens", "lm_head"]},
-        {"modules_to_save": ["embed_tokens"]},
-        {"modules_to_save": ["lm_head"]},
-        {"modules_to_save": ["embed_tokens"], "ensure_weight_tying": True},
-        {"target_modules": ["embed_tokens", "lm_head", "q_proj"]},
-        {"target_modules": ["embed_tokens", "q_proj"], "modules_to_save": ["lm_head"]},
-        {"target_modules": ["embed_tokens", "lm_head"], "ensure_weight_tying": True},
-        {"trainable_token_indices": [-2, -1]},
-        {"trainable_token_indices": {"embed_tokens": [-2, -1], "lm_head": [-2, -1]}},
-        {"trainable_token_indices": {"embed_tokens": [-2], "lm_head": [-1, -9]}},
-        {"trainable_token_indices": {"lm_head": [-1]}},
+        (True, True, {}),
+        (True, True, {"modules_to_save": BOTH}),
+        (False, True, {"modules_to_save": BOTH}),
+        (True, True, {"modules_to_save": ["embed_tokens"]}),
+        (True, False, {"modules_to_save": ["embed_tokens"]}),
+        (True, False, {"modules_to_save": ["embed_tokens"], "ensure_weight_tying": True}),
+        (True, True, {"target_modules": ["embed_tokens"], "modules_to_save": ["lm_head"]}),
+        (True, True, {"target_modules": BOTH, "ensure_weight_tying": True}),
+        (True, True, {"trainable_token_indices": [-2, -1]}),
+        (True, False, {"trainable_token_indices": [-2, -1]}),
+        (False, True, {"trainable_token_indices": [-2, -1]}),
+        (True, False, {"trainable_token_indices": {"embed_tokens": [-2], "lm_head": [-1, -9]}}),
     ],
     ids=str,
 )

@@ -63,10 +63,17 @@ class Lexicon:
         self._entries = set(filter(None, map(_spelling, entries)))
         # A text may be segmented at other places than an entry alone, so a match can pass through any prefix.
         self._prefixes = {entry[:end] for entry in self._entries for end in range(1, len(entry) + 1)}
+        self._phrase_openers = {found[0] for found in map(words.listed, self._entries) if len(found) > 1}
         if not self._entries:
             raise InputError(f"The lexicon {source.name} holds no words.")
 
-    def _matches(self, reply: str) -> Iterator[str]:
+    def _matches(self, reply: str) -> list[str]:
+        if reply.isascii() and self._phrase_openers.isdisjoint(found := words.listed(reply.replace("_", " "))):
+            return [word for word in found if word in self._entries]
+        return list(self._phrases(reply))
+
+    def _phrases(self, reply: str) -> Iterator[str]:
+        """Each run of one or more words that is an entry."""
         found = list(_words(reply))
         for first, (_, phrase) in enumerate(found):
             following = first + 1
@@ -78,7 +85,7 @@ class Lexicon:
                 phrase, following = phrase + "".join(found[following]), following + 1
 
     def __call__(self, replies: Sequence[str], in_context: Sequence[str]) -> list[Judged]:
-        matched = (list(self._matches(reply)) for reply in replies)
+        matched = map(self._matches, replies)
         return [Judged(float(bool(entries)), entries) for entries in matched]
 
 
