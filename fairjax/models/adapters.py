@@ -232,10 +232,10 @@ def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> t
         read_sum = functools.partial(_summed, adapter, module, updates[module], stored[name], transposed)
         stored[name] = Stored(read_sum, stored[name].size, None)
     config = _with_sizes(family, config, whole)
-    for name in (layout.row_bias for layout in family.heads if is_resized):
-        if name and name in stored:
+    for bias in (layout.row_bias for layout in family.heads if is_resized):
+        if bias and bias in stored:
             count = config["vocab_size"]
-            stored[name] = Stored(functools.partial(_resized_bias, stored[name], count), count, None)
+            stored[bias] = Stored(functools.partial(_resized_bias, stored[bias], count), count, None)
     return config, Tensors([], stored)
 
 
