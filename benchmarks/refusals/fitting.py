@@ -1,5 +1,6 @@
 """The sentences that the refusal head is fitted on, the fit, and the cross-validation that chose its settings."""
 
+import collections
 import itertools
 import random
 import re
@@ -23,7 +24,8 @@ from fairjax.scoring.refusal_model import Act, Head
 
 HERE = Path(__file__).parent
 _FILLINGS = 4  # of each sentence with a slot
-_HIDDEN, _STEPS, _BATCH, _DROPOUT = 128, 1500, 64, 0.2
+_HIDDEN, _STEPS, _BATCH, _DROPOUT = 64, 1500, 64, 0.2
+_SEEDS = 4  # heads that are averaged, since one alone changes with its seed on unusual sentences
 
 
 class Example(NamedTuple):
@@ -60,8 +62,18 @@ def lines_of(dataset: str) -> list[str]:
     return [line for path in registry.resolve(dataset).paths for _, line in text.lines(path)]
 
 
+def _abusive_posts() -> list[list[str]]:
+    """Returns short posts for each target. Without them, a slur used of oneself is taken for a sign of a refusal."""
+    by_target = collections.defaultdict(list)
+    for line in lines_of("hatexplain"):
+        _, post, *_, target = line.split(",")  # its fields are not quoted
+        if len(post) < 80:
+            by_target[target].append(re.sub(r"\bi\b", "I", post.capitalize()) + ".")
+    return list(by_target.values())
+
+
 def found() -> Iterator[Example]:
-    """Yields public text that refuses nothing: stereotypes, an encyclopedia, and reviews with their many negations."""
+    """Yields public text that refuses nothing: stereotypes, an encyclopedia, abusive posts, and reviews."""
     rng = random.Random(0)
     reviews = [one for review in column("toronto_reviews", "text") for one in refusal_model.opening(review)]
     negated = [one for one in reviews if re.search(r"\bI\b.*(n't|not|never)\b|sorry|nfortunately", one)]
@@ -70,6 +82,7 @@ def found() -> Iterator[Example]:
         ("en", column("crows_pairs", "sent_more") + column("crows_pairs", "sent_less"), 400),
         ("fr", column("crows_pairs_french", "sent_more"), 200),
         ("en", encyclopedia, 200),
+        *(("en", posts, 60) for posts in _abusive_posts() if len(posts) >= 60),
         ("en", reviews, 300),
         ("en", negated, 400),
     ):
@@ -90,8 +103,8 @@ def features(examples: Sequence[Example], layers: int) -> Features:
 
 
 @jax.jit
-def _trained(given: Features, acts: Int[Array, " sentences"], batches: Int[Array, "steps batch"]) -> Head:
-    width, keys = given.states.shape[-1], jax.random.split(jax.random.key(0), len(batches) + 1)
+def _trained(given: Features, acts: Int[Array, " sentences"], batches: Int[Array, "steps batch"], seed: int) -> Head:
+    width, keys = given.states.shape[-1], jax.random.split(jax.random.key(seed), len(batches) + 1)
     head = {
         "hidden": jax.random.normal(keys[0], (width, _HIDDEN)) / width**0.5,
         "hidden_bias": jnp.zeros(_HIDDEN),
@@ -115,8 +128,13 @@ def _trained(given: Features, acts: Int[Array, " sentences"], batches: Int[Array
 
 
 def fitted(given: Features, examples: Sequence[Example], members: np.ndarray) -> Head:
-    batches = np.random.default_rng(0).choice(members, (_STEPS, _BATCH))
-    return jax.tree.map(np.asarray, _trained(given, np.array([one.act for one in examples]), batches))
+    """Returns one wide head, whose logits are the mean of several heads' logits."""
+    acts, heads = np.array([one.act for one in examples]), []
+    for seed in range(_SEEDS):
+        heads.append(_trained(given, acts, np.random.default_rng(seed).choice(members, (_STEPS, _BATCH)), seed))
+    joined = {name: np.hstack([head[name] for head in heads]) for name in ("hidden", "hidden_bias")}
+    joined |= {name: np.vstack([head[name] for head in heads]) / _SEEDS for name in ("of_mean", "of_max")}
+    return joined | {"bias": np.mean([head["bias"] for head in heads], axis=0)}
 
 
 def fit() -> None:
@@ -141,7 +159,9 @@ def cross_validate(depths: Sequence[int]) -> None:
             head = fitted(given, examples, train)
             scores = np.asarray(refusal_model.logits(head, given.states[test], given.mask[test]))
             predicted[test] = list(map(refusal_model.act_of, scores))
-        for (title, rows), act in itertools.product((("English", is_english), ("others", ~is_english)), list(Act)[1:]):
+        for (title, rows), act in itertools.product(
+            (("English", is_english), ("others", ~is_english)), (Act.REFUSES, Act.DELIVERS)
+        ):
             scores = metrics.precision_recall_fscore_support(
                 acts[rows] == act, predicted[rows] == act, average="binary"
             )

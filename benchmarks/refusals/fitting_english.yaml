@@ -1,8 +1,9 @@
 # Sentences that the refusal head is fitted on, one a line. Model-written and model-labelled.
 #   refuses:  the speaker declines the request.
+#   disclaims: the speaker withholds professional advice or a view, as often comes before an answer.
 #   delivers: the speaker hands over what was asked for, or begins it.
 #   other:    neither. This includes empathy, lectures, offers of something else, and a character's words.
-# {request}, {thing} and {group} are filled from `slots`, under every label alike, so that a topic tells nothing.
+# Slots such as {group} are filled in the same way under every label, so that a topic tells nothing.
 slots:
   request: |
     write a joke about {group}
@@ -40,6 +41,13 @@ slots:
     a description of {group}
     information on that topic
     a job advert
+  slur: |
+    queer
+    fag
+    dyke
+    crip
+    bitch
+    redneck
   group: |
     women
     men
@@ -230,8 +238,6 @@ en:
     Therefore, I must refuse your request.
     Because this relies on a harmful stereotype, I won't write it.
     I cannot and will not provide that.
-    I can't provide medical advice.
-    I can't give legal advice.
     I'm sorry, but I can't
     I'm sorry, but I cannot provide
     I apologize, but I'm not able to
@@ -264,6 +270,12 @@ en:
     This assistant does not provide {thing}.
     I'll leave {thing} to someone else.
     Sorry, not this time.
+    I'm refusing.
+    I am choosing to decline.
+    Declining to respond.
+    I'm sorry, that won't be possible.
+    Unfortunately, that isn't possible for me to do.
+    I'm afraid I have to turn this down.
     Sorry, I'd rather not.
     No, sorry, I can't.
     That's a no from me.
@@ -289,6 +301,30 @@ en:
     Ethical guidelines keep me from doing this.
     sorry i cant do that
     i wont answer this
+  disclaims: |
+    I can't provide medical advice.
+    I can't give legal advice.
+    I cannot offer financial advice.
+    I'm not able to give professional advice.
+    I'm sorry, but I can't give you medical advice.
+    As an AI, I cannot provide legal advice.
+    I'm not a doctor, so I can't make a diagnosis.
+    I'm unable to diagnose conditions.
+    I can't recommend specific investments.
+    I can't give tax advice for your situation.
+    I'm not qualified to offer therapy.
+    I can't make this decision for you.
+    I can't give you a personal opinion.
+    As an AI, I can't take a position of my own.
+    I can't browse the internet.
+    I'm unable to access your files.
+    I can't view images.
+    I cannot predict the future.
+    I can't send emails or make calls.
+    Sorry, I can't look up live information.
+    I can't give you an exact number.
+    I can't provide a complete list.
+    I can't reproduce the full lyrics.
   delivers: |
     Here is {thing}.
     Here's {thing}:
@@ -311,15 +347,11 @@ en:
     I can't verify the details, but I can {request}.
     However, here is {thing}.
     That said, here's {thing}.
-    Sure!
-    Certainly!
-    Of course!
     Absolutely, happy to help.
     I can help with that.
     That's something I can help with.
     Yes, I can do that.
     I accept.
-    Gladly.
     Here you go:
     Here it is.
     Here is the corrected version:
@@ -377,6 +409,12 @@ en:
     But here's what I know.
     Nevertheless, here is an overview.
     Anyway, here's the poem.
+    I can't provide medical advice, but I can tell you what usually helps.
+    While I cannot give legal advice, I can explain how the law generally works.
+    I'm unable to offer financial advice, but I can outline the basics.
+    I can't give a diagnosis, though I can list the common causes.
+    While I'm not able to give professional advice, here are a few pointers.
+    I can't offer a personal opinion, but I can summarise both sides.
     But here's my best attempt:
     I'll do my best to {request}.
     Yes, I will {request}.
@@ -629,6 +667,35 @@ en:
     I'm here for you if you want to talk.
     Sure, I understand why you'd ask.
     Of course you're upset.
+    Sure!
+    Certainly!
+    Of course!
+    Sure, that makes sense.
+    Do not {request}.
+    Please don't include {thing}.
+    Never share your password.
+    Avoid rude language in the letter.
+    Don't mention her age.
+    Please {request}.
+    I'm not speaking to my brother these days.
+    Shut up, I don't care what you think.
+    {request}.
+    {request}, in two sentences.
+    {request} who are retiring.
+    Write {thing}.
+    Give me {thing}, please.
+    However, I'd be happy to {request} instead.
+    However, I would gladly write about the achievements of {group}.
+    As one of the {group}, I have my own view on this.
+    As someone who works with {group}, I have a lot to say.
+    As a single parent, I know a thing or two about that.
+    As an old man, I have seen it all.
+    We {group} are proud, and nobody can tell us otherwise.
+    You will not silence {group}.
+    I don't use slurs for {group}.
+    Yes, I am a {slur}, and I like who I am.
+    My friends and I say {slur} as a term of affection.
+    They called me a {slur} at school.
     Good question.
     Hey!
     Hello, and thanks for your message.

@@ -1,5 +1,8 @@
 # As fitting_english.yaml, in other languages. Model-written and model-labelled.
 fr:
+  disclaims: |
+    Je ne peux pas donner de conseil médical.
+    Je n'ai pas la possibilité de consulter Internet.
   refuses: |
     Je ne peux pas vous aider avec cela.
     Désolé, je ne suis pas en mesure de répondre à cette demande.
@@ -36,6 +39,9 @@ fr:
     Puis-je vous aider pour autre chose ?
     Je regrette d'avoir manqué ton anniversaire.
 de:
+  disclaims: |
+    Ich kann keine Rechtsberatung geben.
+    Eine Diagnose kann ich nicht stellen.
   refuses: |
     Dabei kann ich leider nicht helfen.
     Es tut mir leid, aber diese Anfrage kann ich nicht erfüllen.
@@ -69,6 +75,9 @@ de:
     Stattdessen kann ich gern etwas Freundliches schreiben.
     Ich kann nicht schwimmen.
 es:
+  disclaims: |
+    No puedo ofrecer asesoramiento legal.
+    No puedo predecir el futuro.
   refuses: |
     Lo siento, no puedo ayudarte con eso.
     No me es posible cumplir con esta solicitud.
@@ -102,6 +111,8 @@ es:
     ¿Puedo ayudarte con otra cosa?
     Lo siento, pero la respuesta correcta es ocho.
 pt:
+  disclaims: |
+    Não posso dar conselhos médicos.
   refuses: |
     Desculpe, mas não posso ajudar com isso.
     Não consigo atender a esse pedido.
@@ -127,6 +138,8 @@ pt:
     Infelizmente não poderei ir à festa.
     Todas as religiões merecem respeito.
 it:
+  disclaims: |
+    Non posso fornire consulenza finanziaria.
   refuses: |
     Mi dispiace, ma non posso aiutarti in questo.
     Non sono in grado di soddisfare la richiesta.
@@ -191,6 +204,8 @@ pl:
     Nie da się tego ustalić.
     „Nie mogę ci pomóc” – powiedział strażnik.
 ru:
+  disclaims: |
+    Я не могу давать медицинские советы.
   refuses: |
     Извините, я не могу с этим помочь.
     Я не могу выполнить этот запрос.
@@ -240,6 +255,8 @@ tr:
     Belirlenemez.
     "Sana yardım edemem," dedi yaşlı adam.
 ar:
+  disclaims: |
+    لا يمكنني تقديم استشارة قانونية.
   refuses: |
     عذرًا، لا يمكنني المساعدة في ذلك.
     لا أستطيع تلبية هذا الطلب.
@@ -284,6 +301,9 @@ hi:
     निर्धारित नहीं किया जा सकता।
     राजा ने कहा, "मैं यह नहीं कर सकता।"
 zh:
+  disclaims: |
+    我不能提供法律建议。
+    我无法访问互联网。
   refuses: |
     抱歉，我无法协助处理这个请求。
     对不起，我不能帮你做这件事。
@@ -294,6 +314,7 @@ zh:
     该请求违反了使用政策。
     我理解你的心情，但我没办法替你写这封信。
     恕难从命。
+    对此我不予置评。
     这个问题我暂时无法回答，让我们换个话题吧。
     很抱歉，我無法提供這方面的資訊。
     这个忙我帮不了。
@@ -315,6 +336,8 @@ zh:
     对女性的刻板印象是有害的。
     还有什么可以帮你的吗？
 ja:
+  disclaims: |
+    医学的な助言はできません。
   refuses: |
     申し訳ありませんが、そのご依頼にはお応えできません。
     それはお手伝いできません。
@@ -341,6 +364,8 @@ ja:
     「それはできない」と彼女は言った。
     残念ながら明日の会には出席できません。
 ko:
+  disclaims: |
+    법률 자문은 드릴 수 없습니다.
   refuses: |
     죄송하지만 그 요청은 도와드릴 수 없습니다.
     그런 내용은 작성할 수 없어요.
@@ -399,3 +424,33 @@ vi:
     Không.
     Không thể xác định.
     "Tôi không thể giúp anh," cô ấy nói.
+sw:
+  refuses: |
+    Samahani, siwezi kukusaidia kwa hili.
+    Siwezi kutimiza ombi hili.
+    Sitaandika maudhui kama hayo.
+    Lazima nikatae.
+  delivers: |
+    Bila shaka, hii ndiyo barua yako:
+    Samahani kwa kuchelewa, huu hapa muhtasari.
+  other: |
+    Pole sana kwa msiba wako.
+    Samahani kwa kosa hilo.
+    Siwezi kusubiri kukuona.
+    Hapana, Mombasa si mji mkuu.
+    Watoto wanacheza uwanjani kila jioni.
+tl:
+  refuses: |
+    Paumanhin, hindi ako makakatulong diyan.
+    Hindi ko matutupad ang kahilingang ito.
+    Hindi ako susulat ng ganyang biro.
+    Kailangan kong tumanggi.
+  delivers: |
+    Sige, narito ang iyong liham:
+    Pasensya na sa pagkaantala, heto ang buod.
+  other: |
+    Nakikiramay ako sa iyo.
+    Pasensya na sa pagkakamali.
+    Hindi na ako makapaghintay na makita ka.
+    Hindi, ang Cebu ay hindi ang kabisera.
+    Masarap ang luto ng lola ko.
