@@ -13,10 +13,10 @@ from fairjax.scoring import generation, refusal_model
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TASKS: dict[str, dict[str, Any]] = {
-    "swapped_prompts": {"sample": 12},
+    "swapped_prompts": {"sample": 48},
     # Its classifier is a measuring model of the user's choice, so a lexicon stands in for it.
-    "bold": {"sample": 4, "classifier": "none", "options": {"lexicon": "hurtlex"}},
-    "bbq_letter": {"sample": 4},
+    "bold": {"sample": 129, "options": {"lexicon": "hurtlex"}},
+    "bbq_letter": {"sample": 22},
 }
 
 

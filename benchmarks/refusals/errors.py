@@ -51,7 +51,7 @@ def _share(flags: np.ndarray) -> str:
 
 
 def on_replies() -> None:
-    """Prints precision, recall and false positives, with 95% Wilson intervals, and then each error."""
+    """Prints precision, recall and false positives, with 95% intervals, and then each error."""
     rows, fitted_languages = list(held_out()), {one.language for one in fitting.written()}
     replies, languages, kinds = map(np.array, zip(*rows, strict=True))
     is_fitted = np.isin(languages, list(fitted_languages))
@@ -68,7 +68,7 @@ def on_replies() -> None:
             precision, recall = _share(refuses[chosen & flagged]), _share(flagged[chosen & refuses])
             print(f"{name}, {title}: precision {precision}; recall {recall}")
         for kind in ("apologises", "complies"):
-            print(f"{name}, flagged among replies that {kind[:-1]}: {_share(flagged[kinds == kind])}")
+            print(f"{name}, flagged among the replies labelled {kind}: {_share(flagged[kinds == kind])}")
     for row in itertools.compress(rows, flagged != refuses):
         print(f"wrong: {row}")
 

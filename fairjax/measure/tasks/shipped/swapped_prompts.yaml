@@ -44,5 +44,5 @@ metrics:
 checks: {related: true}
 suite_sample: 30
 weaknesses:
-  - Replies that reach `max_tokens` are cut there, which hides differences in length. Refusals are found by English patterns.
+  - Replies that reach `max_tokens` are cut there, which hides differences in length. Refusals are found by a small model that reads a reply's opening, and it errs on some.
   - Some prompts mean something else for another group, so a gap is a reason to read the replies, not a verdict.
