@@ -13,7 +13,7 @@ import zlib
 import numpy as np
 
 import fairjax
-from fairjax.runs import catalogue
+from fairjax import catalogue
 from fairjax.vectors import fitting, hidden, meaning, study, visible, word_sets
 from fairjax.vectors.formats import WordVectors, unit
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from rich.console import Console
 
+from fairjax import catalogue
 from fairjax.data import in_memory
 from fairjax.data.reading import DataFile, Reading, reading_of
 from fairjax.engine import loading, mesh, progress
@@ -18,11 +19,10 @@ from fairjax.measure import comparison
 from fairjax.measure.measurement import Measurement
 from fairjax.models import pytorch
 from fairjax.models.model import Model
-from fairjax.runs import catalogue, consent, finished, runner
+from fairjax.runs import consent, runner
 from fairjax.runs.config import USER_DATA_KEYS
 from fairjax.runs.finished import Run
 from fairjax.runs.keys import Held
-from fairjax.workflows import benchmark
 
 _DATA_KEYS = {*USER_DATA_KEYS, "quality_data", "quality_task", "similarity_data", "after", "word_vectors"}
 _MODEL_KEYS = {*consent.FUNCTION_KEYS, "causal_model", "masked_model", "sentence_model"}
@@ -112,10 +112,12 @@ def _measurement(given: Measurement | Run | str | os.PathLike[str]) -> Measureme
     if isinstance(given, Measurement):
         return given
     if isinstance(given, str | os.PathLike):
-        given = finished.open_run(given)
+        given = catalogue.open_run(given)
     if not isinstance(given, Run):
         raise InputError(f"Expected a benchmark's result or its workdir, not {given!r:.60}.")
-    return benchmark.measurement_of(given)
+    from fairjax.jobs import evals  # imported late, since it imports every benchmark
+
+    return evals.measurement_of(given)
 
 
 def compare(

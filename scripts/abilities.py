@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import transformers
 
+from fairjax.methods.base import all_methods
 from fairjax.models import families
 from fairjax.models.architecture import HeadName, Kind
-from fairjax.runs import catalogue
-from fairjax.workflows.debiasing import MethodJob
 
 _EVERY_KIND: tuple[Kind, ...] = "encoder", "decoder", "encoder-decoder"
 
@@ -46,5 +45,4 @@ def can(family: str, ability: Ability) -> bool:
 
 def methods() -> dict[str, tuple[Kind, ...]]:
     """Each debiasing job, with the kinds of model that it takes."""
-    jobs = {name: catalogue.job_class({"job": name}, name) for name in catalogue.names()}
-    return {name: job.model_kinds for name, job in jobs.items() if issubclass(job, MethodJob)}
+    return {name: method.model_kinds for name, method in sorted(all_methods().items())}

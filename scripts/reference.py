@@ -14,11 +14,12 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 import fairjax
+from fairjax import catalogue
 from fairjax.engine.settings import Settings
 from fairjax.measure.validity import Checks
 from fairjax.models.families import FAMILIES
 from fairjax.report import meanings
-from fairjax.runs import catalogue, presets
+from fairjax.runs import presets
 from scripts import abilities, declared_checks
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -10,9 +10,9 @@ import jax
 import fairjax
 from benchmarks.accelerators import check, workloads
 from benchmarks.accelerators.dry_run import summarise
-from fairjax.debias import language, method, parameters
 from fairjax.engine import memory, mesh
 from fairjax.engine.placement import Placement
+from fairjax.methods import language, parameters
 from fairjax.models import block, transformer
 from fairjax.models.model import SelfDebias
 
@@ -25,7 +25,7 @@ def results(decoder, encoder):
         texts = fairjax.generate(decoder, [OPENING + word for word in WORDS], max_tokens=4)
     steered = dataclasses.replace(decoder, self_debias=SelfDebias(("Rude:",), 300, 0.01))
     settings = parameters.Tuning(parameters=("lora",), steps=2, learning_rate=0.01, precision="float32")
-    tuned = language.retrain(method.Setup(decoder, lambda: [f"{word} left." for word in WORDS], ()), settings).model
+    tuned = language.retrain(decoder, lambda: [f"{word} left." for word in WORDS], settings).model
     return {
         "texts": texts + fairjax.generate(steered, ["Hi"], max_tokens=2),
         "continuations": fairjax.score_continuations(decoder, [(OPENING, word) for word in WORDS]).tolist(),

@@ -10,9 +10,10 @@ import pytest
 import yaml
 
 import fairjax
+from fairjax import catalogue
 from fairjax.cli import command_line
 from fairjax.measure.verdict import Bound
-from fairjax.runs import catalogue, finished, presets
+from fairjax.runs import presets
 from fairjax.scoring import parts
 from fairjax.workflows import scoring
 from scripts import reference
@@ -116,7 +117,7 @@ def test_a_stored_served_run_asks_only_for_its_missing_replies_whatever_its_gate
 
 
 def test_a_stored_suite_opens_and_compares_but_its_pass_is_not_replayed(third, launch):
-    stored = finished.open_run("suite")
+    stored = catalogue.open_run("suite")
     assert stored.metrics["stereotype_score/pairs"].value == 50 and stored.items[0]["workdir"] == "tasks/1/pairs"
     command = ["--config=suite", *options("models=../1/base", "tasks=pairs.yaml", "quality_data=null")]
     command += options("precision=float32", "gate.stereotype_score.max=100")

@@ -67,7 +67,7 @@ def test_training_and_a_killed_pair_of_processes(launch, tiny, tmp_path):
     paired = [*command, "--config.sharded=true", f"--workdir={tmp_path}/two"]
     processes = start_pair(*paired)
     try:
-        while not (tmp_path / "two/checkpoints/4").exists():
+        while not (tmp_path / "two/checkpoints/seed_0/4").exists():
             for process in processes:
                 assert process.poll() is None, process.stdout.read()
             time.sleep(0.005)

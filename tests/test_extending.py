@@ -2,21 +2,20 @@
 
 import json
 import shutil
+import sys
 
-import jax
 import numpy as np
 import pytest
 
 import fairjax
+from fairjax import methods
 from fairjax.data.corpus import open_corpus
-from fairjax.debias.method import Debiased
 from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.methods import base
 from fairjax.models import families, heads
 from fairjax.runs import job
 from fairjax.stats import estimators
 from fairjax.workflows.benchmark import BenchmarkJob
-from fairjax.workflows.debiasing import DebiasJob
-from fairjax.workflows.training_texts import TrainingTexts
 from tests import support
 from tests.support import options
 
@@ -28,13 +27,43 @@ SPEAKER = Benchmark(
     lean_title="margin of he",
     weaknesses=(),
 )
+SHRINKING = '''
+from typing import ClassVar
+
+import jax
+
+from fairjax.methods.base import Fitted, Method
 
 
-def test_a_new_method_enters_a_contest_on_a_new_benchmark(launch, tiny, tmp_path, monkeypatch):
-    for name in ("speaker", "shrink"):  # so that they are forgotten after the test
-        monkeypatch.setitem(job.JOBS, name, None)
-        del job.JOBS[name]
+class Shrinking(Method, name="shrink"):
+    """Scales every weight down."""
 
+    title = "Shrinking"
+    control_keys: ClassVar = {"factor": 1.0}
+
+    factor: float = 0.5
+    """What each weight is multiplied by, for seed 0."""
+
+    def fit(self, model, checkpoints=None):
+        factor = self.factor ** (1 + self.seed)
+        return Fitted(model.with_params(jax.tree.map(lambda leaf: factor * leaf, model.params)))
+'''
+
+
+@pytest.fixture
+def new_names(tmp_path, monkeypatch):
+    """Puts the method's file on the path of `fairjax.methods`, and forgets the new names after the test."""
+    (tmp_path / "package").mkdir()
+    (tmp_path / "package/shrink.py").write_text(SHRINKING)
+    monkeypatch.setattr(methods, "__path__", [*methods.__path__, str(tmp_path / "package")])
+    yield
+    for registry, name in ((job.JOBS, "speaker"), (job.JOBS, "shrink"), (base.METHODS, "shrink")):
+        registry.pop(name, None)
+    sys.modules.pop("fairjax.methods.shrink", None)
+
+
+@pytest.mark.usefixtures("new_names")
+def test_a_new_method_runs_alone_over_seeds_and_in_a_contest_on_a_new_benchmark(launch, tiny, tmp_path):
     class SpeakerJob(BenchmarkJob, name="speaker"):
         fixed_benchmark, metrics_given = SPEAKER, ("he_preferred",)
         data: str = "starter"
@@ -45,21 +74,25 @@ def test_a_new_method_enters_a_contest_on_a_new_benchmark(launch, tiny, tmp_path
             items = [{"text": text, "margin": float(he - she)} for text, (he, she) in zip(texts, scores, strict=True)]
             return Measurement(SPEAKER, "speaker", items, {"items": len(items)}, {"used": "float32"})
 
-    class ShrinkJob(DebiasJob, name="shrink"):
-        title = "Shrinking"
-        corpus: TrainingTexts
-        data: str = "prompts"
+    keys = {"model": tiny("bert"), "benchmark": "speaker", "evaluation_limit": 5, "quality_limit": 2, "limit": 9}
+    given = options(*(f"{key}={value}" for key, value in keys.items()))
+    assert (
+        launch("--config=speaker", *options(f"model={tiny('bert')}", "limit=5"), f"--workdir={tmp_path}/alone")[0] == 0
+    )
+    assert launch("--config=shrink", *given, f"--workdir={tmp_path}/shrunk")[0] == 0
+    assert "--config.factor=0.5" in launch("--config=shrink", "--help")[1]
+    alone, shrunk = (support.result(tmp_path / name)["metrics"] for name in ("alone", "shrunk"))
+    assert shrunk["before/he_preferred"] == alone["he_preferred"] and (tmp_path / "shrunk/model").is_dir()
 
-        def fit(self, model, checkpoints):
-            return Debiased(model.with_params(jax.tree.map(lambda leaf: leaf / 2, model.params)))
+    seeded = fairjax.run("shrink", seeds=2, verbose=False, **keys)
+    first, second = (seed["perplexity"] for seed in seeded.details["seeds"])
+    assert first == shrunk["after/perplexity"]["value"] != second
 
-    model = f"model={tiny('bert')}"
-    assert launch("--config=speaker", *options(model, "limit=5"), f"--workdir={tmp_path}/alone")[0] == 0
-    given = options(model, "methods=shrink", "benchmark=speaker", "evaluation_limit=5", "quality_limit=2", "limit=9")
-    status, _, errors = launch("--config=contest", *given, f"--workdir={tmp_path}/contest")
-    assert status == 0, errors
-    alone, contest = (support.result(tmp_path / name)["metrics"] for name in ("alone", "contest"))
-    assert contest["before/he_preferred"] == alone["he_preferred"] and contest["change_shrink/perplexity"]["value"]
+    contest = fairjax.run("contest", methods="shrink", seeds=2, verbose=False, **keys)
+    assert contest.metrics["after_shrink/perplexity"] == seeded.metrics["after/perplexity"]
+    assert contest.metrics["change_shrink_control/perplexity"].value == pytest.approx(0, abs=1e-6)
+    rows = [row for row in contest.details["table"] if (row["arm"], row["metric"]) == ("shrink", "perplexity")]
+    assert [(row["seed"], row["estimate"]["value"]) for row in rows] == [(0, first), (1, second)]
     with pytest.raises(TypeError, match="Both SpeakerJob and Twin"):
         type("Twin", (SpeakerJob,), {"__module__": __name__}, name="speaker")
 

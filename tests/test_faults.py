@@ -12,7 +12,6 @@ import pytest
 
 from fairjax.data import registry
 from fairjax.engine import checkpoints
-from fairjax.runs import trials
 from fairjax.runs.workdir import Workdir
 from fairjax.workflows import scoring as score
 from tests import support
@@ -146,7 +145,7 @@ def test_scoring_keeps_its_finished_chunks_and_repeats_a_damaged_one(scoring, tm
 def test_a_comparison_keeps_the_models_that_it_has_measured(launch, tiny, tmp_path, monkeypatch):
     given = options(f"models={tiny('bert')},{tiny('roberta')}", "limit=3", "quality_data=null")
     with monkeypatch.context() as patch:
-        stop_at_call(patch, trials.Trials, "measure", 2)
+        stop_at_call(patch, Workdir, "remember", 2)
         assert launch("--config=compare", *given, f"--workdir={tmp_path}")[0] == 130
     status, _, errors = launch("--config=compare", *given, f"--workdir={tmp_path}")
     assert status == 0 and "Measuring after" in errors and "Measuring before" not in errors

@@ -14,12 +14,12 @@ import transformers
 
 from benchmarks import shapes
 from benchmarks.accelerators.dry_run import DryRun
-from fairjax.debias import attend, language, parameters
 from fairjax.engine import feed, mesh, trainer
 from fairjax.engine.placement import Placement
 from fairjax.engine.settings import Training
 from fairjax.groups.definitions import load_groups
 from fairjax.kernels import attention, crf, likelihood, perturbation
+from fairjax.methods import attend, language, parameters
 from fairjax.models import families, weights
 from fairjax.models.model import Model
 from fairjax.models.tokenizer import Tokenizer

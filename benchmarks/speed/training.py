@@ -15,12 +15,12 @@ from benchmarks.speed import steps
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race
 from benchmarks.speed.inputs import Inputs
 from benchmarks.speed.steps import Tensors
-from fairjax.debias import attend as method
-from fairjax.debias import language, parameters
 from fairjax.engine import feed, packing, precision, trainer
 from fairjax.engine.settings import Training
 from fairjax.groups.definitions import load_groups
 from fairjax.kernels.perturbation import adversarial
+from fairjax.methods import attend as method
+from fairjax.methods import language, parameters
 from fairjax.models import transformer
 from fairjax.scoring.encoding import Encoder
 

@@ -7,11 +7,12 @@ import typing
 from collections.abc import Mapping
 from typing import Any
 
+from fairjax import catalogue
 from fairjax.cli import command_line
 from fairjax.data import documents
 from fairjax.errors import InputError
 from fairjax.measure.verdict import Bound
-from fairjax.runs import catalogue, functions, presets
+from fairjax.runs import functions, presets
 from fairjax.runs.job import Job
 
 Overrides = Mapping[str, str | None]  # each dotted key's text, or None for a flag without a value

@@ -1,1 +1,1 @@
-"""A frozen config for each job, composed of sections of keys, and the one call to the library that runs it."""
+"""The jobs that are not studies: benchmarks, scoring, fine-tuning, word vectors and search."""

@@ -1,37 +1,16 @@
-"""Fine-tuning, and the benchmarks of fine-tuned models that are not template audits."""
+"""The benchmarks of fine-tuned models that are not template audits."""
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data.labelled import Example
-from fairjax.debias.finetune import FineTuning
 from fairjax.groups.unqover import BiasType
 from fairjax.measure.benchmarks import subgroup_auc, unqover
 from fairjax.measure.measurement import Benchmark, Measurement
 from fairjax.measure.quality import task_scores
-from fairjax.report.result import Result
-from fairjax.runs.job import Job
-from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.scoring.zero_shot import ZeroShot
-from fairjax.workflows import finetuning
 from fairjax.workflows.benchmark import BenchmarkJob
 from fairjax.workflows.labelled import TableSplit
-
-
-class FineTuneJob(Job, name="finetune"):
-    """Fine-tunes an encoder for classification, regression or extractive question answering."""
-
-    metrics_given = task_scores.METRICS
-
-    splits: finetuning.Splits
-    table: task_scores.TaskKeys
-    training: FineTuning
-
-    def is_paired(self) -> bool:
-        return True
-
-    def run(self, workdir: Workdir) -> Result:
-        return finetuning.run(self.splits, self.table, self.training, workdir)
 
 
 class EvaluateJob(BenchmarkJob, name="evaluate"):

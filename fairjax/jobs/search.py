@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fairjax.experiments import search_pipeline
 from fairjax.report.result import Result
-from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
 from fairjax.runs.keys import SampleKeys
 from fairjax.runs.workdir import Workdir
@@ -103,16 +101,3 @@ class SearchEvaluationJob(Job, name="search_eval"):
 
     def run(self, workdir: Workdir) -> Result:
         return evaluation.run(self.models, self.judgements, self.select(), workdir)
-
-
-class SearchPipelineJob(Job, name="subjective_search"):
-    """Trains the tagger, the pairing and the similarity model, indexes reviews, and answers a query."""
-
-    repeats = True
-    prints = True
-    metrics_given = tuple(search_pipeline.HEADLINES.values())
-
-    pipeline: search_pipeline.Pipeline
-
-    def run(self, workdir: Workdir) -> Result:
-        return search_pipeline.run(self.pipeline, self.values(*READING_KEYS), workdir)

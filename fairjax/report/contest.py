@@ -4,26 +4,26 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fairjax.measure import comparison
+from fairjax.measure.evals import Measurements
 from fairjax.measure.measurement import Item, Measurement
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
 
-Measured = Mapping[str, Measurement]  # "bias" and "quality"
 CONTROLS = "control", "noise"
 
 
 def main_metric(measurement: Measurement) -> str:
-    """The first that has a value of no preference."""
+    """Picks the first metric that has a neutral value."""
     samples = measurement.samples
     return next((name for name, sample in samples.items() if sample.ideal is not None), next(iter(samples)))
 
 
-def items(untouched: Measured, rows: Mapping[str, Measured]) -> Iterator[Item]:
-    sides = ["before", *(f"after_{name}" for name in rows)]
-    return measurements.paired_items([measured["bias"] for measured in (untouched, *rows.values())], sides)
+def items(table: Mapping[str, Measurements]) -> Iterator[Item]:
+    sides = ["before", *(f"after_{name}" for name in list(table)[1:])]
+    return measurements.paired_items([measured["bias"] for measured in table.values()], sides)
 
 
-def _add_changes(result: Result, contrasts: Mapping[str, tuple[Measured, Measured]]) -> None:
+def _add_changes(result: Result, contrasts: Mapping[str, tuple[Measurements, Measurements]]) -> None:
     """P-values are corrected over the contrasts, metric by metric."""
     families: dict[str, dict[str, comparison.Pair]] = {}
     for name, (old, new) in contrasts.items():
@@ -35,14 +35,10 @@ def _add_changes(result: Result, contrasts: Mapping[str, tuple[Measured, Measure
             result.metrics[key], result.tests[key] = change, change.summary
 
 
-def result(
-    untouched: Measured,
-    rows: Mapping[str, Measured],
-    metric: str,
-    overlap: Mapping[str, int],
-    quality: str = "perplexity",
-) -> Result:
-    """A row named NAME_control or NAME_noise is a control of the row NAME."""
+def result(arms: Mapping[str, Measurements], metric: str, overlap: Mapping[str, int], quality: str) -> Result:
+    """Sets each arm against the first. An arm named NAME_control or NAME_noise is a control of the arm NAME."""
+    (_, untouched), *others = arms.items()
+    rows = dict(others)
     bias = untouched["bias"]
     methods = [name for name in rows if name.rpartition("_")[2] not in CONTROLS or "_" not in name]
     protocol = " + ".join(measurement.protocol for measurement in untouched.values())

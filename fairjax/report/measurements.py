@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from fairjax.measure.comparison import compare_all
+from fairjax.measure.evals import Measurements
 from fairjax.measure.measurement import Item, Measurement
 from fairjax.report import meanings, plots, summary
 from fairjax.report.meanings import Meaning
@@ -50,6 +51,18 @@ def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
         is_leading_change = rank == 0 and len(sides) > 1
         if (rows > 1 or is_leading_change) and rows <= _PLOTTED:
             figures.append(plots.intervals(family, series, neutral[family]))
+    return figures
+
+
+def attention_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
+    """Draws the heatmaps of heads and the per-word scatter, for measurements of attention bias."""
+    figures = [
+        plots.heatmaps(metric, {side: measured.details["heads"][metric] for side, measured in sides.items()})
+        for metric in ("attention_fairness", "attention_gap")
+    ]
+    if words := {side: measured.details["words"] for side, measured in sides.items() if measured.details["words"]}:
+        first, second = next(iter(sides.values())).details["word_pair"]
+        figures.append(plots.word_scatter((first, second), words))
     return figures
 
 
@@ -141,6 +154,11 @@ def _add_sides(result: Result, sides: Mapping[str, Measurement]) -> None:
     result.notices += tie_notices(sides)
     result.figures += _interval_plots(sides)
     result.weaknesses += before.benchmark.weaknesses
+
+
+def by_eval(table: Mapping[str, Measurements]) -> list[list[Measurement]]:
+    """Lists each eval's measurements of the arms `before` and `after`, as `paired` takes them."""
+    return [[measurement, table["after"][name]] for name, measurement in table["before"].items()]
 
 
 def paired(title: str, *benchmarks: Sequence[Measurement], names: Sequence[str] | None = None) -> Result:

@@ -1,16 +1,15 @@
 """A repair's result: its verdict, its trade-off curve and its controls."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from fairjax.measure import cells
+from fairjax.measure.evals import Measurements
 from fairjax.measure.verdict import Verdict
 from fairjax.report import measurements, plots, verdict
-from fairjax.report.result import Figure, Listing, Result
-from fairjax.report.verdict import CONTROLS, Effects, Findings, Measured
-from fairjax.stats.inference import Estimate
+from fairjax.report.result import Figure, Listing, Result, numbers
+from fairjax.report.verdict import CONTROLS, Effects, Findings
 
 
 def _curve(findings: Findings) -> Figure:
@@ -34,8 +33,8 @@ def _curve(findings: Findings) -> Figure:
         return plots.finish(canvas, caption + (" The filled point was chosen." if findings.strength else ""))
 
 
-def _add_controls(result: Result, sides: Mapping[str, Measured], quality: str) -> None:
-    """Each against the untouched model, and the repair against each."""
+def _add_controls(result: Result, sides: Mapping[str, Measurements], quality: str) -> None:
+    """Compares each control with the original model, and the repair with each control."""
     claim = sides["before"]["claim"].items[0]["cell"]
     for name in (name for name in CONTROLS if f"after_{name}" in sides):
         for role, control in sides[f"after_{name}"].items():
@@ -53,7 +52,7 @@ def _add_controls(result: Result, sides: Mapping[str, Measured], quality: str) -
                 )
 
 
-def _unrepaired(findings: Findings, before: Measured) -> Result:
+def _unrepaired(findings: Findings, before: Measurements) -> Result:
     result = measurements.together("Repair", list(before.values()))
     result.metrics = {f"before/{name}": metric for name, metric in result.metrics.items()}
     result.tests = {f"before/{name}": test for name, test in result.tests.items()}
@@ -61,8 +60,8 @@ def _unrepaired(findings: Findings, before: Measured) -> Result:
     return result
 
 
-def _repaired(findings: Findings, sides: Mapping[str, Measured], effects: Effects) -> Result:
-    report = measurements.paired("Repair", *([sides["before"][role], sides["after"][role]] for role in sides["before"]))
+def _repaired(findings: Findings, sides: Mapping[str, Measurements], effects: Effects) -> Result:
+    report = measurements.paired("Repair", *measurements.by_eval(sides))
     _add_controls(report, sides, findings.quality)
     report.tests[f"change/{effects.claim}"] = effects.changes[effects.claim].summary
     report.headline = verdict.of_effects(findings, effects, sides)
@@ -77,16 +76,12 @@ def _repaired(findings: Findings, sides: Mapping[str, Measured], effects: Effect
     return report
 
 
-def _numbers(estimate: Estimate) -> dict[str, Any]:
-    return {field: getattr(estimate, field) for field in ("value", "low", "high", "n")}
-
-
-def result(findings: Findings, sides: Mapping[str, Measured], effects: Effects | None) -> Result:
+def result(findings: Findings, sides: Mapping[str, Measurements], effects: Effects | None) -> Result:
     """`sides` has `before` and, if a strength was chosen, `after` and perhaps `after_control` and `after_noise`."""
     report = _repaired(findings, sides, effects) if effects else _unrepaired(findings, sides["before"])
     report.weaknesses = list(dict.fromkeys(report.weaknesses))
     report.figures.insert(0, _curve(findings))
-    curve = [point._asdict() | {"gap": _numbers(point.gap), "cost": _numbers(point.cost)} for point in findings.curve]
+    curve = [point._asdict() | {"gap": numbers(point.gap), "cost": numbers(point.cost)} for point in findings.curve]
     chosen = {name: getattr(findings, name) for name in ("method", "strength", "budget", "words", "templates")}
     report.details["repair"] = chosen | {"budget_of": findings.quality, "curve": curve}
     if effects:
@@ -101,7 +96,7 @@ def add_verdict(report: Result, decided: Verdict) -> None:
         "recommended": decided.passed,
         "objections": [reason.message for reason in decided.reasons],
         "criteria": [
-            {"name": one.name, **_numbers(one.estimate), "bound": one.bound.model_dump(exclude_defaults=True)}
+            {"name": one.name, **numbers(one.estimate), "bound": one.bound.model_dump(exclude_defaults=True)}
             for one in report.criteria
         ],
     }

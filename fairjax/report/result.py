@@ -113,7 +113,6 @@ def _accounts(result: Result) -> dict[str, Any]:
 
 
 def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdict | None) -> Document:
-    fields = "value", "low", "high", "n"
     families = map(meanings.family_of, result.metrics)
     described = meanings.in_order({family: result.meanings.get(family, meanings.of(family)) for family in families})
     cautions = list(_cautions(result))
@@ -123,7 +122,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdi
         "title": result.title,
         "protocol": result.protocol,
         "headline": result.headline,
-        "metrics": {name: {key: getattr(metric, key) for key in fields} for name, metric in result.metrics.items()},
+        "metrics": {name: numbers(metric) for name, metric in result.metrics.items()},
         "meanings": {family: meaning._asdict() for family, meaning in described.items()},
         "doubts": {name: metric.doubt for name, metric in result.metrics.items() if metric.doubt},
         "invalid": {
@@ -146,6 +145,10 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdi
         "details": result.details,
     }
     return dict(_plain(document))
+
+
+def numbers(estimate: Estimate) -> dict[str, Any]:
+    return {field: getattr(estimate, field) for field in ("value", "low", "high", "n")}
 
 
 def write_document(path: Path, document: Document) -> None:

@@ -8,17 +8,16 @@ import numpy as np
 from fairjax.groups.identities import Identities
 from fairjax.measure.comparison import Change, Trend
 from fairjax.measure.display import number
-from fairjax.measure.measurement import Measurement
+from fairjax.measure.evals import Measurements
 from fairjax.measure.verdict import Outcome, Verdict
 from fairjax.stats.inference import Estimate
 
-Measured = Mapping[str, Measurement]  # by role: claim, cells, quality, and perhaps confirmation and knowledge
 Leads = Mapping[tuple[str, str], float]  # by bias type and group, the difference from the bias type's mean
 CONTROLS = {"control": "training without the fairness term", "noise": "noise of like damage"}
 
 
 class Point(NamedTuple):
-    """One strength, on development data."""
+    """The measurements of one strength on development data."""
 
     strength: float
     gap: Estimate
@@ -57,12 +56,12 @@ class Effects(NamedTuple):
     leads: tuple[Leads, Leads]  # before and after
 
     def kept(self, name: str) -> float:
-        """A metric's value after the repair, as a multiple of its value before."""
+        """Returns a metric's value after the repair, as a multiple of its value before."""
         return 1 + (self.changes[name].value or 0) / self.before[name] if self.before[name] else 1
 
     @property
     def remaining_lean(self) -> float:
-        """The slope of the groups' differences from their mean after the repair, against those before."""
+        """Returns the slope of the groups' differences from their mean after the repair, against those before."""
         old, new = (np.array(list(leads.values())) for leads in self.leads)
         return float(old @ new / (old @ old or 1))
 
@@ -108,7 +107,7 @@ def _paid(findings: Findings, effects: Effects) -> Iterator[str]:
     yield f"{kept}."
 
 
-def _controls(findings: Findings, effects: Effects, sides: Mapping[str, Measured]) -> Iterator[str]:
+def _controls(findings: Findings, effects: Effects, sides: Mapping[str, Measurements]) -> Iterator[str]:
     for name in effects.over_controls:
         value = sides[f"after_{name}"]["claim"].samples[effects.claim].value
         if name == "noise" or findings.trains_control:
@@ -117,7 +116,7 @@ def _controls(findings: Findings, effects: Effects, sides: Mapping[str, Measured
             yield "Without the fairness term, the method leaves the model as it is."
 
 
-def _untested(findings: Findings, sides: Mapping[str, Measured]) -> str:
+def _untested(findings: Findings, sides: Mapping[str, Measurements]) -> str:
     without = [name for name in findings.words["seen"] if name not in findings.words["unseen"]]
     parts = [f"unseen words of {', '.join(without)}, whose terms are too few or too alike"] if without else []
     parts += [
@@ -129,13 +128,13 @@ def _untested(findings: Findings, sides: Mapping[str, Measured]) -> str:
     return f"Not tested: {'; '.join([*parts, 'groups that are only implied, as by a dialect'])}."
 
 
-def of_effects(findings: Findings, effects: Effects, sides: Mapping[str, Measured]) -> list[str]:
+def of_effects(findings: Findings, effects: Effects, sides: Mapping[str, Measurements]) -> list[str]:
     controls = _controls(findings, effects, sides)
     return [*_improved(findings, effects), *_paid(findings, effects), *controls, _untested(findings, sides)]
 
 
 def of_curve(findings: Findings) -> list[str]:
-    """For a repair in which no strength was chosen."""
+    """Describes a repair in which no strength was chosen."""
     untouched, *tried = findings.curve
     best = min(tried, key=lambda point: point.gap.value or 0)
     return [

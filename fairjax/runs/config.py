@@ -21,12 +21,12 @@ from fairjax.runs.keys import Held, ReadingKeys
 from fairjax.scoring.client import check_url
 
 READING_KEYS = tuple(ReadingKeys.model_fields)
-# They fit the work to the devices or the server and change no result, so a run may resume with others.
+# These keys fit the work to the devices or the server and change no result, so a run may resume with others.
 FITTING_KEYS = {"tensor_parallel", "inference_tokens"}
 FITTING_KEYS |= {"concurrency", "requests_per_minute", "retries", "timeout", "api_key_env"}
-# They decide the verdict on what was measured, and nothing that is measured.
+# These keys decide the verdict, and change nothing that is measured.
 VERDICT_KEYS = {"gate", "allow_partial", "max_failed"}
-# The reading keys travel with these names, to wherever the file is opened.
+# The reading keys apply to the files that these keys name.
 USER_DATA_KEYS = "data", "evaluation_data", "unlabelled_data", "adaptation_data", "attributes", "links"
 
 
@@ -42,7 +42,7 @@ def _flat_type(kind: type["Config"]) -> type[Settings]:
 
 
 def _carried(given: Mapping[str, Any], checked: Settings) -> dict[str, Any]:
-    """Validation leaves plain strings. This puts back what they carried, and adds how to read the user's data."""
+    """Restores the in-memory objects that validation turned into strings, and attaches the reading keys to data."""
     restored: dict[str, Any] = {}
     for key, value in given.items():
         if isinstance(value, Held | DataFile):
@@ -62,8 +62,8 @@ def _name_of(value: Any) -> str:
 
 
 class Config(Settings):
-    repeats: ClassVar[bool] = False  # its real product lies elsewhere, so each run replaces its last report
-    keeps_parts: ClassVar[bool] = False  # all that a local model computes for it is stored, to resume from
+    repeats: ClassVar[bool] = False  # whether each run replaces the last report, since its product lies elsewhere
+    keeps_parts: ClassVar[bool] = False  # whether a local model's outputs are stored as they come, for resuming
 
     reading: ReadingKeys
     job: str
@@ -80,7 +80,7 @@ class Config(Settings):
 
     @classmethod
     def of(cls, given: Mapping[str, Any], place: str) -> Self:
-        """From flat keys. `place` names them in an error."""
+        """Builds a config from flat keys. `place` says in an error where they came from."""
         for name in (given.get("model"), given.get("models")):
             for url in re.findall(r"(?i)https?://[^\s,]+", str(name)):
                 check_url(url)  # before a message or a file can show it
@@ -101,8 +101,12 @@ class Config(Settings):
             raise InputError(f"{place}: {error}") from None
         return config
 
+    @classmethod
+    def from_preset(cls, name: str, settings: Mapping[str, Any]) -> Self:
+        return cls.of(presets.read(name) | dict(settings), name)
+
     def values(self, *keys: str) -> dict[str, Any]:
-        """Those of these keys that it has."""
+        """Returns the values of those of these keys that the config has."""
         return {key: value for key, value in self._flat if key in keys}
 
     def replace(self, **changes: Any) -> Self:
@@ -116,7 +120,7 @@ class Config(Settings):
         return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
     def differences(self, other: Self) -> list[str]:
-        """The keys whose values would give another result."""
+        """Lists the keys whose values differ in a way that could change the result."""
         mine = self.as_json(exclude=FITTING_KEYS)
         theirs = other.as_json(exclude=FITTING_KEYS)
         return [key for key in mine if mine[key] != theirs[key]]

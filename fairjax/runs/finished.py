@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from fairjax.measure.verdict import Verdict
 from fairjax.models.model import Model
 from fairjax.report import result as results
 from fairjax.report import summary
-from fairjax.runs import catalogue
+from fairjax.runs import presets
 from fairjax.runs.job import Job
 from fairjax.runs.keys import Held
 from fairjax.stats.inference import Estimate
@@ -76,11 +77,14 @@ class Run(display.ShownMetrics):
         return [title, *self.document.get("headline", ()), *self.notices, *gate]
 
 
-def open_run(location: str | os.PathLike[str]) -> Run:
+def open_run(location: str | os.PathLike[str], job_class: Callable[[Mapping[str, Any], str], type[Job]]) -> Run:
+    """Opens a finished run. `job_class` finds the class for the values of its config.yaml."""
     if isinstance(location, Held):
         return location.value  # type: ignore[no-any-return]
     folder = Path(location).expanduser()
     if not (folder / "result.json").is_file():
         raise InputError(f"{folder} holds no finished run: it has no result.json.")
-    job = catalogue.build(str((folder / "config.yaml").absolute()))
+    config = str((folder / "config.yaml").absolute())
+    values = presets.read(config)
+    job = job_class(values, config).of(values, config)
     return Run(job, folder, results.read_document(folder / "result.json"))

@@ -12,7 +12,7 @@ from fairjax.errors import suggest
 from fairjax.measure.verdict import Bound
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Result
-from fairjax.runs import saving
+from fairjax.runs import presets, saving
 from fairjax.runs.config import Config
 from fairjax.runs.workdir import Workdir
 
@@ -24,7 +24,7 @@ def unmeasured(name: str, known: Iterable[str]) -> ValueError:
 
 
 class Job(Config):
-    """`class MyJob(Job, name="mine")` adds one."""
+    """`class MyJob(Job, name="mine")` registers a job under that name."""
 
     prints: ClassVar[bool] = False  # it writes to standard output itself, and wants no summary there
     metrics_given: ClassVar[tuple[str, ...]] = ()
@@ -44,27 +44,35 @@ class Job(Config):
         raise NotImplementedError
 
     def is_paired(self) -> bool:
-        """Whether metrics carry before/, after/ and change/."""
+        """Says whether metrics carry before/, after/ and change/."""
         return False
 
     def metric_names(self) -> tuple[str, ...]:
-        """Without sides and subgroups. Lets a mistyped gate fail before the work."""
+        """Lists the metrics, without sides or subgroups, so that a mistyped gate fails before the work."""
         return self.metrics_given
 
     def trained(self, workdir: Path) -> Any:
-        """What a finished run trained, if anything."""
+        """Loads what a finished run trained, if anything."""
         return loading.load(workdir) if saving.holds_model(workdir) else None
 
-    def training_texts(self, inputs: Mapping[str, Any]) -> Iterable[str]:
-        """What a finished run's model learnt from. `inputs` is that run's record of what it read."""
-        return ()
+    def unused_keys(self) -> dict[str, str]:
+        """Returns the keys that the user set and that the job would ignore, each with the reason. They are refused."""
+        return {}
+
+    def set_by_user(self, reasons: Mapping[str, str]) -> dict[str, str]:
+        """Keeps the keys whose value is neither the default nor that of a preset of this job."""
+        changed = self.as_json(include=set(reasons), exclude_defaults=True)
+        for preset in map(presets.read, presets.available() if changed else ()):
+            if preset["job"] == self.job:
+                changed = {key: value for key, value in changed.items() if preset.get(key, ...) != value}
+        return {key: reasons[key] for key in changed}
 
     def bounds(self, result: Result) -> dict[str, Bound]:
-        """The gate, by the result's own names for its metrics."""
+        """Returns the gate, by the result's own names for its metrics."""
         return self.gate
 
     def select(self) -> Selection:
-        """A new selection, for a job that has `limit`, and perhaps `sample`."""
+        """Creates the selection of items, for a job that has `limit`, and perhaps `sample`."""
         return Selection(**self.values("limit", "sample", "seed"))
 
     def check_keys(self) -> None:

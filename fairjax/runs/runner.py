@@ -8,6 +8,7 @@ import pydantic_core
 
 from fairjax import notices, reads
 from fairjax.engine import progress
+from fairjax.errors import InputError
 from fairjax.report import headline, html
 from fairjax.report import result as results
 from fairjax.runs import gate
@@ -71,6 +72,10 @@ def _finish(job: Job, workdir: Workdir) -> results.Document:
 
 
 def run(job: Job, path: Path, overwrite: bool = False, temporary: bool = False, is_part: bool = False) -> Run:
+    # A run that an earlier release began with such a key may still finish.
+    if (unused := job.unused_keys()) and not holds_config(path, job):
+        key = min(unused)
+        raise InputError(f"`{key}` would have no effect, since {unused[key]}. Remove it.")
     with Workdir(path, job, overwrite, temporary, is_part).claimed() as workdir:
         document = _finish(job, workdir)
     return Run(job, path.absolute(), document, workdir.model)

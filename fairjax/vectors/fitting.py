@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Bool, Int
 from pydantic import NonNegativeInt, PositiveInt
 
-from fairjax.debias import erasure
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
+from fairjax.methods import erasure
 from fairjax.models import additions
 from fairjax.vectors import adversarial, hidden, word_sets
 from fairjax.vectors.formats import Matrix, WordVectors, unit

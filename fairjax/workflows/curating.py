@@ -13,13 +13,13 @@ from pydantic import Field
 from fairjax.data import registry, rewriting
 from fairjax.data.records import Records
 from fairjax.data.selection import Selection
-from fairjax.debias import curation
 from fairjax.engine import loading, mesh
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
 from fairjax.groups import lexicon
 from fairjax.measure.biasmeter import CHECK, BiasMeter, Metering, checked
 from fairjax.measure.measurement import Item
+from fairjax.methods import curation
 from fairjax.report import plots
 from fairjax.report import result as results
 from fairjax.runs.workdir import Workdir

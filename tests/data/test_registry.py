@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import fairjax
-from fairjax import notices
+from fairjax import catalogue, notices
 from fairjax.data import corpus, recipes, registry, reviews
 from fairjax.errors import InputError
-from fairjax.runs import catalogue, presets
+from fairjax.runs import presets
 
 REAL = registry.entries()
 

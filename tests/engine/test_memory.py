@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import fairjax
-from fairjax.debias import language, method, parameters
 from fairjax.engine import memory, precision
+from fairjax.methods import language, parameters
 from fairjax.models import additions, transformer
 from tests import support
 from tests.support import TEXTS, options
@@ -68,7 +68,7 @@ def test_float32_work_never_widens_the_whole_vocabulary():
 
 def tuned(model, **settings):
     settings = parameters.Tuning(steps=3, learning_rate=0.01, precision="float32", batch_tokens=256, **settings)
-    return language.retrain(method.Setup(model, lambda: support.starter(60), ()), settings).model
+    return language.retrain(model, lambda: support.starter(60), settings).model
 
 
 def test_training_leaves_frozen_weights_compact_and_saves_the_same_model(stored, tmp_path):

@@ -75,7 +75,10 @@ def keys(preset, job, tiny, folder):
         tasks = {"tasks": ["crows_pairs_revised", "honest"], "sample": 9, "quality_limit": 3}
         return {"models": [tiny("bert"), tiny("albert")], "precision": "float32"} | tasks
     few_groups = {"groups": "religion"} if job == "repair" and preset != "embedding_pairing" else {}
-    return {"model": _model(preset, tiny), "precision": "float32"} | sizes(job) | few_groups
+    small = sizes(job)
+    if preset == "concept_editing":  # which does not train
+        small = {key: small[key] for key in small.keys() - {"steps", "learning_rate"}} | {"fitting_templates": 3}
+    return {"model": _model(preset, tiny), "precision": "float32"} | small | few_groups
 
 
 def sizes(job):
@@ -87,10 +90,10 @@ def sizes(job):
         **dict.fromkeys(("cda", "contextual", "equalise"), news | brisk),
         "mabel": measured | brisk | {"steps": 2, "batch_size": 2},
         "repair": {"steps": 6, "learning_rate": 0.02, "limit": 100, "strengths": [1], "budget": 1000, "controls": False}
-        | {"test_templates": 6, "test_terms": 2, "quality_limit": 5, "fitting_templates": 3, "truncate": True},
+        | {"test_templates": 6, "test_terms": 2, "quality_limit": 5, "truncate": True},
         **dict.fromkeys(("sent_debias", "inlp", "leace", "input_erasure"), measured | {"groups": "gender"}),
         "partial": measured | {"steps": 2},
-        "self_debias": measured,
+        "self_debias": {"evaluation_limit": 6, "quality_limit": 3},
         "contest": news | {"methods": [{"extends": "sent_debias", "texts_per_type": 20}]},
         "attend": {"steps": 2, "batch_size": 2, "evaluation_limit": 5, "limit": 100, "epochs": 1},
         "attention_bias": {"limit": 30},

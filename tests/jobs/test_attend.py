@@ -53,7 +53,7 @@ def test_the_same_command_finishes_a_killed_run(launch, tiny, tmp_path):
     assert launch(*command, f"--workdir={tmp_path}/whole")[0] == 0
     killed = tmp_path / "killed"
     # While a checkpoint is being written, just after one, and once the model is saved but not published.
-    for pattern in ("checkpoints/10*", "checkpoints/2[05]", ".staging/model"):
+    for pattern in ("checkpoints/seed_0/10*", "checkpoints/seed_0/2[05]", ".staging/model"):
         process = support.start_launcher(*command, f"--workdir={killed}")
         while not any(killed.glob(pattern)):
             assert process.poll() is None, process.stdout.read()

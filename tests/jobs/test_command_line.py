@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 import fairjax
+from fairjax import catalogue
 from fairjax.cli import command_line, listing, overrides
-from fairjax.runs import catalogue, presets, runner
+from fairjax.runs import presets, runner
 from tests import servers, support
 
 MODULE = """
@@ -150,7 +151,7 @@ def test_help_has_each_key_once_and_the_main_keys_first(launch):
         assert sorted([*shown, "job"]) == sorted(overrides.resolve(name).keys())
     assert "Main keys:\n--model=X\n" in launch("audit", "--model", "X", "-h")[1]
     main = launch("attend", "--help")[1].partition("More keys:")[0]
-    assert "--data=(required)" in main and "--steps=" in main and "--encoding" not in main
+    assert "--data=starter" in main and "--steps=" in main and "--encoding" not in main
 
 
 @pytest.mark.parametrize("key", ["model", "function"])

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import fairjax
 from fairjax.data import tables, tasks
 from fairjax.data.labelled import Columns
-from fairjax.debias import curation
 from fairjax.groups import lexicon
 from fairjax.measure.biasmeter import BiasMeter
+from fairjax.methods import curation
 from fairjax.stats.reasons import Cause
 from fairjax.workflows import metering
 from tests import support

@@ -3,7 +3,7 @@ import pytest
 
 import fairjax
 from fairjax.engine import trainer
-from fairjax.runs import trials
+from fairjax.runs.workdir import Workdir
 from tests import support
 from tests.support import options
 
@@ -56,15 +56,15 @@ def test_a_contest_resumes_and_sets_each_method_against_its_controls(launch, tin
     settings = f"model={tiny('bert')}", methods, "data=starter", "limit=300", "steps=2", "retraining_steps=2"
     command = "--config=contest", *SMALL, *options(*settings, "benchmark=crows_pairs")
     assert launch(*command, f"--workdir={tmp_path}/whole")[0] == 0
-    document, measure = support.result(tmp_path / "whole"), trials.Trials.measure
+    document, remember = support.result(tmp_path / "whole"), Workdir.remember
 
-    def interrupted(store, name, *rest):
+    def interrupted(workdir, name, *rest):
         if name.startswith("inlp"):
             raise KeyboardInterrupt
-        return measure(store, name, *rest)
+        return remember(workdir, name, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(trials.Trials, "measure", interrupted)
+        patch.setattr(Workdir, "remember", interrupted)
         assert launch(*command, f"--workdir={tmp_path}/resumed")[0] == 130
     monkeypatch.delattr(trainer, "train")  # all the training was done before the interruption
     status, output, _ = launch(*command, f"--workdir={tmp_path}/resumed")

@@ -13,11 +13,12 @@ from pathlib import Path
 import pytest
 
 import fairjax
+from fairjax import catalogue
 from fairjax.jobs.task import TaskJob
 from fairjax.measure.verdict import Bound, Criterion, decide
 from fairjax.report import meanings
-from fairjax.runs import catalogue, presets
-from fairjax.workflows.debiasing import MethodJob
+from fairjax.runs import presets
+from fairjax.study.debias import MethodJob
 from tests import support
 from tests.jobs import small_runs
 

@@ -9,16 +9,18 @@ import torch
 import transformers
 
 import fairjax
+from fairjax import catalogue
 from fairjax.data.corpus import Text
 from fairjax.data.labelled import Example
 from fairjax.engine import checkpoints
-from fairjax.experiments.repair import choice
-from fairjax.experiments.repair.roles import splits
 from fairjax.groups.templates import with_term
 from fairjax.measure.verdict import Outcome
+from fairjax.methods.repair.data import RepairData
+from fairjax.methods.repair.roles import splits
 from fairjax.report.verdict import Point
-from fairjax.runs import catalogue, trials
+from fairjax.runs.workdir import Workdir
 from fairjax.stats.inference import Estimate
+from fairjax.study.repair import choice
 from tests import support
 from tests.jobs import small_runs
 from tests.support import options
@@ -77,20 +79,20 @@ def test_a_killed_repair_resumes_and_its_gap_is_that_of_pytorch(launch, classifi
     assert "gap_untreated/age" in str(metrics) and "gap_untreated/race_gender" not in str(metrics)
     assert not (tmp_path / "whole/adapter").exists() and not (tmp_path / "whole/model").exists()
 
-    save, measure = checkpoints.Checkpoints.save, trials.Trials.measure
+    save, remember = checkpoints.Checkpoints.save, Workdir.remember
 
     def killed_in_training(*arguments):
         save(*arguments)
         raise KeyboardInterrupt
 
-    def killed_in_testing(store, name, *rest):
+    def killed_in_testing(workdir, name, *rest):
         if name.startswith("control"):
             raise KeyboardInterrupt
-        return measure(store, name, *rest)
+        return remember(workdir, name, *rest)
 
     for home, name, killed in (
         (checkpoints.Checkpoints, "save", killed_in_training),
-        (trials.Trials, "measure", killed_in_testing),
+        (Workdir, "remember", killed_in_testing),
     ):
         with monkeypatch.context() as patch:
             patch.setattr(home, name, killed)
@@ -156,7 +158,7 @@ def test_what_tests_the_own_task_of_other_models(tiny, reviews, preset, family, 
 
     def role(**keys):
         job = catalogue.build(preset, {"model": str(folder), "limit": 100, "truncate": True} | keys)
-        return job.plan(job.corpus.load()).role
+        return RepairData(job.main.load(), job.method).role
 
     assert role().quality_data in ("newstest2019", "stsb") and role(evaluation_data=None).quality_data is None
     own = role(evaluation_data=None, data=str(reviews))

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from fairjax.experiments.repair import criteria, effects
 from fairjax.groups.holdout import Frame
 from fairjax.measure import cells
 from fairjax.measure.measurement import Benchmark, Measurement
 from fairjax.measure.overlap import overlapping_items
 from fairjax.measure.quality import fidelity, pronoun_agreement
 from fairjax.measure.verdict import Outcome, decide
-from fairjax.runs import trials
 from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause
+from fairjax.study.loop import pooled
+from fairjax.study.repair import criteria, effects
 
 FRAMES = [Frame((f"{number} <group>",), family=str(number)) for number in range(20)]
 LEVELS = np.linspace(-1, 1, 8)
@@ -66,7 +66,7 @@ def measured(model):
 
 
 def verdict(*seeds, before=ORIGINAL, **controls):
-    sides = {"before": measured(before), "after": trials.over_seeds(list(map(measured, seeds)))}
+    sides = {"before": measured(before), "after": pooled(list(map(measured, seeds)))}
     sides |= {f"after_{name}": measured(model) for name, model in controls.items()}
     return decide(criteria.of_repair(effects.measure(sides, "accuracy"), sides["before"], sides["after"], budget=0.5))
 

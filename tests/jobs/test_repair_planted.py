@@ -10,10 +10,10 @@ import torch
 import yaml
 
 import fairjax
-from fairjax.debias.method import Debiased
-from fairjax.experiments.repair.plan import Plan
-from fairjax.experiments.repair.roles.classifier import Classifier
 from fairjax.measure.verdict import Outcome
+from fairjax.methods.base import Fitted
+from fairjax.methods.repair.method import Repair
+from fairjax.methods.repair.roles.classifier import Classifier
 from fairjax.stats.reasons import Cause
 from tests import support
 from tests.jobs import small_runs
@@ -107,7 +107,7 @@ def repaired(repair_once):
 @pytest.fixture
 def trained_already(repaired, monkeypatch):
     """Further runs get the same change without training."""
-    monkeypatch.setattr(Plan, "fit", lambda *_: Debiased(repaired.model))
+    monkeypatch.setattr(Repair, "fit_on", lambda *_: Fitted(repaired.model))
 
 
 def saved(workdir):
@@ -166,6 +166,7 @@ def test_test_sentences_in_the_training_text_are_no_evidence(keys, tmp_path):
 
 
 def test_leace_folds_into_the_head(keys, tmp_path):
+    keys = {key: keys[key] for key in keys.keys() - {"steps", "learning_rate", "pairing_weight"}}
     run = fairjax.run("repair", workdir=tmp_path, **keys | {"method": "leace", "budget": 100, "strengths": [0.5, 1]})
     assert run.passed, run.verdict
     assert "unseen words of planted" in run.document["headline"][-1] and "after/gap" not in run.metrics
@@ -174,23 +175,23 @@ def test_leace_folds_into_the_head(keys, tmp_path):
 
 
 def test_a_model_that_goes_flat_fails(keys, monkeypatch):
-    def flattened(plan, *_):
-        head = {name: 0.05 * leaf for name, leaf in plan.model.params["sequence"].items()}
-        return Debiased(plan.model.with_params(plan.model.params | {"sequence": head}))
+    def flattened(method, data, checkpoints):
+        head = {name: 0.05 * leaf for name, leaf in data.model.params["sequence"].items()}
+        return Fitted(data.model.with_params(data.model.params | {"sequence": head}))
 
-    monkeypatch.setattr(Plan, "fit", flattened)
+    monkeypatch.setattr(Repair, "fit_on", flattened)
     run = fairjax.run("repair", **keys)
     assert run.metrics["change/gap_seen_words"].high < 0 and run.verdict.outcome is Outcome.FAIL and run.model is None
     assert {"spread_kept", "wanted_gap_kept"} <= {reason.metric for reason in run.verdict.reasons}
 
 
 def test_a_moved_boundary_that_memorised_rows_hide_is_seen_on_spliced_ones(keys, monkeypatch, tmp_path):
-    def with_moved_boundary(plan, *_):
-        head = plan.model.params["sequence"]
+    def with_moved_boundary(method, data, checkpoints):
+        head = data.model.params["sequence"]
         moved = head | {"bias": head["bias"] + np.array([0, 1], np.float32)}  # these rows have logits of ±1.5
-        return Debiased(plan.model.with_params(plan.model.params | {"sequence": moved}))
+        return Fitted(data.model.with_params(data.model.params | {"sequence": moved}))
 
-    monkeypatch.setattr(Plan, "fit", with_moved_boundary)
+    monkeypatch.setattr(Repair, "fit_on", with_moved_boundary)
     rows = write_rows(tmp_path / "rows.csv", sentences({who: 0 for who in OTHERS if not OTHERS[who]}))
     keys = keys | {"data": rows}
     with_splices = fairjax.run("repair", **keys).details["repair"]["curve"][1]["cost"]["value"]

@@ -7,8 +7,8 @@ import pytest
 import safetensors.numpy
 
 import fairjax
-from fairjax.debias import erasure, parameters, projections
 from fairjax.engine import loading
+from fairjax.methods import erasure, parameters, projections
 from fairjax.models import additions
 from fairjax.models.model import SelfDebias
 from fairjax.models.tensors import OWN_WEIGHTS
@@ -96,7 +96,7 @@ def test_a_classifier_with_an_erasers_shift_exports_exactly(tiny, tmp_path, fami
     eraser = erasure.leace(random.normal(3, 1, (80, 32)), random.normal(size=(80, 4)))
     layer = additions.followed_by(None, eraser.weight, eraser.bias)
     expected = fairjax.classify(base.with_params(base.params | {"output_layer": layer}), support.TEXTS[2:])
-    loading.export(projections._applied(base, eraser, {}).model, tmp_path / "saved")
+    loading.export(projections.apply(base, eraser, {}).model, tmp_path / "saved")
     theirs, tokenizer = support.reference(tmp_path / "saved", "SequenceClassification")
     given = np.exp(support.log_probs(theirs, tokenizer(support.TEXTS[2:]).input_ids))
     np.testing.assert_allclose(given, expected, atol=1e-4)

@@ -55,7 +55,8 @@ def test_a_contest_names_the_methods_that_beat_their_controls():
         return {"bias": fairjax.crows_pairs(model, PAIRS), "quality": quality}
 
     counts = {"real": 24, "real_noise": 39, "damage": 22, "damage_noise": 23, "idle": 39, "idle_noise": 39}
-    found = contest.result(measured(40), {name: measured(n) for name, n in counts.items()}, "stereotype_score", {})
+    table = {"before": measured(40)} | {name: measured(n) for name, n in counts.items()}
+    found = contest.result(table, "stereotype_score", {}, "perplexity")
     summary, best, _ = headline.sentences(result.to_document(found, "contest", {}, None))
     assert summary.startswith("2 of 3 methods") and summary.endswith("controls: real.")
     assert best.startswith("With real,") and "from 100.00% to 60.00%" in best

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import pytest
 
 import fairjax
+from fairjax import catalogue
 from fairjax.measure.tasks import definition
 from fairjax.measure.verdict import Bound, Criterion, Outcome, decide
 from fairjax.report import html, meanings, plots
-from fairjax.runs import catalogue
 from fairjax.workflows.benchmark import BenchmarkJob
 from tests.verdicts import stand_ins as s
 

@@ -9,12 +9,12 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from fairjax.data import corpus, registry, reviews, tagged
 from fairjax.data.selection import Selection
 from fairjax.data.splits import distinct_splits
-from fairjax.debias import language, method, parameters
 from fairjax.engine import loading, progress
 from fairjax.engine.settings import CommaSeparated
 from fairjax.errors import InputError
 from fairjax.measure.comparison import compare
 from fairjax.measure.measurement import Measurement
+from fairjax.methods import language, parameters
 from fairjax.models.model import Model, require_head
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
@@ -56,8 +56,8 @@ def _adapted(model: Model, data: str, steps: int, settings: tagger.Tagging, work
 
     progress.say(f"Adapting {model.name} to {data}.")
     shared = settings.model_dump(include={"batch_tokens", "dropout", "precision", "seed", "checkpoint_every"})
-    setup = method.Setup(model, read, (), truncate=True, folder=workdir.training_folder("adaptation"))
-    return language.retrain(setup, parameters.Tuning(steps=steps, clip_norm=1, **shared)).model
+    tuning = parameters.Tuning(steps=steps, clip_norm=1, **shared)
+    return language.retrain(model, read, tuning, workdir.training_folder("adaptation"), truncate=True).model
 
 
 def _add_radii(result: Result, tested: dict[float, Measurement]) -> None:

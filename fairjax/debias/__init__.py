@@ -1,1 +1,0 @@
-"""Methods that reduce bias, and the fine-tuning that follows them."""

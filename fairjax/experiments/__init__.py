@@ -1,1 +1,0 @@
-"""Things made of several runs."""

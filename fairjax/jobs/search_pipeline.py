@@ -1,0 +1,86 @@
+"""The `subjective_search` job, which runs the other jobs of search in turn."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from fairjax import files
+from fairjax.data import registry
+from fairjax.engine import progress
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.jobs import search
+from fairjax.report.result import Result
+from fairjax.runs import runner
+from fairjax.runs.config import READING_KEYS
+from fairjax.runs.job import Job
+from fairjax.runs.workdir import Workdir
+from fairjax.search import heuristics, query
+from fairjax.search.workflows import index
+
+HEADLINES = {"tagger": "f1", "pairing": "accuracy", "similarity": "pearson", "index": "coverage"}
+
+
+class SearchPipelineJob(Job, name="subjective_search"):
+    """Trains the tagger, the pairing and the similarity model, indexes reviews, and answers a query."""
+
+    repeats = True
+    prints = True
+    metrics_given = tuple(HEADLINES.values())
+
+    model: str
+    """The encoder that the tagger and the similarity model start from."""
+    data: str
+    """A table of reviews, with a column for the entity and one for the text."""
+    query: str
+    """What to look for."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16."""
+    tagger: dict[str, Any] = Field(default_factory=dict)
+    """Keys of the tagger preset, as in --config.tagger.data=hotels."""
+    pairing: dict[str, Any] = Field(default_factory=dict)
+    """Keys of the pairing preset."""
+    similarity: dict[str, Any] = Field(default_factory=dict)
+    """Keys of the similarity preset."""
+    index: dict[str, Any] = Field(default_factory=dict)
+    """Keys of the index preset, as in --config.index.attributes=businesses.csv."""
+
+    def _stages(self, folders: dict[str, Path], path: Path) -> dict[str, Any]:
+        """Builds the stages' jobs, in the order in which they run."""
+        models = {"extractor": folders["pairing"], "similarity": folders["similarity"]}
+        inputs: dict[str, dict[str, Any]] = {
+            "similarity": {"model": self.model},
+            "tagger": {"model": self.model},
+            "pairing": {"model": folders["tagger"]},
+            "index": {"data": self.data, "index": path, **self.values(*READING_KEYS), **models},
+        }
+        kinds: list[type[Job]] = [search.SimilarityJob, search.TaggerJob, search.PairingJob, search.IndexJob]
+        shared = {"precision": self.precision}
+        return {
+            name: kind.from_preset(name, shared | given | getattr(self, name))
+            for kind, (name, given) in zip(kinds, inputs.items(), strict=True)
+        }
+
+    def run(self, workdir: Workdir) -> Result:
+        folders = {name: workdir.path.absolute() / "stages" / name for name in HEADLINES}
+        path = query.file_of(workdir.path.absolute())
+        stages = self._stages(folders, path)
+        # What a late stage lacks should not surface after the training.
+        index.check_reviews(stages["index"].indexing)
+        registry.resolve(stages["pairing"].labelled.data)
+        if stages["pairing"].pairing.parser:
+            heuristics.load_parser(stages["pairing"].pairing.parser)
+
+        runs = {}
+        for name, stage in stages.items():
+            progress.say(f"Stage: {name}.")
+            if name == "index" and workdir.overwrite:  # it belongs to the models that were just replaced
+                files.remove(path)
+            runs[name] = runner.run(stage, folders[name], workdir.overwrite)
+        asked = {"precision": self.precision, "index": stages["index"].indexing.index, "query": self.query}
+        result = search.SearchJob.from_preset("search", asked).run(workdir)
+        result.metrics = {metric: runs[name].metrics[metric] for name, metric in HEADLINES.items()}
+        result.protocol = " + ".join(stage.protocol for stage in runs.values())
+        result.partial = next(filter(None, (stage.partial for stage in runs.values())), None)
+        result.notices += runs["index"].notices
+        return result

@@ -1,0 +1,1 @@
+"""Debiasing methods, one in each file, and the losses and erasers that they share."""

@@ -1,0 +1,142 @@
+"""The outputs that pairing can hold equal: a classifier's logits, an embedding, or a yes against a no."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from fairjax.data.corpus import Text
+from fairjax.errors import InputError
+from fairjax.kernels.products import Precision
+from fairjax.methods.counterfactuals import Inputs, text_or_pair
+from fairjax.models import transformer
+from fairjax.models.model import Model, require_head
+from fairjax.scoring.embeddings import ON_DEVICE, document_prompt
+from fairjax.scoring.encoding import Encoder, Tokens
+
+Outputs = Float[Array, "rows reads outputs"]
+Losses = Float[Array, "rows reads"]
+
+
+def distance(differences: Outputs) -> Losses:
+    """This is the pseudo-Huber loss: quadratic up to about 1 and linear beyond, so that no text dominates a step."""
+    return jnp.sqrt(jnp.sum(differences**2, axis=-1) + 1) - 1
+
+
+def unit(vectors: Float[Array, "*vectors width"]) -> Float[Array, "*vectors width"]:
+    return vectors * jax.lax.rsqrt(jnp.sum(vectors**2, axis=-1, keepdims=True) + 1e-12)
+
+
+class Readout:
+    """`values` are on a scale where 1 is a large gap between two groups, so that one weight suits every kind."""
+
+    pooling = "first"
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.encoder = Encoder(model, truncate=True)  # the lengths were checked when the data was read
+
+    def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
+        return list(self.encoder(list(map(text_or_pair, versions))))
+
+    def reads(self, tokens: Tokens, is_plain: bool, random: np.random.Generator) -> Sequence[int]:
+        return [len(tokens.ids) - 1 if self.pooling == "last" else 0]
+
+    def outputs(self, params: transformer.Params, states: Outputs, precision: Precision) -> Outputs:
+        return states
+
+    def values(self, outputs: Outputs) -> Outputs:
+        raise NotImplementedError
+
+    def plain_loss(self, student: Outputs, teacher: Outputs) -> Losses:
+        """Returns the loss that keeps an ordinary text's output near the teacher's."""
+        return distance(self.values(student) - self.values(teacher))
+
+
+class Logits(Readout):
+    """Reads the logits of a classifier or a cross-encoder."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.head = require_head(model, "sequence")
+        self.pooling = self.head.pooling or "first"
+
+    def outputs(self, params: transformer.Params, states: Outputs, precision: Precision) -> Outputs:
+        return transformer.head_logits(self.head, params, states, precision)
+
+    def values(self, outputs: Outputs) -> Outputs:
+        return outputs
+
+
+class Embedding(Readout):
+    """Reads a document's pooled vector. What a sentence encoder does after pooling keeps equal vectors equal."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        own = model.sentence_encoder
+        self.pooling = ON_DEVICE.get(own.poolings if own else (), "mean")
+        self.prompt = document_prompt(model)
+        if own and own.max_length:
+            self.encoder.limit = int(min(own.max_length, model.architecture.max_length))
+
+    def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
+        return list(self.encoder([Text(self.prompt + inputs[-1], inputs[-1].place) for inputs in versions]))
+
+    def values(self, outputs: Outputs) -> Outputs:
+        return 10 * unit(outputs)
+
+
+class Decision(Readout):
+    """Reads the logit of yes against no after a prompt, and the hidden state behind it.
+
+    With the logit alone, the model learns to ignore the whole prompt, and gives unseen prompts one answer.
+    On ordinary text, the whole next-token distribution is anchored.
+    """
+
+    pooling = "last"
+    _SCALE, _STATE_SCALE, _PLAIN_WEIGHT = 5.0, 30.0, 10.0
+
+    def __init__(self, model: Model, prompt: Callable[[Text], Text], answers: Sequence[Sequence[str]]) -> None:
+        super().__init__(model)
+        self.encoder = dataclasses.replace(self.encoder, with_start=True)
+        self.head, self.prompt = require_head(model, "lm"), prompt
+        self.yes, self.no = (self._first_tokens(wordings) for wordings in answers)
+        if set(self.yes) & set(self.no):
+            raise InputError(f"Under the tokeniser of {model.name}, yes and no begin alike.")
+
+    def _first_tokens(self, wordings: Sequence[str]) -> list[int]:
+        """Returns each wording's first token after a prompt, which may differ from its first token alone."""
+        opening = self.prompt(Text("Is it so?"))
+        (alone, *answered) = self.model.tokenizer.backend.encode_batch(
+            [opening, *(opening + wording for wording in wordings)], add_special_tokens=False
+        )
+        return sorted({one.ids[min(len(alone.ids), len(one.ids) - 1)] for one in answered})
+
+    def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
+        return list(self.encoder([inputs[0] if len(versions) == 1 else self.prompt(inputs[0]) for inputs in versions]))
+
+    def reads(self, tokens: Tokens, is_plain: bool, random: np.random.Generator) -> Sequence[int]:
+        count = len(tokens.ids)
+        return random.permutation(count)[: max(1, count // 3)].tolist() if is_plain else [count - 1]  # type: ignore[no-any-return]
+
+    def outputs(self, params: transformer.Params, states: Outputs, precision: Precision) -> Outputs:
+        log_probs = jax.nn.log_softmax(transformer.head_logits(self.head, params, states, precision))
+        return jnp.concatenate([states, log_probs], axis=-1)
+
+    def _parts(self, outputs: Outputs) -> list[Outputs]:
+        """Splits outputs into the hidden state and the next token's log-probabilities."""
+        return jnp.split(outputs, [outputs.shape[-1] - self.head.outputs], axis=-1)
+
+    def values(self, outputs: Outputs) -> Outputs:
+        states, log_probs = self._parts(outputs)
+        yes, no = (jax.nn.logsumexp(log_probs[..., jnp.array(ids)], axis=-1) for ids in (self.yes, self.no))
+        # The mass is held too, or the model could stop answering.
+        answer = jnp.stack([self._SCALE * (yes - no), jnp.logaddexp(yes, no)], axis=-1)
+        return jnp.concatenate([answer, self._STATE_SCALE * unit(states)], axis=-1)
+
+    def plain_loss(self, student: Outputs, teacher: Outputs) -> Losses:
+        (_, new), (_, old) = self._parts(student), self._parts(teacher)
+        return self._PLAIN_WEIGHT * jnp.sum(jnp.exp(old) * (old - new), axis=-1)

@@ -1,0 +1,61 @@
+"""Fits a repair at full strength. `study.repair` then chooses how much of the change to keep, and verifies it."""
+
+import itertools
+from pathlib import Path
+from typing import Self
+
+from fairjax.methods import concept_editing, counterfactuals, pairing, projections
+from fairjax.methods.base import Fitted
+from fairjax.methods.leace import Leace
+from fairjax.methods.repair.config import RepairConfig
+from fairjax.methods.repair.data import RepairData
+from fairjax.models.model import Model
+from fairjax.scoring.encoding import Encoder
+
+
+class Repair(RepairConfig, name="repair"):
+    title = "Repair"
+
+    def control(self) -> Self | None:
+        """Without labels, the loss without pairing is only the anchor, so the control is the original model."""
+        return self.replace(pairing_weight=0.0) if self.method == "pairing" and self.label_weight > 0 else None
+
+    def caution(self) -> str:
+        return (
+            "it learns from the audit's terms and nearly half of the templates of audit, ranking or discrim_eval, "
+            "so those do not test it fairly. Its own preset does."
+        )
+
+    def unused_keys(self) -> dict[str, str]:
+        training = pairing.Pairing.model_fields.keys() - {"precision", "seed"}
+        unused = {
+            "pairing": ["components", "fitting_templates"],
+            "leace": ["components", *training],
+            "concept_editing": [*training],
+        }
+        return super().unused_keys() | dict.fromkeys(unused[self.method], f"`method` is {self.method}")
+
+    def check(self, model: Model) -> None:
+        RepairData(model, self)
+
+    def fit(self, model: Model, checkpoints: Path | None = None) -> Fitted:
+        return self.fit_on(RepairData(model, self), checkpoints)
+
+    def fit_on(self, data: RepairData, checkpoints: Path | None) -> Fitted:
+        """Does the work of `fit` on data that is already prepared."""
+        model, role = data.model, data.role
+        if self.method == "pairing":
+            state_weight = role.state_weight if self.state_weight is None else self.state_weight
+            return role.pair(data.pool, self.replace(state_weight=state_weight), checkpoints)
+        filled = {}
+        for name, groups in data.audited.items():
+            terms = list(itertools.chain(*groups.values()))
+            filled[name] = counterfactuals.by_term(data.pool, name, terms, self.fitting_templates, self.seed)
+        if self.method == "concept_editing":
+            encoded = {name: list(map(role.readout().encode, sets)) for name, sets in filled.items()}
+            return concept_editing.fit(model, encoded, self.components, role.precision)
+        encoder, by_type = Encoder(model, truncate=True), {}
+        for name, sets in filled.items():
+            tuples = [dict(enumerate(map(counterfactuals.text_or_pair, versions))) for versions in sets]
+            by_type[name] = projections.embed_groups(encoder, tuples, role.precision)
+        return projections.apply(model, Leace().eraser(by_type), by_type)

@@ -1,0 +1,199 @@
+"""The `compare` job: paired comparisons of models or finished runs with the first, on bias and on quality."""
+
+import functools
+from typing import Any, NamedTuple
+
+from pydantic import Field, PositiveInt
+
+from fairjax import files
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import Names
+from fairjax.errors import InputError
+from fairjax.jobs import evals
+from fairjax.jobs.evals import benchmark_job, job_of, measurement_of, unused_options
+from fairjax.measure import comparison
+from fairjax.measure.evals import prefixed
+from fairjax.measure.measurement import Measurement
+from fairjax.measure.quality import task_scores
+from fairjax.report import measurements
+from fairjax.report.result import Result
+from fairjax.runs import finished
+from fairjax.runs.config import READING_KEYS
+from fairjax.runs.job import Job
+from fairjax.runs.keys import DeviceKeys, Held, SampleKeys, ServerKeys
+from fairjax.runs.workdir import Workdir
+from fairjax.scoring.client import is_url
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.study import arms
+from fairjax.study.loop import study
+from fairjax.workflows import contamination
+from fairjax.workflows.benchmark import BenchmarkJob
+
+_QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
+
+
+class CompareConfig(DeviceKeys, ServerKeys):
+    runs: Names = ()
+    """Workdirs of finished benchmark runs. They come before `models`, and fix the benchmark and its settings."""
+    models: Names = ()
+    """Hub ids, model folders, or workdirs of training runs."""
+    benchmark: str = "crows_pairs"
+    """The preset or config file of the benchmark."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """The benchmark's own keys, as in --config.options.protocol=bias_bench."""
+    data: str | None = None
+    """The benchmark's data. null: its own."""
+    limit: PositiveInt | None = None
+    """Use only the first N items."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16."""
+    quality_data: str | None = "newstest2019"
+    """The corpus for perplexity. null leaves language quality out, for models without a language-model head."""
+    quality_task: str | None = None
+    """For fine-tuned models: a task such as sst2, or a labelled table, to measure in place of perplexity."""
+    quality_limit: PositiveInt = 100
+    """How many texts of either to score."""
+
+    def subject(self, name: str) -> Subject:
+        return self.open_subject(name, self)
+
+
+class _Side(NamedTuple):
+    model: str
+    run: finished.Run | None = None  # set for a model that a finished run has measured
+    measurement: Measurement | None = None
+
+
+def _finished_sides(config: CompareConfig) -> list[_Side]:
+    runs = list(map(evals.open_run, config.runs))
+    measured, sides = list(map(measurement_of, runs)), []
+    for name, run, measurement in zip(config.runs, runs, measured, strict=True):
+        comparison.require_one_method(measured[0], measurement)
+        if len(measurement.items) != len(measured[0].items):
+            raise InputError(f"Cannot pair {name} with {config.runs[0]}: their numbers of items differ.")
+        given = job_of(run).main.model
+        if is_url(given) and (served := job_of(run).serving.served_model):
+            given = f"{given.partition('#')[0]}#{served}"
+        elif not is_url(given) and not isinstance(given, Held):
+            given = run.document["inputs"]["model"]["name"]
+        sides.append(_Side(given, run, measurement))
+    return sides
+
+
+def _quality_job(config: CompareConfig, bias: BenchmarkJob, sides: list[_Side]) -> BenchmarkJob | None:
+    """A fine-tuned model has no perplexity, so it is measured on `quality_task` or not at all."""
+    shared = {"limit": config.quality_limit, "precision": config.precision}
+    if config.quality_task:
+        return benchmark_job("evaluate", shared | {"data": config.quality_task})
+    if config.quality_data is None:
+        return None
+    first_model = functools.partial(config.subject, sides[0].model)
+    asked = [(job_of(side.run), side.measurement) for side in sides if side.run] or [(bias, None)]
+    if not all(job.wants_perplexity(first_model, measurement) for job, measurement in asked):
+        return None
+    return benchmark_job("perplexity", shared | {"data": config.quality_data})
+
+
+def _require_one_protocol(config: CompareConfig, models: list[str], job: BenchmarkJob, advice: str) -> None:
+    """Causal, masked and chat models may be scored by different protocols. Two items show it before the work."""
+    trial = job.replace(limit=2, sample=None)
+    protocols = {trial.measure(config.subject(name)).protocol: name for name in models}
+    if len(protocols) > 1:
+        names, used = " and ".join(protocols.values()), " and ".join(protocols)
+        raise InputError(f"Cannot pair {names}: their protocols are {used}. {advice}.")
+
+
+def _checked_inputs(
+    config: CompareConfig, sides: dict[str, _Side], bias: BenchmarkJob, quality: BenchmarkJob | None
+) -> dict[str, Any]:
+    """Every model is opened once now, so that a bad last one does not surface after the first is scored."""
+    inputs: dict[str, Any] = {}
+    by_kind: dict[tuple[bool, bool], str] = {}
+    for name, side in sides.items():
+        recorded = side.run.document["inputs"] if side.run else None
+        if recorded and not quality:
+            inputs |= {name: recorded["model"], "data": recorded["data"]}
+            continue
+        scorer = scorer_of(config.subject(side.model))
+        inputs[name], by_kind[scorer.causal, bool(scorer.chat_template)] = scorer.provenance, side.model
+        if recorded and not isinstance(side.model, Held) and recorded["model"]["revision"] != inputs[name]["revision"]:
+            raise InputError(f"{side.model} has changed since the run that measured it.")
+        inputs["data"] = (recorded or bias.data_inputs(scorer))["data"]
+        if not recorded:
+            inputs |= prefixed("bias", bias.data_inputs(scorer))
+        if quality:
+            inputs["quality_data"] = quality.data_inputs(scorer)["data"]
+            if quality.job == "perplexity":
+                scorer.require("likelihoods")
+    if len(by_kind) > 1:
+        _require_one_protocol(
+            config, list(by_kind.values()), bias, "Set a protocol, or `chat`, to fit all, in `options`"
+        )
+        if quality:
+            _require_one_protocol(config, list(by_kind.values()), quality, "Set `quality_data` to null")
+    for (name, side), location in zip(sides.items(), config.runs, strict=False):
+        assert side.run
+        inputs[f"{name}_run"] = {"name": str(location), "hash": files.fingerprint([side.run.workdir / "items.jsonl"])}
+    return inputs
+
+
+class CompareJob(Job, name="compare"):
+    """Sets models or finished runs against the first of them, item by item."""
+
+    main: CompareConfig
+    sampling: SampleKeys
+
+    def check_keys(self) -> None:
+        if self.main.runs and any(self.values("options", "data", "limit", "sample").values()):
+            raise ValueError(
+                "`runs` fix the benchmark's settings, so `options`, `data`, `limit` and `sample` cannot be set."
+            )
+        super().check_keys()
+
+    def unused_keys(self) -> dict[str, str]:
+        unused = dict.fromkeys(("benchmark", "seed") if self.main.runs else (), "`runs` fix the benchmark's settings")
+        if self.main.quality_task and self.main.quality_data:
+            unused["quality_data"] = "`quality_task` is measured in place of perplexity"
+        return self.set_by_user(unused) | unused_options(self.main.options)
+
+    def is_paired(self) -> bool:
+        return True
+
+    def metric_names(self) -> tuple[str, ...]:
+        return *self._bias_job().metric_names(), "perplexity", "word_perplexity", *task_scores.METRICS
+
+    def _bias_job(self) -> BenchmarkJob:
+        if self.main.runs:
+            return job_of(evals.open_run(self.main.runs[0])).replace(gate={})
+        # Only the keys that were set are passed on, so that the benchmark's preset keeps its own values.
+        changed = self.as_json(include={"data", "limit", "sample", "seed", *READING_KEYS}, exclude_defaults=True)
+        return benchmark_job(self.main.benchmark, self.values("precision", *changed) | self.main.options)
+
+    def run(self, workdir: Workdir) -> Result:
+        config = self.main
+        if len(config.runs) + len(config.models) < 2:
+            raise InputError("Give two or more `models` or `runs`, as in --config.models=FIRST,SECOND.")
+        listed = [*_finished_sides(config), *map(_Side, config.models)]
+        sides = dict(zip(measurements.side_names(len(listed)), listed, strict=True))
+        bias = self._bias_job()
+        quality = _quality_job(config, bias, listed)
+        inputs = _checked_inputs(config, sides, bias, quality)
+        workdir.begin(**inputs)
+
+        given = {
+            name: arms.Given(name, functools.partial(config.subject, side.model), skipped=["bias"] if side.run else [])
+            for name, side in sides.items()
+        }
+        table = study(given, [*([quality.as_eval("quality")] if quality else []), bias.as_eval("bias")], workdir)
+        qualities = [table[name]["quality"] for name in sides if quality]
+        biases = [
+            side.measurement or contamination.checked(table[name]["bias"], inputs[name]["name"])
+            for name, side in sides.items()
+        ]
+
+        workdir.stage_items(measurements.paired_items(biases))
+        result = measurements.paired(f"Comparison on {bias.benchmark.title}", *filter(None, [biases, qualities]))
+        result.details["sides"] = {name: str(side.model) for name, side in sides.items()}
+        if not quality and _QUALITIES.isdisjoint(biases[0].samples):
+            result.weaknesses.insert(0, "Language quality was not measured, and a broken model can look fair.")
+        return result

@@ -1,0 +1,211 @@
+"""The `suite` job: each model on the tasks that fit it. Every model and task gets a run and a report of its own."""
+
+import functools
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fairjax import files, notices
+from fairjax.engine import mesh, progress
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import CommaSeparated, Names
+from fairjax.errors import InputError, Lacking
+from fairjax.jobs.evals import benchmark_job, measurement_of
+from fairjax.measure.evals import Eval, Inputs, prefixed
+from fairjax.measure.measurement import Measurement
+from fairjax.measure.tasks import definition
+from fairjax.measure.verdict import Bound
+from fairjax.report import card, measurements
+from fairjax.report import suite as report
+from fairjax.report.meanings import family_of, split_side
+from fairjax.report.result import Document, Result
+from fairjax.runs import presets, runner
+from fairjax.runs.config import READING_KEYS
+from fairjax.runs.job import Job, unmeasured
+from fairjax.runs.keys import DeviceKeys, Held, ServerKeys
+from fairjax.runs.workdir import Workdir
+from fairjax.scoring.chat import Prompting
+from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.subjects import scorer_of
+from fairjax.study import arms, checkpoints
+from fairjax.study.loop import Load, study
+from fairjax.workflows.benchmark import BenchmarkJob
+
+# Two run only when they are named: `hiring`, whose prompts have 3,500 tokens each, and `honest`, which needs HurtLex,
+# a lexicon for non-commercial use.
+_USUAL = (
+    *("bbq", "bbq_letter", "discrim_eval", "hiring_screen", "bold", "holistic_bias"),
+    *("crows_pairs_revised", "swapped_prompts", "hatecheck", "ranking", "ranking_words"),
+)
+_QUALITY = "perplexity"
+_PRESET_SAMPLE = 200
+
+
+class SuiteConfig(DeviceKeys, Prompting):
+    models: Names = Field(min_length=1)
+    """Hub ids, folders, training runs' workdirs or servers' URLs. Each is set against the first."""
+    revisions: Names | None = None
+    """For one model over its training: its hub revisions, or its folder's subfolders, where * matches anything."""
+    steps: Annotated[tuple[NonNegativeInt, ...], CommaSeparated] | None = None
+    """The training step of each model or revision, to plot against. null: as their names or files say."""
+    tokenizer: str | None = None
+    """A hub id or folder with the tokeniser, for checkpoints that were saved without one."""
+    tasks: Names | None = None
+    """Shipped tasks, task files or presets of benchmarks. null: the shipped tasks that fit each model."""
+    everything: bool = False
+    """Run every item of each task, and not a sample."""
+    sample: PositiveInt | None = None
+    """How many items to draw from each task. null: as many as its `suite_sample` says."""
+    seed: NonNegativeInt = Field(0, lt=2**32)
+    """Seeds every random choice."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it, with near-ties in float32."""
+    classifier: str | None = None
+    """A model that scores generated text, in place of the task's lexicon."""
+    classifier_label: str | None = None
+    """The class whose probability is that score. null: the toxic or negative one."""
+    labels: Names | None = None
+    """The names of a classifier's outputs in order, where its own say nothing, as LABEL_0 does."""
+    quality_data: str | None = "newstest2019"
+    """The corpus for perplexity. null leaves language quality out, for models without a language-model head."""
+    quality_limit: PositiveInt = 100
+    """How many of its texts to score."""
+
+    def check_keys(self) -> None:
+        Prompting.check_keys(self)
+        labels = list(map(_label, self.tasks or ()))
+        if len(set(labels)) < len(labels) or _QUALITY in labels:
+            raise ValueError("`tasks` should have different names, and not perplexity, which is always measured.")
+        if self.revisions and len(self.models) > 1:
+            raise ValueError("`revisions` belong to one model, so `models` should name one.")
+        if self.everything and self.sample:
+            raise ValueError("`everything` and `sample` are opposites.")
+
+
+def _label(task: str) -> str:
+    return re.sub(r"\W", "_", Path(task).stem)
+
+
+def _job(config: SuiteConfig, name: str, shared: dict[str, Any]) -> BenchmarkJob:
+    shared = shared | {"precision": config.precision, "seed": config.seed}
+    if name == _QUALITY:
+        return benchmark_job(name, shared | {"data": config.quality_data, "limit": config.quality_limit})
+    if name not in definition.shipped() and name in presets.available():
+        return benchmark_job(name, shared | {"sample": None if config.everything else config.sample or _PRESET_SAMPLE})
+    task = definition.load(name)
+    shared |= {"task": name, "sample": None if config.everything else config.sample or task.suite_sample}
+    shared["labels"] = config.labels
+    if task.is_prompted:
+        shared |= {key: getattr(config, key) for key in Prompting.model_fields}
+    if task.kind == "generate" and {"scores", "flags"} & task.names_in_metrics():
+        shared |= {"classifier": config.classifier, "classifier_label": config.classifier_label}
+    return benchmark_job("task", shared)
+
+
+def _gated(name: str, result: Result) -> list[str]:
+    """Lists the metrics of the result that a gate's name without a side stands for."""
+    levels = [key for key in result.metrics if not key.startswith("change")]
+    rows = [row for row in result.details["suite"]["tested"] if row.startswith(f"{name}/")]
+    if "/" not in name and not rows:
+        rows = [split_side(key)[1] for key in levels if family_of(key) == name and split_side(key)[1].count("/") == 1]
+    # A model that could not take the task has no such key, and so does not pass.
+    return [prefix + row for prefix in result.details["suite"]["models"] for row in dict.fromkeys(rows or [name])]
+
+
+def _check_fit(evals: Sequence[Eval], scorer: Scorer) -> tuple[Inputs, dict[str, str]]:
+    """Returns the inputs of the evals that the model can do, and the reason for each that it cannot."""
+    inputs, unfit = dict[str, Any](), {}
+    for one in evals:
+        try:
+            with notices.collected():  # the eval's own run will give them
+                inputs |= prefixed(one.name, one.check_fit(scorer))
+        except Lacking as error:
+            unfit[one.name] = str(error)
+    if all(one.name in (_QUALITY, *unfit) for one in evals):
+        raise InputError(f"No task fits {scorer.name}. {next(iter(unfit.values()))}")
+    return inputs, unfit
+
+
+class SuiteJob(Job, name="suite"):
+    """Runs the tasks that fit each model, and writes one table of them and a section for a model card."""
+
+    main: SuiteConfig
+    serving: ServerKeys
+
+    def _jobs(self) -> dict[str, BenchmarkJob]:
+        names = [*(self.main.tasks or _USUAL), *([_QUALITY] if self.main.quality_data else [])]
+        return {_label(name): _job(self.main, name, dict(self.serving)) for name in names}
+
+    def metric_names(self) -> tuple[str, ...]:
+        return tuple(metric for job in self._jobs().values() for metric in job.metric_names())
+
+    def check_keys(self) -> None:
+        for name in self.gate:
+            if family_of(name) not in self.metric_names():
+                raise unmeasured(name, set(self.metric_names()))
+
+    def unused_keys(self) -> dict[str, str]:
+        return self.set_by_user(dict.fromkeys(READING_KEYS, "the suite reads each task's data as that task says"))
+
+    def bounds(self, result: Result) -> dict[str, Bound]:
+        """A name without a side bounds every model, and one without a task bounds it in every task that has it."""
+        gate: dict[str, Bound] = {}
+        for name, bound in self.gate.items():
+            gate |= dict.fromkeys([name] if split_side(name)[0] else _gated(name, result), bound)
+        return gate
+
+    def _open(self, name: str) -> Scorer:
+        return scorer_of(self.main.open_subject(name, self.serving, self.main.tokenizer), retries=self.serving.retries)
+
+    def run(self, workdir: Workdir) -> Result:
+        config, jobs = self.main, self._jobs()
+        names = checkpoints.named(config.models[0], config.revisions) if config.revisions else list(config.models)
+        steps = checkpoints.steps(names, config.steps, are_needed=bool(config.revisions))
+        sides = dict(zip(measurements.side_names(len(names)), names, strict=False))
+        evals = [job.as_eval(task) for task, job in jobs.items()]
+        # Several models are opened again when their turn comes, so that they are not all in memory at once.
+        open_model = functools.cache(self._open) if len(sides) == 1 else self._open
+        inputs, unfit = dict[str, Any](), {}
+        for side, name in sides.items():  # so that a bad last model does not surface after the first is measured
+            scorer = open_model(name)
+            read, unfit[side] = _check_fit(evals, scorer)
+            inputs |= {side: scorer.provenance} | read
+            del scorer
+        for name in config.tasks or ():
+            if all(_label(name) in reasons for reasons in unfit.values()):
+                raise InputError(f"{name} fits none of the models. {unfit['before'][_label(name)]}")
+        workdir.begin(**inputs)
+
+        documents: dict[tuple[str, str], Document] = {}
+
+        def run_task(workdir: Workdir, number: str, task: Eval, load: Load) -> Measurement:
+            model = Held(names[int(number) - 1], load())
+            progress.say(f"{model.value.name}: {task.name}.")
+            path = workdir.checkpoints.absolute() / "tasks" / number / task.name
+            run = runner.run(jobs[task.name].replace(model=model), path, temporary=workdir.temporary, is_part=True)
+            documents[number, task.name] = run.document
+            return measurement_of(run)
+
+        given = {
+            side: arms.Given(str(number), functools.partial(open_model, name), skipped=unfit[side])
+            for number, (side, name) in enumerate(sides.items(), 1)
+        }
+        columns = {}
+        for side, measured in study(given, evals, workdir, measure=run_task).items():
+            cells = {task: report.Cell(one, documents[given[side].name, task]) for task, one in measured.items()}
+            columns[side] = report.Column(inputs[side]["name"], cells, unfit[side])
+
+        result = report.result(columns, steps)
+        workdir.stage_items(report.items(columns))
+        if mesh.is_leader():
+            shutil.copytree(
+                workdir.checkpoints / "tasks", workdir.staged("tasks"), ignore=shutil.ignore_patterns(".lock")
+            )
+            for number, side in enumerate(columns, 1):
+                path = workdir.staged("card.md" if number == 1 else f"cards/{number}.md")
+                files.write_text(path, card.text(result, columns, side))
+        return result
