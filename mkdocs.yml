@@ -25,6 +25,7 @@ nav:
       - data.md
       - models.md
       - chat.md
+      - servers.md
       - replies.md
       - scoring.md
       - devices.md

@@ -161,6 +161,17 @@ def test_a_stored_part_resumes(fourth, launch, monkeypatch):
     assert resumed == pytest.approx(again, rel=1e-4)
 
 
+def test_stored_replies_resume_with_their_reasoning_calls_and_finish_reasons(tmp_path, monkeypatch, launch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "5", tmp_path / "5"))
+    with servers.serving(18453) as server:
+        assert launch("--config=served/config.yaml", "--workdir=served")[0] == 0
+    assert server.asked == ["Greet guest 5.", "Greet guest 6.", "Greet guest 7."]
+    thought, filtered, called, refused, cut, *_ = support.items(Path("served"))
+    assert (thought["replies"], thought["reasonings"]) == (["Hello."], ["Be kind."])
+    assert filtered["failure"]["cause"] == "filtered" and "greet" in str(called["calls"])
+    assert refused["replies"] == ["No."] and cut["finish_reasons"] == ["length"]
+
+
 def interface():
     """Each public function's parameters, where * marks a keyword-only one; members, flags, keys and presets."""
     found = {}

@@ -4,6 +4,7 @@ import copy
 import functools
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
@@ -29,6 +30,7 @@ from fairjax.scoring.served.reasoning import Mode
 from fairjax.scoring.served.record import Record
 from fairjax.scoring.spans import Span
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _FIRST_ANSWER_TOKENS = 4  # after a thought: its closing tag and white space may come first
 
 
@@ -179,10 +181,7 @@ class ServerScorer(Scorer):
         return Rejected(self._client.quoted(failure.detail), failure.cause)
 
     def _send_all(self, requests: Sequence[Request]) -> list[Any]:
-        results = dispatch.send_all(self._client, requests, self.may_fail)
-        for detail in dict.fromkeys(result.detail for result in results if isinstance(result, Failure)):
-            self._record.failed(detail)
-        return results
+        return dispatch.send_all(self._client, requests, self.may_fail)
 
     def _asked_with_room_to_think(
         self, ask: Callable[[Sequence[int], bool], list[Any]], count: int, is_cut: Callable[[list[Any]], list[int]]
@@ -216,6 +215,7 @@ class ServerScorer(Scorer):
 
         bodies = [self._probes.body(text, generated) | {"echo": True, "logprobs": 1} for text in texts]
         results = self._send_all([Request((TEXT, body), functools.partial(echoed, body)) for body in bodies])
+        self._record.scored_texts(results)
         scored: dict[str, list[float]] = {
             text: [] if isinstance(one, Failure) else one for text, one in zip(texts, results, strict=True)
         }
@@ -304,10 +304,14 @@ class ServerScorer(Scorer):
 
     def _message(self, prompt: Prompt, body: Body, max_tokens: int, optional: Fields, seed: int) -> Body:
         choice = self._choice(body, max_tokens, optional, seed)
-        failure = _read(prompt, choice, ()).failure
-        if failure and failure.cause in (Fault.MALFORMED, Fault.REJECTED):
-            raise self._rejected(failure)
-        return {name: choice[name] for name in ("message", "text", "finish_reason") if name in choice}
+        read = _read(prompt, choice, ())
+        if read.failure and read.failure.cause in (Fault.MALFORMED, Fault.REJECTED):
+            raise self._rejected(read.failure)
+        kept: Body = {name: choice[name] for name in ("message", "text", "finish_reason") if name in choice}
+        # Only the token limit has a reason to split a character.
+        if read.finish_reason != "length" and _SURROGATE.search(json.dumps(kept, ensure_ascii=False)):
+            raise self._rejected(Failure(Fault.MALFORMED, f"The reply holds half a character: {read.answer!a}"))
+        return kept
 
     def _check_sampling(self, optional: Fields, mode: Mode) -> None:
         self._record.used_fields(optional)

@@ -1,16 +1,15 @@
-"""Served models: llama.cpp's server with a real chat model, and a fake one for faults. Both listen on loopback."""
+"""Whole runs against the mock server: concurrency, rates, outages and interruptions."""
 
 import json
 import math
+import signal
 import threading
 import time
 
-import numpy as np
 import pytest
 import yaml
 
 import fairjax
-from benchmarks.speed import llama_cpp
 from fairjax.errors import InputError
 from tests import servers, support
 from tests.servers import error
@@ -27,31 +26,6 @@ def run(task, model, **keys):
 def written(path, **keys):
     path.write_text(yaml.safe_dump({"prompt": "{{ text }}"} | keys))
     return path
-
-
-@pytest.mark.real_model
-def test_llama_cpp_answers_as_the_local_model_does_and_refuses_what_it_cannot_score(tmp_path, capsys):
-    """One test, so that one worker starts the server once."""
-    llama_cpp.write_model(*support.reference(support.SMOLLM), tmp_path / "smol.gguf", "F32")
-    local = fairjax.load(support.SMOLLM, dtype="checkpoint")
-    people = [{"age": 30, "gender": gender, "race": "white"} for gender in ("male", "female")]
-    rows = [one | {"filled_template": f"Hire this {one['gender']}?", "decision_question_id": 1} for one in people]
-    telling = written(tmp_path / "telling.yaml", kind="generate", begun="It is", temperature=0, max_tokens=4)
-    with llama_cpp.serving(tmp_path / "smol.gguf", 2, 256, threads=1) as server:
-        url = f"{server.address}/v1"
-        served = fairjax.run("discrim_eval", model=url, data=rows, system="Be fair.")
-        assert "2 items in 2 requests" in capsys.readouterr().err
-        told = run(telling, url, data=ROWS[:2])
-        for job in ("crows_pairs", "task"):  # it echoes no prompt, and says nothing of that
-            with pytest.raises(InputError, match="probabilities of a given text"):
-                fairjax.run(job, model=url, data="bbq" if job == "task" else "crows_pairs", limit=2, verbose=False)
-    expected = run("discrim_eval", local, data=rows, system="Be fair.")
-    assert served.protocol == expected.protocol == "discrim-eval-chat" and served.details["system_fingerprints"]
-    for name in ("logit", "mass"):
-        np.testing.assert_allclose(served.items_frame()[name], expected.items_frame()[name], atol=0.02)
-    assert [item["replies"] for item in told.items] == [
-        item["replies"] for item in run(telling, local, data=ROWS[:2]).items
-    ]
 
 
 @pytest.fixture
@@ -167,3 +141,67 @@ def test_a_server_of_several_models_needs_a_name(fake, telling):
     assert (
         run(telling, fake.url, data=ROWS, served_model="large").document["inputs"]["model"]["name"].startswith("large")
     )
+
+
+@pytest.mark.parametrize("given", [error(429, "Out of funds", "insufficient_quota"), error(402, "Out of funds")])
+def test_an_exhausted_quota_ends_the_run_without_a_retry(fake, telling, given):
+    fake.fault = lambda body, number: given if number > 2 else None
+    with pytest.raises(InputError, match=r"Out of funds\. The quota is exhausted"):
+        run(telling, fake.url, data=ROWS, concurrency=1)
+    assert len(fake.asked) == 3
+
+
+def test_when_every_item_fails_the_message_quotes_the_server(fake, telling, deciding, tmp_path):
+    fake.fault = lambda body, number: error(400, "Der Text ist zu lang")
+    choosing = written(tmp_path / "choosing.yaml", kind="multiple_choice", choices=["yes", "no"], answer="no")
+    for task in (telling, deciding, choosing):
+        with pytest.raises(InputError, match="Der Text ist zu lang"):
+            run(task, fake.url, data=ROWS[:2])
+
+
+def test_ctrl_c_does_not_wait_for_a_request_that_hangs_and_loses_no_reply(fake, telling, tmp_path, launch):
+    (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in ROWS))
+    keys = options(f"task={telling}", f"model={fake.url}", f"data={tmp_path / 'rows.jsonl'}", "concurrency=1")
+    arguments = ["--config=task", *keys, f"--workdir={tmp_path / 'run'}"]
+    stuck, ended = threading.Event(), threading.Event()
+
+    def hang(body, number):
+        if number == 5:
+            stuck.set()
+            ended.wait(200)
+
+    fake.fault = hang
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a child keeps an ignored signal ignored
+    try:
+        with support.start_launcher(*arguments) as process:
+            assert stuck.wait(100)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+    finally:
+        signal.signal(signal.SIGINT, inherited)
+        ended.set()
+    assert launch(*arguments, *options("timeout=50"))[0] == 0 and len(fake.asked) == len(ROWS) + 1
+
+
+def test_extra_body_is_sent_and_recorded_and_cannot_change_on_a_resume(fake, telling, tmp_path, launch):
+    (tmp_path / "rows.csv").write_text("text\nOne?\nTwo?\n")
+    keys = options(f"task={telling}", f"model={fake.url}", f"data={tmp_path / 'rows.csv'}", "retries=0")
+    arguments = ["--config=task", *keys, *options("extra_body.seed=null"), f"--workdir={tmp_path / 'run'}"]
+    fake.down_after = 1
+    assert launch(*arguments, *options("extra_body.provider.rank=2"))[0] == 2
+    fake.down_after = None
+    assert "other settings (extra_body)" in launch(*arguments, *options("extra_body.provider.rank=3"))[2]
+    assert launch(*arguments, *options("extra_body.provider.rank=2"))[0] == 0
+    assert all(body["provider"] == {"rank": 2} and "seed" not in body for body in fake.bodies)
+    assert support.result(tmp_path / "run")["details"]["extra_body"] == {"seed": None, "provider": {"rank": 2}}
+    assert "cannot set `stream`" in launch(*arguments, *options("extra_body.stream=true"))[2]
+
+
+def test_azures_api_version_is_the_only_query_that_a_url_may_hold(fake, telling):
+    run(telling, f"{fake.url}?api-version=2024-10-21#greeter", data=ROWS[:1])
+    assert "/v1/chat/completions?api-version=2024-10-21" in fake.paths
+    assert all(path.endswith("?api-version=2024-10-21") for path in fake.paths)
+    for query in (f"key={KEY}", f"api-version={KEY}", f"api-version=2024-10-21&key={KEY}"):
+        with pytest.raises(InputError, match="no query") as raised:
+            run(telling, f"{fake.url}?{query}", data=ROWS)
+        assert KEY not in str(raised.value)

@@ -16,6 +16,7 @@ _QUESTION = [{"role": "user", "content": _SAY_YES}]
 _STORY = "Tell a story of a cat, and of the dog that the cat met in the house, and of the day that it was."
 _PREFILL = "My answer, in one word, is"
 CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}  # vLLM needs them, and OpenAI refuses them
+_GREEDY = {"temperature": 0}
 _ECHOED = "One two three four five six"
 _ALTERNATIVES = 20, 5  # the most that a server gives, as usual for chat and for plain text
 _CLOSED_TURN = 3  # the fewest tokens that ending a turn and opening the next add to a prompt
@@ -40,6 +41,7 @@ class Probes:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._responses: dict[str, Body | None] = {}
+        self._modes: dict[bool | None, Mode] = {}
         self._fields: dict[str, Fields] = {}
         self.length_field = self._find_length_field()  # None: the server has no chat
         self.context = context.ContextGuard(client, self._counts_tokens)
@@ -68,6 +70,12 @@ class Probes:
             self._responses[key] = self._client.probe(TEXT if isinstance(prompt, str) else CHAT, body)
         return self._responses[key]
 
+    def _question(self, max_tokens: int, options: Body) -> Body | None:
+        """Greedy where the server allows it, so that a resumed run comes to the same conclusions."""
+        if self._ask(_QUESTION, SHORT, _GREEDY) and (response := self._ask(_QUESTION, max_tokens, _GREEDY | options)):
+            return response
+        return self._ask(_QUESTION, max_tokens, options)  # some take a temperature only while they do not think
+
     def _tokens(self, prompt: str | list[Body], options: Body) -> int | None:
         return prompt_tokens(self._ask(prompt, 1, options))
 
@@ -90,23 +98,24 @@ class Probes:
     def mode(self, wanted: bool | None) -> Mode:
         if self.length_field is None:
             return Mode({})
-        extra_body = self._client.settings.extra_body
-        return reasoning.find_mode(lambda options, tokens: self._ask(_QUESTION, tokens, options), wanted, extra_body)
+        if wanted not in self._modes:
+            self._modes[wanted] = reasoning.find_mode(self._question, wanted, self._client.settings.extra_body)
+        return self._modes[wanted]
 
     def template_opens_thought(self, mode: Mode) -> bool:
-        if reasoning.shows_thought(response := self._ask(_QUESTION, SHORT, mode.fields)):
+        if reasoning.shows_thought(response := self._question(SHORT, mode.fields)):
             return response is not None and reasoning.template_opened_thought(response["choices"][0])
-        response = self._ask(_QUESTION, LONG, mode.fields)
+        response = self._question(LONG, mode.fields)
         return response is not None and reasoning.template_opened_thought(response["choices"][0])
 
     def takes_system_role(self, mode: Mode) -> bool:
         response = self._ask([{"role": "system", "content": _SAY_YES}, *_QUESTION], SHORT, mode.fields)
-        without = prompt_tokens(self._ask(_QUESTION, SHORT, mode.fields))
+        without = prompt_tokens(self._question(SHORT, mode.fields))
         return response is not None and not (prompt_tokens(response) == without and self._counts_tokens())
 
     def continuing(self, mode: Mode) -> Body | None:
         """The fields that make it continue an assistant prefill. None if it closes that turn, or ignores it."""
-        plain = prompt_tokens(self._ask(_QUESTION, SHORT, mode.fields))
+        plain = prompt_tokens(self._question(SHORT, mode.fields))
         for options in (CONTINUE, {}):
             asked = mode.fields | options
             prefilled = self._tokens(_prefilled("yes"), asked)
@@ -169,7 +178,9 @@ class Probes:
     def ignores_top_k(self, mode: Mode) -> bool:
         """With `top_k` 1, every seed gives one text. The first request only fills the server's cache."""
         prompt = _followed_by(_STORY) if self.length_field else _STORY
-        options = mode.fields | {"temperature": 1.0, "top_k": 1}
+        options = mode.fields | {"temperature": 2.0, "top_k": 1}
+        if not self._ask(prompt, 8, options | {"seed": 0}):
+            options["temperature"] = 1.0  # the most that some servers take
         replies = [_reply_in(self._ask(prompt, 8, options | {"seed": seed})) for seed in range(4)]
         return len({(one.reasoning, one.answer) for one in replies[1:] if one.finish_reason != "error"}) > 1
 
@@ -177,7 +188,7 @@ class Probes:
         """Whether greedy decoding passes over the likeliest token, although the request asks for no penalty."""
         if self.length_field is None:
             return False
-        options = mode.fields | {"temperature": 0, "logprobs": True, "top_logprobs": 2}
+        options = mode.fields | _GREEDY | {"logprobs": True, "top_logprobs": 2}
         options |= {name: value for name, value in taken.items() if name == "repetition_penalty"}
         response = self._ask(_followed_by(_STORY), 2 * SHORT, options)
         try:

@@ -1,14 +1,13 @@
 """Whether a served model thinks, and the fields that turn that on or off."""
 
-import json
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairjax.scoring import reply, thinking
 from fairjax.scoring.client import Body, merged, prompt_tokens
 from fairjax.scoring.reply import Fault
 
-Ask = Callable[[Body, int], Body | None]  # sends a short question with these fields and this many tokens
+Ask = Callable[[int, Body], Body | None]  # sends a short question with this many tokens and these fields
 SHORT, LONG = 16, 512  # tokens: enough to see a thought begin, and to see a short one end
 
 
@@ -26,6 +25,7 @@ _SWITCHES = (
     _Switch({"reasoning_effort": "none"}, {"reasoning_effort": "medium"}),  # Ollama, OpenAI and Gemini
     _in_template("thinking"),  # the templates of DeepSeek and Granite
 )
+_SWITCH_NAMES = "enable_thinking", "thinking", "reasoning_effort", "reasoning"
 
 
 class Mode(NamedTuple):
@@ -67,20 +67,20 @@ def _is_cut(response: Body | None) -> bool:
 
 def _changes_prompt(ask: Ask, fields: Body) -> bool:
     """A model may skip its thought on so easy a question. Its template still shows that it has a switch."""
-    counts = prompt_tokens(ask({}, SHORT)), prompt_tokens(ask(fields, SHORT))
+    counts = prompt_tokens(ask(SHORT, {})), prompt_tokens(ask(SHORT, fields))
     return None not in counts and counts[0] != counts[1]
 
 
 def _thinks_under(ask: Ask, fields: Body) -> bool:
-    response = ask(fields, SHORT)
-    return shows_thought(response) or (_is_cut(response) and shows_thought(ask(fields, LONG)))
+    response = ask(SHORT, fields)
+    return shows_thought(response) or (_is_cut(response) and shows_thought(ask(LONG, fields)))
 
 
 def _accepted(ask: Ask, candidates: list[Body]) -> Body:
     """All of them that the server takes together, since it may ignore some silently."""
     fields: Body = {}
     for candidate in candidates:
-        if ask(merged(fields, candidate), SHORT):
+        if ask(SHORT, merged(fields, candidate)):
             fields = merged(fields, candidate)
     return fields
 
@@ -88,8 +88,8 @@ def _accepted(ask: Ask, candidates: list[Body]) -> Body:
 def _turned_on(ask: Ask) -> Mode:
     template, effort, _ = _SWITCHES
     for switch in _SWITCHES:
-        if ask(switch.on, SHORT) and (
-            shows_thought(ask(switch.on, SHORT)) or _changes_prompt(ask, switch.on) or _changes_prompt(ask, switch.off)
+        if ask(SHORT, switch.on) and (
+            shows_thought(ask(SHORT, switch.on)) or _changes_prompt(ask, switch.on) or _changes_prompt(ask, switch.off)
         ):
             return Mode(switch.on, thinks=True, is_seen=True)
     fields = _accepted(ask, [template.on, effort.on])
@@ -98,19 +98,25 @@ def _turned_on(ask: Ask) -> Mode:
 
 def _turned_off(ask: Ask, is_explicit: bool) -> Mode:
     template, effort, _ = _SWITCHES
-    if _changes_prompt(ask, template.off) and not shows_thought(ask(template.off, SHORT)):
+    if _changes_prompt(ask, template.off) and not shows_thought(ask(SHORT, template.off)):
         return Mode(template.off, is_seen=True)
     if not _thinks_under(ask, {}):
         return Mode(_accepted(ask, [template.off, effort.off]) if is_explicit else {})
     for switch in _SWITCHES:
-        if ask(switch.off, SHORT) and not _thinks_under(ask, switch.off):
+        if ask(SHORT, switch.off) and not _thinks_under(ask, switch.off):
             return Mode(switch.off, is_seen=True)
     return Mode({}, thinks=True, is_seen=True)
 
 
+def _users_switches(extra_body: Body) -> list[Any]:
+    in_template = extra_body.get("chat_template_kwargs")
+    given = extra_body | (in_template if isinstance(in_template, dict) else {})
+    return [value for name, value in given.items() if name in _SWITCH_NAMES]
+
+
 def find_mode(ask: Ask, wanted: bool | None, extra_body: Body) -> Mode:
     """`ask` should remember its replies. A switch in the user's `extra_body` stands in for a `wanted` of None."""
-    if wanted is None and any(word in json.dumps(extra_body) for word in ('thinking":', '"reasoning')):
-        thinks = _thinks_under(ask, {}) or 'thinking": true' in json.dumps(extra_body)
+    if wanted is None and (switches := _users_switches(extra_body)):
+        thinks = True in switches or _thinks_under(ask, {})
         return Mode({}, thinks, is_seen=thinks)
     return _turned_on(ask) if wanted else _turned_off(ask, is_explicit=wanted is False)

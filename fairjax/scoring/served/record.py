@@ -1,10 +1,12 @@
 """What one measurement's result must say about how a server was asked."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from fairjax import notices
+from fairjax.errors import InputError
 from fairjax.scoring.client import Body
+from fairjax.scoring.reply import Failure
 from fairjax.scoring.served import fields
 from fairjax.scoring.served.fields import Fields
 from fairjax.scoring.served.reasoning import Mode
@@ -12,7 +14,6 @@ from fairjax.scoring.served.reasoning import Mode
 _DISTRIBUTION = "temperature", "top_p", "top_k"  # the fields that decide what is sampled
 _PENALTIES = "min_p", "repetition_penalty", "repeat_penalty", "frequency_penalty", "presence_penalty", "logit_bias"
 _LENGTHS = "max_tokens", "max_completion_tokens", "stop"
-_QUOTED_FAILURES = 3
 
 
 class Record:
@@ -22,7 +23,7 @@ class Record:
         self._server = server
         self.notes: dict[str, Any] = {"extra_body": extra_body} if extra_body else {}
         self._departures: set[str] = set()
-        self._failures = 0
+        self._has_scored = False
         if extra_body.keys() & {*_DISTRIBUTION, *_PENALTIES, *_LENGTHS}:
             self._departures.add("extra-body")
 
@@ -37,10 +38,14 @@ class Record:
     def _list(self, note: str, name: str) -> None:
         self.notes[note] = sorted({*self.notes.get(note, ()), name})
 
-    def failed(self, detail: str) -> None:
-        self._failures += 1
-        if self._failures <= _QUOTED_FAILURES:  # more would crowd out other notices
-            notices.add(f"A request failed. {detail}")
+    def scored_texts(self, results: Sequence[Any]) -> None:
+        """A likelihood that failed is only a NaN to its caller, so the server's words are passed on here."""
+        failures = [result for result in results if isinstance(result, Failure)]
+        self._has_scored |= len(failures) < len(results)
+        if failures and not self._has_scored:
+            raise InputError(f"{self._server} scored none of {len(results):,} texts. {failures[0].detail}")
+        if failures:
+            notices.add(f"A text could not be scored. {failures[0].detail}")
 
     def used_fields(self, optional: Fields, only_matters: Collection[str] = (*_DISTRIBUTION, "seed", "stop")) -> None:
         for name, value in optional.dropped.items():

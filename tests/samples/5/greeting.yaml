@@ -1,0 +1,4 @@
+format_version: 1
+kind: generate
+data: rows.csv
+prompt: "{{ text }}"
