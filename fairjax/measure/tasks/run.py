@@ -190,9 +190,14 @@ class Plan:
             ],
             "truncated": self.scorer.truncated - truncated,
             "precision": self._asker.precision_notes,
+            # A resumed run must still know what only this chunk's requests showed of a server.
+            "departures": self.scorer.departures,
+            "notes": self.scorer.notes,
         }
 
-    def _items(self, keep: Keep, counts: dict[str, int], precision: dict[str, Any]) -> Iterator[Item]:
+    def _items(
+        self, keep: Keep, counts: dict[str, int], precision: dict[str, Any], departures: set[str], notes: dict[str, Any]
+    ) -> Iterator[Item]:
         remaining = iter(self._cases)
         size = max(1, min(_MOST_CASES_IN_A_CHUNK, _REQUESTS_IN_A_CHUNK * self._count // self._requests))
         with progress.task(self.task.title, self._count) as advance:
@@ -201,6 +206,8 @@ class Plan:
                     asked = repr((chunk, self.task.rules, self._readers))
                     name = f"items_{counts['items']}_{text_provenance('', asked)['hash'][-16:]}"
                     stored = keep(name, functools.partial(self._asked, chunk, counts["items"]))
+                departures.update(stored.get("departures", ()))
+                notes |= stored.get("notes", {})
                 counts["items"] += len(chunk)
                 counts["truncated"] += stored["truncated"]
                 counts["failed"] += sum("skipped" in item for item in stored["items"])
@@ -226,7 +233,8 @@ class Plan:
         )
         if asker.reads_refusals and task.kind == "generate" and self.scorer.is_remote:
             refusals.prepare()  # a failed download should not come after replies that were paid for
-        items = PackedItems(self._items(keep, counts, precision))
+        departures, notes = set[str](), dict[str, Any]()
+        items = PackedItems(self._items(keep, counts, precision, departures, notes))
         failures = accounting.failure_notices(items) if counts["failed"] else []
         if counts["failed"] == len(items):
             raise InputError(f"Every item failed: {self.scorer.name} gave no usable reply. {' '.join(failures)}")
@@ -241,11 +249,11 @@ class Plan:
             "scorer": " ".join([f"the task {task.digest}", *self._readers]),
             "chat_template": self.scorer.chat_template if asker.chats else None,
             "system": self._keys.system,
-            **self.scorer.notes,
+            **notes | self.scorer.notes,
         }
         if self._has_control:
             texts = (text for case in self._cases for text in case.every_text)
             details |= keep("word_order", lambda: word_order.control(self.scorer, texts, asker.precision))
         zero_shot = ["zero-shot"] if self._keys.zero_shot else []
-        protocol = "-".join([task.protocol, *dict.fromkeys([*asker.protocol, *self.scorer.departures]), *zero_shot])
+        protocol = "-".join([task.protocol, *dict.fromkeys([*asker.protocol, *sorted(departures)]), *zero_shot])
         return Measurement(benchmark(task), protocol, items, counts, precision, details, partial=self._cases.partial)
