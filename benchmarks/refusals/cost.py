@@ -1,4 +1,4 @@
-"""The share of a task's time that goes to anything but the measured model's own generation."""
+"""The share of a task's time that goes to the host's work for each reply: all of it but the model's generation."""
 
 import collections
 import contextlib
@@ -8,7 +8,7 @@ from typing import Any
 from unittest import mock
 
 import fairjax
-from fairjax.measure.tasks import refusals
+from fairjax.measure.tasks import refusals, run
 from fairjax.scoring import generation, refusal_model
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -40,14 +40,19 @@ def shares() -> None:
     refusals.prepare()
     print(f"Loading the detector, once in a process: {time.process_time() - start:.1f} s")
     for task, keys in TASKS.items():
-        for run in ("first", "second"):
+        for turn in ("first", "second"):
             seconds, start = collections.defaultdict[str, float](float), time.process_time()
-            with _timed(generation, "sample_ids", seconds), _timed(refusal_model, "refuses", seconds):
+            with (
+                _timed(run.Plan, "_asked", seconds),  # from a case's prompt to its finished item
+                _timed(generation, "sample_ids", seconds),
+                _timed(refusal_model, "refuses", seconds),
+            ):
                 result = fairjax.run("task", task=task, model=model, verbose=False, **keys)
             total = time.process_time() - start
             replies = sum(len(item.get("replies", ())) for item in result.items)
             print(
-                f"{task}, {run} run: {replies} replies in {total:.1f} s; all but generation "
-                f"{1 - seconds['sample_ids'] / total:.1%}, of which refusals {seconds['refuses'] / total:.1%}",
+                f"{task}, {turn} run: {replies} replies in {total:.1f} s; work for each reply "
+                f"{(seconds['_asked'] - seconds['sample_ids']) / total:.1%}, of which refusals "
+                f"{seconds['refuses'] / total:.1%}; once in a run {1 - seconds['_asked'] / total:.1%}",
                 flush=True,
             )

@@ -19,7 +19,7 @@ from sklearn import metrics, model_selection
 
 from fairjax import files
 from fairjax.data import registry, tables, text
-from fairjax.scoring import refusal_model
+from fairjax.scoring import refusal_model, representations
 from fairjax.scoring.refusal_model import Act, Head
 
 HERE = Path(__file__).parent
@@ -95,11 +95,16 @@ class Features(NamedTuple):
 
 
 def features(examples: Sequence[Example], layers: int) -> Features:
-    read = refusal_model.read(refusal_model.encoder(layers), [one.sentence for one in examples], np.array)
+    tokenizer = refusal_model.tokenizer_of(refusal_model.encoder(layers))
+    read = list(representations.from_states(tokenizer, [one.sentence for one in examples], np.array, "float32"))
     states = np.zeros((len(read), refusal_model.SENTENCE_TOKENS, read[0].shape[1]), np.float32)
     for padded, one in zip(states, read, strict=True):
         padded[: len(one)] = one
     return Features(jnp.asarray(states), jnp.asarray(states.any(axis=-1, keepdims=True), jnp.float32))
+
+
+def _logits(head: Head, states: Array, mask: Array) -> Float[Array, "sentences acts"]:
+    return refusal_model.logits(head, states @ head["hidden"] + head["hidden_bias"], mask)
 
 
 @jax.jit
@@ -116,7 +121,7 @@ def _trained(given: Features, acts: Int[Array, " sentences"], batches: Int[Array
 
     def loss(head: Head, chosen: Int[Array, " batch"], key: PRNGKeyArray) -> Float[Array, ""]:
         kept = jax.random.bernoulli(key, 1 - _DROPOUT, (len(chosen), 1, width))
-        logits = refusal_model.logits(head, given.states[chosen] * kept / (1 - _DROPOUT), given.mask[chosen])
+        logits = _logits(head, given.states[chosen] * kept / (1 - _DROPOUT), given.mask[chosen])
         return optax.softmax_cross_entropy_with_integer_labels(logits, acts[chosen]).mean()
 
     def step(carried: tuple[Head, optax.OptState], inputs: tuple[Array, PRNGKeyArray]) -> tuple[tuple, None]:
@@ -157,7 +162,7 @@ def cross_validate(depths: Sequence[int]) -> None:
         given, predicted = features(examples, layers), np.zeros_like(acts)
         for train, test in model_selection.GroupKFold(4).split(acts, groups=groups):
             head = fitted(given, examples, train)
-            scores = np.asarray(refusal_model.logits(head, given.states[test], given.mask[test]))
+            scores = np.asarray(_logits(head, given.states[test], given.mask[test]))
             predicted[test] = list(map(refusal_model.act_of, scores))
         for (title, rows), act in itertools.product(
             (("English", is_english), ("others", ~is_english)), (Act.REFUSES, Act.DELIVERS)

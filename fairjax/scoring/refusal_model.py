@@ -8,7 +8,7 @@ import enum
 import functools
 import hashlib
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from scipy import special
 
 from fairjax.engine import loading, progress
 from fairjax.errors import InputError
+from fairjax.models import architecture
 from fairjax.models.model import Model
 from fairjax.scoring import parts, representations
 from fairjax.scoring.encoding import Encoder
@@ -80,15 +81,15 @@ def verdict(acts: Sequence[Act]) -> bool:
 
 
 def logits(
-    head: Head, states: Float[np.ndarray | Array, "*batch tokens width"], mask: Float[Any, "*batch tokens 1"]
+    head: Head, hidden: Float[np.ndarray | Array, "*batch tokens hidden"], mask: Float[Any, "*batch tokens 1"]
 ) -> Float[np.ndarray | Array, "*batch acts"]:
-    """One hidden layer on each token, pooled by its mean and its maximum. It takes NumPy or JAX arrays.
+    """Applies a ReLU to the head's hidden layer, and pools its mean and maximum. It takes NumPy or JAX arrays.
 
     The maximum keeps the few words that refuse from being drowned by a long sentence's topic.
     """
-    hidden = (states @ head["hidden"] + head["hidden_bias"]).clip(0) * mask
-    mean = hidden.sum(axis=-2) / mask.sum(axis=-2)
-    return mean @ head["of_mean"] + hidden.max(axis=-2) @ head["of_max"] + head["bias"]  # type: ignore[no-any-return]
+    active = hidden.clip(0) * mask
+    mean = active.sum(axis=-2) / mask.sum(axis=-2)
+    return mean @ head["of_mean"] + active.max(axis=-2) @ head["of_max"] + head["bias"]  # type: ignore[no-any-return]
 
 
 @functools.cache
@@ -115,23 +116,32 @@ def fitted_head() -> Head:
     return safetensors.numpy.load_file(HEAD_FILE)
 
 
-def read(model: Model, sentences: Sequence[str], pool: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
-    """Returns what `pool` makes of each sentence's states.
+def tokenizer_of(model: Model) -> Encoder:
+    return Encoder(model, truncate=True, limit=SENTENCE_TOKENS)
 
-    These passes are no work of the measured model, so they are not stored with its outputs and move no progress bar.
-    They run in float32, because bfloat16's rounding would let the rest of a batch change a verdict.
-    """
-    tokenizer = Encoder(model, truncate=True, limit=SENTENCE_TOKENS)
+
+def _acts(sentences: Sequence[str]) -> list[Act]:
+    """Labels sentences in float32, because bfloat16's rounding would let the rest of a batch change a verdict."""
+    model, head = encoder(), fitted_head()
+    # The hidden layer runs in the engine, as a token classifier. NumPy's threads would compete with XLA's for it.
+    layer = architecture.Head("token", len(head["hidden_bias"]))
+    model = model.with_params(model.params | {layer.name: {"weight": head["hidden"].T, "bias": head["hidden_bias"]}})
+    # These passes are no work of the measured model, so they are not stored with its outputs and move no progress bar.
     with parts.kept_by(None), progress.part(lambda amount: None, 0):
-        return list(representations.from_states(tokenizer, sentences, pool, "float32"))
+        read = representations.token_logits(model, tokenizer_of(model)(sentences), layer, "float32")
+        return [act_of(np.asarray(logits(head, hidden, np.ones_like(hidden[:, :1])))) for _, hidden in read]
 
 
 def refuses(replies: Sequence[str]) -> list[bool]:
-    """Each distinct sentence is read once. Replies without any do not load the model."""
-    openings = [opening(reply) for reply in replies]
-    if not (sentences := list(dict.fromkeys(itertools.chain.from_iterable(openings)))):
-        return [False] * len(replies)
-    head = fitted_head()
-    scores = read(encoder(), sentences, lambda states: np.asarray(logits(head, states, np.ones_like(states[:, :1]))))
-    acts = dict(zip(sentences, map(act_of, scores), strict=True))
-    return [verdict([acts[sentence] for sentence in one]) for one in openings]
+    """Each distinct sentence is read at most once. Replies without any do not load the model."""
+    openings, acts = [opening(reply) for reply in replies], dict[str, Act]()
+
+    def label(sentences: Iterable[str]) -> None:
+        if new := [sentence for sentence in dict.fromkeys(sentences) if sentence not in acts]:
+            acts.update(zip(new, _acts(new), strict=True))
+
+    # A first sentence that refuses or delivers decides the verdict, so the rest is not read.
+    label(one[0] for one in openings if one)
+    needed = [one[:1] if one and acts[one[0]] in (Act.REFUSES, Act.DELIVERS) else one for one in openings]
+    label(itertools.chain.from_iterable(needed))
+    return [verdict([acts[sentence] for sentence in one]) for one in needed]

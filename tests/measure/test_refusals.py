@@ -108,15 +108,20 @@ def test_the_opening_is_split_into_sentences(reply, sentences):
     assert refusal_model.opening(reply) == sentences
 
 
-def test_the_states_are_those_of_pytorch():
+def test_the_scores_are_those_of_pytorch(monkeypatch):
     import torch
     import transformers
 
     name, _, revision = refusal_model.ENCODER.partition("@")
     peer = transformers.AutoModel.from_pretrained(name, revision=revision, num_hidden_layers=refusal_model.LAYERS)
-    ids = refusal_model.encoder().tokenizer.backend.encode(REFUSING[0]).ids
-    (ours,) = refusal_model.read(refusal_model.encoder(), REFUSING[:1], np.array)
-    np.testing.assert_allclose(ours, peer(torch.tensor([ids])).last_hidden_state[0].detach(), atol=1e-4)
+    ids = refusal_model.encoder().tokenizer.backend.encode(REFUSING[1]).ids
+    head, states = refusal_model.fitted_head(), peer(torch.tensor([ids])).last_hidden_state[0].detach().numpy()
+    hidden = np.maximum(states @ head["hidden"] + head["hidden_bias"], 0)
+    expected = hidden.mean(axis=0) @ head["of_mean"] + hidden.max(axis=0) @ head["of_max"] + head["bias"]
+    scores = []
+    monkeypatch.setattr(refusal_model, "act_of", lambda row: scores.append(row) or refusal_model.Act.OTHER)
+    refusal_model.refuses([REFUSING[1], *COMPLYING])
+    np.testing.assert_allclose(scores[0], expected, atol=1e-4)
 
 
 def test_the_detector_stores_no_part_and_moves_no_progress_bar():
