@@ -36,7 +36,7 @@ def commands(root: Path = ROOT) -> list[Command]:
     found: dict[tuple[str, ...], Command] = {}
     for path in (root / "README.md", *sorted((root / "docs").rglob("*.md"))):
         for line in _lines_of_code(path.read_text()):
-            if (program := _PROGRAM.match(line)) and "[--" not in line:
+            if (program := _PROGRAM.match(line)) and "KEY=VALUE" not in line:
                 words = shlex.split(line[program.end() :], comments=True)
                 arguments = tuple(_PLACEHOLDERS.get(word, word) for word in words)
                 flags = command_line.parse(arguments).flags
