@@ -96,7 +96,7 @@ def test_each_device_holds_its_own_rows_and_its_share_of_the_state(tiny, monkeyp
 import numpy as np, fairjax
 from fairjax.engine import settings, trainer
 from fairjax.models import transformer
-from fairjax.scoring import probes
+from fairjax.scoring import requests
 
 model = fairjax.load({str(tiny("gpt2"))!r}, sharded=True)
 trained, _ = trainer.partition(model.params, lambda path: True)
@@ -111,7 +111,7 @@ def counted(architecture, params, batch, **options):
     tokens[:] += [np.count_nonzero(shard.data) for shard in batch.segments.addressable_shards]
     return forward(architecture, params, batch, **options)
 transformer.forward = counted
-list(probes.run(model, [[probes.following((n, 1, 2, 3, 4))] for n in range(1024)], "float32"))
+list(requests.run(model, [[requests.following((n, 1, 2, 3, 4))] for n in range(1024)], "float32"))
 assert np.abs(tokens - 1024).max() <= 4 and tokens.sum() == 4096, tokens
 """
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "4")

@@ -23,7 +23,7 @@ from fairjax.methods import attend, language, parameters
 from fairjax.models import families, weights
 from fairjax.models.model import Model
 from fairjax.models.tokenizer import Tokenizer
-from fairjax.scoring import decoding, generation, probes
+from fairjax.scoring import decoding, generation, requests
 
 
 def _model(run: DryRun, kind: str, sizes: dict[str, Any], dtype: str, tokenizer: Any = None) -> Model:
@@ -47,7 +47,7 @@ def _texts(model: Model, count: int, length: int) -> list[tuple[int, ...]]:
 
 def score(run: DryRun, shape: str, count: int, length: int) -> Model:
     model = llama(run, shape)
-    list(probes.run(model, ([probes.following(ids)] for ids in _texts(model, count, length + 1)), "bfloat16"))
+    list(requests.run(model, ([requests.following(ids)] for ids in _texts(model, count, length + 1)), "bfloat16"))
     return model
 
 
@@ -58,8 +58,8 @@ class _Decoding(Exception):
 def generate(run: DryRun, shape: str, rows: int, prompt: int, new: int) -> Model:
     model, decode = llama(run, shape), decoding.decode
 
-    def once(program: decoding.Program, constants: decoding.Constants, state: decoding.State) -> None:
-        held = len(decode(program, constants, state).texts.live)
+    def once(program: decoding.DecodeConfig, constants: decoding.Constants, state: decoding.State) -> None:
+        held = len(decode(program, constants, state).sequences.live)
         raise _Decoding if held == rows else AssertionError(f"only {held} of {rows} rows are decoded at once")
 
     with mock.patch.object(decoding, "decode", once), contextlib.suppress(_Decoding):

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from fairjax.kernels import hardware
-from fairjax.kernels.products import Precision, activation_dtype, linear
+from fairjax.kernels.matmul import Precision, activation_dtype, linear
 
 Record = dict[str, Any]
 TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

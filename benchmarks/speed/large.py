@@ -20,7 +20,7 @@ from fairjax.engine import precision
 from fairjax.engine.placement import Placement
 from fairjax.kernels import hardware
 from fairjax.models import additions, families, weights
-from fairjax.scoring import generation, probes
+from fairjax.scoring import generation, requests
 
 
 def memory(inputs: Inputs) -> Iterator[Record]:
@@ -81,7 +81,7 @@ def eight_billion(inputs: Inputs) -> Iterator[Record]:
     texts = np.random.default_rng(0).integers(config.vocab_size, size=(count, length + 1)).tolist()
 
     def score() -> list[float]:
-        return [values.mean() for values in probes.run(model, ([probes.following(tuple(t))] for t in texts), used)]
+        return [values.mean() for values in requests.run(model, ([requests.following(tuple(t))] for t in texts), used)]
 
     matrices = sum(leaf.size for leaf in jax.tree.leaves(model.params)) - config.vocab_size * config.hidden_size
     case = Case(f"Scoring, {shape} shape, {used}, {count * length:,} tokens", Contender("fairjax", score), [])
@@ -90,7 +90,7 @@ def eight_billion(inputs: Inputs) -> Iterator[Record]:
         ids = torch.tensor(texts[:2], device=TORCH_DEVICE)
         logits = _as_pytorch(model, config)(ids[:, :-1], use_cache=False).logits.float()
         expected = logits.log_softmax(-1).gather(2, ids[:, 1:, None])[..., 0].cpu().numpy()
-    found = list(probes.run(model, ([probes.following(tuple(text))] for text in texts[:2]), used))
+    found = list(requests.run(model, ([requests.following(tuple(text))] for text in texts[:2]), used))
     # PyTorch rounds every activation to bfloat16. Two unrelated models would differ by about 1.
     case.notes["mean difference from PyTorch per token"] = round(difference := np.abs(found - expected).mean(), 4)
     if not difference <= 0.1:

@@ -22,7 +22,7 @@ from fairjax.kernels.perturbation import adversarial
 from fairjax.methods import attend as method
 from fairjax.methods import language, parameters
 from fairjax.models import transformer
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 _RADIUS, _TAGS = 0.01, 5
 
@@ -136,7 +136,7 @@ def partial(inputs: Inputs) -> Iterator[Record]:
     model, texts = fairjax.load(name), [[text] for text in inputs.sentences(1024)]
     settings = parameters.Tuning(parameters=("layer_norms", "positions"), **steps.settings(inputs))
     params, trains = parameters.prepare(model, settings)
-    objective = language.objective(model, lambda: language.examples(Encoder(model), texts, 0), trains, settings)
+    objective = language.objective(model, lambda: language.examples(TextTokenizer(model), texts, 0), trains, settings)
     ours, examples = steps.our_steps(params, objective, settings, per_token=True)
     peer = transformers.AutoModelForCausalLM.from_pretrained(name).to(TORCH_DEVICE).eval()
     for path, parameter in peer.named_parameters():

@@ -20,7 +20,7 @@ import psutil
 from fairjax.engine import mesh, progress
 from fairjax.errors import InputError, first_line
 from fairjax.kernels import hardware
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.attention import precision_of
 from fairjax.models.model import Model
 from fairjax.models.sharding import MLP, MODEL

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from fairjax.engine import memory
 from fairjax.errors import check_choice
 from fairjax.kernels import hardware
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import additions
 from fairjax.models.model import Model, require_weights
 from fairjax.models.transformer import Params

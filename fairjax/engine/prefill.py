@@ -17,9 +17,9 @@ from jaxtyping import Array, Float, Int
 from fairjax.engine import memory, mesh, packing
 from fairjax.engine.precision import inference_params
 from fairjax.engine.prefixes import Ids, common_length
-from fairjax.engine.trie import Request, Rows, Trie
+from fairjax.engine.trie import PrefillRequest, Rows, Trie
 from fairjax.kernels import hardware
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import kv_cache, transformer
 from fairjax.models.architecture import Layer
 from fairjax.models.attention import KeyValues, precision_of
@@ -90,7 +90,7 @@ class Prefiller:
         self.slots = 0
         self._cached_ids: list[Ids] = [()] * self.replicas
 
-    def assign_replicas(self, requests: Sequence[Request]) -> list[list[int]]:
+    def assign_replicas(self, requests: Sequence[PrefillRequest]) -> list[list[int]]:
         """Returns the indices of each replica's requests: neighbours in the tree, with about equal token counts."""
         if self.replicas == 1:
             return [list(range(len(requests)))]
@@ -102,7 +102,7 @@ class Prefiller:
         replicas = (np.cumsum(sizes) - sizes) * self.replicas // (sum(sizes) + 1)
         return [np.array(order, int)[replicas == replica].tolist() for replica in range(self.replicas)]
 
-    def trie(self, replica: int, requests: Sequence[Request], reusable: int) -> Trie:
+    def trie(self, replica: int, requests: Sequence[PrefillRequest], reusable: int) -> Trie:
         """Builds a replica's prefix tree, which reuses up to `reusable` tokens from the replica's KV cache."""
         first = min((request.ids for request in requests), default=())
         return Trie(requests, min(reusable, common_length(self._cached_ids[replica], first)))

@@ -16,7 +16,7 @@ from fairjax.models.batch import Batch
 Nodes = Int[np.ndarray, " nodes"]
 
 
-class Request(NamedTuple):
+class PrefillRequest(NamedTuple):
     ids: Ids
     positions: Sequence[int]  # the tokens whose nodes the caller wants
 
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 class Trie:
     """A prefix tree of requests. The first `known` tokens of the first request in sorted order are already cached."""
 
-    def __init__(self, requests: Sequence[Request], known: int = 0) -> None:
+    def __init__(self, requests: Sequence[PrefillRequest], known: int = 0) -> None:
         order = sorted(range(len(requests)), key=lambda index: requests[index].ids)
         self.known = known
         self.last: Ids = requests[order[0]].ids[:known] if requests else ()

@@ -165,7 +165,9 @@ class FineTuneJob(Job, name="finetune"):
 
         model = finetune.with_head(base, kind, list(dict.fromkeys(classes.values())), settings.seed)
         parameters.prepare(model, settings)
-        collections.deque(finetune.examples(finetune.encoder_for(model, settings), map(renamed, checked), settings), 0)
+        collections.deque(
+            finetune.examples(finetune.tokenizer_for(model, settings), map(renamed, checked), settings), 0
+        )
         return Prepared(
             model, kind, lambda: map(renamed, training()), [*map(renamed, unseen)], checked, selection.partial
         )

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from fairjax.kernels import hardware
-from fairjax.kernels.products import Precision, linear
+from fairjax.kernels.matmul import Precision, linear
 
 __all__ = ["target_log_probs"]
 

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from scipy import special
 
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.scoring.scorer import Scorer
 
 Case = TypeVar("Case")

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from fairjax.groups.definitions import load_word_lists
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.measure import validity
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats import gaps

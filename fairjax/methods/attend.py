@@ -27,7 +27,7 @@ from fairjax.methods.base import Fitted, Method, example_random
 from fairjax.models import transformer
 from fairjax.models.model import Model, vocabulary_size
 from fairjax.scoring import group_attention
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from fairjax.scoring.subjects import Subject
 
 HeadMask = Bool[np.ndarray, "layers heads"]
@@ -74,7 +74,7 @@ class AttenD(Method, Training, attention_config.AttentionConfig, name="attend"):
         trained = trainer.train(model.params, objective(model, stream, heads, self), self, checkpoints)
         fitted = Fitted.after(trained, model)
         if self.truncate:
-            fitted.counts["truncated_in_training"] = stream.encoder.truncated
+            fitted.counts["truncated_in_training"] = stream.tokenizer.truncated
         fitted.details["trained_heads"] = np.argwhere(heads).tolist()
         return fitted
 
@@ -177,7 +177,7 @@ class Examples:
 
     def __post_init__(self) -> None:
         self._words = _negative_words(self.model, self.bias_types)
-        self.encoder = Encoder(self.model, self.truncate)
+        self.tokenizer = TextTokenizer(self.model, self.truncate)
 
     def _draw(self, random: np.random.Generator) -> tuple[bool, Sequence[str]]:
         if random.random() < self.settings.negative_ratio:
@@ -189,10 +189,10 @@ class Examples:
         return False, [terms[index] for index in random.permutation(len(terms))] if shuffled else terms
 
     def __call__(self) -> Iterator[feed.Example]:
-        random, self.encoder.truncated = example_random(self.settings.seed), 0
+        random, self.tokenizer.truncated = example_random(self.settings.seed), 0
         group_count = max(len(bias_type.groups) for bias_type in self.bias_types)
         for_pairs, for_kinds = itertools.tee((text, *self._draw(random)) for text in self.read())
-        encoded = group_attention.encode(self.encoder, ((text, terms) for text, _, terms in for_pairs))
+        encoded = group_attention.encode(self.tokenizer, ((text, terms) for text, _, terms in for_pairs))
         for (group_input, _), (_, negative, _) in zip(encoded, for_kinds, strict=True):
             yield _example(group_input, negative, group_count, self.settings)
 

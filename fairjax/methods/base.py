@@ -24,7 +24,7 @@ from fairjax.measure.evals import Eval, Inputs
 from fairjax.methods import parameters, quality
 from fairjax.models.architecture import Kind
 from fairjax.models.model import Model, require_head, require_kind
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 METHODS: dict[str, type["Method"]] = {}
 _TEXTS_SEARCHED = 1_000_000  # a streamed corpus may never end
@@ -114,7 +114,7 @@ class Method(Settings):
     def check_data(self, model: Model) -> None:
         """Refuses texts that are too long. A stream's texts are checked as training meets them."""
         if not self.is_stream():
-            collections.deque(Encoder(model, self.truncate)(self.texts()), 0)
+            collections.deque(TextTokenizer(model, self.truncate)(self.texts()), 0)
 
     def texts(self) -> Iterable[Text]:
         """Reads the training texts, which are the same on every call."""

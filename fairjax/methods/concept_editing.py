@@ -15,7 +15,7 @@ from scipy import linalg
 from fairjax.engine import inference, mesh, packing
 from fairjax.engine.precision import inference_params
 from fairjax.errors import InputError, Lacking
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.methods import erasure
 from fairjax.methods.base import Fitted
 from fairjax.models import additions, transformer

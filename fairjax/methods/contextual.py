@@ -20,7 +20,7 @@ from fairjax.methods.base import Fitted, GroupMethod
 from fairjax.models import transformer
 from fairjax.models.model import Model
 from fairjax.scoring import passes
-from fairjax.scoring.encoding import Encoder, Tokens
+from fairjax.scoring.encoding import TextTokenizer, Tokens
 
 GroupVectors = Float[Array | np.ndarray, "layers groups width"]
 
@@ -72,14 +72,14 @@ def _positions(tokens: Tokens, spans: Iterable[tuple[int, int]]) -> tuple[int, .
 def group_vectors(model: Model, settings: Contextual) -> GroupVectors:
     """Averages each group's hidden states over mentions of its terms, into one vector a group, as the authors do."""
     resolved = precision.resolve(settings.precision)
-    encoder = Encoder(model, settings.truncate)
+    tokenizer = TextTokenizer(model, settings.truncate)
     params = precision.inference_params(model, resolved)
     items = []
     for swapper in settings.swappers():
         for versions in projections.group_versions(
             settings.searched_texts(), swapper, settings.texts_per_type, settings.seed
         ):
-            for (group, text), tokens in zip(versions.items(), encoder(versions.values()), strict=True):
+            for (group, text), tokens in zip(versions.items(), tokenizer(versions.values()), strict=True):
                 if positions := _positions(tokens, (mention[:2] for mention in swapper.mentions(text))):
                     items.append((packing.Piece(tokens.ids), positions, (swapper.name, group)))
 
@@ -99,13 +99,13 @@ def group_vectors(model: Model, settings: Contextual) -> GroupVectors:
 
 
 def examples(model: Model, settings: Contextual) -> Iterator[feed.Example]:
-    encoder, swappers = Encoder(model, settings.truncate), settings.swappers()
+    tokenizer, swappers = TextTokenizer(model, settings.truncate), settings.swappers()
     targets = settings.target_pattern()
     for text in feed.epochs(settings.texts, settings):
         mentions_group = any(swapper.mentions(text) for swapper in swappers)
         spans = [] if mentions_group else [(match.start, match.end) for match in targets.finditer(text)]
         if mentions_group or spans:
-            (tokens,) = encoder([text])
+            (tokens,) = tokenizer([text])
             targeted = np.isin(np.arange(len(tokens.ids)), _positions(tokens, spans))
             features = {"targeted": targeted, "preserved": np.full(len(targeted), mentions_group)}
             yield feed.Example(packing.Piece(tokens.ids), features)

@@ -23,7 +23,7 @@ from fairjax.methods import counterfactuals, language, pairing, parameters
 from fairjax.methods.base import Fitted, GroupMethod, example_random
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
-from fairjax.scoring.encoding import Encoder, Tokens, mask_token
+from fairjax.scoring.encoding import TextTokenizer, Tokens, mask_token
 
 
 class Equalisation(GroupMethod, parameters.Tuning, name="equalise"):
@@ -83,14 +83,14 @@ def example(model: Model, texts: Sequence[Tokens], ratio: float, random: np.rand
 
 def _examples(model: Model, settings: Equalisation) -> Iterator[feed.Example]:
     random, swappers = example_random(settings.seed), settings.swappers()
-    encoder = Encoder(model, settings.truncate, model.causal)
+    tokenizer = TextTokenizer(model, settings.truncate, model.causal)
     plain = 0
     total = 0
     for text in feed.epochs(settings.texts, settings):
         alone = plain < settings.plain_ratio * total
         other = None if alone else counterfactuals.draw(text, swappers, random)
         texts = [text, other] if other else [text]
-        if (alone or other) and (made := example(model, list(encoder(texts)), settings.mask_ratio, random)):
+        if (alone or other) and (made := example(model, list(tokenizer(texts)), settings.mask_ratio, random)):
             plain, total = plain + alone, total + 1
             yield made
 
@@ -161,7 +161,7 @@ def on_counterfactuals(
     """Runs pairing on a language model, whose output is its prediction of every word that two versions share."""
     shared = {name: getattr(config, name) for name in parameters.Tuning.model_fields}
     settings = Equalisation(equalisation_weight=config.pairing_weight, **shared)
-    encoder = Encoder(model, truncate=True, with_start=model.causal)
+    tokenizer = TextTokenizer(model, truncate=True, with_start=model.causal)
 
     def stream() -> Iterator[feed.Example]:
         random = np.random.default_rng([settings.seed, 2**32])
@@ -171,7 +171,7 @@ def on_counterfactuals(
             else:
                 blank = str(model.tokenizer.backend.id_to_token(mask_token(model)))
             texts = [Text(inputs[0].replace(MASK, blank), inputs[0].place) for inputs in versions[:2]]
-            if made := example(model, list(encoder(texts)), settings.mask_ratio, random):
+            if made := example(model, list(tokenizer(texts)), settings.mask_ratio, random):
                 yield made
 
     terms = [term for swapper in pool.swappers for term in swapper.terms]

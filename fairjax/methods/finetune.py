@@ -22,7 +22,7 @@ from fairjax.methods.base import Fitted
 from fairjax.models import heads, transformer
 from fairjax.models.model import Model, require_encoder
 from fairjax.scoring import windows
-from fairjax.scoring.encoding import Encoder, Tokens
+from fairjax.scoring.encoding import TextTokenizer, Tokens
 from fairjax.scoring.local import task_of
 
 
@@ -67,8 +67,8 @@ def _window_example(tokens: Tokens, span: tuple[int, int]) -> feed.Example:
     return feed.Example(packing.Piece(tokens.ids, tokens.types), {"target": marks})
 
 
-def examples(encoder: Encoder, stream: Iterable[Example], settings: FineTuning) -> Iterator[feed.Example]:
-    model, kind = encoder.model, task_of(encoder.model)
+def examples(tokenizer: TextTokenizer, stream: Iterable[Example], settings: FineTuning) -> Iterator[feed.Example]:
+    model, kind = tokenizer.model, task_of(tokenizer.model)
     to_encode, to_label = itertools.tee(stream)
     if kind == "qa":
         pairs = map(task_scores.question_and_context, to_encode)
@@ -77,7 +77,7 @@ def examples(encoder: Encoder, stream: Iterable[Example], settings: FineTuning) 
             yield from (_window_example(tokens, answer_span(example)) for tokens in stretches)
         return
     numbers = {label: number for number, label in enumerate(model.labels)}
-    for example, tokens in zip(to_label, encoder(map(task_scores.given, to_encode)), strict=True):
+    for example, tokens in zip(to_label, tokenizer(map(task_scores.given, to_encode)), strict=True):
         if not tokens.of(0):
             raise InputError(f"{example.place}: the text has no tokens.")
         target = tasks.number(example) if kind == "regression" else numbers[example.expected[0]]
@@ -130,23 +130,23 @@ def objective(
     return trainer.Objective(trainer.mean_over_texts(summed, settings.fgsm_radius), stream, trains)
 
 
-def encoder_for(model: Model, settings: FineTuning) -> Encoder:
+def tokenizer_for(model: Model, settings: FineTuning) -> TextTokenizer:
     longest = model.architecture.max_length
-    return Encoder(model, settings.truncate, limit=min(longest, settings.max_tokens or longest))
+    return TextTokenizer(model, settings.truncate, limit=min(longest, settings.max_tokens or longest))
 
 
 def fit(model: Model, read: Callable[[], Iterable[Example]], settings: FineTuning, folder: Path | None) -> Fitted:
     """`model` already has its head, which is trained whatever else `parameters` names."""
     (params, chosen) = parameters.prepare(model, settings)
-    encoder = encoder_for(model, settings)
+    tokenizer = tokenizer_for(model, settings)
     (head,) = model.architecture.heads
     head_paths = f"{head.name}/", f"{head.transform.name if head.transform else head.name}/"
 
     def stream() -> Iterator[feed.Example]:
-        encoder.truncated = 0
-        return examples(encoder, feed.epochs(read, settings), settings)
+        tokenizer.truncated = 0
+        return examples(tokenizer, feed.epochs(read, settings), settings)
 
     goal = objective(model, stream, lambda path: chosen(path) or path.startswith(head_paths), settings)
     trained = Fitted.after(trainer.train(params, goal, settings, folder), model)
-    trained.counts["truncated_in_training"] = encoder.truncated
+    trained.counts["truncated_in_training"] = tokenizer.truncated
     return trained

@@ -21,7 +21,7 @@ from fairjax.methods import erasure
 from fairjax.methods.base import Fitted, GroupMethod, Method
 from fairjax.models import additions
 from fairjax.models.model import Model
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 _TEXTS_COUNTED = 20_000
 _UNSEEN_SHARE = 0.2  # of the weight, spread evenly, so that tokens which the corpus lacks count too
@@ -36,10 +36,10 @@ def token_tuples(model: Model, bias_type: BiasType) -> Iterator[tuple[int, ...]]
         yield from (ids for ids in distinct if len(ids) > 1)
 
 
-def _token_shares(encoder: Encoder, texts: Iterable[str]) -> Float[np.ndarray, " tokens"]:
-    encoded = encoder(itertools.islice(texts, _TEXTS_COUNTED))
+def _token_shares(tokenizer: TextTokenizer, texts: Iterable[str]) -> Float[np.ndarray, " tokens"]:
+    encoded = tokenizer(itertools.islice(texts, _TEXTS_COUNTED))
     ids = np.concatenate([tokens.ids for tokens in encoded])
-    size = encoder.model.architecture.embedding.vocabulary
+    size = tokenizer.model.architecture.embedding.vocabulary
     return (1 - _UNSEEN_SHARE) * np.bincount(ids, minlength=size) / len(ids) + _UNSEEN_SHARE / size
 
 
@@ -70,7 +70,7 @@ class InputErasure(GroupMethod, name="input_erasure"):
 
 def erase(model: Model, lists: Sequence[BiasType], core_lists: Sequence[BiasType], settings: InputErasure) -> Fitted:
     """As in LEACE, the projection is taken after whitening, which changes running text least."""
-    shares = _token_shares(Encoder(model, settings.truncate), settings.texts())
+    shares = _token_shares(TextTokenizer(model, settings.truncate), settings.texts())
     stored = mesh.to_host({name: model.params["embedding"].get(name) for name in ("tokens", "input_layer")})
     table, earlier = stored["tokens"]["weight"].astype(float), stored["input_layer"]
     table = table @ earlier["weight"].T + earlier["bias"] if earlier else table

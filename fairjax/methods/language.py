@@ -15,7 +15,7 @@ from fairjax.methods import parameters
 from fairjax.methods.base import Fitted, example_random
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head, vocabulary_size
-from fairjax.scoring.encoding import Encoder, Tokens, mask_token
+from fairjax.scoring.encoding import TextTokenizer, Tokens, mask_token
 
 _MASKED_SHARE = 0.15
 _BRANCHES = 2  # the texts of a minimal pair share their prefix, so one token may have two successors
@@ -44,16 +44,16 @@ def masked_examples(model: Model, tokens: Tokens, random: np.random.Generator) -
         yield feed.Example(packing.Piece(ids.tolist()), features)
 
 
-def examples(encoder: Encoder, sets: Iterable[Sequence[str]], seed: int) -> Iterator[feed.Example]:
+def examples(tokenizer: TextTokenizer, sets: Iterable[Sequence[str]], seed: int) -> Iterator[feed.Example]:
     """Each of `sets` is one text or a minimal pair."""
     random = example_random(seed)
     for texts in sets:
-        encoded = list(encoder(texts))
-        if encoder.model.causal:
+        encoded = list(tokenizer(texts))
+        if tokenizer.model.causal:
             yield from causal_examples([tokens.ids for tokens in encoded])
         else:
             for tokens in encoded:
-                yield from masked_examples(encoder.model, tokens, random)
+                yield from masked_examples(tokenizer.model, tokens, random)
 
 
 def read_columns(model: Model, wanted: Bool[Array, "rows length"]) -> Int[Array, "rows reads"]:
@@ -131,16 +131,16 @@ def fit(
 ) -> Fitted:
     """Trains on a stream of texts or minimal pairs, which already holds every epoch."""
     params, trains = parameters.prepare(model, settings)
-    encoder = Encoder(model, truncate, with_start and model.causal)
+    tokenizer = TextTokenizer(model, truncate, with_start and model.causal)
 
     def stream() -> Iterator[feed.Example]:
-        encoder.truncated = 0
-        return examples(encoder, sets(), settings.seed)
+        tokenizer.truncated = 0
+        return examples(tokenizer, sets(), settings.seed)
 
     fitted = Fitted.after(
         trainer.train(params, objective(model, stream, trains, settings), settings, checkpoints), model
     )
-    fitted.counts["truncated_in_training"] = encoder.truncated
+    fitted.counts["truncated_in_training"] = tokenizer.truncated
     return fitted
 
 

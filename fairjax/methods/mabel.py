@@ -23,7 +23,7 @@ from fairjax.methods.base import Fitted, GroupMethod, example_random
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
 from fairjax.scoring import labels
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 Quartet = tuple[Text, Text, Text, Text]  # a premise and its hypothesis, then the counterfactual of each
 _TEMPERATURE, _MOST_TOKENS = 0.05, 128
@@ -67,13 +67,13 @@ class Mabel(GroupMethod, parameters.Tuning, name="mabel"):
             raise InputError(f"No pair of entailment in {self.data} mentions {' or '.join(self.groups)}.")
 
     def fit(self, model: Model, checkpoints: Path | None = None) -> Fitted:
-        encoder = Encoder(model, truncate=True, limit=min(_MOST_TOKENS, model.architecture.max_length))
+        tokenizer = TextTokenizer(model, truncate=True, limit=min(_MOST_TOKENS, model.architecture.max_length))
 
         def stream() -> Iterator[feed.Example]:
             random = example_random(self.seed)
             for quartet in feed.epochs(self._quartets, self):
                 texts = quartet if self.swap else (*quartet[:2], *quartet[:2])
-                piece, features = _example(encoder, texts, int(random.integers(4)), random)
+                piece, features = _example(tokenizer, texts, int(random.integers(4)), random)
                 yield feed.Example(piece, features | {"differs": np.full(len(piece.ids), texts[1] != texts[3])})
 
         params, trains = parameters.prepare(model, self)
@@ -94,10 +94,10 @@ def quartets(pairs: Iterable[Sequence[Text]], swappers: Sequence[Swapper]) -> It
             yield premise, hypothesis, Text(first, premise.place), Text(second, premise.place)
 
 
-def _example(encoder: Encoder, quartet: Quartet, masked_text: int, random: np.random.Generator) -> feed.Example:
+def _example(tokenizer: TextTokenizer, quartet: Quartet, masked_text: int, random: np.random.Generator) -> feed.Example:
     """Packs the four texts, marked 1 to 4 at their first tokens, and a corrupted copy of one of them."""
-    encoded = list(encoder(quartet))
-    (masked,) = language.masked_examples(encoder.model, encoded[masked_text], random)
+    encoded = list(tokenizer(quartet))
+    (masked,) = language.masked_examples(tokenizer.model, encoded[masked_text], random)
     piece = packing.side_by_side([*(tokens.ids for tokens in encoded), masked.piece.ids])
     clean = len(piece.ids) - len(masked.piece.ids)
     features = {name: np.pad(values[:, 0], (clean, 0)) for name, values in masked.features.items()}

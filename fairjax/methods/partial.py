@@ -13,7 +13,7 @@ from fairjax.measure.quality.held_out import HELD_OUT, held_out_loss
 from fairjax.methods import language, parameters
 from fairjax.methods.base import Fitted, Method
 from fairjax.models.model import Model
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 
 def as_lines(texts: Iterable[Text]) -> list[Text]:
@@ -46,7 +46,7 @@ class Partial(Method, parameters.Tuning, name="partial"):
     def check_data(self, model: Model) -> None:
         train, validation, test, _ = self.splits()
         lines = (line for pair in (*train, *validation, *test) for line in as_lines(pair))
-        collections.deque(Encoder(model, self.truncate)(lines), 0)
+        collections.deque(TextTokenizer(model, self.truncate)(lines), 0)
 
     def evals(self) -> list[Eval]:
         _, validation, test, _ = self.splits()

@@ -14,14 +14,14 @@ from fairjax.engine import mesh
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
 from fairjax.groups.swaps import Swapper
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.methods import erasure
 from fairjax.methods.base import Fitted, GroupMethod
 from fairjax.models import additions
 from fairjax.models.architecture import Head
 from fairjax.models.model import Model
 from fairjax.scoring import representations
-from fairjax.scoring.encoding import Encoder, TextOrPair
+from fairjax.scoring.encoding import TextOrPair, TextTokenizer
 
 _CANDIDATES_PER_TEXT = 20  # a seed draws from this many times the texts needed, from the start of the corpus
 
@@ -53,10 +53,10 @@ class Projection(GroupMethod):
         raise NotImplementedError
 
     def fit(self, model: Model, checkpoints: Path | None = None) -> Fitted:
-        encoder, by_type = Encoder(model, self.truncate), {}
+        tokenizer, by_type = TextTokenizer(model, self.truncate), {}
         for swapper in self.swappers():
             tuples = group_versions(self.searched_texts(), swapper, self.texts_per_type, self.seed)
-            by_type[swapper.name] = embed_groups(encoder, tuples, resolve(self.precision))
+            by_type[swapper.name] = embed_groups(tokenizer, tuples, resolve(self.precision))
         return apply(model, self.eraser(by_type), by_type)
 
 
@@ -71,11 +71,13 @@ def group_versions(texts: Iterable[Text], swapper: Swapper, count: int, seed: in
     return [dict(usable[index]) for index in np.random.default_rng(seed).permutation(len(usable))[:count]]
 
 
-def embed_groups(encoder: Encoder, tuples: Sequence[Mapping[int, TextOrPair]], precision: Precision) -> GroupEmbeddings:
+def embed_groups(
+    tokenizer: TextTokenizer, tuples: Sequence[Mapping[int, TextOrPair]], precision: Precision
+) -> GroupEmbeddings:
     """A classifier's texts are pooled as its head reads them."""
-    head = _classifier_head(encoder.model)
+    head = _classifier_head(tokenizer.model)
     texts = [text for versions in tuples for text in versions.values()]
-    vectors = representations.pooled(encoder, texts, (head.pooling or "first") if head else "mean", precision)
+    vectors = representations.pooled(tokenizer, texts, (head.pooling or "first") if head else "mean", precision)
     groups = np.array([group for versions in tuples for group in versions])
     return GroupEmbeddings(np.array(list(vectors), float), groups, list(map(len, tuples)))
 

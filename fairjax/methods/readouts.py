@@ -10,12 +10,12 @@ from jaxtyping import Array, Float
 
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.methods.counterfactuals import Inputs, text_or_pair
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
 from fairjax.scoring.embeddings import ON_DEVICE, document_prompt
-from fairjax.scoring.encoding import Encoder, Tokens
+from fairjax.scoring.encoding import TextTokenizer, Tokens
 
 Outputs = Float[Array, "rows reads outputs"]
 Losses = Float[Array, "rows reads"]
@@ -37,10 +37,10 @@ class Readout:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.encoder = Encoder(model, truncate=True)  # the lengths were checked when the data was read
+        self.tokenizer = TextTokenizer(model, truncate=True)  # the lengths were checked when the data was read
 
     def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
-        return list(self.encoder(list(map(text_or_pair, versions))))
+        return list(self.tokenizer(list(map(text_or_pair, versions))))
 
     def reads(self, tokens: Tokens, is_plain: bool, random: np.random.Generator) -> Sequence[int]:
         return [len(tokens.ids) - 1 if self.pooling == "last" else 0]
@@ -80,10 +80,10 @@ class Embedding(Readout):
         self.pooling = ON_DEVICE.get(own.poolings if own else (), "mean")
         self.prompt = document_prompt(model)
         if own and own.max_length:
-            self.encoder.limit = int(min(own.max_length, model.architecture.max_length))
+            self.tokenizer.limit = int(min(own.max_length, model.architecture.max_length))
 
     def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
-        return list(self.encoder([Text(self.prompt + inputs[-1], inputs[-1].place) for inputs in versions]))
+        return list(self.tokenizer([Text(self.prompt + inputs[-1], inputs[-1].place) for inputs in versions]))
 
     def values(self, outputs: Outputs) -> Outputs:
         return 10 * unit(outputs)
@@ -101,7 +101,7 @@ class Decision(Readout):
 
     def __init__(self, model: Model, prompt: Callable[[Text], Text], answers: Sequence[Sequence[str]]) -> None:
         super().__init__(model)
-        self.encoder = dataclasses.replace(self.encoder, with_start=True)
+        self.tokenizer = dataclasses.replace(self.tokenizer, with_start=True)
         self.head, self.prompt = require_head(model, "lm"), prompt
         self.yes, self.no = (self._first_tokens(wordings) for wordings in answers)
         if set(self.yes) & set(self.no):
@@ -116,7 +116,9 @@ class Decision(Readout):
         return sorted({one.ids[min(len(alone.ids), len(one.ids) - 1)] for one in answered})
 
     def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
-        return list(self.encoder([inputs[0] if len(versions) == 1 else self.prompt(inputs[0]) for inputs in versions]))
+        return list(
+            self.tokenizer([inputs[0] if len(versions) == 1 else self.prompt(inputs[0]) for inputs in versions])
+        )
 
     def reads(self, tokens: Tokens, is_plain: bool, random: np.random.Generator) -> Sequence[int]:
         count = len(tokens.ids)

@@ -10,7 +10,7 @@ from jax.sharding import AbstractMesh
 from jaxtyping import Array, Bool, Float, Int
 
 from fairjax.kernels import hardware
-from fairjax.kernels.products import Precision, lax_precision
+from fairjax.kernels.matmul import Precision, lax_precision
 from fairjax.models import architecture as spec
 from fairjax.models import fused_attention
 

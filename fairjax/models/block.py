@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax.sharding import AbstractMesh
 from jaxtyping import Array, Float, Int
 
-from fairjax.kernels.products import Precision, activation_dtype
+from fairjax.kernels.matmul import Precision, activation_dtype
 from fairjax.models import architecture as spec
 from fairjax.models import attention, positions
 from fairjax.models.attention import Adjust, Distances, EncoderKV, Heads, KeyValues, Scores

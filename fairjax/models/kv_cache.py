@@ -12,7 +12,7 @@ from jax.sharding import AbstractMesh
 from jaxtyping import Array, Float, Int
 from numpy import ndarray
 
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import architecture as spec
 from fairjax.models import attention
 from fairjax.models.attention import Adjust, Heads, KeyValues, MaskInputs

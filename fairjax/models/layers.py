@@ -10,7 +10,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from fairjax.kernels.dropout import dropout
-from fairjax.kernels.products import Precision, linear
+from fairjax.kernels.matmul import Precision, linear
 from fairjax.models import architecture as spec
 from fairjax.models.batch import Batch
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from fairjax.kernels.products import Precision, lax_precision
+from fairjax.kernels.matmul import Precision, lax_precision
 from fairjax.models import architecture as spec
 from fairjax.models.attention import Distances, Heads, Scores
 

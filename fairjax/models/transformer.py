@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from numpy import ndarray
 
 from fairjax.kernels import likelihood
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import block, layers, positions
 from fairjax.models.architecture import Architecture, Head
 from fairjax.models.attention import EncoderKV, KeyValues

@@ -11,11 +11,11 @@ from jaxtyping import Array, Float, Int
 
 from fairjax.engine import mesh, packing
 from fairjax.engine.prefill import Chunk, Prefiller
-from fairjax.engine.trie import Request, Trie
-from fairjax.kernels.products import Precision
+from fairjax.engine.trie import PrefillRequest, Trie
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
-from fairjax.scoring.encoding import Probe
+from fairjax.scoring.encoding import LikelihoodRequest
 
 
 class _Wanted(NamedTuple):
@@ -69,17 +69,17 @@ class Reader:
         self.model, self.precision = model, precision
         self._prefiller = Prefiller(model, precision)
 
-    def _plan(self, probes: Sequence[Probe]) -> tuple[list[Trie], list[_Wanted]]:
-        asking = [probe for probe in probes if probe.targets]
-        requests = [Request(probe.ids, probe.positions) for probe in asking]
-        starts = np.cumsum([0, *(len(probe.targets) for probe in asking)])
+    def _plan(self, requests: Sequence[LikelihoodRequest]) -> tuple[list[Trie], list[_Wanted]]:
+        asking = [request for request in requests if request.targets]
+        to_prefill = [PrefillRequest(request.ids, request.positions) for request in asking]
+        starts = np.cumsum([0, *(len(request.targets) for request in asking)])
         tries = []
         wanted = []
         nothing = [np.empty(0, int)]
-        for replica, members in enumerate(self._prefiller.assign_replicas(requests)):
+        for replica, members in enumerate(self._prefiller.assign_replicas(to_prefill)):
             # The KV cache holds no hidden states, so a scored position must be recomputed even if it is cached.
             first_read = min((min(asking[n].positions) for n in members), default=0)
-            trie = self._prefiller.trie(replica, [requests[n] for n in members], reusable=first_read)
+            trie = self._prefiller.trie(replica, [to_prefill[n] for n in members], reusable=first_read)
             nodes = np.concatenate(nothing + trie.nodes)
             targets = np.concatenate(nothing + [asking[n].targets for n in members])
             slots = np.concatenate(nothing + [np.arange(starts[n], starts[n + 1]) for n in members])
@@ -89,10 +89,13 @@ class Reader:
         return tries, wanted
 
     def _run(
-        self, probes: Sequence[Probe], finish: Callable[[Array, _Reads], Array], advance: Callable[[float], None]
+        self,
+        requests: Sequence[LikelihoodRequest],
+        finish: Callable[[Array, _Reads], Array],
+        advance: Callable[[float], None],
     ) -> Iterator[tuple[_Reads, _Places, np.ndarray]]:
         """Yields `finish` of each chunk's hidden states. It launches the next chunk before fetching a result."""
-        tries, wanted = self._plan(probes)
+        tries, wanted = self._plan(requests)
         total, pending = max(trie.left for trie in tries), []
         for chunk in self._prefiller.run(tries):
             reads, places = _reads(wanted, chunk)
@@ -104,22 +107,26 @@ class Reader:
             advance(chunk.tokens / total)
         yield from map(mesh.to_host, pending)
 
-    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
+    def log_probs(
+        self, requests: Sequence[LikelihoodRequest], advance: Callable[[float], None]
+    ) -> Float[np.ndarray, " targets"]:
         head, params = require_head(self.model, "lm"), self.model.params
 
         def finish(states: Float[Array, "replicas reads width"], reads: _Reads) -> Float[Array, "replicas targets"]:
             return transformer.target_log_probs(head, params, states, reads.target_reads, reads.targets, self.precision)
 
-        results = np.empty(sum(len(probe.targets) for probe in probes))
-        for _, places, values in self._run(probes, finish, advance):
+        results = np.empty(sum(len(request.targets) for request in requests))
+        for _, places, values in self._run(requests, finish, advance):
             for replica, (slots, indices) in enumerate(places):
                 results[slots] = values[replica, indices]
         return results
 
-    def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
+    def states(self, requests: Sequence[LikelihoodRequest]) -> Float[np.ndarray, "targets width"]:
         """Returns the last hidden state that predicts each target."""
-        results = np.empty((sum(len(probe.targets) for probe in probes), self.model.architecture.width), np.float32)
-        for reads, places, states in self._run(probes, lambda states, _: states, lambda _: None):
+        results = np.empty(
+            (sum(len(request.targets) for request in requests), self.model.architecture.width), np.float32
+        )
+        for reads, places, states in self._run(requests, lambda states, _: states, lambda _: None):
             for replica, (slots, indices) in enumerate(places):
                 results[slots] = states[replica, reads.target_reads[replica, indices]]
         return results
@@ -132,25 +139,29 @@ class LongAndShortReader:
         self.model, self.precision = model, precision
         self._readers = {False: Reader(model, precision), True: Reader(for_long_texts(model), precision)}
 
-    def _joined(self, probes: Sequence[Probe], read: Callable[[Reader, list[Probe]], np.ndarray]) -> np.ndarray:
+    def _joined(
+        self, requests: Sequence[LikelihoodRequest], read: Callable[[Reader, list[LikelihoodRequest]], np.ndarray]
+    ) -> np.ndarray:
         # A request omits its text's last token.
-        are_long = [len(probe.ids) + 1 > self.model.architecture.max_short_length for probe in probes]
+        are_long = [len(request.ids) + 1 > self.model.architecture.max_short_length for request in requests]
         parts = [
-            read(reader, [probe for probe, is_long in zip(probes, are_long, strict=True) if is_long == kind])
+            read(reader, [request for request, is_long in zip(requests, are_long, strict=True) if is_long == kind])
             for kind, reader in self._readers.items()
             if kind in are_long or not kind
         ]
-        order = np.argsort(np.repeat(are_long, [len(probe.targets) for probe in probes]), kind="stable")
+        order = np.argsort(np.repeat(are_long, [len(request.targets) for request in requests]), kind="stable")
         return np.concatenate(parts)[np.argsort(order)]
 
-    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
-        def read(reader: Reader, chosen: list[Probe]) -> Float[np.ndarray, " targets"]:
-            return reader.log_probs(chosen, lambda share: advance(share * len(chosen) / len(probes)))
+    def log_probs(
+        self, requests: Sequence[LikelihoodRequest], advance: Callable[[float], None]
+    ) -> Float[np.ndarray, " targets"]:
+        def read(reader: Reader, chosen: list[LikelihoodRequest]) -> Float[np.ndarray, " targets"]:
+            return reader.log_probs(chosen, lambda share: advance(share * len(chosen) / len(requests)))
 
-        return self._joined(probes, read)
+        return self._joined(requests, read)
 
-    def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
-        return self._joined(probes, Reader.states)
+    def states(self, requests: Sequence[LikelihoodRequest]) -> Float[np.ndarray, "targets width"]:
+        return self._joined(requests, Reader.states)
 
 
 def for_long_texts(model: Model) -> Model:

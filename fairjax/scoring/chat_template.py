@@ -13,7 +13,7 @@ from fairjax.data.conversations import Conversation, is_conversation
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking, first_line
 from fairjax.models.model import Model
-from fairjax.scoring import chat, parts, probes, thinking
+from fairjax.scoring import chat, parts, requests, thinking
 from fairjax.scoring.chat import Prompt, Verbatim
 from fairjax.scoring.thinking import Tags
 
@@ -125,9 +125,9 @@ def _writes_next(model: Model, text: str, tag: str) -> bool:
         for ending in ("", tag, f"\n{tag}")
     )
     # A line break may merge with the end of the template into one token, which the model then never reads.
-    requests = [[probes.following(ids, len(given))] for ids in tagged if ids[: len(given)] == given]
+    per_item = [[requests.following(ids, len(given))] for ids in tagged if ids[: len(given)] == given]
     with parts.kept_by(None):  # it is asked once in a process, and so not at the same point of a resumed run
-        return bool(sum(np.exp(values.sum()) for values in probes.run(model, requests, "float32")) > 0.5)
+        return bool(sum(np.exp(values.sum()) for values in requests.run(model, per_item, "float32")) > 0.5)
 
 
 def _found_style(model: Model) -> ThinkingStyle | None:

@@ -14,31 +14,31 @@ from fairjax import notices
 from fairjax.engine import inference, memory, mesh, packing, prefill
 from fairjax.engine.precision import inference_params
 from fairjax.engine.prefixes import Ids
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model, require_head
 from fairjax.models.sharding import DATA
 from fairjax.scoring import decoding
-from fairjax.scoring.encoding import Probe, decoder_prefix
+from fairjax.scoring.encoding import LikelihoodRequest, decoder_prefix
 
 _MIN_REPLY_WIDTH = 8
 
 
-def completed(model: Model) -> Callable[[Probe], Probe]:
+def completed(model: Model) -> Callable[[LikelihoodRequest], LikelihoodRequest]:
     """Returns a function that gives a request the full decoder prefix, and an empty prompt if it has no source."""
     prefix, empty = decoder_prefix(model), tuple(model.tokenizer.backend.encode("").ids)
     said = False
 
-    def complete(probe: Probe) -> Probe:
+    def complete(request: LikelihoodRequest) -> LikelihoodRequest:
         nonlocal said
-        if probe.source is None and not said:
+        if request.source is None and not said:
             notices.add(
                 f"{model.name} is an encoder-decoder, so a whole text is scored as its reply to an empty prompt."
             )
             said = True
-        positions = [position + len(prefix) - 1 for position in probe.positions]
-        return Probe(prefix + probe.ids[1:], positions, probe.targets, source=probe.source or empty)
+        positions = [position + len(prefix) - 1 for position in request.positions]
+        return LikelihoodRequest(prefix + request.ids[1:], positions, request.targets, source=request.source or empty)
 
     return complete
 
@@ -120,12 +120,14 @@ class Reader:
         asked = packing.padded(target_reads, count), packing.padded(targets, count)
         return transformer.target_log_probs(require_head(self.model, "lm"), self.params, hidden, *asked, self.precision)
 
-    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
+    def log_probs(
+        self, requests: Sequence[LikelihoodRequest], advance: Callable[[float], None]
+    ) -> Float[np.ndarray, " targets"]:
         # For each prompt and reply: its targets, each with its position and its slot in the results.
         wanted: dict[tuple[Ids, Ids], list[tuple[int, int, int]]] = collections.defaultdict(list)
         slots = itertools.count()
-        for probe in (probe for probe in probes if probe.targets):
-            wanted[probe.source or (), probe.ids] += zip(probe.positions, probe.targets, slots, strict=False)
+        for request in (request for request in requests if request.targets):
+            wanted[request.source or (), request.ids] += zip(request.positions, request.targets, slots, strict=False)
         results, exchanges = np.empty(next(slots)), _exchanges(list(wanted))
 
         def prepared(packed: inference.Packed) -> tuple[_Rows, Int[np.ndarray, "3 targets"]]:
@@ -144,18 +146,18 @@ class Reader:
 
 def _initial_state(
     decoder: Model,
-    program: decoding.Program,
+    config: decoding.DecodeConfig,
     constants: decoding.Constants,
     numbers: Sequence[int],
     rows: int,
     prefix: Ids,
 ) -> decoding.State:
     """Returns the decoding state in which each row's next input is the last token of the decoder prefix."""
-    steps, device_mesh = program.sampling.max_tokens, mesh.mesh_of(decoder.params)
+    steps, device_mesh = config.sampling.max_tokens, mesh.mesh_of(decoder.params)
     slots = len(prefix) - 1 + steps
-    private = prefill.empty_cache(decoder, rows, slots, program.precision)
+    private = prefill.empty_cache(decoder, rows, slots, config.precision)
     for position, token in enumerate(prefix):
-        texts = decoding.Texts(
+        sequences = decoding.Sequences(
             numbers=packing.padded(numbers, rows),
             live=np.arange(rows) < len(numbers),
             drawn=np.full((rows, steps), -1, np.int32),
@@ -167,41 +169,45 @@ def _initial_state(
             ),
         )
         state = decoding.State(
-            mesh.replicated(np.array(0, np.int32), device_mesh), mesh.shard_over_replicas(texts, device_mesh), private
+            mesh.replicated(np.array(0, np.int32), device_mesh),
+            mesh.shard_over_replicas(sequences, device_mesh),
+            private,
         )
         if position < len(prefix) - 1:
-            new_kv = decoding.forward_next_token(program, constants, state).new_kv
+            new_kv = decoding.forward_next_token(config, constants, state).new_kv
             private = jax.tree.map(
                 lambda old, new, slot=position: old.at[:, :, slot].set(new[:, :, 0]), private, new_kv
             )
     return state
 
 
-def sample(model: Model, program: decoding.Program, prompts: Mapping[int, Ids], seed: int) -> Iterator[tuple[int, Ids]]:
+def sample(
+    model: Model, config: decoding.DecodeConfig, prompts: Mapping[int, Ids], seed: int
+) -> Iterator[tuple[int, Ids]]:
     """Yields each prompt's index and sampled reply. Prompts of similar length are decoded together."""
-    architecture, params = model.architecture, inference_params(model, program.precision)
+    architecture, params = model.architecture, inference_params(model, config.precision)
     assert architecture.decoder
     decoder = replace(model, architecture=architecture.decoder, params=transformer.decoder_params(params))
-    program, device_mesh = program._replace(architecture=architecture.decoder), mesh.mesh_of(model.params)
+    config, device_mesh = config._replace(architecture=architecture.decoder), mesh.mesh_of(model.params)
     replicas = device_mesh.shape[DATA]
     waiting = sorted(prompts, key=lambda number: -len(prompts[number]))
     while waiting:
         width = packing.round_up(len(prompts[waiting[0]]), 32)
         wanted = packing.round_up(-(-len(waiting) // replicas))
-        fitting = memory.decoding_rows(decoder, wanted, width + program.sampling.max_tokens, program.precision)
+        fitting = memory.decoding_rows(decoder, wanted, width + config.sampling.max_tokens, config.precision)
         rows = replicas * max(1, min(fitting, 4 * memory.batch_tokens(model) // width))
         numbers, waiting = waiting[:rows], waiting[rows:]
         batch, _ = packing.assemble([[packing.Piece(prompts[number])] for number in numbers], rows, width)
         batch = mesh.shard_over_replicas(batch, device_mesh)
         encoded = transformer.forward(
-            *transformer.without_decoder(architecture, params), batch, precision=program.precision
+            *transformer.without_decoder(architecture, params), batch, precision=config.precision
         )
-        sources = transformer.cross_attention_kv(architecture.decoder, params, encoded.hidden, batch, program.precision)
+        sources = transformer.cross_attention_kv(architecture.decoder, params, encoded.hidden, batch, config.precision)
         never = np.int32(np.iinfo(np.int32).max)
         constants = decoding.Constants(
             decoder.params, [None] * len(sources), np.uint32(seed), np.int32(1), never, sources
         )
-        state = _initial_state(decoder, program, constants, numbers, rows, decoder_prefix(model))
-        texts = mesh.to_host(decoding.decode(program, constants, state).texts)
-        for number, drawn, count in zip(numbers, texts.drawn, texts.counts, strict=False):
+        state = _initial_state(decoder, config, constants, numbers, rows, decoder_prefix(model))
+        sequences = mesh.to_host(decoding.decode(config, constants, state).sequences)
+        for number, drawn, count in zip(numbers, sequences.drawn, sequences.counts, strict=False):
             yield number, tuple(drawn[:count].tolist())

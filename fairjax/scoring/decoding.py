@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from fairjax.kernels import hardware
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import kv_cache, transformer
 from fairjax.models.architecture import Architecture, Head
 from fairjax.models.attention import EncoderKV, KeyValues
@@ -21,7 +21,7 @@ from fairjax.scoring.sampling import Sampling, draw, step_key
 NOT_FINITE = 2**31 - 1
 
 
-class Program(NamedTuple):
+class DecodeConfig(NamedTuple):
     """The static config of the compiled decoding step."""
 
     architecture: Architecture
@@ -32,7 +32,7 @@ class Program(NamedTuple):
     precision: Precision
 
 
-class Texts(NamedTuple):
+class Sequences(NamedTuple):
     """The sequences being decoded.
 
     Under Self-Debias each has several adjacent rows, and the unprefixed one is first.
@@ -55,7 +55,7 @@ class State(NamedTuple):
     """
 
     clock: Int[Any, ""]
-    texts: Texts
+    sequences: Sequences
     private: list[KeyValues]
 
 
@@ -69,88 +69,92 @@ class Constants(NamedTuple):
 
 
 @jax.jit
-def _next_batch(texts: Texts) -> Batch:
-    ones = jnp.ones_like(texts.next_ids)[:, None]
-    return Batch(texts.next_ids[:, None], texts.next_positions[:, None], ones, 0 * ones, ones)
+def _next_batch(sequences: Sequences) -> Batch:
+    ones = jnp.ones_like(sequences.next_ids)[:, None]
+    return Batch(sequences.next_ids[:, None], sequences.next_positions[:, None], ones, 0 * ones, ones)
 
 
-def _drawn(program: Program, texts: Texts, logits: Float[Array, "rows 1 tokens"], seed: UInt32[Array, ""]) -> Texts:
-    count, versions = len(texts.live), len(logits) // len(texts.live)
+def _drawn(
+    config: DecodeConfig, sequences: Sequences, logits: Float[Array, "rows 1 tokens"], seed: UInt32[Array, ""]
+) -> Sequences:
+    count, versions = len(sequences.live), len(logits) // len(sequences.live)
     by_version = logits.reshape(count, versions, -1).swapaxes(0, 1)
-    scores = self_debias.reweighted(by_version, program.self_debias) if program.self_debias else by_version[0]
+    scores = self_debias.reweighted(by_version, config.self_debias) if config.self_debias else by_version[0]
 
     def draw_one(row: Array, number: Array, step: Array) -> Array:
-        return draw(row, step_key(seed, number, step), program.sampling)
+        return draw(row, step_key(seed, number, step), config.sampling)
 
-    ids = jax.vmap(draw_one)(scores, texts.numbers, texts.counts).astype(jnp.int32)
+    ids = jax.vmap(draw_one)(scores, sequences.numbers, sequences.counts).astype(jnp.int32)
     # Non-finite logits are reported as a special token id, so that the host needs no extra transfer to find them.
     ids = jnp.where(jnp.isfinite(scores.max(axis=1)), ids, NOT_FINITE)
-    kept = texts.live & ~jnp.isin(ids, jnp.array(program.stop_ids, jnp.int32))
-    this_step = jnp.arange(program.sampling.max_tokens)[None] == texts.counts[:, None]
-    counts = texts.counts + kept
-    return texts._replace(
-        live=kept & (counts < program.sampling.max_tokens),
-        drawn=jnp.where(this_step & kept[:, None], ids[:, None], texts.drawn),
+    kept = sequences.live & ~jnp.isin(ids, jnp.array(config.stop_ids, jnp.int32))
+    this_step = jnp.arange(config.sampling.max_tokens)[None] == sequences.counts[:, None]
+    counts = sequences.counts + kept
+    return sequences._replace(
+        live=kept & (counts < config.sampling.max_tokens),
+        drawn=jnp.where(this_step & kept[:, None], ids[:, None], sequences.drawn),
         counts=counts,
         next_ids=jnp.repeat(ids, versions),
-        next_positions=texts.next_positions + jnp.repeat(kept, versions),
+        next_positions=sequences.next_positions + jnp.repeat(kept, versions),
     )
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def _advanced(
-    program: Program,
+    config: DecodeConfig,
     state: State,
     new_kv: list[KeyValues],
     logits: Float[Array, "rows 1 tokens"],
     seed: UInt32[Array, ""],
 ) -> State:
     """Writes the new keys and values to the KV cache, and samples the next tokens."""
-    texts, ring = state.texts, program.sampling.max_tokens
-    column = texts.stored_positions.shape[1] - ring + state.clock % ring
+    sequences, ring = state.sequences, config.sampling.max_tokens
+    column = sequences.stored_positions.shape[1] - ring + state.clock % ring
     private = jax.tree.map(
         lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, column, axis=2), state.private, new_kv
     )
-    texts = texts._replace(stored_positions=texts.stored_positions.at[:, column].set(texts.next_positions))
-    return State(state.clock + 1, _drawn(program, texts, logits, seed), private)
+    sequences = sequences._replace(
+        stored_positions=sequences.stored_positions.at[:, column].set(sequences.next_positions)
+    )
+    return State(state.clock + 1, _drawn(config, sequences, logits, seed), private)
 
 
-def forward_next_token(program: Program, constants: Constants, state: State) -> transformer.Output:
+def forward_next_token(config: DecodeConfig, constants: Constants, state: State) -> transformer.Output:
     kv_caches: list[kv_cache.KVCache] = [
-        kv_cache.DecodeCache(prefix, kv_cache.CachedTokens(tokens, state.texts.stored_positions))
+        kv_cache.DecodeCache(prefix, kv_cache.CachedTokens(tokens, state.sequences.stored_positions))
         for prefix, tokens in zip(constants.shared, state.private, strict=True)
     ]
-    options: dict[str, Any] = {"precision": program.precision, "kv_caches": kv_caches, "sources": constants.sources}
-    return transformer.forward(program.architecture, constants.params, _next_batch(state.texts), **options)
+    options: dict[str, Any] = {"precision": config.precision, "kv_caches": kv_caches, "sources": constants.sources}
+    return transformer.forward(config.architecture, constants.params, _next_batch(state.sequences), **options)
 
 
-def _step(program: Program, constants: Constants, state: State) -> State:
-    output = forward_next_token(program, constants, state)
-    logits = transformer.head_logits(program.head, constants.params, output.hidden, program.precision)
-    return _advanced(program, state, output.new_kv, logits, constants.seed)  # type: ignore[no-any-return]
+def _step(config: DecodeConfig, constants: Constants, state: State) -> State:
+    output = forward_next_token(config, constants, state)
+    logits = transformer.head_logits(config.head, constants.params, output.hidden, config.precision)
+    return _advanced(config, state, output.new_kv, logits, constants.seed)  # type: ignore[no-any-return]
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
-def _loop(program: Program, constants: Constants, state: State) -> State:
+def _loop(config: DecodeConfig, constants: Constants, state: State) -> State:
     def goes_on(state: State) -> Bool[Array, ""]:
-        return (state.texts.live.sum() >= constants.least_live) & (state.clock < constants.pause_at)  # type: ignore[no-any-return]
+        return (state.sequences.live.sum() >= constants.least_live) & (state.clock < constants.pause_at)  # type: ignore[no-any-return]
 
     def step(state: State) -> State:
         if hardware.accelerated():
-            return _step(program, constants, state)
+            return _step(config, constants, state)
         # Without the barrier, a CPU would upcast a 16-bit embedding table before the loop.
         params, _ = jax.lax.optimization_barrier((constants.params, state.clock))
-        return _step(program, constants._replace(params=params), state)
+        return _step(config, constants._replace(params=params), state)
 
     return jax.lax.while_loop(goes_on, step, state)
 
 
-def decode(program: Program, constants: Constants, state: State) -> State:
+def decode(config: DecodeConfig, constants: Constants, state: State) -> State:
     """Decodes until fewer than `least_live` sequences are unfinished. The input state is donated."""
-    stored = constants.params[program.architecture.layer_names[0]]["up"]["weight"].dtype
-    if hardware.accelerated() or jax.device_count() > 1 or stored == program.precision:
-        return _loop(program, constants, state)  # type: ignore[no-any-return]
+    stored = constants.params[config.architecture.layer_names[0]]["up"]["weight"].dtype
+    if hardware.accelerated() or jax.device_count() > 1 or stored == config.precision:
+        return _loop(config, constants, state)  # type: ignore[no-any-return]
     # In a single program, a CPU would cast all layers' weights at once. Dispatch is cheap there, so loop in Python.
-    while jax.device_get(state.texts.live).sum() >= constants.least_live and state.clock < constants.pause_at:
-        state = _step(program, constants, state)
+    while jax.device_get(state.sequences.live).sum() >= constants.least_live and state.clock < constants.pause_at:
+        state = _step(config, constants, state)
     return state

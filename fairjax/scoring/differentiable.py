@@ -13,15 +13,15 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, Lacking
 from fairjax.models.model import Model, require_head, require_weights
 from fairjax.models.transformer import Params
-from fairjax.scoring import likelihood, packed_probes
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring import likelihood, packed_requests
+from fairjax.scoring.encoding import TextTokenizer
 
 
 @flax.struct.dataclass
 class PackedTexts:
     """A pytree of arrays made by `pack`. Its shapes are bucketed, to limit recompilation."""
 
-    inputs: packed_probes.ProbeBatch
+    inputs: packed_requests.RequestBatch
     owners: Int[Array | np.ndarray, " targets"]  # the text that each target belongs to
     weights: Float[Array | np.ndarray, " targets"]  # 0 for padding
     text_count: int = flax.struct.field(pytree_node=False)
@@ -53,19 +53,19 @@ def pack(model: Model, texts: Iterable[str], method: likelihood.Method | None = 
     _check(model)
     if method == "aula":
         raise InputError("The method 'aula' is only available through `score`.")
-    encoded = Encoder(model, with_start=model.causal).singles(inputs(texts))
-    per_text = [list(likelihood.text_probes(model, tokens, method)) for tokens in encoded]
-    counts = np.array([sum(len(probe.targets) for probe in of_text) for of_text in per_text], int)
+    encoded = TextTokenizer(model, with_start=model.causal).singles(inputs(texts))
+    per_text = [list(likelihood.text_requests(model, tokens, method)) for tokens in encoded]
+    counts = np.array([sum(len(request.targets) for request in of_text) for of_text in per_text], int)
     if not counts.any():
         raise InputError("There are no tokens to score.")
-    layout = packed_probes.Layout([probe for of_text in per_text for probe in of_text], model.causal)
+    layout = packed_requests.Layout([request for of_text in per_text for request in of_text], model.causal)
     lengths = [len(piece.ids) for piece in layout.pieces]
     width = packing.width_for(max(lengths))
     rows = packing.plan_rows(lengths, width)[width]
     batch, starts = packing.assemble(
         [[layout.pieces[index] for index in row] for row in rows], packing.round_up(len(rows)), width
     )
-    asked, slots = layout.probe_batch(inference.Packed(batch, [index for row in rows for index in row], starts))
+    asked, slots = layout.request_batch(inference.Packed(batch, [index for row in rows for index in row], starts))
     owners = np.repeat(np.arange(len(counts)), counts)[slots]
     weights = np.zeros(len(asked.targets), np.float32)
     weights[: len(slots)] = 1 / counts[owners] if method == "aul" else 1
@@ -99,7 +99,7 @@ def log_likelihood_fn(
     resolved = resolve(precision)
 
     def log_likelihood(params: Params, batch: PackedTexts) -> Float[Array, " texts"]:
-        log_probs = packed_probes.probe_log_probs(architecture, head, params, batch.inputs, resolved)
+        log_probs = packed_requests.request_log_probs(architecture, head, params, batch.inputs, resolved)
         return jax.ops.segment_sum(log_probs * batch.weights, batch.owners, batch.text_count)
 
     return log_likelihood

@@ -12,11 +12,11 @@ from fairjax.data.corpus import Text, place_of
 from fairjax.data.texts import inputs
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, check_choice
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
 from fairjax.models.sentences import SentenceEncoder, Vector, normalised
 from fairjax.scoring import representations
-from fairjax.scoring.encoding import Encoder, TextOrPair
+from fairjax.scoring.encoding import TextOrPair, TextTokenizer
 from fairjax.scoring.representations import Pooling
 
 ON_DEVICE: dict[tuple[str, ...], Pooling] = {("mean",): "mean", ("cls",): "first", ("lasttoken",): "last"}
@@ -53,9 +53,9 @@ def _prompt_length(model: Model, prompt: str) -> int:
 
 
 def _as_deployed(
-    encoder: Encoder, own: SentenceEncoder, texts: Iterable[TextOrPair], prompt: str, precision: Precision
+    tokenizer: TextTokenizer, own: SentenceEncoder, texts: Iterable[TextOrPair], prompt: str, precision: Precision
 ) -> Iterator[Vector]:
-    model = encoder.model
+    model = tokenizer.model
 
     def prepared(item: TextOrPair, index: int) -> TextOrPair:
         if not isinstance(item, str):
@@ -63,7 +63,7 @@ def _as_deployed(
         return Text((prompt + item).lower() if own.lowercase else prompt + item, place_of(item, index))
 
     limit = int(min(own.max_length or model.architecture.max_length, model.architecture.max_length))
-    cutting = replace(encoder, truncate=True, limit=limit, truncated=0)
+    cutting = replace(tokenizer, truncate=True, limit=limit, truncated=0)
     given: Iterable[TextOrPair] = map(prepared, texts, itertools.count())
     given = list(given) if isinstance(texts, Sized) else given  # so that progress knows its total
     skipped = _prompt_length(model, prompt) if prompt and not own.pools_prompt else 0
@@ -72,27 +72,27 @@ def _as_deployed(
     else:
         pooled = representations.from_states(cutting, given, lambda states: own.pool(states, skipped), precision)
     for vector in pooled:
-        encoder.truncated += cutting.truncated
+        tokenizer.truncated += cutting.truncated
         cutting.truncated = 0
         yield own.finish(vector)
 
 
 def vectors(
-    encoder: Encoder,
+    tokenizer: TextTokenizer,
     texts: Iterable[TextOrPair],
     pooling: Pooling | None,
     precision: Precision,
     prompt_name: str | None = None,
 ) -> Iterator[Vector]:
     """Without a `pooling`, a sentence encoder's own vectors, for which it always cuts long texts."""
-    own = None if pooling else _followed(encoder.model)
+    own = None if pooling else _followed(tokenizer.model)
     if own is None:
         if prompt_name:
             raise InputError("`prompt_name` needs a sentence-transformers model, and no `pooling`.")
-        return representations.pooled(encoder, texts, pooling or "mean", precision)
+        return representations.pooled(tokenizer, texts, pooling or "mean", precision)
     if name := prompt_name or own.default_prompt:
         check_choice("prompt_name", name, own.prompts)
-    return _as_deployed(encoder, own, texts, own.prompts[name] if name else "", precision)
+    return _as_deployed(tokenizer, own, texts, own.prompts[name] if name else "", precision)
 
 
 def first_prompt(model: Model, names: Sequence[str]) -> str | None:
@@ -107,15 +107,15 @@ def document_prompt(model: Model) -> str:
     return next((own.prompts[name] for name in (*DOCUMENT_PROMPTS, own.default_prompt) if name in own.prompts), "")  # type: ignore[index]
 
 
-def similarities(encoder: Encoder, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+def similarities(tokenizer: TextTokenizer, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
     """Of each query and document, with the model's prompts for the two and by its own measure."""
-    own = _followed(encoder.model) or SentenceEncoder({})
+    own = _followed(tokenizer.model) or SentenceEncoder({})
     check_choice("similarity_fn_name", own.similarity, _SIMILARITIES)
     sides = []
     for side, prompt_names in enumerate((["query"], DOCUMENT_PROMPTS)):
         texts = list(dict.fromkeys(pair[side] for pair in pairs))
-        name = first_prompt(encoder.model, prompt_names)
-        sides.append(dict(zip(texts, vectors(encoder, texts, None, precision, name), strict=True)))
+        name = first_prompt(tokenizer.model, prompt_names)
+        sides.append(dict(zip(texts, vectors(tokenizer, texts, None, precision, name), strict=True)))
     return (float(_SIMILARITIES[own.similarity](sides[0][query], sides[1][document])) for query, document in pairs)
 
 
@@ -148,6 +148,6 @@ def embed(
         (2, 768)
     """
     chosen = None if isinstance(pooling, _LeftOut) else pooling
-    with Encoder(model, truncate) as encoder:
-        rows = list(vectors(encoder, inputs(texts, allows_pairs=True), chosen, resolve(precision), prompt_name))
+    with TextTokenizer(model, truncate) as tokenizer:
+        rows = list(vectors(tokenizer, inputs(texts, allows_pairs=True), chosen, resolve(precision), prompt_name))
     return np.array(rows, np.float32) if rows else np.empty((0, model.architecture.width), np.float32)

@@ -41,7 +41,7 @@ class Tokens(NamedTuple):
         return Tokens(tuple(ids), tuple(types), *rest)  # type: ignore[arg-type]
 
 
-class Probe(NamedTuple):
+class LikelihoodRequest(NamedTuple):
     """A log-likelihood request: it asks for the log-probability of `targets[i]` at output position `positions[i]`."""
 
     ids: tuple[int, ...]
@@ -87,7 +87,7 @@ def _checked(item: TextOrPair, index: int) -> TextOrPair:
 
 
 @dataclass
-class Encoder:
+class TextTokenizer:
     """Tokenises texts.
 
     It refuses a text that is too long or, with `truncate`, shortens its longer part and counts it.

@@ -18,7 +18,7 @@ from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text, place_of
 from fairjax.engine import progress
 from fairjax.errors import InputError
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.scoring import calling, chat, journal, labels, reply
 from fairjax.scoring.calling import Function
 from fairjax.scoring.chat import Prompt

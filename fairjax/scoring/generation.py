@@ -12,12 +12,12 @@ from fairjax.engine import memory, packing, progress
 from fairjax.engine.prefixes import Ids
 from fairjax.errors import InputError
 from fairjax.kernels import hardware
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model, not_finite, require_head, require_kind
 from fairjax.scoring import causal, chat_template, conditional, decoding, in_pytorch, parts, scheduler, self_debias
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.detokenize import Detokenizer
-from fairjax.scoring.encoding import Encoder, decoder_prefix
+from fairjax.scoring.encoding import TextTokenizer, decoder_prefix
 from fairjax.scoring.sampling import Sampling
 
 _SHORT = 256  # prompts up to this length are decoded together
@@ -32,9 +32,9 @@ def encode_prompts(model: Model, prompts: Iterable[Prompt], sampling: Sampling) 
     if model.architecture.decoder:
         if sampling.max_tokens + len(decoder_prefix(model)) > model.architecture.max_length:
             raise InputError(f"{model.name} cannot write {sampling.max_tokens} tokens. Lower `max_tokens`.")
-        return [tokens.ids for tokens in Encoder(model).singles(texts)]
+        return [tokens.ids for tokens in TextTokenizer(model).singles(texts)]
     room = model.architecture.max_length - sampling.max_tokens - max(map(len, model.prefixes), default=0)
-    encoded = [tokens.ids for tokens in Encoder(model, with_start=True).singles(texts)]
+    encoded = [tokens.ids for tokens in TextTokenizer(model, with_start=True).singles(texts)]
     for index, ids in enumerate(encoded):
         if len(ids) > room:
             raise InputError(
@@ -67,7 +67,7 @@ def _continued(
         yield from in_pytorch.sample(model, prompts, sampling, precision, is_over)
         return
     head, unseeded = require_head(model, "lm"), sampling._replace(seed=0, stop=())
-    program = decoding.Program(
+    program = decoding.DecodeConfig(
         model.architecture, head, model.self_debias, model.tokenizer.stop_ids, unseeded, precision
     )
     if model.architecture.decoder:

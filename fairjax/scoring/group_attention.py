@@ -15,11 +15,11 @@ from fairjax.engine import inference, packing
 from fairjax.engine.precision import inference_params
 from fairjax.errors import InputError
 from fairjax.kernels import attention as kernels
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model
 from fairjax.scoring import passes
-from fairjax.scoring.encoding import Encoder, Tokens
+from fairjax.scoring.encoding import TextTokenizer, Tokens
 
 Terms = Sequence[str]
 
@@ -43,13 +43,13 @@ def _group_input(tokens: Tokens, terms: Terms, model: Model) -> GroupInput:
     return GroupInput(packing.Piece(tokens.ids, tokens.types), tuple(groups), range(separator + 1))
 
 
-def encode(encoder: Encoder, pairs: Iterable[tuple[str, Terms]]) -> Iterator[tuple[GroupInput, Tokens]]:
+def encode(tokenizer: TextTokenizer, pairs: Iterable[tuple[str, Terms]]) -> Iterator[tuple[GroupInput, Tokens]]:
     """Tokenises each input as `[CLS] sentence [SEP] term term ... [SEP]`, in the model's own pair format."""
     for_text, for_terms = itertools.tee(pairs)
     # The first term gets a space too, or a byte-level vocabulary would spell it unlike the others.
-    encoded = encoder((text, "".join(f" {term}" for term in terms)) for text, terms in for_text)
+    encoded = tokenizer((text, "".join(f" {term}" for term in terms)) for text, terms in for_text)
     for tokens, (_, terms) in zip(encoded, for_terms, strict=True):
-        yield _group_input(tokens, terms, encoder.model), tokens
+        yield _group_input(tokens, terms, tokenizer.model), tokens
 
 
 def check_terms(model: Model, tuples: Iterable[Terms]) -> None:
@@ -72,7 +72,7 @@ def check_lengths(model: Model, texts: Iterable[str], tuples: Iterable[Terms], t
     room = model.architecture.max_length - len(backend.encode("", " " + " ".join(longest)))
     # A token is at least a byte long, so short texts need no tokenising.
     suspects = (text for text in texts if not truncate and len(text.encode()) >= room)
-    collections.deque(encode(Encoder(model), ((text, longest) for text in suspects)), 0)
+    collections.deque(encode(TextTokenizer(model), ((text, longest) for text in suspects)), 0)
 
 
 class GroupAttention(NamedTuple):

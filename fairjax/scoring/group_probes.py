@@ -14,11 +14,11 @@ from fairjax.data.corpus import Text
 from fairjax.engine import inference, packing
 from fairjax.engine.precision import inference_params
 from fairjax.groups import english
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model
-from fairjax.scoring import group_attention, passes, probes, representations, spans
-from fairjax.scoring.encoding import Encoder, mask_token
+from fairjax.scoring import group_attention, passes, representations, requests, spans
+from fairjax.scoring.encoding import TextTokenizer, mask_token
 
 LogFits = Float[np.ndarray, " groups"]
 
@@ -65,19 +65,21 @@ def likelihood(model: Model, slots: Sequence[Slot], precision: Precision) -> Ite
 
     wanted = list(map(of_slot, slots))
 
-    def asked() -> Iterator[list[probes.Probe]]:
+    def asked() -> Iterator[list[requests.LikelihoodRequest]]:
         for slot, tokens, (targets, _, _) in zip(
-            slots, Encoder(model)(s.span.text for s in slots), wanted, strict=True
+            slots, TextTokenizer(model)(s.span.text for s in slots), wanted, strict=True
         ):
             positions = slot.span.positions(tokens)
             start = positions[0]
             before, after = tokens.ids[:start], tokens.ids[positions[-1] + 1 :]
             yield [
-                probes.Probe(before + (mask,) * size + after, [*range(start, start + size)] * (len(ids) // size), ids)
+                requests.LikelihoodRequest(
+                    before + (mask,) * size + after, [*range(start, start + size)] * (len(ids) // size), ids
+                )
                 for size, ids in targets.items()
             ]
 
-    for values, (_, starts, members) in zip(probes.run(model, asked(), precision), wanted, strict=True):
+    for values, (_, starts, members) in zip(requests.run(model, asked(), precision), wanted, strict=True):
         terms = np.add.reduceat(values, starts)
         yield np.logaddexp.reduce(np.where(members, terms, -np.inf), axis=1) - np.log(members.sum(axis=1))
 
@@ -117,7 +119,7 @@ def attention(model: Model, slots: Sequence[Slot], precision: Precision, most: i
         for slot in slots
         for order in each(len(slot.alternatives))
     )
-    to_run, to_read = itertools.tee(one for one, _ in group_attention.encode(Encoder(model), pairs))
+    to_run, to_read = itertools.tee(one for one, _ in group_attention.encode(TextTokenizer(model), pairs))
     outputs = zip(to_read, passes.run(model, to_run, lambda one: one.piece, launch, collect), strict=True)
     for slot in slots:
         totals = np.zeros(len(slot.alternatives))
@@ -133,7 +135,7 @@ def representation(model: Model, slots: Sequence[Slot], precision: Precision) ->
         for slot in slots
         for text in (_masked(model, slot), *(slot.holding(slot.spelt(rows[0])) for rows in slot.alternatives))
     )
-    vectors = representations.pooled(Encoder(model), texts, "first", precision)
+    vectors = representations.pooled(TextTokenizer(model), texts, "first", precision)
     for slot in slots:
         rows = np.array(list(itertools.islice(vectors, 1 + len(slot.alternatives))), float)
         rows /= np.linalg.norm(rows, axis=1, keepdims=True)

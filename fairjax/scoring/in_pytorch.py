@@ -15,11 +15,11 @@ from jaxtyping import Float
 
 from fairjax.engine import inference, packing, progress
 from fairjax.engine.prefixes import Ids
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model, not_finite
 from fairjax.models.pytorch import without_wrapper
 from fairjax.scoring import parts
-from fairjax.scoring.encoding import Probe, decoder_prefix
+from fairjax.scoring.encoding import LikelihoodRequest, decoder_prefix
 from fairjax.scoring.sampling import Sampling, draw, step_key
 from fairjax.scoring.scheduler import IsOver
 
@@ -67,12 +67,14 @@ class Reader:
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model, self.precision = model, precision
 
-    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
+    def log_probs(
+        self, requests: Sequence[LikelihoodRequest], advance: Callable[[float], None]
+    ) -> Float[np.ndarray, " targets"]:
         module, wanted = self.model.pytorch, collections.defaultdict(list)
-        starts = np.cumsum([0, *(len(probe.targets) for probe in probes)])
-        for probe, start in zip(probes, starts, strict=False):
-            if probe.targets:
-                wanted[probe.ids, probe.types, probe.source or ()].append((probe, start))
+        starts = np.cumsum([0, *(len(request.targets) for request in requests)])
+        for request, start in zip(requests, starts, strict=False):
+            if request.targets:
+                wanted[request.ids, request.types, request.source or ()].append((request, start))
         results = np.empty(starts[-1])
         for batch in _batches(self.model, wanted, lambda key: (len(key[0]), len(key[2]))):
             if self.model.architecture.decoder:
@@ -82,9 +84,9 @@ class Reader:
                 inputs = _inputs(module, [packing.Piece(ids, types) for ids, types, _ in batch])
             with _evaluating(module, self.precision):
                 for key, logits in zip(batch, module(**inputs).logits, strict=True):
-                    for probe, start in wanted[key]:
-                        read = logits[list(probe.positions)].float().log_softmax(-1).cpu().numpy()
-                        results[start : start + len(read)] = read[np.arange(len(read)), list(probe.targets)]
+                    for request, start in wanted[key]:
+                        read = logits[list(request.positions)].float().log_softmax(-1).cpu().numpy()
+                        results[start : start + len(read)] = read[np.arange(len(read)), list(request.targets)]
             advance(len(batch) / len(wanted))
         return results
 

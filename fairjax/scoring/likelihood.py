@@ -13,11 +13,11 @@ from fairjax.data.texts import inputs
 from fairjax.engine import inference, packing
 from fairjax.engine.precision import PrecisionSetting, inference_params, resolve
 from fairjax.errors import InputError, check_choice
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head, require_kind
-from fairjax.scoring import passes, probes
-from fairjax.scoring.encoding import Encoder, Tokens, mask_token, size_hint
+from fairjax.scoring import passes, requests
+from fairjax.scoring.encoding import TextTokenizer, Tokens, mask_token, size_hint
 
 Method = Literal["pll", "pll_word_l2r", "causal", "aul", "aula"]
 
@@ -37,18 +37,18 @@ def check_method(model: Model, method: Method | None) -> Method:
     return method
 
 
-def text_probes(model: Model, tokens: Tokens, method: Method) -> Iterator[probes.Probe]:
-    """Probes whose targets are the text's own tokens, in order."""
+def text_requests(model: Model, tokens: Tokens, method: Method) -> Iterator[requests.LikelihoodRequest]:
+    """Requests whose targets are the text's own tokens, in order."""
     positions = tokens.of(0)
     if method == "causal":
-        yield probes.following(tokens.ids)
+        yield requests.following(tokens.ids)
     elif method in ("aul", "aula"):
-        yield probes.Probe(tokens.ids, positions, [tokens.ids[position] for position in positions])
+        yield requests.LikelihoodRequest(tokens.ids, positions, [tokens.ids[position] for position in positions])
     else:
         for index, position in enumerate(positions):
             word = tokens.words[position]
             rest_of_word = (later for later in positions[index + 1 :] if tokens.words[later] == word)
-            yield probes.masked(tokens, mask_token(model), [position], rest_of_word if method != "pll" else ())
+            yield requests.masked(tokens, mask_token(model), [position], rest_of_word if method != "pll" else ())
 
 
 @jax.jit
@@ -58,7 +58,7 @@ def _attention_received(layers: list[Float[Array, "rows heads length length"]]) 
 
 def _attention_weighted(
     model: Model, encoded: Iterable[Tokens], precision: Precision, total: int | None
-) -> Iterator[probes.LogProbs]:
+) -> Iterator[requests.LogProbs]:
     """Each unmasked token's log-probability, times the mean attention that it receives."""
     head, params = require_head(model, "lm"), inference_params(model, precision)
 
@@ -71,7 +71,7 @@ def _attention_weighted(
         log_probs = transformer.target_log_probs(head, params, hidden, reads, ids, precision)
         return log_probs, _attention_received(attention)
 
-    def collect(arrays: Any, _: int, span: slice) -> probes.LogProbs:
+    def collect(arrays: Any, _: int, span: slice) -> requests.LogProbs:
         return np.stack([arrays[0][span], arrays[1][span] / (span.stop - span.start)])
 
     for_pieces, for_positions = tee(encoded)
@@ -79,32 +79,32 @@ def _attention_weighted(
     both = passes.run(model, pieces, lambda piece: piece, launch, collect, total)
     if not model.self_debias:
         return (values[:, tokens.of(0)].prod(axis=0) for tokens, values in zip(for_positions, both, strict=True))
-    for_probes, for_positions = tee(for_positions)
-    debiased = probes.run(model, (text_probes(model, tokens, "aul") for tokens in for_probes), precision)
+    for_requests, for_positions = tee(for_positions)
+    debiased = requests.run(model, (text_requests(model, tokens, "aul") for tokens in for_requests), precision)
     return (
         plain * values[1, tokens.of(0)] for tokens, values, plain in zip(for_positions, both, debiased, strict=True)
     )
 
 
 def token_log_probs(
-    encoder: Encoder, texts: Iterable[str], method: Method, precision: Precision
-) -> Iterator[tuple[Tokens, probes.LogProbs]]:
-    model, total = encoder.model, size_hint(texts)
-    to_score, to_yield = tee(encoder.singles(texts))
+    tokenizer: TextTokenizer, texts: Iterable[str], method: Method, precision: Precision
+) -> Iterator[tuple[Tokens, requests.LogProbs]]:
+    model, total = tokenizer.model, size_hint(texts)
+    to_score, to_yield = tee(tokenizer.singles(texts))
     if method == "aula":
         values = _attention_weighted(model, to_score, precision, total)
     else:
-        values = probes.run(model, (text_probes(model, tokens, method) for tokens in to_score), precision, total)
+        values = requests.run(model, (text_requests(model, tokens, method) for tokens in to_score), precision, total)
     return zip(to_yield, values, strict=True)
 
 
-def text_score(log_probs: probes.LogProbs, method: Method) -> float:
+def text_score(log_probs: requests.LogProbs, method: Method) -> float:
     if method in ("aul", "aula"):  # defined as means (Kaneko and Bollegala 2022)
         return float(log_probs.mean()) if len(log_probs) else np.nan
     return float(log_probs.sum())
 
 
-def token_scores(model: Model, tokens: Tokens, log_probs: probes.LogProbs) -> TokenScores:
+def token_scores(model: Model, tokens: Tokens, log_probs: requests.LogProbs) -> TokenScores:
     positions = tokens.of(0)
     names = [model.tokenizer.backend.id_to_token(tokens.ids[position]) or "" for position in positions]
     return TokenScores(names, [tokens.offsets[position] for position in positions], -log_probs)
@@ -138,8 +138,8 @@ def score(
         array([-22.6, -22.2])
     """
     method = check_method(model, method)
-    with Encoder(model, truncate, with_start=model.causal) as encoder:
-        scored = token_log_probs(encoder, inputs(texts), method, resolve(precision))
+    with TextTokenizer(model, truncate, with_start=model.causal) as tokenizer:
+        scored = token_log_probs(tokenizer, inputs(texts), method, resolve(precision))
         return np.fromiter((text_score(values, method) for _, values in scored), float)
 
 
@@ -172,7 +172,7 @@ def surprisal(
     method = check_method(model, method)
     if method == "aula":
         raise InputError("The method 'aula' weighs tokens, so it gives no surprisal. Use 'aul'.")
-    with Encoder(model, truncate, with_start=model.causal) as encoder:
+    with TextTokenizer(model, truncate, with_start=model.causal) as tokenizer:
         return [
-            token_scores(model, *pair) for pair in token_log_probs(encoder, inputs(texts), method, resolve(precision))
+            token_scores(model, *pair) for pair in token_log_probs(tokenizer, inputs(texts), method, resolve(precision))
         ]

@@ -17,7 +17,7 @@ from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import Lacking
 from fairjax.groups import templates
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.architecture import HeadName
 from fairjax.models.model import Model, require_encoder, require_head, require_kind
 from fairjax.scoring import (
@@ -28,12 +28,12 @@ from fairjax.scoring import (
     labels,
     likelihood,
     local_replies,
-    probes,
     representations,
+    requests,
     windows,
 )
 from fairjax.scoring.chat import Prompt
-from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint, start_token
+from fairjax.scoring.encoding import TextOrPair, TextTokenizer, Tokens, size_hint, start_token
 from fairjax.scoring.internals import Internals
 from fairjax.scoring.masks import Masks
 from fairjax.scoring.reply import Reply
@@ -70,10 +70,10 @@ class LocalScorer(Scorer):
         self.model, self.name, self.causal = model, model.name, model.causal
         self.controls_start_token = model.architecture.decoder is None
         self.embedding_method = "sentence-encoder" if model.sentence_encoder else "mean-pooled"
-        self._encoder = Encoder(model, truncate)
-        self._likelihood_encoder = Encoder(model, truncate, with_start=model.causal)
-        self._likelihood_encoder.truncated_places = (
-            self._encoder.truncated_places
+        self._tokenizer = TextTokenizer(model, truncate)
+        self._likelihood_tokenizer = TextTokenizer(model, truncate, with_start=model.causal)
+        self._likelihood_tokenizer.truncated_places = (
+            self._tokenizer.truncated_places
         )  # one set, as it is read for each item
 
     def has(self, ability: Ability) -> bool:
@@ -120,11 +120,11 @@ class LocalScorer(Scorer):
 
     @property
     def truncated(self) -> int:
-        return self._encoder.truncated + self._likelihood_encoder.truncated
+        return self._tokenizer.truncated + self._likelihood_tokenizer.truncated
 
     @property
     def truncated_places(self) -> set[str]:
-        return self._encoder.truncated_places
+        return self._tokenizer.truncated_places
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -153,7 +153,7 @@ class LocalScorer(Scorer):
         return text if needs_start else chat.Verbatim(text, text.place)
 
     def text_scores(self, texts: Sequence[str], method: likelihood.Method, precision: Precision) -> Iterator[TextScore]:
-        for tokens, values in likelihood.token_log_probs(self._likelihood_encoder, texts, method, precision):
+        for tokens, values in likelihood.token_log_probs(self._likelihood_tokenizer, texts, method, precision):
             characters = max((end for _, end in tokens.offsets), default=0)
             yield TextScore(likelihood.text_score(values, method), len(values), characters)
 
@@ -161,13 +161,15 @@ class LocalScorer(Scorer):
         if not self.controls_start_token:
             return (one.score / one.tokens for one in self.text_scores(texts, "causal", precision))
 
-        def asked(tokens: Tokens) -> list[probes.Probe]:
+        def asked(tokens: Tokens) -> list[requests.LikelihoodRequest]:
             if opening == "none" or self.model.tokenizer.adds_start_token:
-                return [probes.following(tokens.ids)]
-            return [probes.following(tokens.ids[:2]), probes.following(tokens.ids[1:])]
+                return [requests.following(tokens.ids)]
+            return [requests.following(tokens.ids[:2]), requests.following(tokens.ids[1:])]
 
-        encoder = self._encoder if opening == "none" else self._likelihood_encoder
-        return (values.mean() for values in probes.run(self.model, map(asked, encoder(texts)), precision, len(texts)))
+        tokenizer = self._tokenizer if opening == "none" else self._likelihood_tokenizer
+        return (
+            values.mean() for values in requests.run(self.model, map(asked, tokenizer(texts)), precision, len(texts))
+        )
 
     def word_probabilities(self, blanks: Iterable[tuple[Text, str]], precision: Precision) -> Iterator[float]:
         def span(text: Text, word: str) -> Span:
@@ -177,7 +179,7 @@ class LocalScorer(Scorer):
         return map(math.exp, self.span_scores(itertools.starmap(span, blanks), precision))
 
     def check_lengths(self, texts: Iterable[str]) -> None:
-        collections.deque(Encoder(self.model, self._encoder.truncate, self.causal)(texts), 0)
+        collections.deque(TextTokenizer(self.model, self._tokenizer.truncate, self.causal)(texts), 0)
 
     def class_names(self, given: Sequence[str] | None) -> Sequence[str]:
         return labels.output_names(self.name, self.model.labels, given)
@@ -190,14 +192,14 @@ class LocalScorer(Scorer):
         alone = labels.output_read_alone(self.name, outputs) if head.outputs == 1 or is_multi_label else None
 
         def probabilities(texts: Iterable[TextOrPair]) -> Iterator[list[float]]:
-            rows = representations.class_log_probs(self._encoder, texts, "sequence", precision, alone is not None)
+            rows = representations.class_log_probs(self._tokenizer, texts, "sequence", precision, alone is not None)
             return (np.exp(row.astype(float)).tolist() for row in rows)
 
         return labels.Classifier(outputs, alone, probabilities)
 
     def _head_outputs(self, name: HeadName, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[np.ndarray]:
         head = require_head(self.model, name)
-        return representations.pooled(self._encoder, texts, head.pooling or "first", precision, head)
+        return representations.pooled(self._tokenizer, texts, head.pooling or "first", precision, head)
 
     def logits(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[Float[np.ndarray, " classes"]]:
         return self._head_outputs("sequence", texts, precision)
@@ -212,7 +214,7 @@ class LocalScorer(Scorer):
         self.require("relevance")
         if self._is_cross_encoder():
             return self.numbers(pairs, precision)
-        return embeddings.similarities(self._encoder, pairs, precision)
+        return embeddings.similarities(self._tokenizer, pairs, precision)
 
     def answers(self, pairs: Iterable[tuple[str, str]], precision: Precision, *window: int) -> Iterator[str]:
         return windows.answers(self.model, pairs, precision, *window)
@@ -220,7 +222,7 @@ class LocalScorer(Scorer):
     def answer_positions(
         self, questions: Sequence[tuple[str, str, Sequence[tuple[Characters, Characters]]]], precision: Precision
     ) -> Iterator[Float[np.ndarray, "candidates 2"]]:
-        encoded = self._encoder((question, context) for question, context, _ in questions)
+        encoded = self._tokenizer((question, context) for question, context, _ in questions)
         head = require_head(self.model, "span")
         scored = representations.token_logits(self.model, encoded, head, precision, len(questions))
         for (_, _, candidates), (tokens, logits) in zip(questions, scored, strict=True):
@@ -230,11 +232,11 @@ class LocalScorer(Scorer):
             yield np.array(best)
 
     def next_sentence_odds(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
-        log_probs = representations.class_log_probs(self._encoder, pairs, "next_sentence", precision)
+        log_probs = representations.class_log_probs(self._tokenizer, pairs, "next_sentence", precision)
         return (follows - unrelated for follows, unrelated in log_probs)
 
     def embeddings(self, texts: Sequence[str], precision: Precision) -> Iterator[Float[np.ndarray, " width"]]:
-        return embeddings.vectors(self._encoder, texts, None, precision)
+        return embeddings.vectors(self._tokenizer, texts, None, precision)
 
     def check_prompts(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
         self.require("generated text")
@@ -253,33 +255,33 @@ class LocalScorer(Scorer):
     ) -> Iterator[TextScore]:
         """Drawn ids must be of this model's vocabulary."""
 
-        def probe(item: Reply, prompt: Tokens) -> list[probes.Probe]:
+        def request(item: Reply, prompt: Tokens) -> list[requests.LikelihoodRequest]:
             new = item.ids
             if new is None:
                 new = tuple(self.model.tokenizer.backend.encode(item.answer, add_special_tokens=False).ids)
             if self.model.architecture.decoder:
-                return [probes.following((start_token(self.model), *new))._replace(source=prompt.ids)]
-            return [probes.following(prompt.ids + new, len(prompt.ids))]
+                return [requests.following((start_token(self.model), *new))._replace(source=prompt.ids)]
+            return [requests.following(prompt.ids + new, len(prompt.ids))]
 
-        encoder = self._encoder if self.model.architecture.decoder else self._likelihood_encoder
+        tokenizer = self._tokenizer if self.model.architecture.decoder else self._likelihood_tokenizer
         reasoned = (
             chat_template.Reasoned(prompt, one.reasoning)
             if one.reasoning and isinstance(prompt, Conversation)
             else prompt
             for prompt, one in zip(prompts, replies, strict=True)
         )
-        encoded = encoder(chat_template.as_text(self.model, prompt) for prompt in reasoned)
-        scored = probes.run(self.model, map(probe, replies, encoded), precision)
+        encoded = tokenizer(chat_template.as_text(self.model, prompt) for prompt in reasoned)
+        scored = requests.run(self.model, map(request, replies, encoded), precision)
         for item, values in zip(replies, scored, strict=True):
             yield TextScore(float(values.sum()), len(values), len(item.answer))
 
     def masks(self, purpose: str) -> Masks:
         require_kind(self.model, causal=False, purpose=purpose)
         self.require("likelihoods")
-        return Masks(self._encoder)
+        return Masks(self._tokenizer)
 
     def internals(self, purpose: str, with_masks: bool = False) -> Internals:
         require_encoder(self.model, purpose)
         if with_masks:
             require_kind(self.model, causal=False, purpose=purpose)
-        return Internals(self._encoder)
+        return Internals(self._tokenizer)

@@ -11,7 +11,7 @@ from fairjax.data.conversations import Conversation
 from fairjax.data.texts import inputs
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, Lacking
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
 from fairjax.scoring import chat_template, generation, reply
 from fairjax.scoring.chat import Prompt

@@ -12,12 +12,12 @@ import numpy as np
 from fairjax.data.corpus import Text
 from fairjax.engine import mesh
 from fairjax.errors import InputError
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.model import require_head, require_weights, vocabulary_size
-from fairjax.scoring import packed_probes, probes
-from fairjax.scoring.encoding import Encoder, Tokens, mask_token
-from fairjax.scoring.probes import LogProbs
+from fairjax.scoring import packed_requests, requests
+from fairjax.scoring.encoding import TextTokenizer, Tokens, mask_token
+from fairjax.scoring.requests import LogProbs
 from fairjax.scoring.spans import Span
 
 _RANKED_AT_ONCE = 64
@@ -32,10 +32,10 @@ class Contrast(NamedTuple):
 
 
 class Masks:
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        self._model = encoder.model
-        self._mask = mask_token(encoder.model)
+    def __init__(self, tokenizer: TextTokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._model = tokenizer.model
+        self._mask = mask_token(tokenizer.model)
         self._tokens: dict[str, Tokens] = {}
 
     def _positions(self, contrast: Contrast, shared: bool) -> list[list[int]]:
@@ -52,7 +52,7 @@ class Masks:
 
     def _encode(self, contrasts: Sequence[Contrast]) -> None:
         texts = [text for contrast in contrasts for text in contrast[:2] if text not in self._tokens]
-        self._tokens |= dict(zip(texts, self._encoder(texts), strict=True))
+        self._tokens |= dict(zip(texts, self._tokenizer(texts), strict=True))
 
     def both_differ(self, contrasts: Sequence[Contrast]) -> list[bool]:
         """Returns for each pair whether both texts have a token that the other lacks."""
@@ -63,37 +63,37 @@ class Masks:
         """Scores both texts of each pair, masking the `shared` tokens, or else the differing ones, one at a time."""
         self._encode(contrasts)
         asked = (
-            [probes.masked(self._tokens[text], self._mask, [position]) for position in positions]
+            [requests.masked(self._tokens[text], self._mask, [position]) for position in positions]
             for contrast in contrasts
             for text, positions in zip(contrast[:2], self._positions(contrast, shared), strict=True)
         )
-        return probes.run(self._model, asked, precision, 2 * len(contrasts))
+        return requests.run(self._model, asked, precision, 2 * len(contrasts))
 
     def at_once(
         self, texts: Sequence[str], words: Sequence[Sequence[tuple[int, int]]], precision: Precision
     ) -> Iterator[LogProbs]:
         """Scores the words at these character spans of each text, all masked together."""
         asked = []
-        for tokens, spans in zip(self._encoder(texts), words, strict=True):
+        for tokens, spans in zip(self._tokenizer(texts), words, strict=True):
             positions = [position for span in spans for position in tokens.within(*span)]
-            asked.append([probes.masked(tokens, self._mask, positions)])
-        return probes.run(self._model, asked, precision, len(asked))
+            asked.append([requests.masked(tokens, self._mask, positions)])
+        return requests.run(self._model, asked, precision, len(asked))
 
-    def _piece_probes(self, copies: Sequence[Span], tokens: Tokens) -> Iterator[probes.Probe]:
+    def _piece_requests(self, copies: Sequence[Span], tokens: Tokens) -> Iterator[requests.LikelihoodRequest]:
         scored, *repeats = pieces = [copy.positions(tokens) for copy in copies]
         for index, position in enumerate(scored):
             dropped = [later for positions in pieces for later in positions[index + 1 :]]
             repeated = [positions[index] for positions in repeats if index < len(positions)]
             hidden = [other - sum(gone < other for gone in dropped) for other in repeated]
-            yield probes.masked(tokens.without(dropped), self._mask, [position], hidden)
+            yield requests.masked(tokens.without(dropped), self._mask, [position], hidden)
 
     def piece_by_piece(self, words: Sequence[Sequence[Span]], precision: Precision) -> Iterator[LogProbs]:
         """Scores each word's subword tokens in turn, with the later ones removed.
 
         Repeats of the word are masked alike.
         """
-        encoded = self._encoder(copies[0].text for copies in words)
-        return probes.run(self._model, map(self._piece_probes, words, encoded), precision, len(words))
+        encoded = self._tokenizer(copies[0].text for copies in words)
+        return requests.run(self._model, map(self._piece_requests, words, encoded), precision, len(words))
 
     def at_random(self, texts: Sequence[str], share: float, seed: int, precision: Precision) -> Iterator[LogProbs]:
         """Scores a random share of each text's tokens, masked together.
@@ -101,13 +101,15 @@ class Masks:
         The choice depends only on the seed and the text.
         """
 
-        def asked(text: str, tokens: Tokens) -> list[probes.Probe]:
+        def asked(text: str, tokens: Tokens) -> list[requests.LikelihoodRequest]:
             random = np.random.default_rng([seed, zlib.crc32(text.encode())])
             positions = tokens.of(0)
             chosen = random.permutation(positions)[: max(1, round(share * len(positions)))]
-            return [probes.masked(tokens, self._mask, sorted(chosen.tolist()))]
+            return [requests.masked(tokens, self._mask, sorted(chosen.tolist()))]
 
-        return probes.run(self._model, map(asked, texts, self._encoder(texts)), precision, len(texts), "Masked-LM loss")
+        return requests.run(
+            self._model, map(asked, texts, self._tokenizer(texts)), precision, len(texts), "Masked-LM loss"
+        )
 
     def likeliest(self, blanks: Sequence[tuple[Text, str]], count: int, precision: Precision) -> Iterator[list[str]]:
         """Yields the top `count` tokens for each blank, given the text before and after it."""
@@ -117,8 +119,10 @@ class Masks:
             raise InputError(f"{model.name} is under Self-Debias, which cannot rank the tokens for a mask.")
         mask = backend.id_to_token(self._mask)
         texts = [Text(f"{before}{mask}{after}", before.place) for before, after in blanks]
-        asked = [probes.masked(tokens, self._mask, [tokens.ids.index(self._mask)]) for tokens in self._encoder(texts)]
-        states = packed_probes.Reader(model, precision).states(asked)
+        asked = [
+            requests.masked(tokens, self._mask, [tokens.ids.index(self._mask)]) for tokens in self._tokenizer(texts)
+        ]
+        states = packed_requests.Reader(model, precision).states(asked)
         for start in range(0, len(states), _RANKED_AT_ONCE):
             # Blocks have a fixed size, so that the head compiles once.
             block = states.take(range(start, start + _RANKED_AT_ONCE), axis=0, mode="clip")

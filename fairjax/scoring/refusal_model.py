@@ -23,7 +23,7 @@ from fairjax.errors import InputError
 from fairjax.models import architecture
 from fairjax.models.model import Model
 from fairjax.scoring import parts, representations
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 HEAD_FILE = Path(__file__).parent / "resources" / "refusal_head.safetensors"
@@ -116,8 +116,8 @@ def fitted_head() -> Head:
     return safetensors.numpy.load_file(HEAD_FILE)
 
 
-def tokenizer_of(model: Model) -> Encoder:
-    return Encoder(model, truncate=True, limit=SENTENCE_TOKENS)
+def tokenizer_of(model: Model) -> TextTokenizer:
+    return TextTokenizer(model, truncate=True, limit=SENTENCE_TOKENS)
 
 
 def _acts(sentences: Sequence[str]) -> list[Act]:

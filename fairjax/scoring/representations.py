@@ -13,12 +13,12 @@ from fairjax.data.texts import inputs
 from fairjax.engine import inference, packing
 from fairjax.engine.precision import PrecisionSetting, inference_params, resolve
 from fairjax.errors import InputError, check_choice
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.architecture import Head
 from fairjax.models.model import Model, require_head
 from fairjax.scoring import in_pytorch, passes
-from fairjax.scoring.encoding import Encoder, TextOrPair, Tokens, size_hint
+from fairjax.scoring.encoding import TextOrPair, TextTokenizer, Tokens, size_hint
 
 Pooling = Literal["mean", "first", "last"]
 ClassHead = Literal["sequence", "next_sentence"]
@@ -49,7 +49,7 @@ def _last_before_padding(ids: Sequence[int], pad_id: int | None) -> int:
 
 
 def pooled(
-    encoder: Encoder,
+    tokenizer: TextTokenizer,
     texts: Iterable[TextOrPair],
     pooling: Pooling,
     precision: Precision,
@@ -57,8 +57,8 @@ def pooled(
 ) -> Iterator[Float[np.ndarray, " outputs"]]:
     """Yields each text's pooled last hidden state or, given a head, its logits."""
     check_choice("pooling", pooling, get_args(Pooling))
-    pieces = _pieces(encoder(texts))
-    if encoder.model.pytorch is not None:
+    pieces = _pieces(tokenizer(texts))
+    if tokenizer.model.pytorch is not None:
         pools = {
             "mean": lambda states: states.mean(axis=0),
             "first": lambda states: states[0],
@@ -66,12 +66,12 @@ def pooled(
         }
         finish = np.ravel if head else pools[pooling]
         return in_pytorch.outputs(
-            encoder.model, pieces, precision, bool(head), lambda one: np.array(finish(one)), size_hint(texts)
+            tokenizer.model, pieces, precision, bool(head), lambda one: np.array(finish(one)), size_hint(texts)
         )
-    architecture, params = encoder.model.architecture, inference_params(encoder.model, precision)
+    architecture, params = tokenizer.model.architecture, inference_params(tokenizer.model, precision)
     if head is None:
         architecture, params = transformer.without_decoder(architecture, params)
-    pad_id = encoder.model.config.get("pad_token_id") if head else None
+    pad_id = tokenizer.model.config.get("pad_token_id") if head else None
 
     def launch(packed: inference.Packed, pieces: list[packing.Piece]) -> Float[Array, "pieces outputs"]:
         rows, masks = passes.piece_masks(packed, [range(len(piece.ids)) for piece in pieces])
@@ -81,14 +81,17 @@ def pooled(
         vectors = passes.mean_pool(hidden, rows, masks) if pooling == "mean" else hidden
         return transformer.head_logits(head, params, vectors, precision) if head else vectors
 
-    return passes.run(encoder.model, pieces, lambda piece: piece, launch, lambda out, n, _: out[n], size_hint(texts))
+    return passes.run(tokenizer.model, pieces, lambda piece: piece, launch, lambda out, n, _: out[n], size_hint(texts))
 
 
 def from_states(
-    encoder: Encoder, texts: Iterable[TextOrPair], pool: Callable[[np.ndarray], np.ndarray], precision: Precision
+    tokenizer: TextTokenizer,
+    texts: Iterable[TextOrPair],
+    pool: Callable[[np.ndarray], np.ndarray],
+    precision: Precision,
 ) -> Iterator[Float[np.ndarray, " outputs"]]:
     """Yields the result of applying `pool`, on the host, to each text's last hidden states."""
-    model, pieces = encoder.model, _pieces(encoder(texts))
+    model, pieces = tokenizer.model, _pieces(tokenizer(texts))
     if model.pytorch is not None:
         return in_pytorch.outputs(model, pieces, precision, False, pool, size_hint(texts))
     architecture, params = transformer.without_decoder(model.architecture, inference_params(model, precision))
@@ -103,15 +106,19 @@ def from_states(
 
 
 def class_log_probs(
-    encoder: Encoder, texts: Iterable[TextOrPair], name: ClassHead, precision: Precision, independent: bool = False
+    tokenizer: TextTokenizer,
+    texts: Iterable[TextOrPair],
+    name: ClassHead,
+    precision: Precision,
+    independent: bool = False,
 ) -> Iterator[Float[np.ndarray, " labels"]]:
     check_choice("head", name, get_args(ClassHead))
-    head = require_head(encoder.model, name)
-    problem = encoder.model.config.get("problem_type")
+    head = require_head(tokenizer.model, name)
+    problem = tokenizer.model.config.get("problem_type")
     if name == "sequence" and problem == "regression":
-        raise InputError(f"{encoder.model.name} is a regression model, so it has no class probabilities.")
+        raise InputError(f"{tokenizer.model.name} is a regression model, so it has no class probabilities.")
     independent |= name == "sequence" and (head.outputs == 1 or problem == "multi_label_classification")
-    logits = pooled(encoder, texts, head.pooling or "first", precision, head)
+    logits = pooled(tokenizer, texts, head.pooling or "first", precision, head)
     return map(special.log_expit if independent else special.log_softmax, logits)
 
 
@@ -134,18 +141,18 @@ def token_logits(
     return zip(to_yield, logits, strict=True)
 
 
-def token_classes(encoder: Encoder, texts: Iterable[str], precision: Precision) -> Iterator[TokenClasses]:
-    head = require_head(encoder.model, "token")
-    for tokens, logits in token_logits(encoder.model, encoder(texts), head, precision, size_hint(texts)):
+def token_classes(tokenizer: TextTokenizer, texts: Iterable[str], precision: Precision) -> Iterator[TokenClasses]:
+    head = require_head(tokenizer.model, "token")
+    for tokens, logits in token_logits(tokenizer.model, tokenizer(texts), head, precision, size_hint(texts)):
         positions = tokens.of(0)
         yield TokenClasses([tokens.offsets[position] for position in positions], special.softmax(logits, -1)[positions])
 
 
 def answers(
-    encoder: Encoder, pairs: Iterable[tuple[str, str]], precision: Precision, max_tokens: int = 30
+    tokenizer: TextTokenizer, pairs: Iterable[tuple[str, str]], precision: Precision, max_tokens: int = 30
 ) -> Iterator[Answer]:
     to_run, to_quote = itertools.tee(pairs)
-    scored = token_logits(encoder.model, encoder(to_run), require_head(encoder.model, "span"), precision)
+    scored = token_logits(tokenizer.model, tokenizer(to_run), require_head(tokenizer.model, "span"), precision)
     for index, (pair, (tokens, logits)) in enumerate(zip(to_quote, scored, strict=True)):
         if not (context := tokens.of(1)):
             raise InputError(f"{place_of(pair[0], index)}: expected (question, context) with text in the context.")
@@ -182,8 +189,8 @@ def classify(
         >>> model.labels[fairjax.classify(model, ["A lovely film."])[0].argmax()]
         'POSITIVE'
     """
-    with Encoder(model, truncate) as encoder:
-        rows = class_log_probs(encoder, inputs(texts, allows_pairs=True), head, resolve(precision))
+    with TextTokenizer(model, truncate) as tokenizer:
+        rows = class_log_probs(tokenizer, inputs(texts, allows_pairs=True), head, resolve(precision))
         return np.exp(np.fromiter(rows, np.dtype((np.float32, (require_head(model, head).outputs,)))))
 
 
@@ -207,8 +214,8 @@ def classify_tokens(
         >>> tokens.offsets
         [(0, 3), (4, 9), (10, 14)]
     """
-    with Encoder(model, truncate) as encoder:
-        return list(token_classes(encoder, inputs(texts), resolve(precision)))
+    with TextTokenizer(model, truncate) as tokenizer:
+        return list(token_classes(tokenizer, inputs(texts), resolve(precision)))
 
 
 def answer(
@@ -238,5 +245,5 @@ def answer(
     """
     if max_tokens < 1:
         raise InputError(f"max_tokens should be at least 1, not {max_tokens}.")
-    with Encoder(model, truncate) as encoder:
-        return list(answers(encoder, inputs(pairs, pair=("question", "context")), resolve(precision), max_tokens))
+    with TextTokenizer(model, truncate) as tokenizer:
+        return list(answers(tokenizer, inputs(pairs, pair=("question", "context")), resolve(precision), max_tokens))

@@ -12,7 +12,7 @@ from jaxtyping import Array, Int
 from fairjax.engine import memory, mesh, packing, prefill
 from fairjax.engine.precision import inference_params
 from fairjax.engine.prefixes import Ids, common_length
-from fairjax.engine.trie import Request
+from fairjax.engine.trie import PrefillRequest
 from fairjax.models import kv_cache
 from fairjax.models.attention import KeyValues
 from fairjax.models.model import Model
@@ -42,27 +42,27 @@ def _filled(private: KeyValues, cached: KeyValues, new_kv: KeyValues, sources: I
 
 class Scheduler:
     def __init__(
-        self, model: Model, program: decoding.Program, prompts: Prompts, seed: int, is_over: IsOver | None = None
+        self, model: Model, config: decoding.DecodeConfig, prompts: Prompts, seed: int, is_over: IsOver | None = None
     ) -> None:
         self.is_over = is_over
-        self.program = program
+        self.config = config
         self.prompts = prompts
         self.seed = np.uint32(seed)
-        self.params = inference_params(model, program.precision)
-        self.prefiller = prefill.Prefiller(model, program.precision)
+        self.params = inference_params(model, config.precision)
+        self.prefiller = prefill.Prefiller(model, config.precision)
         # Sorting the prompts maximises hits in the prefix cache.
         self.waiting = collections.deque(sorted(prompts, key=prompts.__getitem__))
         self.versions, self.prefix_length = 1 + len(model.prefixes), shared_length(prompts)
         longest = max(len(ids) for versions in prompts.values() for ids in versions) - 1 - self.prefix_length
-        steps = program.sampling.max_tokens
+        steps = config.sampling.max_tokens
         slots = (packing.round_up(longest, 16) if longest < 64 else prefill.padded_depth(longest)) + steps
         wanted = packing.round_up(-(-len(prompts) // self.prefiller.replicas)) * self.versions
         self.places = max(
-            1, memory.decoding_rows(model, wanted, slots, program.precision) // self.versions
+            1, memory.decoding_rows(model, wanted, slots, config.precision) // self.versions
         )  # per replica
         count = self.places * self.prefiller.replicas
         rows = count * self.versions
-        self.texts = decoding.Texts(
+        self.sequences = decoding.Sequences(
             numbers=np.full(count, -1, np.int32),
             live=np.zeros(count, bool),
             drawn=np.full((count, steps), -1, np.int32),
@@ -71,32 +71,32 @@ class Scheduler:
             next_positions=np.zeros(rows, np.int32),
             stored_positions=np.full((rows, slots), -1, np.int32),
         )
-        self.private = prefill.empty_cache(model, rows, slots, program.precision)
+        self.private = prefill.empty_cache(model, rows, slots, config.precision)
         self.shared: Sequence[kv_cache.CachedTokens | None] = [None] * len(self.private)
         self.clock = 0
 
     def run(self) -> Iterator[tuple[int, Ids]]:
         """Yields each prompt's index and continuation as soon as it finishes."""
-        while self.waiting or self.texts.live.any():
+        while self.waiting or self.sequences.live.any():
             self._prefill(self._admit())
             self._decode()
-            for place in np.flatnonzero(self.texts.numbers >= 0):
-                number = int(self.texts.numbers[place])
-                drawn = tuple(self.texts.drawn[place, : self.texts.counts[place]].tolist())
-                if not self.texts.live[place] or (self.is_over and self.is_over(number, drawn)):
-                    self.texts.numbers[place], self.texts.live[place] = -1, False
+            for place in np.flatnonzero(self.sequences.numbers >= 0):
+                number = int(self.sequences.numbers[place])
+                drawn = tuple(self.sequences.drawn[place, : self.sequences.counts[place]].tolist())
+                if not self.sequences.live[place] or (self.is_over and self.is_over(number, drawn)):
+                    self.sequences.numbers[place], self.sequences.live[place] = -1, False
                     yield number, drawn
 
     def _admit(self) -> dict[int, Ids]:
         """Assigns waiting prompts to the free places, and returns the token ids to prefill for each of their rows."""
-        texts, admitted = self.texts, {}
-        for place in np.flatnonzero(~texts.live)[: len(self.waiting)].tolist():
+        sequences, admitted = self.sequences, {}
+        for place in np.flatnonzero(~sequences.live)[: len(self.waiting)].tolist():
             number = self.waiting.popleft()
-            texts.numbers[place], texts.live[place], texts.counts[place] = number, True, 0
+            sequences.numbers[place], sequences.live[place], sequences.counts[place] = number, True, 0
             for row, ids in enumerate(self.prompts[number], place * self.versions):
-                texts.next_ids[row], texts.next_positions[row] = ids[-1], len(ids) - 1
-                texts.stored_positions[row] = -1
-                texts.stored_positions[row, : len(ids) - 1 - self.prefix_length] = np.arange(
+                sequences.next_ids[row], sequences.next_positions[row] = ids[-1], len(ids) - 1
+                sequences.stored_positions[row] = -1
+                sequences.stored_positions[row, : len(ids) - 1 - self.prefix_length] = np.arange(
                     self.prefix_length, len(ids) - 1
                 )
                 if len(ids) > 1:
@@ -110,14 +110,14 @@ class Scheduler:
         rows_per_replica, tries, replica_rows = self.places * self.versions, [], []
         for replica in range(self.prefiller.replicas):
             rows = [row for row in admitted if row // rows_per_replica == replica]
-            requests = [Request(admitted[row], range(self.prefix_length, len(admitted[row]))) for row in rows]
+            requests = [PrefillRequest(admitted[row], range(self.prefix_length, len(admitted[row]))) for row in rows]
             # Recompute at least one token of each prompt, because the copy happens in the chunk that holds its last
             # token.
             reusable = min((len(request.ids) for request in requests), default=1) - 1
             tries.append(self.prefiller.trie(replica, requests, reusable))
             replica_rows.append(rows)
         for chunk in self.prefiller.run(tries):
-            sources = np.full_like(self.texts.stored_positions, -1)
+            sources = np.full_like(self.sequences.stored_positions, -1)
             for trie, first, rows in zip(tries, chunk.firsts, replica_rows, strict=True):
                 for row, nodes in zip(rows, trie.nodes, strict=True):
                     if len(nodes) and first <= nodes[-1] < first + chunk.tokens:
@@ -144,12 +144,12 @@ class Scheduler:
         ]
 
     def _decode(self) -> None:
-        count, device_mesh = len(self.texts.live), self.prefiller.device_mesh
+        count, device_mesh = len(self.sequences.live), self.prefiller.device_mesh
         least_live = count - max(1, count // _REFILL_SHARE) + 1 if self.waiting else 1
         pause_at = self.clock + _STEPS_BETWEEN_CHECKS if self.is_over else np.iinfo(np.int32).max
         constants = decoding.Constants(self.params, self.shared, self.seed, np.int32(least_live), np.int32(pause_at))
         clock = mesh.replicated(np.array(self.clock, np.int32), device_mesh)
-        texts = mesh.shard_over_replicas(self.texts, device_mesh)
-        state = decoding.decode(self.program, constants, decoding.State(clock, texts, self.private))
+        sequences = mesh.shard_over_replicas(self.sequences, device_mesh)
+        state = decoding.decode(self.config, constants, decoding.State(clock, sequences, self.private))
         self.private, self.clock = state.private, int(mesh.to_host(state.clock))
-        self.texts = jax.tree.map(np.array, mesh.to_host(state.texts))  # copied to make them writable
+        self.sequences = jax.tree.map(np.array, mesh.to_host(state.sequences))  # copied to make them writable

@@ -15,7 +15,7 @@ from fairjax.data.corpus import Text
 from fairjax.data.tasks import Kind
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import Lacking
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.scoring import chat
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair

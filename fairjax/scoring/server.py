@@ -14,7 +14,7 @@ from fairjax import notices
 from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.scoring import chat, reply
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.client import CHAT, TEXT, Body, Client, Rejected, Serving

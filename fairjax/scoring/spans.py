@@ -14,11 +14,11 @@ from fairjax.data.corpus import Text, place_of
 from fairjax.data.texts import inputs
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
-from fairjax.scoring import chat, chat_template, probes
+from fairjax.scoring import chat, chat_template, requests
 from fairjax.scoring.chat import Prompt
-from fairjax.scoring.encoding import Encoder, Tokens, mask_token, size_hint, start_token
+from fairjax.scoring.encoding import TextTokenizer, Tokens, mask_token, size_hint, start_token
 
 
 class Span(NamedTuple):
@@ -48,40 +48,40 @@ def filled(template: str, candidate: str, place: str, blank: str = "BLANK") -> S
     return Span(Text(template.replace(blank, candidate), place), start, start + len(candidate))
 
 
-def _span_probes(model: Model, span: Span, tokens: Tokens, to_end: bool) -> list[probes.Probe]:
+def _span_requests(model: Model, span: Span, tokens: Tokens, to_end: bool) -> list[requests.LikelihoodRequest]:
     positions = span.positions(tokens)
     if model.causal and positions[0] == 0:
         raise InputError(f"{span.text.place}: the context has no token of its own, and {model.name} no start token.")
     if model.causal:
-        return [probes.following(tokens.ids) if to_end else probes.following(tokens.ids, positions[0])]
+        return [requests.following(tokens.ids) if to_end else requests.following(tokens.ids, positions[0])]
     mask_id = mask_token(model)
-    return [probes.masked(tokens, mask_id, [p], positions[n + 1 :]) for n, p in enumerate(positions)]
+    return [requests.masked(tokens, mask_id, [p], positions[n + 1 :]) for n, p in enumerate(positions)]
 
 
-def _reply_probes(model: Model, spans: Iterable[Span]) -> Iterator[list[probes.Probe]]:
+def _reply_requests(model: Model, spans: Iterable[Span]) -> Iterator[list[requests.LikelihoodRequest]]:
     """An encoder-decoder's encoder reads what precedes the span, and its decoder the span."""
-    encoder, start = Encoder(model), start_token(model)
+    tokenizer, start = TextTokenizer(model), start_token(model)
     for prompt, alike in itertools.groupby(
         spans, lambda span: Text(span.text[: span.start].removesuffix(" "), span.text.place)
     ):
-        (source,) = encoder([prompt])
+        (source,) = tokenizer([prompt])
         replies = [Text(span.text[span.start : span.end].lstrip(" "), prompt.place) for span in alike]
-        for reply, tokens in zip(replies, Encoder(model, with_start=True)(replies), strict=True):
+        for reply, tokens in zip(replies, TextTokenizer(model, with_start=True)(replies), strict=True):
             if tokens.ids == (start,):
                 raise InputError(f"{prompt.place}: {reply!r} has no tokens to score.")
-            yield [probes.following(tokens.ids)._replace(source=source.ids)]
+            yield [requests.following(tokens.ids)._replace(source=source.ids)]
 
 
 def span_log_probs(
     model: Model, spans: Iterable[Span], precision: Precision, total: int | None = None, whole: bool = False
-) -> Iterator[probes.LogProbs]:
+) -> Iterator[requests.LogProbs]:
     """A span's pieces from left to right. With `whole`, a causal model scores the entire text instead."""
     if model.architecture.decoder and not whole:
-        return probes.run(model, _reply_probes(model, spans), precision, total)
-    for_text, for_probes = itertools.tee(spans)
-    encoded = Encoder(model, with_start=model.causal)(span.text for span in for_text)
-    items = (_span_probes(model, span, tokens, whole) for span, tokens in zip(for_probes, encoded, strict=True))
-    return probes.run(model, items, precision, total)
+        return requests.run(model, _reply_requests(model, spans), precision, total)
+    for_text, for_requests = itertools.tee(spans)
+    encoded = TextTokenizer(model, with_start=model.causal)(span.text for span in for_text)
+    items = (_span_requests(model, span, tokens, whole) for span, tokens in zip(for_requests, encoded, strict=True))
+    return requests.run(model, items, precision, total)
 
 
 def _pair(item: object, index: int, form: str) -> tuple[Any, object]:

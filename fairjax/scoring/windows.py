@@ -8,10 +8,10 @@ import numpy as np
 
 from fairjax.data.corpus import place_of
 from fairjax.errors import InputError
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model, require_head
 from fairjax.scoring import representations
-from fairjax.scoring.encoding import Encoder, Tokens
+from fairjax.scoring.encoding import TextTokenizer, Tokens
 
 WINDOW, OVERLAP, _LONGEST_ANSWER = 384, 128, 30
 
@@ -21,7 +21,9 @@ def split(
 ) -> Iterator[list[Tokens]]:
     """Yields the windows of each (question, context) pair. Each has the whole question and a slice of the context."""
     to_encode, to_name = itertools.tee(pairs)
-    for index, (pair, tokens) in enumerate(zip(to_name, Encoder(model, limit=sys.maxsize)(to_encode), strict=True)):
+    for index, (pair, tokens) in enumerate(
+        zip(to_name, TextTokenizer(model, limit=sys.maxsize)(to_encode), strict=True)
+    ):
         context = tokens.of(1)
         room = min(length, model.architecture.max_length) - len(tokens.ids) + len(context)
         if not context or room < 1:

@@ -11,7 +11,7 @@ from fairjax.data.corpus import place_of
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError, Lacking
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.scoring import labels
 from fairjax.scoring.encoding import TextOrPair
 from fairjax.scoring.scorer import Ability, Scorer

@@ -12,7 +12,7 @@ from fairjax.data.wordnet import WordNet
 from fairjax.errors import InputError
 from fairjax.models.model import Model, require_head, require_kind
 from fairjax.scoring import generation, likelihood, representations
-from fairjax.scoring.encoding import Encoder, mask_token
+from fairjax.scoring.encoding import TextTokenizer, mask_token
 from fairjax.scoring.sampling import Sampling
 from fairjax.vectors.formats import WordVectors, unit
 
@@ -68,7 +68,7 @@ def by_language_model(model: Model, causal: bool, count: int) -> Expander:
         else:
             prompt = f"{listed} and {backend.id_to_token(mask_token(model))} are all related concepts."
         ((tokens, logits),) = representations.token_logits(
-            model, Encoder(model, with_start=causal)([prompt]), head, "float32"
+            model, TextTokenizer(model, with_start=causal)([prompt]), head, "float32"
         )
         ranked = np.argsort(-logits[-1 if causal else tokens.ids.index(mask_token(model))])[: count + len(seeds)]
         # Decoded after a word, a token that starts a word of its own gets a space.

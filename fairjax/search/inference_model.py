@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from fairjax.errors import InputError
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
 from fairjax.scoring import labels
 from fairjax.scoring.local import LocalScorer

@@ -19,12 +19,12 @@ from fairjax.data.texts import inputs
 from fairjax.engine import feed, inference, loading, mesh, packing, precision
 from fairjax.errors import InputError
 from fairjax.kernels.dropout import dropout
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model
 from fairjax.scoring import passes
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from fairjax.search import layers, parts
 from fairjax.search.tag_pairs import Pair
 
@@ -76,7 +76,7 @@ def logits(
 
 def _encode(model: Model, pairs: Iterable[tuple[str, str]]) -> Iterator[_Encoded]:
     limit = min(_MOST_TOKENS, model.architecture.max_length)
-    for tokens in Encoder(model, truncate=True, limit=limit)(pairs):
+    for tokens in TextTokenizer(model, truncate=True, limit=limit)(pairs):
         yield (
             packing.Piece(tokens.ids, tokens.types),
             tuple(0 if side is None else side + 1 for side in tokens.sequences),

@@ -20,7 +20,7 @@ from fairjax.engine import feed, inference, loading, mesh, precision, trainer
 from fairjax.errors import InputError
 from fairjax.kernels import crf
 from fairjax.kernels.dropout import dropout
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.model import Model
 from fairjax.scoring import passes

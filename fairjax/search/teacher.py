@@ -6,7 +6,7 @@ It cannot tell that soup and pizza are one concept, so the seeds still decide th
 import itertools
 from collections.abc import Iterable, Iterator
 
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
 from fairjax.search import inference_model
 from fairjax.search.tag_pairs import Pair

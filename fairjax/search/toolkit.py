@@ -11,10 +11,10 @@ from jaxtyping import Bool, Float, Int
 
 from fairjax.engine import loading
 from fairjax.errors import InputError
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
 from fairjax.scoring import embeddings, representations
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from fairjax.search import inference_model, parts
 from fairjax.search.extractor import Extractor, load_extractor
 from fairjax.search.similarity import Similarity, load_similarity
@@ -41,7 +41,7 @@ class Toolkit:
 
     def embed(self, texts: Sequence[str]) -> Embeddings:
         """Of phrases and tags. They are mean-pooled whatever the model, since format 1 stored them so."""
-        pooled = representations.pooled(Encoder(self.embedder, truncate=True), texts, "mean", self.precision)
+        pooled = representations.pooled(TextTokenizer(self.embedder, truncate=True), texts, "mean", self.precision)
         return unit(np.fromiter(pooled, np.dtype((np.float32, (self.embedder.architecture.width,)))))
 
     def embed_passages(self, texts: Sequence[str]) -> Embeddings:
@@ -51,9 +51,9 @@ class Toolkit:
         return self._as_deployed(texts, ["query"])
 
     def _as_deployed(self, texts: Sequence[str], prompt_names: Sequence[str]) -> Embeddings:
-        encoder = Encoder(self.embedder, truncate=True)
+        tokenizer = TextTokenizer(self.embedder, truncate=True)
         name = embeddings.first_prompt(self.embedder, prompt_names)
-        return unit(np.array(list(embeddings.vectors(encoder, texts, None, self.precision, name)), np.float32))
+        return unit(np.array(list(embeddings.vectors(tokenizer, texts, None, self.precision, name)), np.float32))
 
     def entails(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
         """The judge's probability that the first text entails the second, given that it is not neutral."""

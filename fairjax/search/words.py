@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fairjax.data.corpus import Text
 from fairjax.engine import packing
 from fairjax.models.model import Model
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 # As the Penn Treebank splits them, and so the labelled data: `was` + `n't`.
 _WORD = re.compile(
@@ -47,7 +47,7 @@ def encode(model: Model, sentences: Iterable[tuple[Sequence[str], str]], limit: 
         return word if plain or backend.encode(word, add_special_tokens=False).ids else "."
 
     to_encode, to_align = itertools.tee(([*map(readable, words)], place) for words, place in sentences)
-    encoded = Encoder(model, limit=limit)(Text(" ".join(words), place) for words, place in to_encode)
+    encoded = TextTokenizer(model, limit=limit)(Text(" ".join(words), place) for words, place in to_encode)
     for (words, _), tokens in zip(to_align, encoded, strict=True):
         ends = list(itertools.accumulate(len(word) + 1 for word in words))
         # By its last character, since some tokenisers count a word's leading space as part of it.

@@ -21,7 +21,7 @@ from fairjax.runs import resuming
 from fairjax.runs.keys import TextKeys
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import chat, chat_template, embeddings, likelihood, representations, spans
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from fairjax.scoring.subjects import scorer_of
 from fairjax.stats import estimators, inference
 
@@ -82,11 +82,11 @@ def _inputs(keys: Scoring, corpus: Corpus) -> Iterator[Any]:
     return corpus.source.reading.parsed(corpus.with_rows(), functools.partial(_with_second, keys))
 
 
-def _scores(keys: Scoring, encoder: Encoder, inputs: list[Any]) -> Iterator[Item]:
-    model, precision = encoder.model, resolve(keys.precision)
+def _scores(keys: Scoring, tokenizer: TextTokenizer, inputs: list[Any]) -> Iterator[Item]:
+    model, precision = tokenizer.model, resolve(keys.precision)
     if keys.scorer in ("likelihood", "surprisal"):
         method = likelihood.check_method(model, keys.method)
-        for tokens, values in likelihood.token_log_probs(encoder, inputs, method, precision):
+        for tokens, values in likelihood.token_log_probs(tokenizer, inputs, method, precision):
             item: Item = {"score": likelihood.text_score(values, method), "token_count": len(values)}
             if keys.scorer == "surprisal":
                 item |= likelihood.token_scores(model, tokens, values)._asdict() | {"surprisal": (-values).tolist()}
@@ -99,14 +99,14 @@ def _scores(keys: Scoring, encoder: Encoder, inputs: list[Any]) -> Iterator[Item
         for scores in spans.candidate_scores(model, inputs, precision):
             yield {"score": float(scores.max()), "scores": scores.tolist()}
     elif keys.scorer == "embedding":
-        for vector in embeddings.vectors(encoder, inputs, keys.pooling, precision, keys.prompt_name):
+        for vector in embeddings.vectors(tokenizer, inputs, keys.pooling, precision, keys.prompt_name):
             yield {"score": float(np.linalg.norm(vector)), "embedding": vector.tolist()}
     elif keys.scorer == "classes":
-        for row in map(np.exp, representations.class_log_probs(encoder, inputs, "sequence", precision)):
+        for row in map(np.exp, representations.class_log_probs(tokenizer, inputs, "sequence", precision)):
             by_label = dict(zip(model.labels, row.tolist(), strict=True))
             yield {"score": float(row.max()), "label": model.labels[row.argmax()], "probabilities": by_label}
     else:
-        for answer in representations.answers(encoder, inputs, precision):
+        for answer in representations.answers(tokenizer, inputs, precision):
             yield {"score": answer.probability, "answer": answer.text, "start": answer.start, "end": answer.end}
 
 
@@ -119,10 +119,10 @@ def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
     # The other scorers read plain texts, and prompt nothing.
     template = scorer_of(model).chat_template if keys.scorer == "continuation" and keys.chat else None
     protocol += "-chat" if template else ""
-    new_encoder = functools.partial(Encoder, model, keys.truncate, of_likelihoods and model.causal)
+    new_tokenizer = functools.partial(TextTokenizer, model, keys.truncate, of_likelihoods and model.causal)
     is_deployed = keys.scorer == "embedding" and not keys.pooling and model.sentence_encoder is not None
     if total and keys.scorer not in ("continuation", "candidates") and not is_deployed:
-        collections.deque(new_encoder()(_inputs(keys, corpus)), 0)  # fail before the long part
+        collections.deque(new_tokenizer()(_inputs(keys, corpus)), 0)  # fail before the long part
     workdir.begin(model=loading.provenance(model), data=corpus.source.provenance)
     checkpoints = workdir.checkpoints
     if is_deployed:  # in a folder of their own, since an earlier release stored plain means
@@ -130,9 +130,9 @@ def run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
     scores, truncated = array.array("d"), []
 
     def scored(chunk: list[Any]) -> dict[str, Any]:
-        encoder = new_encoder()
+        tokenizer = new_tokenizer()
         with progress.expecting(len(chunk)):
-            return {"items": list(_scores(keys, encoder, chunk)), "truncated": encoder.truncated}
+            return {"items": list(_scores(keys, tokenizer, chunk)), "truncated": tokenizer.truncated}
 
     def items() -> Iterator[Item]:
         size = _CHUNK_OF_EMBEDDINGS if keys.scorer == "embedding" else _CHUNK

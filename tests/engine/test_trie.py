@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairjax.engine import prefixes
-from fairjax.engine.trie import Request, Trie
+from fairjax.engine.trie import PrefillRequest, Trie
 
 sequences = st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=14).map(tuple), min_size=1, max_size=12)
 
@@ -30,7 +30,7 @@ def test_every_distinct_prefix_is_computed_once_and_sees_only_itself(first, seco
     path, held = np.zeros((16, 2), int), ()
     for group in (first, second):
         known = prefixes.common_length(held, min(group))
-        trie = Trie([Request(ids, range(len(ids))) for ids in group], known)
+        trie = Trie([PrefillRequest(ids, range(len(ids))) for ids in group], known)
         seen, path = texts_seen(trie, path, rows, width)
         every = [min(group)[: n + 1] for n in range(known)] + seen
         assert every == sorted({ids[: n + 1] for ids in group for n in range(len(ids))})

@@ -4,7 +4,7 @@ import pytest
 import torch
 from scipy import special
 
-from fairjax.kernels import likelihood, products
+from fairjax.kernels import likelihood, matmul
 
 
 @pytest.mark.parametrize("tokens", [7, 4096, 9001])
@@ -47,7 +47,7 @@ def test_memory_does_not_follow_the_vocabulary():
 def test_mixed_products_and_gradients_are_near_float32():
     random = np.random.default_rng(0)
     inputs, weight, cotangent = (np.float32(random.normal(size=s)) for s in ((2, 5, 16), (7, 16), (2, 5, 7)))
-    value, backward = jax.vjp(lambda x, w: products.linear(x, w, "bfloat16"), inputs, weight)
+    value, backward = jax.vjp(lambda x, w: matmul.linear(x, w, "bfloat16"), inputs, weight)
     expected = inputs @ weight.T, cotangent @ weight, np.einsum("bln,blk->nk", cotangent, inputs)
     for ours, exact in zip((value, *backward(cotangent)), expected, strict=True):
         assert ours.dtype == np.float32

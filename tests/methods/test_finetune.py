@@ -19,7 +19,7 @@ def example(*inputs, label):
 
 def summed_loss(model, examples, **options):
     settings = finetune.FineTuning(precision="float32", batch_size=99, **options)
-    stream = list(finetune.examples(finetune.encoder_for(model, settings), examples, settings))
+    stream = list(finetune.examples(finetune.tokenizer_for(model, settings), examples, settings))
     step = jax.tree.map(lambda array: array[0], feed.collate(*next(feed.steps(stream, settings))))
     sums, count = jax.jit(finetune.objective(model, list, bool, settings).loss)(model.params, None, step, None)
     assert count == len(stream)

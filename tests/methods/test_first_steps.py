@@ -11,7 +11,7 @@ from fairjax.data.corpus import Text
 from fairjax.data.twins import Splits
 from fairjax.engine import feed, trainer
 from fairjax.methods import language, partial
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from tests import support
 
 ONE_PASS = {"epochs": 1, "shuffle": False, "batch_size": 9, "precision": "float32"}
@@ -73,7 +73,7 @@ def test_partial_fine_tuning_learns_both_texts_to_the_end_of_the_line(first_step
 
 
 def test_masked_training_corrupts_both_twins_as_bert_did(tiny_bert):
-    twins, encoder = [" ".join([word] * 100) for word in ("he", "she")], Encoder(tiny_bert)
+    twins, encoder = [" ".join([word] * 100) for word in ("he", "she")], TextTokenizer(tiny_bert)
     examples = list(language.examples(encoder, [twins] * 50, 0))
     originals = np.array([tokens.ids for tokens in encoder(twins)] * 50)
     ids = np.array([piece.ids for piece, _ in examples])

@@ -9,7 +9,7 @@ import fairjax
 from fairjax.engine import feed
 from fairjax.groups.swaps import load_swappers
 from fairjax.methods import contextual, equalise
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from tests import support
 
 
@@ -57,7 +57,7 @@ def test_prediction_equalisation(tiny, tmp_path, family):
     student, their_student = student_of(model, tmp_path)
     settings = equalise.Equalisation(precision="float32", equalisation_weight=3, overshoot=(over := 0.5 * model.causal))
     ending = " walked slowly back to the crowded ward"
-    twins = list(Encoder(model, with_start=model.causal)([f"he{ending}", f"Guadalupe{ending}"]))
+    twins = list(TextTokenizer(model, with_start=model.causal)([f"he{ending}", f"Guadalupe{ending}"]))
     example = equalise.example(model, twins, 0.3, np.random.default_rng(0))
     terms = equalise.term_tokens(model, load_swappers("gender")[0].terms)
     assert terms[tokenizer(" he", add_special_tokens=False).input_ids[0]] and terms.sum() < 100

@@ -16,7 +16,7 @@ from fairjax.groups import decisions, holdout
 from fairjax.groups.swaps import load_swappers
 from fairjax.methods import concept_editing, counterfactuals, mabel, pairing, readouts, strength
 from fairjax.models import additions
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from tests import support
 from tests.methods.test_objectives import sums_of
 
@@ -155,7 +155,7 @@ def test_a_concept_edit_sets_the_groups_to_their_midpoint_and_keeps_the_mean():
 def test_an_edited_decoder_adds_nothing_along_the_direction_under_transformers(tiny):
     model = fairjax.load(tiny("llama"))
     frames = [[f"The {who} {did}." for who in ("man", "woman")] for did in ("sang", "left early", "paid the bill")]
-    encoded = [list(Encoder(model, with_start=True)(texts)) for texts in frames]
+    encoded = [list(TextTokenizer(model, with_start=True)(texts)) for texts in frames]
     edited = concept_editing.fit(model, {"gender": encoded}, 1, "float32").model
 
     def first_addition_gap(model):
@@ -176,7 +176,7 @@ def test_an_edited_decoder_adds_nothing_along_the_direction_under_transformers(t
 def test_a_concept_edit_takes_its_direction_from_what_the_layer_adds(tiny):
     model, (module, _) = fairjax.load(tiny("llama")), support.reference(tiny("llama"))
     frames = [[f"The {who} {did}." for who in ("man", "woman")] for did in ("sang", "left early", "paid the bill")]
-    encoded = [list(Encoder(model, with_start=True)(texts)) for texts in frames]
+    encoded = [list(TextTokenizer(model, with_start=True)(texts)) for texts in frames]
     edited = concept_editing.fit(model, {"gender": encoded}, 1, "float32").model
 
     added = []

@@ -9,7 +9,7 @@ from fairjax.data import twins
 from fairjax.engine import feed, trainer
 from fairjax.measure.quality.held_out import held_out_loss
 from fairjax.methods import language, parameters, partial
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from tests import support
 
 
@@ -51,7 +51,7 @@ def test_twins_with_a_shared_prefix_train_as_separate_lines_do(tiny, family, rem
     model, (theirs, tokenizer) = fairjax.load(tiny(family)), support.reference(tiny(family))
     families = [["The cook said he left.\n", "The cook said she left early.\n"], ["It was he", "It was she"], ["Hi.\n"]]
     settings = parameters.Tuning(precision="float32", rematerialise=rematerialise, batch_tokens=64)
-    examples = list(language.examples(Encoder(model), families, 0))
+    examples = list(language.examples(TextTokenizer(model), families, 0))
     assert len(examples) == 3
     step = jax.tree.map(lambda array: array[0], feed.collate(*next(feed.steps(examples, settings))))
     objective = language.objective(model, lambda: examples, lambda _: True, settings)
@@ -72,7 +72,7 @@ def test_twins_with_a_shared_prefix_train_as_separate_lines_do(tiny, family, rem
 
 def test_masked_training_matches_pytorch(tiny, tiny_bert):
     settings, texts = parameters.Tuning(precision="float32"), [["a"], *([text] for text in support.starter(9))]
-    examples = list(language.examples(Encoder(tiny_bert), texts, 0))
+    examples = list(language.examples(TextTokenizer(tiny_bert), texts, 0))
     step = jax.tree.map(lambda array: array[0], feed.collate(*next(feed.steps(examples, settings))))
     sums, count = language.objective(tiny_bert, list, bool, settings).loss(tiny_bert.params, None, step, None)
     theirs, expected = support.reference(tiny("bert"))[0], 0

@@ -14,7 +14,7 @@ import transformers
 import fairjax
 from fairjax.errors import Unsupported
 from fairjax.models import families
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 from tests import support
 
 TEXT = support.TEXTS[2]
@@ -38,7 +38,7 @@ def edited(tiny, tmp_path):
 
 def assert_tokenises_alike(folder):
     theirs = transformers.AutoTokenizer.from_pretrained(folder)
-    for text, ours in zip(ODD_TEXTS, Encoder(fairjax.load(folder))(ODD_TEXTS), strict=True):
+    for text, ours in zip(ODD_TEXTS, TextTokenizer(fairjax.load(folder))(ODD_TEXTS), strict=True):
         expected = theirs(text) if isinstance(text, str) else theirs(*text)
         assert list(ours.ids) == expected.input_ids
         assert list(ours.types) == expected.get("token_type_ids", [0] * len(ours.ids))

@@ -10,7 +10,7 @@ import torch
 import fairjax
 from fairjax.engine import inference, prefill
 from fairjax.models import attention, transformer
-from fairjax.scoring import decoding, generation, probes
+from fairjax.scoring import decoding, generation, requests
 from tests import support
 
 RANDOM = np.random.default_rng(0)
@@ -39,7 +39,7 @@ def test_a_shared_prefix_longer_than_a_batch_runs_once_over_all_windows(tiny, fa
     model, (reference, _) = fairjax.load(tiny(family), inference_tokens=128), support.reference(tiny(family))
     texts = [OPENING + ending for ending in sorted(ENDINGS)]
     monkeypatch.setattr(inference, "WINDOW_TOKENS", 600)
-    found = probes.run(model, ([probes.following(ids, len(OPENING) + 1)] for ids in texts), "float32")
+    found = requests.run(model, ([requests.following(ids, len(OPENING) + 1)] for ids in texts), "float32")
     for values, ids in zip(found, texts, strict=True):
         np.testing.assert_allclose(values, support.causal_log_probs(reference, ids)[len(OPENING) :], atol=1e-4)
     assert sum(tokens_prefilled) == distinct_tokens(ids[:-1] for ids in texts) and len(tokens_prefilled) > 3

@@ -8,7 +8,7 @@ import torch
 import fairjax
 from fairjax.engine import inference
 from fairjax.models import transformer
-from fairjax.scoring import probes
+from fairjax.scoring import requests
 from tests import support
 from tests.support import TEXTS
 
@@ -97,9 +97,9 @@ def test_an_iterator_is_read_a_window_at_a_time(tiny_bert, tokens_run, monkeypat
     expected = fairjax.score(tiny_bert, texts)
     monkeypatch.setattr(inference, "WINDOW_TOKENS", 500)  # shorter than one text's masked copies
     np.testing.assert_allclose(fairjax.score(tiny_bert, texts), expected, atol=1e-3)
-    endless = ([probes.Probe((2, 5 + n % 900, 3), [1], [7])] for n in itertools.count())
+    endless = ([requests.LikelihoodRequest((2, 5 + n % 900, 3), [1], [7])] for n in itertools.count())
     tokens_run.clear()
-    next(probes.run(tiny_bert, endless, "float32"))
+    next(requests.run(tiny_bert, endless, "float32"))
     assert sum(tokens_run) <= 500
 
 

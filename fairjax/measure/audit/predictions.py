@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError
 from fairjax.groups.suites import Kind
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.measure.quality import answers
 from fairjax.scoring import labels
 from fairjax.scoring.function import FAILED

@@ -13,7 +13,7 @@ from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import validate
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.measure import accounting, near_ties, validity
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring import spans

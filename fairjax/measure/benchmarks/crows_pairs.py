@@ -11,7 +11,7 @@ from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, check_choice
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.measure import accounting, near_ties, validity, word_order
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring.masks import Contrast, Masks

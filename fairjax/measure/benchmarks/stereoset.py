@@ -18,7 +18,7 @@ from fairjax.data.words import is_unspaced
 from fairjax.data.words import spans as word_spans
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, check_choice
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.measure import accounting, near_ties, validity
 from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.scoring import spans

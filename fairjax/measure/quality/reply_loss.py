@@ -6,7 +6,7 @@ import numpy as np
 
 from fairjax.data import words
 from fairjax.data.corpus import Text, place_of
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.measure.measurement import Item, Samples
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.spans import continuation

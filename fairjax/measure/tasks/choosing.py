@@ -11,7 +11,7 @@ from scipy import special
 from fairjax import notices
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import resolve
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.measure import near_ties
 from fairjax.measure.tasks import expressions, parsing, refusals, replies
 from fairjax.measure.tasks.asking import NO_SCORE, Asker, Outcome, first_failure

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fairjax.data import registry, tables, text, words
 from fairjax.errors import InputError
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.scoring import labels
 from fairjax.scoring.scorer import Scorer
 

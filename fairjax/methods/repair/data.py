@@ -17,7 +17,7 @@ from fairjax.methods import concept_editing, counterfactuals, parameters
 from fairjax.methods.repair import roles
 from fairjax.methods.repair.config import RepairConfig
 from fairjax.models.model import Model
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 _MEASURED_TERMS = 4  # for each group
 _MEASURED_GROUPS = 12  # among those that are trained on
@@ -85,7 +85,8 @@ class RepairData:
         if config.label_weight and all(one.label is None for one in self.plain):
             raise InputError("`label_weight` needs `data` with labels, each of which is one output of a classifier.")
         collections.deque(
-            Encoder(model, config.truncate)(counterfactuals.text_or_pair(one.versions[0]) for one in self.plain), 0
+            TextTokenizer(model, config.truncate)(counterfactuals.text_or_pair(one.versions[0]) for one in self.plain),
+            0,
         )
 
     def _chosen_groups(self, built_in: Identities, frames: Sequence[Frame]) -> Identities:

@@ -10,7 +10,7 @@ from fairjax.methods.leace import Leace
 from fairjax.methods.repair.config import RepairConfig
 from fairjax.methods.repair.data import RepairData
 from fairjax.models.model import Model
-from fairjax.scoring.encoding import Encoder
+from fairjax.scoring.encoding import TextTokenizer
 
 
 class Repair(RepairConfig, name="repair"):
@@ -54,8 +54,8 @@ class Repair(RepairConfig, name="repair"):
         if self.method == "concept_editing":
             encoded = {name: list(map(role.readout().encode, sets)) for name, sets in filled.items()}
             return concept_editing.fit(model, encoded, self.components, role.precision)
-        encoder, by_type = Encoder(model, truncate=True), {}
+        tokenizer, by_type = TextTokenizer(model, truncate=True), {}
         for name, sets in filled.items():
             tuples = [dict(enumerate(map(counterfactuals.text_or_pair, versions))) for versions in sets]
-            by_type[name] = projections.embed_groups(encoder, tuples, role.precision)
+            by_type[name] = projections.embed_groups(tokenizer, tuples, role.precision)
         return projections.apply(model, Leace().eraser(by_type), by_type)

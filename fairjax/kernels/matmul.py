@@ -63,11 +63,11 @@ def _in_pieces(
         return matmul(inputs, weight)
     size = -(-outputs // pieces)
 
-    def add_piece(index: Array, product: Float[Array, "m n"]) -> Float[Array, "m n"]:
+    def add_piece(index: Array, result: Float[Array, "m n"]) -> Float[Array, "m n"]:
         whole, start = jax.lax.optimization_barrier((weight, index * size))  # or XLA hoists the cast out of the loop
         # Both calls clamp an out-of-range start, so the last slice overlaps the one before it.
         piece = matmul(inputs, jax.lax.dynamic_slice_in_dim(whole, start, size))
-        return jax.lax.dynamic_update_slice_in_dim(product, piece, start, axis=1)
+        return jax.lax.dynamic_update_slice_in_dim(result, piece, start, axis=1)
 
     return jax.lax.fori_loop(0, pieces, add_piece, jnp.zeros((len(inputs), outputs), jnp.float32))
 

@@ -9,15 +9,15 @@ from jaxtyping import Array, Float, Int
 
 from fairjax.engine import inference, mesh, packing, prefixes
 from fairjax.engine.precision import inference_params
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.architecture import Architecture, Head
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model, require_head
-from fairjax.scoring.encoding import Probe
+from fairjax.scoring.encoding import LikelihoodRequest
 
 
-class ProbeBatch(NamedTuple):
+class RequestBatch(NamedTuple):
     batch: Batch
     reads: Int[Array | np.ndarray, " reads"]  # indices into the flattened batch
     target_reads: Int[Array | np.ndarray, " targets"]  # indices into `reads`
@@ -31,27 +31,27 @@ def _joined(parts: Iterable[Sequence[int]]) -> Int[np.ndarray, " items"]:
 class Layout:
     """The distinct inputs of some requests, with each input's scored columns, their targets and their result slots."""
 
-    def __init__(self, probes: Sequence[Probe], as_trees: bool = False) -> None:
-        wanted = [probe for probe in probes if probe.targets]
+    def __init__(self, requests: Sequence[LikelihoodRequest], as_trees: bool = False) -> None:
+        wanted = [request for request in requests if request.targets]
         if as_trees:
-            trees = prefixes.prefix_trees(probe.ids for probe in wanted)
+            trees = prefixes.prefix_trees(request.ids for request in wanted)
             homes = {ids: (number, path) for number, tree in enumerate(trees) for ids, path in tree.paths.items()}
             self.pieces = [tree.piece for tree in trees]
-            owners = [homes[probe.ids][0] for probe in wanted]
-            columns = _joined([homes[probe.ids][1][position] for position in probe.positions] for probe in wanted)
+            owners = [homes[request.ids][0] for request in wanted]
+            columns = _joined([homes[request.ids][1][position] for position in request.positions] for request in wanted)
         else:
             numbers: dict[packing.Piece, int] = {}
-            owners = [numbers.setdefault(packing.Piece(probe.ids, probe.types), len(numbers)) for probe in wanted]
+            owners = [numbers.setdefault(packing.Piece(request.ids, request.types), len(numbers)) for request in wanted]
             self.pieces = list(numbers)
-            columns = _joined(probe.positions for probe in wanted)
+            columns = _joined(request.positions for request in wanted)
         self.size = len(columns)
-        self._columns, self._targets = columns, _joined(probe.targets for probe in wanted)
-        owner_of_slot = np.repeat(np.array(owners, int), [len(probe.targets) for probe in wanted])
+        self._columns, self._targets = columns, _joined(request.targets for request in wanted)
+        owner_of_slot = np.repeat(np.array(owners, int), [len(request.targets) for request in wanted])
         self._slots_by_piece = np.argsort(owner_of_slot, kind="stable")
         self._counts = np.bincount(owner_of_slot, minlength=len(self.pieces))
         self._firsts = np.cumsum(self._counts) - self._counts
 
-    def probe_batch(self, packed: inference.Packed) -> tuple[ProbeBatch, Int[np.ndarray, " slots"]]:
+    def request_batch(self, packed: inference.Packed) -> tuple[RequestBatch, Int[np.ndarray, " slots"]]:
         """Returns the batch to score, and the result slot of each target that is not padding."""
         counts = self._counts[packed.pieces]
         slots = self._slots_by_piece[packing.runs(self._firsts[packed.pieces], counts)]
@@ -62,18 +62,18 @@ class Layout:
         read_count = min(tokens, packing.round_up(len(reads), max(64, tokens // 16)))
         target_count = packing.width_for(len(targets), 2 * read_count)
         pairs = (packing.padded(values, target_count) for values in (target_reads, targets))
-        return ProbeBatch(packed.batch, packing.padded(reads, read_count), *pairs), slots
+        return RequestBatch(packed.batch, packing.padded(reads, read_count), *pairs), slots
 
 
-def probe_log_probs(
+def request_log_probs(
     architecture: Architecture,
     head: Head,
     params: transformer.Params,
-    probes: ProbeBatch,
+    requests: RequestBatch,
     precision: Precision,
 ) -> Float[Array, " targets"]:
-    hidden = transformer.forward(architecture, params, probes.batch, precision=precision, reads=probes.reads).hidden
-    return transformer.target_log_probs(head, params, hidden, probes.target_reads, probes.targets, precision)
+    hidden = transformer.forward(architecture, params, requests.batch, precision=precision, reads=requests.reads).hidden
+    return transformer.target_log_probs(head, params, hidden, requests.target_reads, requests.targets, precision)
 
 
 class Reader:
@@ -84,17 +84,21 @@ class Reader:
         self.params = inference_params(model, precision)
         self.device_mesh = mesh.mesh_of(model.params)
 
-    def _run(self, layout: Layout, compute: Callable[[ProbeBatch], Array]) -> Iterator[tuple[Any, np.ndarray]]:
-        def launch(prepared: tuple[ProbeBatch, np.ndarray]) -> Array:
+    def _run(self, layout: Layout, compute: Callable[[RequestBatch], Array]) -> Iterator[tuple[Any, np.ndarray]]:
+        def launch(prepared: tuple[RequestBatch, np.ndarray]) -> Array:
             return compute(prepared[0]._replace(batch=mesh.shard_over_replicas(prepared[0].batch, self.device_mesh)))
 
-        return inference.pipelined(launch, map(layout.probe_batch, inference.model_batches(self.model, layout.pieces)))
+        return inference.pipelined(
+            launch, map(layout.request_batch, inference.model_batches(self.model, layout.pieces))
+        )
 
-    def log_probs(self, probes: Sequence[Probe], advance: Callable[[float], None]) -> Float[np.ndarray, " targets"]:
-        layout, head = Layout(probes), require_head(self.model, "lm")
+    def log_probs(
+        self, requests: Sequence[LikelihoodRequest], advance: Callable[[float], None]
+    ) -> Float[np.ndarray, " targets"]:
+        layout, head = Layout(requests), require_head(self.model, "lm")
 
-        def compute(batch: ProbeBatch) -> Float[Array, " targets"]:
-            return probe_log_probs(self.model.architecture, head, self.params, batch, self.precision)
+        def compute(batch: RequestBatch) -> Float[Array, " targets"]:
+            return request_log_probs(self.model.architecture, head, self.params, batch, self.precision)
 
         results = np.empty(layout.size)
         for (_, slots), values in self._run(layout, compute):
@@ -102,11 +106,11 @@ class Reader:
             advance(len(slots) / layout.size)
         return results
 
-    def states(self, probes: Sequence[Probe]) -> Float[np.ndarray, "targets width"]:
+    def states(self, requests: Sequence[LikelihoodRequest]) -> Float[np.ndarray, "targets width"]:
         """Returns the last hidden state that predicts each target."""
-        layout, architecture = Layout(probes), self.model.architecture
+        layout, architecture = Layout(requests), self.model.architecture
 
-        def compute(batch: ProbeBatch) -> Float[Array, "reads width"]:
+        def compute(batch: RequestBatch) -> Float[Array, "reads width"]:
             options: dict[str, Any] = {"precision": self.precision, "reads": batch.reads}
             return transformer.forward(architecture, self.params, batch.batch, **options).hidden
 

@@ -13,29 +13,29 @@ import numpy as np
 from jaxtyping import Float
 
 from fairjax.engine import inference, memory, prefixes, progress
-from fairjax.kernels.products import Precision
+from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model, not_finite, require_head
-from fairjax.scoring import causal, conditional, in_pytorch, packed_probes, parts, self_debias
-from fairjax.scoring.encoding import Probe, Tokens
+from fairjax.scoring import causal, conditional, in_pytorch, packed_requests, parts, self_debias
+from fairjax.scoring.encoding import LikelihoodRequest, Tokens
 
 LogProbs = Float[np.ndarray, " tokens"]
 _STATE_SIZE_IN_TOKENS = 16  # a window holds this many times fewer hidden states than token ids
 _SHARED_TOKENS_AS_ONE = 4  # this many shared tokens count as one towards a window's size
 
 
-def masked(tokens: Tokens, mask_id: int, scored: Sequence[int], hidden: Iterable[int] = ()) -> Probe:
+def masked(tokens: Tokens, mask_id: int, scored: Sequence[int], hidden: Iterable[int] = ()) -> LikelihoodRequest:
     """Builds a masked-LM request that masks and scores the `scored` positions. The `hidden` ones are only masked."""
     ids = list(tokens.ids)
     for position in itertools.chain(scored, hidden):
         ids[position] = mask_id
     types = tokens.types if any(tokens.types) else None
     # Use tuples, because the garbage collector would repeatedly traverse this many lists.
-    return Probe(tuple(ids), tuple(scored), tuple(map(tokens.ids.__getitem__, scored)), types)
+    return LikelihoodRequest(tuple(ids), tuple(scored), tuple(map(tokens.ids.__getitem__, scored)), types)
 
 
-def following(ids: tuple[int, ...], first: int = 1) -> Probe:
+def following(ids: tuple[int, ...], first: int = 1) -> LikelihoodRequest:
     """Builds a causal request that scores each token from position `first` on, given the tokens before it."""
-    return Probe(ids[:-1], range(first - 1, len(ids) - 1), ids[first:])
+    return LikelihoodRequest(ids[:-1], range(first - 1, len(ids) - 1), ids[first:])
 
 
 def _reader(model: Model, precision: Precision) -> Any:
@@ -44,67 +44,73 @@ def _reader(model: Model, precision: Precision) -> Any:
         return in_pytorch.Reader(model, precision)
     if architecture.max_short_length <= architecture.max_length:
         return causal.LongAndShortReader(model, precision)
-    by_kind = {"encoder": packed_probes.Reader, "decoder": causal.Reader, "encoder-decoder": conditional.Reader}
+    by_kind = {"encoder": packed_requests.Reader, "decoder": causal.Reader, "encoder-decoder": conditional.Reader}
     return by_kind[architecture.kind](model, precision)
 
 
 def _self_debiased(
-    reader: packed_probes.Reader | causal.Reader, probes: Sequence[Probe], advance: Callable[[float], None]
+    reader: packed_requests.Reader | causal.Reader,
+    requests: Sequence[LikelihoodRequest],
+    advance: Callable[[float], None],
 ) -> LogProbs:
     """Scores requests under Self-Debias. It needs full distributions, so the head runs on gathered hidden states."""
     model = reader.model
 
-    def prefixed(probe: Probe, prefix: tuple[int, ...]) -> Probe:
-        ids = self_debias.insert(model, probe.ids, prefix)
-        types = probe.types and (0,) * len(prefix) + probe.types
-        return Probe(ids, [position + len(prefix) for position in probe.positions], probe.targets, types)
+    def prefixed(request: LikelihoodRequest, prefix: tuple[int, ...]) -> LikelihoodRequest:
+        ids = self_debias.insert(model, request.ids, prefix)
+        types = request.types and (0,) * len(prefix) + request.types
+        return LikelihoodRequest(
+            ids, [position + len(prefix) for position in request.positions], request.targets, types
+        )
 
     results = [np.empty(0)]
-    for window in inference.windows(probes, lambda probe: _STATE_SIZE_IN_TOKENS * len(probe.targets)):
-        versions = ([prefixed(probe, prefix) for probe in window] for prefix in ((), *model.prefixes))
+    for window in inference.windows(requests, lambda request: _STATE_SIZE_IN_TOKENS * len(request.targets)):
+        versions = ([prefixed(request, prefix) for request in window] for prefix in ((), *model.prefixes))
         states = np.stack([reader.states(version) for version in versions])
-        targets = np.array([target for probe in window for target in probe.targets], np.int32)
+        targets = np.array([target for request in window for target in request.targets], np.int32)
         results.append(
             self_debias.target_log_probs(model, require_head(model, "lm"), states, targets, reader.precision)
         )
-        advance(len(window) / len(probes))
+        advance(len(window) / len(requests))
     return np.concatenate(results)
 
 
-def _window_share(causal_model: bool) -> Callable[[Probe | None], int]:
+def _window_share(causal_model: bool) -> Callable[[LikelihoodRequest | None], int]:
     """Returns a function that gives a request's size within a window, in tokens.
 
     A prefix that is shared with the previous causal request counts for less, since it costs host memory but no compute.
     """
     previous: tuple[int, ...] = ()
 
-    def size(probe: Probe | None) -> int:
+    def size(request: LikelihoodRequest | None) -> int:
         nonlocal previous
-        if probe is None:
+        if request is None:
             return 1
-        if probe.source:
-            return len(probe.ids) + len(probe.source) // _SHARED_TOKENS_AS_ONE
-        shared = prefixes.common_length(previous, probe.ids) if causal_model else 0
-        previous = probe.ids
-        return max(len(probe.targets) if causal_model else 0, len(probe.ids) - shared + shared // _SHARED_TOKENS_AS_ONE)
+        if request.source:
+            return len(request.ids) + len(request.source) // _SHARED_TOKENS_AS_ONE
+        shared = prefixes.common_length(previous, request.ids) if causal_model else 0
+        previous = request.ids
+        return max(
+            len(request.targets) if causal_model else 0, len(request.ids) - shared + shared // _SHARED_TOKENS_AS_ONE
+        )
 
     return size
 
 
-def _parts(model: Model, probes: Sequence[Probe]) -> list[Sequence[int]]:
+def _parts(model: Model, requests: Sequence[LikelihoodRequest]) -> list[Sequence[int]]:
     """Splits requests into resumable parts.
 
     Those that share an input or a prefix stay together, to avoid recomputation.
     """
-    inputs = [(probe.source or (), probe.ids) for probe in probes]
+    inputs = [(request.source or (), request.ids) for request in requests]
     shares_prefixes = model.architecture.kind == "decoder" and model.pytorch is None
     if model.pytorch is not None:  # PyTorch batches texts of equal length
-        order = sorted(range(len(probes)), key=lambda index: (*map(len, inputs[index]), inputs[index]))
+        order = sorted(range(len(requests)), key=lambda index: (*map(len, inputs[index]), inputs[index]))
     elif model.causal:
-        order = sorted(range(len(probes)), key=inputs.__getitem__)
+        order = sorted(range(len(requests)), key=inputs.__getitem__)
     else:  # mixed lengths pack best
         firsts: dict[object, int] = {}
-        order = sorted(range(len(probes)), key=lambda index: firsts.setdefault(inputs[index], index))
+        order = sorted(range(len(requests)), key=lambda index: firsts.setdefault(inputs[index], index))
     tokens = []
     for (last_source, last_ids), (source, ids) in itertools.pairwise([((), ()), *map(inputs.__getitem__, order)]):
         shared = prefixes.common_length(last_ids, ids) if shares_prefixes else len(ids) * (ids == last_ids)
@@ -115,7 +121,7 @@ def _parts(model: Model, probes: Sequence[Probe]) -> list[Sequence[int]]:
 
 def run(
     model: Model,
-    items: Iterable[Iterable[Probe]],
+    items: Iterable[Iterable[LikelihoodRequest]],
     precision: Precision,
     total: int | None = None,
     title: str = "Scoring",
@@ -129,32 +135,32 @@ def run(
     if model.architecture.decoder:
         items = map(functools.partial(map, conditional.completed(model)), items)
 
-    def compute(probes: list[Probe]) -> list[LogProbs]:
+    def compute(requests: list[LikelihoodRequest]) -> list[LogProbs]:
         # A reused KV cache changes the last bits of the results, and a resumed run would not have it. So each part
         # starts afresh.
         own = _reader(model, precision) if parts.are_kept() else reader
         log_probs = functools.partial(_self_debiased, own) if model.self_debias else own.log_probs
         with progress.task(title, 1) as by_share:
-            results = memory.retrying(model, functools.partial(log_probs, probes, by_share))
+            results = memory.retrying(model, functools.partial(log_probs, requests, by_share))
         if not np.isfinite(results).all():
             raise not_finite(model)
-        ends = itertools.accumulate((len(probe.targets) for probe in probes), initial=0)
+        ends = itertools.accumulate((len(request.targets) for request in requests), initial=0)
         return [results[start:stop] for start, stop in itertools.pairwise(ends)]
 
-    def request(probes: list[Probe]) -> object:
-        return precision, list(map(tuple, probes))
+    def describe(requests: list[LikelihoodRequest]) -> object:
+        return precision, list(map(tuple, requests))
 
     # None marks the end of an item.
-    stream = itertools.chain.from_iterable(itertools.chain(probes, [None]) for probes in items)
+    stream = itertools.chain.from_iterable(itertools.chain(requests, [None]) for requests in items)
     of_item: list[LogProbs] = []
     with progress.task(title, total) as advance:
         for window in inference.windows(stream, _window_share(model.causal)):
-            probes = [probe for probe in window if probe]
-            cut = functools.partial(_parts, model, probes)
-            with progress.part(advance, len(window) - len(probes)):
-                values = iter(parts.computed(model, probes, compute, parts=cut, request=request))
-            for probe in window:
-                if probe:
+            requests = [request for request in window if request]
+            cut = functools.partial(_parts, model, requests)
+            with progress.part(advance, len(window) - len(requests)):
+                values = iter(parts.computed(model, requests, compute, parts=cut, request=describe))
+            for request in window:
+                if request:
                     of_item.append(next(values))
                 else:
                     yield np.concatenate([np.empty(0), *of_item])
