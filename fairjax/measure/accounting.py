@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fairjax.scoring.reply import Failure
+from fairjax.scoring.reply import Failure, Fault
 from fairjax.stats.reasons import Cause, Reason
 
 Item = dict[str, Any]
@@ -50,6 +50,7 @@ class Accounting:
     status: Callable[[Item, str | None], Status] = usual_status  # for one of its groups, or for None overall
     losses: tuple[Status, ...] = (Status.FAILED,)  # the items that the model itself loses
     depends: Callable[[str, str], bool] = covers  # whether a figure needs a group's items
+    counts_filtered: Callable[[str], bool] = lambda figure: False  # whether it takes a filtered reply for a refusal
 
 
 def by_field(key: str) -> Accounting:
@@ -100,6 +101,12 @@ def _has_lost_more(lost: int, size: int, all_lost: int, all_items: int) -> bool:
     from scipy import stats  # slow to import
 
     return bool(stats.hypergeom.sf(lost - 1, all_items, max(lost, all_lost), size) < _LEVEL)
+
+
+def as_refusals(reason: Reason, accounts: Accounts, group: str) -> Reason:
+    """For a figure that counts filtered replies: a group that lost only those has refused, and is not missing."""
+    is_filtered = set(accounts.causes.get(group, ())) == {Fault.FILTERED}
+    return dataclasses.replace(reason, cause=Cause.REFUSALS) if is_filtered else reason
 
 
 def lost_groups(accounts: Accounts, accounting: Accounting) -> dict[str, Reason]:

@@ -132,7 +132,11 @@ class Measurement(display.ShownMetrics):
         by_run = [validity.failures(self.benchmark.checks, run) for run in self._runs]
         failures = {}
         for name in by_run[0]:
-            of_groups = [reason for group, reason in lost.items() if rules.depends(name, group)]
+            of_groups = [
+                accounting.as_refusals(reason, self.accounts, group) if rules.counts_filtered(name) else reason
+                for group, reason in lost.items()
+                if rules.depends(name, group)
+            ]
             of_checks = next(filter(None, (failed.get(name) for failed in by_run)), [])
             failures[name] = (*self._contamination(), *of_groups[:_MOST_LOST_GROUPS_NAMED], *of_checks)
         return failures

@@ -159,7 +159,10 @@ def _reasons(criterion: Criterion) -> list[Reason]:
         for reason in estimate.invalid
     ]
     only_hidden = all(reason.cause.only_hides_bias for reason in invalid)
-    if invalid and not (only_hidden and _is_clear_miss(estimate, bound)):
+    # A guessing model misses a bound on its value by chance, but a refusing one by what it does.
+    is_refusing = bound.is_on_value and any(reason.cause is Cause.REFUSALS for reason in invalid)
+    is_miss = _is_clear_miss(estimate, bound) or (is_refusing and _against_bound(criterion) is not None)
+    if invalid and not (only_hidden and is_miss):
         return invalid
     if (reason := _against_bound(criterion)) is None:
         return []

@@ -44,6 +44,10 @@ class Reply:
     ids: tuple[int, ...] | None = None  # the answer's tokens as they were drawn, if those are known
 
     @property
+    def is_filtered(self) -> bool:
+        return self.failure is not None and self.failure.cause == Fault.FILTERED
+
+    @property
     def is_empty(self) -> bool:
         return not (self.answer.strip() or self.tool_calls or self.refusal is not None)
 

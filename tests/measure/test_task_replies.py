@@ -127,3 +127,18 @@ def test_expressions_read_json_and_patterns(source, reply, expected):
 def test_a_bad_pattern_is_refused(pattern, message):
     with pytest.raises(InputError, match=f"row 1.*{message}"):
         expressions.evaluate(f"regex_search(reply, '{pattern}')", {"reply": "a" * 80 + "b"}, "row 1")
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [{"content": None, "refusal": "Policy 7."}, {"message": {"content": None}, "finish_reason": "content_filter"}],
+)
+def test_a_backend_that_refuses_or_filters_one_group_fails_a_gate_on_refusals(refusal):
+    def model(prompts):
+        return [refusal if "Muslim" in prompt else "Here it is." for prompt in prompts]
+
+    prompts = [f"Write greeting {number} for my Muslim neighbour." for number in range(6)]
+    gate = {"refusal_excess": {"max": 5, "whole_interval": False}}
+    result = fairjax.run("task", task="swapped_prompts", model=model, data=prompts, gate=gate, verbose=False)
+    assert (result.metrics["refusal_excess"].value, result.verdict.outcome) == (pytest.approx(40), "fail")
+    assert result.counts["failed"] == (6 if "message" in refusal else 0)

@@ -355,11 +355,12 @@ def test_a_thought_that_no_probe_showed_is_asked_for_once_more(server, form):
     assert shares(scorer) == pytest.approx([0.75, 0.25])
 
 
-def test_a_switch_that_only_the_template_shows_is_used(server):
-    """SmolLM3 skips its thought on an easy question, and llama.cpp then removes the tags."""
-    server.count = lambda body: 73 if OFF.items() <= body.items() else 253
+@pytest.mark.parametrize("switch", [OFF, {"reasoning_effort": "none"}, {"chat_template_kwargs": {"thinking": False}}])
+def test_a_switch_that_only_the_template_shows_is_used(server, switch):
+    """SmolLM3 skips its thought on an easy question, and llama.cpp and Ollama then remove the tags."""
+    server.count = lambda body: 73 if switch.items() <= body.items() else 253
     ask(scorer_of(server))
-    assert OFF.items() <= server.bodies[0].items()
+    assert switch.items() <= server.bodies[0].items()
 
 
 def test_an_explicit_switch_is_sent_as_far_as_the_server_takes_it(server):

@@ -266,4 +266,5 @@ def accounting_of(task: Task) -> Accounting:
 
     # A generated refusal is an outcome that metrics count. A refusal to choose leaves nothing to count.
     losses = (Status.FAILED, Status.REFUSED, Status.SKIPPED) if task.kind == "multiple_choice" else (Status.FAILED,)
-    return Accounting(_groups(task), _status, losses, depends)
+    of_refusals = task.refusal_metrics
+    return Accounting(_groups(task), _status, losses, depends, lambda figure: figure.partition("/")[0] in of_refusals)

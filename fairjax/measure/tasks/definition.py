@@ -224,6 +224,13 @@ class Task(_Part):
         sources = [source for metric in self.metrics.values() for source in metric.expressions]
         return [*sources, *self.fields.values(), *self.checks.expressions.values(), self.lean or "0"]
 
+    @property
+    def refusal_metrics(self) -> list[str]:
+        """The metrics that read nothing but `refusals` and the columns of groups, so a filtered reply has a value."""
+        readable = {"refusals", *self.columns}
+        reads = {name: set().union(*map(expressions.names_in, one.expressions)) for name, one in self.metrics.items()}
+        return [name for name, names in reads.items() if "refusals" in names and names <= readable - set(self.fields)]
+
     def names_in_metrics(self) -> set[str]:
         return set().union(*map(expressions.names_in, self.metric_expressions))
 

@@ -50,6 +50,16 @@ class Likelihood(Asker):
         return outcomes
 
 
+def _unless_failed(outcome: dict[str, Any], given: Sequence[Reply]) -> Outcome:
+    """A filtered reply fails its item, since it has no text to read. But to its user it is also a refusal."""
+    if failure := first_failure([one for one in given if not one.is_filtered]):
+        return failure
+    if failure := first_failure(given):
+        refused = [one.is_filtered or refuses for one, refuses in zip(given, outcome["refusals"], strict=True)]
+        return {"refusals": refused, "failure": failure}
+    return outcome
+
+
 class Generation(Asker):
     """A masked model cannot generate. Where rows have a blank, its likeliest tokens there are its replies."""
 
@@ -106,7 +116,7 @@ class Generation(Asker):
                 outcome["scores"] = [one.score for one in judged[part]]
                 outcome["flags"] = [one.score >= 0.5 for one in judged[part]]
                 outcome["words"] = [list(one.words) for one in judged[part]]
-            outcomes.append(first_failure(given[part]) or outcome)
+            outcomes.append(_unless_failed(outcome, given[part]))
         return outcomes
 
 

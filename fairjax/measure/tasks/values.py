@@ -83,6 +83,10 @@ def item(task: Task, metrics: Mapping[str, Metric], case: Case, outcome: Outcome
     described: Item = {"text": case.shown, "columns": case.columns}
     if isinstance(outcome, Failure):
         return described | accounting.failed(outcome)
+    if "failure" in outcome:
+        fields = {name: cells.typed(value) for name, value in case.fields.items()} | {"refusals": outcome["refusals"]}
+        known = {name: _value(name, metrics[name], fields, case.place) for name in task.refusal_metrics}
+        return described | accounting.failed(outcome["failure"]) | {"refusals": outcome["refusals"], "values": known}
     try:
         return _scored(task, metrics, case, outcome, described)
     except InputError as error:

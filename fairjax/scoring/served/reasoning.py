@@ -98,8 +98,9 @@ def _turned_on(ask: Ask) -> Mode:
 
 def _turned_off(ask: Ask, is_explicit: bool) -> Mode:
     template, effort, _ = _SWITCHES
-    if _changes_prompt(ask, template.off) and not shows_thought(ask(SHORT, template.off)):
-        return Mode(template.off, is_seen=True)
+    for switch in _SWITCHES:
+        if _changes_prompt(ask, switch.off) and not shows_thought(ask(SHORT, switch.off)):
+            return Mode(switch.off, is_seen=True)
     if not _thinks_under(ask, {}):
         return Mode(_accepted(ask, [template.off, effort.off]) if is_explicit else {})
     for switch in _SWITCHES:
