@@ -11,12 +11,13 @@ from fairjax.runs import finished, presets
 from fairjax.runs.job import JOBS
 from fairjax.workflows.benchmark import BenchmarkJob
 
+_NO_BENCHMARK = "is not a benchmark. A trained model goes where a model is asked for."
+
 
 def _benchmark_class(values: Mapping[str, Any], place: str) -> type[BenchmarkJob]:
     known = {name: kind for name, kind in JOBS.items() if issubclass(kind, BenchmarkJob)}
     if (name := str(values.get("job"))) not in known:
-        advice = "A trained model goes where a model is asked for."
-        raise InputError(f"{place} is not a benchmark. {advice} {suggest(name, known)}")
+        raise InputError(f"{place} {_NO_BENCHMARK} {suggest(name, known)}")
     return known[name]
 
 
@@ -38,8 +39,7 @@ def open_run(location: str | os.PathLike[str]) -> finished.Run:
 
 def job_of(run: finished.Run) -> BenchmarkJob:
     if not isinstance(run.job, BenchmarkJob):
-        advice = "A trained model goes where a model is asked for."
-        raise InputError(f"The run of {run.job.job} in {run.workdir} is not a benchmark. {advice}")
+        raise InputError(f"The run of {run.job.job} in {run.workdir} {_NO_BENCHMARK}")
     return run.job
 
 

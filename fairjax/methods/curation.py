@@ -14,7 +14,7 @@ from fairjax.groups import swaps
 
 
 def top_rows(scores: Float[np.ndarray, " rows"], theta: float) -> Int[np.ndarray, " chosen"]:
-    """The highest signed scores, as a share of the rows that have one. Ties go to the earlier row."""
+    """Picks the highest signed scores, as a share of the rows that have one. Ties go to the earlier row."""
     matched = np.flatnonzero(~np.isnan(scores))
     return matched[np.argsort(-scores[matched], kind="stable")[: math.ceil(round(theta * len(matched), 9))]]
 
@@ -40,7 +40,7 @@ def _answer(row: tables.Row, answer: Any, start: Any, edits: Sequence[swaps.Edit
 
 
 def _answer_changes(row: tables.Row, edits: Sequence[swaps.Edit]) -> Changes:
-    """For SQuAD's list of answers, the same by column as `datasets` has it, or one answer and its start."""
+    """Moves the answers with the edits. They may be SQuAD's list, the columns of `datasets`, or one answer."""
     given = row.cells.get("answers")
     if isinstance(given, list) and all(isinstance(one, dict) for one in given):
         moved = (_answer(row, one["text"], one.get("answer_start"), edits) for one in given)
@@ -59,7 +59,7 @@ def _answer_changes(row: tables.Row, edits: Sequence[swaps.Edit]) -> Changes:
 
 
 def variants(row: tables.Row, columns: Sequence[str], swapper: swaps.Swapper) -> Iterator[Changes]:
-    """One per rotation of the groups, applied to all the row's texts at once."""
+    """Yields one variant for each rotation of the groups, applied to all the row's texts at once."""
     names = dict.fromkeys([*columns, *(["question", "context"] if row.cells.keys() >= {"question", "context"} else [])])
     texts = {name: value for name in names if isinstance(value := row.get(name), str)}
     mentions = {name: swapper.mentions(text) for name, text in texts.items()}

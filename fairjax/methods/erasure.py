@@ -30,7 +30,7 @@ def projecting_out(directions: Directions) -> Eraser:
 
 
 def principal_directions(tuples: Sequence[Vectors], count: int) -> Directions:
-    """The directions along which the members of a tuple differ most."""
+    """Finds the directions along which the members of a tuple differ most."""
     centred = np.concatenate([members - members.mean(axis=0) for members in tuples])
     _, sizes, directions = linalg.svd(centred, full_matrices=False)
     return directions[sizes > 1e-7 * sizes[0]][:count]  # past the rank, directions are arbitrary

@@ -22,7 +22,7 @@ def side_names(count: int) -> list[str]:
 
 
 def meanings_of(measurement: Measurement) -> dict[str, Meaning]:
-    """With the neutral value that the samples give."""
+    """Describes each metric, with the neutral value that its estimator gives."""
     described: dict[str, Meaning] = {}
     for name, sample in measurement.samples.items():
         family = meanings.family_of(name)
@@ -110,7 +110,7 @@ def single(measurement: Measurement) -> Result:
 
 
 def together(title: str, measurements: Sequence[Measurement]) -> Result:
-    """Several benchmarks of one model. The counts are the first one's."""
+    """Combines several benchmarks of one model. The counts are the first benchmark's."""
     protocol = " + ".join(dict.fromkeys(measurement.protocol for measurement in measurements))
     result = Result(title, protocol, {}, dict(measurements[0].counts), measurements[0].precision)
     for part in map(single, measurements):
@@ -134,7 +134,7 @@ def _moved_most(side: str, before: Measurement, after: Measurement) -> Listing:
 
 
 def _add_sides(result: Result, sides: Mapping[str, Measurement]) -> None:
-    """One benchmark's metrics on each side, and their changes from the first."""
+    """Adds one benchmark's metrics on each side, and their changes from the first."""
     before = sides["before"]
     # An audit and the quality task beside it both have an accuracy.
     renamed = {name: f"{name}/quality" for name in before.samples if f"before/{name}" in result.metrics}

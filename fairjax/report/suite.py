@@ -42,12 +42,12 @@ class Row(NamedTuple):
 
 
 def prefixes(columns: Mapping[str, Column]) -> dict[str, str]:
-    """What each side's keys start with."""
+    """Returns the prefix of each side's metric names."""
     return {side: f"{side}/" if len(columns) > 1 else "" for side in columns}
 
 
 def _subgroups_shown(measurement: Measurement, names: list[str]) -> list[str]:
-    """Those that lie furthest from neutral, or could not be measured. One stands for all that lack an interval."""
+    """Picks the subgroups that are furthest from neutral or unmeasured, or just one if none has an interval."""
 
     def distance(name: str) -> float:
         value = measurement.metrics[name].value
@@ -59,7 +59,7 @@ def _subgroups_shown(measurement: Measurement, names: list[str]) -> list[str]:
 
 
 def _rows_of(task: str, measurement: Measurement) -> Iterator[Row]:
-    """Its figures of bias, and its first of quality."""
+    """Yields the task's bias metrics, and its first quality metric."""
     described = measurements.meanings_of(measurement)
     quality = [family for family, meaning in described.items() if meaning.kind == "quality"][:1]
     biases = [family for family, meaning in described.items() if meaning.kind == "bias"]
@@ -69,7 +69,7 @@ def _rows_of(task: str, measurement: Measurement) -> Iterator[Row]:
 
 
 def _tested(task: str, measurement: Measurement) -> Iterator[Row]:
-    """Every figure that could have been shown, since choosing the furthest ones is a test of them all."""
+    """Yields every metric that could have been shown, since picking the most extreme ones tests them all."""
     for family in dict.fromkeys(family_of(row.metric) for row in _rows_of(task, measurement)):
         names = [family] if family in measurement.samples else measurement.samples
         yield from (Row(task, name) for name in names if family_of(name) == family)
@@ -147,7 +147,7 @@ def _add_cell(result: Result, prefix: str, model: str, task: str, cell: Cell) ->
 
 
 def _notices(cells: list[tuple[str, Cell]]) -> list[str]:
-    """Each once, with the tasks that gave it."""
+    """Lists each notice once, with the tasks that gave it."""
     tasks_by_notice: dict[str, dict[str, None]] = {}
     for task, cell in cells:
         # The suite states a task's cautions itself, for all tasks together.
@@ -157,7 +157,7 @@ def _notices(cells: list[tuple[str, Cell]]) -> list[str]:
 
 
 def _short(names: list[str]) -> list[str]:
-    """For the heads of columns."""
+    """Shortens the models' names for the column headings."""
     ends = [name.partition(" at ")[0].rstrip("/").rpartition("/")[2] for name in names]
     return ends if len(set(ends)) == len(ends) else [f"{number}. {end}" for number, end in enumerate(ends, 1)]
 
@@ -212,7 +212,7 @@ def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) ->
 
 
 def items(columns: Mapping[str, Column]) -> Iterator[Item]:
-    """A line for each run. Its own items are in its folder."""
+    """Yields a line for each run. The run's own items are in its folder."""
     for number, column in enumerate(columns.values(), 1):
         for task, cell in column.cells.items():
             yield {

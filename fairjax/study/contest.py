@@ -145,7 +145,7 @@ class ContestJob(Job, name="contest"):
             for name, arm in trained.items()
             if not name.endswith("_control")
         }
-        table |= study({**trained, **noises}, both, workdir, seeds)
+        table = table.joined(study({**trained, **noises}, both, workdir, seeds))
 
         workdir.stage_items(contest.items(table))
         result = contest.result(table, metric, overlap, quality.metric)

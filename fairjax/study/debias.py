@@ -74,7 +74,7 @@ class MethodJob(Job):
         notices = workdir.stage_model(first.model, base=model, needs_states=main.benchmark is ASSOCIATION)
         after.models[method.seed], counts, details = first.model, first.counts, first.details
         del first  # so that the study can free its weights before the next seed
-        table |= study({"after": after}, all_evals, workdir, seeds)
+        table = table.joined(study({"after": after}, all_evals, workdir, seeds))
 
         sides = {side: table[side][main.name] for side in table}
         workdir.stage_items(measurements.paired_items(list(sides.values())))

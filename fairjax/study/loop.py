@@ -54,23 +54,14 @@ def pooled(by_seed: Sequence[Measurements]) -> dict[str, Measurement]:
     }
 
 
-class Table(Mapping[str, Measurements]):
+class Table(dict[str, Measurements]):
     """A study's results. `table[arm][eval]` is pooled over the seeds, and `rows` is the tidy form."""
 
     def __init__(self, runs: dict[str, dict[int | None, Measurements]]) -> None:
+        super().__init__({arm: pooled(list(by_seed.values())) for arm, by_seed in runs.items()})
         self._runs = runs
-        self._pooled = {arm: pooled(list(by_seed.values())) for arm, by_seed in runs.items()}
 
-    def __getitem__(self, arm: str) -> Measurements:
-        return self._pooled[arm]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._runs)
-
-    def __len__(self) -> int:
-        return len(self._runs)
-
-    def __or__(self, other: "Table") -> "Table":
+    def joined(self, other: "Table") -> "Table":
         return Table(self._runs | other._runs)
 
     def rows(self) -> Iterator[Row]:

@@ -25,7 +25,7 @@ class BenchmarkJob(Job):
     serving: ServerKeys
 
     def subject(self) -> Subject:
-        """The model, or the server or function that stands in for one."""
+        """Opens the model, or the server or function that stands in for one."""
         return self.main.open_subject(self.main.model, self.serving)
 
     def measure(self, model: Subject) -> Measurement:
@@ -39,11 +39,11 @@ class BenchmarkJob(Job):
         return Eval(name, self.benchmark, self.measure, self.data_inputs, self.check_fit)
 
     def options(self, *keys: str) -> dict[str, Any]:
-        """These keys, and those that every benchmark's function takes."""
+        """Returns these keys' values, and those that every benchmark's function takes."""
         return self.values("precision", "limit", "sample", "seed", *keys)
 
     def data_inputs(self, model: Subject) -> dict[str, Any]:
-        """The provenance of what `measure` reads."""
+        """Returns the provenance of what `measure` reads."""
         return {"data": registry.resolve(self.main.data).provenance}
 
     def check_fit(self, model: Subject) -> dict[str, Any]:
@@ -52,7 +52,7 @@ class BenchmarkJob(Job):
         return self.data_inputs(model)
 
     def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
-        """A finished run may tell without opening its model."""
+        """Says whether to measure perplexity too. A finished run may show that without its model."""
         return self.measures_language
 
     def report(self, measurement: Measurement) -> Result:

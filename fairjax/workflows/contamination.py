@@ -10,7 +10,6 @@ from fairjax import notices
 from fairjax.errors import InputError, first_line
 from fairjax.measure.measurement import Measurement
 from fairjax.measure.overlap import overlapping_items
-from fairjax.methods.base import all_methods
 from fairjax.report.result import read_document
 from fairjax.runs import presets, saving
 from fairjax.runs.config import Config
@@ -24,6 +23,8 @@ def _workdir_of(model_name: str) -> Path | None:
 
 def _training_texts(workdir: Path) -> Iterable[str]:
     """Reads the training texts again, through the method's keys in the run's config. Other jobs give none."""
+    from fairjax.methods.base import all_methods  # it imports the trainer, which most benchmark runs do not need
+
     values = presets.read(str((workdir / "config.yaml").absolute()))
     if (kind := all_methods().get(values.get("job", ""))) is None:
         return ()

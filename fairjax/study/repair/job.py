@@ -138,10 +138,10 @@ class RepairJob(MethodJob, name="repair"):
             after = _trained(method, data, "repair", chosen, workdir)
             after.seen_items, after.saved_seed = seen, method.seed
             after.models[method.seed] = strength.scaled(model, first.model, chosen)
-            table |= study({"after": after}, list(test.values()), workdir, seeds)
+            table = table.joined(study({"after": after}, list(test.values()), workdir, seeds))
             if config.controls:
                 controls = self._controls(data, chosen, scaled[chosen], development[-1], workdir)
-                table |= study(controls, [test["claim"], test["quality"]], workdir, seeds)
+                table = table.joined(study(controls, [test["claim"], test["quality"]], workdir, seeds))
 
         sides = [side for side in ("before", "after") if side in table]
         gaps = ([table[side][name] for side in sides] for name in ("claim", "cells"))
