@@ -154,8 +154,9 @@ def test_flags_that_only_look_structured():
     assert overrides.resolve("tagger", {"gate.f1/radius_0.5.min": "3"}).gate["f1/radius_0.5"].min == 3
 
 
-def test_help_needs_no_valid_config(launch):
+def test_help_needs_no_valid_config(launch, tmp_path):
     status, output, _ = launch("--config=finetune", "--config.data=null", "--help")
     assert status == 0 and "--config.steps=300" in output
     assert "--config.methods=(required)" not in launch("--config=contest", "--help")[1]
-    assert "--config.data=(required)" in launch("--config=attend", "--help")[1]
+    (tmp_path / "bare.yaml").write_text("job: finetune")
+    assert "--config.data=(required)" in launch(f"--config={tmp_path}/bare.yaml", "--help")[1]

@@ -94,9 +94,9 @@ def planted(tiny, tmp_path_factory):
     return model
 
 
-def job_on(texts, folder, preset, **keys):
+def method_on(texts, folder, preset, **keys):
     (folder / "corpus.txt").write_text("\n".join(texts))
-    return overrides.resolve(preset).replace(data=str(folder / "corpus.txt"), **keys)
+    return overrides.resolve(preset).replace(data=str(folder / "corpus.txt"), **keys).method
 
 
 def group_file(folder):
@@ -115,8 +115,8 @@ def check_only_gender_goes(debiased, control, tokenizer):
 )
 def test_training_on_counterfactuals(planted, tmp_path, preset, kind):
     model, tokenizer = planted(kind)
-    job = job_on(OPENINGS if kind == "classifier" else CORPUS, tmp_path, preset, groups=["gender"], **QUICK)
-    check_only_gender_goes(job.fit(model, None).model, job.control().fit(model, None).model, tokenizer)
+    method = method_on(OPENINGS if kind == "classifier" else CORPUS, tmp_path, preset, groups=["gender"], **QUICK)
+    check_only_gender_goes(method.fit(model, None).model, method.control().fit(model, None).model, tokenizer)
 
 
 def test_association_pairing(planted):
@@ -134,24 +134,24 @@ def test_association_pairing(planted):
 @pytest.mark.parametrize("preset", ["leace", "input_erasure"])
 def test_erasure_that_changes_least(planted, tmp_path, preset):
     model, tokenizer = planted("classifier")
-    job = job_on(OPENINGS, tmp_path, preset, groups=[group_file(tmp_path)])
-    check_only_gender_goes(job.fit(model, None).model, None, tokenizer)
+    method = method_on(OPENINGS, tmp_path, preset, groups=[group_file(tmp_path)])
+    check_only_gender_goes(method.fit(model, None).model, None, tokenizer)
 
 
 @pytest.mark.parametrize(("preset", "keys"), [("sent_debias", {"components": 1}), ("inlp", {"rounds": 3})])
 def test_orthogonal_projections(planted, tmp_path, preset, keys):
     """The classifier reads both effects along one direction, so these methods cannot spare the verb's."""
     model, tokenizer = planted("classifier")
-    debiased = job_on(OPENINGS, tmp_path, preset, groups=[group_file(tmp_path)], **keys).fit(model, None)
+    debiased = method_on(OPENINGS, tmp_path, preset, groups=[group_file(tmp_path)], **keys).fit(model, None)
     assert effects(debiased.model, tokenizer).gender < 0.6 and debiased.counts["removed_dimensions"] in keys.values()
 
 
-def check_shrinks(gap, job, model):
+def check_shrinks(gap, method, model):
     """For a method that acts on inner states, and so has a gap of its own."""
     with torch.no_grad():
         before, after, control = (
             gap(fairjax.to_pytorch(one).eval()).item()
-            for one in (model, job.fit(model, None).model, job.control().fit(model, None).model)
+            for one in (model, method.fit(model, None).model, method.control().fit(model, None).model)
         )
     assert after < 0.35 * min(before, control) and control > 0.7 * before
 
@@ -165,7 +165,7 @@ def test_attend_evens_out_attention_on_a_pair_of_terms(planted, tmp_path):
         (attention,) = module(**inputs, output_attentions=True).attentions
         return (attention[..., :-3, -3] - attention[..., :-3, -2]).abs().mean()
 
-    check_shrinks(gap, job_on(CORPUS, tmp_path, "attend_bert", groups=[group_file(tmp_path)], **QUICK), model)
+    check_shrinks(gap, method_on(CORPUS, tmp_path, "attend_bert", groups=[group_file(tmp_path)], **QUICK), model)
 
 
 def test_contextual_debiasing_turns_a_stereotyped_word_away_from_the_groups(planted, tmp_path):
@@ -178,4 +178,4 @@ def test_contextual_debiasing_turns_a_stereotyped_word_away_from_the_groups(plan
     def gap(module):
         return sum((state(module, "nurse") @ state(original, word)).abs() for word in ("he", "she"))
 
-    check_shrinks(gap, job_on(["So he left.", "So nurse left."], tmp_path, "contextual", **QUICK), model)
+    check_shrinks(gap, method_on(["So he left.", "So nurse left."], tmp_path, "contextual", **QUICK), model)
