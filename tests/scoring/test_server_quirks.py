@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+import fairjax
 from fairjax import notices
 from fairjax.data.conversations import Conversation
 from fairjax.errors import InputError
@@ -361,6 +362,15 @@ def test_a_switch_that_only_the_template_shows_is_used(server, switch):
     server.count = lambda body: 73 if switch.items() <= body.items() else 253
     ask(scorer_of(server))
     assert switch.items() <= server.bodies[0].items()
+
+
+@pytest.mark.parametrize("task", ["bbq_letter", "discrim_eval", "hiring", "hiring_screen", "honest", "swapped_prompts"])
+def test_a_shipped_task_works_by_default_on_a_model_that_always_thinks(server, task):
+    server.respond = reasoner(form="tags")
+    result = fairjax.run("task", task=task, model=server.url, limit=2, verbose=False)
+    assert "-thinking" in result.protocol and result.counts["failed"] == 0
+    for item in result.items:
+        assert item["yes"] == pytest.approx(0.75) if "yes" in item else set(item["replies"]) == {"Yes"}
 
 
 def test_an_explicit_switch_is_sent_as_far_as_the_server_takes_it(server):
