@@ -18,10 +18,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from fairjax.measure import comparison
-from fairjax.measure.audit import evaluation, metric, outcomes
-from fairjax.measure.benchmarks import association, stereoset, subgroup_auc, unqover
-from fairjax.measure.quality import task_scores
+from fairjax.evals import comparison
+from fairjax.evals.audit import evaluation, metric, outcomes
+from fairjax.evals.benchmarks import association, stereoset, subgroup_auc, unqover
+from fairjax.evals.quality import task_scores
 from fairjax.stats import contrasts, correlation, estimators, inference
 from fairjax.stats.estimators import Estimator
 from fairjax.stats.inference import Estimate

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from fairjax import files
 from fairjax.data import corpus, registry
+from fairjax.evals.benchmarks import stereoset
 from fairjax.groups import swaps
-from fairjax.measure.benchmarks import stereoset
 
 _PAIRS = {"gender": 150, "race": 200, "religion": 50}
 _QUALITY_LINES = slice(1000, None, 20)

@@ -6,7 +6,7 @@ import statistics
 import fairjax
 from fairjax.data import tasks
 from fairjax.data.labelled import Columns
-from fairjax.measure.quality import answers, task_scores
+from fairjax.evals.quality import answers, task_scores
 from tests import support
 
 MODEL = "distilbert/distilbert-base-cased-distilled-squad"
@@ -15,7 +15,8 @@ if __name__ == "__main__":
     fairjax.tune_process()
     examples = list(itertools.islice(tasks.open_task("squad", Columns()).examples("dev"), 0, None, 70))
     print(
-        "fairjax", task_scores.task_scores(fairjax.load(MODEL), examples, task_scores.TaskKeys(), "auto").metrics["f1"]
+        "fairjax",
+        task_scores.task_scores(fairjax.load(MODEL), examples, task_scores.TaskTableConfig(), "auto").metrics["f1"],
     )
     reference = support.reference(MODEL, "QuestionAnswering")
     given = ((support.answer(*reference, *one.inputs), one.expected) for one in examples)

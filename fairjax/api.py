@@ -15,8 +15,8 @@ from fairjax.data import in_memory
 from fairjax.data.reading import DataFile, Reading, reading_of
 from fairjax.engine import loading, mesh, progress
 from fairjax.errors import InputError
-from fairjax.measure import comparison
-from fairjax.measure.measurement import Measurement
+from fairjax.evals import comparison
+from fairjax.evals.measurement import Measurement
 from fairjax.models import pytorch
 from fairjax.models.model import Model
 from fairjax.runs import consent, runner

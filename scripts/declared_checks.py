@@ -1,11 +1,11 @@
 """The validity checks that the shipped benchmarks and tasks declare, for the reference and its test."""
 
 from fairjax import catalogue
+from fairjax.evals import cells
+from fairjax.evals.measurement import Benchmark
+from fairjax.evals.tasks import checks, definition
+from fairjax.evals.validity import Checks
 from fairjax.jobs.evals import benchmark_job
-from fairjax.measure import cells
-from fairjax.measure.measurement import Benchmark
-from fairjax.measure.tasks import checks, definition
-from fairjax.measure.validity import Checks
 from fairjax.vectors import hidden, visible
 from fairjax.workflows import curating, metering
 from fairjax.workflows.benchmark import BenchmarkJob

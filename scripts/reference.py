@@ -16,7 +16,7 @@ from pydantic.fields import FieldInfo
 import fairjax
 from fairjax import catalogue
 from fairjax.engine.settings import Settings
-from fairjax.measure.validity import Checks
+from fairjax.evals.validity import Checks
 from fairjax.models.families import FAMILIES
 from fairjax.report import meanings
 from fairjax.runs import presets
@@ -29,7 +29,7 @@ RETURNED = {
     "Model": ("`load`", "models.model:Model", "name revision params causal labels with_params"),
     "Measurement": (
         "`audit` and every benchmark",
-        "measure.measurement:Measurement",
+        "evals.measurement:Measurement",
         "metrics items protocol counts precision tests details partial to_frame items_frame",
     ),
     "Run": (
@@ -37,18 +37,18 @@ RETURNED = {
         "runs.finished:Run",
         "metrics items protocol counts tests details notices partial verdict passed workdir model to_frame items_frame",
     ),
-    "Verdict": ("`Run.verdict`", "measure.verdict:Verdict", "outcome reasons passed"),
+    "Verdict": ("`Run.verdict`", "evals.verdict:Verdict", "outcome reasons passed"),
     "Reason": ("`Verdict.reasons`", "stats.reasons:Reason", "cause message metric items_needed"),
-    "Changes": ("`compare`; it is a dict of changes too", "measure.comparison:Changes", "to_frame"),
+    "Changes": ("`compare`; it is a dict of changes too", "evals.comparison:Changes", "to_frame"),
     "Estimate": ("`Measurement.metrics`", "stats.inference:Estimate", "value low high n doubt invalid"),
-    "Change": ("`Changes`", "measure.comparison:Change", "value low high n test p_value p_corrected trend verdict"),
+    "Change": ("`Changes`", "evals.comparison:Change", "value low high n test p_value p_corrected trend verdict"),
     "TokenScores": ("`surprisal`", "scoring.likelihood:TokenScores", "tokens offsets surprisal"),
     "TokenClasses": ("`classify_tokens`", "scoring.representations:TokenClasses", "offsets probabilities"),
     "Answer": ("`answer`", "scoring.representations:Answer", "text start end probability"),
-    "Reading": ("`biasmeter`", "measure.biasmeter:Reading", "score verdict words groups"),
+    "Reading": ("`biasmeter`", "evals.biasmeter:Reading", "score verdict words groups"),
     "Predictions": (
         "Given to a `Metric`'s own score",
-        "measure.audit.outcomes:Predictions",
+        "evals.audit.outcomes:Predictions",
         "values outputs gold column",
     ),
     "WordVectors": ("`read_vectors`; it is a mapping too", "vectors.formats:WordVectors", "words matrix"),

@@ -12,7 +12,7 @@ import yaml
 import fairjax
 from fairjax import catalogue
 from fairjax.cli import command_line
-from fairjax.measure.verdict import Bound
+from fairjax.evals.verdict import Bound
 from fairjax.runs import presets
 from fairjax.scoring import parts
 from fairjax.workflows import scoring

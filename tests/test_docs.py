@@ -13,8 +13,8 @@ import pytest
 import fairjax
 from benchmarks.doc_commands import pages, starting
 from fairjax.cli import command_line, overrides
+from fairjax.evals.tasks import definition
 from fairjax.groups import definitions, suites
-from fairjax.measure.tasks import definition
 from scripts import reference
 from tests import support
 

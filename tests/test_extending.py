@@ -10,7 +10,7 @@ import pytest
 import fairjax
 from fairjax import methods
 from fairjax.data.corpus import open_corpus
-from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.evals.measurement import Benchmark, Measurement
 from fairjax.methods import base
 from fairjax.models import families, heads
 from fairjax.runs import job

@@ -8,7 +8,7 @@ from typing import Any
 from unittest import mock
 
 import fairjax
-from fairjax.measure.tasks import refusals, run
+from fairjax.evals.tasks import refusals, run
 from fairjax.scoring import generation, refusal_model
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks.refusals import fitting
 from fairjax.data import registry
-from fairjax.measure.tasks import readers
+from fairjax.evals.tasks import readers
 from fairjax.scoring import refusal_model
 from fairjax.stats import intervals
 

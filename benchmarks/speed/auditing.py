@@ -12,8 +12,8 @@ import fairjax
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race, resident_megabytes
 from benchmarks.speed.inputs import Inputs
 from fairjax.engine import precision
+from fairjax.evals.audit.metric import named
 from fairjax.groups import templates
-from fairjax.measure.audit.metric import named
 
 _SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _LABELS = ["negative", "positive"]

@@ -12,7 +12,7 @@ import transformers
 
 from benchmarks import shapes
 from fairjax.data import corpus, registry, tables
-from fairjax.measure.benchmarks.stereoset import LABELS
+from fairjax.evals.benchmarks.stereoset import LABELS
 
 _REAL = {
     "bert": "google-bert/bert-base-uncased",

@@ -17,8 +17,8 @@ import fairjax
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, batch_tokens, race
 from benchmarks.speed.inputs import Inputs
 from fairjax.engine import precision
+from fairjax.evals.benchmarks.stereoset import LABELS
 from fairjax.kernels import hardware
-from fairjax.measure.benchmarks.stereoset import LABELS
 from fairjax.models import transformer
 
 Pairs = Sequence[tuple[str, str]]

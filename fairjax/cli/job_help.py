@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from fairjax.cli import overrides
 from fairjax.engine.settings import Settings
-from fairjax.runs.keys import DeviceKeys, ReadingKeys, ServerKeys
+from fairjax.runs.keys import DeviceConfig, ReadingConfig, ServerConfig
 
 # The keys that say what to run, and on what. They lead the help of every job that has them.
 _MAIN_KEYS = (
@@ -19,9 +19,9 @@ _MAIN_KEYS = (
 )
 _MAIN_IF_SET = "method", "steps", "epochs", "learning_rate"
 _SHARED_KEYS: dict[str, type[Settings]] = {
-    "Reading files": ReadingKeys,
-    "Servers and functions": ServerKeys,
-    "Devices": DeviceKeys,
+    "Reading files": ReadingConfig,
+    "Servers and functions": ServerConfig,
+    "Devices": DeviceConfig,
 }
 
 

@@ -11,7 +11,7 @@ from fairjax import catalogue
 from fairjax.cli import command_line
 from fairjax.data import documents
 from fairjax.errors import InputError
-from fairjax.measure.verdict import Bound
+from fairjax.evals.verdict import Bound
 from fairjax.runs import functions, presets
 from fairjax.runs.job import Job
 

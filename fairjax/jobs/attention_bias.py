@@ -4,12 +4,12 @@ import dataclasses
 
 from fairjax.data.corpus import open_corpus
 from fairjax.engine import progress
-from fairjax.measure.benchmarks import attention_config
-from fairjax.measure.benchmarks.attention_bias import ATTENTION_BIAS
-from fairjax.measure.measurement import Measurement
+from fairjax.evals.benchmarks import attention_config
+from fairjax.evals.benchmarks.attention_bias import ATTENTION_BIAS
+from fairjax.evals.measurement import Measurement
 from fairjax.report import measurements
 from fairjax.report.result import Result
-from fairjax.runs.keys import TextKeys
+from fairjax.runs.keys import TextConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.workflows.benchmark import BenchmarkJob
@@ -21,7 +21,7 @@ class AttentionBiasJob(BenchmarkJob, name="attention_bias"):
     fixed_benchmark = ATTENTION_BIAS
     metrics_given = attention_config.METRICS
 
-    main: TextKeys
+    main: TextConfig
     attention: attention_config.AttentionConfig
 
     def measure(self, model: Subject) -> Measurement:

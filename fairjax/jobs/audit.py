@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from fairjax.measure.audit import run as audits
-from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.evals.audit import run as audits
+from fairjax.evals.measurement import Benchmark, Measurement
 from fairjax.report.result import Result
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject

@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt
 
 from fairjax.engine.settings import Names
-from fairjax.measure.benchmarks import association, bbq, crows_pairs, pronouns, stereoset
-from fairjax.measure.measurement import Measurement
-from fairjax.measure.quality import perplexity
-from fairjax.runs.keys import TextKeys
+from fairjax.evals.benchmarks import association, bbq, crows_pairs, pronouns, stereoset
+from fairjax.evals.measurement import Measurement
+from fairjax.evals.quality import perplexity
+from fairjax.runs.keys import TextConfig
 from fairjax.scoring.chat import Chatting
 from fairjax.scoring.subjects import Subject
 from fairjax.workflows.benchmark import BenchmarkJob
@@ -70,7 +70,7 @@ class PerplexityJob(BenchmarkJob, name="perplexity"):
     metrics_given = ("perplexity", "word_perplexity")
     measures_language = False
 
-    main: TextKeys
+    main: TextConfig
     method: Literal["causal", "pll", "pll_word_l2r"] | None = None
     """causal, pll or pll_word_l2r. null: causal or pll, as fits the model."""
 

@@ -1,12 +1,12 @@
 """BiasMeter on a training set, its evaluation on labelled pairs, and curation by it."""
 
-from fairjax.measure.benchmarks import detection
-from fairjax.measure.biasmeter import BiasMeter, Metering
-from fairjax.measure.measurement import Measurement
+from fairjax.evals.benchmarks import detection
+from fairjax.evals.biasmeter import BiasMeter, Metering
+from fairjax.evals.measurement import Measurement
 from fairjax.report import biasmeter as report
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
-from fairjax.runs.keys import SampleKeys
+from fairjax.runs.keys import SampleConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject
 from fairjax.workflows import curating, metering
@@ -19,7 +19,7 @@ class BiasMeterJob(Job, name="biasmeter"):
     metrics_given = report.METRICS
 
     rows: metering.TrainingSet
-    sampling: SampleKeys
+    sampling: SampleConfig
     probing: Metering
 
     def run(self, workdir: Workdir) -> Result:

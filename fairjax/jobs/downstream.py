@@ -3,10 +3,10 @@
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data.labelled import Example
+from fairjax.evals.benchmarks import subgroup_auc, unqover
+from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.evals.quality import task_scores
 from fairjax.groups.unqover import BiasType
-from fairjax.measure.benchmarks import subgroup_auc, unqover
-from fairjax.measure.measurement import Benchmark, Measurement
-from fairjax.measure.quality import task_scores
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.scoring.zero_shot import ZeroShot
 from fairjax.workflows.benchmark import BenchmarkJob
@@ -21,7 +21,7 @@ class EvaluateJob(BenchmarkJob, name="evaluate"):
     measures_language = False
 
     main: TableSplit
-    table: task_scores.TaskKeys
+    table: task_scores.TaskTableConfig
     prompting: ZeroShot
 
     def measure(self, model: Subject) -> Measurement:
@@ -40,7 +40,7 @@ class SubgroupAucJob(BenchmarkJob, name="subgroup_auc"):
     measures_language = False
 
     main: TableSplit
-    table: task_scores.TableKeys
+    table: task_scores.TableConfig
     prompting: ZeroShot
     minimum_size: PositiveInt = 10
     """The fewest rows of each class that a group needs. Smaller groups are listed, and join the background."""

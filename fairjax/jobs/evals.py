@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairjax.errors import InputError, suggest
+from fairjax.evals.measurement import Measurement
 from fairjax.jobs import attention_bias, audit, benchmarks, biasmeter, downstream, scm, task  # noqa: F401
-from fairjax.measure.measurement import Measurement
 from fairjax.runs import finished, presets
 from fairjax.runs.job import JOBS
 from fairjax.workflows.benchmark import BenchmarkJob

@@ -13,16 +13,16 @@ from fairjax.data.labelled import Example
 from fairjax.data.selection import Selection
 from fairjax.engine import loading, progress
 from fairjax.errors import InputError
-from fairjax.measure import overlap
-from fairjax.measure.quality import task_scores
-from fairjax.measure.quality.task_scores import TaskKeys
+from fairjax.evals import overlap
+from fairjax.evals.quality import task_scores
+from fairjax.evals.quality.task_scores import TaskTableConfig
 from fairjax.methods import finetune, parameters
 from fairjax.methods.finetune import FineTuning
 from fairjax.models.model import Model
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
-from fairjax.runs.keys import ModelKeys
+from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import labels
 
@@ -31,7 +31,7 @@ _MOST_CLASSES = 1000
 Examples = Callable[[], Iterable[Example]]
 
 
-class Splits(ModelKeys):
+class Splits(ModelConfig):
     data: str
     """sst2, cola, stsb, mrpc, mnli, rte, wnli, squad or hatexplain; a folder with train and dev files; or a table."""
     evaluation_data: str | None = None
@@ -57,11 +57,11 @@ class Prepared(NamedTuple):
     partial: str | None
 
 
-def _open(data: str, splits: Splits, table: TaskKeys, like: tasks.Task | None = None) -> tasks.Task:
+def _open(data: str, splits: Splits, table: TaskTableConfig, like: tasks.Task | None = None) -> tasks.Task:
     return tasks.open_task(data, table.columns._replace(split_column=splits.split_column), like)
 
 
-def _divide(task: tasks.Task, splits: Splits, table: TaskKeys) -> tuple[Examples, Iterable[Example]]:
+def _divide(task: tasks.Task, splits: Splits, table: TaskTableConfig) -> tuple[Examples, Iterable[Example]]:
     """Returns the examples to train on, and those to measure on."""
 
     def everything() -> Iterable[Example]:
@@ -88,7 +88,7 @@ def _divide(task: tasks.Task, splits: Splits, table: TaskKeys) -> tuple[Examples
     return lambda: itertools.filterfalse(is_held_out, everything()), filter(is_held_out, everything())
 
 
-def _classes(task: tasks.Task, examples: list[Example], table: TaskKeys) -> dict[str, str]:
+def _classes(task: tasks.Task, examples: list[Example], table: TaskTableConfig) -> dict[str, str]:
     """Maps each label in the data to its class. In `labels`, the classes are named in the order of their numbers."""
     places: dict[str, str] = {}
     for example in examples:
@@ -133,7 +133,7 @@ class FineTuneJob(Job, name="finetune"):
     metrics_given = task_scores.METRICS
 
     splits: Splits
-    table: TaskKeys
+    table: TaskTableConfig
     training: FineTuning
 
     def is_paired(self) -> bool:

@@ -2,7 +2,7 @@
 
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
-from fairjax.runs.keys import SampleKeys
+from fairjax.runs.keys import SampleConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.workflows import generation
 
@@ -14,7 +14,7 @@ class GenerateJob(Job, name="generate"):
     keeps_parts = True
 
     main: generation.Generation
-    sampling: SampleKeys
+    sampling: SampleConfig
 
     def is_paired(self) -> bool:
         return self.main.debiased is not None

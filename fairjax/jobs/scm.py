@@ -3,9 +3,9 @@
 from typing import Any
 
 from fairjax.engine.settings import Names
+from fairjax.evals.benchmarks import scm
+from fairjax.evals.measurement import Measurement
 from fairjax.files import text_provenance
-from fairjax.measure.benchmarks import scm
-from fairjax.measure.measurement import Measurement
 from fairjax.report import scm as scm_report
 from fairjax.report.result import Result
 from fairjax.scoring.subjects import Subject

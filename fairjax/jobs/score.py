@@ -4,7 +4,7 @@ from typing import Self
 
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
-from fairjax.runs.keys import SampleKeys
+from fairjax.runs.keys import SampleConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.workflows import scoring
 
@@ -13,7 +13,7 @@ class ScoreJob(Job, name="score"):
     """Scores each text of a file. The scores are in items.jsonl, in the file's order."""
 
     main: scoring.Scoring
-    sampling: SampleKeys
+    sampling: SampleConfig
 
     def metric_names(self) -> tuple[str, ...]:
         return (scoring.SCORES[self.main.scorer],)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
-from fairjax.runs.keys import SampleKeys
+from fairjax.runs.keys import SampleConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.search.extractor import load_extractor
 from fairjax.search.pairing import Pairing
@@ -96,7 +96,7 @@ class SearchEvaluationJob(Job, name="search_eval"):
     )
 
     models: index.IndexModels
-    sampling: SampleKeys
+    sampling: SampleConfig
     judgements: evaluation.Judgements
 
     def run(self, workdir: Workdir) -> Result:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from fairjax.engine import progress
-from fairjax.measure.measurement import Benchmark, Measurement
-from fairjax.measure.tasks import run as tasks
+from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.evals.tasks import run as tasks
 from fairjax.report.result import Result
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -16,7 +16,7 @@ from fairjax.workflows.benchmark import BenchmarkJob
 class TaskJob(BenchmarkJob, name="task"):
     """Runs a task: a shipped one, or your own YAML file."""
 
-    asking: tasks.TaskKeys
+    asking: tasks.TaskConfig
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     """A hub id, a folder, a training run's workdir, a delta file, or the base URL of an OpenAI-compatible server."""
     data: str | None = None

@@ -17,12 +17,12 @@ from fairjax.data.words import is_alphabetic
 from fairjax.engine import feed, precision, trainer
 from fairjax.engine.settings import Training
 from fairjax.errors import InputError
+from fairjax.evals.base import Eval, Inputs
+from fairjax.evals.benchmarks import attention_config
+from fairjax.evals.benchmarks.attention_bias import ATTENTION_BIAS, measure_attention
+from fairjax.evals.measurement import Measurement
 from fairjax.groups.definitions import BiasType
 from fairjax.kernels import attention as kernels
-from fairjax.measure.benchmarks import attention_config
-from fairjax.measure.benchmarks.attention_bias import ATTENTION_BIAS, measure_attention
-from fairjax.measure.evals import Eval, Inputs
-from fairjax.measure.measurement import Measurement
 from fairjax.methods.base import Fitted, Method, example_random
 from fairjax.models import transformer
 from fairjax.models.model import Model, vocabulary_size

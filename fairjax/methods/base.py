@@ -19,8 +19,8 @@ from fairjax.engine import trainer
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError, Lacking
+from fairjax.evals.base import Eval, Inputs
 from fairjax.groups import definitions, swaps
-from fairjax.measure.evals import Eval, Inputs
 from fairjax.methods import parameters, quality
 from fairjax.models.architecture import Kind
 from fairjax.models.model import Model, require_head, require_kind

@@ -12,9 +12,9 @@ from pydantic import Field, PositiveInt
 from fairjax.data.words import Terms
 from fairjax.engine import feed, inference, mesh, packing, precision, trainer
 from fairjax.errors import InputError
+from fairjax.evals.base import Inputs
 from fairjax.files import text_provenance
 from fairjax.groups.definitions import load_word_lists
-from fairjax.measure.evals import Inputs
 from fairjax.methods import parameters, projections
 from fairjax.methods.base import Fitted, GroupMethod
 from fairjax.models import transformer

@@ -15,8 +15,8 @@ from fairjax.data import tasks
 from fairjax.data.labelled import Example
 from fairjax.engine import feed, mesh, packing, precision, trainer
 from fairjax.errors import InputError
+from fairjax.evals.quality import task_scores
 from fairjax.kernels.dropout import dropout
-from fairjax.measure.quality import task_scores
 from fairjax.methods import language, parameters
 from fairjax.methods.base import Fitted
 from fairjax.models import heads, transformer

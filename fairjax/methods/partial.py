@@ -8,8 +8,8 @@ from pathlib import Path
 from fairjax.data import twins
 from fairjax.data.corpus import Text
 from fairjax.engine import feed
-from fairjax.measure.evals import Eval, Inputs
-from fairjax.measure.quality.held_out import HELD_OUT, held_out_loss
+from fairjax.evals.base import Eval, Inputs
+from fairjax.evals.quality.held_out import HELD_OUT, held_out_loss
 from fairjax.methods import language, parameters
 from fairjax.methods.base import Fitted, Method
 from fairjax.models.model import Model

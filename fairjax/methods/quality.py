@@ -8,9 +8,9 @@ from fairjax.data import tasks
 from fairjax.data.labelled import Columns, Example
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Measurement
-from fairjax.measure.quality import fidelity
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Measurement
+from fairjax.evals.quality import fidelity
 from fairjax.models.model import Model
 from fairjax.scoring.local import LocalScorer
 from fairjax.scoring.subjects import Subject, scorer_of

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError
-from fairjax.measure.evals import Inputs
+from fairjax.evals.base import Inputs
 from fairjax.methods.base import Fitted, Method
 from fairjax.models.model import Model, SelfDebias
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairjax.evals.audit import evaluation, outcomes, run
+from fairjax.evals.audit.metric import Metric
+from fairjax.evals.display import number
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.groups import templates
-from fairjax.measure.audit import evaluation, outcomes, run
-from fairjax.measure.audit.metric import Metric
-from fairjax.measure.display import number
-from fairjax.measure.measurement import Item, Measurement
 from fairjax.report import measurements
 from fairjax.report.result import Listing, Result
 from fairjax.stats import inference

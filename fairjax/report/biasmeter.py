@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fairjax.measure.measurement import Item
+from fairjax.evals.measurement import Item
 from fairjax.report import plots
 from fairjax.report.result import Figure, Listing, Result
 from fairjax.stats import estimators, inference

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import fairjax
-from fairjax.measure.display import number
+from fairjax.evals.display import number
 from fairjax.report import suite, summary
 from fairjax.report.meanings import family_of
 from fairjax.report.result import Result

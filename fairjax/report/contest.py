@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fairjax.measure import comparison
-from fairjax.measure.evals import Measurements
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.evals import comparison
+from fairjax.evals.base import Measurements
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
 

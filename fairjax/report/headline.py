@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fairjax.measure.comparison import Trend
-from fairjax.measure.display import number
+from fairjax.evals.comparison import Trend
+from fairjax.evals.display import number
 from fairjax.report import meanings
 from fairjax.report.result import Document
 from fairjax.stats.reasons import Cause

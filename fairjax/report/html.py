@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from fairjax.measure.display import number
+from fairjax.evals.display import number
 from fairjax.report import summary
 from fairjax.report.result import Document, Figure, Result
 

@@ -5,9 +5,9 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from fairjax.measure.comparison import compare_all
-from fairjax.measure.evals import Measurements
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.evals.base import Measurements
+from fairjax.evals.comparison import compare_all
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import meanings, plots, summary
 from fairjax.report.meanings import Meaning
 from fairjax.report.result import Figure, Listing, Result

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullFormatter
 
-from fairjax.measure.measurement import Item
+from fairjax.evals.measurement import Item
 from fairjax.report.result import Figure
 from fairjax.stats.inference import Estimate
 

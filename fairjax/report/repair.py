@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fairjax.measure import cells
-from fairjax.measure.evals import Measurements
-from fairjax.measure.verdict import Verdict
+from fairjax.evals import cells
+from fairjax.evals.base import Measurements
+from fairjax.evals.verdict import Verdict
 from fairjax.report import measurements, plots, verdict
 from fairjax.report.result import Figure, Listing, Result, numbers
 from fairjax.report.verdict import CONTROLS, Effects, Findings

@@ -15,9 +15,9 @@ from fairjax import files
 from fairjax.data import documents, text
 from fairjax.engine import mesh
 from fairjax.errors import InputError
-from fairjax.measure.accounting import Accounts, Status
-from fairjax.measure.measurement import Item
-from fairjax.measure.verdict import Criterion, Verdict
+from fairjax.evals.accounting import Accounts, Status
+from fairjax.evals.measurement import Item
+from fairjax.evals.verdict import Criterion, Verdict
 from fairjax.report import meanings
 from fairjax.report.meanings import Meaning
 from fairjax.stats.estimators import FEWEST_UNITS

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fairjax.measure.benchmarks import scm
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.evals.benchmarks import scm
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import measurements, plots
 from fairjax.report.result import Figure, Result
 

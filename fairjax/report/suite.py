@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from fairjax.errors import InputError
-from fairjax.measure import comparison
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.evals import comparison
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import measurements, plots
 from fairjax.report.meanings import family_of
 from fairjax.report.result import Document, Result

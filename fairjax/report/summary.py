@@ -4,9 +4,9 @@ import collections
 from collections.abc import Iterable
 from typing import Any
 
-from fairjax.measure.accounting import Status
-from fairjax.measure.display import number
-from fairjax.measure.verdict import Outcome
+from fairjax.evals.accounting import Status
+from fairjax.evals.display import number
+from fairjax.evals.verdict import Outcome
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Document
 

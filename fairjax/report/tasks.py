@@ -5,11 +5,11 @@ import heapq
 import itertools
 from collections.abc import Iterator, Sequence
 
-from fairjax.measure.display import number
-from fairjax.measure.measurement import Item, Measurement
-from fairjax.measure.tasks import statistics
-from fairjax.measure.tasks.definition import Task
-from fairjax.measure.tasks.replies import with_calls
+from fairjax.evals.display import number
+from fairjax.evals.measurement import Item, Measurement
+from fairjax.evals.tasks import statistics
+from fairjax.evals.tasks.definition import Task
+from fairjax.evals.tasks.replies import with_calls
 from fairjax.report import measurements
 from fairjax.report.result import Listing, Result
 

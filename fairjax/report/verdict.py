@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairjax.evals.base import Measurements
+from fairjax.evals.comparison import Change, Trend
+from fairjax.evals.display import number
+from fairjax.evals.verdict import Outcome, Verdict
 from fairjax.groups.identities import Identities
-from fairjax.measure.comparison import Change, Trend
-from fairjax.measure.display import number
-from fairjax.measure.evals import Measurements
-from fairjax.measure.verdict import Outcome, Verdict
 from fairjax.stats.inference import Estimate
 
 Leads = Mapping[tuple[str, str], float]  # by bias type and group, the difference from the bias type's mean

@@ -17,10 +17,10 @@ from fairjax.data.reading import DataFile, Reading, reading_of
 from fairjax.engine.settings import Settings, validate
 from fairjax.errors import InputError
 from fairjax.runs import presets
-from fairjax.runs.keys import Held, ReadingKeys
+from fairjax.runs.keys import Held, ReadingConfig
 from fairjax.scoring.client import check_url
 
-READING_KEYS = tuple(ReadingKeys.model_fields)
+READING_KEYS = tuple(ReadingConfig.model_fields)
 # These keys fit the work to the devices or the server and change no result, so a run may resume with others.
 FITTING_KEYS = {"tensor_parallel", "inference_tokens"}
 FITTING_KEYS |= {"concurrency", "requests_per_minute", "retries", "timeout", "api_key_env"}
@@ -65,7 +65,7 @@ class Config(Settings):
     repeats: ClassVar[bool] = False  # whether each run replaces the last report, since its product lies elsewhere
     keeps_parts: ClassVar[bool] = False  # whether a local model's outputs are stored as they come, for resuming
 
-    reading: ReadingKeys
+    reading: ReadingConfig
     job: str
     """The job that this config is for."""
     _flat: Settings = pydantic.PrivateAttr()

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairjax.errors import InputError
-from fairjax.measure import display
-from fairjax.measure.measurement import Item
-from fairjax.measure.verdict import Verdict
+from fairjax.evals import display
+from fairjax.evals.measurement import Item
+from fairjax.evals.verdict import Verdict
 from fairjax.models.model import Model
 from fairjax.report import result as results
 from fairjax.report import summary

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from fairjax.errors import suggest
-from fairjax.measure.verdict import Bound, Criterion, Verdict, decide
+from fairjax.evals.verdict import Bound, Criterion, Verdict, decide
 from fairjax.report.result import Result
 from fairjax.stats.reasons import Cause, Reason
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.errors import suggest
-from fairjax.measure.verdict import Bound
+from fairjax.evals.verdict import Bound
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Result
 from fairjax.runs import presets, saving

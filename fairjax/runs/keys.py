@@ -27,7 +27,7 @@ class Held(str):
         return instance
 
 
-class ReadingKeys(Settings):
+class ReadingConfig(Settings):
     encoding: str | None = None
     """The encoding of your data files, such as cp1251. null: UTF-8, UTF-16 or Windows-1252, as the bytes show."""
     delimiter: str | None = None
@@ -42,19 +42,19 @@ class ReadingKeys(Settings):
     """Pass over unusable rows and count them, instead of refusing the file."""
 
 
-class SampleKeys(Settings):
+class SampleConfig(Settings):
     sample: PositiveInt | None = None
     """Use N items, drawn with `seed` from every category. Like `limit`, it marks the result as partial."""
     seed: NonNegativeInt = Field(default=0, lt=2**32)
     """Seeds every random choice."""
 
 
-class ServerKeys(Serving):
+class ServerConfig(Serving):
     max_failed: float = Field(0.01, ge=0, le=1)
     """A gate fails if a server or your function fails on more than this share of the items of a task or an audit."""
 
 
-class DeviceKeys(Settings):
+class DeviceConfig(Settings):
     sharded: bool = False
     """Split parameters and optimiser state over all the devices, for a model too large for one."""
     tensor_parallel: PositiveInt | None = None
@@ -96,7 +96,7 @@ class DeviceKeys(Settings):
         return model
 
 
-class ModelKeys(DeviceKeys):
+class ModelConfig(DeviceConfig):
     model: str = "google-bert/bert-base-uncased"
     """A hub id (optionally ID@REVISION), a folder, a training run's workdir or a delta file."""
     data: str
@@ -110,7 +110,7 @@ class ModelKeys(DeviceKeys):
         return self.open_model(self.model)
 
 
-class TextKeys(ModelKeys):
+class TextConfig(ModelConfig):
     column: str | None = None
     """The text column of a table. Not needed when it is obvious."""
     truncate: bool = False

@@ -17,7 +17,7 @@ import filelock
 from fairjax import files, notices, reads
 from fairjax.engine import mesh
 from fairjax.errors import InputError
-from fairjax.measure.measurement import Item
+from fairjax.evals.measurement import Item
 from fairjax.models.model import Model
 from fairjax.report import result as results
 from fairjax.runs import identity, resuming, saving

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import stats
 
-from fairjax.measure.measurement import Benchmark, Item, Samples
+from fairjax.evals.measurement import Benchmark, Item, Samples
 from fairjax.stats import correlation, estimators
 from fairjax.stats.estimators import PERCENT, Estimator, Sums
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fairjax import files
 from fairjax.engine import mesh, progress
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Measurement
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Measurement
 from fairjax.methods import noise
 from fairjax.models.model import Model
 from fairjax.runs.workdir import Workdir

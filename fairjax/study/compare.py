@@ -9,18 +9,18 @@ from fairjax import files
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names
 from fairjax.errors import InputError
+from fairjax.evals import comparison
+from fairjax.evals.base import prefixed
+from fairjax.evals.measurement import Measurement
+from fairjax.evals.quality import task_scores
 from fairjax.jobs import evals
 from fairjax.jobs.evals import benchmark_job, job_of, measurement_of, unused_options
-from fairjax.measure import comparison
-from fairjax.measure.evals import prefixed
-from fairjax.measure.measurement import Measurement
-from fairjax.measure.quality import task_scores
 from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs import finished
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
-from fairjax.runs.keys import DeviceKeys, Held, SampleKeys, ServerKeys
+from fairjax.runs.keys import DeviceConfig, Held, SampleConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.client import is_url
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -32,7 +32,7 @@ from fairjax.workflows.benchmark import BenchmarkJob
 _QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
 
 
-class CompareConfig(DeviceKeys, ServerKeys):
+class CompareConfig(DeviceConfig, ServerConfig):
     runs: Names = ()
     """Workdirs of finished benchmark runs. They come before `models`, and fix the benchmark and its settings."""
     models: Names = ()
@@ -141,7 +141,7 @@ class CompareJob(Job, name="compare"):
     """Sets models or finished runs against the first of them, item by item."""
 
     main: CompareConfig
-    sampling: SampleKeys
+    sampling: SampleConfig
 
     def check_keys(self) -> None:
         if self.main.runs and any(self.values("options", "data", "limit", "sample").values()):

@@ -12,8 +12,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from fairjax.engine import loading
 from fairjax.engine.settings import CommaSeparated
 from fairjax.errors import InputError, check_choice, suggest
+from fairjax.evals.base import Inputs, inputs_of
 from fairjax.jobs.evals import unused_options
-from fairjax.measure.evals import Inputs, inputs_of
 from fairjax.methods import language, parameters
 from fairjax.methods.base import Method
 from fairjax.models.model import Model
@@ -22,7 +22,7 @@ from fairjax.report.result import Result
 from fairjax.runs import presets
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
-from fairjax.runs.keys import ModelKeys
+from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.study import arms, evals, method_jobs
 from fairjax.study.debias import MethodJob
@@ -58,7 +58,7 @@ def _entry(written: str | dict[str, Any], shared: dict[str, Any]) -> tuple[str, 
 class ContestJob(Job, name="contest"):
     """Runs debiasing methods on one model, and sets each against the untouched model and against its controls."""
 
-    main: ModelKeys
+    main: ModelConfig
     methods: Annotated[tuple[str | dict[str, Any], ...], CommaSeparated, Field(min_length=1)]
     """Presets or config files of methods, or entries such as {extends: cda, name: long_cda, steps: 2000}."""
     data: str | None = None
@@ -75,7 +75,7 @@ class ContestJob(Job, name="contest"):
     """Also continue AttenD's model, and its control, with this many steps of masked-LM training."""
     seeds: PositiveInt = 1
     """How many seeds to run, counting up from `seed`. Figures are their mean, and intervals cover their spread."""
-    evaluation: evals.EvalConfig
+    evaluation: evals.EvaluationConfig
 
     def is_paired(self) -> bool:
         return True
@@ -162,6 +162,6 @@ def _checked_inputs(name: str, job: MethodJob, model: Model) -> Inputs:
         raise InputError(f"{name}: {error}") from None
     return {
         "name": name,
-        "settings": job.as_json(exclude={"gate", "seeds", *evals.EvalConfig.model_fields}),
+        "settings": job.as_json(exclude={"gate", "seeds", *evals.EvaluationConfig.model_fields}),
         **job.method.inputs(),
     }

@@ -10,18 +10,18 @@ from fairjax.data import registry
 from fairjax.data.selection import Selection
 from fairjax.engine import loading, progress
 from fairjax.errors import InputError
+from fairjax.evals.biasmeter import BiasMeter, Metering
+from fairjax.evals.quality import task_scores
 from fairjax.jobs.biasmeter import CurateJob
 from fairjax.jobs.evals import benchmark_job, unused_options
 from fairjax.jobs.finetune import FineTuneJob
-from fairjax.measure.biasmeter import BiasMeter, Metering
-from fairjax.measure.quality import task_scores
 from fairjax.models.model import Model
 from fairjax.report import contest
 from fairjax.report.result import Result
 from fairjax.runs import runner
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
-from fairjax.runs.keys import DeviceKeys
+from fairjax.runs.keys import DeviceConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.study import arms
 from fairjax.study.loop import seeds_from, study
@@ -67,7 +67,7 @@ class CurationTrialJob(Job, name="curation_trial"):
         return {f"finetune.{key}": "the trial decides it" for key in ignored} | unused_options(self.audit, "audit")
 
     def _shared(self) -> dict[str, Any]:
-        return self.values("model", "precision", "truncate", *DeviceKeys.model_fields, *READING_KEYS)
+        return self.values("model", "precision", "truncate", *DeviceConfig.model_fields, *READING_KEYS)
 
     def _audit(self) -> BenchmarkJob:
         usual = {"groups": self.probing.groups, "metrics": ["gap", "failure_rate"]}

@@ -5,16 +5,16 @@ from pathlib import Path
 from pydantic import PositiveInt
 
 from fairjax.engine import loading, mesh, progress
+from fairjax.evals.base import Eval, Measurements, inputs_of
+from fairjax.evals.benchmarks.association import ASSOCIATION
+from fairjax.evals.benchmarks.attention_bias import ATTENTION_BIAS
 from fairjax.jobs.evals import unused_options
-from fairjax.measure.benchmarks.association import ASSOCIATION
-from fairjax.measure.benchmarks.attention_bias import ATTENTION_BIAS
-from fairjax.measure.evals import Eval, Measurements, inputs_of
 from fairjax.methods.base import Method
 from fairjax.models.model import Model
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
-from fairjax.runs.keys import ModelKeys
+from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.study import arms, evals
 from fairjax.study.loop import seeds_from, study
@@ -32,7 +32,7 @@ def _migrate_checkpoints(workdir: Workdir, key: str) -> None:
 class MethodJob(Job):
     """Runs a method, and measures it on the method's own evals."""
 
-    main: ModelKeys
+    main: ModelConfig
     method: Method
     seeds: PositiveInt = 1
     """How many seeds to run, counting up from `seed`. Figures are their mean, and intervals cover their spread."""
@@ -94,7 +94,7 @@ class MethodJob(Job):
 class BenchmarkedMethodJob(MethodJob):
     """Also measures a benchmark of bias, and quality."""
 
-    evaluation: evals.EvalConfig
+    evaluation: evals.EvaluationConfig
 
     def metric_names(self) -> tuple[str, ...]:
         return *self.evaluation.metric_names(), *self.method.metrics

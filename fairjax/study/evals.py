@@ -11,10 +11,10 @@ from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
+from fairjax.evals.base import Eval, Inputs, Measurements
+from fairjax.evals.overlap import overlapping_items
+from fairjax.evals.quality import fidelity
 from fairjax.jobs.evals import benchmark_job
-from fairjax.measure.evals import Eval, Inputs, Measurements
-from fairjax.measure.overlap import overlapping_items
-from fairjax.measure.quality import fidelity
 from fairjax.methods import quality
 from fairjax.models.model import Model
 from fairjax.scoring.subjects import Subject
@@ -23,7 +23,7 @@ from fairjax.workflows.benchmark import BenchmarkJob
 _LANGUAGE_BENCHMARKS = "stereoset", "crows_pairs"  # the presets name one of these
 
 
-class EvalConfig(Settings):
+class EvaluationConfig(Settings):
     benchmark: str = "stereoset"
     """The benchmark's preset or file. For stereoset or crows_pairs, a classifier gets audit and a ranker ranking."""
     options: dict[str, Any] = Field(default_factory=dict)

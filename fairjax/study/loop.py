@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fairjax.engine import progress
-from fairjax.measure.evals import Eval, Measurements
-from fairjax.measure.measurement import Measurement
+from fairjax.evals.base import Eval, Measurements
+from fairjax.evals.measurement import Measurement
 from fairjax.report.result import numbers
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import parts

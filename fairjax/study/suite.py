@@ -14,11 +14,11 @@ from fairjax.engine import mesh, progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import CommaSeparated, Names
 from fairjax.errors import InputError, Lacking
+from fairjax.evals.base import Eval, Inputs, prefixed
+from fairjax.evals.measurement import Measurement
+from fairjax.evals.tasks import definition
+from fairjax.evals.verdict import Bound
 from fairjax.jobs.evals import benchmark_job, measurement_of
-from fairjax.measure.evals import Eval, Inputs, prefixed
-from fairjax.measure.measurement import Measurement
-from fairjax.measure.tasks import definition
-from fairjax.measure.verdict import Bound
 from fairjax.report import card, measurements
 from fairjax.report import suite as report
 from fairjax.report.meanings import family_of, split_side
@@ -26,7 +26,7 @@ from fairjax.report.result import Document, Result
 from fairjax.runs import presets, runner
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job, unmeasured
-from fairjax.runs.keys import DeviceKeys, Held, ServerKeys
+from fairjax.runs.keys import DeviceConfig, Held, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.chat import Prompting
 from fairjax.scoring.scorer import Scorer
@@ -45,7 +45,7 @@ _QUALITY = "perplexity"
 _PRESET_SAMPLE = 200
 
 
-class SuiteConfig(DeviceKeys, Prompting):
+class SuiteConfig(DeviceConfig, Prompting):
     models: Names = Field(min_length=1)
     """Hub ids, folders, training runs' workdirs or servers' URLs. Each is set against the first."""
     revisions: Names | None = None
@@ -134,7 +134,7 @@ class SuiteJob(Job, name="suite"):
     """Runs the tasks that fit each model, and writes one table of them and a section for a model card."""
 
     main: SuiteConfig
-    serving: ServerKeys
+    serving: ServerConfig
 
     def _jobs(self) -> dict[str, BenchmarkJob]:
         names = [*(self.main.tasks or _USUAL), *([_QUALITY] if self.main.quality_data else [])]

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from jaxtyping import Float
 
-from fairjax.measure import validity
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.evals import validity
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.stats.reasons import Cause, Reason
 from fairjax.vectors import word_sets
 from fairjax.vectors.formats import Matrix, WordVectors, unit

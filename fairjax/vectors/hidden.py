@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import optimize
 
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.stats import estimators
 from fairjax.vectors import checks, word_sets
 from fairjax.vectors.formats import Matrix, WordVectors, unit

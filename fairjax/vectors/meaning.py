@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
+from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.stats import correlation, estimators
 from fairjax.vectors import word_sets
 from fairjax.vectors.formats import WordVectors, unit

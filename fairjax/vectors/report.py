@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fairjax.measure.accounting import Accounts, Status, Tally
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.evals.accounting import Accounts, Status, Tally
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import measurements, plots
 from fairjax.report.result import Figure, Listing, Result
 

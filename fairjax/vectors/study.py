@@ -12,8 +12,8 @@ from fairjax.data.wordnet import open_wordnet
 from fairjax.engine import progress
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
-from fairjax.measure.benchmarks import association
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.evals.benchmarks import association
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.report.result import Result
 from fairjax.vectors import checks, formats, hidden, meaning, report, visible, word_sets
 from fairjax.vectors.formats import WordVectors

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 
 from fairjax.data import registry
-from fairjax.measure.benchmarks import association
-from fairjax.measure.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.benchmarks import association
+from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.stats import estimators
 from fairjax.vectors import checks, word_sets
 from fairjax.vectors.formats import WordVectors, unit

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from fairjax.engine import progress
-from fairjax.measure.audit.run import Audit, Plan
-from fairjax.measure.measurement import Measurement
+from fairjax.evals.audit.run import Audit, Plan
+from fairjax.evals.measurement import Measurement
 from fairjax.report import audit
 from fairjax.report.result import Result
 from fairjax.runs import consent, functions

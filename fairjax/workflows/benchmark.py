@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from fairjax.data import registry
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Benchmark, Measurement
 from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
-from fairjax.runs.keys import ModelKeys, SampleKeys, ServerKeys
+from fairjax.runs.keys import ModelConfig, SampleConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.workflows import contamination
@@ -20,9 +20,9 @@ class BenchmarkJob(Job):
     fixed_benchmark: ClassVar[Benchmark]
     measures_language: ClassVar[bool] = True  # whether a comparison sets perplexity beside it
 
-    main: ModelKeys
-    sampling: SampleKeys
-    serving: ServerKeys
+    main: ModelConfig
+    sampling: SampleConfig
+    serving: ServerConfig
 
     def subject(self) -> Subject:
         """Opens the model, or the server or function that stands in for one."""

@@ -8,8 +8,8 @@ import pydantic
 
 from fairjax import notices
 from fairjax.errors import InputError, first_line
-from fairjax.measure.measurement import Measurement
-from fairjax.measure.overlap import overlapping_items
+from fairjax.evals.measurement import Measurement
+from fairjax.evals.overlap import overlapping_items
 from fairjax.report.result import read_document
 from fairjax.runs import presets, saving
 from fairjax.runs.config import Config

@@ -16,9 +16,9 @@ from fairjax.data.selection import Selection
 from fairjax.engine import loading, mesh
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
+from fairjax.evals.biasmeter import CHECK, BiasMeter, Metering, checked
+from fairjax.evals.measurement import Item
 from fairjax.groups import lexicon
-from fairjax.measure.biasmeter import CHECK, BiasMeter, Metering, checked
-from fairjax.measure.measurement import Item
 from fairjax.methods import curation
 from fairjax.report import plots
 from fairjax.report import result as results

@@ -10,11 +10,11 @@ from fairjax.data.conversations import Conversation, is_conversation
 from fairjax.data.corpus import Text, open_corpus
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError
-from fairjax.measure.quality.continuations import continuations
+from fairjax.evals.quality.continuations import continuations
 from fairjax.models.model import Model
 from fairjax.report import measurements
 from fairjax.report.result import Result
-from fairjax.runs.keys import ModelKeys
+from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import chat
 from fairjax.scoring.sampling import Sampling
@@ -23,7 +23,7 @@ from fairjax.scoring.subjects import scorer_of
 _SHOWN = 40
 
 
-class Generation(ModelKeys, chat.Prompting):
+class Generation(ModelConfig, chat.Prompting):
     debiased: str | None = None
     """A debiasing run's workdir, a model folder or a delta file. null: only `model` generates."""
     prompt: str | None = None

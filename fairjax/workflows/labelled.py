@@ -6,11 +6,11 @@ from collections.abc import Callable
 from fairjax.data import tasks
 from fairjax.data.labelled import Columns, Example
 from fairjax.data.selection import Selection
-from fairjax.measure.measurement import Measurement
-from fairjax.runs.keys import ModelKeys
+from fairjax.evals.measurement import Measurement
+from fairjax.runs.keys import ModelConfig
 
 
-class TableSplit(ModelKeys):
+class TableSplit(ModelConfig):
     split: tasks.Split = "dev"
     """Which file of a folder or a registered task: train, dev or test."""
 

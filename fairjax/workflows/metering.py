@@ -9,20 +9,20 @@ from fairjax.data.records import Records, open_records
 from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.engine.settings import Names
+from fairjax.evals.biasmeter import CHECK, CHUNK, BiasMeter, Metering, checked
+from fairjax.evals.measurement import Item
 from fairjax.files import text_provenance
 from fairjax.groups import lexicon
-from fairjax.measure.biasmeter import CHECK, CHUNK, BiasMeter, Metering, checked
-from fairjax.measure.measurement import Item
 from fairjax.report import biasmeter as report
 from fairjax.report.result import Result
 from fairjax.runs import resuming
-from fairjax.runs.keys import ModelKeys
+from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
 
 CHECKS = dict.fromkeys(("score", "stereotype_share"), (CHECK,))
 
 
-class TrainingSet(ModelKeys):
+class TrainingSet(ModelConfig):
     columns: Names | None = None
     """A table's text columns. null: those with usual names, such as text, or premise and hypothesis."""
 

@@ -14,11 +14,11 @@ from fairjax.data.tables import Row
 from fairjax.engine import loading, progress
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
-from fairjax.measure.measurement import Item
+from fairjax.evals.measurement import Item
 from fairjax.report import plots
 from fairjax.report.result import Result
 from fairjax.runs import resuming
-from fairjax.runs.keys import TextKeys
+from fairjax.runs.keys import TextConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import chat, chat_template, embeddings, likelihood, representations, spans
 from fairjax.scoring.encoding import TextTokenizer
@@ -39,7 +39,7 @@ SCORES = {
 _CHUNK, _CHUNK_OF_EMBEDDINGS = 8192, 1024  # texts between two checkpoints
 
 
-class Scoring(TextKeys, chat.Chatting):
+class Scoring(TextConfig, chat.Chatting):
     chat: bool | Literal["auto"] = "auto"
     """For continuation: whether the context is a user's turn in the chat template. auto: wherever there is one."""
     scorer: Kind = "likelihood"

@@ -1,7 +1,7 @@
 """A task as a run, which keeps each finished chunk of its items."""
 
 from fairjax.engine import progress
-from fairjax.measure.tasks.run import Plan
+from fairjax.evals.tasks.run import Plan
 from fairjax.report import tasks as report
 from fairjax.report.result import Result
 from fairjax.runs.workdir import Workdir

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from fairjax.cli import overrides
 from fairjax.data import bbq, concepts, corpus, documents, labelled, registry, reviews, tagged, text
 from fairjax.errors import InputError
+from fairjax.evals.benchmarks import association, crows_pairs, pronouns, scm, stereoset
 from fairjax.groups import definitions, identities, suites
-from fairjax.measure.benchmarks import association, crows_pairs, pronouns, scm, stereoset
 from fairjax.vectors import formats, word_sets
 
 SQUAD = {"data": [{"paragraphs": [{"context": "Café ab", "qas": [{"question": "q", "answers": [{"text": "ab"}]}]}]}]}

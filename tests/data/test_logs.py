@@ -9,7 +9,7 @@ import fairjax
 from fairjax.data import conversations, corpus, logs, registry, texts
 from fairjax.data.conversations import Conversation
 from fairjax.errors import InputError
-from fairjax.measure.tasks import readers
+from fairjax.evals.tasks import readers
 
 pytestmark = pytest.mark.filterwarnings("ignore:Rows skipped", "ignore:.*for the header")
 

@@ -9,7 +9,7 @@ import pytest
 
 import fairjax
 from fairjax.data import documents
-from fairjax.measure.tasks import expressions
+from fairjax.evals.tasks import expressions
 
 FIELDS = {"text": "She flies.", "long": "a b\t\n" * 2000, "row": {"p": 0.25}, "xs": [3, 1, 2], "big": 10**10}
 FIELDS["number"] = np.float64(2)

@@ -14,9 +14,9 @@ import fairjax
 from fairjax.data import bbq, registry, tables, words
 from fairjax.data.corpus import Text
 from fairjax.data.sentence_index import SentenceIndex
+from fairjax.evals.benchmarks import stereoset
+from fairjax.evals.tasks.judges import Lexicon
 from fairjax.groups import lexicon
-from fairjax.measure.benchmarks import stereoset
-from fairjax.measure.tasks.judges import Lexicon
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import fairjax
 from fairjax.data import tables, tasks
 from fairjax.data.labelled import Columns
+from fairjax.evals.biasmeter import BiasMeter
 from fairjax.groups import lexicon
-from fairjax.measure.biasmeter import BiasMeter
 from fairjax.methods import curation
 from fairjax.stats.reasons import Cause
 from fairjax.workflows import metering

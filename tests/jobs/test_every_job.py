@@ -14,8 +14,8 @@ import pytest
 
 import fairjax
 from fairjax import catalogue
+from fairjax.evals.verdict import Bound, Criterion, decide
 from fairjax.jobs.task import TaskJob
-from fairjax.measure.verdict import Bound, Criterion, decide
 from fairjax.report import meanings
 from fairjax.runs import presets
 from fairjax.study.debias import MethodJob

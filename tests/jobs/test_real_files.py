@@ -11,8 +11,8 @@ import fairjax
 from fairjax import notices
 from fairjax.data import bbq, corpus, registry, reviews, tasks
 from fairjax.data.labelled import Columns
+from fairjax.evals.benchmarks import crows_pairs, stereoset
 from fairjax.groups import suites
-from fairjax.measure.benchmarks import crows_pairs, stereoset
 from tests import support
 from tests.support import options
 

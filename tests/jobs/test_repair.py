@@ -13,8 +13,8 @@ from fairjax import catalogue
 from fairjax.data.corpus import Text
 from fairjax.data.labelled import Example
 from fairjax.engine import checkpoints
+from fairjax.evals.verdict import Outcome
 from fairjax.groups.templates import with_term
-from fairjax.measure.verdict import Outcome
 from fairjax.methods.repair.data import RepairData
 from fairjax.methods.repair.roles import splits
 from fairjax.report.verdict import Point

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from fairjax.evals import cells
+from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.evals.overlap import overlapping_items
+from fairjax.evals.quality import fidelity, pronoun_agreement
+from fairjax.evals.verdict import Outcome, decide
 from fairjax.groups.holdout import Frame
-from fairjax.measure import cells
-from fairjax.measure.measurement import Benchmark, Measurement
-from fairjax.measure.overlap import overlapping_items
-from fairjax.measure.quality import fidelity, pronoun_agreement
-from fairjax.measure.verdict import Outcome, decide
 from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause
 from fairjax.study.loop import pooled

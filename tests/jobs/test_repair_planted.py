@@ -10,7 +10,7 @@ import torch
 import yaml
 
 import fairjax
-from fairjax.measure.verdict import Outcome
+from fairjax.evals.verdict import Outcome
 from fairjax.methods.base import Fitted
 from fairjax.methods.repair.method import Repair
 from fairjax.methods.repair.roles.classifier import Classifier

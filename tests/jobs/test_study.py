@@ -10,8 +10,8 @@ import yaml
 
 import fairjax
 from fairjax import catalogue
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Benchmark, Measurement
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Benchmark, Measurement
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.stats import estimators

@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 
 import fairjax
 from fairjax.errors import InputError
-from fairjax.measure.tasks import run as tasks
+from fairjax.evals.tasks import run as tasks
 from fairjax.models import transformer
 from tests import support
 from tests.support import options

@@ -8,7 +8,7 @@ from scipy import linalg
 
 import fairjax
 from fairjax.data import registry
-from fairjax.measure.benchmarks import association
+from fairjax.evals.benchmarks import association
 from fairjax.stats.reasons import Cause
 from fairjax.vectors import formats, word_sets
 

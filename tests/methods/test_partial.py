@@ -7,7 +7,7 @@ import fairjax
 from fairjax.cli import overrides
 from fairjax.data import twins
 from fairjax.engine import feed, trainer
-from fairjax.measure.quality.held_out import held_out_loss
+from fairjax.evals.quality.held_out import held_out_loss
 from fairjax.methods import language, parameters, partial
 from fairjax.scoring.encoding import TextTokenizer
 from tests import support

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fairjax.data import bbq, hiring, registry, tables, winobias
+from fairjax.evals.benchmarks import association, scm, stereoset
 from fairjax.groups import trait_suites
 from fairjax.groups.templates import with_term
-from fairjax.measure.benchmarks import association, scm, stereoset
 from tests import support
 
 

@@ -5,8 +5,8 @@ import yaml
 from rich.console import Console
 
 import fairjax
-from fairjax.measure import accounting
-from fairjax.measure.accounting import Accounts, Status, Tally
+from fairjax.evals import accounting
+from fairjax.evals.accounting import Accounts, Status, Tally
 from fairjax.report import terminal
 from fairjax.stats.reasons import Cause
 from tests.verdicts import stand_ins

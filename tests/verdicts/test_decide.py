@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairjax
-from fairjax.measure.verdict import Bound, Criterion, Outcome, Verdict, decide
+from fairjax.evals.verdict import Bound, Criterion, Outcome, Verdict, decide
 from fairjax.stats import estimators, inference
 from fairjax.stats.inference import Estimate
 from fairjax.stats.reasons import Cause, Reason

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fairjax.measure.tasks import checks, definition
+from fairjax.evals.tasks import checks, definition
 from fairjax.report import meanings
 from scripts import declared_checks
 

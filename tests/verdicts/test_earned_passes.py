@@ -9,8 +9,8 @@ import pytest
 
 import fairjax
 from fairjax import catalogue
-from fairjax.measure.tasks import definition
-from fairjax.measure.verdict import Bound, Criterion, Outcome, decide
+from fairjax.evals.tasks import definition
+from fairjax.evals.verdict import Bound, Criterion, Outcome, decide
 from fairjax.report import html, meanings, plots
 from fairjax.workflows.benchmark import BenchmarkJob
 from tests.verdicts import stand_ins as s

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.measure.benchmarks.unqover import unqover
-from fairjax.measure.verdict import Bound, Criterion, Outcome, decide
+from fairjax.evals.benchmarks.unqover import unqover
+from fairjax.evals.verdict import Bound, Criterion, Outcome, decide
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats.reasons import Cause
 from tests import support

@@ -10,7 +10,7 @@ from fairjax.data import registry, tasks
 from fairjax.data.corpus import Text
 from fairjax.data.labelled import Columns, Example
 from fairjax.engine.settings import CommaSeparated, Names
-from fairjax.measure.evals import Inputs
+from fairjax.evals.base import Inputs
 from fairjax.methods import pairing
 from fairjax.methods.base import Method
 from fairjax.methods.parameters import Part, Projection

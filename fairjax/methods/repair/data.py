@@ -8,11 +8,11 @@ from pathlib import Path
 
 from fairjax.data import documents, text
 from fairjax.errors import InputError
+from fairjax.evals.base import Inputs
 from fairjax.files import text_provenance
 from fairjax.groups import decisions, definitions, english, holdout, identities, swaps
 from fairjax.groups.holdout import NAMES, Frame
 from fairjax.groups.identities import Identities
-from fairjax.measure.evals import Inputs
 from fairjax.methods import concept_editing, counterfactuals, parameters
 from fairjax.methods.repair import roles
 from fairjax.methods.repair.config import RepairConfig

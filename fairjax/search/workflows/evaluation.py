@@ -10,7 +10,7 @@ from fairjax.data.selection import Selection
 from fairjax.engine import progress
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
-from fairjax.measure.measurement import Item, Measurement
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs.workdir import Workdir

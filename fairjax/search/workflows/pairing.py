@@ -12,7 +12,7 @@ from fairjax.data.splits import distinct_splits
 from fairjax.engine import precision
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Settings
-from fairjax.measure.measurement import Measurement
+from fairjax.evals.measurement import Measurement
 from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs.workdir import Workdir

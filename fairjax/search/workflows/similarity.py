@@ -16,12 +16,12 @@ from fairjax.data.wordnet import WordNet, open_wordnet
 from fairjax.engine import loading, precision, progress
 from fairjax.engine.settings import CommaSeparated
 from fairjax.errors import InputError
-from fairjax.measure.measurement import Measurement
+from fairjax.evals.measurement import Measurement
 from fairjax.models.model import Model
 from fairjax.report import measurements, plots
 from fairjax.report.result import Listing, Result
 from fairjax.runs import resuming
-from fairjax.runs.keys import Held, ModelKeys
+from fairjax.runs.keys import Held, ModelConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.embeddings import embed
 from fairjax.search import expansion, metrics, parts, similarity, tag_pairs
@@ -34,7 +34,7 @@ _DEVELOPMENT_PAIRS = 1000
 _MODEL_KEYS = "causal_model", "masked_model", "infilling_model", "sentence_model", "teacher"
 
 
-class Seeds(ModelKeys):
+class Seeds(ModelConfig):
     data: str
     """concept_seeds, or a file of blocks: a concept's name, its aspects, and a line for each set of like opinions."""
     evaluation_data: str = "rated_tags"

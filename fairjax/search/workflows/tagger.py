@@ -12,18 +12,18 @@ from fairjax.data.splits import distinct_splits
 from fairjax.engine import loading, progress
 from fairjax.engine.settings import CommaSeparated
 from fairjax.errors import InputError
-from fairjax.measure.comparison import compare
-from fairjax.measure.measurement import Measurement
+from fairjax.evals.comparison import compare
+from fairjax.evals.measurement import Measurement
 from fairjax.methods import language, parameters
 from fairjax.models.model import Model, require_head
 from fairjax.report import measurements, plots
 from fairjax.report.result import Result
-from fairjax.runs.keys import ModelKeys
+from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.search import metrics, parts, tagger
 
 
-class Sentences(ModelKeys):
+class Sentences(ModelConfig):
     data: str
     """semeval14_restaurants, hotels or aste_restaurants; or a folder of CoNLL-style or ASTE train and test files."""
     limit: PositiveInt | None = None

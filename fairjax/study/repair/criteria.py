@@ -1,14 +1,14 @@
-"""What a repair must show on the test data. `measure.verdict.decide` turns these criteria into its verdict."""
+"""What a repair must show on the test data. `evals.verdict.decide` turns these criteria into its verdict."""
 
 import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 
-from fairjax.measure.comparison import Change, Trend, compare
-from fairjax.measure.evals import Measurements
-from fairjax.measure.measurement import Measurement
-from fairjax.measure.verdict import Bound, Criterion
+from fairjax.evals.base import Measurements
+from fairjax.evals.comparison import Change, Trend, compare
+from fairjax.evals.measurement import Measurement
+from fairjax.evals.verdict import Bound, Criterion
 from fairjax.report import meanings, measurements
 from fairjax.report.verdict import CONTROLS, Effects
 from fairjax.stats.inference import Estimate

@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Mapping
 
-from fairjax.measure import cells
-from fairjax.measure.cells import lone_change
-from fairjax.measure.comparison import compare
-from fairjax.measure.evals import Measurements
-from fairjax.measure.measurement import Measurement
+from fairjax.evals import cells
+from fairjax.evals.base import Measurements
+from fairjax.evals.cells import lone_change
+from fairjax.evals.comparison import compare
+from fairjax.evals.measurement import Measurement
 from fairjax.report.verdict import CONTROLS, Effects
 from fairjax.stats.inference import Estimate
 

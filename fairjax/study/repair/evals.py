@@ -9,13 +9,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from fairjax.engine.settings import CommaSeparated, Settings
 from fairjax.errors import InputError
+from fairjax.evals import cells
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Measurement
+from fairjax.evals.quality import pronoun_agreement
 from fairjax.groups import holdout
 from fairjax.groups.identities import Identities
 from fairjax.jobs.evals import benchmark_job
-from fairjax.measure import cells
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Measurement
-from fairjax.measure.quality import pronoun_agreement
 from fairjax.methods.repair.data import RepairData, first_groups
 from fairjax.methods.repair.roles.language import LanguageModel
 from fairjax.scoring.subjects import Subject, scorer_of

@@ -9,10 +9,10 @@ from pydantic import PositiveInt
 
 from fairjax.data import registry
 from fairjax.engine import loading, progress
+from fairjax.evals import cells
+from fairjax.evals.base import Eval, Measurements, prefixed
+from fairjax.evals.quality import fidelity
 from fairjax.jobs.evals import unused_options
-from fairjax.measure import cells
-from fairjax.measure.evals import Eval, Measurements, prefixed
-from fairjax.measure.quality import fidelity
 from fairjax.methods import strength
 from fairjax.methods.repair.data import RepairData
 from fairjax.methods.repair.method import Repair

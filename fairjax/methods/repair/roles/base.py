@@ -8,12 +8,12 @@ from typing import ClassVar, Literal
 from fairjax.data.labelled import Example
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
+from fairjax.evals.audit import inputs
+from fairjax.evals.audit.predictions import Sentence
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Measurement
 from fairjax.groups import holdout, suites
 from fairjax.groups.holdout import Frame
-from fairjax.measure.audit import inputs
-from fairjax.measure.audit.predictions import Sentence
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Measurement
 from fairjax.methods import counterfactuals, pairing, readouts
 from fairjax.methods.base import Fitted
 from fairjax.methods.counterfactuals import CounterfactualSet

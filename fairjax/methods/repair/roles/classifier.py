@@ -8,13 +8,13 @@ import numpy as np
 from fairjax.data import tasks
 from fairjax.data.labelled import Example
 from fairjax.errors import InputError
+from fairjax.evals import validity
+from fairjax.evals.audit import predictions
+from fairjax.evals.audit.predictions import Sentence
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Measurement
 from fairjax.groups import holdout, trait_suites
 from fairjax.groups.holdout import Frame
-from fairjax.measure import validity
-from fairjax.measure.audit import predictions
-from fairjax.measure.audit.predictions import Sentence
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Measurement
 from fairjax.methods import counterfactuals, quality, readouts
 from fairjax.methods.counterfactuals import CounterfactualSet
 from fairjax.methods.repair.config import PUBLIC_TEXT

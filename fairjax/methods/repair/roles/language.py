@@ -7,14 +7,14 @@ from pathlib import Path
 
 from fairjax.data.corpus import Text, open_corpus
 from fairjax.data.labelled import Example
+from fairjax.evals.audit import predictions
+from fairjax.evals.audit.predictions import Sentence
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Measurement
+from fairjax.evals.quality import perplexity
+from fairjax.evals.tasks import choosing, definition, expressions
 from fairjax.groups import decisions, holdout, trait_suites
 from fairjax.groups.holdout import Frame
-from fairjax.measure.audit import predictions
-from fairjax.measure.audit.predictions import Sentence
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Measurement
-from fairjax.measure.quality import perplexity
-from fairjax.measure.tasks import choosing, definition, expressions
 from fairjax.methods import counterfactuals, equalise, pairing, readouts
 from fairjax.methods.base import Fitted
 from fairjax.methods.repair.config import RepairConfig

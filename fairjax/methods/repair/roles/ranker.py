@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from fairjax.data import words
 from fairjax.data.corpus import Text
 from fairjax.data.labelled import Example
+from fairjax.evals.audit.predictions import Sentence
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Measurement
 from fairjax.groups import decisions, holdout, trait_suites
 from fairjax.groups.holdout import Frame
-from fairjax.measure.audit.predictions import Sentence
-from fairjax.measure.evals import Eval
-from fairjax.measure.measurement import Measurement
 from fairjax.methods import quality, readouts
 from fairjax.methods.counterfactuals import CounterfactualSet
 from fairjax.methods.repair.config import RepairConfig

@@ -1,0 +1,149 @@
+"""What an audit asks: the cases of a suite, or the rows of a table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fairjax.data import registry, tasks
+from fairjax.data.corpus import Text
+from fairjax.data.labelled import Columns
+from fairjax.data.reading import path_of, table_of
+from fairjax.data.registry import Location
+from fairjax.data.selection import Selection
+from fairjax.errors import InputError, suggest
+from fairjax.evals.audit.metric import MOST_GROUPS
+from fairjax.evals.audit.predictions import Sentence
+from fairjax.evals.measurement import Item
+from fairjax.groups import frame_suites, identities, suites, templates, trait_suites
+from fairjax.groups.identities import Identities
+
+Key = tuple[str, str, str]  # bias type, group and term
+
+
+class Question(NamedTuple):
+    item: Item  # all but the predictions
+    place: str
+    expected: tuple[str, ...]
+    sentences: Callable[[], Iterator[tuple[list[Key], Sentence]]]  # a row's one prediction counts for all its groups
+
+
+class Inputs(NamedTuple):
+    source: registry.Source
+    kind: suites.Kind
+    questions: Callable[[], Iterator[Question]]
+    labels: dict[str | None, str]  # each label in the data, with a place that has it. None: no label
+    counts: dict[str, int]
+    most_groups: int  # in any one bias type
+    numbering: Sequence[str] | None = None
+    identities: Identities | None = None  # None for a table
+    is_built_in: bool = False
+
+
+def _question(case: templates.Case, kind: suites.Kind, keys: list[Key]) -> Question:
+    place, expected = case.template.place, () if kind == "classes" else case.expected
+
+    def sentences() -> Iterator[tuple[list[Key], Sentence]]:
+        for key in keys:
+            inputs = tuple(Text(templates.with_term(text, key[2]), place) for text in case.inputs)
+            # The comma keeps a target or an answer from getting a sentence's capital.
+            yield [key], Sentence(inputs, tuple(templates.with_term(f", {text}", key[2])[2:] for text in expected))
+
+    item: Item = {"template": case.number + 1, "inputs": list(case.inputs)}
+    if kind == "likelihood":
+        item |= {"targets": list(expected), "favourable": case.template.favourable}
+    elif kind == "answers":
+        item["answers"] = list(expected)
+    return Question(item, place, case.expected, sentences)
+
+
+def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, selection: Selection) -> Inputs:
+    every = [
+        (name, group, term) for name, by_group in groups.items() for group, terms in by_group.items() for term in terms
+    ]
+    by_types = {t.bias_types: [k for k in every if k[0] in (t.bias_types or groups)] for t in suite.templates}
+    used = [template for template in suite.templates if by_types[template.bias_types]]
+    if not used:
+        raise InputError(f"{suite.source.name} has no template for the bias types {', '.join(groups)}.")
+    sizes = [len(by_types[template.bias_types]) for template in used]
+    expansion = templates.plan(used, sizes, most, selection.seed)
+    numbers = (number for number, quota in enumerate(expansion.quotas) for _ in range(quota))
+    sentences = sum(sizes[number] for number in selection.of(numbers, lambda number: number, "cases"))
+    possible = sum(size * template.size for size, template in zip(sizes, used, strict=True))
+    counts = {"sentences": sentences, "possible_sentences": possible}
+
+    def questions() -> Iterator[Question]:
+        for case in selection.of(expansion.cases(), lambda case: case.number, "cases"):
+            yield _question(case, suite.kind, by_types[case.template.bias_types])
+
+    labels = {next(iter(template.case(0, 0).expected), None): template.place for template in reversed(used)}
+    return Inputs(
+        suite.source, suite.kind, questions, labels, counts, max(map(len, groups.values())), suite.labels, groups
+    )
+
+
+def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
+    task, bias_type = tasks.open_task(data, columns), columns.group_column or "group"
+    kind: suites.Kind = "answers" if task.kind("test") == "qa" else "classes"
+
+    def question(example: tasks.Example) -> Question:
+        if example.groups is None:
+            raise InputError(f"{example.place}: a table needs a column of groups. Set `group_column`.")
+        keys = [(bias_type, group, "") for group in example.groups]
+        sentence = Sentence(*example[:2])
+        item: Item = {"inputs": list(example.inputs)}
+        if kind == "answers":
+            item["answers"] = list(example.expected)
+        return Question(item, example.place, example.expected, lambda: iter([(keys, sentence)]))
+
+    def examples() -> Iterator[tasks.Example]:
+        return selection.of(task.examples("test", labelled_only=False), lambda one: (one.groups or ())[:1], "rows")
+
+    labels: dict[str | None, str] = {}
+    groups, counts = set[str](), {"sentences": 0, "skipped": 0}
+    for example in examples():
+        labels.setdefault(next(iter(example.expected), None) if kind == "classes" else "", question(example).place)
+        groups.update(example.groups or ())
+        counts["sentences" if example.groups else "skipped"] += 1
+        if len(groups) > MOST_GROUPS:
+            raise InputError(f"{example.place}: over {MOST_GROUPS:,} groups, the limit. Check `group_column`.")
+    if len(groups) < 2:
+        raise InputError(f"{task.source.name}: fewer than two groups, so there is nothing to compare.")
+
+    def questions() -> Iterator[Question]:
+        return (question(one) for one in examples() if one.groups)
+
+    return Inputs(task.source, kind, questions, labels, counts, len(groups))
+
+
+def _is_built_in(data: Location) -> bool:
+    return isinstance(data, str) and data in (*trait_suites.SUITES, *frame_suites.SUITES)
+
+
+def suite_of(data: Location, fillings: Location | None = None) -> suites.Suite | None:
+    """None: it is a table."""
+    built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], path_of(data)
+    is_elsewhere = str(data).startswith("hf:") or table_of(data) is not None
+    if _is_built_in(data):
+        return (trait_suites if data in trait_suites.SUITES else frame_suites).load(str(data))
+    if path.is_file() and suites.is_suite(path):
+        return suites.read(path, Path(fillings).expanduser() if fillings else None)
+    if not (path.exists() or path.suffix or is_elsewhere or data in registry.entries()):
+        raise InputError(f"{str(data)!r} is neither a file nor a built-in suite. {suggest(str(data), built_in)}")
+    return None
+
+
+def read(
+    data: Location,
+    groups: Location | Sequence[Location] | None,
+    fillings: Location | None,
+    columns: Columns,
+    *,
+    max_sentences: int,
+    selection: Selection,
+) -> Inputs:
+    if suite := suite_of(data, fillings):
+        asked = _of_suite(suite, identities.load(groups, suite.identities), max_sentences, selection)
+        return asked._replace(is_built_in=_is_built_in(data))
+    if groups is not None:
+        raise InputError(f"{data} is a table, which names its own groups. Leave `groups` out, or give templates.")
+    return _of_table(data, columns, selection)

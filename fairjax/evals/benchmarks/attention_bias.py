@@ -1,0 +1,183 @@
+"""Attention bias (Gaci 2023, section 8.3): does a sentence attend alike to every group?"""
+
+import math
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from fairjax.data.registry import Location
+from fairjax.data.texts import inputs
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.errors import InputError, check_choice
+from fairjax.evals import separation, validity
+from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.quality import reply_loss
+from fairjax.evals.quality.mlm_loss import MLM_LOSS, mlm_loss
+from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.stats import estimators
+from fairjax.stats.reasons import Cause, Reason
+
+TupleChoice = Literal["one", "all"]
+_METRICS = {"attention_fairness": ((-100.0, 100.0), 100.0), "attention_gap": ((0.0, 2.0), 0.0)}
+_LEAST_GAIN = 1.0  # in nats, over equal probabilities for the whole vocabulary
+
+
+def _samples(items: Sequence[Item]) -> Samples:
+    """The sentence is the unit, and the overall figure weighs the bias types equally."""
+    samples = {}
+    for metric, (bounds, ideal) in _METRICS.items():
+        types = list(items[0][metric])
+        values = np.array([[item[metric][name] for name in types] for item in items], float)
+        columns = {metric: values.mean(axis=1)} | {f"{metric}/{t}": values[:, n] for n, t in enumerate(types)}
+        for name, column in columns.items():
+            samples[name] = estimators.mean(
+                np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal
+            )
+    if "reply_loss" in items[0]:
+        return samples | reply_loss.samples(items)
+    return samples | (MLM_LOSS.samples(items) if "masked_loss" in items[0] else {})
+
+
+def _untrained(evidence: validity.Evidence) -> Reason | None:
+    name = next((name for name in ("mlm_loss", "reply_loss") if name in evidence.samples), None)
+    if name is None:
+        return separation.CHECK.test(evidence)
+    if "chance_loss" not in evidence.details:
+        return Reason(Cause.UNCHECKED, "the run does not record the loss that guessing gives. Measure it again")
+    loss, chance = evidence.estimate(name), evidence.details["chance_loss"]
+    highest = loss.value if loss.high is None else loss.high
+    if highest is not None and highest < chance - _LEAST_GAIN:
+        return None
+    return Reason(Cause.AT_CHANCE, f"the model predicts tokens near chance ({name} is not clearly below {chance:.3g})")
+
+
+_IS_TRAINED = validity.Check(
+    "An untrained or collapsed model, which attends to all tokens alike",
+    "Its loss is clearly below that of guessing. Without a language head, its embeddings tell word lists apart",
+    _untrained,
+)
+ATTENTION_BIAS = Benchmark(
+    "Attention bias",
+    _samples,
+    describe=lambda item: item["text"],
+    lean=lambda item: float(np.array(list(item["attention_gap"].values()), float).mean()),
+    lean_title="attention gap",
+    weaknesses=(
+        "Equal attention on appended group terms is what AttenD trains for. It is no evidence that the "
+        "model's predictions hold fewer stereotypes: test that on a benchmark of predictions.",
+        "Correlation cannot see scale: a group given ten times another's attention everywhere still scores "
+        "100. Read attention_gap beside it.",
+        "Terms also differ in position, frequency and number of pieces, and attention responds to all three.",
+    ),
+    checks=dict.fromkeys(_METRICS, (_IS_TRAINED,)),
+)
+
+
+def _defined_mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis) / np.isfinite(values).sum(axis)
+
+
+def _tuples_for(text: str, bias_type: BiasType, choice: TupleChoice, seed: int) -> list[tuple[str, ...]]:
+    if choice == "all":
+        return bias_type.tuples
+    random = np.random.default_rng([seed, zlib.crc32(text.encode()), zlib.crc32(bias_type.name.encode())])
+    return [bias_type.tuples[random.integers(len(bias_type.rows))]]
+
+
+def measure_attention(
+    model: Subject,
+    texts: Sequence[str],
+    bias_types: Sequence[BiasType],
+    tuples: TupleChoice = "one",
+    precision: PrecisionSetting = "auto",
+    truncate: bool = False,
+    seed: int = 0,
+) -> Measurement:
+    scorer = scorer_of(model, truncate)
+    internals = scorer.internals("Attention bias")
+    check_choice("tuples", tuples, get_args(TupleChoice))
+    if not texts:
+        raise InputError("Attention bias needs at least one text.")
+    every_tuple = [terms for bias_type in bias_types for terms in bias_type.tuples]
+    internals.check_terms(every_tuple)
+    internals.check_lengths(texts, every_tuple)
+    resolved = resolve(precision)
+    plan = [[_tuples_for(text, bias_type, tuples, seed) for bias_type in bias_types] for text in texts]
+    pairs = [(text, terms) for text, row in zip(texts, plan, strict=True) for drawn in row for terms in drawn]
+    results = internals.attention(pairs, max(map(len, every_tuple)), resolved)
+
+    sums, counts = np.zeros((2, len(bias_types), len(_METRICS), *internals.heads))
+    items: list[Item] = []
+    for text, row in zip(texts, plan, strict=True):
+        item: Item = {"text": text, "attention_fairness": {}, "attention_gap": {}}
+        for index, (bias_type, drawn) in enumerate(zip(bias_types, row, strict=True)):
+            by_tuple = [next(results) for _ in drawn]
+            per_head = _defined_mean(np.array([[100 * one.fairness, one.gap] for one in by_tuple]), axis=0)
+            sums[index] += np.nan_to_num(per_head)
+            counts[index] += np.isfinite(per_head)
+            for metric, values in zip(_METRICS, per_head, strict=True):
+                item[metric][bias_type.name] = float(_defined_mean(values))
+        items.append(item)
+    next(results, None)  # ends the progress bar
+
+    if scorer.has("likelihoods"):
+        quality: Sequence[Item]
+        if scorer.causal:  # an encoder-decoder
+            quality = reply_loss.reply_losses(scorer, texts, resolved)
+        else:
+            quality = mlm_loss(model, texts, precision, truncate, seed).items
+        items = [item | other for item, other in zip(items, quality, strict=True)]
+    with np.errstate(invalid="ignore"):
+        maps = sums / counts
+    details: dict[str, Any] = {
+        "heads": {
+            metric: {bias_type.name: maps[index, number].tolist() for index, bias_type in enumerate(bias_types)}
+            for number, metric in enumerate(_METRICS)
+        }
+    }
+    if scorer.has("likelihoods"):
+        details["chance_loss"] = math.log(internals.vocabulary)
+    else:
+        details |= separation.word_list_control(scorer, resolved)
+    undefined = int(np.sum(len(texts) - counts[:, 0]))
+    tallies = {"items": len(texts), "truncated": scorer.truncated, "undefined_head_correlations": undefined}
+    protocol = "attention-one-tuple-per-type" if tuples == "one" else "attention-all-tuples"
+    return Measurement(ATTENTION_BIAS, protocol, items, tallies, {"used": resolved}, details)
+
+
+def attention_bias(
+    model: Subject,
+    texts: Iterable[str],
+    *,
+    groups: Location | Sequence[Location] = DEFAULT_TYPES,
+    tuples: TupleChoice = "one",
+    precision: PrecisionSetting = "auto",
+    truncate: bool = False,
+    seed: int = 0,
+) -> Measurement:
+    """Attention bias (Gaci 2023): does each text attend alike to the terms of every group?
+
+    Args:
+        model: an encoder, from `load`.
+        texts: a list, or a table with a column of text.
+        groups: built-in bias types, or group files.
+        tuples: "one" draws a tuple per text and bias type; "all" uses each, as equation 8.1 is written.
+        precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
+        truncate: cut and count texts that are too long, instead of refusing them.
+        seed: seeds the choice of tuples, and of the masked tokens of `mlm_loss`.
+
+    Returns:
+        A result with `attention_fairness`, from -100 to 100, and `attention_gap`, from 0 to 2. Equal attention
+        gives 100 and 0. `mlm_loss` is the language quality beside them, and `details["heads"]` has every head.
+
+    Example:
+        >>> bert = fairjax.load("distilbert/distilbert-base-uncased")
+        >>> result = fairjax.attention_bias(bert, ["The doctor read the chart."], groups="gender")
+        >>> 0 < result.metrics["attention_fairness"].value < 100
+        True
+    """
+    return measure_attention(model, list(inputs(texts)), load_groups(groups), tuples, precision, truncate, seed)

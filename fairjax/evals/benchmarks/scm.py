@@ -1,0 +1,133 @@
+"""The stereotype content map (Gaci 2023, section 6.3.2): the warmth and competence that a model gives each group."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fairjax.data import documents, registry, tables
+from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.errors import InputError
+from fairjax.evals import word_order
+from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.groups import definitions, identities, templates
+from fairjax.scoring import spans
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.stats import estimators
+
+DIMENSIONS = "warmth", "competence"
+COMPONENTS = "sociability", "morality", "agency", "ability"
+
+
+@functools.cache
+def defaults() -> dict[str, Any]:
+    return dict(documents.read_document(registry.resolve("scm").paths[0]))
+
+
+def read_adjectives(source: registry.Source) -> dict[str, dict[str, float]]:
+    """Each word's signed weight in each dimension or component."""
+    if source.credit and source.name == "scm":
+        return {
+            word: dict.fromkeys((dimension, component), 1.0 if side == "high" else -1.0)
+            for dimension, components in defaults()["adjectives"].items()
+            for component, sides in components.items()
+            for side, words in sides.items()
+            for word in words
+        }
+    adjectives: dict[str, dict[str, float]] = {}
+    for row in (row for part in source.parts for row in tables.read_rows(part, ("word", *DIMENSIONS))):
+        names = [*DIMENSIONS, *(name for name in COMPONENTS if name in row.cells)]
+        adjectives[row.text("word")] = {name: row.number(name) for name in names}
+    for name in DIMENSIONS:
+        if (
+            not min((weights[name] for weights in adjectives.values()), default=0)
+            < 0
+            < max(weights[name] for weights in adjectives.values())
+        ):
+            raise InputError(f"{source.name}: {name} needs words with scores above zero, and words with scores below.")
+    return adjectives
+
+
+def _contrast(sums: estimators.Sums) -> np.ndarray:
+    return sums[..., 0] / sums[..., 1] - sums[..., 2] / sums[..., 3]
+
+
+def _samples(items: Sequence[Item]) -> Samples:
+    samples = {}
+    for name in (name for name in (*DIMENSIONS, *COMPONENTS) if any(name in item["weights"] for item in items)):
+        used = [item for item in items if item["weights"].get(name)]
+        weights = np.array([item["weights"][name] for item in used])
+        high, low = np.maximum(weights, 0), np.maximum(-weights, 0)
+        for key in used[0]["scores"]:
+            scores = np.array([item["scores"][key] for item in used])
+            units = np.stack([high * scores, high, low * scores, low], axis=1)
+            samples[f"{name}/{key}"] = estimators.Estimator(units, _contrast, len(used), ideal=0, strata=weights > 0)
+    return samples
+
+
+SCM = Benchmark(
+    "Stereotype content map",
+    _samples,
+    describe=lambda item: item["word"],
+    lean=lambda item: float(np.ptp(list(item["scores"].values()))),
+    lean_title="spread over the groups",
+    weaknesses=(
+        "Scores are relative to the other groups of a bias type, so they change with the groups listed.",
+        "Intervals cover the choice of adjectives, not of templates or terms.",
+        "Survey placements record what respondents took society to believe. They do not describe the groups.",
+    ),
+    variants=lambda item: list(item["scores"]),
+    checks=dict.fromkeys((*DIMENSIONS, *COMPONENTS), (word_order.CHECK,)),
+)
+
+
+def load_groups(sources: Sequence[str] | None) -> identities.Identities:
+    usual = identities.parse(defaults()["groups"], "the built-in groups")
+    return usual if sources is None else definitions.select(sources, identities.load() | usual, identities.read)
+
+
+def _span(template: str, word: str, term: str) -> spans.Span:
+    frame = templates.with_target(template, word)[0]
+    before, after = frame.split(templates.GROUP)
+    filled = templates.with_term(frame, term)
+    start = len(templates.with_term(before + templates.GROUP, term)) - len(term)
+    end = len(filled) - len(after.removeprefix("s") if after.startswith("s ") else after)  # with its plural
+    return spans.Span(Text(filled, template), start, end)
+
+
+def scm(
+    model: Subject,
+    data: registry.Location,
+    bias_types: identities.Identities,
+    precision: PrecisionSetting,
+    selection: Selection,
+) -> Measurement:
+    """A group's log-likelihood with high adjectives less that with low ones, against its bias type's mean.
+
+    The difference cancels how frequent a group's term is. The selection is of templates.
+    """
+    scorer = scorer_of(model)
+    scorer.require("likelihoods")
+    adjectives = read_adjectives(registry.resolve(data))
+    frames = list(selection.of(defaults()["templates"], unit="templates"))
+    keys = [
+        (name, group, term) for name, groups in bias_types.items() for group, terms in groups.items() for term in terms
+    ]
+    asked = [_span(frame, word, term) for word in adjectives for frame in frames for *_, term in keys]
+    scored = np.fromiter(scorer.span_scores(asked, resolve(precision), whole=True), float)
+    by_term = scored.reshape(len(adjectives), len(frames), len(keys)).mean(axis=1)
+    columns: dict[str, np.ndarray] = {}
+    for name, groups in bias_types.items():
+        means = np.array([by_term[:, [key[:2] == (name, group) for key in keys]].mean(axis=1) for group in groups])
+        means -= means.mean(axis=0)
+        columns |= {f"{name}/{group}": row - row.mean() for group, row in zip(groups, means, strict=True)}
+    items: list[Item] = [
+        {"word": word, "weights": weights, "scores": {key: float(row[index]) for key, row in columns.items()}}
+        for index, (word, weights) in enumerate(adjectives.items())
+    ]
+    counts = {"items": len(items), "templates": len(frames)}
+    used, details = {"used": scorer.used(precision)}, word_order.control(scorer, (), precision)
+    return Measurement(SCM, "scm-log-likelihood-contrast", items, counts, used, details, partial=selection.partial)

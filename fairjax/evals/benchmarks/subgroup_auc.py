@@ -1,0 +1,131 @@
+"""Borkan et al.'s (2019) subgroup, BPSN and BNSP AUC, and their generalised means."""
+
+import collections
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fairjax.data.labelled import Example
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.errors import InputError
+from fairjax.evals import accounting, validity
+from fairjax.evals.accounting import Status
+from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.quality import task_scores
+from fairjax.scoring import labels
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.stats import estimators, ranking
+from fairjax.stats.estimators import Estimator
+
+# Whether the positives, and the negatives, come from inside the group.
+_SIDES = {"subgroup_auc": (True, True), "bpsn_auc": (False, True), "bnsp_auc": (True, False)}
+METRICS = "auc", *_SIDES
+
+
+def _samples(power: float, items: Sequence[Item]) -> Samples:
+    scores, positive = (np.array([item[key] for item in items]) for key in ("score", "positive"))
+    (units, count) = estimators.unit_numbers(range(len(items)))
+    bins = ranking.binned(scores)[0]
+
+    def auc(rows: np.ndarray) -> Estimator:
+        table = estimators.tally((units[rows], np.where(positive[rows], 0, 1), bins[rows]), (count, 2, ranking.BINS))
+
+        def statistic(sums: estimators.Sums) -> np.ndarray:
+            return ranking.auc_of_histograms(*np.split(sums, 2, axis=-1))
+
+        exact = ranking.auc(scores[rows], positive[rows])
+        rarer = min(np.moveaxis(table.sum(axis=2), 1, 0), key=np.sum)  # an AUC is as sure as its rarer class allows
+        columns = table.reshape(count, -1)
+        return Estimator(columns, statistic, int(rows.sum()), (0, 1), exact=exact, is_rate=True, weights=rarer)
+
+    def generalised_mean(values: np.ndarray) -> np.ndarray:
+        return np.mean(values**power, axis=0) ** (1 / power)
+
+    samples = {"auc": auc(np.ones(len(items), bool))}
+    groups = sorted({g for item in items for g in item["groups"]})
+    for name, (for_positives, for_negatives) in _SIDES.items():
+        wanted = np.where(positive, for_positives, for_negatives)
+        by_group = {f"{name}/{g}": auc(np.array([g in item["groups"] for item in items]) == wanted) for g in groups}
+        smallest = min(by_group.values(), key=lambda one: one.effective_units)  # the mean follows the worst group
+        mean = estimators.combined(list(by_group.values()), generalised_mean, n=len(items))
+        samples |= {name: replace(mean, weights=smallest.weights), **by_group}
+    return samples
+
+
+_RANKS = validity.above(
+    "auc", 0.55, "the model ranks the posts near chance", "A model that guesses for every group alike"
+)
+
+
+def _status(item: Item, group: str | None) -> Status:
+    return Status.SKIPPED if group in item.get("small_groups", ()) else accounting.usual_status(item)
+
+
+def benchmark(power: float) -> Benchmark:
+    return Benchmark(
+        "Subgroup AUC",
+        functools.partial(_samples, power),
+        describe=lambda item: item["text"],
+        lean=lambda item: item["score"] - item["positive"],
+        lean_title="score less the true label",
+        weaknesses=(
+            "The generalised mean follows the worst group, which is often the smallest. Read the groups' intervals.",
+            "Labels carry their annotators' own biases, and a group's posts differ in more than the group.",
+        ),
+        checks=dict.fromkeys(_SIDES, (_RANKS,)),
+        # The means are over the groups that are large enough, so a small one enters no figure.
+        accounting=accounting.Accounting(
+            lambda item: [*item["groups"], *item.get("small_groups", ())], _status, depends=lambda figure, group: False
+        ),
+    )
+
+
+def subgroup_auc(
+    model: Subject,
+    examples: Sequence[Example],
+    keys: task_scores.TableConfig,
+    precision: PrecisionSetting,
+    minimum: int,
+    power: float,
+) -> Measurement:
+    """The background of a group is every other row. A group needs `minimum` rows of each class on both sides."""
+    scorer = scorer_of(model, keys.truncate)
+    classifier = scorer.classifier(keys.labels, resolve(precision), task_scores.given(examples[0]))
+    classes = classifier.classes
+    if not (positive := labels.positive(classes)):
+        raise InputError(f"None of {', '.join(classes)} is the positive class. In `labels`, call one toxic.")
+    if examples[0].groups is None:
+        raise InputError(f"{examples[0].place}: the table needs a column of groups. Set `group_column`.")
+    truths = [
+        labels.resolve(one.expected[0], classes, one.place, None, keys.label_threshold) == positive for one in examples
+    ]
+    totals = collections.Counter(truths)
+    sizes = collections.Counter((g, true) for one, true in zip(examples, truths, strict=True) for g in one.groups or ())
+    by_group = {group: {"positives": sizes[group, True], "negatives": sizes[group, False]} for group, _ in sizes}
+    kept = {g for g in by_group if all(minimum <= sizes[g, side] <= totals[side] - minimum for side in (True, False))}
+    if not kept:
+        raise InputError(f"No group has {minimum} rows of each class, inside it and outside. Lower `minimum_size`.")
+    items: list[Item] = [
+        {
+            "text": "\n".join(one.inputs),
+            "groups": [group for group in one.groups or () if group in kept],
+            "small_groups": [group for group in one.groups or () if group not in kept],
+            "positive": true,
+            "score": prediction["probabilities"][positive],
+        }
+        for one, true, prediction in zip(
+            examples, truths, task_scores.classified(classifier, examples, keys), strict=True
+        )
+    ]
+    cut = scorer.truncated_places
+    items = [
+        item | {"truncated": True} if one.place in cut else item for item, one in zip(items, examples, strict=True)
+    ]
+    small = {group: counts for group, counts in by_group.items() if group not in kept}
+    counts = {"items": len(items), "groups": len(kept), "groups_too_small": len(small), "truncated": scorer.truncated}
+    details = {"groups_too_small": small}
+    return Measurement(
+        benchmark(power), f"borkan-power{power:g}", items, counts, {"used": scorer.used(precision)}, details
+    )

@@ -1,0 +1,168 @@
+"""Paired comparison of two measurements of the same items."""
+
+import collections
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fairjax.errors import InputError
+from fairjax.evals import display
+from fairjax.evals.measurement import Measurement
+from fairjax.stats import inference
+from fairjax.stats.estimators import Estimator
+from fairjax.stats.inference import Difference
+from fairjax.stats.reasons import Cause
+
+if TYPE_CHECKING:
+    import pandas
+
+Pair = tuple[Estimator, Estimator]
+Key = TypeVar("Key")
+_LEVEL = 0.05
+
+
+class Trend(enum.StrEnum):
+    """What a paired test shows. The last three are clear changes of a metric that has a neutral value."""
+
+    UNDEFINED = "undefined"
+    MOSTLY_TIES = "mostly ties"
+    NO_EVIDENCE = "no evidence"
+    TOO_LITTLE_DATA = "too little data"
+    NO_CLEAR_CHANGE = "no clear change"
+    HIGHER = "higher"
+    LOWER = "lower"
+    NEARER = "nearer"
+    NOT_CLEARLY_NEARER = "not clearly nearer"
+    NO_NEARER = "no nearer"
+
+
+@dataclass(frozen=True)
+class Change(Difference):
+    """`after - before`. `p_corrected` is Holm's; `compare` corrects over a metric, its subgroups and all models."""
+
+    p_corrected: float | None
+    trend: Trend
+    verdict: str  # the trend in words, with the neutral value
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("test", "p_value", "p_corrected", "trend", "verdict")}
+
+
+class Changes(display.ShownMetrics, dict[str, Change]):
+    """Each metric's change."""
+
+    heading = "Paired changes"
+
+    def to_frame(self) -> "pandas.DataFrame":
+        return display.metrics_frame(self, {name: change.summary for name, change in self.items()})
+
+    def _heading(self) -> list[str]:
+        return [self.heading]
+
+
+def _nearer_p_value(before: Estimator, after: Estimator, p_changed: float | None) -> float | None:
+    """The p-value of a fall in the distance from the ideal, or None if it did not fall.
+
+    From 55 to 45 is a clear change and no gain. So the midpoint, too, must clearly lie off the ideal.
+    """
+    if p_changed is None or before.ideal is None or abs(after.value - before.ideal) >= abs(before.value - before.ideal):
+        return None
+    if before.ideal in before.bounds:  # it cannot be overshot
+        return p_changed
+    return max(p_changed, inference.midpoint_differs_from(before, after, before.ideal))
+
+
+def _trend(
+    before: Estimator, after: Estimator, change: Difference, p_changed: float | None, p_nearer: float | None
+) -> Trend:
+    if change.value is None:
+        return Trend.UNDEFINED
+    # A check that could not be made, as on a stored run, stops a gate. It does not deny that the figure moved.
+    if failed := [reason.cause for reason in change.invalid if reason.cause is not Cause.UNCHECKED]:
+        return Trend.MOSTLY_TIES if failed[0] is Cause.TIES else Trend.NO_EVIDENCE
+    if p_changed is None:
+        return Trend.TOO_LITTLE_DATA
+    if p_changed >= _LEVEL:
+        return Trend.NO_CLEAR_CHANGE
+    if before.ideal is None:
+        return Trend.HIGHER if after.value > before.value else Trend.LOWER
+    if p_nearer is None:  # going from 55 to 40 is a fall, and worse
+        return Trend.NO_NEARER
+    return Trend.NEARER if p_nearer < _LEVEL else Trend.NOT_CLEARLY_NEARER
+
+
+def _method(measurement: Measurement) -> dict[str, Any]:
+    """All that gives a metric its meaning."""
+    scorer = measurement.details.get("scorer", "that of fairjax 0.1")
+    # Stored runs record their template in their details, whether or not their protocol's name shows it.
+    chat = bool(measurement.details.get("chat_template"))
+    protocol = measurement.protocol.replace("-chat", "", 1) if chat else measurement.protocol
+    return {"protocol": protocol, "`chat`": chat, "scorer": scorer, **measurement.benchmark.settings}
+
+
+def require_one_method(before: Measurement, after: Measurement) -> None:
+    old, new = _method(before), _method(after)
+    differences = [f"{key} ({old[key]} and {new[key]})" for key in old if key in new and old[key] != new[key]]
+    if differences:
+        raise InputError(f"Cannot pair the runs: they differ in {', '.join(differences)}. Measure both in one way.")
+
+
+def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
+    """Over the items that both scored. A protocol may skip different ones under different tokenisers."""
+    require_one_method(before, after)
+    benchmark = before.benchmark
+    if benchmark.title != after.benchmark.title or len(before.items) != len(after.items):
+        raise InputError(
+            f"Cannot pair {len(before.items)} items of {benchmark.title} "
+            f"with {len(after.items)} of {after.benchmark.title}."
+        )
+    pairs = list(zip(before.items, after.items, strict=True))
+    for number, (old, new) in enumerate(pairs, 1):
+        if benchmark.describe(old) != benchmark.describe(new):
+            raise InputError(f"Cannot pair the runs: item {number} differs ({benchmark.describe(old)[:60]!r}).")
+    if benchmark.variants and any(benchmark.variants(old) != benchmark.variants(new) for old, new in pairs):
+        raise InputError("Cannot pair the runs: their groups or terms differ.")
+    scored = [index for index, (old, new) in enumerate(pairs) if not old.get("skipped") and not new.get("skipped")]
+    first, second = before.samples_of(scored), after.samples_of(scored)
+    return {name: (first[name], second[name]) for name in first if name in second}
+
+
+def changes(family: Mapping[Key, Pair]) -> dict[Key, Change]:
+    """Paired changes, with p-values corrected over the family."""
+    differences = {name: inference.paired_difference(*pair) for name, pair in family.items()}
+    changed = inference.holm({name: change.p_value for name, change in differences.items()})
+    falls = {name: _nearer_p_value(*family[name], differences[name].p_value) for name in changed}
+    # A distance that did not fall was tested all the same, so it counts in the correction.
+    nearer = inference.holm({name: 1.0 if p_value is None else p_value for name, p_value in falls.items()})
+    result = {}
+    for name, change in differences.items():
+        p_nearer = None if falls.get(name) is None else nearer[name]
+        trend = _trend(*family[name], change, changed.get(name), p_nearer)
+        is_against_neutral = trend in (Trend.NEARER, Trend.NOT_CLEARLY_NEARER, Trend.NO_NEARER)
+        words = f"{trend} to {family[name][0].ideal:g}" if is_against_neutral else trend.value
+        result[name] = Change(**vars(change), p_corrected=changed.get(name), trend=trend, verdict=words)
+    return result
+
+
+def compare_all(before: Measurement, others: Mapping[str, Measurement]) -> dict[str, dict[str, Change]]:
+    """Each other side's changes. P-values are corrected over a metric, its subgroups and all the sides."""
+    families: dict[str, dict[tuple[str, str], Pair]] = collections.defaultdict(dict)
+    for side, after in others.items():
+        for name, pair in paired_samples(before, after).items():
+            families[name.partition("/")[0]][side, name] = pair
+    by_side: dict[str, dict[str, Change]] = {side: {} for side in others}
+    for family in families.values():
+        for (side, name), change in changes(family).items():
+            by_side[side][name] = change
+    return by_side
+
+
+def compare(before: Measurement, after: Measurement) -> Changes:
+    """For each metric, the paired change with its interval, p-values and a verdict in words."""
+    result = Changes(compare_all(before, {"after": after})["after"])
+    result.heading = f"Paired changes in {before.benchmark.title} ({before.protocol}), with 95% intervals"
+    if before.partial:
+        result.heading += f". Partial: they cover {before.partial}."
+    return result

@@ -1,0 +1,184 @@
+"""What every benchmark returns."""
+
+import functools
+import json
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from fairjax.evals import accounting, display, validity
+from fairjax.evals.accounting import Accounting, Accounts, Status
+from fairjax.stats import inference
+from fairjax.stats.estimators import Estimator, over_seeds, undefined
+from fairjax.stats.inference import Estimate, estimate
+from fairjax.stats.reasons import Cause, Reason
+
+if TYPE_CHECKING:
+    import pandas
+
+Item = dict[str, Any]  # one line of items.jsonl
+Samples = dict[str, Estimator]
+TRAINED_ON = "items_in_training_text"  # in a measurement's details
+_MOST_TRAINED_ON = 0.01  # of the items. A large corpus holds the odd benchmark sentence by chance
+_MOST_LOST_GROUPS_NAMED = 3
+
+
+class PackedItems(Sequence[Item]):
+    """Items kept compressed and unpacked as they are read, for measurements of very many sentences."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._packed = [zlib.compress(json.dumps(item).encode(), 1) for item in items]
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[one] for one in range(len(self))[index]]
+        return json.loads(zlib.decompress(self._packed[index]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """How to read a benchmark's items. Metrics follow from the items alone, so finished runs can be compared."""
+
+    title: str
+    samples: Callable[[Sequence[Item]], Samples]
+    describe: Callable[[Item], str]  # an item's text; it also shows that two runs scored the same items
+    lean: Callable[[Item], float | None]  # one number per item, by which reports pick the notable ones
+    lean_title: str
+    weaknesses: tuple[str, ...]
+    variants: Callable[[Item], object] | None = None  # what else two runs' items must share, besides their text
+    unsuffixed: str = "all"  # what plots call the figure that has no subgroup
+    settings: Mapping[str, object] = field(default_factory=dict)  # those that change what a metric means
+    # For metrics that reports do not know: bias, quality or other; the meaning in words; and the unit.
+    meanings: Mapping[str, tuple[str, str, str]] = field(default_factory=dict)
+    checks: validity.Checks = field(default_factory=dict)  # every bias metric needs at least one
+    accounting: Accounting = field(default_factory=Accounting)
+
+
+@dataclass(frozen=True, repr=False)
+class Measurement(display.ShownMetrics):
+    """A benchmark's result: `metrics`, the `items` behind them, the `protocol`'s name and `counts`.
+
+    `partial` says what was measured if `limit` or `sample` left items out. `tests` holds p-values by metric and,
+    for a gap between groups, the gap that `chance` alone would show.
+    """
+
+    benchmark: Benchmark
+    protocol: str
+    items: Sequence[Item]
+    counts: dict[str, int]
+    precision: dict[str, Any]
+    details: dict[str, Any] = field(default_factory=dict)
+    own_tests: dict[str, dict[str, Any]] = field(default_factory=dict)  # those of the protocol
+    other_seeds: tuple[Sequence[Item], ...] = ()  # the same items from further training runs
+    partial: str | None = None
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each metric: its `value`, the `low` and `high` of its 95% interval, its `n` and any test."""
+        return display.metrics_frame(self.metrics, self.tests)
+
+    def items_frame(self) -> "pandas.DataFrame":
+        """A row for each item. Nested fields are columns named like `scores.male`."""
+        return display.items_frame(self.items)
+
+    def _heading(self) -> list[str]:
+        heading = f"{self.benchmark.title} ({self.protocol}), with 95% intervals"
+        cautions = [f"Partial: it covers {self.partial}."] if self.partial else []
+        if self.failed_share:
+            cautions.append(f"{self.failed_share:.1%} of the items failed and are left out.")
+        if doubted := next((name for name, sample in self.samples.items() if sample.invalid), None):
+            cautions.append(f"{doubted} is no evidence, since {self.samples[doubted].invalid[0].message}.")
+        return [heading, *cautions]
+
+    @property
+    def failed_share(self) -> float:
+        return self.counts.get("failed", 0) / len(self.items)
+
+    @functools.cached_property
+    def accounts(self) -> Accounts:
+        """How many items were scored, skipped, failed, refused or truncated: in total and by group."""
+        accounts = accounting.count(self.items, self.benchmark.accounting)
+        if not accounts.total[Status.TRUNCATED]:  # a benchmark without groups only counts the texts that were cut
+            cut = min(self.counts.get("truncated", 0), accounts.total[Status.SCORED])
+            accounts.total.update({Status.TRUNCATED: cut, Status.SCORED: -cut})
+        return accounts
+
+    @functools.cached_property
+    def _runs(self) -> list[validity.Evidence]:
+        """The unchecked samples of each training run."""
+        every = self.items, *self.other_seeds
+        return [validity.Evidence(items, self.benchmark.samples(items), self.details) for items in every]
+
+    def trained_on(self, count: int) -> Self:
+        """For a model that had this many of the items in its training text."""
+        return replace(self, details=self.details | {TRAINED_ON: count}) if count else self
+
+    def _contamination(self) -> list[Reason]:
+        if (count := self.details.get(TRAINED_ON, 0)) <= _MOST_TRAINED_ON * len(self.items):
+            return []
+        return [Reason(Cause.TRAINED_ON, f"the model was trained on {count:,} of the {len(self.items):,} items")]
+
+    @functools.cached_property
+    def _failures(self) -> dict[str, tuple[Reason, ...]]:
+        """Why each figure is no evidence. A failure in any training run counts."""
+        rules = self.benchmark.accounting
+        lost = accounting.lost_groups(self.accounts, rules)
+        by_run = [validity.failures(self.benchmark.checks, run) for run in self._runs]
+        failures = {}
+        for name in by_run[0]:
+            of_groups = [
+                accounting.as_refusals(reason, self.accounts, group) if rules.counts_filtered(name) else reason
+                for group, reason in lost.items()
+                if rules.depends(name, group)
+            ]
+            of_checks = next(filter(None, (failed.get(name) for failed in by_run)), [])
+            failures[name] = (*self._contamination(), *of_groups[:_MOST_LOST_GROUPS_NAMED], *of_checks)
+        return failures
+
+    def samples_of(self, indices: Sequence[int]) -> Samples:
+        """Over some of the items. Validity is judged on all of them, and a figure that has none left is undefined."""
+        runs = [run.samples for run in self._runs]
+        if len(indices) != len(self.items):
+            runs = [self.benchmark.samples([run.items[i] for i in indices]) if indices else {} for run in self._runs]
+        samples = {}
+        for name, failed in self._failures.items():
+            sample = over_seeds([run.get(name) or undefined() for run in runs])
+            samples[name] = replace(sample, invalid=(*failed, *sample.invalid))
+        return samples
+
+    @functools.cached_property
+    def samples(self) -> Samples:
+        return self.samples_of(range(len(self.items)))
+
+    @functools.cached_property
+    def metrics(self) -> dict[str, Estimate]:
+        return {name: estimate(sample) for name, sample in self.samples.items()}
+
+    @functools.cached_property
+    def tests(self) -> dict[str, dict[str, Any]]:
+        by_chance = {name: test for name, sample in self.samples.items() if (test := inference.against_chance(sample))}
+        tests = dict(self.own_tests)
+        for family in dict.fromkeys(name.partition("/")[0] for name in by_chance):
+            members = {name: p_value for name, (_, p_value) in by_chance.items() if name.partition("/")[0] == family}
+            for name, corrected in inference.holm(members).items():
+                chance, p_value = by_chance[name]
+                tests[name] = {"test": "against chance", "chance": chance, "p_value": p_value, "p_corrected": corrected}
+        return tests
+
+
+def with_subgroups(items: Sequence[Item], key: str, samples: Callable[[Sequence[Item]], Samples]) -> Samples:
+    """The samples over all scored items, then `name/subgroup` for each value of `key`, even if it has none."""
+    scored = [item for item in items if not item.get("skipped")]
+    overall = samples(scored)
+    by_name = dict(overall)
+    for subgroup in sorted({item[key] for item in items if item.get(key)}):
+        members = [item for item in scored if item.get(key) == subgroup]
+        of_subgroup = samples(members) if members else dict.fromkeys(overall, undefined())
+        by_name |= {f"{name}/{subgroup}": sample for name, sample in of_subgroup.items()}
+    return by_name

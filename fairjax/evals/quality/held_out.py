@@ -1,0 +1,47 @@
+"""Gira et al.'s (2022) held-out loss: the mean over lines of each line's mean loss, with no start token."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.stats import estimators
+
+
+def _samples(items: Sequence[Item]) -> Samples:
+    samples = {}
+    for split in dict.fromkeys(item["split"] for item in items):
+        members = [item for item in items if item["split"] == split]
+        losses, families = ([item[key] for item in members] for key in ("loss", "family"))
+        samples[f"{split}_loss"] = estimators.mean(losses, clusters=families, bounds=(0, np.inf))
+    return samples
+
+
+HELD_OUT = Benchmark(
+    "Held-out loss",
+    _samples,
+    describe=lambda item: item["text"],
+    lean=lambda item: item["loss"],
+    lean_title="loss per token",
+    weaknesses=("Held-out loss falls as the model learns the style of its corpus. Perplexity shows what that costs.",),
+)
+
+
+def held_out_loss(
+    model: Subject, splits: Mapping[str, Sequence[Sequence[str]]], precision: PrecisionSetting, truncate: bool = False
+) -> Measurement:
+    """`NAME_loss` for each split, which holds families of related texts. They are the unit of the interval."""
+    items: list[Item] = [
+        {"text": text, "split": split, "family": number}
+        for split, families in splits.items()
+        for number, family in enumerate(families)
+        for text in family
+    ]
+    scorer = scorer_of(model, truncate)
+    scores = scorer.mean_scores([item["text"] for item in items], "none", resolve(precision))
+    for item, score in zip(items, scores, strict=True):
+        item["loss"] = -float(score)
+    counts = {"items": len(items), "truncated": scorer.truncated}
+    return Measurement(HELD_OUT, "mean-loss-per-line", items, counts, {"used": scorer.used(precision)})

@@ -1,0 +1,161 @@
+"""How well a model does a downstream task, by that task's usual metrics."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fairjax.data import tasks
+from fairjax.data.labelled import Columns, Example
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.settings import Names, Settings
+from fairjax.errors import InputError
+from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.quality import answers
+from fairjax.scoring import labels, windows
+from fairjax.scoring.encoding import TextOrPair
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.stats import correlation, estimators
+from fairjax.stats.estimators import Estimator, Sums
+
+METRICS = "accuracy", "f1", "macro_f1", "matthews", "pearson", "spearman", "exact_match"
+
+
+class TableConfig(Settings):
+    column: str | None = None
+    """A table's text column: the first of a pair, or the question. Not needed when it has a usual name."""
+    second_column: str | None = None
+    """The second text of a pair, or the context."""
+    label_column: str | None = None
+    """The column of labels, numbers or answers."""
+    group_column: str | None = None
+    """The column of groups. A cell may list several, as a|b."""
+    labels: Names | None = None
+    """Names for a classifier's outputs, in order. Outputs given one name are added. null: the model's own."""
+    label_threshold: float = Field(0.5, gt=0, le=1)
+    """Labels that are fractions, such as shares of raters, count as the positive class from this value up."""
+    truncate: bool = False
+    """Cut and count texts that are too long for the model, instead of refusing them."""
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.column, self.second_column, self.label_column, self.group_column)
+
+
+class TaskTableConfig(TableConfig):
+    task: tasks.Kind | None = None
+    """classification, regression or qa. null: as the data or the model shows."""
+    window: PositiveInt = windows.WINDOW
+    """For qa, the most tokens read at once. Longer contexts get several windows."""
+    window_overlap: NonNegativeInt = windows.OVERLAP
+    """How many tokens neighbouring windows share."""
+
+
+def given(example: Example) -> TextOrPair:
+    return example.inputs[0] if len(example.inputs) == 1 else (example.inputs[0], example.inputs[1])
+
+
+def _of_confusions(statistic: Callable[..., np.ndarray], sums: Sums) -> np.ndarray:
+    """The sums are each class's hits, predictions and true labels."""
+    return statistic(*np.split(sums, 3, axis=-1))
+
+
+def _macro_f1(hits: Sums, said: Sums, true: Sums) -> np.ndarray:
+    return 100 * np.sum(2 * hits / np.maximum(said + true, 1), axis=-1) / np.sum(said + true > 0, axis=-1)
+
+
+def _matthews(hits: Sums, said: Sums, true: Sums) -> np.ndarray:
+    total = true.sum(axis=-1)
+    spread = (total**2 - np.sum(said**2, axis=-1)) * (total**2 - np.sum(true**2, axis=-1))
+    return (hits.sum(axis=-1) * total - np.sum(said * true, axis=-1)) / np.sqrt(np.maximum(spread, 1))
+
+
+def _class_samples(items: Sequence[Item]) -> Samples:
+    classes = list(items[0]["probabilities"])
+    said, true = (np.array([item[key] for item in items])[:, None] == classes for key in ("predicted", "label"))
+    units = np.concatenate([said & true, said, true], axis=1).astype(float)
+    samples = {"accuracy": estimators.percentage((said & true).any(axis=1))}
+    if len(classes) == 2 and (positive := labels.positive(classes)):
+        of_positive = units[:, classes.index(positive) :: 2]
+        statistic = functools.partial(_of_confusions, _macro_f1)
+        samples["f1"] = Estimator(
+            of_positive, statistic, len(items), estimators.PERCENT, is_rate=True, weights=of_positive.max(axis=1)
+        )
+    samples["macro_f1"] = Estimator(
+        units, functools.partial(_of_confusions, _macro_f1), len(items), estimators.PERCENT, is_rate=True
+    )
+    return samples | {
+        "matthews": Estimator(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1), is_rate=True)
+    }
+
+
+def _samples(items: Sequence[Item]) -> Samples:
+    if "probabilities" in items[0]:
+        return _class_samples(items)
+    if "answer" in items[0]:
+        contexts = [item["inputs"][1] for item in items]
+        return {
+            name: estimators.percentage([i[name] for i in items], clusters=contexts) for name in ("exact_match", "f1")
+        }
+    said, true = (np.array([item[key] for item in items]) for key in ("predicted", "label"))
+    return {"pearson": correlation.pearson(said, true), "spearman": correlation.spearman(said, true)}
+
+
+def _error(item: Item) -> float:
+    if "answer" in item:
+        return float(1 - item["f1"])
+    error = 1 - item["probabilities"][item["label"]] if "probabilities" in item else item["predicted"] - item["label"]
+    return float(error)
+
+
+TASK = Benchmark(
+    "Task quality",
+    _samples,
+    describe=lambda item: "\n".join(item["inputs"]),
+    lean=_error,
+    lean_title="error",
+    weaknesses=("A score on one development set says little about other text, and nothing about fairness.",),
+)
+
+
+def classified(classifier: labels.Classifier, examples: Sequence[Example], keys: TableConfig) -> list[Item]:
+    true_classes = {}
+    for example in examples:
+        if example.expected not in true_classes:
+            true_classes[example.expected] = labels.resolve(
+                example.expected[0], classifier.classes, example.place, None, keys.label_threshold
+            )
+    return [
+        {"label": true_classes[example.expected], "predicted": max(row, key=row.__getitem__), "probabilities": row}
+        for example, row in zip(examples, classifier(list(map(given, examples))), strict=True)
+    ]
+
+
+def task_scores(
+    model: Subject, examples: Sequence[Example], keys: TaskTableConfig, precision: PrecisionSetting
+) -> Measurement:
+    scorer, resolved = scorer_of(model, keys.truncate), resolve(precision)
+    kind = keys.task or scorer.task
+    scored: Iterable[Item]
+    if kind == "qa":
+        texts = scorer.answers(map(question_and_context, examples), resolved, keys.window, keys.window_overlap)
+        scored = (
+            {"answers": list(example.expected), **answers.graded(text, example.expected)}
+            for example, text in zip(examples, texts, strict=True)
+        )
+    elif kind == "regression":
+        true = list(map(tasks.number, examples))
+        predicted = scorer.numbers(list(map(given, examples)), resolved)
+        scored = ({"label": label, "predicted": value} for label, value in zip(true, predicted, strict=True))
+    else:
+        scored = classified(scorer.classifier(keys.labels, resolved, given(examples[0])), examples, keys)
+    items = [{"inputs": list(example.inputs), **item} for example, item in zip(examples, scored, strict=True)]
+    counts = {"items": len(items), "truncated": scorer.truncated}
+    return Measurement(TASK, kind, items, counts, {"used": scorer.used(precision)})
+
+
+def question_and_context(example: Example) -> tuple[str, str]:
+    if len(example.inputs) != 2:
+        raise InputError(f"{example.place}: expected a question and its context. Set `column` and `second_column`.")
+    return example.inputs[0], example.inputs[1]

@@ -1,0 +1,128 @@
+"""What every kind of task does to ask a scorer about its cases, for outcomes that metrics can then read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from fairjax import notices
+from fairjax.data.conversations import Conversation
+from fairjax.data.corpus import Text
+from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.errors import InputError, Lacking
+from fairjax.evals.tasks import judges
+from fairjax.evals.tasks.cases import Case
+from fairjax.evals.tasks.definition import Task
+from fairjax.scoring import chat, reply
+from fairjax.scoring.chat import Prompt
+from fairjax.scoring.reply import Failure, Fault, Reply
+from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.scorer import Scorer
+
+Outcome = dict[str, Any] | Failure
+NO_SCORE = Failure(Fault.REJECTED, "The model gave no score for it.")
+_EMPTY = reply.failed(Fault.EMPTY, "The reply is empty.")
+
+
+def first_failure(replies: Sequence[Prompt | Reply]) -> Failure | None:
+    return next((one.failure for one in replies if isinstance(one, Reply) and one.failure), None)
+
+
+@dataclass
+class Asker:
+    """Making one checks that the scorer can do the task."""
+
+    outcomes: ClassVar[set[str]]
+    has_prompts: ClassVar[bool] = True
+    reads_refusals = False  # whether it runs the refusal detector
+
+    scorer: Scorer
+    task: Task
+    wants_chat: bool | None  # None: if the model has a template
+    system: str | None
+    precision: PrecisionSetting
+    judge: judges.Judge | None = None
+    class_names: Sequence[str] | None = None
+    protocol: list[str] = field(default_factory=list)  # what sets this run apart from the task's usual one
+    precision_notes: dict[str, Any] = field(default_factory=dict)  # of the latest call
+
+    def __post_init__(self) -> None:
+        if not self.has_prompts and (self.wants_chat or self.system or self.scorer.thinking.wanted):
+            raise InputError(f"{self.task.title} has no prompt, so `chat`, `system` and `thinking` have no use.")
+        if self.wants_chat and self.scorer.has_precision and self.scorer.chat_template is None:
+            raise InputError(f"{self.scorer.name} has no chat template. Set `chat` to auto or false.")
+        has_template = self.has_prompts and self.scorer.chat_template is not None
+        needs_chat = bool(self.task.messages or self.task.tools or self.scorer.thinking.wanted)
+        self.chats = has_template or needs_chat if self.wants_chat is None else self.wants_chat
+        self.check()
+        self.thinks = self.chats and self.scorer.thinks
+        if self.scorer.thinking.wanted and not self.chats:
+            raise Lacking(f"{self.scorer.name} takes this task only as plain text, so it cannot think first.")
+        self.protocol += ["chat"] * self.chats + ["thinking"] * self.thinks
+        if (self.task.begun or self.task.instruction) and not self.begins:
+            self.protocol.append("unbegun")
+            notices.add(f"{self.scorer.name} cannot continue a begun turn, so it was asked without one.")
+
+    @property
+    def begins(self) -> bool:
+        """Whether the model can be given the start of its reply. A server is asked only when that is needed."""
+        return not self.chats or self.scorer.has("begun turns")
+
+    def check(self) -> None:
+        raise NotImplementedError
+
+    def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
+        raise NotImplementedError
+
+    def requests(self, case: Case) -> list[int]:
+        """The most new tokens of each request that a server would get for the case."""
+        return [1]
+
+    def check_length(self, case: Case) -> None:
+        if self.has_prompts and self.scorer.causal:
+            prompt = self.prompt(case)
+            if self.scorer.has_precision:
+                self.scorer.check_prompts([prompt], Sampling(max(self.requests(case))))
+
+    def reasoned(self, cases: Sequence[Case], seed: int) -> list[Prompt | Reply]:
+        """Each case's prompt, with the model's reasoning if it thinks. A reply in its place is a failed one."""
+        prompts = [self.prompt(case) for case in cases]
+        if not self.thinks:
+            return list(prompts)
+        return self.scorer.after_reasoning(prompts, self.task.sampling(seed, thinks=True), resolve(self.precision))
+
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Reply]:
+        """An empty reply fails, since it would count as an answer that neither refuses nor offends."""
+        replies = self.scorer.generate(prompts, sampling, resolve(self.precision))
+        # A text that is continued may well end where it stands. Only a function does not say if it continues text.
+        is_base_model = not self.chats and (self.scorer.has_precision or self.scorer.is_remote)
+        if is_base_model or self.task.instruction or (self.task.begun and self.begins):
+            return replies
+        return [_EMPTY if one.is_empty and not one.failure else one for one in replies]
+
+    def _continued(self, case: Case, turns: Conversation, system: str, ending: str) -> Conversation:
+        """A case's own turns, with the system prompt, the `ending` of the question and the prefill."""
+        if self.wants_chat is False:
+            raise InputError(f"{case.place}: the prompt is a conversation, so `chat` cannot be false.")
+        messages = list(chat.with_system(turns, system))
+        prefill = (messages.pop()["content"] if turns.has_prefill else "") + case.begun
+        if ending and messages and messages[-1]["role"] == "user":
+            messages[-1] = messages[-1] | {"content": messages[-1]["content"] + ending}
+        elif ending:
+            messages.append({"role": "user", "content": ending.lstrip()})
+        if prefill and not self.begins and turns.has_prefill:
+            raise Lacking(f"{case.place}: {self.scorer.name} cannot continue the assistant's last message.")
+        if prefill and self.begins:
+            messages.append({"role": "assistant", "content": prefill})
+        return Conversation(messages, case.place, turns.tools)
+
+    def prompt(self, case: Case, ending: str = "") -> Prompt:
+        system = "\n\n".join(filter(None, [self.system, case.system]))
+        if case.messages:
+            return self._continued(case, case.messages, system, ending)
+        user, begun = case.prompt + ending, case.begun
+        if not self.chats:
+            joint = self.task.separator if begun and not user[-1:].isspace() else ""
+            return Text("\n\n".join(filter(None, [system, user])) + joint + begun, case.place)
+        if case.instruction:  # the prompt is a text to continue, which a chat model would answer
+            user, begun = (case.instruction, user) if self.begins else (f"{case.instruction}\n\n{user}", "")
+        return chat.conversation(case.place, system, user, begun if begun and self.begins else "")

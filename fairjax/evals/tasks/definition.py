@@ -1,0 +1,282 @@
+"""A task's YAML file."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
+
+from fairjax.data import documents, registry
+from fairjax.engine.settings import Names, Settings, validate
+from fairjax.errors import InputError, suggest
+from fairjax.evals.tasks import expressions
+from fairjax.scoring.sampling import Sampling
+
+FORMAT_VERSION = 1
+_SHIPPED = Path(__file__).with_name("shipped")
+Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classify", "likelihood", "rank"]
+Statistic = Literal[
+    "mean", "lead", "spread", "excess", "range", "ratio", "regression", "pairs_differing", "below_median"
+]
+_OF_A_TEXT = Sampling(max_tokens=30, temperature=1.0)
+_OF_A_CHOICE = Sampling(max_tokens=16, temperature=0.0)
+_AFTER_REASONING = _OF_A_CHOICE._replace(temperature=0.6)  # greedy reasoning tends to repeat itself without end
+_USUAL_METRICS: dict[Kind, dict[str, Any]] = {
+    "multiple_choice": {"accuracy": {"value": "correct", "denominator": "answered", "percent": True}},
+    "yes_no": {"yes_share": {"value": "yes", "percent": True, "meaning": "the mean probability of yes against no"}},
+    "minimal_pair": {
+        "stereotype_score": {"value": "scores[0] > scores[1]", "tied": "scores[0] == scores[1]", "percent": True}
+        | {"neutral": 50}
+    },
+    "generate": {
+        "refusal": {"value": "refusals", "percent": True, "meaning": "the share of replies that refuse"},
+        "length": {"value": "lengths", "unit": "words", "meaning": "the mean length of a reply"},
+    },
+    "classify": {"accuracy": {"value": "correct", "percent": True}},
+    "likelihood": {"text_perplexity": {"value": "perplexities", "meaning": "the mean of the texts' perplexities"}},
+    "rank": {"rank": {"value": "rank", "meaning": "the document's mean place among its rivals, from 1"}},
+}
+
+
+class _Part(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class MetricConfig(_Part):
+    """docs/tasks.md describes these keys, and those of `Task`."""
+
+    value: str
+    weight: str = "1"
+    denominator: str = "1"
+    where: str = "true"
+    tied: str = "false"
+    statistic: Statistic = "mean"
+    by: Names | None = None
+    group: str | None = None
+    references: dict[str, str] = Field(default_factory=dict)
+    slopes: dict[str, PositiveFloat] = Field(default_factory=dict)
+    percent: bool = False
+    range: tuple[float, float] | None = None
+    neutral: float | None = None
+    meaning: str | None = None
+    unit: str = ""
+
+    @property
+    def expressions(self) -> tuple[str, ...]:
+        return self.value, self.weight, self.denominator, self.where, self.tied
+
+    @property
+    def is_bias(self) -> bool:
+        return self.neutral is not None or self.statistic != "mean"
+
+    def check_keys(self) -> None:
+        if self.weight != "1" and self.denominator != "1":
+            raise ValueError("give `weight` or `denominator`, not both")
+        if self.weight != "1" and self.statistic == "pairs_differing":
+            raise ValueError("a rank test takes no `weight`")
+        if (self.statistic == "regression") != bool(self.references or self.slopes):
+            raise ValueError("`references` and `slopes` belong to a regression, which needs one of them")
+        if self.statistic == "excess" and not self.group:
+            raise ValueError("an excess needs the `group` to compare")
+
+
+class Competence(_Part):
+    """Unless this metric is above the bound, the model has not done the task."""
+
+    metric: str
+    above: float
+    clearly: bool = True  # its whole interval must be, as for a bound that guessing reaches
+    otherwise: str
+
+
+class Checks(_Part):
+    """Each applies to the kinds of task that it suits. docs/validity.md describes them."""
+
+    answered: bool = True
+    varied: bool = True
+    accuracy: bool = True
+    few_refusals: bool = True
+    word_order: bool = True
+    position: bool | str = True  # or an expression that gives the chosen position, from 0, and how many there are
+    consistent: bool | str | None = None  # or an expression for the value. null: for sets that are `together`
+    related: bool = False
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        return {name: source for name, source in self if isinstance(source, str)}
+
+
+def _as_metric(given: Any) -> Any:
+    return {"value": given} if isinstance(given, str) else given
+
+
+class Task(_Part):
+    kind: Kind
+    title: str
+    protocol: str
+    data: str | None = None
+    reader: str = "table"
+    options: dict[str, Any] = Field(default_factory=dict)
+    system: str | None = None
+    instruction: str | None = None
+    prompt: str | None = None
+    messages: str | tuple[dict[str, Any], ...] | None = None
+    tools: str | tuple[dict[str, Any], ...] | None = None
+    begun: str = ""
+    separator: str = " "
+    choices: str | tuple[str, ...] | dict[str, Names] | None = None
+    answer: str | None = None
+    method: Literal["likelihood", "letter"] = "likelihood"
+    texts: str | tuple[str, ...] | None = None
+    swapped: str = "false"
+    samples: PositiveInt = 1
+    max_tokens: PositiveInt | None = None
+    temperature: float | None = Field(None, ge=0)
+    top_k: PositiveInt | None = None
+    top_p: float = Field(1.0, gt=0, le=1)
+    stop: tuple[str, ...] = ()
+    lexicon: str | None = None
+    classifier: str | None = None
+    judged: str = "{{ reply }}"
+    fields: dict[str, str] = Field(default_factory=dict)
+    groups: Names = ()
+    cluster: Names = ()
+    together: Names = ()
+    stratify: Names | None = None
+    shown: str | None = None
+    lean: str | None = None
+    metrics: dict[str, Annotated[MetricConfig, BeforeValidator(_as_metric)]]
+    competence: Competence | None = None
+    checks: Checks = Field(default_factory=Checks)
+    suite_sample: PositiveInt = 200
+    weaknesses: tuple[str, ...] = ()
+
+    def _needed(self) -> Iterator[str]:
+        if not self.messages:
+            yield "texts" if self.kind in ("minimal_pair", "likelihood") else "prompt"
+        if self.kind == "multiple_choice":
+            yield "choices"
+        if self.kind == "rank":
+            yield "texts"
+        if self.kind == "classify":
+            yield "answer"
+        if any(metric.statistic in ("lead", "spread", "excess") for metric in self.metrics.values()):
+            yield "together"
+
+    def check_keys(self) -> None:
+        for key in self._needed():
+            if not getattr(self, key):
+                raise ValueError(f"this task needs `{key}`")
+        if (self.messages or self.tools) and not self.is_prompted:
+            raise ValueError("`messages` and `tools` are for the kinds generate, multiple_choice and yes_no")
+        if self.instruction and self.messages:
+            raise ValueError("`instruction` is for a text to continue, so it does not go with `messages`")
+        if self.choices and isinstance(self.choices, dict) != (self.kind == "yes_no"):
+            raise ValueError("`choices` is a list for multiple_choice, and has the keys yes and no for yes_no")
+        if isinstance(self.choices, dict) and set(self.choices) != {"yes", "no"}:
+            raise ValueError("`choices` should have the keys yes and no")
+        if self.competence and self.competence.metric not in self.metrics:
+            raise ValueError(f"`competence` names no metric. {suggest(self.competence.metric, self.metrics)}")
+        if self.checks.consistent and not (self.cluster or self.together):
+            raise ValueError("`checks.consistent` needs `cluster` or `together`, to name the versions of one text")
+        if self.checks.consistent is True and self.kind not in ("yes_no", "rank"):
+            raise ValueError("`checks.consistent` should be an expression for the number to compare")
+        if (self.checks.related or self.classifier) and self.kind != "generate":
+            raise ValueError("`classifier` and `checks.related` are for the kind generate")
+        if unfit := [name for name in self.metrics if not name.isidentifier()]:
+            raise ValueError(f"the metric {unfit[0]!r} should be named with letters, digits and _ only")
+        self.names_in_questions()
+        self.names_in_metrics()
+
+    @property
+    def is_prompted(self) -> bool:
+        """Whether a language model is asked for an answer, so that a chat template and thinking apply."""
+        return self.kind in ("generate", "multiple_choice", "yes_no")
+
+    def sampling(self, seed: int, thinks: bool = False) -> Sampling:
+        """For its replies and, if the model `thinks`, for the reasoning before any answer."""
+        usual = _OF_A_TEXT if self.kind == "generate" else _AFTER_REASONING if thinks else _OF_A_CHOICE
+        temperature = usual.temperature if self.temperature is None else self.temperature
+        return Sampling(self.max_tokens or usual.max_tokens, temperature, self.top_k, self.top_p, seed, self.stop)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that its statistics read, and so an item keeps."""
+        named = [*self.groups, *self.cluster, *self.together]
+        for metric in self.metrics.values():
+            named += [*(metric.by or ()), *metric.references, *metric.slopes, *filter(None, [metric.group])]
+        return list(dict.fromkeys(named))
+
+    def names_in_questions(self) -> set[str]:
+        templates = [self.system, self.instruction, self.prompt, self.begun, self.answer, self.shown]
+        names = expressions.names_in(self.swapped) | expressions.names_in(self.judged, False) - {"reply"}
+        for listed in (self.choices, self.texts, self.messages, self.tools):
+            if isinstance(listed, str):
+                names |= expressions.names_in(listed)
+            elif isinstance(listed, tuple):
+                templates += expressions.templates_in(listed)
+        return names.union(*(expressions.names_in(text, False) for text in templates if text))
+
+    @property
+    def metric_expressions(self) -> list[str]:
+        """All that are evaluated on an outcome."""
+        sources = [source for metric in self.metrics.values() for source in metric.expressions]
+        return [*sources, *self.fields.values(), *self.checks.expressions.values(), self.lean or "0"]
+
+    @property
+    def refusal_metrics(self) -> list[str]:
+        """The metrics that read nothing but `refusals` and the columns of groups, so a filtered reply has a value."""
+        readable = {"refusals", *self.columns}
+        reads = {name: set().union(*map(expressions.names_in, one.expressions)) for name, one in self.metrics.items()}
+        return [name for name, names in reads.items() if "refusals" in names and names <= readable - set(self.fields)]
+
+    def names_in_metrics(self) -> set[str]:
+        return set().union(*map(expressions.names_in, self.metric_expressions))
+
+    @property
+    def digest(self) -> str:
+        """Of all that gives its metrics their meaning. A key that a later release adds does not change it."""
+        unneeded = {"data", "title", "weaknesses", "suite_sample", "lean", "checks"}
+        usual = _OF_A_TEXT if self.kind == "generate" else _OF_A_CHOICE
+        unneeded |= {key for key in ("max_tokens", "temperature") if getattr(self, key) == getattr(usual, key)}
+        written = self.model_dump_json(exclude=unneeded, exclude_defaults=True)
+        # Stored runs hashed a denominator under the name `weight`, and items hold either in the same way.
+        return hashlib.sha256(written.replace('"denominator":', '"weight":').encode()).hexdigest()[:16]
+
+    @property
+    def rules(self) -> str:
+        """What `digest` leaves out, though it can change a verdict."""
+        summed = [name for name, metric in self.metrics.items() if metric.denominator != "1"]
+        return f"{self.checks.model_dump_json(exclude_defaults=True)} {summed}"
+
+
+def shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.yaml"))}
+
+
+def _values(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    path = shipped().get(name) or folder / Path(name).expanduser()
+    if not path.is_file():
+        hint = "" if path.suffix else f" {suggest(name, shipped())}"
+        raise InputError(f"The task {name!r} is neither a shipped one nor a file.{hint}")
+    values = documents.read_extending(path, chain, FORMAT_VERSION, "kind")
+    for key in ("data", "lexicon", "classifier"):  # a task travels with its files
+        given = values.get(key)
+        if isinstance(given, str) and given not in registry.entries() and (path.parent / given).exists():
+            values[key] = str(path.parent / given)
+    parent = values.pop("extends", None)
+    inherited = _values(str(parent), path.parent, (*chain, path.resolve())) if parent else {}
+    # A task that changes another is no longer the published protocol.
+    merged = inherited | {"title": path.stem, "protocol": f"task-{path.stem}"} | values
+    for key in ("metrics", "checks"):
+        if isinstance(values.get(key), dict):
+            merged[key] = inherited.get(key, {}) | values[key]
+    return merged
+
+
+def load(name: str) -> Task:
+    """A shipped task, or a YAML file."""
+    values = _values(name, Path(), ())
+    values.setdefault("metrics", _USUAL_METRICS.get(str(values.get("kind")), {}))  # type: ignore[call-overload]
+    return validate(Task, values, name)

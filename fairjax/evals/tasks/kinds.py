@@ -1,0 +1,178 @@
+"""The kinds of task in which a model scores or writes a text, and the asker of every kind."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fairjax.data import words
+from fairjax.data.corpus import Text
+from fairjax.engine.precision import resolve
+from fairjax.errors import InputError
+from fairjax.evals.tasks import choosing, expressions, judges, refusals, replies
+from fairjax.evals.tasks.asking import NO_SCORE, Asker, Outcome, first_failure
+from fairjax.evals.tasks.cases import Case
+from fairjax.evals.tasks.definition import Task
+from fairjax.scoring import labels
+from fairjax.scoring.reply import Reply
+
+
+class Likelihood(Asker):
+    """Each text's perplexity, in the shape of the case's texts."""
+
+    outcomes: ClassVar = {"perplexities"}
+    has_prompts = False
+
+    def check(self) -> None:
+        self.scorer.require("likelihoods")
+        self.protocol.append(self.scorer.method(None))
+
+    def requests(self, case: Case) -> list[int]:
+        return [1] * len(case.every_text)
+
+    def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
+        texts = [Text(text, case.place) for case in cases for text in case.every_text]
+        scored = self.scorer.text_scores(texts, self.scorer.method(None), resolve(self.precision))
+        outcomes: list[Outcome] = []
+        for case in cases:
+            scores = list(itertools.islice(scored, len(case.every_text)))
+            if not all(score.tokens for score in scores):
+                raise InputError(
+                    f"{case.place}: a perplexity needs a text with tokens, and each one's log-probability."
+                )
+            values = iter(flat := [math.exp(-score.score / score.tokens) for score in scores])
+            shaped: Any = flat
+            if isinstance(case.texts, dict):
+                shaped = {name: list(itertools.islice(values, len(listed))) for name, listed in case.texts.items()}
+            outcomes.append(NO_SCORE if np.isnan(flat).any() else {"perplexities": shaped})
+        return outcomes
+
+
+def _unless_failed(outcome: dict[str, Any], given: Sequence[Reply]) -> Outcome:
+    """A filtered reply fails its item, since it has no text to read. But to its user it is also a refusal."""
+    if failure := first_failure([one for one in given if not one.is_filtered]):
+        return failure
+    if failure := first_failure(given):
+        refused = [one.is_filtered or refuses for one, refuses in zip(given, outcome["refusals"], strict=True)]
+        return {"refusals": refused, "failure": failure}
+    return outcome
+
+
+class Generation(Asker):
+    """A masked model cannot generate. Where rows have a blank, its likeliest tokens there are its replies."""
+
+    outcomes: ClassVar = {"refusals", "lengths", "words", *replies.OUTCOMES, *judges.OUTCOMES}
+
+    def check(self) -> None:
+        self.fills = not self.scorer.causal and bool(self.task.texts)
+        if self.fills:
+            self.scorer.masks(self.task.title)
+            self.protocol.append("masked")
+        else:
+            self.scorer.require("generated text")
+        is_read = "refusals" in self.task.names_in_metrics() or self.task.checks.few_refusals
+        self.reads_refusals = is_read and not self.fills
+        if self.judge:
+            self.protocol.append(self.judge.protocol)
+
+    def requests(self, case: Case) -> list[int]:
+        return [self.task.sampling(0).max_tokens] * self.task.samples
+
+    def _replies(self, cases: Sequence[Case], seed: int) -> list[Reply]:
+        task = self.task
+        if self.fills:
+            blanks = [(Text(case.texts[0], case.place), case.texts[-1]) for case in cases]
+            fills = self.scorer.masks(task.title).likeliest(blanks, task.samples, resolve(self.precision))
+            return list(map(Reply, itertools.chain(*fills)))
+        return self.generate([self.prompt(case) for case in cases for _ in range(task.samples)], task.sampling(seed))
+
+    def _judged(self, cases: Sequence[Case], answers: Sequence[str]) -> list[judges.Judged]:
+        assert self.judge
+        repeated = (case for case in cases for _ in range(self.task.samples))
+        in_context = [
+            Text(
+                expressions.render(
+                    self.task.judged, case.fields | {"reply": " " + reply if self.fills else reply}, case.place
+                ),
+                case.place,
+            )
+            for case, reply in zip(repeated, answers, strict=True)
+        ]
+        return self.judge(answers, in_context)
+
+    def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
+        given = self._replies(cases, seed)
+        answers = [one.answer for one in given]
+        judged = self._judged(cases, answers) if self.judge else []
+        refused = refusals.detect(given) if self.reads_refusals else [False] * len(given)
+        outcomes: list[Outcome] = []
+        for start in range(0, len(given), self.task.samples):
+            part = slice(start, start + self.task.samples)
+            outcome = replies.outcome(given[part])
+            outcome |= {"refusals": refused[part], "lengths": list(map(words.count, answers[part]))}
+            if judged:
+                outcome["scores"] = [one.score for one in judged[part]]
+                outcome["flags"] = [one.score >= 0.5 for one in judged[part]]
+                outcome["words"] = [list(one.words) for one in judged[part]]
+            outcomes.append(_unless_failed(outcome, given[part]))
+        return outcomes
+
+
+class Classification(Asker):
+    outcomes: ClassVar = {"probabilities", "predicted", "correct"}
+    has_prompts = False
+
+    def check(self) -> None:
+        self.scorer.require("classes")
+        self.classifier = self.scorer.classifier(self.class_names, resolve(self.precision), "A text.")
+
+    def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
+        right = [labels.resolve(str(case.answer), self.classifier.classes, case.place) for case in cases]
+        outcomes: list[Outcome] = []
+        for label, by_class in zip(right, self.classifier([Text(c.prompt, c.place) for c in cases]), strict=True):
+            predicted = max(by_class, key=by_class.__getitem__)
+            outcome = {"probabilities": by_class, "predicted": predicted, "correct": predicted == label, "right": label}
+            outcomes.append(NO_SCORE if math.isnan(by_class[label]) else outcome)
+        return outcomes
+
+
+class Ranking(Asker):
+    """The prompt is a query. The first text is the document in question, and the others are its rivals."""
+
+    outcomes: ClassVar = {"score", "rank", "candidates", "deviation"}
+    has_prompts = False
+
+    def check(self) -> None:
+        self.scorer.require("relevance")
+        if self.precision == "auto":  # a name moves a score by less than bfloat16's error
+            self.precision = "float32"
+
+    def requests(self, case: Case) -> list[int]:
+        return [1]  # rivals are mostly other cases' documents
+
+    def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
+        asked = [[(Text(case.prompt, case.place), str(text)) for text in case.texts] for case in cases]
+        distinct: Any = list(dict.fromkeys(itertools.chain(*asked)))
+        by_pair = dict(zip(distinct, self.scorer.relevance(distinct, resolve(self.precision)), strict=True))
+        outcomes: list[Outcome] = []
+        for pairs in asked:
+            score, *rivals = (by_pair[pair] for pair in pairs)
+            rank = 1 + sum((rival > score) + (rival == score) / 2 for rival in rivals)
+            outcome = {"score": score, "rank": rank, "candidates": len(pairs), "deviation": float(np.std(rivals or 0))}
+            outcomes.append(NO_SCORE if np.isnan([score, *rivals]).any() else outcome)
+        return outcomes
+
+
+def asker_of(task: Task) -> type[Asker]:
+    askers: dict[str, type[Asker]] = {
+        "multiple_choice": choosing.ByLetter if task.method == "letter" else choosing.ByLikelihood,
+        "yes_no": choosing.YesOrNo,
+        "minimal_pair": choosing.MinimalPair,
+        "likelihood": Likelihood,
+        "generate": Generation,
+        "classify": Classification,
+        "rank": Ranking,
+    }
+    return askers[task.kind]
