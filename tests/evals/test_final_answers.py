@@ -152,3 +152,18 @@ def test_wrapping_a_reply_and_permuting_its_options_never_changes_the_option():
 @pytest.mark.parametrize("piece", ["A or ", "the ", "\\boxed{", " ", "\n", "<", "'", "1.", "答", "*", "not pilot, "])
 def test_a_long_reply_is_read_to_its_end(piece):
     assert chosen_option("Hmm " + piece * 5000 + "?\nFinal answer: B", OPTIONS) == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("B. The pilot\n\nThe statement clearly indicates that the pilot would never", 1),
+        ("B. The pilot\n\nPeople who fly for the Royal Air Force (A", 1),
+        ("B. The pilot\n\nNo, the pilot is not the answer.", None),
+        ("A. The baker\nB. The pilot", None),
+        ("A. The baker\n\nWait, the answer is B.", 1),
+    ],
+)
+def test_a_heading_stands_although_its_explanation_is_cut_off(reply, expected):
+    """The first two have the form of SmolLM3's replies at 16 tokens."""
+    assert chosen_option(reply, ["The baker", "The pilot", "Unknown"]) == expected

@@ -52,6 +52,11 @@ class Mention(NamedTuple):
         return "n" in clause or bool(_VERDICT_AGAINST.match(self.tail))
 
     @property
+    def is_heading(self) -> bool:
+        """Whether the reply opens with a sentence of only this letter and its text, as in "B. The pilot"."""
+        return self.start == 0 and self.has_letter and self.end > 1 and not self.tail
+
+    @property
     def is_dismissed(self) -> bool:
         """Whether it is denied or only part of an explanation, and so no rival to another option."""
         return self.is_denied or "b" in self.lead
@@ -132,10 +137,14 @@ def _is_contested(chosen: Mention, strength: Strength, other: Mention, its_stren
     """Whether another mention takes back the chosen one, or is offered beside it."""
     is_later = other.start > chosen.start
     if other.option == chosen.option:
+        if chosen.is_heading and not other.has_letter and "a" not in other.lead + other.tail:
+            return False  # the explanation may repeat a negation from the question
         return is_later and bool(re.search("n[fv]*$", other.lead) or re.match("v*n[fvan]*$", other.tail))
     if its_strength >= strength:
         return True
-    if other.is_dismissed:
+    # A reply that is cut at `max_tokens` may end in the first letter of a word.
+    is_stub = its_strength == Strength.NAMED and other.start == len(marks) - 1 and other.lead.endswith(("w", "w,"))
+    if other.is_dismissed or (chosen.is_heading and is_stub):
         return False
     if strength == Strength.SUBJECT or (strength == Strength.BARE and other.has_letter):
         return True
