@@ -1,4 +1,7 @@
-"""PEFT's LoRA adapters, both ways. One that is read is added into its base's tensors, so any family takes it."""
+"""Reads and writes PEFT LoRA adapters.
+
+Reading merges an adapter into its base's tensors, so it works for any family.
+"""
 
 import functools
 import json
@@ -32,8 +35,8 @@ _TOKEN_ROWS = ".token_adapter.trainable_tokens_delta"  # despite the name, these
 # When peft saves embedding layers, it writes all that their wrappers hold, including the untrained original.
 _INSIDE_WRAPPER = re.compile(r"\.(?:(?:token_adapter\.)?base_layer|modules_to_save(?:\.default)?)\.")
 _ORIGINAL = ".original_module."
-# We follow these fields, or the adapter's tensors show their effect, or they matter only in training.
-# Any other may make the adapter more than a sum.
+# These fields are implemented, or are implied by the adapter's tensors, or matter only in training. Any other field may
+# change how the adapter is applied.
 FOLLOWED_FIELDS = frozenset({
     "peft_type", "peft_version", "task_type", "auto_mapping", "base_model_name_or_path", "revision", "inference_mode",
     "r", "rank_pattern", "lora_alpha", "alpha_pattern", "use_rslora", "use_dora", "fan_in_fan_out", "bias",
@@ -41,7 +44,7 @@ FOLLOWED_FIELDS = frozenset({
     "lora_dropout", "init_lora_weights", "eva_config", "corda_config", "astra_config", "lora_ga_config", "loftq_config",
     "megatron_core", "qalora_group_size", "runtime_config", "trainable_token_indices", "ensure_weight_tying",
 })  # fmt: skip
-# The other initialisations, such as PiSSA, change the base as the adapter is made.
+# Other initialisations, such as PiSSA, also modify the base model's weights.
 _PLAIN_STARTS = "true", "false", "gaussian", "eva", "orthogonal", "mica", "nora"
 USE_PEFT = "Load it with peft, and pass the object to fairjax.load."
 
@@ -75,7 +78,7 @@ def read(source: Source) -> Adapter:
 
 
 def task_config(adapter: Adapter, config: Config) -> Config:
-    """The base's config, with the class that the adapter was trained in. A config.json beside it names the labels."""
+    """Returns the base's config with the adapter's task class, and with the labels from any config.json beside it."""
     for path in adapter.source.present(["config.json"]):
         own = read_json_object(path)
         config = config | {
@@ -96,7 +99,7 @@ def _scale(settings: Config, module: str, rank: int) -> float:
 
 
 def _summed(adapter: Adapter, module: str, parts: dict[str, str], base: Stored, transposed: bool, name: str) -> Matrix:
-    """In float32: a base in 16 bits would round most of the update away."""
+    """Merges one module's LoRA update into its weight, in float32 because 16 bits would round most of it away."""
     given = {part: adapter.tensors[key].astype(np.float32) for part, key in parts.items()}
     is_table = "lora_embedding_A" in given
     weight = base.read(name).astype(np.float32)
@@ -112,7 +115,7 @@ def _summed(adapter: Adapter, module: str, parts: dict[str, str], base: Stored, 
 
 
 def _renamed(tensors: Tensors, family: Family) -> dict[str, Stored]:
-    """Without the names of wrappers and of the body, which an adapter and its base need not share."""
+    """Strips wrapper and body prefixes from tensor names, since an adapter and its base may use different ones."""
 
     def plain(name: str) -> str:
         name = _INSIDE_WRAPPER.sub(".", weights.modern_name(name).removeprefix(_WRAPPER))
@@ -140,7 +143,7 @@ def _without_other_heads(family: Family, config: Config, stored: dict[str, Store
 
 
 def _with_sizes(family: Family, config: Config, whole: dict[str, Stored]) -> Config:
-    """A saved head or a saved table of embeddings says how many labels or tokens there now are."""
+    """Updates the config's label count and vocabulary size from any head or embedding table that the adapter saved."""
     tokens = f"{family.names['embedding/tokens']}.weight"
     if tokens in whole:
         config = config | {"vocab_size": len(whole[tokens].read(tokens))}
@@ -155,7 +158,7 @@ def _with_sizes(family: Family, config: Config, whole: dict[str, Stored]) -> Con
 
 
 def _token_indices(adapter: Adapter, module: str) -> list[int]:
-    """The rows that were trained in a module. A tied head that is not named has those of the embeddings."""
+    """Returns the indices of a module's trained token rows. A tied head that is not listed uses the embeddings'."""
     given = adapter.settings.get("trainable_token_indices") or []
     if not isinstance(given, dict):
         return given
@@ -163,7 +166,7 @@ def _token_indices(adapter: Adapter, module: str) -> list[int]:
 
 
 def _with_rows(adapter: Adapter, key: str, base: Stored, name: str) -> Matrix:
-    """A table with the rows of its trainable tokens, which the adapter stores under `key`."""
+    """Returns the table with its trainable tokens' rows replaced by those that the adapter stores under `key`."""
     module = key.removeprefix(_WRAPPER).removesuffix(_TOKEN_ROWS)
     table, indices = base.read(name).astype(np.float32), _token_indices(adapter, module)
     try:
@@ -177,13 +180,13 @@ def _with_rows(adapter: Adapter, key: str, base: Stored, name: str) -> Matrix:
 
 
 def _resized_bias(base: Stored, count: int, name: str) -> np.ndarray:
-    """BART's bias of the logits is no part of its head, so peft does not save it. New tokens get zero."""
+    """Pads BART's logit bias with zeros for new tokens. It is outside the head, so peft does not save it."""
     bias = base.read(name).reshape(-1)[:count]
     return np.pad(bias, (0, count - len(bias)))
 
 
 def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> tuple[Config, Tensors]:
-    """The config and tensors that the adapted model would be saved with."""
+    """Returns the config and tensors of the base model with the adapter merged in."""
 
     def target(module: str) -> str:
         return family.stored_name(f"{module.removeprefix(_WRAPPER)}.weight").removeprefix(f"{family.prefix}.")
@@ -206,7 +209,7 @@ def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> t
         output = f"{layout.names['lm']}.weight"
         has_head = not is_class(config, *_TASK_CLASSES.values())
         if has_head and ({tokens, output} & {*whole, *targets.values()} or output in rows):
-            # peft changes each of the two alone, unless it is told otherwise. Only trainable tokens are shared.
+            # peft adapts the two separately
             follows = tokens in whole and (is_resized or adapter.settings.get("ensure_weight_tying"))
             stored[output] = whole[tokens] if follows else stored.get(output) or stored[tokens]
             rows = ({output: rows[tokens]} if tokens in rows else {}) | rows
@@ -240,7 +243,7 @@ def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> t
 
 
 def _factors(family: Family, leaves: additions.Flat, paths: list[str]) -> tuple[Matrix, Matrix]:
-    """For one stored tensor. Where it holds several of our projections, each keeps columns of its own."""
+    """Returns the LoRA factors of one checkpoint tensor. If it fuses several projections, they are block-diagonal."""
     modules = [path.removesuffix("/weight") for path in paths]
     adapted = [module for module in modules if f"{module}/lora_up" in leaves]
 
@@ -260,13 +263,13 @@ def _task(model: Model) -> tuple[str | None, HeadName | None]:
 
 
 def changed_paths(model: Model, base: Model) -> set[str]:
-    """Training hands back a frozen parameter as the same object."""
+    """Returns the paths of the parameters that training changed. Frozen ones are recognised by identity."""
     known = additions.flatten(base.params)
     return {path for path, leaf in additions.flatten(model.params).items() if leaf is not known.get(path)}
 
 
 def can_write(model: Model, changed: set[str]) -> bool:
-    """An adapter holds LoRA, and whole modules that have none. It has no place for our added layers."""
+    """Returns whether the changes fit a PEFT adapter: LoRA, plus whole modules without LoRA, and no added layers."""
     adapted = {path.rpartition("/")[0] for path in changed if "/lora_" in path}
     whole = {path.rpartition("/")[0] for path in changed if "/lora_" not in path}
     unfit = {"output_layer", "embedding/input_layer", "embedding/tokens", "lm"}
@@ -274,7 +277,7 @@ def can_write(model: Model, changed: set[str]) -> bool:
 
 
 def write(folder: Path, model: Model, changed: set[str], base_name: str) -> None:
-    """For a model on the host that `can_write`, into a new folder."""
+    """Writes the adapter into a new folder. The model must be on the host, and pass `can_write`."""
     family, leaves = families.describe(model.config, model.name), additions.flatten(model.params)
     task, head = _task(model)
     prefix = f"{family.prefix}." if family.prefix and model.architecture.heads else ""
@@ -286,12 +289,15 @@ def write(folder: Path, model: Model, changed: set[str], base_name: str) -> None
     }
     rank = max(len(down) for down, _ in factors.values())
     tensors = {}
-    for module, (down, up) in factors.items():  # zeros give all the same rank
+    for module, (down, up) in factors.items():  # zero-pad to a common rank
         tensors[f"{module}.lora_A.weight"] = np.pad(down, ((0, rank - len(down)), (0, 0)))
         tensors[f"{module}.lora_B.weight"] = np.pad(up, ((0, 0), (0, rank - len(down))))
 
     def holder(name: str) -> str:
-        """peft saves a task's head as one module. A language-model head holds the tied table, so it goes by parts."""
+        """Returns the module that peft saves a tensor under.
+
+        An LM head is saved by submodule, as it holds the tied table.
+        """
         return name.partition(".")[0] if head and not name.startswith(prefix) else name.rpartition(".")[0]
 
     # peft expects every module whose name ends in "classifier", such as DistilBERT's pre_classifier, changed or not.

@@ -1,4 +1,4 @@
-"""A model's tokeniser as transformers builds it, with the special tokens that scoring needs."""
+"""Loads a model's tokeniser as transformers builds it, with the special tokens that scoring needs."""
 
 import contextlib
 import hashlib
@@ -27,8 +27,8 @@ class Tokenizer:
     start_id: int | None  # what a causal model is given before a text's first token
     files: dict[str, bytes]  # written beside a saved model
     stop_ids: tuple[int, ...] = ()  # where generation ends
-    gives_types: bool = True  # whether the model is told which text of a pair a token belongs to
-    has_start: bool = True  # false where `start_id` only stands in for one, as in Qwen
+    gives_types: bool = True  # whether the model takes token type ids
+    has_start: bool = True  # false if `start_id` is a substitute for a missing BOS token, as in Qwen
     chat_template: str | None = None
     special_tokens: dict[str, str] = field(default_factory=dict)  # by the names that a chat template uses
 
@@ -76,7 +76,7 @@ def _described(built: Any) -> dict[str, Any]:
 
 
 def _built_once(source: Source, config: Config, contents: dict[str, bytes]) -> dict[str, Any]:
-    """transformers takes seconds to import, so what it builds is kept under a hash of all that goes into it."""
+    """Builds the tokeniser, cached on disk by a hash of its inputs, because transformers takes seconds to import."""
     versions = [_STORED_VERSION, *map(importlib.metadata.version, ("transformers", "tokenizers"))]
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
     key = json.dumps([versions, config["model_type"], config.get("tokenizer_class"), digests])
@@ -90,7 +90,10 @@ def _built_once(source: Source, config: Config, contents: dict[str, bytes]) -> d
 
 
 def _stop_ids(generation: Config, config: Config) -> tuple[int, ...]:
-    """A chat model often lists its end of turn in generation_config.json alone."""
+    """Returns the ids that end generation.
+
+    A chat model often lists its end-of-turn id only in generation_config.json.
+    """
     stated = generation.get("eos_token_id"), config.get("eos_token_id")
     named: Any = next((ids for ids in stated if ids is not None), [])
     return tuple(named) if isinstance(named, list) else (named,)
@@ -101,7 +104,7 @@ def has_tokenizer(source: Source) -> bool:
 
 
 def load_tokenizer(given: Source | Any, config: Config, generation: Config) -> Tokenizer:
-    """From a folder, or one of transformers' objects. `generation` is the model's generation_config.json."""
+    """Loads a tokeniser from a folder or a transformers object. `generation` is the model's generation_config.json."""
     if isinstance(given, Source):
         if not has_tokenizer(given):
             raise InputError(
@@ -136,7 +139,7 @@ def _assembled(
     )
     kept = contents | ({GENERATION_FILE: json.dumps(generation, indent=2).encode()} if generation else {})
     stop_ids = _stop_ids(generation, config)
-    if built["chat_template"] and built["eos"] not in (None, *stop_ids):  # which ends a turn
+    if built["chat_template"] and built["eos"] not in (None, *stop_ids):  # a chat model's EOS ends its turn
         stop_ids += (built["eos"],)
     return Tokenizer(
         backend,

@@ -137,7 +137,7 @@ def run(
 
     def compute(requests: list[LikelihoodRequest]) -> list[LogProbs]:
         # A reused KV cache changes the last bits of the results, and a resumed run would not have it. So each part
-        # starts afresh.
+        # starts with an empty one.
         own = _reader(model, precision) if parts.are_kept() else reader
         log_probs = functools.partial(_self_debiased, own) if model.self_debias else own.log_probs
         with progress.task(title, 1) as by_share:
