@@ -17,7 +17,7 @@ from fairjax.jobs import evals
 from fairjax.jobs.evals import benchmark_job, job_of, measurement_of, unused_options
 from fairjax.report import measurements
 from fairjax.report.result import Result
-from fairjax.runs import finished
+from fairjax.runs import finished, functions
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
 from fairjax.runs.keys import DeviceConfig, Held, SampleConfig, ServerConfig
@@ -87,6 +87,8 @@ def _quality_job(config: CompareConfig, bias: BenchmarkJob, sides: list[_Side]) 
         return benchmark_job("evaluate", shared | {"data": config.quality_task})
     if config.quality_data is None:
         return None
+    if any(side.run and functions.is_reference(job_of(side.run).main.model) for side in sides):
+        return None  # measuring it would run a function that only a stored config names
     first_model = functools.partial(config.subject, sides[0].model)
     asked = [(job_of(side.run), side.measurement) for side in sides if side.run] or [(bias, None)]
     if not all(job.wants_perplexity(first_model, measurement) for job, measurement in asked):

@@ -214,3 +214,12 @@ def test_repeating_a_key_in_the_short_form_is_consent(launch, monkeypatch):
         assert launch("served.yaml")[0] == 2 and not server.headers
         assert launch("served.yaml", "--api-key-env", "MY_KEY")[0] == 0
     assert all("Bearer secret-mine" in headers.values() for headers in server.headers) and server.headers
+
+
+def test_finished_runs_on_a_function_compare_without_importing_it(launch):
+    for workdir in ("first", "second"):
+        assert launch("crows_pairs", "--model=own_module:likelihoods", "--data=pairs.csv", "--workdir", workdir)[0] == 0
+    del sys.modules["own_module"]
+    assert launch("compare", "--runs=first,second", "--workdir=both")[0] == 0
+    assert "own_module" not in sys.modules
+    assert "Language quality was not measured" in support.result(Path("both"))["weaknesses"][0]
