@@ -209,7 +209,7 @@ def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> t
         output = f"{layout.names['lm']}.weight"
         has_head = not is_class(config, *_TASK_CLASSES.values())
         if has_head and ({tokens, output} & {*whole, *targets.values()} or output in rows):
-            # peft adapts the two separately
+            # By default, peft adapts the head and the embeddings separately. Only trainable tokens are shared.
             follows = tokens in whole and (is_resized or adapter.settings.get("ensure_weight_tying"))
             stored[output] = whole[tokens] if follows else stored.get(output) or stored[tokens]
             rows = ({output: rows[tokens]} if tokens in rows else {}) | rows
