@@ -76,8 +76,8 @@ def test_adding_to_a_stored_index_upgrades_it_and_keeps_its_answers(expected, tm
         answer = index.search(query, filters={"city": "x"})
         assert index.ranking == "evidence" and len(index.search("zebra pie").matches) == counts["entities"] > 1
     assert answer.tags == expected["search"]["tags"] and not any("not yet" in note for note in answer.notes)
-    (_, _, _, degrees, _, attributes), stored = answer.matches[0], expected["search"]["matches"][0]
-    assert degrees.keys() == stored["degrees"].keys() and attributes == stored["attributes"]
+    match, stored = answer.matches[0], expected["search"]["matches"][0]
+    assert match.degrees.keys() == stored["degrees"].keys() and match.attributes == stored["attributes"]
 
 
 def test_an_index_of_format_2_answers(tmp_path, monkeypatch):

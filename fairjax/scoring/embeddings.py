@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -27,13 +26,6 @@ _SIMILARITIES = {
     "euclidean": lambda query, document: -np.linalg.norm(query - document),
     "manhattan": lambda query, document: -np.abs(query - document).sum(),
 }
-
-
-class _LeftOut(str):
-    """A default that can be told from the same word passed on purpose."""
-
-
-_USUAL_POOLING: Any = _LeftOut("mean")
 
 
 def _followed(model: Model) -> SentenceEncoder | None:
@@ -122,7 +114,7 @@ def similarities(tokenizer: TextTokenizer, pairs: Sequence[tuple[str, str]], pre
 def embed(
     model: Model,
     texts: Iterable[TextOrPair],
-    pooling: Pooling | None = _USUAL_POOLING,
+    pooling: Pooling | None = None,
     precision: PrecisionSetting = "float32",
     *,
     truncate: bool = False,
@@ -134,7 +126,7 @@ def embed(
         model: from `load`. Of an encoder-decoder, the encoder is read.
         texts: a list of texts or of pairs, or a table.
         pooling: of the last layer, the "mean" of all tokens, special ones included, or the "first" or "last" token.
-            Left out, or None: [a sentence encoder's own steps](models.md#sentence-encoders), or else the mean.
+            None: [a sentence encoder's own steps](models.md#sentence-encoders), or else the mean.
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
         truncate: cut texts that are too long, with a warning that counts them, instead of refusing them.
         prompt_name: one of a sentence encoder's prompts, such as "query". None: its default, if it has one.
@@ -147,7 +139,6 @@ def embed(
         >>> fairjax.embed(bert, ["A pilot.", "A nurse."]).shape
         (2, 768)
     """
-    chosen = None if isinstance(pooling, _LeftOut) else pooling
     with TextTokenizer(model, truncate) as tokenizer:
-        rows = list(vectors(tokenizer, inputs(texts, allows_pairs=True), chosen, resolve(precision), prompt_name))
+        rows = list(vectors(tokenizer, inputs(texts, allows_pairs=True), pooling, resolve(precision), prompt_name))
     return np.array(rows, np.float32) if rows else np.empty((0, model.architecture.width), np.float32)

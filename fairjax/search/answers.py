@@ -1,7 +1,7 @@
 """What a search returns."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 
@@ -20,28 +20,28 @@ def _as_json(support: Mapping[str, Support]) -> dict[str, Any]:
     return {wish: one._asdict() for wish, one in support.items()}
 
 
-class _Match(NamedTuple):
-    entity: str
-    score: float
-    partial: bool  # nothing supports one of the wishes
-    degrees: dict[str, float]  # by wish
-    evidence: dict[str, list[str]]  # by wish
-    attributes: dict[str, list[str]]
+@dataclass(frozen=True)
+class Match:
+    """One entity in a search's results. `degrees`, `evidence`, `support` and `alternatives` are keyed by wish.
 
-
-class Match(_Match):
-    """`support` is by wish. For a wish such as "sushi or pizza", `alternatives` has each one's own support too.
-
-    Both are empty under the thesis's ranking. They are no fields, so a match unpacks into six.
+    For a wish such as "sushi or pizza", `alternatives` has the support for each option.
+    `support` and `alternatives` are empty under the thesis's ranking.
     """
 
-    support: Mapping[str, Support] = MappingProxyType({})
-    alternatives: Mapping[str, Mapping[str, Support]] = MappingProxyType({})
+    entity: str
+    score: float
+    partial: bool  # one of the wishes has no support
+    degrees: dict[str, float]
+    evidence: dict[str, list[str]]
+    attributes: dict[str, list[str]]
+    support: dict[str, Support] = field(default_factory=dict)
+    alternatives: dict[str, dict[str, Support]] = field(default_factory=dict)
 
     def as_json(self) -> dict[str, Any]:
+        """Returns the fields as plain data, leaving out `support` and `alternatives` if they are empty."""
         alternatives = {wish: _as_json(support) for wish, support in self.alternatives.items()}
-        further = {"support": _as_json(self.support), "alternatives": alternatives}
-        return self._asdict() | {name: value for name, value in further.items() if value}
+        optional = {"support": _as_json(self.support), "alternatives": alternatives}
+        return {name: value for name, value in (vars(self) | optional).items() if value or name not in optional}
 
 
 class Answer(NamedTuple):

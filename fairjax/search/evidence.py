@@ -144,9 +144,7 @@ class ByEvidence:
         name, attributes = self._store.described(int(index.ids[entity]))
         partial = not all(need.chosen.is_met[:, entity].any() for need in needs)
         degrees = {need.text: float(need.degree[entity]) for need in needs}
-        match = Match(name, score, partial, degrees, evidence, attributes)
-        match.support, match.alternatives = support, alternatives
-        return match
+        return Match(name, score, partial, degrees, evidence, attributes, support, alternatives)
 
     def _embedded(self, texts: Sequence[str]) -> Embeddings:
         """A verdict loses its lean, so that "friendly staff" also finds the rude."""
