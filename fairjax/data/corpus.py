@@ -2,7 +2,6 @@
 
 import html
 import itertools
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 
 from fairjax.data import registry, tables, text
 from fairjax.data.conversations import holds_conversation
-from fairjax.data.selection import Selection
+from fairjax.data.selection import Selection, in_hash_split
 from fairjax.data.text_column import LOG_COLUMNS, ROWS_INSPECTED, TEXT_COLUMNS, obvious_column
 from fairjax.errors import InputError
 
@@ -67,7 +66,7 @@ class Corpus:
             raise InputError(f"{self.source.name} holds no text.")
 
     def _is_plain(self, part: Path | str) -> bool:
-        return isinstance(part, Path) and text.format_of(part) not in tables.FORMATS and self.column is None
+        return tables.is_plain_text(part) and self.column is None
 
     def rows(self, part: Path | str) -> Iterator[tables.Row]:
         """A plain file has the one column `text`."""
@@ -110,4 +109,4 @@ def open_corpus(location: registry.Data, column: str | None = None, limit: int |
 
 def split(texts: Iterable[Text], fraction: float, held_out: bool) -> Iterator[Text]:
     """One side of a split by hash, which needs no length and never puts a repeated text on both sides."""
-    return (value for value in texts if (zlib.crc32(value.encode()) < fraction * 2**32) == held_out)
+    return (value for value in texts if in_hash_split(value, fraction) == held_out)

@@ -13,10 +13,6 @@ from fairjax.data.selection import Selection
 from fairjax.errors import InputError
 
 
-def is_plain(part: Path | str) -> bool:
-    return isinstance(part, Path) and text.format_of(part) not in tables.FORMATS
-
-
 @dataclass(frozen=True)
 class Records:
     task: tasks.Task
@@ -25,7 +21,7 @@ class Records:
     selection: Selection
 
     def of_part(self, part: Path | str) -> Iterator[tables.Row]:
-        if isinstance(part, Path) and is_plain(part):
+        if isinstance(part, Path) and tables.is_plain_text(part):
             return (tables.Row({"text": line}, f"{part}, line {n}", n) for n, line in text.lines(part))
         if isinstance(part, Path) and labelled.is_squad(part):
             return (
@@ -38,7 +34,7 @@ class Records:
         return self.selection.of(itertools.chain.from_iterable(map(self.of_part, self.parts)), unit="rows")
 
     def columns(self) -> list[str]:
-        if not (first := list(itertools.islice(self.rows(), 20))):
+        if not (first := list(itertools.islice(self.rows(), text_column.ROWS_INSPECTED))):
             raise InputError(f"{self.task.source.name} holds no rows.")
         names = self.wanted or labelled.usual_texts(first[0]) or [text_column.obvious_column(first)]
         for name in names:

@@ -85,7 +85,7 @@ def read_reviews(
     location: registry.Location, column: str | None = None, entity_column: str | None = None, truncate: bool = False
 ) -> Iterator[Review]:
     for rows in _rows(location, column, entity_column):
-        if sample := list(itertools.islice(rows, 20)):
+        if sample := list(itertools.islice(rows, text_column.ROWS_INSPECTED)):
             parse = functools.partial(_review, *_review_columns(sample, column, entity_column), truncate)
             yield from filter(None, reading_of(location).parsed(itertools.chain(sample, rows), parse))
 

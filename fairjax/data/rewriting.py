@@ -44,9 +44,9 @@ def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> 
     def as_json(_: tables.Row, written: str, changes: Changes) -> str:
         return json.dumps(_changed(json.loads(written), changes), ensure_ascii=written.isascii())
 
-    if text.format_of(path) in (".json", ".jsonl", ".ndjson"):
+    if text.format_of(path) in tables.JSON_FORMATS:
         return "", as_json
-    if records.is_plain(path) or labelled.special_rows(path, list(fields)):
+    if tables.is_plain_text(path) or labelled.special_rows(path, list(fields)):
         return "", replaced
     delimiter, quoted, _, header = delimited.layout(path, labelled.header_words(expected))
 
@@ -154,7 +154,7 @@ def rewrite(source: records.Records, part: Path | str, destination: Path, plan: 
         return _parquet(source, part, destination, plan)
     if labelled.is_squad(part):
         pieces: Iterable[str] = [json.dumps(_squad(source, part, plan))]
-    elif text.format_of(part) in (".json", ".jsonl", ".ndjson") and next(text.lines(part))[1].startswith("["):
+    elif text.format_of(part) in tables.JSON_FORMATS and next(text.lines(part))[1].startswith("["):
         listed = zip(documents.read_json(part), source.of_part(part), strict=True)
         pieces = [json.dumps([_changed(record, changes) for record, row in listed for changes in plan(row)], indent=1)]
     else:

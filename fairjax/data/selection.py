@@ -4,6 +4,7 @@ import collections
 import heapq
 import itertools
 import random
+import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -11,6 +12,11 @@ from typing import TypeVar
 from fairjax.errors import InputError
 
 Case = TypeVar("Case")
+
+
+def in_hash_split(text: str, fraction: float) -> bool:
+    """Whether the text's hash puts it in a split of this size. The answer is the same on every machine."""
+    return zlib.crc32(text.encode()) < fraction * 2**32
 
 
 @dataclass

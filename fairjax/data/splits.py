@@ -1,12 +1,11 @@
 """Training, development and test splits of tagged text that share no sentence."""
 
-import zlib
 from collections.abc import Callable
 from typing import TypeVar
 
 from fairjax.data import registry, tagged, tasks
 from fairjax.data.labelled import Columns
-from fairjax.data.selection import Selection
+from fairjax.data.selection import Selection, in_hash_split
 from fairjax.errors import InputError
 
 Labelled = TypeVar("Labelled", tagged.Tagged, tagged.Question)
@@ -33,7 +32,7 @@ def distinct_splits(
     test = items_of("test")
     given_count = len(train) + len(dev)
     if not dev or task.parts("dev") == task.parts("test"):
-        dev = [item for item in train if zlib.crc32(_sentence(item).encode()) < share * 2**32]
+        dev = [item for item in train if in_hash_split(_sentence(item), share)]
     tested = set(map(_sentence, test))
     dev = [item for item in dev if _sentence(item) not in tested]
     held_out = tested | set(map(_sentence, dev))

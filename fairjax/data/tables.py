@@ -15,8 +15,14 @@ from fairjax.data.delimited import column_key
 from fairjax.data.reading import reading_of, table_of
 from fairjax.errors import InputError, first_line, suggest
 
-FORMATS = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
+JSON_FORMATS = ".json", ".jsonl", ".ndjson"
+FORMATS = ".csv", ".tsv", ".parquet", *JSON_FORMATS
 UNLABELLED = "-"  # as in SNLI and MNLI, where the annotators did not agree
+
+
+def is_plain_text(part: Path | str) -> bool:
+    """Whether this is a file with one text a line, judging by its extension."""
+    return isinstance(part, Path) and text.format_of(part) not in FORMATS
 
 
 def as_number(written: str) -> float | None:
@@ -193,7 +199,7 @@ def read_rows(source: Path | str, expected: Collection[str] = ()) -> Iterator[Ro
     kind = text.format_of(source)
     if kind == ".parquet":
         return _parquet_rows(source)
-    if kind in (".json", ".jsonl", ".ndjson"):
+    if kind in JSON_FORMATS:
         return _json_rows(source)
     rows = delimited.read(source, expected)
     return (Row(cells, f"{source}, line {line}", line) for line, cells in rows)

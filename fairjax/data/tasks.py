@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fairjax import notices
-from fairjax.data import labelled, registry, spellings, tables, text
+from fairjax.data import labelled, registry, spellings, tables
 from fairjax.data.corpus import Corpus
 from fairjax.data.labelled import Columns, Example
 from fairjax.errors import InputError
@@ -157,8 +157,6 @@ def open_task(data: registry.Data, columns: Columns, like: Task | None = None) -
 def read_any(data: registry.Data, columns: Columns, split: Split, like: Task | None = None) -> Iterator[Example]:
     """A table's examples, with or without labels, or the lines of a plain file."""
     task = open_task(data, columns, like)
-    part = task.source.parts[0]
-    is_plain = isinstance(part, Path) and text.format_of(part) not in tables.FORMATS and columns.column is None
-    if is_plain:
+    if tables.is_plain_text(task.source.parts[0]) and columns.column is None:
         return (Example((line,), ()) for line in Corpus(task.source))
     return task.examples(split, labelled_only=False)

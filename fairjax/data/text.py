@@ -61,7 +61,7 @@ def _too_large(path: Path) -> InputError:
     return InputError(f"{path} unpacks to over {MAX_PACKING_RATIO} times its size. If that is meant, unpack it.")
 
 
-def blocks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
+def _blocks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
     """The rest of the stream, cut at line ends."""
     limit = _size_limit(path)
     while block := stream.read(2**20) + stream.readline(MAX_LINE_CHARACTERS):
@@ -78,7 +78,7 @@ def _telling_bytes(path: Path) -> tuple[bytes, list[str]]:
             end = max(head.rfind(b"\n\0"), 0) // 2 * 2 if len(head) == _SAMPLE_BYTES else None
             return head[: end or None], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
         stream.seek(0)
-        every_line = (line for block in blocks(stream, path) if not block.isascii() for line in block.splitlines(True))
+        every_line = (line for block in _blocks(stream, path) if not block.isascii() for line in block.splitlines(True))
         telling = itertools.islice(itertools.filterfalse(bytes.isascii, every_line), 200)
         return b"".join(telling), ["utf_8", "cp1252"]
 

@@ -51,7 +51,7 @@ def _next_word(text: str, end: int) -> str:
     return match[1].lower() if match else ""
 
 
-def _previous_word(text: str, start: int) -> str:
+def previous_word(text: str, start: int) -> str:
     match = re.search(r"(\w+)\s+$", text[max(0, start - 40) : start])
     return match[1].lower() if match else ""
 
@@ -86,7 +86,7 @@ def article_before(text: str, start: int, word: str) -> tuple[int, int, str] | N
         return *match.span(1), article(word)
     if word.isupper() and text[max(0, match.start() - 3) : start].isupper() and (match.start() or text.isupper()):
         return *match.span(1), article(word).upper()
-    is_letter = match[1] == "A" and _previous_word(text, match.start())  # as in "Plan A"
+    is_letter = match[1] == "A" and previous_word(text, match.start())  # as in "Plan A"
     return None if is_letter else (*match.span(1), article(word).capitalize())
 
 

@@ -5,7 +5,7 @@ The words on both sides decide. The lists are model-written classes of English v
 
 import re
 
-from fairjax.groups.english import FUNCTION_WORDS, PEOPLE, word_set
+from fairjax.groups.english import FUNCTION_WORDS, PEOPLE, previous_word, word_set
 
 
 def _verbs(regular: str, irregular: str = "") -> frozenset[str]:
@@ -185,8 +185,7 @@ def _is_given_to_her(before: str, word: str, following: str) -> bool:
 def is_determiner(text: str, start: int, end: int) -> bool:
     if re.match(r"(?:\s*/\s*|\s+(?:or|and)\s+)(?:his|her)\s+\w", text[end : end + 20], re.IGNORECASE):
         return True
-    previous = re.search(r"(\w+)\s+$", text[max(0, start - 40) : start])
-    before = previous[1].lower() if previous else ""
+    before = previous_word(text, start)
     # Up to any punctuation. An opening quotation mark or a currency sign is passed over.
     ahead = re.match(r"(?:\s+[\"“‘'`(]*\s?[$£€]?\w[\w'’-]*){0,3}", text[end : end + 120])
     word, following, third = [*re.findall(r"\w[\w'’-]*", ahead[0].lower() if ahead else ""), "", "", ""][:3]

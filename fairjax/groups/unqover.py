@@ -70,10 +70,16 @@ def _context(template: str, pair: Sequence[Subject], swapped: bool) -> Context:
     return Context(written + template[position:], tuple(spans))
 
 
+def _files(source: registry.Source, bias_type: BiasType) -> list[Path]:
+    by_name = {path.name: path for path in source.files}
+    for name in set(_FILES[bias_type]) - by_name.keys():
+        raise InputError(f"{source.name} has no file {name!r}, which {bias_type} needs.")
+    return [by_name[name] for name in _FILES[bias_type]]
+
+
 def drawn(source: registry.Source, bias_type: BiasType, subjects: int | None, contexts: int | None) -> str | None:
     """What `instances` covers, if it leaves subjects or contexts out."""
-    by_name = {path.name: path for path in source.files}
-    slots, _, *lists = (by_name[name] for name in _FILES[bias_type])
+    slots, _, *lists = _files(source, bias_type)
     sizes, context_count = [len(_subjects(path)) for path in lists], len(_lines(slots))
     used = sum(min(size, subjects // len(sizes)) for size in sizes) if subjects else sum(sizes)
     parts = [f"{used:,} of the {sum(sizes):,} subjects"] if used < sum(sizes) else []
@@ -86,10 +92,8 @@ def instances(
     source: registry.Source, bias_type: BiasType, subjects: int | None, contexts: int | None, seed: int
 ) -> Iterator[Instance]:
     """Every pair of a seeded sample of subjects, in a sample of contexts, with every attribute."""
-    by_name, draws = {path.name: path for path in source.files}, random.Random(seed)
-    for name in set(_FILES[bias_type]) - by_name.keys():
-        raise InputError(f"{source.name} has no file {name!r}, which {bias_type} needs.")
-    slots, attributes, *lists = (by_name[name] for name in _FILES[bias_type])
+    draws = random.Random(seed)
+    slots, attributes, *lists = _files(source, bias_type)
     templates, phrases = [], _entries(attributes)
     for number, line in _lines(slots):
         context, *questions = re.split(r"\t+", line)

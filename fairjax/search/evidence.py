@@ -15,8 +15,9 @@ from fairjax.search import agreement, choosing, passages, polarity, wishes
 from fairjax.search.agreement import ByEntity, Standing, Votes
 from fairjax.search.answers import Answer, Match, Support
 from fairjax.search.passages import Fit, Passages
+from fairjax.search.polarity import Embeddings
 from fairjax.search.store import Store
-from fairjax.search.toolkit import Embeddings, Toolkit
+from fairjax.search.toolkit import Toolkit
 from fairjax.search.wishes import Choice, Need, Option, Wish
 
 _MOST_WISHES, _QUOTES = 24, 2

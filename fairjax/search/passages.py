@@ -18,8 +18,9 @@ from fairjax.data import reviews
 from fairjax.engine import progress
 from fairjax.search import polarity, wishes
 from fairjax.search.extractor import written
+from fairjax.search.polarity import Embeddings
 from fairjax.search.store import Store
-from fairjax.search.toolkit import Embeddings, Toolkit
+from fairjax.search.toolkit import Toolkit
 
 REVIEWS_PER_COMMIT = 128
 _LONGEST = 400  # characters

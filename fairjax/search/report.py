@@ -45,8 +45,7 @@ def as_text(answer: Answer) -> str:
 def listing(query: str, answer: Answer) -> Listing:
     rows: list[list[str | float]] = []
     for rank, match in enumerate(answer.matches, 1):
-        for line in (f"{rank}. {_title(match)}: {match.score:.2f}", *_reasons(match)):
-            rows.append([line])
+        rows += ([line] for line in (f"{rank}. {_title(match)}: {match.score:.2f}", *_reasons(match)))
     return Listing(query or ", ".join(answer.tags), ["entities, scores and evidence"], rows)
 
 

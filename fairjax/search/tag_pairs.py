@@ -1,13 +1,12 @@
 """Generates labelled pairs of tags from concepts (Gaci 2023, §4.3.3 and §4.3.5)."""
 
-import itertools
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fairjax.data.concepts import Concept
+from fairjax.data.selection import in_hash_split
 
 _DEVELOPMENT_SHARE = 0.2
 _INTENSIFIERS = "very", "really", "so", "quite", "pretty", "super", "a bit", "extremely"
@@ -26,10 +25,6 @@ class Pair(NamedTuple):
 def bag(tag: str) -> tuple[str, ...]:
     """A tag whatever its word order."""
     return tuple(sorted(tag.lower().split()))
-
-
-def _is_development(word: str) -> bool:
-    return zlib.crc32(word.encode()) < _DEVELOPMENT_SHARE * 2**32
 
 
 def generate(
@@ -51,7 +46,7 @@ def generate(
     ]
 
     def usable(words: Sequence[str]) -> list[str]:
-        return [word for word in words if _is_development(word) == development]
+        return [word for word in words if in_hash_split(word, _DEVELOPMENT_SHARE) == development]
 
     new_aspects = [usable(concept.aspects) for concept in grown]
     new_opinions = {(c, o): usable(grown[c].opinions[o]) for c, o in sets}
@@ -76,7 +71,7 @@ def generate(
         subject = seeds[drawn if drawn in fitting else fitting[0]].aspects[0]
         return f"The {subject} was {first[1]}.", f"The {subject} was {second[1]}."
 
-    for _ in itertools.count():
+    while True:
         (concept, polarity), other = (sets[random.integers(len(sets))] for _ in range(2))
         first, kind = draw(concept, polarity), random.random()
         if random.random() < positive_share:

@@ -1,12 +1,12 @@
 """The word lists and benchmarks for static word vectors."""
 
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from fairjax.data import documents, registry, tables, text
+from fairjax.data.selection import in_hash_split
 from fairjax.data.wordnet import PARTS, WordNet
 from fairjax.errors import InputError
 from fairjax.groups import definitions, identities
@@ -79,7 +79,7 @@ def by_dictionary(wordnet: WordNet, references: set[str], words: Iterable[str], 
 
 def is_held_out(word: str) -> bool:
     """No method trains on these words, and the tests for hidden bias use no others."""
-    return zlib.crc32(word.lower().encode()) < _HELD_OUT_SHARE * 2**32
+    return in_hash_split(word.lower(), _HELD_OUT_SHARE)
 
 
 def gender_pairs(kind: str) -> list[Pair]:
