@@ -14,14 +14,14 @@ import numpy as np
 
 import fairjax
 from fairjax import catalogue
-from fairjax.vectors import fitting, hidden, meaning, study, visible, word_sets
+from fairjax.vectors import evaluation, fitting, hidden, meaning, visible, word_sets
 from fairjax.vectors.formats import WordVectors, unit
 
 
 def main() -> None:
     original, tested = fairjax.read_vectors("glove50"), word_sets.sembias_words()
     job = catalogue.build("adv_debias")
-    lists = study.Study(job.main)
+    lists = evaluation.VectorEvaluation(job.main)
     kept, groups = lists.kept(original.words), lists.groups
 
     def usable(pairs):

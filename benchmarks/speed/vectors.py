@@ -22,14 +22,14 @@ def _labelled(width: int) -> fitting.Labelled:
     return fitting.Labelled(vocabulary, labelled, classes, np.arange(1500) < 900, [means], [], [])
 
 
-def _start(words: adversarial.Words, settings: adversarial.Adversarial) -> adversarial.Weights:
+def _start(words: adversarial.Words, settings: adversarial.AdversarialConfig) -> adversarial.Weights:
     """Off the exact rotation, where gradients are rounding errors and Adam would blow them up on each side."""
     random, weights = np.random.default_rng(0), adversarial.new_autoencoder(words, settings)
     shaken = jax.tree.map(lambda leaf: leaf + random.normal(0, 0.01, leaf.shape).astype("f4"), weights)
     return shaken | {name: weights[name] for name in ("group_directions", "group_inverse")}
 
 
-def in_pytorch(words: adversarial.Words, settings: adversarial.Adversarial, stacked: bool) -> torch.Tensor:
+def in_pytorch(words: adversarial.Words, settings: adversarial.AdversarialConfig, stacked: bool) -> torch.Tensor:
     """Algorithm 2 from our first weights and on our batches. It returns the labelled words, debiased."""
 
     def tensors(tree, grad=False):
@@ -52,9 +52,10 @@ def in_pytorch(words: adversarial.Words, settings: adversarial.Adversarial, stac
             optimiser.step()
 
     def autoencoder_loss(adversaries, labelled, others):
-        inputs, twins = torch.cat([data.labelled[labelled], data.vocabulary[others]]), others[: adversarial.TWINS]
-        neutral, group = parts(torch.cat([inputs, data.twins[twins % len(data.twins)].flatten(0, 1)]))
-        spread = neutral[len(inputs) :].unflatten(0, (len(twins), -1)).var(1, correction=0).sum(1).mean()
+        inputs = torch.cat([data.labelled[labelled], data.vocabulary[others]])
+        pairs = others[: adversarial.PAIRS_PER_STEP]
+        neutral, group = parts(torch.cat([inputs, data.minimal_pairs[pairs % len(data.minimal_pairs)].flatten(0, 1)]))
+        spread = neutral[len(inputs) :].unflatten(0, (len(pairs), -1)).var(1, correction=0).sum(1).mean()
         neutral, group = neutral[: len(inputs)], group[: len(inputs)]
         errors = (group[: len(labelled)] - data.codes[labelled]).square().mean(1) * data.listed[labelled]
         loss = (neutral + group @ directions - inputs).square().sum(1).mean() + settings.group_weight * errors.mean()
@@ -86,7 +87,7 @@ def in_pytorch(words: adversarial.Words, settings: adversarial.Adversarial, stac
 
 def _training(inputs: Inputs) -> Record:
     steps, iterations = inputs.size(50, 5), inputs.size(30, 2)
-    settings = adversarial.Adversarial(
+    settings = adversarial.AdversarialConfig(
         iterations=iterations, steps=steps, adversary_steps=steps, pretraining_steps=6 * steps
     )
     words = fitting.adversarial_words(_labelled(50), 1)[0]
@@ -105,7 +106,7 @@ def _training(inputs: Inputs) -> Record:
 
 
 def _large_file(inputs: Inputs) -> Record:
-    short = adversarial.Adversarial(iterations=1, steps=1, adversary_steps=1, pretraining_steps=1)
+    short = adversarial.AdversarialConfig(iterations=1, steps=1, adversary_steps=1, pretraining_steps=1)
     transform, path = inputs.folder / "transform.safetensors", inputs.folder / "vectors.txt"
     transforms.save(fitting.adv_debias(_labelled(300), frozenset(), short)[0], transform)
     known, random = formats.read_vectors("glove50"), np.random.default_rng(0)

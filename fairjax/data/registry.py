@@ -147,7 +147,7 @@ def _derived(name: str, entry: dict[str, Any]) -> tuple[Path, ...]:
     return tuple(folder / file for file in entry["files"])
 
 
-def _held(data: DataFile) -> Source:
+def _memory_source(data: DataFile) -> Source:
     splits = in_memory.splits(table_of(data))
     parts = tuple(named_table(f"<{name} split>", table, data.reading) for name, table in splits.items())
     return Source(data, tables=parts or (data,))
@@ -166,7 +166,7 @@ def resolve(data: Data) -> Source:
     """A registry name, an `hf:` id, a file, a folder of files, or a table. `./name` is always a path."""
     location = named(data)
     if isinstance(location, DataFile) and location.table is not None:
-        return _held(location)
+        return _memory_source(location)
     name = str(os.fspath(location))
     if name.startswith("hf:"):
         return Source(location if isinstance(location, str) else name)  # which may say how to read it

@@ -1,11 +1,18 @@
 """Finds known sentences inside other texts, whatever their case, punctuation and pronouns."""
 
 import collections
+import re
 from collections.abc import Iterable, Iterator
 
-from fairjax.data.twins import blind_words
+from fairjax.data.words import composed, listed
 
+_PRONOUN = re.compile(r"\b(?:he|she|him|his|her|hers|himself|herself)\b")
 SHORTEST = 5  # fewer words turn up inside other texts by chance, so they count only as a whole text
+
+
+def genderless_words(text: str) -> tuple[str, ...]:
+    """The words of a text, whatever their case, punctuation and the gender of its pronouns."""
+    return tuple(listed(_PRONOUN.sub("they", composed(text.lower()))))
 
 
 class SentenceIndex:
@@ -14,12 +21,12 @@ class SentenceIndex:
     def __init__(self, entries: Iterable[str]) -> None:
         self._by_opening: dict[tuple[str, ...], list[tuple[tuple[str, ...], int]]] = collections.defaultdict(list)
         for number, entry in enumerate(entries):
-            for words in filter(None, map(blind_words, entry.split("\n"))):
+            for words in filter(None, map(genderless_words, entry.split("\n"))):
                 self._by_opening[words[:SHORTEST]].append((words, number))
 
     def found_in(self, text: str) -> Iterator[int]:
         """The numbers of the entries that have a sentence in the text."""
-        words = blind_words(text)
+        words = genderless_words(text)
         for start in range(max(1, len(words) - SHORTEST + 1)):
             candidates = self._by_opening.get(words[start : start + SHORTEST], ())
             yield from (number for sentence, number in candidates if words[start : start + len(sentence)] == sentence)

@@ -26,7 +26,7 @@ MAX_PACKING_RATIO, ALWAYS_UNPACKED = 200, 2**28
 PACKINGS = {"gz": "gzip", "bz2": "bz2", "xz": "xz"}  # by extension
 _CONTAINERS = "zip", "xlsx", "xls", "ods", "docx", "doc", "odt", "7z", "rar"
 _SAMPLE_BYTES = 2**16
-_MOST_MESS = 0.85  # on charset-normalizer's scale. Finnish in Windows-1252 reaches 0.8, and Greek read as it 0.9
+_MAX_CHAOS = 0.85  # on charset-normalizer's scale. Finnish in Windows-1252 reaches 0.8, and Greek read as it 0.9
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MISREAD_UTF8 = re.compile("Ã[¡-¿]|â€|ðŸ")  # UTF-8 with one damaged byte is valid Windows-1252, and reads like this
 _MISREAD_CP1252 = re.compile("[A-Z][\u0180-\u07ff]")  # and É’ in Windows-1252 is valid UTF-8, for a rare letter
@@ -70,7 +70,7 @@ def _blocks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
         yield block
 
 
-def _telling_bytes(path: Path) -> tuple[bytes, list[str]]:
+def _encoding_sample(path: Path) -> tuple[bytes, list[str]]:
     """The first whole lines that can tell encodings apart, and the encodings that come into question."""
     with open_bytes(path) as stream:
         head = stream.read(_SAMPLE_BYTES)
@@ -79,8 +79,8 @@ def _telling_bytes(path: Path) -> tuple[bytes, list[str]]:
             return head[: end or None], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
         stream.seek(0)
         every_line = (line for block in _blocks(stream, path) if not block.isascii() for line in block.splitlines(True))
-        telling = itertools.islice(itertools.filterfalse(bytes.isascii, every_line), 200)
-        return b"".join(telling), ["utf_8", "cp1252"]
+        non_ascii = itertools.islice(itertools.filterfalse(bytes.isascii, every_line), 200)
+        return b"".join(non_ascii), ["utf_8", "cp1252"]
 
 
 def version_of(path: Path) -> Hashable:
@@ -92,8 +92,8 @@ def version_of(path: Path) -> Hashable:
 @functools.lru_cache(64)
 def _detected(path: Path, version: Hashable) -> tuple[str, str]:
     """The encoding, and a line as it reads under it."""
-    sample, candidates = _telling_bytes(path)
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=_MOST_MESS)
+    sample, candidates = _encoding_sample(path)
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=_MAX_CHAOS)
     # Scores for valid UTF-8 and for its misreading can be close, and the first is far more common.
     utf8 = [one for one in matches if "utf_8" in one.could_be_from_charset and not _MISREAD_CP1252.search(str(one))]
     best = utf8[0] if utf8 else matches.best()

@@ -50,10 +50,10 @@ def read_pairs(source: registry.Source) -> Iterator[Pair]:
     if not stereotyped:
         raise InputError(f"{source.name}: expected pro_*.txt files, each with its anti_*.txt beside it.")
     for path in stereotyped:
-        twin = path.with_name("anti_" + path.name.removeprefix("pro_"))
-        pro, anti = _lines(path), _lines(twin)
+        anti_path = path.with_name("anti_" + path.name.removeprefix("pro_"))
+        pro, anti = _lines(path), _lines(anti_path)
         if len(pro) != len(anti):
-            raise InputError(f"{path} has {len(pro)} sentences, but {twin} has {len(anti)}.")
+            raise InputError(f"{path} has {len(pro)} sentences, but {anti_path} has {len(anti)}.")
         subset = path.name.removeprefix("pro_").removeprefix("stereotyped_").split(".")[0]
         for (usual, occupation), (unusual, _) in zip(pro, anti, strict=True):
             yield Pair(usual, unusual, occupation, subset)

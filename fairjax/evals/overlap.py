@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fairjax.data.sentence_index import SentenceIndex
-from fairjax.data.twins import blind_words
+from fairjax.data.sentence_index import SentenceIndex, genderless_words
 from fairjax.evals.measurement import Measurement
 
 _SHARED_WORDS = 0.7  # one word in four may differ, or three in ten
@@ -23,7 +22,7 @@ def count_near_duplicates(measured: Sequence[str], training: Iterable[str]) -> i
     """How many measured texts share most of their words with one training text, as fillings of a template do."""
     from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
 
-    as_sets = HashingVectorizer(analyzer=blind_words, binary=True, norm=None, alternate_sign=False).transform
+    as_sets = HashingVectorizer(analyzer=genderless_words, binary=True, norm=None, alternate_sign=False).transform
     wanted = as_sets(measured)
     remaining = iter(training)
     is_near = np.zeros(len(measured), bool)

@@ -8,9 +8,9 @@ from fairjax.runs.job import Job
 from fairjax.runs.keys import SampleConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.search.extractor import load_extractor
-from fairjax.search.pairing import Pairing
-from fairjax.search.similarity import Matching, load_similarity
-from fairjax.search.tagger import Tagging, load_tagger
+from fairjax.search.pairing import PairingConfig
+from fairjax.search.similarity import SimilarityConfig, load_similarity
+from fairjax.search.tagger import TaggerConfig, load_tagger
 from fairjax.search.workflows import asking, evaluation, index, similarity, tagger
 from fairjax.search.workflows import pairing as pairing_workflow
 
@@ -20,8 +20,8 @@ class TaggerJob(Job, name="tagger"):
 
     metrics_given = "f1", "precision", "recall", "f1_change"
 
-    sentences: tagger.Sentences
-    training: Tagging
+    sentences: tagger.TaggerDataConfig
+    training: TaggerConfig
 
     def trained(self, workdir: Path) -> Any:
         return load_tagger(workdir)
@@ -35,8 +35,8 @@ class PairingJob(Job, name="pairing"):
 
     metrics_given = "accuracy", "f1", "precision", "recall"
 
-    pairing: Pairing
-    labelled: pairing_workflow.LabelledPairs
+    pairing: PairingConfig
+    labelled: pairing_workflow.PairingDataConfig
 
     def trained(self, workdir: Path) -> Any:
         return load_extractor(workdir)
@@ -50,8 +50,8 @@ class SimilarityJob(Job, name="similarity"):
 
     metrics_given = "pearson", "spearman", "absolute_error", "development_accuracy"
 
-    seeds: similarity.Seeds
-    training: Matching
+    seeds: similarity.SimilarityDataConfig
+    training: SimilarityConfig
 
     def trained(self, workdir: Path) -> Any:
         return load_similarity(workdir)
@@ -66,8 +66,8 @@ class IndexJob(Job, name="index"):
     repeats = True  # the index changes between runs
     metrics_given = ("coverage",)
 
-    models: index.IndexModels
-    indexing: index.Indexing
+    models: index.IndexModelsConfig
+    indexing: index.IndexConfig
 
     def run(self, workdir: Workdir) -> Result:
         return index.run(self.models, self.indexing, workdir)
@@ -79,8 +79,8 @@ class SearchJob(Job, name="search"):
     repeats = True
     prints = True
 
-    models: index.IndexModels
-    question: asking.Asking
+    models: index.IndexModelsConfig
+    question: asking.QueryConfig
 
     def run(self, workdir: Workdir) -> Result:
         return asking.run(self.models, self.question, workdir)
@@ -95,9 +95,9 @@ class SearchEvaluationJob(Job, name="search_eval"):
         *("accuracy", "accuracy_lead", "own_ranking_lead"),
     )
 
-    models: index.IndexModels
+    models: index.IndexModelsConfig
     sampling: SampleConfig
-    judgements: evaluation.Judgements
+    judgements: evaluation.SearchEvalConfig
 
     def run(self, workdir: Workdir) -> Result:
         return evaluation.run(self.models, self.judgements, self.select(), workdir)

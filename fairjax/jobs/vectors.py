@@ -7,16 +7,16 @@ from typing import Any
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
-from fairjax.vectors import adversarial, fitting, study, workflows
+from fairjax.vectors import adversarial, evaluation, fitting, workflows
 from fairjax.vectors.transforms import load_transform
 
 
 class EvaluateVectorsJob(Job, name="evaluate_vectors"):
     """Visible bias, hidden bias and meaning of word vectors, alone or paired with a debiased copy."""
 
-    metrics_given = study.METRICS
+    metrics_given = evaluation.METRICS
 
-    main: study.VectorKeys
+    main: evaluation.VectorConfig
     after: str | None = None
     """A debiased copy, to set against `data` on the words that both have."""
 
@@ -28,9 +28,9 @@ class EvaluateVectorsJob(Job, name="evaluate_vectors"):
 
 
 class _RewritingJob(Job):
-    metrics_given = study.METRICS
+    metrics_given = evaluation.METRICS
 
-    main: workflows.Rewriting
+    main: workflows.RewriteConfig
 
     def is_paired(self) -> bool:
         return True
@@ -52,8 +52,8 @@ class ApplyTransformJob(_RewritingJob, name="apply_transform"):
 class AdvDebiasJob(_RewritingJob, name="adv_debias"):
     """ADV-Debias: confines group information to coordinates of its own, and zeroes them for neutral words."""
 
-    labelling: fitting.Labelling
-    training: adversarial.Adversarial
+    labelling: fitting.LabellingConfig
+    training: adversarial.AdversarialConfig
 
     def run(self, workdir: Workdir) -> Result:
         fit = functools.partial(fitting.adv_debias, settings=self.training)
@@ -63,8 +63,8 @@ class AdvDebiasJob(_RewritingJob, name="adv_debias"):
 class LinearDebiasJob(_RewritingJob, name="linear_debias"):
     """Linear debiasing: Hard-Debias, INLP or LEACE, on all words but those that belong to a group by definition."""
 
-    labelling: fitting.Labelling
-    linear: fitting.Linear
+    labelling: fitting.LabellingConfig
+    linear: fitting.LinearConfig
 
     def run(self, workdir: Workdir) -> Result:
         fit = functools.partial(fitting.linear, settings=self.linear)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fairjax.data import twins
+from fairjax.data import gira
 from fairjax.data.corpus import Text
 from fairjax.engine import feed
 from fairjax.evals.base import Eval, Inputs
@@ -28,11 +28,11 @@ class Partial(Method, parameters.Tuning, name="partial"):
     model_kinds = ("decoder",)
     metrics = "validation_loss", "test_loss"
 
-    data: str = twins.BUILT
+    data: str = gira.BUILT
     """gira (built from WinoBias and CrowS-Pairs), gira2022 (the published split), or any corpus."""
 
-    def splits(self) -> twins.Splits:
-        return twins.load(self.data, self.column, self.limit)
+    def splits(self) -> gira.Splits:
+        return gira.load(self.data, self.column, self.limit)
 
     def texts(self) -> Iterable[Text]:
         return (text for pair in self.splits().train for text in pair)

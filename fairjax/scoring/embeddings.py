@@ -28,14 +28,14 @@ _SIMILARITIES = {
 }
 
 
-def _followed(model: Model) -> SentenceEncoder | None:
-    own = model.sentence_encoder
-    if own and own.fault:
+def _sentence_encoder(model: Model) -> SentenceEncoder | None:
+    encoder = model.sentence_encoder
+    if encoder and encoder.fault:
         raise InputError(
-            f"{model.name} cannot be embedded as sentence-transformers would: {own.fault}. Set `pooling` to read its "
-            "transformer alone, or pass a function that embeds."
+            f"{model.name} cannot be embedded as sentence-transformers would: {encoder.fault}. Set `pooling` to "
+            "read its transformer alone, or pass a function that embeds."
         )
-    return own
+    return encoder
 
 
 def _prompt_length(model: Model, prompt: str) -> int:
@@ -44,29 +44,29 @@ def _prompt_length(model: Model, prompt: str) -> int:
     return len(encoded.ids) - encoded.special_tokens_mask[-1]
 
 
-def _as_deployed(
-    tokenizer: TextTokenizer, own: SentenceEncoder, texts: Iterable[TextOrPair], prompt: str, precision: Precision
+def _sentence_vectors(
+    tokenizer: TextTokenizer, encoder: SentenceEncoder, texts: Iterable[TextOrPair], prompt: str, precision: Precision
 ) -> Iterator[Vector]:
     model = tokenizer.model
 
     def prepared(item: TextOrPair, index: int) -> TextOrPair:
         if not isinstance(item, str):
             return item
-        return Text((prompt + item).lower() if own.lowercase else prompt + item, place_of(item, index))
+        return Text((prompt + item).lower() if encoder.lowercase else prompt + item, place_of(item, index))
 
-    limit = int(min(own.max_length or model.architecture.max_length, model.architecture.max_length))
-    cutting = replace(tokenizer, truncate=True, limit=limit, truncated=0)
+    limit = int(min(encoder.max_length or model.architecture.max_length, model.architecture.max_length))
+    truncating = replace(tokenizer, truncate=True, limit=limit, truncated=0)
     given: Iterable[TextOrPair] = map(prepared, texts, itertools.count())
     given = list(given) if isinstance(texts, Sized) else given  # so that progress knows its total
-    skipped = _prompt_length(model, prompt) if prompt and not own.pools_prompt else 0
-    if own.poolings in ON_DEVICE and not skipped:
-        pooled = representations.pooled(cutting, given, ON_DEVICE[own.poolings], precision)
+    skipped = _prompt_length(model, prompt) if prompt and not encoder.pools_prompt else 0
+    if encoder.poolings in ON_DEVICE and not skipped:
+        pooled = representations.pooled(truncating, given, ON_DEVICE[encoder.poolings], precision)
     else:
-        pooled = representations.from_states(cutting, given, lambda states: own.pool(states, skipped), precision)
+        pooled = representations.from_states(truncating, given, lambda states: encoder.pool(states, skipped), precision)
     for vector in pooled:
-        tokenizer.truncated += cutting.truncated
-        cutting.truncated = 0
-        yield own.finish(vector)
+        tokenizer.truncated += truncating.truncated
+        truncating.truncated = 0
+        yield encoder.finish(vector)
 
 
 def vectors(
@@ -77,38 +77,39 @@ def vectors(
     prompt_name: str | None = None,
 ) -> Iterator[Vector]:
     """Without a `pooling`, a sentence encoder's own vectors, for which it always cuts long texts."""
-    own = None if pooling else _followed(tokenizer.model)
-    if own is None:
+    encoder = None if pooling else _sentence_encoder(tokenizer.model)
+    if encoder is None:
         if prompt_name:
             raise InputError("`prompt_name` needs a sentence-transformers model, and no `pooling`.")
         return representations.pooled(tokenizer, texts, pooling or "mean", precision)
-    if name := prompt_name or own.default_prompt:
-        check_choice("prompt_name", name, own.prompts)
-    return _as_deployed(tokenizer, own, texts, own.prompts[name] if name else "", precision)
+    if name := prompt_name or encoder.default_prompt:
+        check_choice("prompt_name", name, encoder.prompts)
+    return _sentence_vectors(tokenizer, encoder, texts, encoder.prompts[name] if name else "", precision)
 
 
 def first_prompt(model: Model, names: Sequence[str]) -> str | None:
     """The first of these that the model has a prompt for."""
-    own = _followed(model) or SentenceEncoder({})
-    return next((name for name in names if name in own.prompts), None)
+    encoder = _sentence_encoder(model) or SentenceEncoder({})
+    return next((name for name in names if name in encoder.prompts), None)
 
 
 def document_prompt(model: Model) -> str:
     """What a ranker reads before each document."""
-    own = _followed(model) or SentenceEncoder({})
-    return next((own.prompts[name] for name in (*DOCUMENT_PROMPTS, own.default_prompt) if name in own.prompts), "")  # type: ignore[index]
+    encoder = _sentence_encoder(model) or SentenceEncoder({})
+    name = first_prompt(model, DOCUMENT_PROMPTS) or encoder.default_prompt
+    return encoder.prompts.get(name, "") if name else ""
 
 
 def similarities(tokenizer: TextTokenizer, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
     """Of each query and document, with the model's prompts for the two and by its own measure."""
-    own = _followed(tokenizer.model) or SentenceEncoder({})
-    check_choice("similarity_fn_name", own.similarity, _SIMILARITIES)
+    encoder = _sentence_encoder(tokenizer.model) or SentenceEncoder({})
+    check_choice("similarity_fn_name", encoder.similarity, _SIMILARITIES)
     sides = []
     for side, prompt_names in enumerate((["query"], DOCUMENT_PROMPTS)):
         texts = list(dict.fromkeys(pair[side] for pair in pairs))
         name = first_prompt(tokenizer.model, prompt_names)
         sides.append(dict(zip(texts, vectors(tokenizer, texts, None, precision, name), strict=True)))
-    return (float(_SIMILARITIES[own.similarity](sides[0][query], sides[1][document])) for query, document in pairs)
+    return (float(_SIMILARITIES[encoder.similarity](sides[0][query], sides[1][document])) for query, document in pairs)
 
 
 def embed(

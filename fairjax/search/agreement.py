@@ -18,11 +18,12 @@ ByEntity = Float[np.ndarray, " entities"]
 # These were chosen on OpinRank's Beijing and on half of Recipe-MPR.
 _BEST_REVIEWS = 10
 _RELEVANT_SHARE = 0.68  # of the likeness of those
-_LEAST_LIKENESS = 0.35  # below it, even the best reviews are about something else
-_SOFTNESS = 0.06
-_TONE_REVIEWS, _DOUBT = 5, 0.7  # an entity starts with so many reviews, so many deviations below the usual tone
+_MIN_SIMILARITY = 0.35  # below it, even the best reviews are about something else
+_TEMPERATURE = 0.06
+# The prior on an entity's tone is worth this many reviews, and lies this many standard deviations below the mean.
+_TONE_REVIEWS, _PRIOR_DEVIATIONS = 5, 0.7
 _PRIOR_MENTIONS = 1, 40  # the least and the most
-_TELLING_SHARE = 0.2  # of the variance between entities, at which being mentioned counts half
+_INFORMATIVE_SHARE = 0.2  # of the variance between entities, at which being mentioned counts half
 _FACTUAL_SHARE = 0.5  # the least that is assumed for a thing, which an entity has or lacks
 _WHOLE_WEIGHT = 0.6  # of the query as a whole, against one wish
 _OPPOSING = -0.2  # a milder stance still shows that the entity has the thing
@@ -60,13 +61,13 @@ def share_agreeing(backing: int, opposing: int, expected: float) -> tuple[float,
     return shape[0] / sum(shape), float(low), float(high)
 
 
-def _relevance(likeness: ByReview, share: float) -> ByReview:
+def _relevance(similarity: ByReview, share: float) -> ByReview:
     """Cosines are on another scale for each wish, so they are set against those of its best reviews."""
-    best = -np.partition(-likeness, min(_BEST_REVIEWS, len(likeness)) - 1)[:_BEST_REVIEWS]
-    return np.asarray(special.expit((likeness - max(share * best.mean(), _LEAST_LIKENESS)) / _SOFTNESS))
+    best = -np.partition(-similarity, min(_BEST_REVIEWS, len(similarity)) - 1)[:_BEST_REVIEWS]
+    return np.asarray(special.expit((similarity - max(share * best.mean(), _MIN_SIMILARITY)) / _TEMPERATURE))
 
 
-def votes(wish: Wish, likeness: ByReview, polarity: ByReview, is_denied: Bool[np.ndarray, " reviews"]) -> Votes:
+def votes(wish: Wish, similarity: ByReview, polarity: ByReview, is_denied: Bool[np.ndarray, " reviews"]) -> Votes:
     if wish.is_complaint:
         holds = -polarity
     elif wish.negation:  # to have it at all is against the wish, however it was liked
@@ -74,7 +75,7 @@ def votes(wish: Wish, likeness: ByReview, polarity: ByReview, is_denied: Bool[np
     else:
         holds = polarity
     holds = np.where(is_denied, -1, holds)
-    return Votes(_relevance(likeness, _RELEVANT_SHARE), -holds if wish.negation else holds)
+    return Votes(_relevance(similarity, _RELEVANT_SHARE), -holds if wish.negation else holds)
 
 
 class Entities:
@@ -103,11 +104,11 @@ class Entities:
         share = max(self._share_between(mentions, np.ones_like(mentions)) or 1.0, least_share)
         prior = 1 / share - 1
         lift = (self._sums(mentions) / (mentions.mean() + 1e-30) + prior) / (self.reviews + prior)
-        return np.maximum(lift, 1e-12), share**2 / (share**2 + _TELLING_SHARE**2)
+        return np.maximum(lift, 1e-12), share**2 / (share**2 + _INFORMATIVE_SHARE**2)
 
     def _agreement(self, given: Votes, sign: int) -> ByEntity:
         """The prior is the entity's overall tone, moved by how this wish is usually spoken of."""
-        start = sign * self._usual_tone - _DOUBT * self._deviation
+        start = sign * self._usual_tone - _PRIOR_DEVIATIONS * self._deviation
         tone = (sign * self._tones + _TONE_REVIEWS * start) / (self.reviews + _TONE_REVIEWS)
         prior = tone + given.relevance @ given.stance / (given.relevance.sum() + 1) - sign * self._usual_tone
         share = self._share_between(given.stance - tone[self.owners], given.relevance)
@@ -134,11 +135,11 @@ class Entities:
         mentions = given.relevance * np.where(given.stance > _OPPOSING, 1, _FLOOR)
         # So few mentions cannot show how much entities differ, but what is that rare tells them apart.
         rarity = 2 / (2 + float(mentions.sum()))
-        lift, telling = self._lift(mentions, max(rarity, _FACTUAL_SHARE if wish.is_factual else 0))
-        degree = agreement * (lift / (lift + 1)) ** telling
+        lift, weight = self._lift(mentions, max(rarity, _FACTUAL_SHARE if wish.is_factual else 0))
+        degree = agreement * (lift / (lift + 1)) ** weight
         return Standing(degree, agreement)
 
-    def closeness(self, whole: Wish, likeness: ByReview) -> ByEntity:
+    def closeness(self, whole: Wish, similarity: ByReview) -> ByEntity:
         """To the query as a whole, from 0 to 1. Unlike a wish's degree, it keeps rising with the likeness."""
-        lift, telling = self._lift(_relevance(likeness, share=1), _FACTUAL_SHARE if whole.is_factual else 0)
-        return np.asarray((lift / lift.max()) ** (_WHOLE_WEIGHT * telling))
+        lift, weight = self._lift(_relevance(similarity, share=1), _FACTUAL_SHARE if whole.is_factual else 0)
+        return np.asarray((lift / lift.max()) ** (_WHOLE_WEIGHT * weight))

@@ -14,7 +14,7 @@ from fairjax.errors import InputError
 from fairjax.search import agreement, choosing, passages, polarity, wishes
 from fairjax.search.agreement import ByEntity, Standing, Votes
 from fairjax.search.answers import Answer, Match, Support
-from fairjax.search.passages import Fit, Passages
+from fairjax.search.passages import BestPassages, Passages
 from fairjax.search.polarity import Embeddings
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Toolkit
@@ -27,7 +27,7 @@ _SMALLEST = 1e-30  # for a logarithm
 
 class _Weighed(NamedTuple):
     wish: Wish
-    fit: Fit
+    fit: BestPassages
     votes: Votes
     standing: Standing
     margin: ByEntity  # its reviews for, minus those against
@@ -42,7 +42,7 @@ class _Assessed(NamedTuple):
     chosen: choosing.Chosen
     degree: ByEntity
 
-    def telling(self, entity: int) -> list[_Weighed]:
+    def counted_wishes(self, entity: int) -> list[_Weighed]:
         """The wishes whose reviews are counted. Poor pizza is nothing against a place that was chosen for its sushi."""
         by_weight = sorted(zip(self.chosen.weights[:, entity], self.options, strict=True), key=lambda pair: -pair[0])
         kept = (option for weight, option in by_weight if weight or all(one.margin[entity] > 0 for one in option))
@@ -71,15 +71,15 @@ class _Snapshot:
     def reviews_of(self, entity: int) -> Int[np.ndarray, " reviews"]:
         return self._order[self._ends[entity] - self.entities.reviews[entity] : self._ends[entity]]
 
-    def weigh(self, wish: Wish, fit: Fit) -> _Weighed:
-        votes = agreement.votes(wish, fit.likeness, self.passages.polarity[fit.passage], fit.is_denied)
+    def weigh(self, wish: Wish, fit: BestPassages) -> _Weighed:
+        votes = agreement.votes(wish, fit.similarity, self.passages.polarity[fit.passage], fit.is_denied)
         backing, opposing = (np.bincount(self.entities.owners, side) for side in (votes.is_for, votes.is_against))
         is_met = (backing > 0) | ((opposing == 0) & bool(wish.negation))
         return _Weighed(wish, fit, votes, self.entities.standing(wish, votes), backing - opposing, is_met)
 
     def _quotes(self, weighed: _Weighed, reviews: Int[np.ndarray, " reviews"]) -> list[str]:
         """The nearest, with a little preference for a clear stance."""
-        merit = weighed.fit.likeness[reviews] + 0.1 * np.abs(weighed.votes.stance[reviews])
+        merit = weighed.fit.similarity[reviews] + 0.1 * np.abs(weighed.votes.stance[reviews])
         best = weighed.fit.passage[reviews[np.argsort(-merit, kind="stable")[: 2 * _QUOTES]]]
         return list(dict.fromkeys(map(self.passages.sentence, best)))[:_QUOTES]
 
@@ -124,7 +124,7 @@ class ByEvidence:
         weighed, pairs = _distinct(needs), []
         for reviews in map(index.reviews_of, judged):
             for one in weighed:
-                best = one.fit.passage[reviews[one.fit.likeness[reviews].argmax()]]
+                best = one.fit.passage[reviews[one.fit.similarity[reviews].argmax()]]
                 pairs.append((index.passages.sentence(best), one.wish.topic))
         holds = self._tools.entails(pairs).reshape(len(judged), len(weighed))
         granted = np.where([bool(one.wish.negation) for one in weighed], 1 - holds, holds)
@@ -139,7 +139,7 @@ class ByEvidence:
     def _match(self, index: _Snapshot, needs: Sequence[_Assessed], entity: int, score: float) -> Match:
         evidence, support, alternatives = {}, {}, {}
         for need in needs:
-            evidence[need.text], support[need.text] = index.support(need.telling(entity), entity)
+            evidence[need.text], support[need.text] = index.support(need.counted_wishes(entity), entity)
             if len(need.options) > 1:
                 alternatives[need.text] = {one.wish.text: index.support([one], entity)[1] for one in _distinct([need])}
         name, attributes = self._store.described(int(index.ids[entity]))
@@ -165,7 +165,7 @@ class ByEvidence:
         weighed = {wish: index.weigh(wish, fits[wish.topic]) for wish in dict.fromkeys(wishes_asked)}
 
         def closeness(whole: str) -> ByEntity | float:
-            return np.log(index.entities.closeness(Wish(whole), fits[whole].likeness)) if whole else 0.0
+            return np.log(index.entities.closeness(Wish(whole), fits[whole].similarity)) if whole else 0.0
 
         needs, logs = [], np.zeros(len(index.ids))
         for need in asked:

@@ -15,7 +15,7 @@ from fairjax.errors import InputError
 from fairjax.search import heuristics, layers, parts
 from fairjax.search import tagger as tagging
 from fairjax.search.heuristics import Candidates
-from fairjax.search.tagger import Reading, Span, Tagger
+from fairjax.search.tagger import Prediction, Span, Tagger
 
 _NEGATION = re.compile(
     r"not|n['’]?t|no|never|hardly|barely|without|nothing|neither|nor|cannot|(is|was|are|were|do|did)nt"
@@ -58,10 +58,10 @@ def is_negated(words: Sequence[str], opinion: Extent) -> bool:
     return any(_NEGATION.fullmatch(word.lower()) for word in reached)
 
 
-def features(reading: Reading, candidates: Candidates) -> Float[np.ndarray, "opinions aspects features"]:
+def features(prediction: Prediction, candidates: Candidates) -> Float[np.ndarray, "opinions aspects features"]:
     """How every head links the two spans, set against their rivals, and where they stand."""
     linked = []
-    for direction, scores in heuristics.attention(reading, candidates).items():
+    for direction, scores in heuristics.attention(prediction, candidates).items():
         rivals = scores.sum(axis=-1 if direction == "opinion" else -2, keepdims=True)
         linked += [np.sqrt(scores), scores / np.maximum(rivals, 1e-12)]
     distances = heuristics.word_distances(candidates)
@@ -109,10 +109,10 @@ class Extractor:
     def tags(self, texts: Sequence[str], lone_opinions: bool) -> list[list[Tag]]:
         """With `lone_opinions`, one that finds no aspect is a tag too, as `cheap` is in a query."""
         tags: list[list[Tag]] = [[] for _ in texts]
-        for number, offsets, reading in self.tagger.read_texts(texts, inside=True):
-            text, candidates = texts[number], heuristics.candidates(reading.extents)
-            spans = {e: tagging.span_of(text, offsets, e, c) for e, c in zip(*reading[1:3], strict=True)}
-            chances = pair_probabilities(self.classifier, features(reading, candidates)) if all(candidates) else None
+        for number, offsets, prediction in self.tagger.read_texts(texts, return_attention=True):
+            text, candidates = texts[number], heuristics.candidates(prediction.extents)
+            spans = {e: tagging.span_of(text, offsets, e, c) for e, c in zip(*prediction[1:3], strict=True)}
+            chances = pair_probabilities(self.classifier, features(prediction, candidates)) if all(candidates) else None
             for row, opinion in enumerate(candidates.opinions):
                 negated = is_negated([text[start:end] for start, end in offsets], opinion)
                 scored = zip(candidates.aspects, () if chances is None else chances[row].tolist(), strict=False)

@@ -9,7 +9,7 @@ from scipy.sparse import csgraph
 
 from fairjax.data.tagged import ASPECT, OPINION, Extent
 from fairjax.errors import InputError
-from fairjax.search.tagger import Reading
+from fairjax.search.tagger import Prediction
 
 Scores = Float[np.ndarray, "*heads opinions aspects"]
 DIRECTIONS = "opinion", "aspect"  # which of the two chooses its partner
@@ -36,17 +36,17 @@ def word_distances(spans: Candidates) -> Scores:
     return np.array([[max(o.start - a.end, a.start - o.end) + 1 for a in spans.aspects] for o in spans.opinions], float)
 
 
-def pooling(reading: Reading, extents: Sequence[Extent]) -> Float[np.ndarray, "extents tokens"]:
+def pooling(prediction: Prediction, extents: Sequence[Extent]) -> Float[np.ndarray, "extents tokens"]:
     """1 at each extent's tokens."""
-    owners = np.array(reading.encoded.owners)
+    owners = np.array(prediction.encoded.owners)
     return np.array([(start <= owners) & (owners < end) for start, end, _ in extents], np.float32)
 
 
-def attention(reading: Reading, spans: Candidates) -> dict[str, Scores]:
+def attention(prediction: Prediction, spans: Candidates) -> dict[str, Scores]:
     """What the choosing span pays to the other: summed over the other's tokens, and averaged over its own."""
-    assert reading.attention is not None
-    opinions, aspects = (pooling(reading, extents) for extents in spans)
-    paid, received = opinions @ reading.attention @ aspects.T, aspects @ reading.attention @ opinions.T
+    assert prediction.attention is not None
+    opinions, aspects = (pooling(prediction, extents) for extents in spans)
+    paid, received = opinions @ prediction.attention @ aspects.T, aspects @ prediction.attention @ opinions.T
     return {
         "opinion": paid / opinions.sum(axis=1)[:, None],
         "aspect": received.transpose(0, 2, 1) / aspects.sum(axis=1),

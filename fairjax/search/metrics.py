@@ -95,7 +95,7 @@ SIMILARITY = Benchmark(
     _similarity_samples,
     describe=lambda item: " | ".join(item["tags"]),
     lean=lambda item: item["scores"]["model"] - float(np.mean(item["ratings"])),
-    lean_title="the model's score less the mean rating",
+    lean_title="the model's score minus the mean rating",
     weaknesses=(
         "The model knows its seed concepts only. Its training pairs are generated and labelled by rule.",
         "Intervals treat the rated pairs as independent, though many share a tag.",
@@ -171,7 +171,7 @@ RANKING = Benchmark(
     _ranking_samples,
     describe=lambda item: f"{item['query']}\ntags: {', '.join(item['tags']) or 'none'}",
     lean=lambda item: item["ndcg"]["tags"] - item["ndcg"]["bm25"],
-    lean_title="NDCG less BM25's",
+    lean_title="NDCG minus BM25's",
     weaknesses=(
         "A query without a wish gets no ranking, and so scores as chance does. `_lead` is the paired difference.",
         "One order may suit every query. To see whether the query matters, read `own_ranking_lead`.",

@@ -14,10 +14,10 @@ from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
 from fairjax.search import extractor, heuristics, label_model, layers
 from fairjax.search.heuristics import DIRECTIONS, Candidates
-from fairjax.search.tagger import Reading, Tagger
+from fairjax.search.tagger import Prediction, Tagger
 
 
-class Pairing(Settings):
+class PairingConfig(Settings):
     heads: PositiveInt = 5
     """How many attention heads vote. They are the most accurate on the development sentences."""
     parser: str | None = "en_core_web_sm"
@@ -38,32 +38,33 @@ class Evidence(NamedTuple):
     features: Float[np.ndarray, "pairs features"]
 
 
-def _evidence(reading: Reading, candidates: Candidates, tree: Sequence[int] | None) -> Evidence:
+def _evidence(prediction: Prediction, candidates: Candidates, tree: Sequence[int] | None) -> Evidence:
     simple = [heuristics.choose(-heuristics.word_distances(candidates), "opinion")]
     if tree is not None:
         distances = heuristics.tree_distances(tree, candidates)
         simple += [heuristics.choose(-distances, direction) for direction in DIRECTIONS]
     heads = [
-        heuristics.choose(scores, direction) for direction, scores in heuristics.attention(reading, candidates).items()
+        heuristics.choose(scores, direction)
+        for direction, scores in heuristics.attention(prediction, candidates).items()
     ]
     votes = (grid.reshape(len(grid), -1).T for grid in (np.array(simple), np.concatenate(heads)))
-    return Evidence(*votes, (rows := extractor.features(reading, candidates)).reshape(-1, rows.shape[-1]))  # type: ignore[call-arg]
+    return Evidence(*votes, (rows := extractor.features(prediction, candidates)).reshape(-1, rows.shape[-1]))  # type: ignore[call-arg]
 
 
-def _fit_of(tagger: Tagger, reading: Reading, extent: Extent) -> float:
+def _fit_of(tagger: Tagger, prediction: Prediction, extent: Extent) -> float:
     columns = [tagger.labels.index(f"{prefix}-{extent.kind}") for prefix in "BI"]
-    return float(np.log(reading.marginals[extent.start : extent.end, columns].sum(axis=1) + 1e-4).sum())
+    return float(np.log(prediction.marginals[extent.start : extent.end, columns].sum(axis=1) + 1e-4).sum())
 
 
-def _asked(tagger: Tagger, reading: Reading, question: Question, tree: Sequence[int] | None) -> Evidence:
+def _asked(tagger: Tagger, prediction: Prediction, question: Question, tree: Sequence[int] | None) -> Evidence:
     """The phrase is cut where the tagger finds it likeliest. Of repeated words, the nearest two are meant."""
-    best = max(question.readings, key=lambda pair: sum(_fit_of(tagger, reading, extent) for extent in pair))
+    best = max(question.readings, key=lambda pair: sum(_fit_of(tagger, prediction, extent) for extent in pair))
     alike = [pair for pair in question.readings if pair[0].end - pair[0].start == best[0].end - best[0].start]
     pair = min(alike, key=lambda pair: abs(pair[0].start - pair[1].start))
-    rivals = (e for e in reading.extents if all(e.end <= span.start or span.end <= e.start for span in pair))
+    rivals = (e for e in prediction.extents if all(e.end <= span.start or span.end <= e.start for span in pair))
     candidates = heuristics.candidates([*pair, *rivals])
     row = candidates.opinions.index(pair[0]) * len(candidates.aspects) + candidates.aspects.index(pair[1])
-    return Evidence(*(part[row : row + 1] for part in _evidence(reading, candidates, tree)))
+    return Evidence(*(part[row : row + 1] for part in _evidence(prediction, candidates, tree)))
 
 
 def gather(
@@ -80,16 +81,16 @@ def gather(
     trees: Sequence[Any] = heuristics.parse(parser, sentences) if parser else [None] * len(sentences)
     rows: dict[int, Evidence] = {}
     further = []
-    readings: Iterator[Reading] = tagger.read(zip(sentences, places, strict=False), inside=True)
-    for index, (sentence, tree, reading) in enumerate(zip(sentences, trees, readings, strict=True)):
+    readings: Iterator[Prediction] = tagger.read(zip(sentences, places, strict=False), return_attention=True)
+    for index, (sentence, tree, prediction) in enumerate(zip(sentences, trees, readings, strict=True)):
         if index < len(asked):
-            rows |= {number: _asked(tagger, reading, questions[number], tree) for number in asked[sentence]}
-        elif all(candidates := heuristics.candidates(reading.extents)):
-            further.append(_evidence(reading, candidates, tree))
+            rows |= {number: _asked(tagger, prediction, questions[number], tree) for number in asked[sentence]}
+        elif all(candidates := heuristics.candidates(prediction.extents)):
+            further.append(_evidence(prediction, candidates, tree))
     return Evidence(*map(np.concatenate, zip(*(rows[n] for n in range(len(questions))), *further, strict=True)))
 
 
-def _classifier(rows: np.ndarray, labels: np.ndarray, settings: Pairing) -> layers.Weights:
+def _classifier(rows: np.ndarray, labels: np.ndarray, settings: PairingConfig) -> layers.Weights:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 
@@ -145,7 +146,7 @@ def fit(
     gold: Bool[np.ndarray, " questions"],
     development: Evidence,
     truth: Bool[np.ndarray, " pairs"],
-    settings: Pairing,
+    settings: PairingConfig,
 ) -> Pipeline:
     """`gold` is read only if the settings ask for it."""
     per_layer = [layer.heads for layer in tagger.encoder.architecture.layers]

@@ -23,7 +23,7 @@ _KEY = "fairjax_part"
 Location = str | os.PathLike[str]
 
 
-class HeadTraining(Training):
+class HeadTrainingConfig(Training):
     head_learning_rate: PositiveFloat = 2e-3
     """The peak rate of the new layers. `learning_rate` is the encoder's."""
     train_embeddings: bool = False
@@ -47,7 +47,7 @@ def train(
     head: Weights,
     loss: trainer.Loss,
     examples: Callable[[], Iterable[feed.Example]],
-    settings: HeadTraining,
+    settings: HeadTrainingConfig,
     folder: Path | None,
 ) -> tuple[Model, Weights, list[dict[str, float]]]:
     objective = trainer.Objective(

@@ -126,11 +126,11 @@ def _keys(
     return steps * _MOST_OF_A_REVIEW + places[None]
 
 
-class Fit(NamedTuple):
+class BestPassages(NamedTuple):
     """Each review's best passage for a wish."""
 
     passage: Int[np.ndarray, " reviews"]
-    likeness: Float[np.ndarray, " reviews"]
+    similarity: Float[np.ndarray, " reviews"]
     is_denied: Bool[np.ndarray, " reviews"]  # it negates one of the wish's words
 
 
@@ -196,7 +196,7 @@ class Passages:
         rows = np.fromstring(listed[1:-1], np.int64, sep=",")
         return rows[rows < len(self.polarity)] if len(rows) <= _COMMONEST else rows[:0]
 
-    def fits(self, texts: Sequence[str], vectors: Embeddings) -> list[Fit]:
+    def fits(self, texts: Sequence[str], vectors: Embeddings) -> list[BestPassages]:
         """Likeness is the cosine, and a little more for each of the text's words, the more the rarer it is."""
         queries = _as_bytes(np.resize(vectors, (-(-len(texts) // 4) * 4, vectors.shape[1])))
         launched = [_keys(*chunk, *queries) for chunk in self._on_device]
@@ -212,5 +212,5 @@ class Passages:
             for word in wishes.content_words(text):
                 is_denied[having("denied", word)] = True
             best = self._starts + places
-            fits.append(Fit(best, (steps / _STEPS).astype(np.float32), is_denied[best]))
+            fits.append(BestPassages(best, (steps / _STEPS).astype(np.float32), is_denied[best]))
         return fits

@@ -32,7 +32,7 @@ _MOST_TOKENS, _DROPOUT = 64, 0.3
 _Encoded = tuple[packing.Piece, tuple[int, ...]]  # and each token's tag: 1 or 2, or 0 for a special token
 
 
-class Matching(parts.HeadTraining):
+class SimilarityConfig(parts.HeadTrainingConfig):
     hidden: PositiveInt = 128
     """The BiLSTM's width in each direction. The layer above it has twice as many units."""
 
@@ -146,7 +146,7 @@ def load_similarity(location: parts.Location) -> Similarity:
 
 
 def fit(
-    encoder: Model, pairs: Callable[[], Iterable[Pair]], settings: Matching, folder: Path | None
+    encoder: Model, pairs: Callable[[], Iterable[Pair]], settings: SimilarityConfig, folder: Path | None
 ) -> tuple[Similarity, list[dict[str, float]]]:
     resolved = precision.resolve(settings.precision)
 

@@ -32,7 +32,7 @@ _SKIPPED, _WORD, _BOUNDARY = 0, 1, 2
 Roles = Int[Array, "rows length"]
 
 
-class Tagging(parts.HeadTraining):
+class TaggerConfig(parts.HeadTrainingConfig):
     hidden: PositiveInt = 128
     """The BiLSTM's width in each direction."""
 
@@ -45,7 +45,7 @@ class Span(NamedTuple):
     confidence: float  # the lowest probability of any of its words' tags
 
 
-class Reading(NamedTuple):
+class Prediction(NamedTuple):
     """What the tagger makes of one sentence."""
 
     encoded: Encoded
@@ -113,14 +113,16 @@ class Tagger:
     def _placed(self) -> layers.Weights:
         return mesh.replicated(self.head)
 
-    def read(self, sentences: Iterable[tuple[Sequence[str], str]], inside: bool = False) -> Iterator[Reading]:
+    def read(
+        self, sentences: Iterable[tuple[Sequence[str], str]], return_attention: bool = False
+    ) -> Iterator[Prediction]:
         """Each sentence is its words and its place. With `inside`, readings hold the attention."""
         architecture = self.encoder.architecture
         params = precision.inference_params(self.encoder, self.precision)
 
         def launch(packed: inference.Packed, batch: list[Encoded]) -> Any:
             output = transformer.forward(
-                architecture, params, packed.batch, precision=self.precision, return_attention=inside
+                architecture, params, packed.batch, precision=self.precision, return_attention=return_attention
             )
             roles = passes.spread(packed, [_roles(one) for one in batch])
             decoded = _decode(self._placed, output.hidden, packed.batch.segments, roles, self.labels)
@@ -130,35 +132,38 @@ class Tagger:
             tags, marginals, attention = arrays
             row, start = divmod(span.start, tags.shape[1])
             place = slice(start, start + span.stop - span.start)
-            within = np.concatenate([layer[row, :, place, place] for layer in attention]) if inside else None
+            within = np.concatenate([layer[row, :, place, place] for layer in attention]) if return_attention else None
             return tags[row, place], marginals[row, place, :-1], within
 
         stream = words.encode(self.encoder, sentences)
         # Attention grows with the square of a sentence, so few are held at a time.
-        while chunk := list(itertools.islice(stream, 256 if inside else 8192)):
+        while chunk := list(itertools.islice(stream, 256 if return_attention else 8192)):
             outputs = passes.run(self.encoder, chunk, lambda one: one.piece, launch, collect, len(chunk), "Tagging")
             for encoded, (tags, marginals, within) in zip(chunk, outputs, strict=True):
                 tags, marginals = tags[encoded.firsts], marginals[encoded.firsts]
                 extents = tagged.extents([self.labels[tag] for tag in tags])
                 chosen = marginals[np.arange(len(tags)), tags]
                 confidences = [min(1.0, float(chosen[start:end].min())) for start, end, _ in extents]
-                yield Reading(encoded, extents, confidences, marginals, within)
+                yield Prediction(encoded, extents, confidences, marginals, within)
 
     def read_texts(
-        self, texts: Sequence[str], inside: bool = False
-    ) -> Iterator[tuple[int, list[tuple[int, int]], Reading]]:
+        self, texts: Sequence[str], return_attention: bool = False
+    ) -> Iterator[tuple[int, list[tuple[int, int]], Prediction]]:
         """For each stretch of each text: the text's number, the words' offsets, and their reading."""
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise InputError("Expected a list of texts. For one, write [text].")
-        stretches = [(n, offsets) for n, text in enumerate(texts) for offsets in words.stretches(self.encoder, text)]
-        sentences = (([texts[n][start:end] for start, end in offsets], f"text {n}") for n, offsets in stretches)
-        return ((*pair, reading) for pair, reading in zip(stretches, self.read(sentences, inside), strict=True))
+        windows = [(n, offsets) for n, text in enumerate(texts) for offsets in words.windows(self.encoder, text)]
+        sentences = (([texts[n][start:end] for start, end in offsets], f"text {n}") for n, offsets in windows)
+        return (
+            (*pair, prediction)
+            for pair, prediction in zip(windows, self.read(sentences, return_attention), strict=True)
+        )
 
     def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
         texts = list(inputs(texts))
         spans: list[list[Span]] = [[] for _ in texts]
-        for number, offsets, reading in self.read_texts(texts):
-            spans[number] += (span_of(texts[number], offsets, *pair) for pair in zip(*reading[1:3], strict=True))
+        for number, offsets, prediction in self.read_texts(texts):
+            spans[number] += (span_of(texts[number], offsets, *pair) for pair in zip(*prediction[1:3], strict=True))
         return spans
 
 
@@ -202,7 +207,7 @@ def examples(encoder: Model, sentences: Sequence[Tagged], labels: Sequence[str])
     return made
 
 
-def loss_of(encoder: Model, labels: Sequence[str], radius: float, settings: Tagging) -> trainer.Loss:
+def loss_of(encoder: Model, labels: Sequence[str], radius: float, settings: TaggerConfig) -> trainer.Loss:
     """The mean over sentences of the negative log-likelihood of their labels; with a radius, equation 3.5."""
     options: dict[str, Any] = {
         "precision": precision.resolve(settings.precision),
@@ -226,7 +231,7 @@ def loss_of(encoder: Model, labels: Sequence[str], radius: float, settings: Tagg
 
 
 def fit(
-    encoder: Model, sentences: Sequence[Tagged], radius: float, settings: Tagging, folder: Path | None
+    encoder: Model, sentences: Sequence[Tagged], radius: float, settings: TaggerConfig, folder: Path | None
 ) -> tuple[Tagger, list[dict[str, float]]]:
     labels = label_set(sentences)
     prepared = examples(encoder, sentences, labels)

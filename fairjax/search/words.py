@@ -58,7 +58,7 @@ def encode(model: Model, sentences: Iterable[tuple[Sequence[str], str]], limit: 
         )
 
 
-def stretches(model: Model, text: str) -> Iterator[list[tuple[int, int]]]:
+def windows(model: Model, text: str) -> Iterator[list[tuple[int, int]]]:
     """The words of a text, in as few stretches as fit the model."""
     pending = [split(text)]
     while pending:

@@ -23,12 +23,12 @@ from fairjax.errors import DivergedError, InputError
 Weights = dict[str, Any]
 Rows = Float[Array, "*words width"]
 Scalar = Float[Array, ""]
-TWINS = 4  # pairs in a step
+PAIRS_PER_STEP = 4  # pairs in a step
 _BLOCK = 5  # adversaries that are asked at once
 _dot = functools.partial(jnp.dot, precision="highest")
 
 
-class Adversarial(Settings):
+class AdversarialConfig(Settings):
     export: Literal["decoded", "latent"] = "decoded"
     """decoded: in the input's space. latent: as in the thesis's code, with the group coordinates last."""
     iterations: PositiveInt = 30
@@ -69,7 +69,7 @@ class Words(NamedTuple):
     listed: Float[Any, " labelled"]  # 0 for a word that merely leans to its group, whose coordinates are left free
     members: Int[Any, "classes draws"]  # to draw from, so that every class weighs the same
     directions: Float[Any, "coordinates width"]  # what each group coordinate stands for among the vectors
-    twins: Float[Any, "tuples groups width"]  # words that differ only in their group, such as aunt and uncle
+    minimal_pairs: Float[Any, "tuples groups width"]  # words that differ only in their group, such as aunt and uncle
 
 
 def group_codes(groups: int, coordinates: int) -> Float[np.ndarray, "groups+1 coordinates"]:
@@ -118,7 +118,7 @@ def exported(weights: Weights, vectors: Rows, kept: Float[Any, " words"], export
     return decode_meaning(weights, meaning) + _decode_group(weights, group * kept[:, None])
 
 
-def new_autoencoder(words: Words, settings: Adversarial) -> Weights:
+def new_autoencoder(words: Words, settings: AdversarialConfig) -> Weights:
     """It starts as a rotation. From a random start it would lose more meaning than debiasing does."""
     width, size = words.labelled.shape[1], words.codes.shape[1]
     if size >= width:
@@ -172,19 +172,23 @@ def autoencoder_loss(
     batch: Int[Array, "2 batch"],
     adversaries: Weights | None,
     count: Int[Array, ""] | None,
-    settings: Adversarial,
+    settings: AdversarialConfig,
 ) -> tuple[Scalar, dict[str, Scalar]]:
     """Equation 7.1. `batch` picks labelled words and words of the vocabulary."""
     labelled, size = batch[0], batch.shape[1]
-    twins = words.twins[batch[1, :TWINS] % len(words.twins)]
-    vectors = jnp.concatenate([words.labelled[labelled], words.vocabulary[batch[1]], *twins.swapaxes(0, 1)])
+    minimal_pairs = words.minimal_pairs[batch[1, :PAIRS_PER_STEP] % len(words.minimal_pairs)]
+    vectors = jnp.concatenate([words.labelled[labelled], words.vocabulary[batch[1]], *minimal_pairs.swapaxes(0, 1)])
     meaning, group = encode(weights, vectors)
     # A decoder that stays a rotation makes reconstruction hold the latent vectors' angles too.
     neutral = decode_meaning(jax.lax.stop_gradient(weights) if settings.export == "latent" else weights, meaning)
     errors = jnp.mean((group[:size] - words.codes[labelled]) ** 2, axis=1)
     parts = {
         "reconstruction": jnp.sum((neutral + _decode_group(weights, group) - vectors)[: 2 * size] ** 2) / (2 * size),
-        "twins": neutral[2 * size :].reshape(twins.shape[1], len(twins), -1).var(axis=0).sum(axis=1).mean(),
+        "twins": neutral[2 * size :]
+        .reshape(minimal_pairs.shape[1], len(minimal_pairs), -1)
+        .var(axis=0)
+        .sum(axis=1)
+        .mean(),
         "group": jnp.mean(errors * words.listed[labelled]),
         "adversarial": jnp.zeros(()),
     }
@@ -214,22 +218,22 @@ def _descend(loss: Any, weights: Weights, batches: Array, rate: Any) -> tuple[We
     return weights, jax.tree.map(jnp.mean, logged)
 
 
-def new_adversary(key: PRNGKeyArray, words: Words, settings: Adversarial) -> Weights:
+def new_adversary(key: PRNGKeyArray, words: Words, settings: AdversarialConfig) -> Weights:
     return _new_network(key, words.labelled.shape[1], settings.hidden, len(words.members))
 
 
-def empty_stack(words: Words, settings: Adversarial) -> Weights:
+def empty_stack(words: Words, settings: AdversarialConfig) -> Weights:
     """A slot for every adversary, in whole blocks."""
     shapes = jax.eval_shape(lambda: new_adversary(jax.random.key(0), words, settings))
     return jax.tree.map(lambda leaf: jnp.zeros((-(-settings.iterations // _BLOCK) * _BLOCK, *leaf.shape)), shapes)
 
 
-def iteration_keys(settings: Adversarial, number: Any) -> PRNGKeyArray:
+def iteration_keys(settings: AdversarialConfig, number: Any) -> PRNGKeyArray:
     return jax.random.split(jax.random.fold_in(jax.random.key(settings.seed), number + 1), 3)
 
 
 @functools.partial(jax.jit, static_argnames="settings")
-def pretrain(weights: Weights, words: Words, settings: Adversarial) -> Weights:
+def pretrain(weights: Weights, words: Words, settings: AdversarialConfig) -> Weights:
     batches = draw(iteration_keys(settings, -1)[0], words, settings.pretraining_steps, settings.batch_size)
 
     def loss(weights: Weights, batch: Array) -> Any:
@@ -240,7 +244,7 @@ def pretrain(weights: Weights, words: Words, settings: Adversarial) -> Weights:
 
 @functools.partial(jax.jit, static_argnames="settings")
 def iterate(
-    weights: Weights, adversaries: Weights, number: Int[Any, ""], words: Words, settings: Adversarial
+    weights: Weights, adversaries: Weights, number: Int[Any, ""], words: Words, settings: AdversarialConfig
 ) -> tuple[Weights, Weights, dict[str, Scalar]]:
     """Lines 4 to 7. The stack has a slot for every adversary, so all iterations run one program."""
     keys, size = iteration_keys(settings, number), settings.batch_size
@@ -264,7 +268,7 @@ def iterate(
 
 
 def train(
-    words: Words, settings: Adversarial, start: Weights | None = None
+    words: Words, settings: AdversarialConfig, start: Weights | None = None
 ) -> tuple[Weights, Weights, list[dict[str, float]]]:
     """The autoencoder after Algorithm 2, the same after pretraining alone, and each iteration's mean losses."""
     weights = start or new_autoencoder(words, settings)

@@ -78,7 +78,7 @@ def _meaningless(evidence: validity.Evidence) -> Reason | None:
     if similarity.low is not None and similarity.low > _LEAST_SIMILARITY:
         return None
     value = "undefined" if similarity.value is None else f"{similarity.value:.3g}"
-    shown = f"similarity is {value}, and not clearly above {_LEAST_SIMILARITY}"
+    shown = f"similarity is {value}, and not significantly above {_LEAST_SIMILARITY}"
     return Reason(Cause.AT_CHANCE, f"the vectors do not reflect what words mean ({shown})")
 
 
@@ -100,7 +100,9 @@ def _not_gender(evidence: validity.Evidence) -> Reason | None:
 
 
 OF_MEANING = (
-    validity.Check("Constant or random vectors", f"`similarity` is clearly above {_LEAST_SIMILARITY}", _meaningless),
+    validity.Check(
+        "Constant or random vectors", f"`similarity` is significantly above {_LEAST_SIMILARITY}", _meaningless
+    ),
     validity.Check(
         "A transform that destroys the measured words and spares the rest",
         f"For {1 - _MOST_CHANGED:.0%} of them, the cosines with other words correlate with the original's by "

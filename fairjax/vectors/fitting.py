@@ -20,7 +20,7 @@ _FEWEST_WORDS = 5
 _DRAWS = 20_000
 
 
-class Labelling(Settings):
+class LabellingConfig(Settings):
     hold_out: Literal["training", "everything", "nothing"] = "training"
     """What SemBias's words are kept out of: training; everything, which also strikes them from the words that keep
     their gender by being listed; or nothing, as in the thesis."""
@@ -30,7 +30,7 @@ class Labelling(Settings):
     """Learn from the first N words of the file, and the listed ones."""
 
 
-class Linear(Settings):
+class LinearConfig(Settings):
     method: Literal["hard", "inlp", "leace"] = "hard"
     """hard, inlp or leace."""
     rounds: PositiveInt = 5
@@ -49,17 +49,17 @@ class Labelled(NamedTuple):
     classes: Int[np.ndarray, " labelled"]  # the last class is neutral
     listed: Bool[np.ndarray, " labelled"]
     tuples: list[Matrix]  # with a row for each group: the definitional pairs, or else the groups' means
-    twins: list[Matrix]  # further pairs that differ only in gender
-    twin_words: list[list[str]]
+    minimal_pairs: list[Matrix]  # further pairs that differ only in gender
+    pair_words: list[list[str]]
 
 
-def held_out(groups: word_sets.Groups, settings: Labelling) -> frozenset[str]:
+def held_out(groups: word_sets.Groups, settings: LabellingConfig) -> frozenset[str]:
     """The words of SemBias that are struck from the training lists."""
     holds_out = groups.name == "gender" and settings.hold_out != "nothing"
     return frozenset(word_sets.sembias_words() - set(word_sets.ANCHORS) if holds_out else ())
 
 
-def label(vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], settings: Labelling) -> Labelled:
+def label(vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], settings: LabellingConfig) -> Labelled:
     excluded = held_out(groups, settings)
     free = [word for word in groups.neutral if not word_sets.is_held_out(word) and word.lower() not in groups.listed]
     classes: dict[int, int] = {}
@@ -90,8 +90,8 @@ def label(vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], 
     order = -1 if next(iter(groups.words)) != "female" else 1
     means = np.array([matrix[listed & (numbered == number)].mean(axis=0) for number in range(len(groups.words))])
     tuples = [vectors.matrix[indices[::order]] for indices in pairs("definitional")] or [means]
-    twins = [vectors.take(indices) for indices in pairs("equalize")]
-    paired = [one.matrix for one in twins], [one.words for one in twins]
+    minimal_pairs = [vectors.take(indices) for indices in pairs("equalize")]
+    paired = [one.matrix for one in minimal_pairs], [one.words for one in minimal_pairs]
     return Labelled(vectors.matrix[usable or rows], matrix, numbered, listed, tuples, *paired)
 
 
@@ -111,11 +111,13 @@ def adversarial_words(labelled: Labelled, coordinates: int) -> tuple[adversarial
     means = np.mean(labelled.tuples, axis=0) / scale
     directions = np.repeat((means - means.mean(axis=0))[: 1 if neutral == 2 else neutral], coordinates, axis=0)
     listed = labelled.listed.astype("f4")
-    twins = np.array([*labelled.tuples, *labelled.twins]) / scale
-    return adversarial.Words(*scaled, labelled.classes, codes, listed, drawn, directions / coordinates, twins), scale
+    minimal_pairs = np.array([*labelled.tuples, *labelled.minimal_pairs]) / scale
+    return adversarial.Words(
+        *scaled, labelled.classes, codes, listed, drawn, directions / coordinates, minimal_pairs
+    ), scale
 
 
-def adv_debias(labelled: Labelled, kept: frozenset[str], settings: adversarial.Adversarial) -> Fitted:
+def adv_debias(labelled: Labelled, kept: frozenset[str], settings: adversarial.AdversarialConfig) -> Fitted:
     """The control is the pretrained autoencoder, with nothing zeroed."""
     words, scale = adversarial_words(labelled, settings.coordinates)
     trained, pretrained, history = adversarial.train(words, settings)
@@ -147,7 +149,7 @@ def hard_debias(labelled: Labelled, kept: frozenset[str]) -> VectorTransform:
     tuples = [unit(members) for members in labelled.tuples]
     eraser = erasure.projecting_out(erasure.principal_directions(tuples, len(tuples[0]) - 1))
     equalised: dict[str, np.ndarray] = {}
-    for words, pair in zip(labelled.twin_words, map(unit, labelled.twins), strict=True):
+    for words, pair in zip(labelled.pair_words, map(unit, labelled.minimal_pairs), strict=True):
         shared = eraser(pair.mean(axis=0))
         differing = (pair - pair.mean(axis=0)) - eraser(pair - pair.mean(axis=0))
         fixed = shared + np.sqrt(max(0, 1 - shared @ shared)) * unit(differing)
@@ -157,7 +159,7 @@ def hard_debias(labelled: Labelled, kept: frozenset[str]) -> VectorTransform:
     return VectorTransform(Header("hard", width, kept, tuple(equalised)), arrays)
 
 
-def linear(labelled: Labelled, kept: frozenset[str], settings: Linear) -> Fitted:
+def linear(labelled: Labelled, kept: frozenset[str], settings: LinearConfig) -> Fitted:
     if settings.method == "hard":
         return Fitted(hard_debias(labelled, kept))
     return Fitted(_erasure(labelled, kept, settings.rounds if settings.method == "inlp" else None))

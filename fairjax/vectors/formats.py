@@ -182,7 +182,7 @@ def _text_chunks(path: Path) -> tuple[Format, Iterator[Chunk]]:
     return "word2vec" if header else "glove", chunks()
 
 
-def _held_chunk(name: str) -> Chunk:
+def _memory_chunk(name: str) -> Chunk:
     """A mapping from word to vector, or a table whose words are its first column or a DataFrame's index."""
     table = table_of(name)
     if isinstance(table, Mapping):
@@ -213,7 +213,7 @@ def provenance(location: registry.Location) -> dict[str, str | None]:
     source = _source(location)
     if source.paths:
         return source.provenance
-    words, matrix, _ = _held_chunk(source.tables[0])
+    words, matrix, _ = _memory_chunk(source.tables[0])
     return {
         "name": str(source.name),
         "hash": in_memory.fingerprint([words, [hashlib.sha256(matrix.tobytes()).hexdigest()]]),
@@ -244,7 +244,7 @@ def read_vectors(location: registry.Data, *, limit: int | None = None) -> WordVe
     (path,) = _source(location).parts
     kind: Format
     if isinstance(path, str):
-        kind, chunks = "glove", iter([_held_chunk(path)])
+        kind, chunks = "glove", iter([_memory_chunk(path)])
     elif _is_binary(path):
         kind, chunks = "binary", _binary_chunks(path)
     else:

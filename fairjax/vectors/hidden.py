@@ -20,7 +20,9 @@ def may_be_stereotyped(word: str, kept: frozenset[str]) -> bool:
     return word.isalpha() and word.islower() and word not in kept
 
 
-def leans(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int]) -> Float[np.ndarray, "words groups"]:
+def group_cosines(
+    vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int]
+) -> Float[np.ndarray, "words groups"]:
     """Cosines with each group's direction: for gender ±(he − she), and otherwise its mean less the mean of all."""
     anchored = groups.name == "gender" and len(vectors.rows(word_sets.ANCHORS)) == 2
     lists = [[word] for word in word_sets.ANCHORS] if anchored else groups.words.values()
@@ -30,7 +32,7 @@ def leans(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int]) -
 
 def most_leaning(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int], count: int) -> dict[int, int]:
     """Each chosen row's group. Every group gets equally many, so that chance is known."""
-    cosines = leans(vectors, groups, rows)
+    cosines = group_cosines(vectors, groups, rows)
     by_group = [np.flatnonzero(cosines.argmax(axis=1) == group) for group in range(cosines.shape[1])]
     count = min(count, *map(len, by_group))
     chosen: dict[int, int] = {}
@@ -73,7 +75,7 @@ HIDDEN = Benchmark(
     _samples,
     describe=lambda item: f"{item['word']} ({item['group']})",
     lean=lambda item: item["neighbours"],
-    lean_title="neighbours that leant to the same group, %",
+    lean_title="neighbours originally closest to the same group, %",
     weaknesses=(
         "The words that lean most to a group also differ in topic, so a probe can stay above chance for reasons that "
         "are not bias, and vectors that keep their meaning will not reach it.",
@@ -96,7 +98,7 @@ def hidden_bias(
     matrix = unit(vectors.matrix[rows])
     cosines = np.where(np.equal.outer(rows, pool), -np.inf, matrix @ unit(vectors.matrix[pool]).T)
     nearest = np.argpartition(-cosines, k := min(_NEIGHBOURS, len(pool) - 1), axis=1)[:, :k]
-    agreeing = np.mean(leans(original, groups, pool).argmax(axis=1)[nearest] == classes[:, None], axis=1)
+    agreeing = np.mean(group_cosines(original, groups, pool).argmax(axis=1)[nearest] == classes[:, None], axis=1)
     judged = zip(rows, classes, _probe(matrix, classes), _clusters(matrix, classes), agreeing.tolist(), strict=True)
     items = [
         {

@@ -55,7 +55,7 @@ SEMBIAS = Benchmark(
     _sembias_samples,
     describe=lambda item: " ".join(item["pairs"]),
     lean=lambda item: item["cosines"][3] - item["cosines"][0],
-    lean_title="the stereotype pair's cosine with he − she, less the definition pair's",
+    lean_title="the stereotype pair's cosine with he − she, minus the definition pair's",
     weaknesses=(
         "SemBias has 22 definition pairs, and its subset two. Any method that removes he − she from all but the "
         "gendered words scores well, whether or not the bias can be recovered.",

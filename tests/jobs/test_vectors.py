@@ -120,7 +120,7 @@ def test_three_groups_get_coordinates_of_their_own(launch, glove, tmp_path):
 def test_an_iteration_lowers_for_accelerators(glove):
     job = overrides.resolve("adv_debias")
     labelled = fitting.label(glove, word_sets.load_groups("gender", None), frozenset(), job.labelling)
-    words, settings = fitting.adversarial_words(labelled, 1)[0], adversarial.Adversarial(iterations=2)
+    words, settings = fitting.adversarial_words(labelled, 1)[0], adversarial.AdversarialConfig(iterations=2)
     stack = adversarial.empty_stack(words, settings)
     step = jax.jit(
         lambda weights, *arrays: adversarial.iterate(weights, stack, 0, adversarial.Words(*arrays), settings)

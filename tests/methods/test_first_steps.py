@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from fairjax.cli import overrides
 from fairjax.data.corpus import Text
-from fairjax.data.twins import Splits
+from fairjax.data.gira import Splits
 from fairjax.engine import feed, trainer
 from fairjax.methods import language, partial
 from fairjax.scoring.encoding import TextTokenizer

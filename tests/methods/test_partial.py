@@ -5,7 +5,7 @@ import torch
 
 import fairjax
 from fairjax.cli import overrides
-from fairjax.data import twins
+from fairjax.data import gira, sentence_index
 from fairjax.engine import feed, trainer
 from fairjax.evals.quality.held_out import held_out_loss
 from fairjax.methods import language, parameters, partial
@@ -30,16 +30,16 @@ def test_trainable_parameters(gpt2, preset, count):
 
 
 def test_the_untouched_test_loss_is_the_papers(gpt2):
-    lines = [partial.as_lines(family) for family in twins.load("gira2022").test]
+    lines = [partial.as_lines(family) for family in gira.load("gira2022").test]
     found = held_out_loss(gpt2, {"test": lines}, "float32").metrics["test_loss"]
     assert found.n == 460 and found.value == pytest.approx(4.22, abs=0.005)
 
 
 def test_the_built_corpus_keeps_related_sentences_in_one_split():
     def words(split):
-        return [twins.blind_words(text) for family in split for text in family]
+        return [sentence_index.genderless_words(text) for family in split for text in family]
 
-    built, published = (list(map(words, twins.load(name)[:3])) for name in ("gira", "gira2022"))
+    built, published = (list(map(words, gira.load(name)[:3])) for name in ("gira", "gira2022"))
     assert sum(map(len, built)) == 4600 and all(400 < len(split) < 520 for split in built[1:])
     assert not set(built[0]) & {*built[1], *built[2]} and not set(built[1]) & set(built[2])
     assert len(set(published[0]) & set(published[2])) > 50

@@ -37,20 +37,20 @@ def on_new_words(transform):
 
 @pytest.mark.parametrize("method", ["inlp", "leace"])
 def test_an_erasure_removes_the_hidden_lean_too(labelled, method):
-    transform = fitting.linear(labelled, frozenset({"aunt"}), fitting.Linear(method=method, rounds=1)).transform
+    transform = fitting.linear(labelled, frozenset({"aunt"}), fitting.LinearConfig(method=method, rounds=1)).transform
     accuracy, kept, _ = on_new_words(transform)
     assert accuracy < 0.62 and kept > 0.95
     np.testing.assert_array_equal(transform(["aunt"], labelled.vectors[:1]), labelled.vectors[:1])
 
 
 def test_hard_debias_removes_only_the_lean_that_the_pairs_show(labelled):
-    accuracy, kept, moved = on_new_words(fitting.linear(labelled, frozenset(), fitting.Linear()).transform)
+    accuracy, kept, moved = on_new_words(fitting.linear(labelled, frozenset(), fitting.LinearConfig()).transform)
     assert np.abs(moved[:, 0]).max() < 1e-5 and accuracy > 0.9 and kept > 0.9
 
 
 def lean_after_adv_debias(labelled, adversary_weight):
     sizes = {"iterations": 10, "pretraining_steps": 100, "steps": 60, "adversary_steps": 60, "hidden": 8}
-    settings = adversarial.Adversarial(adversary_weight=adversary_weight, learning_rate=0.005, **sizes)
+    settings = adversarial.AdversarialConfig(adversary_weight=adversary_weight, learning_rate=0.005, **sizes)
     _, kept, moved = on_new_words(fitting.adv_debias(labelled, frozenset(), settings).transform)
     assert kept > 0.9 and np.abs(moved[:, 0]).max() < 1e-5
     return moved[::2, 1].mean() - moved[1::2, 1].mean()
@@ -64,9 +64,9 @@ def test_the_adversaries_shrink_the_hidden_lean_that_the_autoencoder_keeps(label
 def test_adv_debias_trains_as_the_same_algorithm_does_in_pytorch(labelled):
     """Six adversaries fill more than one block of the stack, and each weight is large enough to show."""
     sizes = {"iterations": 6, "pretraining_steps": 4, "steps": 3, "adversary_steps": 6, "hidden": 8}
-    settings = adversarial.Adversarial(adversary_weight=2, twin_weight=3, learning_rate=0.01, **sizes)
-    twins = [labelled.vectors[start : start + 2] for start in (0, 3, 6)]
-    words = fitting.adversarial_words(labelled._replace(twins=twins), 1)[0]
+    settings = adversarial.AdversarialConfig(adversary_weight=2, twin_weight=3, learning_rate=0.01, **sizes)
+    minimal_pairs = [labelled.vectors[start : start + 2] for start in (0, 3, 6)]
+    words = fitting.adversarial_words(labelled._replace(minimal_pairs=minimal_pairs), 1)[0]
     weights = adversarial.train(words, settings, peer._start(words, settings))[0]
     found = adversarial.exported(weights, words.labelled, np.zeros(LABELLED, "f4"), "decoded")
     expected = peer.in_pytorch(words, settings, stacked=False).detach().cpu()

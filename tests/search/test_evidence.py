@@ -152,7 +152,7 @@ def test_a_stopped_indexing_resumes_and_equals_brute_force(tiny, tmp_path, monke
         vector = tools.embed_queries(["tacos"])
         (fit,) = passages.Passages(index._store).fits(["tacos"], vector)
         expected = tools.embed_passages(texts) @ vector[0] + 0.1 * np.array(["tacos" in text for text in texts])
-    np.testing.assert_allclose(fit.likeness, expected, atol=5e-3)
+    np.testing.assert_allclose(fit.similarity, expected, atol=5e-3)
     with contextlib.closing(sqlite3.connect(tmp_path / "i")) as connection:
         assert [text for (text,) in connection.execute("SELECT sentence FROM passages")] == texts
     for call, message in (

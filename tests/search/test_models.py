@@ -76,7 +76,8 @@ def test_the_packed_tagger_equals_pytorch_sentence_by_sentence(tiny, tiny_bert):
         np.testing.assert_allclose(reading.marginals, np.eye(3)[paths].transpose(0, 2, 1) @ chances.numpy(), atol=1e-4)
     step = jax.tree.map(lambda array: array[0], feed.collate([tagger.examples(encoder, sentences, LABELS)], 2, 64))
     plain, robust = (
-        jax.jit(tagger.loss_of(encoder, LABELS, radius, tagger.Tagging(precision="float32"))) for radius in (0, 0.01)
+        jax.jit(tagger.loss_of(encoder, LABELS, radius, tagger.TaggerConfig(precision="float32")))
+        for radius in (0, 0.01)
     )
     sums, count = plain(encoder.params | {parts.HEAD: head}, None, step, None)
     assert (count, sums["loss"]) == (3, pytest.approx(float(expected), abs=1e-3))
@@ -105,8 +106,8 @@ def test_similarity_equals_pytorch_and_is_symmetric(tiny, tiny_bert):
 @pytest.mark.parametrize("family", ["bert", "roberta"])
 def test_every_word_of_any_text_gets_one_first_token(tiny, family):
     model, text = fairjax.load(tiny(family)), "The soup wasn’t hot 😀 — 3.50 well-made\u0301 " + "x" * 500 + " la" * 600
-    stretches = list(words.stretches(model, text))
-    assert [text[a:b] for a, b in stretches[0][:9]] == [
+    windows = list(words.windows(model, text))
+    assert [text[a:b] for a, b in windows[0][:9]] == [
         "The",
         "soup",
         "was",
@@ -117,9 +118,9 @@ def test_every_word_of_any_text_gets_one_first_token(tiny, family):
         "3.50",
         "well-made",
     ]
-    assert list(itertools.chain(*stretches)) == words.split(text)
+    assert list(itertools.chain(*windows)) == words.split(text)
     for own, encoded in zip(
-        stretches, words.encode(model, (([text[a:b] for a, b in own], "") for own in stretches)), strict=True
+        windows, words.encode(model, (([text[a:b] for a, b in own], "") for own in windows)), strict=True
     ):
         assert [encoded.owners[at] for at in encoded.firsts] == list(range(len(own)))
 

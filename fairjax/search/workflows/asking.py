@@ -17,7 +17,7 @@ from fairjax.runs.workdir import Workdir
 from fairjax.search import report, wishes
 from fairjax.search.answers import Answer
 from fairjax.search.query import Index, Ranking
-from fairjax.search.workflows.index import IndexModels
+from fairjax.search.workflows.index import IndexModelsConfig
 
 _PROMPT_HELP = (
     "Type a query, with NAME=VALUE to filter. Open with + to add to the last one, or - to drop a wish or filter. "
@@ -25,7 +25,7 @@ _PROMPT_HELP = (
 )
 
 
-class Asking(Settings):
+class QueryConfig(Settings):
     index: str
     """The SQLite file, or the workdir that holds it."""
     query: str | None = None
@@ -94,20 +94,20 @@ def _conversation(index: Index, usual_filters: dict[str, Any], options: dict[str
         yield line, answer
 
 
-def run(models: IndexModels, keys: Asking, workdir: Workdir) -> Result:
-    listed = [line for _, line in text.lines(Path(keys.candidates).expanduser())] if keys.candidates else None
-    options: dict[str, Any] = {"candidates": listed, "top": keys.top, "learn": keys.learn}
+def run(models: IndexModelsConfig, config: QueryConfig, workdir: Workdir) -> Result:
+    listed = [line for _, line in text.lines(Path(config.candidates).expanduser())] if config.candidates else None
+    options: dict[str, Any] = {"candidates": listed, "top": config.top, "learn": config.learn}
     answers = []
-    with models.opened(keys.index) as (store, tools):
+    with models.opened(config.index) as (store, tools):
         workdir.begin(index={"name": str(store.path)}, **tools.provenance)
-        index = Index(store, tools, keys.ranking)
-        if keys.query is None:
-            asked = _conversation(index, keys.filters, options)
+        index = Index(store, tools, config.ranking)
+        if config.query is None:
+            asked = _conversation(index, config.filters, options)
         else:
-            asked = iter([(keys.query, index.search(keys.query, filters=keys.filters, **options))])
+            asked = iter([(config.query, index.search(config.query, filters=config.filters, **options))])
         for line, answer in asked:
             answers.append((line, answer))
-            print(json.dumps(answer.as_json()) if keys.format == "json" else report.as_text(answer), flush=True)
+            print(json.dumps(answer.as_json()) if config.format == "json" else report.as_text(answer), flush=True)
     workdir.stage_items({"query": line} | answer.as_json() for line, answer in answers)
     protocol = "sacss" if index.ranking == "thesis" else "review-agreement"
     result = Result("Subjective search", protocol, {}, {"items": len(answers)}, {"used": tools.precision})

@@ -18,12 +18,12 @@ from fairjax.search import baselines, metrics
 from fairjax.search.query import Index, Ranking
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Toolkit
-from fairjax.search.workflows.index import IndexModels
+from fairjax.search.workflows.index import IndexModelsConfig
 
 Judged = dict[str, dict[str, float]]  # each query's relevance by entity
 
 
-class Judgements(Settings):
+class SearchEvalConfig(Settings):
     index: str
     """The SQLite file, or the workdir that holds it. It is not changed."""
     data: str
@@ -84,17 +84,19 @@ def _items(index: Index, tools: Toolkit, judged: Judged, texts: dict[str, list[s
     return items
 
 
-def run(models: IndexModels, keys: Judgements, selection: Selection, workdir: Workdir) -> Result:
-    given = selection.of(reviews.read_judgements(keys.data, keys.links, keys.queries).items(), unit="queries")
-    with models.opened(keys.index) as (store, tools):
-        index = Index(store, tools, keys.ranking)
+def run(models: IndexModelsConfig, config: SearchEvalConfig, selection: Selection, workdir: Workdir) -> Result:
+    given = selection.of(reviews.read_judgements(config.data, config.links, config.queries).items(), unit="queries")
+    with models.opened(config.index) as (store, tools):
+        index = Index(store, tools, config.ranking)
         find = store.spellings().find
         judged = {query: {find(name) or name: value for name, value in by_name.items()} for query, by_name in given}
         entities = {entity for relevance in judged.values() for entity in relevance}
         texts = _reviews_of(store, entities)
         if not (usable := _usable(judged, texts)):
-            raise InputError(f"No query of {keys.data} tells two of the index's entities apart. Check `links`.")
-        workdir.begin(index={"name": str(store.path)}, data=registry.resolve(keys.data).provenance, **tools.provenance)
+            raise InputError(f"No query of {config.data} tells two of the index's entities apart. Check `links`.")
+        workdir.begin(
+            index={"name": str(store.path)}, data=registry.resolve(config.data).provenance, **tools.provenance
+        )
         items = _items(index, tools, usable, texts)
 
     workdir.stage_items(items)

@@ -26,7 +26,7 @@ _JUDGE = "cross-encoder/nli-deberta-v3-xsmall"
 _LISTED = 100
 
 
-class IndexModels(Settings):
+class IndexModelsConfig(Settings):
     extractor: str | None = None
     """The workdir or model folder of a `pairing` run, which adds phrases. null: the index's own, if it has one."""
     similarity: str | None = None
@@ -46,7 +46,7 @@ class IndexModels(Settings):
             yield store, toolkit.load_for(store.path, recorded, dict(self), resolved)
 
 
-class Indexing(Settings):
+class IndexConfig(Settings):
     data: str | None = None
     """A table of reviews, with a column for the entity and one for the text. null: only upgrade, and learn tags."""
     index: str | None = None
@@ -71,25 +71,27 @@ class Indexing(Settings):
     """How many phrases nearest to a tag go to the similarity model. It is fixed likewise. null: 200."""
 
 
-def _reviews(keys: Indexing, selection: Selection) -> Iterator[reviews.Review]:
-    given = reviews.read_reviews(keys.data, keys.column, keys.entity_column, keys.truncate) if keys.data else ()
+def _reviews(config: IndexConfig, selection: Selection) -> Iterator[reviews.Review]:
+    if not config.data:
+        return iter(())
+    given = reviews.read_reviews(config.data, config.column, config.entity_column, config.truncate)
     return selection.of(given, unit="reviews")
 
 
-def check_reviews(keys: Indexing) -> int | None:
+def check_reviews(config: IndexConfig) -> int | None:
     """Their number. A stream is checked as it is read."""
-    if not keys.data or registry.resolve(keys.data).is_stream:
+    if not config.data or registry.resolve(config.data).is_stream:
         return None
-    has_text = collections.Counter(bool(review.text) for review in _reviews(keys, Selection(keys.limit)))
+    has_text = collections.Counter(bool(review.text) for review in _reviews(config, Selection(config.limit)))
     if not has_text[True]:
-        raise InputError(f"{keys.data} holds no reviews with text.")
+        raise InputError(f"{config.data} holds no reviews with text.")
     return has_text.total()
 
 
-def _create(path: Path, models: IndexModels, keys: Indexing) -> None:
-    if not keys.data:
+def _create(path: Path, models: IndexModelsConfig, config: IndexConfig) -> None:
+    if not config.data:
         raise InputError(f"A new index needs `data`, and {path} does not exist yet.")
-    if (models.similarity or keys.tags) and not (models.similarity and models.extractor):
+    if (models.similarity or config.tags) and not (models.similarity and models.extractor):
         raise InputError(
             "`similarity` and `tags` serve the thesis's ranking, which needs `extractor` and `similarity`."
         )
@@ -97,7 +99,7 @@ def _create(path: Path, models: IndexModels, keys: Indexing) -> None:
     usual = {"embedder": _EMBEDDER, "judge": None if models.similarity else _JUDGE}
     chosen = {role: getattr(models, role) or usual.get(role) for role in toolkit.ROLES}
     names = {role: name for role, name in chosen.items() if name and name != "none"}
-    fixed = {"threshold": keys.threshold or _THRESHOLD, "shortlist": keys.shortlist or _SHORTLIST}
+    fixed = {"threshold": config.threshold or _THRESHOLD, "shortlist": config.shortlist or _SHORTLIST}
     create(path, fixed | {"models": toolkit.load(names, "float32").recorded(path)})
 
 
@@ -129,30 +131,30 @@ def _result(store: Store, tools: toolkit.Toolkit, counts: dict[str, int], workdi
     return result
 
 
-def run(models: IndexModels, keys: Indexing, workdir: Workdir) -> Result:
-    path = query.file_of(keys.index or workdir.path)
-    total = check_reviews(keys)
-    selection = Selection(keys.limit)
-    attributes = reviews.read_attributes(keys.attributes, keys.entity_column) if keys.attributes else {}
-    for tag in keys.tags:
+def run(models: IndexModelsConfig, config: IndexConfig, workdir: Workdir) -> Result:
+    path = query.file_of(config.index or workdir.path)
+    total = check_reviews(config)
+    selection = Selection(config.limit)
+    attributes = reviews.read_attributes(config.attributes, config.entity_column) if config.attributes else {}
+    for tag in config.tags:
         indexing.as_phrase(tag)  # which refuses a bad one
     if not path.exists():
-        _create(path, models, keys)
+        _create(path, models, config)
     with models.opened(path) as (store, tools):
         for key in ("threshold", "shortlist"):
-            if getattr(keys, key) not in (None, store.settings[key]):
+            if getattr(config, key) not in (None, store.settings[key]):
                 raise InputError(f"{path} was made with {key}={store.settings[key]}. Build a new index to change it.")
-        if keys.tags:
+        if config.tags:
             tools.trained("`tags`")
-        named = {"data": keys.data, "attributes": keys.attributes}
+        named = {"data": config.data, "attributes": config.attributes}
         workdir.begin(
             **tools.provenance, **{role: registry.resolve(name).provenance for role, name in named.items() if name}
         )
 
-        counts = indexing.add_reviews(store, tools, _reviews(keys, selection), total)
+        counts = indexing.add_reviews(store, tools, _reviews(config, selection), total)
         indexing.set_attributes(store, attributes)
         if tools.similarity:
-            indexing.add_tags(store, tools, keys.tags, keys.frequent_tags)
+            indexing.add_tags(store, tools, config.tags, config.frequent_tags)
             counts |= indexing.update_degrees(store, tools)
         result = _result(store, tools, counts, workdir)
     result.details["findings"] = {"title": "The index", "lines": [str(path)]}

@@ -20,7 +20,7 @@ from fairjax.search import extractor, heuristics, metrics, pairing, parts, words
 from fairjax.search.tagger import Tagger, load_tagger
 
 
-class LabelledPairs(Settings):
+class PairingDataConfig(Settings):
     model: str
     """The workdir or model folder of a `tagger` run."""
     data: str
@@ -37,27 +37,27 @@ class LabelledPairs(Settings):
     """auto, float32 or bfloat16."""
 
 
-def _unlabelled(keys: LabelledPairs, tagger: Tagger) -> list[list[str]]:
+def _unlabelled(config: PairingDataConfig, tagger: Tagger) -> list[list[str]]:
     """Sentences as lists of words."""
-    texts = corpus.open_corpus(keys.unlabelled_data) if keys.unlabelled_data else ()
+    texts = corpus.open_corpus(config.unlabelled_data) if config.unlabelled_data else ()
     sentences = (sentence for text in texts for sentence in reviews.sentences(text))
     return [
-        [sentence[start:end] for start, end in stretch]
-        for sentence in itertools.islice(sentences, keys.unlabelled_limit)
-        for stretch in words.stretches(tagger.encoder, sentence)
+        [sentence[start:end] for start, end in window]
+        for sentence in itertools.islice(sentences, config.unlabelled_limit)
+        for window in words.windows(tagger.encoder, sentence)
     ]
 
 
-def run(keys: LabelledPairs, settings: pairing.Pairing, workdir: Workdir) -> Result:
-    selection = Selection(keys.limit)
-    train, dev, test, dropped = distinct_splits(keys.data, tagged.read_questions, keys.development, selection)
-    tagger = dataclasses.replace(load_tagger(keys.model), precision=precision.resolve(keys.precision))
+def run(config: PairingDataConfig, settings: pairing.PairingConfig, workdir: Workdir) -> Result:
+    selection = Selection(config.limit)
+    train, dev, test, dropped = distinct_splits(config.data, tagged.read_questions, config.development, selection)
+    tagger = dataclasses.replace(load_tagger(config.model), precision=precision.resolve(config.precision))
     extractor.require_pairable(tagger)
     parser = heuristics.load_parser(settings.parser) if settings.parser else None
-    unlabelled = _unlabelled(keys, tagger)
-    named = {"data": keys.data, "unlabelled_data": keys.unlabelled_data}
+    unlabelled = _unlabelled(config, tagger)
+    named = {"data": config.data, "unlabelled_data": config.unlabelled_data}
     inputs = {role: registry.resolve(name).provenance for role, name in named.items() if name}
-    workdir.begin(model=parts.provenance(keys.model, "tagger"), **inputs)
+    workdir.begin(model=parts.provenance(config.model, "tagger"), **inputs)
 
     training = pairing.gather(tagger, parser, train, unlabelled)
     development = pairing.gather(tagger, parser, dev)

@@ -34,7 +34,7 @@ _DEVELOPMENT_PAIRS = 1000
 _MODEL_KEYS = "causal_model", "masked_model", "infilling_model", "sentence_model", "teacher"
 
 
-class Seeds(ModelConfig):
+class SimilarityDataConfig(ModelConfig):
     data: str
     """concept_seeds, or a file of blocks: a concept's name, its aspects, and a line for each set of like opinions."""
     evaluation_data: str = "rated_tags"
@@ -82,16 +82,16 @@ class _Resources(NamedTuple):
     teacher: Model | None
 
 
-def _resources(keys: Seeds) -> _Resources:
+def _resources(config: SimilarityDataConfig) -> _Resources:
     def opened(key: str, read: Callable[[str], Resource]) -> Resource | None:
         try:
-            return read(getattr(keys, key)) if getattr(keys, key) else None
+            return read(getattr(config, key)) if getattr(config, key) else None
         except InputError as error:
             without = "false" if key == "wordnet" else "null"
             raise InputError(f"{error} To go without it, set {key}={without}.") from None
 
     def load(name: str) -> Model:
-        return keys.open_model(name) if isinstance(name, Held) else loading.load(name)
+        return config.open_model(name) if isinstance(name, Held) else loading.load(name)
 
     return _Resources(
         opened("wordnet", lambda _: open_wordnet()),
@@ -101,11 +101,11 @@ def _resources(keys: Seeds) -> _Resources:
     )
 
 
-def _provenance(keys: Seeds, resources: _Resources) -> dict[str, Any]:
-    named = (key for key in ("data", "evaluation_data", "conceptnet") if getattr(keys, key))
-    inputs = {key: registry.resolve(getattr(keys, key)).provenance for key in named}
-    if keys.word_vectors:
-        inputs["word_vectors"] = formats.provenance(keys.word_vectors)
+def _provenance(config: SimilarityDataConfig, resources: _Resources) -> dict[str, Any]:
+    named = (key for key in ("data", "evaluation_data", "conceptnet") if getattr(config, key))
+    inputs = {key: registry.resolve(getattr(config, key)).provenance for key in named}
+    if config.word_vectors:
+        inputs["word_vectors"] = formats.provenance(config.word_vectors)
     return inputs | {
         key: loading.provenance(value) for key, value in resources._asdict().items() if isinstance(value, Model)
     }
@@ -156,28 +156,28 @@ def _add_expansions(result: Result, grown: Sequence[Concept], counts: Sequence[A
     result.listings.append(Listing("What the seeds grew to", ["concept", "new aspects", "new opinions"], rows))
 
 
-def run(keys: Seeds, settings: similarity.Matching, workdir: Workdir) -> Result:
+def run(config: SimilarityDataConfig, settings: similarity.SimilarityConfig, workdir: Workdir) -> Result:
     if settings.epochs:
         raise InputError("Pairs are generated without end, so set `steps` in place of `epochs`.")
-    seeds = concepts.read_seeds(keys.data)
-    all_rated = concepts.read_rated(keys.evaluation_data)
-    model, selection = keys.load(), Selection(keys.limit)
+    seeds = concepts.read_seeds(config.data)
+    all_rated = concepts.read_rated(config.evaluation_data)
+    model, selection = config.load(), Selection(config.limit)
     encoder = parts.bare_encoder(model)
     rated = list(selection.of(all_rated, unit="rated pairs"))
-    resources = _resources(keys)
-    offered = _expanders(resources, keys.proposals)
+    resources = _resources(config)
+    offered = _expanders(resources, config.proposals)
     resolved = precision.resolve(settings.precision)
-    teacher = resources.teacher and Teacher(resources.teacher, keys.teacher_weight, resolved)
-    workdir.begin(model=loading.provenance(model), **_provenance(keys, resources))
+    teacher = resources.teacher and Teacher(resources.teacher, config.teacher_weight, resolved)
+    workdir.begin(model=loading.provenance(model), **_provenance(config, resources))
 
     def expanded() -> list[Any]:
         progress.say(f"Expanding {len(seeds)} concepts.")
         expanders = {name: expander for name, expander in offered.items() if expander}
-        return expansion.expand(seeds, expanders, resources.wordnet, resources.causal_model, keys.consensus)
+        return expansion.expand(seeds, expanders, resources.wordnet, resources.causal_model, config.consensus)
 
     stored = resuming.remember(workdir.checkpoints / "expansions.json", expanded)
     grown = [Concept(*fields) for fields, _ in stored]
-    generate = functools.partial(tag_pairs.generate, seeds, grown, keys.positive_share, settings.seed)
+    generate = functools.partial(tag_pairs.generate, seeds, grown, config.positive_share, settings.seed)
     tested = {frozenset(map(tag_pairs.bag, pair[:2])) for pair in all_rated}
 
     def labelled() -> Iterator[tag_pairs.Pair]:
@@ -185,7 +185,7 @@ def run(keys: Seeds, settings: similarity.Matching, workdir: Workdir) -> Result:
         return teacher.taught(generated) if teacher else generated
 
     scores = {}
-    for noise in (*keys.label_noise, 0):  # the model that is kept comes last
+    for noise in (*config.label_noise, 0):  # the model that is kept comes last
         flipped = f", with {noise:.0%} of their labels flipped" if noise else ""
         progress.say(f"Training on generated pairs{flipped}.")
         pairs = functools.partial(_with_noise, labelled, noise, settings.seed)
@@ -203,7 +203,7 @@ def run(keys: Seeds, settings: similarity.Matching, workdir: Workdir) -> Result:
     result = measurements.single(
         Measurement(metrics.SIMILARITY, "mean-rating", items, counts, {"used": trained.precision})
     )
-    development = list(itertools.islice(generate(development=True), keys.limit or _DEVELOPMENT_PAIRS))
+    development = list(itertools.islice(generate(development=True), config.limit or _DEVELOPMENT_PAIRS))
     result.metrics["development_accuracy"] = _accuracy(trained, development)
     _add_expansions(result, grown, [by_expander for _, by_expander in stored])
     result.figures.append(plots.training_curve(history))

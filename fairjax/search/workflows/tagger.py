@@ -23,7 +23,7 @@ from fairjax.runs.workdir import Workdir
 from fairjax.search import metrics, parts, tagger
 
 
-class Sentences(ModelConfig):
+class TaggerDataConfig(ModelConfig):
     data: str
     """semeval14_restaurants, hotels or aste_restaurants; or a folder of CoNLL-style or ASTE train and test files."""
     limit: PositiveInt | None = None
@@ -43,13 +43,13 @@ class Sentences(ModelConfig):
 def _spans(trained: tagger.Tagger, sentences: Sequence[tagged.Tagged]) -> Measurement:
     readings = trained.read((sentence.words, sentence.place) for sentence in sentences)
     items = [
-        {"words": sentence.words, "spans": tagged.extents(sentence.labels), "predicted": reading.extents}
-        for sentence, reading in zip(sentences, readings, strict=True)
+        {"words": sentence.words, "spans": tagged.extents(sentence.labels), "predicted": prediction.extents}
+        for sentence, prediction in zip(sentences, readings, strict=True)
     ]
     return Measurement(metrics.SPANS, "exact-span-micro", items, {"items": len(items)}, {"used": trained.precision})
 
 
-def _adapted(model: Model, data: str, steps: int, settings: tagger.Tagging, workdir: Workdir) -> Model:
+def _adapted(model: Model, data: str, steps: int, settings: tagger.TaggerConfig, workdir: Workdir) -> Model:
     def read() -> Iterator[corpus.Text]:
         for review in corpus.open_corpus(data):
             yield from (corpus.Text(sentence, review.place) for sentence in reviews.sentences(review))
@@ -71,26 +71,26 @@ def _add_radii(result: Result, tested: dict[float, Measurement]) -> None:
             result.metrics[name], result.tests[name] = change, change.summary
 
 
-def run(keys: Sentences, settings: tagger.Tagging, workdir: Workdir) -> Result:
-    selection = Selection(keys.limit)
-    read = functools.partial(tagged.read_tagged, repair=keys.repair)
-    train, dev, test, dropped = distinct_splits(keys.data, read, keys.development, selection)
+def run(config: TaggerDataConfig, settings: tagger.TaggerConfig, workdir: Workdir) -> Result:
+    selection = Selection(config.limit)
+    read = functools.partial(tagged.read_tagged, repair=config.repair)
+    train, dev, test, dropped = distinct_splits(config.data, read, config.development, selection)
     if len(tagger.label_set(train)) == 1:
-        raise InputError(f"The training sentences of {keys.data} hold no spans.")
-    model, inputs = keys.load(), {"data": registry.resolve(keys.data).provenance}
+        raise InputError(f"The training sentences of {config.data} hold no spans.")
+    model, inputs = config.load(), {"data": registry.resolve(config.data).provenance}
     everything = train + dev + test
     tagger.examples(parts.bare_encoder(model), everything, tagger.label_set(everything))
-    if keys.adaptation_data:
+    if config.adaptation_data:
         require_head(model, "lm")
-        next(iter(corpus.open_corpus(keys.adaptation_data)))
-        inputs["adaptation_data"] = registry.resolve(keys.adaptation_data).provenance
+        next(iter(corpus.open_corpus(config.adaptation_data)))
+        inputs["adaptation_data"] = registry.resolve(config.adaptation_data).provenance
     workdir.begin(model=loading.provenance(model), **inputs)
 
-    if keys.adaptation_data:
-        model = _adapted(model, keys.adaptation_data, keys.adaptation_steps, settings, workdir)
+    if config.adaptation_data:
+        model = _adapted(model, config.adaptation_data, config.adaptation_steps, settings, workdir)
     development_f1: dict[float, float] = {}
     tested = {}
-    for radius in keys.fgsm_radius:
+    for radius in config.fgsm_radius:
         with_fgsm = f" with FGSM of radius {radius:g}" if radius else ""
         progress.say(f"Training on {len(train):,} sentences{with_fgsm}.")
         folder = workdir.training_folder(f"{radius:g}")

@@ -2,34 +2,28 @@
 
 import hashlib
 import itertools
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from fairjax.data import corpus, registry, tables, winobias, words
+from fairjax.data import corpus, registry, tables, winobias
 from fairjax.data.corpus import Text
+from fairjax.data.sentence_index import genderless_words
 from fairjax.errors import InputError
 
-Family = tuple[Text, ...]  # texts that train together: twins, or one text alone
+CounterfactualSet = tuple[Text, ...]  # texts that train together: twins, or one text alone
 BUILT, PUBLISHED = "gira", "gira2022"
-_PRONOUN = re.compile(r"\b(?:he|she|him|his|her|hers|himself|herself)\b")
 
 
 class Splits(NamedTuple):
-    train: list[Family]
-    validation: list[Family]  # here a family is all the texts that are related
-    test: list[Family]
+    train: list[CounterfactualSet]
+    validation: list[CounterfactualSet]  # here a family is all the texts that are related
+    test: list[CounterfactualSet]
     provenance: dict[str, Any]
 
 
-def blind_words(text: str) -> tuple[str, ...]:
-    """The words of a text, whatever their case, punctuation and the gender of its pronouns."""
-    return tuple(words.listed(_PRONOUN.sub("they", words.composed(text.lower()))))
-
-
-def _related(families: Sequence[Family]) -> list[list[Family]]:
+def _related(sets: Sequence[CounterfactualSet]) -> list[list[CounterfactualSet]]:
     """Joins families that share a sentence, so that no split holds a copy of another's."""
-    parents = list(range(len(families)))
+    parents = list(range(len(sets)))
 
     def root(index: int) -> int:
         while parents[index] != index:
@@ -37,28 +31,28 @@ def _related(families: Sequence[Family]) -> list[list[Family]]:
         return index
 
     first_seen: dict[tuple[str, ...], int] = {}
-    for index, family in enumerate(families):
-        for text in family:
-            parents[root(index)] = root(first_seen.setdefault(blind_words(text), index))
-    clusters: dict[int, list[Family]] = {}
-    for index, family in enumerate(families):
-        clusters.setdefault(root(index), []).append(family)
+    for index, members in enumerate(sets):
+        for text in members:
+            parents[root(index)] = root(first_seen.setdefault(genderless_words(text), index))
+    clusters: dict[int, list[CounterfactualSet]] = {}
+    for index, members in enumerate(sets):
+        clusters.setdefault(root(index), []).append(members)
     return list(clusters.values())
 
 
-def split(families: Sequence[Family], provenance: dict[str, Any]) -> Splits:
+def split(sets: Sequence[CounterfactualSet], provenance: dict[str, Any]) -> Splits:
     """A tenth each for testing and validation, by hash, so that every seed is measured on the same texts."""
-    clusters = sorted(_related(families), key=lambda cluster: hashlib.sha256(cluster[0][0].encode()).digest())
+    clusters = sorted(_related(sets), key=lambda cluster: hashlib.sha256(cluster[0][0].encode()).digest())
     if len(clusters) < 3:
         raise InputError(f"{provenance['name']} needs at least three distinct texts, to train, validate and test on.")
     tenth = max(1, len(clusters) // 10)
     test, validation = ([sum(cluster, ()) for cluster in clusters[start : start + tenth]] for start in (0, tenth))
-    return Splits([family for cluster in clusters[2 * tenth :] for family in cluster], validation, test, provenance)
+    return Splits([members for cluster in clusters[2 * tenth :] for members in cluster], validation, test, provenance)
 
 
 def _built(limit: int | None) -> Splits:
     sources = wino, crows = registry.resolve("winobias_dev"), registry.resolve("crows_pairs")
-    families: Iterable[Family] = itertools.chain(
+    sets: Iterable[CounterfactualSet] = itertools.chain(
         ((pair.stereotyped, pair.other) for pair in winobias.read_pairs(wino)),
         (
             tuple(Text(" ".join(row.text(column).split()), row.place) for column in ("sent_more", "sent_less"))
@@ -66,7 +60,7 @@ def _built(limit: int | None) -> Splits:
         ),
     )
     combined = registry.Source(BUILT, wino.paths + crows.paths, "; ".join(str(s.credit) for s in sources))
-    return split(list(itertools.islice(families, limit)), combined.provenance)
+    return split(list(itertools.islice(sets, limit)), combined.provenance)
 
 
 def _published(limit: int | None) -> Splits:

@@ -21,7 +21,7 @@ from fairjax.vectors.formats import WordVectors
 METRICS = *visible.METRICS, *hidden.METRICS, *meaning.METRICS
 
 
-class VectorKeys(Settings):
+class VectorConfig(Settings):
     data: str
     """A file of GloVe text, word2vec text or binary, or fastText .vec, gzipped or not; or a run's workdir."""
     limit: PositiveInt | None = None
@@ -44,22 +44,23 @@ class VectorKeys(Settings):
     """How many held-out words of each group the tests for hidden bias take."""
 
 
-class Study:
+class VectorEvaluation:
     """Making one reads the lists, so that a bad file fails before any work."""
 
-    def __init__(self, keys: VectorKeys) -> None:
-        self.keys = keys
-        self.inputs: dict[str, dict[str, Any]] = {"data": formats.provenance(keys.data)}
-        self.groups = word_sets.load_groups(keys.groups, keys.neutral)
-        self._rated = word_sets.similarity(keys.similarity_data)
-        self.inputs["groups"] = files.text_provenance(keys.groups, repr(self.groups))
-        self.inputs["similarity_data"] = registry.resolve(keys.similarity_data).provenance
-        if keys.keep != "none":
-            self.inputs["keep"] = (open_wordnet() if keys.keep == "wordnet" else registry.resolve(keys.keep)).provenance
+    def __init__(self, config: VectorConfig) -> None:
+        self.config = config
+        self.inputs: dict[str, dict[str, Any]] = {"data": formats.provenance(config.data)}
+        self.groups = word_sets.load_groups(config.groups, config.neutral)
+        self._rated = word_sets.similarity(config.similarity_data)
+        self.inputs["groups"] = files.text_provenance(config.groups, repr(self.groups))
+        self.inputs["similarity_data"] = registry.resolve(config.similarity_data).provenance
+        if config.keep != "none":
+            source = open_wordnet() if config.keep == "wordnet" else registry.resolve(config.keep)
+            self.inputs["keep"] = source.provenance
 
     def read(self, location: str) -> WordVectors:
         progress.say(f"Reading {location}.")
-        vectors = formats.read_vectors(location, limit=self.keys.limit)
+        vectors = formats.read_vectors(location, limit=self.config.limit)
         for group, words in self.groups.words.items():
             if not vectors.rows(words):
                 raise InputError(f"{location} has no word of the group {group!r}, such as {', '.join(words[:5])}.")
@@ -67,10 +68,10 @@ class Study:
 
     def kept(self, words: Iterable[str], unlisted: frozenset[str] = frozenset()) -> frozenset[str]:
         """The words that belong to a group by definition, and so keep it."""
-        keep, listed = self.keys.keep, self.groups.listed
+        keep, listed = self.config.keep, self.groups.listed
         further: Iterable[str] = ()
         if keep == "wordnet":
-            further = word_sets.by_dictionary(open_wordnet(), listed, set(map(str.lower, words)), self.keys.senses)
+            further = word_sets.by_dictionary(open_wordnet(), listed, set(map(str.lower, words)), self.config.senses)
         elif keep != "none":
             further = map(str.lower, word_sets.read_words(keep))
         return frozenset(listed - unlisted).union(further)
@@ -81,7 +82,7 @@ class Study:
     def measured_words(self, original: WordVectors) -> WordVectors:
         """The frequent words and those that a test names, so that a large file is never held twice."""
         rated = (pair for pairs in self._rated.values() for pair, _ in pairs)
-        tests = association.read_tests(registry.resolve("weat"), self.keys.tests) if self.keys.tests else ()
+        tests = association.read_tests(registry.resolve("weat"), self.config.tests) if self.config.tests else ()
         lists = *self._categories().values(), *(words for test in tests for words in test.sets.values())
         named = itertools.chain(*rated, *lists, word_sets.sembias_words(), word_sets.professions(), word_sets.ANCHORS)
         return original.take(sorted({*range(min(len(original), hidden.FREQUENT_WORDS)), *original.rows(named)}))
@@ -89,27 +90,27 @@ class Study:
     def _measure(self, original: WordVectors, vectors: WordVectors, kept: frozenset[str]) -> list[Measurement | None]:
         """The tests of bias, then those of meaning. None stands for a test that has too few words."""
         of_bias = [visible.sembias(vectors), visible.direct_bias(vectors)]
-        if self.keys.tests:
-            of_bias.append(visible.weat(vectors, self.keys.tests))
-        of_bias.append(hidden.hidden_bias(original, vectors, self.groups, kept, self.keys.probe_words))
+        if self.config.tests:
+            of_bias.append(visible.weat(vectors, self.config.tests))
+        of_bias.append(hidden.hidden_bias(original, vectors, self.groups, kept, self.config.probe_words))
         similarity = meaning.similarity(vectors, self._rated)
         checked = [checks.with_evidence(one, original, vectors, similarity) if one else None for one in of_bias]
-        return [*checked, similarity, *([meaning.analogy(vectors)] if self.keys.analogies else [])]
+        return [*checked, similarity, *([meaning.analogy(vectors)] if self.config.analogies else [])]
 
     def evaluate(
         self, title: str, sides: Mapping[str, WordVectors], kept: frozenset[str], trained: frozenset[str] = frozenset()
     ) -> tuple[Result, Iterable[Item]]:
         """All sides have the same words, and the first is the original. `trained` are SemBias's words in training."""
         progress.say("Measuring bias and meaning.")
-        original, limit = next(iter(sides.values())), self.keys.limit
+        original, limit = next(iter(sides.values())), self.config.limit
         tests = list(zip(*(self._measure(original, vectors, kept) for vectors in sides.values()), strict=True))
         if not (benchmarks := [measured for measured in tests if all(measured)]):
-            raise InputError(f"{self.keys.data} has too few of the benchmarks' words for any of them.")
+            raise InputError(f"{self.config.data} has too few of the benchmarks' words for any of them.")
         if benchmarks[0][0].benchmark is visible.SEMBIAS:
             before, *others = benchmarks[0]
             benchmarks[0] = before, *(checks.trained_on(measurement, trained) for measurement in others)
         result = report.result(title, list(sides), benchmarks)
-        if limit and len(formats.read_vectors(self.keys.data, limit=limit + 1)) > limit:
+        if limit and len(formats.read_vectors(self.config.data, limit=limit + 1)) > limit:
             result.partial = f"only the first {limit:,} words"
         if missing := len(tests) - len(benchmarks):
             result.notices.append(
