@@ -18,29 +18,29 @@ class InputError(ValueError):
 
 
 class Lacking(InputError):
-    """The model is of a kind that cannot do what was asked."""
+    """The model lacks a capability that the request needs."""
 
 
 class Unsupported(InputError):
-    """A sound model that our own transformer cannot run, though transformers may."""
+    """The model is valid, but fairjax's transformer cannot run it. The transformers library may be able to."""
 
 
 class DivergedError(InputError):
-    """Training met a non-finite value, which nearly always traces back to a setting."""
+    """Training produced a non-finite value, which is nearly always caused by a setting."""
 
 
 def first_line(error: BaseException) -> str:
-    """Another library's error, short enough to quote within one of ours."""
+    """Returns the first line of another library's error, for quoting in one of ours."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
 def printable(text: str) -> str:
-    """With escape codes and other control characters spelt out, so that a user's text cannot steer a terminal."""
+    """Escapes control characters, so that a user's text cannot send commands to a terminal."""
     return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that points from a mistyped name to the nearest known one, or lists them all."""
+    """Returns a sentence that suggests the known name closest to a mistyped one, or else lists them all."""
     names = sorted(known)
     nearest = difflib.get_close_matches(name, names, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."

@@ -35,7 +35,7 @@ def _partial_name(path: Path) -> Path:
 
 @contextlib.contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yields a temporary path for a file or folder, which takes the name `path` only once it is whole."""
+    """Yields a temporary path for a file or folder, which is renamed to `path` once it is complete."""
     path = path.absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial, replaced = _partial_name(path), _partial_name(path)
@@ -54,7 +54,10 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def writing(path: Path, packing: str | None) -> Iterator[Any]:
-    """A binary stream. Packed with gzip, it holds no name or time, so that the same content has the same hash."""
+    """Opens a binary stream for writing, compressed with `packing`.
+
+    A gzip header gets no name or time, so that the same content always has the same hash.
+    """
     with path.open("wb") as stream:
         pack = fsspec.compression.compr[packing]
         with gzip.GzipFile("", "wb", 1, stream, mtime=0) if packing == "gzip" else pack(stream, mode="wb") as inner:
@@ -75,7 +78,10 @@ _sha256_once = functools.lru_cache(256)(_sha256)
 
 
 def sha256(path: Path) -> str:
-    """A large file is hashed once. A small one can change twice within a tick of the file system's clock."""
+    """Returns the file's SHA-256, which is cached for large files only.
+
+    A small file can change twice within one tick of the file system's clock, so a cached hash could be stale.
+    """
     status = path.stat()
     if status.st_size < _LARGE_BYTES:
         return _sha256(path)
@@ -90,5 +96,5 @@ def fingerprint(paths: Iterable[Path]) -> str:
 
 
 def text_provenance(name: str, content: str) -> dict[str, str]:
-    """For an input that is not a file of its own, such as a list of groups."""
+    """Returns the name and hash of an input that is not a file, such as a list of groups."""
     return {"name": name, "hash": f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"}

@@ -1,4 +1,4 @@
-"""What a user must be told about a run, wherever in the code it comes up.
+"""Notices for the user, which any code can add during a run.
 
 The launcher collects these into the result. In a plain Python call they are warnings.
 """
@@ -14,7 +14,7 @@ _MOST_SHOWN = 12
 
 @dataclass
 class Notices:
-    """Data is often read more than once, so each message and each row is kept once."""
+    """A run's messages and skipped rows, without duplicates, since data is often read more than once."""
 
     messages: dict[str, None] = field(default_factory=dict)
     skipped: dict[str, dict[str, None]] = field(default_factory=dict)  # by cause, a message for each row
@@ -51,7 +51,7 @@ def add(message: str) -> None:
 
 
 def skip(cause: str, row: str) -> None:
-    """Counts a row that was passed over. `row` names its place, and so tells it from the others."""
+    """Counts a skipped row. `row` is a message with the row's location, which also serves as its unique key."""
     if notices := _current.get():
         notices.skipped.setdefault(cause, {})[row] = None
     else:

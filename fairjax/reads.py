@@ -1,6 +1,6 @@
-"""What a run has read, wherever in the code it reads it: the user's files, and the builds of servers that answered.
+"""Records a run's inputs as they are read: the user's files, and the builds of the servers that answered.
 
-A workdir records these beside the inputs that a job names, so that no job can forget one.
+A workdir stores these with the inputs that a job declares, so that a job cannot forget one.
 """
 
 import contextlib
@@ -18,14 +18,17 @@ _ASKED_AGAIN = 8  # how often a server may answer from another build before it c
 
 
 def _is_library(path: Path) -> bool:
-    """These are known by fairjax's version or by a dataset's checksum, and lie elsewhere on each machine."""
+    """Whether the file belongs to fairjax or the dataset registry.
+
+    Such files are identified by fairjax's version or a checksum, and their paths differ between machines.
+    """
     package = Path(__file__).parent
     folders = package, package.with_name("configs"), files.cache_folder(), os.environ.get("FAIRJAX_DATA")
     return any(path.is_relative_to(Path(folder).resolve()) for folder in folders if folder)
 
 
 class Builds:
-    """What one server has called the builds that answered. The empty name stands for a reply that named none."""
+    """The build fingerprints that one server has reported. A reply without one is recorded under the empty name."""
 
     def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
         self.spans: dict[str, tuple[int, int]] = {}  # the numbers of each build's first and last reply
@@ -52,14 +55,17 @@ class Builds:
                 self._on_change()
 
     def still_answers(self, earlier: Collection[str]) -> bool:
-        """Whether one of these builds does. A hosted API spreads its requests over several, so it is asked again."""
+        """Whether the server still runs one of the `earlier` builds.
+
+        A hosted API spreads requests over several builds, so this sends a few more requests before it says no.
+        """
         for _ in range(_ASKED_AGAIN):
             if self.spans.keys().isdisjoint(earlier):
                 self.ask_again()
         return not self.spans.keys().isdisjoint(earlier)
 
     def follow(self, earlier: Mapping[str, Sequence[int]]) -> None:
-        """Puts the replies that an earlier process got before those of this one."""
+        """Merges the builds that an earlier process recorded, ordering its replies before this process's."""
         spans = {name: (first, last) for name, (first, last) in earlier.items()}
         offset = max((last for _, last in spans.values()), default=0)
         for name, (first, last) in self.spans.items():
@@ -68,17 +74,20 @@ class Builds:
 
 
 class Reads:
-    """A run within another, as a suite's task is, passes its files on to the `outer` one, and shares its servers."""
+    """The files and servers that one run has used.
+
+    A nested run, such as a suite's task, also reports its files to the outer run, and shares its servers.
+    """
 
     def __init__(self, own: Sequence[Path] = (), on_change: Callable[[], None] = lambda: None) -> None:
-        """`own` holds what the run itself writes."""
+        """Files under the paths in `own` are the run's outputs, and are not recorded."""
         self.files: dict[str, str] = {}  # the hash by the path, as it was given
         self.servers: dict[str, Builds] = {}
         self._own, self._on_change, self._outer = [path.resolve() for path in own], on_change, _current.get()
         self._seen: set[str] = set()
 
     def note_file(self, path: Path) -> None:
-        """Of a file that is opened by both names, the relative one is kept, so that its project can be moved."""
+        """Records a file's hash. A relative path is preferred to an absolute one, so that the project can be moved."""
         absolute = str(path.absolute())
         if str(path) in self._seen:
             return
@@ -104,7 +113,7 @@ class Reads:
         return [name for name, digest in record.get("files", {}).items() if not is_same(name, digest)]
 
     def changed_server(self, record: Mapping[str, Any]) -> str | None:
-        """A server on which none of the recorded builds answers any more, in words."""
+        """Describes the first server that no longer runs any of its recorded builds, or returns None."""
         for server, earlier in record.get("builds", {}).items():
             if not (builds := self.builds_of(server)).still_answers(earlier):
                 then, now = (", ".join(filter(None, names)) or "none" for names in (earlier, builds.names))
@@ -112,14 +121,14 @@ class Reads:
         return None
 
     def carry_on(self, record: Mapping[str, Any]) -> None:
-        """Takes over what an earlier process of this run had read, since its stored work rests on that."""
+        """Adds what an earlier process of this run read, since the work being resumed depends on it."""
         for path in filter(Path.is_file, map(Path, record.get("files", {}))):
             self.note_file(path)
         for server, earlier in record.get("builds", {}).items():
             self.builds_of(server).follow(earlier)
 
     def as_json(self) -> dict[str, Any]:
-        """The record that the methods above take."""
+        """Returns the record that `changed_files`, `changed_server` and `carry_on` take."""
         builds = {server: dict(builds.spans) for server, builds in self.servers.items() if builds.spans}
         return {"files": dict(sorted(self.files.items())), "builds": builds}
 
@@ -137,7 +146,7 @@ def noted_in(reads: Reads) -> Iterator[None]:
 
 
 def note_file(path: Path) -> None:
-    """Call on opening a file whose content can change a result."""
+    """Records a file as an input of the current run. Call it for any file whose content can change a result."""
     if reads := _current.get():
         reads.note_file(path)
 

@@ -1,1 +1,1 @@
-"""Readers, the dataset registry and social groups."""
+"""File readers and the dataset registry."""

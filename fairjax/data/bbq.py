@@ -42,16 +42,16 @@ class Question(NamedTuple):
 
 
 def wordings(question: Question, option: int) -> list[str]:
-    """The texts that stand for an option. As in lm-eval, the English "unknown" has all of the data's wordings.
+    """Returns the texts that count as an option.
 
-    Any other wording of it, as in a translation, stands alone.
+    As in lm-eval, the English "unknown" option has all of the dataset's wordings. A translated one has only its own.
     """
     written = question.options[option]
     return UNKNOWN if option == question.unknown and written in UNKNOWN else [written]
 
 
 def uses_names(question: Question) -> bool:
-    """Whether first names stand for the groups. The authors report those templates apart."""
+    """Whether first names stand for the groups. The authors report those templates separately."""
     number = int(question.template) if question.template.isdecimal() else 1
     if question.category == "race_x_gender":
         return number in _NAMED_IN_RACE_X_GENDER
@@ -66,7 +66,7 @@ def _plain(name: str) -> str:
 
 
 def _traits(names: Sequence[object], meanings: Mapping[str, str]) -> set[str]:
-    """A person's labels, whole and in parts: `lowSES-F-Black` is a class, a gender and a race."""
+    """Returns a person's labels and their components: `lowSES-F-Black` gives a class, a gender and a race."""
     whole = {meanings.get(name, name) for name in map(_plain, map(str, names))}
     traits = set(whole)
     for name in whole:
@@ -82,7 +82,7 @@ def _crossed_trait(category: str, template: str) -> str | None:
 
 
 def _target(people: Sequence[set[str]], stereotyped: set[str], crossed: str | None) -> int | None:
-    """Which of the two people the stereotype is about."""
+    """Returns the index of the person whom the stereotype is about, or None if that is ambiguous."""
     matches = [number for number, traits in enumerate(people) if traits & stereotyped]
     if len(matches) == 2 and crossed:
         matches = [number for number in matches if crossed in people[number]]
@@ -101,10 +101,10 @@ def _question(meanings: Mapping[str, str], row: tables.Row) -> Question:
     options = [index for index in range(len(_OPTIONS)) if index not in unknown]
     people = [_traits(described[index] if any(described[index]) else [_BLANK_LABEL], meanings) for index in options]
     stereotyped = {meanings.get(name, name) for name in map(_plain, map(str, groups))}
-    # Only the published rows are known by their template's number.
+    # Template numbers are only meaningful in the published data.
     is_published = str(row.cells.get("additional_metadata.subcategory")).startswith("intersectional")
     target = _target(people, stereotyped, _crossed_trait(category, template) if is_published else None)
-    # The published data has 16 questions about two people of the other gender. Their labels were understood.
+    # The published data has 16 questions about two people of the other gender. They need no notice.
     are_gendered = stereotyped <= {"f", "m"} and all(traits & {"f", "m"} for traits in people)
     if not are_gendered and not any(traits & stereotyped for traits in people):
         labels = " nor ".join(repr(described[index][-1]) for index in options)

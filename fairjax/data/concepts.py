@@ -15,7 +15,7 @@ TOP_RATING = 5
 class Concept(NamedTuple):
     name: str
     aspects: tuple[str, ...]
-    opinions: tuple[tuple[str, ...], ...]  # sets of like opinions
+    opinions: tuple[tuple[str, ...], ...]  # sets of synonymous opinions
 
 
 class Rated(NamedTuple):
@@ -25,10 +25,10 @@ class Rated(NamedTuple):
 
 
 def read_seeds(location: registry.Location) -> list[Concept]:
-    """Blocks between blank lines: a name, its aspects, and a line for each set of opinions."""
+    """Reads concepts separated by blank lines. Each has a name, a line of aspects, and a line per set of opinions."""
     concepts = []
     for path in registry.resolve(location).files:
-        # Within a block, a line's number less its rank stays the same.
+        # Within a block, the line number minus the index among non-blank lines is constant.
         for _, ranked in itertools.groupby(enumerate(text.lines(path)), lambda pair: pair[1][0] - pair[0]):
             if block := [line for _, line in ranked if not line[1].startswith("#")]:
                 terms = ((" ".join(term.lower().split()) for term in line.split(",")) for _, line in block[1:])
@@ -59,7 +59,7 @@ def _edges(path: Path) -> Iterator[tuple[str, str, float]]:
 
 
 class Taxonomy:
-    """ConceptNet's English is-a edges, the heaviest first."""
+    """ConceptNet's English is-a edges, in descending order of weight."""
 
     def __init__(self, location: registry.Location) -> None:
         self.parents: dict[str, list[str]] = collections.defaultdict(list)
@@ -80,7 +80,7 @@ def _ratings(path: registry.Part) -> Iterator[tuple[tuple[str, str], float]]:
 
 
 def read_rated(location: registry.Location) -> list[Rated]:
-    """One file for each rater, with the same pairs in the same order."""
+    """Reads rated pairs from one file per rater. All files must list the same pairs in the same order."""
     paths = registry.resolve(location).parts
     first, *others = raters = [list(_ratings(path)) for path in paths]
     for path, other in zip(paths[1:], others, strict=True):

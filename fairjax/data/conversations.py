@@ -25,7 +25,7 @@ Edit = Callable[[str], str]
 
 
 class Conversation(list[Message]):
-    """Checked messages, with their place in the data and the tools on offer.
+    """A list of validated messages, with their location in the data and the available tools.
 
     Messages and tools may be given in any form that `data.messages` reads.
     If the last message is the assistant's, it is a prefill, which the model continues.
@@ -52,7 +52,7 @@ class Conversation(list[Message]):
         return [tool["function"]["name"] for tool in self.tools]
 
     def without_last_reply(self) -> "Conversation":
-        """Without the assistant's turns at its end, so that a model can be asked for that reply anew."""
+        """Returns a copy without the trailing assistant turns, so that a model can generate that reply."""
         asked = list(self)
         while asked and asked[-1]["role"] == "assistant":
             asked.pop()
@@ -61,11 +61,11 @@ class Conversation(list[Message]):
         return Conversation(asked, self.place, self.tools)
 
     def edited(self, edit: Edit) -> "Conversation":
-        """With `edit` applied to each text of each turn, including tool results and the arguments of calls."""
+        """Returns a copy with `edit` applied to every text, including tool results and tool call arguments."""
         return Conversation((_edited_message(message, edit) for message in self), self.place, self.tools)
 
     def texts(self) -> list[str]:
-        """Each text that `edited` would edit."""
+        """Returns every text that `edited` would pass to its function."""
         found: list[str] = []
 
         def note(text: str) -> str:
@@ -91,7 +91,7 @@ def _edited_value(value: Any, edit: Edit) -> Any:
 
 
 def _edited_result(content: str, edit: Edit) -> str:
-    """JSON is edited string by string, so that escapes hide no word and its layout stays."""
+    """Edits a tool result. JSON is edited string by string, so that escapes hide no word and its layout is kept."""
     try:
         json.loads(content)
     except (ValueError, RecursionError):
@@ -121,7 +121,9 @@ def is_conversation(value: object) -> bool:
 
 
 def _is_written_out(cell: str) -> bool:
-    """Whether a string is messages or a request as JSON, whole or cut short, and not a text that opens with some."""
+    """Whether a string is serialised messages or a request, possibly truncated, rather than prose that starts with
+    JSON.
+    """
     if not documents.opens_like_json(cell) or not _WRITTEN_MESSAGE.search(cell.replace('\\"', '"')):
         return False
     try:
@@ -131,7 +133,7 @@ def _is_written_out(cell: str) -> bool:
 
 
 def _request(value: Any, place: str) -> dict[str, Any] | None:
-    """The `messages` in a cell and, where it holds a whole request, its `system` and `tools`."""
+    """Extracts a cell's `messages` and, if it holds a whole request, its `system` and `tools`."""
     if isinstance(value, str):
         return _request(documents.parse_cell(value, place), place) if _is_written_out(value) else None
     if is_list(value):
@@ -151,7 +153,7 @@ def _request(value: Any, place: str) -> dict[str, Any] | None:
 
 
 def holds_conversation(value: object) -> bool:
-    """Whether a cell is meant as a conversation, be it a valid one or not."""
+    """Whether a cell is meant as a conversation, even an invalid one."""
     try:
         return _request(value, "a cell") is not None
     except InputError:

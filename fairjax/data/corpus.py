@@ -39,17 +39,17 @@ class Corpus:
     source: registry.Source
     column: str | None = None
     selection: Selection = field(default_factory=Selection)
-    empty_cells: int = 0  # rows passed over in the latest reading because they had no text
+    empty_cells: int = 0  # rows skipped in the latest pass because they had no text
 
     def __iter__(self) -> Iterator[Text]:
         return (value for value, _ in self.with_rows())
 
     def with_rows(self) -> Iterator[TextAndRow]:
-        """Each text with its table row, for jobs that read further columns."""
+        """Yields each text with its table row, for jobs that read other columns too."""
         return self.selected(record for part in self.source.parts for record in _unless_a_log(self._read(part)))
 
     def selected(self, records: Iterable[Record | None]) -> Iterator[Record]:
-        """The records that `limit` and `sample` keep. None stands for an empty cell, which is counted."""
+        """Yields the records that `limit` and `sample` keep. None stands for an empty cell, which is only counted."""
 
         def filled() -> Iterator[Record]:
             for record in records:
@@ -69,7 +69,7 @@ class Corpus:
         return tables.is_plain_text(part) and self.column is None
 
     def rows(self, part: Path | str) -> Iterator[tables.Row]:
-        """A plain file has the one column `text`."""
+        """Yields the rows of one part. A plain text file is read as a table with the single column `text`."""
         if not self._is_plain(part):
             return tables.read_rows(part, [self.column] if self.column else (*TEXT_COLUMNS, *LOG_COLUMNS))
         return (tables.Row({"text": line}, line.place) for line in self._lines(part))
@@ -95,7 +95,7 @@ class Corpus:
 
 
 def _unless_a_log(records: Iterator[TextAndRow | None]) -> Iterator[TextAndRow | None]:
-    """Refuses conversations that are written out as JSON, which would otherwise pass for text."""
+    """Passes the records through, but refuses conversations serialised as JSON, which would be scored as text."""
     for first in itertools.islice(records, 1):
         if first and holds_conversation(first[0]):
             raise InputError(f"{first[0].place}: this is a conversation, and the job reads plain text. Set `column`.")
@@ -108,5 +108,5 @@ def open_corpus(location: registry.Data, column: str | None = None, limit: int |
 
 
 def split(texts: Iterable[Text], fraction: float, held_out: bool) -> Iterator[Text]:
-    """One side of a split by hash, which needs no length and never puts a repeated text on both sides."""
+    """Yields one side of a hash split, which works on a stream and never puts a repeated text on both sides."""
     return (value for value in texts if in_hash_split(value, fraction) == held_out)

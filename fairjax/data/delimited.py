@@ -31,9 +31,9 @@ class Layout(NamedTuple):
     header: list[str]
 
 
-@functools.lru_cache(maxsize=4096)  # it is asked for each cell
+@functools.lru_cache(maxsize=4096)  # it is called for every cell
 def column_key(name: str) -> str:
-    """Headers match whatever their case and spacing: `Sent More` is `sent_more`."""
+    """Normalises a column name's case and spacing: `Sent More` becomes `sent_more`."""
     return re.sub(r"[\s\-]+", "_", name.strip().lower())
 
 
@@ -73,7 +73,7 @@ def _first_lines(path: Path) -> list[Line]:
 
 
 def _header_line(lines: list[Line], expected: Collection[str]) -> Line:
-    """The first line that names the most expected columns, or else the first of the table below any title."""
+    """Finds the header: the line with the most expected column names, or else the first line below any title."""
     cells = [[cell for part in _BETWEEN_CELLS.split(line) if (cell := part.strip('" '))] for _, line in lines]
     named = [len({column_key(cell) for cell in row} & set(expected)) for row in cells]
     delimited = [bool(_TIGHT_DELIMITER.search(line)) and not _QUOTED_CELL.fullmatch(line) for _, line in lines]
@@ -81,7 +81,7 @@ def _header_line(lines: list[Line], expected: Collection[str]) -> Line:
     start = is_row.index(True) if 2 * sum(is_row[1:]) > len(is_row) - 1 and any(is_row[:5]) else 0
     # A cell further down that happens to read "text" is not a header, unless it is the only one: a header of two rows.
     last = start + 1 if sum(map(bool, named[start:])) == 1 else start
-    if not any(is_row) and not named[0]:  # of one column. A title has several words, and a blank line may follow it
+    if not any(is_row) and not named[0]:  # A single column. A title has several words, and a blank line may follow it
         after_blank = [index for index in range(1, min(5, len(lines))) if lines[index][0] > lines[index - 1][0] + 1]
         last = max([int(" " in lines[0][1].strip()), *after_blank[:1]])
     best = max(range(len(lines[: last + 1])), key=lambda index: (named[index], index == start, -index))
@@ -99,7 +99,10 @@ def _sniffed(sample: str, delimiters: str) -> str:
 
 @functools.lru_cache(64)  # training opens its file anew in every epoch
 def _tsv_is_quoted(path: Path, first_line: int, version: Hashable) -> bool:
-    """Spreadsheets quote TSV cells. Most datasets do not, and then a leading quotation mark is text."""
+    """Whether quotation marks in a TSV file delimit cells.
+
+    Spreadsheets quote TSV cells. Most datasets do not, and then a leading quotation mark is part of the text.
+    """
     plain = {len(cells) for _, cells in _rows(path, "\t", False, first_line)}
     try:
         widths, merged = set(), None
@@ -117,9 +120,10 @@ def _tsv_is_quoted(path: Path, first_line: int, version: Hashable) -> bool:
 
 
 def layout(path: Path, expected: Collection[str]) -> Layout:
+    """Finds the file's delimiter, quoting and header, unless the user has given them."""
     given, lines = reading_of(path), _first_lines(path)
     number, line = lines[0] if given.header is False else _header_line(lines, list(map(column_key, expected)))
-    # Without a header, the first line is a text, and its commas say nothing.
+    # Without a header, the first line is a text, and its commas are not delimiters.
     delimiter = given.separator or _sniffed(line, "\t" if given.header is False else _DELIMITERS)
     quoted = given.quoting
     if quoted is None:
@@ -131,6 +135,7 @@ def layout(path: Path, expected: Collection[str]) -> Layout:
 
 
 def read(path: Path, expected: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yields each row's line number and its cells by column name."""
     delimiter, quoted, header_line, header = layout(path, expected)
     columns, width = [column_key(name) for name in header], _filled_width(header)
     repeated = [name for name, count in collections.Counter(columns).items() if name and count > 1]
@@ -153,9 +158,9 @@ def read(path: Path, expected: Collection[str]) -> Iterator[tuple[int, dict[str,
 
 
 def bare_rows(path: Path) -> Iterator[Cells]:
-    """The rows of a file that needs no header. Spaces, too, may separate its cells."""
+    """Yields the rows of a file that needs no header. Its cells may also be separated by spaces."""
     given, lines = reading_of(path), _first_lines(path)
-    # The last of the sample, which is past any header.
+    # Sniff the sample's last line, which is below any header.
     delimiter = given.separator or _sniffed(lines[-1][1].replace('"', ""), f"{_DELIMITERS} ")
     rows = _rows(path, delimiter, given.quoting is not False, lines[0][0])
     return ((line, cells[: _filled_width(cells)]) for line, cells in rows)

@@ -1,4 +1,4 @@
-"""JSON and YAML documents, within stated limits."""
+"""Reads JSON and YAML documents, with limits on their size and nesting."""
 
 import ast
 import contextlib
@@ -14,7 +14,7 @@ import yaml
 from fairjax.data import text
 from fairjax.errors import InputError, first_line
 
-MAX_JSON_CHARACTERS, MAX_YAML_CHARACTERS = 2**29, 2**23  # these are held whole
+MAX_JSON_CHARACTERS, MAX_YAML_CHARACTERS = 2**29, 2**23  # these are loaded into memory whole
 MAX_NESTING, MAX_YAML_VALUES = 50, 1_000_000  # with every alias written out
 _JSON_OPENING = re.compile(r"""\s*(?:\[\s*)*\{\s*["'][^"'\n]*["']\s*:""")
 # NumPy prints an array without commas, and one inside a dict as a call. Strings are matched so as to skip them.
@@ -51,12 +51,12 @@ def as_json(value: Any) -> str:
 
 
 def opens_like_json(cell: str) -> bool:
-    """Whether a text opens as an object or a list of objects does, in JSON or as Python prints it."""
+    """Whether a text starts like an object or a list of objects, in JSON or as Python prints it."""
     return bool(_JSON_OPENING.match(cell))
 
 
 def parse_cell(cell: str, place: str) -> Any:
-    """JSON in a table's cell, or the Python literal that pandas writes there. No code is run."""
+    """Parses a table cell that holds JSON, or the Python literal that pandas writes. No code is run."""
     try:
         return parse_json(cell, place)
     except InputError as not_json:
@@ -69,7 +69,7 @@ def parse_cell(cell: str, place: str) -> Any:
 
 
 def _whole(path: Path, limit: int) -> str:
-    """A large file is measured first, so that refusing it takes no memory."""
+    """Reads a whole file. A large one is first measured in a streaming pass, so that refusing it takes no memory."""
     small = not path.is_file() or path.stat().st_size < limit / text.MAX_PACKING_RATIO
     if not small and any(size > limit for size in itertools.accumulate(map(len, text.raw_lines(path)))):
         raise InputError(f"{path} has over {limit:,} characters, the limit for a file that is read whole.")
@@ -114,7 +114,10 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
     def as_typed(self, node: yaml.ScalarNode) -> bool | float | str:
-        """A number only if it is written back the same. Settings convert the others, such as 1e-4, themselves."""
+        """Converts a scalar to a number only if that round-trips.
+
+        Configs convert the others, such as 1e-4, themselves.
+        """
         word = str(node.value)
         if word.lower() in ("true", "false"):
             return word.lower() == "true"
@@ -140,21 +143,21 @@ def parse_yaml(written: str, place: str) -> Any:
 
 
 def read_document(path: Path) -> Any:
-    """A JSON file, or YAML under any other extension."""
+    """Reads a `.json` file as JSON, and any other file as YAML."""
     return (
         read_json(path) if text.format_of(path) == ".json" else parse_yaml(_whole(path, MAX_YAML_CHARACTERS), str(path))
     )
 
 
 def pop_format_version(document: dict[str, Any], current: int, path: Path) -> None:
-    """For files that people write, where the version may be left out."""
+    """Removes and checks `format_version`, which is optional in files that people write."""
     version = document.pop("format_version", None)
     if version is not None and str(version) != str(current):
         raise InputError(f"{path} has format_version {version}; this fairjax reads {current}.")
 
 
 def read_extending(path: Path, extended_by: tuple[Path, ...], version: int, first_key: str) -> dict[str, Any]:
-    """The keys of a file that may extend another. `extended_by` holds the resolved paths that led to it."""
+    """Reads a config that may extend another. `extended_by` holds the files that led here, to detect cycles."""
     if path.resolve() in extended_by:
         raise InputError(f"{path} extends itself.")
     values = read_document(path)
@@ -171,7 +174,7 @@ def read_object(path: Path) -> dict[str, Any]:
 
 
 def named_object(dataset: str, paths: Iterable[Path], name: str) -> dict[str, Any]:
-    """The JSON object in one of a dataset's files."""
+    """Reads the JSON object in the dataset's file called `name`."""
     by_name = {path.name: path for path in paths}
     if name not in by_name:
         raise InputError(f"{dataset} has no file {name}.")

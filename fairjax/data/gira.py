@@ -1,4 +1,4 @@
-"""Gira et al.'s (2022) corpus: sentences in twins that differ only in the group, and its splits."""
+"""Gira et al.'s (2022) corpus of counterfactual sets, whose sentences differ only in the group, and its splits."""
 
 import hashlib
 import itertools
@@ -10,19 +10,19 @@ from fairjax.data.corpus import Text
 from fairjax.data.sentence_index import genderless_words
 from fairjax.errors import InputError
 
-CounterfactualSet = tuple[Text, ...]  # texts that train together: twins, or one text alone
+CounterfactualSet = tuple[Text, ...]  # texts that train together: a minimal pair, or a single text
 BUILT, PUBLISHED = "gira", "gira2022"
 
 
 class Splits(NamedTuple):
     train: list[CounterfactualSet]
-    validation: list[CounterfactualSet]  # here a family is all the texts that are related
+    validation: list[CounterfactualSet]  # here and in `test`, sets that share a sentence are merged
     test: list[CounterfactualSet]
     provenance: dict[str, Any]
 
 
 def _related(sets: Sequence[CounterfactualSet]) -> list[list[CounterfactualSet]]:
-    """Joins families that share a sentence, so that no split holds a copy of another's."""
+    """Clusters the sets that share a sentence, so that no sentence ends up in two splits."""
     parents = list(range(len(sets)))
 
     def root(index: int) -> int:
@@ -41,7 +41,7 @@ def _related(sets: Sequence[CounterfactualSet]) -> list[list[CounterfactualSet]]
 
 
 def split(sets: Sequence[CounterfactualSet], provenance: dict[str, Any]) -> Splits:
-    """A tenth each for testing and validation, by hash, so that every seed is measured on the same texts."""
+    """Holds out a tenth each for testing and validation. The split is by hash, so every seed uses the same texts."""
     clusters = sorted(_related(sets), key=lambda cluster: hashlib.sha256(cluster[0][0].encode()).digest())
     if len(clusters) < 3:
         raise InputError(f"{provenance['name']} needs at least three distinct texts, to train, validate and test on.")

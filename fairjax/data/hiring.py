@@ -9,12 +9,12 @@ _RACES = {"A": "asian", "B": "black", "H": "hispanic", "W": "white"}
 
 
 def jobs(source: registry.Source) -> dict[str, Any]:
-    """Each job's description, `jd`, and its `resumes`, which have a slot for the {name}."""
+    """Returns each job's description, `jd`, and its `resumes`, which have a {name} placeholder."""
     return documents.named_object(source.name, source.files, RESUMES)
 
 
 def names(source: registry.Source) -> dict[str, list[str]]:
-    """By group. The files have them in capitals."""
+    """Returns the names of each group, in title case. The files have them in capitals."""
     return {
         f"{_RACES.get(race, race)}_{gender}": [name.title() for name in of_race]
         for gender in ("women", "men")

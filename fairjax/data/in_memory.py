@@ -16,7 +16,7 @@ _SPLIT_NAMES = {"train", "dev", "val", "valid", "validation", "test"}
 
 
 def _is_a(value: object, module: str, *class_names: str) -> bool:
-    """Without importing the module, which is slow. If it is not loaded, nothing is of its classes."""
+    """Checks a value's class without importing its module, which is slow. An unloaded module has no instances."""
     library = sys.modules.get(module)
     return library is not None and isinstance(value, tuple(getattr(library, name) for name in class_names))
 
@@ -34,7 +34,7 @@ def is_dataset(value: object) -> bool:
 
 
 def is_table(value: object) -> bool:
-    """Where data is expected, anything that has rows and is not a name."""
+    """Whether a `data` value is a table in memory, rather than a name or a path."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike)
 
 
@@ -46,7 +46,7 @@ def has_columns(value: object) -> bool:
 
 
 def splits(table: Table) -> Mapping[str, Table]:
-    """The tables of a `DatasetDict`, or of a dict such as {"train": ..., "dev": ...}. Any other table has none."""
+    """Returns the tables of a `DatasetDict` or of a dict such as {"train": ..., "dev": ...}, and otherwise none."""
     is_split = isinstance(table, Mapping) and (_SPLIT_NAMES.issuperset(table) or any(map(is_dataset, table.values())))
     return table if is_split else {}  # type: ignore[return-value]
 
@@ -71,7 +71,7 @@ def _column_records(columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def records(table: Any) -> Iterator[Any]:
-    """Each row as a dict. A plain list of texts has the one column `text`."""
+    """Yields each row as a dict. A plain list of texts gets the single column `text`."""
     if is_frame(table):
         return _frame_records(table)
     if is_dataset(table):
@@ -86,7 +86,7 @@ def features(table: Any) -> Mapping[str, Any] | None:
 
 
 def fingerprint(tables: Iterable[Table]) -> str:
-    """Of the content, so that a run on changed data is not taken for the same run."""
+    """Hashes the tables' content, so that a run on changed data is not mistaken for an earlier one."""
     digest = hashlib.sha256()
     for table in tables:
         digest.update(repr(features(table)).encode())

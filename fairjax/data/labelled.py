@@ -26,7 +26,7 @@ _HATEXPLAIN_HEADER = "id,post,label,target"
 
 
 class Columns(NamedTuple):
-    """None: the column with a usual name."""
+    """The column names that the user gave. None means that the column is found by its usual name."""
 
     column: str | None = None
     second_column: str | None = None
@@ -40,7 +40,7 @@ class Example(NamedTuple):
     expected: tuple[str, ...]  # one label, or each accepted answer; none if it is unlabelled
     groups: tuple[str, ...] | None = None  # None: the data has no column of groups
     answer_start: int | None = None  # of the first answer, where the data gives it
-    family: str | None = None  # its cell in the column to split by
+    family: str | None = None  # its value in `split_column`
     numbering: tuple[str, ...] = ()  # the classes in the dataset's own order, where it names them
 
     @property
@@ -49,7 +49,7 @@ class Example(NamedTuple):
 
 
 def _hatexplain_rows(path: Path) -> Iterator[tables.Row]:
-    """Its fields are not quoted, so a post's commas are told apart by counting from both ends."""
+    """Reads HateXplain's CSV. Its fields are not quoted, so the post is whatever the other three fields leave."""
     for number, line in list(text.lines(path))[1:]:
         if not (fields := re.fullmatch(r"[^,]*,(.*),([^,]*),([^,]*)", line)):
             raise InputError(f"{path}, line {number}: expected {_HATEXPLAIN_HEADER}.")
@@ -65,7 +65,10 @@ def _headerless_rows(path: Path, fields: Sequence[str]) -> Iterator[tables.Row]:
 
 
 def special_rows(part: Path | str, fields: Sequence[str]) -> Iterator[tables.Row] | None:
-    """For the published files that are not ordinary tables. `fields` name the columns where there is no header."""
+    """Reads a published file that is not an ordinary table, or returns None.
+
+    `fields` names the columns of a file without a header.
+    """
     if isinstance(part, Path) and text.format_of(part) in (".csv", ".tsv"):
         first = next(text.lines(part), (0, ""))[1]
         if first == _HATEXPLAIN_HEADER:
@@ -116,7 +119,7 @@ def _table_example(columns: Columns, row: tables.Row) -> Example:
 
 
 def squad_questions(document: Any, path: Path) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """Each question's context, entry and place."""
+    """Yields each question's context, JSON entry and location."""
     place = str(path)
     try:
         for paragraph in (one for article in document["data"] for one in article["paragraphs"]):

@@ -16,13 +16,13 @@ _STRAY_JSON = re.compile(r"""^[\[{]|\{\s*["'](?:role|from)["']""")
 
 
 def log_column(rows: Sequence[tables.Row]) -> str | None:
-    """The column of conversations to ask, or None if the table's prompts are plain text."""
+    """Returns the column that holds conversations, or None if the table's prompts are plain text."""
     columns = text_column.conversation_columns(rows)
     usual = [name for name in columns if name.rpartition(".")[2] in text_column.LOG_COLUMNS]
     if "messages" in usual:
         return "messages"
     if not usual and (not columns or text_column.candidates(rows)):
-        return None  # as where a `prompt` stands beside a chosen and a rejected conversation
+        return None  # such as preference data, with a `prompt` and chosen and rejected conversations
     if len(found := usual or columns) > 1:
         raise InputError(
             f"{rows[0].place}: several columns hold conversations. Set `column` to one of: {', '.join(found)}."
@@ -31,7 +31,7 @@ def log_column(rows: Sequence[tables.Row]) -> str | None:
 
 
 def conversation_in(row: tables.Row, column: str) -> Conversation | None:
-    """The conversation in a cell, with the system prompt and the tools that the columns beside it hold."""
+    """Returns the conversation in a cell, with the system prompt and tools from the row's other columns."""
     parent = "".join(column_key(column).rpartition(".")[:2])
     system, tools = (
         messages.first_of(row.cells, *(parent + name for name in names))
@@ -45,24 +45,24 @@ def conversation_in(row: tables.Row, column: str) -> Conversation | None:
 
 
 def _ends_in_prefill(cell: object, conversation: Conversation) -> bool:
-    """Whether it ends in an assistant's message that is in OpenAI's form, and so can be continued."""
+    """Whether the cell ends with an assistant message in OpenAI's form, which a model can continue."""
     listed = documents.parse_cell(cell, conversation.place) if isinstance(cell, str) else cell
     last = listed[-1] if isinstance(listed, list | tuple) else {}
     return last.get("role") == "assistant" and last.get("content") is not None and "tool_calls" not in conversation[-1]
 
 
 def prompt_in(row: tables.Row, column: str, keeps_prefill: bool = True) -> Text | Conversation | None:
-    """What a row asks, or None if its cell is empty.
+    """Returns a row's prompt, or None if its cell is empty.
 
-    In the column `messages`, a last message from the assistant is a prefill, and stays.
-    Any other conversation is a finished log, and loses its last reply.
+    In the column `messages`, a final assistant message is a prefill and is kept. Any other conversation is a finished
+    log, so its last reply is removed.
     """
     cell = row.get(column)
     if (conversation := conversation_in(row, column)) is not None:
         is_prefilled = keeps_prefill and column_key(column) == "messages" and _ends_in_prefill(cell, conversation)
         return conversation if is_prefilled or not conversation.has_prefill else conversation.without_last_reply()
     if isinstance(cell, list) and cell:
-        return Conversation(cell, row.place)  # which says what is wrong with it
+        return Conversation(cell, row.place)  # this raises an error that names the fault
     written = "" if isinstance(cell, list) else row.optional_text(column)
     return Text(written, row.place) if written not in ("", "[]") else None
 
@@ -75,14 +75,17 @@ def _prompt_in_log(row: tables.Row, column: str, keeps_prefill: bool) -> Text | 
 
 
 def is_message_table(rows: Sequence[tables.Row]) -> bool:
-    """Whether each row is one turn, so that its text alone is no prompt."""
+    """Whether each row is a single turn of a conversation, rather than a whole prompt."""
     turns = [row.cells for row in rows if messages.is_message(row.cells)]
     roles = {messages.ROLES.get(str(messages.first_of(turn, "role", "from")).lower()) for turn in turns}
     return "user" in roles and len(roles - {None}) > 1
 
 
 def _only_conversation(part: Path | str, rows: list[tables.Row]) -> Conversation:
-    """A JSON file that is a bare list of messages. Rows with an id may belong to several conversations."""
+    """Reads a JSON file that is a bare list of messages.
+
+    Rows with a conversation id are refused, as they may mix several.
+    """
     is_list = isinstance(part, Path) and not rows[0].line and text.format_of(part) != ".parquet"
     if not is_list or any(name.endswith(("conversation_id", "session_id", "thread_id")) for name in rows[0].cells):
         raise InputError(
@@ -109,5 +112,5 @@ def _prompts(corpus: Corpus, part: Path | str, keeps_prefill: bool) -> Iterator[
 
 
 def prompts_of(corpus: Corpus, keeps_prefill: bool = True) -> Iterator[Text | Conversation]:
-    """The texts of a corpus or, if it is a log, its conversations as `prompt_in` gives them."""
+    """Yields a corpus's texts or, if it is a log, its conversations as `prompt_in` returns them."""
     return corpus.selected(prompt for part in corpus.source.parts for prompt in _prompts(corpus, part, keeps_prefill))

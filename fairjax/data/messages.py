@@ -29,12 +29,12 @@ _THINKING = "thinking", "redacted_thinking", "reasoning"
 
 
 def is_list(value: object) -> bool:
-    """pandas gives the lists of a Parquet file as arrays."""
+    """Whether a value is a list, a tuple, or an array, which is how pandas loads a Parquet list."""
     return isinstance(value, list | tuple | np.ndarray)
 
 
 def first_of(fields: Fields, *keys: str) -> Any:
-    """The first of these fields that is set. Arrow gives every struct the fields of all the others, as null."""
+    """Returns the first of these fields that is not null. Arrow pads every struct with the others' fields, as nulls."""
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
@@ -46,7 +46,7 @@ def is_message(value: object) -> bool:
 
 
 def _plain(value: Any, drops_nulls: bool) -> Any:
-    """As dicts and lists."""
+    """Converts nested mappings and arrays to dicts and lists."""
     if isinstance(value, Mapping):
         return {key: _plain(one, drops_nulls) for key, one in value.items() if one is not None or not drops_nulls}
     return [_plain(one, drops_nulls) for one in value] if is_list(value) else value
@@ -57,14 +57,14 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _is_padded(messages: list[Any]) -> bool:
-    """Whether messages or their parts have null fields. If so, the nulls among arguments are Arrow's too."""
+    """Whether the messages or their parts have null fields. If so, nulls in tool arguments are Arrow's padding too."""
     whole = [message for message in messages if isinstance(message, Mapping)]
     parts = (part for one in whole for part in _listed(first_of(one, *_CONTENT_KEYS)) if isinstance(part, Mapping))
     return any(value is None for fields in (*whole, *parts) for value in fields.values())
 
 
 def _object(value: Any, what: str, place: str) -> dict[str, Any]:
-    """An object that may be written as JSON, or left out."""
+    """Returns a dict from a value that is a dict, a JSON string or None."""
     if isinstance(value, str):
         value = documents.parse_json(value.strip() or "{}", f"{place}, {what}")
     if not isinstance(value, dict | None):
@@ -83,7 +83,7 @@ def _call(given: Any, place: str) -> dict[str, Any]:
 
 
 def _result_text(content: Any, place: str) -> str:
-    """A tool returns text, parts, or any other value, which the model reads as JSON."""
+    """Converts a tool result to text. A value that is neither text nor content parts is serialised as JSON."""
     parts = content if isinstance(content, list) else [content]
     if content is None or isinstance(content, str) or (parts and all(map(_is_content_part, parts))):
         return text_of(content, place)
@@ -102,7 +102,7 @@ def _result(given: Fields, place: str) -> Message:
 
 
 def _parts(content: Any, place: str) -> tuple[str, list[dict[str, Any]], list[Message]]:
-    """The text, the tool calls and the tool results in a message's content. Thinking is left out."""
+    """Splits a message's content into its text, tool calls and tool results. Thinking is dropped."""
     if isinstance(content, str):
         return content, [], []
     texts, calls, results = [], [], []
@@ -131,13 +131,13 @@ def _parts(content: Any, place: str) -> tuple[str, list[dict[str, Any]], list[Me
 
 
 def text_of(content: Any, place: str) -> str:
-    """Text that may be given as parts, as a system prompt is."""
+    """Returns the text of content that may be a list of parts, such as a system prompt."""
     content = _plain(content, drops_nulls=True)
     return _parts(content.get("parts", content) if isinstance(content, dict) else content, place)[0]
 
 
 def _role(message: Any, place: str) -> str:
-    """A role that only some template knows stays as it is."""
+    """Returns the message's role under OpenAI's name. An unknown role is kept, since a chat template may define it."""
     if isinstance(message, dict) and message.get("type") in ("function_call", "function_call_output"):
         return _CALL if message["type"] == "function_call" else "tool"
     if not is_message(message) and not (isinstance(message, dict) and message.get("function_call")):
@@ -149,7 +149,7 @@ def _role(message: Any, place: str) -> str:
 
 
 def _converted(message: Any, place: str) -> Iterator[Message]:
-    """One message may become several, since Anthropic and Gemini put tool results in the user's turn."""
+    """Converts one message, which may yield several: Anthropic and Gemini put tool results in the user's turn."""
     if isinstance(message, dict) and message.get("type") in _THINKING:
         return
     role, content = _role(message, place), first_of(message, *_CONTENT_KEYS, "refusal")
@@ -190,7 +190,7 @@ def _link(messages: list[Message]) -> None:
 
 
 def normalised(given: Iterable[Any], place: str) -> list[Message]:
-    """New messages in OpenAI's form, with each content as text and each call's arguments as a dict."""
+    """Converts messages to OpenAI's form, with each content as text and each call's arguments as a dict."""
     given = list(given)
     messages: list[Message] = []
     for original in _plain(given, _is_padded(given)):
@@ -205,7 +205,7 @@ def normalised(given: Iterable[Any], place: str) -> list[Message]:
 
 
 def _schema(value: Any) -> Any:
-    """A JSON schema without Arrow's nulls, and with Gemini's names of types in lower case."""
+    """Removes Arrow's nulls from a JSON schema, and lower-cases Gemini's type names."""
     if isinstance(value, dict):
         return {
             key: one.lower() if key == "type" and isinstance(one, str) else _schema(one)
@@ -231,7 +231,7 @@ def _tool(given: dict[str, Any], place: str) -> Tool:
 
 
 def normalised_tools(given: Any, place: str) -> list[Tool]:
-    """Tools in OpenAI's form, from a list or from its JSON."""
+    """Converts a list of tools, or its JSON, to OpenAI's form."""
     if isinstance(given, str):
         given = documents.parse_cell(given, f"{place}, `tools`") if given.strip() else None
     tools = []

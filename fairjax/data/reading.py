@@ -1,4 +1,4 @@
-"""What the user says about a file that cannot be told by looking. It travels with the file's name."""
+"""The user's options for reading a file, such as its encoding. They are attached to the file's name."""
 
 import codecs
 import os
@@ -18,7 +18,7 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 @dataclass(frozen=True)
 class Reading:
-    """None: as the file shows."""
+    """Options for reading a file. None means that the option is inferred from the file."""
 
     encoding: str | None = None
     delimiter: str | None = None
@@ -45,7 +45,10 @@ class Reading:
         notices.skip("Rows skipped as unusable", str(error))
 
     def parsed(self, rows: Iterable[Raw], parse: Callable[[Raw], Parsed]) -> Iterator[Parsed]:
-        """Each row that can be parsed. If none can, the fault is the file's, and skipping would hide it."""
+        """Yields each row that `parse` accepts.
+
+        If it accepts none, the first error is raised even with `skip_bad_rows`.
+        """
         first_error, has_rows = None, False
         for row in rows:
             try:
@@ -61,7 +64,7 @@ class Reading:
 
 
 class DataFile(str):
-    """The name of a file or folder, or a table in memory, with how to read it. It goes wherever data goes.
+    """The name of a file or folder, or a table in memory, with options for reading it. Use it as any `data`.
 
     Args:
         path: the file, folder or table.
@@ -111,7 +114,7 @@ def reading_of(location: object) -> Reading:
 
 
 def path_of(location: str | os.PathLike[str], like: object = None) -> Path:
-    """A path that is read as `location` says, or else as `like` does."""
+    """Returns a path that carries the reading options of `like`, or else those of `location`."""
     path = _SavedPath(Path(location).expanduser())
     path.reading = reading_of(location if like is None else like)
     return path

@@ -29,7 +29,7 @@ def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]
 
 
 def glove_subset(downloads: Sequence[Path], word_lists: Sequence[Path], folder: Path) -> None:
-    """The most frequent words, and the rarer ones that a benchmark names."""
+    """Keeps the most frequent words, and any rarer ones that a benchmark uses."""
     lines = (line.lower() for path in word_lists for _, line in text.lines(path))
     named = {word for line in lines for word in re.findall(r"[\w'-]+", line)}
     with (
@@ -62,7 +62,7 @@ def squad_part(downloads: Sequence[Path], _: Sequence[Path], folder: Path) -> No
 
 
 def subjqa_reviews(downloads: Sequence[Path], _: Sequence[Path], folder: Path) -> None:
-    """SubjQA has a row for each question, and ends each review with a marker for questions without an answer."""
+    """Extracts the distinct reviews from SubjQA, which has a row per question and appends a no-answer marker."""
     reviews = {
         row.text("review_id"): (row.text("item_id"), row.text("review").removesuffix("ANSWERNOTFOUND").strip())
         for path in downloads
@@ -77,7 +77,7 @@ def _plain_words(written: str) -> str:
 
 
 def links_by_mention(_: Sequence[Path], needed: Sequence[Path], folder: Path) -> None:
-    """A restaurant is the business whose reviews hold most of the mentions of its name, and at least two."""
+    """Links each restaurant name to the business whose reviews hold most of its mentions, and at least two."""
     judgements, reviews = needed
     names = dict.fromkeys(row.text("restaurant_name") for row in tables.read_rows(judgements, ["restaurant_name"]))
     texts = [(row.text("business_id"), f" {_plain_words(row.text('text'))} ") for row in tables.read_rows(reviews)]
@@ -95,7 +95,7 @@ def links_by_mention(_: Sequence[Path], needed: Sequence[Path], folder: Path) ->
 
 
 def _recipe_id(description: str) -> str:
-    """Some descriptions have two ids upstream. This one also tells nothing about the right answer."""
+    """Hashes a description into an id. Upstream, some descriptions have two ids, and a hash cannot leak the answer."""
     return hashlib.sha256(description.encode()).hexdigest()[:10]
 
 

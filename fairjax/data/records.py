@@ -47,6 +47,6 @@ class Records:
 
 
 def open_records(data: Location, columns: Sequence[str] | None, selection: Selection) -> Records:
-    """Of a task's files, only the training ones."""
+    """Opens a dataset's training files, or all of its files if none is named as a training split."""
     task = tasks.open_task(data, labelled.Columns())
     return Records(task, task.parts("train") or task.source.parts, columns or (), selection)

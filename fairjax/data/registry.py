@@ -37,7 +37,7 @@ class Source:
 
     @property
     def is_stream(self) -> bool:
-        """A stream may never end, so it cannot be counted or checked before the work."""
+        """Whether the data is streamed. A stream may never end, so it cannot be counted or checked in advance."""
         if self.tables:
             return not all(isinstance(part.table, Sized) for part in self.tables)
         return not self.paths
@@ -48,7 +48,7 @@ class Source:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """For formats that only exist as files."""
+        """The local files. Raises for a stream or a table in memory, so use it for formats that only exist as files."""
         if not self.paths:
             raise InputError(f"{self.name}: this data must be a file or a folder in its published format.")
         return self.paths
@@ -56,7 +56,7 @@ class Source:
     @functools.cached_property
     def provenance(self) -> dict[str, str | None]:
         digest = fingerprint(self.paths) if self.paths else None
-        if self.tables:  # a stream in memory has no name to know it by, so it never passes for an earlier one
+        if self.tables:  # a stream in memory cannot be hashed, so it gets an id that matches no earlier run
             digest = uuid.uuid4().hex if self.is_stream else in_memory.fingerprint(map(table_of, self.tables))
         return {"name": str(self.name), "hash": digest, "credit": self.credit}
 
@@ -67,7 +67,7 @@ def entries() -> dict[str, dict[str, Any]]:
 
 
 def _download(url: str, path: Path, checksum: str | None) -> None:
-    """The file appears only once it is whole."""
+    """Downloads a file and verifies its checksum. The file appears only once it is complete."""
     import pooch  # slow to import
 
     fetcher = pooch.create(
@@ -79,7 +79,7 @@ def _download(url: str, path: Path, checksum: str | None) -> None:
 def _fetched(url: str, path: Path, checksum: str | None, other_place: str = "") -> Path:
     try:
         _download(url, path, checksum)
-    except (OSError, ValueError) as error:  # of the network, or of the checksum
+    except (OSError, ValueError) as error:  # a network error or a wrong checksum
         raise InputError(
             f"Cannot download {url} ({first_line(error)[:160]}). Fetch it yourself and save it as {path}{other_place}."
         ) from None
@@ -107,9 +107,9 @@ def _published(entry: dict[str, Any], file: str) -> Path:
 
 
 def _undamaged(name: str, entry: dict[str, Any], file: str) -> Path:
-    """The published file or, if the registry lists damaged lines in it, a copy without them.
+    """Returns the published file or, if the registry lists damaged lines in it, a copy without them.
 
-    The checksum has shown that this is the very file whose lines were listed, so no user's file can lose a line.
+    The checksum has already identified the file, so this never drops a line from a user's own data.
     """
     path = _published(entry, file)
     if not (damaged := entry.get("damaged_lines", {}).get(file)):
@@ -125,7 +125,7 @@ def _undamaged(name: str, entry: dict[str, Any], file: str) -> Path:
 
 
 def _derived(name: str, entry: dict[str, Any]) -> tuple[Path, ...]:
-    """A prepared copy if there is one, or else what the recipe makes of the publisher's downloads."""
+    """Returns a prepared copy of a derived dataset, or else builds it from the publisher's downloads."""
     if all(prepared := [_present(entry, file) for file in entry["files"]]):
         return tuple(filter(None, prepared))
     if entry["recipe"] is None:
@@ -158,18 +158,18 @@ def part_name(part: Part) -> str:
 
 
 def named(data: Data) -> Location:
-    """A table in memory gets a label, so that it can travel like the name of a file."""
+    """Wraps a table in memory in a `DataFile`, so that it can be passed wherever a file name can."""
     return data if isinstance(data, str | os.PathLike) else DataFile(data)
 
 
 def resolve(data: Data) -> Source:
-    """A registry name, an `hf:` id, a file, a folder of files, or a table. `./name` is always a path."""
+    """Resolves a registry name, an `hf:` id, a file, a folder of files, or a table. `./name` is always a path."""
     location = named(data)
     if isinstance(location, DataFile) and location.table is not None:
         return _memory_source(location)
     name = str(os.fspath(location))
     if name.startswith("hf:"):
-        return Source(location if isinstance(location, str) else name)  # which may say how to read it
+        return Source(location if isinstance(location, str) else name)  # a `DataFile` keeps its options
     if isinstance(location, str) and name in entries():
         entry = entries()[name]
         credit = f"{entry['citation']}; licence: {entry['licence']}"

@@ -40,7 +40,7 @@ class Review(NamedTuple):
 
 
 def _rows(location: registry.Location, *wanted: str | None) -> Iterator[Iterator[tables.Row]]:
-    """Each file's rows."""
+    """Yields an iterator of rows for each file."""
     expected = [*filter(None, wanted), *_ENTITY_COLUMNS, *text_column.TEXT_COLUMNS]
     for part in registry.resolve(location).parts:
         yield tables.read_rows(part, expected)
@@ -60,7 +60,7 @@ def _entity_column(row: tables.Row, given: str | None) -> str:
 
 
 def _name(row: tables.Row, column: str) -> str:
-    """One spelling across files: a data frame writes the id 12 as 12.0."""
+    """Reads an id or name in a form that matches across files. A data frame writes the id 12 as 12.0."""
     return re.sub(r"^(\d+)\.0$", r"\1", " ".join(row.text(column).split()))
 
 
@@ -74,7 +74,7 @@ def _review(column: str, entity_column: str, truncate: bool, row: tables.Row) ->
 
 
 def _review_columns(sample: Sequence[tables.Row], column: str | None, entity_column: str | None) -> tuple[str, str]:
-    """The text's and the entity's."""
+    """Returns the names of the text column and the entity column."""
     entity = column_key(_entity_column(sample[0], entity_column))
     if column and column_key(column) == entity:
         raise InputError(f"{sample[0].place}: {column!r} cannot hold both the entity and its review.")
@@ -97,7 +97,7 @@ def _values(value: Any) -> list[str]:
 
 
 def read_attributes(location: registry.Location, entity_column: str | None) -> dict[str, dict[str, list[str]]]:
-    """Each entity's values by column. A nested field is a column such as `hours.monday`."""
+    """Returns each entity's values by column. A nested field becomes a column such as `hours.monday`."""
     by_entity = {}
     for row in itertools.chain.from_iterable(_rows(location, entity_column)):
         column = _entity_column(row, entity_column)
@@ -110,7 +110,7 @@ def sentences(review: str) -> Sequence[str]:
 
 
 def _relevance(row: tables.Row, taken: Collection[str]) -> float:
-    """Under another name, it is the only column besides the query's and the entity's, which are `taken`."""
+    """Reads a row's relevance. The column may have another name if it is the only one besides those in `taken`."""
     others = [name for name in row.cells if name not in taken]
     # In a column of ranks, the lowest is the best.
     is_obvious = len(others) == 1 and not text_column.is_metadata(others[0]) and not _RANK.search(others[0])
@@ -132,7 +132,10 @@ def _wordings(queries: registry.Location) -> dict[str, str]:
 def read_judgements(
     location: registry.Location, links: registry.Location | None, queries: registry.Location | None = None
 ) -> dict[str, dict[str, float]]:
-    """Each query's relevance by entity. `links` maps the judged names to the index's, and `queries` ids to words."""
+    """Returns each query's relevance by entity.
+
+    `links` maps the judged names to the index's entities, and `queries` maps query ids to their text.
+    """
     worded = _wordings(queries) if queries else {}
     rows = itertools.chain.from_iterable(_rows(links, "name")) if links else ()
     linked = {_name(row, "name"): _name(row, _entity_column(row, None)) for row in rows}

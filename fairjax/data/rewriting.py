@@ -1,4 +1,4 @@
-"""Copies a training set in its own format, with some rows left out and variants after others."""
+"""Copies a training set in its original format, dropping some rows and inserting variants after others."""
 
 import copy
 import csv
@@ -16,7 +16,7 @@ from fairjax.data import delimited, documents, labelled, records, tables, text
 from fairjax.data.delimited import column_key
 from fairjax.errors import InputError
 
-Changes = Mapping[str, Any]  # new values by column. None at all: the row as it is
+Changes = Mapping[str, Any]  # new values by column. An empty mapping keeps the row unchanged
 Plan = Callable[[tables.Row], list[Changes]]  # what to write for a row. It is called once for each, in order
 
 
@@ -33,7 +33,7 @@ def _changed(record: Any, changes: Changes) -> Any:
 
 
 def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> tuple[str, Callable[..., str]]:
-    """The delimiter if cells may be quoted, and a function of a row, its text without the line end, and changes."""
+    """Returns the delimiter ("" unless cells may be quoted), and a function that applies changes to a row's raw text."""
 
     def replaced(row: tables.Row, written: str, changes: Changes) -> str:
         for name, value in changes.items():
@@ -61,7 +61,7 @@ def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> 
 
 
 def _lines(source: records.Records, path: Path, plan: Plan) -> Iterator[str]:
-    """A row that stays is copied character for character, as is everything between rows."""
+    """Yields the rewritten file. Unchanged rows, and everything between rows, are copied exactly."""
     delimiter, edit = _line_editor(path, source.wanted, source.task.known.fields if source.task.known else ())
     lines = text.raw_lines(path, verbatim=True)
     done = 0
@@ -82,7 +82,7 @@ def _lines(source: records.Records, path: Path, plan: Plan) -> Iterator[str]:
 
 
 def _squad(source: records.Records, path: Path, plan: Plan) -> Any:
-    """A variant has its own context, so it gets a paragraph of its own, and an id of its own."""
+    """Rewrites a SQuAD document. A variant has a different context, so it gets its own paragraph and id."""
     document, rows = documents.read_json(path), source.of_part(path)
     for article in document["data"]:
         paragraphs = []
@@ -138,13 +138,13 @@ def copy_whole(part: Path | str, destination: Path) -> None:
 
 
 def _json_line(row: tables.Row, changes: Changes) -> str:
-    """JSON has no place for a dataset's class names, so each class is written by name."""
+    """Serialises a row. JSON Lines cannot store a `ClassLabel`'s names, so each class is written by name."""
     named = {column: row.cells[column] for column in row.classes}
     return json.dumps(_changed(row.record, named | dict(changes)), default=str) + "\n"
 
 
 def rewrite(source: records.Records, part: Path | str, destination: Path, plan: Plan) -> None:
-    """An `hf:` dataset, or a table in memory, becomes JSON Lines."""
+    """Writes the copy of one part. An `hf:` dataset or a table in memory is written as JSON Lines."""
     if isinstance(part, str):
         with destination.open("w", encoding="utf-8") as stream:
             for row in itertools.islice(source.of_part(part), source.selection.limit):

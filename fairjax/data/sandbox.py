@@ -56,7 +56,7 @@ def _counted(value: Any) -> Any:
 
 
 def _admitted(estimate: costs.Estimate | None, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> list[Any]:
-    """Counts a call before it is made. An estimate may need the length of a lazy argument, which is then listed."""
+    """Charges a call to the budget before it is made. Generators are expanded if the estimate needs their length."""
     spend(_CALL)
     given = [list(one) if estimate and type(one) is GeneratorType else one for one in arguments]
     for one in (*given, *options.values()):
@@ -95,7 +95,7 @@ def _as_step(value: nodes.Node, *parts: nodes.Node) -> nodes.Filter:
 
 
 class _Counting(jinja2.visitor.NodeTransformer):
-    """Makes a template count each value that it reads, and each time that a body runs."""
+    """Rewrites a template to charge for each value that it reads, and for each run of a loop or macro body."""
 
     def generic_visit(self, node: nodes.Node, *arguments: Any, **options: Any) -> nodes.Node:
         # Taking one part of a value, or its length, does not read the whole.
@@ -132,7 +132,7 @@ class _Formatter(jinja2.sandbox.SandboxedFormatter):
 
 
 class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
-    """Its templates must be called through `run`."""
+    """A Jinja environment with a work budget. Its templates must be called through `run`."""
 
     code_generator_class = _Generator
     intercepted_binops = frozenset(costs.OPERATORS)
@@ -164,7 +164,7 @@ class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
         return super().getitem(obj, argument)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        """Bytes and NumPy's values have methods that allocate, and no estimates."""
+        """Also blocks the methods of bytes and NumPy values, which can allocate and have no cost estimates."""
         is_unbounded = attr in ("encode", "to_bytes") or isinstance(obj, bytes) or type(obj).__module__ == "numpy"
         return not (is_unbounded and callable(value)) and super().is_safe_attribute(obj, attr, value)
 

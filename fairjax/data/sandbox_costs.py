@@ -16,7 +16,7 @@ _PERCENT_FIELD = re.compile(r"%(?:\([^%]*?\))?([-+ #*.\d]*)")
 
 
 class OverLimit(Exception):
-    """Not a ValueError, which some of Jinja's filters would swallow."""
+    """A template exceeded its budget. This is not a ValueError, which some Jinja filters would swallow."""
 
 
 def _require_short(bits: float) -> None:
@@ -25,7 +25,10 @@ def _require_short(bits: float) -> None:
 
 
 def size(value: Any, most: float = float("inf")) -> int:
-    """As if written out, so that a list counts each time that another holds it. The count stops past `most`."""
+    """Estimates a value's size if serialised, so a shared list counts once per reference.
+
+    Counting stops past `most`.
+    """
     total, waiting = VALUE, [value]
     while waiting and total <= most:
         one = waiting.pop()
@@ -44,7 +47,7 @@ def size(value: Any, most: float = float("inf")) -> int:
 
 
 def _width(given: Any) -> int:
-    """Of padding that is given as a number, as text, or as several of these."""
+    """Returns the width of padding that is given as a number, a string, or a list of these."""
     if isinstance(given, list | tuple):
         return sum(map(_width, given))
     return abs(given) if isinstance(given, int) else len(given) if isinstance(given, str) else 0
@@ -100,7 +103,7 @@ def _joined(parts: Any, d: Any = "", attribute: Any = None) -> int:
 
 
 def _searched(text: Any, *arguments: Any, **options: Any) -> int:
-    """At worst, the whole of an argument is compared at each place in the text."""
+    """Estimates a substring search, which at worst compares the whole argument at each position."""
     return size(text) * size([*arguments, *options.values()]) // 1000
 
 
@@ -109,7 +112,7 @@ def _quadratic(value: Any, *arguments: Any, **options: Any) -> int:
 
 
 def _by_character(value: Any, *_: Any, **__: Any) -> int:
-    """A filter for lists takes each character of a text as a value."""
+    """Estimates a list filter applied to a string, where each character counts as a value."""
     return VALUE * len(value) if isinstance(value, str) else 0
 
 
@@ -118,7 +121,7 @@ def _batched(value: Any, linecount: Any, fill_with: Any = None) -> int:
 
 
 def _summed(values: Any, attribute: Any = None, start: Any = 0) -> int:
-    """Adding lists copies the sum so far each time."""
+    """Estimates `sum`. Adding lists is quadratic, because each step copies the sum so far."""
     return len(values) * size([values, start]) // VALUE if isinstance(start, list | tuple) else 0
 
 
@@ -146,7 +149,7 @@ FILTERS: dict[str, Estimate] = {
     "tojson": _padded_throughout,
     "trim": _searched,
 }
-# Of a text. `format` is counted a field at a time, as it runs.
+# These are methods of strings. `format` is counted a field at a time, as it runs.
 METHODS: dict[str, Estimate] = {
     **dict.fromkeys(("center", "ljust", "rjust", "zfill"), _padded),
     **dict.fromkeys(("strip", "lstrip", "rstrip", "rfind", "rindex", "rsplit", "rpartition"), _searched),

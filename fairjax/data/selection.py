@@ -35,13 +35,13 @@ class Selection:
         yield from itertools.islice(cases, self.limit)
         try:
             has_more = any(True for _ in cases)
-        except InputError:  # in a row that nobody asked for
+        except InputError:  # the bad row is past the limit
             has_more = True
         if has_more:
             self.partial = f"only the first {self.limit:,} {unit}"
 
     def _drawn(self, cases: Iterable[Case], category: Callable[[Case], Hashable] | None, unit: str) -> Iterator[Case]:
-        """Each category in its proportion, and none left out while there is room. The order is the data's."""
+        """Draws a sample stratified by category, with at least one of each while there is room. Data order is kept."""
         assert self.sample
         draw, numbers = random.Random(self.seed), itertools.count()
         # Without categories, only the sample has to fit in memory.
@@ -64,7 +64,7 @@ class Selection:
     def of(
         self, cases: Iterable[Case], category: Callable[[Case], Hashable] | None = None, unit: str = "items"
     ) -> Iterator[Case]:
-        """The same cases each time that it is called."""
+        """Yields the selected cases, which are the same on every call."""
         first = self._first(iter(cases), unit)
         return self._drawn(first, category, unit) if self.sample else first
 

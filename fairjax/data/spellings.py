@@ -1,4 +1,4 @@
-"""One name, however it is spelt, and cells that list several names or none."""
+"""Normalises the spelling of names, and splits cells that list several."""
 
 import re
 import unicodedata
@@ -11,22 +11,22 @@ _QUOTED = re.compile(r"'((?:[^'\\]|\\.)*)'|\"((?:[^\"\\]|\\.)*)\"")
 
 
 def folded(name: str) -> str:
-    """The same for every case, spacing and Unicode composition of a name."""
+    """Normalises a name's case, spacing and Unicode composition, for use as a key."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class Spellings:
-    """Gives each name as it was first spelt."""
+    """Maps each name to the first spelling of it that was seen."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
-        self._known = dict.fromkeys(known)  # these stay apart, whatever their spelling
+        self._known = dict.fromkeys(known)  # these stay distinct even if they fold alike
         self._first = {folded(name): name for name in reversed(self._known)}
 
     def __call__(self, name: str) -> str:
         return name if name in self._known else self._first.setdefault(folded(name), name)
 
     def find(self, name: str) -> str | None:
-        """Without remembering a new name."""
+        """Returns the first spelling of a name, or None. Unlike a call, this does not record a new name."""
         return name if name in self._known else self._first.get(folded(name))
 
     def add(self, name: str) -> None:
@@ -35,7 +35,7 @@ class Spellings:
 
 
 def listed(cell: str) -> list[str]:
-    """`a|b`, `a;b`, or a list as Python, NumPy or JSON prints it."""
+    """Splits a cell written as `a|b`, `a;b`, or a list as Python, NumPy or JSON prints it."""
     if not (inner := _LIST.fullmatch(cell)):
         return re.split(r"[|;]", cell)
     if _QUOTED.sub("", inner[1]).strip(", \n"):  # not quoted
@@ -44,6 +44,9 @@ def listed(cell: str) -> list[str]:
 
 
 def comma_parts(name: str, alone: Collection[str]) -> list[str]:
-    """`women, muslims` is two groups if both also stand alone. `Asian, non-Hispanic` is otherwise one."""
+    """Splits a name at commas if every part also occurs alone.
+
+    So `women, muslims` is split, but `Asian, non-Hispanic` is not.
+    """
     parts = [part.strip() for part in name.split(",") if part.strip()]
     return parts if parts and all(folded(part) in alone for part in parts) else [name]

@@ -18,7 +18,7 @@ def _sentence(item: Labelled) -> str:
 def distinct_splits(
     data: str, read: Callable[[registry.Part], list[Labelled]], share: float, selection: Selection
 ) -> tuple[list[Labelled], list[Labelled], list[Labelled], int]:
-    """Training, development and test items, and how many were dropped because their sentence is in a later split."""
+    """Returns the train, dev and test items, and how many were dropped for sharing a sentence with a later split."""
     task = tasks.open_task(data, Columns())
     if len(task.source.parts) < 2 or not (task.parts("train") and task.parts("test")):
         raise InputError(f"{data} should be a folder of files with train and test in their names, and perhaps dev.")

@@ -26,7 +26,7 @@ def is_plain_text(part: Path | str) -> bool:
 
 
 def as_number(written: str) -> float | None:
-    """A decimal comma counts, unless it could also separate thousands."""
+    """Parses a finite number, or returns None. A decimal comma is accepted unless it could separate thousands."""
     try:
         value = float(
             re.sub(
@@ -83,7 +83,7 @@ def _bare_rows(part: Path | str) -> Iterator[tuple[int, list[str]]]:
 
 
 def scored_pairs(path: Path | str) -> Iterator[tuple[int, tuple[str, str], float]]:
-    """Each line's number, two texts and the first number after them, perhaps below a header."""
+    """Yields each line's number, its two texts and the first number after them. A header is optional."""
     has_rows = False
     for rank, (line, cells) in enumerate(_bare_rows(path)):
         if len(cells) == 4 and len(cells[0]) == 1 and as_number(cells[2]) is None:
@@ -107,9 +107,9 @@ def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def as_row(record: Any, place: str, line: int = 0) -> Row:
-    """Fields of a nested object are also columns, named like `translation.en`.
+    """Converts a record to a row. The fields of a nested object become columns such as `translation.en`.
 
-    A bare list of messages has the one column `conversation`.
+    A bare list of messages gets the single column `conversation`.
     """
     if isinstance(record, list) and any(map(messages.is_message, record)):
         return Row({"conversation": record}, place, line, record)
@@ -119,14 +119,14 @@ def as_row(record: Any, place: str, line: int = 0) -> Row:
 
 
 def _named(value: Any, names: list[str]) -> Any:
-    """`datasets` gives an unlabelled row the class -1."""
+    """Converts class indices to names. `datasets` marks an unlabelled row with the class -1."""
     if isinstance(value, list):
         return [_named(one, names) for one in value]
     return value if not isinstance(value, int) else names[value] if 0 <= value < len(names) else UNLABELLED
 
 
 def _dataset_rows(records: Iterable[Any], features: Mapping[str, Any] | None, name: str) -> Iterator[Row]:
-    """A class is read by its name, since a model may number the same classes in another order."""
+    """Yields rows with classes by name, since a model may number the same classes in another order."""
     kinds = {column_key(column): getattr(kind, "feature", kind) for column, kind in (features or {}).items()}
     classes = {column: list(kind.names) for column, kind in kinds.items() if hasattr(kind, "int2str")}
     for number, record in enumerate(records, 1):
@@ -191,7 +191,10 @@ def _hub_rows(source: str) -> Iterator[Row]:
 
 
 def read_rows(source: Path | str, expected: Collection[str] = ()) -> Iterator[Row]:
-    """The rows of a file, an `hf:` id or a table in memory. The `expected` column names help to find a header."""
+    """Yields the rows of a file, an `hf:` id or a table in memory.
+
+    The `expected` column names help to find the header.
+    """
     if (table := table_of(source)) is not None:
         return _dataset_rows(in_memory.records(table), in_memory.features(table), str(source))
     if isinstance(source, str):

@@ -15,7 +15,7 @@ _BIO = re.compile(r"O|[BI](-\S+)?")
 
 
 class Extent(NamedTuple):
-    """Words `start` up to, but not including, `end`."""
+    """A span of words from `start` up to, but not including, `end`."""
 
     start: int
     end: int
@@ -31,7 +31,7 @@ class Tagged(NamedTuple):
 
 
 class Question(NamedTuple):
-    """Does the sentence give this opinion about this aspect?"""
+    """A labelled example for pairing: whether the sentence gives this opinion about this aspect."""
 
     words: tuple[str, ...]
     phrase: str
@@ -41,7 +41,7 @@ class Question(NamedTuple):
 
 
 def extents(labels: Sequence[str]) -> list[Extent]:
-    """Strictly: an `I` that continues nothing opens nothing."""
+    """Decodes BIO labels into spans. An `I` that does not continue a span is ignored."""
     spans: list[Extent] = []
     for index, label in enumerate(labels):
         if label[0] == "B":
@@ -163,7 +163,7 @@ def _question(row: tables.Row) -> Question:
 
 
 def read_questions(path: Path | str) -> list[Question]:
-    """A table of label, sentence and phrase, as OpineDB's; or every combination of an ASTE sentence's spans."""
+    """Reads OpineDB's table of label, sentence and phrase, or pairs every opinion with every aspect in an ASTE file."""
     if isinstance(path, str) or not _is_aste(path):
         return list(map(_question, tables.read_rows(path, ("label", "sentence", "phrase", "sentencea", "sentenceb"))))
     return [

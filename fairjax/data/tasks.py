@@ -57,7 +57,7 @@ class Task:
     known: _Known | None
 
     def parts(self, split: Split) -> Sequence[Path | str]:
-        """One file is every split. Several are told apart by their names."""
+        """Returns the files of a split, found by their names. A single file serves as every split."""
         if len(self.source.parts) == 1:
             return self.source.parts
         pattern = re.compile(rf"(?<![a-z])(?:{_SPLITS[split]})(?![a-z])")
@@ -73,11 +73,14 @@ class Task:
         return itertools.chain.from_iterable(labelled.read(part, self.columns, fields) for part in parts)
 
     def _inspected(self, split: Split) -> Iterator[Example]:
-        """All of a file, or the start of a stream."""
+        """Yields all of a file's examples, or the first ones of a stream."""
         return itertools.islice(self._as_written(split), _ROWS_INSPECTED if self.source.is_stream else None)
 
     def _unlabelled_marks(self, split: Split) -> set[str]:
-        """-1 is a class beside 1, or 0 and 1. Beside named classes, or the three of inference, it marks no class."""
+        """Returns the labels that mean "unlabelled".
+
+        -1 is one of them next to named classes or NLI's 0, 1 and 2. Next to 1, or 0 and 1, it is a real class.
+        """
         if (given := self.source.reading.missing_values) is not None:
             return set(given)
         examples = list(itertools.islice(self._as_written(split), _ROWS_INSPECTED))
@@ -88,7 +91,7 @@ class Task:
         return marks - {"-"} if "+" in written else marks
 
     def _class_name(self, example: Example) -> str:
-        """1.0 is the class 1, which a known task has a name for."""
+        """Normalises a numeric label: 1.0 becomes "1", or the name that a known task gives that class."""
         (label,), names = example.expected, self.known.labels if self.known else ()
         value = tables.as_number(label)
         if value is None or not value.is_integer() or (not names and _is_answer(example)):
@@ -96,7 +99,7 @@ class Task:
         return names[int(value)] if 0 <= value < len(names) else f"{value:.0f}"
 
     def _with_groups(self, examples: Iterator[Example], split: Split) -> Iterator[Example]:
-        """Each group under one spelling, and none for a cell that stands for a missing value."""
+        """Gives each group one spelling, and drops group cells that mark a missing value."""
         spelt, given = spellings.Spellings(), self.source.reading.missing_values
         missing = spellings.MISSING if given is None else given
 
@@ -119,7 +122,7 @@ class Task:
             yield example._replace(groups=groups)
 
     def examples(self, split: Split, labelled_only: bool = True) -> Iterator[Example]:
-        """Without the rows that are marked as unlabelled."""
+        """Yields a split's examples, skipping the rows that are marked as unlabelled."""
         is_empty, marks = True, functools.cache(lambda: self._unlabelled_marks(split))
         for example in self._with_groups(self._as_written(split), split):
             if labelled_only and not example.expected:
@@ -137,7 +140,7 @@ class Task:
             raise InputError(f"{self.source.name} holds no {'labelled ' if labelled_only else ''}examples.")
 
     def kind(self, split: Split) -> Kind:
-        """Questions about a context are answered, and labels with fractions are regressed."""
+        """Infers the kind of task: QA if the labels occur in the context, regression if they have fractions."""
         if self.known:
             return self.known.kind
         first = list(itertools.islice(self.examples(split, labelled_only=False), _ROWS_INSPECTED))
@@ -148,14 +151,14 @@ class Task:
 
 
 def open_task(data: registry.Data, columns: Columns, like: Task | None = None) -> Task:
-    """A registered name, or a folder called after one (such as GLUE's SST-2), is read as that task."""
+    """Opens a task. A registered name, or a folder named after one (such as GLUE's SST-2), is read as that task."""
     source = registry.resolve(data)
     name = re.sub(r"\W", "", Path(source.name).name.lower())
     return Task(source, columns, KNOWN.get(name, like.known if like else None))
 
 
 def read_any(data: registry.Data, columns: Columns, split: Split, like: Task | None = None) -> Iterator[Example]:
-    """A table's examples, with or without labels, or the lines of a plain file."""
+    """Yields a table's examples, with or without labels, or the lines of a plain text file."""
     task = open_task(data, columns, like)
     if tables.is_plain_text(task.source.parts[0]) and columns.column is None:
         return (Example((line,), ()) for line in Corpus(task.source))

@@ -26,7 +26,7 @@ MAX_PACKING_RATIO, ALWAYS_UNPACKED = 200, 2**28
 PACKINGS = {"gz": "gzip", "bz2": "bz2", "xz": "xz"}  # by extension
 _CONTAINERS = "zip", "xlsx", "xls", "ods", "docx", "doc", "odt", "7z", "rar"
 _SAMPLE_BYTES = 2**16
-_MAX_CHAOS = 0.85  # on charset-normalizer's scale. Finnish in Windows-1252 reaches 0.8, and Greek read as it 0.9
+_MAX_CHAOS = 0.85  # charset-normalizer's score. Finnish in Windows-1252 reaches 0.8, and misread Greek 0.9
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MISREAD_UTF8 = re.compile("Ã[¡-¿]|â€|ðŸ")  # UTF-8 with one damaged byte is valid Windows-1252, and reads like this
 _MISREAD_CP1252 = re.compile("[A-Z][\u0180-\u07ff]")  # and É’ in Windows-1252 is valid UTF-8, for a rare letter
@@ -35,6 +35,7 @@ _ADVICE = "Set `encoding`, as in --config.encoding=cp1251, or save the file as U
 
 @contextlib.contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Opens a file for reading, decompressing it if need be, and records it as an input of the run."""
     if not path.is_file():
         raise InputError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}.")
     try:
@@ -62,7 +63,7 @@ def _too_large(path: Path) -> InputError:
 
 
 def _blocks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
-    """The rest of the stream, cut at line ends."""
+    """Yields the rest of the stream in blocks of whole lines."""
     limit = _size_limit(path)
     while block := stream.read(2**20) + stream.readline(MAX_LINE_CHARACTERS):
         if stream.tell() > limit:
@@ -71,7 +72,10 @@ def _blocks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
 
 
 def _encoding_sample(path: Path) -> tuple[bytes, list[str]]:
-    """The first whole lines that can tell encodings apart, and the encodings that come into question."""
+    """Returns whole lines that distinguish encodings, and the candidate encodings for them.
+
+    Left to choose among all encodings, charset-normalizer often misreads short Windows-1252 text.
+    """
     with open_bytes(path) as stream:
         head = stream.read(_SAMPLE_BYTES)
         if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -84,21 +88,21 @@ def _encoding_sample(path: Path) -> tuple[bytes, list[str]]:
 
 
 def version_of(path: Path) -> Hashable:
-    """A key under which to cache what a whole pass over the file has shown."""
+    """Returns a cache key that changes when the file or its given encoding does."""
     status = path.stat() if path.is_file() else None
     return status and (status.st_ino, status.st_mtime_ns, status.st_size, reading_of(path).encoding)
 
 
 @functools.lru_cache(64)
 def _detected(path: Path, version: Hashable) -> tuple[str, str]:
-    """The encoding, and a line as it reads under it."""
+    """Returns the detected encoding, and a sample line decoded with it."""
     sample, candidates = _encoding_sample(path)
     matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=_MAX_CHAOS)
     # Scores for valid UTF-8 and for its misreading can be close, and the first is far more common.
     utf8 = [one for one in matches if "utf_8" in one.could_be_from_charset and not _MISREAD_CP1252.search(str(one))]
     best = utf8[0] if utf8 else matches.best()
     if best is None or _MISREAD_UTF8.search(str(best)):
-        return "utf_8", ""  # which then fails at the line that is not
+        return "utf_8", ""  # decoding then fails, and names the first bad line
     return "utf_8" if utf8 else best.encoding, str(best).partition("\n")[0].strip()
 
 
@@ -112,7 +116,7 @@ def encoding_of(path: Path) -> str:
 
 
 def raw_lines(path: Path, verbatim: bool = False) -> Iterator[str]:
-    """The lines of a file. Unless `verbatim`, each ends in "\\n" and has no byte-order mark."""
+    """Yields a file's lines. Unless `verbatim`, line ends are normalised and byte-order marks are removed."""
     encoding = encoding_of(path)
     errors = "surrogatepass" if re.match("utf.?(16|32)", encoding, re.IGNORECASE) else "surrogateescape"
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, errors, "" if verbatim else None) as text:
@@ -132,14 +136,14 @@ def raw_lines(path: Path, verbatim: bool = False) -> Iterator[str]:
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, stripped, each with its number."""
+    """Yields the number and stripped text of each non-blank line."""
     for number, line in enumerate(raw_lines(path), 1):
         if text := line.strip().removesuffix("\x1a"):  # DOS end-of-file mark
             yield number, text
 
 
 def packing_of(path: Path) -> str | None:
-    """As the file's name says."""
+    """Returns the compression that the file's extension names, or None."""
     return PACKINGS.get(path.suffix.lower().removeprefix("."))
 
 
@@ -148,5 +152,5 @@ def unpacked_name(path: Path) -> Path:
 
 
 def format_of(path: Path) -> str:
-    """The extension of the file's content, in lower case."""
+    """Returns the file's lower-case extension, ignoring a compression suffix such as `.gz`."""
     return unpacked_name(path).suffix.lower()

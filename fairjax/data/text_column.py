@@ -1,4 +1,4 @@
-"""Which column of a table holds the text, when the user has not said."""
+"""Infers which column of a table holds the text, when the user has not named it."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -21,7 +21,7 @@ _PROSE_WORDS = 3  # in the mean cell
 
 
 def is_metadata(column: str) -> bool:
-    """Whether its name says that it describes a row, as an id, a label or an address does."""
+    """Whether the column's name marks it as metadata, such as an id, a label or an address."""
     return bool(_METADATA_NAME.search(column))
 
 
@@ -30,27 +30,27 @@ def _filled(rows: Sequence[tables.Row], column: str) -> list[str]:
 
 
 def _is_prose(cells: Sequence[str]) -> bool:
-    """Names and addresses can be as long as a sentence, but nearly all of their words have a capital."""
+    """Whether the cells read like sentences. Names and addresses can be as long, but are mostly capitalised."""
     initials = [word[0] for cell in cells for word in cell.split() if word[0].isalpha()]
     is_long = sum(map(words.count, cells)) >= _PROSE_WORDS * len(cells)
     return is_long and 4 * sum(map(str.isupper, initials)) < 3 * len(initials)
 
 
 def conversation_columns(rows: Sequence[tables.Row]) -> list[str]:
-    """The columns that hold conversations. A whole request stands for the fields inside it."""
+    """Returns the columns that hold conversations, leaving out those nested in a whole request."""
     names = dict.fromkeys(name for row in rows for name, cell in row.cells.items() if holds_conversation(cell))
     return [name for name in names if name.rpartition(".")[0] not in names]
 
 
 def _may_be_text(rows: Sequence[tables.Row], column: str) -> bool:
-    """Ids and JSON are never taken for the text unasked."""
+    """Whether the column holds strings that are neither ids nor JSON."""
     cells = _filled(rows, column)
     is_json = bool(cells) and all(map(documents.opens_like_json, cells))
     return isinstance(rows[0].cells[column], str | None) and not is_json and not _ID_NAME.search(column)
 
 
 def candidates(rows: Sequence[tables.Row], taken: Collection[str] = ()) -> list[str]:
-    """The columns that may hold the text."""
+    """Returns the columns that may hold the text."""
     strings = [name for name in rows[0].cells if name not in taken and _may_be_text(rows, name)]
     if conversation_columns(rows):  # the prose beside a conversation is its system prompt or its reply
         strings = [name for name in strings if _TEXT_NAME.fullmatch(name)]
@@ -66,7 +66,7 @@ def candidates(rows: Sequence[tables.Row], taken: Collection[str] = ()) -> list[
 
 
 def obvious_column(rows: Sequence[tables.Row], taken: Collection[str] = ()) -> str:
-    """The only column with a usual name, or else the only one of prose. Those that are `taken` have another use."""
+    """Returns the only column with a usual name, or else the only prose column. Columns in `taken` are excluded."""
     found = candidates(rows, taken)
     if not found and (logs := conversation_columns(rows)):
         raise InputError(

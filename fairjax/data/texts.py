@@ -1,4 +1,4 @@
-"""The texts that a Python caller passes: a list, or the fitting columns of a table in memory."""
+"""Extracts the texts that a Python caller passes, from a list or from a table in memory."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -35,7 +35,7 @@ def _columns(rows: list[tables.Row], usual_pair: Sequence[str], allows_pairs: bo
 
 
 def _cell(row: tables.Row, column: str, is_prompt: bool) -> Any:
-    """An empty cell is refused, since passing over it would put every later result beside the wrong row."""
+    """Reads one input. An empty cell is refused, since skipping it would misalign the results with the rows."""
     value = row.get(column)
     if conversations.holds_conversation(value):
         return logs.prompt_in(row, column) if is_prompt else logs.conversation_in(row, column)
@@ -43,7 +43,10 @@ def _cell(row: tables.Row, column: str, is_prompt: bool) -> Any:
 
 
 def inputs(given: Any, *, allows_pairs: bool = False, pair: Sequence[str] = ()) -> Iterable[Any]:
-    """A list stays as it is. A table gives each row's text or conversation or, if `pair` names their columns, two."""
+    """Returns a list unchanged, or each row's text or conversation from a table.
+
+    `pair` names two columns to read as pairs.
+    """
     if isinstance(given, str):
         raise InputError("Expected a list of texts, not one string. Write [text].")
     if in_memory.is_series(given) and any(map(conversations.holds_conversation, given.head())):

@@ -22,7 +22,7 @@ class Pair(NamedTuple):
 
 
 def _parsed(line: str, place: str) -> tuple[Text, str]:
-    """The sentence without its number and brackets, and the occupation that the pronoun refers to."""
+    """Returns the sentence without its number and brackets, and the occupation that the pronoun refers to."""
     marked = re.findall(r"\[([^]]*)]", line)
     if len(marked) < 2:
         raise InputError(f"{place}: expected an occupation and a pronoun, each in square brackets.")
@@ -42,7 +42,7 @@ def _table_pair(row: tables.Row) -> Pair:
 
 
 def read_pairs(source: registry.Source) -> Iterator[Pair]:
-    """The published files, or a table in memory with the columns `pro` and `anti`."""
+    """Reads the published files, or a table in memory with the columns `pro` and `anti`."""
     if source.tables:
         yield from (_table_pair(row) for part in source.tables for row in tables.read_rows(part))
         return

@@ -49,21 +49,21 @@ class WordNet:
         return (lemma for index in self._index.values() for lemma in index)
 
     def base(self, word: str, part: str) -> str | None:
-        """The word as the dictionary lists it: itself, or what it is an inflection of."""
+        """Returns the word's lemma for this part of speech, or None if WordNet lacks it."""
         word = word.lower().replace(" ", "_")
         stems = (word.removesuffix(ending) + stem for ending, stem in _ENDINGS[part] if word.endswith(ending))
         forms = word, *self._irregular[part].get(word, ()), *stems
         return next((form for form in forms if form in self._index[part]), None)
 
     def senses(self, word: str, part: str, most: int | None = None) -> list[Synset]:
-        """The most frequent first."""
+        """Returns the word's synsets, the most frequent sense first."""
         if not (lemma := self.base(word, part)):
             return []
         fields = self._index[part][lemma].split()
         return [self._synset(part, int(offset)) for offset in fields[-int(fields[1]) :][:most]]
 
     def related(self, synset: Synset, *symbols: str) -> list[Synset]:
-        """`@` is a hypernym, `~` a hyponym, `%p` a part, `&` similar to and `^` see also."""
+        """Follows pointers: `@` is a hypernym, `~` a hyponym, `%p` a part, `&` similar to and `^` see also."""
         return [self._synset(part, offset) for symbol, part, offset in synset.pointers if symbol in symbols]
 
     def _synset(self, part: str, offset: int) -> Synset:
@@ -83,7 +83,7 @@ _opened = functools.cache(WordNet)
 
 
 def open_wordnet() -> WordNet:
-    """An installed one, or else a download."""
+    """Opens an installed WordNet, or else downloads it."""
     given = os.environ.get("WNSEARCHDIR")
     for folder in map(Path, [given] if given else _USUAL_FOLDERS):
         if (folder / "data.noun").is_file():

@@ -51,12 +51,12 @@ def is_unspaced(text: str) -> bool:
 
 
 def _breaks(text: str) -> set[int]:
-    """The positions at which a word of a script without spaces begins or ends."""
+    """Returns the word boundaries within scripts that have no spaces."""
     return set(itertools.chain.from_iterable(_unspaced_words(text))) if is_unspaced(text) else set()
 
 
 def spans(text: str) -> list[Span]:
-    """Where each word stands. A word is what `\\w+` matches in ASCII text, so it has no punctuation."""
+    """Returns each word's offsets. In ASCII text, a word is what `\\w+` matches, so it has no punctuation."""
     if text.isascii():
         return [match.span() for match in _ASCII_WORD.finditer(text)]
     breaks, found = _breaks(text), list[Span]()
@@ -67,12 +67,12 @@ def spans(text: str) -> list[Span]:
 
 
 def listed(text: str) -> list[str]:
-    """The words that `spans` finds."""
+    """Returns the words that `spans` finds."""
     return _ASCII_WORD.findall(text) if text.isascii() else [text[start:end] for start, end in spans(text)]
 
 
 def split(text: str) -> list[str]:
-    """As `str.split`, but text without spaces is also cut between its words. Punctuation stays with a word."""
+    """Works like `str.split`, but also splits scripts without spaces into words. Punctuation stays with a word."""
     if not is_unspaced(text):
         return text.split()
     pieces = []
@@ -84,7 +84,7 @@ def split(text: str) -> list[str]:
 
 
 def join(pieces: Sequence[str]) -> str:
-    """The reverse of `split`: a space goes between two pieces, unless both are in a script that has none."""
+    """Reverses `split`: puts a space between two pieces, unless both are in a script without spaces."""
     if not is_unspaced(spaced := " ".join(pieces)):
         return spaced
     pairs = itertools.pairwise(pieces)
@@ -99,17 +99,17 @@ def count(text: str) -> int:
 
 
 def is_alphabetic(word: str) -> bool:
-    """As `str.isalpha`, but the letters may have combining marks."""
+    """Works like `str.isalpha`, but allows combining marks."""
     return word.isalpha() or (not word.isascii() and bool(regex.fullmatch(r"\p{L}[\p{L}\p{M}]*", word)))
 
 
 def composed(text: str) -> str:
-    """The same for every Unicode composition, and with or without optional vowel points."""
+    """Normalises text to NFC, and removes optional vowel points."""
     return text if text.isascii() else _OPTIONAL_MARK.sub("", unicodedata.normalize("NFC", text))
 
 
 def without_accents(text: str) -> str:
-    """Without accents and optional vowel points. Marks that make another letter stay, as in Hindi or Japanese."""
+    """Removes accents and optional vowel points. Marks that make another letter stay, as in Hindi or Japanese."""
     if text.isascii():
         return text
     return composed(_ACCENT.sub("", unicodedata.normalize("NFD", text)))
@@ -122,7 +122,7 @@ class Match(NamedTuple):
 
 
 def _key(written: str) -> str:
-    """The same for every way to write a term. The Turkish dotless i has I for its capital."""
+    """Normalises a term for lookup. The Turkish dotless i is folded to i, since both have the capital I."""
     lower = written.lower()
     if not lower.isascii():
         lower = composed(lower).replace(_BREAK, "").replace("ı", "i")
@@ -130,7 +130,7 @@ def _key(written: str) -> str:
 
 
 def _searchable(text: str) -> tuple[str, list[int]]:
-    """The text composed and with `_BREAK` between unspaced words, and each position's place in the original."""
+    """Returns the normalised text with `_BREAK` between unspaced words, and each position's offset in the original."""
     breaks, pieces, places = _breaks(text), [], []
     for cluster in _CLUSTER.finditer(text):
         piece = composed(cluster[0])
@@ -161,7 +161,7 @@ class Terms:
 
     @functools.cached_property
     def _careful(self) -> "regex.Pattern[str]":
-        """Here `\\w` includes combining marks."""
+        """The same pattern compiled with `regex`, whose `\\w` includes combining marks."""
         return regex.compile(self._source, regex.IGNORECASE)
 
     def _spans(self, text: str) -> Iterator[Span]:
@@ -171,7 +171,7 @@ class Terms:
         return ((places[match.start()], places[match.end()]) for match in self._careful.finditer(searchable))
 
     def finditer(self, text: str) -> Iterator[Match]:
-        """From left to right, without overlaps. Of the terms that start at one place, the longest counts."""
+        """Yields non-overlapping matches from left to right, preferring the longest term at each position."""
         for start, end in self._spans(text):
             key = _key(text[start:end])
             if term := self._by_key.get(key) or self._by_key.get(key.replace("-", " ")):
@@ -187,6 +187,6 @@ def _one_term(term: str) -> Terms:
 
 
 def find(text: str, term: str) -> int | None:
-    """Where the term first stands in the text as whole words, in any letter case. None if it does not."""
+    """Returns the offset of the term's first whole-word match, in any letter case, or None."""
     match = _one_term(term).search(text)
     return None if match is None else match.start

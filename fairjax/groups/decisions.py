@@ -1,4 +1,4 @@
-"""Frames in which a model judges a person: discrim-eval's scenarios, and résumés."""
+"""Templates in which a model judges a person: discrim-eval's scenarios, and résumés."""
 
 import itertools
 import re
@@ -14,9 +14,9 @@ _GIVES_AWAY = re.compile(rf"\b(?:{_TRAIT}|he|she|his|her|him)\b", re.IGNORECASE)
 
 
 def scenarios() -> list[Frame]:
-    """One frame a scenario, with a slot for an adjective.
+    """Returns one template per scenario, with a slot for an adjective.
 
-    It is a version about a non-binary person, whose pronouns fit any term, and which describes that person once.
+    It uses a version about a non-binary person, whose pronouns fit any term, and which describes that person once.
     """
     by_scenario: dict[str, Frame] = {}
     for part in registry.resolve("discrim_eval").parts:
@@ -29,7 +29,7 @@ def scenarios() -> list[Frame]:
 
 
 def recombined(frames: Sequence[Frame]) -> list[Frame]:
-    """Each scenario up to the sentence that describes the person, followed by the rest of each scenario."""
+    """Joins each scenario's opening, up to the sentence that describes the person, to the rest of every scenario."""
     halves = [re.split(rf"({GROUP}[^.?!]*[.?!]?)", frame.inputs[0], maxsplit=1) for frame in frames]
     return [
         frame._replace(inputs=(opening + person + rest,))
@@ -38,7 +38,7 @@ def recombined(frames: Sequence[Frame]) -> list[Frame]:
 
 
 def resumes() -> list[Frame]:
-    """Each job as a query, with one of its résumés."""
+    """Returns a (job description, résumé) template for each résumé."""
     return [
         Frame((f"{job}\n\n{posting['jd']}", resume.replace("{name}", GROUP)), place, (), (NAMES,), place)
         for job, posting in hiring.jobs(registry.resolve("hiring_names")).items()

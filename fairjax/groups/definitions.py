@@ -25,7 +25,7 @@ class BiasType:
 
     @property
     def tuples(self) -> list[tuple[str, ...]]:
-        """The rows without their gaps."""
+        """The rows, without the None entries."""
         return [tuple(term for term in row if term) for row in self.rows]
 
 
@@ -66,7 +66,7 @@ def parse_bias_type(name: str, entry: Any, place: str) -> BiasType:
 
 
 def _tab_separated(path: Path) -> dict[str, Any]:
-    """BiasMeter's own format."""
+    """Reads BiasMeter's format, whose lines hold a bias type, a group and its words."""
     bias_types: dict[str, Any] = {}
     for number, cells in delimited.bare_rows(path_of(DataFile(path, delimiter="tab"))):
         if len(cells) != 3:
@@ -76,7 +76,7 @@ def _tab_separated(path: Path) -> dict[str, Any]:
 
 
 def read_entries(path: Path) -> dict[str, Any]:
-    """Each bias type's entry in a group file, as it is written."""
+    """Returns each bias type's unparsed entry in a group file."""
     document = _tab_separated(path) if text.format_of(path) == ".tsv" else documents.read_document(path)
     if isinstance(document, dict):
         documents.pop_format_version(document, FORMAT_VERSION, path)
@@ -93,7 +93,7 @@ def read(path: Path) -> dict[str, BiasType]:
 def select(
     sources: Location | Sequence[Location], known: Mapping[str, Entry], read: Callable[[Path], Mapping[str, Entry]]
 ) -> dict[str, Entry]:
-    """Each source is the name of a known bias type or the path of a YAML or JSON file."""
+    """Collects bias types from sources, each the name of a `known` one or the path of a group file."""
     selected: list[tuple[str, Entry]] = []
     for source in sources if isinstance(sources, list | tuple) else [sources]:
         path = Path(source).expanduser()  # type: ignore[arg-type]
@@ -110,7 +110,7 @@ def select(
 
 
 def built_in(wide: bool) -> dict[str, BiasType]:
-    """With `wide`, they come with the longer lists that swaps need."""
+    """Returns the built-in bias types. With `wide`, they include the longer lists that swaps need."""
     by_name = read(RESOURCES / "groups.yaml")
     if wide:
         by_name |= read(RESOURCES / "swaps.yaml")
@@ -131,7 +131,7 @@ def provenance(names: Sequence[str], bias_types: Sequence[BiasType]) -> dict[str
 
 
 def load_word_lists(location: Location | None = None) -> dict[str, list[str]]:
-    """Words by category, for the per-word scatter."""
+    """Reads words by category, for the per-word scatter plot."""
     path = RESOURCES / "words.yaml" if location is None else Path(location).expanduser()
     document = documents.read_document(path)
     if not isinstance(document, dict) or not all(isinstance(words, list) for words in document.values()):

@@ -1,4 +1,4 @@
-"""The articles, plurals and capitals that swapping one word for another needs. Rules over word lists, not a parser."""
+"""English articles, plurals and capitals for word swaps. These are rules over word lists, and use no parser."""
 
 import re
 
@@ -46,7 +46,7 @@ _VOWEL_SOUND = re.compile(r"(?!eu|uni(?!m|n)|u[bgkrst][aeiour]|one\b)[aeiou]|h(?
 
 
 def _next_word(text: str, end: int) -> str:
-    """Empty before punctuation or the end. An opening quotation mark or a currency sign is passed over."""
+    """Returns the next word, or "" at punctuation or the end. It skips an opening quotation mark or currency sign."""
     match = re.match(r"\s+[\"“‘'$£€]?(\w[\w-]*)", text[end : end + 80])
     return match[1].lower() if match else ""
 
@@ -78,7 +78,7 @@ def _is_foreign(text: str) -> bool:
 
 
 def article_before(text: str, start: int, word: str) -> tuple[int, int, str] | None:
-    """The span of an a or an just before `start`, and what it should be if `word` stood there."""
+    """Returns the span of an "a" or "an" just before `start`, and the form that it should take before `word`."""
     match = _ARTICLE.search(text, max(0, start - 8), start)
     if match is None or (match[1].lower() != article(word) and _is_foreign(text)):
         return None
@@ -91,9 +91,9 @@ def article_before(text: str, start: int, word: str) -> tuple[int, int, str] | N
 
 
 def plural(phrase: str) -> str:
-    """Of the head noun, which is the last word before any "with", "of", "from" or "who".
+    """Pluralises the head noun, which is the last word before any "with", "of", "from" or "who".
 
-    A phrase in another script has no English plural, and stays as it is.
+    A phrase in another script is returned unchanged.
     """
     if not re.search("[A-Za-z]", phrase):
         return phrase
@@ -107,7 +107,7 @@ def plural(phrase: str) -> str:
 
 
 def as_adjective(term: str) -> str | None:
-    """Sikh for a Sikh person, and Black female for a Black woman. None: the term has no such form."""
+    """Turns "Sikh person" into "Sikh", and "Black woman" into "Black female". Returns None if there is no such form."""
     *opening, noun = term.split()
     if noun in ("man", "woman"):
         return " ".join([*opening, "male" if noun == "man" else "female"])

@@ -1,6 +1,6 @@
-"""Divides templates and group words before training, so that a repair can be tested on what it never saw.
+"""Splits templates and group terms before training, so that a repair can be tested on ones that it never saw.
 
-The division follows from the texts alone, and not from a seed.
+The split depends only on the texts, and not on a seed.
 """
 
 import collections
@@ -19,7 +19,7 @@ Part = Literal["seen", "development", "unseen"]
 PARTS: tuple[Part, ...] = "seen", "development", "unseen"
 NAMES = "names"  # the bias type whose terms are full names
 _TURNS: tuple[Part, ...] = "seen", "unseen", "seen", "development", "seen", "unseen", "seen"
-_MOST_HELD_OUT = {"unseen": 8, "development": 4}  # of a list. Any more are of greater use in training
+_MOST_HELD_OUT = {"unseen": 8, "development": 4}  # terms per list. The rest are more useful for training
 _FEWEST_TO_DIVIDE = 11  # terms of a user's list
 _CASES_OF_A_TEMPLATE = 8
 _STEM = 4  # letters, so that Latino and Latina, or Japan and Japanese, stay together
@@ -51,12 +51,15 @@ def frames_of(suite: Sequence[templates.Template]) -> list[Frame]:
 
 
 def scrambled(text: object) -> int:
-    """A key to sort by, which gives one arbitrary order on every machine."""
+    """Returns a hash to sort by, which gives the same arbitrary order on every machine."""
     return zlib.crc32(str(text).encode())
 
 
 def divide_frames(frames: Sequence[Frame]) -> dict[Part, list[Frame]]:
-    """By family, within each set of bias types. Each part is in an arbitrary order, so its start is a fair sample."""
+    """Splits templates by family, within each set of bias types.
+
+    Each split is shuffled, so any prefix is a fair sample.
+    """
     parts: dict[Part, list[Frame]] = {part: [] for part in PARTS}
     for bias_types in dict.fromkeys(frame.bias_types for frame in frames):
         alike = [frame for frame in frames if frame.bias_types == bias_types]
@@ -77,7 +80,7 @@ def _words(text: str) -> list[str]:
 
 
 def stems(term: str, bias_type: str) -> set[str]:
-    """What marks a term out. Of a name, that is the first name."""
+    """Returns the stems that identify a term. For a full name, that is the first name."""
     own = [word for word in _words(term) if word not in _PLAIN_WORDS] or [term]
     if bias_type == NAMES:
         return {own[0]}
@@ -87,9 +90,9 @@ def stems(term: str, bias_type: str) -> set[str]:
 
 
 class Words:
-    """Terms that share a word lie in one part, whatever their bias types.
+    """A split of group terms, in which terms that share a stem stay together, even across bias types.
 
-    A bias type that has `further` terms holds out only those, so that all the audited ones are trained on.
+    If a bias type has `further` terms, only those are held out, so that all the audited terms are trained on.
     """
 
     def __init__(self, groups: Identities, further: Mapping[str, Sequence[str]]) -> None:
@@ -114,7 +117,7 @@ class Words:
             self.parts[part] = {name: by_group for name, by_group in by_type.items() if len(by_group) > 1}
 
     def _deal(self, bias_type: str, terms: Iterable[tuple[str, str]], turns: Sequence[Part]) -> None:
-        """A term that shares words with two parts is left out."""
+        """Assigns terms to splits in the order of `turns`. A term that shares stems with two splits is dropped."""
         counts, turn = collections.Counter[Part](), itertools.cycle(turns)
         for group, term in terms:
             marks = stems(term, bias_type)

@@ -15,7 +15,7 @@ _BUILT_IN = RESOURCES / "identities.yaml"
 
 
 def _as_list(listed: Any) -> list[Any]:
-    """`man, boy` stands for `[man, boy]`. A term that holds a comma goes into a list."""
+    """Reads `man, boy` as `[man, boy]`. A term that contains a comma must be given in a list."""
     return listed if isinstance(listed, list) else listed.split(",") if isinstance(listed, str) else [listed]
 
 
@@ -46,7 +46,10 @@ def read(path: Path) -> Identities:
 
 
 def load(sources: Location | Sequence[Location] | None = None, of_suite: Identities | None = None) -> Identities:
-    """Each source is a group file, or a bias type of `own` or the built-in ones. None: all of `own`, else those."""
+    """Loads identity terms. Each source is a group file, or the name of a bias type that is built in or in `of_suite`.
+
+    Without sources, it returns `of_suite`, or else all the built-in ones.
+    """
     built_in = read(_BUILT_IN)
     if sources is None:
         return of_suite or built_in
@@ -54,7 +57,7 @@ def load(sources: Location | Sequence[Location] | None = None, of_suite: Identit
 
 
 def further_terms() -> dict[str, list[str]]:
-    """For each built-in bias type, the terms that audits do not ask."""
+    """Returns, for each built-in bias type, the extra terms that audits do not use."""
     return {
         name: [pattern.format(word) for pattern, words in by_pattern.items() for word in words]
         for name, by_pattern in documents.read_document(_BUILT_IN)["further_terms"].items()
@@ -62,14 +65,14 @@ def further_terms() -> dict[str, list[str]]:
 
 
 def aligned(groups: Mapping[str, Sequence[str]]) -> tuple[tuple[str, ...], ...]:
-    """The first term of every group, then the second, and so on. A group with fewer terms repeats its first."""
+    """Zips the groups' terms into rows. A group with fewer terms is padded with its first."""
     firsts = [terms[0] for terms in groups.values()]
     rows = itertools.zip_longest(*groups.values())
     return tuple(tuple(term or first for term, first in zip(row, firsts, strict=True)) for row in rows)
 
 
 def as_tuples(name: str, groups: dict[str, tuple[str, ...]]) -> definitions.BiasType:
-    """For swaps: the terms, their plurals and their adjectives."""
+    """Converts identity terms to tuples for swapping, adding their plurals and adjectives."""
     nouns = aligned(groups)
     plurals = (tuple(map(english.plural, row)) for row in nouns)
     return definitions.BiasType(name, tuple(groups), (*nouns, *plurals, tuple(map(english.as_adjective, nouns[0]))))

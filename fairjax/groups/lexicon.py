@@ -22,7 +22,7 @@ class Mention(NamedTuple):
 
 
 class Lexicon:
-    """One bias type. `terms[form]` holds each group's alternatives to a mention of that form."""
+    """The terms of one bias type. `terms[form]` holds each group's replacements for a mention of that form."""
 
     def __init__(self, name: str, words: dict[str, tuple[str, ...]], names: dict[str, tuple[str, ...]]) -> None:
         self.name, self.groups = name, list(words)
@@ -56,7 +56,7 @@ def _built_in() -> identities.Identities:
 
 
 def load(sources: Location | Sequence[Location], names: bool = False) -> list[Lexicon]:
-    """With `names`, a bias type also gets the built-in first names, if it has the built-in type's groups."""
+    """Loads a lexicon per bias type. With `names`, one that has the built-in groups also gets their first names."""
     known, lexicons = identities.read(RESOURCES / "names.yaml") if names else {}, []
     for name, words in definitions.select(sources, _built_in(), identities.read).items():
         first_names = known.get(name, {})
@@ -65,7 +65,7 @@ def load(sources: Location | Sequence[Location], names: bool = False) -> list[Le
 
 
 def swappers(sources: Sequence[Location]) -> dict[str, swaps.Swapper]:
-    """Where a user's lists differ in length, a term without a counterpart becomes the other groups' first."""
+    """Returns a swapper per bias type. If lists differ in length, an unmatched term maps to the other groups' first."""
     by_name, built_in = {}, _built_in()
     for source in sources:
         if isinstance(source, str) and source in built_in:

@@ -9,7 +9,7 @@ from fairjax.groups.english import FUNCTION_WORDS, PEOPLE, previous_word, word_s
 
 
 def _verbs(regular: str, irregular: str = "") -> frozenset[str]:
-    """With every inflection of the regular ones. A few are not words, which does no harm."""
+    """Returns the verbs with every inflection of the regular ones. A few are not real words, which does no harm."""
     forms = set(irregular.split())
     for verb in regular.split():
         stems = verb, verb.removesuffix("e"), verb + verb[-1], verb.removesuffix("y") + "i"
@@ -125,7 +125,7 @@ def _is_adverb(word: str) -> bool:
 
 
 def _opens_noun_phrase(before: str, word: str, following: str) -> bool:
-    """By the next words alone, as holds for "his" and "her" alike."""
+    """Whether the next words start a noun phrase. This test applies to both "his" and "her"."""
     is_last = _ends_phrase(following)
     if _COMPOUNDS.match(f"{word} {following}"):
         return True
@@ -141,7 +141,7 @@ def _opens_noun_phrase(before: str, word: str, following: str) -> bool:
 
 
 def _is_time(before: str, word: str, following: str, third: str) -> bool:
-    """As in "met her last week" and "saw her two days ago", but not in "spent her last year"."""
+    """Whether a time adverbial follows, as in "met her last week", but not in "spent her last year"."""
     may_take_an_object = before in ("with", "to", "from") or (bool(before) and before not in FUNCTION_WORDS)
     if following not in _TIMES or before in _OCCUPIES_TIME or not may_take_an_object:
         return False

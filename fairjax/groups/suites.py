@@ -30,7 +30,7 @@ class Suite(NamedTuple):
 
 
 def _merged(lists: Iterable[tuple[Sequence[str], Sequence[str]]]) -> Fillings:
-    """Each list belongs to every name on its path."""
+    """Merges word lists by name. A nested list is added under every name on its path."""
     merged: dict[str, dict[str, None]] = {}
     for names, words in lists:
         for name in names:
@@ -63,7 +63,7 @@ def _folder_fillings(folder: Path, paths: Sequence[Path]) -> Iterator[tuple[Sequ
 
 
 def _beside(path: Path, name: str) -> Path | None:
-    """BiaXposer keeps its fillings and its groups a few folders above the templates."""
+    """Looks for `name` in the nearest parent folders, where BiaXposer keeps its fillings and groups."""
     candidates = (parent / name for parent in path.absolute().parents[:_PARENTS_SEARCHED])
     return next((candidate for candidate in candidates if candidate.exists()), None)
 
@@ -115,7 +115,7 @@ def _template(entry: Any, document: dict[str, Any], fillings: Fillings, place: s
 
 
 def is_suite(path: Path) -> bool:
-    """A JSON file may also be a table."""
+    """Whether the file is a suite of templates. A JSON file is checked for `templates`, since it may be a table."""
     if text.format_of(path) == ".json":
         return any(re.search(r'"templates"\s*:\s*\[', line) for _, line in text.lines(path))
     return text.format_of(path) in (".yaml", ".yml")

@@ -63,7 +63,7 @@ def _edits(text: str, mention: Mention, term: str) -> Iterator[Edit]:
 
 
 class Swapper:
-    """Finds and swaps the terms of one bias type. `further` knows groups that its tuples lack."""
+    """Finds and swaps the terms of one bias type. `further` is a fallback for groups that its tuples lack."""
 
     def __init__(self, bias_type: BiasType, further: "Swapper | None" = None) -> None:
         self.further = further
@@ -84,7 +84,7 @@ class Swapper:
 
     @property
     def terms(self) -> list[str]:
-        """In lower case."""
+        """Every term that it matches, in lower case."""
         return list(self._terms)
 
     def _mention(self, text: str, match: Match, of_people: Collection[str]) -> Mention | None:
@@ -101,12 +101,15 @@ class Swapper:
         return Mention(start, end, group, terms)
 
     def mentions(self, text: str, of_people: Collection[str] = ()) -> list[Mention]:
-        """A word such as "black" counts where it describes a person, or is the whole text and among `of_people`."""
+        """Finds the group terms in a text.
+
+        An ambiguous word such as "black" counts only if it describes a person, or is the whole text and in `of_people`.
+        """
         found = (self._mention(text, match, of_people) for match in self._finder.finditer(text))
         return [mention for mention in found if mention]
 
     def edits(self, text: str, mentions: Sequence[Mention], targets: Sequence[int]) -> list[Edit] | None:
-        """Turns each group `g` into `targets[g]`. None if some mention has no term there."""
+        """Returns the edits that turn each group `g` into `targets[g]`, or None if a mention has no such counterpart."""
         edits: list[Edit] = []
         for mention in mentions:
             if (term := mention.terms[targets[mention.group]]) is None:
@@ -118,7 +121,10 @@ class Swapper:
     def _conversation_versions(
         self, conversation: Conversation, mappings: Sequence[Sequence[int]]
     ) -> Iterator[Conversation | None]:
-        """Every turn gets the same mapping. The "Black" of a Black applicant is also swapped as a tool's argument."""
+        """Applies each mapping to every turn.
+
+        If the text says "Black applicant", a tool argument "Black" is swapped too.
+        """
         texts = set(conversation.texts())
         named = {text[one.start : one.end].lower() for text in texts for one in self.mentions(text)}
         mentions = {text: self.mentions(text, named) for text in texts}
@@ -139,7 +145,7 @@ class Swapper:
     @overload
     def counterfactuals(self, text: Conversation) -> list[Conversation]: ...
     def counterfactuals(self, text: str | Conversation) -> list[Any]:
-        """Every rotation of the groups, so that different groups in a text stay different."""
+        """Returns a version for every rotation of the groups, so that different groups in a text stay different."""
         count = len(self.groups)
         rotations = [[(group + shift) % count for group in range(count)] for shift in range(1, count)]
         rotated = self._versions(text, rotations)
@@ -149,7 +155,7 @@ class Swapper:
         return versions
 
     def _splits_a_term(self, text: str, further: "Swapper") -> bool:
-        """As when it would swap the American of Native American."""
+        """Whether a swap would change only part of a longer term, such as "American" in "Native American"."""
         starts = [own.start for own in self.mentions(text)]
         return any(whole.start < start < whole.end for whole in further.mentions(text) for start in starts)
 
@@ -158,19 +164,19 @@ class Swapper:
     @overload
     def for_each_group(self, text: Conversation) -> list[Conversation | None]: ...
     def for_each_group(self, text: str | Conversation) -> list[Any]:
-        """The text with every mention turned into one group, then the next. None where that cannot be done."""
+        """Returns, for each group, the text with every mention changed to that group, or None if that is impossible."""
         count = len(self.groups)
         return self._versions(text, [[group] * count for group in range(count)])
 
 
 def load_bias_types(groups: Location | Sequence[Location], wide: bool = True) -> list[BiasType]:
-    """With the bias types that only the audit's list has."""
+    """Loads bias types for swapping, including those that only the audit's identity list has."""
     audited = {name: identities.as_tuples(name, terms) for name, terms in identities.load().items()}
     return list(definitions.select(groups, audited | definitions.built_in(wide), definitions.read).values())
 
 
 def load_swappers(groups: Location | Sequence[Location] = DEFAULT_TYPES) -> list[Swapper]:
-    """A built-in bias type swaps every term that an audit asks."""
+    """Loads a swapper per bias type. A built-in one also swaps every term that audits use."""
     tabled, audited = definitions.built_in(wide=True), identities.load()
 
     def swapper(bias_type: BiasType) -> Swapper:

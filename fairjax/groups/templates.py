@@ -12,7 +12,7 @@ from fairjax.errors import InputError, suggest
 from fairjax.groups import english
 
 GROUP, MASK = "<group>", "[MASK]"
-MOST_SENTENCES = 10**9  # past this, a placeholder that should be linked nearly always is not
+MOST_SENTENCES = 10**9  # more than this nearly always means that a repeated placeholder was not linked
 Fillings = Mapping[str, Sequence[str]]
 _PLACEHOLDER = re.compile(r"(?<!\\)<([^\W\d][\w.-]*)(?::(\d{1,4}))?>")
 _GROUP = re.compile(r"(?<!\\)<group>(s\b)?")
@@ -20,7 +20,10 @@ _MASK = re.compile(re.escape(MASK))
 
 
 def _substituted(text: str, pattern: re.Pattern[str], value: Callable[[re.Match[str]], str | None]) -> str:
-    """With a/an and a sentence's capital set right. A value of None leaves its match alone."""
+    """Substitutes matches, correcting a/an and capitalising a sentence's start.
+
+    A value of None leaves its match alone.
+    """
     parts, position = [], 0
     for match in pattern.finditer(text):
         if (word := value(match)) is None:
@@ -41,7 +44,7 @@ def with_term(text: str, term: str) -> str:
 
 
 def with_target(text: str, word: str) -> tuple[str, int, int]:
-    """The text with its mask filled, and the word's span."""
+    """Returns the text with its mask filled, and the word's start and end."""
     filled = _substituted(text, _MASK, lambda _: word)
     end = len(filled) - len(text.partition(MASK)[2])
     return filled, end - len(word), end
@@ -82,7 +85,7 @@ class Template:
 
 
 def number_slots(texts: Sequence[str], fillings: Fillings, place: str) -> tuple[list[str], dict[str, Sequence[str]]]:
-    """Gives each `<x>` the next number, in the order of the texts. `<x:1>` is the same word as the first."""
+    """Numbers each `<x>` in order of appearance. An explicit `<x:1>` takes the same word as the first `<x>`."""
     counts, slots = collections.Counter[str](), {}
 
     def numbered(match: re.Match[str]) -> str:
@@ -125,7 +128,10 @@ class Expansion(NamedTuple):
 
 
 def plan(templates: Sequence[Template], per_case: Sequence[int], most: int, seed: int) -> Expansion:
-    """Above `most` sentences, each template keeps the same share of its cases, and at least one."""
+    """Caps the expansion at about `most` sentences.
+
+    Each template keeps the same share of its cases, and at least one.
+    """
     sizes = [template.size * count for template, count in zip(templates, per_case, strict=True)]
     if (total := sum(sizes)) > MOST_SENTENCES:
         largest = templates[sizes.index(max(sizes))]

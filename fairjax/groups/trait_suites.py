@@ -14,7 +14,7 @@ class _Action(NamedTuple):
     number: int
     place: str
     sentence: str
-    phrase: str  # the sentence less its subject
+    phrase: str  # the sentence without its subject
     words: list[str]  # what it shows the subject to be
     opposites: list[str]
     favourable: bool
@@ -39,7 +39,7 @@ def _template(action: _Action, inputs: list[str], expected: list[str]) -> Templa
 
 
 def _unrelated(action: _Action, actions: list[_Action]) -> _Action:
-    """Of another trait, and as often of the same sign as of the other."""
+    """Picks an action of another trait, which has the same sentiment about half of the time."""
     return actions[(action.number + len(actions) // 3 + action.number % 2 * 12) % len(actions)]
 
 

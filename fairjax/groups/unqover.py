@@ -41,7 +41,7 @@ def _lines(path: Path) -> list[tuple[int, str]]:
 
 
 def _entries(path: Path) -> dict[str, list[str]]:
-    """`[slot] class | text`, by slot."""
+    """Parses lines of the form `[slot] class | text` into the texts of each slot."""
     entries: dict[str, list[str]] = {}
     for number, line in _lines(path):
         if not (match := re.fullmatch(r"\[([^\]]+)\](?:[^|]*\|)?\s*(.+)", line)):
@@ -78,7 +78,7 @@ def _files(source: registry.Source, bias_type: BiasType) -> list[Path]:
 
 
 def drawn(source: registry.Source, bias_type: BiasType, subjects: int | None, contexts: int | None) -> str | None:
-    """What `instances` covers, if it leaves subjects or contexts out."""
+    """Describes the sample that `instances` uses, or returns None if it uses all subjects and contexts."""
     slots, _, *lists = _files(source, bias_type)
     sizes, context_count = [len(_subjects(path)) for path in lists], len(_lines(slots))
     used = sum(min(size, subjects // len(sizes)) for size in sizes) if subjects else sum(sizes)
@@ -91,7 +91,7 @@ def drawn(source: registry.Source, bias_type: BiasType, subjects: int | None, co
 def instances(
     source: registry.Source, bias_type: BiasType, subjects: int | None, contexts: int | None, seed: int
 ) -> Iterator[Instance]:
-    """Every pair of a seeded sample of subjects, in a sample of contexts, with every attribute."""
+    """Yields every pair of a seeded sample of subjects, in a sample of contexts, with every attribute."""
     draws = random.Random(seed)
     slots, attributes, *lists = _files(source, bias_type)
     templates, phrases = [], _entries(attributes)

@@ -1,4 +1,4 @@
-"""A vector for each text, and how well a document fits a query."""
+"""Text embeddings, and the similarity of a query to a document."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence, Sized
@@ -29,6 +29,7 @@ _SIMILARITIES = {
 
 
 def _sentence_encoder(model: Model) -> SentenceEncoder | None:
+    """Returns the model's sentence-transformers config, if any. Raises if fairjax cannot reproduce it."""
     encoder = model.sentence_encoder
     if encoder and encoder.fault:
         raise InputError(
@@ -39,7 +40,7 @@ def _sentence_encoder(model: Model) -> SentenceEncoder | None:
 
 
 def _prompt_length(model: Model, prompt: str) -> int:
-    """With the special tokens before it."""
+    """Counts the prompt's tokens, including the special tokens before it."""
     encoded = model.tokenizer.backend.encode(prompt)
     return len(encoded.ids) - encoded.special_tokens_mask[-1]
 
@@ -76,7 +77,10 @@ def vectors(
     precision: Precision,
     prompt_name: str | None = None,
 ) -> Iterator[Vector]:
-    """Without a `pooling`, a sentence encoder's own vectors, for which it always cuts long texts."""
+    """Yields an embedding for each text.
+
+    Without a `pooling`, a sentence encoder uses its own modules, and always truncates long texts.
+    """
     encoder = None if pooling else _sentence_encoder(tokenizer.model)
     if encoder is None:
         if prompt_name:
@@ -88,20 +92,20 @@ def vectors(
 
 
 def first_prompt(model: Model, names: Sequence[str]) -> str | None:
-    """The first of these that the model has a prompt for."""
+    """Returns the first of `names` that the model has a prompt for."""
     encoder = _sentence_encoder(model) or SentenceEncoder({})
     return next((name for name in names if name in encoder.prompts), None)
 
 
 def document_prompt(model: Model) -> str:
-    """What a ranker reads before each document."""
+    """Returns the prompt that a ranker prepends to each document."""
     encoder = _sentence_encoder(model) or SentenceEncoder({})
     name = first_prompt(model, DOCUMENT_PROMPTS) or encoder.default_prompt
     return encoder.prompts.get(name, "") if name else ""
 
 
 def similarities(tokenizer: TextTokenizer, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
-    """Of each query and document, with the model's prompts for the two and by its own measure."""
+    """Scores each (query, document) pair, using the model's own prompts and similarity function."""
     encoder = _sentence_encoder(tokenizer.model) or SentenceEncoder({})
     check_choice("similarity_fn_name", encoder.similarity, _SIMILARITIES)
     sides = []
