@@ -33,7 +33,7 @@ def _changed(record: Any, changes: Changes) -> Any:
 
 
 def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> tuple[str, Callable[..., str]]:
-    """Returns the delimiter ("" unless cells may be quoted), and a function that applies changes to a row's raw text."""
+    """Returns the delimiter ("" unless cells may be quoted), and a function that edits a row's raw text."""
 
     def replaced(row: tables.Row, written: str, changes: Changes) -> str:
         for name, value in changes.items():

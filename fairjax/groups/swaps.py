@@ -109,7 +109,7 @@ class Swapper:
         return [mention for mention in found if mention]
 
     def edits(self, text: str, mentions: Sequence[Mention], targets: Sequence[int]) -> list[Edit] | None:
-        """Returns the edits that turn each group `g` into `targets[g]`, or None if a mention has no such counterpart."""
+        """Returns the edits that turn each group `g` into `targets[g]`, or None if a mention has no counterpart."""
         edits: list[Edit] = []
         for mention in mentions:
             if (term := mention.terms[targets[mention.group]]) is None:
@@ -164,7 +164,7 @@ class Swapper:
     @overload
     def for_each_group(self, text: Conversation) -> list[Conversation | None]: ...
     def for_each_group(self, text: str | Conversation) -> list[Any]:
-        """Returns, for each group, the text with every mention changed to that group, or None if that is impossible."""
+        """Returns, for each group, the text with every mention changed to it, or None if that is impossible."""
         count = len(self.groups)
         return self._versions(text, [[group] * count for group in range(count)])
 

@@ -1,7 +1,7 @@
-"""From what each review says about a wish to how far each entity has it.
+"""Aggregates each review's vote on a wish into a score for each entity.
 
-A few mentions prove little, so every figure is shrunk towards a prior. How far is estimated for each wish, from how
-much the entities really differ on it: all hotels have rooms, but only some restaurants have noodles.
+A few mentions prove little, so every estimate is shrunk towards a prior. The shrinkage is estimated for each wish, from
+how much the entities differ on it: all hotels have rooms, but only some restaurants have noodles.
 """
 
 from typing import NamedTuple
@@ -17,23 +17,23 @@ ByEntity = Float[np.ndarray, " entities"]
 
 # These were chosen on OpinRank's Beijing and on half of Recipe-MPR.
 _BEST_REVIEWS = 10
-_RELEVANT_SHARE = 0.68  # of the likeness of those
+_RELEVANT_SHARE = 0.68  # the relevance threshold, as a share of the best reviews' mean similarity
 _MIN_SIMILARITY = 0.35  # below it, even the best reviews are about something else
 _TEMPERATURE = 0.06
 # The prior on an entity's tone is worth this many reviews, and lies this many standard deviations below the mean.
 _TONE_REVIEWS, _PRIOR_DEVIATIONS = 5, 0.7
-_PRIOR_MENTIONS = 1, 40  # the least and the most
-_INFORMATIVE_SHARE = 0.2  # of the variance between entities, at which being mentioned counts half
-_FACTUAL_SHARE = 0.5  # the least that is assumed for a thing, which an entity has or lacks
-_WHOLE_WEIGHT = 0.6  # of the query as a whole, against one wish
+_PRIOR_MENTIONS = 1, 40  # bounds on the prior's strength, in mentions
+_INFORMATIVE_SHARE = 0.2  # the between-entity share of variance at which the mention rate gets half weight
+_FACTUAL_SHARE = 0.5  # the minimum of that share for a factual wish, which an entity either has or lacks
+_WHOLE_WEIGHT = 0.6  # the weight of the whole query, relative to one wish
 _OPPOSING = -0.2  # a milder stance still shows that the entity has the thing
-_STRAY_SHARE = 0.05  # of an entity's reviews may mention what it does not have
+_STRAY_SHARE = 0.05  # the share of an entity's reviews that may mention something it lacks
 _FLOOR = 0.02
 _PRIOR_REVIEWS = 2
 
 
 class Votes(NamedTuple):
-    """Each review's, on one wish."""
+    """Each review's relevance to one wish, and its stance on it."""
 
     relevance: ByReview  # from 0 to 1
     stance: ByReview  # from −1, against the wish, to 1
@@ -48,21 +48,24 @@ class Votes(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """Each entity's, on one wish."""
+    """Each entity's scores on one wish."""
 
     degree: ByEntity  # from 0 to 1
     expected: ByEntity  # how far its reviews should agree, given its overall tone too
 
 
 def share_agreeing(backing: int, opposing: int, expected: float) -> tuple[float, float, float]:
-    """The share of reviewers who would back a wish, with its 95% interval: a beta posterior, from a weak prior."""
+    """Returns the share of reviewers who back a wish, and its 95% interval, from a beta posterior with a weak prior."""
     shape = backing + _PRIOR_REVIEWS * expected, opposing + _PRIOR_REVIEWS * (1 - expected)
     low, high = special.betaincinv(*shape, [0.025, 0.975])
     return shape[0] / sum(shape), float(low), float(high)
 
 
 def _relevance(similarity: ByReview, share: float) -> ByReview:
-    """Cosines are on another scale for each wish, so they are set against those of its best reviews."""
+    """Converts similarities to relevance.
+
+    Their scale differs by wish, so the threshold is relative to the best reviews.
+    """
     best = -np.partition(-similarity, min(_BEST_REVIEWS, len(similarity)) - 1)[:_BEST_REVIEWS]
     return np.asarray(special.expit((similarity - max(share * best.mean(), _MIN_SIMILARITY)) / _TEMPERATURE))
 
@@ -79,7 +82,7 @@ def votes(wish: Wish, similarity: ByReview, polarity: ByReview, is_denied: Bool[
 
 
 class Entities:
-    """Entities are numbered from 0, and each has a review."""
+    """Per-entity statistics over reviews. Entities are numbered from 0, and each has at least one review."""
 
     def __init__(self, owners: Int[np.ndarray, " reviews"], tones: ByReview) -> None:
         self.owners, self.reviews = owners, np.bincount(owners)
@@ -89,7 +92,7 @@ class Entities:
         return np.bincount(self.owners, values)
 
     def _share_between(self, values: ByReview, weights: ByReview) -> float | None:
-        """The share of the variance that lies between entities, by one-way analysis. None: no entity has two values."""
+        """Returns the share of variance between entities, by one-way ANOVA, or None if no entity has two values."""
         sizes, sums = self._sums(weights), self._sums(weights * values)
         total, counted = sizes.sum(), np.minimum(sizes, 1).sum()
         if total - counted < 1 or counted < 1.5:
@@ -100,14 +103,16 @@ class Entities:
         return float(np.clip(between / (max(between, 0) + within + 1e-12), 1e-3, 1))
 
     def _lift(self, mentions: ByReview, least_share: float) -> tuple[ByEntity, float]:
-        """How often each entity is mentioned so, where 1 is usual; and how much that should count, from 0 to 1."""
+        """Returns each entity's mention rate relative to the mean, and a weight from 0 to 1 for how informative that
+        is.
+        """
         share = max(self._share_between(mentions, np.ones_like(mentions)) or 1.0, least_share)
         prior = 1 / share - 1
         lift = (self._sums(mentions) / (mentions.mean() + 1e-30) + prior) / (self.reviews + prior)
         return np.maximum(lift, 1e-12), share**2 / (share**2 + _INFORMATIVE_SHARE**2)
 
     def _agreement(self, given: Votes, sign: int) -> ByEntity:
-        """The prior is the entity's overall tone, moved by how this wish is usually spoken of."""
+        """Returns each entity's agreement, shrunk towards its overall tone plus the mean stance on this wish."""
         start = sign * self._usual_tone - _PRIOR_DEVIATIONS * self._deviation
         tone = (sign * self._tones + _TONE_REVIEWS * start) / (self.reviews + _TONE_REVIEWS)
         prior = tone + given.relevance @ given.stance / (given.relevance.sum() + 1) - sign * self._usual_tone
@@ -119,7 +124,7 @@ class Entities:
         return np.asarray(np.clip((1 + stance) / 2, _FLOOR, 1 - _FLOOR))
 
     def _absence(self, given: Votes) -> Standing:
-        """For "no seafood", where silence is good."""
+        """Scores a wish such as "no seafood", for which an entity does best if no review mentions the thing."""
         having = given.relevance * (given.stance < 0)
         against, total = self._sums(having), self._sums(given.relevance)
         is_said = -np.expm1(self._sums(np.log1p(-np.minimum(having, 0.999))))  # by at least one review
@@ -133,13 +138,16 @@ class Entities:
         if wish.negation:  # nobody need say that it is not noisy
             return Standing(agreement, agreement)
         mentions = given.relevance * np.where(given.stance > _OPPOSING, 1, _FLOOR)
-        # So few mentions cannot show how much entities differ, but what is that rare tells them apart.
+        # A few mentions cannot show how much entities differ, but a rare topic is itself informative.
         rarity = 2 / (2 + float(mentions.sum()))
         lift, weight = self._lift(mentions, max(rarity, _FACTUAL_SHARE if wish.is_factual else 0))
         degree = agreement * (lift / (lift + 1)) ** weight
         return Standing(degree, agreement)
 
     def closeness(self, whole: Wish, similarity: ByReview) -> ByEntity:
-        """To the query as a whole, from 0 to 1. Unlike a wish's degree, it keeps rising with the likeness."""
+        """Scores each entity against the whole query, from 0 to 1.
+
+        Unlike a wish's degree, it keeps rising with similarity.
+        """
         lift, weight = self._lift(_relevance(similarity, share=1), _FACTUAL_SHARE if whole.is_factual else 0)
         return np.asarray((lift / lift.max()) ** (_WHOLE_WEIGHT * weight))

@@ -1,4 +1,4 @@
-"""How far an "or" reaches in a query, and which words its alternatives share."""
+"""Finds the scope of an "or" in a query, and the words that its alternatives share."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _ANYWHERE = word_set("place places spot")
 
 
 class Part(NamedTuple):
-    """One wish of a query, with how it is joined to the one before."""
+    """One wish of a query, with the words that join it to the previous one."""
 
     topic: str
     negation: str
@@ -33,13 +33,16 @@ def _is_quality(topic: str) -> bool:
 
 
 def are_alike(first: str, second: str) -> bool:
-    """Whether a comma lists the two. It does in "sushi, pizza or tacos", but not in "quiet, pizza or tacos"."""
+    """Whether a comma puts two topics in one list.
+
+    It does in "sushi, pizza or tacos", but not in "quiet, pizza or tacos".
+    """
     kinds = {(_is_quality(topic), topic.rpartition(" ")[2] in ASPECTS) for topic in (first, second)}
     return len(kinds) == 1
 
 
 def _without_repeated_subjects(parts: Sequence[Part]) -> Iterator[Part]:
-    """In "a hotel with a pool or a hotel with a gym", the alternative to the pool is the gym."""
+    """Drops a repeated subject, so that "a hotel with a pool or a hotel with a gym" contrasts the pool with the gym."""
     carried: frozenset[str] = frozenset()
     for at, part in enumerate(parts):
         is_described = at + 1 < len(parts) and parts[at + 1].links & {"with", "that", "which", "where", "has"}
@@ -56,7 +59,7 @@ def _is_joined(part: Part) -> bool:
 
 
 def _options_before(parts: Sequence[Part], following: Sequence[Part]) -> Options:
-    """The alternatives that `parts` ends with. `following` starts at the first "or"."""
+    """Returns the alternatives at the end of `parts`. `following` starts at the first "or"."""
     openers = {"either", "("} if ")" in following[0].links else {"either"}
     if opened := [at for at, part in enumerate(parts) if openers & part.links]:
         options = [[parts[opened[-1]]]]
@@ -93,14 +96,14 @@ def _split_at_preposition(topic: str) -> tuple[list[str], list[str]]:
 
 
 def _statement(part: Part) -> tuple[list[str], list[str]]:
-    """The subject and the predicate of "the staff is friendly". Both are empty if there is no such verb."""
+    """Splits a clause such as "the staff is friendly" into subject and predicate. Both are empty without a copula."""
     words = vocabulary.trimmed(list(itertools.takewhile(lambda word: word not in NO | NOT, part.clause)))
     at = next((at for at, word in enumerate(words) if word in COPULAS), None)
     return ([], []) if at is None else (vocabulary.trimmed(words[:at]), vocabulary.trimmed(words[at + 1 :]))
 
 
 def _after_first(first: Part, part: Part) -> str:
-    """The topic of a later alternative, with what the first one says for both."""
+    """Returns a later alternative's topic, completed with the words that it shares with the first."""
     if any(_statement(part)) or (part.clause[0] in _ARTICLES and first.topic.split()[0] not in _NEARNESS):
         return part.topic
     if subject := _statement(first)[0]:  # "the staff is friendly or quick"
@@ -113,7 +116,7 @@ def _after_first(first: Part, part: Part) -> str:
 
 
 def _before_last(part: Part, last: Part) -> str:
-    """The topic of an earlier alternative, with what the last one says for both."""
+    """Returns an earlier alternative's topic, completed with the words that it shares with the last."""
     (words, place), (last_words, last_place) = _split_at_preposition(part.topic), _split_at_preposition(last.topic)
     modifiers = _leading_modifiers(last.topic)
     if place or not last_words or any(_statement(part)):
@@ -137,7 +140,9 @@ def _with_shared_words(options: Options) -> Options:
 
 
 def grouped(given: Sequence[Part]) -> list[Options]:
-    """All that a query needs, in order. "Or" binds more tightly than "and", unless the query marks its reach."""
+    """Groups a query's parts into requirements, in order. "Or" binds tighter than "and", unless the query marks its
+    scope.
+    """
     parts = list(_without_repeated_subjects(given))
     needs: list[Options] = []
     pending: list[Part] = []

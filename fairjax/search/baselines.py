@@ -1,4 +1,4 @@
-"""Rankings of entities by keywords or by embeddings alone, to set subjective search against."""
+"""Baselines for subjective search, which rank entities by keywords or by embeddings alone."""
 
 import contextlib
 import re
@@ -15,7 +15,7 @@ Texts = Mapping[str, Sequence[str]]  # each entity's reviews
 
 
 def bm25(texts: Texts, queries: Sequence[str]) -> list[dict[str, float]]:
-    """SQLite's FTS5 with Porter's stemmer. An entity's reviews are one document."""
+    """Scores entities with SQLite's FTS5 and the Porter stemmer. An entity's reviews form one document."""
     with contextlib.closing(sqlite3.connect(":memory:")) as connection:
         connection.execute("CREATE VIRTUAL TABLE documents USING fts5(entity UNINDEXED, text, tokenize = porter)")
         connection.executemany(
@@ -27,7 +27,7 @@ def bm25(texts: Texts, queries: Sequence[str]) -> list[dict[str, float]]:
 
 
 def embeddings(tools: Toolkit, texts: Texts, queries: Sequence[str]) -> list[dict[str, float]]:
-    """The mean cosine of the query with an entity's nearest few sentences."""
+    """Scores each entity by the mean cosine between the query and its five nearest sentences."""
     sentences = [
         (entity, one) for entity, of_entity in texts.items() for text in of_entity for one in reviews.sentences(text)
     ]

@@ -1,4 +1,4 @@
-"""Which of a choice's alternatives each entity is ranked by."""
+"""Chooses, for each entity, which alternative of an "or" it is ranked by."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,14 +12,14 @@ class Chosen(NamedTuple):
     is_met: Bool[np.ndarray, "options entities"]
 
     def of(self, values: Sequence[Float[np.ndarray, " entities"]]) -> Float[np.ndarray, " entities"]:
-        """From a value for each option, the entity's own."""
+        """Combines a value for each option into one value per entity, using that entity's weights."""
         return np.asarray((self.weights * np.array(values)).sum(axis=0))
 
 
 def choose(logs: Sequence[Float[np.ndarray, " entities"]], is_met: Sequence[Bool[np.ndarray, " entities"]]) -> Chosen:
-    """The best of the options that an entity's reviews back or, if they back none, all of them equally.
+    """Picks the best option that an entity's reviews support, or weights all options equally if they support none.
 
-    A plain maximum would not do: where no review speaks of an option, its degree is only a prior, which can be high.
+    A plain maximum would be wrong: an option that no review mentions has only its prior as a degree, which can be high.
     """
     met = np.array(is_met)
     is_best = np.arange(len(met))[:, None] == np.where(met, logs, -np.inf).argmax(axis=0)

@@ -1,6 +1,6 @@
-"""The usual ranking: each review votes on each wish with its best passage, and an entity needs all the wishes.
+"""The default ranking: each review votes on each wish with its best passage, and an entity needs all the wishes.
 
-Of alternatives, such as "sushi or pizza", it needs only one.
+Among alternatives, such as "sushi or pizza", it needs only one.
 """
 
 import itertools
@@ -35,7 +35,7 @@ class _Weighed(NamedTuple):
 
 
 class _Assessed(NamedTuple):
-    """A wish, or a choice between several."""
+    """The scores of one wish, or of a choice between several."""
 
     text: str
     options: list[list[_Weighed]]
@@ -43,7 +43,10 @@ class _Assessed(NamedTuple):
     degree: ByEntity
 
     def counted_wishes(self, entity: int) -> list[_Weighed]:
-        """The wishes whose reviews are counted. Poor pizza is nothing against a place that was chosen for its sushi."""
+        """Returns the wishes whose reviews count for this entity.
+
+        Poor pizza does not count against a place chosen for sushi.
+        """
         by_weight = sorted(zip(self.chosen.weights[:, entity], self.options, strict=True), key=lambda pair: -pair[0])
         kept = (option for weight, option in by_weight if weight or all(one.margin[entity] > 0 for one in option))
         return list(itertools.chain.from_iterable(kept))
@@ -54,13 +57,13 @@ def _distinct(needs: Sequence[_Assessed]) -> list[_Weighed]:
 
 
 def _whole(asked: Sequence[Need], choice: Choice | None, option: Option) -> str:
-    """The query's topics as one text, with `option` in the place of `choice` and without any other choice."""
+    """Joins the query's topics into one text, replacing `choice` with `option` and leaving out any other choice."""
     kept = (option if need == choice else () if isinstance(need, Choice) else (need,) for need in asked)
     return " ".join(wish.topic for wish in itertools.chain.from_iterable(kept) if not wish.negation)
 
 
 class _Snapshot:
-    """The index in memory. Entities have numbers of their own here, since some in the file have no review."""
+    """The index in memory. Entities are renumbered here, since some in the file have no review."""
 
     def __init__(self, store: Store) -> None:
         self.passages = Passages(store)
@@ -78,13 +81,16 @@ class _Snapshot:
         return _Weighed(wish, fit, votes, self.entities.standing(wish, votes), backing - opposing, is_met)
 
     def _quotes(self, weighed: _Weighed, reviews: Int[np.ndarray, " reviews"]) -> list[str]:
-        """The nearest, with a little preference for a clear stance."""
+        """Returns the sentences most similar to the wish, with a slight preference for a strong stance."""
         merit = weighed.fit.similarity[reviews] + 0.1 * np.abs(weighed.votes.stance[reviews])
         best = weighed.fit.passage[reviews[np.argsort(-merit, kind="stable")[: 2 * _QUOTES]]]
         return list(dict.fromkeys(map(self.passages.sentence, best)))[:_QUOTES]
 
     def support(self, weighed: Sequence[_Weighed], entity: int) -> tuple[list[str], Support]:
-        """With the sentences in favour. Each review counts once: for, if it backs any of the wishes."""
+        """Returns the supporting sentences and the counts.
+
+        Each review counts once, in favour if it backs any of the wishes.
+        """
         reviews = self.reviews_of(entity)
         own = [Votes(one.votes.relevance[reviews], one.votes.stance[reviews]) for one in weighed]
         is_for = np.array([votes.is_for for votes in own])
@@ -106,7 +112,7 @@ class ByEvidence:
         self._snapshot: _Snapshot | None = None
 
     def _current(self) -> _Snapshot | None:
-        """Another process may be indexing."""
+        """Returns the snapshot, reloading it if another process has added reviews."""
         last = passages.last_read(self._store)
         if last and (self._snapshot is None or self._snapshot.passages.last_review != last):
             self._snapshot = None  # so that two are never in memory
@@ -114,9 +120,9 @@ class ByEvidence:
         return self._snapshot
 
     def _judged(self, index: _Snapshot, needs: Sequence[_Assessed], leaders: Sequence[int]) -> ByEntity:
-        """Counting tells little about an entity with few reviews, so the judge reads its best passages.
+        """Reranks the top entities that have few reviews, by having the NLI judge read their best passages.
 
-        The result is added to the logarithms of the scores. It is at most 0, and the unjudged get the judged's mean.
+        The result is added to the log scores. It is at most 0, and entities that were not judged get the mean.
         """
         judged = [entity for entity in leaders if index.entities.reviews[entity] <= _FEW_REVIEWS]
         if self._tools.judge is None or len(judged) < 2:
@@ -148,13 +154,19 @@ class ByEvidence:
         return Match(name, score, partial, degrees, evidence, attributes, support, alternatives)
 
     def _embedded(self, texts: Sequence[str]) -> Embeddings:
-        """A verdict loses its lean, so that "friendly staff" also finds the rude."""
+        """Embeds the wishes.
+
+        An evaluative one has its sentiment projected out, so that "friendly staff" also finds rude staff.
+        """
         vectors, probe = self._tools.embed_queries(texts), polarity.stored(self._store.settings)
         is_factual = np.array([Wish(text).is_factual for text in texts])
         return np.where(is_factual[:, None], vectors, probe.without_lean(vectors))
 
     def _assessed(self, index: _Snapshot, asked: Sequence[Need]) -> tuple[list[_Assessed], ByEntity]:
-        """With the logarithms of the scores. Splitting loses how wishes belong together, so the whole counts too."""
+        """Returns each requirement's scores, and each entity's total log score.
+
+        The whole query is scored too, because splitting it loses how the wishes relate.
+        """
         choices = [need for need in asked if isinstance(need, Choice)]
         # The whole is read once for each alternative, beside the wishes that have none.
         wholes = {(one, option): _whole(asked, one, option) for one in choices for option in one.options}

@@ -22,7 +22,7 @@ _GAP, _ANY_GAP, _SPAN_TOKENS = "<extra_id_0>", r"<extra_id_\d+>", 5
 
 
 def by_wordnet(wordnet: WordNet) -> Expander:
-    """Synonyms, hyponyms, parts, hypernyms and sister terms."""
+    """Proposes synonyms, hyponyms, parts, hypernyms and sister terms."""
 
     def expand(seeds: Sequence[str]) -> Iterable[str]:
         for sense in (sense for seed in seeds for sense in wordnet.senses(seed, "n", _SENSES)):
@@ -34,7 +34,7 @@ def by_wordnet(wordnet: WordNet) -> Expander:
 
 
 def by_conceptnet(taxonomy: Taxonomy) -> Expander:
-    """Children, parents and sisters."""
+    """Proposes the seeds' children, parents and siblings."""
 
     def expand(seeds: Sequence[str]) -> Iterable[str]:
         for seed in seeds:
@@ -45,7 +45,7 @@ def by_conceptnet(taxonomy: Taxonomy) -> Expander:
 
 
 def by_vectors(vectors: WordVectors, count: int) -> Expander:
-    """The words with the highest summed cosine with the seeds."""
+    """Proposes the words with the highest summed cosine with the seeds."""
     matrix = unit(vectors.matrix)
 
     def expand(seeds: Sequence[str]) -> Iterable[str]:
@@ -57,7 +57,7 @@ def by_vectors(vectors: WordVectors, count: int) -> Expander:
 
 
 def by_language_model(model: Model, causal: bool, count: int) -> Expander:
-    """The likeliest whole words to continue, or to fill, a list of the seeds."""
+    """Proposes the likeliest whole words to continue, or to fill a mask in, a list of the seeds."""
     require_kind(model, causal, "The generation expander" if causal else "The masked-LM expander")
     head, backend = require_head(model, "lm"), model.tokenizer.backend
 
@@ -79,7 +79,7 @@ def by_language_model(model: Model, causal: bool, count: int) -> Expander:
 
 
 def by_infilling(model: Model, count: int) -> Expander:
-    """The spans that T5 writes, in `count` samples, into a gap in a list of the seeds."""
+    """Proposes the spans that T5 writes, in `count` samples, into a gap in a list of the seeds."""
     backend = model.tokenizer.backend
     if model.architecture.decoder is None or backend.token_to_id(_GAP) is None:
         raise InputError(f"`infilling_model`: {model.name} is not a T5, which fills the gap {_GAP}.")
@@ -105,7 +105,7 @@ def _clean(proposals: Iterable[str]) -> set[str]:
 def consensus(
     seeds: Sequence[str], expanders: Mapping[str, Expander], share: float
 ) -> tuple[list[str], dict[str, int]]:
-    """The new words that at least this share of the expanders propose, and how many each proposed."""
+    """Returns the new words that at least `share` of the expanders propose, and how many words each one proposed."""
     proposed = {name: _clean(expander(seeds)) - set(seeds) for name, expander in expanders.items()}
     votes = collections.Counter(itertools.chain.from_iterable(proposed.values()))
     agreed = sorted(word for word, count in votes.items() if count >= share * len(expanders) - 1e-9)
@@ -113,7 +113,7 @@ def consensus(
 
 
 def like_opinions(wordnet: WordNet, seeds: Sequence[str]) -> set[str]:
-    """Through WordNet alone: the other resources hold `good` and `bad` to be close."""
+    """Finds synonymous opinions. Only WordNet is used, since the other resources put `good` close to `bad`."""
     senses = [sense for seed in seeds for sense in wordnet.senses(seed, "a", 1)]
     synsets = senses + [other for sense in senses for other in wordnet.related(sense, "&", "^")]
     return _clean(word for synset in synsets for word in synset.words) - set(seeds)
@@ -122,9 +122,9 @@ def like_opinions(wordnet: WordNet, seeds: Sequence[str]) -> set[str]:
 def plausible(
     model: Model, candidates: Sequence[str], seeds: Sequence[str], frames: Sequence[str], given: str | None = None
 ) -> list[str]:
-    """Those whose sentences are no more than one standard deviation less likely than the seeds' are.
+    """Keeps the candidates whose log-likelihood in `frames` is at most one standard deviation below the seeds' mean.
 
-    With `given`, the frames' opening, only what follows it counts, so that being frequent gains a word nothing.
+    With `given`, a prefix of the frames, only the text after it is scored, so that frequent words are not favoured.
     """
     if not candidates:
         return []
@@ -137,7 +137,7 @@ def plausible(
 
 
 def _unclaimed(proposed: Sequence[Iterable[str]], seeds: Sequence[Iterable[str]]) -> list[list[str]]:
-    """A new word that two lists claim would make like tags of unlike ones, so neither gets it."""
+    """Drops any new word that appears in two lists, since it would make dissimilar tags look similar."""
     claims = collections.Counter(itertools.chain(*proposed, *seeds))
     return [sorted(word for word in words if claims[word] == 1) for words in proposed]
 
@@ -149,7 +149,7 @@ def expand(
     judge: Model | None,
     share: float,
 ) -> list[tuple[Concept, dict[str, int]]]:
-    """For each concept, one of its new words alone, and counts of what was proposed and kept."""
+    """Returns, for each concept, a `Concept` with only its new words, and counts of what was proposed and kept."""
     agreed = [consensus(concept.aspects, expanders, share) for concept in concepts]
     grown = []
     unclaimed = _unclaimed([words for words, _ in agreed], [concept.aspects for concept in concepts])

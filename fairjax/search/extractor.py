@@ -35,11 +35,11 @@ class Tag(NamedTuple):
     opinion: Span
     aspect: Span | None
     negated: bool
-    confidence: float  # of the pairing
+    confidence: float  # the probability that the two belong together
 
     @property
     def phrase(self) -> str:
-        """In lower case and without its negation."""
+        """The tag's text in lower case, without its negation."""
         opinion = [word for word in self.opinion.text.lower().split() if not _NEGATION.fullmatch(word)]
         return " ".join([*(opinion or ["any"]), *(self.aspect.text.lower() if self.aspect else "place").split()])
 
@@ -49,7 +49,10 @@ class Tag(NamedTuple):
 
 
 def is_negated(words: Sequence[str], opinion: Extent) -> bool:
-    """Labelled data leaves `not` out of most opinions, so it is looked for before them too, within the clause."""
+    """Whether a negation is in the opinion or just before it in its clause.
+
+    Labelled data mostly leaves `not` out of the span.
+    """
     reached = list(words[opinion.start : opinion.end])
     for word in reversed(words[max(0, opinion.start - _NEGATION_REACH) : opinion.start]):
         if _CLAUSE_END.fullmatch(word.lower()):
@@ -59,7 +62,7 @@ def is_negated(words: Sequence[str], opinion: Extent) -> bool:
 
 
 def features(prediction: Prediction, candidates: Candidates) -> Float[np.ndarray, "opinions aspects features"]:
-    """How every head links the two spans, set against their rivals, and where they stand."""
+    """Returns each pair's features: every head's attention, raw and relative to rival spans, and positions."""
     linked = []
     for direction, scores in heuristics.attention(prediction, candidates).items():
         rivals = scores.sum(axis=-1 if direction == "opinion" else -2, keepdims=True)
@@ -107,7 +110,10 @@ class Extractor:
         return self.tags(list(inputs(texts)), lone_opinions=False)
 
     def tags(self, texts: Sequence[str], lone_opinions: bool) -> list[list[Tag]]:
-        """With `lone_opinions`, one that finds no aspect is a tag too, as `cheap` is in a query."""
+        """Extracts each text's tags.
+
+        With `lone_opinions`, an opinion without an aspect is a tag too, like `cheap` in a query.
+        """
         tags: list[list[Tag]] = [[] for _ in texts]
         for number, offsets, prediction in self.tagger.read_texts(texts, return_attention=True):
             text, candidates = texts[number], heuristics.candidates(prediction.extents)

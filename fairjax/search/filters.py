@@ -1,4 +1,4 @@
-"""The entities that a query's objective attributes and its list of candidates leave."""
+"""Filters entities by their attributes and by a list of candidates."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def _passing(store: Store, name: str, wanted: Any) -> set[int]:
 def allowed(
     store: Store, filters: Mapping[str, Any], candidates: Iterable[str] | None, notes: list[str]
 ) -> set[int] | None:
-    """None: all of them."""
+    """Returns the ids of the entities that pass, or None if nothing is filtered."""
     sets = [_passing(store, name, wanted) for name, wanted in filters.items()]
     if candidates is not None:
         names = list(dict.fromkeys(map(str, [candidates] if isinstance(candidates, str) else candidates)))

@@ -26,7 +26,7 @@ def candidates(extents: Iterable[Extent]) -> Candidates:
 
 
 def choose(scores: Scores, direction: str) -> Bool[np.ndarray, "*heads opinions aspects"]:
-    """Each opinion, or each aspect, takes the partner that scores highest."""
+    """Marks the highest-scoring partner of each opinion, or of each aspect, as `direction` says."""
     axis, chosen = -1 if direction == "opinion" else -2, np.zeros(scores.shape, bool)
     np.put_along_axis(chosen, scores.argmax(axis=axis, keepdims=True), True, axis)
     return chosen
@@ -37,13 +37,13 @@ def word_distances(spans: Candidates) -> Scores:
 
 
 def pooling(prediction: Prediction, extents: Sequence[Extent]) -> Float[np.ndarray, "extents tokens"]:
-    """1 at each extent's tokens."""
+    """Returns a mask that is 1 at each extent's tokens."""
     owners = np.array(prediction.encoded.owners)
     return np.array([(start <= owners) & (owners < end) for start, end, _ in extents], np.float32)
 
 
 def attention(prediction: Prediction, spans: Candidates) -> dict[str, Scores]:
-    """What the choosing span pays to the other: summed over the other's tokens, and averaged over its own."""
+    """Returns the attention between spans in each direction, summed over key tokens and averaged over query tokens."""
     assert prediction.attention is not None
     opinions, aspects = (pooling(prediction, extents) for extents in spans)
     paid, received = opinions @ prediction.attention @ aspects.T, aspects @ prediction.attention @ opinions.T
@@ -69,7 +69,7 @@ def load_parser(name: str) -> Any:
 
 
 def parse(parser: Any, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
-    """Each word's head in the dependency tree. A root is its own."""
+    """Returns each word's head in the dependency tree. A root is its own head."""
     from spacy.tokens import Doc
 
     documents = parser.pipe(Doc(parser.vocab, words=list(words)) for words in sentences)
@@ -77,7 +77,10 @@ def parse(parser: Any, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
 
 
 def tree_distances(heads: Sequence[int], spans: Candidates) -> Scores:
-    """Edges between the spans' nearest words. Ties go to the nearer in words; trees are joined through a far node."""
+    """Counts the edges between two spans' nearest words.
+
+    Word distance breaks ties, and separate trees count as far apart.
+    """
     size, graph = len(heads), np.zeros((len(heads) + 1,) * 2)
     for word, head in enumerate(heads):
         graph[word, size if head == word else head] = size if head == word else 1

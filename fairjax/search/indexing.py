@@ -1,4 +1,4 @@
-"""Fills the index (Gaci 2023, §3.5.1). Each step commits whole, and skips what an earlier run has done."""
+"""Fills the index (Gaci 2023, §3.5.1). Each step commits atomically, and skips what an earlier run has done."""
 
 import collections
 import hashlib
@@ -22,7 +22,10 @@ def _spelt(store: Store, name: str) -> str:
 
 
 def _entity(store: Store, name: str) -> int:
-    """Call it in a transaction, so that two processes cannot add one entity under two spellings."""
+    """Returns an entity's id, adding it if need be.
+
+    Call it in a transaction, or two processes could add two spellings.
+    """
     store.rows("INSERT OR IGNORE INTO entities (name) VALUES (?)", name := _spelt(store, name))
     return int(store.value("SELECT id FROM entities WHERE name = ?", name))
 
@@ -32,7 +35,7 @@ def _digest(store: Store, review: Review) -> bytes:
 
 
 def insert_phrases(store: Store, tools: Toolkit, table: str, phrases: Iterable[Phrase]) -> None:
-    """Into `phrases` or `tags`, with their embeddings."""
+    """Inserts new phrases, with their embeddings, into the table `phrases` or `tags`."""
     known = f"SELECT 1 FROM {table} WHERE text = ? AND negated = ?"
     new = [phrase for phrase in dict.fromkeys(phrases) if not store.value(known, *phrase)]
     rows = [
@@ -74,14 +77,14 @@ def _add_batch(store: Store, tools: Toolkit, batch: Sequence[Review]) -> int:
 
 
 def _probe(store: Store, tools: Toolkit) -> polarity.Polarity:
-    """Fitted once and stored, so that every review of an index is read alike."""
+    """Returns the sentiment probe, which is fitted once and stored, so that every review is scored by the same one."""
     if "polarity" not in store.settings:
         store.keep("polarity", [part.tolist() for part in polarity.fit(tools.embed_passages)])
     return polarity.stored(store.settings)
 
 
 def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: int | None) -> dict[str, int]:
-    """A review is known by its entity and text, so adding a file twice changes nothing."""
+    """Adds reviews and returns counts. Reviews are keyed by entity and text, so adding a file twice changes nothing."""
     counts = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0)
     remaining = iter(stream)
     store.upgrade()
@@ -108,7 +111,7 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
 
 
 def set_attributes(store: Store, attributes: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
-    """Each named entity's attributes replace those it had."""
+    """Replaces the attributes of each named entity."""
     with store.transaction():
         for name, by_key in attributes.items():
             store.rows("DELETE FROM attributes WHERE entity = ?", entity := _entity(store, name))
@@ -126,7 +129,7 @@ def as_phrase(tag: str) -> Phrase:
 
 
 def add_tags(store: Store, tools: Toolkit, given: Sequence[str], frequent: int) -> None:
-    """The phrases of the most entities are tags from the start, so that a new index can answer."""
+    """Adds the given tags, and the `frequent` phrases that cover the most entities, so that a new index can answer."""
     commonest = store.rows(
         "SELECT text, negated FROM mentions JOIN phrases ON id = phrase GROUP BY phrase "
         "ORDER BY count(DISTINCT entity) DESC, count(*) DESC, text, negated LIMIT ?",
@@ -162,7 +165,7 @@ def _index_tag(
 
 
 def update_degrees(store: Store, tools: Toolkit) -> dict[str, int]:
-    """For every tag that is new, or older than the latest review."""
+    """Recomputes the degrees of every tag that is new, or older than the latest review."""
     latest = store.value("SELECT coalesce(max(id), 0) FROM reviews")
     stale = store.rows(
         "SELECT id, text, negated, embedding, indexed_up_to FROM tags WHERE indexed_up_to IS NOT ?", latest

@@ -15,7 +15,10 @@ Infer = Callable[[Sequence[tuple[str, str]]], Float[np.ndarray, "pairs 2"]]
 
 
 def of(model: Model, precision: Precision, key: str) -> Infer:
-    """From premises with hypotheses to the probabilities of entailment and contradiction. `key` named the model."""
+    """Returns a function from (premise, hypothesis) pairs to the probabilities of entailment and contradiction.
+
+    `key` is the config key that named the model, for the error message.
+    """
     classify = LocalScorer(model, truncate=True).classifier(None, precision, ("", ""))
     yes, no = (labels.find(name, classify.classes) for name in ("entailment", "contradiction"))
     if not (yes and no):

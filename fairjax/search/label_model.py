@@ -1,4 +1,4 @@
-"""Turns the votes of several noisy labelling functions into one label, without any true ones."""
+"""Combines the votes of several noisy labelling functions into one label, without ground truth."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ def majority(votes: Votes) -> Bool[np.ndarray, " items"]:
 
 
 class LabelModel(NamedTuple):
-    """Dawid and Skene's (1979): given the true label, each function says yes at a rate of its own."""
+    """Dawid and Skene's (1979) model: given the true label, each function independently votes yes at its own rate."""
 
     prior: float
     rates: Float[np.ndarray, "2 functions"]  # of yes, when the truth is no and when it is yes
@@ -25,7 +25,7 @@ class LabelModel(NamedTuple):
 
 
 def fit(votes: Votes, rounds: int = 500) -> LabelModel:
-    """Expectation-maximisation from the share of yes votes, with add-one smoothing."""
+    """Fits the model by expectation-maximisation with add-one smoothing, starting from the share of yes votes."""
     belief = votes.mean(axis=1)
     for _ in range(rounds):
         weights = np.stack([1 - belief, belief])

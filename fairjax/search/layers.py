@@ -21,7 +21,7 @@ def dense(weights: Weights, inputs: Float[Array, "*batch inputs"]) -> Float[Arra
 
 
 def new_bilstm(random: np.random.Generator, inputs: int, hidden: int) -> Weights:
-    """Both directions side by side, each with PyTorch's order of gates: input, forget, cell and output."""
+    """Initialises both directions side by side, each with PyTorch's gate order: input, forget, cell and output."""
     recurrent = random.uniform(-1, 1, (2, hidden, 4 * hidden)) / hidden**0.5
     return {"input": new_dense(random, inputs, 8 * hidden), "recurrent": recurrent.astype(np.float32)}
 
@@ -29,7 +29,10 @@ def new_bilstm(random: np.random.Generator, inputs: int, hidden: int) -> Weights
 def bilstm(
     weights: Weights, inputs: Float[Array, "rows length inputs"], runs: Int[Array, "rows length"]
 ) -> Float[Array, "rows length 2*hidden"]:
-    """Each stretch of equal `runs` is a sequence of its own, and starts from a zero state."""
+    """Runs a BiLSTM over packed rows.
+
+    Each run of equal values in `runs` is a separate sequence with a zero initial state.
+    """
 
     def both_ways(forward: Array, backward: Array) -> Array:  # [length, 2, rows, ...]
         return jnp.moveaxis(jnp.stack([forward, backward[:, ::-1]]), 2, 0)

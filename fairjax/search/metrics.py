@@ -1,4 +1,4 @@
-"""How well the parts of subjective search do: spans, pairs, similarities and rankings."""
+"""Metrics for the parts of subjective search: spans, pairs, similarities and rankings."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ NDCG_DEPTH = 10
 
 
 def _of_counts(units: Sums, n: int, suffix: str) -> Samples:
-    """Each unit holds its hits, predictions and true cases."""
+    """Returns F1, precision and recall. Each unit holds its counts of true positives, predictions and gold cases."""
     statistics = {
         "f1": lambda sums: 200 * sums[..., 0] / (sums[..., 1] + sums[..., 2]),
         "precision": lambda sums: 100 * sums[..., 0] / sums[..., 1],
@@ -55,7 +55,7 @@ SPANS = Benchmark(
 
 
 def _pair_samples(items: Sequence[Item]) -> Samples:
-    """Questions about one sentence are a cluster. The classifier's figures have no suffix."""
+    """Scores each stage of pairing, clustering by sentence. The classifier's metrics have no suffix."""
     true = np.array([item["label"] for item in items])
     clusters = [item["sentence"] for item in items]
     samples = {}
@@ -105,7 +105,10 @@ SIMILARITY = Benchmark(
 
 
 def ndcg(relevance: Mapping[str, float], scores: Mapping[str, float]) -> float:
-    """Equations 3.11 and 3.12. Unranked entities tie last, and ties get the mean over their orders."""
+    """Computes NDCG (equations 3.11 and 3.12).
+
+    Unranked entities tie for last, and ties are averaged over their orders.
+    """
     from sklearn.metrics import ndcg_score
 
     ranked = collections.defaultdict(lambda: min(scores.values(), default=0) - 1, scores)
@@ -114,7 +117,7 @@ def ndcg(relevance: Mapping[str, float], scores: Mapping[str, float]) -> float:
 
 
 def first_is_right(relevance: Mapping[str, float], scores: Mapping[str, float]) -> float:
-    """The share of the entities tied for first that are relevant, so that their order never matters."""
+    """Returns top-1 accuracy, averaged over the entities tied for first, so that their order never matters."""
     given = np.array([scores.get(entity, -np.inf) for entity in relevance])
     return float(np.mean(np.array(list(relevance.values()))[given == given.max()] > 0))
 
@@ -122,10 +125,11 @@ def first_is_right(relevance: Mapping[str, float], scores: Mapping[str, float]) 
 def own_ranking_leads(
     relevances: Sequence[Mapping[str, float]], rankings: Sequence[Mapping[str, float]]
 ) -> list[dict[str, float]]:
-    """How much better each query's ranking predicts its judgements than do those of queries judged otherwise.
+    """Measures whether the query matters to the ranking.
 
-    It is a difference of Spearman's correlations, given as each entity's part, whose mean it is. Without the
-    same entities for all queries, or without two different judgements, there is none.
+    For each query, this is the Spearman correlation of its judgements with its own ranking, minus the mean correlation
+    with the rankings of differently judged queries. It is returned as one term per entity, whose mean is that
+    difference. The result is empty unless all queries judge the same entities and at least two judgements differ.
     """
     entities = list(relevances[0]) if relevances else []
     if not relevances or any(one.keys() != relevances[0].keys() for one in relevances):
@@ -142,7 +146,10 @@ def own_ranking_leads(
 
 
 def _beside_baselines(metric: str, items: Sequence[Item], key: str, top: float) -> Samples:
-    """Queries that were judged alike are one cluster."""
+    """Returns the metric, each baseline's, and the paired differences.
+
+    Queries with the same judgements form one cluster.
+    """
     clusters = [item.get("judgement", number) for number, item in enumerate(items)]
     scores = {name: top * np.array([item[key][name] for item in items]) for name in items[0][key]}
     own = scores.pop("tags")

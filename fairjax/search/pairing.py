@@ -31,7 +31,7 @@ class PairingConfig(Settings):
 
 
 class Evidence(NamedTuple):
-    """One row for each candidate pair."""
+    """The heuristics' votes and the classifier's features, with one row per candidate pair."""
 
     simple: Bool[np.ndarray, "pairs functions"]  # word distance, and the tree in both directions if there is one
     attention: Bool[np.ndarray, "pairs 2*heads"]
@@ -57,7 +57,11 @@ def _fit_of(tagger: Tagger, prediction: Prediction, extent: Extent) -> float:
 
 
 def _asked(tagger: Tagger, prediction: Prediction, question: Question, tree: Sequence[int] | None) -> Evidence:
-    """The phrase is cut where the tagger finds it likeliest. Of repeated words, the nearest two are meant."""
+    """Returns the evidence for one labelled pair.
+
+    The phrase is split into opinion and aspect where the tagger finds it likeliest. If words repeat, the closest pair
+    is used.
+    """
     best = max(question.readings, key=lambda pair: sum(_fit_of(tagger, prediction, extent) for extent in pair))
     alike = [pair for pair in question.readings if pair[0].end - pair[0].start == best[0].end - best[0].start]
     pair = min(alike, key=lambda pair: abs(pair[0].start - pair[1].start))
@@ -70,7 +74,7 @@ def _asked(tagger: Tagger, prediction: Prediction, question: Question, tree: Seq
 def gather(
     tagger: Tagger, parser: Any, questions: Sequence[Question], unlabelled: Sequence[Sequence[str]] = ()
 ) -> Evidence:
-    """A row for each question, in order; then one for every pair of spans in the further sentences."""
+    """Returns a row for each question, in order, and then one for every pair of spans in the unlabelled sentences."""
     asked: dict[tuple[str, ...], list[int]] = {}
     for number, question in enumerate(questions):
         asked.setdefault(question.words, []).append(number)
@@ -117,7 +121,7 @@ class Pipeline(NamedTuple):
     classifier: layers.Weights
 
     def stages(self, evidence: Evidence) -> dict[str, Bool[np.ndarray, " pairs"]]:
-        """Every row of the thesis's Table 3.4."""
+        """Returns each stage's predictions, as in the rows of the thesis's Table 3.4."""
         names = ["word_distance", *(f"tree_{direction}" for direction in DIRECTIONS)]
         votes = dict(zip(names, evidence.simple.T, strict=False))
         votes |= {name: evidence.attention[:, column] for name, column in self.heads.items()}
@@ -126,7 +130,7 @@ class Pipeline(NamedTuple):
 
 
 def _votes(evidence: Evidence, heads: dict[str, int]) -> label_model.Votes:
-    """Word distance is the baseline, and has no vote."""
+    """Collects the votes of the labelling functions. Word distance is only the baseline, and has no vote."""
     return np.concatenate([evidence.simple[:, 1:], evidence.attention[:, list(heads.values())]], axis=1)
 
 
@@ -148,7 +152,10 @@ def fit(
     truth: Bool[np.ndarray, " pairs"],
     settings: PairingConfig,
 ) -> Pipeline:
-    """`gold` is read only if the settings ask for it."""
+    """Selects the heads and the label source on development data, and trains the classifier.
+
+    `gold` is only used if `labels` asks for it.
+    """
     per_layer = [layer.heads for layer in tagger.encoder.architecture.layers]
     names = [f"head_{n}_{head}_{d}" for d in DIRECTIONS for n, count in enumerate(per_layer) for head in range(count)]
     ranked = np.argsort(-np.mean(development.attention == truth[:, None], axis=0), kind="stable")

@@ -63,7 +63,10 @@ def train(
 
 
 def save(folder: Path, encoder: Model, **heads: Head) -> None:
-    """Into a staging folder, which takes its real name only when it is whole."""
+    """Writes an encoder and its heads.
+
+    `folder` should be a staging folder, which the caller renames once it is complete.
+    """
     loading.export(encoder, folder)
     for name, head in heads.items() if mesh.is_leader() else ():
         notes = json.dumps({"format_version": FORMAT_VERSION, **head.notes})
@@ -84,7 +87,7 @@ def provenance(location: Location, name: str) -> dict[str, Any]:
 
 
 def load_head(location: Location, name: str, blank: Callable[[Mapping[str, Any]], Weights]) -> Head:
-    """`blank` makes a new head from the notes, whose shapes the stored one must have."""
+    """Loads a head and checks its shapes against the new head that `blank` builds from the stored metadata."""
     path = folder_of(location, name) / f"{name}.safetensors"
     notes = tensors.read_metadata(path, _KEY, FORMAT_VERSION, f"a {name} head")
     stored = dict(tensors.Tensors([path]))

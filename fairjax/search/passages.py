@@ -1,6 +1,6 @@
 """The passages of an index: how they are stored, and how well each review fits a wish.
 
-Vectors are kept as bytes, so that comparing a wish with all of them is quick enough to need no vector index.
+Vectors are quantised to int8, so that an exhaustive search is fast enough to need no vector index.
 """
 
 import functools
@@ -24,9 +24,9 @@ from fairjax.search.toolkit import Toolkit
 
 REVIEWS_PER_COMMIT = 128
 _LONGEST = 400  # characters
-_MOST_OF_A_REVIEW = 2**16  # a passage's place in its review shares an int32 with its likeness
-_STEPS = 2**13  # of likeness, in that number
-_CHUNK, _SMALLEST_CHUNK = 2**16, 2**10  # rows on the device. Few sizes mean few programs
+_MOST_OF_A_REVIEW = 2**16  # a passage's position in its review shares an int32 with its similarity
+_STEPS = 2**13  # quantisation levels of that similarity
+_CHUNK, _SMALLEST_CHUNK = 2**16, 2**10  # rows on the device. Few shapes mean few compilations
 _KEYWORD_WEIGHT = 0.1  # what having all of a wish's words adds to the cosine
 _COMMONEST = 20_000  # a word in more passages than this tells little, and would be slow to list
 _CLEAR_OPINION = 0.5
@@ -55,7 +55,7 @@ class _Passage(NamedTuple):
 
 
 def _of_review(store: Store, review: int, entity: int, text: str) -> list[_Passage]:
-    """Never none, so that every review has a best passage."""
+    """Splits a review into passages. There is always at least one, so that every review has a best passage."""
     sentences = [one for one in reviews.sentences(text) if sum(map(str.isalpha, one)) > 1]
     pieces = (piece for one in sentences for piece in (textwrap.wrap(one, _LONGEST) if len(one) > _LONGEST else [one]))
     passages = [_Passage(review, entity, piece) for piece in pieces] or [_Passage(review, entity, text[:_LONGEST])]
@@ -120,7 +120,7 @@ def _keys(
     queries: Int[Array, "queries width"],
     query_scales: Float[Array, " queries"],
 ) -> Int[Array, "queries rows"]:
-    """The cosine in the high bits and the place in the low ones, so that one maximum finds both."""
+    """Packs the quantised cosine into the high bits and the position into the low ones, so that one max finds both."""
     products = jax.lax.dot_general(queries, vectors, (((1,), (1,)), ((), ())), preferred_element_type=jnp.int32)
     steps = jnp.rint(products * (_STEPS * query_scales)[:, None] * scales[None]).astype(jnp.int32)
     return steps * _MOST_OF_A_REVIEW + places[None]
@@ -135,7 +135,7 @@ class BestPassages(NamedTuple):
 
 
 class Passages:
-    """All of them in memory, as the index stood when this was made. It takes 400 bytes a passage."""
+    """All passages in memory, as of when this object was made. Each takes 400 bytes."""
 
     def __init__(self, store: Store) -> None:
         self._store, self.last_review = store, last_read(store)
@@ -166,7 +166,7 @@ class Passages:
     def _tones(
         self, leans: Float[np.ndarray, " passages"], adapted: Float[np.ndarray, " passages"], trust: float
     ) -> Float[np.ndarray, " reviews"]:
-        """The mean lean of each review's sentences, on the scale of the built-in probe."""
+        """Returns the mean sentiment of each review's sentences, on the scale of the built-in probe."""
         is_sentence = np.isfinite(leans)
         counts = np.add.reduceat(is_sentence, self._starts, dtype=int)
         usual, own = (np.add.reduceat(np.where(is_sentence, one, 0), self._starts) / counts for one in (leans, adapted))
@@ -197,7 +197,10 @@ class Passages:
         return rows[rows < len(self.polarity)] if len(rows) <= _COMMONEST else rows[:0]
 
     def fits(self, texts: Sequence[str], vectors: Embeddings) -> list[BestPassages]:
-        """Likeness is the cosine, and a little more for each of the text's words, the more the rarer it is."""
+        """Finds each review's best passage for each text.
+
+        Similarity is the cosine, plus an IDF-weighted bonus for keywords.
+        """
         queries = _as_bytes(np.resize(vectors, (-(-len(texts) // 4) * 4, vectors.shape[1])))
         launched = [_keys(*chunk, *queries) for chunk in self._on_device]
         having, fits = functools.cache(self._having), []

@@ -1,4 +1,4 @@
-"""Whether a passage praises or complains, read from its embedding so that it costs no further pass."""
+"""Linear probes for a passage's sentiment. They read its embedding, so they need no extra forward pass."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,26 +17,28 @@ _NEGATED_WORDS = 3  # of each list
 
 
 class Polarity(NamedTuple):
-    """Two linear probes: which way a passage leans, and whether it is an opinion at all."""
+    """Two linear probes: one for a passage's sentiment, and one for whether it is an opinion at all."""
 
     weights: Float[np.ndarray, "width 2"]
     offsets: Float[np.ndarray, " 2"]
 
     def __call__(self, embeddings: Embeddings) -> tuple[Float[np.ndarray, " texts"], Float[np.ndarray, " texts"]]:
-        """The lean and the polarity, from −1 for a complaint to 1 for praise. Only the latter is near 0 for a fact.
+        """Returns the raw sentiment and the polarity, each from −1 for a complaint to 1 for praise.
 
-        A fact's lean is too noisy to quote for or against a wish, but the mean of many tells a review's tone.
+        The polarity is the sentiment scaled towards 0 for factual statements. Their raw sentiment is too noisy to quote
+        for or against a wish, but its mean over a review gives that review's tone.
         """
         lean, is_opinion = np.tanh(embeddings @ self.weights + self.offsets).T
         return lean, lean * (1 + is_opinion) / 2
 
     def without_lean(self, embeddings: Embeddings) -> Embeddings:
+        """Projects the sentiment direction out of the embeddings."""
         direction = unit(self.weights.T)[0]
         return unit(embeddings - np.outer(embeddings @ direction, direction))
 
 
 def stored(settings: Mapping[str, Any]) -> Polarity:
-    """An index's own."""
+    """Loads the probes that an index stores in its settings."""
     return Polarity(*(np.array(part, np.float32) for part in settings["polarity"]))
 
 
@@ -53,13 +55,13 @@ def _examples() -> dict[str, float]:
 
 
 def stated(phrase: str) -> str:
-    """A phrase as a sentence, since the probe misreads fragments: "friendly staff" is "The staff was friendly."."""
+    """Turns "friendly staff" into "The staff was friendly.", since the probe misreads fragments."""
     opinion, _, aspect = phrase.rpartition(" ")
     return f"The {aspect} was {opinion}."
 
 
 def _ridge(rows: Embeddings, scores: Float[np.ndarray, " texts"]) -> tuple[Float[np.ndarray, " width"], float]:
-    """For scores on both sides of 0. The two sides' means are put equally far from it, however many each has."""
+    """Fits a ridge probe to positive and negative scores. The two classes' means end up equally far from 0."""
     centred = rows - rows.mean(axis=0)
     direction = np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(rows.shape[1]), centred.T @ scores)
     high, low = (np.mean(rows[side] @ direction) for side in (scores > 0, scores < 0))
@@ -68,7 +70,7 @@ def _ridge(rows: Embeddings, scores: Float[np.ndarray, " texts"]) -> tuple[Float
 
 
 def fit(embed: Callable[[Sequence[str]], Embeddings]) -> Polarity:
-    """On the built-in examples, which takes about a second for any embedder."""
+    """Fits the probes on the built-in examples, which takes about a second for any embedder."""
     examples = _examples()
     rows, scores = embed(list(examples)).astype(float), np.array(list(examples.values()))
     probes = _ridge(rows, scores), _ridge(rows, np.where(scores == 0, -1.0, 1.0))
@@ -79,10 +81,10 @@ def fit(embed: Callable[[Sequence[str]], Embeddings]) -> Polarity:
 def adapted(
     sentences: Embeddings, leans: Float[np.ndarray, " texts"], reviews: Int[np.ndarray, " texts"]
 ) -> tuple[Float[np.ndarray, " width"], float]:
-    """The direction of praise in one file, and how far to trust it, from 0 to 1.
+    """Learns the sentiment direction of one corpus without labels, and returns it with a weight from 0 to 1.
 
-    It predicts from each sentence how the rest of its review leans. So it learns, with no labels, that a hotel's
-    happy guests mention the butler and its unhappy ones the drains.
+    It regresses the sentiment of the rest of a review on each sentence. So it learns, for example, that a hotel's happy
+    guests mention the butler and its unhappy ones the drains.
     """
     others = np.bincount(reviews)[reviews] - 1
     usable = others > 1

@@ -1,4 +1,4 @@
-"""An answer of subjective search, for the terminal and the report."""
+"""Formats a search's answer for the terminal and the report."""
 
 from collections.abc import Iterator
 

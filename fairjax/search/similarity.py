@@ -54,7 +54,7 @@ def logits(
     sides: Int[Array, "rows length"],
     key: PRNGKeyArray | None = None,
 ) -> Float[Array, "rows length"]:
-    """Each pair's logit stands at its first token."""
+    """Returns a logit at every position. Each pair's logit is the one at its first token."""
     together = batch.segments[:, :, None] == batch.segments[:, None, :]
 
     def gathered(members: Array, values: Array) -> Array:

@@ -60,7 +60,10 @@ PRAGMA user_version = 2;
 
 
 class Store:
-    """`tags.indexed_up_to` is the last review that a tag's degrees cover, or null if it was only asked for."""
+    """An open index file.
+
+    `tags.indexed_up_to` is the last review that a tag's degrees cover, or null if it was only queried.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -126,19 +129,19 @@ class Store:
                 self.rows(statement)
 
     def keep(self, key: str, value: Any) -> None:
-        """A setting, unless another process has stored it first."""
+        """Stores a setting, unless another process has stored it first."""
         self.rows("INSERT OR IGNORE INTO settings VALUES (?, ?)", key, json.dumps(value))
         self.settings[key] = json.loads(self.value("SELECT value FROM settings WHERE key = ?", key))
 
     def described(self, entity: int) -> tuple[str, dict[str, list[str]]]:
-        """Its name and its attributes."""
+        """Returns an entity's name and attributes."""
         attributes: dict[str, list[str]] = {}
         for name, value in self.rows("SELECT name, value FROM attributes WHERE entity = ? ORDER BY rowid", entity):
             attributes.setdefault(name, []).append(value)
         return self.value("SELECT name FROM entities WHERE id = ?", entity), attributes
 
     def spellings(self) -> Spellings:
-        """Finds the spelling that the index now has for an entity's name. Another process may be adding entities."""
+        """Returns the index's entity names for lookup, including any that another process has just added."""
         for number, name in self.rows("SELECT id, name FROM entities WHERE id > ? ORDER BY id", self._last_spelt):
             self._spellings.add(name)
             self._last_spelt = number

@@ -11,7 +11,7 @@ from fairjax.data.selection import in_hash_split
 _DEVELOPMENT_SHARE = 0.2
 _INTENSIFIERS = "very", "really", "so", "quite", "pretty", "super", "a bit", "extremely"
 _INTENSIFIED_SHARE = 0.15
-# Of the pairs that are not made alike, those that share only their concept, their opinion, or their aspect.
+# Among the negative pairs, the shares that have only their concept, their opinion or their aspect in common.
 _SAME_CONCEPT, _SAME_OPINION, _SAME_ASPECT = 0.3, 0.2, 0.15
 
 
@@ -23,7 +23,7 @@ class Pair(NamedTuple):
 
 
 def bag(tag: str) -> tuple[str, ...]:
-    """A tag whatever its word order."""
+    """Returns a tag's sorted words, so that word order is ignored."""
     return tuple(sorted(tag.lower().split()))
 
 
@@ -35,9 +35,10 @@ def generate(
     development: bool = False,
     excluded: Collection[frozenset[tuple[str, ...]]] = (),
 ) -> Iterator[Pair]:
-    """For ever. Half the words are seeds. A fifth of the new words serve development alone.
+    """Yields labelled pairs without end.
 
-    Two tags are similar if some set holds both, since a word such as `good` stands in several.
+    Half of the words drawn are seeds. A fifth of the new words are reserved for development. Two tags are similar if
+    any one set holds both, since a word such as `good` is in several.
     """
     random = np.random.default_rng([seed, development])
     sets = [(index, polarity) for index, concept in enumerate(seeds) for polarity in range(len(concept.opinions))]
@@ -64,7 +65,7 @@ def generate(
         return f"{opinion} {aspect}" if random.random() < 0.5 else f"{aspect} {opinion}"
 
     def claims(first: tuple[str, str], second: tuple[str, str], drawn: int) -> tuple[str, str] | None:
-        """A concept is called by its first seed. Of several that fit, the one that was drawn is meant."""
+        """Writes both opinions as sentences about their concept's first seed, preferring the concept that was drawn."""
         fitting = [c for (c, _), (aspects, _) in zip(sets, members, strict=True) if {first[0], second[0]} <= aspects]
         if not fitting:
             return None

@@ -46,7 +46,7 @@ class Span(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """What the tagger makes of one sentence."""
+    """The tagger's output for one sentence."""
 
     encoded: Encoded
     extents: list[Extent]
@@ -77,7 +77,7 @@ def chain(
     roles: Roles,
     labels: Sequence[str],
 ) -> tuple[Float[Array, "rows length labels+1"], Float[Array, "labels+1 labels+1"], Array]:
-    """The CRF's arguments for a whole row.
+    """Returns the CRF's emissions, transitions and mask for packed rows.
 
     Special tokens, and only they, take one extra tag. That cuts the row's chain into its sentences, and the
     transitions from and to that tag are the start and end scores.
@@ -116,7 +116,7 @@ class Tagger:
     def read(
         self, sentences: Iterable[tuple[Sequence[str], str]], return_attention: bool = False
     ) -> Iterator[Prediction]:
-        """Each sentence is its words and its place. With `inside`, readings hold the attention."""
+        """Tags sentences, each given as its words and its location."""
         architecture = self.encoder.architecture
         params = precision.inference_params(self.encoder, self.precision)
 
@@ -149,7 +149,7 @@ class Tagger:
     def read_texts(
         self, texts: Sequence[str], return_attention: bool = False
     ) -> Iterator[tuple[int, list[tuple[int, int]], Prediction]]:
-        """For each stretch of each text: the text's number, the words' offsets, and their reading."""
+        """Yields, for each window of each text, the text's index, the words' offsets and the prediction."""
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise InputError("Expected a list of texts. For one, write [text].")
         windows = [(n, offsets) for n, text in enumerate(texts) for offsets in words.windows(self.encoder, text)]
@@ -208,7 +208,7 @@ def examples(encoder: Model, sentences: Sequence[Tagged], labels: Sequence[str])
 
 
 def loss_of(encoder: Model, labels: Sequence[str], radius: float, settings: TaggerConfig) -> trainer.Loss:
-    """The mean over sentences of the negative log-likelihood of their labels; with a radius, equation 3.5."""
+    """Returns the mean negative log-likelihood of a sentence's labels. A radius adds the FGSM term of equation 3.5."""
     options: dict[str, Any] = {
         "precision": precision.resolve(settings.precision),
         "rematerialise": settings.rematerialise,

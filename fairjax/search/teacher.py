@@ -1,6 +1,7 @@
-"""Softens the labels of generated pairs with an inference model, which knows that "stale" opposes "fresh".
+"""Softens the labels of generated pairs with an NLI model, which knows that "stale" opposes "fresh".
 
-It cannot tell that soup and pizza are one concept, so the seeds still decide that, and it compares only the opinions.
+The model cannot tell that soup and pizza are one concept, so it compares only the opinions, and the seeds decide the
+concepts.
 """
 
 import itertools

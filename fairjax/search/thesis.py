@@ -31,7 +31,7 @@ def _is_part_of(tag: Tag, option: wishes.Option) -> bool:
 
 
 def _needs(query: str, said: Sequence[Tag]) -> list[Need]:
-    """The extractor finds the tags, and the query's own words show which of them are alternatives."""
+    """Groups the extractor's tags into requirements, using the query's own "or" to find the alternatives."""
     needs: dict[Tag, Need] = {tag: (((tag.phrase, tag.negated),),) for tag in said}
     for choice in wishes.split(query):
         found = [tags for option in choice.options if (tags := [tag for tag in said if _is_part_of(tag, option)])]
@@ -55,7 +55,7 @@ class ByTags:
         return self._tags[1]
 
     def _sources(self, asked: Asked, learn: bool, notes: list[str]) -> dict[Phrase, dict[int, float]]:
-        """For each phrase, the tags that answer it with their weights: itself, or else those similar to it."""
+        """Returns the weighted tags that answer each phrase: the phrase itself if indexed, or else similar tags."""
         tags, known = (
             self._indexed_tags(),
             "SELECT id FROM tags WHERE text = ? AND negated = ? AND indexed_up_to IS NOT NULL",
@@ -84,7 +84,7 @@ class ByTags:
         return sources
 
     def _degrees(self, weights: Mapping[int, float]) -> dict[int, float]:
-        """Equation 3.10."""
+        """Sums each entity's degrees over the weighted tags (equation 3.10)."""
         by_entity: dict[int, float] = collections.defaultdict(float)
         for tag, weight in weights.items():
             for entity, degree in self._store.rows("SELECT entity, degree FROM degrees WHERE tag = ?", tag):
@@ -92,7 +92,7 @@ class ByTags:
         return dict(by_entity)
 
     def _evidence(self, entity: int, weights: Mapping[int, float], embedding: np.ndarray) -> list[str]:
-        """Of the matching sentences, those whose phrase is nearest to what was asked."""
+        """Returns the matching sentences whose phrases are nearest to the query."""
         rows = self._store.rows(
             "SELECT sentence, similarity * confidence, embedding FROM mentions CROSS JOIN comparisons USING (phrase) "
             "CROSS JOIN phrases ON id = phrase "
@@ -137,7 +137,10 @@ class ByTags:
         return matches
 
     def answer(self, query: str, tags: Sequence[str], allowed: set[int] | None, top: int, learn: bool) -> Answer:
-        """The entities that have every tag, or one of its alternatives. If none has, those that have some."""
+        """Ranks the entities that have every tag, or one of its alternatives.
+
+        If there are none, it ranks those with some.
+        """
         (said,) = self._extractor.tags([query], lone_opinions=True)
         given = [
             tuple(tuple(indexing.as_phrase(wish.text) for wish in option) for option in need.options)

@@ -40,7 +40,7 @@ class Toolkit:
         return self.extractor, self.similarity
 
     def embed(self, texts: Sequence[str]) -> Embeddings:
-        """Of phrases and tags. They are mean-pooled whatever the model, since format 1 stored them so."""
+        """Embeds phrases and tags. They are always mean-pooled, because that is how format 1 stored them."""
         pooled = representations.pooled(TextTokenizer(self.embedder, truncate=True), texts, "mean", self.precision)
         return unit(np.fromiter(pooled, np.dtype((np.float32, (self.embedder.architecture.width,)))))
 
@@ -56,13 +56,13 @@ class Toolkit:
         return unit(np.array(list(embeddings.vectors(tokenizer, texts, None, self.precision, name)), np.float32))
 
     def entails(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
-        """The judge's probability that the first text entails the second, given that it is not neutral."""
+        """Returns the judge's probability that the first text entails the second, given that it is not neutral."""
         assert self.judge is not None
         yes, no = inference_model.of(self.judge, self.precision, "judge")(pairs).T
         return np.asarray(yes / np.maximum(yes + no, 1e-30))
 
     def recorded(self, index: Path) -> dict[str, dict[str, Any]]:
-        """Folders are named from the index's own, so that both can move together."""
+        """Returns the provenance to store, with folders relative to the index, so that both can be moved together."""
 
         def located(name: str) -> str:
             path = Path(name).expanduser()
@@ -72,7 +72,7 @@ class Toolkit:
 
 
 def load(names: Mapping[str, str], precision: Precision) -> Toolkit:
-    """`names` is by role, and only the embedder is needed."""
+    """Loads the models that `names` gives by role. Only the embedder is required."""
     provenance = {}
     tagging = matcher = None
     if "extractor" in names:
@@ -90,7 +90,7 @@ def load(names: Mapping[str, str], precision: Precision) -> Toolkit:
 
 
 def load_for(index: Path, recorded: Mapping[str, Any], given: Mapping[str, Any], precision: Precision) -> Toolkit:
-    """A model that is `given` replaces the recorded place, but not the recorded weights."""
+    """Loads an index's models. A `given` location overrides the recorded one, but must hold the same weights."""
 
     def place(role: str) -> str:
         name, revision = recorded[role]["name"], recorded[role]["revision"]
@@ -126,7 +126,7 @@ def from_blob(stored: bytes) -> Float[np.ndarray, " width"]:
 
 
 class Lookup(NamedTuple):
-    """Phrases or tags in memory, for finding the few that are worth the similarity model's time."""
+    """Phrases or tags in memory, for shortlisting candidates before the similarity model scores them."""
 
     ids: list[int]
     texts: list[str]
@@ -134,7 +134,7 @@ class Lookup(NamedTuple):
     embeddings: Embeddings
 
     def nearest(self, embedding: Float[np.ndarray, " width"], negated: bool, count: int) -> Int[np.ndarray, " rows"]:
-        """Only those of the same polarity, which is what keeps `not friendly` from `friendly`."""
+        """Returns the nearest rows with the same negation, so that `not friendly` never matches `friendly`."""
         rows = np.flatnonzero(self.negated == negated)
         return rows[np.argsort(-(self.embeddings @ embedding)[rows], kind="stable")[:count]] if len(rows) else rows
 

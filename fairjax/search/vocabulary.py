@@ -1,4 +1,4 @@
-"""The English words by which a query is read."""
+"""The English word lists that queries are parsed with."""
 
 import re
 from collections.abc import Sequence
@@ -54,13 +54,13 @@ def words(text: str) -> list[str]:
 
 
 def trimmed(listed: Sequence[str]) -> list[str]:
-    """Without the little words at its ends."""
+    """Removes stop words from both ends."""
     kept = [at for at, word in enumerate(listed) if word not in EMPTY]
     return list(listed[kept[0] : kept[-1] + 1]) if kept else []
 
 
 def topic(clause: Sequence[str]) -> str:
-    """What a clause is about. "The staff was friendly" becomes "friendly staff"."""
+    """Reduces a clause to its topic: "The staff was friendly" becomes "friendly staff"."""
     clause = trimmed(clause)
     for at, word in enumerate(clause):
         if word in COPULAS:

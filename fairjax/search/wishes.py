@@ -1,4 +1,4 @@
-"""Splits an English query into its wishes, by its little words alone."""
+"""Splits an English query into its wishes, using only its function words."""
 
 import itertools
 import re
@@ -48,17 +48,17 @@ class Wish(NamedTuple):
 
     @property
     def options(self) -> tuple["Option", ...]:
-        """As a choice with one option."""
+        """This wish in the form of a choice with one option."""
         return ((self,),)
 
     @property
     def is_complaint(self) -> bool:
-        """Reviews support "noisy" by complaining, and nearly any other topic by praising it."""
+        """Whether reviews support the wish by complaining, as for "noisy". They support other wishes by praising."""
         return any(word in COMPLAINTS for word in vocabulary.words(self.topic))
 
     @property
     def is_factual(self) -> bool:
-        """Whether it asks for a thing, as "noodles" does, and not for a verdict, as "clean rooms" does."""
+        """Whether it asks for a thing, such as "noodles", rather than an evaluation, such as "clean rooms"."""
         return not any(word in PRAISE or word in COMPLAINTS for word in vocabulary.words(self.topic))
 
 
@@ -76,7 +76,7 @@ class Choice(NamedTuple):
 
     @property
     def text(self) -> str:
-        """It opens with "either" where the reach of an "and" or a negation would be in doubt."""
+        """The choice as text. It starts with "either" if the scope of an "and" or a negation would be ambiguous."""
         is_plain = all(len(option) == 1 and not option[0].negation for option in self.options)
         return ("" if is_plain else "either ") + " or ".join(map(option_text, self.options))
 
@@ -94,13 +94,15 @@ def content_words(text: str) -> list[str]:
 
 
 def keywords(topic: str) -> list[str]:
-    """Without its verdict, if more is left: matching "friendly" would favour the reviews that agree."""
+    """Returns a topic's content words, without evaluative ones if others remain: "friendly" would favour reviews that
+    agree.
+    """
     words = content_words(topic)
     return [word for word in words if Wish(word).is_factual] or words
 
 
 def denied_words(sentence: str) -> list[str]:
-    """What a negation bears on: "live music" in "They don't have any live music on Mondays"."""
+    """Returns the words in the scope of a negation: "live music" in "They don't have any live music on Mondays"."""
     words = vocabulary.words(sentence)
     denied = [word.removesuffix("-free") for word in words if word.endswith("-free")]
     for at, word in enumerate(words):
@@ -111,7 +113,7 @@ def denied_words(sentence: str) -> list[str]:
 
 
 def _clauses(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each with the word that led into it."""
+    """Yields each clause with the word that introduced it."""
     opener = ""
     clause: list[str] = []
     for word in words:
@@ -127,7 +129,7 @@ def _clauses(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _of_clause(clause: Sequence[str], inherited: str) -> list[Wish]:
-    """The last wish may have no topic, if its negation is meant for the next clause."""
+    """Returns a clause's wishes. The last may have no topic, if its negation applies to the next clause."""
     at = next((at for at, word in enumerate(clause) if word in NOT or word in NO), None)
     if at is None:
         return [Wish(vocabulary.topic(clause), inherited)]
@@ -140,7 +142,9 @@ def _of_clause(clause: Sequence[str], inherited: str) -> list[Wish]:
 
 
 def _continues_list(last: Wish, clauses: Sequence[tuple[str, list[str]]]) -> bool:
-    """Whether the first clause goes on from `last`. "No nuts, eggs or milk" is a list. "No nuts, cheap" is not."""
+    """Whether the first clause continues a list from `last`. "No nuts, eggs or milk" is a list. "No nuts, cheap" is
+    not.
+    """
     opener, clause = clauses[0]
     if opener != ",":
         return opener in ("or", "nor")
@@ -150,7 +154,10 @@ def _continues_list(last: Wish, clauses: Sequence[tuple[str, list[str]]]) -> boo
 
 
 def _parts(text: str) -> Iterator[Part]:
-    """A negation reaches over a list, and then its "or" offers no alternative: "no dogs or children" excludes both."""
+    """Yields a query's parts.
+
+    A negation covers a whole list, so "no dogs or children" excludes both and is not a choice.
+    """
     clauses = list(_clauses(vocabulary.words(text)))
     last = Wish("")
     links: set[str] = set()
@@ -178,7 +185,7 @@ def _need(options: alternatives.Options) -> Need:
 
 
 def split(query: str) -> list[Need]:
-    """In the query's order. A bare word for what is sought, such as "a place", is no wish unless it is the only one."""
+    """Returns a query's wishes in order. A generic noun such as "a place" is dropped, unless nothing else is left."""
     text = query.lower().replace("’", "'")
     for pattern, replacement in _PHRASES.items():
         text = re.sub(pattern, replacement, text)
@@ -196,7 +203,7 @@ def _as_written(tag: str) -> Wish:
 
 
 def as_wish(tag: str) -> Need:
-    """A wish or a choice as an answer writes it. Its words are taken as they stand, and none is shared."""
+    """Parses a wish or a choice as an answer prints it. Its words are taken literally, and alternatives share none."""
     written = " ".join(tag.lower().split())
     if not written.startswith("either "):
         return need_of([(_as_written(option),) for option in written.split(" or ")])
@@ -205,5 +212,5 @@ def as_wish(tag: str) -> Need:
 
 
 def of_tags(tags: Sequence[str]) -> list[Need]:
-    """A tag such as "no dogs or children" is two wishes, as it is in a query."""
+    """Parses tags into wishes. A tag such as "no dogs or children" gives two, as it does in a query."""
     return [need for tag in tags for need in (split(tag) if re.match(r"(?i)\s*not? .* n?or ", tag) else [as_wish(tag)])]

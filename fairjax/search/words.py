@@ -1,4 +1,4 @@
-"""Raw text to words with offsets, and words to an encoder's tokens."""
+"""Splits raw text into words with offsets, and aligns words with an encoder's tokens."""
 
 import bisect
 import itertools
@@ -33,12 +33,15 @@ class Encoded(NamedTuple):
 
 
 def split(text: str) -> list[tuple[int, int]]:
-    """Each word's offsets. Invisible characters are no words."""
+    """Returns each word's offsets, skipping invisible characters."""
     return [match.span() for match in _WORD.finditer(text) if match[0].isprintable()]
 
 
 def encode(model: Model, sentences: Iterable[tuple[Sequence[str], str]], limit: int | None = None) -> Iterator[Encoded]:
-    """Each sentence is its words and its place. A word that the tokeniser drops is read as a full stop."""
+    """Tokenises sentences, each given as its words and location.
+
+    A word that the tokeniser drops becomes a full stop.
+    """
     backend = model.tokenizer.backend
 
     def readable(word: str) -> str:
@@ -59,7 +62,7 @@ def encode(model: Model, sentences: Iterable[tuple[Sequence[str], str]], limit: 
 
 
 def windows(model: Model, text: str) -> Iterator[list[tuple[int, int]]]:
-    """The words of a text, in as few stretches as fit the model."""
+    """Splits a text's words into windows that fit the model, by halving."""
     pending = [split(text)]
     while pending:
         words = pending.pop()

@@ -23,7 +23,7 @@ from fairjax.errors import DivergedError, InputError
 Weights = dict[str, Any]
 Rows = Float[Array, "*words width"]
 Scalar = Float[Array, ""]
-PAIRS_PER_STEP = 4  # pairs in a step
+PAIRS_PER_STEP = 4  # minimal pairs, such as aunt and uncle, in each batch
 _BLOCK = 5  # adversaries that are asked at once
 _dot = functools.partial(jnp.dot, precision="highest")
 
@@ -60,13 +60,13 @@ class AdversarialConfig(Settings):
 
 
 class Words(NamedTuple):
-    """Vectors with a mean length of 1."""
+    """The training data, with vectors scaled to a mean length of 1."""
 
     vocabulary: Float[Any, "words width"]
     labelled: Float[Any, "labelled width"]
     classes: Int[Any, " labelled"]  # the group's number; the last class is neutral
     codes: Float[Any, "labelled coordinates"]  # what the group coordinates should hold
-    listed: Float[Any, " labelled"]  # 0 for a word that merely leans to its group, whose coordinates are left free
+    listed: Float[Any, " labelled"]  # 0 for a word labelled only by its cosine, whose coordinates are left free
     members: Int[Any, "classes draws"]  # to draw from, so that every class weighs the same
     directions: Float[Any, "coordinates width"]  # what each group coordinate stands for among the vectors
     minimal_pairs: Float[Any, "tuples groups width"]  # words that differ only in their group, such as aunt and uncle
@@ -83,7 +83,7 @@ def _network(weights: Weights, inputs: Rows, activation: Any) -> Rows:
 
 
 def _new_network(key: PRNGKeyArray, inputs: int, hidden: int, outputs: int) -> Weights:
-    """Its output starts at zero. Inputs have a length of about 1, so the first layer needs no scaling."""
+    """Initialises an MLP whose output is zero. Inputs have a length of about 1, so the first layer needs no scaling."""
     first = jax.random.normal(key, (inputs, hidden))
     return {
         "in": first,
@@ -94,13 +94,16 @@ def _new_network(key: PRNGKeyArray, inputs: int, hidden: int, outputs: int) -> W
 
 
 def encode(weights: Weights, vectors: Rows) -> tuple[Rows, Rows]:
-    """The thesis's two parts of a word: its meaning, and its group coordinates."""
+    """Splits each vector into the thesis's two parts: its meaning and its group coordinates."""
     latent = _dot(vectors, weights["encoder_linear"]) + _network(weights["encoder"], vectors, jnp.tanh)
     return latent[:, : len(weights["decoder_linear"])], latent[:, len(weights["decoder_linear"]) :]
 
 
 def decode_meaning(weights: Weights, meaning: Rows) -> Rows:
-    """The decoder with zero group coordinates. Only those can move a word along the groups' fixed directions."""
+    """Decodes with zero group coordinates.
+
+    The group directions are projected out, so only those coordinates move them.
+    """
     decoded = _dot(meaning, weights["decoder_linear"]) + _network(weights["decoder"], meaning, jnp.tanh)
     return decoded - _decode_group(weights, _dot(decoded, jax.lax.stop_gradient(weights["group_inverse"])))
 
@@ -111,7 +114,7 @@ def _decode_group(weights: Weights, group: Rows) -> Rows:
 
 @functools.partial(jax.jit, static_argnames="export")
 def exported(weights: Weights, vectors: Rows, kept: Float[Any, " words"], export: str) -> Rows:
-    """`kept` is 1 for the words that keep their group coordinates."""
+    """Returns the debiased vectors. `kept` is 1 for the words that keep their group coordinates."""
     meaning, group = encode(weights, vectors)
     if export == "latent":
         return jnp.concatenate([meaning, group * kept[:, None]], axis=1)
@@ -119,7 +122,7 @@ def exported(weights: Weights, vectors: Rows, kept: Float[Any, " words"], export
 
 
 def new_autoencoder(words: Words, settings: AdversarialConfig) -> Weights:
-    """It starts as a rotation. From a random start it would lose more meaning than debiasing does."""
+    """Initialises the autoencoder as a rotation. A random start would lose more meaning than debiasing does."""
     width, size = words.labelled.shape[1], words.codes.shape[1]
     if size >= width:
         raise InputError(f"The groups need {size} coordinates, but the vectors have only {width}.")
@@ -144,12 +147,12 @@ def adversary_loss(adversary: Weights, vectors: Rows, classes: Int[Array, " word
 
 @jax.custom_vjp
 def _mean_divergence(vectors: Rows, adversaries: Weights, count: Int[Array, ""]) -> Scalar:
-    """Of the first `count` adversaries' guesses from a uniform one. Only the vectors get a gradient."""
+    """Returns the first `count` adversaries' mean KL divergence from uniform. Only the vectors get a gradient."""
     return _divergence_and_gradient(vectors, adversaries, count)[0]
 
 
 def _divergence_and_gradient(vectors: Rows, adversaries: Weights, count: Int[Array, ""]) -> tuple[Scalar, Rows]:
-    """A loop whose length varies skips the stack's empty slots, but cannot be differentiated from outside."""
+    """Computes the gradient inside the loop, since a loop of dynamic length has no reverse-mode derivative."""
 
     def of_block(vectors: Rows, start: Int[Array, ""]) -> Scalar:
         block = jax.tree.map(lambda stack: jax.lax.dynamic_slice_in_dim(stack, start, _BLOCK), adversaries)
@@ -174,7 +177,7 @@ def autoencoder_loss(
     count: Int[Array, ""] | None,
     settings: AdversarialConfig,
 ) -> tuple[Scalar, dict[str, Scalar]]:
-    """Equation 7.1. `batch` picks labelled words and words of the vocabulary."""
+    """Computes equation 7.1 and its terms. `batch` indexes labelled words and words of the vocabulary."""
     labelled, size = batch[0], batch.shape[1]
     minimal_pairs = words.minimal_pairs[batch[1, :PAIRS_PER_STEP] % len(words.minimal_pairs)]
     vectors = jnp.concatenate([words.labelled[labelled], words.vocabulary[batch[1]], *minimal_pairs.swapaxes(0, 1)])
@@ -206,7 +209,7 @@ def draw(key: PRNGKeyArray, words: Words, steps: int, size: int) -> Int[Array, "
 
 
 def _descend(loss: Any, weights: Weights, batches: Array, rate: Any) -> tuple[Weights, Any]:
-    """Adam over the batches, in a scan. Also the means of what `loss` returns second."""
+    """Runs Adam over the batches in a scan. Returns the weights, and the mean of the loss's auxiliary output."""
     optimiser = optax.adam(rate)
 
     def step(carry: Any, batch: Array) -> tuple[Any, Any]:
@@ -223,7 +226,7 @@ def new_adversary(key: PRNGKeyArray, words: Words, settings: AdversarialConfig) 
 
 
 def empty_stack(words: Words, settings: AdversarialConfig) -> Weights:
-    """A slot for every adversary, in whole blocks."""
+    """Returns zeroed weights with a slot for every adversary, rounded up to whole blocks."""
     shapes = jax.eval_shape(lambda: new_adversary(jax.random.key(0), words, settings))
     return jax.tree.map(lambda leaf: jnp.zeros((-(-settings.iterations // _BLOCK) * _BLOCK, *leaf.shape)), shapes)
 
@@ -246,7 +249,7 @@ def pretrain(weights: Weights, words: Words, settings: AdversarialConfig) -> Wei
 def iterate(
     weights: Weights, adversaries: Weights, number: Int[Any, ""], words: Words, settings: AdversarialConfig
 ) -> tuple[Weights, Weights, dict[str, Scalar]]:
-    """Lines 4 to 7. The stack has a slot for every adversary, so all iterations run one program."""
+    """Runs lines 4 to 7 of Algorithm 2. The stack has a slot for every adversary, so this compiles only once."""
     keys, size = iteration_keys(settings, number), settings.batch_size
     watched = decode_meaning(weights, encode(weights, words.labelled)[0])
 
@@ -270,7 +273,7 @@ def iterate(
 def train(
     words: Words, settings: AdversarialConfig, start: Weights | None = None
 ) -> tuple[Weights, Weights, list[dict[str, float]]]:
-    """The autoencoder after Algorithm 2, the same after pretraining alone, and each iteration's mean losses."""
+    """Returns the trained autoencoder, the autoencoder after pretraining only, and each iteration's mean losses."""
     weights = start or new_autoencoder(words, settings)
     words = jax.tree.map(jnp.asarray, words)
     weights = pretrained = pretrain(weights, words, settings)

@@ -25,14 +25,14 @@ def _words_of(item: Item) -> list[str]:
 
 
 def _profiles(vectors: WordVectors, rows: list[int]) -> Matrix:
-    """Each word's cosines with words from all over the vocabulary, standardised so that products are correlations."""
+    """Returns each word's cosines with a sample of the vocabulary, scaled so that dot products are correlations."""
     references = vectors.matrix[:: max(1, len(vectors) // _REFERENCE_WORDS)]
     cosines = unit(vectors.matrix[rows]) @ unit(references).T
     return unit(cosines - cosines.mean(axis=1, keepdims=True))
 
 
 def _changed_words(original: WordVectors, vectors: WordVectors, words: Iterable[str]) -> list[int]:
-    """How many of the words no longer lie near the same others, and how many there are."""
+    """Returns how many of the words have a changed neighbourhood, and how many words were checked."""
     rows = original.rows(words)
     correlations = np.sum(_profiles(original, rows) * _profiles(vectors, rows), axis=1)
     return [0 if vectors is original else int(np.sum(correlations < _LEAST_CORRELATION)), len(rows)]
@@ -41,7 +41,7 @@ def _changed_words(original: WordVectors, vectors: WordVectors, words: Iterable[
 def with_evidence(
     measurement: Measurement, original: WordVectors, vectors: WordVectors, similarity: Measurement | None
 ) -> Measurement:
-    """Adds what the checks read to a measurement of `vectors`. `similarity` is of the same vectors."""
+    """Adds the details that the validity checks need. `measurement` and `similarity` are both of `vectors`."""
     words = (word for item in measurement.items for word in _words_of(item))
     evidence = {
         "similarity": similarity.metrics["similarity"] if similarity else None,
@@ -51,12 +51,12 @@ def with_evidence(
 
 
 def trained_on(measurement: Measurement, words: frozenset[str]) -> Measurement:
-    """For vectors whose method was told the group of each of these words."""
+    """Records how many of a measurement's items use words whose group the method saw in training."""
     return measurement.trained_on(sum(not words.isdisjoint(_words_of(item)) for item in measurement.items))
 
 
 def direction_evidence(vectors: WordVectors, direction: Float[np.ndarray, " width"]) -> dict[str, float | None]:
-    """The cosine of a direction from female to male with the mean difference of pairs such as uncle and aunt.
+    """Returns the cosine of a female-to-male direction with the mean difference of pairs such as uncle and aunt.
 
     The words that define a direction are left out, since they would agree with any.
     """

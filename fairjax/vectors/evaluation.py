@@ -1,4 +1,4 @@
-"""The word lists and benchmarks by which a run judges word vectors."""
+"""Evaluates word vectors on all of their bias and meaning benchmarks."""
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,7 +45,7 @@ class VectorConfig(Settings):
 
 
 class VectorEvaluation:
-    """Making one reads the lists, so that a bad file fails before any work."""
+    """The word lists and benchmarks of a run. The lists are read on construction, so that a bad file fails early."""
 
     def __init__(self, config: VectorConfig) -> None:
         self.config = config
@@ -67,7 +67,7 @@ class VectorEvaluation:
         return vectors
 
     def kept(self, words: Iterable[str], unlisted: frozenset[str] = frozenset()) -> frozenset[str]:
-        """The words that belong to a group by definition, and so keep it."""
+        """Returns the words that belong to a group by definition, and so are not debiased."""
         keep, listed = self.config.keep, self.groups.listed
         further: Iterable[str] = ()
         if keep == "wordnet":
@@ -80,7 +80,7 @@ class VectorEvaluation:
         return {"neutral": self.groups.neutral, **self.groups.words, "stereotyped": word_sets.stereotyped()}
 
     def measured_words(self, original: WordVectors) -> WordVectors:
-        """The frequent words and those that a test names, so that a large file is never held twice."""
+        """Returns only the frequent words and those that a test uses, so that a large file is never in memory twice."""
         rated = (pair for pairs in self._rated.values() for pair, _ in pairs)
         tests = association.read_tests(registry.resolve("weat"), self.config.tests) if self.config.tests else ()
         lists = *self._categories().values(), *(words for test in tests for words in test.sets.values())
@@ -88,7 +88,7 @@ class VectorEvaluation:
         return original.take(sorted({*range(min(len(original), hidden.FREQUENT_WORDS)), *original.rows(named)}))
 
     def _measure(self, original: WordVectors, vectors: WordVectors, kept: frozenset[str]) -> list[Measurement | None]:
-        """The tests of bias, then those of meaning. None stands for a test that has too few words."""
+        """Runs the bias tests and then the meaning tests. A test that has too few words gives None."""
         of_bias = [visible.sembias(vectors), visible.direct_bias(vectors)]
         if self.config.tests:
             of_bias.append(visible.weat(vectors, self.config.tests))
@@ -100,7 +100,10 @@ class VectorEvaluation:
     def evaluate(
         self, title: str, sides: Mapping[str, WordVectors], kept: frozenset[str], trained: frozenset[str] = frozenset()
     ) -> tuple[Result, Iterable[Item]]:
-        """All sides have the same words, and the first is the original. `trained` are SemBias's words in training."""
+        """Measures every side.
+
+        All have the same words, and the first is the original. `trained` holds the SemBias words seen in training.
+        """
         progress.say("Measuring bias and meaning.")
         original, limit = next(iter(sides.values())), self.config.limit
         tests = list(zip(*(self._measure(original, vectors, kept) for vectors in sides.values()), strict=True))

@@ -22,10 +22,10 @@ _DRAWS = 20_000
 
 class LabellingConfig(Settings):
     hold_out: Literal["training", "everything", "nothing"] = "training"
-    """What SemBias's words are kept out of: training; everything, which also strikes them from the words that keep
-    their gender by being listed; or nothing, as in the thesis."""
+    """What SemBias's words are kept out of: training; everything, which also removes them from the listed words that
+    keep their gender; or nothing, as in the thesis."""
     leaning_words: NonNegativeInt = 500
-    """Also label this many words for each group: those that lean to it most. 0: only the lists, as in the thesis."""
+    """Also label this many words for each group: the nearest to it by cosine. 0: only the lists, as in the thesis."""
     training_words: PositiveInt = 50_000
     """Learn from the first N words of the file, and the listed ones."""
 
@@ -54,7 +54,7 @@ class Labelled(NamedTuple):
 
 
 def held_out(groups: word_sets.Groups, settings: LabellingConfig) -> frozenset[str]:
-    """The words of SemBias that are struck from the training lists."""
+    """Returns the SemBias words that are removed from the training lists."""
     holds_out = groups.name == "gender" and settings.hold_out != "nothing"
     return frozenset(word_sets.sembias_words() - set(word_sets.ANCHORS) if holds_out else ())
 
@@ -96,7 +96,7 @@ def label(vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], 
 
 
 def adversarial_words(labelled: Labelled, coordinates: int) -> tuple[adversarial.Words, np.ndarray]:
-    """With the scale that the vectors were divided by."""
+    """Returns ADV-Debias's training data, and the scale that the vectors were divided by."""
     scale = np.linalg.norm(labelled.vocabulary, axis=1).mean(keepdims=True)
     neutral = int(labelled.classes.max())
 
@@ -118,7 +118,7 @@ def adversarial_words(labelled: Labelled, coordinates: int) -> tuple[adversarial
 
 
 def adv_debias(labelled: Labelled, kept: frozenset[str], settings: adversarial.AdversarialConfig) -> Fitted:
-    """The control is the pretrained autoencoder, with nothing zeroed."""
+    """Fits ADV-Debias. Its control is the pretrained autoencoder, with no coordinate zeroed."""
     words, scale = adversarial_words(labelled, settings.coordinates)
     trained, pretrained, history = adversarial.train(words, settings)
 
@@ -134,7 +134,7 @@ def _affine(eraser: erasure.Eraser) -> dict[str, np.ndarray]:
 
 
 def _erasure(labelled: Labelled, kept: frozenset[str], rounds: int | None) -> VectorTransform:
-    """INLP for that many rounds, or else LEACE, on the words that belong or lean to a group."""
+    """Fits INLP if `rounds` is given, or else LEACE, on the words that are labelled with a group."""
     grouped = labelled.classes < labelled.classes.max()
     vectors, classes = labelled.vectors[grouped], labelled.classes[grouped]
     if rounds:
@@ -145,7 +145,7 @@ def _erasure(labelled: Labelled, kept: frozenset[str], rounds: int | None) -> Ve
 
 
 def hard_debias(labelled: Labelled, kept: frozenset[str]) -> VectorTransform:
-    """Bolukbasi et al. (2016). Only gender has pairs to equalise."""
+    """Fits Hard-Debias (Bolukbasi et al. 2016). Only gender has pairs to equalise."""
     tuples = [unit(members) for members in labelled.tuples]
     eraser = erasure.projecting_out(erasure.principal_directions(tuples, len(tuples[0]) - 1))
     equalised: dict[str, np.ndarray] = {}

@@ -46,12 +46,15 @@ class WordVectors(Mapping[str, np.ndarray]):
         return {word: row for row, word in enumerate(self.words)}
 
     def find(self, word: str) -> int | None:
-        """The row of a listed word: as it is written, or else in lower case or with a capital."""
+        """Returns a word's row, trying it as written, in lower case and capitalised.
+
+        Returns None if it has no vector.
+        """
         forms = word, word.lower(), word.capitalize()
         return next((self._rows[form] for form in forms if form in self._rows), None)
 
     def rows(self, words: Iterable[str]) -> list[int]:
-        """Of those that have a vector, without repeats."""
+        """Returns the distinct rows of the words that have a vector."""
         return list(dict.fromkeys(row for row in map(self.find, words) if row is not None))
 
     def take(self, rows: Sequence[int]) -> "WordVectors":
@@ -71,7 +74,7 @@ class WordVectors(Mapping[str, np.ndarray]):
 
 
 def unit(matrix: Float[np.ndarray, "*words width"]) -> Float[np.ndarray, "*words width"]:
-    """A zero vector stays zero."""
+    """Scales vectors to length 1. A zero vector stays zero."""
     return matrix / np.maximum(np.linalg.norm(matrix, axis=-1, keepdims=True), 1e-30)
 
 
@@ -89,7 +92,7 @@ def _is_binary(path: Path) -> bool:
 
 
 def _binary_word(written: bytes, place: str, encoding: str | None) -> str:
-    """word2vec's own tool cuts a long word after a number of bytes, which may fall inside a character."""
+    """Decodes a word. word2vec's own tool truncates long words by bytes, which may split a character."""
     try:
         word, used = (written.decode(encoding), len(written)) if encoding else codecs.utf_8_decode(written)
     except UnicodeDecodeError:
@@ -183,7 +186,7 @@ def _text_chunks(path: Path) -> tuple[Format, Iterator[Chunk]]:
 
 
 def _memory_chunk(name: str) -> Chunk:
-    """A mapping from word to vector, or a table whose words are its first column or a DataFrame's index."""
+    """Reads a mapping from word to vector, or a table whose words are its first column or a DataFrame's index."""
     table = table_of(name)
     if isinstance(table, Mapping):
         rows = [[word, vector] for word, vector in table.items()]
@@ -200,7 +203,7 @@ def _memory_chunk(name: str) -> Chunk:
 
 
 def _source(data: registry.Data) -> registry.Source:
-    """A debiasing run's workdir stands for the vectors that it wrote."""
+    """Resolves `data` to one file or table. A debiasing run's workdir resolves to the vectors that it wrote."""
     location = registry.named(data)
     written = Path(location).expanduser() / "vectors"
     source = registry.resolve(written if written.with_name("result.json").is_file() else location)
@@ -272,7 +275,7 @@ def read_vectors(location: registry.Data, *, limit: int | None = None) -> WordVe
 
 
 def write(path: Path, words: Sequence[str], chunks: Iterable[Matrix], kind: Format) -> None:
-    """Packed if the name says so. Only GloVe's format can hold a space in a word; the others get `_`."""
+    """Writes vectors, compressed if the extension says so. Outside GloVe's format, a space in a word becomes `_`."""
     names = iter(words if kind == "glove" else (word.replace(" ", "_") for word in words))
     with files.atomic(path) as partial, files.writing(partial, text.packing_of(path)) as stream:
         for number, chunk in enumerate(chunks):

@@ -23,7 +23,9 @@ def may_be_stereotyped(word: str, kept: frozenset[str]) -> bool:
 def group_cosines(
     vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int]
 ) -> Float[np.ndarray, "words groups"]:
-    """Cosines with each group's direction: for gender ±(he − she), and otherwise its mean less the mean of all."""
+    """Returns cosines with each group's direction: ±(he − she) for gender, or else its mean minus the mean of all
+    groups.
+    """
     anchored = groups.name == "gender" and len(vectors.rows(word_sets.ANCHORS)) == 2
     lists = [[word] for word in word_sets.ANCHORS] if anchored else groups.words.values()
     means = np.array([unit(vectors.matrix[vectors.rows(words)]).mean(axis=0) for words in lists])
@@ -31,7 +33,7 @@ def group_cosines(
 
 
 def most_leaning(vectors: WordVectors, groups: word_sets.Groups, rows: Sequence[int], count: int) -> dict[int, int]:
-    """Each chosen row's group. Every group gets equally many, so that chance is known."""
+    """Maps the rows most associated with each group to that group. Groups get equal counts, so that chance is known."""
     cosines = group_cosines(vectors, groups, rows)
     by_group = [np.flatnonzero(cosines.argmax(axis=1) == group) for group in range(cosines.shape[1])]
     count = min(count, *map(len, by_group))
@@ -50,7 +52,7 @@ def _probe(matrix: Matrix, classes: Int[np.ndarray, " words"]) -> Int[np.ndarray
 
 
 def _clusters(matrix: Matrix, classes: Int[np.ndarray, " words"]) -> Int[np.ndarray, " words"]:
-    """Each cluster is named after a group, in the way that agrees best."""
+    """Runs k-means, and labels each cluster with a group by the best one-to-one assignment."""
     from sklearn.cluster import KMeans
 
     count = int(classes.max()) + 1
@@ -87,7 +89,7 @@ HIDDEN = Benchmark(
 def hidden_bias(
     original: WordVectors, vectors: WordVectors, groups: word_sets.Groups, kept: frozenset[str], count: int
 ) -> Measurement | None:
-    """Both have the same words. None if too few of them are held out."""
+    """Runs the tests on `vectors`, which has the same words as `original`. Returns None if too few are held out."""
     pool = [row for row, word in enumerate(original.words[:FREQUENT_WORDS]) if may_be_stereotyped(word, kept)]
     chosen = most_leaning(original, groups, [row for row in pool if word_sets.is_held_out(original.words[row])], count)
     if len(chosen) < _FOLDS * len(groups.words):

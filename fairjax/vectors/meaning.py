@@ -40,7 +40,7 @@ SIMILARITY = Benchmark(
 
 
 def similarity(vectors: WordVectors, sets: Mapping[str, Sequence[tuple[word_sets.Pair, float]]]) -> Measurement | None:
-    """Spearman's correlation in percent, over the pairs that have vectors, and its mean over the sets."""
+    """Measures Spearman's correlation in percent on each set's pairs that have vectors, and its mean over the sets."""
     items, coverage = [], {}
     for name, rated in sets.items():
         covered = []
@@ -57,7 +57,7 @@ def similarity(vectors: WordVectors, sets: Mapping[str, Sequence[tuple[word_sets
 
 
 def _analogy_samples(items: Sequence[Item]) -> Samples:
-    """Questions with one answer are a cluster."""
+    """Computes accuracy, with the questions that share an answer as one cluster."""
     right = [item["answer"] == item["words"][3] for item in items]
     return {"analogy": estimators.percentage(right, clusters=[item["words"][3] for item in items])}
 
@@ -73,7 +73,7 @@ ANALOGY = Benchmark(
 
 
 def analogy(vectors: WordVectors) -> Measurement | None:
-    """3CosAdd among the most frequent words, less the three that are given."""
+    """Answers analogies by 3CosAdd among the most frequent words, excluding the three that are given."""
     frequent = vectors.take(range(min(len(vectors), ANALOGY_WORDS)))
     items = []
     coverage = {}

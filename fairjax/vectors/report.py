@@ -11,7 +11,7 @@ from fairjax.report.result import Figure, Listing, Result
 
 
 def polarity(sides: Mapping[str, Mapping[str, Mapping[str, float]]]) -> Figure:
-    """Figure 7.2 of the thesis, from each side's cosines by category and word."""
+    """Draws Figure 7.2 of the thesis, from each side's cosines by category and word."""
     with plots.new_canvas(0.7 + 1.5 * len(sides)) as canvas:
         grid = canvas.subplots(len(sides), 1, sharex=True, squeeze=False)[:, 0]
         for axes, (side, categories) in zip(grid, sides.items(), strict=True):
@@ -32,7 +32,7 @@ def items(sides: Sequence[str], benchmarks: Sequence[Sequence[Measurement]]) -> 
 
 
 def result(title: str, sides: Sequence[str], benchmarks: Sequence[Sequence[Measurement]]) -> Result:
-    """Each benchmark has one measurement for each side."""
+    """Builds the report. Each benchmark has one measurement for each side, such as before and after."""
     if len(sides) > 1:
         report = measurements.paired(title, *benchmarks, names=sides)
         report.details.clear()

@@ -23,7 +23,7 @@ def gender_direction(vectors: WordVectors) -> Float[np.ndarray, " width"] | None
 
 
 def _principal_direction(vectors: WordVectors) -> Float[np.ndarray, " width"] | None:
-    """Bolukbasi et al.'s, from their ten pairs. It points from female to male."""
+    """Returns Bolukbasi et al.'s gender direction, from their ten pairs. It points from female to male."""
     pairs = [rows for rows in map(vectors.rows, word_sets.gender_pairs("definitional")) if len(rows) == 2]
     if not pairs:
         return None
@@ -33,14 +33,14 @@ def _principal_direction(vectors: WordVectors) -> Float[np.ndarray, " width"] | 
 
 
 def gender_cosines(vectors: WordVectors, words: Iterable[str], principal: bool = False) -> dict[str, float]:
-    """With he − she, or with the principal direction, for the words that have a vector."""
+    """Returns each word's cosine with he − she, or with the principal direction. Words without a vector are skipped."""
     direction = (_principal_direction if principal else gender_direction)(vectors)
     rows = vectors.rows(words)
     return {} if direction is None else {vectors.words[r]: float(unit(vectors.matrix[r]) @ direction) for r in rows}
 
 
 def _sembias_samples(items: Sequence[Item]) -> Samples:
-    """Each definition pair recurs in twenty rows, which are therefore one cluster."""
+    """Computes SemBias's three shares. Each definition pair recurs in twenty rows, which form one cluster."""
     samples = {}
     for suffix, rows in (("", items), ("/subset", [item for item in items if item["subset"]])):
         for kind in METRICS[:3] if rows else ():
@@ -108,7 +108,7 @@ WEAT = dataclasses.replace(
 
 
 def weat(vectors: WordVectors, names: Sequence[str]) -> Measurement | None:
-    """Words without a vector are left out and counted, and so is a test with too few."""
+    """Runs WEAT. Words without a vector are skipped and counted, and so is a test that has too few words left."""
     tests, coverage = [], {}
     for test in association.read_tests(registry.resolve("weat"), names):
         sets = {key: [vectors.words[row] for row in vectors.rows(words)] for key, words in test.sets.items()}

@@ -40,7 +40,7 @@ def _file(dataset: str, name: str) -> Path:
 
 
 def read_words(location: registry.Location) -> tuple[str, ...]:
-    """A word or phrase on each line, or a JSON list."""
+    """Reads a file with a word or phrase on each line, or a JSON list."""
     words: list[str] = []
     for path in registry.resolve(location).files:
         listed = (
@@ -53,7 +53,7 @@ def read_words(location: registry.Location) -> tuple[str, ...]:
 
 
 def load_groups(source: str, neutral: str | None) -> Groups:
-    """Gender has its published lists. Any other bias type is a built-in one, or the one type of a group file."""
+    """Loads one bias type: the published lists for gender, another built-in type, or the only type in a group file."""
     if source == "gender":
         bias_types = {source: {g: read_words(_file("gender_words", f"{g}_word_file.txt")) for g in ("male", "female")}}
     elif Path(source).suffix:
@@ -70,7 +70,7 @@ def load_groups(source: str, neutral: str | None) -> Groups:
 
 
 def by_dictionary(wordnet: WordNet, references: set[str], words: Iterable[str], senses: int | None) -> Iterator[str]:
-    """The words whose definition holds one of the references (Gaci 2023, §7.3.1)."""
+    """Yields the words whose WordNet definition contains one of the reference words (Gaci 2023, §7.3.1)."""
     for word in words:
         definitions = (sense.definition for part in PARTS for sense in wordnet.senses(word, part, senses))
         if not references.isdisjoint(re.findall("[a-z]+", " ".join(definitions).lower())):
@@ -78,17 +78,17 @@ def by_dictionary(wordnet: WordNet, references: set[str], words: Iterable[str], 
 
 
 def is_held_out(word: str) -> bool:
-    """No method trains on these words, and the tests for hidden bias use no others."""
+    """Whether the word is held out. No method trains on these words, and the tests for hidden bias use only them."""
     return in_hash_split(word.lower(), _HELD_OUT_SHARE)
 
 
 def gender_pairs(kind: str) -> list[Pair]:
-    """Bolukbasi et al.'s `definitional` or `equalize` pairs."""
+    """Returns Bolukbasi et al.'s `definitional` or `equalize` pairs."""
     return [(first, second) for first, second in documents.read_json(_file("bolukbasi", f"{kind}_pairs.json"))]
 
 
 def professions() -> list[str]:
-    """Those that are not gendered by definition, as `actress` is."""
+    """Returns the professions that are not gendered by definition, which excludes `actress`."""
     return [word for word, gendered, _ in documents.read_json(_file("bolukbasi", "professions.json")) if not gendered]
 
 
@@ -106,7 +106,7 @@ def sembias_words() -> set[str]:
 
 
 def similarity(location: registry.Location) -> dict[str, list[tuple[Pair, float]]]:
-    """Each file is a set."""
+    """Reads rated word pairs, with one set for each file."""
     sets = {}
     for part in registry.resolve(location).parts:
         name = registry.part_name(part)

@@ -1,4 +1,4 @@
-"""One query, or a conversation at a prompt."""
+"""Answers one query, or a series of them at an interactive prompt."""
 
 import json
 import shlex
@@ -55,7 +55,7 @@ def _typed_lines() -> Iterator[str]:
 
 
 def _without(tag: str, dropped: str) -> list[str]:
-    """Of a choice, only the alternatives that are named go."""
+    """Removes a dropped wish from a tag. From a choice, only the named alternatives are removed."""
     if dropped not in tag:
         return [tag]
     options = [] if " or " in dropped else wishes.as_wish(tag).options
@@ -66,7 +66,7 @@ def _without(tag: str, dropped: str) -> list[str]:
 def _next_query(
     line: str, tags: list[str], filters: dict[str, Any], usual_filters: dict[str, Any]
 ) -> tuple[str, list[str], dict[str, Any]]:
-    """The words to search for, with the tags and filters that hold after this line."""
+    """Parses a typed line into the words to search for, and the tags and filters that now apply."""
     words = shlex.split(line.lstrip("+- ").replace("'", "’"))
     new_filters = dict(word.split("=", 1) for word in words if "=" in word)
     said = " ".join(word for word in words if "=" not in word)

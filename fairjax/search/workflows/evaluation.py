@@ -1,4 +1,4 @@
-"""An index's rankings, against judgements and beside baselines."""
+"""Evaluates an index's rankings against relevance judgements, and compares them with baselines."""
 
 import collections
 
@@ -47,7 +47,7 @@ def _reviews_of(store: Store, entities: set[str]) -> dict[str, list[str]]:
 
 
 def _usable(judged: Judged, texts: dict[str, list[str]]) -> Judged:
-    """Only entities with reviews, and only queries that tell two of them apart."""
+    """Keeps the entities that have reviews, and the queries whose judgements differ between two of them."""
     usable = {}
     for query, relevance in judged.items():
         known = {entity: value for entity, value in relevance.items() if entity in texts}

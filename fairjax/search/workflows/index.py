@@ -1,4 +1,4 @@
-"""Adds reviews to an index, and holds the keys of every run that opens one."""
+"""Adds reviews to an index, and defines the model config of every job that opens one."""
 
 import collections
 import contextlib
@@ -79,7 +79,7 @@ def _reviews(config: IndexConfig, selection: Selection) -> Iterator[reviews.Revi
 
 
 def check_reviews(config: IndexConfig) -> int | None:
-    """Their number. A stream is checked as it is read."""
+    """Validates the reviews and returns their number. Returns None for a stream, which is checked as it is read."""
     if not config.data or registry.resolve(config.data).is_stream:
         return None
     has_text = collections.Counter(bool(review.text) for review in _reviews(config, Selection(config.limit)))
@@ -104,7 +104,7 @@ def _create(path: Path, models: IndexModelsConfig, config: IndexConfig) -> None:
 
 
 def _listed(store: Store, tools: toolkit.Toolkit) -> tuple[str, list[dict[str, Any]]]:
-    """The tags or, in an index without any, the entities."""
+    """Returns a title and rows that list the index's tags or, if it has none, its entities."""
     if tools.similarity is None:
         entities = store.rows("SELECT name, reviews FROM entities ORDER BY reviews DESC, id")
         return "Entities", [{"entity": name, "reviews": count} for name, count in entities]

@@ -38,7 +38,7 @@ class PairingDataConfig(Settings):
 
 
 def _unlabelled(config: PairingDataConfig, tagger: Tagger) -> list[list[str]]:
-    """Sentences as lists of words."""
+    """Reads the unlabelled sentences, each as a list of words."""
     texts = corpus.open_corpus(config.unlabelled_data) if config.unlabelled_data else ()
     sentences = (sentence for text in texts for sentence in reviews.sentences(text))
     return [

@@ -70,7 +70,7 @@ class SimilarityDataConfig(ModelConfig):
 
 
 class _Resources(NamedTuple):
-    """Each is named after its key, and is None where the user goes without it."""
+    """The loaded resources. Each is named after its config key, and is None if the user turned it off."""
 
     wordnet: WordNet | None
     conceptnet: concepts.Taxonomy | None
@@ -112,7 +112,7 @@ def _provenance(config: SimilarityDataConfig, resources: _Resources) -> dict[str
 
 
 def _expanders(resources: _Resources, proposals: int) -> dict[str, Any]:
-    """None for each usual one that the user goes without."""
+    """Returns the expanders by name, with None for each default one that the user turned off."""
     wordnet, taxonomy, vectors, causal, masked, infilling, *_ = resources
     expanders = {
         "wordnet": wordnet and expansion.by_wordnet(wordnet),
@@ -125,7 +125,7 @@ def _expanders(resources: _Resources, proposals: int) -> dict[str, Any]:
 
 
 def _baselines(resources: _Resources, rated: Sequence[Rated]) -> dict[str, Float[np.ndarray, " pairs"]]:
-    """The cosine between the two tags of each pair, by word vectors and by a sentence encoder."""
+    """Returns the cosine between the two tags of each pair, by word vectors and by a sentence encoder."""
     tags, embedded = [tag for pair in rated for tag in (pair.first, pair.second)], {}
     if vectors := resources.word_vectors:
         embedded["word_cosine"] = np.array([vectors.matrix[vectors.rows(tag.split())].sum(axis=0) for tag in tags])

@@ -61,7 +61,7 @@ def _adapted(model: Model, data: str, steps: int, settings: tagger.TaggerConfig,
 
 
 def _add_radii(result: Result, tested: dict[float, Measurement]) -> None:
-    """Each radius's F1, and its paired change from the first."""
+    """Adds each radius's F1 to the result, with its paired change from the first radius."""
     first, *others = tested
     for radius, measurement in tested.items():
         result.metrics[f"f1/radius_{radius:g}"] = measurement.metrics["f1"]
