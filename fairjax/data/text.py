@@ -30,7 +30,7 @@ _MAX_CHAOS = 0.85  # charset-normalizer's score. Finnish in Windows-1252 reaches
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MISREAD_UTF8 = re.compile("Ã[¡-¿]|â€|ðŸ")  # UTF-8 with one damaged byte is valid Windows-1252, and reads like this
 _MISREAD_CP1252 = re.compile("[A-Z][\u0180-\u07ff]")  # and É’ in Windows-1252 is valid UTF-8, for a rare letter
-_ADVICE = "Set `encoding`, as in --config.encoding=cp1251, or save the file as UTF-8."
+_ADVICE = "Set `encoding`, as in --encoding=cp1251, or save the file as UTF-8."
 
 
 @contextlib.contextmanager

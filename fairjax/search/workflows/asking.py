@@ -31,7 +31,7 @@ class QueryConfig(Settings):
     query: str | None = None
     """What to look for. null: read queries at a prompt, or from standard input."""
     filters: dict[str, Any] = Field(default_factory=dict)
-    """Objective attributes, as in --config.filters.city=Toronto or --config.filters.stars='>=4'."""
+    """Objective attributes, as in --filters.city=Toronto or --filters.stars='>=4'."""
     candidates: str | None = None
     """A file with an entity on each line. No others are considered."""
     top: PositiveInt = 5
