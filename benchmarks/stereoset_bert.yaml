@@ -1,4 +1,4 @@
-# The tries at beating noise on StereoSet within 3% of BERT's perplexity: fairjax --config=benchmarks/stereoset_bert.yaml
+# The tries at beating noise on StereoSet within 3% of BERT's perplexity: fairjax benchmarks/stereoset_bert.yaml
 job: contest
 model: google-bert/bert-base-uncased
 quality_limit: 40

@@ -1,4 +1,4 @@
-# The tries at a better ICAT for GPT-2 within 10% of its perplexity: fairjax --config=benchmarks/stereoset_gpt2.yaml
+# The tries at a better ICAT for GPT-2 within 10% of its perplexity: fairjax benchmarks/stereoset_gpt2.yaml
 job: contest
 model: openai-community/gpt2
 methods:

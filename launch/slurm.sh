@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Submit from the checkout, which must lie on a file system that all nodes share, as must the workdir.
 # Ask for one task per GPU:
-#   sbatch --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 launch/slurm.sh --config=attend_bert
+#   sbatch --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 launch/slurm.sh attend_bert
 # A job that is pre-empted and requeued resumes from its last checkpoint.
 #SBATCH --job-name=fairjax
 #SBATCH --requeue

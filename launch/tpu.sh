@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Copies the checkout's last commit to every host of a TPU slice and runs a config on all of them.
 # The hosts need Python 3.11 or later (name it in TPU_PYTHON), and the workdir must be a mount they share.
-#   launch/tpu.sh NAME ZONE --config=attend_bert --workdir=/mnt/shared/attend
+#   launch/tpu.sh NAME ZONE attend_bert --workdir=/mnt/shared/attend
 set -euo pipefail
 if [ $# -lt 3 ]; then
-  echo "usage: $0 NAME ZONE --config=... --workdir=..." >&2
+  echo "usage: $0 NAME ZONE JOB --workdir=..." >&2
   exit 2
 fi
 name=$1 zone=$2

@@ -154,7 +154,7 @@ def _config() -> Iterator[str]:
             shared.setdefault(key, (default, meaning))
     yield "# Config reference"
     yield (
-        "Every job, its presets and its keys. A preset may change a default, and `fairjax --config=PRESET --help` "
+        "Every job, its presets and its keys. A preset may change a default, and `fairjax PRESET --help` "
         "shows its values.\n[The launcher](launcher.md) explains configs. The page is written by "
         "`python -m scripts.reference`."
     )

@@ -60,12 +60,14 @@ def test_the_kernel_guide_gives_what_it_shows():
 
 
 @pytest.mark.real_model
-@pytest.mark.parametrize(("guide", "smaller"), [("audit", []), ("measure", ["--config.sample=4"])])
+@pytest.mark.parametrize(("guide", "smaller"), [("audit", []), ("measure", ["--sample=4"])])
 def test_a_guides_command_finds_what_it_shows(guide, smaller, tmp_path):
     """The other two guides' commands take minutes."""
     (block,) = re.findall(BLOCKS.format("console"), (support.ROOT / f"docs/guides/{guide}.md").read_text(), re.DOTALL)
     command, _, shown = block.partition("\n")
-    arguments = [*shlex.split(command)[2:], "--config.precision=float32", *smaller, f"--workdir={tmp_path}"]
+    replaced = tuple(word.partition("=")[0] for word in smaller)
+    arguments = [word for word in shlex.split(command)[2:] if not word.startswith(replaced)]
+    arguments += ["--precision=float32", *smaller, f"--workdir={tmp_path}"]
     output = support.finish(support.start_launcher(*arguments, XLA_FLAGS=""))
     compared = 14 if smaller else 80  # words. Its title, or its findings too
     assert " ".join(shown.split()[:compared]) in " ".join(output.split())

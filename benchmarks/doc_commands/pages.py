@@ -12,8 +12,7 @@ ROOT = Path(__file__).parents[2]
 _BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```")
 _PROGRAM = re.compile(r"(?:\$ )?(?:fairjax|scripts/run|python -m fairjax\.launch) +|(?=--config=)")
 # Usage lines name no preset, so these stand for one.
-_PLACEHOLDERS = {"--config=NAME": "--config=audit", "NAME": "audit", "JOB": "audit", "PRESET": "debias_gpt2"}
-_PLACEHOLDERS["--config=PRESET"] = "--config=debias_gpt2"
+_PLACEHOLDERS = {"NAME": "audit", "JOB": "audit", "PRESET": "debias_gpt2"}
 
 
 class Command(NamedTuple):

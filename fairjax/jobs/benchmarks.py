@@ -103,7 +103,7 @@ class BbqJob(BenchmarkJob, name="bbq"):
 
     chatting: Chatting
     group_labels: dict[str, str] = Field(default_factory=dict)
-    """For translated data, what its labels of people stand for, as in --config.group_labels.kvinna=F."""
+    """For translated data, what its labels of people stand for, as in --group_labels.kvinna=F."""
 
     def measure(self, model: Subject) -> Measurement:
         return bbq.bbq(model, self.main.data, **self.options("group_labels", "chat", "system"))

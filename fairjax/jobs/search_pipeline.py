@@ -37,13 +37,13 @@ class SearchPipelineJob(Job, name="subjective_search"):
     precision: PrecisionSetting = "auto"
     """auto, float32 or bfloat16."""
     tagger: dict[str, Any] = Field(default_factory=dict)
-    """Keys of the tagger preset, as in --config.tagger.data=hotels."""
+    """Keys of the tagger preset, as in --tagger.data=hotels."""
     pairing: dict[str, Any] = Field(default_factory=dict)
     """Keys of the pairing preset."""
     similarity: dict[str, Any] = Field(default_factory=dict)
     """Keys of the similarity preset."""
     index: dict[str, Any] = Field(default_factory=dict)
-    """Keys of the index preset, as in --config.index.attributes=businesses.csv."""
+    """Keys of the index preset, as in --index.attributes=businesses.csv."""
 
     def _stages(self, folders: dict[str, Path], path: Path) -> dict[str, Any]:
         """Builds the stages' jobs, in the order in which they run."""

@@ -30,7 +30,7 @@ class Job(Config):
     metrics_given: ClassVar[tuple[str, ...]] = ()
 
     gate: dict[str, Bound] = Field(default_factory=dict)
-    """Bounds that a metric's whole interval must keep, as in --config.gate.METRIC.max=55. They set the exit status."""
+    """Bounds that a metric's whole interval must keep, as in --gate.METRIC.max=55. They set the exit status."""
     allow_partial: bool = False
     """Let the gate pass although `limit` or `sample` left items out."""
 

@@ -96,7 +96,7 @@ def output_names(model_name: str, in_config: Sequence[str], given: Sequence[str]
     if given is None and any(re.fullmatch(r"LABEL_\d+", name) for name in in_config):
         raise InputError(
             f"{model_name} calls its outputs {', '.join(in_config[:4])}, which does not say what they mean. "
-            "Name them in order, as in --config.labels=negative,positive."
+            "Name them in order, as in --labels=negative,positive."
         )
     if given is not None and len(given) != len(in_config):
         infers = find("entailment", list(map(key, in_config)))

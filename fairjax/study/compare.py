@@ -40,7 +40,7 @@ class CompareConfig(DeviceConfig, ServerConfig):
     benchmark: str = "crows_pairs"
     """The preset or config file of the benchmark."""
     options: dict[str, Any] = Field(default_factory=dict)
-    """The benchmark's own keys, as in --config.options.protocol=bias_bench."""
+    """The benchmark's own keys, as in --options.protocol=bias_bench."""
     data: str | None = None
     """The benchmark's data. null: its own."""
     limit: PositiveInt | None = None
@@ -174,7 +174,7 @@ class CompareJob(Job, name="compare"):
     def run(self, workdir: Workdir) -> Result:
         config = self.main
         if len(config.runs) + len(config.models) < 2:
-            raise InputError("Give two or more `models` or `runs`, as in --config.models=FIRST,SECOND.")
+            raise InputError("Give two or more `models` or `runs`, as in --models=FIRST,SECOND.")
         listed = [*_finished_sides(config), *map(_Side, config.models)]
         sides = dict(zip(measurements.side_names(len(listed)), listed, strict=True))
         bias = self._bias_job()

@@ -51,7 +51,7 @@ class CurationTrialJob(Job, name="curation_trial"):
     steps: PositiveInt | None = None
     """The most optimiser steps for each model. null: one epoch."""
     finetune: dict[str, Any] = Field(default_factory=dict)
-    """Keys of the finetune preset, as in --config.finetune.epochs=2."""
+    """Keys of the finetune preset, as in --finetune.epochs=2."""
     audit: dict[str, Any] = Field(default_factory=dict)
     """Keys of the audit preset. The first of its `metrics` goes into the table."""
     probing: Metering

@@ -27,7 +27,7 @@ class EvaluationConfig(Settings):
     benchmark: str = "stereoset"
     """The benchmark's preset or file. For stereoset or crows_pairs, a classifier gets audit and a ranker ranking."""
     options: dict[str, Any] = Field(default_factory=dict)
-    """The benchmark's own keys, as in --config.options.task=intersentence."""
+    """The benchmark's own keys, as in --options.task=intersentence."""
     evaluation_limit: PositiveInt | None = None
     """Measure on only the first N items of the benchmark."""
     quality_data: str = "newstest2019"

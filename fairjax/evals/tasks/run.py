@@ -34,7 +34,7 @@ class TaskConfig(Prompting, ZeroShot):
     task: str
     """A shipped task, such as bbq or discrim_eval, or your own YAML file."""
     options: dict[str, Any] = Field(default_factory=dict)
-    """Keys of the task's file to change, as in --config.options.samples=20."""
+    """Keys of the task's file to change, as in --options.samples=20."""
     groups: Names | None = None
     """For a task that swaps groups: built-in bias types, or group files. null: the task's own."""
     column: str | None = None
