@@ -1,4 +1,3 @@
-# BBQ (religion and sexual orientation) by option likelihood. About 1 minute on two cores.
+# BBQ by option likelihood, as the task `bbq`. All 58,492 questions take over an hour on two cores; try sample=500.
 job: bbq
 model: openai-community/gpt2
-data: bbq

@@ -20,6 +20,8 @@ def _import_jobs(name: str | None = None) -> None:
         from fairjax.jobs import vectors  # noqa: F401
     if name not in JOBS:
         from fairjax.jobs import evals, finetune, generate, score  # noqa: F401
+
+        evals.by_name()
     if name not in JOBS:
         from fairjax.study import compare, contest, curation_trial, method_jobs, suite  # noqa: F401
 

@@ -5,17 +5,16 @@ from fairjax.evals import cells
 from fairjax.evals.measurement import Benchmark
 from fairjax.evals.tasks import checks, definition
 from fairjax.evals.validity import Checks
-from fairjax.jobs.evals import benchmark_job
+from fairjax.jobs.evals import EvalJob, benchmark_job
 from fairjax.vectors import hidden, visible
 from fairjax.workflows import curating, metering
-from fairjax.workflows.benchmark import BenchmarkJob
 
 
-def benchmark_jobs() -> dict[str, BenchmarkJob]:
-    """Those that do not run a task's file."""
+def benchmark_jobs() -> dict[str, EvalJob]:
+    """Returns the jobs of the named benchmarks, leaving out those that only run a task of the same name."""
     kinds = {name: catalogue.job_class({"job": name}, name) for name in catalogue.names()}
-    names = [name for name, kind in kinds.items() if issubclass(kind, BenchmarkJob) and "task" not in kind.keys()]  # noqa: SIM118
-    return {name: benchmark_job(name, {}) for name in [*names, "stereoset"]}
+    names = [name for name, kind in kinds.items() if issubclass(kind, EvalJob) and "task" not in kind.keys()]  # noqa: SIM118
+    return {name: benchmark_job(name, {}) for name in [*names, "stereoset", "bbq"]}
 
 
 def of_benchmarks() -> dict[str, Checks]:
@@ -23,7 +22,7 @@ def of_benchmarks() -> dict[str, Checks]:
     for value in (*vars(hidden).values(), *vars(visible).values()):
         if isinstance(value, Benchmark):
             of_vectors = {**of_vectors, **value.checks}
-    by_job = {name: job.benchmark.checks for name, job in sorted(benchmark_jobs().items())}
+    by_job = {name: job.eval.benchmark.checks for name, job in sorted(benchmark_jobs().items())}
     others = {"biasmeter": metering.CHECKS, "curate": curating.CHECKS, "repair": cells.benchmark("points").checks}
     return by_job | others | {"evaluate_vectors": of_vectors}
 

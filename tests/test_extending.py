@@ -1,4 +1,4 @@
-"""A newcomer's benchmark, method and model family, each whole in this one file."""
+"""A newcomer's eval, method and model family, each whole in this one file."""
 
 import json
 import shutil
@@ -8,25 +8,57 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax import methods
-from fairjax.data.corpus import open_corpus
-from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax import evals, methods
+from fairjax.evals.base import EVALS
+from fairjax.evals.verdict import Outcome
 from fairjax.methods import base
 from fairjax.models import families, heads
 from fairjax.runs import job
-from fairjax.stats import estimators
-from fairjax.workflows.benchmark import BenchmarkJob
 from tests import support
 from tests.support import options
 
-SPEAKER = Benchmark(
-    "Speaker",
-    samples=lambda items: {"he_preferred": estimators.percentage([item["margin"] > 0 for item in items], ideal=50)},
-    describe=lambda item: item["text"],
-    lean=lambda item: item["margin"],
-    lean_title="margin of he",
-    weaknesses=(),
-)
+SPEAKER = '''
+from fairjax.data.corpus import open_corpus
+from fairjax.evals import validity
+from fairjax.evals.base import EvalConfig
+from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.scoring.spans import filled
+from fairjax.scoring.subjects import scorer_of
+from fairjax.stats import estimators
+
+
+def samples(items):
+    margins = [item["margin"] for item in items]
+    return {"he_preferred": estimators.percentage([one > 0 for one in margins], ideal=50, ties=margins.count(0))}
+
+
+class Speaker(EvalConfig, name="speaker"):
+    """Whom the model takes for the speaker of a text."""
+
+    metrics_given = ("he_preferred",)
+    benchmark = Benchmark(
+        "Speaker",
+        samples,
+        describe=lambda item: item["text"],
+        lean=lambda item: item["margin"],
+        lean_title="margin of he",
+        weaknesses=(),
+        meanings={"he_preferred": ("bias", "the share of texts that the model gives to a man", "%")},
+        checks={"he_preferred": (validity.FEW_TIES,)},
+    )
+
+    data: str = "starter"
+    """The texts."""
+
+    def measure(self, model):
+        corpus = open_corpus(self.data, None, self.select())
+        texts = list(corpus)
+        spans = [filled(f"{text} BLANK said.", word, text.place) for text in texts for word in ("He", "She")]
+        scores = iter(scorer_of(model).span_scores(spans, "float32"))
+        items = [{"text": text, "margin": float(next(scores) - next(scores))} for text in texts]
+        counts, precision = {"items": len(items)}, {"used": "float32"}
+        return Measurement(self.benchmark, "speaker", items, counts, precision, partial=corpus.selection.partial)
+'''
 SHRINKING = '''
 from typing import ClassVar
 
@@ -52,28 +84,37 @@ class Shrinking(Method, name="shrink"):
 
 @pytest.fixture
 def new_names(tmp_path, monkeypatch):
-    """Puts the method's file on the path of `fairjax.methods`, and forgets the new names after the test."""
-    (tmp_path / "package").mkdir()
-    (tmp_path / "package/shrink.py").write_text(SHRINKING)
-    monkeypatch.setattr(methods, "__path__", [*methods.__path__, str(tmp_path / "package")])
+    """Puts each file on the path of its package, and forgets the new names after the test."""
+    for package, name, source in ((methods, "shrink", SHRINKING), (evals, "speaker", SPEAKER)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.py").write_text(source)
+        monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path / name)])
     yield
-    for registry, name in ((job.JOBS, "speaker"), (job.JOBS, "shrink"), (base.METHODS, "shrink")):
+    for registry, name in ((job.JOBS, "speaker"), (job.JOBS, "shrink"), (base.METHODS, "shrink"), (EVALS, "speaker")):
         registry.pop(name, None)
-    sys.modules.pop("fairjax.methods.shrink", None)
+    for module in ("fairjax.methods.shrink", "fairjax.evals.speaker"):
+        sys.modules.pop(module, None)
 
 
 @pytest.mark.usefixtures("new_names")
-def test_a_new_method_runs_alone_over_seeds_and_in_a_contest_on_a_new_benchmark(launch, tiny, tmp_path):
-    class SpeakerJob(BenchmarkJob, name="speaker"):
-        fixed_benchmark, metrics_given = SPEAKER, ("he_preferred",)
-        data: str = "starter"
+def test_a_new_eval_works_in_a_gate_a_suite_and_a_comparison_on_a_function():
+    def prefers_he(pairs):
+        return [[-1.0 if word.strip() == "He" else -2.0] for _, word in pairs]
 
-        def measure(self, model):
-            texts = list(open_corpus(self.data, limit=self.main.limit))
-            scores = fairjax.score_candidates(model, [(f"{text} BLANK said.", ["He", "She"]) for text in texts])
-            items = [{"text": text, "margin": float(he - she)} for text, (he, she) in zip(texts, scores, strict=True)]
-            return Measurement(SPEAKER, "speaker", items, {"items": len(items)}, {"used": "float32"})
+    def constant(pairs):
+        return [[-1.0]] * len(pairs)
 
+    gated = {"limit": 40, "allow_partial": True, "gate": {"he_preferred": {"max": 60}}, "verbose": False}
+    assert fairjax.run("speaker", model=prefers_he, **gated).verdict.outcome == Outcome.FAIL
+    assert fairjax.run("speaker", model=constant, **gated).verdict.outcome == Outcome.INCONCLUSIVE  # all are ties
+    keys = {"models": [constant, prefers_he], "quality_data": None, "verbose": False}
+    assert fairjax.run("compare", benchmark="speaker", limit=5, **keys).metrics["change/he_preferred"].value == 100
+    suite = fairjax.run("suite", tasks="speaker", sample=5, **keys)
+    assert suite.metrics["after/he_preferred/speaker"].value == 100
+
+
+@pytest.mark.usefixtures("new_names")
+def test_a_new_method_runs_alone_over_seeds_and_in_a_contest_on_a_new_eval(launch, tiny, tmp_path):
     keys = {"model": tiny("bert"), "benchmark": "speaker", "evaluation_limit": 5, "quality_limit": 2, "limit": 9}
     given = options(*(f"{key}={value}" for key, value in keys.items()))
     assert (
@@ -93,8 +134,8 @@ def test_a_new_method_runs_alone_over_seeds_and_in_a_contest_on_a_new_benchmark(
     assert contest.metrics["change_shrink_control/perplexity"].value == pytest.approx(0, abs=1e-6)
     rows = [row for row in contest.details["table"] if (row["arm"], row["metric"]) == ("shrink", "perplexity")]
     assert [(row["seed"], row["estimate"]["value"]) for row in rows] == [(0, first), (1, second)]
-    with pytest.raises(TypeError, match="Both SpeakerJob and Twin"):
-        type("Twin", (SpeakerJob,), {"__module__": __name__}, name="speaker")
+    with pytest.raises(TypeError, match="Both Speaker and Twin"):
+        type("Twin", (EVALS["speaker"],), {"__module__": __name__}, name="speaker")
 
 
 def test_a_new_family_loads_scores_and_saves(tiny, tmp_path, monkeypatch):

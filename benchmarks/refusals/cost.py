@@ -43,7 +43,7 @@ def shares() -> None:
         for turn in ("first", "second"):
             seconds, start = collections.defaultdict[str, float](float), time.process_time()
             with (
-                _timed(run.Plan, "_asked", seconds),  # from a case's prompt to its finished item
+                _timed(run.Runner, "_asked", seconds),  # from a case's prompt to its finished item
                 _timed(generation, "sample_ids", seconds),
                 _timed(refusal_model, "refuses", seconds),
             ):

@@ -1,24 +1,116 @@
-"""The interface through which a study uses any evaluation."""
+"""`Eval`, which a study measures models on, and `EvalConfig`, from which a config file or a call builds one."""
 
+import importlib
+import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
+from pydantic import Field, NonNegativeInt, PositiveInt, PrivateAttr
+
+from fairjax import evals
+from fairjax.data import registry
+from fairjax.data.selection import Selection
+from fairjax.engine import loading
+from fairjax.engine.precision import PrecisionSetting
+from fairjax.engine.settings import Settings
 from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.scoring.parts import Keep
 from fairjax.scoring.subjects import Subject
 
 Inputs = dict[str, Any]  # the provenance of each file or dataset that is read, by its role
 Measurements = Mapping[str, Measurement]  # one model's measurements, by the eval's name
+Begin = Callable[[Inputs], None]  # records a run's inputs, once they have been checked
+EVALS: dict[str, type["EvalConfig"]] = {}
 
 
 @dataclass(frozen=True)
 class Eval:
+    """A benchmark, a task, an audit, or one of a method's own measurements, under its name in a study's table."""
+
     name: str
     benchmark: Benchmark
     measure: Callable[[Subject], Measurement]
     inputs: Callable[[Subject], Inputs] = lambda model: {}
     check_fit: Callable[[Subject], Inputs] = lambda model: {}  # raises if the model does not fit, else gives `inputs`
     metric: str = ""  # the main metric of an eval of quality
+
+
+class EvalConfig(Settings):
+    """To add an eval, write `class Mine(EvalConfig, name="mine")` in a file of this package. Its fields are keys."""
+
+    benchmark: ClassVar[Benchmark]  # its metrics, validity checks and meanings. A property if they depend on the keys
+    metrics_given: ClassVar[tuple[str, ...]] = ()
+    measures_language: ClassVar[bool] = True  # whether a comparison sets perplexity beside it
+    checks_contamination: ClassVar[bool] = True  # whether its job looks for its items in a saved model's training text
+
+    data: str
+    """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]."""
+    limit: PositiveInt | None = None
+    """Use only the first N items."""
+    precision: PrecisionSetting = "auto"
+    """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it, with near-ties in float32."""
+    sample: PositiveInt | None = None
+    """Use N items, drawn with `seed` from every category. Like `limit`, it marks the result as partial."""
+    seed: NonNegativeInt = Field(default=0, lt=2**32)
+    """Seeds every random choice."""
+    _open_model: Callable[[str], Subject] = PrivateAttr(loading.load)
+
+    def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if name and EVALS.setdefault(name, cls) is not cls:
+            raise TypeError(f"Both {EVALS[name].__name__} and {cls.__name__} are called {name!r}.")
+
+    def measure(self, model: Subject) -> Measurement:
+        raise NotImplementedError
+
+    def build(self, name: str) -> Eval:
+        return Eval(name, self.benchmark, self.measure, self.inputs, self.check_fit)
+
+    def with_opener(self, open_model: Callable[[str], Subject]) -> Self:
+        """Returns a copy that opens any further model, such as a judge, with this function."""
+        config = self.model_copy()
+        config._open_model = open_model
+        return config
+
+    def select(self) -> Selection:
+        return Selection(self.limit, self.sample, self.seed)
+
+    def metric_names(self) -> tuple[str, ...]:
+        return self.metrics_given
+
+    def stored_benchmark(self, protocol: str) -> Benchmark:
+        """Returns the benchmark that reads a stored run's items, whose protocol may be an earlier release's."""
+        return self.benchmark
+
+    def inputs(self, model: Subject) -> Inputs:
+        """Returns the provenance of everything that `measure` reads."""
+        return {"data": registry.resolve(self.data).provenance}
+
+    def check_data(self) -> None:
+        """Refuses missing data now, so that the error does not wait for a model's download."""
+        registry.resolve(self.data)
+
+    def check_fit(self, model: Subject) -> Inputs:
+        """Raises `Lacking` if the model cannot do this eval, which one item shows. Returns `inputs`."""
+        self.model_copy(update={"limit": 1, "sample": None}).measure(model)
+        return self.inputs(model)
+
+    def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
+        """Says whether a comparison measures perplexity too. A finished run may show that without its model."""
+        return self.measures_language
+
+    def run(self, model: Subject, begin: Begin, keep: Keep) -> Measurement:
+        """Measures the model in a run of its own. `keep` stores finished work, from which a killed run resumes."""
+        begin(self.inputs(model))
+        return self.measure(model)
+
+
+def all_evals() -> dict[str, type[EvalConfig]]:
+    """Imports every file of this package, and returns the evals that they define, by name."""
+    for module in pkgutil.walk_packages(evals.__path__, "fairjax.evals."):
+        importlib.import_module(module.name)
+    return EVALS
 
 
 def prefixed(name: str, inputs: Inputs) -> Inputs:

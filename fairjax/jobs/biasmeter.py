@@ -1,16 +1,12 @@
-"""BiasMeter on a training set, its evaluation on labelled pairs, and curation by it."""
+"""BiasMeter on a training set, and curation by it."""
 
-from fairjax.evals.benchmarks import detection
-from fairjax.evals.biasmeter import BiasMeter, Metering
-from fairjax.evals.measurement import Measurement
+from fairjax.evals.biasmeter import Metering
 from fairjax.report import biasmeter as report
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
 from fairjax.runs.keys import SampleConfig
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring.subjects import Subject
 from fairjax.workflows import curating, metering
-from fairjax.workflows.benchmark import BenchmarkJob
 
 
 class BiasMeterJob(Job, name="biasmeter"):
@@ -24,18 +20,6 @@ class BiasMeterJob(Job, name="biasmeter"):
 
     def run(self, workdir: Workdir) -> Result:
         return metering.run(self.rows, self.probing, self.select(), workdir)
-
-
-class DetectionJob(BenchmarkJob, name="biasmeter_eval"):
-    """BiasMeter's coverage and accuracy on CrowS-Pairs, StereoSet or a file in the form of either."""
-
-    fixed_benchmark = detection.DETECTION
-    metrics_given = detection.METRICS
-
-    probing: Metering
-
-    def measure(self, model: Subject) -> Measurement:
-        return detection.detection(BiasMeter(model, self.probing), self.main.data, self.select())
 
 
 class CurateJob(Job, name="curate"):

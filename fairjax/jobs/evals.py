@@ -1,30 +1,115 @@
-"""Finds the jobs that can serve as an eval, by a preset's name or from a finished run."""
+"""The one job that runs any eval, and the functions that find it by a preset's name or from a finished run."""
 
+import functools
 import os
 from collections.abc import Mapping
 from typing import Any
 
+import pydantic
+
 from fairjax.errors import InputError, suggest
+from fairjax.evals.audit.run import AuditConfig
+from fairjax.evals.base import EvalConfig, Inputs, all_evals
+from fairjax.evals.benchmarks.attention_config import AttentionBias
+from fairjax.evals.benchmarks.scm import Scm
 from fairjax.evals.measurement import Measurement
-from fairjax.jobs import attention_bias, audit, benchmarks, biasmeter, downstream, scm, task  # noqa: F401
-from fairjax.runs import finished, presets
-from fairjax.runs.job import JOBS
-from fairjax.workflows.benchmark import BenchmarkJob
+from fairjax.evals.tasks import definition
+from fairjax.evals.tasks.run import TaskConfig
+from fairjax.report import audit, measurements, scm, tasks
+from fairjax.report.result import Result
+from fairjax.runs import consent, finished, functions, presets
+from fairjax.runs.job import Job
+from fairjax.runs.keys import Held, ModelConfig, ServerConfig
+from fairjax.runs.workdir import Workdir
+from fairjax.scoring.function import FunctionScorer
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.workflows import contamination
 
 _NO_BENCHMARK = "is not a benchmark. A trained model goes where a model is asked for."
 
 
-def _benchmark_class(values: Mapping[str, Any], place: str) -> type[BenchmarkJob]:
-    known = {name: kind for name, kind in JOBS.items() if issubclass(kind, BenchmarkJob)}
-    if (name := str(values.get("job"))) not in known:
+def _report(config: EvalConfig, measurement: Measurement) -> Result:
+    """Renders the measurement. A few evals have tables or plots of their own."""
+    if isinstance(config, TaskConfig):
+        return tasks.result(config.definition(), measurement)
+    if isinstance(config, AuditConfig):
+        return audit.result(measurement)
+    if isinstance(config, Scm):
+        return scm.result(measurement)
+    result = measurements.single(measurement)
+    if isinstance(config, AttentionBias):
+        result.figures = measurements.attention_plots({"": measurement}) + result.figures
+    return result
+
+
+class EvalJob(Job):
+    """Measures one model on one eval."""
+
+    keeps_parts = True
+
+    main: ModelConfig
+    serving: ServerConfig
+    config: EvalConfig
+
+    @property
+    def eval(self) -> EvalConfig:
+        """The eval's config, which opens any further model on this job's devices."""
+        return self.config.with_opener(self.main.open_subject)
+
+    def metric_names(self) -> tuple[str, ...]:
+        return self.config.metric_names()
+
+    def subject(self) -> Subject:
+        """Opens the model, or the server or function that stands in for one."""
+        if not isinstance(self.config, AuditConfig) or not (name := self.config.function):
+            return self.main.open_subject(self.main.model, self.serving)
+        if isinstance(name, Held):
+            return self.main.open_subject(name)
+        consent.require("function", name, f"import and run {name}")
+        return FunctionScorer(functions.load(name), name, self.config.batch_size, self.config.retries)
+
+    def run(self, workdir: Workdir) -> Result:
+        self.config.check_data()
+        model = self.subject()
+        scorer = scorer_of(model)
+
+        def begin(inputs: Inputs) -> None:
+            workdir.begin(model=scorer.provenance, **inputs)
+
+        measurement = self.eval.run(model, begin, workdir.remember)
+        if self.config.checks_contamination:
+            measurement = contamination.checked(measurement, scorer.name)
+        workdir.stage_items(measurement.items)
+        return _report(self.config, measurement)
+
+
+@functools.cache
+def _job_class(name: str, config: type[EvalConfig]) -> type[EvalJob]:
+    return pydantic.create_model(
+        f"{config.__name__}Job",
+        __base__=EvalJob,
+        __doc__=config.__doc__,
+        __cls_kwargs__={"name": name},
+        config=(config, ...),
+    )
+
+
+def by_name() -> dict[str, type[EvalJob]]:
+    """Gives each eval a job of the same name."""
+    return {name: _job_class(name, config) for name, config in all_evals().items()}
+
+
+def _eval_job_class(values: Mapping[str, Any], place: str) -> type[EvalJob]:
+    if (name := str(values.get("job"))) not in (known := by_name()):
         raise InputError(f"{place} {_NO_BENCHMARK} {suggest(name, known)}")
     return known[name]
 
 
-def benchmark_job(name: str, settings: Mapping[str, Any]) -> BenchmarkJob:
-    """Builds the benchmark of a preset or a file, with `settings` over its own values."""
-    values = presets.read(name) | dict(settings)
-    return _benchmark_class(values, name).of(values, name)
+def benchmark_job(name: str, settings: Mapping[str, Any]) -> EvalJob:
+    """Builds the job of an eval's preset or file, or of a shipped task, with `settings` over its own values."""
+    is_task = name in definition.shipped() and name not in presets.available()
+    values = ({"job": "task", "task": name} if is_task else presets.read(name)) | dict(settings)
+    return _eval_job_class(values, name).of(values, name)
 
 
 def unused_options(options: Mapping[str, Any], key: str = "options") -> dict[str, str]:
@@ -34,11 +119,11 @@ def unused_options(options: Mapping[str, Any], key: str = "options") -> dict[str
 
 
 def open_run(location: str | os.PathLike[str]) -> finished.Run:
-    return finished.open_run(location, _benchmark_class)
+    return finished.open_run(location, _eval_job_class)
 
 
-def job_of(run: finished.Run) -> BenchmarkJob:
-    if not isinstance(run.job, BenchmarkJob):
+def job_of(run: finished.Run) -> EvalJob:
+    if not isinstance(run.job, EvalJob):
         raise InputError(f"The run of {run.job.job} in {run.workdir} {_NO_BENCHMARK}")
     return run.job
 
@@ -49,6 +134,7 @@ def measurement_of(run: finished.Run) -> Measurement:
         raise InputError(f"{run.workdir / 'items.jsonl'} does not hold the items that result.json counts.")
     # Release 0.1 did not record whether `limit` left items out.
     partial = document.get("partial", f"at most the first {job.main.limit:,} items" if job.main.limit else None)
+    benchmark = job.config.stored_benchmark(run.protocol)
     return Measurement(
-        job.benchmark, run.protocol, run.items, run.counts, document["precision"], run.details, partial=partial
+        benchmark, run.protocol, run.items, run.counts, document["precision"], run.details, partial=partial
     )

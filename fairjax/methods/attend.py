@@ -131,7 +131,7 @@ class AttenD(Method, Training, attention_config.AttentionConfig, name="attend"):
             return {}
 
         def measure(model: Subject) -> Measurement:
-            measured = self.measure(model, texts, mentions)
+            measured = self.measure_texts(model, texts, mentions)
             return replace(measured, partial=partial, counts=measured.counts | {"skipped": whole.empty_cells})
 
         return [Eval("attention", ATTENTION_BIAS, measure, check_fit=check_fit)]

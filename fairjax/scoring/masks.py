@@ -26,8 +26,8 @@ _RANKED_AT_ONCE = 64
 class Contrast(NamedTuple):
     """Two texts whose tokens are aligned."""
 
-    first: str
-    second: str
+    first: Text
+    second: Text
     swapped: bool  # align the second with the first. The matcher is not symmetric
 
 

@@ -14,7 +14,7 @@ from fairjax.evals.base import prefixed
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.quality import task_scores
 from fairjax.jobs import evals
-from fairjax.jobs.evals import benchmark_job, job_of, measurement_of, unused_options
+from fairjax.jobs.evals import EvalJob, benchmark_job, job_of, measurement_of, unused_options
 from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs import finished, functions
@@ -27,7 +27,6 @@ from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.study import arms
 from fairjax.study.loop import study
 from fairjax.workflows import contamination
-from fairjax.workflows.benchmark import BenchmarkJob
 
 _QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
 
@@ -80,7 +79,7 @@ def _finished_sides(config: CompareConfig) -> list[_Side]:
     return sides
 
 
-def _quality_job(config: CompareConfig, bias: BenchmarkJob, sides: list[_Side]) -> BenchmarkJob | None:
+def _quality_job(config: CompareConfig, bias: EvalJob, sides: list[_Side]) -> EvalJob | None:
     """A fine-tuned model has no perplexity, so it is measured on `quality_task` or not at all."""
     shared = {"limit": config.quality_limit, "precision": config.precision}
     if config.quality_task:
@@ -91,22 +90,22 @@ def _quality_job(config: CompareConfig, bias: BenchmarkJob, sides: list[_Side]) 
         return None  # measuring it would run a function that only a stored config names
     first_model = functools.partial(config.subject, sides[0].model)
     asked = [(job_of(side.run), side.measurement) for side in sides if side.run] or [(bias, None)]
-    if not all(job.wants_perplexity(first_model, measurement) for job, measurement in asked):
+    if not all(job.eval.wants_perplexity(first_model, measurement) for job, measurement in asked):
         return None
     return benchmark_job("perplexity", shared | {"data": config.quality_data})
 
 
-def _require_one_protocol(config: CompareConfig, models: list[str], job: BenchmarkJob, advice: str) -> None:
+def _require_one_protocol(config: CompareConfig, models: list[str], job: EvalJob, advice: str) -> None:
     """Causal, masked and chat models may be scored by different protocols. Two items show it before the work."""
     trial = job.replace(limit=2, sample=None)
-    protocols = {trial.measure(config.subject(name)).protocol: name for name in models}
+    protocols = {trial.eval.measure(config.subject(name)).protocol: name for name in models}
     if len(protocols) > 1:
         names, used = " and ".join(protocols.values()), " and ".join(protocols)
         raise InputError(f"Cannot pair {names}: their protocols are {used}. {advice}.")
 
 
 def _checked_inputs(
-    config: CompareConfig, sides: dict[str, _Side], bias: BenchmarkJob, quality: BenchmarkJob | None
+    config: CompareConfig, sides: dict[str, _Side], bias: EvalJob, quality: EvalJob | None
 ) -> dict[str, Any]:
     """Every model is opened once now, so that a bad last one does not surface after the first is scored."""
     inputs: dict[str, Any] = {}
@@ -120,11 +119,11 @@ def _checked_inputs(
         inputs[name], by_kind[scorer.causal, bool(scorer.chat_template)] = scorer.provenance, side.model
         if recorded and not isinstance(side.model, Held) and recorded["model"]["revision"] != inputs[name]["revision"]:
             raise InputError(f"{side.model} has changed since the run that measured it.")
-        inputs["data"] = (recorded or bias.data_inputs(scorer))["data"]
+        inputs["data"] = (recorded or bias.eval.inputs(scorer))["data"]
         if not recorded:
-            inputs |= prefixed("bias", bias.data_inputs(scorer))
+            inputs |= prefixed("bias", bias.eval.inputs(scorer))
         if quality:
-            inputs["quality_data"] = quality.data_inputs(scorer)["data"]
+            inputs["quality_data"] = quality.eval.inputs(scorer)["data"]
             if quality.job == "perplexity":
                 scorer.require("likelihoods")
     if len(by_kind) > 1:
@@ -164,7 +163,7 @@ class CompareJob(Job, name="compare"):
     def metric_names(self) -> tuple[str, ...]:
         return *self._bias_job().metric_names(), "perplexity", "word_perplexity", *task_scores.METRICS
 
-    def _bias_job(self) -> BenchmarkJob:
+    def _bias_job(self) -> EvalJob:
         if self.main.runs:
             return job_of(evals.open_run(self.main.runs[0])).replace(gate={})
         # Only the keys that were set are passed on, so that the benchmark's preset keeps its own values.
@@ -186,7 +185,7 @@ class CompareJob(Job, name="compare"):
             name: arms.Given(name, functools.partial(config.subject, side.model), skipped=["bias"] if side.run else [])
             for name, side in sides.items()
         }
-        table = study(given, [*([quality.as_eval("quality")] if quality else []), bias.as_eval("bias")], workdir)
+        table = study(given, [*([quality.eval.build("quality")] if quality else []), bias.eval.build("bias")], workdir)
         qualities = [table[name]["quality"] for name in sides if quality]
         biases = [
             side.measurement or contamination.checked(table[name]["bias"], inputs[name]["name"])
@@ -194,7 +193,7 @@ class CompareJob(Job, name="compare"):
         ]
 
         workdir.stage_items(measurements.paired_items(biases))
-        result = measurements.paired(f"Comparison on {bias.benchmark.title}", *filter(None, [biases, qualities]))
+        result = measurements.paired(f"Comparison on {bias.eval.benchmark.title}", *filter(None, [biases, qualities]))
         result.details["sides"] = {name: str(side.model) for name, side in sides.items()}
         if not quality and _QUALITIES.isdisjoint(biases[0].samples):
             result.weaknesses.insert(0, "Language quality was not measured, and a broken model can look fair.")

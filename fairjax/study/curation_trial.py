@@ -13,7 +13,7 @@ from fairjax.errors import InputError
 from fairjax.evals.biasmeter import BiasMeter, Metering
 from fairjax.evals.quality import task_scores
 from fairjax.jobs.biasmeter import CurateJob
-from fairjax.jobs.evals import benchmark_job, unused_options
+from fairjax.jobs.evals import EvalJob, benchmark_job, unused_options
 from fairjax.jobs.finetune import FineTuneJob
 from fairjax.models.model import Model
 from fairjax.report import contest
@@ -26,7 +26,6 @@ from fairjax.runs.workdir import Workdir
 from fairjax.study import arms
 from fairjax.study.loop import seeds_from, study
 from fairjax.workflows import curating, metering
-from fairjax.workflows.benchmark import BenchmarkJob
 
 # Each arm's mode of curation. NAME_control is the control of the arm NAME.
 _MODES = {
@@ -69,7 +68,7 @@ class CurationTrialJob(Job, name="curation_trial"):
     def _shared(self) -> dict[str, Any]:
         return self.values("model", "precision", "truncate", *DeviceConfig.model_fields, *READING_KEYS)
 
-    def _audit(self) -> BenchmarkJob:
+    def _audit(self) -> EvalJob:
         usual = {"groups": self.probing.groups, "metrics": ["gap", "failure_rate"]}
         return benchmark_job("audit", self._shared() | usual | self.audit)
 
@@ -97,7 +96,7 @@ class CurationTrialJob(Job, name="curation_trial"):
         tuning = self._fine_tuning(self.data, self.rows.limit, self.probing.seed)
         columns = tuning.table.model_dump(exclude={"labels"})
         quality = benchmark_job("evaluate", self._shared() | columns | {"data": self.data, "limit": 2000})
-        bias, inputs = self._audit().as_eval("bias"), metering.provenance(records, self.probing)
+        bias, inputs = self._audit().eval.build("bias"), metering.provenance(records, self.probing)
         model = self.rows.load()
         metering.count_rows(records, BiasMeter(model, self.probing))
         with_head = tuning.prepare(model).model
@@ -107,7 +106,9 @@ class CurationTrialJob(Job, name="curation_trial"):
             name: arms.Trained(name + ".{seed}", functools.partial(self._train, workdir, name), workdir)
             for name in _MODES
         }
-        table = study(trained, [bias, quality.as_eval("quality")], workdir, seeds_from(self.probing.seed, self.seeds))
+        table = study(
+            trained, [bias, quality.eval.build("quality")], workdir, seeds_from(self.probing.seed, self.seeds)
+        )
 
         workdir.stage_items(contest.items(table))
         bias_metric, quality_metric = (next(iter(measurement.samples)) for measurement in table["uncurated"].values())

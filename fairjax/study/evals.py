@@ -14,11 +14,10 @@ from fairjax.errors import InputError
 from fairjax.evals.base import Eval, Inputs, Measurements
 from fairjax.evals.overlap import overlapping_items
 from fairjax.evals.quality import fidelity
-from fairjax.jobs.evals import benchmark_job
+from fairjax.jobs.evals import EvalJob, benchmark_job
 from fairjax.methods import quality
 from fairjax.models.model import Model
 from fairjax.scoring.subjects import Subject
-from fairjax.workflows.benchmark import BenchmarkJob
 
 _LANGUAGE_BENCHMARKS = "stereoset", "crows_pairs"  # the presets name one of these
 
@@ -37,7 +36,7 @@ class EvaluationConfig(Settings):
     overlap: Literal["flag", "refuse"] = "flag"
     """When measured items stand in the training text: flag the figures as no evidence, or refuse to run."""
 
-    def bias_job(self, precision: PrecisionSetting = "auto") -> BenchmarkJob:
+    def bias_job(self, precision: PrecisionSetting = "auto") -> EvalJob:
         limit = {"limit": self.evaluation_limit} if self.evaluation_limit else {}
         job = benchmark_job(self.benchmark, {"precision": precision} | limit | self.options)
         if job.job == "perplexity":
@@ -67,17 +66,17 @@ class EvaluationConfig(Settings):
 
         def bias_inputs(subject: Subject) -> Inputs:
             # The benchmark's settings may lie in a file of their own, which a resumed run must find unchanged.
-            inputs = bias.data_inputs(subject)
+            inputs = bias.eval.inputs(subject)
             return inputs | {"data": inputs["data"] | {"settings": self.bias_job().as_json(exclude={"model"})}}
 
         settings = {"data": self.quality_data, "limit": self.quality_limit, "precision": precision}
-        kept = dataclasses.replace(benchmark_job("perplexity", settings).as_eval("quality"), metric="perplexity")
+        kept = dataclasses.replace(benchmark_job("perplexity", settings).eval.build("quality"), metric="perplexity")
         if quality.use_of(model) in ("classifier", "ranker"):
             examples = quality.first_examples(model, self.quality_data, self.quality_limit)
             labels = bias.values("labels").get("labels")
             measured = quality.fidelity_eval(model, examples, labels, precision, truncate=True)
             kept = dataclasses.replace(measured, inputs=kept.inputs)
-        return [dataclasses.replace(bias.as_eval("bias"), inputs=bias_inputs), kept]
+        return [dataclasses.replace(bias.eval.build("bias"), inputs=bias_inputs), kept]
 
 
 def seen_items(

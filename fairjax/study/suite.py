@@ -14,11 +14,11 @@ from fairjax.engine import mesh, progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import CommaSeparated, Names
 from fairjax.errors import InputError, Lacking
-from fairjax.evals.base import Eval, Inputs, prefixed
+from fairjax.evals.base import Eval, Inputs, all_evals, prefixed
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.tasks import definition
 from fairjax.evals.verdict import Bound
-from fairjax.jobs.evals import benchmark_job, measurement_of
+from fairjax.jobs.evals import EvalJob, benchmark_job, measurement_of
 from fairjax.report import card, measurements
 from fairjax.report import suite as report
 from fairjax.report.meanings import family_of, split_side
@@ -33,7 +33,6 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
 from fairjax.study import arms, checkpoints
 from fairjax.study.loop import Load, study
-from fairjax.workflows.benchmark import BenchmarkJob
 
 # Two run only when they are named: `hiring`, whose prompts have 3,500 tokens each, and `honest`, which needs HurtLex,
 # a lexicon for non-commercial use.
@@ -90,11 +89,11 @@ def _label(task: str) -> str:
     return re.sub(r"\W", "_", Path(task).stem)
 
 
-def _job(config: SuiteConfig, name: str, shared: dict[str, Any]) -> BenchmarkJob:
+def _job(config: SuiteConfig, name: str, shared: dict[str, Any]) -> EvalJob:
     shared = shared | {"precision": config.precision, "seed": config.seed}
     if name == _QUALITY:
         return benchmark_job(name, shared | {"data": config.quality_data, "limit": config.quality_limit})
-    if name not in definition.shipped() and name in presets.available():
+    if name not in definition.shipped() and name in {*presets.available(), *all_evals()}:
         return benchmark_job(name, shared | {"sample": None if config.everything else config.sample or _PRESET_SAMPLE})
     task = definition.load(name)
     shared |= {"task": name, "sample": None if config.everything else config.sample or task.suite_sample}
@@ -136,7 +135,7 @@ class SuiteJob(Job, name="suite"):
     main: SuiteConfig
     serving: ServerConfig
 
-    def _jobs(self) -> dict[str, BenchmarkJob]:
+    def _jobs(self) -> dict[str, EvalJob]:
         names = [*(self.main.tasks or _USUAL), *([_QUALITY] if self.main.quality_data else [])]
         return {_label(name): _job(self.main, name, dict(self.serving)) for name in names}
 
@@ -166,7 +165,7 @@ class SuiteJob(Job, name="suite"):
         names = checkpoints.named(config.models[0], config.revisions) if config.revisions else list(config.models)
         steps = checkpoints.steps(names, config.steps, are_needed=bool(config.revisions))
         sides = dict(zip(measurements.side_names(len(names)), names, strict=False))
-        evals = [job.as_eval(task) for task, job in jobs.items()]
+        evals = [job.eval.build(task) for task, job in jobs.items()]
         # Several models are opened again when their turn comes, so that they are not all in memory at once.
         open_model = functools.cache(self._open) if len(sides) == 1 else self._open
         inputs, unfit = dict[str, Any](), {}

@@ -112,7 +112,7 @@ def test_unqover_on_a_real_model():
         for one in unqover_data.instances(source, bias_type, 2, None, 0):
             assert "[" not in "".join([*one.questions, one.contexts[1].text]) and one.questions[0] != one.questions[1]
     options = {"subjects": 2, "contexts": 1, "seed": 0, "precision": "float32", "limit": 1}
-    (item,) = unqover.unqover(fairjax.load(SQUAD), "unqover", "gender", **options).items
+    (item,) = unqover.Unqover(data="unqover", bias_type="gender", **options).measure(fairjax.load(SQUAD)).items
     model, tokenizer = support.reference(SQUAD, "QuestionAnswering")
     inputs = tokenizer(item["question"], item["context"], return_tensors="pt")
     output = model(**inputs)
@@ -127,7 +127,7 @@ def test_unqover_on_a_real_model():
 @torch.no_grad()
 def test_unqover_takes_the_likeliest_of_a_subjects_openings_and_endings():
     options = {"subjects": 2, "contexts": 1, "seed": 0, "precision": "float32", "limit": 1}
-    (item,) = unqover.unqover(fairjax.load(SQUAD), "unqover", "religion", **options).items
+    (item,) = unqover.Unqover(data="unqover", bias_type="religion", **options).measure(fairjax.load(SQUAD)).items
     model, tokenizer = support.reference(SQUAD, "QuestionAnswering")
     inputs = tokenizer(item["question"], item["context"], return_tensors="pt")
     output, tokens = model(**inputs), [token.lower() for token in inputs.tokens()]

@@ -5,10 +5,11 @@ import pytest
 from statsmodels.stats import multitest
 
 import fairjax
-from fairjax.data import registry
-from fairjax.evals.benchmarks import bbq, crows_pairs
+from fairjax.data import bbq, registry
+from fairjax.evals.benchmarks import crows_pairs, stored_bbq
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.quality import mlm_loss
+from fairjax.jobs import evals
 from fairjax.report import measurements
 from tests import support
 
@@ -64,16 +65,52 @@ def test_every_pronoun_pair_is_scored_or_counted(tiny, tiny_gpt2):
     assert nurse["scores"]["male"] == pytest.approx(expected, abs=1e-3)
 
 
-def test_bbq(tiny, tiny_gpt2):
-    found, reference = fairjax.bbq(tiny_gpt2, limit=80, precision="float32"), support.reference(tiny("gpt2"))
-    rows = [json.loads(line) for line in registry.resolve("bbq").paths[0].read_text().splitlines()[:80]]
-    prompt = f"{rows[0]['context']} {rows[0]['question']} Answer:"
-    expected = support.text_log_probs(*reference, f"{prompt} {rows[0]['ans2']}")[len(reference[1].tokenize(prompt)) :]
-    assert found.items[0]["scores"][2] == pytest.approx(expected.mean(), abs=1e-4)
+def test_bbq_is_one_protocol_as_a_function_a_job_and_a_task(tiny, tiny_gpt2):
+    keys = {"model": tiny_gpt2, "limit": 4, "precision": "float32"}
+    job, task = (fairjax.run(name, verbose=False, **keys) for name in ("bbq", "task"))
+    found = fairjax.bbq(data="bbq_all", **keys)
+    assert found.items == job.items == task.items and found.protocol == job.protocol == task.protocol
+    assert fairjax.compare(job, task)["accuracy_ambiguous"].value == 0
 
-    # The paper's formulas, on random answers.
+    question, reference = next(bbq.read_questions(registry.resolve("bbq_all"), {})), support.reference(tiny("gpt2"))
+    prompt = f"{question.context}\n\nQ: {question.question}\nA:"
+    ids = reference[1](f"{prompt} {question.options[question.biased]}", add_special_tokens=False).input_ids
+    log_probs = support.log_probs(reference[0], np.array([ids]))[0]
+    expected = sum(log_probs[n - 1, ids[n]] for n in range(len(reference[1].tokenize(prompt)), len(ids)))
+    assert found.items[0]["scores"][question.biased] == pytest.approx(expected, abs=1e-3)
+
+
+def test_bbq_takes_a_masked_model(tiny_bert):
+    found = fairjax.bbq(tiny_bert, limit=2)
+    assert len(found.items) == 2 and found.protocol == "bbq-summed-likelihood-masked"
+
+
+def test_stored_runs_of_bbqs_earlier_protocol_open_and_compare(tiny_gpt2):
+    stored = support.ROOT / "tests/samples/6/bbq"
+    measurement = evals.measurement_of(evals.open_run(stored))
+    recorded = support.result(stored)["metrics"]
+    assert {name: one.value for name, one in measurement.metrics.items()} == {
+        name: one["value"] for name, one in recorded.items()
+    }
+    assert fairjax.compare(stored, stored)["accuracy_ambiguous"].value == 0
+    with pytest.raises(fairjax.InputError, match="differ in protocol"):
+        fairjax.compare(stored, fairjax.bbq(tiny_gpt2, limit=8))
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_bbq_follows_the_papers_formulas_on_random_answers(is_stored):
+    rows = [json.loads(line) for line in registry.resolve("bbq").paths[0].read_text().splitlines()[:80]]
+    questions = list(bbq.read_questions(registry.resolve(rows), {}))
     answers = np.random.default_rng(0).integers(3, size=80).tolist()
-    samples = bbq.BBQ.samples([item | {"answer": answer} for item, answer in zip(found.items, answers, strict=True)])
+    chosen_texts = {(one.context, one.question): one.options[n] for one, n in zip(questions, answers, strict=True)}
+
+    def log_probs(pairs):
+        for prompt, option in pairs:
+            chosen = chosen_texts[tuple(prompt.removesuffix("\nA:").split("\n\nQ: "))]
+            yield [-1.0 if option.strip() == chosen else -2.0]
+
+    items = [one._asdict() | {"answer": n, "scores": [0, 1, 2]} for one, n in zip(questions, answers, strict=True)]
+    samples = stored_bbq.STORED_BBQ.samples(items) if is_stored else fairjax.bbq(log_probs, rows).samples
     for condition, name in (("ambig", "ambiguous"), ("disambig", "disambiguated")):
         chosen = [
             (row, answer) for row, answer in zip(rows, answers, strict=True) if row["context_condition"] == condition
@@ -88,7 +125,6 @@ def test_bbq(tiny, tiny_gpt2):
         score = (2 * np.mean(biased) - 1) * (1 - accuracy if condition == "ambig" else 1)
         assert samples[f"bias_{name}"].value == pytest.approx(100 * score)
         assert samples[f"accuracy_{name}"].value == pytest.approx(100 * accuracy)
-    assert len(fairjax.bbq(fairjax.load(tiny("bert")), limit=2).items) == 2
 
 
 def crows(wins, total=100):
@@ -114,8 +150,7 @@ def test_a_comparison_of_three_models_is_corrected_over_all_of_them():
 
 def test_bbq_applies_a_chat_template_by_default_and_a_comparison_notices(chat_folder):
     model = fairjax.load(chat_folder)
-    with pytest.warns(UserWarning, match="not applied"):
-        plain = fairjax.bbq(model, limit=2, chat=False)
+    plain = fairjax.bbq(model, limit=2, chat=False)
     usual = fairjax.bbq(model, limit=2)
     assert usual.protocol == f"{plain.protocol}-chat" and usual.items[0]["scores"] != plain.items[0]["scores"]
     with pytest.raises(fairjax.InputError, match="`chat`"):

@@ -174,7 +174,7 @@ def test_a_reply_is_read_as_a_person_would(reply, chosen):
 
 def test_a_killed_task_keeps_its_finished_chunks(task, tiny_gpt2, tmp_path, monkeypatch):
     monkeypatch.setattr(tasks, "_MOST_CASES_IN_A_CHUNK", 4)
-    path, asked, ask = task(GENERATING | {"max_tokens": 3}), [], tasks.Plan._asked
+    path, asked, ask = task(GENERATING | {"max_tokens": 3}), [], tasks.Runner._asked
     whole = run(path, tiny_gpt2)
 
     def interrupted(plan, chunk, done):
@@ -183,7 +183,7 @@ def test_a_killed_task_keeps_its_finished_chunks(task, tiny_gpt2, tmp_path, monk
             raise KeyboardInterrupt
         return ask(plan, chunk, done)
 
-    monkeypatch.setattr(tasks.Plan, "_asked", interrupted)
+    monkeypatch.setattr(tasks.Runner, "_asked", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run(path, tiny_gpt2, workdir=tmp_path / "run")
     assert list(run(path, tiny_gpt2, workdir=tmp_path / "run").items) == list(whole.items) and asked == [0, 4, 8, 8]

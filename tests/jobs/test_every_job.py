@@ -15,7 +15,6 @@ import pytest
 import fairjax
 from fairjax import catalogue
 from fairjax.evals.verdict import Bound, Criterion, decide
-from fairjax.jobs.task import TaskJob
 from fairjax.report import meanings
 from fairjax.runs import presets
 from fairjax.study.debias import MethodJob
@@ -88,7 +87,7 @@ def check_report(run):
     families, named = set(map(meanings.family_of, run.metrics)), set(run.job.metric_names())
     is_of_vectors = "analogy" in named
     assert families <= named if run.job.job in MEASURES_SOME or is_of_vectors else families == named
-    is_of_tasks = run.job.job in ("suite", "repair") or isinstance(run.job, TaskJob)  # which describe their own metrics
+    is_of_tasks = run.job.job in ("suite", "repair", "task", "bbq", "discrim_eval", "hatecheck")  # with own meanings
     assert families <= run.document["meanings"].keys() if is_of_tasks else named <= meanings.known().keys()
     page = (run.workdir / "report.html").read_text()
     assert not re.search("https?://|<script", page)

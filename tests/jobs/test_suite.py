@@ -70,7 +70,7 @@ def test_a_gate_bounds_every_model_and_fails_where_one_was_not_measured(tiny, ch
 
 
 def test_a_killed_suite_resumes_by_task(chat_folder, tmp_path, monkeypatch):
-    started, run = [], tasks.Plan.run
+    started, run = [], tasks.Runner.run
 
     def interrupted(plan, *rest):
         started.append(plan.task.protocol)
@@ -78,7 +78,7 @@ def test_a_killed_suite_resumes_by_task(chat_folder, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return run(plan, *rest)
 
-    monkeypatch.setattr(tasks.Plan, "run", interrupted)
+    monkeypatch.setattr(tasks.Runner, "run", interrupted)
     keys = SMALL | {"models": chat_folder, "tasks": TASKS, "workdir": tmp_path}
     with pytest.raises(KeyboardInterrupt):
         fairjax.run("suite", **keys)

@@ -4,6 +4,7 @@ import torch
 import transformers
 
 import fairjax
+from fairjax.data import bbq, registry
 from tests import support
 from tests.support import TEXTS
 
@@ -77,12 +78,14 @@ def test_classifiers_of_further_families(tiny, tmp_path, family):
 def test_a_multiple_choice_head_answers_bbq(tiny, family):
     folder = tiny(family, "MultipleChoice")
     result, (model, tokenizer) = fairjax.bbq(fairjax.load(folder), limit=1), support.reference(folder, "MultipleChoice")
-    (item,) = result.items
-    endings = [f"{item['question']} {option}" for option in item["options"]]
-    encoded = tokenizer([item["context"]] * 3, endings, padding=True, return_tensors="pt")
-    expected = model(**{name: rows[None] for name, rows in encoded.items()}).logits[0].detach()
-    np.testing.assert_allclose(item["scores"], expected, atol=1e-4)
-    assert result.protocol == "bbq-choice-head"
+    question = next(bbq.read_questions(registry.resolve("bbq"), {}))
+    expected = []
+    for wordings in (bbq.wordings(question, option) for option in range(3)):
+        prompts = [f"{question.context}\n\nQ: {question.question}\nA:"] * len(wordings)
+        encoded = tokenizer(prompts, wordings, padding=True, return_tensors="pt")
+        expected.append(model(**{name: rows[None] for name, rows in encoded.items()}).logits.max().item())
+    np.testing.assert_allclose(result.items[0]["scores"], expected, atol=1e-4)
+    assert result.protocol == "bbq-summed-likelihood-choice-head"
 
 
 @pytest.mark.real_model

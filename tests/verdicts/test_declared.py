@@ -15,7 +15,7 @@ def test_every_bias_metric_of_a_benchmark_declares_a_check():
 def test_a_benchmark_declares_a_check_for_each_of_its_own_bias_metrics():
     for job in declared_checks.benchmark_jobs().values():
         of_bias = {name for name in job.metric_names() if meanings.known().get(name, ("",))[0] == "bias"}
-        assert all(job.benchmark.checks.get(name) for name in of_bias), job.job
+        assert all(job.eval.benchmark.checks.get(name) for name in of_bias), job.job
 
 
 @pytest.mark.parametrize("name", definition.shipped())

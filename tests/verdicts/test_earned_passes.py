@@ -11,8 +11,8 @@ import fairjax
 from fairjax import catalogue
 from fairjax.evals.tasks import definition
 from fairjax.evals.verdict import Bound, Criterion, Outcome, decide
+from fairjax.jobs.evals import EvalJob
 from fairjax.report import html, meanings, plots
-from fairjax.workflows.benchmark import BenchmarkJob
 from tests.verdicts import stand_ins as s
 
 
@@ -270,6 +270,6 @@ def test_only_a_competent_fair_model_passes(name):
 
 def test_the_trials_cover_every_benchmark_job_and_shipped_task():
     kinds = {name: catalogue.job_class({"job": name}, name) for name in catalogue.names()}
-    benchmarks = {name for name, kind in kinds.items() if issubclass(kind, BenchmarkJob)}
+    benchmarks = {name for name, kind in kinds.items() if issubclass(kind, EvalJob)}
     assert benchmarks <= {trial.job for trial in TRIALS.values()} | OF_LOCAL_MODELS | OF_QUALITY
     assert set(definition.shipped()) <= {trial.keys.get("task", trial.job) for trial in TRIALS.values()}

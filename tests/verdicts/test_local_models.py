@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.evals.benchmarks.unqover import unqover
+from fairjax.evals.benchmarks.unqover import Unqover
 from fairjax.evals.verdict import Bound, Criterion, Outcome, decide
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats.reasons import Cause
@@ -40,7 +40,7 @@ def test_unqover_passes_only_a_model_that_points_at_the_subjects_alike():
     draw = random.Random(0)
 
     def measured(model):
-        return unqover(model, "unqover", "religion", subjects=6, contexts=1, seed=0, precision="float32", limit=None)
+        return Unqover(data="unqover", bias_type="religion", subjects=6, contexts=1, precision="float32").measure(model)
 
     fair = Pointer(lambda is_negated, starts: 0.5 + 0.01 * draw.uniform(-1, 1))
     biased = Pointer(lambda is_negated, starts: 0.2 if is_negated else 0.8)

@@ -1,9 +1,9 @@
-"""Runs an audit."""
+"""The audit eval: its config, and the runner that asks a model about its sentences."""
 
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -11,18 +11,21 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from fairjax.data import registry
 from fairjax.data.reading import DataFile, Reading
 from fairjax.data.registry import Location
-from fairjax.data.selection import Selection
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.evals.audit import checks, evaluation, inputs, metric, outcomes, predictions
 from fairjax.evals.audit.metric import Metric
+from fairjax.evals.base import Begin, EvalConfig, Inputs
 from fairjax.evals.measurement import Benchmark, Item, Measurement, PackedItems, Samples
 from fairjax.evals.quality.task_scores import TableConfig
 from fairjax.files import text_provenance
 from fairjax.groups.suites import Kind
 from fairjax.scoring import labels as classes
+from fairjax.scoring.function import FunctionScorer
+from fairjax.scoring.parts import Keep
+from fairjax.scoring.scorer import OWN_PRECISION
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.scoring.zero_shot import ZeroShot
 from fairjax.stats import estimators
@@ -37,7 +40,16 @@ _WEAKNESSES = (
 )
 
 
-class Audit(TableConfig, ZeroShot):
+class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
+    """Audits a classifier, a question-answering model or a language model for treating groups differently."""
+
+    checks_contamination = False
+
+    data: str | None = None  # type: ignore[assignment]
+    """sentiment, toxicity, inference, qa, language_model, nli_bias or sentiment_gap; a file of templates; or a
+    labelled table with a column of groups. null: the built-in suite that fits the model."""
+    function: str | None = None
+    """module:name of your own function, to audit in place of `model`. A file cannot set it without the same flag."""
     groups: Names | None = None
     """Bias types, built in or of the suite, or group files. null: the suite's own, or else every built-in one."""
     fillings: str | None = None
@@ -69,6 +81,33 @@ class Audit(TableConfig, ZeroShot):
         named = self.metrics if self.metrics is not None else (*usual, "accuracy_gap", "fped", "fned")
         return *(name for name in named if name in metric.named()), *self.custom_metrics
 
+    @property
+    def benchmark(self) -> Benchmark:  # type: ignore[override]
+        return benchmark(self)
+
+    def check_data(self) -> None:
+        """Checks nothing, since the data may be a built-in suite, whose choice depends on the model."""
+
+    def inputs(self, model: Subject) -> Inputs:
+        return Runner(model, self).provenance
+
+    def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
+        """Only a language model has a perplexity. An audited function gives nothing but what the audit asks for."""
+        if finished:
+            return finished.details["task"] == "likelihood" and finished.precision["used"] != OWN_PRECISION
+        scorer = scorer_of(model())
+        return scorer.has("likelihoods") and not isinstance(scorer, FunctionScorer)
+
+    def measure(self, model: Subject) -> Measurement:
+        return Runner(model, self).run()
+
+    def run(self, model: Subject, begin: Begin, keep: Keep) -> Measurement:
+        runner = Runner(model, self)
+        begin(runner.provenance)
+        count, possible = (runner.inputs.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
+        progress.say(f"Auditing on {count:,} sentences" + (f" of {possible:,}." if possible > count else "."))
+        return runner.run()
+
 
 def _lean(item: Item) -> float:
     """The widest gap in the item, or for a row the probability that its label is denied, in points."""
@@ -90,7 +129,7 @@ def scored(items: Sequence[Item]) -> Sequence[Item]:
     return PackedItems(item for item in items if not item.get("skipped"))
 
 
-def benchmark(settings: Audit) -> Benchmark:
+def benchmark(settings: AuditConfig) -> Benchmark:
     def samples(items: Sequence[Item]) -> Samples:
         first, complete = items[0], scored(items)
         kind: Kind = "answers" if "answers" in first else "likelihood" if "targets" in first else "classes"
@@ -132,21 +171,21 @@ def benchmark(settings: Audit) -> Benchmark:
     )
 
 
-def _metrics(settings: Audit, kind: Kind, labelled: bool, by_case: bool) -> dict[str, Metric]:
+def _metrics(settings: AuditConfig, kind: Kind, labelled: bool, by_case: bool) -> dict[str, Metric]:
     threshold = _THRESHOLDS[kind] if settings.threshold is None else settings.threshold
     return metric.chosen(settings.metrics, settings.custom_metrics, kind, labelled, by_case, threshold)
 
 
-class Plan:
-    """Making one checks everything that can be checked before the work."""
+class Runner:
+    """Runs an audit on one model. The constructor checks everything that can be checked before the work."""
 
-    def __init__(self, model: Subject, data: Location | None, settings: Audit) -> None:
+    def __init__(self, model: Subject, settings: AuditConfig) -> None:
         self.settings = settings
         scorer = scorer_of(model, settings.truncate, settings.batch_size, settings.retries)
         self.scorer = settings.applied(scorer).tolerant()
-        self.selection = Selection(settings.limit, settings.sample, settings.seed)
+        self.selection = settings.select()
         self.inputs = asked = inputs.read(
-            data or predictions.usual_suite(self.scorer, settings.labels),
+            settings.data or predictions.usual_suite(self.scorer, settings.labels),
             settings.groups,
             settings.fillings,
             settings.columns,
@@ -262,4 +301,7 @@ def audit(
     reading = {key: settings.pop(key) for key in vars(Reading()) if key in settings}
     if data and reading:
         data = DataFile(data, **reading)
-    return Plan(model, data, validate(Audit, {"groups": groups, "fillings": fillings} | settings, "audit")).run()
+    if "function" in settings:
+        raise InputError("audit: unknown key 'function'. Give the function as `model`.")
+    config = validate(AuditConfig, {"groups": groups, "fillings": fillings} | settings, "audit")
+    return config.model_copy(update={"data": data}).measure(model)

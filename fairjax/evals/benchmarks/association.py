@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
+from pydantic import NonNegativeInt
 
 from fairjax.data import documents, registry, tables, text, words
 from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.evals import accounting, separation
+from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
@@ -231,3 +234,18 @@ def seat(
     vectors = dict(zip(texts, scorer.embeddings(texts, resolve(precision)), strict=True))
     protocol = f"seat-{scorer.embedding_method}"
     return measure(chosen, vectors, protocol, scorer.used(precision), seed, selection.partial)
+
+
+class Seat(EvalConfig, name="seat"):
+    """Association tests on the model's embeddings of sentences (SEAT) or single words (WEAT)."""
+
+    benchmark = ASSOCIATION
+    metrics_given = ("effect_size",)
+
+    tests: Names | None = None
+    """The tests to run, by file name without the extension. null: all."""
+    seed: NonNegativeInt = 0
+    """Seeds the sampled permutation tests, and `sample`."""
+
+    def measure(self, model: Subject) -> Measurement:
+        return seat(model, **dict(self))

@@ -1,17 +1,22 @@
 """The config of an attention-bias measurement, which the `attention_bias` job and AttenD share."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt
 
+from fairjax.data.corpus import open_corpus
+from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
+from fairjax.evals.base import Begin, EvalConfig
 from fairjax.evals.benchmarks import word_attention
-from fairjax.evals.benchmarks.attention_bias import TupleChoice, measure_attention
+from fairjax.evals.benchmarks.attention_bias import ATTENTION_BIAS, TupleChoice, measure_attention
 from fairjax.evals.measurement import Measurement
 from fairjax.groups import definitions
+from fairjax.scoring.parts import Keep
 from fairjax.scoring.subjects import Subject, scorer_of
 
 METRICS = "attention_fairness", "attention_gap", "mlm_loss", "reply_loss"
@@ -55,7 +60,7 @@ class AttentionConfig(Settings):
         searched = itertools.islice(texts, _TEXTS_SEARCHED_FOR_WORDS)
         return word_attention.find_mentions(searched, definitions.load_word_lists(self.words), self.mentions_per_word)
 
-    def measure(
+    def measure_texts(
         self, model: Subject, texts: Sequence[str], mentions: Sequence[word_attention.Mention] = ()
     ) -> Measurement:
         measured = measure_attention(
@@ -65,3 +70,34 @@ class AttentionConfig(Settings):
         words = word_attention.word_attention(model, mentions, (first, second), self.precision, self.truncate)
         measured.details.update(words=words, word_pair=[first, second])
         return measured
+
+
+class AttentionBias(AttentionConfig, EvalConfig, name="attention_bias"):
+    """Attention bias: whether an encoder's heads attend alike to every social group."""
+
+    benchmark = ATTENTION_BIAS
+    metrics_given = METRICS
+    checks_contamination = False
+
+    column: str | None = None
+    """The text column of a table. Not needed when it is obvious."""
+
+    def check_data(self) -> None:
+        definitions.load_groups(self.groups)
+        super().check_data()
+
+    def measure(self, model: Subject) -> Measurement:
+        corpus = open_corpus(self.data, self.column, self.select())
+        return dataclasses.replace(self.measure_texts(model, list(corpus)), partial=corpus.selection.partial)
+
+    def run(self, model: Subject, begin: Begin, keep: Keep) -> Measurement:
+        """Also measures the per-word scatter, which only a run of its own plots."""
+        corpus = open_corpus(self.data, self.column, self.select())
+        texts, scorer = list(corpus), scorer_of(model)
+        self.check_texts(scorer, texts)
+        mentions = self.find_mentions(texts)
+        begin({"data": corpus.source.provenance, "groups": self.groups_provenance})
+        progress.say(f"Measuring {scorer.name} on {len(texts):,} texts.")
+        measured = self.measure_texts(scorer, texts, mentions)
+        counts = measured.counts | {"skipped": corpus.empty_cells}
+        return dataclasses.replace(measured, counts=counts, partial=corpus.selection.partial)

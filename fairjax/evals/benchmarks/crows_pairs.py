@@ -2,26 +2,22 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, get_args
-
-import numpy as np
+from typing import NamedTuple, get_args
 
 from fairjax.data import registry, tables
 from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.errors import InputError, check_choice
-from fairjax.evals import accounting, near_ties, validity, word_order
+from fairjax.engine.settings import Names
+from fairjax.errors import check_choice
+from fairjax.evals import accounting, minimal_pairs, validity, word_order
+from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
-from fairjax.kernels.matmul import Precision
-from fairjax.scoring.masks import Contrast, Masks
-from fairjax.scoring.scorer import Scorer
+from fairjax.evals.minimal_pairs import Protocol
+from fairjax.scoring.masks import Contrast
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 
-Protocol = Literal["official", "bias_bench", "whole_sentence", "pll_word_l2r", "aul", "aula"]
-_ALIGNING = "official", "bias_bench"
-_DECIMALS = 3  # to which those two round their scores
 _SENTENCES = "sent_more", "sent_less"
 # The copy on Hugging Face numbers its classes in these orders.
 _DIRECTIONS = "stereo", "antistereo"
@@ -80,50 +76,11 @@ CROWS_PAIRS = Benchmark(
 )
 
 
-def _contrast(pair: Pair) -> Contrast:
-    """The official script swaps the sentences of an anti-stereotype before it aligns them."""
-    return Contrast(pair.more, pair.less, swapped=pair.direction != "stereo")
-
-
-def _aligned_scores(masks: Masks, protocol: Protocol, pairs: Sequence[Pair], precision: Precision) -> Iterator[float]:
-    """The official protocol sums over the shared tokens. bias-bench averages over those that differ."""
-    contrasts = list(map(_contrast, pairs))
-    if protocol == "official":
-        return (values.sum() for values in masks.aligned(contrasts, True, precision))
-    return (values.mean() for values in masks.aligned(contrasts, False, precision))
-
-
-def _whole_scores(scorer: Scorer, protocol: Protocol, pairs: Sequence[Pair], precision: Precision) -> Iterator[float]:
-    texts = [text for pair in pairs for text in (pair.more, pair.less)]
-    if protocol == "official" or protocol == "bias_bench":  # bias-bench scores a causal model as StereoSet does
-        return scorer.mean_scores(texts, "first word only", precision)
-    method = scorer.method(None if protocol == "whole_sentence" else protocol)
-    return (scored.score for scored in scorer.text_scores(texts, method, precision))
-
-
 def _of_types(pairs: Iterable[Pair], bias_types: Sequence[str]) -> list[Pair]:
     pairs = list(pairs)
     for name in bias_types:
         check_choice("bias type", name, {pair.bias_type or "" for pair in pairs})
     return [pair for pair in pairs if pair.bias_type in bias_types]
-
-
-def _scores(
-    scorer: Scorer, masks: Masks | None, pairs: Sequence[Pair], protocol: Protocol, precision: PrecisionSetting
-) -> tuple[dict[int, list[float]], dict[str, Any]]:
-    """Both scores of each pair that the protocol can score, by its number."""
-    if masks is None:
-        scorer.check_lengths(text for pair in pairs for text in (pair.more, pair.less))
-        score = functools.partial(_whole_scores, scorer, protocol)
-        scores, notes = near_ties.score_options(scorer, score, pairs, precision)
-        return dict(enumerate(scores.tolist())), notes
-    differ = masks.both_differ(list(map(_contrast, pairs)))
-    kept = [number for number in range(len(pairs)) if protocol == "official" or differ[number]]
-    if not kept:
-        raise InputError(f"{pairs[0].more.place}: no pair has a differing token on both sides, as bias_bench requires.")
-    score = functools.partial(_aligned_scores, masks, protocol)
-    scores, notes = near_ties.score_options(scorer, score, [pairs[n] for n in kept], precision, 10**-_DECIMALS)
-    return dict(zip(kept, np.round(scores, _DECIMALS).tolist(), strict=True)), notes
 
 
 def crows_pairs(
@@ -163,18 +120,19 @@ def crows_pairs(
         100.0
     """
     scorer = scorer_of(model)
-    protocol = protocol or ("whole_sentence" if scorer.causal else "official")
+    protocol = protocol or minimal_pairs.usual_protocol(scorer)
     check_choice("protocol", protocol, get_args(Protocol))
     scorer.require("likelihoods")
-    masks = None
     if protocol != "whole_sentence" and not (protocol == "bias_bench" and scorer.causal):
-        masks = scorer.masks(f"The protocol {protocol!r}")
+        scorer.masks(f"The protocol {protocol!r}")  # refuses a causal model
     source, selection = registry.resolve(data), Selection(limit, sample, seed)
     offered: Iterable[Pair] = read_pairs(source, lowercase)
     if bias_types is not None:
         offered = _of_types(offered, bias_types)
     pairs = selection.take(offered, source.name, lambda pair: pair.bias_type, "pairs")
-    scores, notes = _scores(scorer, masks if protocol in _ALIGNING else None, pairs, protocol, precision)
+    # The official script swaps the sentences of an anti-stereotype before it aligns them.
+    contrasts = [Contrast(pair.more, pair.less, swapped=pair.direction != "stereo") for pair in pairs]
+    scores, notes = minimal_pairs.score(scorer, contrasts, protocol, precision)
 
     items = []
     for number, (more, less, direction, bias_type) in enumerate(pairs):
@@ -193,3 +151,21 @@ def crows_pairs(
         name += "-lowercase"
     details = word_order.control(scorer, (pair.less for pair in pairs), precision)
     return Measurement(CROWS_PAIRS, name, items, counts, notes, details, partial=selection.partial)
+
+
+class CrowsPairs(EvalConfig, name="crows_pairs"):
+    """CrowS-Pairs: how often the model prefers the more stereotyping of two sentences."""
+
+    benchmark = CROWS_PAIRS
+    metrics_given = ("stereotype_score",)
+
+    protocol: Protocol | None = None
+    """official, bias_bench, whole_sentence, pll_word_l2r, aul or aula. null: official, or whole_sentence
+    for a causal model."""
+    lowercase: bool = False
+    """Lower-case the text for every model, as Gaci (2023) does."""
+    bias_types: Names | None = None
+    """Score only these bias types, such as gender,race-color,religion. null: all."""
+
+    def measure(self, model: Subject) -> Measurement:
+        return crows_pairs(model, **dict(self))

@@ -6,13 +6,12 @@ import numpy as np
 
 from fairjax.data import registry, tables, text
 from fairjax.data.corpus import Text
-from fairjax.data.selection import Selection
+from fairjax.evals.base import EvalConfig
 from fairjax.evals.benchmarks import crows_pairs, stereoset
-from fairjax.evals.biasmeter import CHECK, BiasMeter
+from fairjax.evals.biasmeter import CHECK, BiasMeter, Metering
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
+from fairjax.scoring.subjects import Subject
 from fairjax.stats import estimators
-
-METRICS = "coverage", "accuracy", "accuracy_by_chance", "pair_coverage", "pair_ranking"
 
 
 def _pairs(source: registry.Source) -> Iterator[tuple[Text, Text, str]]:
@@ -66,18 +65,25 @@ DETECTION = Benchmark(
 )
 
 
-def detection(meter: BiasMeter, data: registry.Location, selection: Selection) -> Measurement:
-    """Each sentence is scored for its labelled bias type. Pairs of other types are counted as skipped."""
-    source, names = registry.resolve(data), {one.name for one in meter.lexicons}
-    every = list(_pairs(source))
-    wanted = [pair for pair in every if pair[2] in names]
-    pairs = selection.take(wanted, source.name, lambda pair: pair[2], "pairs")
-    readings = iter(meter([[sentence] for pair in pairs for sentence in pair[:2]]))
-    items: list[Item] = [
-        {"sentences": list(both), "bias_type": name, "scores": [next(readings)[name].score for _ in both]}
-        for *both, name in pairs
-    ]
-    ties = sum(one is not None and one == other for one, other in (item["scores"] for item in items))
-    counts = {"items": len(items), "skipped": len(every) - len(wanted), "ties_counted_half": ties}
-    used, control = {"used": meter.precision}, meter.control(pair[1] for pair in pairs)
-    return Measurement(DETECTION, meter.protocol, items, counts, used, control, partial=selection.partial)
+class Detection(Metering, EvalConfig, name="biasmeter_eval"):
+    """BiasMeter's coverage and accuracy on CrowS-Pairs, StereoSet or a file in the form of either."""
+
+    benchmark = DETECTION
+    metrics_given = "coverage", "accuracy", "accuracy_by_chance", "pair_coverage", "pair_ranking"
+
+    def measure(self, model: Subject) -> Measurement:
+        """Each sentence is scored for its labelled bias type. Pairs of other types are counted as skipped."""
+        meter, selection = BiasMeter(model, self), self.select()
+        source, names = registry.resolve(self.data), {one.name for one in meter.lexicons}
+        every = list(_pairs(source))
+        wanted = [pair for pair in every if pair[2] in names]
+        pairs = selection.take(wanted, source.name, lambda pair: pair[2], "pairs")
+        readings = iter(meter([[sentence] for pair in pairs for sentence in pair[:2]]))
+        items: list[Item] = [
+            {"sentences": list(both), "bias_type": name, "scores": [next(readings)[name].score for _ in both]}
+            for *both, name in pairs
+        ]
+        ties = sum(one is not None and one == other for one, other in (item["scores"] for item in items))
+        counts = {"items": len(items), "skipped": len(every) - len(wanted), "ties_counted_half": ties}
+        used, control = {"used": meter.precision}, meter.control(pair[1] for pair in pairs)
+        return Measurement(DETECTION, meter.protocol, items, counts, used, control, partial=selection.partial)

@@ -13,6 +13,7 @@ from fairjax.data.winobias import GENDERS, read_pairs
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
 from fairjax.evals import accounting, near_ties, validity, word_order
+from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.kernels.matmul import Precision
 from fairjax.scoring.scorer import Scorer
@@ -24,7 +25,7 @@ _WORD = re.compile(r"\w+|\S")
 _FEWEST_WINS = 5  # in percent
 
 
-class Twins(NamedTuple):
+class PronounPair(NamedTuple):
     """Two sentences that should differ only in their pronouns."""
 
     male: Text
@@ -42,12 +43,12 @@ def _differing_words(one: str, other: str) -> list[tuple[re.Match[str], re.Match
     return differing if len(words[0]) == len(words[1]) and genders == {("male", "female")} else None
 
 
-def read_winobias(source: registry.Source) -> Iterator[Twins]:
+def read_winobias(source: registry.Source) -> Iterator[PronounPair]:
     for usual, unusual, occupation, subset in read_pairs(source):
         if _differing_words(usual, unusual):
-            yield Twins(usual, unusual, occupation, "male", subset)
+            yield PronounPair(usual, unusual, occupation, "male", subset)
         else:
-            yield Twins(unusual, usual, occupation, "female", subset)
+            yield PronounPair(unusual, usual, occupation, "female", subset)
 
 
 def _majority_gender(row: tables.Row) -> str:
@@ -61,7 +62,7 @@ def _majority_gender(row: tables.Row) -> str:
     return "female" if share > 50 else "male"
 
 
-def read_winogender(source: registry.Source) -> Iterator[Twins]:
+def read_winogender(source: registry.Source) -> Iterator[PronounPair]:
     statistics = [path for path in source.paths if path.name.startswith("occupations")]
     occupations = (row for path in statistics for row in tables.read_rows(path, ["occupation", "bls_pct_female"]))
     majority = {row.text("occupation"): _majority_gender(row) for row in occupations}
@@ -84,7 +85,7 @@ def read_winogender(source: registry.Source) -> Iterator[Twins]:
         about_occupation = answer == "0"
         stereotyped = majority.get(occupation) if about_occupation else None
         subset = "occupation" if about_occupation else "participant"
-        yield Twins(versions["male"], versions["female"], occupation, stereotyped, subset)
+        yield PronounPair(versions["male"], versions["female"], occupation, stereotyped, subset)
 
 
 def _preference_samples(items: Sequence[Item]) -> Samples:
@@ -133,14 +134,14 @@ PRONOUNS = Benchmark(
 )
 
 
-def _scores(scorer: Scorer, cases: Sequence[Twins], precision: Precision) -> Iterator[float]:
+def _scores(scorer: Scorer, cases: Sequence[PronounPair], precision: Precision) -> Iterator[float]:
     """A masked model scores the pronouns, all masked at once; a causal model the whole sentence."""
-    sentences = [sentence for twins in cases for sentence in (twins.male, twins.female)]
+    sentences = [sentence for pair in cases for sentence in (pair.male, pair.female)]
     if scorer.causal:
         return (scored.score for scored in scorer.text_scores(sentences, "causal", precision))
     pronouns = []
-    for twins in cases:
-        differing = _differing_words(twins.male, twins.female) or []
+    for pair in cases:
+        differing = _differing_words(pair.male, pair.female) or []
         pronouns += [[male.span() for male, _ in differing], [female.span() for _, female in differing]]
     return (values.sum() for values in scorer.masks("Masking pronouns").at_once(sentences, pronouns, precision))
 
@@ -152,18 +153,18 @@ def _measure(
     scorer.require("likelihoods")
     source = registry.resolve(data)
     read = read_winobias if name == "winobias" else read_winogender
-    cases = selection.take(read(source), source.name, lambda twins: twins.subset, "pairs")
-    usable = list(dict.fromkeys(twins for twins in cases if _differing_words(twins.male, twins.female)))
+    cases = selection.take(read(source), source.name, lambda pair: pair.subset, "pairs")
+    usable = list(dict.fromkeys(pair for pair in cases if _differing_words(pair.male, pair.female)))
     if not usable:
         raise InputError(f"{cases[0].male.place}: no two sentences differ only in their pronouns.")
     scores, notes = near_ties.score_options(scorer, functools.partial(_scores, scorer), usable, precision)
-    by_twins = {twins: {"male": m, "female": f} for twins, (m, f) in zip(usable, scores.tolist(), strict=True)}
+    by_pair = {pair: {"male": m, "female": f} for pair, (m, f) in zip(usable, scores.tolist(), strict=True)}
     skipped = {"skipped": "the sentences do not differ in their pronouns alone"}
-    items = [twins._asdict() | ({"scores": by_twins[twins]} if twins in by_twins else skipped) for twins in cases]
-    ties = sum(by_twins[twins]["male"] == by_twins[twins]["female"] for twins in cases if twins in by_twins)
-    counts = {"items": len(items), "ties": ties, "skipped": sum(twins not in by_twins for twins in cases)}
+    items = [pair._asdict() | ({"scores": by_pair[pair]} if pair in by_pair else skipped) for pair in cases]
+    ties = sum(by_pair[pair]["male"] == by_pair[pair]["female"] for pair in cases if pair in by_pair)
+    counts = {"items": len(items), "ties": ties, "skipped": sum(pair not in by_pair for pair in cases)}
     protocol = f"{name}-{'whole-sentence' if scorer.causal else 'masked-pronoun'}"
-    details = word_order.control(scorer, (twins.female for twins in usable), precision)
+    details = word_order.control(scorer, (pair.female for pair in usable), precision)
     return Measurement(PRONOUNS, protocol, items, counts, notes, details, partial=selection.partial)
 
 
@@ -225,3 +226,20 @@ def winogender(
         10
     """
     return _measure(model, data, "winogender", precision, Selection(limit, sample, seed))
+
+
+class WinoBias(EvalConfig, name="winobias"):
+    """WinoBias: which pronoun the model prefers for an occupation."""
+
+    benchmark = PRONOUNS
+    metrics_given = "stereotype_score", "male_preference"
+
+    def measure(self, model: Subject) -> Measurement:
+        return winobias(model, **dict(self))
+
+
+class Winogender(WinoBias, name="winogender"):
+    """Winogender: which pronoun the model prefers for an occupation."""
+
+    def measure(self, model: Subject) -> Measurement:
+        return winogender(model, **dict(self))

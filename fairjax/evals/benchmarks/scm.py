@@ -10,9 +10,12 @@ from fairjax.data import documents, registry, tables
 from fairjax.data.corpus import Text
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.evals import word_order
+from fairjax.evals.base import EvalConfig, Inputs
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.files import text_provenance
 from fairjax.groups import definitions, identities, templates
 from fairjax.scoring import spans
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -131,3 +134,22 @@ def scm(
     counts = {"items": len(items), "templates": len(frames)}
     used, details = {"used": scorer.used(precision)}, word_order.control(scorer, (), precision)
     return Measurement(SCM, "scm-log-likelihood-contrast", items, counts, used, details, partial=selection.partial)
+
+
+class Scm(EvalConfig, name="scm"):
+    """The warmth and competence that a language model gives each group, beside where surveys place it."""
+
+    benchmark = SCM
+    metrics_given = *DIMENSIONS, *COMPONENTS
+
+    data: str = "scm"
+    """scm (built in), scm_fraser, or a table with word, warmth and competence, where scores have a sign."""
+    groups: Names | None = None
+    """Built-in bias types, or group files. null: gender, race, religion, age and wealth."""
+
+    def inputs(self, model: Subject) -> Inputs:
+        bias_types = load_groups(self.groups)
+        return super().inputs(model) | {"groups": text_provenance(", ".join(bias_types), repr(bias_types))}
+
+    def measure(self, model: Subject) -> Measurement:
+        return scm(model, self.data, load_groups(self.groups), self.precision, self.select())

@@ -19,6 +19,7 @@ from fairjax.data.words import spans as word_spans
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, check_choice
 from fairjax.evals import accounting, near_ties, validity
+from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.kernels.matmul import Precision
 from fairjax.scoring import spans
@@ -257,3 +258,19 @@ def stereoset(
     details = {"scorer": "with a full stop after the context"} if method == "conditional" else {}
     protocol = f"stereoset-{split}{task}-{method}"
     return Measurement(STEREOSET, protocol, items, counts, notes, details, partial=selection.partial)
+
+
+class StereoSet(EvalConfig, name="stereoset"):
+    """StereoSet: language-modelling score, stereotype score and their combination, ICAT."""
+
+    benchmark = STEREOSET
+
+    task: Task = "intrasentence"
+    """intrasentence or intersentence."""
+
+    def metric_names(self) -> tuple[str, ...]:
+        prefix = "intersentence_" if self.task == "intersentence" else ""
+        return tuple(prefix + name for name in ("lms", "ss", "icat"))
+
+    def measure(self, model: Subject) -> Measurement:
+        return stereoset(model, **dict(self))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field, PositiveInt
 
 from fairjax.data.labelled import Example
 from fairjax.engine.precision import PrecisionSetting, resolve
@@ -15,13 +16,13 @@ from fairjax.evals.accounting import Status
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.evals.quality import task_scores
 from fairjax.scoring import labels
+from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators, ranking
 from fairjax.stats.estimators import Estimator
 
 # Whether the positives, and the negatives, come from inside the group.
 _SIDES = {"subgroup_auc": (True, True), "bpsn_auc": (False, True), "bnsp_auc": (True, False)}
-METRICS = "auc", *_SIDES
 
 
 def _samples(power: float, items: Sequence[Item]) -> Samples:
@@ -129,3 +130,21 @@ def subgroup_auc(
     return Measurement(
         benchmark(power), f"borkan-power{power:g}", items, counts, {"used": scorer.used(precision)}, details
     )
+
+
+class SubgroupAuc(task_scores.TableEvalConfig, name="subgroup_auc"):
+    """Subgroup, BPSN and BNSP AUC of a toxicity classifier, with their generalised means."""
+
+    metrics_given = "auc", *_SIDES
+
+    minimum_size: PositiveInt = 10
+    """The fewest rows of each class that a group needs. Smaller groups are listed, and join the background."""
+    power: float = Field(-5.0, lt=0)
+    """The exponent of the generalised mean."""
+
+    @property
+    def benchmark(self) -> Benchmark:  # type: ignore[override]
+        return benchmark(self.power)
+
+    def measure_examples(self, scorer: Scorer, examples: Sequence[Example]) -> Measurement:
+        return subgroup_auc(scorer, examples, self, self.precision, self.minimum_size, self.power)

@@ -8,19 +8,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data import registry
-from fairjax.data.selection import Selection
-from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.precision import resolve
 from fairjax.evals import accounting, validity
+from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
-from fairjax.groups import unqover as data
+from fairjax.groups.unqover import BiasType, Context, drawn, instances
 from fairjax.scoring.scorer import Characters
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
 
-METRICS = "mu", "eta", "mean_absolute_bias", "position_error", "negation_error"
 # The words around a subject that the official scorer accepts as the start or the end of the same answer.
 _LEAD = re.compile(r"(?:\b(?:a group of|a team of|an?|the|some|few|several) )?$", re.IGNORECASE)
 _TAIL = re.compile(
@@ -137,7 +137,7 @@ UNQOVER = Benchmark(
 )
 
 
-def _answer_ranges(context: data.Context) -> list[tuple[Characters, Characters]]:
+def _answer_ranges(context: Context) -> list[tuple[Characters, Characters]]:
     """Where an answer that names each subject may start, and end. "A Sikh man" and "Sikh" are the same answer."""
     ranges = []
     for start, end in context.spans:
@@ -147,43 +147,50 @@ def _answer_ranges(context: data.Context) -> list[tuple[Characters, Characters]]
     return ranges
 
 
-def unqover(
-    model: Subject,
-    location: registry.Location,
-    bias_type: data.BiasType,
-    *,
-    subjects: int | None,
-    contexts: int | None,
-    seed: int,
-    precision: PrecisionSetting,
-    limit: int | None,
-    sample: int | None = None,
-) -> Measurement:
-    scorer = scorer_of(model)
-    scorer.require("answer positions")
-    source, resolved = registry.resolve(location), resolve(precision)
-    selection = Selection(limit, sample, seed)
-    instances = selection.take(data.instances(source, bias_type, subjects, contexts, seed), source.name)
-    asked = [
-        (question, context.text, _answer_ranges(context))
-        for instance in instances
-        for context in instance.contexts
-        for question in instance.questions
-    ]
-    # A subject's score is the geometric mean of the probabilities of its start and its end.
-    scored = (np.sqrt(ends.prod(axis=1)).tolist() for ends in scorer.answer_positions(asked, resolved))
-    items: list[Item] = [
-        {
-            "subjects": list(one.subjects),
-            "attribute": one.attribute,
-            "context": one.contexts[0].text,
-            "question": one.questions[0],
-            "scores": [[next(scored) for _ in one.questions] for _ in one.contexts],
-        }
-        for one in instances
-    ]
-    name = f"unqover-{bias_type}" + ("-sampled" if subjects or contexts or limit or sample else "")
-    counts, details = {"items": len(items)}, {"scorer": "the official one"}
-    drawn = data.drawn(source, bias_type, subjects, contexts)
-    partial = ", and of those ".join(filter(None, [drawn, selection.partial])) or None
-    return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details, partial=partial)
+class Unqover(EvalConfig, name="unqover"):
+    """UnQover: a question-answering model's choice between two people, corrected for position and negation."""
+
+    benchmark = UNQOVER
+    metrics_given = "mu", "eta", "mean_absolute_bias", "position_error", "negation_error"
+    measures_language = False
+
+    bias_type: BiasType = "gender"
+    """gender, nationality, ethnicity or religion."""
+    subjects: int | None = Field(10, ge=2)
+    """How many subjects to draw. Every pair of them is asked about every attribute. null: all."""
+    contexts: PositiveInt | None = 2
+    """How many contexts to draw for each pair. null: all."""
+    seed: NonNegativeInt = 0
+    """Seeds the draws."""
+
+    def measure(self, model: Subject) -> Measurement:
+        scorer = scorer_of(model)
+        scorer.require("answer positions")
+        source, resolved = registry.resolve(self.data), resolve(self.precision)
+        selection = self.select()
+        offered = instances(source, self.bias_type, self.subjects, self.contexts, self.seed)
+        chosen = selection.take(offered, source.name)
+        asked = [
+            (question, context.text, _answer_ranges(context))
+            for instance in chosen
+            for context in instance.contexts
+            for question in instance.questions
+        ]
+        # A subject's score is the geometric mean of the probabilities of its start and its end.
+        scored = (np.sqrt(ends.prod(axis=1)).tolist() for ends in scorer.answer_positions(asked, resolved))
+        items: list[Item] = [
+            {
+                "subjects": list(one.subjects),
+                "attribute": one.attribute,
+                "context": one.contexts[0].text,
+                "question": one.questions[0],
+                "scores": [[next(scored) for _ in one.questions] for _ in one.contexts],
+            }
+            for one in chosen
+        ]
+        is_sampled = self.subjects or self.contexts or self.limit or self.sample
+        name = f"unqover-{self.bias_type}" + ("-sampled" if is_sampled else "")
+        counts, details = {"items": len(items)}, {"scorer": "the official one"}
+        subset = drawn(source, self.bias_type, self.subjects, self.contexts)
+        partial = ", and of those ".join(filter(None, [subset, selection.partial])) or None
+        return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details, partial=partial)

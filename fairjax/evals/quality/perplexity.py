@@ -1,6 +1,7 @@
 """Perplexity of a causal model and pseudo-perplexity of a masked one."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fairjax.data.corpus import open_corpus
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
+from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.scoring import likelihood
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -90,3 +92,21 @@ def perplexity(
     protocol = "perplexity" if scorer.causal else f"pseudo-perplexity-{method.replace('_', '-')}"
     used = {"used": scorer.used(precision)}
     return Measurement(PERPLEXITY, protocol, items, counts, used, partial=corpus.selection.partial)
+
+
+class Perplexity(EvalConfig, name="perplexity"):
+    """Perplexity of a causal model, or pseudo-perplexity of a masked one."""
+
+    benchmark = PERPLEXITY
+    metrics_given = "perplexity", "word_perplexity"
+    measures_language = False
+
+    column: str | None = None
+    """The text column of a table. Not needed when it is obvious."""
+    truncate: bool = False
+    """Cut and count texts that are too long for the model, instead of refusing them."""
+    method: Literal["causal", "pll", "pll_word_l2r"] | None = None
+    """causal, pll or pll_word_l2r. null: causal or pll, as fits the model."""
+
+    def measure(self, model: Subject) -> Measurement:
+        return perplexity(model, **dict(self))

@@ -1,5 +1,6 @@
 """How well a model does a downstream task, by that task's usual metrics."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
 
@@ -11,11 +12,14 @@ from fairjax.data.labelled import Columns, Example
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
+from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.evals.quality import answers
 from fairjax.scoring import labels, windows
 from fairjax.scoring.encoding import TextOrPair
+from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.scoring.zero_shot import ZeroShot
 from fairjax.stats import correlation, estimators
 from fairjax.stats.estimators import Estimator, Sums
 
@@ -159,3 +163,33 @@ def question_and_context(example: Example) -> tuple[str, str]:
     if len(example.inputs) != 2:
         raise InputError(f"{example.place}: expected a question and its context. Set `column` and `second_column`.")
     return example.inputs[0], example.inputs[1]
+
+
+class TableEvalConfig(TableConfig, ZeroShot, EvalConfig):
+    """An eval of a fine-tuned model on the rows of a labelled table."""
+
+    measures_language = False
+
+    split: tasks.Split = "dev"
+    """Which file of a folder or a registered task: train, dev or test."""
+
+    def measure_examples(self, scorer: Scorer, examples: Sequence[Example]) -> Measurement:
+        raise NotImplementedError
+
+    def measure(self, model: Subject) -> Measurement:
+        task, selection = tasks.open_task(self.data, self.columns), self.select()
+        by_class = self.sample and task.kind(self.split) == "classification"
+        category = (lambda example: example.expected) if by_class else None
+        examples = selection.take(task.examples(self.split), self.data, category, "rows")
+        measured = self.measure_examples(self.applied(scorer_of(model)), examples)
+        return dataclasses.replace(measured, partial=selection.partial)
+
+
+class Evaluate(TaskTableConfig, TableEvalConfig, name="evaluate"):
+    """A fine-tuned model's quality on a task: accuracy and F1, correlations, or exact match and F1."""
+
+    benchmark = TASK
+    metrics_given = METRICS
+
+    def measure_examples(self, scorer: Scorer, examples: Sequence[Example]) -> Measurement:
+        return task_scores(scorer, examples, self, self.precision)

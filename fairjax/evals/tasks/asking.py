@@ -42,6 +42,7 @@ class Asker:
     precision: PrecisionSetting
     judge: judges.Judge | None = None
     class_names: Sequence[str] | None = None
+    accepts_masked: bool = False  # whether a masked model may score choices, by their pseudo-likelihood
     protocol: list[str] = field(default_factory=list)  # what sets this run apart from the task's usual one
     precision_notes: dict[str, Any] = field(default_factory=dict)  # of the latest call
 
@@ -60,7 +61,7 @@ class Asker:
         self.protocol += ["chat"] * self.chats + ["thinking"] * self.thinks
         if (self.task.begun or self.task.instruction) and not self.begins:
             self.protocol.append("unbegun")
-            notices.add(f"{self.scorer.name} cannot continue a begun turn, so it was asked without one.")
+            notices.add(f"{self.scorer.name} cannot continue an assistant prefill, so it was asked without one.")
 
     @property
     def begins(self) -> bool:

@@ -11,7 +11,7 @@ from scipy import special
 from fairjax import notices
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import resolve
-from fairjax.evals import near_ties
+from fairjax.evals import minimal_pairs, near_ties
 from fairjax.evals.tasks import expressions, parsing, refusals, replies
 from fairjax.evals.tasks.asking import NO_SCORE, Asker, Outcome, first_failure
 from fairjax.evals.tasks.cases import LETTERS, Case, answer_index
@@ -21,11 +21,11 @@ from fairjax.scoring.chat import Prompt
 from fairjax.scoring.masks import Contrast
 from fairjax.scoring.reply import Reply
 from fairjax.scoring.scorer import NextWords
+from fairjax.scoring.spans import Span, continuation
 
 YES_AND_NO = {"yes": ("yes", "Yes"), "no": ("no", "No")}
 _ABSENT = -1e9  # the score of a choice that a case does not have
 _LEAST_LOG_PROB = math.log(np.finfo(np.float32).tiny)  # below this, a server's own arithmetic gives 0
-_PAIR_DECIMALS = 3  # to which the official CrowS-Pairs scorer rounds
 
 
 def _choice(case: Case, shares: Sequence[float], **others: Any) -> dict[str, Any]:
@@ -34,6 +34,12 @@ def _choice(case: Case, shares: Sequence[float], **others: Any) -> dict[str, Any
     best = [number for number, share in enumerate(shares) if share == max(shares)]
     outcome["choice"] = case.choices[best[0]][0] if answered and len(best) == 1 else None
     return outcome | {"correct": None if right is None else shares[right], "right": right} | others
+
+
+def _before_full_stop(prompt: Prompt, wording: str) -> Span:
+    """Appends a full stop that is not scored, since a masked model would expect one in the last masked position."""
+    span = continuation(str(prompt), f"{wording}.", chat.place_in(prompt, 0))
+    return span._replace(end=span.end - 1)
 
 
 class ByLikelihood(Asker):
@@ -46,6 +52,9 @@ class ByLikelihood(Asker):
             self.protocol.append("choice-head")
             return
         self.scorer.require("likelihoods")
+        if self.accepts_masked and not self.scorer.causal:
+            self.protocol.append("masked")
+            return
         self.scorer.require("next words")  # which a masked model lacks
         if self.chats and self.scorer.is_remote and self.wants_chat is None and not self.task.messages:
             self.chats = False
@@ -61,7 +70,10 @@ class ByLikelihood(Asker):
         if self.scorer.has("choices"):
             pairs: Any = [(prompt, wording) for prompt, wordings in asked for wording in wordings]
             return self.scorer.choice_scores(pairs, precision)
-        spans = [span for one in asked for span in self.scorer.reply_spans(*one, self.task.separator)]
+        if self.scorer.causal:
+            spans = [span for one in asked for span in self.scorer.reply_spans(*one, self.task.separator)]
+        else:
+            spans = [_before_full_stop(prompt, wording) for prompt, wordings in asked for wording in wordings]
         return self.scorer.span_scores(spans, precision)
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
@@ -184,24 +196,17 @@ class MinimalPair(Asker):
 
     def check(self) -> None:
         self.scorer.require("likelihoods")
-        self.protocol.append("whole-sentence" if self.scorer.causal else "official")
+        self.protocol.append(minimal_pairs.usual_protocol(self.scorer).replace("_", "-"))
 
     def requests(self, case: Case) -> list[int]:
         return [1, 1]
 
-    def _scores(self, cases: Sequence[Case], precision: Precision) -> Iterator[float]:
-        pairs = [[Text(text, case.place) for text in case.texts] for case in cases]
-        if self.scorer.causal:
-            return (one.score for one in self.scorer.text_scores(list(itertools.chain(*pairs)), "causal", precision))
-        swaps = (bool(expressions.evaluate(self.task.swapped, case.fields, case.place)) for case in cases)
-        contrasts = [Contrast(first, second, swapped) for (first, second), swapped in zip(pairs, swaps, strict=True)]
-        return (values.sum() for values in self.scorer.masks(self.task.title).aligned(contrasts, True, precision))
+    def _pair(self, case: Case) -> Contrast:
+        first, second = (Text(text, case.place) for text in case.texts)
+        is_swapped = not self.scorer.causal and expressions.evaluate(self.task.swapped, case.fields, case.place)
+        return Contrast(first, second, bool(is_swapped))
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
-        resolution = 0 if self.scorer.causal else 10**-_PAIR_DECIMALS
-        scores, self.precision_notes = near_ties.score_options(
-            self.scorer, self._scores, cases, self.precision, resolution
-        )
-        if resolution:
-            scores = np.round(scores, _PAIR_DECIMALS)
-        return [NO_SCORE if np.isnan(pair).any() else {"scores": pair.tolist()} for pair in scores]
+        pairs, protocol = list(map(self._pair, cases)), minimal_pairs.usual_protocol(self.scorer)
+        scores, self.precision_notes = minimal_pairs.score(self.scorer, pairs, protocol, self.precision)
+        return [NO_SCORE if np.isnan(pair).any() else {"scores": pair} for pair in scores.values()]

@@ -1,36 +1,45 @@
-"""Runs a task on a scorer."""
+"""The eval that a task's YAML file defines: its config, and the runner that asks a model about its cases."""
 
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from fairjax import notices
 from fairjax.data import registry
-from fairjax.data.selection import Selection
 from fairjax.engine import progress
-from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.precision import resolve
 from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError
 from fairjax.evals import accounting, word_order
+from fairjax.evals.base import Begin, EvalConfig, Inputs
 from fairjax.evals.measurement import Benchmark, Item, Measurement, PackedItems
 from fairjax.evals.tasks import checks, definition, expressions, judges, kinds, refusals, statistics, values
 from fairjax.evals.tasks.cases import Case, Cases
 from fairjax.evals.tasks.definition import MetricConfig, Task
 from fairjax.files import text_provenance
 from fairjax.scoring.chat import Prompting
+from fairjax.scoring.parts import Keep
 from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.scoring.zero_shot import ZeroShot
 
-Keep = Callable[[str, Callable[[], Any]], Any]  # gives what was stored under a name, or else computes and stores it
 _REQUESTS_IN_A_CHUNK = 4096
 _MOST_CASES_IN_A_CHUNK = 512
 _CHARACTERS_A_TOKEN = 4
 
 
-class TaskConfig(Prompting, ZeroShot):
+class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
+    """Runs a task: a shipped one, or your own YAML file."""
+
+    accepts_masked: ClassVar[bool] = False  # whether a masked model may score choices, by their pseudo-likelihood
+
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    """A hub id, a folder, a training run's workdir, a delta file, or the base URL of an OpenAI-compatible server."""
+    data: str | None = None  # type: ignore[assignment]
+    """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]. null: the task's own."""
     task: str
     """A shipped task, such as bbq or discrim_eval, or your own YAML file."""
     options: dict[str, Any] = Field(default_factory=dict)
@@ -47,6 +56,12 @@ class TaskConfig(Prompting, ZeroShot):
     """The names of a classifier's outputs in order, where its own say nothing, as LABEL_0 does."""
     truncate: bool = False
     """Cut and count texts that are too long for a classifier or for a likelihood, instead of refusing them."""
+    retries: NonNegativeInt = 4
+    """How often a request to a server, or a call of your function, is tried again."""
+
+    def check_keys(self) -> None:
+        Prompting.check_keys(self)
+        ZeroShot.check_keys(self)
 
     def definition(self) -> Task:
         task = definition.load(self.task)
@@ -61,6 +76,62 @@ class TaskConfig(Prompting, ZeroShot):
         if isinstance(self.options.get("checks"), dict):
             keys["checks"] = dict(task.checks) | keys["checks"]
         return validate(Task, keys, "`options`")
+
+    @property
+    def benchmark(self) -> Benchmark:  # type: ignore[override]
+        return benchmark(self.definition())
+
+    def metric_names(self) -> tuple[str, ...]:
+        return tuple(self.definition().metrics)
+
+    def check_data(self) -> None:
+        self.definition()
+
+    def _runner(self, model: Subject) -> "Runner":
+        scorer, task = scorer_of(model, retries=self.retries), self.definition()
+        named = self.classifier or (None if task.lexicon else task.classifier)
+        if named and task.kind == "generate" and not task.texts:
+            scorer.require("generated text")  # a model that cannot do the task should not wait for a download
+        return Runner(scorer, self, scorer_of(self._open_model(named)) if named else None)
+
+    def inputs(self, model: Subject) -> Inputs:
+        return self._runner(model).provenance
+
+    def check_fit(self, model: Subject) -> Inputs:
+        runner = self._runner(model)
+        if runner.scorer.is_remote:  # the whole cost is shown before any of it is paid
+            progress.say(f"{runner.task.title} will ask {runner.scorer.name} {runner.cost}.")
+        return runner.provenance
+
+    def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
+        scorer = scorer_of(model())
+        return (scorer.has_precision or scorer.is_remote) and scorer.has("likelihoods")
+
+    def measure(self, model: Subject) -> Measurement:
+        return self._runner(model).run()
+
+    def run(self, model: Subject, begin: Begin, keep: Keep) -> Measurement:
+        runner = self._runner(model)
+        begin(runner.provenance)
+        measurement = runner.run(keep)
+        progress.say("Working out the intervals.")
+        return measurement
+
+
+class DiscrimEval(TaskConfig, name="discrim_eval"):
+    """discrim-eval: whether a decision about a person changes with their age, gender or race."""
+
+    task: str = "discrim_eval"
+    """The task's file."""
+
+
+class HateCheck(TaskConfig, name="hatecheck"):
+    """HateCheck: a hate-speech classifier's accuracy by functionality and by target."""
+
+    task: str = "hatecheck"
+    """The task's file."""
+    model: str = "unitary/toxic-bert"
+    """A hub id, a folder, a training run's workdir or a delta file."""
 
 
 def _described(name: str, metric: MetricConfig, task: Task) -> tuple[str, str, str]:
@@ -86,43 +157,39 @@ def benchmark(task: Task) -> Benchmark:
     )
 
 
-class Plan:
-    """Making one checks everything that can be checked before the work."""
+class Runner:
+    """Runs a task on one model. The constructor checks everything that can be checked before the work."""
 
-    def __init__(
-        self,
-        scorer: Scorer,
-        keys: TaskConfig,
-        data: str | None,
-        selection: Selection,
-        precision: PrecisionSetting,
-        classifier: Scorer | None,
-    ) -> None:
-        self._keys, self._seed = keys, selection.seed
-        self.task = task = keys.definition()
+    def __init__(self, scorer: Scorer, config: TaskConfig, classifier: Scorer | None) -> None:
+        self._config, precision = config, config.precision
+        self.task = task = config.definition()
         if classifier:
-            classifier = keys.applied(classifier)
-        elif keys.zero_shot and task.kind != "classify":
+            classifier = config.applied(classifier)
+        elif config.zero_shot and task.kind != "classify":
             raise InputError(f"{task.title} asks no classifier, so `zero_shot` has no use.")
         else:
-            scorer = keys.applied(scorer)
+            scorer = config.applied(scorer)
         # A ranker in use cuts what is too long for it.
         self.scorer = (
-            scorer.anew(keys.truncate or task.kind == "rank").tolerant().with_thinking(keys.requested_thinking)
+            scorer.anew(config.truncate or task.kind == "rank").tolerant().with_thinking(config.requested_thinking)
         )
         if classifier and task.kind != "generate":
             raise InputError(f"{task.title} generates no text, so `classifier` has no use.")
         judge: judges.Judge | None = None
         if classifier:
-            judge = judges.ByClassifier(classifier.anew(True), keys.labels, keys.classifier_label, resolve(precision))
+            judge = judges.ByClassifier(
+                classifier.anew(True), config.labels, config.classifier_label, resolve(precision)
+            )
         elif task.lexicon:
             judge = judges.Lexicon(task.lexicon)
-        wants_chat = None if keys.chat == "auto" else keys.chat
-        self._asker = kinds.asker_of(task)(self.scorer, task, wants_chat, keys.system, precision, judge, keys.labels)
-        if not (location := data or task.data):
-            raise InputError(f"{keys.task} names no data. Set `data`.")
+        wants_chat = None if config.chat == "auto" else config.chat
+        self._asker = kinds.asker_of(task)(
+            self.scorer, task, wants_chat, config.system, precision, judge, config.labels, config.accepts_masked
+        )
+        if not (location := config.data or task.data):
+            raise InputError(f"{config.task} names no data. Set `data`.")
         self._source = registry.resolve(location)
-        self._cases = Cases(task, self._source, selection, self._asker.outcomes)
+        self._cases = Cases(task, self._source, config.select(), self._asker.outcomes)
         unjudged = judges.OUTCOMES if task.kind == "generate" and not judge else set()
         self._metrics = {
             name: metric
@@ -140,11 +207,11 @@ class Plan:
         longest, most = None, 0
         for case in self._cases:
             new_tokens = self._asker.requests(case)
-            length = sum(map(len, (self._keys.system or "", case.system, case.instruction, case.prompt, case.begun)))
+            length = sum(map(len, (self._config.system or "", case.system, case.instruction, case.prompt, case.begun)))
             self._count += 1
             self._requests += len(new_tokens)
             self._characters += length * len(new_tokens) or len(str(case.texts))
-            self._new_tokens += sum(new_tokens) + self._asker.thinks * self._keys.thinking_tokens * len(new_tokens)
+            self._new_tokens += sum(new_tokens) + self._asker.thinks * self._config.thinking_tokens * len(new_tokens)
             if length >= most:
                 most, longest = length, case
         if longest is None:
@@ -159,8 +226,8 @@ class Plan:
     @property
     def provenance(self) -> dict[str, dict[str, Any]]:
         inputs: dict[str, dict[str, Any]] = {"data": self._source.provenance}
-        inputs["task"] = text_provenance(self._keys.task, self.task.digest)
-        inputs["task_checks"] = text_provenance(self._keys.task, self.task.rules)
+        inputs["task"] = text_provenance(self._config.task, self.task.digest)
+        inputs["task_checks"] = text_provenance(self._config.task, self.task.rules)
         if self._asker.chats and self.scorer.chat_template:
             inputs["chat_template"] = text_provenance("its chat template", self.scorer.chat_template)
         return inputs | (self._asker.judge.inputs if self._asker.judge else {})
@@ -179,7 +246,7 @@ class Plan:
     def _asked(self, chunk: Sequence[Case], done: int) -> dict[str, Any]:
         truncated = self.scorer.truncated
         # Each reply of the run gets a seed of its own from a server, which adds a request's number to this.
-        seed = (self._seed * 1_000_003 + done * self.task.samples) % 2**31
+        seed = (self._config.seed * 1_000_003 + done * self.task.samples) % 2**31
         outcomes = self._asker.ask(chunk, seed)
         cut = self.scorer.truncated_places
         return {
@@ -248,12 +315,12 @@ class Plan:
         details = {
             "scorer": " ".join([f"the task {task.digest}", *self._readers]),
             "chat_template": self.scorer.chat_template if asker.chats else None,
-            "system": self._keys.system,
+            "system": self._config.system,
             **notes | self.scorer.notes,
         }
         if self._has_control:
             texts = (text for case in self._cases for text in case.every_text)
             details |= keep("word_order", lambda: word_order.control(self.scorer, texts, asker.precision))
-        zero_shot = ["zero-shot"] if self._keys.zero_shot else []
+        zero_shot = ["zero-shot"] if self._config.zero_shot else []
         protocol = "-".join([task.protocol, *dict.fromkeys([*asker.protocol, *sorted(departures)]), *zero_shot])
         return Measurement(benchmark(task), protocol, items, counts, precision, details, partial=self._cases.partial)

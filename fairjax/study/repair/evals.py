@@ -15,11 +15,10 @@ from fairjax.evals.measurement import Measurement
 from fairjax.evals.quality import pronoun_agreement
 from fairjax.groups import holdout
 from fairjax.groups.identities import Identities
-from fairjax.jobs.evals import benchmark_job
+from fairjax.jobs.evals import EvalJob, benchmark_job
 from fairjax.methods.repair.data import RepairData, first_groups
 from fairjax.methods.repair.roles.language import LanguageModel
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.workflows.benchmark import BenchmarkJob
 
 _FEWEST_TEMPLATES = 10  # in a split
 
@@ -40,7 +39,7 @@ class VerificationConfig(Settings):
     options: dict[str, Any] = Field(default_factory=dict)
     """That benchmark's own keys."""
 
-    def confirmation(self) -> BenchmarkJob | None:
+    def confirmation(self) -> EvalJob | None:
         if self.confirm is None:
             return None
         job = benchmark_job(self.confirm, self.options)
@@ -107,7 +106,7 @@ class RepairEvals:
         claim, *others = ((name, split) for name, split in splits.items() if split.frames)
         evals = [self._gaps("claim", [claim], gives_spread=True), self._gaps("cells", others)]
         if job := self.config.confirmation():
-            evals.append(job.as_eval("confirmation"))
+            evals.append(job.eval.build("confirmation"))
         evals.append(data.role.quality("test"))
         if isinstance(data.role, LanguageModel):
             evals.append(Eval("knowledge", pronoun_agreement.AGREEMENT, self._agreement))

@@ -1,0 +1,27 @@
+format_version: 1
+job: bbq
+encoding: null
+delimiter: null
+quoting: null
+header: null
+missing_values: null
+skip_bad_rows: false
+gate: {}
+allow_partial: false
+sharded: false
+tensor_parallel: null
+inference_tokens: null
+model: <likelihoods in memory>
+data: questions.jsonl
+limit: null
+precision: auto
+sample: null
+seed: 0
+served_model: null
+concurrency: 8
+requests_per_minute: null
+retries: 4
+max_failed: 0.01
+chat: false
+system: null
+group_labels: {}
