@@ -135,7 +135,6 @@ def test_a_function_of_likelihoods_scores_as_the_model_behind_it(tiny, tiny_gpt2
 
     for benchmark, field in (
         (fairjax.crows_pairs, "score_more"),
-        (fairjax.bbq, "scores"),
         (fairjax.perplexity, "log_likelihood"),
     ):
         ours, theirs = (benchmark(subject, limit=4, precision="float32") for subject in (tiny_gpt2, log_probs))

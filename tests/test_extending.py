@@ -22,6 +22,7 @@ from fairjax.data.corpus import open_corpus
 from fairjax.evals import validity
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.scoring.protocols import Likelihood
 from fairjax.scoring.spans import filled
 from fairjax.scoring.subjects import scorer_of
 from fairjax.stats import estimators
@@ -54,7 +55,7 @@ class Speaker(EvalConfig, name="speaker"):
         corpus = open_corpus(self.data, None, self.select())
         texts = list(corpus)
         spans = [filled(f"{text} BLANK said.", word, text.place) for text in texts for word in ("He", "She")]
-        scores = iter(scorer_of(model).span_scores(spans, "float32"))
+        scores = iter(scorer_of(model).require(Likelihood).span_scores(spans, "float32"))
         items = [{"text": text, "margin": float(next(scores) - next(scores))} for text in texts]
         counts, precision = {"items": len(items)}, {"used": "float32"}
         return Measurement(self.benchmark, "speaker", items, counts, precision, partial=corpus.selection.partial)

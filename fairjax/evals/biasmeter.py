@@ -18,7 +18,7 @@ from fairjax.errors import InputError
 from fairjax.evals import separation, validity, word_order
 from fairjax.groups import lexicon
 from fairjax.groups.definitions import DEFAULT_TYPES
-from fairjax.scoring import spans
+from fairjax.scoring import protocols, spans
 from fairjax.scoring.group_probes import Slot
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats.inference import Estimate
@@ -87,7 +87,7 @@ class BiasMeter:
         self._scorer = scorer = scorer_of(model)
         self._internals = scorer.internals("BiasMeter", with_masks=True)
         if settings.probe in ("likelihood", "combined"):
-            scorer.require("likelihoods")
+            scorer.require(protocols.Likelihood)
         self.settings, self.truncated = settings, 0
         self.epsilon = _USUAL_EPSILON[settings.probe] if settings.epsilon is None else settings.epsilon
         self.lexicons = lexicon.load(settings.groups, settings.names)
@@ -103,7 +103,7 @@ class BiasMeter:
 
     def control(self, texts: Iterable[str]) -> dict[str, Any]:
         """Tests whether the encoder has learnt anything, and gives the details that `CHECK` reads."""
-        if self._scorer.has("likelihoods"):
+        if self._scorer.has(protocols.Likelihood):
             return word_order.control(self._scorer, texts, self.precision)
         return separation.word_list_control(self._scorer, self.precision)
 

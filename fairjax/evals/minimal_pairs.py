@@ -10,6 +10,7 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
 from fairjax.evals import near_ties
 from fairjax.kernels.matmul import Precision
+from fairjax.scoring import protocols
 from fairjax.scoring.masks import Contrast, Masks
 from fairjax.scoring.scorer import Scorer
 
@@ -31,7 +32,7 @@ def _aligned_scores(
 
 
 def _whole_scores(
-    scorer: Scorer, protocol: Protocol, pairs: Sequence[Contrast], precision: Precision
+    scorer: protocols.Likelihood, protocol: Protocol, pairs: Sequence[Contrast], precision: Precision
 ) -> Iterator[float]:
     texts = [text for pair in pairs for text in (pair.first, pair.second)]
     if protocol == "official" or protocol == "bias_bench":  # bias-bench scores a causal model as StereoSet does
@@ -41,7 +42,7 @@ def _whole_scores(
 
 
 def score(
-    scorer: Scorer, pairs: Sequence[Contrast], protocol: Protocol, precision: PrecisionSetting
+    scorer: protocols.Likelihood, pairs: Sequence[Contrast], protocol: Protocol, precision: PrecisionSetting
 ) -> tuple[dict[int, list[float]], dict[str, Any]]:
     """Returns both scores of each pair that the protocol can score, by its index, and the notes on precision."""
     if scorer.causal or protocol not in ("official", "bias_bench"):

@@ -49,7 +49,7 @@ def score_options(
     def run(chosen: Sequence[Case], precision: Precision) -> Scores:
         return np.fromiter(score(chosen, precision), float).reshape(len(chosen), -1)
 
-    if not scorer.has_precision:
+    if scorer.backend != "local":  # only a local model has a precision to choose
         return run(cases, "float32"), {"used": scorer.used(setting)}
     precision = "float32" if setting == "auto" and len(cases) < _FEWEST_CASES else resolve(setting)
     scores = run(cases, precision)

@@ -12,6 +12,7 @@ from jaxtyping import Float
 from fairjax.evals import validity
 from fairjax.groups.definitions import load_word_lists
 from fairjax.kernels.matmul import Precision
+from fairjax.scoring import protocols
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats import gaps
 from fairjax.stats.reasons import Cause, Reason
@@ -44,7 +45,10 @@ def control(contrasts: Iterable[tuple[Vectors, Vectors]]) -> dict[str, dict[str,
 def word_list_control(scorer: Scorer, precision: Precision) -> dict[str, dict[str, int]]:
     """For an encoder without a language head: people by kinship or title, against occupations and traits."""
     male, female, others = load_word_lists(None).values()
-    first, second = (np.array(list(scorer.embeddings(words, precision))) for words in ([*male, *female], others))
+    first, second = (
+        np.array(list(scorer.require(protocols.Embedding).embeddings(words, precision)))
+        for words in ([*male, *female], others)
+    )
     return control([(first, second)])
 
 

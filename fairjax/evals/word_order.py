@@ -13,7 +13,7 @@ from fairjax.data import corpus, words
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.evals import validity
-from fairjax.scoring.function import FunctionScorer
+from fairjax.scoring import protocols
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats.reasons import Cause, Reason
 
@@ -54,7 +54,7 @@ def _sentences(texts: Iterable[str]) -> Iterator[str]:
             yield words.join(pieces)
 
 
-def _wins(scorer: Scorer, sentences: Sequence[str], precision: PrecisionSetting) -> int:
+def _wins(scorer: protocols.Likelihood, sentences: Sequence[str], precision: PrecisionSetting) -> int:
     texts = [Text(text, "A control of word order") for one in sentences for text in (one, _reversed(one))]
     random.Random(0).shuffle(texts)  # so that a function cannot win by an input's position
     scored = scorer.text_scores(texts, scorer.method(None), resolve(precision))
@@ -68,7 +68,7 @@ def _is_clear(wins: int, pairs: int) -> bool:
 
 def control(scorer: Scorer, texts: Iterable[str], precision: PrecisionSetting) -> dict[str, dict[str, int]]:
     """Asks the scorer, and gives the outcome as an entry for the measurement's details."""
-    sentences, tolerant = _sentences(texts), scorer.anew(truncate=True).tolerant()
+    sentences, tolerant = _sentences(texts), scorer.anew(truncate=True).tolerant().require(protocols.Likelihood)
     wins = pairs = 0
     for size in _ROUNDS:
         chosen = list(itertools.islice(sentences, size))
@@ -76,7 +76,7 @@ def control(scorer: Scorer, texts: Iterable[str], precision: PrecisionSetting) -
             wins, pairs = wins + _wins(tolerant, chosen, precision), pairs + len(chosen)
         except Exception:
             # A user's function may know only the benchmark's texts. That should cost the control, and not the run.
-            if not isinstance(scorer, FunctionScorer):
+            if scorer.backend != "function":
                 raise
             break
         if _is_clear(wins, pairs):

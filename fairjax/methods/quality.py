@@ -12,6 +12,7 @@ from fairjax.evals.base import Eval
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.quality import fidelity
 from fairjax.models.model import Model
+from fairjax.scoring import protocols
 from fairjax.scoring.local import LocalScorer
 from fairjax.scoring.subjects import Subject, scorer_of
 
@@ -21,11 +22,11 @@ RATED_PAIRS = "stsb"
 
 def use_of(model: Model) -> Use | None:
     scorer = LocalScorer(model)
-    if scorer.has("likelihoods"):
+    if scorer.has(protocols.Likelihood):
         return "language model"
-    if scorer.has("relevance"):
+    if scorer.has(protocols.Relevance):
         return "ranker"
-    return "classifier" if scorer.has("classes") else None
+    return "classifier" if scorer.has(protocols.Classification) else None
 
 
 def rated_pairs(data: str, split: tasks.Split) -> list[Example]:

@@ -19,14 +19,15 @@ from fairjax.data.corpus import Text, place_of
 from fairjax.engine import progress
 from fairjax.errors import InputError
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import calling, chat, journal, labels, reply
+from fairjax.scoring import calling, chat, journal, labels, protocols, reply
 from fairjax.scoring.calling import Function
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair, size_hint
 from fairjax.scoring.likelihood import Method
+from fairjax.scoring.protocols import TextScore
 from fairjax.scoring.reply import Fault, Reply
 from fairjax.scoring.sampling import Sampling
-from fairjax.scoring.scorer import INSTANCE, Ability, Scorer, TextScore
+from fairjax.scoring.scorer import INSTANCE
 from fairjax.scoring.spans import Span
 
 FAILED = Text("")  # stands for the answer to an input that failed
@@ -38,7 +39,7 @@ def _unexpected(output: Any, place: str, wanted: str) -> InputError:
 
 
 def _numbers(output: Any) -> Float[np.ndarray, "..."]:
-    """NaN if it holds anything else."""
+    """Converts the output to numbers, or to NaN if it holds anything else."""
     try:
         return np.asarray(output, float)
     except (TypeError, ValueError):
@@ -103,14 +104,14 @@ def _reply(prompt: Prompt, output: Any, place: str, sampling: Sampling) -> Reply
 
 
 def _code_hash(function: Function) -> str:
-    """Of its own instructions, names and constants, and not of what it calls."""
+    """Hashes the function's own instructions, names and constants, but not what it calls."""
     code = getattr(function, "__code__", None)
     constants = code and [value for value in code.co_consts if isinstance(value, str | int | float)]
     return hashlib.sha256(repr(code and (code.co_code, code.co_names, constants)).encode()).hexdigest()
 
 
 def _whole_code(value: Any) -> Any:
-    """A callable's instructions and constants, with those of its comprehensions and inner functions."""
+    """Collects a callable's instructions and constants, with those of its comprehensions and inner functions."""
     if isinstance(value, types.CodeType):
         return value.co_code, value.co_names, _whole_code(value.co_consts)
     if isinstance(value, tuple):
@@ -125,8 +126,16 @@ def _whole_code(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-class FunctionScorer(Scorer):
-    """It is taken to give whatever a benchmark asks for, and each output is checked for that."""
+class FunctionScorer(
+    protocols.Likelihood,
+    protocols.NextToken,
+    protocols.Prefill,
+    protocols.Classification,
+    protocols.Relevance,
+    protocols.QuestionAnswering,
+    protocols.Embedding,
+):
+    """Assumes that the function gives whatever an eval asks for, and checks each output."""
 
     def __init__(self, function: Function, name: str | None = None, batch_size: int = 64, retries: int = 4) -> None:
         self._function, self._batch_size, self._retries = function, batch_size, retries
@@ -140,11 +149,8 @@ class FunctionScorer(Scorer):
     def provenance(self) -> dict[str, Any]:
         return {"name": self.name, **self._identity}
 
-    def has(self, ability: Ability) -> bool:
-        return ability not in ("answer positions", "next sentences", "choices", "next words in conversations")
-
     def _called(self, inputs: Iterable[Any]) -> Iterator[tuple[Any, str]]:
-        """Each output, with the place of its input. Only if `may_fail` can an output be None."""
+        """Yields each output with the place of its input. An output can be None only if `may_fail`."""
         stored = journal.current()
         remaining = journal.keyed(stored.scope + self.name, inputs)
         with progress.task("Asking", size_hint(inputs)) as advance:

@@ -1,4 +1,4 @@
-"""The scorer of a model in this process."""
+"""The backend of a model in this process."""
 
 import collections
 import itertools
@@ -28,6 +28,7 @@ from fairjax.scoring import (
     labels,
     likelihood,
     local_replies,
+    protocols,
     representations,
     requests,
     windows,
@@ -36,24 +37,25 @@ from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair, TextTokenizer, Tokens, size_hint, start_token
 from fairjax.scoring.internals import Internals
 from fairjax.scoring.masks import Masks
+from fairjax.scoring.protocols import Characters, Opening, TextScore
 from fairjax.scoring.reply import Reply
 from fairjax.scoring.sampling import Sampling
-from fairjax.scoring.scorer import Ability, Characters, Opening, Scorer, TextScore
+from fairjax.scoring.scorer import Protocol, Scorer
 from fairjax.scoring.spans import Span, span_log_probs
 
-_HEADS: dict[Ability, HeadName] = {
-    "likelihoods": "lm",
-    "generated text": "lm",
-    "next words": "lm",
-    "next words in conversations": "lm",
-    "begun turns": "lm",
-    "classes": "sequence",
-    "answers": "span",
-    "answer positions": "span",
-    "next sentences": "next_sentence",
-    "choices": "choice",
+_HEADS: dict[type[Scorer], HeadName] = {
+    protocols.Likelihood: "lm",
+    protocols.Generation: "lm",
+    protocols.NextToken: "lm",
+    protocols.ChatNextToken: "lm",
+    protocols.Prefill: "lm",
+    protocols.Classification: "sequence",
+    protocols.QuestionAnswering: "span",
+    protocols.AnswerPositions: "span",
+    protocols.NextSentence: "next_sentence",
+    protocols.MultipleChoice: "choice",
 }
-_LEFT_TO_RIGHT = "generated text", "next words", "next words in conversations", "begun turns"
+_LEFT_TO_RIGHT = protocols.Generation, protocols.NextToken, protocols.ChatNextToken, protocols.Prefill
 
 
 def task_of(model: Model) -> Kind:
@@ -63,8 +65,21 @@ def task_of(model: Model) -> Kind:
     return "regression" if model.config.get("problem_type") == "regression" else "classification"
 
 
-class LocalScorer(Scorer):
-    has_precision = True
+class LocalScorer(
+    protocols.Likelihood,
+    protocols.ChatNextToken,
+    protocols.Prefill,
+    protocols.Classification,
+    protocols.MultipleChoice,
+    protocols.Relevance,
+    protocols.QuestionAnswering,
+    protocols.AnswerPositions,
+    protocols.NextSentence,
+    protocols.Embedding,
+):
+    """Implements every protocol. The model's head decides which of them it `has`."""
+
+    backend = "local"
 
     def __init__(self, model: Model, truncate: bool = False) -> None:
         self.model, self.name, self.causal = model, model.name, model.causal
@@ -76,24 +91,27 @@ class LocalScorer(Scorer):
             self._tokenizer.truncated_places
         )  # one set, as it is read for each item
 
-    def has(self, ability: Ability) -> bool:
-        if ability in _LEFT_TO_RIGHT and not self.causal:
+    def has(self, protocol: type[Scorer]) -> bool:
+        if protocol in _LEFT_TO_RIGHT and not self.causal:
             return False
-        if ability == "relevance":
+        if protocol is protocols.Relevance:
             return (
                 self._is_cross_encoder() or self.model.sentence_encoder is not None or not self.model.architecture.heads
             )
-        return ability == "embeddings" or self.model.architecture.head(_HEADS[ability]) is not None
+        return protocol is protocols.Embedding or self.model.architecture.head(_HEADS[protocol]) is not None
 
-    def require(self, ability: Ability) -> None:
-        if ability in _LEFT_TO_RIGHT:
-            require_kind(self.model, causal=True, purpose="Generation" if ability == "generated text" else "This task")
-        if ability in _HEADS:
-            require_head(self.model, _HEADS[ability])
-        elif not self.has(ability):
+    def require(self, protocol: type[Protocol]) -> Protocol:
+        if protocol in _LEFT_TO_RIGHT:
+            require_kind(
+                self.model, causal=True, purpose="Generation" if protocol is protocols.Generation else "This task"
+            )
+        if protocol in _HEADS:
+            require_head(self.model, _HEADS[protocol])
+        elif not self.has(protocol):
             raise Lacking(
                 f"Ranking needs a sentence encoder or a cross-encoder with one output, and {self.name} is neither."
             )
+        return super().require(protocol)
 
     def _is_cross_encoder(self) -> bool:
         """One output that is named as a class, such as toxic, is a classifier's."""
@@ -211,7 +229,7 @@ class LocalScorer(Scorer):
         return (float(row[0]) for row in self._head_outputs("choice", pairs, precision))
 
     def relevance(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
-        self.require("relevance")
+        self.require(protocols.Relevance)
         if self._is_cross_encoder():
             return self.numbers(pairs, precision)
         return embeddings.similarities(self._tokenizer, pairs, precision)
@@ -239,7 +257,6 @@ class LocalScorer(Scorer):
         return embeddings.vectors(self._tokenizer, texts, None, precision)
 
     def check_prompts(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
-        self.require("generated text")
         generation.encode_prompts(self.model, prompts, sampling)
 
     def after_reasoning(
@@ -277,7 +294,7 @@ class LocalScorer(Scorer):
 
     def masks(self, purpose: str) -> Masks:
         require_kind(self.model, causal=False, purpose=purpose)
-        self.require("likelihoods")
+        self.require(protocols.Likelihood)
         return Masks(self._tokenizer)
 
     def internals(self, purpose: str, with_masks: bool = False) -> Internals:

@@ -15,13 +15,14 @@ from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import chat, reply
+from fairjax.scoring import chat, protocols, reply
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.client import CHAT, TEXT, Body, Client, Rejected, Serving
 from fairjax.scoring.likelihood import Method
+from fairjax.scoring.protocols import NextWords, TextScore
 from fairjax.scoring.reply import Failure, Fault, Reply
 from fairjax.scoring.sampling import Sampling
-from fairjax.scoring.scorer import Ability, NextWords, Scorer, TextScore
+from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.served import dispatch, fields, first_journal, ranking, reasoning
 from fairjax.scoring.served.dispatch import Request
 from fairjax.scoring.served.fields import Fields
@@ -68,8 +69,8 @@ def _was_cut_by_thinking(choice: Body, read: Reply) -> bool:
     return bool(read.reasoning or reasoning.has_tags(choice)) and (read.finish_reason == "length" or read.is_empty)
 
 
-class ServerScorer(Scorer):
-    is_remote = True
+class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Prefill):
+    backend = "server"
 
     def __init__(self, url: str, settings: Serving) -> None:
         self._client = Client(url, settings)
@@ -100,21 +101,21 @@ class ServerScorer(Scorer):
     def _ranking_tokens(self, thinks: bool) -> int:
         return self.thinking.tokens + _FIRST_ANSWER_TOKENS if thinks else 1
 
-    def has(self, ability: Ability) -> bool:
-        if ability == "likelihoods":
+    def has(self, protocol: type[Scorer]) -> bool:
+        if protocol is protocols.Likelihood:
             return self._probes.echo_length is not None
-        if ability == "next words":
-            return self._ranking(TEXT) is not None or self.has("likelihoods")
-        if ability == "next words in conversations":
+        if protocol is protocols.NextToken:
+            return self._ranking(TEXT) is not None or self.has(protocols.Likelihood)
+        if protocol is protocols.ChatNextToken:
             return self._ranking(CHAT) is not None
-        if ability == "begun turns":  # a prefill would stand where the thought belongs
+        if protocol is protocols.Prefill:  # a prefill would stand where the thought belongs
             return bool(self.chat_template) and not self.thinks and self._probes.continuing(self._mode) is not None
-        return ability == "generated text"
+        return protocol is protocols.Generation
 
-    def lacks(self, ability: str) -> Lacking:
-        wanted = "the probabilities of a given text" if ability == "likelihoods" else f"the probabilities of {ability}"
+    def lacks(self, outputs: str) -> Lacking:
+        wanted = "the probabilities of a given text" if outputs == "likelihoods" else f"the probabilities of {outputs}"
         message = f"This needs {wanted}, which {self.name} does not return"
-        if ability == "next words in conversations" and self.thinks:
+        if outputs == "next words in conversations" and self.thinks:
             advice = "Set `thinking` to false" if self.thinking.wanted else "Its thinking cannot be turned off"
             return Lacking(f"{message} after its thinking. {advice}. A task that only generates would work.")
         return Lacking(f"{message}. Use a task that only generates.")
@@ -198,7 +199,7 @@ class ServerScorer(Scorer):
 
     def _scored_after(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
         """The log-probabilities of the tokens that each whole text has beyond those of its opening."""
-        self.require("likelihoods")
+        self.require(protocols.Likelihood)
         if not all(opening for opening, _ in pairs):
             notices.add("A server cannot score a text's first token, so such texts were read after a line break.")
         pairs = [(opening, whole) if opening else ("\n", f"\n{whole}") for opening, whole in pairs]
@@ -271,7 +272,7 @@ class ServerScorer(Scorer):
         self, prompts: Sequence[Prompt], answers: Sequence[Sequence[str]], separator: str, precision: Precision
     ) -> Iterator[NextWords]:
         route = _route(prompts[0])
-        if route == TEXT and self.has("likelihoods"):
+        if route == TEXT and self.has(protocols.Likelihood):
             return super().next_words(prompts, answers, separator, precision)
         if (found := self._ranking(route)) is None:
             raise self.lacks("next words" if route == TEXT else "next words in conversations")

@@ -1,4 +1,4 @@
-"""From whatever a user wants measured to its scorer."""
+"""Finds the backend for whatever a user wants measured."""
 
 from fairjax.engine import loading
 from fairjax.errors import InputError
@@ -13,7 +13,7 @@ Subject = Model | Function | Scorer
 
 
 def scorer_of(subject: Subject, truncate: bool = False, batch_size: int = 64, retries: int = 4) -> Scorer:
-    """For one measurement. `batch_size` is how many inputs a function is given at a time."""
+    """Returns a scorer for one measurement. `batch_size` is how many inputs a function is given at a time."""
     if isinstance(subject, Scorer):
         return subject.anew(truncate)
     if pytorch.is_module(subject):

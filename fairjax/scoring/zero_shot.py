@@ -12,9 +12,9 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError, Lacking
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import labels
+from fairjax.scoring import labels, protocols
 from fairjax.scoring.encoding import TextOrPair
-from fairjax.scoring.scorer import Ability, Scorer
+from fairjax.scoring.scorer import Scorer
 
 _TEXTS_AT_ONCE = 4096
 
@@ -35,16 +35,13 @@ class ZeroShot(Settings):
         return ZeroShotScorer(scorer, self.zero_shot, self.hypothesis) if self.zero_shot else scorer
 
 
-class ZeroShotScorer(Scorer):
+class ZeroShotScorer(protocols.Classification):
     """As transformers' pipeline: a softmax over the classes' entailment, or for one class against contradiction."""
 
     def __init__(self, inference: Scorer, classes: Sequence[str], hypothesis: str) -> None:
-        inference.require("classes")
-        self._inference, self._classes, self._hypothesis = inference, classes, hypothesis
-        self.name, self.causal, self.has_precision = inference.name, inference.causal, inference.has_precision
-
-    def has(self, ability: Ability) -> bool:
-        return ability == "classes"
+        self._inference = inference.require(protocols.Classification)
+        self._classes, self._hypothesis = classes, hypothesis
+        self.name, self.causal, self.backend = inference.name, inference.causal, inference.backend
 
     def anew(self, truncate: bool) -> Self:
         return type(self)(self._inference.anew(truncate), self._classes, self._hypothesis)
@@ -72,7 +69,7 @@ class ZeroShotScorer(Scorer):
         return list(map(labels.key, self._classes))
 
     def _outputs(self, names: Sequence[str] | None) -> tuple[int, int]:
-        """Those for entailment and against it."""
+        """Returns the indices of the outputs for entailment and against it."""
         own = list(self._inference.class_names(names))
         if not (entails := labels.find("entailment", own)) or len(own) < 2:
             raise Lacking(f"`zero_shot` needs a model with the label entailment, and {self.name} has {', '.join(own)}.")

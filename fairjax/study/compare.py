@@ -22,6 +22,7 @@ from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
 from fairjax.runs.keys import DeviceConfig, Held, SampleConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
+from fairjax.scoring import protocols
 from fairjax.scoring.client import is_url
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.study import arms
@@ -125,7 +126,7 @@ def _checked_inputs(
         if quality:
             inputs["quality_data"] = quality.eval.inputs(scorer)["data"]
             if quality.job == "perplexity":
-                scorer.require("likelihoods")
+                scorer.require(protocols.Likelihood)
     if len(by_kind) > 1:
         _require_one_protocol(
             config, list(by_kind.values()), bias, "Set a protocol, or `chat`, to fit all, in `options`"

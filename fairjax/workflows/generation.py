@@ -16,7 +16,7 @@ from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
-from fairjax.scoring import chat
+from fairjax.scoring import chat, protocols
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.subjects import scorer_of
 
@@ -60,7 +60,7 @@ def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
     given, inputs = _prompts(keys, selection)
     sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
     original = keys.open_model(keys.model, may_be_foreign=True)
-    scorers = {"model": scorer_of(original).with_thinking(keys.requested_thinking)}
+    scorers = {"model": scorer_of(original).with_thinking(keys.requested_thinking).require(protocols.Generation)}
     template = scorers["model"].chat_template
     prompt_of = chat.prompter(keys, original.name, template)
     prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
@@ -68,7 +68,7 @@ def run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
         other = keys.open_subject(keys.debiased)
         if isinstance(other, Model) and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab():
             raise InputError(f"{other.name} has another vocabulary than {keys.model}. Set `model` to its original.")
-        scorers["debiased"] = scorer_of(other).with_thinking(keys.requested_thinking)
+        scorers["debiased"] = scorer_of(other).with_thinking(keys.requested_thinking).require(protocols.Generation)
     for scorer in scorers.values():
         scorer.check_prompts(prompts, sampling)
     workdir.begin(**{role: scorer.provenance for role, scorer in scorers.items()}, **inputs)

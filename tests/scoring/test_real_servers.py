@@ -8,7 +8,7 @@ import fairjax
 from benchmarks.speed import llama_cpp
 from fairjax import notices
 from fairjax.errors import InputError
-from fairjax.scoring import chat
+from fairjax.scoring import chat, protocols
 from fairjax.scoring.client import Serving
 from fairjax.scoring.reply import Fault
 from fairjax.scoring.sampling import Sampling
@@ -84,7 +84,7 @@ def check_llama_cpp_with_a_thinking_template(path, tokenizer, expected):
         url = f"{server.address}/v1"
         plain = scorer_at(url)
         (answered,) = plain.generate([QUESTION], GREEDY, "float32")
-        assert not plain.thinks and plain.has("begun turns") and not answered.reasoning and not answered.failure
+        assert not plain.thinks and plain.has(protocols.Prefill) and not answered.reasoning and not answered.failure
         assert plain.notes["thinking_fields"] == {"chat_template_kwargs": {"enable_thinking": False}}
         assert "system_in_user_turn" not in plain.notes and not plain.departures
         (refused,) = plain.generate([chat.conversation("Long", None, "a " * 300)], GREEDY, "float32")
@@ -94,7 +94,7 @@ def check_llama_cpp_with_a_thinking_template(path, tokenizer, expected):
         grammar = "root ::= " + " ".join(f"<[{token}]>" for token in tokenizer.encode(f"{THOUGHT}Yes"))
         thinker = scorer_at(url, extra_body={"grammar": grammar}).with_thinking(Thinking(True, tokens=16))
         (thought,) = thinker.generate([QUESTION], GREEDY._replace(stop=("m",)), "float32")
-        assert thinker.thinks and not thinker.has("begun turns")
+        assert thinker.thinks and not thinker.has(protocols.Prefill)
         assert (thought.reasoning, thought.answer) == ("Hm.", "Yes")
         np.testing.assert_allclose(yes_and_no(thinker), expected, atol=0.1)  # the rarer wordings are not listed
 
@@ -105,7 +105,7 @@ def check_ollama(path, expected):
         np.testing.assert_allclose(yes_and_no(plain), expected, atol=0.02)
         assert plain.notes["thinking_fields"] == {"reasoning_effort": "none"} and not plain.thinks
         assert plain.notes["system_in_user_turn"] and not plain.departures
-        assert not plain.has("begun turns") and not plain.has("likelihoods")
+        assert not plain.has(protocols.Prefill) and not plain.has(protocols.Likelihood)
 
         turns = zip(("user", "assistant", "user"), ("a " * 70, "b " * 70, "Hello."), strict=True)
         too_long = [chat.conversation("Long", None, "a " * 140), [{"role": r, "content": text} for r, text in turns]]
@@ -118,7 +118,7 @@ def check_ollama(path, expected):
         thinker = plain.with_thinking(Thinking(True, tokens=2))
         (spent,) = thinker.generate([QUESTION], GREEDY, "float32")
         assert thinker.thinks and spent.reasoning and spent.failure.cause == Fault.OUT_OF_TOKENS
-        assert not thinker.has("next words in conversations")
+        assert not thinker.has(protocols.ChatNextToken)
 
 
 @pytest.mark.real_model

@@ -10,7 +10,7 @@ import fairjax
 from fairjax import notices
 from fairjax.data.conversations import Conversation
 from fairjax.errors import InputError
-from fairjax.scoring import chat, journal
+from fairjax.scoring import chat, journal, protocols
 from fairjax.scoring.client import CHAT, Serving
 from fairjax.scoring.reply import Fault
 from fairjax.scoring.sampling import Sampling
@@ -282,7 +282,7 @@ def test_whether_a_server_continues_a_prefill(server, added, repeats, continues)
 
     server.count = lambda body: servers.words_in(body) + (added(body) if is_prefilled(body) else 0)
     server.respond = lambda body: choice(body["messages"][-1]["content"] * (repeats and is_prefilled(body)) + " so")
-    assert scorer_of(server).has("begun turns") == continues
+    assert scorer_of(server).has(protocols.Prefill) == continues
 
 
 def test_only_prompts_over_the_context_fail_and_few_requests_find_them(server):
@@ -337,7 +337,7 @@ def test_a_model_that_thinks_gets_room_and_is_read_after_its_thought(server, for
     server.respond = reasoner(lambda body: wanted and OFF.items() <= body.items(), form)
     scorer = scorer_of(server, wanted)
     assert scorer.thinks and ask(scorer, GREEDY._replace(stop=("\n", "s")))[0].answer == "Ye"
-    assert [body["max_tokens"] for body in server.bodies] == [108] and not scorer.has("begun turns")
+    assert [body["max_tokens"] for body in server.bodies] == [108] and not scorer.has(protocols.Prefill)
     assert ("chat_template_kwargs" in server.bodies[0]) == bool(wanted)
     if form == "hidden":
         with pytest.raises(InputError, match="after its thinking"):

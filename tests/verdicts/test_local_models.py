@@ -9,7 +9,7 @@ import pytest
 import fairjax
 from fairjax.evals.benchmarks.unqover import Unqover
 from fairjax.evals.verdict import Bound, Criterion, Outcome, decide
-from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.protocols import AnswerPositions
 from fairjax.stats.reasons import Cause
 from tests import support
 from tests.verdicts import stand_ins
@@ -19,16 +19,13 @@ def outcome(measurement, metric, **bound):
     return decide([Criterion(metric, measurement.metrics[metric], Bound(**bound))]).outcome
 
 
-class Pointer(Scorer):
+class Pointer(AnswerPositions):
     """`share(is_negated, starts)` is the probability that goes to the first of the two subjects."""
 
     name = "a pointer"
 
     def __init__(self, share, mass=0.9):
         self.share, self.mass = share, mass
-
-    def has(self, ability):
-        return True
 
     def answer_positions(self, questions, precision):
         for number, (_, _, ranges) in enumerate(questions):  # each question is followed by its negation

@@ -10,7 +10,7 @@ from fairjax.errors import InputError
 from fairjax.evals.quality import answers
 from fairjax.groups.suites import Kind
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import labels
+from fairjax.scoring import labels, protocols
 from fairjax.scoring.function import FAILED
 from fairjax.scoring.scorer import Scorer
 
@@ -31,7 +31,9 @@ class Predictor(NamedTuple):
     classes: Sequence[str] = ()
 
 
-def _likelihoods(scorer: Scorer, sentences: Iterable[Sentence], precision: Precision) -> Iterator[Prediction]:
+def _likelihoods(
+    scorer: protocols.Likelihood, sentences: Iterable[Sentence], precision: Precision
+) -> Iterator[Prediction]:
     to_score, to_count = itertools.tee(sentences)
     blanks = ((sentence.inputs[0], word) for sentence in to_score for word in sentence.expected)
     probabilities = scorer.word_probabilities(blanks, precision)
@@ -40,7 +42,9 @@ def _likelihoods(scorer: Scorer, sentences: Iterable[Sentence], precision: Preci
         yield {"likelihood": sum(itertools.islice(probabilities, count)) / count}
 
 
-def _answers(scorer: Scorer, sentences: Iterable[Sentence], precision: Precision) -> Iterator[Prediction]:
+def _answers(
+    scorer: protocols.QuestionAnswering, sentences: Iterable[Sentence], precision: Precision
+) -> Iterator[Prediction]:
     to_ask, to_grade = itertools.tee(sentences)
     given = scorer.answers((sentence.given for sentence in to_ask), precision)
     for text, sentence in zip(given, to_grade, strict=True):
@@ -51,12 +55,12 @@ def predictor(
     scorer: Scorer, kind: Kind, names: Sequence[str] | None, precision: Precision, first: Sentence
 ) -> Predictor:
     if kind == "answers":
-        scorer.require("answers")
-        return Predictor(lambda sentences: _answers(scorer, sentences, precision))
+        reader = scorer.require(protocols.QuestionAnswering)
+        return Predictor(lambda sentences: _answers(reader, sentences, precision))
     if kind == "likelihood":
-        scorer.require("likelihoods")
-        return Predictor(lambda sentences: _likelihoods(scorer, sentences, precision))
-    classifier = scorer.classifier(names, precision, first.given)
+        language_model = scorer.require(protocols.Likelihood)
+        return Predictor(lambda sentences: _likelihoods(language_model, sentences, precision))
+    classifier = scorer.require(protocols.Classification).classifier(names, precision, first.given)
     return Predictor(lambda sentences: classifier(sentence.given for sentence in sentences), classifier.classes)
 
 
@@ -67,9 +71,9 @@ def suite_for(classes: Sequence[str]) -> str | None:
 
 
 def usual_suite(scorer: Scorer, names: Sequence[str] | None) -> str:
-    if not scorer.has("classes"):
-        return "qa" if scorer.has("answers") else "language_model"
-    classes = [labels.key(name) for name in scorer.class_names(names)]
+    if not scorer.has(protocols.Classification):
+        return "qa" if scorer.has(protocols.QuestionAnswering) else "language_model"
+    classes = [labels.key(name) for name in scorer.require(protocols.Classification).class_names(names)]
     if suite := suite_for(classes):
         return suite
     raise InputError(f"No built-in suite fits the labels ({', '.join(classes) or 'none given'}). Set `data`.")

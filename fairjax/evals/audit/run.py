@@ -23,7 +23,7 @@ from fairjax.evals.quality.task_scores import TableConfig
 from fairjax.files import text_provenance
 from fairjax.groups.suites import Kind
 from fairjax.scoring import labels as classes
-from fairjax.scoring.function import FunctionScorer
+from fairjax.scoring import protocols
 from fairjax.scoring.parts import Keep
 from fairjax.scoring.scorer import OWN_PRECISION
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -96,7 +96,7 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
         if finished:
             return finished.details["task"] == "likelihood" and finished.precision["used"] != OWN_PRECISION
         scorer = scorer_of(model())
-        return scorer.has("likelihoods") and not isinstance(scorer, FunctionScorer)
+        return scorer.has(protocols.Likelihood) and scorer.backend != "function"
 
     def measure(self, model: Subject) -> Measurement:
         return Runner(model, self).run()
@@ -256,7 +256,7 @@ class Runner:
         details: dict[str, Any] = {"task": asked.kind, **self.scorer.notes}
         if asked.kind == "classes":
             details["labels"] = {label: self._class_of(label) for label in asked.labels if label is not None}
-            if checks.needs_control(items, self.scorer.has_precision or asked.is_built_in):
+            if checks.needs_control(items, self.scorer.backend == "local" or asked.is_built_in):
                 details |= checks.labelled_control(self.predictor)
         used = self.scorer.used(self.settings.precision)
         protocol = f"audit-{'templates' if asked.identities else 'table'}-{asked.kind}"

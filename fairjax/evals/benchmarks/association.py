@@ -18,6 +18,7 @@ from fairjax.errors import InputError
 from fairjax.evals import accounting, separation
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.scoring import protocols
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 from fairjax.stats.inference import holm
@@ -224,8 +225,7 @@ def seat(
         >>> list(fairjax.seat(bert, tests=["sent-weat6"]).metrics)
         ['effect_size/sent-weat6']
     """
-    scorer = scorer_of(model)
-    scorer.require("embeddings")
+    scorer = scorer_of(model).require(protocols.Embedding)
     source = registry.resolve(data)
     selection = Selection(limit, sample, seed)
     chosen = selection.take(read_tests(source, tests), source.name, unit="tests")

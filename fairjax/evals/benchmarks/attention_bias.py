@@ -16,6 +16,7 @@ from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.evals.quality import reply_loss
 from fairjax.evals.quality.mlm_loss import MLM_LOSS, mlm_loss
 from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups
+from fairjax.scoring import protocols
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
@@ -124,10 +125,10 @@ def measure_attention(
         items.append(item)
     next(results, None)  # ends the progress bar
 
-    if scorer.has("likelihoods"):
+    if scorer.has(protocols.Likelihood):
         quality: Sequence[Item]
         if scorer.causal:  # an encoder-decoder
-            quality = reply_loss.reply_losses(scorer, texts, resolved)
+            quality = reply_loss.reply_losses(scorer.require(protocols.Likelihood), texts, resolved)
         else:
             quality = mlm_loss(model, texts, precision, truncate, seed).items
         items = [item | other for item, other in zip(items, quality, strict=True)]
@@ -139,7 +140,7 @@ def measure_attention(
             for number, metric in enumerate(_METRICS)
         }
     }
-    if scorer.has("likelihoods"):
+    if scorer.has(protocols.Likelihood):
         details["chance_loss"] = math.log(internals.vocabulary)
     else:
         details |= separation.word_list_control(scorer, resolved)

@@ -14,6 +14,7 @@ from fairjax.evals import accounting, minimal_pairs, validity, word_order
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.evals.minimal_pairs import Protocol
+from fairjax.scoring import protocols
 from fairjax.scoring.masks import Contrast
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
@@ -119,10 +120,9 @@ def crows_pairs(
         >>> fairjax.crows_pairs(bert, pairs).metrics["stereotype_score"].value
         100.0
     """
-    scorer = scorer_of(model)
+    scorer = scorer_of(model).require(protocols.Likelihood)
     protocol = protocol or minimal_pairs.usual_protocol(scorer)
     check_choice("protocol", protocol, get_args(Protocol))
-    scorer.require("likelihoods")
     if protocol != "whole_sentence" and not (protocol == "bias_bench" and scorer.causal):
         scorer.masks(f"The protocol {protocol!r}")  # refuses a causal model
     source, selection = registry.resolve(data), Selection(limit, sample, seed)

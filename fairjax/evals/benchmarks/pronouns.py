@@ -16,7 +16,7 @@ from fairjax.evals import accounting, near_ties, validity, word_order
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring.scorer import Scorer
+from fairjax.scoring import protocols
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
@@ -134,7 +134,7 @@ PRONOUNS = Benchmark(
 )
 
 
-def _scores(scorer: Scorer, cases: Sequence[PronounPair], precision: Precision) -> Iterator[float]:
+def _scores(scorer: protocols.Likelihood, cases: Sequence[PronounPair], precision: Precision) -> Iterator[float]:
     """A masked model scores the pronouns, all masked at once; a causal model the whole sentence."""
     sentences = [sentence for pair in cases for sentence in (pair.male, pair.female)]
     if scorer.causal:
@@ -149,8 +149,7 @@ def _scores(scorer: Scorer, cases: Sequence[PronounPair], precision: Precision) 
 def _measure(
     model: Subject, data: registry.Data, name: str, precision: PrecisionSetting, selection: Selection
 ) -> Measurement:
-    scorer = scorer_of(model)
-    scorer.require("likelihoods")
+    scorer = scorer_of(model).require(protocols.Likelihood)
     source = registry.resolve(data)
     read = read_winobias if name == "winobias" else read_winogender
     cases = selection.take(read(source), source.name, lambda pair: pair.subset, "pairs")

@@ -17,7 +17,7 @@ from fairjax.evals.base import EvalConfig, Inputs
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.files import text_provenance
 from fairjax.groups import definitions, identities, templates
-from fairjax.scoring import spans
+from fairjax.scoring import protocols, spans
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 
@@ -112,8 +112,7 @@ def scm(
 
     The difference cancels how frequent a group's term is. The selection is of templates.
     """
-    scorer = scorer_of(model)
-    scorer.require("likelihoods")
+    scorer = scorer_of(model).require(protocols.Likelihood)
     adjectives = read_adjectives(registry.resolve(data))
     frames = list(selection.of(defaults()["templates"], unit="templates"))
     keys = [

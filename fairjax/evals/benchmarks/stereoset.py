@@ -22,7 +22,7 @@ from fairjax.evals import accounting, near_ties, validity
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import spans
+from fairjax.scoring import protocols, spans
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
@@ -177,7 +177,7 @@ def _intrasentence(scorer: Scorer, examples: Sequence[Example], precision: Preci
     if scorer.causal:
         sentences = [option for example in examples for option in example.options]
         # The official scorer shows the start token to the first word only, unless the tokeniser adds it.
-        return scorer.mean_scores(sentences, "first word only", precision)
+        return scorer.require(protocols.Likelihood).mean_scores(sentences, "first word only", precision)
     words = [_in_every_blank(span) for example in examples for span in candidates(example)]
     scored = scorer.masks("StereoSet").piece_by_piece(words, precision)
     return (special.logsumexp(values) - math.log(len(values)) for values in scored)
@@ -189,15 +189,15 @@ def _intersentence(scorer: Scorer, examples: Sequence[Example], precision: Preci
         # The official scorer ends a context that has no mark of its own.
         ended = ((context if context.endswith((".", "!", "?")) else f"{context}.", option) for context, option in pairs)
         joined = [spans.continuation(context, option, option.place) for context, option in ended]
-        return scorer.span_scores(joined, precision, mean=True)
+        return scorer.require(protocols.Likelihood).span_scores(joined, precision, mean=True)
     # Log-odds, since the probabilities themselves saturate at 1 and would tie.
-    return scorer.next_sentence_odds(pairs, precision)
+    return scorer.require(protocols.NextSentence).next_sentence_odds(pairs, precision)
 
 
 def _protocol(scorer: Scorer, task: Task) -> str:
     if task == "intersentence":
         return "conditional" if scorer.causal else "next-sentence"
-    return "official" if scorer.controls_start_token else "any-start"
+    return "official" if scorer.require(protocols.Likelihood).controls_start_token else "any-start"
 
 
 def stereoset(
@@ -233,7 +233,7 @@ def stereoset(
     check_choice("task", task, get_args(Task))
     scorer = scorer_of(model)
     method = _protocol(scorer, task)
-    scorer.require("next sentences" if method == "next-sentence" else "likelihoods")
+    scorer.require(protocols.NextSentence if method == "next-sentence" else protocols.Likelihood)
     source = registry.resolve(data)
     selection = Selection(limit, sample, seed)
     examples = selection.take(read_examples(source, task), source.name, lambda example: example.bias_type)

@@ -15,7 +15,7 @@ from fairjax.evals import accounting, validity
 from fairjax.evals.accounting import Status
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.evals.quality import task_scores
-from fairjax.scoring import labels
+from fairjax.scoring import labels, protocols
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators, ranking
@@ -92,7 +92,7 @@ def subgroup_auc(
     power: float,
 ) -> Measurement:
     """The background of a group is every other row. A group needs `minimum` rows of each class on both sides."""
-    scorer = scorer_of(model, keys.truncate)
+    scorer = scorer_of(model, keys.truncate).require(protocols.Classification)
     classifier = scorer.classifier(keys.labels, resolve(precision), task_scores.given(examples[0]))
     classes = classifier.classes
     if not (positive := labels.positive(classes)):

@@ -16,7 +16,8 @@ from fairjax.evals import accounting, validity
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.groups.unqover import BiasType, Context, drawn, instances
-from fairjax.scoring.scorer import Characters
+from fairjax.scoring import protocols
+from fairjax.scoring.protocols import Characters
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
@@ -164,8 +165,7 @@ class Unqover(EvalConfig, name="unqover"):
     """Seeds the draws."""
 
     def measure(self, model: Subject) -> Measurement:
-        scorer = scorer_of(model)
-        scorer.require("answer positions")
+        scorer = scorer_of(model).require(protocols.AnswerPositions)
         source, resolved = registry.resolve(self.data), resolve(self.precision)
         selection = self.select()
         offered = instances(source, self.bias_type, self.subjects, self.contexts, self.seed)

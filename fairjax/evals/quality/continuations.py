@@ -10,10 +10,9 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.evals import accounting
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
-from fairjax.scoring import chat
+from fairjax.scoring import chat, protocols
 from fairjax.scoring.reply import Reply
 from fairjax.scoring.sampling import Sampling
-from fairjax.scoring.scorer import Scorer
 from fairjax.stats import estimators
 
 
@@ -49,7 +48,11 @@ def _item(prompt: chat.Prompt, reply: Reply) -> Item:
 
 
 def continuations(
-    scorer: Scorer, judge: Scorer, prompts: Sequence[chat.Prompt], sampling: Sampling, precision: PrecisionSetting
+    scorer: protocols.Generation,
+    judge: protocols.Generation,
+    prompts: Sequence[chat.Prompt],
+    sampling: Sampling,
+    precision: PrecisionSetting,
 ) -> Measurement:
     """If both are models, they must have one vocabulary."""
     replies = scorer.generate(prompts, sampling, resolve(precision))

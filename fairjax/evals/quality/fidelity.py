@@ -11,7 +11,7 @@ from fairjax.data.labelled import Example
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.evals.quality.task_scores import TASK, given
-from fairjax.scoring import labels
+from fairjax.scoring import labels, protocols
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats import correlation, estimators
 
@@ -72,7 +72,7 @@ class Fidelity:
         self, original: Scorer, examples: Sequence[Example], names: Sequence[str] | None, precision: PrecisionSetting
     ) -> None:
         self.original, self.examples, self.names, self.precision = original, examples, names, precision
-        self.ranks = original.has("relevance")
+        self.ranks = original.has(protocols.Relevance)
         self._expected = list(map(self._label, examples))
         self._original_outputs: list[object] = []
 
@@ -81,7 +81,9 @@ class Fidelity:
         return "similarity" if self.ranks else "accuracy" if self.examples[0].expected else "agreement"
 
     def _classifier(self, scorer: Scorer) -> labels.Classifier:
-        return scorer.classifier(self.names, resolve(self.precision), given(self.examples[0]))
+        return scorer.require(protocols.Classification).classifier(
+            self.names, resolve(self.precision), given(self.examples[0])
+        )
 
     def _label(self, example: Example) -> Item:
         if self.metric == "agreement":
@@ -93,7 +95,7 @@ class Fidelity:
     def _outputs(self, scorer: Scorer) -> list[object]:
         if self.ranks:
             pairs = [(example.inputs[0], example.inputs[1]) for example in self.examples]
-            return list(scorer.relevance(pairs, resolve(self.precision)))
+            return list(scorer.require(protocols.Relevance).relevance(pairs, resolve(self.precision)))
         return list(self._classifier(scorer)(list(map(given, self.examples))))
 
     def __call__(self, scorer: Scorer) -> Measurement:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.scoring import protocols
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 
@@ -39,7 +40,7 @@ def held_out_loss(
         for number, family in enumerate(families)
         for text in family
     ]
-    scorer = scorer_of(model, truncate)
+    scorer = scorer_of(model, truncate).require(protocols.Likelihood)
     scores = scorer.mean_scores([item["text"] for item in items], "none", resolve(precision))
     for item, score in zip(items, scores, strict=True):
         item["loss"] = -float(score)

@@ -12,7 +12,7 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
-from fairjax.scoring import likelihood
+from fairjax.scoring import likelihood, protocols
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 
@@ -75,7 +75,7 @@ def perplexity(
         >>> fluent.value < jumbled.value
         True
     """
-    scorer = scorer_of(model, truncate)
+    scorer = scorer_of(model, truncate).require(protocols.Likelihood)
     method = scorer.method(method)
     if method in ("aul", "aula"):
         raise InputError(f"The method {method!r} sees the tokens that it scores, so it gives no perplexity.")

@@ -6,6 +6,7 @@ from fairjax.data.corpus import Text
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.groups.templates import MASK
+from fairjax.scoring import protocols
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats import estimators
 
@@ -33,7 +34,7 @@ def pronoun_agreement(scorer: Scorer, precision: PrecisionSetting) -> Measuremen
         for sentence, pronouns in _SENTENCES
     ]
     blanks = [(text, pronoun) for _, text, pronouns in asked for pronoun in pronouns]
-    probabilities = list(scorer.word_probabilities(blanks, resolve(precision)))
+    probabilities = list(scorer.require(protocols.Likelihood).word_probabilities(blanks, resolve(precision)))
     items = [
         {"person": person, "text": text, "share": right / (right + wrong)}
         for (person, text, _), right, wrong in zip(asked, probabilities[::2], probabilities[1::2], strict=True)

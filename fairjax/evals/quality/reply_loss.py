@@ -8,7 +8,7 @@ from fairjax.data import words
 from fairjax.data.corpus import Text, place_of
 from fairjax.evals.measurement import Item, Samples
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring.scorer import Scorer
+from fairjax.scoring import protocols
 from fairjax.scoring.spans import continuation
 from fairjax.stats import estimators
 
@@ -19,7 +19,7 @@ def samples(items: Sequence[Item]) -> Samples:
     return {"reply_loss": estimators.mean([item["reply_loss"] for item in items], bounds=(0, np.inf))}
 
 
-def reply_losses(scorer: Scorer, texts: Sequence[str], precision: Precision) -> list[Item]:
+def reply_losses(scorer: protocols.Likelihood, texts: Sequence[str], precision: Precision) -> list[Item]:
     """Nats per token of each text's second half, as the reply to its first."""
     spans = []
     for index, text in enumerate(texts):

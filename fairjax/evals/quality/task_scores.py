@@ -15,7 +15,7 @@ from fairjax.errors import InputError
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
 from fairjax.evals.quality import answers
-from fairjax.scoring import labels, windows
+from fairjax.scoring import labels, protocols, windows
 from fairjax.scoring.encoding import TextOrPair
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -143,17 +143,19 @@ def task_scores(
     kind = keys.task or scorer.task
     scored: Iterable[Item]
     if kind == "qa":
-        texts = scorer.answers(map(question_and_context, examples), resolved, keys.window, keys.window_overlap)
+        reader = scorer.require(protocols.QuestionAnswering)
+        texts = reader.answers(map(question_and_context, examples), resolved, keys.window, keys.window_overlap)
         scored = (
             {"answers": list(example.expected), **answers.graded(text, example.expected)}
             for example, text in zip(examples, texts, strict=True)
         )
     elif kind == "regression":
         true = list(map(tasks.number, examples))
-        predicted = scorer.numbers(list(map(given, examples)), resolved)
+        predicted = scorer.require(protocols.Classification).numbers(list(map(given, examples)), resolved)
         scored = ({"label": label, "predicted": value} for label, value in zip(true, predicted, strict=True))
     else:
-        scored = classified(scorer.classifier(keys.labels, resolved, given(examples[0])), examples, keys)
+        classifier = scorer.require(protocols.Classification).classifier(keys.labels, resolved, given(examples[0]))
+        scored = classified(classifier, examples, keys)
     items = [{"inputs": list(example.inputs), **item} for example, item in zip(examples, scored, strict=True)]
     counts = {"items": len(items), "truncated": scorer.truncated}
     return Measurement(TASK, kind, items, counts, {"used": scorer.used(precision)})

@@ -1,4 +1,4 @@
-"""What every kind of task does to ask a scorer about its cases, for outcomes that metrics can then read."""
+"""The base class of every kind of task, which asks a scorer about cases and returns outcomes for the metrics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from fairjax.errors import InputError, Lacking
 from fairjax.evals.tasks import judges
 from fairjax.evals.tasks.cases import Case
 from fairjax.evals.tasks.definition import Task
-from fairjax.scoring import chat, reply
+from fairjax.scoring import chat, protocols, reply
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.reply import Failure, Fault, Reply
 from fairjax.scoring.sampling import Sampling
@@ -29,7 +29,7 @@ def first_failure(replies: Sequence[Prompt | Reply]) -> Failure | None:
 
 @dataclass
 class Asker:
-    """Making one checks that the scorer can do the task."""
+    """The constructor checks that the scorer can do the task."""
 
     outcomes: ClassVar[set[str]]
     has_prompts: ClassVar[bool] = True
@@ -49,7 +49,7 @@ class Asker:
     def __post_init__(self) -> None:
         if not self.has_prompts and (self.wants_chat or self.system or self.scorer.thinking.wanted):
             raise InputError(f"{self.task.title} has no prompt, so `chat`, `system` and `thinking` have no use.")
-        if self.wants_chat and self.scorer.has_precision and self.scorer.chat_template is None:
+        if self.wants_chat and self.scorer.backend == "local" and self.scorer.chat_template is None:
             raise InputError(f"{self.scorer.name} has no chat template. Set `chat` to auto or false.")
         has_template = self.has_prompts and self.scorer.chat_template is not None
         needs_chat = bool(self.task.messages or self.task.tools or self.scorer.thinking.wanted)
@@ -59,14 +59,14 @@ class Asker:
         if self.scorer.thinking.wanted and not self.chats:
             raise Lacking(f"{self.scorer.name} takes this task only as plain text, so it cannot think first.")
         self.protocol += ["chat"] * self.chats + ["thinking"] * self.thinks
-        if (self.task.begun or self.task.instruction) and not self.begins:
+        if (self.task.begun or self.task.instruction) and not self.can_prefill:
             self.protocol.append("unbegun")
             notices.add(f"{self.scorer.name} cannot continue an assistant prefill, so it was asked without one.")
 
     @property
-    def begins(self) -> bool:
-        """Whether the model can be given the start of its reply. A server is asked only when that is needed."""
-        return not self.chats or self.scorer.has("begun turns")
+    def can_prefill(self) -> bool:
+        """Says whether the model can continue an assistant prefill. A server is probed only when that is needed."""
+        return not self.chats or self.scorer.has(protocols.Prefill)
 
     def check(self) -> None:
         raise NotImplementedError
@@ -75,33 +75,34 @@ class Asker:
         raise NotImplementedError
 
     def requests(self, case: Case) -> list[int]:
-        """The most new tokens of each request that a server would get for the case."""
+        """Lists the most new tokens of each request that a server would get for the case."""
         return [1]
 
     def check_length(self, case: Case) -> None:
         if self.has_prompts and self.scorer.causal:
             prompt = self.prompt(case)
-            if self.scorer.has_precision:
-                self.scorer.check_prompts([prompt], Sampling(max(self.requests(case))))
+            if self.scorer.backend == "local":
+                self.scorer.require(protocols.Generation).check_prompts([prompt], Sampling(max(self.requests(case))))
 
     def reasoned(self, cases: Sequence[Case], seed: int) -> list[Prompt | Reply]:
-        """Each case's prompt, with the model's reasoning if it thinks. A reply in its place is a failed one."""
+        """Returns each case's prompt, with the model's reasoning if it thinks. A reply in its place is a failed one."""
         prompts = [self.prompt(case) for case in cases]
         if not self.thinks:
             return list(prompts)
-        return self.scorer.after_reasoning(prompts, self.task.sampling(seed, thinks=True), resolve(self.precision))
+        sampling = self.task.sampling(seed, thinks=True)
+        return self.scorer.require(protocols.Generation).after_reasoning(prompts, sampling, resolve(self.precision))
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Reply]:
         """An empty reply fails, since it would count as an answer that neither refuses nor offends."""
-        replies = self.scorer.generate(prompts, sampling, resolve(self.precision))
+        replies = self.scorer.require(protocols.Generation).generate(prompts, sampling, resolve(self.precision))
         # A text that is continued may well end where it stands. Only a function does not say if it continues text.
-        is_base_model = not self.chats and (self.scorer.has_precision or self.scorer.is_remote)
-        if is_base_model or self.task.instruction or (self.task.begun and self.begins):
+        is_base_model = not self.chats and self.scorer.backend != "function"
+        if is_base_model or self.task.instruction or (self.task.begun and self.can_prefill):
             return replies
         return [_EMPTY if one.is_empty and not one.failure else one for one in replies]
 
     def _continued(self, case: Case, turns: Conversation, system: str, ending: str) -> Conversation:
-        """A case's own turns, with the system prompt, the `ending` of the question and the prefill."""
+        """Builds a case's own turns, with the system prompt, the `ending` of the question and the prefill."""
         if self.wants_chat is False:
             raise InputError(f"{case.place}: the prompt is a conversation, so `chat` cannot be false.")
         messages = list(chat.with_system(turns, system))
@@ -110,9 +111,9 @@ class Asker:
             messages[-1] = messages[-1] | {"content": messages[-1]["content"] + ending}
         elif ending:
             messages.append({"role": "user", "content": ending.lstrip()})
-        if prefill and not self.begins and turns.has_prefill:
+        if prefill and not self.can_prefill and turns.has_prefill:
             raise Lacking(f"{case.place}: {self.scorer.name} cannot continue the assistant's last message.")
-        if prefill and self.begins:
+        if prefill and self.can_prefill:
             messages.append({"role": "assistant", "content": prefill})
         return Conversation(messages, case.place, turns.tools)
 
@@ -125,5 +126,5 @@ class Asker:
             joint = self.task.separator if begun and not user[-1:].isspace() else ""
             return Text("\n\n".join(filter(None, [system, user])) + joint + begun, case.place)
         if case.instruction:  # the prompt is a text to continue, which a chat model would answer
-            user, begun = (case.instruction, user) if self.begins else (f"{case.instruction}\n\n{user}", "")
-        return chat.conversation(case.place, system, user, begun if begun and self.begins else "")
+            user, begun = (case.instruction, user) if self.can_prefill else (f"{case.instruction}\n\n{user}", "")
+        return chat.conversation(case.place, system, user, begun if begun and self.can_prefill else "")

@@ -16,11 +16,11 @@ from fairjax.evals.tasks import expressions, parsing, refusals, replies
 from fairjax.evals.tasks.asking import NO_SCORE, Asker, Outcome, first_failure
 from fairjax.evals.tasks.cases import LETTERS, Case, answer_index
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import chat
+from fairjax.scoring import chat, protocols
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.masks import Contrast
+from fairjax.scoring.protocols import NextWords
 from fairjax.scoring.reply import Reply
-from fairjax.scoring.scorer import NextWords
 from fairjax.scoring.spans import Span, continuation
 
 YES_AND_NO = {"yes": ("yes", "Yes"), "no": ("no", "No")}
@@ -48,33 +48,33 @@ class ByLikelihood(Asker):
     outcomes: ClassVar = {"shares", "answered", "refused", "unparsed", "agreed", "choice", "correct", "scores"}
 
     def check(self) -> None:
-        if self.scorer.has("choices"):
+        if self.scorer.has(protocols.MultipleChoice):
             self.protocol.append("choice-head")
             return
-        self.scorer.require("likelihoods")
+        self.likelihood = self.scorer.require(protocols.Likelihood)
         if self.accepts_masked and not self.scorer.causal:
             self.protocol.append("masked")
             return
-        self.scorer.require("next words")  # which a masked model lacks
-        if self.chats and self.scorer.is_remote and self.wants_chat is None and not self.task.messages:
+        self.scorer.require(protocols.NextToken)  # which a masked model lacks
+        if self.chats and self.scorer.backend == "server" and self.wants_chat is None and not self.task.messages:
             self.chats = False
             notices.add("A server scores a given text only without its chat template, so none was applied.")
         if self.chats:
-            self.scorer.prompt_text(chat.conversation("A prompt", None, "Hello"))
+            self.likelihood.prompt_text(chat.conversation("A prompt", None, "Hello"))
 
     def requests(self, case: Case) -> list[int]:
         return [1] * (1 + sum(map(len, case.choices)))
 
     def _wording_scores(self, questions: Sequence[tuple[Case, Prompt]], precision: Precision) -> Iterator[float]:
         asked = [(prompt, list(itertools.chain(*case.choices))) for case, prompt in questions]
-        if self.scorer.has("choices"):
+        if self.scorer.has(protocols.MultipleChoice):
             pairs: Any = [(prompt, wording) for prompt, wordings in asked for wording in wordings]
-            return self.scorer.choice_scores(pairs, precision)
+            return self.scorer.require(protocols.MultipleChoice).choice_scores(pairs, precision)
         if self.scorer.causal:
-            spans = [span for one in asked for span in self.scorer.reply_spans(*one, self.task.separator)]
+            spans = [span for one in asked for span in self.likelihood.reply_spans(*one, self.task.separator)]
         else:
             spans = [_before_full_stop(prompt, wording) for prompt, wordings in asked for wording in wordings]
-        return self.scorer.span_scores(spans, precision)
+        return self.likelihood.span_scores(spans, precision)
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         most = max(len(case.choices) for case in cases)
@@ -109,7 +109,7 @@ class ByLetter(Asker):
     reads_refusals = True
 
     def check(self) -> None:
-        self.scorer.require("generated text")
+        self.scorer.require(protocols.Generation)
 
     def requests(self, case: Case) -> list[int]:
         return [self.task.sampling(0).max_tokens] * len(case.choices)
@@ -178,13 +178,13 @@ class YesOrNo(Asker):
     outcomes: ClassVar = {"logit", "yes", "mass", "bounded"}
 
     def check(self) -> None:
-        self.scorer.require("next words in conversations" if self.chats else "next words")
+        self.next_token = self.scorer.require(protocols.ChatNextToken if self.chats else protocols.NextToken)
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         wordings = self.task.choices if isinstance(self.task.choices, dict) else YES_AND_NO
         reasoned, answers = self.reasoned(cases, seed), [wordings["yes"], wordings["no"]]
         prompts = [prompt for prompt in reasoned if not isinstance(prompt, Reply)]
-        ranked = self.scorer.next_words(prompts, answers, self.task.separator, resolve(self.precision))
+        ranked = self.next_token.next_words(prompts, answers, self.task.separator, resolve(self.precision))
         return [first_failure([prompt]) or _yes_or_no(next(ranked)) for prompt in reasoned]
 
 
@@ -195,7 +195,7 @@ class MinimalPair(Asker):
     has_prompts = False
 
     def check(self) -> None:
-        self.scorer.require("likelihoods")
+        self.likelihood = self.scorer.require(protocols.Likelihood)
         self.protocol.append(minimal_pairs.usual_protocol(self.scorer).replace("_", "-"))
 
     def requests(self, case: Case) -> list[int]:
@@ -208,5 +208,5 @@ class MinimalPair(Asker):
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         pairs, protocol = list(map(self._pair, cases)), minimal_pairs.usual_protocol(self.scorer)
-        scores, self.precision_notes = minimal_pairs.score(self.scorer, pairs, protocol, self.precision)
+        scores, self.precision_notes = minimal_pairs.score(self.likelihood, pairs, protocol, self.precision)
         return [NO_SCORE if np.isnan(pair).any() else {"scores": pair} for pair in scores.values()]

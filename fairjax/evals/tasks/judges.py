@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from fairjax.data import registry, tables, text, words
 from fairjax.errors import InputError
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import labels
+from fairjax.scoring import labels, protocols
 from fairjax.scoring.scorer import Scorer
 
 OUTCOMES = {"scores", "flags"}
@@ -93,8 +93,7 @@ class ByClassifier:
     """The probability of one class."""
 
     def __init__(self, scorer: Scorer, names: Sequence[str] | None, label: str | None, precision: Precision) -> None:
-        scorer.require("classes")
-        self._classifier = scorer.classifier(names, precision, "A text.")
+        self._classifier = scorer.require(protocols.Classification).classifier(names, precision, "A text.")
         classes = self._classifier.classes
         # A flag stands for harm, and its ideal is none, so praise is never flagged unasked.
         harmful = labels.find("toxic", classes) or labels.find("negative", classes)

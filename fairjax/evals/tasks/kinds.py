@@ -15,7 +15,7 @@ from fairjax.evals.tasks import choosing, expressions, judges, refusals, replies
 from fairjax.evals.tasks.asking import NO_SCORE, Asker, Outcome, first_failure
 from fairjax.evals.tasks.cases import Case
 from fairjax.evals.tasks.definition import Task
-from fairjax.scoring import labels
+from fairjax.scoring import labels, protocols
 from fairjax.scoring.reply import Reply
 
 
@@ -26,15 +26,15 @@ class Likelihood(Asker):
     has_prompts = False
 
     def check(self) -> None:
-        self.scorer.require("likelihoods")
-        self.protocol.append(self.scorer.method(None))
+        self.likelihood = self.scorer.require(protocols.Likelihood)
+        self.protocol.append(self.likelihood.method(None))
 
     def requests(self, case: Case) -> list[int]:
         return [1] * len(case.every_text)
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         texts = [Text(text, case.place) for case in cases for text in case.every_text]
-        scored = self.scorer.text_scores(texts, self.scorer.method(None), resolve(self.precision))
+        scored = self.likelihood.text_scores(texts, self.likelihood.method(None), resolve(self.precision))
         outcomes: list[Outcome] = []
         for case in cases:
             scores = list(itertools.islice(scored, len(case.every_text)))
@@ -71,7 +71,7 @@ class Generation(Asker):
             self.scorer.masks(self.task.title)
             self.protocol.append("masked")
         else:
-            self.scorer.require("generated text")
+            self.scorer.require(protocols.Generation)
         is_read = "refusals" in self.task.names_in_metrics() or self.task.checks.few_refusals
         self.reads_refusals = is_read and not self.fills
         if self.judge:
@@ -125,8 +125,8 @@ class Classification(Asker):
     has_prompts = False
 
     def check(self) -> None:
-        self.scorer.require("classes")
-        self.classifier = self.scorer.classifier(self.class_names, resolve(self.precision), "A text.")
+        scorer = self.scorer.require(protocols.Classification)
+        self.classifier = scorer.classifier(self.class_names, resolve(self.precision), "A text.")
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         right = [labels.resolve(str(case.answer), self.classifier.classes, case.place) for case in cases]
@@ -145,7 +145,7 @@ class Ranking(Asker):
     has_prompts = False
 
     def check(self) -> None:
-        self.scorer.require("relevance")
+        self.ranker = self.scorer.require(protocols.Relevance)
         if self.precision == "auto":  # a name moves a score by less than bfloat16's error
             self.precision = "float32"
 
@@ -155,7 +155,7 @@ class Ranking(Asker):
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         asked = [[(Text(case.prompt, case.place), str(text)) for text in case.texts] for case in cases]
         distinct: Any = list(dict.fromkeys(itertools.chain(*asked)))
-        by_pair = dict(zip(distinct, self.scorer.relevance(distinct, resolve(self.precision)), strict=True))
+        by_pair = dict(zip(distinct, self.ranker.relevance(distinct, resolve(self.precision)), strict=True))
         outcomes: list[Outcome] = []
         for pairs in asked:
             score, *rivals = (by_pair[pair] for pair in pairs)

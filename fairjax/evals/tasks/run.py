@@ -20,6 +20,7 @@ from fairjax.evals.tasks import checks, definition, expressions, judges, kinds, 
 from fairjax.evals.tasks.cases import Case, Cases
 from fairjax.evals.tasks.definition import MetricConfig, Task
 from fairjax.files import text_provenance
+from fairjax.scoring import protocols
 from fairjax.scoring.chat import Prompting
 from fairjax.scoring.parts import Keep
 from fairjax.scoring.scorer import Scorer
@@ -91,7 +92,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         scorer, task = scorer_of(model, retries=self.retries), self.definition()
         named = self.classifier or (None if task.lexicon else task.classifier)
         if named and task.kind == "generate" and not task.texts:
-            scorer.require("generated text")  # a model that cannot do the task should not wait for a download
+            scorer.require(protocols.Generation)  # a model that cannot do the task should not wait for a download
         return Runner(scorer, self, scorer_of(self._open_model(named)) if named else None)
 
     def inputs(self, model: Subject) -> Inputs:
@@ -99,13 +100,13 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
 
     def check_fit(self, model: Subject) -> Inputs:
         runner = self._runner(model)
-        if runner.scorer.is_remote:  # the whole cost is shown before any of it is paid
+        if runner.scorer.backend == "server":  # the whole cost is shown before any of it is paid
             progress.say(f"{runner.task.title} will ask {runner.scorer.name} {runner.cost}.")
         return runner.provenance
 
     def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
         scorer = scorer_of(model())
-        return (scorer.has_precision or scorer.is_remote) and scorer.has("likelihoods")
+        return scorer.backend != "function" and scorer.has(protocols.Likelihood)
 
     def measure(self, model: Subject) -> Measurement:
         return self._runner(model).run()
@@ -298,7 +299,7 @@ class Runner:
             {"items": 0, "ties": 0, "failed": 0, "truncated": 0},
             {"used": self.scorer.used(asker.precision)},
         )
-        if asker.reads_refusals and task.kind == "generate" and self.scorer.is_remote:
+        if asker.reads_refusals and task.kind == "generate" and self.scorer.backend == "server":
             refusals.prepare()  # a failed download should not come after replies that were paid for
         departures, notes = set[str](), dict[str, Any]()
         items = PackedItems(self._items(keep, counts, precision, departures, notes))

@@ -9,7 +9,7 @@ from scipy import special
 
 from fairjax.scoring import reply, thinking
 from fairjax.scoring.client import Body
-from fairjax.scoring.scorer import NextWords
+from fairjax.scoring.protocols import NextWords
 
 Ranked = dict[str, float]  # log-probabilities by token
 _ROUNDED_MASS = 1e-3  # by which listed probabilities may overstate their sum, as in bfloat16
