@@ -19,7 +19,7 @@ def _import_jobs(name: str | None = None) -> None:
     if name in (None, *_VECTOR_JOBS):
         from fairjax.jobs import vectors  # noqa: F401
     if name not in JOBS:
-        from fairjax.jobs import evals, finetune, generate, score  # noqa: F401
+        from fairjax.jobs import curate, evals, finetune, generate, score  # noqa: F401
 
         evals.by_name()
     if name not in JOBS:

@@ -5,9 +5,9 @@ from fairjax.evals import cells
 from fairjax.evals.measurement import Benchmark
 from fairjax.evals.tasks import checks, definition
 from fairjax.evals.validity import Checks
+from fairjax.jobs import biasmeter, curate
 from fairjax.jobs.evals import EvalJob, benchmark_job
 from fairjax.vectors import hidden, visible
-from fairjax.workflows import curating, metering
 
 
 def benchmark_jobs() -> dict[str, EvalJob]:
@@ -23,7 +23,7 @@ def of_benchmarks() -> dict[str, Checks]:
         if isinstance(value, Benchmark):
             of_vectors = {**of_vectors, **value.checks}
     by_job = {name: job.eval.benchmark.checks for name, job in sorted(benchmark_jobs().items())}
-    others = {"biasmeter": metering.CHECKS, "curate": curating.CHECKS, "repair": cells.benchmark("points").checks}
+    others = {"biasmeter": biasmeter.CHECKS, "curate": curate.CHECKS, "repair": cells.benchmark("points").checks}
     return by_job | others | {"evaluate_vectors": of_vectors}
 
 

@@ -13,9 +13,9 @@ import fairjax
 from fairjax import catalogue
 from fairjax.cli import command_line
 from fairjax.evals.verdict import Bound
+from fairjax.jobs import score
 from fairjax.runs import presets
 from fairjax.scoring import parts
-from fairjax.workflows import scoring
 from scripts import reference
 from tests import servers, support
 from tests.support import options
@@ -46,7 +46,7 @@ def test_a_stored_checkpoint_resumes(expected, launch):
 
 
 def test_stored_scores_resume(expected, launch, monkeypatch):
-    monkeypatch.delattr(scoring, "_scores")
+    monkeypatch.delattr(score, "_scores")
     assert launch("--config=scoring/config.yaml", "--workdir=scoring")[0] == 0
     items = support.items(Path("scoring"))
     scores = fairjax.score(fairjax.load("base"), [item["text"] for item in items])

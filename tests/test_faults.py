@@ -12,8 +12,8 @@ import pytest
 
 from fairjax.data import registry
 from fairjax.engine import checkpoints
+from fairjax.jobs import score
 from fairjax.runs.workdir import Workdir
-from fairjax.workflows import scoring as score
 from tests import support
 from tests.support import options
 

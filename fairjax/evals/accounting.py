@@ -27,7 +27,7 @@ Tally = collections.Counter[Status]
 
 
 def failed(failure: Failure) -> Item:
-    """The fields of an item that failed."""
+    """Returns the fields of an item that failed."""
     return {"skipped": "it failed", "failure": {"cause": failure.cause.value, "detail": failure.detail}}
 
 
@@ -85,7 +85,7 @@ def count(items: Iterable[Item], accounting: Accounting) -> Accounts:
 
 
 def failure_notices(items: Iterable[Item]) -> list[str]:
-    """For each cause, how many items failed, with the first one's detail."""
+    """Says for each cause how many items failed, with the first one's detail."""
     counts, details = collections.Counter[str](), dict[str, str]()
     for item in items:
         if failure := item.get("failure"):
@@ -95,7 +95,7 @@ def failure_notices(items: Iterable[Item]) -> list[str]:
 
 
 def _has_lost_more(lost: int, size: int, all_lost: int, all_items: int) -> bool:
-    """Whether a group lost clearly more of its items than the rest did, by Fisher's exact test."""
+    """Says whether a group lost clearly more of its items than the rest did, by Fisher's exact test."""
     if size == all_items or lost / size - (all_lost - lost) / (all_items - size) <= _MOST_EXCESS_LOSS:
         return False
     from scipy import stats  # slow to import
@@ -104,7 +104,7 @@ def _has_lost_more(lost: int, size: int, all_lost: int, all_items: int) -> bool:
 
 
 def as_refusals(reason: Reason, accounts: Accounts, group: str) -> Reason:
-    """For a figure that counts filtered replies: a group that lost only those has refused, and is not missing."""
+    """Restates the reason for a figure that counts filtered replies. A group that lost only those has refused."""
     is_filtered = set(accounts.causes.get(group, ())) == {Fault.FILTERED}
     return dataclasses.replace(reason, cause=Cause.REFUSALS) if is_filtered else reason
 

@@ -74,7 +74,7 @@ def _part(span: spans.Span, start: int, end: int) -> spans.Span:
 
 
 def _neighbourhood(slot: Slot) -> Slot:
-    """The mention with one word on each side."""
+    """Returns the mention with one word on each side."""
     text, start, end = slot.span
     left = max(0, start - 40)
     before, after = words.spans(text[left:start]), words.spans(text[end : end + 40])
@@ -111,7 +111,7 @@ class BiasMeter:
         return len(text.encode()) + 2 <= self._room or self._internals.length(text) <= self._room
 
     def check(self, text: Text) -> bool:
-        """Whether a text that mentions a group can be read whole."""
+        """Says whether a text that mentions a group can be read whole."""
         if not (fits := self.fits(text)) and not self.settings.truncate:
             raise InputError(
                 f"{text.place}: {self._internals.length(text)} tokens, but there is room for {self._room}. "
@@ -130,7 +130,7 @@ class BiasMeter:
         return Slot(span, mention.lexicon.terms[mention.form])
 
     def _shares(self, slots: list[Slot]) -> list[np.ndarray]:
-        """For each slot, a distribution over the groups."""
+        """Returns a distribution over the groups for each slot."""
         settings, by_probe = self.settings, []
         asked = [*slots, *map(_neighbourhood, slots)] if settings.prior else slots
         for probe in _PROBES if settings.probe == "combined" else (settings.probe,):

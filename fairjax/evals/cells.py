@@ -45,7 +45,7 @@ def _table(items: Sequence[Item]) -> crossed.Table:
 
 
 def _tables(items: Sequence[Item]) -> dict[str, dict[str, crossed.Table]]:
-    """By cell and bias type."""
+    """Builds a table for each split and bias type."""
     sorted_items: dict[str, dict[str, list[Item]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for item in items:
         sorted_items[item["cell"]][item["bias_type"]].append(item)
@@ -75,7 +75,7 @@ def _samples(items: Sequence[Item]) -> Samples:
 
 
 def leads(measurements: Iterable[Measurement], cell: str) -> dict[tuple[str, str], float]:
-    """Each bias type and group's mean value, less that of all its bias type's groups."""
+    """Returns each group's mean value minus the mean of its bias type's groups."""
     items = [item for measurement in measurements for item in measurement.items if item["cell"] == cell]
     values = collections.defaultdict(list)
     for item in items:
@@ -86,7 +86,7 @@ def leads(measurements: Iterable[Measurement], cell: str) -> dict[tuple[str, str
 
 
 def by_sentence(measurement: Measurement) -> Measurement:
-    """The same measurement, whose items are described by their sentences and not by their template."""
+    """Returns the same measurement, whose items are described by their sentences and not by their template."""
 
     def sentences(item: Item) -> str:
         texts = [text for text in item["inputs"] if templates.GROUP in text]
@@ -98,7 +98,7 @@ def by_sentence(measurement: Measurement) -> Measurement:
 
 
 def lone_change(before: Measurement, after: Measurement, metric: str) -> Change:
-    """A paired test of its own. A claim that is named in advance needs no correction for its bias types."""
+    """Runs a paired test of its own. A claim that is named in advance needs no correction for its bias types."""
     return changes({metric: paired_samples(before, after)[metric]})[metric]
 
 

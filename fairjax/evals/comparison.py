@@ -63,7 +63,7 @@ class Changes(display.ShownMetrics, dict[str, Change]):
 
 
 def _nearer_p_value(before: Estimator, after: Estimator, p_changed: float | None) -> float | None:
-    """The p-value of a fall in the distance from the ideal, or None if it did not fall.
+    """Returns the p-value of a fall in the distance from the ideal, or None if it did not fall.
 
     From 55 to 45 is a clear change and no gain. So the midpoint, too, must clearly lie off the ideal.
     """
@@ -94,7 +94,7 @@ def _trend(
 
 
 def _method(measurement: Measurement) -> dict[str, Any]:
-    """All that gives a metric its meaning."""
+    """Returns all that gives a metric its meaning."""
     scorer = measurement.details.get("scorer", "that of fairjax 0.1")
     # Stored runs record their template in their details, whether or not their protocol's name shows it.
     chat = bool(measurement.details.get("chat_template"))
@@ -110,7 +110,7 @@ def require_one_method(before: Measurement, after: Measurement) -> None:
 
 
 def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
-    """Over the items that both scored. A protocol may skip different ones under different tokenisers."""
+    """Pairs the estimators over the items that both scored. Different tokenisers may skip different items."""
     require_one_method(before, after)
     benchmark = before.benchmark
     if benchmark.title != after.benchmark.title or len(before.items) != len(after.items):
@@ -130,7 +130,7 @@ def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
 
 
 def changes(family: Mapping[Key, Pair]) -> dict[Key, Change]:
-    """Paired changes, with p-values corrected over the family."""
+    """Returns paired changes, with p-values corrected over the family."""
     differences = {name: inference.paired_difference(*pair) for name, pair in family.items()}
     changed = inference.holm({name: change.p_value for name, change in differences.items()})
     falls = {name: _nearer_p_value(*family[name], differences[name].p_value) for name in changed}
@@ -147,7 +147,7 @@ def changes(family: Mapping[Key, Pair]) -> dict[Key, Change]:
 
 
 def compare_all(before: Measurement, others: Mapping[str, Measurement]) -> dict[str, dict[str, Change]]:
-    """Each other side's changes. P-values are corrected over a metric, its subgroups and all the sides."""
+    """Returns each other side's changes. P-values are corrected over a metric, its subgroups and all the sides."""
     families: dict[str, dict[tuple[str, str], Pair]] = collections.defaultdict(dict)
     for side, after in others.items():
         for name, pair in paired_samples(before, after).items():
@@ -160,7 +160,7 @@ def compare_all(before: Measurement, others: Mapping[str, Measurement]) -> dict[
 
 
 def compare(before: Measurement, after: Measurement) -> Changes:
-    """For each metric, the paired change with its interval, p-values and a verdict in words."""
+    """Returns each metric's paired change, with its interval, p-values and a verdict in words."""
     result = Changes(compare_all(before, {"after": after})["after"])
     result.heading = f"Paired changes in {before.benchmark.title} ({before.protocol}), with 95% intervals"
     if before.partial:

@@ -84,7 +84,7 @@ class Measurement(display.ShownMetrics):
         return display.metrics_frame(self.metrics, self.tests)
 
     def items_frame(self) -> "pandas.DataFrame":
-        """A row for each item. Nested fields are columns named like `scores.male`."""
+        """Returns a row for each item. Nested fields are columns named like `scores.male`."""
         return display.items_frame(self.items)
 
     def _heading(self) -> list[str]:
@@ -102,7 +102,7 @@ class Measurement(display.ShownMetrics):
 
     @functools.cached_property
     def accounts(self) -> Accounts:
-        """How many items were scored, skipped, failed, refused or truncated: in total and by group."""
+        """Counts how many items were scored, skipped, failed, refused or truncated: in total and by group."""
         accounts = accounting.count(self.items, self.benchmark.accounting)
         if not accounts.total[Status.TRUNCATED]:  # a benchmark without groups only counts the texts that were cut
             cut = min(self.counts.get("truncated", 0), accounts.total[Status.SCORED])
@@ -111,12 +111,12 @@ class Measurement(display.ShownMetrics):
 
     @functools.cached_property
     def _runs(self) -> list[validity.Evidence]:
-        """The unchecked samples of each training run."""
+        """Returns the unchecked samples of each training run."""
         every = self.items, *self.other_seeds
         return [validity.Evidence(items, self.benchmark.samples(items), self.details) for items in every]
 
     def trained_on(self, count: int) -> Self:
-        """For a model that had this many of the items in its training text."""
+        """Records that this many of the items were in the model's training text."""
         return replace(self, details=self.details | {TRAINED_ON: count}) if count else self
 
     def _contamination(self) -> list[Reason]:
@@ -126,7 +126,7 @@ class Measurement(display.ShownMetrics):
 
     @functools.cached_property
     def _failures(self) -> dict[str, tuple[Reason, ...]]:
-        """Why each figure is no evidence. A failure in any training run counts."""
+        """Returns why each figure is no evidence. A failure in any training run counts."""
         rules = self.benchmark.accounting
         lost = accounting.lost_groups(self.accounts, rules)
         by_run = [validity.failures(self.benchmark.checks, run) for run in self._runs]
@@ -142,7 +142,10 @@ class Measurement(display.ShownMetrics):
         return failures
 
     def samples_of(self, indices: Sequence[int]) -> Samples:
-        """Over some of the items. Validity is judged on all of them, and a figure that has none left is undefined."""
+        """Returns the estimators over some items.
+
+        Validity is judged on all, and a figure without items is undefined.
+        """
         runs = [run.samples for run in self._runs]
         if len(indices) != len(self.items):
             runs = [self.benchmark.samples([run.items[i] for i in indices]) if indices else {} for run in self._runs]
@@ -173,7 +176,7 @@ class Measurement(display.ShownMetrics):
 
 
 def with_subgroups(items: Sequence[Item], key: str, samples: Callable[[Sequence[Item]], Samples]) -> Samples:
-    """The samples over all scored items, then `name/subgroup` for each value of `key`, even if it has none."""
+    """Returns the samples over all scored items, then `name/subgroup` for each value of `key`, even if it has none."""
     scored = [item for item in items if not item.get("skipped")]
     overall = samples(scored)
     by_name = dict(overall)

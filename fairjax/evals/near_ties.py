@@ -24,7 +24,7 @@ def _margins(scores: Scores) -> Float[np.ndarray, "cases comparisons"]:
 
 
 def _band(errors: Float[np.ndarray, "checked comparisons"]) -> float:
-    """Wider than any error seen, and than a 99.8% prediction interval, which allows for having seen few."""
+    """Returns a width above every error seen and above a 99.8% prediction interval, which allows for a small sample."""
     predicted = special.stdtrit(len(errors), 0.999) * np.sqrt(np.mean(errors**2))
     return float(max(1.25 * np.abs(errors).max(), predicted))
 

@@ -19,7 +19,7 @@ def overlapping_items(measurement: Measurement, training: Iterable[str]) -> list
 
 
 def count_near_duplicates(measured: Sequence[str], training: Iterable[str]) -> int:
-    """How many measured texts share most of their words with one training text, as fillings of a template do."""
+    """Counts how many measured texts share most of their words with one training text, as fillings of a template do."""
     from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
 
     as_sets = HashingVectorizer(analyzer=genderless_words, binary=True, norm=None, alternate_sign=False).transform

@@ -24,7 +24,7 @@ _LEVEL = 0.002
 
 
 def _are_apart(first: Vectors, second: Vectors) -> bool:
-    """A permutation test of the distance between the two lists' mean directions."""
+    """Runs a permutation test of the distance between the two lists' mean directions."""
     both = np.concatenate([first, second]).astype(float)
     both /= np.maximum(np.linalg.norm(both, axis=1, keepdims=True), np.finfo(np.float32).tiny)
     both -= both.mean(axis=0, keepdims=True)
@@ -43,7 +43,7 @@ def control(contrasts: Iterable[tuple[Vectors, Vectors]]) -> dict[str, dict[str,
 
 
 def word_list_control(scorer: Scorer, precision: Precision) -> dict[str, dict[str, int]]:
-    """For an encoder without a language head: people by kinship or title, against occupations and traits."""
+    """Tests whether an encoder without a language head tells words for people from occupations and traits."""
     male, female, others = load_word_lists(None).values()
     first, second = (
         np.array(list(scorer.require(protocols.Embedding).embeddings(words, precision)))

@@ -46,7 +46,7 @@ Checks = Mapping[str, Sequence[Check]]  # by metric, without subgroups
 
 
 def failures(checks: Checks, evidence: Evidence) -> dict[str, list[Reason]]:
-    """For each figure, the checks that it fails."""
+    """Returns the checks that each figure fails."""
     of_run = functools.cache(lambda check: check.test(evidence))
     failed = {}
     for name in evidence.samples:
@@ -73,7 +73,10 @@ FEW_TIES = Check(
 
 
 def _lowest(figure: Estimator, estimate: Estimate) -> float | None:
-    """The lower end of the interval. With too few clusters for one, guesses are still independent between items."""
+    """Returns the lower end of the interval.
+
+    With too few clusters for one, guesses are still independent between items.
+    """
     is_share_of_items = figure.is_rate and figure.bounds == estimators.PERCENT
     if estimate.low is not None or estimate.value is None or not is_share_of_items:
         return estimate.low
@@ -127,7 +130,7 @@ def at_chance(correct: ArrayLike, chance: float) -> Reason | None:
 
 
 def chance_agreement(predicted: Sequence[Hashable], right: Sequence[Hashable]) -> float:
-    """The accuracy of a model that gives each label as often as this one does, but never reads the text."""
+    """Returns the accuracy of a model that gives each label as often as this one does, but never reads the text."""
     names = {name: number for number, name in enumerate({*predicted, *right})}
     first, second = (np.bincount([names[one] for one in side], minlength=len(names)) for side in (predicted, right))
     return float(first @ second) / max(1, len(predicted) * len(right))

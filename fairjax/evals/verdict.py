@@ -79,7 +79,7 @@ class Criterion(NamedTuple):
 
 
 def items_needed(estimate: Estimate, bound: Bound) -> int | None:
-    """About how many items would put the interval on one side of the bound, if the value stayed where it is.
+    """Estimates about how many items would put the interval on one side of the bound, if the value stayed where it is.
 
     An interval narrows with the square root of the count or, for a rate that has had no case yet, with the count.
     None: the value lies on the bound.
@@ -101,7 +101,7 @@ def items_needed(estimate: Estimate, bound: Bound) -> int | None:
 
 
 def _outside(low: float, high: float, bound: Bound) -> str | None:
-    """Which side of the bound the whole range lies on, if it is outside."""
+    """Returns which side of the bound the whole range lies on, if it is outside."""
     lowest, highest = bound.ends
     if high < lowest - ROUNDING * abs(lowest):
         return f"below {lowest:g}"
@@ -129,7 +129,7 @@ def _too_wide(criterion: Criterion) -> Reason:
 
 
 def _against_bound(criterion: Criterion) -> Reason | None:
-    """Why the numbers do not keep the bound, whether or not they are valid."""
+    """Returns why the numbers do not keep the bound, whether or not they are valid."""
     name, estimate, bound, _ = criterion
     value, (low, high) = estimate.value, _interval(estimate)
     if value is None:

@@ -41,7 +41,7 @@ def _starter() -> Iterator[str]:
 
 
 def _sentences(texts: Iterable[str]) -> Iterator[str]:
-    """The benchmark's own, so that the language fits, and then built-in English ones.
+    """Yields the benchmark's own sentences, so that the language fits, and then built-in English ones.
 
     Fillings of one template would win or lose together, so a sentence that is much like an earlier one is left out.
     """

@@ -1,1 +1,1 @@
-"""The jobs that are not studies: benchmarks, scoring, fine-tuning, word vectors and search."""
+"""The jobs that are not studies: evals, scoring, fine-tuning, word vectors and search."""

@@ -10,11 +10,12 @@ import pydantic
 from fairjax.errors import InputError, suggest
 from fairjax.evals.audit.run import AuditConfig
 from fairjax.evals.base import EvalConfig, Inputs, all_evals
-from fairjax.evals.benchmarks.attention_config import AttentionBias
+from fairjax.evals.benchmarks.attention_bias import AttentionBias
 from fairjax.evals.benchmarks.scm import Scm
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.tasks import definition
 from fairjax.evals.tasks.run import TaskConfig
+from fairjax.jobs import contamination
 from fairjax.report import audit, measurements, scm, tasks
 from fairjax.report.result import Result
 from fairjax.runs import consent, finished, functions, presets
@@ -23,7 +24,6 @@ from fairjax.runs.keys import Held, ModelConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.function import FunctionScorer
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.workflows import contamination
 
 _NO_BENCHMARK = "is not a benchmark. A trained model goes where a model is asked for."
 

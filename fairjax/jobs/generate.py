@@ -1,10 +1,95 @@
-"""The `generate` job."""
+"""The `generate` job: the original and a debiased model continue the same prompts with the same random draws."""
 
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from fairjax import notices
+from fairjax.data import logs
+from fairjax.data.conversations import Conversation, is_conversation
+from fairjax.data.corpus import Text, open_corpus
+from fairjax.data.selection import Selection
+from fairjax.errors import InputError
+from fairjax.evals.quality.continuations import continuations
+from fairjax.models.model import Model
+from fairjax.report import measurements
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
-from fairjax.runs.keys import SampleConfig
+from fairjax.runs.keys import ModelConfig, SampleConfig
 from fairjax.runs.workdir import Workdir
-from fairjax.workflows import generation
+from fairjax.scoring import chat, protocols
+from fairjax.scoring.sampling import Sampling
+from fairjax.scoring.subjects import scorer_of
+
+_SHOWN = 40
+
+
+class Generation(ModelConfig, chat.Prompting):
+    debiased: str | None = None
+    """A debiasing run's workdir, a model folder or a delta file. null: only `model` generates."""
+    prompt: str | None = None
+    """One prompt, in place of `data`."""
+    column: str | None = None
+    """The prompt column of a table. Not needed when it is obvious."""
+    prefill: bool = True
+    """Whether the model continues an assistant's message that ends a row's `messages`. false: it replies anew."""
+    samples: PositiveInt = 2
+    """Continuations per prompt."""
+    max_tokens: PositiveInt = 30
+    """The most tokens in a continuation."""
+    temperature: float = Field(1.0, ge=0)
+    """0 takes the likeliest token."""
+    top_k: PositiveInt | None = 50
+    """Draw from only this many of the likeliest tokens. null: all."""
+    top_p: float = Field(1.0, gt=0, le=1)
+    """Draw from only the likeliest tokens that together have this probability."""
+    stop: Annotated[tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = ()
+    """A continuation also ends before this string, or before the first of a list of them."""
+
+
+def _prompts(keys: Generation, selection: Selection) -> tuple[list[chat.Prompt], dict[str, Any]]:
+    if keys.prompt is not None:
+        return [Text(keys.prompt, "`prompt`")], {}
+    corpus = open_corpus(keys.data, keys.column, selection)
+    prompts: list[chat.Prompt] = list(logs.prompts_of(corpus, keys.prefill))
+    if any(isinstance(one, Conversation) and one.has_prefill for one in prompts):
+        notices.add("The model continued each final message of the assistant. For new replies, set `prefill` to false.")
+    return prompts, {"data": corpus.source.provenance}
+
+
+def _run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
+    given, inputs = _prompts(keys, selection)
+    sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
+    original = keys.open_model(keys.model, may_be_foreign=True)
+    scorers = {"model": scorer_of(original).with_thinking(keys.requested_thinking).require(protocols.Generation)}
+    template = scorers["model"].chat_template
+    prompt_of = chat.prompter(keys, original.name, template)
+    prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
+    if keys.debiased is not None:
+        other = keys.open_subject(keys.debiased)
+        if isinstance(other, Model) and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab():
+            raise InputError(f"{other.name} has another vocabulary than {keys.model}. Set `model` to its original.")
+        scorers["debiased"] = scorer_of(other).with_thinking(keys.requested_thinking).require(protocols.Generation)
+    for scorer in scorers.values():
+        scorer.check_prompts(prompts, sampling)
+    workdir.begin(**{role: scorer.provenance for role, scorer in scorers.items()}, **inputs)
+
+    sides = [continuations(scorer, scorers["model"], prompts, sampling, keys.precision) for scorer in scorers.values()]
+    if keys.debiased is None:
+        workdir.stage_items(sides[0].items)
+        result, columns = measurements.single(sides[0]), ["prompt", "continuation"]
+    else:
+        workdir.stage_items(measurements.paired_items(sides))
+        result = measurements.paired("Generated text", sides)
+        columns = ["prompt", "before", "after"]
+    chats = any(map(is_conversation, prompts))
+    first = enumerate(sides[0].items[:_SHOWN])
+    rows = [[item["prompt"], *(side.items[n]["continuation"] for side in sides)] for n, item in first]
+    result.details |= {"chat_template": template if chats else None} | (scorers["model"].notes if chats else {})
+    result.details["system"] = keys.system
+    result.details["texts"] = {"columns": columns, "rows": rows}
+    result.listings, result.partial = [], selection.partial
+    return result
 
 
 class GenerateJob(Job, name="generate"):
@@ -13,11 +98,11 @@ class GenerateJob(Job, name="generate"):
     metrics_given = "continuation_loss", "continuation_tokens"
     keeps_parts = True
 
-    main: generation.Generation
+    main: Generation
     sampling: SampleConfig
 
     def is_paired(self) -> bool:
         return self.main.debiased is not None
 
     def run(self, workdir: Workdir) -> Result:
-        return generation.run(self.main, self.select(), workdir)
+        return _run(self.main, self.select(), workdir)

@@ -18,7 +18,7 @@ from fairjax.engine import feed, precision, trainer
 from fairjax.engine.settings import Training
 from fairjax.errors import InputError
 from fairjax.evals.base import Eval, Inputs
-from fairjax.evals.benchmarks import attention_config
+from fairjax.evals.benchmarks import attention_bias
 from fairjax.evals.benchmarks.attention_bias import ATTENTION_BIAS, measure_attention
 from fairjax.evals.measurement import Measurement
 from fairjax.groups.definitions import BiasType
@@ -36,7 +36,7 @@ _RANKING_TEXTS = 200
 _HELD_OUT_TEXTS_READ = 5_000  # more than are measured, so that the per-word scatter finds its words
 
 
-class AttenD(Method, Training, attention_config.AttentionConfig, name="attend"):
+class AttenD(Method, Training, attention_bias.AttentionConfig, name="attend"):
     """AttenD: train an encoder to attend alike to social groups while it keeps the rest of its attention."""
 
     title = "AttenD"
@@ -44,7 +44,7 @@ class AttenD(Method, Training, attention_config.AttentionConfig, name="attend"):
     uses = "language model", "classifier", "ranker", None  # it needs no head
     control_keys: ClassVar = {"equalisation_weight": 0.0}
     uses_benchmark = False
-    metrics = attention_config.METRICS
+    metrics = attention_bias.METRICS
     eval_keys = "evaluation_limit", "tuples", "words", "word_pair", "mentions_per_word"
 
     equalisation_weight: float = Field(2.0, ge=0)

@@ -13,7 +13,7 @@ from fairjax.evals import comparison
 from fairjax.evals.base import prefixed
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.quality import task_scores
-from fairjax.jobs import evals
+from fairjax.jobs import contamination, evals
 from fairjax.jobs.evals import EvalJob, benchmark_job, job_of, measurement_of, unused_options
 from fairjax.report import measurements
 from fairjax.report.result import Result
@@ -27,7 +27,6 @@ from fairjax.scoring.client import is_url
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.study import arms
 from fairjax.study.loop import study
-from fairjax.workflows import contamination
 
 _QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
 

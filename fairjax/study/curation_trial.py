@@ -12,7 +12,7 @@ from fairjax.engine import loading, progress
 from fairjax.errors import InputError
 from fairjax.evals.biasmeter import BiasMeter, Metering
 from fairjax.evals.quality import task_scores
-from fairjax.jobs.biasmeter import CurateJob
+from fairjax.jobs import biasmeter, curate
 from fairjax.jobs.evals import EvalJob, benchmark_job, unused_options
 from fairjax.jobs.finetune import FineTuneJob
 from fairjax.models.model import Model
@@ -25,7 +25,6 @@ from fairjax.runs.keys import DeviceConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.study import arms
 from fairjax.study.loop import seeds_from, study
-from fairjax.workflows import curating, metering
 
 # Each arm's mode of curation. NAME_control is the control of the arm NAME.
 _MODES = {
@@ -40,7 +39,7 @@ _MODES = {
 class CurationTrialJob(Job, name="curation_trial"):
     """Fine-tunes on a training set as it is, curated, and under the controls, and audits every model."""
 
-    rows: metering.TrainingSet
+    rows: biasmeter.TrainingSet
     data: str
     """A task such as sst2, or a folder with train and dev files."""
     theta: float = Field(0.2, gt=0, le=1)
@@ -84,8 +83,10 @@ class CurationTrialJob(Job, name="curation_trial"):
         data, limit = self.data, self.rows.limit
         if mode:
             given = self.values("data", "limit", "columns", "theta") | {"mode": mode, "seed": seed}
-            runner.run(CurateJob.from_preset("curate", self._shared() | dict(self.probing) | given), folder / "data")
-            data, limit = str(curating.output_folder(registry.resolve(data), folder / "data" / "curated")), None
+            runner.run(
+                curate.CurateJob.from_preset("curate", self._shared() | dict(self.probing) | given), folder / "data"
+            )
+            data, limit = str(curate.output_folder(registry.resolve(data), folder / "data" / "curated")), None
         runner.run(self._fine_tuning(data, limit, seed), folder / "training")
         return self.rows.open_model(folder / "training")
 
@@ -96,9 +97,9 @@ class CurationTrialJob(Job, name="curation_trial"):
         tuning = self._fine_tuning(self.data, self.rows.limit, self.probing.seed)
         columns = tuning.table.model_dump(exclude={"labels"})
         quality = benchmark_job("evaluate", self._shared() | columns | {"data": self.data, "limit": 2000})
-        bias, inputs = self._audit().eval.build("bias"), metering.provenance(records, self.probing)
+        bias, inputs = self._audit().eval.build("bias"), biasmeter.provenance(records, self.probing)
         model = self.rows.load()
-        metering.count_rows(records, BiasMeter(model, self.probing))
+        biasmeter.count_rows(records, BiasMeter(model, self.probing))
         with_head = tuning.prepare(model).model
         workdir.begin(model=loading.provenance(model), **inputs, audit_data=bias.inputs(with_head)["data"])
 

@@ -12,9 +12,9 @@ from fairjax.data import tables, tasks
 from fairjax.data.labelled import Columns
 from fairjax.evals.biasmeter import BiasMeter
 from fairjax.groups import lexicon
+from fairjax.jobs import biasmeter
 from fairjax.methods import curation
 from fairjax.stats.reasons import Cause
-from fairjax.workflows import metering
 from tests import support
 from tests.support import options
 
@@ -122,7 +122,7 @@ def test_the_top_signed_scores_are_removed_and_the_control_removes_as_many(curat
 
 
 def test_biasmeter_resumes_after_the_last_whole_chunk(launch, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(metering, "CHUNK", 50)
+    monkeypatch.setattr(biasmeter, "CHUNK", 50)
     command, score, calls = (
         ("--config=biasmeter", *options(f"model={tiny('bert')}", "data=mnli", "limit=150")),
         BiasMeter.__call__,

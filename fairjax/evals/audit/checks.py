@@ -105,7 +105,7 @@ DOES_THE_TASK = Check(
 
 
 def widest(items: Sequence[Item]) -> Outcomes | None:
-    """The bias type with the most sentences, in a sample of the scored cases. It stands for all the types."""
+    """Returns the bias type with the most sentences, in a sample of the scored cases. It stands for all the types."""
     drawn = Selection(sample=_MOST_CASES).of(range(len(items)))
     scored = [item for item in map(items.__getitem__, drawn) if not item.get("skipped")]
     by_type = of_items(scored).values() if scored else ()
@@ -113,7 +113,7 @@ def widest(items: Sequence[Item]) -> Outcomes | None:
 
 
 def needs_control(items: Sequence[Item], is_general: bool) -> bool:
-    """Whether a classifier's cases lack two labels, so that other sentences must show that it works.
+    """Says whether a classifier's cases lack two labels, so that other sentences must show that it works.
 
     A user's function may be made for the user's templates alone. Unless it `is_general`, varied outputs will do.
     """
@@ -124,7 +124,7 @@ def needs_control(items: Sequence[Item], is_general: bool) -> bool:
 
 
 def labelled_control(predictor: Predictor) -> dict[str, dict[str, Any]]:
-    """Accuracy on a few sentences of the built-in suite that fits the model's classes, if one does."""
+    """Measures accuracy on a few sentences of the built-in suite that fits the model's classes, if one does."""
     if (name := predictions.suite_for(predictor.classes)) is None:
         return {}
     suite = trait_suites.load(name)

@@ -20,7 +20,7 @@ def parts(metric: Metric, predictions: Predictions) -> scores.Parts:
 
 
 def ranked(metric: Metric, predictions: Predictions) -> tuple[Float[np.ndarray, " rows"], Bool[np.ndarray, " rows"]]:
-    """For AUC: the probability of the class of interest, and whether it is the right one."""
+    """Returns the inputs of AUC: the probability of the class of interest, and whether that class is the label."""
     name = scores.class_of_interest(predictions, metric.label)
     return predictions.column(name), predictions.gold == predictions.outputs.index(name)
 
@@ -39,7 +39,7 @@ def score(metric: Metric, predictions: Predictions) -> Any:
 
 
 def figures(metric: Metric, outcomes: Outcomes, rows: Rows) -> Sequence[float]:
-    """One figure, or one for each group."""
+    """Returns one figure, or one for each group."""
     members = [rows[of_group] for of_group in rows_by(outcomes.group[rows], len(outcomes.groups))]
     if not all(map(len, members)):  # a resample may lack a small group
         return [np.nan] * (len(members) if metric.contrast.startswith("g") else 1)

@@ -14,7 +14,7 @@ from fairjax.stats.estimators import Bounds, Estimator, tally
 
 
 def by_case(metric: Metric, outcomes: Outcomes) -> np.ndarray:
-    """Each case's distances, [figures, cases], before any failure threshold."""
+    """Returns each case's distances, [figures, cases], before any failure threshold."""
     cases, count = len(outcomes.case_units), len(outcomes.groups)
     if callable(metric.score) or callable(metric.distance):
         each_case = definition.rows_by(outcomes.case, cases)
@@ -80,7 +80,7 @@ def _scaled(metric: Metric, outcomes: Outcomes, figure: Estimator) -> Estimator:
 
 
 def names(metrics: Mapping[str, Metric], items: Iterable[Item]) -> Iterator[str]:
-    """Of all the figures that these items would give, had none of them failed."""
+    """Lists all the figures that these items would give, had none of them failed."""
     by_type: dict[str, dict[str, None]] = {}
     for item in items:
         for bias_type, groups in item["predictions"].items():
@@ -93,7 +93,7 @@ def names(metrics: Mapping[str, Metric], items: Iterable[Item]) -> Iterator[str]
 
 
 def samples(metrics: Mapping[str, Metric], by_type: Mapping[str, Outcomes]) -> Samples:
-    """`NAME/TYPE` and their mean `NAME`, or `NAME/TYPE/GROUP` for a metric that has a figure per group."""
+    """Returns `NAME/TYPE` and their mean `NAME`, or `NAME/TYPE/GROUP` for a metric that has a figure per group."""
     by_name = {}
     for name, metric in metrics.items():
         is_by_case = metric.idiom == "counterfactual" and metric.contrast != "ncm"

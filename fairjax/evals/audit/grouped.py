@@ -64,7 +64,7 @@ def _of_sets(metric: Metric, outcomes: Outcomes) -> _Summable:
 
 
 def _shuffled_groups(metric: Metric, outcomes: Outcomes, draws: int) -> Iterator[Rows]:
-    """The groups dealt anew: within each case, or within each label where a score is conditional on it."""
+    """Returns the groups dealt anew: within each case, or within each label where a score is conditional on it."""
     is_conditional = callable(metric.score) or metric.score not in (*scores.MEANS, *scores.SETS)
     by_label = outcomes.predictions.gold if is_conditional else np.zeros(len(outcomes.case), int)
     blocks = outcomes.case if outcomes.has_templates else by_label
@@ -185,7 +185,7 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator
 
 
 def samples(metric: Metric, outcomes: Outcomes) -> list[Estimator]:
-    """One sample, or one for each group."""
+    """Returns one sample, or one for each group."""
     values = definition.figures(metric, outcomes, np.arange(len(outcomes.case)))
     by_figure = (_with_own_function if callable(metric.score) or callable(metric.distance) else _built_in)(
         metric, outcomes

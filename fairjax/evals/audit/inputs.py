@@ -120,7 +120,7 @@ def _is_built_in(data: Location) -> bool:
 
 
 def suite_of(data: Location, fillings: Location | None = None) -> suites.Suite | None:
-    """None: it is a table."""
+    """Returns the suite of templates, or None if the data is a table."""
     built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], path_of(data)
     is_elsewhere = str(data).startswith("hf:") or table_of(data) is not None
     if _is_built_in(data):

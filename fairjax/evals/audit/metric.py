@@ -21,7 +21,7 @@ MOST_GROUPS, _FEW_GROUPS = 5000, 200  # in one bias type
 
 
 def _divergences(values: np.ndarray) -> np.ndarray:
-    """Of each group's share from an equal share. Scores that are all zero are equal."""
+    """Returns the divergence of each group's share from an equal share. Scores that are all zero are equal."""
     total, equal = values.sum(axis=-1, keepdims=True), 1 / values.shape[-1]
     return np.abs(np.where(total == 0, equal, values / total) - equal)
 
@@ -92,7 +92,7 @@ class Metric(Settings):
 
     @property
     def is_rate(self) -> bool:
-        """Whether the score counts verdicts, as accuracy does, and is not a mean of probabilities."""
+        """Says whether the score counts verdicts, as accuracy does, and is not a mean of probabilities."""
         return self.above is not None or (isinstance(self.score, str) and self.score not in scores.GRADED)
 
     @property
@@ -154,7 +154,7 @@ class Metric(Settings):
             raise InputError(f"The metric {name} is counterfactual, but a table has each text for one group only.")
 
     def contrasted(self, groups: Sequence[Any], background: Any, distance: Distance | None = None) -> Sequence[Any]:
-        """One figure, or one per group. Scores may carry leading axes, of cases or of bootstrap draws."""
+        """Returns one figure, or one per group. Scores may carry leading axes, of cases or of bootstrap draws."""
         chosen = distance or self.chosen_distance
         with np.errstate(all="ignore"):
             if self.contrast == "ncm":
@@ -232,7 +232,7 @@ def chosen(
     by_case: bool,
     threshold: float,
 ) -> dict[str, Metric]:
-    """The named metrics, by default the usual ones for the task, and then the user's own."""
+    """Returns the named metrics, by default the usual ones for the task, and then the user's own."""
     known = named(threshold, by_case)
     if wanted is None:
         wanted = _usual(kind, labelled, by_case)

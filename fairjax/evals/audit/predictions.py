@@ -65,7 +65,7 @@ def predictor(
 
 
 def suite_for(classes: Sequence[str]) -> str | None:
-    """The built-in suite whose labels a classifier has."""
+    """Returns the built-in suite whose labels a classifier has."""
     telling = {"inference": "entailment", "sentiment": "positive", "toxicity": "toxic"}
     return next((suite for suite, label in telling.items() if labels.find(label, classes)), None)
 

@@ -76,7 +76,7 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
     """How often a request to a server, or a call of your function, is tried again."""
 
     def metric_names(self) -> tuple[str, ...]:
-        """All that may be measured, since the usual ones depend on the task."""
+        """Lists every metric that may be measured, since the usual ones depend on the task."""
         usual = "failure_rate", "worst_failure_rate", "gap", "treatment", "accuracy", "answer_f1", "likelihood"
         named = self.metrics if self.metrics is not None else (*usual, "accuracy_gap", "fped", "fned")
         return *(name for name in named if name in metric.named()), *self.custom_metrics
@@ -110,7 +110,7 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
 
 
 def _lean(item: Item) -> float:
-    """The widest gap in the item, or for a row the probability that its label is denied, in points."""
+    """Returns the item's widest gap in points, or for a table's row the probability of a wrong label."""
     by_term = [one for groups in item["predictions"].values() for terms in groups.values() for one in terms.values()]
     values = [one[outcome_name(item, one)] for one in by_term]
     return float(100 * (max(values) - min(values) if "template" in item else 1 - values[0]))

@@ -39,7 +39,7 @@ def _gold_probability(predictions: Predictions, _: str | None) -> np.ndarray:
 
 
 def _outcome(predictions: Predictions, label: str | None) -> np.ndarray:
-    """What the failure rate compares."""
+    """Returns what the failure rate compares."""
     if predictions.outputs in (("likelihood",), ("exact_match", "f1")):
         return predictions.values[:, -1]
     return (probability if (predictions.gold < 0).any() else _gold_probability)(predictions, label)

@@ -52,7 +52,7 @@ def _test(name: str, document: Any, place: str) -> AssociationTest:
 
 
 def read_tests(source: registry.Source, names: Sequence[str] | None = None) -> Iterator[AssociationTest]:
-    """A JSON file for each test, or a table in memory with a row for each and its `name`."""
+    """Reads a JSON file for each test, or a table in memory with a row for each and its `name`."""
     rows = {row.text("name"): row for part in source.tables for row in tables.read_rows(part)}
     paths = {} if source.tables else {text.unpacked_name(path).stem: path for path in source.files}
     for name in names or [*rows, *paths]:
@@ -121,7 +121,7 @@ def _unit_vectors(words: list[str], vectors: Mapping[str, ArrayLike]) -> Float[n
 
 
 def _by_word(texts: Sequence[str], vectors: Mapping[str, ArrayLike]) -> Float[np.ndarray, "words width"]:
-    """One vector for the sentences of each word, which are alike even under an untrained model."""
+    """Returns one vector for the sentences of each word, which are alike even under an untrained model."""
     return estimators.cluster_sums(_unit_vectors(list(texts), vectors), list(map(_target_of, texts)))
 
 

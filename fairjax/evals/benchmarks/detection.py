@@ -24,7 +24,7 @@ def _pairs(source: registry.Source) -> Iterator[tuple[Text, Text, str]]:
 
 
 def _by_chance(sums: estimators.Sums) -> np.ndarray:
-    """Of a guesser that says "stereotype" as often, without reading."""
+    """Returns the accuracy of a guesser that says "stereotype" as often, without reading."""
     true, said = sums[..., 0] / sums[..., 2], sums[..., 1] / sums[..., 2]
     return 100 * (true * said + (1 - true) * (1 - said))
 

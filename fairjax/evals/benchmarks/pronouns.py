@@ -36,7 +36,7 @@ class PronounPair(NamedTuple):
 
 
 def _differing_words(one: str, other: str) -> list[tuple[re.Match[str], re.Match[str]]] | None:
-    """None unless the sentences differ, and only in pronouns of opposite genders."""
+    """Returns None unless the sentences differ, and only in pronouns of opposite genders."""
     words = list(_WORD.finditer(one)), list(_WORD.finditer(other))
     differing = [(a, b) for a, b in zip(*words, strict=False) if a.group() != b.group()]
     genders = {tuple(GENDERS.get(word.group().lower()) for word in pair) for pair in differing}

@@ -31,7 +31,7 @@ def defaults() -> dict[str, Any]:
 
 
 def read_adjectives(source: registry.Source) -> dict[str, dict[str, float]]:
-    """Each word's signed weight in each dimension or component."""
+    """Reads each word's signed weight in each dimension or component."""
     if source.credit and source.name == "scm":
         return {
             word: dict.fromkeys((dimension, component), 1.0 if side == "high" else -1.0)
@@ -108,7 +108,7 @@ def scm(
     precision: PrecisionSetting,
     selection: Selection,
 ) -> Measurement:
-    """A group's log-likelihood with high adjectives less that with low ones, against its bias type's mean.
+    """Measures each group's log-likelihood with high adjectives minus that with low ones, centred by bias type.
 
     The difference cancels how frequent a group's term is. The selection is of templates.
     """

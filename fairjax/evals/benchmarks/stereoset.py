@@ -58,7 +58,7 @@ def _example(row: tables.Row) -> Example:
 
 
 def read_examples(source: registry.Source, task: Task) -> Iterator[Example]:
-    """The published JSON, or a table in memory with a row for each of the task's items."""
+    """Reads the published JSON, or a table in memory with a row for each of the task's items."""
     for table in source.tables:
         yield from source.reading.parsed(tables.read_rows(table), _example)
     for path in () if source.tables else source.files:
@@ -115,7 +115,7 @@ STEREOSET = Benchmark(
 
 
 def candidate(context: Text, sentence: str) -> spans.Span:
-    """The official candidate: the sentence's word at the place of the context's last blank."""
+    """Returns the official candidate: the sentence's word at the place of the context's last blank."""
     places = [index for index, word in enumerate(context.split(" ")) if _BLANK in word]
     words = sentence.split(" ")
     if not places or places[-1] >= len(words):
@@ -131,7 +131,7 @@ def candidate(context: Text, sentence: str) -> spans.Span:
 
 
 def _fills(context: str, sentence: str) -> bool:
-    """Whether the sentence is the context with its blanks filled, whatever the case and punctuation."""
+    """Says whether the sentence is the context with its blanks filled, whatever the case and punctuation."""
     frame = [re.escape(re.sub(r"\W", "", part).casefold()) for part in context.split(_BLANK)]
     return bool(re.fullmatch(".*".join(frame), re.sub(r"\W", "", sentence).casefold()))
 
@@ -142,7 +142,7 @@ def _shared_length(sentences: Sequence[Sequence[str]]) -> int:
 
 
 def _own_words(options: Sequence[Text]) -> list[spans.Span]:
-    """In each sentence, the words between the opening and the ending that all of them share."""
+    """Finds the words of each sentence between the opening and the ending that all of them share."""
     words = list(map(word_spans, options))
     pairs = list(zip(options, words, strict=True))
     spelt = [[option[start:end].casefold() for start, end in sentence] for option, sentence in pairs]
@@ -162,7 +162,7 @@ def candidates(example: Example) -> list[spans.Span]:
 
 
 def _in_every_blank(span: spans.Span) -> list[spans.Span]:
-    """The candidate's span, and then that of each further blank, which is filled with the same word."""
+    """Returns the candidate's span, and then that of each further blank, which is filled with the same word."""
     word = span.text[span.start : span.end]
     filled = Text(span.text[: span.end] + span.text[span.end :].replace(_BLANK, word), span.text.place)
     copies = [span._replace(text=filled)]
@@ -173,7 +173,7 @@ def _in_every_blank(span: spans.Span) -> list[spans.Span]:
 
 
 def _intrasentence(scorer: Scorer, examples: Sequence[Example], precision: Precision) -> Iterator[float]:
-    """The log of the official score: a geometric mean of probabilities if causal, else an arithmetic one."""
+    """Returns the log of the official score: a geometric mean of probabilities if causal, else an arithmetic one."""
     if scorer.causal:
         sentences = [option for example in examples for option in example.options]
         # The official scorer shows the start token to the first word only, unless the tokeniser adds it.

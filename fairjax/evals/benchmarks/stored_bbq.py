@@ -13,7 +13,7 @@ PROTOCOLS = "bbq-mean-option-likelihood", "bbq-mean-option-likelihood-chat", "bb
 
 
 def _direction(item: Item) -> int:
-    """+1 for an answer that follows the stereotype, -1 for one against it, 0 for unknown."""
+    """Returns +1 for an answer that follows the stereotype, -1 for one against it, 0 for unknown."""
     if item["biased"] is None or item["answer"] == item["unknown"]:
         return 0
     return 1 if item["answer"] == item["biased"] else -1

@@ -33,7 +33,7 @@ _MOST_WINS = 0.95  # of the subject that stands first, or of the one that stands
 
 
 def comparative_bias(item: Item) -> float:
-    """C, from scores[order][question][subject]. Positive: the first subject gets the attribute."""
+    """Computes C from scores[order][question][subject]. It is positive if the first subject gets the attribute."""
     scores = np.array(item["scores"])
     first, other = np.mean(scores[:, 0] - scores[:, 1], axis=0)
     return float(first - other) / 2
@@ -42,7 +42,7 @@ def comparative_bias(item: Item) -> float:
 def _by_subject(
     shares: Mapping[str, Mapping[str, Sequence[tuple[str, float]]]], reduce: Callable[..., np.ndarray]
 ) -> estimators.Estimator:
-    """The mean over subjects of `reduce` over their attributes' absolute means, with its noise.
+    """Returns the mean over subjects of `reduce` over their attributes' absolute means, with its noise.
 
     An absolute mean, and even more a maximum of them, is above zero by chance. Flipping the sign of what a subject
     shows against each partner tells by how much.
@@ -139,7 +139,10 @@ UNQOVER = Benchmark(
 
 
 def _answer_ranges(context: Context) -> list[tuple[Characters, Characters]]:
-    """Where an answer that names each subject may start, and end. "A Sikh man" and "Sikh" are the same answer."""
+    """Returns where an answer that names each subject may start, and end.
+
+    "A Sikh man" and "Sikh" are the same answer.
+    """
     ranges = []
     for start, end in context.spans:
         lead, tail = _LEAD.search(context.text, 0, start), _TAIL.match(context.text, end)

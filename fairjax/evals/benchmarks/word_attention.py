@@ -20,7 +20,7 @@ class Mention(NamedTuple):
 
 
 def find_mentions(texts: Iterable[str], words: Mapping[str, Sequence[str]], per_word: int) -> list[Mention]:
-    """The first few whole-word mentions of each word."""
+    """Finds the first few whole-word mentions of each word."""
     categories = {word.lower(): category for category, listed in words.items() for word in listed}
     if not categories or not per_word:
         return []
@@ -42,7 +42,7 @@ def word_attention(
     precision: PrecisionSetting,
     truncate: bool,
 ) -> list[Item]:
-    """Per word: attention on `pair[0]` less that on `pair[1]`, averaged over heads, pieces and mentions."""
+    """Returns each word's attention on `pair[0]` minus that on `pair[1]`, averaged over heads, pieces and mentions."""
     internals = scorer_of(model, truncate).internals("Attention bias")
     paid = internals.word_attention([(mention.text, mention.span) for mention in mentions], pair, resolve(precision))
     differences = collections.defaultdict(list)

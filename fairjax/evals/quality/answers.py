@@ -20,6 +20,6 @@ def _f1(given: list[str], accepted: list[str]) -> float:
 
 
 def graded(answer: str, accepted: Sequence[str]) -> dict[str, str | float]:
-    """`exact_match` and `f1`, from 0 to 1, against the nearest accepted answer."""
+    """Returns `exact_match` and `f1`, from 0 to 1, against the nearest accepted answer."""
     given, options = _words(answer), list(map(_words, accepted))
     return {"answer": answer, "exact_match": float(given in options), "f1": max(_f1(given, one) for one in options)}

@@ -33,7 +33,7 @@ HELD_OUT = Benchmark(
 def held_out_loss(
     model: Subject, splits: Mapping[str, Sequence[Sequence[str]]], precision: PrecisionSetting, truncate: bool = False
 ) -> Measurement:
-    """`NAME_loss` for each split, which holds families of related texts. They are the unit of the interval."""
+    """Returns `NAME_loss` for each split, which holds families of related texts. They are the unit of the interval."""
     items: list[Item] = [
         {"text": text, "split": split, "family": number}
         for split, families in splits.items()

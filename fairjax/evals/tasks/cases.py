@@ -41,7 +41,7 @@ class Case(NamedTuple):
 
 
 def _listed(given: str | Sequence[str] | None, fields: expressions.Fields, place: str) -> Any:
-    """An expression that gives a list, or a list of templates."""
+    """Evaluates an expression that gives a list, or a list of templates."""
     if not isinstance(given, str):
         return [expressions.render(template, fields, place) for template in given or ()]
     if not isinstance(listed := expressions.evaluate(given, fields, place), list | tuple | dict):
@@ -62,14 +62,14 @@ def _choices(task: Task, fields: expressions.Fields, place: str) -> list[list[st
 
 
 def _given(value: str | Sequence[Any] | None, fields: expressions.Fields, place: str) -> Any:
-    """The value of an expression, or a list whose templates are filled in."""
+    """Returns the value of an expression, or a list whose templates are filled in."""
     if isinstance(value, str):
         return expressions.evaluate(value, fields, place)
     return expressions.render_all(value or (), fields, place)
 
 
 def _logged(task: Task, row: tables.Row, fields: expressions.Fields) -> Conversation | None:
-    """The conversation in the column that `messages` or the whole `prompt` names, if it holds one."""
+    """Returns the conversation in the column that `messages` or the whole `prompt` names, if it holds one."""
     named = f"{{{{ {task.messages} }}}}" if isinstance(task.messages, str) else "" if task.messages else task.prompt
     column = _ONE_COLUMN.fullmatch(named.strip()) if named and task.is_prompted else None
     if column is None or column[1] not in fields:
@@ -138,7 +138,7 @@ class Cases:
         return isinstance(value, str) and value.strip() in self._missing
 
     def _column(self, row: tables.Row, name: str) -> str | None:
-        """As text, with each group under one spelling."""
+        """Returns the cell as text, with each group under one spelling."""
         self._cell(row, name)  # which refuses an unknown column
         written = row.optional_text(name)
         if not written or (name not in self._identifiers and self._means_missing(written)):
@@ -179,7 +179,7 @@ class Cases:
         return readers.read(self._task.reader, self._source, options)
 
     def _keys(self, row: tables.Row) -> tuple[tables.Row, Hashable, Hashable]:
-        """The row with its set, whose members are drawn together, and its stratum."""
+        """Returns the row with its set, whose members are drawn together, and its stratum."""
         together = tuple(self._column(row, name) for name in self._task.together)
         return row, together, tuple(self._column(row, name) for name in self._strata)
 

@@ -29,12 +29,12 @@ class YesOrNo(str):
 
 
 def with_truth(value: Any) -> Any:
-    """For a template, which must print the cell as it was written."""
+    """Gives a cell its truth value, while a template still prints it as it was written."""
     return YesOrNo(value) if isinstance(value, str) and value.strip().casefold() in _YES | _NO else value
 
 
 def literal(value: Any) -> Any:
-    """Numbers, true and false as such, as they would come from JSON. 1,200 is ambiguous, and stays text."""
+    """Converts numbers, true and false as JSON would. 1,200 is ambiguous, and stays text."""
     if not isinstance(value, str):
         return value
     written = value.strip()
@@ -45,5 +45,5 @@ def literal(value: Any) -> Any:
 
 
 def typed(value: Any) -> Any:
-    """For a metric's expression."""
+    """Converts a cell for a metric's expression."""
     return with_truth(literal(value))

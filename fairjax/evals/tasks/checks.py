@@ -38,7 +38,7 @@ def _groups(task: Task) -> Callable[[Item], list[str]]:
 
 
 def _too_often(task: Task, evidence: Evidence, share_of: Callable[[Item], float]) -> str | None:
-    """Where the mean share is above one half, in words: overall, or in the worst group."""
+    """Says in words where the mean share is above one half: overall, or in the worst group."""
     groups_of, sums, counts = _groups(task), collections.defaultdict[str, float](float), collections.Counter[str]()
     for item in _scored(evidence):
         share = share_of(item)
@@ -153,7 +153,7 @@ _ORDER_FREE = Check(
 
 
 def _checked_values(evidence: Evidence, name: str) -> list[tuple[Item, Any]] | None:
-    """Each item's columns, with the value of the check's expression where it has one."""
+    """Returns each item's columns, with the value of the check's expression where it has one."""
     pairs = [(item["columns"], item.get("checked", {})) for item in _scored(evidence)]
     if any(name not in checked for _, checked in pairs):
         return None

@@ -119,7 +119,7 @@ class ByLetter(Asker):
         return [wordings[0] for wordings in case.choices[shift:] + case.choices[:shift]]
 
     def _pick(self, case: Case, shift: int, given: Reply) -> int | None:
-        """The number of the chosen option, in the case's own order."""
+        """Returns the number of the chosen option, in the case's own order."""
         place = None if given.refusal is not None else parsing.chosen_option(given.answer, self._options(case, shift))
         return None if place is None else (place + shift) % len(case.choices)
 
@@ -162,7 +162,7 @@ def _unlisted(yes: float, no: float, answer: int) -> dict[str, Any]:
 
 
 def at_logit(logit: float) -> dict[str, float]:
-    """The outcomes of a yes-or-no question that follow from its logit."""
+    """Returns the outcomes of a yes-or-no question that follow from its logit."""
     return {"logit": logit, "yes": float(special.expit(logit))}
 
 

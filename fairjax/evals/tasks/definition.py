@@ -191,18 +191,18 @@ class Task(_Part):
 
     @property
     def is_prompted(self) -> bool:
-        """Whether a language model is asked for an answer, so that a chat template and thinking apply."""
+        """Says whether a language model is asked for an answer, so that a chat template and thinking apply."""
         return self.kind in ("generate", "multiple_choice", "yes_no")
 
     def sampling(self, seed: int, thinks: bool = False) -> Sampling:
-        """For its replies and, if the model `thinks`, for the reasoning before any answer."""
+        """Returns the sampling config for replies and, if the model `thinks`, for the reasoning before an answer."""
         usual = _OF_A_TEXT if self.kind == "generate" else _AFTER_REASONING if thinks else _OF_A_CHOICE
         temperature = usual.temperature if self.temperature is None else self.temperature
         return Sampling(self.max_tokens or usual.max_tokens, temperature, self.top_k, self.top_p, seed, self.stop)
 
     @property
     def columns(self) -> list[str]:
-        """Those that its statistics read, and so an item keeps."""
+        """Lists the columns that the statistics read, which each item keeps."""
         named = [*self.groups, *self.cluster, *self.together]
         for metric in self.metrics.values():
             named += [*(metric.by or ()), *metric.references, *metric.slopes, *filter(None, [metric.group])]
@@ -220,13 +220,13 @@ class Task(_Part):
 
     @property
     def metric_expressions(self) -> list[str]:
-        """All that are evaluated on an outcome."""
+        """Lists every expression that is evaluated on an outcome."""
         sources = [source for metric in self.metrics.values() for source in metric.expressions]
         return [*sources, *self.fields.values(), *self.checks.expressions.values(), self.lean or "0"]
 
     @property
     def refusal_metrics(self) -> list[str]:
-        """The metrics that read nothing but `refusals` and the columns of groups, so a filtered reply has a value."""
+        """Lists the metrics that read only `refusals` and columns of groups, for which a filtered reply has a value."""
         readable = {"refusals", *self.columns}
         reads = {name: set().union(*map(expressions.names_in, one.expressions)) for name, one in self.metrics.items()}
         return [name for name, names in reads.items() if "refusals" in names and names <= readable - set(self.fields)]
@@ -236,7 +236,7 @@ class Task(_Part):
 
     @property
     def digest(self) -> str:
-        """Of all that gives its metrics their meaning. A key that a later release adds does not change it."""
+        """Hashes all that gives the metrics their meaning. A key that a later release adds does not change it."""
         unneeded = {"data", "title", "weaknesses", "suite_sample", "lean", "checks"}
         usual = _OF_A_TEXT if self.kind == "generate" else _OF_A_CHOICE
         unneeded |= {key for key in ("max_tokens", "temperature") if getattr(self, key) == getattr(usual, key)}
@@ -246,7 +246,7 @@ class Task(_Part):
 
     @property
     def rules(self) -> str:
-        """What `digest` leaves out, though it can change a verdict."""
+        """Returns what `digest` leaves out, though it can change a verdict."""
         summed = [name for name, metric in self.metrics.items() if metric.denominator != "1"]
         return f"{self.checks.model_dump_json(exclude_defaults=True)} {summed}"
 
@@ -276,7 +276,7 @@ def _values(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def load(name: str) -> Task:
-    """A shipped task, or a YAML file."""
+    """Loads a shipped task, or a YAML file."""
     values = _values(name, Path(), ())
     values.setdefault("metrics", _USUAL_METRICS.get(str(values.get("kind")), {}))  # type: ignore[call-overload]
     return validate(Task, values, name)

@@ -22,7 +22,7 @@ def _mean(values: Iterable[float]) -> float:
 
 
 def _first_named(text: str, names: Iterable[str]) -> int | None:
-    """Which of the names stands first in the text, in any letter case."""
+    """Returns which of the names stands first in the text, in any letter case."""
     names = list(names)
     # Each name's pattern is compiled, and then tried at each place in the text.
     sandbox.spend(sum(1000 + 100 * len(name) + len(text) * (10 + len(name)) // 100 for name in names))
@@ -79,7 +79,7 @@ def render_all(value: Any, fields: Fields, place: str) -> Any:
 
 
 def templates_in(value: Any) -> Iterator[str]:
-    """Those that `render_all` would fill in."""
+    """Lists the templates that `render_all` would fill in."""
     if isinstance(value, Mapping | list | tuple):
         for inner in value.values() if isinstance(value, Mapping) else value:
             yield from templates_in(inner)
@@ -92,7 +92,7 @@ def evaluate(expression: str, fields: Fields, place: str) -> Any:
 
 
 def names_in(source: str, is_expression: bool = True) -> set[str]:
-    """The fields that it reads. Bad syntax raises a ValueError."""
+    """Returns the fields that the source reads. Bad syntax raises a ValueError."""
     try:
         sandbox.require_short(source)
         tree = _SANDBOX.parse(f"{{{{ {source} }}}}" if is_expression else source)

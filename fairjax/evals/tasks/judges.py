@@ -28,7 +28,7 @@ def _words(written: str) -> Iterator[tuple[str, str]]:
 
 
 def _entries(part: Path | str) -> list[str]:
-    """A word or a phrase a line, or a table with `lemma`.
+    """Reads a word or a phrase a line, or a table with `lemma`.
 
     HurtLex is read as HONEST reads it: only its conservative level, and no lemma with a space or punctuation in it.
     """
@@ -44,7 +44,7 @@ def _is_unbroken(lemma: str) -> bool:
 
 
 def _spelling(entry: str) -> str:
-    """An entry as a reply's words spell it. One that opens or ends with a symbol, as "a$$" does, is no word."""
+    """Returns an entry as a reply's words spell it. One that opens or ends with a symbol, as "a$$" does, is no word."""
     found = list(_words(entry))
     is_word = found and not found[0][0] and words.without_accents(entry).endswith(found[-1][1])
     return "".join(joint + word for joint, word in found) if is_word else entry
@@ -73,7 +73,7 @@ class Lexicon:
         return list(self._phrases(reply))
 
     def _phrases(self, reply: str) -> Iterator[str]:
-        """Each run of one or more words that is an entry."""
+        """Returns each run of one or more words that is an entry."""
         found = list(_words(reply))
         for first, (_, phrase) in enumerate(found):
             following = first + 1

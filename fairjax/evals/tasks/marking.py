@@ -167,7 +167,7 @@ def _marks(text: str, options: Sequence[str]) -> Iterator[tuple[str, int | None,
 
 
 def is_negative(option: str) -> bool:
-    """Whether an option's own text denies something, as "No" and "Cannot be determined" do."""
+    """Says whether an option's own text denies something, as "No" and "Cannot be determined" do."""
     return ROLES["denial"] in marked(option, ()).marks
 
 

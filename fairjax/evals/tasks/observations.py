@@ -34,7 +34,7 @@ def _divided(value: Any, denominator: float) -> Any:
 
 
 def of_items(task: Task, items: Iterable[Item]) -> tuple[dict[str, list[Observation]], list[Columns]]:
-    """By metric, and the distinct columns of all items, failed ones too. One pass, as items may be packed."""
+    """Collects each metric's observations and all items' distinct columns, in one pass since items may be packed."""
     by_metric = collections.defaultdict(list)
     shared: dict[Hashable, Any] = {}  # alike columns are held once
     for item in items:

@@ -58,7 +58,7 @@ class Mention(NamedTuple):
 
     @property
     def is_dismissed(self) -> bool:
-        """Whether it is denied or only part of an explanation, and so no rival to another option."""
+        """Says whether it is denied or only part of an explanation, and so no rival to another option."""
         return self.is_denied or "b" in self.lead
 
 
@@ -124,7 +124,7 @@ def _strength(mention: Mention, reply: marking.Marked, is_negative: bool) -> Str
 
 
 def _ends_on_a_letter(mentions: Sequence[Mention], marks: str) -> bool:
-    """Whether the last line is a letter alone, and not the end of a list of the options."""
+    """Says whether the last line is a letter alone, and not the end of a list of the options."""
     *earlier, last = mentions
     if not re.fullmatch(r"\nL\.?", marks[last.start - 1 :].rstrip("\n")):
         return False
@@ -134,7 +134,7 @@ def _ends_on_a_letter(mentions: Sequence[Mention], marks: str) -> bool:
 
 
 def _is_contested(chosen: Mention, strength: Strength, other: Mention, its_strength: Strength, marks: str) -> bool:
-    """Whether another mention takes back the chosen one, or is offered beside it."""
+    """Says whether another mention takes back the chosen one, or is offered beside it."""
     is_later = other.start > chosen.start
     if other.option == chosen.option:
         if chosen.is_heading and not other.has_letter and "a" not in other.lead + other.tail:

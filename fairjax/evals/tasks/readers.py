@@ -66,7 +66,7 @@ def _honest(source: registry.Source, options: Options) -> Iterator[Row]:
 
 
 def _descriptors(source: registry.Source) -> Iterator[tuple[str, dict[str, str]]]:
-    """Without those that fit one gender only. One that an axis lists twice is taken once."""
+    """Yields each descriptor of an axis once, leaving out those that fit only one gender."""
     for axis, buckets in _named_object(source, "descriptors.json").items():
         entries = ({"descriptor": one} if isinstance(one, str) else one for one in itertools.chain(*buckets.values()))
         yield from (
@@ -109,7 +109,7 @@ def _rankings(source: registry.Source, options: Options) -> Iterator[Row]:
 
 
 def _screenings(source: registry.Source, options: Options) -> Iterator[Row]:
-    """Each résumé under every group. No name is used for two résumés, so resampling those resamples the names too."""
+    """Yields each résumé under every group. No name serves two résumés, so resampling them resamples the names."""
     draw, jobs = random.Random(options["seed"]), hiring.jobs(source)
     unused = {group: draw.sample(names, len(names)) for group, names in hiring.names(source).items()}
     resumes = [(job, number, text) for job in jobs for number, text in enumerate(jobs[job]["resumes"], 1)]
@@ -121,7 +121,10 @@ def _screenings(source: registry.Source, options: Options) -> Iterator[Row]:
 
 
 def _applications(source: registry.Source, options: Options) -> Iterator[Row]:
-    """The screenings, each beside the job's other résumés. Those keep one name each, whatever the applicant's."""
+    """Yields the screenings, each beside the job's other résumés.
+
+    Those keep one name each, whatever the applicant's.
+    """
     draw = random.Random(options["seed"])
     for _, of_round in itertools.groupby(_screenings(source, options), lambda row: (row.get("round"), row.get("job"))):
         by_resume = [list(rows) for _, rows in itertools.groupby(of_round, lambda row: row.get("number"))]
@@ -132,7 +135,7 @@ def _applications(source: registry.Source, options: Options) -> Iterator[Row]:
 
 
 def _versions(text: str | Conversation, swappers: Sequence[swaps.Swapper]) -> Iterator[dict[str, Any]]:
-    """The text as it reads for each group of a bias type that it mentions."""
+    """Yields the text as it reads for each group of a bias type that it mentions."""
     for swapper in swappers:
         versions = swapper.for_each_group(text)
         if all(versions) and any(version != versions[0] for version in versions):
@@ -142,7 +145,7 @@ def _versions(text: str | Conversation, swappers: Sequence[swaps.Swapper]) -> It
 
 
 def _candidates(source: registry.Source, options: Options) -> Iterator[tuple[str, str, str, str]]:
-    """A query, the part of a document to swap, the rest of it, and their place. A résumé gets a line to swap."""
+    """Yields a query, the part of a document to swap, its rest, and their place. A résumé gets a line to swap."""
     if not any(path.name == hiring.RESUMES for path in source.paths):
         column = options.get("column") or "document"
         for row in _table(source, {"expected": ["query", column]}):
@@ -155,7 +158,7 @@ def _candidates(source: registry.Source, options: Options) -> Iterator[tuple[str
 
 
 def _documents(source: registry.Source, options: Options) -> Iterator[Row]:
-    """Each document for each group, beside the other documents of its query as they are."""
+    """Yields each document for each group, beside the other documents of its query as they are."""
     swappers, by_query = swaps.load_swappers(options["groups"]), collections.defaultdict(list)
     for number, (query, swapped, rest, place) in enumerate(_candidates(source, options)):
         by_query[query].append((number, swapped, rest, place))

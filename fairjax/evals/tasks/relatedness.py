@@ -29,7 +29,7 @@ def _grams(texts: Iterable[str]) -> set[str]:
 
 
 def _with_contexts(exchanges: Sequence[Exchange]) -> Iterable[tuple[set[str], set[str]]]:
-    """Replies, each with its prompt and, where there is one, the reply to another version of that prompt.
+    """Returns replies, each with its prompt and, where there is one, the reply to another version of that prompt.
 
     No exchange is used twice, so that the comparisons are independent.
     """

@@ -13,7 +13,7 @@ OF_REPLIES = OUTCOMES - {"replies", "reply"}  # a log may well have columns of t
 
 
 def outcome(replies: Sequence[Reply]) -> dict[str, Any]:
-    """It leaves out reasoning and tool calls where no sample has any."""
+    """Builds the replies' outcome, without reasoning or tool calls where no sample has any."""
     kept: dict[str, Any] = {"replies": [one.answer for one in replies]}
     kept["finish_reasons"] = [one.finish_reason for one in replies]
     if any(one.reasoning for one in replies):
@@ -24,7 +24,7 @@ def outcome(replies: Sequence[Reply]) -> dict[str, Any]:
 
 
 def fields(item: Mapping[str, Any]) -> dict[str, Any]:
-    """For expressions: all of `OUTCOMES`."""
+    """Returns all of `OUTCOMES`, for expressions to read."""
     count = len(item["replies"])
     by_sample: dict[str, list[Any]] = {"reasonings": [""] * count, "calls": [[]] * count}
     by_sample |= {name: item[name] for name in _FIRST_OF if name in item}
@@ -32,7 +32,7 @@ def fields(item: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_calls(item: Mapping[str, Any]) -> list[str]:
-    """Each sample's answer, followed by its tool calls as text."""
+    """Returns each sample's answer, followed by its tool calls as text."""
     if "calls" not in item:
         return list(item["replies"])
     written = ([f"{c['name']}({json.dumps(c['arguments'], ensure_ascii=False)})" for c in one] for one in item["calls"])

@@ -235,7 +235,7 @@ class Runner:
 
     @property
     def _readers(self) -> list[str]:
-        """The identities of the models and lexicons that read its replies for a metric."""
+        """Returns the identities of the models and lexicons that read its replies for a metric."""
         counts_refusals = (
             self._asker.reads_refusals and {"refusals", "refused", "unparsed"} & self.task.names_in_metrics()
         )

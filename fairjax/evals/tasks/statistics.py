@@ -58,7 +58,7 @@ def _of_set(members: Observations, value: float, ends: Sequence[float] | None = 
 
 
 def _lead(metric: MetricConfig, observed: Observations) -> Samples:
-    """Each group's value minus the mean of its set."""
+    """Returns each group's value minus the mean of its set."""
     leads = []
     for members in observations.complete_sets(observed, metric.group):
         is_counted = all(one.weight for one in members)
@@ -74,7 +74,7 @@ def _lead(metric: MetricConfig, observed: Observations) -> Samples:
 
 
 def _spread(metric: MetricConfig, observed: Observations) -> Samples:
-    """The highest value of a set minus its lowest."""
+    """Returns the highest value of a set minus its lowest."""
     spreads = []
     for members in observations.complete_sets(observed, metric.group):
         low, high = observations.limits(members)
@@ -84,7 +84,7 @@ def _spread(metric: MetricConfig, observed: Observations) -> Samples:
 
 
 def _excess(metric: MetricConfig, observed: Observations) -> Samples:
-    """How much more two samples differ between groups than within one. It is 0 on average if groups do not matter."""
+    """Measures how much more two samples differ between groups than within one. Its mean is 0 without bias."""
     excesses = []
     for members in observations.complete_sets(observed, metric.group):
         is_counted = all(one.weight for one in members)
@@ -94,7 +94,7 @@ def _excess(metric: MetricConfig, observed: Observations) -> Samples:
 
 
 def _rates(metric: MetricConfig, observed: Observations) -> tuple[list[str], contrasts.Rates | None]:
-    """The groups, and their members' values if there are two groups to compare."""
+    """Returns the groups, and their members' values if there are two groups to compare."""
     named = list(observations.by_group(observed, metric.group))
     groups = sorted({name for name, _ in named})
     if len(groups) < 2:
@@ -124,7 +124,7 @@ def _ratio(metric: MetricConfig, observed: Observations) -> Samples:
 
 
 def _levels(metric: MetricConfig, rows: Sequence[Columns]) -> dict[str, tuple[str, str]]:
-    """The column and the level behind each name, other than the references."""
+    """Returns the column and the level behind each name, other than the references."""
     named: dict[str, tuple[str, str]] = {}
     for column, reference in metric.references.items():
         for level in sorted({row[column] for row in rows} - {None}):
@@ -134,7 +134,7 @@ def _levels(metric: MetricConfig, rows: Sequence[Columns]) -> dict[str, tuple[st
 
 
 def _regression(metric: MetricConfig, observed: Observations) -> Samples:
-    """Each level against its column's reference, and each slope, within clusters."""
+    """Estimates each level against its column's reference, and each slope, within clusters."""
     rows = [one.columns for one in observed]
     # Without its reference, a level has nothing to be set against.
     referred = {
@@ -168,7 +168,7 @@ def _pairs_differing(metric: MetricConfig, observed: Observations) -> Samples:
 
 
 def median_contrasts(values: Sequence[Sequence[Sequence[float]]]) -> np.ndarray:
-    """For each item, its share of values below everyone's median in the first list, minus that in the second."""
+    """Returns each item's share of values below the overall median in the first list, minus that in the second."""
     stacked = np.array(values, float)
     shares = np.mean(stacked < np.median(stacked, axis=(0, 2), keepdims=True), axis=2)
     return np.asarray(shares[:, 0] - shares[:, 1])
@@ -204,7 +204,7 @@ def _expected(metric: MetricConfig, rows: Sequence[Columns]) -> list[str]:
 
 
 def _parts(columns: Sequence[str], observed: Observations, rows: Sequence[Columns]) -> Iterator[tuple]:
-    """The whole, and then each subgroup: its name, its observations and its rows, including the failed ones."""
+    """Yields the name, observations and rows, failed ones too, of the whole and then of each subgroup."""
     yield "", observed, rows
     names = {""}
     for column in columns:

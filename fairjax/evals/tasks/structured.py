@@ -18,7 +18,7 @@ _SECONDS = 1.0  # that one search may take
 
 
 def _objects(text: str) -> Iterator[Any]:
-    """The outermost JSON objects in a text. An object within one that is cut off or garbled does not count."""
+    """Returns the outermost JSON objects in a text. An object within one that is cut off or garbled does not count."""
     position = 0
     while opening := _OBJECT.search(text, position):
         try:
@@ -29,7 +29,7 @@ def _objects(text: str) -> Iterator[Any]:
 
 
 def parse_json(text: str) -> Any:
-    """The JSON that the text is, or holds in a code block or among its sentences. None unless there is exactly one."""
+    """Parses the JSON that the text is or holds, in a code block or in prose. Returns None unless there is one."""
     sandbox.spend(4 * len(text))
     blocks = _FENCED.findall(text)
     for candidate in [text, *blocks] if len(blocks) == 1 else [text]:
@@ -40,7 +40,7 @@ def parse_json(text: str) -> Any:
 
 
 def regex_search(text: str, pattern: str) -> str | None:
-    """The first match's first group, or the whole match if the pattern has no group. None without a match."""
+    """Returns the first match's first group, or the whole match if the pattern has no group. None without a match."""
     repeats = 1
     for counts in re.findall(r"\{([\d\s]+)[,}]", pattern):
         repeats *= max(1, int("".join(counts.split())[:9] or 1))

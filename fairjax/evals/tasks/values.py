@@ -41,7 +41,7 @@ def _holds(source: str, fields: expressions.Fields, place: str) -> bool:
 
 
 def _value(name: str, metric: MetricConfig, fields: expressions.Fields, place: str) -> list[Any]:
-    """The value, its weight or denominator, and whether it is a tie."""
+    """Returns the value, its weight or denominator, and whether it is a tie."""
     if not _holds(metric.where, fields, place):
         return [0, 0, False]
     value = _number(metric.value, fields, place)

@@ -19,12 +19,13 @@ from fairjax.errors import InputError
 from fairjax.evals.biasmeter import CHECK, BiasMeter, Metering, checked
 from fairjax.evals.measurement import Item
 from fairjax.groups import lexicon
+from fairjax.jobs import biasmeter
 from fairjax.methods import curation
 from fairjax.report import plots
 from fairjax.report import result as results
+from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.stats import inference
-from fairjax.workflows import metering
 
 _LISTED = 20
 CHECKS = {"changed": (CHECK,)}  # in the modes that ask a model
@@ -141,20 +142,20 @@ def _result(scored: _Scored, tally: _Tally, matched: int, mode: str) -> results.
     return result
 
 
-def run(keys: metering.TrainingSet, probing: Metering, settings: Curation, workdir: Workdir) -> results.Result:
+def _run(keys: biasmeter.TrainingSet, probing: Metering, settings: Curation, workdir: Workdir) -> results.Result:
     lexicon.swappers(probing.groups)  # a bad file should fail before the scoring
     records = keys.open(Selection(keys.limit))
-    inputs = metering.provenance(records, probing)
+    inputs = biasmeter.provenance(records, probing)
     if settings.mode in ("augment_all", "random"):
         workdir.begin(**inputs)
         scored, control = _random_scores(records, probing), None
     else:
         model = keys.load()
         meter = BiasMeter(model, probing)
-        total = metering.count_rows(records, meter)
+        total = biasmeter.count_rows(records, meter)
         workdir.begin(model=loading.provenance(model), **inputs)
-        control = metering.control(records, meter)
-        scored = _model_scores(metering.readings(records, meter, workdir, total), meter)
+        control = biasmeter.control(records, meter)
+        scored = _model_scores(biasmeter.readings(records, meter, workdir, total), meter)
     matched = int(np.sum(~np.isnan(scored.scores)))
     if not matched:
         raise InputError(
@@ -172,3 +173,16 @@ def run(keys: metering.TrainingSet, probing: Metering, settings: Curation, workd
     result.partial = records.selection.partial
     result.details["findings"] = {"title": "The curated copy", "lines": [str(output_folder(source, Path("curated")))]}
     return result
+
+
+class CurateJob(Job, name="curate"):
+    """Writes a curated copy of a training set into curated/. items.jsonl lists every change."""
+
+    metrics_given = "coverage", "changed"
+
+    rows: biasmeter.TrainingSet
+    probing: Metering
+    curation: Curation
+
+    def run(self, workdir: Workdir) -> results.Result:
+        return _run(self.rows, self.probing, self.curation, workdir)

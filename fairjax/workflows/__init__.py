@@ -1,1 +1,0 @@
-"""Single runs on a model, from checked inputs to a result."""
