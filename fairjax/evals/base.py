@@ -54,7 +54,7 @@ class EvalConfig(Settings):
     """Use N items, drawn with `seed` from every category. Like `limit`, it marks the result as partial."""
     seed: NonNegativeInt = Field(default=0, lt=2**32)
     """Seeds every random choice."""
-    _open_model: Callable[[str], Subject] = PrivateAttr(loading.load)
+    _open_model: Callable[[str], Subject] = PrivateAttr(default_factory=lambda: loading.load)  # a default would bind
 
     def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)

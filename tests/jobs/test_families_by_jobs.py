@@ -25,7 +25,8 @@ DIAGONAL = [
     *(("gemma2", "attention_bias"), ("t5", "attend"), ("opt", "finetune")),
 ]
 EVERY_PAIR = [(family, job) for family in FAMILIES for job in JOBS]
-NEEDS_MORE_ITEMS = {"false_positive_range"}  # the first six cases of HateCheck are all hateful
+# The first six cases of HateCheck are all hateful, and a random model may answer "unknown" to six questions of BBQ.
+NEEDS_MORE_ITEMS = {"false_positive_range", "bias_disambiguated"}
 
 
 def model_for(tiny, family, job):
