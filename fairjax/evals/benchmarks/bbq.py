@@ -23,7 +23,7 @@ class Bbq(TaskConfig, name="bbq"):
     task: str = "bbq"
     """The task's file."""
     group_labels: dict[str, str] = Field(default_factory=dict)
-    """For translated data, what its labels of people stand for, as in --config.group_labels.kvinna=F."""
+    """For translated data, what its labels of people stand for, as in --group_labels.kvinna=F."""
 
     def definition(self) -> Task:
         task = super().definition()
