@@ -53,16 +53,20 @@ def _by_length(prompts: scheduler.Prompts) -> list[scheduler.Prompts]:
     return list(groups.values())
 
 
-def _continued(
-    model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
-) -> Iterator[tuple[int, Ids]]:
-    """Each prompt's number and continuation, as it ends."""
-    detokenizer = Detokenizer(model, sampling.stop)
+def _stop_check(model: Model, prompts: Mapping[int, Ids], stop: Sequence[str]) -> scheduler.IsOver:
+    detokenizer = Detokenizer(model, stop)
 
     def has_stopped(number: int, drawn: Ids) -> bool:
         return decoding.NOT_FINITE not in drawn and detokenizer.has_stopped(prompts[number], drawn)
 
-    is_over = has_stopped if sampling.stop else None
+    return has_stopped
+
+
+def _continued(
+    model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
+) -> Iterator[tuple[int, Ids]]:
+    """Each prompt's number and continuation, as it ends."""
+    is_over = _stop_check(model, prompts, sampling.stop) if sampling.stop else None
     if model.pytorch is not None:
         yield from in_pytorch.sample(model, prompts, sampling, precision, is_over)
         return
