@@ -106,7 +106,9 @@ INERT_IN = {
 def test_no_field_of_transformers_config_is_ignored(family):
     """Changing any one of them must change our description, or be refused."""
     config = transformers.AutoConfig.for_model(family).to_dict()
-    config |= {"use_sliding_window": True, "sliding_window": 8, "layer_types": None} if "qwen" in family else {}
+    if family in ("qwen2", "qwen3", "smollm3"):
+        config |= {"use_sliding_window": True, "sliding_window": 8, "layer_types": None}
+    config |= {"no_rope_layers": None} if family == "smollm3" else {}
     config |= {"relative_attention": True, "max_relative_positions": 64} if "deberta" in family else {}
     usual, ignored = families.describe(config, family), set()
     others = {"classifier_pooling": "mean", "classifier_dropout": 0.3, "feed_forward_proj": "gated-gelu"}

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from fairjax.errors import InputError
 from fairjax.models.architecture import Architecture, Embedding, Layer, Norm
 from fairjax.models.families.base import Config, Family, activation, in_layers, is_class, is_sliding, require
 from fairjax.models.families.decoders import decoder_heads
@@ -81,6 +82,8 @@ def smollm3(config: Config) -> Family:
     """Every few layers, one has no position embedding (NoPE)."""
     depth, interval = config["num_hidden_layers"], config.get("no_rope_layer_interval", 4)
     has_rope = config.get("no_rope_layers") or [(n + 1) % interval != 0 for n in range(depth)]
+    if not isinstance(has_rope, list) or len(has_rope) < depth:
+        raise InputError("no_rope_layers should have an entry for each of num_hidden_layers")
     kinds = ["full_attention" if has_rope[n] else "sliding_attention" for n in range(depth)]
     usual: Config = {"num_key_value_heads": 4, "tie_word_embeddings": True, "sliding_window": None, "rope_theta": 2e6}
     family = llama(usual | config | {"layer_types": config.get("layer_types") or kinds})
