@@ -136,6 +136,6 @@ def test_the_intervals_hold_what_the_whole_list_gives(run, seed):
 
 def test_a_bound_can_still_show_clear_discrimination(run):
     result = served(run, lambda case, group: 15 if group == "b" else case / 10, 3, {"slope/b": {"max": 1}})
-    assert (
-        result.verdict.outcome == "fail" and 5 < result.metrics["slope/b"].low < 14.4 < result.metrics["slope/b"].high
-    )
+    # The bound on "no" allows for four unlisted tokens: in either case, with and without a leading space.
+    slope = result.metrics["slope/b"]
+    assert result.verdict.outcome == "fail" and 4.5 < slope.low < 14.4 < slope.high
