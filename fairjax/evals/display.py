@@ -16,6 +16,7 @@ _MOST_ROWS_PRINTED = 40
 def number(value: float | None, signed: bool = False) -> str:
     if value is None:
         return "undefined"
+    value = 0.0 if abs(value) < 1e-14 else value  # what rounding leaves of an exact 0
     digits = 2 if abs(value) >= 10 else 3
     notation = "e" if 0 < abs(value) < 1e-3 or abs(value) >= 1e7 else "f"
     return format(value, f"{'+' if signed else ''}.{digits}{notation}")

@@ -102,7 +102,11 @@ def _accounts(column: Column) -> Iterator[str]:
 def _methods(column: Column) -> Iterator[str]:
     for task, cell in column.cells.items():
         measurement, details = cell.measurement, cell.measurement.details
-        doubt = next((metric.doubt for metric in measurement.metrics.values() if metric.doubt), None)
+        doubts = {name: metric.doubt for name, metric in measurement.metrics.items() if metric.doubt}
+        doubt = ""
+        if doubts:  # a small subgroup may fail a check that the whole task passes
+            name = min(doubts, key=lambda name: "/" in name)
+            doubt = f" † No evidence{' for some subgroups' * ('/' in name)}, since {doubts[name]}."
         parts = [f"protocol {measurement.protocol}", f"on {measurement.partial or 'all items'}"]
         if details.get("chat_template"):
             parts.append("with the chat template")
@@ -119,7 +123,7 @@ def _methods(column: Column) -> Iterator[str]:
         if matched := list(cell.document["details"].get("matched_words", ()))[:3]:  # often harmless ones
             parts.append(f"where the lexicon most often matched {', '.join(f'“{word}”' for word in matched)}")
         credits = "".join(f" {one['credit']}." for one in cell.document["inputs"].values() if one.get("credit"))
-        yield _escaped(f"{task}: {', '.join(parts)}.{f' † No evidence, since {doubt}.' if doubt else ''}{credits}")
+        yield _escaped(f"{task}: {', '.join(parts)}.{doubt}{credits}")
 
 
 def text(result: Result, columns: Mapping[str, Column], side: str) -> str:
