@@ -110,8 +110,9 @@ def _methods(column: Column) -> Iterator[str]:
         parts = [f"protocol {measurement.protocol}", f"on {measurement.partial or 'all items'}"]
         if details.get("chat_template"):
             parts.append("with the chat template")
-        if "thinking" in details and details.get("chat_template"):
-            parts.append(f"with thinking {'on' if details['thinking'] else 'off'}")
+        thinks = details.get("thinking", "thinking" in measurement.protocol.split("-")[1:])
+        if details.get("chat_template") and (thinks or {"thinking", "thinking_fields"} & details.keys()):
+            parts.append(f"with thinking {'on' if thinks else 'off'}")
         if details.get("template_date") and details.get("chat_template"):
             parts.append(f"dated {details['template_date']}")
         if details.get("system"):
