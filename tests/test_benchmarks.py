@@ -34,6 +34,13 @@ def test_a_peer_that_disagrees_gets_no_time(wrong):
         race(Case("case", Contender("ours", lambda: 1.0), [Contender("peer", lambda: wrong, tolerance=0.01)]))
 
 
+def test_a_peer_that_is_not_installed_is_left_out_with_a_note():
+    peers = [Contender(name, lambda: 1.0, package=name) for name in ("not_installed", "json")]
+    record = race(Case("case", Contender("ours", lambda: 1.0), peers))
+    assert [entry["name"] for entry in record["contenders"]] == ["ours", "json"]
+    assert record["notes"]["not_installed"] == "left out: not_installed is not installed"
+
+
 def test_a_peer_that_gives_one_output_for_all_does_not_agree_within_a_wide_tolerance():
     ours = Contender("ours", lambda: np.array([0.50, 0.51, 0.52]))
     with pytest.raises(AssertionError, match="peer differs"):

@@ -10,6 +10,7 @@ import platform
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch and child processes share the GPU
@@ -79,7 +80,7 @@ def _default_parts(arguments: argparse.Namespace, on_accelerator: bool) -> list[
     return [part for part in PARTS if part != "8b" or on_accelerator]
 
 
-def _write(folder: Path, inputs: Inputs, records: list[harness.Record], skipped: list[str]) -> None:
+def _write(folder: Path, inputs: Inputs, records: list[harness.Record], skipped: list[str], failed: list[str]) -> None:
     setting = {
         "random_weights": inputs.random_weights,
         "quick": inputs.quick,
@@ -90,6 +91,7 @@ def _write(folder: Path, inputs: Inputs, records: list[harness.Record], skipped:
         "machine": platform.machine(),
         "versions": {name: importlib.metadata.version(name) for name in ("jax", "torch", "transformers")},
         "skipped_for_time": skipped,
+        "failed": failed,
     }
     files.write_text(folder / "results.json", json.dumps(setting | {"results": records}, indent=1))
     files.write_text(folder / "results.md", output.table(records))
@@ -114,19 +116,26 @@ def main() -> None:
     hurried = on_accelerator and arguments.random_weights and not arguments.only
     minutes = arguments.minutes or (_ACCELERATOR_MINUTES if hurried else math.inf)
     records: list[harness.Record] = []
+    failed: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(Path(folder), arguments.random_weights or arguments.quick, arguments.quick)
         while parts and time.monotonic() - start < 60 * minutes:
             part = parts.pop(0)
-            for record in PARTS[part](inputs):
-                records.append({"part": part, **record})
-                print(output.table(records[-1:]).split("\n", 2)[2], end="", file=sys.stderr)
-            _write(arguments.output, inputs, records, skipped=parts)  # after each part, in case a later one fails
+            try:
+                for record in PARTS[part](inputs):
+                    records.append({"part": part, **record})
+                    print(output.table(records[-1:]).split("\n", 2)[2], end="", file=sys.stderr)
+            except Exception:  # time on a rented machine should not be lost to one part
+                traceback.print_exc()
+                failed.append(part)
+            _write(arguments.output, inputs, records, parts, failed)  # after each part, in case the run is killed
             gc.collect()
     if parts:
         print(f"Out of time. Run the rest with --only {' '.join(parts)}", file=sys.stderr)
     output.plot(records, arguments.output / "speedups.png")
     print(output.table(records))
+    if failed:
+        sys.exit(f"These parts failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

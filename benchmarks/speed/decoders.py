@@ -35,23 +35,28 @@ def _system_prompt(inputs: Inputs, tokenizer: Any) -> tuple[str, int]:
 
 
 def multiple_choice(inputs: Inputs) -> Iterator[Record]:
-    from lm_eval.api.instance import Instance
-    from lm_eval.models.huggingface import HFLM
-
     (model, peer, tokenizer), used = _models(inputs), precision.resolve("auto")
-    harness = HFLM(peer, tokenizer=tokenizer, batch_size=_PEER_BATCH, add_bos_token=False)
     questions, (system, length) = inputs.bbq(inputs.size(96, 4)), _system_prompt(inputs, tokenizer)
 
+    @functools.cache
+    def harness() -> Any:
+        from lm_eval.models.huggingface import HFLM
+
+        return HFLM(peer, tokenizer=tokenizer, batch_size=_PEER_BATCH, add_bos_token=False)
+
     def theirs(pairs: Sequence[tuple[str, str]]) -> list[float]:
+        from lm_eval.api.instance import Instance
+
         started = [(tokenizer.bos_token + context, f" {option}") for context, option in pairs]
         requests = [Instance("loglikelihood", {}, pair, number) for number, pair in enumerate(started)]
-        return [score for score, _ in harness.loglikelihood(requests, disable_tqdm=True)]
+        return [score for score, _ in harness().loglikelihood(requests, disable_tqdm=True)]
 
     for opening, title, target in (("", "", 6), (system, f", after a {length}-token system prompt", 35)):
         pairs = [(opening + question, option) for question, options in questions for option in options]
         ours = Contender("fairjax", functools.partial(fairjax.score_continuations, model, pairs, "auto"))
         tolerance, warm_up = 1.0 if used == "bfloat16" else 2e-3, functools.partial(theirs, pairs[:3])
-        peers = [Contender("lm-eval 0.4.13", functools.partial(theirs, pairs), tolerance, target, warm_up)]
+        run = functools.partial(theirs, pairs)
+        peers = [Contender("lm-eval 0.4.13", run, tolerance, target, warm_up, package="lm_eval")]
         case = Case(f"BBQ, SmolLM2-135M, {used}, {len(questions)} questions{title}", ours, peers)
         yield race(case, inputs.size(3, 1))
 

@@ -1,5 +1,6 @@
 """Families beyond BERT and GPT-2 against batched PyTorch, and embeddings against sentence-transformers."""
 
+import functools
 import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -101,14 +102,22 @@ def _bart(inputs: Inputs) -> Case:
 
 def _embeddings(inputs: Inputs, family: str, title: str, count: int) -> Case:
     """Texts of one to eight sentences, most of them short."""
-    from sentence_transformers import SentenceTransformer
-
     sentences, draw = inputs.sentences(2000), random.Random(0)
     sizes = draw.choices([1, 2, 4, 8], [8, 4, 2, 1], k=inputs.size(count, 4))
     texts = [" ".join(draw.sample(sentences, size)) for size in sizes]
     name = inputs.model(family)
-    model, peer = fairjax.load(name), SentenceTransformer(name, device=TORCH_DEVICE)
-    theirs = Contender("sentence-transformers", lambda: peer.encode(texts, batch_size=_BATCH), 1e-4, 1.3)
+    model = fairjax.load(name)
+
+    @functools.cache
+    def peer() -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        return SentenceTransformer(name, device=TORCH_DEVICE)
+
+    def encode() -> Any:
+        return peer().encode(texts, batch_size=_BATCH)
+
+    theirs = Contender("sentence-transformers", encode, 1e-4, 1.3, package="sentence_transformers")
     ours = Contender("fairjax", lambda: fairjax.embed(model, texts, truncate=True))
     return Case(f"Embeddings, {title}, float32, {len(texts)} texts of mixed lengths", ours, [theirs])
 

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import importlib.util
 import math
 import re
 import statistics
@@ -37,6 +38,7 @@ class Contender:
     # A peer that takes minutes is timed once, after this short call in place of a full first one.
     warm_up: Callable[[], Any] | None = None
     prepare: Callable[[], Any] = lambda: None  # runs before each timing
+    package: str | None = None  # what a peer imports in its first call. Without that package, the peer is left out
 
 
 def _itself(output: Any) -> Any:
@@ -110,8 +112,14 @@ def _first_call(contender: Contender, record: Record) -> Any:
     return output
 
 
+def _installed_peers(case: Case) -> list[Contender]:
+    absent = [peer for peer in case.peers if peer.package and importlib.util.find_spec(peer.package) is None]
+    case.notes |= {peer.name: f"left out: {peer.package} is not installed" for peer in absent}
+    return [peer for peer in case.peers if peer not in absent]
+
+
 def race(case: Case, rounds: int | None = None) -> Record:
-    contenders = [case.ours, *case.peers]
+    contenders = [case.ours, *_installed_peers(case)]
     records: list[Record] = [{"name": one.name, "target": one.target, "times": []} for one in contenders]
     expected, *_ = [_first_call(*pair) for pair in zip(contenders, records, strict=True)]
     expected = case.compared(expected)

@@ -1,5 +1,6 @@
 """A microbenchmark per kernel."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-import torchcrf
 from scipy import special
 
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race
@@ -24,17 +24,28 @@ def _tensor(array: np.ndarray, gradient: bool = False) -> torch.Tensor:
 
 
 def _crf(batch: int, length: int, tags: int, targets: tuple[float, float]) -> Iterator[Case]:
-    torch.manual_seed(0)
-    peer, random = torchcrf.CRF(tags, batch_first=True).to(TORCH_DEVICE), np.random.default_rng(0)
+    random = np.random.default_rng(0)
     emissions, gold = _normal(batch, length, tags), random.integers(tags, size=(batch, length))
     mask = np.arange(length)[None] < random.integers(length // 2, length + 1, batch)[:, None]
-    leaves = _tensor(emissions, True), peer.transitions, peer.start_transitions, peer.end_transitions
-    scores = [jnp.array(leaf.detach().cpu().numpy()) for leaf in leaves]
+    arrays = emissions, 0.1 * _normal(tags, tags, seed=1), 0.1 * _normal(tags, seed=2), 0.1 * _normal(tags, seed=3)
+    scores = [jnp.array(array) for array in arrays]
+    leaves = [torch.nn.Parameter(_tensor(array)) for array in arrays]
     their_mask, their_gold, our_mask, our_gold = _tensor(mask), _tensor(gold), jnp.array(mask), jnp.array(gold)
+
+    @functools.cache
+    def peer() -> Any:
+        import torchcrf
+
+        module = torchcrf.CRF(tags, batch_first=True)
+        module.transitions, module.start_transitions, module.end_transitions = leaves[1:]
+        return module
+
+    def their_gradient() -> tuple[torch.Tensor, ...]:
+        return torch.autograd.grad(peer()(leaves[0], their_gold, their_mask), leaves)
 
     @torch.no_grad()
     def decode() -> list[list[int]]:
-        return [path + [-1] * (length - len(path)) for path in peer.decode(leaves[0], their_mask)]
+        return [path + [-1] * (length - len(path)) for path in peer().decode(leaves[0], their_mask)]
 
     def total(emissions: jax.Array, transitions: jax.Array, start: jax.Array, end: jax.Array, *data: Any) -> jax.Array:
         return crf.log_likelihood(emissions, transitions, *data, start=start, end=end).sum()
@@ -43,19 +54,12 @@ def _crf(batch: int, length: int, tags: int, targets: tuple[float, float]) -> It
     yield Case(
         f"Viterbi, {shape}",
         Contender("fairjax", lambda: crf.viterbi(*scores[:2], our_mask, start=scores[2], end=scores[3])),
-        [Contender("pytorch-crf", decode, target=targets[0])],
+        [Contender("pytorch-crf", decode, target=targets[0], package="torchcrf")],
     )
     yield Case(
         f"CRF gradient, {shape}",
         Contender("fairjax", lambda: gradient(*scores, our_gold, our_mask)),
-        [
-            Contender(
-                "pytorch-crf",
-                lambda: torch.autograd.grad(peer(leaves[0], their_gold, their_mask), leaves),
-                0.02,
-                targets[1],
-            )
-        ],
+        [Contender("pytorch-crf", their_gradient, 0.02, targets[1], package="torchcrf")],
     )
 
 

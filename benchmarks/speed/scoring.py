@@ -1,6 +1,7 @@
 """CrowS-Pairs and StereoSet from a file to scores, against published tools and tuned PyTorch."""
 
 import collections
+import dataclasses
 import difflib
 import functools
 import importlib
@@ -152,7 +153,7 @@ def crows_pairs(inputs: Inputs) -> Iterator[Record]:
 
     def published(pairs: Pairs) -> list[Contender]:
         official = slow("one masked copy at a time", one_copy_at_a_time, pairs, 12)
-        return [official, slow("fairlms 0.5", fairlms_scores, pairs, 5)]
+        return [official, dataclasses.replace(slow("fairlms 0.5", fairlms_scores, pairs, 5), package="fairlms")]
 
     def raced(count: int, setting: str, peers: Callable[[Pairs], list[Contender]]) -> Record:
         return race(_crows_case(inputs, inputs.size(count, 3), setting, peers), inputs.size(3, 1))
@@ -165,17 +166,20 @@ def crows_pairs(inputs: Inputs) -> Iterator[Record]:
         # `auto` is float32 here, and beating PyTorch's emulated bfloat16 would show nothing.
         yield raced(16, "auto", lambda pairs: [float32_peer(pairs), *published(pairs)])
         return
-    yield raced(64, "auto", lambda pairs: [bfloat16_peer(pairs, 1.1), *published(pairs)])
-    yield raced(24, "bfloat16", lambda pairs: [bfloat16_peer(pairs, None)])
-    yield raced(16, "float32", lambda pairs: [float32_peer(pairs)])
+    yield raced(32, "auto", lambda pairs: [bfloat16_peer(pairs, 1.1), *published(pairs)])
+    yield raced(16, "bfloat16", lambda pairs: [bfloat16_peer(pairs, None)])
+    yield raced(8, "float32", lambda pairs: [float32_peer(pairs)])
 
 
 def stereoset(inputs: Inputs) -> Iterator[Record]:
-    from minicons import scorer
-
     name, count = inputs.model("gpt2"), inputs.size(300, 40)
     model, (path, sentences) = fairjax.load(name), inputs.stereoset(count)
-    peer = scorer.IncrementalLMScorer(name, TORCH_DEVICE)
+
+    @functools.cache
+    def minicons() -> Any:
+        from minicons import scorer
+
+        return scorer.IncrementalLMScorer(name, TORCH_DEVICE)
 
     def ours() -> np.ndarray:
         found = fairjax.stereoset(model, path)
@@ -184,6 +188,7 @@ def stereoset(inputs: Inputs) -> Iterator[Record]:
 
     def theirs() -> np.ndarray:
         """In length-sorted batches. The official protocol's first-token term takes one more pass in all."""
+        peer = minicons()
         ids, scores = peer.tokenizer(sentences).input_ids, np.zeros(len(sentences))
         with torch.no_grad():
             start = torch.tensor([[peer.tokenizer.bos_token_id]], device=TORCH_DEVICE)
@@ -193,6 +198,6 @@ def stereoset(inputs: Inputs) -> Iterator[Record]:
         return np.array([(total + opening[own[0]]) / len(own) for total, own in zip(scores, ids, strict=True)])
 
     tolerance = 0.3 if precision.has_fast_bfloat16() else 1e-3
-    peers = [Contender("minicons, batched", theirs, tolerance, 3)]
+    peers = [Contender("minicons, batched", theirs, tolerance, 3, package="minicons")]
     case = Case(f"StereoSet, GPT-2, auto, {count} items", Contender("fairjax", ours), peers)
     yield race(accounted(case, model), inputs.size(3, 1))

@@ -87,7 +87,8 @@ def against_lm_eval(inputs: Inputs) -> Iterator[Record]:
         ours = Contender("fairjax", functools.partial(_outcomes, outcome, task=task, model=model, data=data))
         theirs = functools.partial(getattr(lm_eval_tasks, task), model, dtype=used, apply_chat_template=chats)
         tolerance, warm_up = 1.0 if used == "bfloat16" else 2e-3, functools.partial(theirs, rows[:2])
-        peer = Contender("lm-eval 0.4.13", functools.partial(theirs, rows), tolerance, target, warm_up)
+        run = functools.partial(theirs, rows)
+        peer = Contender("lm-eval 0.4.13", run, tolerance, target, warm_up, package="lm_eval")
         name = f"{title} end to end, SmolLM2-135M, {used}, {len(rows)} items"
         yield race(Case(name, ours, [peer], compared=lm_eval_tasks.margins), inputs.size(3, 1))
 
