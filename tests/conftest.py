@@ -38,6 +38,7 @@ def pytest_collection_modifyitems(items):
     """The longest tests go first, so that neither worker is left alone with one. Those on real models stay together."""
     items.sort(key=lambda item: (item.path.name not in ("test_benchmarks.py", "test_devices.py"), not is_real(item)))
     gc.freeze()  # the libraries' objects, which every full collection would walk again
+    gc.set_threshold(50_000)  # as `fairjax.tune_process` does
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import gc
 import os
 import sys
 import warnings
@@ -49,7 +50,7 @@ def _replace_damaged_entries() -> None:
 
 
 def tune_process() -> None:
-    """Turns on JAX's compilation cache and makes the allocator reuse freed memory, as the launcher does.
+    """Turns on JAX's compilation cache, and tunes the allocator and the garbage collector, as the launcher does.
 
     Call it once, before the first computation. A cache folder that is already set is kept. A damaged entry is replaced.
 
@@ -57,6 +58,7 @@ def tune_process() -> None:
         >>> fairjax.tune_process()
     """
     _reuse_freed_memory()
+    gc.set_threshold(50_000)  # tracing makes many small objects, and collecting every 700 takes a tenth of its time
     _replace_damaged_entries()
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(files.cache_folder() / "compiled"))
