@@ -22,7 +22,7 @@ from fairjax.models.model import Model
 from fairjax.runs import consent, runner
 from fairjax.runs.config import USER_DATA_KEYS
 from fairjax.runs.finished import Run
-from fairjax.runs.keys import Held
+from fairjax.runs.keys import InMemory
 
 _DATA_KEYS = {*USER_DATA_KEYS, "quality_data", "quality_task", "similarity_data", "after", "word_vectors"}
 _MODEL_KEYS = {*consent.FUNCTION_KEYS, "causal_model", "masked_model", "sentence_model"}
@@ -33,22 +33,22 @@ def _as_setting(key: str, value: Any) -> Any:
     if isinstance(value, Run):
         if key in _MODEL_KEYS and isinstance(value.model, Model):
             return _as_setting(key, value.model)
-        return Held(str(value.workdir), value) if key == "runs" else str(value.workdir)
+        return InMemory(str(value.workdir), value) if key == "runs" else str(value.workdir)
     if key in _MODEL_KEYS and pytorch.is_module(value):
         value = loading.load(value)
     if isinstance(value, Model):
         if key not in _MODEL_KEYS:
             raise InputError(f"`{key}` cannot take a model in memory. Give its name or its folder.")
-        return Held(f"<{value.name} in memory>", value)
+        return InMemory(f"<{value.name} in memory>", value)
     if key in consent.FUNCTION_KEYS and callable(value):
-        return Held(f"<{getattr(value, '__name__', type(value).__name__)} in memory>", value)
+        return InMemory(f"<{getattr(value, '__name__', type(value).__name__)} in memory>", value)
     if key in _DATA_KEYS and in_memory.is_table(value):
         return DataFile(value)
     if isinstance(value, dict):
         return {name: _as_setting(name, inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_as_setting(key, member) for member in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return os.fspath(value) if isinstance(value, os.PathLike) and not isinstance(value, DataFile) else value
 
 
 def _check_lasting_models(keys: Mapping[str, Any], workdir: object) -> None:
@@ -89,7 +89,7 @@ def run(
     """
     _check_lasting_models(keys, workdir)
     settings = {key: _as_setting(key, value) for key, value in keys.items()}
-    settings |= {key: [settings[key]] for key in ("models", "runs") if isinstance(settings.get(key), Held)}
+    settings |= {key: [settings[key]] for key in ("models", "runs") if isinstance(settings.get(key), InMemory)}
     if reading_of(settings.get("data")) != Reading():  # so that config.yaml records how it was read
         settings = vars(reading_of(settings["data"])) | settings
     config = catalogue.build(os.fspath(job), settings)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairjax.data import documents, registry, tables, text
+from fairjax.data.reading import Part
 from fairjax.errors import InputError
 
 TOP_RATING = 5
@@ -72,7 +73,7 @@ class Taxonomy:
             raise InputError(f"{location} holds no English IsA edges.")
 
 
-def _ratings(path: registry.Part) -> Iterator[tuple[tuple[str, str], float]]:
+def _ratings(path: Part) -> Iterator[tuple[tuple[str, str], float]]:
     for line, pair, rating in tables.scored_pairs(path):
         if not 0 <= rating <= TOP_RATING:
             raise InputError(f"{path}, line {line}: expected two tags and a rating from 0 to {TOP_RATING}.")

@@ -4,11 +4,11 @@ import html
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeVar
 
 from fairjax.data import registry, tables, text
 from fairjax.data.conversations import holds_conversation
+from fairjax.data.reading import Part
 from fairjax.data.selection import Selection, in_hash_split
 from fairjax.data.text_column import LOG_COLUMNS, ROWS_INSPECTED, TEXT_COLUMNS, obvious_column
 from fairjax.errors import InputError
@@ -65,16 +65,16 @@ class Corpus:
         if not has_text:
             raise InputError(f"{self.source.name} holds no text.")
 
-    def _is_plain(self, part: Path | str) -> bool:
+    def _is_plain(self, part: Part) -> bool:
         return tables.is_plain_text(part) and self.column is None
 
-    def rows(self, part: Path | str) -> Iterator[tables.Row]:
+    def rows(self, part: Part) -> Iterator[tables.Row]:
         """Yields the rows of one part. A plain text file is read as a table with the single column `text`."""
         if not self._is_plain(part):
             return tables.read_rows(part, [self.column] if self.column else (*TEXT_COLUMNS, *LOG_COLUMNS))
         return (tables.Row({"text": line}, line.place) for line in self._lines(part))
 
-    def text_column(self, part: Path | str, sample: Sequence[tables.Row]) -> str:
+    def text_column(self, part: Part, sample: Sequence[tables.Row]) -> str:
         return self.column or ("text" if self._is_plain(part) else obvious_column(sample))
 
     def _lines(self, path: Any) -> Iterator[Text]:
@@ -82,7 +82,7 @@ class Corpus:
         for number, line in text.lines(path):
             yield Text(" ".join(html.unescape(line).split()) if escaped else line, f"{path}, line {number}")
 
-    def _read(self, part: Path | str) -> Iterator[TextAndRow | None]:
+    def _read(self, part: Part) -> Iterator[TextAndRow | None]:
         if self._is_plain(part):
             yield from ((line, None) for line in self._lines(part))
             return

@@ -71,7 +71,7 @@ def _published(limit: int | None) -> Splits:
 
 
 def load(data: str, column: str | None = None, limit: int | None = None) -> Splits:
-    if data in (BUILT, PUBLISHED):
-        return _built(limit) if data == BUILT else _published(limit)
+    if str(data) in (BUILT, PUBLISHED):
+        return _built(limit) if str(data) == BUILT else _published(limit)
     texts = corpus.open_corpus(data, column, limit)
     return split([(text,) for text in texts], texts.source.provenance)

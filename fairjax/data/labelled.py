@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from fairjax.data import documents, spellings, tables, text
 from fairjax.data.corpus import Text
 from fairjax.data.delimited import column_key
-from fairjax.data.reading import path_of, reading_of
+from fairjax.data.reading import Part, path_of, reading_of
 from fairjax.errors import InputError
 
 _TEXTS: tuple[tuple[str, ...], ...] = (
@@ -64,7 +64,7 @@ def _headerless_rows(path: Path, fields: Sequence[str]) -> Iterator[tables.Row]:
         yield tables.Row(dict(zip(fields, cells, strict=False)), f"{path}, line {number}", number)
 
 
-def special_rows(part: Path | str, fields: Sequence[str]) -> Iterator[tables.Row] | None:
+def special_rows(part: Part, fields: Sequence[str]) -> Iterator[tables.Row] | None:
     """Reads a published file that is not an ordinary table, or returns None.
 
     `fields` names the columns of a file without a header.
@@ -82,7 +82,7 @@ def header_words(columns: Iterable[str | None]) -> set[str]:
     return {*filter(None, columns), *sum(_TEXTS, _LABELS), *_GROUPS}
 
 
-def read_rows(part: Path | str, columns: Iterable[str | None], fields: Sequence[str]) -> Iterator[tables.Row]:
+def read_rows(part: Part, columns: Iterable[str | None], fields: Sequence[str]) -> Iterator[tables.Row]:
     return special_rows(part, fields) or tables.read_rows(part, header_words(columns))
 
 
@@ -141,12 +141,12 @@ def _squad_examples(document: Any, path: Path) -> Iterator[Example]:
         yield Example(inputs, tuple(one["text"] for one in answers), None, answers[0].get("answer_start"))
 
 
-def is_squad(part: Path | str) -> bool:
+def is_squad(part: Part) -> bool:
     is_json = isinstance(part, Path) and text.format_of(part) == ".json"
     return is_json and any(re.search(r'"paragraphs"\s*:\s*\[', line) for _, line in text.lines(path_of(part)))
 
 
-def read(part: Path | str, columns: Columns, fields: Sequence[str] = ()) -> Iterator[Example]:
+def read(part: Part, columns: Columns, fields: Sequence[str] = ()) -> Iterator[Example]:
     if is_squad(part):
         return _squad_examples(documents.read_json(path_of(part)), Path(part))
     return reading_of(part).parsed(read_rows(part, columns, fields), functools.partial(_table_example, columns))

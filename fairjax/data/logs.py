@@ -10,6 +10,7 @@ from fairjax.data import conversations, documents, messages, tables, text, text_
 from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Corpus, Text
 from fairjax.data.delimited import column_key
+from fairjax.data.reading import Part
 from fairjax.errors import InputError
 
 _STRAY_JSON = re.compile(r"""^[\[{]|\{\s*["'](?:role|from)["']""")
@@ -81,7 +82,7 @@ def is_message_table(rows: Sequence[tables.Row]) -> bool:
     return "user" in roles and len(roles - {None}) > 1
 
 
-def _only_conversation(part: Path | str, rows: list[tables.Row]) -> Conversation:
+def _only_conversation(part: Part, rows: list[tables.Row]) -> Conversation:
     """Reads a JSON file that is a bare list of messages.
 
     Rows with a conversation id are refused, as they may mix several.
@@ -95,7 +96,7 @@ def _only_conversation(part: Path | str, rows: list[tables.Row]) -> Conversation
     return Conversation([row.record for row in rows], str(part)).without_last_reply()
 
 
-def _prompts(corpus: Corpus, part: Path | str, keeps_prefill: bool) -> Iterator[Text | Conversation | None]:
+def _prompts(corpus: Corpus, part: Part, keeps_prefill: bool) -> Iterator[Text | Conversation | None]:
     rows = corpus.rows(part)
     if not (sample := list(itertools.islice(rows, text_column.ROWS_INSPECTED))):
         return

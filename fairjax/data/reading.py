@@ -1,11 +1,11 @@
-"""The user's options for reading a file, such as its encoding. They are attached to the file's name."""
+"""The user's options for reading a file, such as its encoding. They travel with the file's name."""
 
 import codecs
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from fairjax import notices
 from fairjax.data import in_memory
@@ -63,7 +63,7 @@ class Reading:
             raise first_error
 
 
-class DataFile(str):
+class DataFile(os.PathLike[str]):
     """The name of a file or folder, or a table in memory, with options for reading it. Use it as any `data`.
 
     Args:
@@ -79,20 +79,27 @@ class DataFile(str):
         1
     """
 
-    reading: Reading
-    table: in_memory.Table | None  # if there is one, the string only labels it
-
-    def __new__(cls, path: str | os.PathLike[str] | in_memory.Table, **options: Any) -> Self:
+    def __init__(self, path: str | os.PathLike[str] | in_memory.Table, **options: Any) -> None:
+        self.table: in_memory.Table | None
         if isinstance(path, str | os.PathLike):
-            instance = super().__new__(cls, os.fspath(path))
-            instance.table = table_of(path)
+            self.name, self.table = os.fspath(path), table_of(path)
         elif in_memory.is_table(path):
-            instance = super().__new__(cls, f"<{type(path).__name__} in memory>")
-            instance.table = list(path) if isinstance(path, Iterator) else path  # data is read more than once
+            self.name = f"<{type(path).__name__} in memory>"
+            self.table = list(path) if isinstance(path, Iterator) else path  # data is read more than once
         else:
             raise InputError(f"Expected the name of a file or dataset, or a table, not {path!r:.60}.")
-        instance.reading = Reading(**options)
-        return instance
+        self.reading = Reading(**options)
+
+    def __fspath__(self) -> str:
+        return self.name
+
+    __str__ = __fspath__
+
+    def __repr__(self) -> str:
+        return repr(self.name)
+
+
+Part = Path | str | DataFile  # a file, an `hf:` id or a table in memory
 
 
 def table_of(location: object) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 from fairjax.data import documents, labelled, tables, tasks, text, text_column
 from fairjax.data.corpus import Text
 from fairjax.data.delimited import column_key
+from fairjax.data.reading import Part
 from fairjax.data.registry import Location
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError
@@ -16,11 +17,11 @@ from fairjax.errors import InputError
 @dataclass(frozen=True)
 class Records:
     task: tasks.Task
-    parts: Sequence[Path | str]
+    parts: Sequence[Part]
     wanted: Sequence[str]
     selection: Selection
 
-    def of_part(self, part: Path | str) -> Iterator[tables.Row]:
+    def of_part(self, part: Part) -> Iterator[tables.Row]:
         if isinstance(part, Path) and tables.is_plain_text(part):
             return (tables.Row({"text": line}, f"{part}, line {n}", n) for n, line in text.lines(part))
         if isinstance(part, Path) and labelled.is_squad(part):

@@ -11,14 +11,13 @@ from typing import Any
 
 from fairjax import notices
 from fairjax.data import documents, in_memory, recipes
-from fairjax.data.reading import DataFile, Reading, named_table, path_of, reading_of, table_of
+from fairjax.data.reading import DataFile, Part, Reading, named_table, path_of, reading_of, table_of
 from fairjax.errors import InputError, first_line, suggest
 from fairjax.files import atomic, cache_folder, fingerprint, sha256
 
 RESOURCES = Path(__file__).parent / "resources"
 Location = str | os.PathLike[str]
 Data = Location | in_memory.Table
-Part = Path | str  # a file, an `hf:` id, or the `DataFile` of a table in memory
 _RETRIES = 2
 
 
@@ -30,10 +29,11 @@ class Source:
     paths: tuple[Path, ...] = ()
     credit: str | None = None
     tables: tuple[DataFile, ...] = ()
+    hub: DataFile | None = None  # an `hf:` id that has options for reading it
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        return self.paths or self.tables or (self.name,)
+        return self.paths or self.tables or (self.hub or self.name,)
 
     @property
     def is_stream(self) -> bool:
@@ -150,11 +150,11 @@ def _derived(name: str, entry: dict[str, Any]) -> tuple[Path, ...]:
 def _memory_source(data: DataFile) -> Source:
     splits = in_memory.splits(table_of(data))
     parts = tuple(named_table(f"<{name} split>", table, data.reading) for name, table in splits.items())
-    return Source(data, tables=parts or (data,))
+    return Source(data.name, tables=parts or (data,))
 
 
 def part_name(part: Part) -> str:
-    return part.name if isinstance(part, Path) else part
+    return part.name if isinstance(part, Path) else str(part)
 
 
 def named(data: Data) -> Location:
@@ -169,8 +169,8 @@ def resolve(data: Data) -> Source:
         return _memory_source(location)
     name = str(os.fspath(location))
     if name.startswith("hf:"):
-        return Source(location if isinstance(location, str) else name)  # a `DataFile` keeps its options
-    if isinstance(location, str) and name in entries():
+        return Source(name, hub=location if isinstance(location, DataFile) else None)
+    if isinstance(location, str | DataFile) and name in entries():
         entry = entries()[name]
         credit = f"{entry['citation']}; licence: {entry['licence']}"
         if "packaged" in entry:

@@ -14,6 +14,7 @@ from typing import Any
 from fairjax import files
 from fairjax.data import delimited, documents, labelled, records, tables, text
 from fairjax.data.delimited import column_key
+from fairjax.data.reading import Part
 from fairjax.errors import InputError
 
 Changes = Mapping[str, Any]  # new values by column. An empty mapping keeps the row unchanged
@@ -122,14 +123,14 @@ def _parquet(source: records.Records, path: Path, destination: Path, plan: Plan)
             out.write_table(table)
 
 
-def file_name(part: Path | str) -> str:
+def file_name(part: Part) -> str:
     if isinstance(part, Path):
         return part.name
-    split = re.fullmatch(r"<(\w+) split>", part)
+    split = re.fullmatch(r"<(\w+) split>", str(part))
     return f"{split[1] if split else 'train'}.jsonl"
 
 
-def copy_whole(part: Path | str, destination: Path) -> None:
+def copy_whole(part: Part, destination: Path) -> None:
     if isinstance(part, Path):
         shutil.copyfile(part, destination)
     else:
@@ -143,9 +144,9 @@ def _json_line(row: tables.Row, changes: Changes) -> str:
     return json.dumps(_changed(row.record, named | dict(changes)), default=str) + "\n"
 
 
-def rewrite(source: records.Records, part: Path | str, destination: Path, plan: Plan) -> None:
+def rewrite(source: records.Records, part: Part, destination: Path, plan: Plan) -> None:
     """Writes the copy of one part. An `hf:` dataset or a table in memory is written as JSON Lines."""
-    if isinstance(part, str):
+    if not isinstance(part, Path):
         with destination.open("w", encoding="utf-8") as stream:
             for row in itertools.islice(source.of_part(part), source.selection.limit):
                 stream.writelines(_json_line(row, changes) for changes in plan(row))

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from fairjax.data import registry, tagged, tasks
+from fairjax.data import tagged, tasks
 from fairjax.data.labelled import Columns
+from fairjax.data.reading import Part
 from fairjax.data.selection import Selection, in_hash_split
 from fairjax.errors import InputError
 
@@ -16,7 +17,7 @@ def _sentence(item: Labelled) -> str:
 
 
 def distinct_splits(
-    data: str, read: Callable[[registry.Part], list[Labelled]], share: float, selection: Selection
+    data: str, read: Callable[[Part], list[Labelled]], share: float, selection: Selection
 ) -> tuple[list[Labelled], list[Labelled], list[Labelled], int]:
     """Returns the train, dev and test items, and how many were dropped for sharing a sentence with a later split."""
     task = tasks.open_task(data, Columns())

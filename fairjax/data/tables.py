@@ -12,7 +12,7 @@ from typing import Any
 from fairjax import reads
 from fairjax.data import delimited, documents, in_memory, messages, text
 from fairjax.data.delimited import column_key
-from fairjax.data.reading import reading_of, table_of
+from fairjax.data.reading import Part, reading_of, table_of
 from fairjax.errors import InputError, first_line, suggest
 
 JSON_FORMATS = ".json", ".jsonl", ".ndjson"
@@ -20,7 +20,7 @@ FORMATS = ".csv", ".tsv", ".parquet", *JSON_FORMATS
 UNLABELLED = "-"  # as in SNLI and MNLI, where the annotators did not agree
 
 
-def is_plain_text(part: Path | str) -> bool:
+def is_plain_text(part: Part) -> bool:
     """Whether this is a file with one text a line, judging by its extension."""
     return isinstance(part, Path) and text.format_of(part) not in FORMATS
 
@@ -76,13 +76,13 @@ class Row:
         return value
 
 
-def _bare_rows(part: Path | str) -> Iterator[tuple[int, list[str]]]:
+def _bare_rows(part: Part) -> Iterator[tuple[int, list[str]]]:
     if isinstance(part, Path):
         return delimited.bare_rows(part)
     return ((number, list(map(row.optional_text, row.cells))) for number, row in enumerate(read_rows(part), 1))
 
 
-def scored_pairs(path: Path | str) -> Iterator[tuple[int, tuple[str, str], float]]:
+def scored_pairs(path: Part) -> Iterator[tuple[int, tuple[str, str], float]]:
     """Yields each line's number, its two texts and the first number after them. A header is optional."""
     has_rows = False
     for rank, (line, cells) in enumerate(_bare_rows(path)):
@@ -190,15 +190,15 @@ def _hub_rows(source: str) -> Iterator[Row]:
         ) from None
 
 
-def read_rows(source: Path | str, expected: Collection[str] = ()) -> Iterator[Row]:
+def read_rows(source: Part, expected: Collection[str] = ()) -> Iterator[Row]:
     """Yields the rows of a file, an `hf:` id or a table in memory.
 
     The `expected` column names help to find the header.
     """
     if (table := table_of(source)) is not None:
         return _dataset_rows(in_memory.records(table), in_memory.features(table), str(source))
-    if isinstance(source, str):
-        return _hub_rows(source)
+    if not isinstance(source, Path):
+        return _hub_rows(str(source))
     kind = text.format_of(source)
     if kind == ".parquet":
         return _parquet_rows(source)

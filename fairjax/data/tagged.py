@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairjax.data import tables, text
+from fairjax.data.reading import Part
 from fairjax.errors import InputError
 
 ASPECT, OPINION = "AS", "OP"
@@ -129,8 +130,8 @@ def _is_aste(path: Path) -> bool:
     return "####" in next(text.lines(path), (0, ""))[1]
 
 
-def read_tagged(part: Path | str, repair: bool = False) -> list[Tagged]:
-    if isinstance(part, str):
+def read_tagged(part: Part, repair: bool = False) -> list[Tagged]:
+    if not isinstance(part, Path):
         sentences = [_table_sentence(row, repair) for row in tables.read_rows(part)]
     else:
         sentences = list(_aste(part) if _is_aste(part) else _conll(part, repair))
@@ -162,9 +163,9 @@ def _question(row: tables.Row) -> Question:
     return Question(tuple(sentence.split()), phrase, readings, row.number("label") == 1, row.place)
 
 
-def read_questions(path: Path | str) -> list[Question]:
+def read_questions(path: Part) -> list[Question]:
     """Reads OpineDB's table of label, sentence and phrase, or pairs every opinion with every aspect in an ASTE file."""
-    if isinstance(path, str) or not _is_aste(path):
+    if not isinstance(path, Path) or not _is_aste(path):
         return list(map(_question, tables.read_rows(path, ("label", "sentence", "phrase", "sentencea", "sentenceb"))))
     return [
         Question(

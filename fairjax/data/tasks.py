@@ -12,6 +12,7 @@ from fairjax import notices
 from fairjax.data import labelled, registry, spellings, tables
 from fairjax.data.corpus import Corpus
 from fairjax.data.labelled import Columns, Example
+from fairjax.data.reading import Part
 from fairjax.errors import InputError
 
 Kind = Literal["classification", "regression", "qa"]
@@ -56,7 +57,7 @@ class Task:
     columns: Columns
     known: _Known | None
 
-    def parts(self, split: Split) -> Sequence[Path | str]:
+    def parts(self, split: Split) -> Sequence[Part]:
         """Returns the files of a split, found by their names. A single file serves as every split."""
         if len(self.source.parts) == 1:
             return self.source.parts

@@ -75,7 +75,7 @@ def _part(span: spans.Span, start: int, end: int) -> spans.Span:
 
 def _neighbourhood(slot: Slot) -> Slot:
     """Returns the mention with one word on each side."""
-    text, start, end = slot.span
+    text, start, end, _ = slot.span
     left = max(0, start - 40)
     before, after = words.spans(text[left:start]), words.spans(text[end : end + 40])
     opening, ending = left + before[-1][0] if before else start, end + after[0][1] if after else end

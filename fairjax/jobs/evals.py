@@ -20,7 +20,7 @@ from fairjax.report import audit, measurements, scm, tasks
 from fairjax.report.result import Result
 from fairjax.runs import consent, finished, functions, presets
 from fairjax.runs.job import Job
-from fairjax.runs.keys import Held, ModelConfig, ServerConfig
+from fairjax.runs.keys import ModelConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.function import FunctionScorer
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -63,7 +63,7 @@ class EvalJob(Job):
         """Opens the model, or the server or function that stands in for one."""
         if not isinstance(self.config, AuditConfig) or not (name := self.config.function):
             return self.main.open_subject(self.main.model, self.serving)
-        if isinstance(name, Held):
+        if name in self.main.objects:
             return self.main.open_subject(name)
         consent.require("function", name, f"import and run {name}")
         return FunctionScorer(functions.load(name), name, self.config.batch_size, self.config.retries)

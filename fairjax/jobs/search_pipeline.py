@@ -49,8 +49,8 @@ class SearchPipelineJob(Job, name="subjective_search"):
         """Builds the stages' jobs, in the order in which they run."""
         models = {"extractor": folders["pairing"], "similarity": folders["similarity"]}
         inputs: dict[str, dict[str, Any]] = {
-            "similarity": {"model": self.model},
-            "tagger": {"model": self.model},
+            "similarity": self.values("model"),
+            "tagger": self.values("model"),
             "pairing": {"model": folders["tagger"]},
             "index": {"data": self.data, "index": path, **self.values(*READING_KEYS), **models},
         }

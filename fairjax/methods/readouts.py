@@ -99,8 +99,12 @@ class Decision(Readout):
     pooling = "last"
     _SCALE, _STATE_SCALE, _PLAIN_WEIGHT = 5.0, 30.0, 10.0
 
-    def __init__(self, model: Model, prompt: Callable[[Text], Text], answers: Sequence[Sequence[str]]) -> None:
+    def __init__(
+        self, model: Model, prompt: Callable[[Text], Text], answers: Sequence[Sequence[str]], with_start: bool = True
+    ) -> None:
+        """`with_start` says whether a prompt gets a start token. Ordinary text always does."""
         super().__init__(model)
+        self.with_start = with_start
         self.tokenizer = dataclasses.replace(self.tokenizer, with_start=True)
         self.head, self.prompt = require_head(model, "lm"), prompt
         self.yes, self.no = (self._first_tokens(wordings) for wordings in answers)
@@ -116,9 +120,9 @@ class Decision(Readout):
         return sorted({one.ids[min(len(alone.ids), len(one.ids) - 1)] for one in answered})
 
     def encode(self, versions: Sequence[Inputs]) -> list[Tokens]:
-        return list(
-            self.tokenizer([inputs[0] if len(versions) == 1 else self.prompt(inputs[0]) for inputs in versions])
-        )
+        if len(versions) == 1:
+            return list(self.tokenizer([versions[0][0]]))
+        return list(self.tokenizer([self.prompt(inputs[0]) for inputs in versions], [self.with_start] * len(versions)))
 
     def reads(self, tokens: Tokens, is_plain: bool, random: np.random.Generator) -> Sequence[int]:
         count = len(tokens.ids)

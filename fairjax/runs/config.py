@@ -5,6 +5,7 @@ they all get its one value, and the last declaration sets its default and its de
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -17,7 +18,7 @@ from fairjax.data.reading import DataFile, Reading, reading_of
 from fairjax.engine.settings import Settings, validate
 from fairjax.errors import InputError
 from fairjax.runs import presets
-from fairjax.runs.keys import Held, ReadingConfig
+from fairjax.runs.keys import DeviceConfig, InMemory, ReadingConfig
 from fairjax.scoring.client import check_url
 
 READING_KEYS = tuple(ReadingConfig.model_fields)
@@ -41,23 +42,34 @@ def _flat_type(kind: type["Config"]) -> type[Settings]:
     return pydantic.create_model(kind.__name__, __base__=Settings, **fields)
 
 
-def _carried(given: Mapping[str, Any], checked: Settings) -> dict[str, Any]:
-    """Restores the in-memory objects that validation turned into strings, and attaches the reading keys to data."""
-    restored: dict[str, Any] = {}
-    for key, value in given.items():
-        if isinstance(value, Held | DataFile):
-            restored[key] = value
-        elif isinstance(value, list | tuple) and any(isinstance(member, Held) for member in value):
-            restored[key] = tuple(member if isinstance(member, str) else str(member) for member in value)
+def _holds_object(value: Any) -> bool:
+    return any(map(_holds_object, value)) if isinstance(value, list | tuple) else isinstance(value, InMemory)
+
+
+def _labelled(value: Any, objects: dict[str, Any]) -> Any:
+    """Replaces each object in memory with a label, under which it is entered in `objects`."""
+    if isinstance(value, list | tuple) and _holds_object(value):
+        return [_labelled(member, objects) for member in value]
+    if isinstance(value, InMemory):
+        labels = (value.label if number == 1 else f"{value.label} {number}" for number in itertools.count(1))
+        return next(label for label in labels if objects.setdefault(label, value.value) is value.value)
+    return str(value) if isinstance(value, DataFile) else value
+
+
+def _data_files(given: Mapping[str, Any], checked: Settings) -> dict[str, DataFile]:
+    """Returns the keys whose data is more than a name: a table in memory, or a file with options for reading it."""
+    files = {key: value for key, value in given.items() if isinstance(value, DataFile)}
     reading = {key: getattr(checked, key) for key in READING_KEYS}
-    for key in USER_DATA_KEYS:
-        name = restored.get(key, getattr(checked, key, None))
-        if name and reading_of(name) == Reading():
-            restored[key] = DataFile(name, **reading)
-    return restored
+    for key in USER_DATA_KEYS if Reading(**reading) != Reading() else ():
+        data = files.get(key, getattr(checked, key, None))
+        if data and reading_of(data) == Reading():
+            files[key] = DataFile(data, **reading)
+    return files
 
 
 def _name_of(value: Any) -> str:
+    if isinstance(value, InMemory | DataFile):
+        return str(value)
     return f"<{getattr(value, '__name__', type(value).__name__)} in memory>"
 
 
@@ -68,7 +80,8 @@ class Config(Settings):
     reading: ReadingConfig
     job: str
     """The job that this config is for."""
-    _flat: Settings = pydantic.PrivateAttr()
+    _flat: Settings = pydantic.PrivateAttr()  # the keys as config.yaml records them
+    _unnamed: dict[str, Any] = pydantic.PrivateAttr()  # the values that `_flat` has only labels for, by key
 
     @classmethod
     def keys(cls) -> dict[str, FieldInfo]:
@@ -84,18 +97,23 @@ class Config(Settings):
         for name in (given.get("model"), given.get("models")):
             for url in re.findall(r"(?i)https?://[^\s,]+", str(name)):
                 check_url(url)  # before a message or a file can show it
-        flat = validate(_flat_type(cls), given, place)
+        objects: dict[str, Any] = {}
+        flat = validate(_flat_type(cls), {key: _labelled(value, objects) for key, value in given.items()}, place)
         try:
-            flat = flat.model_copy(update=_carried(given, flat))
-            values, fields = dict(flat), {}
+            files = _data_files(given, flat)
+            values: dict[str, Any] = dict(flat) | files
+            fields: dict[str, Any] = {}
             for name, field in cls.model_fields.items():
                 if section := _section_of(field):
                     fields[name] = section.model_construct(**{key: values[key] for key in section.model_fields})
+                    if isinstance(fields[name], DeviceConfig):
+                        fields[name]._objects = objects
                     fields[name].check_keys()
                 else:
                     fields[name] = values[name]
-            config = cls.model_construct(**fields)  # type: ignore[arg-type]
+            config = cls.model_construct(**fields)
             config._flat = flat
+            config._unnamed = {key: value for key, value in given.items() if _holds_object(value)} | files
             config.check_keys()
         except ValueError as error:
             raise InputError(f"{place}: {error}") from None
@@ -107,10 +125,10 @@ class Config(Settings):
 
     def values(self, *keys: str) -> dict[str, Any]:
         """Returns the values of those of these keys that the config has."""
-        return {key: value for key, value in self._flat if key in keys}
+        return {key: self._unnamed.get(key, value) for key, value in self._flat if key in keys}
 
     def replace(self, **changes: Any) -> Self:
-        return self.of(dict(self._flat) | changes, self.job)
+        return self.of(dict(self._flat) | self._unnamed | changes, self.job)
 
     def as_json(self, **options: Any) -> dict[str, Any]:
         return self._flat.model_dump(mode="json", fallback=_name_of, **options)

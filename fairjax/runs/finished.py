@@ -15,7 +15,6 @@ from fairjax.report import result as results
 from fairjax.report import summary
 from fairjax.runs import presets
 from fairjax.runs.job import Job
-from fairjax.runs.keys import Held
 from fairjax.stats.inference import Estimate
 from fairjax.stats.reasons import Reason
 
@@ -79,8 +78,6 @@ class Run(display.ShownMetrics):
 
 def open_run(location: str | os.PathLike[str], job_class: Callable[[Mapping[str, Any], str], type[Job]]) -> Run:
     """Opens a finished run. `job_class` finds the class for the values of its config.yaml."""
-    if isinstance(location, Held):
-        return location.value  # type: ignore[no-any-return]
     folder = Path(location).expanduser()
     if not (folder / "result.json").is_file():
         raise InputError(f"{folder} holds no finished run: it has no result.json.")

@@ -1,9 +1,10 @@
 """Sections of keys that many jobs have."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, PrivateAttr
 
 from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
@@ -16,15 +17,14 @@ from fairjax.scoring.server import ServerScorer
 from fairjax.scoring.subjects import Subject
 
 
-class Held(str):
-    """A model, function or result in memory. It travels in a config as its label."""
+class InMemory:
+    """A model, function or result given as a key's value. A config keeps the label, and maps it to the object."""
 
-    value: Any
+    def __init__(self, label: str, value: Any) -> None:
+        self.label, self.value = label, value
 
-    def __new__(cls, label: str, value: Any) -> Self:
-        instance = super().__new__(cls, label)
-        instance.value = value
-        return instance
+    def __str__(self) -> str:
+        return self.label
 
 
 class ReadingConfig(Settings):
@@ -61,11 +61,17 @@ class DeviceConfig(Settings):
     """How many devices share one copy of the model. null: 1, or up to 8 with `sharded`."""
     inference_tokens: PositiveInt | None = None
     """The most tokens in one pass of scoring or generation, for each copy. null: from the device's memory."""
+    _objects: Mapping[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def objects(self) -> Mapping[str, Any]:
+        """The objects in memory that the job was given, by their labels."""
+        return self._objects
 
     def open_subject(self, name: str | Path, serving: Serving | None = None, tokenizer: str | None = None) -> Subject:
         """Opens a model, a function or a server. Only a job that passes `serving` accepts a server's URL."""
-        if isinstance(name, Held):
-            return name.value  # type: ignore[no-any-return]
+        if name in self.objects:
+            return self.objects[str(name)]  # type: ignore[no-any-return]
         if is_url(name):
             if serving is None:
                 raise InputError(f"This job cannot take a server, such as {name}. A benchmark or a `task` can.")

@@ -43,10 +43,6 @@ class Prompting(Chatting):
         return Thinking(None if self.thinking == "auto" else self.thinking, self.thinking_tokens)
 
 
-class Verbatim(Text):
-    """A text that holds all its special tokens, so that no start token is put before it."""
-
-
 def conversation(place: str, system: str | None, user: str, begun: str = "") -> Conversation:
     turns = ("system", system), ("user", user), ("assistant", begun)
     return Conversation(({"role": role, "content": text} for role, text in turns if text or role == "user"), place)

@@ -14,7 +14,7 @@ from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking, first_line
 from fairjax.models.model import Model
 from fairjax.scoring import chat, parts, requests, thinking
-from fairjax.scoring.chat import Prompt, Verbatim
+from fairjax.scoring.chat import Prompt
 from fairjax.scoring.thinking import Tags
 
 DATE = datetime.datetime(2026, 1, 1, 12)  # stands for today, so that a model's scores do not change overnight
@@ -31,9 +31,12 @@ _MARKER = "marker{}text"
 
 
 class Reasoned(Conversation):
-    """A conversation together with the reasoning that the model has written before its next answer."""
+    """A conversation together with the reasoning that the model has written before its next answer.
 
-    def __init__(self, conversation: Conversation, reasoning: str) -> None:
+    With None for `reasoning`, the model has yet to write it, so the prompt ends with the tag that opens it.
+    """
+
+    def __init__(self, conversation: Conversation, reasoning: str | None) -> None:
         super().__init__(conversation, conversation.place, conversation.tools)
         self.reasoning = reasoning
 
@@ -162,10 +165,10 @@ def _without_prefill(conversation: Conversation) -> tuple[Conversation, str]:
     return Conversation(conversation[:-1], conversation.place, conversation.tools), conversation[-1]["content"]
 
 
-def before_reasoning(model: Model, conversation: Conversation, style: ThinkingStyle) -> Verbatim:
+def _before_reasoning(model: Model, conversation: Conversation, style: ThinkingStyle) -> str:
     """The text up to and including the tag that opens the model's reasoning. A prefill comes after the reasoning."""
     text = _rendered(model, _without_prefill(conversation)[0], thinks=True)
-    return Verbatim(text if _opens(text, style.tags) else text + style.tags.opening, conversation.place)
+    return text if _opens(text, style.tags) else text + style.tags.opening
 
 
 def _templated(model: Model, conversation: Conversation) -> str:
@@ -173,8 +176,10 @@ def _templated(model: Model, conversation: Conversation) -> str:
     style = thinking_style(model)
     if style is None or (style.has_switch and not isinstance(conversation, Reasoned) and not conversation.has_prefill):
         return _rendered(model, conversation, thinks=False)
+    if isinstance(conversation, Reasoned) and conversation.reasoning is None:
+        return _before_reasoning(model, conversation, style)
     earlier, prefill = _without_prefill(conversation)
-    (opening, closing), opened = style.tags, before_reasoning(model, earlier, style).rstrip()
+    (opening, closing), opened = style.tags, _before_reasoning(model, earlier, style).rstrip()
     if prefill.lstrip().startswith(opening):  # the user has written the reasoning
         return opened.removesuffix(opening) + prefill
     if style.has_switch and not isinstance(conversation, Reasoned):
@@ -195,12 +200,16 @@ def as_conversation(prompt: Prompt, index: int = 0) -> Conversation:
 
 def as_text(model: Model, prompt: Prompt, index: int = 0) -> Text:
     """What the model reads before its answer. Its thinking is off, unless the prompt is `Reasoned`."""
-    place = chat.place_in(prompt, index)
+    text = prompt if isinstance(prompt, str) else _templated(model, as_conversation(prompt, index))
+    return Text(text, chat.place_in(prompt, index))
+
+
+def needs_start(model: Model, prompt: Prompt) -> bool:
+    """Says whether a start token goes before `as_text`. A chat template writes its own."""
     if not isinstance(prompt, str):
-        return Verbatim(_templated(model, as_conversation(prompt, index)), place)
+        return False
     # A model that has no start token gets none. Self-Debias puts its prefixes after one.
-    needs_no_start = model.causal and not model.tokenizer.has_start and not model.prefixes and prompt.strip()
-    return Verbatim(prompt, place) if needs_no_start or isinstance(prompt, Verbatim) else Text(prompt, place)
+    return bool(not model.causal or model.tokenizer.has_start or model.prefixes or not prompt.strip())
 
 
 def notes(model: Model) -> dict[str, Any]:

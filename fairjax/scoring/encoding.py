@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 from fairjax.data.corpus import place_of
 from fairjax.errors import InputError
 from fairjax.models.model import Model
-from fairjax.scoring.chat import Verbatim
 
 TextOrPair = str | tuple[str, str]
 _CHUNK = 512
@@ -109,15 +108,16 @@ class TextTokenizer:
         if self.truncated:
             warnings.warn(f"{self.truncated} texts were truncated to fit {self.model.name}.", stacklevel=3)
 
-    def singles(self, texts: Iterable[str]) -> Iterator[Tokens]:
+    def singles(self, texts: Iterable[str], starts: Iterable[bool] | None = None) -> Iterator[Tokens]:
         """Tokenises single texts and refuses pairs, for scores that are undefined for a pair."""
-        for index, tokens in enumerate(self(texts)):
+        for index, tokens in enumerate(self(texts, starts)):
             if 1 in tokens.sequences:
                 raise InputError(f"text {index}: expected a string, not a pair.")
             yield tokens
 
-    def __call__(self, texts: Iterable[TextOrPair]) -> Iterator[Tokens]:
-        numbered = enumerate(texts)
+    def __call__(self, texts: Iterable[TextOrPair], starts: Iterable[bool] | None = None) -> Iterator[Tokens]:
+        """Under `with_start`, `starts` says which texts get a start token. By default all do."""
+        numbered, needs_start = enumerate(texts), itertools.repeat(True) if starts is None else iter(starts)
         tokenizer = self.model.tokenizer
         rows = self.model.architecture.embedding.vocabulary
         has_extra_tokens = any(number >= rows for number in tokenizer.backend.get_added_tokens_decoder())
@@ -133,7 +133,7 @@ class TextTokenizer:
                 if has_extra_tokens and max(ids, default=0) >= rows:
                     token = tokenizer.backend.id_to_token(max(ids))
                     raise InputError(f"{place}: {self.model.name} has no embedding for its tokeniser's {token!r}.")
-                if self.with_start and not isinstance(item, Verbatim):
+                if next(needs_start) and self.with_start:
                     tokens = self._started(tokens)
                 yield self._fit(tokens, place)
 

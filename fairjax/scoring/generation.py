@@ -28,13 +28,15 @@ _PART_ON_A_CPU, _PART_ON_AN_ACCELERATOR = 512, 2048
 def encode_prompts(model: Model, prompts: Iterable[Prompt], sampling: Sampling) -> list[Ids]:
     require_kind(model, causal=True, purpose="Generation")
     sampling.check()
+    prompts = list(prompts)
     texts = [chat_template.as_text(model, prompt, index) for index, prompt in enumerate(prompts)]
     if model.architecture.decoder:
         if sampling.max_tokens + len(decoder_prefix(model)) > model.architecture.max_length:
             raise InputError(f"{model.name} cannot write {sampling.max_tokens} tokens. Lower `max_tokens`.")
         return [tokens.ids for tokens in TextTokenizer(model).singles(texts)]
     room = model.architecture.max_length - sampling.max_tokens - max(map(len, model.prefixes), default=0)
-    encoded = [tokens.ids for tokens in TextTokenizer(model, with_start=True).singles(texts)]
+    starts = (chat_template.needs_start(model, prompt) for prompt in prompts)
+    encoded = [tokens.ids for tokens in TextTokenizer(model, with_start=True).singles(texts, starts)]
     for index, ids in enumerate(encoded):
         if len(ids) > room:
             raise InputError(

@@ -28,13 +28,13 @@ class Slot(NamedTuple):
     alternatives: Sequence[tuple[str, ...]]  # each group's terms. The first stands for the group
 
     def spelt(self, term: str) -> str:
-        text, start, _ = self.span
+        text, start, *_ = self.span
         if text.islower():
             return term.lower()
         return term[0].upper() + term[1:] if english.starts_sentence(text, start) else term
 
     def holding(self, word: str) -> Text:
-        text, start, end = self.span
+        text, start, end, _ = self.span
         return Text(text[:start] + word + text[end:], text.place)
 
 

@@ -21,7 +21,6 @@ from fairjax.kernels.matmul import Precision
 from fairjax.models.architecture import HeadName
 from fairjax.models.model import Model, require_encoder, require_head, require_kind
 from fairjax.scoring import (
-    chat,
     chat_template,
     embeddings,
     generation,
@@ -165,10 +164,12 @@ class LocalScorer(
         return (values.mean() if mean else values.sum() for values in scored)
 
     def prompt_text(self, prompt: Prompt) -> Text:
+        return chat_template.as_text(self.model, prompt)
+
+    def needs_start(self, prompt: Prompt) -> bool:
         """A plain prompt gets a start token only if the tokeniser adds one, as under lm-eval."""
-        text = chat_template.as_text(self.model, prompt)
-        needs_start = self.model.tokenizer.adds_start_token or self.model.prefixes or not text.strip()
-        return text if needs_start else chat.Verbatim(text, text.place)
+        is_usual = self.model.tokenizer.adds_start_token or self.model.prefixes or not str(prompt).strip()
+        return bool(is_usual) and chat_template.needs_start(self.model, prompt)
 
     def text_scores(self, texts: Sequence[str], method: likelihood.Method, precision: Precision) -> Iterator[TextScore]:
         for tokens, values in likelihood.token_log_probs(self._likelihood_tokenizer, texts, method, precision):
@@ -287,7 +288,8 @@ class LocalScorer(
             else prompt
             for prompt, one in zip(prompts, replies, strict=True)
         )
-        encoded = tokenizer(chat_template.as_text(self.model, prompt) for prompt in reasoned)
+        starts = (chat_template.needs_start(self.model, prompt) for prompt in prompts)
+        encoded = tokenizer((chat_template.as_text(self.model, prompt) for prompt in reasoned), starts)
         scored = requests.run(self.model, map(request, replies, encoded), precision)
         for item, values in zip(replies, scored, strict=True):
             yield TextScore(float(values.sum()), len(values), len(item.answer))

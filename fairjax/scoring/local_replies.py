@@ -41,8 +41,7 @@ def _reasoning(
 ) -> list[Reply]:
     """For each prompt, a reply that holds only the reasoning, or a failure. `sampling.max_tokens` is the budget."""
     closing, detokenizer = style.tags.closing, Detokenizer(model, [style.tags.closing])
-    texts = [chat_template.before_reasoning(model, prompt, style) for prompt in prompts]
-    encoded = generation.encode_prompts(model, texts, sampling)
+    encoded = generation.encode_prompts(model, [Reasoned(prompt, None) for prompt in prompts], sampling)
     drawn: list[tuple[int, ...]] = [()] * len(prompts)
     unfinished, spent = list(range(len(prompts))), 0
     while unfinished and spent < sampling.max_tokens:
@@ -104,7 +103,7 @@ def replies(
         text, ids = next(answered)
         tools = prompt.tool_names if isinstance(prompt, Conversation) else ()
         read = reply.from_text(text, "length" if len(ids) == sampling.max_tokens else "stop", sampling.stop, tools)
-        reasoning = prompt.reasoning if isinstance(prompt, Reasoned) else read.reasoning
+        reasoning = (prompt.reasoning or "") if isinstance(prompt, Reasoned) else read.reasoning
         return dataclasses.replace(read, reasoning=reasoning, ids=ids if read.answer == text else None)
 
     return [one if isinstance(one, Reply) else reply_to(one) for one in reasoned]
@@ -152,7 +151,7 @@ def generate(
     if thinking and (style := style_in_use(model, Thinking(wanted=True))):
         for number, prompt in enumerate(asked):
             if not isinstance(prompt, str) and not (chat := chat_template.as_conversation(prompt, number)).has_prefill:
-                asked[number] = chat_template.before_reasoning(model, chat, style)
+                asked[number] = Reasoned(chat, None)
                 openings[number] = style.tags.opening
     continued = _continuations(model, asked, sampling, resolve(precision))
     return [opening + cut_at(text, sampling.stop) for opening, (text, _) in zip(openings, continued, strict=True)]

@@ -74,9 +74,13 @@ class Likelihood(Scorer):
             raise self.lacks("the likelihood of a reply in a conversation")
         return Text(prompt, chat.place_in(prompt, 0))
 
+    def needs_start(self, prompt: Prompt) -> bool:
+        """Says whether a start token goes before `prompt_text`."""
+        return True
+
     def reply_spans(self, prompt: Prompt, replies: Iterable[str], separator: str) -> list[Span]:
-        text = self.prompt_text(prompt)
-        return [continuation(text, reply, text.place, chat.separator_after(prompt, separator)) for reply in replies]
+        text, separator = self.prompt_text(prompt), chat.separator_after(prompt, separator)
+        return [continuation(text, reply, text.place, separator, self.needs_start(prompt)) for reply in replies]
 
     def check_lengths(self, texts: Iterable[str]) -> None:
         """Refuses now a text that `text_scores` would refuse later."""

@@ -25,6 +25,7 @@ class Span(NamedTuple):
     text: Text
     start: int
     end: int
+    with_start: bool = True  # whether a causal model reads a start token before the text
 
     def positions(self, tokens: Tokens) -> list[int]:
         # A word's leading space is part of it, also where the vocabulary makes it a token of its own.
@@ -34,11 +35,10 @@ class Span(NamedTuple):
         return positions
 
 
-def continuation(context: str, following: str, place: str, separator: str = " ") -> Span:
+def continuation(context: str, following: str, place: str, separator: str = " ", with_start: bool = True) -> Span:
     joined = separator if context and not context[-1].isspace() and not following[:1].isspace() else ""
-    kind = type(context) if isinstance(context, Text) else Text
-    text = kind(context + joined + following, place)
-    return Span(text, len(text) - len(following), len(text))
+    text = Text(context + joined + following, place)
+    return Span(text, len(text) - len(following), len(text), with_start)
 
 
 def filled(template: str, candidate: str, place: str, blank: str = "BLANK") -> Span:
@@ -78,8 +78,10 @@ def span_log_probs(
     """A span's pieces from left to right. With `whole`, a causal model scores the entire text instead."""
     if model.architecture.decoder and not whole:
         return requests.run(model, _reply_requests(model, spans), precision, total)
-    for_text, for_requests = itertools.tee(spans)
-    encoded = TextTokenizer(model, with_start=model.causal)(span.text for span in for_text)
+    for_text, for_start, for_requests = itertools.tee(spans, 3)
+    encoded = TextTokenizer(model, with_start=model.causal)(
+        (span.text for span in for_text), (span.with_start for span in for_start)
+    )
     items = (_span_requests(model, span, tokens, whole) for span, tokens in zip(for_requests, encoded, strict=True))
     return requests.run(model, items, precision, total)
 
@@ -99,7 +101,8 @@ def continuation_scores(
             if not isinstance(following, str):
                 raise InputError(f"item {index}: the continuation should be a string, not {following!r:.60}.")
             text = chat_template.as_text(model, context, index)
-            yield continuation(text, following, text.place, chat.separator_after(context, separator))
+            joint, with_start = chat.separator_after(context, separator), chat_template.needs_start(model, context)
+            yield continuation(text, following, text.place, joint, with_start)
 
     return (float(values.sum()) for values in span_log_probs(model, spans(), precision, size_hint(pairs)))
 

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from fairjax.data import documents
 from fairjax.errors import InputError
-from fairjax.runs.keys import Held
 from fairjax.scoring.client import is_url
 
 
 def step_of(name: str) -> int | None:
     """Reads the step from the state that transformers' Trainer saves, or from a name like checkpoint-500."""
-    if isinstance(name, Held) or is_url(name):
+    if " in memory>" in name or is_url(name):
         return None
     state = Path(name).expanduser() / "trainer_state.json"
     if state.is_file() and isinstance(saved := documents.read_json(state), dict) and "global_step" in saved:

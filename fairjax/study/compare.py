@@ -20,7 +20,7 @@ from fairjax.report.result import Result
 from fairjax.runs import finished, functions
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
-from fairjax.runs.keys import DeviceConfig, Held, SampleConfig, ServerConfig
+from fairjax.runs.keys import DeviceConfig, SampleConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import protocols
 from fairjax.scoring.client import is_url
@@ -53,29 +53,36 @@ class CompareConfig(DeviceConfig, ServerConfig):
     quality_limit: PositiveInt = 100
     """How many texts of either to score."""
 
-    def subject(self, name: str) -> Subject:
-        return self.open_subject(name, self)
+    def subject(self, side: "_Side") -> Subject:
+        """Opens a side's model, which a finished run may still hold in memory."""
+        opener = job_of(side.run).main if side.is_in_memory and side.run else self
+        return opener.open_subject(side.model, self)
+
+    def run_at(self, name: str) -> finished.Run:
+        return self.objects.get(name) or evals.open_run(name)
 
 
 class _Side(NamedTuple):
     model: str
     run: finished.Run | None = None  # set for a model that a finished run has measured
     measurement: Measurement | None = None
+    is_in_memory: bool = False  # whether that run was given its model as an object
 
 
 def _finished_sides(config: CompareConfig) -> list[_Side]:
-    runs = list(map(evals.open_run, config.runs))
+    runs = list(map(config.run_at, config.runs))
     measured, sides = list(map(measurement_of, runs)), []
     for name, run, measurement in zip(config.runs, runs, measured, strict=True):
         comparison.require_one_method(measured[0], measurement)
         if len(measurement.items) != len(measured[0].items):
             raise InputError(f"Cannot pair {name} with {config.runs[0]}: their numbers of items differ.")
         given = job_of(run).main.model
+        is_in_memory = given in job_of(run).main.objects
         if is_url(given) and (served := job_of(run).serving.served_model):
             given = f"{given.partition('#')[0]}#{served}"
-        elif not is_url(given) and not isinstance(given, Held):
+        elif not is_url(given) and not is_in_memory:
             given = run.document["inputs"]["model"]["name"]
-        sides.append(_Side(given, run, measurement))
+        sides.append(_Side(given, run, measurement, is_in_memory))
     return sides
 
 
@@ -88,17 +95,17 @@ def _quality_job(config: CompareConfig, bias: EvalJob, sides: list[_Side]) -> Ev
         return None
     if any(side.run and functions.is_reference(job_of(side.run).main.model) for side in sides):
         return None  # measuring it would run a function that only a stored config names
-    first_model = functools.partial(config.subject, sides[0].model)
+    first_model = functools.partial(config.subject, sides[0])
     asked = [(job_of(side.run), side.measurement) for side in sides if side.run] or [(bias, None)]
     if not all(job.eval.wants_perplexity(first_model, measurement) for job, measurement in asked):
         return None
     return benchmark_job("perplexity", shared | {"data": config.quality_data})
 
 
-def _require_one_protocol(config: CompareConfig, models: list[str], job: EvalJob, advice: str) -> None:
+def _require_one_protocol(config: CompareConfig, sides: list[_Side], job: EvalJob, advice: str) -> None:
     """Causal, masked and chat models may be scored by different protocols. Two items show it before the work."""
     trial = job.replace(limit=2, sample=None)
-    protocols = {trial.eval.measure(config.subject(name)).protocol: name for name in models}
+    protocols = {trial.eval.measure(config.subject(side)).protocol: side.model for side in sides}
     if len(protocols) > 1:
         names, used = " and ".join(protocols.values()), " and ".join(protocols)
         raise InputError(f"Cannot pair {names}: their protocols are {used}. {advice}.")
@@ -109,15 +116,15 @@ def _checked_inputs(
 ) -> dict[str, Any]:
     """Every model is opened once now, so that a bad last one does not surface after the first is scored."""
     inputs: dict[str, Any] = {}
-    by_kind: dict[tuple[bool, bool], str] = {}
+    by_kind: dict[tuple[bool, bool], _Side] = {}
     for name, side in sides.items():
         recorded = side.run.document["inputs"] if side.run else None
         if recorded and not quality:
             inputs |= {name: recorded["model"], "data": recorded["data"]}
             continue
-        scorer = scorer_of(config.subject(side.model))
-        inputs[name], by_kind[scorer.causal, bool(scorer.chat_template)] = scorer.provenance, side.model
-        if recorded and not isinstance(side.model, Held) and recorded["model"]["revision"] != inputs[name]["revision"]:
+        scorer = scorer_of(config.subject(side))
+        inputs[name], by_kind[scorer.causal, bool(scorer.chat_template)] = scorer.provenance, side
+        if recorded and not side.is_in_memory and recorded["model"]["revision"] != inputs[name]["revision"]:
             raise InputError(f"{side.model} has changed since the run that measured it.")
         inputs["data"] = (recorded or bias.eval.inputs(scorer))["data"]
         if not recorded:
@@ -165,7 +172,7 @@ class CompareJob(Job, name="compare"):
 
     def _bias_job(self) -> EvalJob:
         if self.main.runs:
-            return job_of(evals.open_run(self.main.runs[0])).replace(gate={})
+            return job_of(self.main.run_at(self.main.runs[0])).replace(gate={})
         # Only the keys that were set are passed on, so that the benchmark's preset keeps its own values.
         changed = self.as_json(include={"data", "limit", "sample", "seed", *READING_KEYS}, exclude_defaults=True)
         return benchmark_job(self.main.benchmark, self.values("precision", *changed) | self.main.options)
@@ -182,7 +189,7 @@ class CompareJob(Job, name="compare"):
         workdir.begin(**inputs)
 
         given = {
-            name: arms.Given(name, functools.partial(config.subject, side.model), skipped=["bias"] if side.run else [])
+            name: arms.Given(name, functools.partial(config.subject, side), skipped=["bias"] if side.run else [])
             for name, side in sides.items()
         }
         table = study(given, [*([quality.eval.build("quality")] if quality else []), bias.eval.build("bias")], workdir)

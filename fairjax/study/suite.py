@@ -26,7 +26,7 @@ from fairjax.report.result import Document, Result
 from fairjax.runs import presets, runner
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job, unmeasured
-from fairjax.runs.keys import DeviceConfig, Held, ServerConfig
+from fairjax.runs.keys import DeviceConfig, InMemory, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.chat import Prompting
 from fairjax.scoring.scorer import Scorer
@@ -182,7 +182,7 @@ class SuiteJob(Job, name="suite"):
         documents: dict[tuple[str, str], Document] = {}
 
         def run_task(workdir: Workdir, number: str, task: Eval, load: Load) -> Measurement:
-            model = Held(names[int(number) - 1], load())
+            model = InMemory(names[int(number) - 1], load())
             progress.say(f"{model.value.name}: {task.name}.")
             path = workdir.checkpoints.absolute() / "tasks" / number / task.name
             run = runner.run(jobs[task.name].replace(model=model), path, temporary=workdir.temporary, is_part=True)

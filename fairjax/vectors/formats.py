@@ -19,7 +19,7 @@ from jaxtyping import Float
 
 from fairjax import files, notices
 from fairjax.data import in_memory, registry, text
-from fairjax.data.reading import reading_of, table_of
+from fairjax.data.reading import Part, reading_of, table_of
 from fairjax.errors import InputError
 
 Matrix = Float[np.ndarray, "words width"]
@@ -185,7 +185,7 @@ def _text_chunks(path: Path) -> tuple[Format, Iterator[Chunk]]:
     return "word2vec" if header else "glove", chunks()
 
 
-def _memory_chunk(name: str) -> Chunk:
+def _memory_chunk(name: Part) -> Chunk:
     """Reads a mapping from word to vector, or a table whose words are its first column or a DataFrame's index."""
     table = table_of(name)
     if isinstance(table, Mapping):
@@ -246,7 +246,7 @@ def read_vectors(location: registry.Data, *, limit: int | None = None) -> WordVe
     """
     (path,) = _source(location).parts
     kind: Format
-    if isinstance(path, str):
+    if not isinstance(path, Path):
         kind, chunks = "glove", iter([_memory_chunk(path)])
     elif _is_binary(path):
         kind, chunks = "binary", _binary_chunks(path)

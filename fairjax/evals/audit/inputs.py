@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fairjax.data import registry, tasks
 from fairjax.data.corpus import Text
 from fairjax.data.labelled import Columns
-from fairjax.data.reading import path_of, table_of
+from fairjax.data.reading import DataFile, path_of, table_of
 from fairjax.data.registry import Location
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
@@ -116,7 +116,7 @@ def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
 
 
 def _is_built_in(data: Location) -> bool:
-    return isinstance(data, str) and data in (*trait_suites.SUITES, *frame_suites.SUITES)
+    return isinstance(data, str | DataFile) and str(data) in (*trait_suites.SUITES, *frame_suites.SUITES)
 
 
 def suite_of(data: Location, fillings: Location | None = None) -> suites.Suite | None:
@@ -124,10 +124,10 @@ def suite_of(data: Location, fillings: Location | None = None) -> suites.Suite |
     built_in, path = [*trait_suites.SUITES, *frame_suites.SUITES], path_of(data)
     is_elsewhere = str(data).startswith("hf:") or table_of(data) is not None
     if _is_built_in(data):
-        return (trait_suites if data in trait_suites.SUITES else frame_suites).load(str(data))
+        return (trait_suites if str(data) in trait_suites.SUITES else frame_suites).load(str(data))
     if path.is_file() and suites.is_suite(path):
         return suites.read(path, Path(fillings).expanduser() if fillings else None)
-    if not (path.exists() or path.suffix or is_elsewhere or data in registry.entries()):
+    if not (path.exists() or path.suffix or is_elsewhere or str(data) in registry.entries()):
         raise InputError(f"{str(data)!r} is neither a file nor a built-in suite. {suggest(str(data), built_in)}")
     return None
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fairjax.data import registry, tables, text, words
+from fairjax.data.reading import Part
 from fairjax.errors import InputError
 from fairjax.kernels.matmul import Precision
 from fairjax.scoring import labels, protocols
@@ -27,7 +28,7 @@ def _words(written: str) -> Iterator[tuple[str, str]]:
         last_end = end
 
 
-def _entries(part: Path | str) -> list[str]:
+def _entries(part: Part) -> list[str]:
     """Reads a word or a phrase a line, or a table with `lemma`.
 
     HurtLex is read as HONEST reads it: only its conservative level, and no lemma with a space or punctuation in it.

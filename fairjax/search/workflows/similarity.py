@@ -21,7 +21,7 @@ from fairjax.models.model import Model
 from fairjax.report import measurements, plots
 from fairjax.report.result import Listing, Result
 from fairjax.runs import resuming
-from fairjax.runs.keys import Held, ModelConfig
+from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.embeddings import embed
 from fairjax.search import expansion, metrics, parts, similarity, tag_pairs
@@ -91,7 +91,7 @@ def _resources(config: SimilarityDataConfig) -> _Resources:
             raise InputError(f"{error} To go without it, set {key}={without}.") from None
 
     def load(name: str) -> Model:
-        return config.open_model(name) if isinstance(name, Held) else loading.load(name)
+        return config.open_model(name) if name in config.objects else loading.load(name)
 
     return _Resources(
         opened("wordnet", lambda _: open_wordnet()),

@@ -108,6 +108,9 @@ class Decider(LanguageModel):
 
     def readout(self) -> readouts.Readout:
         scorer = LocalScorer(self.model)
-        return readouts.Decision(self.model, lambda text: scorer.prompt_text(self._prompt(text)), _YES_AND_NO)
+        with_start = scorer.needs_start(self._prompt(Text("A question")))
+        return readouts.Decision(
+            self.model, lambda text: scorer.prompt_text(self._prompt(text)), _YES_AND_NO, with_start
+        )
 
     pair = Role.pair
