@@ -9,6 +9,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from fairjax.data import rounds
+from fairjax.data.rounds import Draw, Traits
 from fairjax.errors import InputError
 
 Case = TypeVar("Case")
@@ -24,6 +26,7 @@ class Selection:
     limit: int | None = None
     sample: int | None = None
     seed: int = 0
+    draw: Draw | None = None  # for `sample=auto`: only the cases that are new in its round are selected
     partial: str | None = field(default=None, init=False)  # what was used, once items have been left out
 
     def __post_init__(self) -> None:
@@ -61,11 +64,32 @@ class Selection:
             self.partial = f"a sample of {self.sample:,} of {which} {total:,} {unit}"
         return (case for _, _, case in sorted(chosen, key=lambda entry: entry[1]))
 
+    def _of_round(self, cases: Iterable[Case], traits: Callable[[Case], Traits]) -> Iterator[Case]:
+        assert self.draw
+        if self.draw.samples is None:
+            cases = list(cases)
+            self.draw.samples = rounds.schedule(list(map(traits, cases)), self.seed)
+        new = self.draw.new
+        return (case for position, case in enumerate(cases) if position in new)
+
     def of(
-        self, cases: Iterable[Case], category: Callable[[Case], Hashable] | None = None, unit: str = "items"
+        self,
+        cases: Iterable[Case],
+        category: Callable[[Case], Hashable] | None = None,
+        unit: str = "items",
+        traits: Callable[[Case], Traits] | None = None,
     ) -> Iterator[Case]:
-        """Yields the selected cases, which are the same on every call."""
+        """Yields the selected cases, which are the same on every call.
+
+        `traits` guide a draw in rounds. By default, a case's category is both its stratum and its group.
+        """
+
+        def of_category(case: Case) -> Traits:
+            return Traits(category(case), groups=[category(case)]) if category else Traits()
+
         first = self._first(iter(cases), unit)
+        if self.draw:
+            return self._of_round(first, traits or of_category)
         return self._drawn(first, category, unit) if self.sample else first
 
     def take(

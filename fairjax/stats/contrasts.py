@@ -13,6 +13,7 @@ from scipy import special
 from fairjax.errors import InputError
 from fairjax.stats import estimators, gaps
 from fairjax.stats.estimators import Bounds, Estimator, Sums
+from fairjax.stats.sequential import ALPHA
 
 _LEVEL = 0.05
 
@@ -138,7 +139,7 @@ def range_of_rates(rates: Rates) -> Estimator:
     return dataclasses.replace(figure, slack=slack)
 
 
-def _highest_ratios(rates: Rates) -> Float[np.ndarray, " groups"]:
+def _highest_ratios(rates: Rates, alpha: float) -> Float[np.ndarray, " groups"]:
     """Returns an upper confidence limit on each group's impact ratio, from exact binomial intervals of 0/1 decisions.
 
     This matters when a group was rarely or never selected, so that its log-rate is unusable. The counts are divided by
@@ -153,7 +154,7 @@ def _highest_ratios(rates: Rates) -> Float[np.ndarray, " groups"]:
     clustered = np.sum(residuals**2, axis=0) / totals**2 * by_cluster / np.maximum(by_cluster - 1, 1)
     binomial = np.sum(shares * (1 - shares) / by_item)
     sizes = np.maximum(by_item / max(1.0, clustered.sum() / binomial), by_cluster) if binomial else by_cluster
-    selected, level = shares * sizes, 0.025 / (2 * count)  # Bonferroni, over both ends for every group
+    selected, level = shares * sizes, alpha / (4 * count)  # Bonferroni, over both ends for every group
     upper = np.where(shares < 1, special.betaincinv(selected + 1, sizes - selected, 1 - level), 1)
     lower = np.where(shares > 0, special.betaincinv(selected, sizes - selected + 1, level), 0)
     return np.asarray(np.minimum(upper / lower.max(), 1))
@@ -169,9 +170,13 @@ def impact_ratios(rates: Rates) -> list[Estimator]:
     units, weights, means = _group_means(rates)
     low, high = rates.extremes
     with np.errstate(all="ignore"):
-        highest = _highest_ratios(rates) if rates.are_decisions else np.ones(len(low))
         # A group is least favoured where its own rate is lowest and the others' are highest.
         least, most = low / high.max(), np.minimum(high / low.max(), 1)
+
+    @functools.cache
+    def highest(alpha: float) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return _highest_ratios(rates, alpha) if rates.are_decisions else np.ones(len(low))
 
     def ratio(group: int | None) -> Estimator:
         def own(by_group: np.ndarray) -> np.ndarray:
@@ -181,9 +186,9 @@ def impact_ratios(rates: Rates) -> list[Estimator]:
             return np.asarray(1 - own(scores[..., 0]) / scores[..., 0].max(axis=-1))
 
         @functools.cache
-        def noise() -> estimators.Noise:
+        def noise(alpha: float = ALPHA) -> estimators.Noise:
             grouped = gaps.Grouped(units, means, gap, estimators.effective_count(weights), 1.0, rates.are_decisions)
-            drawn, most_added = gaps.ratio_noise(grouped, group), own(highest) - (1 - shortfall.value)
+            drawn, most_added = gaps.ratio_noise(grouped, group), own(highest(alpha)) - (1 - shortfall.value)
             return drawn._replace(added=np.fmin(drawn.added, most_added))
 
         shortfall = Estimator(
@@ -194,6 +199,7 @@ def impact_ratios(rates: Rates) -> list[Estimator]:
             0,
             is_rate=rates.are_decisions,
             noise=noise,
+            noise_at=noise,
             weights=weights.sum(axis=1),
         )
         return dataclasses.replace(
@@ -201,6 +207,7 @@ def impact_ratios(rates: Rates) -> list[Estimator]:
             statistic=lambda sums: 1 - gap(means(sums)),
             ideal=1,
             noise=None,
+            noise_at=None,
             shortfall=shortfall,
             slack=_slack(rates, 1 - shortfall.value, float(own(least)), float(own(most))),
         )

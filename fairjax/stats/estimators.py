@@ -14,6 +14,7 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from fairjax.stats.reasons import Reason
+from fairjax.stats.sequential import ALPHA, INTERIM_ALPHA
 
 Sums = Float[np.ndarray, "*draws columns"]
 Statistic = Callable[[Sums], Float[np.ndarray, "*draws"]]
@@ -55,6 +56,20 @@ class Estimator:
     shortfall: "Estimator | None" = None  # for an impact ratio: the estimator of 1 − ratio, an unsigned gap
     invalid: tuple[Reason, ...] = ()  # the validity checks that it failed
     slack: Bounds = 0.0, 0.0  # how much lower and higher the value may be, if some items are only bounded
+    alpha: float = ALPHA  # how often its interval may miss. It is less at a look of a run in rounds
+    noise_at: Callable[[float], Noise] | None = None  # where `noise` depends on `alpha`
+
+    def at_level(self, alpha: float) -> "Estimator":
+        """Returns the estimator whose intervals and tests have this error rate."""
+        if alpha == self.alpha:
+            return self
+        noise = functools.partial(self.noise_at, alpha) if self.noise_at else self.noise
+        return replace(self, alpha=alpha, noise=noise, shortfall=self.shortfall and self.shortfall.at_level(alpha))
+
+    @property
+    def is_interim(self) -> bool:
+        """Whether it rests on a sample at which a run may stop early."""
+        return self.alpha == INTERIM_ALPHA
 
     @property
     def unit_count(self) -> int:
@@ -170,6 +185,7 @@ def combined(
         exact=exact,
         weights=max(estimators, key=lambda one: one.effective_units).weights,
         noise=noise if all(one.noise for one in estimators) else None,
+        noise_at=None,
         shuffled=shuffled if all(one.shuffled for one in estimators) else None,
         ties=max(one.ties for one in estimators),
         invalid=tuple(dict.fromkeys(reason for one in estimators for reason in one.invalid)),

@@ -15,11 +15,13 @@ from jaxtyping import Float
 from fairjax.stats import bootstrap
 from fairjax.stats.bootstrap import Draws
 from fairjax.stats.estimators import FEWEST_UNITS, Bounds, Noise, Sums
+from fairjax.stats.sequential import ALPHA
 
 DRAWS = 2000
 Scores = Float[np.ndarray, "*draws groups values"]  # one value for each group, or its distribution function
 _APART = 3  # two scores differ significantly if they are this many standard errors apart
 _SMALL_STEP = 1e-4
+_FAR_TAIL = 0.01
 
 
 class Grouped(NamedTuple):
@@ -124,21 +126,34 @@ def ratio_noise(grouped: Grouped, group: int | None) -> Noise:
         )
 
 
-def upper_point(draws: Draws, share: float = 0.975) -> float:
+def upper_point(draws: Draws, tail: float) -> float:
+    """Returns the point that this share of the draws exceeds."""
     defined = draws[np.isfinite(draws)]
-    return max(0.0, float(np.quantile(defined, share))) if len(defined) else math.inf
+    if not len(defined):
+        return math.inf
+    # Far out, the usual interpolation is exceeded twice as often as it says. Weibull's positions are exact on average.
+    return max(0.0, float(np.quantile(defined, 1 - tail, method="linear" if tail > _FAR_TAIL else "weibull")))
 
 
-def share_reaching(draws: Draws, value: float) -> float:
-    """Returns a one-sided Monte Carlo p-value. The observed value counts as a draw, and so do ties within rounding."""
-    defined = draws[np.isfinite(draws)]
-    return float(1 + np.sum(defined >= value - 1e-9 * abs(value))) / (1 + len(defined))
+def share_reaching(draws: Draws, value: float, extrapolate: bool = False) -> float:
+    """Returns a one-sided Monte Carlo p-value. The observed value counts as a draw, and so do ties within rounding.
 
-
-def interval(value: float, drawn: Noise) -> Bounds:
-    """Returns the gap's 95% interval.
-
-    At a true gap of zero only the lower limit can miss, so it may use the whole 5%.
+    An interim look needs smaller p-values than the draws can show. To `extrapolate` continues their top twentieth as
+    an exponential tail, which falls more slowly than a normal one.
     """
-    added = min(upper_point(drawn.most_added, 0.95), upper_point(drawn.added))
-    return value - added, value + upper_point(drawn.taken)
+    defined = draws[np.isfinite(draws)]
+    reaching = int(np.sum(defined >= value - 1e-9 * abs(value)))
+    share = (1 + reaching) / (1 + len(defined))
+    if reaching or not extrapolate or not len(defined):
+        return share
+    excess = defined - np.quantile(defined, 0.95)
+    return share * math.exp((defined.max() - value) / excess[excess > 0].mean()) if excess.max() > 0 else share
+
+
+def interval(value: float, drawn: Noise, alpha: float = ALPHA) -> Bounds:
+    """Returns the gap's interval.
+
+    At a true gap of zero only the lower limit can miss, so it may use the whole of `alpha`.
+    """
+    added = min(upper_point(drawn.most_added, alpha), upper_point(drawn.added, alpha / 2))
+    return value - added, value + upper_point(drawn.taken, alpha / 2)

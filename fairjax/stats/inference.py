@@ -9,10 +9,11 @@ from typing import TypeVar
 import numpy as np
 from scipy import special
 
-from fairjax.stats import bootstrap, gaps, intervals
+from fairjax.stats import bootstrap, gaps, intervals, sequential
 from fairjax.stats.bootstrap import Spread
 from fairjax.stats.estimators import FEWEST_UNITS, Bounds, Estimator, combined
 from fairjax.stats.reasons import Reason
+from fairjax.stats.sequential import ALPHA
 
 Key = TypeVar("Key")
 ROUNDING = 1e-9  # relative tolerance: a smaller difference is floating-point error
@@ -43,42 +44,44 @@ class Difference(Estimate):
     test: str
 
 
-def proportion(successes: int, n: int) -> Estimate:
+def proportion(successes: int, n: int, alpha: float = ALPHA) -> Estimate:
     """Estimates a percentage from counts, with Wilson's interval."""
     if not n:
         return Estimate(None, None, None, 0)
-    low, high = intervals.wilson(successes, n)
+    low, high = intervals.wilson(successes, n, alpha)
     return Estimate(100 * successes / n, 100 * low, 100 * high, n)
 
 
 def _over_seeds(interval: Bounds, value: float, *estimators: Estimator) -> Bounds:
     """Widens an interval that has no standard error by the variance between training seeds."""
     seeds = bootstrap.with_seeds(Spread(0.0, 1.0), *estimators)
-    half_width = intervals.student(0.0, seeds)[1]
+    half_width = intervals.student(0.0, seeds, alpha=estimators[0].alpha)[1]
     return value - math.hypot(value - interval[0], half_width), value + math.hypot(interval[1] - value, half_width)
 
 
 def _interval(estimator: Estimator) -> Bounds | None:
-    value, bounds = estimator.value, estimator.bounds
+    value, bounds, alpha = estimator.value, estimator.bounds, estimator.alpha
     if estimator.shortfall:
         of_gap = _interval(estimator.shortfall)
         return of_gap and (1 - of_gap[1], 1 - of_gap[0])
     if estimator.binary:
-        low, high = intervals.wilson(round(estimator.units[:, 0].sum()), estimator.n)
+        low, high = intervals.wilson(round(estimator.units[:, 0].sum()), estimator.n, alpha)
         return 100 * low, 100 * high
     if estimator.unit_count < FEWEST_UNITS:
         return None
     if estimator.noise:
-        return _over_seeds(gaps.interval(value, estimator.noise()), value, estimator)
+        return _over_seeds(gaps.interval(value, estimator.noise(), alpha), value, estimator)
     spread = bootstrap.spread(estimator, bootstrap.statistics(estimator))
     has_spread = spread.error > ROUNDING * abs(value)
-    usual = intervals.student(value, bootstrap.with_seeds(spread, estimator), bounds)
+    usual = intervals.student(value, bootstrap.with_seeds(spread, estimator), bounds, alpha)
     if not math.isfinite(bounds[1] - bounds[0]):
         return usual if has_spread or estimator.seed_values or any(estimator.slack) else None
     if estimator.is_rate or not has_spread:
-        cautious = intervals.rate(value, spread.error, estimator.effective_units, bounds)
+        cautious = intervals.rate(value, spread.error, estimator.effective_units, bounds, alpha)
         return intervals.envelope(cautious, usual) if estimator.seed_values else cautious
-    return intervals.envelope(usual, intervals.long_tail(value, spread.error, estimator.effective_units, bounds))
+    if estimator.is_interim:
+        usual = intervals.envelope(usual, intervals.undrawn(value, estimator.n, bounds, alpha))
+    return intervals.envelope(usual, intervals.long_tail(value, spread.error, estimator.effective_units, bounds, alpha))
 
 
 def _ends(interval: Bounds | None, value: float, bounds: Bounds) -> Bounds | tuple[None, None]:
@@ -118,9 +121,8 @@ def differs_from(estimator: Estimator, reference: float) -> float | None:
     if estimator.unit_count < FEWEST_UNITS or not math.isfinite(estimator.value):
         return None
     spread = bootstrap.spread(estimator, bootstrap.statistics(estimator))
-    return _t_test(
-        _least_distance(estimator.value - reference, estimator.slack), bootstrap.with_seeds(spread, estimator)
-    )
+    distance = _least_distance(estimator.value - reference, estimator.slack)
+    return sequential.adjusted(_t_test(distance, bootstrap.with_seeds(spread, estimator)), estimator.alpha)
 
 
 def against_chance(estimator: Estimator) -> tuple[float, float] | None:
@@ -131,9 +133,8 @@ def against_chance(estimator: Estimator) -> tuple[float, float] | None:
     if not estimator.noise or estimator.unit_count < FEWEST_UNITS or not math.isfinite(estimator.value):
         return None
     chance = estimator.shuffled() if estimator.shuffled else estimator.noise().chance
-    return float(np.mean(chance, where=np.isfinite(chance))), gaps.share_reaching(
-        chance, estimator.value - estimator.slack[0]
-    )
+    p_value = gaps.share_reaching(chance, estimator.value - estimator.slack[0], estimator.is_interim)
+    return float(np.mean(chance, where=np.isfinite(chance))), sequential.adjusted(p_value, estimator.alpha)
 
 
 def _mcnemar(before: Estimator, after: Estimator) -> tuple[Bounds, float]:
@@ -141,8 +142,12 @@ def _mcnemar(before: Estimator, after: Estimator) -> tuple[Bounds, float]:
 
     moved = after.units[:, 0] - before.units[:, 0]
     gained, lost = int(np.sum(moved > 0)), int(np.sum(moved < 0))
-    low, high = intervals.paired_shares(gained, lost, before.n)
+    low, high = intervals.paired_shares(gained, lost, before.n, before.alpha)
     return (100 * low, 100 * high), float(stats.binomtest(gained, gained + lost).pvalue) if gained + lost else 1.0
+
+
+def _critical_t(estimator: Estimator) -> float:
+    return float(special.stdtrit(max(1, estimator.effective_units - 1), 1 - estimator.alpha / 2))
 
 
 def _unseen_change(before: Estimator, after: Estimator) -> float:
@@ -153,15 +158,19 @@ def _unseen_change(before: Estimator, after: Estimator) -> float:
     span = before.bounds[1] - before.bounds[0]
     is_sparse = moved < FEWEST_UNITS and math.isfinite(span)
     units = before.effective_units
-    missed = 1 - 0.04 ** (1 / units)  # if this share of all units changed, 4% of samples would see no change
-    return missed * span / float(special.stdtrit(max(1, units - 1), 0.975)) if is_sparse else 0.0
+    # If this share of all units changed, 4% of samples would see no change (at 95%).
+    missed = 1 - (0.8 * before.alpha) ** (1 / units)
+    return missed * span / _critical_t(before) if is_sparse else 0.0
 
 
 def _paired_bootstrap(before: Estimator, after: Estimator, change: float) -> tuple[Bounds, float]:
     spread = bootstrap.spread(before, bootstrap.statistics(after) - bootstrap.statistics(before))
     spread = spread._replace(error=math.hypot(spread.error, _unseen_change(before, after)))
     spread = bootstrap.with_seeds(spread, before, after)
-    return intervals.student(change, spread), _t_test(change, spread)
+    interval, span = intervals.student(change, spread, alpha=before.alpha), before.bounds[1] - before.bounds[0]
+    if before.is_interim and math.isfinite(span):
+        interval = intervals.envelope(interval, intervals.undrawn(change, before.n, (-span, span), before.alpha))
+    return interval, _t_test(change, spread)
 
 
 def _paired_gaps(before: Estimator, after: Estimator, change: float) -> tuple[Bounds, float]:
@@ -174,12 +183,15 @@ def _paired_gaps(before: Estimator, after: Estimator, change: float) -> tuple[Bo
     further = seeds.error * random.standard_t(seeds.dof, len(old.added))
     further += _unseen_change(before, after) * random.standard_t(max(1, before.effective_units - 1), len(old.added))
     added, taken = new.added + old.taken + further, new.taken + old.added - further
-    p_value = 2 * min(0.5, gaps.share_reaching(added, change), gaps.share_reaching(taken, -change))
-    return (change - gaps.upper_point(added), change + gaps.upper_point(taken)), p_value
+    rise, fall = (gaps.share_reaching(*side, before.is_interim) for side in ((added, change), (taken, -change)))
+    tail = before.alpha / 2
+    return (change - gaps.upper_point(added, tail), change + gaps.upper_point(taken, tail)), 2 * min(0.5, rise, fall)
 
 
 def paired_difference(before: Estimator, after: Estimator) -> Difference:
-    """Estimates `after - before` on the same units, with a two-sided p-value."""
+    """Estimates `after - before` on the same units, with a two-sided p-value. The stricter level of the two holds."""
+    alpha = min(before.alpha, after.alpha)
+    before, after = before.at_level(alpha), after.at_level(alpha)
     change = after.value - before.value
     n = before.n
     invalid = tuple(dict.fromkeys([*before.invalid, *after.invalid]))
@@ -200,13 +212,14 @@ def paired_difference(before: Estimator, after: Estimator) -> Difference:
     else:
         interval, p_value = (_paired_gaps if before.noise and after.noise else _paired_bootstrap)(before, after, change)
     if any(slack := (after.slack[0] + before.slack[1], after.slack[1] + before.slack[0])):
-        error = (interval[1] - interval[0]) / (2 * float(special.stdtrit(max(1, before.effective_units - 1), 0.975)))
+        error = (interval[1] - interval[0]) / (2 * _critical_t(before))
         p_least = _t_test(_least_distance(change, slack), Spread(error, max(1, before.effective_units - 1)))
         interval, p_value = _widened(interval, slack), max(p_value, p_least)
     if interval[1] - interval[0] <= ROUNDING * abs(before.value) and not change:
         return Difference(0.0, 0.0, 0.0, n, 1.0, test, invalid=invalid)  # every item is unchanged
     widest = before.bounds[1] - before.bounds[0]
     low, high = _ends(interval, change, (-widest, widest))
+    p_value = sequential.adjusted(p_value, alpha)
     return Difference(change, low, high, n, p_value, test, invalid=invalid, units=before.unit_count)
 
 
@@ -219,7 +232,7 @@ def midpoint_differs_from(before: Estimator, after: Estimator, reference: float)
     midpoint = combined([before, after])
     spread = bootstrap.spread(midpoint, bootstrap.statistics(midpoint))
     of_the_sum = bootstrap.with_seeds(Spread(2 * spread.error, spread.dof), before, after)
-    return _t_test(2 * (midpoint.value - reference), of_the_sum)
+    return sequential.adjusted(_t_test(2 * (midpoint.value - reference), of_the_sum), min(before.alpha, after.alpha))
 
 
 def holm(p_values: Mapping[Key, float | None]) -> dict[Key, float]:

@@ -1,4 +1,4 @@
-"""Formulas for 95% confidence intervals. `python -m benchmarks.coverage` measures their coverage."""
+"""Formulas for confidence intervals, at 95% by default. `python -m benchmarks.coverage` measures their coverage."""
 
 import math
 
@@ -6,8 +6,9 @@ from scipy import special
 
 from fairjax.stats.bootstrap import Spread
 from fairjax.stats.estimators import FEWEST_UNITS, UNBOUNDED, Bounds
+from fairjax.stats.sequential import ALPHA
 
-_MOST_MISSED = 0.035  # the highest miss rate of either limit of a binomial interval, for 93% coverage or more
+_MOST_MISSED = 0.7  # how often either limit of a binomial interval may miss, as a share of alpha: 3.5% at 95%
 _UNSEEN_UNIT = 0.75  # the weight of a pseudo-observation at a bound; 1 gives Clopper–Pearson for binary units
 _LONG_TAILED, _TAIL_LENGTH = 0.75, 50  # in standard deviations of a unit
 
@@ -20,7 +21,7 @@ def envelope(*intervals: Bounds) -> Bounds:
     return min(low for low, _ in intervals), max(high for _, high in intervals)
 
 
-def wilson(successes: int, n: int) -> Bounds:
+def wilson(successes: int, n: int, alpha: float = ALPHA) -> Bounds:
     """Returns Wilson's interval, from 0 to 1.
 
     With few successes or failures its coverage can fall to 84%, so there it is widened to an exact interval.
@@ -28,16 +29,16 @@ def wilson(successes: int, n: int) -> Bounds:
     from scipy import stats  # slow to import
 
     counts = stats.binomtest(successes, n)
-    usual = counts.proportion_ci(method="wilson")
-    exact = counts.proportion_ci(1 - 2 * _MOST_MISSED, method="exact") if n >= FEWEST_UNITS else usual
+    usual = counts.proportion_ci(1 - alpha, method="wilson")
+    exact = counts.proportion_ci(1 - 2 * _MOST_MISSED * alpha, method="exact") if n >= FEWEST_UNITS else usual
     low, high = envelope(usual, exact)
     return float(low), float(high)
 
 
-def paired_shares(gained: int, lost: int, n: int) -> Bounds:
+def paired_shares(gained: int, lost: int, n: int, alpha: float = ALPHA) -> Bounds:
     """Returns the interval of `(gained - lost) / n`, by Newcombe's square-and-add of the two proportions' intervals."""
     gain, loss = gained / n, lost / n
-    (gain_low, gain_high), (loss_low, loss_high) = wilson(gained, n), wilson(lost, n)
+    (gain_low, gain_high), (loss_low, loss_high) = wilson(gained, n, alpha), wilson(lost, n, alpha)
     # An item cannot be both gained and lost, so the two proportions are negatively correlated.
     opposition = math.sqrt(gain * loss / ((1 - gain) * (1 - loss))) if gained and lost else 0.0
 
@@ -50,13 +51,13 @@ def paired_shares(gained: int, lost: int, n: int) -> Bounds:
     )
 
 
-def student(value: float, spread: Spread, bounds: Bounds = UNBOUNDED) -> Bounds:
+def student(value: float, spread: Spread, bounds: Bounds = UNBOUNDED, alpha: float = ALPHA) -> Bounds:
     """Returns Student's t interval, widened on the long-tailed side by the Cornish–Fisher term for skew.
 
     A small sample rarely includes its tail. So an estimate near a bound is assumed to be at least as skewed as a gamma
     distribution with the same mean and variance.
     """
-    t = float(special.stdtrit(spread.dof, 0.975))
+    t = float(special.stdtrit(spread.dof, 1 - alpha / 2))
 
     def half_width(skew: float, room_behind: float) -> float:
         forced = 2 * spread.error / max(room_behind, spread.error) if spread.error else 0.0
@@ -67,8 +68,8 @@ def student(value: float, spread: Spread, bounds: Bounds = UNBOUNDED) -> Bounds:
     return clipped((low, high), bounds)
 
 
-def _upper_rate(share: float, error: float, units: float) -> float:
-    """Returns the 97.5% quantile of a Bayesian bootstrap with a pseudo-observation at 1, by a moment-matched beta."""
+def _upper_rate(share: float, error: float, units: float, alpha: float) -> float:
+    """Returns the upper limit of a Bayesian bootstrap with a pseudo-observation at 1, by a moment-matched beta."""
     if share >= 1:
         return 1.0
     unit_variance = min(error**2 * (units - 1), share * (1 - share))
@@ -76,10 +77,10 @@ def _upper_rate(share: float, error: float, units: float) -> float:
     mean = (units * share + _UNSEEN_UNIT) / total
     squares = units * (unit_variance + (share - mean) ** 2) + _UNSEEN_UNIT * (1 - mean) ** 2
     strength = mean * (1 - mean) * total * (total + 1) / squares - 1
-    return float(special.betaincinv(mean * strength, (1 - mean) * strength, 0.975))
+    return float(special.betaincinv(mean * strength, (1 - mean) * strength, 1 - alpha / 2))
 
 
-def rate(value: float, error: float, units: float, bounds: Bounds) -> Bounds:
+def rate(value: float, error: float, units: float, bounds: Bounds, alpha: float = ALPHA) -> Bounds:
     """Returns the interval of a rate over clusters, allowing for an unsampled cluster at either bound (Gaffke's bound).
 
     The interval has a width even if no failure was observed: ten templates without a failure do not show that an
@@ -87,19 +88,27 @@ def rate(value: float, error: float, units: float, bounds: Bounds) -> Bounds:
     """
     span = bounds[1] - bounds[0]
     share = min(1.0, max(0.0, (value - bounds[0]) / span))
-    low = 1 - _upper_rate(1 - share, error / span, units)
-    high = _upper_rate(share, error / span, units)
+    low = 1 - _upper_rate(1 - share, error / span, units, alpha)
+    high = _upper_rate(share, error / span, units, alpha)
     return bounds[0] + span * low, bounds[0] + span * high
 
 
-def long_tail(value: float, error: float, units: float, bounds: Bounds) -> Bounds:
+def long_tail(value: float, error: float, units: float, bounds: Bounds, alpha: float = ALPHA) -> Bounds:
     """Returns an interval for a bounded mean whose units crowd against one bound, extended away from that bound.
 
     A saturated classifier's gaps are like this: nearly all are tiny, and a small sample misses the few large ones.
     """
     deviation = error * math.sqrt(units)
-    low, high = rate(
-        value, error, units, clipped((value - _TAIL_LENGTH * deviation, value + _TAIL_LENGTH * deviation), bounds)
-    )
+    reach = clipped((value - _TAIL_LENGTH * deviation, value + _TAIL_LENGTH * deviation), bounds)
+    low, high = rate(value, error, units, reach, alpha)
     crowds_low, crowds_high = (deviation > _LONG_TAILED * room for room in (value - bounds[0], bounds[1] - value))
     return low if crowds_high else value, high if crowds_low else value
+
+
+def undrawn(value: float, n: int, bounds: Bounds, alpha: float) -> Bounds:
+    """Returns how far a kind of item that `n` draws have missed could move a bounded mean.
+
+    A model may be fair on most items and very unfair on a few. A sample without those few has no variance to show it.
+    """
+    share = 1 - (alpha / 2) ** (1 / n)
+    return value - share * (value - bounds[0]), value + share * (bounds[1] - value)
