@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 FEWEST_IN_A_GROUP = 20  # a smaller group is drawn whole in the first round
+_FLOORS = FEWEST_IN_A_GROUP, 40, 80  # a round fills each small group up to the highest one that it has room for
 _FEWEST_SETS, _FEWEST_INPUTS = 32, 300  # in the first round. So many inputs nearly always show a failure rate of 1%
-_MOST_EXTRA = 0.05  # the share of a sample that small groups may add to their proportion
+_MOST_EXTRA = 0.05  # how much the floors may add to a proportional sample
 
 
 class Traits(NamedTuple):
@@ -42,12 +43,12 @@ def _lined_up(traits: Sequence[Traits], draw: random.Random) -> list[list[int]]:
     return sorted(sets.values(), key=place)
 
 
-def _floor(traits: Sequence[Traits], sets: Iterable[list[int]]) -> frozenset[int]:
-    """Takes each group's first sets, until it has its fewest cases."""
+def _floor(traits: Sequence[Traits], sets: Iterable[list[int]], fewest: int) -> frozenset[int]:
+    """Takes each group's first sets, until it has `fewest` cases."""
     counts, taken = collections.Counter[Hashable](), []
     for members in sets:
         groups = [group for position in members for group in traits[position].groups]
-        if any(counts[group] < FEWEST_IN_A_GROUP for group in groups):
+        if any(counts[group] < fewest for group in groups):
             taken += members
             counts.update(groups)
     return frozenset(taken)
@@ -64,13 +65,16 @@ def schedule(traits: Sequence[Traits], seed: int) -> list[Sample]:
     start = draw.randrange(strides[0])
     by_stride = [sets[start % stride :: stride] for stride in strides]
     in_order = {members[0]: members for chosen in by_stride for members in draw.sample(chosen, len(chosen))}
-    floor, samples = _floor(traits, in_order.values()), list[Sample]()
-    for stride, chosen in zip(strides, by_stride, strict=True):
+    floors = [_floor(traits, in_order.values(), fewest) for fewest in _FLOORS]
+    samples: list[Sample] = []
+    for chosen in by_stride:
         proportional = frozenset(position for members in chosen for position in members)
-        sample = Sample(proportional | floor, floor - proportional)
+        earlier = samples[-1].drawn if samples else frozenset()
+        extras = [(floor | earlier) - proportional for floor in floors]
+        fitting = [extra for extra in extras if len(extra) <= _MOST_EXTRA * len(proportional)]
         is_large = sum(traits[position].inputs for position in proportional) >= _FEWEST_INPUTS
-        if samples or stride == 1 or (is_large and len(sample.extra) <= _MOST_EXTRA * len(sample.drawn)):
-            samples.append(sample)
+        if fitting and (is_large or len(chosen) == len(sets)):
+            samples.append(Sample(proportional | fitting[-1], fitting[-1]))
     return samples
 
 
