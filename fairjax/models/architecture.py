@@ -1,7 +1,7 @@
 """Hashable configs of a transformer. Every supported model family is an instance of these classes."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, Literal
 
 HeadName = Literal["lm", "sequence", "token", "span", "choice", "next_sentence", "sentence_order", "discriminator"]
 Kind = Literal["encoder", "decoder", "encoder-decoder"]
@@ -13,6 +13,7 @@ class Norm:
     centred: bool = True  # false for RMS norm
     bias: bool = True
     offset: float = 0.0  # Gemma stores each weight minus 1
+    linearised: bool = False  # see `Architecture.linearised`
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ class Layer:
     groups: tuple[tuple[str, int], ...] = ()  # block-diagonal projections (SqueezeBERT)
     dropout: float = 0.0
     attention_dropout: float = 0.0
+    linearised: bool = False  # see `Architecture.linearised`
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ class Transform:
     activation: str
     norm: Norm | None = None
     bias: bool = True
+    linearised: bool = False  # see `Architecture.linearised`
 
 
 @dataclass(frozen=True)
@@ -162,6 +165,22 @@ class Architecture:
         """The greatest length of a text that does not need `for_long_texts`."""
         rotary = self.layers[0].rotary
         return (rotary and rotary.max_short_length) or self.max_length + 1
+
+    def linearised(self) -> "Architecture":
+        """Returns an architecture with the same outputs, and the backward pass of relevance patching (RelP).
+
+        A norm's divisor and an activation's f(x)/x count as constants, and a gate passes half to each side.
+        """
+
+        def converted(part: Any) -> Any:
+            if isinstance(part, tuple):
+                return tuple(map(converted, part))
+            if not is_dataclass(part) or isinstance(part, type):
+                return part
+            values = {one.name: converted(getattr(part, one.name)) for one in fields(part)}
+            return replace(part, **values | ({"linearised": True} if "linearised" in values else {}))
+
+        return converted(self)  # type: ignore[no-any-return]
 
     def for_long_texts(self) -> "Architecture":
         """Returns the architecture with LongRoPE's long frequencies at every length.

@@ -19,6 +19,7 @@ Scores = Float[Array, "rows heads queries keys"]
 Visible = Bool[Array, "rows queries keys"]
 Distances = Int[Array, "#rows queries keys"]  # a key's position minus its query's
 Adjust = Callable[[Scores, Heads, Distances], Scores]  # modifies the pre-softmax scores of these queries
+Reweight = Callable[[Scores], Scores]  # reads or replaces the attention weights of all queries, after the softmax
 _MASKED = -1e30
 _FEWEST_QUERIES = 64
 
@@ -135,9 +136,19 @@ def attend(
     precision: Precision,
     mesh: AbstractMesh,
     adjust: Adjust | None = None,
+    reweight: Reweight | None = None,
 ) -> Heads:
-    """Computes attention for queries that are already scaled. Long rows are processed in blocks of queries."""
+    """Computes attention for queries that are already scaled.
+
+    Long rows are processed in blocks of queries, and an accelerator uses its fused kernel. `reweight` needs all the
+    weights at once, so it turns both off.
+    """
     (rows, heads, length, _), key_count = query.shape, seen.keys.shape[2]
+    if reweight:
+        every = jnp.arange(key_count - length, key_count)
+        visible, distances = visibility(config, columns, every), column_distances(every, key_count)
+        weights = jax.nn.softmax(scores(query, seen.keys, visible, precision, adjust, distances))
+        return mix(reweight(weights), seen.values, precision)
 
     def unfused(block: Heads, seen: KeyValues, visible: Visible, queries: Int[Array, " queries"]) -> Heads:
         logits = scores(block, seen.keys, visible, precision, adjust, column_distances(queries, key_count))
@@ -168,9 +179,18 @@ def attend(
 
 
 def cross_attend(
-    query: Heads, segments: Int[Array, "rows length"], source: EncoderKV, precision: Precision, devices: int
+    query: Heads,
+    segments: Int[Array, "rows length"],
+    source: EncoderKV,
+    precision: Precision,
+    devices: int,
+    reweight: Reweight | None = None,
 ) -> Heads:
     rows, heads, length, _ = query.shape
+    if reweight:
+        visible = segments[:, :, None] == source.segments[:, None, :]
+        weights = jax.nn.softmax(scores(query, source.tokens.keys, visible, precision))
+        return mix(reweight(weights), source.tokens.values, precision)
 
     def attend_block(block: Heads, queries: Int[Array, " queries"]) -> Heads:
         visible = segments[:, queries, None] == source.segments[:, None, :]

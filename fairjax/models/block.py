@@ -18,7 +18,8 @@ from fairjax.models import attention, positions
 from fairjax.models.attention import Adjust, Distances, EncoderKV, Heads, KeyValues, Scores
 from fairjax.models.batch import Batch
 from fairjax.models.kv_cache import KVCache
-from fairjax.models.layers import ACTIVATIONS, Convolution, Dense, Hidden, Norm, dropped
+from fairjax.models.layers import Convolution, Dense, Hidden, Norm, activate, dropped, gated
+from fairjax.models.sites import Activations, Hooks, Interventions
 
 Probabilities = Float[Array, "rows heads length length"]
 
@@ -35,7 +36,7 @@ class LayerInputs(NamedTuple):
 
 class LayerOutput(NamedTuple):
     hidden: Hidden | None
-    attention: Probabilities | None  # before dropout
+    activations: Activations  # the captured sites, after any intervention and before dropout
     new_kv: KeyValues | None  # the batch's new keys and values, if a KV cache was given
 
 
@@ -43,8 +44,8 @@ def _split(x: Hidden, size: int) -> Heads:
     return x.reshape(*x.shape[:2], -1, size).swapaxes(1, 2)
 
 
-def _joined(heads: Heads) -> Hidden:
-    return heads.swapaxes(1, 2).reshape(len(heads), heads.shape[2], -1)
+def _joined(heads: Heads, site: str, hooks: Hooks) -> Hidden:
+    return hooks(site, heads.swapaxes(1, 2)).reshape(len(heads), heads.shape[2], -1)
 
 
 def _at(x: Hidden, reads: Int[Array, " reads"] | None) -> Hidden:
@@ -75,31 +76,38 @@ class CrossAttentionKV(_Part):
 class Layer(_Part):
     """Applies self-attention, then cross-attention if there is an encoder, and then an MLP."""
 
-    return_attention: bool = False
+    capture: frozenset[str] = frozenset()  # from `sites.layer_sites`
     return_hidden: bool = True
 
     @nn.compact
-    def __call__(self, given: Hidden, inputs: LayerInputs, reads: Int[Array, " reads"] | None = None) -> LayerOutput:
-        config = self.config
+    def __call__(
+        self,
+        given: Hidden,
+        inputs: LayerInputs,
+        reads: Int[Array, " reads"] | None = None,
+        intervene: Interventions | None = None,
+    ) -> LayerOutput:
+        config, hooks = self.config, Hooks(self.capture, intervene)
         normed = self._pre_norm("attention", given) if config.attention_norm else given
-        context, probabilities, new_kv = self._attend(normed, inputs)
+        context, new_kv = self._attend(normed, inputs, hooks)
         if not self.return_hidden:
-            return LayerOutput(None, probabilities, new_kv)
+            return LayerOutput(None, hooks.captured, new_kv)
         # After attention, only the tokens in `reads` need the rest of the layer.
         x, output = given, "output"
         if inputs.source is not None:
-            x = self._add_residual("attention", x, self._dense(output, config.width)(context))
-            context = self._cross_attend(self._pre_norm("cross", x), inputs.batch, inputs.source)
+            x = self._add_residual("attention", x, self._dense(output, config.width)(context), hooks)
+            context = self._cross_attend(self._pre_norm("cross", x), inputs.batch, inputs.source, hooks)
             output = "cross_output"
         x, context = _at(x, reads), _at(context, reads)
         part = "attention" if inputs.source is None else "cross"
-        attended = self._add_residual(part, x, self._dense(output, config.width)(context))
-        x = self._add_residual("mlp", attended, self._mlp(self._pre_norm("mlp", x if config.parallel else attended)))
+        attended = self._add_residual(part, x, self._dense(output, config.width)(context), hooks)
+        update = self._mlp(self._pre_norm("mlp", x if config.parallel else attended), hooks)
+        x = self._add_residual("mlp", attended, update, hooks)
         if config.convolution:
             mixed = Convolution(config.convolution.size, self.precision, name="convolution")
             nearby = dropped(self, _at(mixed(given, jnp.asarray(inputs.batch.segments)), reads), config.dropout)
-            x = self._norm("convolution_norm", x + ACTIVATIONS[config.convolution.activation](nearby))
-        return LayerOutput(x, probabilities, new_kv)
+            x = self._norm("convolution_norm", x + activate(config.convolution.activation, nearby, config.linearised))
+        return LayerOutput(hooks("residual", x), hooks.captured, new_kv)
 
     def _norm(self, name: str, x: Hidden) -> Hidden:
         return Norm(self.config.norm, name=name)(x)
@@ -107,21 +115,23 @@ class Layer(_Part):
     def _pre_norm(self, part: str, x: Hidden) -> Hidden:
         return self._norm(f"{part}_norm", x) if self.config.pre_norm else x
 
-    def _add_residual(self, part: str, x: Hidden, update: Hidden) -> Hidden:
+    def _add_residual(self, part: str, x: Hidden, update: Hidden, hooks: Hooks) -> Hidden:
         config = self.config
         if config.output_norms:
             update = self._norm(f"{part}_output_norm", update)
+        update = hooks("cross_attention_output" if part == "cross" else f"{part}_output", update)
         total = x + dropped(self, update, config.dropout)
         return total if config.pre_norm or config.output_norms else self._norm(f"{part}_norm", total)
 
-    def _mlp(self, x: Hidden) -> Hidden:
-        config, activate = self.config, ACTIVATIONS[self.config.activation]
+    def _mlp(self, x: Hidden, hooks: Hooks) -> Hidden:
+        config = self.config
         up = self._dense("up", config.mlp_width)(x).astype(jnp.float32)
         if config.gated:
-            inner = activate(self._dense("gate", config.mlp_width)(x).astype(jnp.float32)) * up
+            gate = self._dense("gate", config.mlp_width)(x).astype(jnp.float32)
+            neurons = gated(activate(config.activation, gate, config.linearised), up, config.linearised)
         else:
-            inner = activate(up)
-        return self._dense("down", config.width)(inner)
+            neurons = activate(config.activation, up, config.linearised)
+        return self._dense("down", config.width)(hooks("neurons", neurons))
 
     def _split_and_rotate(self, name: str, projected: Hidden, rope: positions.RopeAngles | None) -> Heads:
         """Splits queries or keys into heads, and applies QK-norm and RoPE where the layer has them."""
@@ -135,7 +145,7 @@ class Layer(_Part):
     def _mesh(self) -> AbstractMesh:
         return jax.typeof(self.variables["params"]["query"]["weight"]).sharding.mesh  # type: ignore[no-any-return]
 
-    def _attend(self, x: Hidden, inputs: LayerInputs) -> tuple[Hidden, Probabilities | None, KeyValues | None]:
+    def _attend(self, x: Hidden, inputs: LayerInputs, hooks: Hooks) -> tuple[Hidden, KeyValues | None]:
         config, precision = self.config, attention.precision_of(self.config, self.precision)
         batch, rope, table, kv_cache, _ = inputs
         dtype = activation_dtype(precision)
@@ -147,24 +157,27 @@ class Layer(_Part):
         new_kv = KeyValues(keys.astype(stored), values.astype(stored))
         adjust = self._score_adjustment(table, new_kv.keys, to_query, to_key)
         columns = attention.MaskInputs(*map(jnp.asarray, (batch.segments, batch.positions, batch.reach)))
-        probabilities = None
-        if kv_cache is not None:
-            context = kv_cache.attend(config, query, new_kv, batch, precision, self._mesh(), adjust)
-        elif self.return_attention or (config.attention_dropout and self.has_rng("dropout")):
-            every = jnp.arange(x.shape[1])
-            visible = attention.visibility(config, columns, every)
-            distances = attention.column_distances(every, len(every))
-            probabilities = jax.nn.softmax(attention.scores(query, new_kv.keys, visible, precision, adjust, distances))
-            context = attention.mix(dropped(self, probabilities, config.attention_dropout), new_kv.values, precision)
-        else:
-            context = attention.attend(config, query, new_kv, columns, precision, self._mesh(), adjust)
-        return _joined(context), probabilities if self.return_attention else None, None if kv_cache is None else new_kv
 
-    def _cross_attend(self, x: Hidden, batch: Batch, source: EncoderKV) -> Hidden:
+        def hook_and_dropout(weights: Scores) -> Scores:
+            return dropped(self, hooks("attention", weights), config.attention_dropout)
+
+        needs_weights = "attention" in hooks or (config.attention_dropout and self.has_rng("dropout"))
+        reweight = hook_and_dropout if needs_weights else None
+        if kv_cache is not None:
+            context = kv_cache.attend(config, query, new_kv, batch, precision, self._mesh(), adjust, reweight)
+        else:
+            context = attention.attend(config, query, new_kv, columns, precision, self._mesh(), adjust, reweight)
+        return _joined(context, "heads", hooks), None if kv_cache is None else new_kv
+
+    def _cross_attend(self, x: Hidden, batch: Batch, source: EncoderKV, hooks: Hooks) -> Hidden:
         config = self.config
         query = _split(self._dense("cross_query", config.heads * config.head_size)(x), config.head_size)
         segments, devices = jnp.asarray(batch.segments), max(1, self._mesh().size)
-        return _joined(attention.cross_attend(query * config.score_scale, segments, source, self.precision, devices))
+        reweight = functools.partial(hooks, "cross_attention") if "cross_attention" in hooks else None
+        context = attention.cross_attend(
+            query * config.score_scale, segments, source, self.precision, devices, reweight
+        )
+        return _joined(context, "cross_heads", hooks)
 
     def _score_adjustment(self, table: Array | None, keys: Heads, to_query: Dense, to_key: Dense) -> Adjust | None:
         config = self.config

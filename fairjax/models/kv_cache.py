@@ -4,6 +4,7 @@ A layer only reads the cache. It returns its new keys and values, and the caller
 prefill, slot `n` of a replica's cache holds position `n` of the latest sequence.
 """
 
+import itertools
 from typing import NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ from numpy import ndarray
 from fairjax.kernels.matmul import Precision
 from fairjax.models import architecture as spec
 from fairjax.models import attention
-from fairjax.models.attention import Adjust, Heads, KeyValues, MaskInputs
+from fairjax.models.attention import Adjust, Heads, KeyValues, MaskInputs, Reweight
 from fairjax.models.batch import Batch
 
 
@@ -61,6 +62,7 @@ class PrefillCache(NamedTuple):
         precision: Precision,
         mesh: AbstractMesh,
         adjust: Adjust | None,
+        reweight: Reweight | None,
     ) -> Heads:
         (rows, depth), length = self.sources.shape, query.shape[2]
         ancestors = gather(self.cached, new_kv, self.sources)
@@ -72,7 +74,7 @@ class PrefillCache(NamedTuple):
             positions=jnp.concatenate([jnp.tile(jnp.arange(depth), (rows, 1)), batch.positions], axis=1),
             reach=depth + jnp.concatenate([self.reach, batch.reach], axis=1),
         )
-        return attention.attend(config, compact, seen, columns, precision, mesh, adjust)
+        return attention.attend(config, compact, seen, columns, precision, mesh, adjust, reweight)
 
 
 class CachedTokens(NamedTuple):
@@ -97,6 +99,7 @@ class DecodeCache(NamedTuple):
         precision: Precision,
         mesh: AbstractMesh,
         adjust: Adjust | None,
+        reweight: Reweight | None,
     ) -> Heads:
         rows = len(query)
         parts = [part for part in self if part is not None]
@@ -120,14 +123,16 @@ class DecodeCache(NamedTuple):
             own_score = adjust(own_score, query, jnp.zeros((1, 1, 1), jnp.int32))
         scores = [scores_of(part) for part in parts]
         peak = jnp.max(jnp.stack([own_score, *(one.max(axis=-1, keepdims=True) for one in scores)]), axis=0)
-        total = jnp.exp(own_score - peak)
-        context = total * value
-        for part, logits in zip(parts, scores, strict=True):
-            weights = jnp.exp(logits - peak)
-            mixed = attention.mix(_into_replicas(weights, len(part.positions)), part.tokens.values, precision)
-            total += weights.sum(axis=-1, keepdims=True)
+        weights = [jnp.exp(logits - peak) for logits in (own_score, *scores)]
+        total = sum((one.sum(axis=-1, keepdims=True) for one in weights[1:]), weights[0])
+        if reweight:
+            ends = list(itertools.accumulate(one.shape[-1] for one in weights[:-1]))
+            weights = jnp.split(reweight(jnp.concatenate(weights, axis=-1) / total), ends, axis=-1)
+        context = weights[0] * value
+        for part, of_part in zip(parts, weights[1:], strict=True):
+            mixed = attention.mix(_into_replicas(of_part, len(part.positions)), part.tokens.values, precision)
             context += _into_rows(mixed, rows)
-        return (context / total).astype(query.dtype)
+        return (context if reweight else context / total).astype(query.dtype)
 
 
 KVCache = PrefillCache | DecodeCache

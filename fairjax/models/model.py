@@ -1,13 +1,21 @@
 """The `Model` class, and checks of what a model can do."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
-from fairjax.errors import InputError, Lacking
+import jax
+from jax.typing import ArrayLike
+from jaxtyping import PRNGKeyArray
+
+from fairjax.errors import InputError, Lacking, check_choice
+from fairjax.kernels.matmul import Precision
+from fairjax.models import padded, sites
 from fairjax.models.architecture import Architecture, Head, HeadName
 from fairjax.models.families.base import Config, label_count
 from fairjax.models.sentences import SentenceEncoder
+from fairjax.models.sites import Interventions
 from fairjax.models.tokenizer import Tokenizer
 from fairjax.models.transformer import Params
 
@@ -71,15 +79,80 @@ class Model:
         names = self.config.get("id2label") or {}
         return [names.get(str(index), f"LABEL_{index}") for index in range(label_count(self.config))]
 
+    @property
+    def sites(self) -> list[str]:
+        """The name of every activation that `apply` can capture or replace, in the order of computation."""
+        require_weights(self, "Capturing or replacing activations")
+        return sites.names(self.architecture)
+
+    def apply(
+        self,
+        params: Params,
+        input_ids: ArrayLike,
+        attention_mask: ArrayLike | None = None,
+        *,
+        token_type_ids: ArrayLike | None = None,
+        decoder_input_ids: ArrayLike | None = None,
+        decoder_attention_mask: ArrayLike | None = None,
+        capture: Iterable[str] = (),
+        intervene: Interventions | None = None,
+        head: HeadName | None = None,
+        precision: Precision = "float32",
+        dropout_key: PRNGKeyArray | None = None,
+    ) -> padded.ModelOutput:
+        """Runs the forward pass. It is a pure function, so `jit`, `grad`, `vmap` and `scan` work on it.
+
+        Args:
+            params: `model.params`, or another tree of the same structure.
+            input_ids: token ids, [batch, length]. One text, [length], gives outputs without a batch axis.
+            attention_mask: 1 at real tokens and 0 at padding, which may be on either side. None: no padding.
+            token_type_ids: for BERT and its kin, 1 in the second text of a pair.
+            decoder_input_ids: the input of an encoder-decoder's decoder. None: `input_ids`, shifted right.
+            decoder_attention_mask: the mask of `decoder_input_ids`.
+            capture: the [sites](arrays.md#sites) whose activations to return, after any intervention.
+            intervene: for some sites, a function from the activation to its replacement, of the same shape.
+            head: "lm", "sequence", "token", "span" or "next_sentence". None: the model's first head.
+            precision: "float32", which is exact on every device, or "bfloat16".
+            dropout_key: a random key, which turns on dropout in the embeddings and the layers.
+
+        Returns:
+            The `logits`, [batch, length, outputs] or a classifier's [batch, classes]; the last `hidden` state; and
+            the captured `activations` by name. Values at padding have no meaning.
+        """
+        require_weights(self, "`apply`")
+        if self.self_debias:
+            raise Lacking("Self-Debias reruns each input after its prefixes, so it has no single forward pass.")
+        check_choice("precision", precision, get_args(Precision))
+        architecture, replies = self.architecture, None
+        batch = padded.to_batch(architecture, input_ids, attention_mask, token_type_ids)
+        if decoder_input_ids is not None or decoder_attention_mask is not None:
+            replies = padded.decoder_batch(architecture, batch, decoder_input_ids, decoder_attention_mask)
+        output = padded.apply(
+            architecture,
+            require_head(self, head) if head else next(iter(architecture.heads), None),
+            params,
+            batch,
+            replies,
+            pad_id=self.config.get("pad_token_id"),
+            capture=capture,
+            intervene={} if intervene is None else intervene,
+            precision=precision,
+            dropout_key=dropout_key,
+        )
+        return jax.tree.map(lambda rows: rows[0], output) if padded.is_one_text(input_ids) else output
+
     def with_params(self, params: Params) -> "Model":
         return replace(self, params=params, revision=None)
 
 
 def require_head(model: Model, name: HeadName) -> Head:
+    check_choice("head", name, get_args(HeadName))
     head = model.architecture.head(name)
     if head is None:
         present = [_HEAD_TITLES[h.name] for h in model.architecture.heads if h.name in _HEAD_TITLES]
-        raise Lacking(f"{model.name} has no {_HEAD_TITLES[name]} head (it has: {', '.join(present) or 'none'}).")
+        raise Lacking(
+            f"{model.name} has no {_HEAD_TITLES.get(name, name)} head (it has: {', '.join(present) or 'none'})."
+        )
     return head
 
 

@@ -6,6 +6,7 @@ a `jit`, they become one program.
 """
 
 import functools
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,8 +18,8 @@ from numpy import ndarray
 
 from fairjax.kernels import likelihood
 from fairjax.kernels.matmul import Precision
-from fairjax.models import block, layers, positions
-from fairjax.models.architecture import Architecture, Head
+from fairjax.models import block, layers, positions, sites
+from fairjax.models.architecture import Architecture, Head, Layer
 from fairjax.models.attention import EncoderKV, KeyValues
 from fairjax.models.batch import Batch
 from fairjax.models.kv_cache import KVCache
@@ -31,11 +32,77 @@ class Output(NamedTuple):
     attention: list[block.Probabilities]  # one entry per layer, if asked for
     states: list[layers.Hidden]  # each layer's output, if asked for
     new_kv: list[KeyValues]  # each layer's new keys and values, if KV caches were given
+    activations: sites.Activations  # the captured sites
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _apply(module: nn.Module, params: Params, key: PRNGKeyArray | None, *inputs: Any) -> Any:
+def _call(module: nn.Module, params: Params, key: PRNGKeyArray | None, *inputs: Any) -> Any:
     return module.apply({"params": params}, *inputs, rngs=None if key is None else {"dropout": key})
+
+
+_apply = jax.jit(_call, static_argnums=0)
+
+
+def embed(
+    architecture: Architecture,
+    params: Params,
+    batch: Batch,
+    precision: Precision = "float32",
+    embeddings: Float[Array, "rows length width"] | None = None,
+    dropout_key: PRNGKeyArray | None = None,
+) -> layers.Hidden:
+    """Computes the first layer's input."""
+    return _apply(
+        layers.Embedding(architecture.embedding, precision), params["embedding"], dropout_key, batch, embeddings
+    )
+
+
+def layer_inputs(architecture: Architecture, params: Params, batch: Batch) -> list[block.LayerInputs]:
+    """Returns each layer's inputs other than the hidden states, without a KV cache."""
+    rotaries = dict.fromkeys(config.rotary for config in architecture.layers if config.rotary)
+    ropes: dict[Any, positions.RopeAngles] = {
+        rotary: positions.rope_angles(rotary, batch.positions, batch.segments) for rotary in rotaries
+    }
+    first = architecture.layers[0]
+    table = _apply(layers.DistanceTable(first), params["distances"], None) if first.distances else None
+    return [block.LayerInputs(batch, ropes.get(config.rotary), table) for config in architecture.layers]
+
+
+def run_layer(
+    config: Layer,
+    params: Params,
+    hidden: layers.Hidden,
+    inputs: block.LayerInputs,
+    *,
+    precision: Precision = "float32",
+    capture: Collection[str] = (),
+    intervene: sites.Interventions | None = None,
+    reads: Int[Array | ndarray, " reads"] | None = None,
+    return_hidden: bool = True,
+    dropout_key: PRNGKeyArray | None = None,
+    rematerialise: bool = False,
+) -> block.LayerOutput:
+    """Runs one layer, given its own parameters. Its sites are named without the layer's prefix.
+
+    Interventions that are `jax.tree_util.Partial`s are arguments of the program that all layers share. With any other
+    function the layer is not jitted here, since a cached program would keep the old values of its closure.
+    With `reads`, the sites after the heads have the shape [reads, width].
+    """
+    layer = block.Layer(config, precision, frozenset(capture), return_hidden)
+    changes = dict(intervene or {})
+    call = _apply if all(isinstance(one, jax.tree_util.Partial) for one in changes.values()) else _call
+    if rematerialise:
+        call = jax.checkpoint(call, static_argnums=(0,))
+    return call(layer, params, dropout_key, hidden, inputs, reads, changes)  # type: ignore[no-any-return]
+
+
+def final_hidden(architecture: Architecture, params: Params, residual: layers.Hidden) -> layers.Hidden:
+    """Converts the last layer's output to the hidden state that the heads, or a decoder, read."""
+    if architecture.final_norm:
+        residual = _apply(layers.Norm(architecture.final_norm), params["final_norm"], None, residual)
+    if "output_layer" in params and not architecture.decoder:
+        # Always in float32: bfloat16 would round even the identity.
+        residual = _apply(layers.Dense(architecture.width, "float32"), params["output_layer"], None, residual)
+    return residual
 
 
 def forward(
@@ -54,6 +121,8 @@ def forward(
     sources: list[EncoderKV] | None = None,
     dropout_key: PRNGKeyArray | None = None,
     rematerialise: bool = False,
+    capture: Collection[str] = (),
+    intervene: sites.Interventions | None = None,
 ) -> Output:
     """Runs the transformer up to its heads.
 
@@ -68,34 +137,43 @@ def forward(
         sources: when running only the decoder, the result of `cross_attention_kv`.
         dropout_key: turns dropout on.
         rematerialise: recompute each layer in the backward pass instead of storing its activations.
+        capture: the sites to return, from `sites.names`.
+        intervene: for some sites, a function that replaces the activation.
     """
     depth, decoder = len(architecture.layers), architecture.decoder
     keys = [None] * (depth + 1) if dropout_key is None else list(jax.random.split(dropout_key, depth + 1))
-    embed = layers.Embedding(architecture.embedding, precision)
-    hidden = _apply(embed, params["embedding"], keys[depth], batch, embeddings)
-    rotaries = dict.fromkeys(config.rotary for config in architecture.layers if config.rotary)
-    ropes = {rotary: positions.rope_angles(rotary, batch.positions, batch.segments) for rotary in rotaries}
-    first = architecture.layers[0]
-    table = _apply(layers.DistanceTable(first), params["distances"], None) if first.distances else None
+    hooks = sites.Hooks(capture, intervene)
+    hidden = hooks("embeddings", embed(architecture, params, batch, precision, embeddings, keys[depth]))
     attention, states, new_kv = [], [], []
-    for index, (config, name) in enumerate(zip(architecture.layers, architecture.layer_names, strict=True)):
-        last = index == depth - 1
-        layer = block.Layer(config, precision, return_attention, return_hidden or not last)
-        run = jax.checkpoint(_apply, static_argnums=(0,)) if rematerialise else _apply
+    for index, inputs in enumerate(layer_inputs(architecture, params, batch)):
+        last, own = index == depth - 1, hooks.under(f"layer_{index}/")
         kv_cache, source = kv_caches[index] if kv_caches else None, sources[index] if sources else None
-        inputs = block.LayerInputs(batch, ropes[config.rotary] if config.rotary else None, table, kv_cache, source)
-        kept = reads if last and not decoder else None
-        hidden, probabilities, key_values = run(layer, params[name], keys[index], hidden, inputs, kept)
+        output: Any = run_layer(
+            architecture.layers[index],
+            params[architecture.layer_names[index]],
+            hidden,
+            inputs._replace(kv_cache=kv_cache, source=source),
+            precision=precision,
+            capture=own.capture | {"attention"} if return_attention else own.capture,
+            intervene=own.intervene,
+            reads=reads if last and not decoder else None,
+            return_hidden=return_hidden or not last,
+            dropout_key=keys[index],
+            rematerialise=rematerialise,
+        )
+        hidden = output.hidden
+        hooks.record(f"layer_{index}/", output.activations)
         if return_attention:
-            attention.append(probabilities)
+            attention.append(output.activations["attention"])
         if return_states:
             states.append(hidden)
         if kv_caches:
-            new_kv.append(key_values)
-    if return_hidden and architecture.final_norm:
-        hidden = _apply(layers.Norm(architecture.final_norm), params["final_norm"], None, hidden)
+            new_kv.append(output.new_kv)
+    if return_hidden:
+        hidden = final_hidden(architecture, params, hidden)
     if return_hidden and decoder:
-        hidden = forward(
+        own = hooks.under(sites.DECODER)
+        decoded = forward(
             decoder,
             decoder_params(params),
             replies or _shift_right(batch, decoder.start_id),
@@ -104,11 +182,12 @@ def forward(
             sources=cross_attention_kv(decoder, params, hidden, batch, precision),
             dropout_key=None if dropout_key is None else jax.random.fold_in(dropout_key, depth + 1),
             rematerialise=rematerialise,
-        ).hidden
-    elif return_hidden and "output_layer" in params:
-        # Always in float32: bfloat16 would round even the identity.
-        hidden = _apply(layers.Dense(architecture.width, "float32"), params["output_layer"], None, hidden)
-    return Output(hidden, attention, states, new_kv)
+            capture=own.capture,
+            intervene=own.intervene,
+        )
+        hidden = decoded.hidden
+        hooks.record(sites.DECODER, decoded.activations)
+    return Output(hidden, attention, states, new_kv, hooks.captured)
 
 
 def without_decoder(architecture: Architecture, params: Params) -> tuple[Architecture, Params]:
