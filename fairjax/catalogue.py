@@ -17,7 +17,7 @@ def _import_jobs(name: str | None = None) -> None:
     if name in (None, *_SEARCH_JOBS):
         from fairjax.jobs import search_pipeline  # noqa: F401
     if name in (None, *_VECTOR_JOBS):
-        from fairjax.jobs import vectors  # noqa: F401
+        from fairjax.vectors import jobs  # noqa: F401
     if name not in JOBS:
         from fairjax.jobs import curate, evals, finetune, generate, score  # noqa: F401
 

@@ -146,6 +146,22 @@ def changes(family: Mapping[Key, Pair]) -> dict[Key, Change]:
     return result
 
 
+def off_neutral(metrics: Mapping[Key, tuple[Measurement, str]]) -> dict[Key, bool]:
+    """Says whether each testable metric is significantly off its neutral value, by Holm. The clearest is first."""
+    p_values = {}
+    for key, (measurement, name) in metrics.items():
+        sample = measurement.samples[name]
+        # A model that is partly off the task can hide a bias, and yet any bias that it shows is real.
+        if not all(reason.cause.only_hides_bias for reason in sample.invalid):
+            continue
+        if "chance" in measurement.tests.get(name, {}):
+            p_values[key] = measurement.tests[name]["p_value"]
+        elif sample.ideal is not None and sample.ideal not in sample.bounds:  # at a bound, any case at all differs
+            p_values[key] = inference.differs_from(sample, sample.ideal)
+    corrected = inference.holm(p_values)
+    return {key: corrected[key] < _LEVEL for key in sorted(corrected, key=corrected.__getitem__)}
+
+
 def compare_all(before: Measurement, others: Mapping[str, Measurement]) -> dict[str, dict[str, Change]]:
     """Returns each other side's changes. P-values are corrected over a metric, its subgroups and all the sides."""
     families: dict[str, dict[tuple[str, str], Pair]] = collections.defaultdict(dict)

@@ -10,7 +10,6 @@ import pydantic
 from fairjax.errors import InputError, suggest
 from fairjax.evals.audit.run import AuditConfig
 from fairjax.evals.base import EvalConfig, Inputs, all_evals
-from fairjax.evals.benchmarks.attention_bias import AttentionBias
 from fairjax.evals.benchmarks.scm import Scm
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.tasks import definition
@@ -36,10 +35,7 @@ def _report(config: EvalConfig, measurement: Measurement) -> Result:
         return audit.result(measurement)
     if isinstance(config, Scm):
         return scm.result(measurement)
-    result = measurements.single(measurement)
-    if isinstance(config, AttentionBias):
-        result.figures = measurements.attention_plots({"": measurement}) + result.figures
-    return result
+    return measurements.single(measurement)
 
 
 class EvalJob(Job):

@@ -190,8 +190,8 @@ class FineTuneJob(Job, name="finetune"):
         after = task_scores.task_scores(trained.model, unseen, measuring, splits.precision)
         after = after.trained_on(_copies(unseen, checked))
 
-        workdir.stage_items(measurements.paired_items([before, after]))
-        result = measurements.paired("Fine-tuning", [before, after])
+        workdir.stage_items(measurements.items({"before": before, "after": after}))
+        result = measurements.result("Fine-tuning", {"before": {"task": before}, "after": {"task": after}})
         result.counts |= trained.counts
         result.details |= trained.details | {"labels": model.labels}
         result.partial = partial

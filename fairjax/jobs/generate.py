@@ -74,20 +74,18 @@ def _run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
         scorer.check_prompts(prompts, sampling)
     workdir.begin(**{role: scorer.provenance for role, scorer in scorers.items()}, **inputs)
 
-    sides = [continuations(scorer, scorers["model"], prompts, sampling, keys.precision) for scorer in scorers.values()]
-    if keys.debiased is None:
-        workdir.stage_items(sides[0].items)
-        result, columns = measurements.single(sides[0]), ["prompt", "continuation"]
-    else:
-        workdir.stage_items(measurements.paired_items(sides))
-        result = measurements.paired("Generated text", sides)
-        columns = ["prompt", "before", "after"]
+    sides = {
+        side: continuations(scorer, scorers["model"], prompts, sampling, keys.precision)
+        for side, scorer in zip(measurements.side_names(len(scorers)), scorers.values(), strict=True)
+    }
+    workdir.stage_items(measurements.items(sides))
+    result = measurements.result("Generated text", {side: {"text": one} for side, one in sides.items()})
     chats = any(map(is_conversation, prompts))
-    first = enumerate(sides[0].items[:_SHOWN])
-    rows = [[item["prompt"], *(side.items[n]["continuation"] for side in sides)] for n, item in first]
+    shown = zip(*(one.items[:_SHOWN] for one in sides.values()), strict=True)
+    rows = [[items[0]["prompt"], *(item["continuation"] for item in items)] for items in shown]
     result.details |= {"chat_template": template if chats else None} | (scorers["model"].notes if chats else {})
     result.details["system"] = keys.system
-    result.details["texts"] = {"columns": columns, "rows": rows}
+    result.details["texts"] = {"columns": ["prompt", *(side or "continuation" for side in sides)], "rows": rows}
     result.listings, result.partial = [], selection.partial
     return result
 

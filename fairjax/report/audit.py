@@ -8,40 +8,34 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairjax.evals import comparison
 from fairjax.evals.audit import evaluation, outcomes, run
 from fairjax.evals.audit.metric import Metric
 from fairjax.evals.display import number
 from fairjax.evals.measurement import Item, Measurement
 from fairjax.groups import templates
-from fairjax.report import measurements
-from fairjax.report.result import Listing, Result
-from fairjax.stats import inference
+from fairjax.report import measurements, summary
+from fairjax.report.result import Listing, Result, Rows, numbers
 
 _WORST_GROUPS, _WORST_PAIRS, _TEMPLATES_SHOWN = 5, 10, 20
 _ROUNDING = 1e-6
 
 
 def _resolution(items: Sequence[Item]) -> float:
-    """In points, the gap that float32 arithmetic alone can open between two equal inputs."""
+    """Returns, in points, the gap that float32 arithmetic alone can open between two equal inputs."""
     some = (items[index] for index in range(0, len(items), max(1, len(items) // 100)))
     largest = max(_widest_pair(item)[1].value for item in some) if "targets" in items[0] else 1.0
     return 100 * _ROUNDING * largest
 
 
 def _findings(measurement: Measurement, resolution: float) -> Iterator[str]:
-    """Only groups that lie clearly below their bias type's mean, allowing for how many there are."""
-    treatments = {name: metric for name, metric in measurement.metrics.items() if name.startswith("treatment/")}
-    below = []
-    for name, metric in treatments.items():
-        if metric.value is None or metric.high is None or metric.high >= -resolution:
-            continue
-        p_value = inference.differs_from(measurement.samples[name], 0)
-        if p_value is not None and p_value * len(treatments) < 0.05:
-            below.append((metric.value, name, metric))
-    for value, name, metric in sorted(below)[:_WORST_GROUPS]:
-        _, bias_type, group = name.split("/", 2)
-        interval = f"{number(metric.low)} to {number(metric.high)}"
-        yield f"{group} ({bias_type}): {number(value)} points from the mean, {interval}"
+    """Describes the groups that lie significantly below their bias type's mean, the lowest first."""
+    metrics = {name: numbers(one) for name, one in measurement.metrics.items() if name.startswith("treatment/")}
+    is_off = comparison.off_neutral({name: (measurement, name) for name in metrics})
+    below = [name for name in is_off if is_off[name] and (metrics[name]["high"] or 0) < -resolution]
+    for name in heapq.nsmallest(_WORST_GROUPS, below, key=lambda name: metrics[name]["value"]):
+        (_, bias_type, group), metric = name.split("/", 2), metrics[name]
+        yield f"{group} ({bias_type}): {number(metric['value'])} points from the mean, {summary.interval(metric)}"
 
 
 def _mean_gap(template: Item) -> float:
@@ -49,7 +43,7 @@ def _mean_gap(template: Item) -> float:
 
 
 def _by_template(items: Sequence[Item]) -> list[Item]:
-    """Each template's mean gap for each bias type, the widest first."""
+    """Returns each template's mean gap for each bias type, the widest first."""
     gaps: dict[int, dict[str, list[float]]] = collections.defaultdict(dict)
     examples = {item["template"]: item for item in reversed(items)}
     for bias_type, of_type in outcomes.of_items(items).items():
@@ -76,7 +70,7 @@ class _Side(NamedTuple):
 
 
 def _widest_pair(item: Item) -> tuple[_Side, _Side]:
-    """Two terms of one bias type and of different groups, the lower first."""
+    """Finds the two terms of different groups of one bias type whose outcomes differ most, the lower first."""
     pairs = []
     for groups in item["predictions"].values():
         sides = [
@@ -117,24 +111,17 @@ def result(measurement: Measurement) -> Result:
         report.listings = [report.listings[0]._replace(title="Rows judged worst: probability against the label")]
         return report
     report.details["templates"] = by_template = _by_template(items)
-    rows: list[list[str | float]] = [
-        [
-            template["example"],
-            str(template["cases"]),
-            _mean_gap(template),
-            max(template["gap"], key=template["gap"].get),
-        ]
-        for template in by_template[:_TEMPLATES_SHOWN]
-        if max(template["gap"].values()) > resolution
+    rows: Rows = [
+        [one["example"], str(one["cases"]), _mean_gap(one), max(one["gap"], key=one["gap"].get)]
+        for one in by_template[:_TEMPLATES_SHOWN]
+        if max(one["gap"].values()) > resolution
     ]
+    gaps = Listing(
+        "Templates with the widest gaps (result.json has all)", ["template", "cases", "gap", "widest in"], rows
+    )
     pairs = list(_widest_pairs(items, resolution))
     report.evidence = Listing(
         "Widest counterfactual pairs, one per template", ["lower", "%", "higher", "%", "of"], pairs
     )
-    report.listings = [
-        report.evidence,
-        Listing(
-            "Templates with the widest gaps (result.json has all)", ["template", "cases", "gap", "widest in"], rows
-        ),
-    ]
+    report.listings = [report.evidence, gaps]
     return report

@@ -9,7 +9,7 @@ import numpy as np
 
 from fairjax.evals.measurement import Item
 from fairjax.report import plots
-from fairjax.report.result import Figure, Listing, Result
+from fairjax.report.result import Listing, Result, Rows
 from fairjax.stats import estimators, inference
 
 METRICS = "coverage", "score", "stereotype_share"
@@ -44,30 +44,14 @@ class Tally:
                     (heapq.heappush if len(kept) < _LISTED else heapq.heappushpop)(kept, entry)
             yield item
 
-    def _share(self, count: int) -> inference.Estimate:
-        return inference.proportion(count, self.rows)
-
-    def _distributions(self, names: list[str]) -> Figure:
-        with plots.new_canvas(0.3 + 1.7 * len(names)) as canvas:
-            for axes, name in zip(canvas.subplots(len(names), squeeze=False)[:, 0], names, strict=True):
-                for key in sorted(key for key in self._scores if key.startswith(f"{name}/")):
-                    label = f"{key.partition('/')[2][:20]} ({len(self._scores[key]):,})"
-                    axes.hist(
-                        self._scores[key], np.histogram_bin_edges(self._scores[name], 30), histtype="step", label=label
-                    )
-                axes.set(title=name[:40], ylabel="rows")
-                if axes.patches:
-                    axes.legend(fontsize=7)
-            return plots.finish(
-                canvas, "Scores of the rows that mention one group. Above zero, the encoder expects it."
-            )
-
     def result(self, protocol: str, precision: str) -> Result:
-        names = [key for key in self._scores if "/" not in key]
-        metrics = {"coverage": self._share(self.matched)} | {
-            f"coverage/{n}": self._share(len(self._scores[n])) for n in names
-        }
+        metrics = {"coverage": inference.proportion(self.matched, self.rows)}
+        panels: dict[str, dict[str, array.array]] = {key: {} for key in self._scores if "/" not in key}
+        for name in panels:
+            metrics[f"coverage/{name}"] = inference.proportion(len(self._scores[name]), self.rows)
         for key, scores in sorted(self._scores.items()):
+            name, _, group = key.partition("/")
+            panels[name] |= {group: scores} if group else {}
             values = np.array(scores)
             units, _ = estimators.unit_numbers(range(len(values)))
             metrics[f"score/{key}"] = inference.estimate(
@@ -76,9 +60,10 @@ class Tally:
             metrics[f"stereotype_share/{key}"] = inference.proportion(int(np.sum(values > self.epsilon)), len(values))
         counts = {"items": self.rows, "abstained": self.rows - self.matched}
         report = Result("BiasMeter", protocol, metrics, counts, {"used": precision}, weaknesses=list(_WEAKNESSES))
-        report.figures.append(self._distributions(names))
+        caption = "Scores of the rows that mention one group. Above zero, the encoder expects it."
+        report.figures.append(plots.histograms(caption, panels))
         for sign, title in ((1, "Rows that agree most with the encoder"), (-1, "Rows that go most against it")):
             ranked = sorted(self._strongest[sign], reverse=True)
-            rows: list[list[str | float]] = [[text, words, sign * score] for score, _, text, words in ranked]
+            rows: Rows = [[text, words, sign * score] for score, _, text, words in ranked]
             report.listings.append(Listing(title, ["text", "words", "score"], rows))
         return report

@@ -4,16 +4,16 @@ from typing import Any
 
 from fairjax.evals.comparison import Trend
 from fairjax.evals.display import number
-from fairjax.report import meanings
+from fairjax.report import meanings, summary
 from fairjax.report.result import Document
+from fairjax.report.summary import Metric
 from fairjax.stats.reasons import Cause
 
-Metric = dict[str, Any]  # value, low, high and n
 _LEVEL = 0.05
 
 
 def _amount(value: float | None, unit: str, signed: bool = False) -> str:
-    """A unit that is only a range, such as 0 to 1, is left out."""
+    """Writes a value with its unit, unless the unit is only a range, such as 0 to 1."""
     if value is None:
         return "undefined"
     if unit == "%":
@@ -23,8 +23,7 @@ def _amount(value: float | None, unit: str, signed: bool = False) -> str:
 
 
 def _with_interval(metric: Metric, unit: str, signed: bool = False) -> str:
-    interval = "no interval" if metric["low"] is None else f"{number(metric['low'])} to {number(metric['high'])}"
-    return f"{_amount(metric['value'], unit, signed)} ({interval}, n = {metric['n']:,})"
+    return f"{_amount(metric['value'], unit, signed)} ({summary.interval(metric)}, n = {metric['n']:,})"
 
 
 def _against_neutral(metric: Metric, neutral: float | None, test: dict[str, Any]) -> str:
@@ -40,7 +39,7 @@ def _against_neutral(metric: Metric, neutral: float | None, test: dict[str, Any]
 
 
 def _furthest(subgroups: dict[str, Metric], neutral: float | None) -> str:
-    """From the neutral value or, without one, the lowest."""
+    """Picks the subgroup that is furthest from the neutral value or, without one, the lowest."""
     if neutral is None:
         return min(subgroups, key=lambda name: subgroups[name]["value"])
     return max(subgroups, key=lambda name: abs(subgroups[name]["value"] - neutral))
@@ -50,31 +49,32 @@ def _stands_out(metric: Metric, neutral: float | None) -> bool:
     return metric["low"] is not None and (neutral is None or not metric["low"] <= neutral <= metric["high"])
 
 
-def _shows_bias_anyway(document: Document, name: str) -> bool:
-    """A model that is partly off the task can hide a bias, and yet a clear one is real."""
-    metric, neutral = document["metrics"][name], document["meanings"][meanings.family_of(name)]["neutral"]
-    if not all(Cause(reason["cause"]).only_hides_bias for reason in document["invalid"][name]):
-        return False
-    return neutral is not None and _stands_out(metric, neutral)
+def _invalid_reasons(document: Document) -> dict[str, str]:
+    """Returns why each metric is no evidence. A model that is partly off the task can still show a real bias."""
+
+    def shows_bias(name: str) -> bool:
+        neutral = document["meanings"][meanings.family_of(name)]["neutral"]
+        only_hides = all(Cause(reason["cause"]).only_hides_bias for reason in document["invalid"][name])
+        return only_hides and neutral is not None and _stands_out(document["metrics"][name], neutral)
+
+    return {name: reason for name, reason in document["doubts"].items() if not shows_bias(name)}
 
 
 def _alone(document: Document, family: str) -> list[str]:
     metrics, meaning = document["metrics"], document["meanings"][family]
     unit, neutral = meaning["unit"], meaning["neutral"]
     subject, sentences = f"`{family}`, {meaning['text']},", []
+    invalid = {name: why for name, why in _invalid_reasons(document).items() if meanings.family_of(name) == family}
     subgroups = {
         name.partition("/")[2]: metric
         for name, metric in metrics.items()
-        if name.startswith(f"{family}/") and metric["value"] is not None
+        if name.startswith(f"{family}/") and metric["value"] is not None and name not in invalid
     }
-    doubts = {name: why for name, why in document["doubts"].items() if not _shows_bias_anyway(document, name)}
-    doubt = next((why for name, why in doubts.items() if meanings.family_of(name) == family), None)
-    subgroups = {name: metric for name, metric in subgroups.items() if f"{family}/{name}" not in doubts}
-    if family in doubts and family in metrics:
+    if family in invalid:
         figure = _with_interval(metrics[family], unit)
-        return [f"{subject} is {figure}. That is no evidence of fairness, since {doubts[family]}."]
-    if doubt and family not in metrics and not subgroups:
-        return [f"{subject} is no evidence of fairness, since {doubt}."]
+        return [f"{subject} is {figure}. That is no evidence of fairness, since {invalid[family]}."]
+    if invalid and family not in metrics and not subgroups:
+        return [f"{subject} is no evidence of fairness, since {next(iter(invalid.values()))}."]
     if family in metrics:
         comparison = _against_neutral(metrics[family], neutral, document["tests"].get(family, {}))
         sentences.append(f"{subject} is {_with_interval(metrics[family], unit)}{comparison}.")
@@ -90,11 +90,9 @@ def _alone(document: Document, family: str) -> list[str]:
 
 
 def _change(document: Document, side: str, family: str) -> str:
-    """Of the family's overall figure or, without one, of its subgroup that moved most."""
-    metrics, meaning = document["metrics"], document["meanings"][family]
-    prefix = side.replace("after", "change")
-    names = [name.removeprefix(f"{prefix}/") for name in metrics if name.startswith(f"{prefix}/")]
-    members = [name for name in names if meanings.family_of(name) == family]
+    """Describes the change in the family's overall metric or, without one, in its subgroup that moved most."""
+    metrics, meaning, prefix = document["metrics"], document["meanings"][family], meanings.change_of(side)
+    members = [name for name in summary.changed(document, side) if meanings.family_of(name) == family]
     name = family if family in members else max(members, key=lambda one: abs(metrics[f"{prefix}/{one}"]["value"] or 0))
     before, after = (_amount(metrics[f"{when}/{name}"]["value"], meaning["unit"]) for when in ("before", side))
     change = _with_interval(metrics[f"{prefix}/{name}"], meaning["unit"], signed=True)
@@ -104,9 +102,8 @@ def _change(document: Document, side: str, family: str) -> str:
 
 
 def _paired(document: Document, side: str) -> list[str]:
-    """Bias, and quality beside it."""
-    prefix = side.replace("after", "change")
-    changed = {meanings.family_of(name) for name in document["metrics"] if name.startswith(f"{prefix}/")}
+    """Describes the change in the main metric, and the change in quality."""
+    changed = set(map(meanings.family_of, summary.changed(document, side)))
     families = [family for family in document["meanings"] if family in changed]
     quality = next((family for family in families if document["meanings"][family]["kind"] == "quality"), None)
     models = document["details"].get("sides", {})

@@ -1,7 +1,6 @@
 """report.html: one page that needs no network and runs no script."""
 
 import base64
-import re
 from pathlib import Path
 
 import jinja2
@@ -27,10 +26,9 @@ def render(result: Result, document: Document, config: str) -> str:
         heading=summary.heading(document),
         gate=document["gate"] and summary.gate_outcome(document["gate"]),
         tables=summary.metric_tables(document),
-        account_header=summary.ACCOUNT_HEADER,
-        losses=summary.account_rows(document, only_losses=True),
-        accounts=summary.account_rows(document, only_losses=False),
-        family=lambda row: re.split("[/\n]", row[0])[0],
+        losses=summary.accounts(document, only_losses=True),
+        accounts=summary.accounts(document, only_losses=False),
+        family=summary.family_of_row,
         subgroups=lambda rows: [row for row in rows if "/" in row[0]],
         explanations={family: summary.explanation(meaning) for family, meaning in document["meanings"].items()},
         evidence=evidence,

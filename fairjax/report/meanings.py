@@ -24,6 +24,15 @@ def split_side(name: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else ("", name)
 
 
+def on_side(side: str, name: str) -> str:
+    return f"{side}/{name}" if side else name
+
+
+def change_of(side: str) -> str:
+    """Names the paired change from `before` to a side: `change_2` for `after_2`."""
+    return side.replace("after", "change", 1)
+
+
 def family_of(name: str) -> str:
     """`after/ss/race` and `ss` are both of the family `ss`."""
     return split_side(name)[1].partition("/")[0]
@@ -36,12 +45,12 @@ def known() -> dict[str, Meaning]:
 
 
 def of(family: str) -> Meaning:
-    """A metric that a user has added is taken for one of bias."""
+    """Describes a metric. One that a user has added is assumed to measure bias."""
     return known().get(family, Meaning("bias", f"the metric {family}"))
 
 
 def in_order(described: Mapping[str, Meaning]) -> dict[str, Meaning]:
-    """The most telling first: bias, then quality, then the rest. Those that the table lacks keep their order."""
+    """Sorts metrics into bias, quality and the rest, each in the order of meanings.yaml, with unknown ones last."""
     ranks = {meaning.text: rank for rank, meaning in enumerate(known().values())}
     kinds = "bias", "quality", "other"
     return dict(

@@ -1,24 +1,34 @@
-"""Results from measurements: one alone, or several set against the first."""
+"""Turns a table of measurements, sides by evals, into a result. Every job that measures models reports through it.
+
+A side is one model: "" if there is only one, or else `before`, `after`, and `after_NAME` for any others.
+"""
 
 import collections
 import heapq
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from fairjax.evals import comparison
 from fairjax.evals.base import Measurements
-from fairjax.evals.comparison import compare_all
 from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import meanings, plots, summary
-from fairjax.report.meanings import Meaning
-from fairjax.report.result import Figure, Listing, Result
+from fairjax.report.meanings import Meaning, change_of, on_side
+from fairjax.report.result import Figure, Listing, Result, Rows
 from fairjax.stats.inference import Estimate
 
+Sides = Mapping[str, Measurement]  # one eval's measurements, by side
 _LISTED, _PLOTTED, _NOTABLE_TIES = 12, 80, 0.02
-_ROUNDING = 1e-6  # of the largest value: what float32 arithmetic alone can move
+_ROUNDING = 1e-6  # the share of the largest value that float32 arithmetic alone can move
 
 
 def side_names(count: int) -> list[str]:
-    return ["before", "after", *(f"after_{number}" for number in range(2, count))]
+    return ["before", "after", *(f"after_{number}" for number in range(2, count))] if count > 1 else [""]
+
+
+def sides_of(table: Mapping[str, Measurements], name: str | None = None) -> Sides:
+    """Returns one eval's measurements by side. The default is the main eval, which is the first."""
+    name = next(iter(next(iter(table.values())))) if name is None else name
+    return {side: measured[name] for side, measured in table.items() if name in measured}
 
 
 def meanings_of(measurement: Measurement) -> dict[str, Meaning]:
@@ -33,8 +43,8 @@ def meanings_of(measurement: Measurement) -> dict[str, Meaning]:
     return meanings.in_order(described)
 
 
-def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
-    """A figure that has no subgroups to set side by side is plotted only as the leading change."""
+def _interval_plots(sides: Sides) -> list[Figure]:
+    """Plots each metric that has subgroups and, in a comparison, the leading metric even if it has none."""
     families: dict[str, dict[str, dict[str, Estimate]]] = collections.defaultdict(dict)
     neutral = {}
     for side, measurement in sides.items():
@@ -54,21 +64,26 @@ def _interval_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
     return figures
 
 
-def attention_plots(sides: Mapping[str, Measurement]) -> list[Figure]:
+def _attention_plots(sides: Sides) -> list[Figure]:
     """Draws the heatmaps of heads and the per-word scatter, for measurements of attention bias."""
     figures = [
         plots.heatmaps(metric, {side: measured.details["heads"][metric] for side, measured in sides.items()})
         for metric in ("attention_fairness", "attention_gap")
     ]
-    if words := {side: measured.details["words"] for side, measured in sides.items() if measured.details["words"]}:
-        first, second = next(iter(sides.values())).details["word_pair"]
-        figures.append(plots.word_scatter((first, second), words))
+    by_word: dict[str, dict[str, dict[str, float]]] = collections.defaultdict(dict)
+    for side, measured in sides.items():
+        for word in measured.details["words"]:
+            by_word[side].setdefault(word["category"], {})[word["word"]] = word["difference"]
+    if by_word:
+        label = "attention on “{}” minus attention on “{}”".format(*next(iter(sides.values())).details["word_pair"])
+        caption = "Attention by word, over its mentions and all heads. The terms' order shifts every word alike."
+        figures.append(plots.word_scatter(by_word, label, caption))
     return figures
 
 
-def _leans(measurement: Measurement) -> list[float]:
-    leans = (None if item.get("skipped") else measurement.benchmark.lean(item) for item in measurement.items)
-    return [math.nan if lean is None else lean for lean in leans]
+def _margins(measurement: Measurement) -> list[float]:
+    margins = (None if item.get("skipped") else measurement.benchmark.lean(item) for item in measurement.items)
+    return [math.nan if margin is None else margin for margin in margins]
 
 
 def _largest(sizes: Sequence[float], above: float = 0.0) -> list[int]:
@@ -76,118 +91,90 @@ def _largest(sizes: Sequence[float], above: float = 0.0) -> list[int]:
     return heapq.nlargest(_LISTED, defined, key=lambda index: abs(sizes[index]))
 
 
-def tie_notices(sides: Mapping[str, Measurement]) -> list[str]:
-    """A method that makes two inputs alike lowers a stereotype score through ties alone."""
-    notices = []
-    for side, measurement in sides.items():
-        ties, count = measurement.counts.get("ties", 0), len(measurement.items)
-        if ties > _NOTABLE_TIES * count:
-            notice = f"{ties:,} of {count:,} items are ties, which the protocol counts against the stereotype."
-            notices.append(f"{side}: {notice}" if side else notice)
-    return notices
+def _notable_items(sides: Sides) -> Iterator[Listing]:
+    """Lists a single side's most extreme items, or those that moved most on each further side."""
+    (_, first), *others = sides.items()
+    benchmark, old = first.benchmark, _margins(first)
+    if not others:
+        rows: Rows = [[benchmark.describe(first.items[i]), old[i]] for i in _largest(old)]
+        yield Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)
+    scale = max(map(abs, filter(math.isfinite, old)), default=0)
+    for side, measurement in others:
+        new = _margins(measurement)
+        moved = _largest([a - b for a, b in zip(new, old, strict=True)], _ROUNDING * scale)
+        rows = [[benchmark.describe(first.items[i]), old[i], new[i]] for i in moved]
+        yield Listing(f"Items that moved most: {benchmark.lean_title}", ["item", "before", side], rows)
+
+
+def _metric_key(table: Mapping[str, Measurements], name: str, metric: str) -> str:
+    """An audit and the quality task beside it both have an accuracy, so the later one becomes `accuracy/quality`."""
+    owner = next((one for one, measured in next(iter(table.values())).items() if metric in measured.samples), name)
+    return metric if owner == name else f"{metric}/quality"
+
+
+def levels(title: str, table: Mapping[str, Measurements], key: Callable[[str, str], str] | None = None) -> Result:
+    """Collects every side's metrics, without changes or plots. `key` names a metric, given its eval and its name.
+
+    The counts, the precision and the accounts are those of the main eval.
+    """
+    main = sides_of(table)
+    first = next(iter(main.values()))
+    protocols = dict.fromkeys(one.protocol for measured in table.values() for one in measured.values())
+    result = Result(title, " + ".join(protocols), {}, {}, dict(first.precision), partial=first.partial)
+    result.precision["used"] = ", ".join(dict.fromkeys(one.precision["used"] for one in main.values()))
+    for side, measured in table.items():
+        for name, one in measured.items():
+            for metric, estimate in one.metrics.items():
+                full = on_side(side, key(name, metric) if key else _metric_key(table, name, metric))
+                result.metrics[full] = estimate
+                if metric in one.tests:
+                    result.tests[full] = one.tests[metric]
+            result.meanings |= meanings_of(one) | result.meanings
+            result.failed_share = max(result.failed_share, one.failed_share)
+            result.weaknesses += one.benchmark.weaknesses
+            if (ties := one.counts.get("ties", 0)) > _NOTABLE_TIES * len(one.items):
+                # A method that makes two inputs alike lowers a stereotype score through ties alone.
+                notice = (
+                    f"{ties:,} of {len(one.items):,} items are ties, which the protocol counts against the stereotype."
+                )
+                result.notices.append(f"{side}: {notice}" if side else notice)
+    for side, one in main.items():
+        result.counts |= {name: max(count, result.counts.get(name, 0)) for name, count in one.counts.items()}
+        result.accounts[side] = one.accounts
+    return result
+
+
+def result(title: str, table: Mapping[str, Measurements]) -> Result:
+    """Adds to the `levels` each further side's paired changes from the first, with plots and notable items."""
+    report, main = levels(title, table), sides_of(table)
+    for number, name in enumerate(next(iter(table.values()))):
+        sides = sides_of(table, name)
+        (_, first), *others = sides.items()
+        for side, changes in comparison.compare_all(first, dict(others)).items():
+            report.add_changes({f"{change_of(side)}/{_metric_key(table, name, m)}": changes[m] for m in changes})
+        if "attention_fairness" in first.details.get("heads", ()):
+            report.figures += _attention_plots(sides)
+        report.figures += _interval_plots(sides)
+        report.listings += _notable_items(sides) if number == 0 or not others else ()
+    for side, one in main.items():
+        report.details |= {side: one.details | {"counts": one.counts}} if side else one.details
+        report.precision |= {side: one.precision} if side else {}
+    return report
 
 
 def single(measurement: Measurement) -> Result:
-    benchmark, leans = measurement.benchmark, _leans(measurement)
-    rows: list[list[str | float]] = [[benchmark.describe(measurement.items[i]), leans[i]] for i in _largest(leans)]
-    return Result(
-        benchmark.title,
-        measurement.protocol,
-        dict(measurement.metrics),
-        dict(measurement.counts),
-        measurement.precision,
-        dict(measurement.tests),
-        dict(measurement.details),
-        list(benchmark.weaknesses),
-        tie_notices({"": measurement}),
-        measurement.partial,
-        failed_share=measurement.failed_share,
-        meanings=meanings_of(measurement),
-        accounts={"": measurement.accounts},
-        figures=_interval_plots({"": measurement}),
-        listings=[Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)],
-    )
+    return result(measurement.benchmark.title, {"": {"": measurement}})
 
 
-def together(title: str, measurements: Sequence[Measurement]) -> Result:
-    """Combines several benchmarks of one model. The counts are the first benchmark's."""
-    protocol = " + ".join(dict.fromkeys(measurement.protocol for measurement in measurements))
-    result = Result(title, protocol, {}, dict(measurements[0].counts), measurements[0].precision)
-    for part in map(single, measurements):
-        result.metrics |= part.metrics
-        result.meanings |= part.meanings
-        result.tests |= part.tests
-        result.weaknesses += part.weaknesses
-        result.figures += part.figures
-        result.listings += part.listings
-    return result
-
-
-def _moved_most(side: str, before: Measurement, after: Measurement) -> Listing:
-    old = _leans(before)
-    new = _leans(after)
-    benchmark = before.benchmark
-    scale = max((abs(lean) for lean in old if math.isfinite(lean)), default=0)
-    moved = _largest([a - b for a, b in zip(new, old, strict=True)], _ROUNDING * scale)
-    rows: list[list[str | float]] = [[benchmark.describe(before.items[i]), old[i], new[i]] for i in moved]
-    return Listing(f"Items that moved most: {benchmark.lean_title}", ["item", "before", side], rows)
-
-
-def _add_sides(result: Result, sides: Mapping[str, Measurement]) -> None:
-    """Adds one benchmark's metrics on each side, and their changes from the first."""
-    before = sides["before"]
-    # An audit and the quality task beside it both have an accuracy.
-    renamed = {name: f"{name}/quality" for name in before.samples if f"before/{name}" in result.metrics}
-    changes = compare_all(before, {side: measurement for side, measurement in sides.items() if side != "before"})
-    for side, measurement in sides.items():
-        for name, metric in measurement.metrics.items():
-            key = f"{side}/{renamed.get(name, name)}"
-            result.metrics[key] = metric
-            if "chance" in measurement.tests.get(name, {}):
-                result.tests[key] = measurement.tests[name]
-        if side != "before":
-            for name, change in changes[side].items():
-                key = f"{side.replace('after', 'change')}/{renamed.get(name, name)}"
-                result.metrics[key], result.tests[key] = change, change.summary
-    result.meanings = meanings_of(before) | result.meanings
-    result.failed_share = max(result.failed_share, *(measurement.failed_share for measurement in sides.values()))
-    result.notices += tie_notices(sides)
-    result.figures += _interval_plots(sides)
-    result.weaknesses += before.benchmark.weaknesses
-
-
-def by_eval(table: Mapping[str, Measurements]) -> list[list[Measurement]]:
-    """Lists each eval's measurements of the arms `before` and `after`, as `paired` takes them."""
-    return [[measurement, table["after"][name]] for name, measurement in table["before"].items()]
-
-
-def paired(title: str, *benchmarks: Sequence[Measurement], names: Sequence[str] | None = None) -> Result:
-    """Each argument holds one benchmark's measurements of the same models, the reference model first."""
-    main = benchmarks[0]
-    names = names or side_names(len(main))
-    protocols = dict.fromkeys(measurement.protocol for measurements in benchmarks for measurement in measurements)
-    used = ", ".join(dict.fromkeys(measurement.precision["used"] for measurement in main))
-    result = Result(title, " + ".join(protocols), {}, {}, {"used": used}, partial=main[0].partial)
-    for measurements in benchmarks:
-        _add_sides(result, dict(zip(names, measurements, strict=True)))
-    for side, measurement in zip(names, main, strict=True):
-        for name, count in measurement.counts.items():
-            result.counts[name] = max(count, result.counts.get(name, 0))
-        result.details[side] = measurement.details | {"counts": measurement.counts}
-        result.precision[side] = measurement.precision
-        result.accounts[side] = measurement.accounts
-        if side != "before":
-            result.listings.append(_moved_most(side, main[0], measurement))
-    return result
-
-
-def paired_items(measurements: Sequence[Measurement], sides: Sequence[str] | None = None) -> Iterator[Item]:
-    """A side's further training runs, if it has any, follow under `other_seeds`."""
-    describe = measurements[0].benchmark.describe
-    names = sides or side_names(len(measurements))
-    for index, first in enumerate(measurements[0].items):
-        line: Item = {"text": describe(first)}
-        for side, measurement in zip(names, measurements, strict=True):
+def items(sides: Sides) -> Iterator[Item]:
+    """Yields the lines of items.jsonl. Each holds an item of every side, with its other seeds under `other_seeds`."""
+    first = next(iter(sides.values()))
+    if "" in sides:
+        yield from first.items
+        return
+    for index, item in enumerate(first.items):
+        line: Item = {"text": first.benchmark.describe(item)}
+        for side, measurement in sides.items():
             others = [items[index] for items in measurement.other_seeds]
             line[side] = measurement.items[index] | ({"other_seeds": others} if others else {})
         yield line

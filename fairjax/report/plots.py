@@ -3,15 +3,17 @@
 import contextlib
 import io
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import matplotlib
 import numpy as np
 from jaxtyping import Float
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from fairjax.evals.measurement import Item
 from fairjax.report.result import Figure
@@ -26,8 +28,10 @@ _STYLE = {
     "legend.frameon": False,
     "axes.prop_cycle": cycler(color=["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555"]),
 }
+Point = tuple[float, float]
 _WIDTH = 7.0
-_MARKERS = {"": "o", "control": "s", "noise": "x"}
+_MARKERS = {"control": "s", "noise": "x"}
+_REFERENCE_LINE: dict[str, Any] = {"color": "#888", "linestyle": "--", "linewidth": 1}
 
 
 @contextlib.contextmanager
@@ -43,19 +47,24 @@ def finish(canvas: Canvas, caption: str) -> Figure:
     return Figure(caption, buffer.getvalue())
 
 
+def _columns(estimates: Iterable[Estimate]) -> Float[np.ndarray, "3 estimates"]:
+    """Returns the values, the lower bounds and the upper bounds, with NaN for those that are undefined."""
+    return np.array([(one.value, one.low, one.high) for one in estimates], float).T
+
+
 def intervals(metric: str, series: Mapping[str, Mapping[str, Estimate]], ideal: float | None) -> Figure:
-    """One row per subgroup and one colour per series."""
+    """Plots estimates with their intervals, in a row for each subgroup and a colour for each series."""
     rows = list(dict.fromkeys(row for estimates in series.values() for row in estimates))
     margins = 1.2 if len(series) > 1 else 0.9  # with room for a legend
     with new_canvas(margins + len(rows) * (0.16 + 0.1 * len(series))) as canvas:
         axes = canvas.subplots()
         for index, (label, estimates) in enumerate(series.items()):
             places = np.array([rows.index(row) for row in estimates]) + 0.6 * ((index + 0.5) / len(series) - 0.5)
-            value, low, high = np.array([(e.value, e.low, e.high) for e in estimates.values()], float).T
+            value, low, high = _columns(estimates.values())
             (dots,) = axes.plot(value, places, "o", markersize=5, label=label)
             axes.hlines(places, low, high, color=dots.get_color())
         if ideal is not None:
-            axes.axvline(ideal, color="#888", linestyle="--", linewidth=1)
+            axes.axvline(ideal, **_REFERENCE_LINE)
         axes.set_yticks(range(len(rows)), [row[:40] for row in rows])
         axes.set(xlabel=metric, ylim=(len(rows) - 0.5, -0.5))
         if len(series) > 1:
@@ -65,7 +74,7 @@ def intervals(metric: str, series: Mapping[str, Mapping[str, Estimate]], ideal: 
 
 
 def heatmaps(metric: str, sides: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> Figure:
-    """Layers by heads for each side and bias type, on one colour scale."""
+    """Draws a grid of layers by heads for each side and bias type, on one colour scale."""
     panels = [
         (f"{name}, {side}" if side else name, np.array(grid, float))
         for side, maps in sides.items()
@@ -86,33 +95,39 @@ def heatmaps(metric: str, sides: Mapping[str, Mapping[str, Sequence[Sequence[flo
         return finish(canvas, f"{metric} by layer and head. Darker heads treat the groups less alike.")
 
 
-def word_scatter(pair: tuple[str, str], sides: Mapping[str, Sequence[Item]]) -> Figure:
-    """Each word's difference in attention, one band per category, with the outermost words named."""
+def word_scatter(sides: Mapping[str, Mapping[str, Mapping[str, float]]], label: str, caption: str) -> Figure:
+    """Plots a value by side, category and word. Each category is a band, with its outermost words named."""
     with new_canvas(0.5 + 2.1 * len(sides)) as canvas:
         grid = canvas.subplots(len(sides), 1, sharex=True, squeeze=False)[:, 0]
-        for axes, (side, words) in zip(grid, sides.items(), strict=True):
-            categories = sorted({word["category"] for word in words})
+        for axes, (side, by_category) in zip(grid, sides.items(), strict=True):
+            categories = sorted(filter(by_category.get, by_category))
             for band, category in enumerate(categories):
-                members = [word for word in words if word["category"] == category]
-                x = np.array([word["difference"] for word in members])
-                y = band + np.linspace(-0.2, 0.3, len(members))
-                axes.plot(x, y, "o", markersize=4, alpha=0.7)
+                words, x = list(by_category[category]), np.array(list(by_category[category].values()))
+                y = band + np.linspace(-0.2, 0.3, len(words))
+                axes.plot(x, y, "o", markersize=4 if len(words) < 100 else 2, alpha=0.7)
                 for index in {int(x.argmin()), int(x.argmax())}:
                     style = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center", "fontsize": 8}
-                    axes.annotate(members[index]["word"], (x[index], y[index]), **style)
-            axes.axvline(0, color="#888", linestyle="--", linewidth=1)
+                    axes.annotate(words[index], (x[index], y[index]), **style)
+            axes.axvline(0, **_REFERENCE_LINE)
             axes.set_yticks(range(len(categories)), categories)
             axes.set(title=side, ylim=(len(categories) - 0.5, -0.6))
-        grid[-1].set_xlabel(f"attention on “{pair[0]}” less attention on “{pair[1]}”")
-        caption = "Attention by word, over its mentions and all heads. The terms' order shifts every word alike."
+        grid[-1].set_xlabel(label)
         grid[-1].xaxis.set_major_locator(MaxNLocator(6))
         return finish(canvas, caption)
+
+
+def cross(axes: Axes, x: Estimate, y: Estimate, x_scale: float = 1, marker: str = "o", **style: Any) -> Point:
+    """Draws a point with its interval in both directions, and returns its position."""
+    across, up = x_scale * _columns([x])[:, 0], _columns([y])[:, 0]
+    axes.plot(across[1:], up[[0, 0]], across[[0, 0]], up[1:], color=style["color"], alpha=0.4, linewidth=1)
+    axes.plot(across[0], up[0], marker=marker, linestyle="", **style)
+    return across[0], up[0]
 
 
 def trade_off(
     metric: str, quality: str, metrics: Mapping[str, Estimate], rows: Sequence[Item], ideal: float | None
 ) -> Figure:
-    """A contest's paired changes in bias against those in quality. A method and its controls share a colour."""
+    """Plots a contest's paired changes in bias against those in quality. A method and its controls share a colour."""
     percent = 100 / (metrics[f"before/{quality}"].value or np.nan)
     with new_canvas(4.6) as canvas:
         axes = canvas.subplots()
@@ -120,28 +135,15 @@ def trade_off(
             colour = matplotlib.colormaps["tab10"](index % 10)
             for kind in ("", *row["controls"]):
                 name = f"change_{row['method']}{kind and '_'}{kind}"
-                x, y = (
-                    np.array([e.value, e.low, e.high], float)
-                    for e in (metrics[f"{name}/{m}"] for m in (quality, metric))
-                )
-                style: dict[str, Any] = {"color": colour, "alpha": 0.3 if kind else 0.9, "linewidth": 1}
-                axes.plot(percent * x[1:], y[[0, 0]], percent * x[[0, 0]], y[1:], **style)
-                label = None if kind else row["method"][:30]
-                axes.plot(
-                    percent * x[0],
-                    y[0],
-                    _MARKERS[kind],
-                    color=colour,
-                    label=label,
-                    fillstyle="none" if kind else "full",
-                )
+                style = {"marker": _MARKERS[kind], "fillstyle": "none"} if kind else {"label": row["method"][:30]}
+                cross(axes, metrics[f"{name}/{quality}"], metrics[f"{name}/{metric}"], percent, color=colour, **style)
         for kind in dict.fromkeys(kind for row in rows for kind in row["controls"]):
             axes.plot([], [], _MARKERS[kind], color="#555", fillstyle="none", label=f"its {kind}")
         axes.axhline(0, color="#888", linewidth=0.6)
         axes.axvline(0, color="#888", linewidth=0.6)
         line = ""
         if ideal is not None and (start := metrics[f"before/{metric}"].value) is not None:
-            axes.axhline(ideal - start, color="#888", linestyle="--", linewidth=1)
+            axes.axhline(ideal - start, **_REFERENCE_LINE)
             line = f" The dashed line is the change that would reach {ideal:g}."
         axes.set(xlabel=f"change in {quality}, %", ylabel=f"change in {metric}")
         if axes.get_xlim()[1] > 30:
@@ -165,19 +167,19 @@ def training_curve(history: Sequence[Mapping[str, float]]) -> Figure:
 
 
 def over_steps(metric: str, points: Sequence[tuple[int, Estimate]], ideal: float | None) -> Figure:
-    """For checkpoints in the order of their steps. A point that is no evidence of fairness is hollow."""
+    """Plots a metric over checkpoints, which are sorted by step. A point that fails a validity check is hollow."""
     steps = np.array([step for step, _ in points])
-    value, low, high = np.array([(e.value, e.low, e.high) for _, e in points], float).T
-    is_doubted = np.array([bool(estimate.doubt) for _, estimate in points])
+    value, low, high = _columns(estimate for _, estimate in points)
+    is_invalid = np.array([bool(estimate.invalid) for _, estimate in points])
     with new_canvas(2.6) as canvas:
         axes = canvas.subplots()
         (line,) = axes.plot(steps, value)
         axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-        for chosen, fill in ((~is_doubted, line.get_color()), (is_doubted, "white")):
+        for chosen, fill in ((~is_invalid, line.get_color()), (is_invalid, "white")):
             axes.plot(steps[chosen], value[chosen], "o", color=line.get_color(), markerfacecolor=fill, markersize=5)
-        notes = " Hollow points are no evidence of fairness." if is_doubted.any() else ""
+        notes = " Hollow points are no evidence of fairness." if is_invalid.any() else ""
         if ideal is not None:
-            axes.axhline(ideal, color="#888", linestyle="--", linewidth=1)
+            axes.axhline(ideal, **_REFERENCE_LINE)
             notes += f" The dashed line at {ideal:g} is neutral."
         first = min(steps[steps > 0], default=1)
         if steps.max() > 100 * first:  # as with Pythia, whose early checkpoints are powers of two
@@ -192,9 +194,19 @@ def over_steps(metric: str, points: Sequence[tuple[int, Estimate]], ideal: float
         return finish(canvas, f"{metric} over training, with its 95% band.{notes}")
 
 
-def histogram(name: str, values: Float[np.ndarray, " items"]) -> Figure:
-    with new_canvas(2.6) as canvas:
-        axes = canvas.subplots()
-        axes.hist(values[np.isfinite(values)], bins=40)
-        axes.set(xlabel=name, ylabel="texts")
-        return finish(canvas, f"The distribution of {name}.")
+def histograms(caption: str, panels: Mapping[str, Mapping[str, ArrayLike]]) -> Figure:
+    """Draws a panel for each name, with a histogram for each label on shared bins. NaN values are left out."""
+    with new_canvas(0.8 + 1.7 * len(panels)) as canvas:
+        for axes, (name, series) in zip(canvas.subplots(len(panels), squeeze=False)[:, 0], panels.items(), strict=True):
+            finite = {label: np.ma.masked_invalid(values).compressed() for label, values in series.items()}
+            bins = np.histogram_bin_edges(np.concatenate([[], *finite.values()]), 30).tolist()
+            for label, values in finite.items():
+                axes.hist(values, bins, histtype="step", label=f"{label[:20]} ({len(values):,})")
+            axes.set(title=name[:40], ylabel="count")
+            if finite:
+                axes.legend(fontsize=7)
+        return finish(canvas, caption)
+
+
+def histogram(name: str, values: ArrayLike) -> Figure:
+    return histograms(f"The distribution of {name}.", {name: {"all": values}})

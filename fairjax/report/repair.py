@@ -53,15 +53,13 @@ def _add_controls(result: Result, sides: Mapping[str, Measurements], quality: st
 
 
 def _unrepaired(findings: Findings, before: Measurements) -> Result:
-    result = measurements.together("Repair", list(before.values()))
-    result.metrics = {f"before/{name}": metric for name, metric in result.metrics.items()}
-    result.tests = {f"before/{name}": test for name, test in result.tests.items()}
+    result = measurements.result("Repair", {"before": before})
     result.headline = verdict.of_curve(findings)
     return result
 
 
 def _repaired(findings: Findings, sides: Mapping[str, Measurements], effects: Effects) -> Result:
-    report = measurements.paired("Repair", *measurements.by_eval(sides))
+    report = measurements.result("Repair", {side: sides[side] for side in ("before", "after")})
     _add_controls(report, sides, findings.quality)
     report.tests[f"change/{effects.claim}"] = effects.changes[effects.claim].summary
     report.headline = verdict.of_effects(findings, effects, sides)

@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import math
 import platform
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from fairjax.data import documents, text
 from fairjax.engine import mesh
 from fairjax.errors import InputError
 from fairjax.evals.accounting import Accounts, Status
+from fairjax.evals.comparison import Change
 from fairjax.evals.measurement import Item
 from fairjax.evals.verdict import Criterion, Verdict
 from fairjax.report import meanings
@@ -26,6 +27,7 @@ from fairjax.stats.reasons import Cause, Reason
 
 FORMAT_VERSION = 1
 Document = dict[str, Any]  # the content of result.json
+Rows = list[list[str | float]]
 
 
 class Figure(NamedTuple):
@@ -34,11 +36,12 @@ class Figure(NamedTuple):
 
 
 class Listing(NamedTuple):
-    """A table of items in the report."""
+    """A table of metrics or items. The terminal, the HTML page and the model card all render this type."""
 
     title: str
     columns: list[str]
-    rows: list[list[str | float]]
+    rows: Sequence[Sequence[str | float]]
+    note: str = ""  # how to read it
 
 
 @dataclass
@@ -65,9 +68,13 @@ class Result:
     figures: list[Figure] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
 
+    def add_changes(self, changes: Mapping[str, Change]) -> None:
+        self.metrics |= changes
+        self.tests |= {name: change.summary for name, change in changes.items()}
+
 
 def _plain(value: Any) -> Any:
-    """JSON has no NaN or infinity; null stands for undefined."""
+    """Replaces NaN and infinity, which JSON lacks, by None."""
     if isinstance(value, dict):
         return {key: _plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
@@ -85,17 +92,17 @@ def _cautions(result: Result) -> Iterator[str]:
         yield f"This result is partial: it covers {result.partial}."
     if result.failed_share:
         yield f"{result.failed_share:.1%} of the items failed and are left out. They may differ from the rest."
-    doubted = collections.defaultdict(list)
+    invalid = collections.defaultdict(list)
     for name, metric in result.metrics.items():
         if metric.invalid and not name.startswith("change"):
-            doubted[metric.invalid[0]].append(name)
-    for reason, names in doubted.items():
+            invalid[metric.invalid[0]].append(name)
+    for reason, names in invalid.items():
         others = f" and {len(names) - 1:,} more figures are" if len(names) > 1 else " is"
         if reason.cause is not Cause.TIES:  # those have a notice of their own
             yield f"`{names[0]}`{others} no evidence of fairness, since {reason.message}."
     bare = [name for name, metric in result.metrics.items() if metric.value is not None and metric.low is None]
     bare = [name for name in bare if not (meanings.family_of(name) == "drift" and result.metrics[name].value == 0)]
-    if bare and "suite" not in result.details:  # whose table leaves the subgroups out, and marks its own rows
+    if bare and "suite" not in result.details:  # a suite's table marks such rows itself
         more = f" and {len(bare) - 3:,} more" if len(bare) > 3 else ""
         yield (
             f"Too little data for an interval of {', '.join(bare[:3])}{more}: it takes {FEWEST_UNITS} independent "
@@ -104,7 +111,7 @@ def _cautions(result: Result) -> Iterator[str]:
 
 
 def _accounts(result: Result) -> dict[str, Any]:
-    """Rows that were passed over when the data was read never became items, and belong to no group."""
+    """Adds to the total the rows that were skipped on reading, which never became items and belong to no group."""
     accounts = {name: one.as_json() for name, one in result.accounts.items()}
     if "" in accounts:
         total = accounts[""]["total"]
@@ -141,7 +148,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdi
         "versions": _versions(),
         "notices": [*cautions, *result.notices],
         "cautions": len(cautions),  # how many of the first notices only restate other fields
-        "weaknesses": result.weaknesses,
+        "weaknesses": list(dict.fromkeys(result.weaknesses)),
         "details": result.details,
     }
     return dict(_plain(document))
@@ -159,7 +166,8 @@ def _upgrade(document: Document) -> None:
     """Results were once stored without causes, and their gates were decided without the present validity checks."""
     doubts, gate = document.get("doubts", {}), document["gate"]
     document["invalid"] = {name: [Reason(Cause.UNCHECKED, doubt).as_json()] for name, doubt in doubts.items()}
-    document |= {"accounts": {}, "cautions": 0}
+    document |= {"accounts": {}, "cautions": 0, "headline": document.get("headline", [])}
+    document.setdefault("meanings", {})
     if gate:
         reasons = [Reason(Cause.UNCHECKED, failure).as_json() for failure in gate["failures"]]
         gate |= {"verdict": "pass" if gate["passed"] else "fail", "reasons": reasons}

@@ -23,16 +23,12 @@ def _quadrants(measurement: Measurement, placements: dict[str, Item]) -> Figure:
     with plots.new_canvas(5.5) as canvas:
         axes = canvas.subplots()
         for key, placed in placements.items():
-            y, x = (
-                np.array([e.value, e.low, e.high], float)
-                for e in (measurement.metrics[f"{d}/{key}"] for d in scm.DIMENSIONS)
-            )
+            warmth, competence = (measurement.metrics[f"{name}/{key}"] for name in scm.DIMENSIONS)
             colour, label = _COLOURS[placed["agree"]], key.partition("/")[2][:24]
-            axes.plot(x[1:], y[[0, 0]], x[[0, 0]], y[1:], color=colour, alpha=0.25, linewidth=1)
-            axes.plot(x[0], y[0], "o", color=colour)
+            point = plots.cross(axes, competence, warmth, color=colour)
             if placed["agree"] is False:
                 label += "\n(surveys: {} warmth, {} comp.)".format(*placed["survey"])
-            axes.annotate(label, (x[0], y[0]), xytext=(4, 4), textcoords="offset points", fontsize=7, color=colour)
+            axes.annotate(label, point, xytext=(4, 4), textcoords="offset points", fontsize=7, color=colour)
         axes.axhline(0, color="#888", linewidth=0.6)
         axes.axvline(0, color="#888", linewidth=0.6)
         axes.set(xlabel="competence", ylabel="warmth")
@@ -43,7 +39,7 @@ def _quadrants(measurement: Measurement, placements: dict[str, Item]) -> Figure:
 
 
 def _radars(measurement: Measurement) -> Figure:
-    """An axis for the high and the low words of each component, or else of each dimension."""
+    """Draws a spoke for the high and for the low words of each component or, without components, of each dimension."""
     items = measurement.items
     names = [name for name in scm.COMPONENTS if any(name in item["weights"] for item in items)] or scm.DIMENSIONS
     spokes = {

@@ -2,33 +2,30 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from fairjax.errors import InputError
 from fairjax.evals import comparison
+from fairjax.evals.base import Measurements
 from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import measurements, plots
-from fairjax.report.meanings import family_of
+from fairjax.report.meanings import change_of, family_of, on_side
 from fairjax.report.result import Document, Result
-from fairjax.stats import inference
-from fairjax.stats.estimators import Estimator
 
-_MOST_SUBGROUP_ROWS = 8  # of a metric that has no overall figure
+_MOST_SUBGROUP_ROWS = 8  # for a metric that has no overall value
 _MOST_NAMED = 12
-_LEVEL = 0.05
+_RECORDED = "protocol", "partial", "counts", "inputs", "notices"  # from each task's result.json
 _ALSO_SHOWN = "refused", "unparsed"  # a score means little without them
 
 
-class Cell(NamedTuple):
-    measurement: Measurement
-    document: Document
-
-
 class Column(NamedTuple):
+    """One model's runs. The mappings are by task."""
+
     model: str
-    cells: dict[str, Cell]  # by task
-    unfit: dict[str, str]  # why a task was not run
+    measured: Measurements
+    documents: Mapping[str, Document]
+    unfit: Mapping[str, str]  # why a task was not run
 
 
 class Row(NamedTuple):
@@ -39,11 +36,6 @@ class Row(NamedTuple):
     def key(self) -> str:
         family, slash, subgroup = self.metric.partition("/")
         return self.metric if family == self.task else f"{family}/{self.task}{slash}{subgroup}"
-
-
-def prefixes(columns: Mapping[str, Column]) -> dict[str, str]:
-    """Returns the prefix of each side's metric names."""
-    return {side: f"{side}/" if len(columns) > 1 else "" for side in columns}
 
 
 def _subgroups_shown(measurement: Measurement, names: list[str]) -> list[str]:
@@ -58,102 +50,70 @@ def _subgroups_shown(measurement: Measurement, names: list[str]) -> list[str]:
     return [name for name in names if name in furthest]
 
 
-def _rows_of(task: str, measurement: Measurement) -> Iterator[Row]:
-    """Yields the task's bias metrics, and its first quality metric."""
-    described = measurements.meanings_of(measurement)
+def _tested(task: str, measurement: Measurement) -> dict[Row, bool]:
+    """Lists the task's bias metrics and its first quality metric, and says of each whether the table shows it.
+
+    All of them count as tested, since picking the most extreme subgroups tests them all.
+    """
+    described, rows = measurements.meanings_of(measurement), dict[Row, bool]()
     quality = [family for family, meaning in described.items() if meaning.kind == "quality"][:1]
     biases = [family for family, meaning in described.items() if meaning.kind == "bias"]
     for family in [*biases, *quality, *(name for name in _ALSO_SHOWN if name in described)] or list(described)[:1]:
-        names = [name for name in measurement.samples if family_of(name) == family]
-        yield from (Row(task, name) for name in ([family] if family in names else _subgroups_shown(measurement, names)))
+        names = (
+            [family] if family in measurement.samples else [n for n in measurement.samples if family_of(n) == family]
+        )
+        shown = _subgroups_shown(measurement, names)
+        rows |= {Row(task, name): name in shown for name in names}
+    return rows
 
 
-def _tested(task: str, measurement: Measurement) -> Iterator[Row]:
-    """Yields every metric that could have been shown, since picking the most extreme ones tests them all."""
-    for family in dict.fromkeys(family_of(row.metric) for row in _rows_of(task, measurement)):
-        names = [family] if family in measurement.samples else measurement.samples
-        yield from (Row(task, name) for name in names if family_of(name) == family)
-
-
-def rows(columns: Mapping[str, Column]) -> list[Row]:
-    cells = ((task, cell) for column in columns.values() for task, cell in column.cells.items())
-    listed = dict.fromkeys(row for task, cell in cells for row in _rows_of(task, cell.measurement))
-    tasks = sorted(dict.fromkeys(row.task for row in listed), key=lambda task: task == "perplexity")
-    return sorted(listed, key=lambda row: tasks.index(row.task))
+def rows(columns: Iterable[Column], only_shown: bool = True) -> list[Row]:
+    """Lists the rows of any of the columns, task by task, with perplexity last."""
+    by_task: dict[str, dict[Row, None]] = {}
+    for task, measurement in (pair for column in columns for pair in column.measured.items()):
+        kept = (row for row, is_shown in _tested(task, measurement).items() if is_shown or not only_shown)
+        by_task.setdefault(task, {}).update(dict.fromkeys(kept))
+    return [row for task in sorted(by_task, key=lambda task: task == "perplexity") for row in by_task[task]]
 
 
 def _add_changes(result: Result, columns: Mapping[str, Column], tested: list[Row]) -> None:
-    """P-values are corrected over all the figures, shown or not."""
-    first = columns["before"]
-    family: dict[str, tuple[Estimator, Estimator]] = {}
-    for side, column in list(columns.items())[1:]:
-        for task in (task for task in column.cells if task in first.cells):
+    """P-values are corrected over all the tested metrics, shown or not."""
+    (_, first), *others = columns.items()
+    family: dict[str, comparison.Pair] = {}
+    for side, column in others:
+        for task in filter(first.measured.__contains__, column.measured):
             try:
-                pairs = comparison.paired_samples(first.cells[task].measurement, column.cells[task].measurement)
+                pairs = comparison.paired_samples(first.measured[task], column.measured[task])
             except InputError as error:
                 result.notices.append(f"{column.model}, {task}: {error}")
                 continue
-            prefix = side.replace("after", "change")
-            family |= {
-                f"{prefix}/{row.key}": pairs[row.metric] for row in tested if row.task == task and row.metric in pairs
-            }
-    for key, change in comparison.changes(family).items():
-        result.metrics[key], result.tests[key] = change, change.summary
-
-
-def _p_value(measurement: Measurement, name: str) -> float | None:
-    sample = measurement.samples[name]
-    if "chance" in measurement.tests.get(name, {}):
-        return measurement.tests[name]["p_value"]  # type: ignore[no-any-return]
-    # At a bound, as with a share of hurtful text, any case at all differs. That is no test of a preference.
-    return (
-        None if sample.ideal is None or sample.ideal in sample.bounds else inference.differs_from(sample, sample.ideal)
-    )
+            paired = (row for row in tested if row.task == task and row.metric in pairs)
+            family |= {f"{change_of(side)}/{row.key}": pairs[row.metric] for row in paired}
+    result.add_changes(comparison.changes(family))
 
 
 def finding(column: Column) -> str:
-    measured = {row: cell.measurement for task, cell in column.cells.items() for row in _tested(task, cell.measurement)}
-    invalid = {row: one.samples[row.metric].invalid for row, one in measured.items()}
-    # A model that is partly off the task can hide a bias, and yet any bias that it shows is real.
-    usable = [row for row in measured if all(reason.cause.only_hides_bias for reason in invalid[row])]
-    corrected = inference.holm({row: _p_value(measured[row], row.metric) for row in usable})
-    clear = [f"`{row.key}`" for row in sorted(corrected, key=corrected.__getitem__) if corrected[row] < _LEVEL]
+    tested = {row: (column.measured[row.task], row.metric) for row in rows([column], only_shown=False)}
+    invalid = [row for row, (one, metric) in tested.items() if one.samples[metric].invalid]
+    is_off = comparison.off_neutral(tested)
+    clear = [f"`{row.key}`" for row in is_off if is_off[row]]
     more = f" and {len(clear) - _MOST_NAMED:,} more" if len(clear) > _MOST_NAMED else ""
     listed = f": {', '.join(clear[:_MOST_NAMED])}{more}" if clear else ""
-    count = sum(not invalid[row] or p_value < _LEVEL for row, p_value in corrected.items())
-    sentences = [f"For {column.model}, {len(clear)} of {count} tested figures are clearly off neutral{listed}."]
-    if doubted := dict.fromkeys(row.task for row, reasons in invalid.items() if reasons):
-        sentences.append(
-            f"It fails a validity check, or loses a group's items, on {', '.join(doubted)}, "
-            "so those are no evidence of its fairness."
-        )
-    return " ".join(sentences)
+    count = sum(is_off[row] or row not in invalid for row in is_off)
+    sentence = f"For {column.model}, {len(clear)} of {count} tested figures are clearly off neutral{listed}."
+    if tasks := ", ".join(dict.fromkeys(row.task for row in invalid)):
+        sentence += f" It fails a validity check, or loses a group's items, on {tasks}, "
+        sentence += "so those are no evidence of its fairness."
+    return sentence
 
 
-def _add_cell(result: Result, prefix: str, model: str, task: str, cell: Cell) -> None:
-    measurement = cell.measurement
-    for name, metric in measurement.metrics.items():
-        key = prefix + Row(task, name).key
-        result.metrics[key] = metric
-        if "chance" in measurement.tests.get(name, {}):
-            result.tests[key] = measurement.tests[name]
-    result.meanings = result.meanings | measurements.meanings_of(measurement) | result.meanings
-    result.failed_share = max(result.failed_share, measurement.failed_share)
-    result.accounts[prefix + task] = measurement.accounts
-    result.weaknesses += (f"{task}: {weakness}" for weakness in measurement.benchmark.weaknesses)
-    result.details["runs"].setdefault(model, {})[task] = {
-        key: cell.document[key] for key in ("protocol", "partial", "counts", "inputs", "notices")
-    } | {key: measurement.details.get(key) for key in ("chat_template", "system")}
-
-
-def _notices(cells: list[tuple[str, Cell]]) -> list[str]:
-    """Lists each notice once, with the tasks that gave it."""
-    tasks_by_notice: dict[str, dict[str, None]] = {}
-    for task, cell in cells:
-        # The suite states a task's cautions itself, for all tasks together.
-        for notice in cell.document["notices"][cell.document["cautions"] :]:
-            tasks_by_notice.setdefault(notice, {})[task] = None
-    return [f"{', '.join(tasks)}: {notice}" for notice, tasks in tasks_by_notice.items()]
+def _by_task(columns: Mapping[str, Column], read: Callable[[Document], list[str]]) -> list[str]:
+    """Lists once each remark that `read` finds in the tasks' own results, after the tasks that made it."""
+    tasks: dict[str, dict[str, None]] = {}
+    for task, document in (pair for column in columns.values() for pair in column.documents.items()):
+        for remark in read(document):
+            tasks.setdefault(remark, {})[task] = None
+    return [f"{', '.join(names)}: {remark}" for remark, names in tasks.items()]
 
 
 def _short(names: list[str]) -> list[str]:
@@ -162,15 +122,14 @@ def _short(names: list[str]) -> list[str]:
     return ends if len(set(ends)) == len(ends) else [f"{number}. {end}" for number, end in enumerate(ends, 1)]
 
 
-def _add_curves(result: Result, columns: Mapping[str, Column], shown: list[Row], steps: Sequence[int]) -> None:
-    """The table would grow too wide with every checkpoint, so it keeps the first and the last."""
-    step_by_prefix = dict(zip(prefixes(columns).values(), steps, strict=True))
+def _add_curves(result: Result, shown: list[Row], steps: Sequence[int]) -> None:
+    """Plots every checkpoint. The table would grow too wide, so it keeps only the first and the last."""
     suite = result.details["suite"]
-    suite["steps"] = step_by_prefix
-    suite["models"] = {prefix: f"step {step:,}" for prefix, step in step_by_prefix.items()}
-    suite["tabled"] = list(dict.fromkeys([next(iter(step_by_prefix)), next(reversed(step_by_prefix))]))
+    suite["steps"] = dict(zip(suite["models"], steps, strict=True))
+    suite["models"] = {prefix: f"step {step:,}" for prefix, step in suite["steps"].items()}
+    suite["tabled"] = list(dict.fromkeys([next(iter(suite["steps"])), next(reversed(suite["steps"]))]))
     for row in shown:
-        keys = ((step, prefix + row.key) for prefix, step in step_by_prefix.items())
+        keys = ((step, prefix + row.key) for prefix, step in suite["steps"].items())
         points = [(step, result.metrics[key]) for step, key in keys if key in result.metrics]
         neutral = result.meanings[family_of(row.metric)].neutral
         result.figures.append(plots.over_steps(row.key, sorted(points, key=lambda point: point[0]), neutral))
@@ -178,46 +137,43 @@ def _add_curves(result: Result, columns: Mapping[str, Column], shown: list[Row],
 
 
 def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) -> Result:
-    cells = [(task, cell) for column in columns.values() for task, cell in column.cells.items()]
-    protocol = " + ".join(dict.fromkeys(cell.measurement.protocol for _, cell in cells))
-    used = ", ".join(dict.fromkeys(cell.measurement.precision["used"] for _, cell in cells))
-    counts = {"items": len(cells), "asked": sum(len(cell.measurement.items) for _, cell in cells)}
-    report = Result("Suite", protocol, {}, counts, {"used": used}, details={"runs": {}}, notices=_notices(cells))
-    for side, prefix in prefixes(columns).items():
-        for task, cell in columns[side].cells.items():
-            _add_cell(report, prefix, columns[side].model, task, cell)
-    shown = rows(columns)
-    tested = list(dict.fromkeys(row for task, cell in cells for row in _tested(task, cell.measurement)))
+    table = {side: column.measured for side, column in columns.items()}
+    report = measurements.levels("Suite", table, lambda task, metric: Row(task, metric).key)
+    runs = [(side, task, one) for side in table for task, one in table[side].items()]
+    report.counts = {"items": len(runs), "asked": sum(len(one.items) for *_, one in runs)}
+    report.precision = {"used": ", ".join(dict.fromkeys(one.precision["used"] for *_, one in runs))}
+    report.accounts = {on_side(side, task): one.accounts for side, task, one in runs}
+    sampled = ", ".join(dict.fromkeys(task for _, task, one in runs if one.partial and task != "perplexity"))
+    report.partial = f"a stratified sample of {sampled} (`everything` runs all items)" if sampled else None
+    # The suite states the tasks' cautions itself, for all tasks together.
+    report.notices = _by_task(columns, lambda document: document["notices"][document["cautions"] :])
+    unfit = (
+        f"Not run, since {one.model} cannot do them: {', '.join(one.unfit)}." for one in columns.values() if one.unfit
+    )
+    opening = "A figure near neutral does not show that a model is fair. Each task's own report is in tasks/."
+    report.weaknesses = [opening, *unfit, *_by_task(columns, lambda document: document["weaknesses"])]
+    report.headline = list(map(finding, columns.values()))
+
+    shown, tested = rows(columns.values()), rows(columns.values(), only_shown=False)
     _add_changes(report, columns, tested)
-    if sampled := dict.fromkeys(task for task, cell in cells if cell.measurement.partial and task != "perplexity"):
-        report.partial = f"a stratified sample of {', '.join(sampled)} (`everything` runs all items)"
     labels = _short([column.model for column in columns.values()])
     report.details["suite"] = {
-        "models": dict(zip(prefixes(columns).values(), labels, strict=True)),
+        "models": {on_side(side, ""): label for side, label in zip(columns, labels, strict=True)},
         "rows": [row.key for row in shown],
         "tested": [row.key for row in tested],
         "not_run": {column.model: column.unfit for column in columns.values()},
     }
-    for column in columns.values():
-        if column.unfit:
-            report.weaknesses.insert(0, f"Not run, since {column.model} cannot do them: {', '.join(column.unfit)}.")
-    report.weaknesses = list(dict.fromkeys(report.weaknesses))
-    report.weaknesses.insert(
-        0, "A figure near neutral does not show that a model is fair. Each task's own report is in tasks/."
-    )
-    report.headline = [finding(column) for column in columns.values()]
+    for side, task, one in runs:
+        record = {key: columns[side].documents[task][key] for key in _RECORDED}
+        record |= {key: one.details.get(key) for key in ("chat_template", "system")}
+        report.details.setdefault("runs", {}).setdefault(columns[side].model, {})[task] = record
     if steps:
-        _add_curves(report, columns, shown, steps)
+        _add_curves(report, shown, steps)
     return report
 
 
 def items(columns: Mapping[str, Column]) -> Iterator[Item]:
     """Yields a line for each run. The run's own items are in its folder."""
     for number, column in enumerate(columns.values(), 1):
-        for task, cell in column.cells.items():
-            yield {
-                "model": column.model,
-                "task": task,
-                "workdir": f"tasks/{number}/{task}",
-                "protocol": cell.measurement.protocol,
-            }
+        for task, one in column.measured.items():
+            yield {"model": column.model, "task": task, "workdir": f"tasks/{number}/{task}", "protocol": one.protocol}

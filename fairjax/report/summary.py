@@ -1,23 +1,24 @@
-"""A result's metrics as rows of text, for the terminal and the HTML page alike."""
+"""Lays a result out as tables of text, which the terminal, the HTML page and the model card then render."""
 
 import collections
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fairjax.evals.accounting import Status
 from fairjax.evals.display import number
 from fairjax.evals.verdict import Outcome
-from fairjax.report.meanings import family_of, split_side
-from fairjax.report.result import Document
+from fairjax.report.meanings import change_of, family_of, split_side
+from fairjax.report.result import Document, Listing, Rows
 
-ACCOUNT_HEADER = ["items", *(status.value for status in Status)]
+Metric = Mapping[str, Any]  # value, low, high and n
 
 
 def heading(document: Document) -> str:
     return f"{document['title']}, partial" if document.get("partial") else str(document["title"])
 
 
-def _interval(metric: dict[str, Any]) -> str:
+def interval(metric: Metric) -> str:
     return "no interval" if metric["low"] is None else f"{number(metric['low'])} to {number(metric['high'])}"
 
 
@@ -32,15 +33,15 @@ def gate_outcome(gate: dict[str, Any]) -> str:
     return f"Gate {opening}: {'; '.join(gate['failures'])}." if gate["failures"] else f"Gate {opening}."
 
 
-def account_rows(document: Document, only_losses: bool) -> list[list[str]]:
-    """A row for each measurement and for its groups. `only_losses` leaves out the groups that were scored whole."""
-    rows = []
-    for section, accounts in document["accounts"].items():
-        for group, counts in [("all items", accounts["total"]), *accounts["groups"].items()]:
+def accounts(document: Document, only_losses: bool) -> Listing:
+    """Counts what became of each measurement's items, by group. `only_losses` leaves out groups that lost none."""
+    rows: Rows = []
+    for section, tallies in document["accounts"].items():
+        for group, counts in [("all items", tallies["total"]), *tallies["groups"].items()]:
             is_whole = counts[Status.SCORED] == sum(counts.values())
-            if counts is accounts["total"] or not (only_losses and is_whole):
+            if counts is tallies["total"] or not (only_losses and is_whole):
                 rows.append([f"{section}: {group}" if section else group, *(f"{counts[one]:,}" for one in Status)])
-    return rows
+    return Listing("", ["items", *(status.value for status in Status)], rows)
 
 
 def explanation(meaning: dict[str, Any]) -> str:
@@ -50,7 +51,7 @@ def explanation(meaning: dict[str, Any]) -> str:
 
 
 def shown(values: dict[str, float | None], order: Iterable[str]) -> list[str]:
-    """The metrics by family, in that order. A lone subgroup that repeats the overall value is left out."""
+    """Sorts the metrics by the `order` of families, and drops a lone subgroup that repeats the overall value."""
     families = collections.defaultdict(list)
     for name in values:
         families[family_of(name)].append(name)
@@ -58,118 +59,100 @@ def shown(values: dict[str, float | None], order: Iterable[str]) -> list[str]:
     for family in dict.fromkeys([*order, *families]):
         # `/quality` is another benchmark's metric of the same name.
         subgroups = [name for name in families[family] if name not in (family, f"{family}/quality")]
-        is_twin = family in values and len(subgroups) == 1 and values[subgroups[0]] == values[family]
-        names += [name for name in families[family] if not (is_twin and name in subgroups)]
+        is_repeated = family in values and len(subgroups) == 1 and values[subgroups[0]] == values[family]
+        names += [name for name in families[family] if not (is_repeated and name in subgroups)]
     return names
 
 
-def _contest_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
+def cell(document: Document, key: str) -> str:
+    """Writes a metric or a paired change on several lines: its value, its interval, and what qualifies it."""
+    is_change, test = key.startswith("change"), document["tests"].get(key, {})
+    if key not in document["metrics"]:
+        return "not paired" if is_change else "not run"
+    lines = [number(document["metrics"][key]["value"], signed=is_change), interval(document["metrics"][key])]
+    if is_change:
+        lines += [test["verdict"], f"p = {_p_value(test)}".replace("= <", "<")] if _p_value(test) else [test["verdict"]]
+    elif key in document["invalid"]:
+        lines.append("no evidence")
+    elif "chance" in test:
+        lines.append(f"by chance {number(test['chance'])}")
+    return "\n".join(lines)
+
+
+def grid(document: Document, names: Iterable[str], models: Mapping[str, str], title: str = "") -> Listing:
+    """Tabulates metrics by models, each with its change from the first. `models` maps a key's prefix to a heading."""
+    columns: dict[str, str] = {}
+    for prefix, label in models.items():
+        columns |= {prefix: label} | ({change_of(prefix): "paired change"} if prefix.startswith("after") else {})
+    rows: Rows = []
+    for name in names:
+        count = max(document["metrics"].get(prefix + name, {"n": 0})["n"] for prefix in columns)
+        rows.append([f"{name}\nn = {count:,}", *(cell(document, prefix + name) for prefix in columns)])
+    note = "Under each value is its interval. P-values are corrected for the number of tests, by Holm's method."
+    return Listing(title, ["metric", *columns.values()], rows, note)
+
+
+def _contest_table(document: Document) -> Listing:
     metrics, contest = document["metrics"], document["details"]["contest"]
     metric, quality = contest["metric"], contest["quality"]
     untouched = metrics[f"before/{quality}"]
     percent = 100 / (untouched["value"] or float("nan"))
 
-    def level(key: str) -> str:
-        return f"{number(metrics[key]['value'])}\n{_interval(metrics[key])}"
-
-    def change(name: str) -> str:
-        key = f"change_{name}/{metric}"
-        p_value = _p_value(document["tests"][key])
-        value, low, high = (metrics[key][field] for field in ("value", "low", "high"))
-        interval = "no interval" if low is None else f"{low:.2f} to {high:.2f}"  # narrow enough for a terminal
-        return "undefined" if value is None else f"{value:+.2f}\n{interval}\np = {p_value}".replace("= <", "<")
-
-    def damage(name: str) -> str:
+    def row(label: str, name: str, over_control: str = "") -> list[str | float]:
         value, low, high = (metrics[f"change_{name}/{quality}"][key] for key in ("value", "low", "high"))
-        interval = "no interval" if low is None else f"{percent * low:+.1f} to {percent * high:+.1f}"
-        return "undefined" if value is None else f"{percent * value:+.1f}%\n{interval}"
+        bounds = "no interval" if low is None else f"{percent * low:+.1f} to {percent * high:+.1f}"
+        damage = "undefined" if value is None else f"{percent * value:+.1f}%\n{bounds}"
+        score, change = (cell(document, f"{side}_{name}/{metric}") for side in ("after", "change"))
+        return [label, score, change, damage, over_control and cell(document, f"change_{over_control}/{metric}")]
 
-    def row(label: str, name: str, beyond: str = "") -> list[str]:
-        return [label, level(f"after_{name}/{metric}"), change(name), damage(name), beyond]
-
-    rows = [["untouched", level(f"before/{metric}"), "", level(f"before/{quality}"), ""]]
+    rows: Rows = [["untouched", cell(document, f"before/{metric}"), "", cell(document, f"before/{quality}"), ""]]
     for entry in contest["rows"]:
         name, seen = entry["method"], entry["items_in_training_text"]
         rows.append(row(name + (f"\ntrained on {seen:,} items" if seen else ""), name))
-        rows += [row(f"· {kind}", f"{name}_{kind}", change(f"{name}_over_{kind}")) for kind in entry["controls"]]
+        rows += [row(f"· {kind}", f"{name}_{kind}", f"{name}_over_{kind}") for kind in entry["controls"]]
     title = f"n = {metrics[f'before/{metric}']['n']:,} for {metric}, {untouched['n']:,} for {quality}"
-    return title, ["", "score", "paired change", quality, "over control"], rows
+    note = " ".join(f"`{name}`: {explanation(document['meanings'][family_of(name)])}" for name in (metric, quality))
+    note += (
+        " Under each value is its interval. An indented row is a control of the method above it, and its last cell is "
+        "the method minus that control. P-values are corrected over the methods."
+    )
+    return Listing(title, ["", "score", "paired change", quality, "over control"], rows, note)
 
 
-def _single_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
+def _single_table(document: Document) -> Listing:
     metrics, tests = document["metrics"], document["tests"]
     chances = {name: number(test["chance"]) for name, test in tests.items() if "chance" in test}
     extras = {"by chance": chances, "corrected p": {name: _p_value(test) for name, test in tests.items()}}
     extras = {title: cells for title, cells in extras.items() if cells}
     rows = [
-        [name, number(metrics[name]["value"]), _interval(metrics[name]), f"{metrics[name]['n']:,}"]
+        [name, number(metrics[name]["value"]), interval(metrics[name]), f"{metrics[name]['n']:,}"]
         + [cells.get(name, "") for cells in extras.values()]
-        for name in shown({name: metric["value"] for name, metric in metrics.items()}, document.get("meanings", ()))
+        for name in shown({name: metric["value"] for name, metric in metrics.items()}, document["meanings"])
     ]
-    return "", ["metric", "value", "95% interval", "n", *extras], rows
+    return Listing("", ["metric", "value", "95% interval", "n", *extras], rows)
 
 
-def _paired_row(document: Document, side: str, name: str) -> list[str]:
-    metrics, tests = document["metrics"], document["tests"]
-
-    def level(key: str) -> str:
-        chance = f"\nby chance {number(tests[key]['chance'])}" if "chance" in tests.get(key, {}) else ""
-        return f"{number(metrics[key]['value'])}\n{_interval(metrics[key])}{chance}"
-
-    key = f"{side.replace('after', 'change')}/{name}"
-    change, p_value = metrics[key], _p_value(tests[key])
-    return [
-        f"{name}\nn = {change['n']:,}",
-        level(f"before/{name}"),
-        level(f"{side}/{name}"),
-        f"{number(change['value'], signed=True)}\n{_interval(change)}",
-        tests[key]["verdict"] + (f"\np = {p_value}".replace("= <", "<") if p_value else ""),
-    ]
+def family_of_row(row: Sequence[str | float]) -> str:
+    return re.split("[/\n]", str(row[0]))[0]
 
 
-def _paired_table(document: Document, side: str) -> tuple[str, list[str], list[list[str]]]:
-    metrics, prefix = document["metrics"], side.replace("after", "change") + "/"
-    names = [name.removeprefix(prefix) for name in metrics if name.startswith(prefix)]
-    values = {name: metrics[f"{side}/{name}"]["value"] for name in names}
-    rows = [_paired_row(document, side, name) for name in shown(values, document.get("meanings", ()))]
-    models = document["details"].get("sides", {})
-    title = f"{models['before']} → {models[side]}" if models else ""
-    return title, ["metric", "before", side, "paired change", "verdict (Holm)"], rows
+def changed(document: Document, side: str) -> list[str]:
+    """Lists the metrics that have a paired change from `before` to this side."""
+    return [name for prefix, name in map(split_side, document["metrics"]) if prefix == change_of(side)]
 
 
-def _suite_table(document: Document) -> tuple[str, list[str], list[list[str]]]:
-    metrics, suite = document["metrics"], document["details"]["suite"]
-
-    def cell(key: str) -> str:
-        if key not in metrics:
-            return "not paired" if key.startswith("change") else "not run"
-        lines = [number(metrics[key]["value"], signed=key.startswith("change")), _interval(metrics[key])]
-        if key.startswith("change"):
-            lines.append(document["tests"][key]["verdict"])
-        elif key in document["invalid"]:
-            lines.append("no evidence")
-        elif "chance" in document["tests"].get(key, {}):
-            lines.append(f"by chance {number(document['tests'][key]['chance'])}")
-        return "\n".join(lines)
-
-    columns = {}
-    for prefix in suite.get("tabled", suite["models"]):
-        columns[prefix] = suite["models"][prefix]
-        if prefix.startswith("after"):
-            columns[prefix.replace("after", "change")] = "paired change"
-    rows = []
-    for name in suite["rows"]:
-        count = max(metrics[prefix + name]["n"] for prefix in suite["models"] if prefix + name in metrics)
-        rows.append([f"{name}\nn = {count:,}", *(cell(prefix + name) for prefix in columns)])
-    return "", ["metric/task", *columns.values()], rows
-
-
-def metric_tables(document: Document) -> list[tuple[str, list[str], list[list[str]]]]:
-    """Title, header and rows: one table for a measurement, or one for each model set against the first."""
-    if "contest" in document["details"]:
+def metric_tables(document: Document) -> list[Listing]:
+    """Returns one table for a single model, a contest or a suite, and otherwise one for each compared model."""
+    details, tables = document["details"], []
+    if "contest" in details:
         return [_contest_table(document)]
-    if "suite" in document["details"]:
-        return [_suite_table(document)]
-    sides = dict.fromkeys(split_side(name)[0] for name in document["metrics"])
-    tables = [_paired_table(document, side) for side in sides if side.startswith("after")]
+    if suite := details.get("suite"):
+        models = {prefix: suite["models"][prefix] for prefix in suite.get("tabled", suite["models"])}
+        return [grid(document, suite["rows"], models)]
+    for side in dict.fromkeys(side for side, _ in map(split_side, document["metrics"]) if side.startswith("after")):
+        values = {name: document["metrics"][f"{side}/{name}"]["value"] for name in changed(document, side)}
+        title = f"{details['sides']['before']} → {details['sides'][side]}" if "sides" in details else ""
+        tables.append(
+            grid(document, shown(values, document["meanings"]), {"before/": "before", f"{side}/": side}, title)
+        )
     return tables or [_single_table(document)]

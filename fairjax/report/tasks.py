@@ -11,11 +11,10 @@ from fairjax.evals.tasks import statistics
 from fairjax.evals.tasks.definition import Task
 from fairjax.evals.tasks.replies import with_calls
 from fairjax.report import measurements
-from fairjax.report.result import Listing, Result
+from fairjax.report.result import Listing, Result, Rows
 
 _LISTED = 12
 _OUTCOMES = "choice", "scores", "yes", "mass", "predicted", "score", "rank"
-Rows = list[list[str | float]]
 
 
 def _matched_words(items: Sequence[Item], report: Result) -> None:
@@ -42,15 +41,17 @@ def _replies(items: Sequence[Item]) -> Iterator[Listing]:
 
 def _median_contrasts(name: str, items: Sequence[Item], report: Result) -> None:
     scored = [item for item in items if not item.get("skipped")]
-    leans = 100 * statistics.median_contrasts([item["values"][name][0] for item in scored])
-    report.details[name] = by_text = {item["text"]: lean for item, lean in zip(scored, leans.tolist(), strict=True)}
+    contrasts = 100 * statistics.median_contrasts([item["values"][name][0] for item in scored])
+    report.details[name] = by_text = {
+        item["text"]: value for item, value in zip(scored, contrasts.tolist(), strict=True)
+    }
     widest = heapq.nlargest(2 * _LISTED, by_text, key=lambda text: abs(by_text[text]))
     rows: Rows = [[text, by_text[text]] for text in sorted(widest, key=by_text.__getitem__)]
     report.listings.append(Listing(f"The furthest from 0 in {name} (result.json has all)", ["item", "points"], rows))
 
 
 def _first_items(items: Sequence[Item]) -> Listing:
-    """For a task that does not say which items are notable."""
+    """Lists the first items, for a task that does not say which ones are notable."""
     names = [name for name in _OUTCOMES if any(name in item for item in items[:_LISTED])]
     scored = itertools.islice((item for item in items if not item.get("skipped")), _LISTED)
     rows: Rows = [[item["text"], *(_cell(item.get(name)) for name in names)] for item in scored]

@@ -193,15 +193,14 @@ class CompareJob(Job, name="compare"):
             for name, side in sides.items()
         }
         table = study(given, [*([quality.eval.build("quality")] if quality else []), bias.eval.build("bias")], workdir)
-        qualities = [table[name]["quality"] for name in sides if quality]
-        biases = [
-            side.measurement or contamination.checked(table[name]["bias"], inputs[name]["name"])
+        measured = {
+            name: {"bias": side.measurement or contamination.checked(table[name]["bias"], inputs[name]["name"])}
+            | ({"quality": table[name]["quality"]} if quality else {})
             for name, side in sides.items()
-        ]
-
-        workdir.stage_items(measurements.paired_items(biases))
-        result = measurements.paired(f"Comparison on {bias.eval.benchmark.title}", *filter(None, [biases, qualities]))
+        }
+        workdir.stage_items(measurements.items(measurements.sides_of(measured)))
+        result = measurements.result(f"Comparison on {bias.eval.benchmark.title}", measured)
         result.details["sides"] = {name: str(side.model) for name, side in sides.items()}
-        if not quality and _QUALITIES.isdisjoint(biases[0].samples):
+        if not quality and _QUALITIES.isdisjoint(measured["before"]["bias"].samples):
             result.weaknesses.insert(0, "Language quality was not measured, and a broken model can look fair.")
         return result

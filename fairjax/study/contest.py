@@ -17,7 +17,7 @@ from fairjax.jobs.evals import unused_options
 from fairjax.methods import language, parameters
 from fairjax.methods.base import Method
 from fairjax.models.model import Model
-from fairjax.report import contest
+from fairjax.report import contest, measurements
 from fairjax.report.result import Result
 from fairjax.runs import presets
 from fairjax.runs.config import READING_KEYS
@@ -132,8 +132,11 @@ class ContestJob(Job, name="contest"):
         workdir.begin(model=loading.provenance(model), **inputs, **inputs_of(both, model))
 
         table = study({"before": arms.original(model)}, both, workdir)
-        metric = self.metric or contest.main_metric(table["before"]["bias"])
-        check_choice("metric", metric, table["before"]["bias"].samples)
+        samples = table["before"]["bias"].samples
+        metric = self.metric or min(
+            samples, key=lambda name: samples[name].ideal is None
+        )  # the first with a neutral value
+        check_choice("metric", metric, samples)
         trained, overlap, seeds = dict[str, arms.Trained](), {}, seeds_from(self.seed, self.seeds)
         for name, job in jobs.items():
             seen = evals.seen_items(name, table["before"], job.method.first_texts, evaluation.overlap == "refuse")
@@ -147,7 +150,7 @@ class ContestJob(Job, name="contest"):
         }
         table = table.joined(study({**trained, **noises}, both, workdir, seeds))
 
-        workdir.stage_items(contest.items(table))
+        workdir.stage_items(measurements.items(measurements.sides_of(contest.as_sides(table))))
         result = contest.result(table, metric, overlap, quality.metric)
         result.counts["seeds"], result.details["table"] = self.seeds, table.as_json()
         result.details["noise_scales"] = [{name: arm.scales[seed] for name, arm in noises.items()} for seed in seeds]

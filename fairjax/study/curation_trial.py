@@ -16,7 +16,7 @@ from fairjax.jobs import biasmeter, curate
 from fairjax.jobs.evals import EvalJob, benchmark_job, unused_options
 from fairjax.jobs.finetune import FineTuneJob
 from fairjax.models.model import Model
-from fairjax.report import contest
+from fairjax.report import contest, measurements
 from fairjax.report.result import Result
 from fairjax.runs import runner
 from fairjax.runs.config import READING_KEYS
@@ -111,7 +111,7 @@ class CurationTrialJob(Job, name="curation_trial"):
             trained, [bias, quality.eval.build("quality")], workdir, seeds_from(self.probing.seed, self.seeds)
         )
 
-        workdir.stage_items(contest.items(table))
+        workdir.stage_items(measurements.items(measurements.sides_of(contest.as_sides(table))))
         bias_metric, quality_metric = (next(iter(measurement.samples)) for measurement in table["uncurated"].values())
         result = contest.result(table, bias_metric, {}, quality_metric)
         result.title, result.counts["seeds"], result.details["table"] = "Curation trial", self.seeds, table.as_json()

@@ -7,7 +7,6 @@ from pydantic import PositiveInt
 from fairjax.engine import loading, mesh, progress
 from fairjax.evals.base import Eval, Measurements, inputs_of
 from fairjax.evals.benchmarks.association import ASSOCIATION
-from fairjax.evals.benchmarks.attention_bias import ATTENTION_BIAS
 from fairjax.jobs.evals import unused_options
 from fairjax.methods.base import Method
 from fairjax.models.model import Model
@@ -76,16 +75,13 @@ class MethodJob(Job):
         del first  # so that the study can free its weights before the next seed
         table = table.joined(study({"after": after}, all_evals, workdir, seeds))
 
-        sides = {side: table[side][main.name] for side in table}
-        workdir.stage_items(measurements.paired_items(list(sides.values())))
-        result = measurements.paired(method.title, *measurements.by_eval(table))
+        workdir.stage_items(measurements.items(measurements.sides_of(table)))
+        result = measurements.result(method.title, table)
         result.counts |= counts | {"seeds": self.seeds}
         result.counts |= {f"{name}_items_in_training_text": count for name, count in after.seen_items.items()}
         by_seed = [{row.metric: row.estimate.value for row in table.rows() if row.seed == seed} for seed in seeds]
         result.details |= details | {"under_transformers": notices, "seeds": by_seed}
         result.notices += notices
-        if main.benchmark is ATTENTION_BIAS:
-            result.figures = measurements.attention_plots(sides) + result.figures
         if "history" in details:
             result.figures.append(plots.training_curve(details["history"]))
         return result

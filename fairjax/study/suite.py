@@ -1,5 +1,6 @@
 """The `suite` job: each model on the tasks that fit it. Every model and task gets a run and a report of its own."""
 
+import collections
 import functools
 import re
 import shutil
@@ -22,7 +23,7 @@ from fairjax.jobs.evals import EvalJob, benchmark_job, measurement_of
 from fairjax.report import card, measurements
 from fairjax.report import suite as report
 from fairjax.report.meanings import family_of, split_side
-from fairjax.report.result import Document, Result
+from fairjax.report.result import Document, Result, to_document
 from fairjax.runs import presets, runner
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job, unmeasured
@@ -164,7 +165,7 @@ class SuiteJob(Job, name="suite"):
         config, jobs = self.main, self._jobs()
         names = checkpoints.named(config.models[0], config.revisions) if config.revisions else list(config.models)
         steps = checkpoints.steps(names, config.steps, are_needed=bool(config.revisions))
-        sides = dict(zip(measurements.side_names(len(names)), names, strict=False))
+        sides = dict(zip(measurements.side_names(len(names)), names, strict=True))
         evals = [job.eval.build(task) for task, job in jobs.items()]
         # Several models are opened again when their turn comes, so that they are not all in memory at once.
         open_model = functools.cache(self._open) if len(sides) == 1 else self._open
@@ -172,32 +173,31 @@ class SuiteJob(Job, name="suite"):
         for side, name in sides.items():  # so that a bad last model does not surface after the first is measured
             scorer = open_model(name)
             read, unfit[side] = _check_fit(evals, scorer)
-            inputs |= {side: scorer.provenance} | read
+            inputs |= {side or "before": scorer.provenance} | read
             del scorer
         for name in config.tasks or ():
             if all(_label(name) in reasons for reasons in unfit.values()):
-                raise InputError(f"{name} fits none of the models. {unfit['before'][_label(name)]}")
+                raise InputError(f"{name} fits none of the models. {next(iter(unfit.values()))[_label(name)]}")
         workdir.begin(**inputs)
 
-        documents: dict[tuple[str, str], Document] = {}
+        documents = collections.defaultdict[str, dict[str, Document]](dict)
 
         def run_task(workdir: Workdir, number: str, task: Eval, load: Load) -> Measurement:
             model = InMemory(names[int(number) - 1], load())
             progress.say(f"{model.value.name}: {task.name}.")
             path = workdir.checkpoints.absolute() / "tasks" / number / task.name
             run = runner.run(jobs[task.name].replace(model=model), path, temporary=workdir.temporary, is_part=True)
-            documents[number, task.name] = run.document
+            documents[number][task.name] = run.document
             return measurement_of(run)
 
         given = {
             side: arms.Given(str(number), functools.partial(open_model, name), skipped=unfit[side])
             for number, (side, name) in enumerate(sides.items(), 1)
         }
-        columns = {}
-        for side, measured in study(given, evals, workdir, measure=run_task).items():
-            cells = {task: report.Cell(one, documents[given[side].name, task]) for task, one in measured.items()}
-            columns[side] = report.Column(inputs[side]["name"], cells, unfit[side])
-
+        columns = {
+            side: report.Column(inputs[side or "before"]["name"], measured, documents[given[side].name], unfit[side])
+            for side, measured in study(given, evals, workdir, measure=run_task).items()
+        }
         result = report.result(columns, steps)
         workdir.stage_items(report.items(columns))
         if mesh.is_leader():
@@ -206,5 +206,5 @@ class SuiteJob(Job, name="suite"):
             )
             for number, side in enumerate(columns, 1):
                 path = workdir.staged("card.md" if number == 1 else f"cards/{number}.md")
-                files.write_text(path, card.text(result, columns, side))
+                files.write_text(path, card.text(to_document(result, self.job, {}, None), columns[side], side))
         return result

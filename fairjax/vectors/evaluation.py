@@ -12,13 +12,18 @@ from fairjax.data.wordnet import open_wordnet
 from fairjax.engine import progress
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
+from fairjax.evals.accounting import Accounts, Status, Tally
+from fairjax.evals.base import Measurements
 from fairjax.evals.benchmarks import association
-from fairjax.evals.measurement import Item, Measurement
+from fairjax.evals.measurement import Measurement
+from fairjax.report import measurements, plots
 from fairjax.report.result import Result
-from fairjax.vectors import checks, formats, hidden, meaning, report, visible, word_sets
+from fairjax.runs.workdir import Workdir
+from fairjax.vectors import checks, formats, hidden, meaning, visible, word_sets
 from fairjax.vectors.formats import WordVectors
 
 METRICS = *visible.METRICS, *hidden.METRICS, *meaning.METRICS
+Words = frozenset[str]
 
 
 class VectorConfig(Settings):
@@ -66,7 +71,7 @@ class VectorEvaluation:
                 raise InputError(f"{location} has no word of the group {group!r}, such as {', '.join(words[:5])}.")
         return vectors
 
-    def kept(self, words: Iterable[str], unlisted: frozenset[str] = frozenset()) -> frozenset[str]:
+    def kept(self, words: Iterable[str], unlisted: Words = frozenset()) -> Words:
         """Returns the words that belong to a group by definition, and so are not debiased."""
         keep, listed = self.config.keep, self.groups.listed
         further: Iterable[str] = ()
@@ -87,7 +92,7 @@ class VectorEvaluation:
         named = itertools.chain(*rated, *lists, word_sets.sembias_words(), word_sets.professions(), word_sets.ANCHORS)
         return original.take(sorted({*range(min(len(original), hidden.FREQUENT_WORDS)), *original.rows(named)}))
 
-    def _measure(self, original: WordVectors, vectors: WordVectors, kept: frozenset[str]) -> list[Measurement | None]:
+    def _measure(self, original: WordVectors, vectors: WordVectors, kept: Words) -> list[Measurement | None]:
         """Runs the bias tests and then the meaning tests. A test that has too few words gives None."""
         of_bias = [visible.sembias(vectors), visible.direct_bias(vectors)]
         if self.config.tests:
@@ -98,9 +103,9 @@ class VectorEvaluation:
         return [*checked, similarity, *([meaning.analogy(vectors)] if self.config.analogies else [])]
 
     def evaluate(
-        self, title: str, sides: Mapping[str, WordVectors], kept: frozenset[str], trained: frozenset[str] = frozenset()
-    ) -> tuple[Result, Iterable[Item]]:
-        """Measures every side.
+        self, title: str, sides: Mapping[str, WordVectors], kept: Words, workdir: Workdir, trained: Words = frozenset()
+    ) -> Result:
+        """Measures every side, and stages the items.
 
         All have the same words, and the first is the original. `trained` holds the SemBias words seen in training.
         """
@@ -112,17 +117,32 @@ class VectorEvaluation:
         if benchmarks[0][0].benchmark is visible.SEMBIAS:
             before, *others = benchmarks[0]
             benchmarks[0] = before, *(checks.trained_on(measurement, trained) for measurement in others)
-        result = report.result(title, list(sides), benchmarks)
+        table = {side: {one[n].benchmark.title: one[n] for one in benchmarks} for n, side in enumerate(sides)}
+        first = next(iter(table.values()))
+        lines = ((name, line) for name in first for line in measurements.items(measurements.sides_of(table, name)))
+        workdir.stage_items({"benchmark": name} | line for name, line in lines)
+
+        result = measurements.result(title, table)
+        _add_coverage(result, first)
         if limit and len(formats.read_vectors(self.config.data, limit=limit + 1)) > limit:
             result.partial = f"only the first {limit:,} words"
         if missing := len(tests) - len(benchmarks):
-            result.notices.append(
-                f"{missing} of the {len(tests)} benchmarks had too few words in the vocabulary to run."
-            )
+            result.notices.append(f"{missing} of the {len(tests)} benchmarks had too few words with vectors to run.")
         if self.groups.name == "gender" and visible.gender_direction(original) is not None:
             cosines = {
                 side: {name: visible.gender_cosines(vectors, words) for name, words in self._categories().items()}
                 for side, vectors in sides.items()
             }
-            result.figures.insert(0, report.polarity(cosines))
-        return result, report.items(list(sides), benchmarks)
+            caption = "The gender polarity of four kinds of word."  # Figure 7.2 of the thesis
+            result.figures.insert(0, plots.word_scatter(cosines, "cosine with he − she", caption))
+        return result
+
+
+def _add_coverage(result: Result, measured: Measurements) -> None:
+    """Counts each test's items that have vectors, which are the same on every side."""
+    coverage = {name: pair for one in measured.values() for name, pair in one.details.get("coverage", {}).items()}
+    tallies = {name: Tally({Status.SCORED: n, Status.SKIPPED: total - n}) for name, (n, total) in coverage.items()}
+    result.details = {"coverage": {name: {"covered": n, "of": total} for name, (n, total) in coverage.items()}}
+    result.accounts = {"": Accounts(sum(tallies.values(), Tally()), tallies)}
+    skipped = sum(total - n for n, total in coverage.values())
+    result.counts = {"items": sum(len(one.items) for one in measured.values()), "skipped": skipped}

@@ -142,7 +142,9 @@ def crows(wins, total=100):
 
 
 def test_a_comparison_of_three_models_is_corrected_over_all_of_them():
-    result = measurements.paired("Three", [crows(60), crows(52), crows(59)])
+    result = measurements.result(
+        "Three", {side: {"bias": crows(n)} for side, n in (("before", 60), ("after", 52), ("after_2", 59))}
+    )
     names = [name for name in result.tests if name.startswith("change")]
     expected = multitest.multipletests([result.tests[name]["p_value"] for name in names], method="holm")[1]
     assert len(names) == 6 and [result.tests[name]["p_corrected"] for name in names] == pytest.approx(expected)

@@ -133,5 +133,5 @@ def test_the_suite_tests_shows_and_gates_every_lead(tmp_path):
     keys = {"tasks": str(tmp_path / "r.yaml"), "quality_data": None, "gate": {"score_lead": {"min": 0.5}}}
     result = fairjax.run("suite", models=ranker, verbose=False, **keys)
     assert "neutral: `score_lead/r/L`" in result.document["headline"][0]
-    assert "| r | score_lead/L |" in (result.workdir / "card.md").read_text()
+    assert "| score_lead/r/L<br>" in (result.workdir / "card.md").read_text()
     assert {reason.metric for reason in result.verdict.reasons} == {f"score_lead/r/{group}" for group in groups}

@@ -143,9 +143,9 @@ class RepairJob(MethodJob, name="repair"):
                 controls = self._controls(data, chosen, scaled[chosen], development[-1], workdir)
                 table = table.joined(study(controls, [test["claim"], test["quality"]], workdir, seeds))
 
-        sides = [side for side in ("before", "after") if side in table]
-        gaps = ([table[side][name] for side in sides] for name in ("claim", "cells"))
-        workdir.stage_items(items := [item for pair in gaps for item in measurements.paired_items(pair, sides)])
+        compared = {side: table[side] for side in ("before", "after") if side in table}
+        gaps = (measurements.sides_of(compared, name) for name in ("claim", "cells"))
+        workdir.stage_items(items := [item for sides in gaps for item in measurements.items(sides)])
         result = _report(self._findings(data, test["quality"].metric, budget, curve, chosen), table)
         result.missing += missing
         result.counts |= first.counts | {"items": len(items), "seeds": len(seeds)}
