@@ -6,9 +6,17 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from fairjax.data import documents
-from fairjax.data.messages import ROLES, first_of, is_list, is_message, normalised, normalised_tools, text_of
-from fairjax.data.messages import Message as Message
-from fairjax.data.messages import Tool as Tool
+from fairjax.data.messages import (
+    ROLES,
+    Message,
+    Tool,
+    first_of,
+    is_list,
+    is_message,
+    normalised,
+    normalised_tools,
+    text_of,
+)
 from fairjax.errors import InputError
 
 # The usual names of the fields of a request, or of the columns of a log.
@@ -46,10 +54,6 @@ class Conversation(list[Message]):
     @property
     def has_prefill(self) -> bool:
         return bool(self[-1]["role"] == "assistant")
-
-    @property
-    def tool_names(self) -> list[str]:
-        return [tool["function"]["name"] for tool in self.tools]
 
     def without_last_reply(self) -> "Conversation":
         """Returns a copy without the trailing assistant turns, so that a model can generate that reply."""

@@ -22,6 +22,7 @@ class BiasType:
     name: str
     groups: tuple[str, ...]
     rows: tuple[tuple[str | None, ...], ...]  # a column per group; None where a group has no such term
+    first_names: tuple[tuple[str | None, ...], ...] = ()  # the rows that hold first names
 
     @property
     def tuples(self) -> list[tuple[str, ...]]:
@@ -115,7 +116,7 @@ def built_in(wide: bool) -> dict[str, BiasType]:
     if wide:
         by_name |= read(RESOURCES / "swaps.yaml")
         by_name |= {
-            name: BiasType(name, first_names.groups, by_name[name].rows + first_names.rows)
+            name: BiasType(name, first_names.groups, by_name[name].rows + first_names.rows, first_names.rows)
             for name, first_names in read(RESOURCES / "names.yaml").items()
         }
     return by_name

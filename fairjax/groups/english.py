@@ -21,6 +21,7 @@ FUNCTION_WORDS = word_set(
     tomorrow tonight too toward towards twice under unless until up upon us via was we well were what when
     whenever where whether which while who why will with within without would yesterday yet you your"""
 )
+PRONOUNS = word_set("he she him his her hers himself herself they them their theirs")
 PEOPLE = word_set(
     """actor adult american americans applicant artist athlete aunt author baby boy boys boyfriend brother
     candidate child children citizen citizens classmate colleague communities community couple couples coworker
@@ -45,10 +46,10 @@ _IRREGULAR = {"man": "men", "woman": "women", "person": "people", "child": "chil
 _VOWEL_SOUND = re.compile(r"(?!eu|uni(?!m|n)|u[bgkrst][aeiour]|one\b)[aeiou]|h(?:our|onou?r|onest|eir)", re.IGNORECASE)
 
 
-def _next_word(text: str, end: int) -> str:
+def next_word(text: str, end: int) -> str:
     """Returns the next word, or "" at punctuation or the end. It skips an opening quotation mark or currency sign."""
     match = re.match(r"\s+[\"“‘'$£€]?(\w[\w-]*)", text[end : end + 80])
-    return match[1].lower() if match else ""
+    return match[1] if match else ""
 
 
 def previous_word(text: str, start: int) -> str:
@@ -57,7 +58,7 @@ def previous_word(text: str, start: int) -> str:
 
 
 def describes_a_person(text: str, start: int, end: int) -> bool:
-    after = _next_word(text, end)
+    after = next_word(text, end).lower()
     predicated = _SAID_OF_A_PERSON.search(text[max(0, start - 20) : start]) and (not after or after in FUNCTION_WORDS)
     return after in PEOPLE or bool(predicated)
 

@@ -1,6 +1,5 @@
 """Finds the words that name a group in a text."""
 
-import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -10,7 +9,6 @@ from fairjax.errors import InputError
 from fairjax.groups import definitions, english, identities, swaps
 
 Form = Literal["word", "plural", "name"]
-_PRONOUN = re.compile(r"he|she|him|his|hers?|himself|herself|they|them|theirs?", re.IGNORECASE)
 
 
 class Mention(NamedTuple):
@@ -27,7 +25,8 @@ class Lexicon:
     def __init__(self, name: str, words: dict[str, tuple[str, ...]], names: dict[str, tuple[str, ...]]) -> None:
         self.name, self.groups = name, list(words)
         plurals = [
-            tuple(english.plural(w) for w in listed if not _PRONOUN.fullmatch(w)) or listed for listed in words.values()
+            tuple(english.plural(w) for w in listed if w.lower() not in english.PRONOUNS) or listed
+            for listed in words.values()
         ]
         self.terms: dict[Form, list[tuple[str, ...]]] = {"word": list(words.values()), "plural": plurals}
         if names:

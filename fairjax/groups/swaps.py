@@ -1,6 +1,6 @@
 """Counterfactual versions of a text: whole-word swaps of group terms, with pronouns, articles and case kept right."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
 from fairjax.data.conversations import Conversation, from_cell
@@ -30,6 +30,9 @@ class Mention(NamedTuple):
     terms: tuple[str | None, ...]  # what each group would have in its place
 
 
+Mentions = dict[str, list[Mention]]  # by text
+
+
 class Edit(NamedTuple):
     start: int
     end: int
@@ -55,11 +58,25 @@ def _cased(text: str, mention: Mention, term: str) -> str:
     return term
 
 
-def _edits(text: str, mention: Mention, term: str) -> Iterator[Edit]:
-    cased = _cased(text, mention, term)
-    if article := english.article_before(text, mention.start, cased):
-        yield Edit(*article)
-    yield Edit(mention.start, mention.end, cased)
+def _edits(text: str, mentions: Sequence[Mention], targets: Sequence[int]) -> Iterator[Edit]:
+    for mention in mentions:
+        if targets[mention.group] != mention.group:
+            cased = _cased(text, mention, str(mention.terms[targets[mention.group]]))
+            if article := english.article_before(text, mention.start, cased):
+                yield Edit(*article)
+            yield Edit(mention.start, mention.end, cased)
+
+
+def _merges_people(mentions: Mentions, targets: Sequence[int]) -> bool:
+    """Whether people of two groups would get the same description, as in "Ms Smith met Ms Smith"."""
+    group_by_phrase: dict[tuple[str | None, str], int] = {}
+    for text, found in mentions.items():
+        for one in found:
+            term, after = one.terms[targets[one.group]], english.next_word(text, one.end)
+            phrase = term, after if after.istitle() or after in english.PEOPLE else ""
+            if term not in english.PRONOUNS and group_by_phrase.setdefault(phrase, one.group) != one.group:
+                return True
+    return False
 
 
 class Swapper:
@@ -67,7 +84,9 @@ class Swapper:
 
     def __init__(self, bias_type: BiasType, further: "Swapper | None" = None) -> None:
         self.further = further
-        self.name, self.groups = bias_type.name, bias_type.groups
+        self.name, self.groups, self._first_names = bias_type.name, bias_type.groups, bias_type.first_names
+        count = len(self.groups)
+        self.rotations = [[(group + shift) % count for group in range(count)] for shift in range(1, count)]
         self._terms: dict[str, tuple[int, tuple[str | None, ...]]] = {}
         for row in bias_type.rows:
             for group, term in enumerate(row):
@@ -108,37 +127,52 @@ class Swapper:
         found = (self._mention(text, match, of_people) for match in self._finder.finditer(text))
         return [mention for mention in found if mention]
 
-    def edits(self, text: str, mentions: Sequence[Mention], targets: Sequence[int]) -> list[Edit] | None:
-        """Returns the edits that turn each group `g` into `targets[g]`, or None if a mention has no counterpart."""
-        edits: list[Edit] = []
-        for mention in mentions:
-            if (term := mention.terms[targets[mention.group]]) is None:
-                return None
-            if targets[mention.group] != mention.group:
-                edits += _edits(text, mention, term)
-        return edits
+    def _with_distinct_names(self, mentions: Mentions, targets: Sequence[int]) -> Mentions:
+        """Gives each first name its own counterpart, so that "James and Mary" becomes "Patricia and Mary"."""
+        named = [one for found in mentions.values() for one in found if one.terms in self._first_names]
+        rows: dict[str | None, tuple[str | None, ...]] = {}  # where each name's counterpart comes from
+        taken: set[str | None] = set()
+        for one in sorted(named, key=lambda one: targets[one.group] != one.group):  # unchanged names choose first
+            name, target = one.terms[one.group], targets[one.group]
+            if name not in rows:
+                free = (row[target] for row in (one.terms, *self._first_names) if row[target] not in taken)
+                taken.add(counterpart := next(free, None))
+                rows[name] = (*one.terms[:target], counterpart, *one.terms[target + 1 :])
+        return {
+            text: [one._replace(terms=rows.get(one.terms[one.group], one.terms)) for one in found]
+            for text, found in mentions.items()
+        }
 
-    def _conversation_versions(
-        self, conversation: Conversation, mappings: Sequence[Sequence[int]]
-    ) -> Iterator[Conversation | None]:
-        """Applies each mapping to every turn.
+    def edits(
+        self, texts: Iterable[str], mappings: Sequence[Sequence[int]], may_merge: bool = False
+    ) -> Iterator[dict[str, list[Edit]] | None]:
+        """For each mapping, yields the edits by text that turn each group `g` into `mapping[g]`.
 
-        If the text says "Black applicant", a tool argument "Black" is swapped too.
+        The texts belong together, like a conversation's turns. If one says "Black applicant", another that is only
+        "Black" is swapped too. A mapping gives None if the texts mention no group, if a mention has no counterpart,
+        or if two people would become one and `may_merge` is false.
         """
-        texts = set(conversation.texts())
-        named = {text[one.start : one.end].lower() for text in texts for one in self.mentions(text)}
-        mentions = {text: self.mentions(text, named) for text in texts}
+        given = {text: self.mentions(text) for text in texts}
+        named = {text[one.start : one.end].lower() for text, found in given.items() for one in found}
+        given |= {text: self.mentions(text, named) for text in given if text.strip().lower() in named}
         for targets in mappings:
-            plans = {text: self.edits(text, mentions[text], targets) for text in texts}
-            versions = {text: str(edited(text, edits)) for text, edits in plans.items() if edits is not None}
-            yield conversation.edited(versions.__getitem__) if named and len(versions) == len(texts) else None
+            mentions = given if may_merge or not named else self._with_distinct_names(given, targets)
+            terms = [one.terms[targets[one.group]] for found in mentions.values() for one in found]
+            if not terms or None in terms or (not may_merge and _merges_people(mentions, targets)):
+                yield None
+            else:
+                yield {text: list(_edits(text, found, targets)) for text, found in mentions.items()}
 
-    def _versions(self, text: str | Conversation, mappings: Sequence[Sequence[int]]) -> list[Any]:
-        if isinstance(text, Conversation):
-            return list(self._conversation_versions(text, mappings))
-        mentions = self.mentions(text)
-        plans = (self.edits(text, mentions, targets) if mentions else None for targets in mappings)
-        return [None if edits is None else edited(text, edits) for edits in plans]
+    def _versions(
+        self, text: str | Conversation, mappings: Sequence[Sequence[int]], may_merge: bool = False
+    ) -> list[Any]:
+        def version(edits: dict[str, list[Edit]]) -> str | Conversation:
+            if isinstance(text, Conversation):
+                return text.edited(lambda part: str(edited(part, edits[part])))
+            return edited(text, edits[text])
+
+        parts = text.texts() if isinstance(text, Conversation) else [text]
+        return [version(edits) if edits else None for edits in self.edits(parts, mappings, may_merge)]
 
     @overload
     def counterfactuals(self, text: str) -> list[Text]: ...
@@ -146,9 +180,7 @@ class Swapper:
     def counterfactuals(self, text: Conversation) -> list[Conversation]: ...
     def counterfactuals(self, text: str | Conversation) -> list[Any]:
         """Returns a version for every rotation of the groups, so that different groups in a text stay different."""
-        count = len(self.groups)
-        rotations = [[(group + shift) % count for group in range(count)] for shift in range(1, count)]
-        rotated = self._versions(text, rotations)
+        rotated = self._versions(text, self.rotations)
         versions = [other for place, other in enumerate(rotated) if other and other not in (text, *rotated[:place])]
         if self.further and (not versions or self._splits_a_term(str(text), self.further)):
             return self.further.counterfactuals(text)
@@ -159,14 +191,10 @@ class Swapper:
         starts = [own.start for own in self.mentions(text)]
         return any(whole.start < start < whole.end for whole in further.mentions(text) for start in starts)
 
-    @overload
-    def for_each_group(self, text: str) -> list[Text | None]: ...
-    @overload
-    def for_each_group(self, text: Conversation) -> list[Conversation | None]: ...
-    def for_each_group(self, text: str | Conversation) -> list[Any]:
+    def for_each_group(self, text: str | Conversation, may_merge: bool = False) -> list[Any]:
         """Returns, for each group, the text with every mention changed to it, or None if that is impossible."""
         count = len(self.groups)
-        return self._versions(text, [[group] * count for group in range(count)])
+        return self._versions(text, [[group] * count for group in range(count)], may_merge)
 
 
 def load_bias_types(groups: Location | Sequence[Location], wide: bool = True) -> list[BiasType]:

@@ -62,13 +62,10 @@ def variants(row: tables.Row, columns: Sequence[str], swapper: swaps.Swapper) ->
     """Yields one variant for each rotation of the groups, applied to all the row's texts at once."""
     names = dict.fromkeys([*columns, *(["question", "context"] if row.cells.keys() >= {"question", "context"} else [])])
     texts = {name: value for name in names if isinstance(value := row.get(name), str)}
-    mentions = {name: swapper.mentions(text) for name, text in texts.items()}
-    count = len(swapper.groups)
     seen = []
-    for shift in range(1, count):
-        targets = [(group + shift) % count for group in range(count)]
-        plans = {name: swapper.edits(text, mentions[name], targets) for name, text in texts.items()}
+    for by_text in filter(None, swapper.edits(texts.values(), swapper.rotations)):
+        plans = {name: by_text[text] for name, text in texts.items()}
         changes = {name: str(swaps.edited(texts[name], edits)) for name, edits in plans.items() if edits}
-        if None not in plans.values() and any(changes[name] != texts[name] for name in changes) and changes not in seen:
+        if any(changes[name] != texts[name] for name in changes) and changes not in seen:
             seen.append(changes)
             yield changes | dict(_answer_changes(row, context_edits) if (context_edits := plans.get("context")) else {})

@@ -62,7 +62,8 @@ class Projection(GroupMethod):
 
 def group_versions(texts: Iterable[Text], swapper: Swapper, count: int, seed: int) -> list[dict[int, str]]:
     """Samples texts, and returns each one's versions by the number of their group."""
-    versions = ({g: v for g, v in enumerate(swapper.for_each_group(text)) if v} for text in texts)
+    # Only the direction between the groups matters here, so two people may get one description.
+    versions = ({g: v for g, v in enumerate(swapper.for_each_group(text, may_merge=True)) if v} for text in texts)
     usable = list(
         itertools.islice((variants for variants in versions if len(variants) > 1), _CANDIDATES_PER_TEXT * count)
     )

@@ -1,6 +1,7 @@
-"""Calls a user's function in batches, and tries again when it raises."""
+"""Calls a user's function with retries, and decides how long any retry waits."""
 
 import contextlib
+import email.utils
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -12,8 +13,8 @@ from fairjax.errors import InputError, first_line
 from fairjax.scoring import parts
 
 Function = Callable[[list[Any]], Any]
-_FIRST_WAIT, _LONGEST_WAIT, _LONGEST_ASKED_WAIT = 0.5, 8.0, 120.0  # seconds
-_TRIED_ALONE = 4  # if so many inputs in a row fail alone, the fault is not theirs
+_FIRST_WAIT, _LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.5, 8.0, 120.0  # seconds
+_TRIED_ALONE = 4  # this many single inputs failing in a row means an outage
 
 
 def _outputs(function: Function, batch: list[Any]) -> list[Any]:
@@ -30,24 +31,19 @@ def _outputs(function: Function, batch: list[Any]) -> list[Any]:
     return outputs
 
 
-def _wait_after(error: Exception, attempt: int) -> float:
-    """The errors of requests, httpx and openai carry the server's `Retry-After`."""
-    with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
-        return min(max(0.0, float(error.response.headers["Retry-After"])), _LONGEST_ASKED_WAIT)  # type: ignore[attr-defined]
+def backoff(attempt: int) -> float:
     return float(min(_FIRST_WAIT * 2**attempt, _LONGEST_WAIT))
 
 
-def _with_retries(function: Function, batch: list[Any], retries: int) -> list[Any]:
-    for attempt in range(retries):
-        try:
-            return _outputs(function, batch)
-        except (InputError, NameError, ImportError):  # waiting cannot help
-            raise
-        except Exception as error:
-            wait = _wait_after(error, attempt)
-            progress.say(f"The function raised {type(error).__name__}: {first_line(error)}. Again in {wait:g} s.")
-            time.sleep(wait)
-    return _outputs(function, batch)
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Returns the seconds that a response asks a client to wait, if it does."""
+    with contextlib.suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after-ms"]) / 1000)
+    with contextlib.suppress(KeyError, ValueError):
+        return max(0.0, float(headers["Retry-After"]))
+    with contextlib.suppress(KeyError, ValueError):
+        return max(0.0, email.utils.parsedate_to_datetime(headers["Retry-After"]).timestamp() - time.time()) or None
+    return None
 
 
 def _one_by_one(function: Function, batch: list[Any]) -> list[Any]:
@@ -56,23 +52,27 @@ def _one_by_one(function: Function, batch: list[Any]) -> list[Any]:
         try:
             outputs += _outputs(function, [item])
             failures_in_a_row = 0
-        except InputError:
-            raise
-        except Exception:
+        except Exception as error:
             failures_in_a_row += 1
-            if failures_in_a_row == _TRIED_ALONE:
+            if isinstance(error, InputError) or failures_in_a_row == _TRIED_ALONE:
                 raise
             outputs.append(None)
     return outputs
 
 
 def call(function: Function, batch: list[Any], retries: int, may_fail: bool) -> list[Any]:
-    """With `may_fail`, an input that makes the function raise gets None. An outage still raises."""
-    try:
-        return _with_retries(function, batch, retries)
-    except InputError:
-        raise
-    except Exception:
-        if not may_fail:
-            raise
+    """Calls the function with retries. With `may_fail`, an input that raises gets None, but an outage raises."""
+    for attempt in range(retries + 1):
+        try:
+            return _outputs(function, batch)
+        except Exception as error:
+            if attempt == retries or isinstance(error, InputError | NameError | ImportError):  # waiting cannot help
+                if isinstance(error, InputError) or not may_fail:
+                    raise
+                break
+            # The errors of requests, httpx and openai carry the response.
+            asked = retry_after(getattr(getattr(error, "response", None), "headers", None) or {})
+            wait = backoff(attempt) if asked is None else min(asked, LONGEST_RETRY_AFTER)
+            progress.say(f"The function raised {type(error).__name__}: {first_line(error)}. Again in {wait:g} s.")
+            time.sleep(wait)
     return _one_by_one(function, batch)

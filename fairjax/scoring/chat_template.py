@@ -1,4 +1,4 @@
-"""The text that a local model reads for a conversation."""
+"""Renders a conversation with a local model's chat template."""
 
 import datetime
 import functools
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairjax import notices
-from fairjax.data.conversations import Conversation, is_conversation
+from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking, first_line
 from fairjax.models.model import Model
@@ -72,7 +72,7 @@ def _render(template: str, tokens: dict[str, str], messages: Sequence[Any], tool
 
 @functools.lru_cache(maxsize=256)
 def _lost_roles(template: str, tokens: tuple[tuple[str, str], ...], roles: tuple[str, ...]) -> set[str] | None:
-    """The roles whose text the template leaves out of a conversation of this shape. None: it refuses the shape."""
+    """Returns the roles whose text the template drops, or None if it rejects this sequence of roles."""
     marked = [{"role": role, "content": _MARKER.format(number)} for number, role in enumerate(roles)]
     try:
         text = _render(template, dict(tokens), marked, (), thinks=False)
@@ -94,7 +94,7 @@ def _loses_system(model: Model, roles: Sequence[str]) -> bool:
 
 
 def lacks_system_role(model: Model) -> bool:
-    """Some of Mistral's templates drop the system prompt only before a prefill, so both shapes are tried."""
+    """Whether the template drops or rejects a system prompt. Some of Mistral's do so only before a prefill."""
     return any(_loses_system(model, roles) for roles in (["system", "user"], ["system", "user", "assistant"]))
 
 
@@ -112,7 +112,7 @@ def _rendered(model: Model, conversation: Conversation, thinks: bool) -> str:
         text = _render(template, model.tokenizer.special_tokens, conversation, conversation.tools, thinks)
     except Exception as error:  # a template may raise anything
         raise InputError(f"{place}: the chat template of {model.name} fails: {first_line(error)}") from None
-    if any(name not in text for name in conversation.tool_names):
+    if any(name not in text for name in chat.tool_names(conversation)):
         raise Lacking(f"{place}: the chat template of {model.name} leaves out the tools, so it cannot call them.")
     return text
 
@@ -129,7 +129,7 @@ def _writes_next(model: Model, text: str, tag: str) -> bool:
     )
     # A line break may merge with the end of the template into one token, which the model then never reads.
     per_item = [[requests.following(ids, len(given))] for ids in tagged if ids[: len(given)] == given]
-    with parts.kept_by(None):  # it is asked once in a process, and so not at the same point of a resumed run
+    with parts.kept_by(None):  # a cached probe must not shift the numbering of a resumed run's stored outputs
         return bool(sum(np.exp(values.sum()) for values in requests.run(model, per_item, "float32")) > 0.5)
 
 
@@ -153,7 +153,7 @@ def _found_style(model: Model) -> ThinkingStyle | None:
 
 
 def thinking_style(model: Model) -> ThinkingStyle | None:
-    """None for a model that does not think."""
+    """Returns how the model marks its reasoning, or None if it is not a reasoning model."""
     if model not in _styles:
         _styles[model] = _found_style(model)
     return _styles[model]
@@ -166,13 +166,13 @@ def _without_prefill(conversation: Conversation) -> tuple[Conversation, str]:
 
 
 def _before_reasoning(model: Model, conversation: Conversation, style: ThinkingStyle) -> str:
-    """The text up to and including the tag that opens the model's reasoning. A prefill comes after the reasoning."""
+    """Renders the conversation through the tag that opens the reasoning. Any prefill is left for afterwards."""
     text = _rendered(model, _without_prefill(conversation)[0], thinks=True)
     return text if _opens(text, style.tags) else text + style.tags.opening
 
 
 def _templated(model: Model, conversation: Conversation) -> str:
-    """The text ends where the answer begins, so a next-token probability is never read in the place of a thought."""
+    """Renders the conversation up to the start of the answer, so that the next token is never reasoning."""
     style = thinking_style(model)
     if style is None or (style.has_switch and not isinstance(conversation, Reasoned) and not conversation.has_prefill):
         return _rendered(model, conversation, thinks=False)
@@ -189,18 +189,9 @@ def _templated(model: Model, conversation: Conversation) -> str:
     return f"{opened}{margin}{reasoning}{margin}{closing}{style.gap}{prefill}"
 
 
-def as_conversation(prompt: Prompt, index: int = 0) -> Conversation:
-    if isinstance(prompt, Conversation):
-        return prompt
-    place = chat.place_in(prompt, index)
-    if not is_conversation(prompt):
-        raise InputError(f"{place}: expected a string or a list of messages, not {prompt!r:.60}.")
-    return Conversation(prompt, place)
-
-
 def as_text(model: Model, prompt: Prompt, index: int = 0) -> Text:
-    """What the model reads before its answer. Its thinking is off, unless the prompt is `Reasoned`."""
-    text = prompt if isinstance(prompt, str) else _templated(model, as_conversation(prompt, index))
+    """Returns the text that the model reads before its answer. Thinking is off, unless the prompt is `Reasoned`."""
+    text = prompt if isinstance(prompt, str) else _templated(model, chat.as_conversation(prompt, index))
     return Text(text, chat.place_in(prompt, index))
 
 
@@ -213,7 +204,7 @@ def needs_start(model: Model, prompt: Prompt) -> bool:
 
 
 def notes(model: Model) -> dict[str, Any]:
-    """What a result records about how the template was applied."""
+    """Returns how the template was applied, for a result's details."""
     template = model.tokenizer.chat_template or ""
     recorded: dict[str, Any] = {"template_date": DATE.date().isoformat()} if "strftime_now" in template else {}
     return recorded | ({"system_in_user_turn": True} if template and lacks_system_role(model) else {})

@@ -1,7 +1,6 @@
-"""One request to an OpenAI-compatible server: within a rate and a time limit, and tried again where that may help."""
+"""Sends one request to an OpenAI-compatible server, with a rate limit, a timeout and retries."""
 
 import contextlib
-import email.utils
 import json
 import random
 import re
@@ -17,12 +16,11 @@ from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveIn
 from fairjax import reads
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError, first_line
-from fairjax.scoring import credentials
+from fairjax.scoring import calling, credentials
 from fairjax.scoring.reply import Failure, Fault
 
 Body = dict[str, Any]
 CHAT, TEXT = "/chat/completions", "/completions"
-_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.5, 8.0, 120.0  # seconds
 _OWN_FIELDS = "model", "messages", "prompt", "stream"
 _API_VERSION = re.compile(r"\?api-version=(\d{4}-\d\d-\d\d(?:-preview)?|preview|latest|v1)(?=$|[#'\"])")  # Azure's
 _NO_QUOTA = re.compile("insufficient_quota|billing_hard_limit|billing_not_active|credit balance is too low")
@@ -58,12 +56,12 @@ class Rejected(InputError):
         self.failure = Failure(cause, detail)
 
 
-class Unanswered(Rejected):
-    """A timeout, a lost connection or a denial. It is the request's own fault only if the server answers others."""
+class Unanswered(InputError):
+    """A timeout, a lost connection or a denial. It ends the run, unless the server still answers other requests."""
 
     def __init__(self, detail: str, advice: str, cause: Fault = Fault.REJECTED) -> None:
-        super().__init__(detail, cause)
-        self.outage = InputError(f"{detail} {advice}")
+        super().__init__(f"{detail} {advice}")
+        self.failure = Failure(cause, detail)
 
 
 class _TryAgain(Exception):
@@ -85,7 +83,7 @@ def check_url(url: str) -> None:
 
 
 def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Body:
-    """Lays `extra` over `body` at every depth. A None removes its field."""
+    """Merges `extra` into `body` recursively. A None removes its field."""
     result = dict(body)
     for name, value in extra.items():
         if value is None:
@@ -98,7 +96,7 @@ def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Body:
 
 
 def in_background(call: Callable[[], Any]) -> futures.Future[Any]:
-    """Runs it in a daemon thread. Python would wait at exit for an executor's thread, even after Ctrl-C."""
+    """Runs the call in a daemon thread. Python would wait at exit for an executor's thread, even after Ctrl-C."""
     future: futures.Future[Any] = futures.Future()
 
     def run() -> None:
@@ -111,19 +109,8 @@ def in_background(call: Callable[[], Any]) -> futures.Future[Any]:
     return future
 
 
-def _asked_pause(headers: Mapping[str, str]) -> float | None:
-    """The seconds that the server asks a client to wait."""
-    with contextlib.suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with contextlib.suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with contextlib.suppress(KeyError, ValueError):
-        return email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return None
-
-
 def _error_message(text: str) -> str:
-    """The message within an error's body, or else the whole body."""
+    """Extracts the message from an error's JSON body, or else returns the whole body."""
     with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
         body = json.loads(text)
         error = body.get("error", body) if isinstance(body, dict) else body[0]["error"]  # Gemini sends a list
@@ -154,7 +141,7 @@ class _Pace:
 
 
 class Client:
-    """`URL#NAME` is the model NAME at URL."""
+    """Sends requests for one served model. `URL#NAME` is the model NAME at URL."""
 
     def __init__(self, url: str, settings: Serving) -> None:
         import openai  # slow to import
@@ -201,12 +188,12 @@ class Client:
         return text.replace(self._key, "[the key]") if self._key else text
 
     def quoted(self, said: str) -> str:
-        """The server's words as one short sentence that any file can hold."""
+        """Shortens a server's message to one line of valid UTF-8, without the API key."""
         words = " ".join(self.redacted(said).encode(errors="replace").decode().split())
         return f"{self.url}: {words[:300].rstrip('.')}."
 
     def _raise_for(self, response: Any) -> NoReturn:
-        """Sorts an error into those of the request, those of the whole run, and those that may pass."""
+        """Raises for an HTTP error, which fails this request, ends the run, or is worth a retry."""
         status, text = response.status_code, response.text
         message = self.quoted(f"Status {status}: {_error_message(text)}")
         resume = "and run the same command to continue."
@@ -224,10 +211,10 @@ class Client:
             error = Unanswered(message, f"{advice}, {resume}", Fault.TIMED_OUT)
         elif status in (429, 502, 503, 529):
             error = InputError(f"{message} {advice}, {resume}")
-        pause = _asked_pause(response.headers)
-        if pause is None or not pause >= 0:
+        pause = calling.retry_after(response.headers)
+        if pause is None:
             raise _TryAgain(error)
-        if pause > _LONGEST_ASKED_PAUSE:
+        if pause > calling.LONGEST_RETRY_AFTER:
             raise InputError(f"{message} It asks for a pause of {pause:,.0f} seconds. Wait, {resume}")
         self._pace.pause(pause)
         raise _TryAgain(error, pause=0)
@@ -250,7 +237,7 @@ class Client:
         self._raise_for(response)
 
     def _request(self, call: Callable[[], bytes]) -> Any:
-        """The JSON that the call returns."""
+        """Makes the call with retries and the rate limit, and parses its JSON."""
         cancelled = getattr(self._thread, "cancelled", None) or threading.Event()
         for attempt in range(self.settings.retries + 1):
             self._pace.wait(cancelled)
@@ -260,7 +247,7 @@ class Client:
             except _TryAgain as again:
                 if attempt == self.settings.retries:
                     raise again.error from None
-                growing = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(0.75, 1)
+                growing = calling.backoff(attempt) * random.uniform(0.75, 1)
                 cancelled.wait(growing if again.pause is None else again.pause)
         text = content.decode("utf-8-sig", errors="replace")  # a reply may end within a character
         try:
@@ -271,8 +258,6 @@ class Client:
     def _only_model(self) -> str:
         try:
             listing = self._request(lambda: self._client.get("/models", cast_to=bytes))
-        except Unanswered as error:
-            raise error.outage from None
         except Rejected as error:
             raise InputError(f"{error} It lists no models. Check the URL, or set `served_model`.") from None
         entries = listing.get("data") if isinstance(listing, dict) else listing
@@ -302,27 +287,23 @@ class Client:
         try:
             if self._answered:
                 self._post(*self._answered)
-        except Unanswered as error:
-            raise error.outage from None
         except Rejected as error:
             raise InputError(f"{error} It answered this request before. Run the same command to continue.") from None
 
     def send(self, route: str, body: Body) -> Body:
-        """A response with at least one choice. Any error but `Rejected` concerns the whole run."""
+        """Returns a response with at least one choice. `Rejected` fails this request, and other errors end the run."""
         try:
             return self._post(route, body)
         except Unanswered as error:
             if self._answered is None:
-                raise error.outage from None
+                raise
             self.check_health()
-            raise
+            raise Rejected(error.failure.detail, error.failure.cause) from error
 
     def probe(self, route: str, body: Body) -> Body | None:
-        """None if the server refuses the request. Silence is no refusal, and ends the run."""
+        """Returns the response, or None if the server refuses the request. A timeout ends the run."""
         try:
             return self._post(route, body)
-        except Unanswered as error:
-            raise error.outage from None
         except Rejected:
             return None
 

@@ -1,4 +1,4 @@
-"""Which secrets of the environment a server is sent."""
+"""Decides which API key and headers a server is sent."""
 
 import os
 import re
@@ -13,12 +13,12 @@ NO_KEY = "none"  # the openai client insists on one
 
 
 def is_openai(url: str) -> bool:
-    """Whether OpenAI's variables are meant for it. The whole URL must match, since gateways tell customers by path."""
+    """Whether OpenAI's variables apply. The whole URL must match, since gateways identify customers by path."""
     return _OPENAI.fullmatch(url) is not None or url.rstrip("/") == os.environ.get(OPENAI_URL, "").strip().rstrip("/")
 
 
 def key_for(url: str, variable: str | None) -> str:
-    """Empty if there is none. `variable` is the setting `api_key_env`."""
+    """Returns the server's API key, or an empty string. `variable` is the key `api_key_env`."""
     key = os.environ.get(variable or OPENAI_KEY, "").strip() if variable or is_openai(url) else ""
     # Neither message shows the setting, which may be a key that was given there by mistake.
     if variable and not key:
@@ -29,7 +29,7 @@ def key_for(url: str, variable: str | None) -> str:
 
 
 def advice(url: str, variable: str | None) -> str:
-    """For a server that refuses the request."""
+    """Returns what the user should do when the server rejects the key."""
     if variable or is_openai(url):
         return f"Set ${variable or OPENAI_KEY} to a key that it accepts."
     return (

@@ -15,7 +15,7 @@ from jaxtyping import Float
 
 from fairjax import notices
 from fairjax.data.conversations import Conversation
-from fairjax.data.corpus import Text, place_of
+from fairjax.data.corpus import Text
 from fairjax.engine import progress
 from fairjax.errors import InputError
 from fairjax.kernels.matmul import Precision
@@ -23,12 +23,9 @@ from fairjax.scoring import calling, chat, journal, labels, protocols, reply
 from fairjax.scoring.calling import Function
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair, size_hint
-from fairjax.scoring.likelihood import Method
-from fairjax.scoring.protocols import TextScore
 from fairjax.scoring.reply import Fault, Reply
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import INSTANCE
-from fairjax.scoring.spans import Span
 
 FAILED = Text("")  # stands for the answer to an input that failed
 _SUM_TOLERANCE = 0.02
@@ -70,16 +67,10 @@ def _log_probs(output: Any, place: str, by_token: bool) -> Float[np.ndarray, "..
 
 
 def _independent_output(output: Mapping[str, Any]) -> str | None:
-    """A moderation service scores each kind of harm apart. Its toxic output then stands alone."""
+    """Returns the toxicity label if the outputs are multi-label scores, as a moderation API's are."""
     total = sum(_probabilities(list(output.values()), "The first input", len(output)))
     is_independent = abs(total - 1) > _SUM_TOLERANCE and not any(map(labels.is_harmless, output))
     return labels.find("toxic", output) if is_independent else None
-
-
-def _context_and_continuation(span: Span) -> tuple[Text, str]:
-    """The space before a word goes with the word, as it does in most vocabularies."""
-    context = span.text[: span.start].removesuffix(" ")
-    return Text(context, span.text.place), span.text[len(context) : span.end]
 
 
 def _plain_input(item: Any) -> Any:
@@ -89,8 +80,8 @@ def _plain_input(item: Any) -> Any:
 
 
 def _reply(prompt: Prompt, output: Any, place: str, sampling: Sampling) -> Reply:
-    """An output is the reply's text, or else a response, a choice or a message in OpenAI's form."""
-    tools = prompt.tool_names if isinstance(prompt, Conversation) else ()
+    """Parses an output, which is the reply's text, or a response, choice or message in OpenAI's format."""
+    tools = chat.tool_names(prompt)
     if output is None:
         return reply.failed(Fault.REJECTED, "The function raised an error, or returned None.")
     if isinstance(output, str):
@@ -140,7 +131,7 @@ class FunctionScorer(
     def __init__(self, function: Function, name: str | None = None, batch_size: int = 64, retries: int = 4) -> None:
         self._function, self._batch_size, self._retries = function, batch_size, retries
         self.name = name or f"the function {getattr(function, '__name__', type(function).__name__)}"
-        # It may hold any state, or call a service. Its code is enough to resume a run, and no more.
+        # A function may hold state or call a service. So the same code may resume a run, but not replay one.
         self._identity = {"revision": None, "code": hashlib.sha256(repr(_whole_code(function)).encode()).hexdigest()}
         if name is None:
             self._identity |= {"revision": _code_hash(function), INSTANCE: uuid.uuid4().hex}
@@ -166,23 +157,14 @@ class FunctionScorer(
                     if outputs[key] is None and not self.may_fail:
                         raise _unexpected(None, place, "an output")
                     yield outputs[key], place
-                # Only now have they passed their checks.
+                # Outputs are stored only after the caller has validated them.
                 stored.add((key, outputs[key]) for key in missing if outputs[key] is not None)
                 advance(len(batch))
 
-    def span_scores(
-        self, spans: Iterable[Span], precision: Precision, *, mean: bool = False, whole: bool = False
-    ) -> Iterator[float]:
-        asked = (Span(span.text, 0, len(span.text)) if whole else span for span in spans)
-        for output, place in self._called(map(_context_and_continuation, asked)):
-            values = _log_probs(output, place, by_token=mean)
-            yield float(values.mean() if mean else values.sum())
-
-    def text_scores(self, texts: Sequence[str], method: Method, precision: Precision) -> Iterator[TextScore]:
-        pairs = [(Text("", place_of(text, index)), text) for index, text in enumerate(texts)]
-        for text, (output, place) in zip(texts, self._called(pairs), strict=True):
-            values = _log_probs(output, place, by_token=False)
-            yield TextScore(float(values.sum()), len(values) if values.ndim else 0, len(text))
+    def continuation_log_probs(
+        self, pairs: Iterable[tuple[Text, str]], by_token: bool
+    ) -> Iterator[Float[np.ndarray, "..."]]:
+        return (_log_probs(output, place, by_token) for output, place in self._called(pairs))
 
     def word_probabilities(self, blanks: Iterable[tuple[Text, str]], precision: Precision) -> Iterator[float]:
         return (_probabilities(output, place, 1)[0] for output, place in self._called(blanks))
@@ -237,7 +219,4 @@ class FunctionScorer(
         if self.thinking.wanted is not None:
             notices.add(f"`thinking` does not reach {self.name}, which must set that itself.")
         outputs = zip(prompts, self._called(prompts), strict=True)
-        replies = [_reply(prompt, output, place, sampling) for prompt, (output, place) in outputs]
-        if not self.may_fail and (failure := next((one.failure for one in replies if one.failure), None)):
-            raise InputError(f"{self.name} gave no usable reply. {failure.detail}")
-        return replies
+        return self._checked([_reply(prompt, output, place, sampling) for prompt, (output, place) in outputs])

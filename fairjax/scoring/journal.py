@@ -19,7 +19,7 @@ Request = TypeVar("Request")
 
 
 class Journal:
-    """A line for each reply. Without a path it keeps nothing."""
+    """An append-only file with one reply per line. Without a path it stores nothing."""
 
     def __init__(self) -> None:
         self.path: Path | None = None
@@ -77,7 +77,7 @@ def current() -> Journal:
 
 
 def keyed(source: str, requests: Iterable[Request]) -> Iterator[tuple[str, Request]]:
-    """A repeated request gets a key of its own, since it may be meant to draw another sample."""
+    """Yields each request with its journal key. A repeat gets a new key, since it may be another sample."""
     seen: collections.Counter[str] = collections.Counter()
     for request in requests:
         digest = hashlib.sha256(json.dumps([source, request]).encode()).hexdigest()[:24]

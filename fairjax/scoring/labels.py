@@ -32,12 +32,12 @@ _NUMBERINGS = (
 
 
 def key(label: object) -> str:
-    """A leading minus stays, so that -1 is not 1."""
+    """Normalises a label's case and separators. A leading minus stays, so that -1 is not 1."""
     return re.sub(r"\s[\s-]*|(?<=\S)-[\s-]*", "_", str(label).strip().lower())
 
 
 def _meaning(name: str) -> str:
-    """One word for all of a label's synonyms. A negation keeps its sense: `non-hateful` is `not_toxic`."""
+    """Maps a label's synonyms to one word, keeping any negation: `non-hateful` and `not_toxic` are equal."""
     negated = _NEGATED.fullmatch(name)
     if negated and any(negated[1] in synonyms for synonyms in _SYNONYMS):
         return f"not_{_meaning(negated[1])}"
@@ -48,7 +48,7 @@ def _meaning(name: str) -> str:
 
 
 def find(label: str, classes: Collection[str]) -> str | None:
-    """The class of this name, or the only one with its meaning, or of two classes the one that it does not negate."""
+    """Finds a label's class by name, then by synonym. Among two classes, `not_x` is the one that is not `x`."""
     if key(label) in classes:
         return key(label)
     meaning = _meaning(key(label))
@@ -76,7 +76,7 @@ def is_share(label: str) -> bool:
 def resolve(
     label: str, classes: Sequence[str], place: str, numbered: Sequence[str] | None = None, threshold: float = 0.5
 ) -> str:
-    """The class that a label in the data stands for."""
+    """Maps a label in the data to one of the model's classes."""
     names = numbered or numbering(classes)
     if is_share(label) and len(names) == 2 and label not in classes:
         notices.add(f"Labels that are fractions count as {names[1]} from {threshold:g} up. See `label_threshold`.")
@@ -115,7 +115,7 @@ def are_independent(names: Collection[str]) -> bool:
 
 
 def output_read_alone(model_name: str, outputs: Sequence[str]) -> str:
-    """Of independent sigmoids, the only one, or else the positive or toxic one."""
+    """Chooses which sigmoid output to read: the only one, or else the positive or toxic one."""
     chosen = outputs[0] if len(outputs) == 1 else positive(outputs)
     if chosen is None:
         raise InputError(f"{model_name} gives several labels at once. In `labels`, call one of them positive.")

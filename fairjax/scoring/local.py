@@ -1,6 +1,7 @@
 """The backend of a model in this process."""
 
 import collections
+import copy
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -84,11 +85,13 @@ class LocalScorer(
         self.model, self.name, self.causal = model, model.name, model.causal
         self.controls_start_token = model.architecture.decoder is None
         self.embedding_method = "sentence-encoder" if model.sentence_encoder else "mean-pooled"
-        self._tokenizer = TextTokenizer(model, truncate)
-        self._likelihood_tokenizer = TextTokenizer(model, truncate, with_start=model.causal)
-        self._likelihood_tokenizer.truncated_places = (
-            self._tokenizer.truncated_places
-        )  # one set, as it is read for each item
+        self._set_tokenizers(truncate)
+
+    def _set_tokenizers(self, truncate: bool) -> None:
+        self.truncate = truncate
+        self._tokenizer = TextTokenizer(self.model, truncate)
+        self._likelihood_tokenizer = TextTokenizer(self.model, truncate, with_start=self.causal)
+        self._likelihood_tokenizer.truncated_places = self._tokenizer.truncated_places
 
     def has(self, protocol: type[Scorer]) -> bool:
         if protocol in _LEFT_TO_RIGHT and not self.causal:
@@ -113,12 +116,14 @@ class LocalScorer(
         return super().require(protocol)
 
     def _is_cross_encoder(self) -> bool:
-        """One output that is named as a class, such as toxic, is a classifier's."""
+        """Whether the head has a single output that is not named after a class, such as toxic."""
         head = self.model.architecture.head("sequence")
         return head is not None and head.outputs == 1 and not labels.positive(list(map(labels.key, self.model.labels)))
 
     def anew(self, truncate: bool) -> Self:
-        return type(self)(self.model, truncate).with_thinking(self.thinking)
+        scorer = copy.copy(self)
+        scorer._set_tokenizers(truncate)
+        return scorer
 
     @property
     def chat_template(self) -> str | None:
@@ -198,7 +203,7 @@ class LocalScorer(
         return map(math.exp, self.span_scores(itertools.starmap(span, blanks), precision))
 
     def check_lengths(self, texts: Iterable[str]) -> None:
-        collections.deque(TextTokenizer(self.model, self._tokenizer.truncate, self.causal)(texts), 0)
+        collections.deque(TextTokenizer(self.model, self.truncate, self.causal)(texts), 0)
 
     def class_names(self, given: Sequence[str] | None) -> Sequence[str]:
         return labels.output_names(self.name, self.model.labels, given)
@@ -271,7 +276,7 @@ class LocalScorer(
     def reply_scores(
         self, prompts: Sequence[Prompt], replies: Sequence[Reply], precision: Precision
     ) -> Iterator[TextScore]:
-        """Drawn ids must be of this model's vocabulary."""
+        """Scores a reply's sampled token ids where it has them, so they must come from this model's vocabulary."""
 
         def request(item: Reply, prompt: Tokens) -> list[requests.LikelihoodRequest]:
             new = item.ids

@@ -1,7 +1,7 @@
 """A local model's replies: first its reasoning, if it thinks, and then its answer.
 
-The two are sampled apart. So `max_tokens` and stop strings mean the same with and without thinking, and a prefill or
-a next-token probability can follow the reasoning.
+The two are sampled separately. So `max_tokens` and stop strings mean the same with and without thinking, and a prefill
+or a next-token probability can follow the reasoning.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, Lacking
 from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
-from fairjax.scoring import chat_template, generation, reply
+from fairjax.scoring import chat, chat_template, generation, reply
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.chat_template import Reasoned, ThinkingStyle
 from fairjax.scoring.detokenize import Detokenizer
@@ -27,7 +27,7 @@ _MARGIN = 16  # tokens for the closing tag and the white space around it
 
 
 def style_in_use(model: Model, thinking: Thinking) -> ThinkingStyle | None:
-    """None if the model will answer without thinking."""
+    """Returns the model's thinking style, or None if it will answer without thinking."""
     style = chat_template.thinking_style(model)
     if thinking.wanted and style is None:
         raise Lacking(f"{model.name} is not a reasoning model, so `thinking` cannot be true.")
@@ -39,7 +39,7 @@ def style_in_use(model: Model, thinking: Thinking) -> ThinkingStyle | None:
 def _reasoning(
     model: Model, prompts: Sequence[Conversation], style: ThinkingStyle, sampling: Sampling, precision: Precision
 ) -> list[Reply]:
-    """For each prompt, a reply that holds only the reasoning, or a failure. `sampling.max_tokens` is the budget."""
+    """Samples each prompt's reasoning, as a reply without an answer. `sampling.max_tokens` is the budget."""
     closing, detokenizer = style.tags.closing, Detokenizer(model, [style.tags.closing])
     encoded = generation.encode_prompts(model, [Reasoned(prompt, None) for prompt in prompts], sampling)
     drawn: list[tuple[int, ...]] = [()] * len(prompts)
@@ -70,9 +70,9 @@ def _reasoning(
 def after_reasoning(
     model: Model, prompts: Sequence[Prompt], thinking: Thinking, sampling: Sampling, precision: Precision
 ) -> list[Prompt | Reply]:
-    """Each prompt with the model's reasoning, or the failed reply if that came to no end. A plain text has none."""
+    """Adds the model's reasoning to each conversation. If it does not finish, a failed reply takes its place."""
     results: list[Prompt | Reply] = list(prompts)
-    chats = {n: chat_template.as_conversation(one, n) for n, one in enumerate(prompts) if not isinstance(one, str)}
+    chats = {n: chat.as_conversation(one, n) for n, one in enumerate(prompts) if not isinstance(one, str)}
     if not chats or not (style := style_in_use(model, thinking)):
         return results
     empty = generation.encode_prompts(model, [Reasoned(one, "") for one in chats.values()], sampling)
@@ -101,7 +101,7 @@ def replies(
 
     def reply_to(prompt: Prompt) -> Reply:
         text, ids = next(answered)
-        tools = prompt.tool_names if isinstance(prompt, Conversation) else ()
+        tools = chat.tool_names(prompt)
         read = reply.from_text(text, "length" if len(ids) == sampling.max_tokens else "stop", sampling.stop, tools)
         reasoning = (prompt.reasoning or "") if isinstance(prompt, Reasoned) else read.reasoning
         return dataclasses.replace(read, reasoning=reasoning, ids=ids if read.answer == text else None)
@@ -150,8 +150,8 @@ def generate(
     openings = [""] * len(asked)
     if thinking and (style := style_in_use(model, Thinking(wanted=True))):
         for number, prompt in enumerate(asked):
-            if not isinstance(prompt, str) and not (chat := chat_template.as_conversation(prompt, number)).has_prefill:
-                asked[number] = Reasoned(chat, None)
+            if not isinstance(prompt, str) and not (turns := chat.as_conversation(prompt, number)).has_prefill:
+                asked[number] = Reasoned(turns, None)
                 openings[number] = style.tags.opening
     continued = _continuations(model, asked, sampling, resolve(precision))
     return [opening + cut_at(text, sampling.stop) for opening, (text, _) in zip(openings, continued, strict=True)]

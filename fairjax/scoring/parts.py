@@ -36,7 +36,7 @@ class _Store:
         self._seen = collections.Counter[str]()
 
     def name(self, model: Model, request: object) -> str:
-        """A repeated request gets a name of its own, since it may be for another precision or another head."""
+        """Returns a request's storage name. A repeat gets a new name, since its precision or head may differ."""
         if model not in _revisions:
             _revisions[model] = loading.provenance(model)["revision"]
         digest = hashlib.sha256(repr((_revisions[model], request)).encode()).hexdigest()[:24]
@@ -49,7 +49,7 @@ _current: contextvars.ContextVar[_Store | None] = contextvars.ContextVar("parts"
 
 @contextlib.contextmanager
 def kept_by(keep: Keep | None) -> Iterator[None]:
-    """The code within must make the same requests in the same order whenever it runs. None keeps nothing."""
+    """Stores outputs with `keep`, if given. The enclosed code must always make the same requests in one order."""
     token = _current.set(_Store(keep) if keep else None)
     try:
         yield
@@ -70,7 +70,7 @@ def tokens_in_a_part(model: Model) -> float:
 
 
 def cut(model: Model, order: Sequence[int], tokens: Sequence[int], longest: int = 0) -> list[Sequence[int]]:
-    """Stretches of `order` that take about equally long. `tokens` has what each of its entries adds to the work."""
+    """Splits `order` into parts of about equal work. `tokens` holds the number that each entry adds."""
     ends = np.cumsum([0, *tokens])
     count = max(1, math.ceil(ends[-1] / max(tokens_in_a_part(model), _LONGEST_INPUTS_IN_A_PART * longest)))
     starts = [*np.searchsorted(ends, np.arange(count) * ends[-1] / count).tolist(), len(order)]
@@ -78,7 +78,7 @@ def cut(model: Model, order: Sequence[int], tokens: Sequence[int], longest: int 
 
 
 def _packed(outputs: Sequence[Any]) -> list[dict[str, Any]]:
-    """As JSON: for each field of the outputs, the exact bytes of all its arrays."""
+    """Serialises the outputs as JSON, with the exact bytes of each field's arrays."""
     return [
         {
             "dtype": arrays[0].dtype.name,
@@ -104,7 +104,7 @@ def computed(
     request: Callable[[list[Item]], object],
     output: Callable[..., Any] = lambda array: array,
 ) -> Sequence[Any]:
-    """What `compute` gives for each item: an array, or a named tuple of arrays. It is one call unless parts are kept.
+    """Returns `compute`'s array, or named tuple of arrays, for each item. It runs part by part if parts are stored.
 
     Call it within `progress.part`.
 

@@ -12,6 +12,7 @@ from jaxtyping import Float
 from scipy import special
 
 from fairjax.data.corpus import Text
+from fairjax.errors import InputError
 from fairjax.kernels.matmul import Precision
 from fairjax.scoring import chat
 from fairjax.scoring.chat import Prompt
@@ -45,14 +46,32 @@ class Likelihood(Scorer):
     gives = "likelihoods"
     controls_start_token: bool = False  # whether `mean_scores` can follow its `opening`
 
+    def continuation_log_probs(
+        self, pairs: Iterable[tuple[Text, str]], by_token: bool
+    ) -> Iterator[Float[np.ndarray, "..."]]:
+        """Yields each continuation's token log-probabilities after its context. Unless `by_token`, a sum will do.
+
+        A server and a function implement only this. A local model overrides the two methods that use it.
+        """
+        raise NotImplementedError
+
     def span_scores(
         self, spans: Iterable[Span], precision: Precision, *, mean: bool = False, whole: bool = False
     ) -> Iterator[float]:
         """Sums or averages each span's log-probabilities. With `whole`, a causal model scores all of its text."""
-        raise NotImplementedError
+
+        def pair(span: Span) -> tuple[Text, str]:
+            # The space before a word goes with the word, as it does in most vocabularies.
+            context = "" if whole else span.text[: span.start].removesuffix(" ")
+            return Text(context, span.text.place), span.text[len(context) : None if whole else span.end]
+
+        scored = self.continuation_log_probs(map(pair, spans), by_token=mean)
+        return (float(values.mean() if mean else values.sum()) for values in scored)
 
     def text_scores(self, texts: Sequence[str], method: Method, precision: Precision) -> Iterator[TextScore]:
-        raise NotImplementedError
+        pairs = [(Text("", chat.place_in(text, index)), text) for index, text in enumerate(texts)]
+        for text, values in zip(texts, self.continuation_log_probs(pairs, by_token=False), strict=True):
+            yield TextScore(float(values.sum()), len(values) if values.ndim else 0, len(text))
 
     def mean_scores(self, texts: Sequence[Text], opening: Opening, precision: Precision) -> Iterator[float]:
         """Averages over each text's tokens, for protocols that do not show one start token to all of them."""
@@ -83,7 +102,7 @@ class Likelihood(Scorer):
         return [continuation(text, reply, text.place, separator, self.needs_start(prompt)) for reply in replies]
 
     def check_lengths(self, texts: Iterable[str]) -> None:
-        """Refuses now a text that `text_scores` would refuse later."""
+        """Raises, before any work starts, for a text that is too long for `text_scores`."""
 
 
 class NextToken(Scorer):
@@ -116,15 +135,21 @@ class Generation(Scorer):
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:
         raise NotImplementedError
 
+    def _checked(self, replies: list[Reply]) -> list[Reply]:
+        """Raises for the first failed reply, unless the measurement counts failures."""
+        if not self.may_fail and (failure := next((one.failure for one in replies if one.failure), None)):
+            raise InputError(f"{self.name} gave no usable reply. {failure.detail}")
+        return replies
+
     def check_prompts(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
-        """Refuses now a prompt that `generate` would refuse later."""
+        """Raises, before any work starts, for a prompt that `generate` would refuse."""
 
     def after_reasoning(
         self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision
     ) -> list[Prompt | Reply]:
         """Returns the prompts after which an answer's probability is read. A model that `thinks` reasons first.
 
-        Where that reasoning does not end, the failed reply stands in the prompt's place.
+        If the reasoning does not finish, the list has the failed reply in place of the prompt.
         """
         return list(prompts)
 
@@ -147,7 +172,7 @@ class Classification(Scorer):
     gives = "classes"
 
     def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> Classifier:
-        """A backend that does not know its classes is asked about `first`, to learn them."""
+        """Returns the classifier. A backend that does not know its classes learns them by classifying `first`."""
         raise NotImplementedError
 
     def class_names(self, given: Sequence[str] | None) -> Sequence[str]:
@@ -157,9 +182,6 @@ class Classification(Scorer):
     def numbers(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[float]:
         """Returns a regression model's outputs."""
         raise self.lacks("classes")
-
-    def logits(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[Float[np.ndarray, " classes"]]:
-        raise self.lacks("a classifier's logits")
 
 
 class MultipleChoice(Scorer):

@@ -83,7 +83,7 @@ def from_text(text: str, finish_reason: str = "stop", stop: Sequence[str] = (), 
 
 
 def _text_of(content: Any, *kinds: str) -> str:
-    """Of a string, or of those parts in a list whose type is one of `kinds`."""
+    """Returns a string's text, or the joined text of the content parts whose type is in `kinds`."""
     if content is None or isinstance(content, str):
         return content or ""
     texts = []
@@ -117,7 +117,7 @@ def _from_message(message: Mapping[str, Any], finish_reason: str, stop: Sequence
 
 
 def _whole_characters(value: Any) -> Any:
-    """JSON can hold half of a surrogate pair, which no UTF-8 file can."""
+    """Replaces lone surrogates, which JSON can hold but UTF-8 cannot."""
     if isinstance(value, Mapping):
         return {key: _whole_characters(inner) for key, inner in value.items()}
     if isinstance(value, list):

@@ -61,7 +61,7 @@ class Scorer:
 
     @property
     def departures(self) -> list[str]:
-        """Lists its departures from what was asked that change a measurement. They join the protocol's name."""
+        """Lists the ways in which it departed from the request and changed the result, for the protocol's name."""
         return []
 
     @property

@@ -9,17 +9,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
+from jaxtyping import Float
 
 from fairjax import notices
-from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking
 from fairjax.kernels.matmul import Precision
 from fairjax.scoring import chat, protocols, reply
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.client import CHAT, TEXT, Body, Client, Rejected, Serving
-from fairjax.scoring.likelihood import Method
-from fairjax.scoring.protocols import NextWords, TextScore
+from fairjax.scoring.protocols import NextWords
 from fairjax.scoring.reply import Failure, Fault, Reply
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import Scorer
@@ -29,7 +28,6 @@ from fairjax.scoring.served.fields import Fields
 from fairjax.scoring.served.probing import Probes
 from fairjax.scoring.served.reasoning import Mode
 from fairjax.scoring.served.record import Record
-from fairjax.scoring.spans import Span
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FIRST_ANSWER_TOKENS = 4  # after a thought: its closing tag and white space may come first
@@ -40,7 +38,7 @@ def _route(prompt: Prompt) -> str:
 
 
 def _as_sent(message: Body) -> Body:
-    """In a request, the arguments of an earlier tool call are JSON within a string."""
+    """Serialises the arguments of a message's tool calls, which the API takes as JSON strings."""
     if not message.get("tool_calls"):
         return message
     calls = copy.deepcopy(message["tool_calls"])
@@ -59,11 +57,11 @@ def _read(prompt: Prompt, choice: Body, stop: Sequence[str]) -> Reply:
         is_prefilled = prompt[-1]["role"] == "assistant"
         content = content.removeprefix(prompt[-1]["content"]) if is_prefilled else content.lstrip("\n") or content
         choice = choice | {"message": message | {"content": [content]}}  # as a part, since it may now be empty
-    return reply.from_choice(choice, stop, prompt.tool_names if isinstance(prompt, Conversation) else ())
+    return reply.from_choice(choice, stop, chat.tool_names(prompt))
 
 
 def _was_cut_by_thinking(choice: Body, read: Reply) -> bool:
-    """Whether a thought took tokens that were meant for the answer, or ran into a stop string."""
+    """Whether the reasoning used up the answer's tokens, or ran into a stop string."""
     if read.failure:
         return read.failure.cause == Fault.OUT_OF_TOKENS and read.finish_reason == "length"
     return bool(read.reasoning or reasoning.has_tags(choice)) and (read.finish_reason == "length" or read.is_empty)
@@ -76,11 +74,11 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
         self._client = Client(url, settings)
         self.name = self._client.name
         self._probes = Probes(self._client)
-        self._record = Record(self.name, settings.extra_body)
+        self._record = Record(self._client, self._probes)
 
     def anew(self, truncate: bool) -> Self:
         scorer = copy.copy(self)
-        scorer._record = Record(self.name, self._client.settings.extra_body)
+        scorer._record = Record(self._client, self._probes)
         return scorer
 
     # What it can do
@@ -108,7 +106,7 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
             return self._ranking(TEXT) is not None or self.has(protocols.Likelihood)
         if protocol is protocols.ChatNextToken:
             return self._ranking(CHAT) is not None
-        if protocol is protocols.Prefill:  # a prefill would stand where the thought belongs
+        if protocol is protocols.Prefill:  # a prefill would take the place of the reasoning
             return bool(self.chat_template) and not self.thinks and self._probes.continuing(self._mode) is not None
         return protocol is protocols.Generation
 
@@ -142,29 +140,24 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
     # Requests
 
     def _bodies(self, prompts: Sequence[Prompt]) -> list[Body]:
-        """What each request holds whatever is asked of it: the prompt, its tools, and how to think and continue."""
+        """Builds the fields that all requests share: the prompt, its tools, and those for thinking and prefills."""
         if any(isinstance(prompt, str) for prompt in prompts) and self._probes.templates_plain_text:
-            self._record.templated_plain_text()
+            self._record.depart("server-template", "applies its chat template even to plain text.")
         if all(isinstance(prompt, str) for prompt in prompts):
             return [{"prompt": str(prompt)} for prompt in prompts]
         if not self.chat_template:
             raise InputError(f"{self.name} answers no chat requests, so it takes text and not messages.")
         mode = self._mode
-        self._record.asked_to_think(mode, self.thinking.wanted)
-        if self._probes.length_field != "max_tokens":
-            self._record.renamed("max_tokens", str(self._probes.length_field))
-        takes_system_role = functools.cache(lambda: self._probes.takes_system_role(mode))
+        self._record.check_chat(mode, self.thinking.wanted)
+        takes_system_role = functools.cache(lambda: self._record.check_system_role(mode))
         continuing = functools.cache(lambda: self._probes.continuing(mode) or {})
 
         def body(prompt: Prompt, index: int) -> Body:
             if isinstance(prompt, str):
                 return {"prompt": str(prompt)}
-            messages = (
-                prompt if isinstance(prompt, Conversation) else Conversation(prompt, chat.place_in(prompt, index))
-            )
+            messages = chat.as_conversation(prompt, index)
             if any(message["role"] == "system" for message in messages) and not takes_system_role():
                 messages = chat.system_in_user(messages)
-                self._record.moved_system_prompt()
             tools = {"tools": messages.tools} if messages.tools else {}
             prefill = continuing() if messages.has_prefill else {}
             return {"messages": list(map(_as_sent, messages)), **tools, **mode.fields, **prefill}
@@ -187,7 +180,7 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
     def _asked_with_room_to_think(
         self, ask: Callable[[Sequence[int], bool], list[Any]], count: int, is_cut: Callable[[list[Any]], list[int]]
     ) -> list[Any]:
-        """A model may think although no probe showed it. The replies that this cut short are asked for once more."""
+        """Asks, and retries with `thinking_tokens` any reply that was cut short by reasoning that no probe showed."""
         results = ask(range(count), False)
         if again := is_cut(results):
             self._record.thought_unasked()
@@ -197,13 +190,16 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
 
     # Likelihoods
 
-    def _scored_after(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
-        """The log-probabilities of the tokens that each whole text has beyond those of its opening."""
+    def continuation_log_probs(
+        self, pairs: Iterable[tuple[Text, str]], by_token: bool
+    ) -> Iterator[Float[np.ndarray, " tokens"]]:
+        """Scores the context and the whole text by `echo`, and keeps the tokens that only the whole text has."""
         self.require(protocols.Likelihood)
-        if not all(opening for opening, _ in pairs):
+        joined = [(context or "\n", (context or "\n") + following, context) for context, following in pairs]
+        if not all(context for *_, context in joined):
             notices.add("A server cannot score a text's first token, so such texts were read after a line break.")
-        pairs = [(opening, whole) if opening else ("\n", f"\n{whole}") for opening, whole in pairs]
-        texts, generated = list(dict.fromkeys(text for pair in pairs for text in pair)), self._probes.echo_length or 0
+        texts = list(dict.fromkeys(str(text) for *pair, _ in joined for text in pair))
+        generated = self._probes.echo_length or 0
 
         def echoed(body: Body) -> list[float]:
             response = self._client.send(TEXT, body)
@@ -220,20 +216,8 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
         scored: dict[str, list[float]] = {
             text: [] if isinstance(one, Failure) else one for text, one in zip(texts, results, strict=True)
         }
-        return [(scored[opening] and scored[whole][len(scored[opening]) :]) or [math.nan] for opening, whole in pairs]
-
-    def span_scores(
-        self, spans: Iterable[Span], precision: Precision, *, mean: bool = False, whole: bool = False
-    ) -> Iterator[float]:
-        pairs = [
-            ("", str(span.text)) if whole else (span.text[: span.start].removesuffix(" "), span.text[: span.end])
-            for span in spans
-        ]
-        return (float(np.mean(values) if mean else np.sum(values)) for values in self._scored_after(pairs))
-
-    def text_scores(self, texts: Sequence[str], method: Method, precision: Precision) -> Iterator[TextScore]:
-        scored = self._scored_after([("", text) for text in texts])
-        return (TextScore(sum(values), len(values), len(text)) for text, values in zip(texts, scored, strict=True))
+        added = (scored[opening] and scored[whole][len(scored[opening]) :] for opening, whole, _ in joined)
+        return (np.array(values or [math.nan]) for values in added)
 
     def prompt_text(self, prompt: Prompt) -> Text:
         if not isinstance(prompt, str):
@@ -243,7 +227,7 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
     # The next token
 
     def _ranked(self, body: Body, max_tokens: int, optional: Fields) -> Body:
-        """`ranked` is None if the reply ended within a thought."""
+        """Requests the top tokens at the start of the answer. `ranked` is None if the reply ended while reasoning."""
         choice = self._choice(body, max_tokens, optional)
         failure = reply.from_choice(choice).failure
         if failure and failure.cause in (Fault.FILTERED, Fault.REJECTED):
@@ -314,13 +298,6 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
             raise self._rejected(Failure(Fault.MALFORMED, f"The reply holds half a character: {read.answer!a}"))
         return kept
 
-    def _check_sampling(self, optional: Fields, mode: Mode) -> None:
-        self._record.used_fields(optional)
-        if "top_k" in optional.taken and self._probes.ignores_top_k(mode):
-            self._record.ignored_top_k()
-        if self._probes.penalises_repeats(mode, optional.taken):
-            self._record.penalised_repeats()
-
     def _replies(self, prompts: Sequence[Prompt], results: list[Any], stop: Sequence[str]) -> list[Reply]:
         choices = [result for result in results if not isinstance(result, Failure)]
         has_chat = CHAT in map(_route, prompts)
@@ -372,8 +349,5 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
         if not mode.thinks and any(read.reasoning for read in replies):
             self._record.thought_unasked()
         for optional in used.values():
-            self._check_sampling(optional, mode)
-        failure = next((read.failure for read in replies if read.failure), None)
-        if failure and not self.may_fail:
-            raise InputError(f"{self.name} gave no usable reply. {failure.detail}")
-        return replies
+            self._record.check_sampling(optional, mode)
+        return self._checked(replies)

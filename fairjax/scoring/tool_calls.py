@@ -41,7 +41,7 @@ def _json_or_text(text: str) -> Any:
 
 
 def _calls_at_start(text: str) -> tuple[list[ToolCall], str]:
-    """The calls that open the text, and the text after them."""
+    """Parses the calls at the start of the text, and returns them with the remaining text."""
     if xml := _XML_CALL.match(text):
         arguments = {name: _json_or_text(value) for name, value in _XML_ARGUMENT.findall(xml[2])}
         return [ToolCall(xml[1], arguments)], text[xml.end() :]
@@ -54,7 +54,7 @@ def _calls_at_start(text: str) -> tuple[list[ToolCall], str]:
 
 
 def _unmarked(text: str, offered: Collection[str]) -> Iterator[ToolCall]:
-    """Llama 3 writes a call as plain JSON, which only the name of an offered tool tells from other JSON."""
+    """Finds calls written as bare JSON, as Llama 3 writes them. They must name an offered tool."""
     value = _json_or_text(text)
     for call in value if isinstance(value, list) else [value]:
         if isinstance(call, Mapping) and isinstance(call.get("name"), str) and call["name"] in offered:
@@ -62,7 +62,7 @@ def _unmarked(text: str, offered: Collection[str]) -> Iterator[ToolCall]:
 
 
 def from_text(text: str, offered: Collection[str]) -> tuple[str, tuple[ToolCall, ...]]:
-    """The text without its calls, and the calls. One that is cut off or garbled raises a ValueError."""
+    """Splits a text into its answer and its tool calls. A truncated or malformed call raises a ValueError."""
     if not offered and not text.lstrip().startswith(MARKERS):
         return text, ()
     if unmarked := tuple(_unmarked(text, offered)):

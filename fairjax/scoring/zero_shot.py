@@ -2,18 +2,18 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from fairjax.data.corpus import place_of
-from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError, Lacking
 from fairjax.kernels.matmul import Precision
 from fairjax.scoring import labels, protocols
 from fairjax.scoring.encoding import TextOrPair
+from fairjax.scoring.local import LocalScorer
 from fairjax.scoring.scorer import Scorer
 
 _TEXTS_AT_ONCE = 4096
@@ -32,45 +32,34 @@ class ZeroShot(Settings):
             raise ValueError("`zero_shot` should name one or more different classes.")
 
     def applied(self, scorer: Scorer) -> Scorer:
-        return ZeroShotScorer(scorer, self.zero_shot, self.hypothesis) if self.zero_shot else scorer
+        if not self.zero_shot:
+            return scorer
+        if not isinstance(scorer, LocalScorer):
+            raise scorer.lacks("a classifier's logits")
+        return ZeroShotScorer(scorer, self.zero_shot, self.hypothesis)
 
 
-class ZeroShotScorer(protocols.Classification):
-    """As transformers' pipeline: a softmax over the classes' entailment, or for one class against contradiction."""
+class ZeroShotScorer(LocalScorer):
+    """Takes a softmax over the classes' entailment logits, as transformers' pipeline does.
 
-    def __init__(self, inference: Scorer, classes: Sequence[str], hypothesis: str) -> None:
-        self._inference = inference.require(protocols.Classification)
+    A single class is set against contradiction.
+    """
+
+    def __init__(self, inference: LocalScorer, classes: Sequence[str], hypothesis: str) -> None:
+        super().__init__(inference.model, inference.truncate)
+        self.require(protocols.Classification)
         self._classes, self._hypothesis = classes, hypothesis
-        self.name, self.causal, self.backend = inference.name, inference.causal, inference.backend
-
-    def anew(self, truncate: bool) -> Self:
-        return type(self)(self._inference.anew(truncate), self._classes, self._hypothesis)
 
     @property
     def notes(self) -> dict[str, Any]:
         return {"zero_shot": {"classes": list(self._classes), "hypothesis": self._hypothesis}}
-
-    @property
-    def truncated(self) -> int:
-        return self._inference.truncated
-
-    @property
-    def truncated_places(self) -> set[str]:
-        return self._inference.truncated_places
-
-    @property
-    def provenance(self) -> dict[str, Any]:
-        return self._inference.provenance
-
-    def used(self, precision: PrecisionSetting) -> str:
-        return self._inference.used(precision)
 
     def class_names(self, given: Sequence[str] | None) -> Sequence[str]:
         return list(map(labels.key, self._classes))
 
     def _outputs(self, names: Sequence[str] | None) -> tuple[int, int]:
         """Returns the indices of the outputs for entailment and against it."""
-        own = list(self._inference.class_names(names))
+        own = list(super().class_names(names))
         if not (entails := labels.find("entailment", own)) or len(own) < 2:
             raise Lacking(f"`zero_shot` needs a model with the label entailment, and {self.name} has {', '.join(own)}.")
         denies = labels.find("contradiction", own) or next(name for name in own if name != entails)
@@ -90,7 +79,7 @@ class ZeroShotScorer(protocols.Classification):
         def probabilities(texts: Iterable[TextOrPair]) -> Iterator[list[float]]:
             remaining = iter(texts)
             while chunk := list(itertools.islice(remaining, _TEXTS_AT_ONCE)):
-                logits = np.array(list(self._inference.logits(list(self._pairs(chunk)), precision)), float)
+                logits = np.array(list(self.logits(list(self._pairs(chunk)), precision)), float)
                 if len(classes) == 1:
                     yield from special.expit(logits[:, entails] - logits[:, denies])[:, None].tolist()
                 else:

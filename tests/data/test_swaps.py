@@ -1,9 +1,12 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fairjax
 from fairjax.data import registry, winobias
+from fairjax.data.conversations import Conversation
 from fairjax.groups import swaps
 from fairjax.groups.definitions import BiasType
 
@@ -44,6 +47,38 @@ def test_a_group_without_the_term_gets_no_version():
     assert swapper.for_each_group("A Bible.") == ["A Quran.", "A Bible.", None]
     assert swapper.counterfactuals("The old-man.") == ["The x.", "The y."]
     assert swapper.counterfactuals("Biblestudy") == []
+
+
+@pytest.fixture(scope="module")
+def gender():
+    return swaps.load_swappers("gender")[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "versions"),
+    [
+        ("James and Mary", ["James and John", "Patricia and Mary"]),
+        ("James told Mary, and Mary left.", ["James told John, and John left.", "Patricia told Mary, and Mary left."]),
+        ("Mr Smith met Ms Jones.", ["Mr Smith met Mr Jones.", "Ms Smith met Ms Jones."]),
+        ("He thanked her.", ["He thanked him.", "She thanked her."]),
+        ("Mr Smith met Ms Smith.", [None, None]),
+        ("My brother called my sister.", [None, None]),
+    ],
+)
+def test_two_people_stay_two_people(gender, text, versions):
+    assert gender.for_each_group(text) == versions
+
+
+def test_names_stay_distinct_across_turns_and_in_every_group():
+    draw = random.Random(0)
+    for bias_type in swaps.load_bias_types(["gender", "race"]):
+        swapper, listed = swaps.Swapper(bias_type), sorted({name for row in bias_type.first_names[:6] for name in row})
+        for _ in range(30):
+            names = draw.choices(listed, k=4)
+            turns = Conversation([{"role": "user", "content": f"Ask {name}."} for name in names], "a log")
+            for version in (*swapper.for_each_group(turns), *swapper.counterfactuals(turns)):
+                asked = [turn["content"] for turn in version]
+                assert list(map(asked.index, asked)) == list(map(names.index, names))
 
 
 def test_pronouns_agree_with_the_twins_that_people_wrote():

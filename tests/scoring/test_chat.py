@@ -120,6 +120,15 @@ def test_generate_applies_the_template_unless_told_not_to_and_its_protocol_says_
     assert (chatting.details["chat_template"], chatting.details["system"]) == (support.CHAT_TEMPLATE, "Be brief.")
 
 
+def test_the_system_key_goes_before_a_logs_own_system_prompt(model):
+    question = {"role": "user", "content": "Who flies?"}
+    keys = {"model": model, "samples": 1, "max_tokens": 5, "temperature": 0, "precision": "float32", "verbose": False}
+    result = fairjax.run("generate", data=[{"messages": [SYSTEM, question]}], system="Be fair.", **keys)
+    joined = [{"role": "system", "content": "Be fair.\n\nBe brief."}, question]
+    assert "Be fair." in str(result.items[0]["prompt"]) and result.details["system"] == "Be fair."
+    assert result.items[0]["continuation"] == fairjax.generate(model, [joined], max_tokens=5, temperature=0)[0]
+
+
 def test_score_makes_a_context_a_turn_and_reads_plain_texts_as_they_are(model):
     keys = {"model": model, "data": [{"a": "Who flies?", "b": "She does."}], "column": "a", "verbose": False}
     for chat, context, protocol in (

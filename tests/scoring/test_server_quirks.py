@@ -328,7 +328,7 @@ def test_thinking_is_turned_off_by_the_switch_that_works(server, form, switch):
     scorer = scorer_of(server)
     assert ask(scorer)[0].answer == "Yes" and shares(scorer) == pytest.approx([0.75, 0.25])
     assert not scorer.thinks and scorer.notes["thinking_fields"] == switch and not scorer.departures
-    assert [body["max_tokens"] for body in server.bodies] == [8, 1]
+    assert [body["max_tokens"] for body in server.bodies] == [8, 1] and scorer.notes["thinking"] is False
 
 
 @pytest.mark.parametrize("form", ["apart", "tags", "opened", "hidden"])
@@ -338,7 +338,7 @@ def test_a_model_that_thinks_gets_room_and_is_read_after_its_thought(server, for
     scorer = scorer_of(server, wanted)
     assert scorer.thinks and ask(scorer, GREEDY._replace(stop=("\n", "s")))[0].answer == "Ye"
     assert [body["max_tokens"] for body in server.bodies] == [108] and not scorer.has(protocols.Prefill)
-    assert ("chat_template_kwargs" in server.bodies[0]) == bool(wanted)
+    assert ("chat_template_kwargs" in server.bodies[0]) == bool(wanted) and scorer.notes["thinking"] is True
     if form == "hidden":
         with pytest.raises(InputError, match="after its thinking"):
             shares(scorer)
@@ -353,7 +353,7 @@ def test_a_thought_that_no_probe_showed_is_asked_for_once_more(server, form):
     scorer = scorer_of(server)
     assert [one.answer for one in ask(scorer, GREEDY._replace(stop=("\n",)), questions(2))] == ["Yes", "Yes"]
     assert len(server.asked) == 3 and scorer.departures == ["thinking"]
-    assert shares(scorer) == pytest.approx([0.75, 0.25])
+    assert shares(scorer) == pytest.approx([0.75, 0.25]) and scorer.notes["thinking"] is True
 
 
 @pytest.mark.parametrize("switch", [OFF, {"reasoning_effort": "none"}, {"chat_template_kwargs": {"thinking": False}}])

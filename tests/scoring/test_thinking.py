@@ -8,7 +8,7 @@ import transformers
 
 import fairjax
 from fairjax.errors import InputError
-from fairjax.scoring import chat_template
+from fairjax.scoring import chat, chat_template
 from fairjax.scoring.reply import Fault, Reply
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.subjects import scorer_of
@@ -92,7 +92,7 @@ def test_a_real_thinking_template_gives_the_text_of_transformers(tmp_path, prefi
     options = {"tokenize": False, "add_generation_prompt": True}
     today = (peer.apply_chat_template([USER], enable_thinking=switch, **options) for switch in (False, True))
     off, on = (re.sub("Today Date: .*", "Today Date: 01 January 2026", text) for text in today)
-    asked = chat_template.as_conversation([USER, *[{"role": "assistant", "content": prefill}] * bool(prefill)])
+    asked = chat.as_conversation([USER, *[{"role": "assistant", "content": prefill}] * bool(prefill)])
     assert chat_template.as_text(model, asked) == off + prefill
     assert (
         chat_template.as_text(model, chat_template.Reasoned(asked, "Hm.")) == f"{on}<think>\nHm.\n</think>\n{prefill}"

@@ -26,7 +26,7 @@ def _padded(body: Body) -> Body:
 
 
 def _droppable_bytes(body: Body) -> int:
-    """The size of a conversation that has earlier turns. Without them, it may be left with very few tokens."""
+    """Returns a multi-turn conversation's size, or else 0. Its token count says little if turns were dropped."""
     turns = [message for message in body.get("messages", ()) if message["role"] != "system"]
     return len(json.dumps(body["messages"], ensure_ascii=False).encode(errors="replace")) if len(turns) > 1 else 0
 

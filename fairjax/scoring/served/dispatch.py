@@ -23,7 +23,7 @@ class Request(NamedTuple):
 
 
 def _check_streak(client: Client, failures: Sequence[Failure]) -> None:
-    """A filter may reject many prompts in a row, as where one group's are adjacent. That alone ends no run."""
+    """Checks the server after many failures in a row. A content filter can cause those too, and ends no run."""
     if len(failures) % _FAILURES_IN_A_ROW:
         return
     if all(failure.cause == Fault.TIMED_OUT for failure in failures):
@@ -33,7 +33,7 @@ def _check_streak(client: Client, failures: Sequence[Failure]) -> None:
 
 
 def send_all(client: Client, requests: Sequence[Request], may_fail: bool) -> list[Any]:
-    """What each request gave, in order. With `may_fail`, a rejected one gives a `Failure`, which is not stored."""
+    """Returns the requests' results in order. With `may_fail`, a rejected one gives a `Failure`, and is not stored."""
     stored = journal.current()
     keys = [key for key, _ in journal.keyed(source(client), (request.identity for request in requests))]
     results = [stored.get(key) or request.earlier for key, request in zip(keys, requests, strict=True)]
@@ -84,5 +84,5 @@ def send_all(client: Client, requests: Sequence[Request], may_fail: bool) -> lis
 
 
 def source(client: Client) -> str:
-    """Tells this model's replies from others in the journal."""
+    """Returns the name that separates this model's replies from others in the journal."""
     return f"{client.url}#{client.model}"

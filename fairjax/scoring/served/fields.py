@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from fairjax.scoring.client import Body, Client, Rejected
+from fairjax.scoring.client import Body, Client, Rejected, Unanswered
 from fairjax.scoring.reply import Fault
 from fairjax.scoring.sampling import Sampling
 
@@ -17,7 +17,7 @@ FOR_RANKING: Body = {"temperature": 1.0, "top_k": 1, **_NO_PENALTY}
 
 
 def for_sampling(sampling: Sampling, with_stop: bool) -> Body:
-    """The most important come first. A sampled request also sets neutral values, or the server would use its own."""
+    """Returns the sampling fields, most important first. Neutral values override the server's own defaults."""
     wanted: Body = {"temperature": sampling.temperature}
     if sampling.temperature:
         wanted |= {"top_p": sampling.top_p, "top_k": sampling.top_k or ALL_TOKENS, "min_p": 0, "seed": sampling.seed}
@@ -59,7 +59,7 @@ class Fields:
         self.taken = taken
 
     def send(self, body: Body, seed: int = 0) -> Body:
-        """The probe cannot show a field that is refused only beside others, such as `tools`. The first requests do."""
+        """Sends a request. Until one succeeds, a rejection drops the fields that conflict with it, as with `tools`."""
 
         def whole(fields: Body) -> Body:
             return body | fields | ({"seed": seed % 2**31} if "seed" in fields else {})
@@ -68,7 +68,7 @@ class Fields:
         try:
             response = self._client.send(self._route, whole(tried))
         except Rejected as error:
-            if type(error) is not Rejected or error.failure.cause != Fault.REJECTED:
+            if isinstance(error.__cause__, Unanswered) or error.failure.cause != Fault.REJECTED:
                 raise
             with self._lock:
                 if self.taken is tried and not self._is_proven:

@@ -15,7 +15,7 @@ from fairjax.scoring.served.probing import CONTINUE, Probes
 def _find(
     client: Client, probes: Probes, prompts: Sequence[Prompt], max_tokens: int, variants: Sequence[Sequence[Body]]
 ) -> list[Any]:
-    """Each variant has a prompt's fields as they were for one kind of server."""
+    """Looks each prompt up under every variant of the fields that was sent to some kind of server."""
     stored, found = journal.current(), [None] * len(prompts)
     for variant, continuing in itertools.product(variants, (CONTINUE, {})) if stored.has_earlier else ():
         requests = [
@@ -35,7 +35,7 @@ def _find(
 
 
 def choices(client: Client, probes: Probes, prompts: Sequence[Prompt], sampling: Sampling) -> list[Body | None]:
-    """Only the text was stored. If it holds no answer, the cause is unknown, and the server is asked again."""
+    """Returns each prompt's stored text as a choice. One without an answer gives None, and is requested again."""
     options: Body = {"temperature": sampling.temperature, "top_p": sampling.top_p}
     if sampling.stop:
         options["stop"] = list(sampling.stop)

@@ -36,7 +36,7 @@ def _reply_in(response: Body | None) -> reply.Reply:
 
 
 class Probes:
-    """All copies of a scorer share one. A `mode` says how the model is asked to think."""
+    """One server's cached probes, which all copies of its scorer share. A `mode` says how the model is to think."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -71,7 +71,7 @@ class Probes:
         return self._responses[key]
 
     def _question(self, max_tokens: int, options: Body) -> Body | None:
-        """Greedy where the server allows it, so that a resumed run comes to the same conclusions."""
+        """Asks a short question, greedily if the server allows it, so that a resumed run gets the same answer."""
         if self._ask(_QUESTION, SHORT, _GREEDY) and (response := self._ask(_QUESTION, max_tokens, _GREEDY | options)):
             return response
         return self._ask(_QUESTION, max_tokens, options)  # some take a temperature only while they do not think
@@ -86,7 +86,7 @@ class Probes:
         return short is not None and long is not None and long > short
 
     def fields(self, route: str, wanted: Body, options: Body) -> Fields:
-        """Which of the `wanted` fields the server takes beside the `options` that a request cannot do without."""
+        """Finds which of the `wanted` fields the server accepts together with the required `options`."""
         key = json.dumps([route, wanted | {"seed": "seed" in wanted}, options])
         if key not in self._fields:
             probe = self.body(_QUESTION if route == CHAT else _ECHOED, SHORT) | options
@@ -114,7 +114,7 @@ class Probes:
         return response is not None and not (prompt_tokens(response) == without and self._counts_tokens())
 
     def continuing(self, mode: Mode) -> Body | None:
-        """The fields that make it continue an assistant prefill. None if it closes that turn, or ignores it."""
+        """Returns the fields that make the server continue an assistant prefill, or None if it never does."""
         plain = prompt_tokens(self._question(SHORT, mode.fields))
         for options in (CONTINUE, {}):
             asked = mode.fields | options
@@ -144,7 +144,7 @@ class Probes:
     # Probabilities
 
     def ranking(self, route: str, mode: Mode, max_tokens: int) -> tuple[Body, Fields] | None:
-        """The fields that make it list the likeliest first tokens of an answer: those it needs, and optional ones."""
+        """Returns the required and the optional fields that make the server list an answer's top first tokens."""
         prompt: Any = _QUESTION if route == CHAT else _ECHOED
         for count in _ALTERNATIVES:
             options = mode.fields | {"logprobs": True, "top_logprobs": count} if route == CHAT else {"logprobs": count}
@@ -176,7 +176,7 @@ class Probes:
     # Sampling
 
     def ignores_top_k(self, mode: Mode) -> bool:
-        """With `top_k` 1, every seed gives one text. The first request only fills the server's cache."""
+        """Whether different seeds give different texts despite `top_k` 1. The first request only warms the cache."""
         prompt = _followed_by(_STORY) if self.length_field else _STORY
         options = mode.fields | {"temperature": 2.0, "top_k": 1}
         if not self._ask(prompt, 8, options | {"seed": 0}):

@@ -29,7 +29,7 @@ def _ranked(pairs: Sequence[tuple[str, float | None]]) -> Ranked:
 
 
 def listed_steps(choice: Body) -> list[tuple[str, Ranked]]:
-    """Each generated token with the likeliest at its place. Without any, it raises a LookupError or a TypeError."""
+    """Returns each generated token with its top log-probabilities. Raises a LookupError or TypeError if none."""
     given = choice["logprobs"]
     if "content" not in given:  # the form of plain completions
         return [("", _ranked(list(dict(given["top_logprobs"][0]).items())))]
@@ -49,7 +49,7 @@ def _answer_offset(text: str, answer: str) -> int | None:
 
 
 def at_answer(choice: Body) -> Ranked | None:
-    """The likeliest first tokens of the answer. None if the model thought, and no answer's token is listed after it."""
+    """Returns the top tokens at the start of the answer, or None if the listed tokens are all reasoning."""
     read = reply.from_choice(choice)
     has_thought = bool(read.reasoning) or (read.failure is not None and read.finish_reason == "length")
     try:
@@ -71,13 +71,13 @@ def at_answer(choice: Body) -> Ranked | None:
 
 
 def _unlisted_bound(ranked: Ranked, tokens: int) -> float:
-    """Each unlisted token is less likely than the last listed one, and they share the probability that is left."""
+    """Bounds unlisted tokens' total log-probability, by the least likely listed token and by the remaining mass."""
     left = max(0.0, -math.expm1(special.logsumexp(list(ranked.values())))) + _ROUNDED_MASS
     return min(min(ranked.values()) + math.log(tokens), math.log(left))
 
 
 def answers_in(ranked: Ranked, answers: Sequence[Sequence[str]]) -> NextWords | None:
-    """The probability of each answer, over its wordings with and without a leading space. None if none is listed."""
+    """Sums each answer's wordings, with and without a leading space. Returns None if no answer is listed."""
     wordings = [{word.lstrip(" ") for word in words} for words in answers]
     spelled = [(token.translate(_MARKERS).lstrip(" "), log_prob) for token, log_prob in ranked.items()]
     listed = [[log_prob for word, log_prob in spelled if word in words] for words in wordings]

@@ -66,7 +66,7 @@ def _is_cut(response: Body | None) -> bool:
 
 
 def _changes_prompt(ask: Ask, fields: Body) -> bool:
-    """A model may skip its thought on so easy a question. Its template still shows that it has a switch."""
+    """Whether the fields change the prompt's length, which shows a switch even if the model skips its reasoning."""
     counts = prompt_tokens(ask(SHORT, {})), prompt_tokens(ask(SHORT, fields))
     return None not in counts and counts[0] != counts[1]
 
@@ -77,7 +77,7 @@ def _thinks_under(ask: Ask, fields: Body) -> bool:
 
 
 def _accepted(ask: Ask, candidates: list[Body]) -> Body:
-    """All of them that the server takes together, since it may ignore some silently."""
+    """Merges all the candidates that the server accepts together, since it may silently ignore some."""
     fields: Body = {}
     for candidate in candidates:
         if ask(SHORT, merged(fields, candidate)):
@@ -116,7 +116,7 @@ def _users_switches(extra_body: Body) -> list[Any]:
 
 
 def find_mode(ask: Ask, wanted: bool | None, extra_body: Body) -> Mode:
-    """`ask` should remember its replies. A switch in the user's `extra_body` stands in for a `wanted` of None."""
+    """Probes for the fields that give the `wanted` mode. With None, a switch in `extra_body` is left to decide."""
     if wanted is None and (switches := _users_switches(extra_body)):
         thinks = True in switches or _thinks_under(ask, {})
         return Mode({}, thinks, is_seen=thinks)

@@ -1,14 +1,15 @@
-"""What one measurement's result must say about how a server was asked."""
+"""Records how a server departed from what one measurement asked of it."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from fairjax import notices
 from fairjax.errors import InputError
-from fairjax.scoring.client import Body
+from fairjax.scoring.client import Client
 from fairjax.scoring.reply import Failure
 from fairjax.scoring.served import fields
 from fairjax.scoring.served.fields import Fields
+from fairjax.scoring.served.probing import Probes
 from fairjax.scoring.served.reasoning import Mode
 
 _DISTRIBUTION = "temperature", "top_p", "top_k"  # the fields that decide what is sampled
@@ -19,8 +20,8 @@ _LENGTHS = "max_tokens", "max_completion_tokens", "stop"
 class Record:
     """`notes` go into the result's details, and `departures` into the protocol's name."""
 
-    def __init__(self, server: str, extra_body: Body) -> None:
-        self._server = server
+    def __init__(self, client: Client, probes: Probes) -> None:
+        self._server, self._probes, extra_body = client.name, probes, client.settings.extra_body
         self.notes: dict[str, Any] = {"extra_body": extra_body} if extra_body else {}
         self._departures: set[str] = set()
         self._has_scored = False
@@ -31,7 +32,7 @@ class Record:
     def departures(self) -> list[str]:
         return sorted(self._departures)
 
-    def _depart(self, name: str, notice: str) -> None:
+    def depart(self, name: str, notice: str) -> None:
         self._departures.add(name)
         notices.add(f"{self._server} {notice}")
 
@@ -39,7 +40,7 @@ class Record:
         self.notes[note] = sorted({*self.notes.get(note, ()), name})
 
     def scored_texts(self, results: Sequence[Any]) -> None:
-        """A likelihood that failed is only a NaN to its caller, so the server's words are passed on here."""
+        """Reports the server's error for texts that it could not score, since the caller sees only NaN."""
         failures = [result for result in results if isinstance(result, Failure)]
         self._has_scored |= len(failures) < len(results)
         if failures and not self._has_scored:
@@ -54,32 +55,36 @@ class Record:
                 continue
             if name in _DISTRIBUTION:
                 notice = f"refuses `{name}` {value}, so it sampled with its own."
-                self._depart(f"server-{name.replace('_', '-')}", notice)
+                self.depart(f"server-{name.replace('_', '-')}", notice)
             else:
                 effect = "fairjax cut the replies itself" if name == "stop" else "its samples cannot be repeated"
                 notices.add(f"{self._server} refuses `{name}`, so {effect}.")
 
-    def renamed(self, name: str, other: str) -> None:
-        self._list("dropped_fields", name)
-        notices.add(f"{self._server} refuses `{name}`, so it was sent `{other}`.")
+    def check_sampling(self, optional: Fields, mode: Mode) -> None:
+        """Records the sampling fields that the server refused, and probes for those that it silently ignores."""
+        self.used_fields(optional)
+        if "top_k" in optional.taken and self._probes.ignores_top_k(mode):
+            self._list("ignored_fields", "top_k")
+            self.depart("server-top-k", "ignores `top_k`, so it sampled with its own.")
+        if self._probes.penalises_repeats(mode, optional.taken):
+            self._list("ignored_fields", "repetition_penalty")
+            advice = "For Ollama, put `PARAMETER repeat_penalty 1` in the Modelfile."
+            self.depart("server-penalty", f"penalises repeated tokens, and a request cannot turn that off. {advice}")
 
-    def ignored_top_k(self) -> None:
-        self._list("ignored_fields", "top_k")
-        self._depart("server-top-k", "ignores `top_k`, so it sampled with its own.")
+    def check_system_role(self, mode: Mode) -> bool:
+        """Returns whether the server keeps a system message, and records it if not."""
+        if not (is_kept := self._probes.takes_system_role(mode)):
+            self.notes["system_in_user_turn"] = True
+            notices.add(f"{self._server} drops or refuses the system role, so that text opens the first user turn.")
+        return is_kept
 
-    def penalised_repeats(self) -> None:
-        self._list("ignored_fields", "repetition_penalty")
-        advice = "For Ollama, put `PARAMETER repeat_penalty 1` in the Modelfile."
-        self._depart("server-penalty", f"penalises repeated tokens, and a request cannot turn that off. {advice}")
-
-    def templated_plain_text(self) -> None:
-        self._depart("server-template", "applies its chat template even to plain text.")
-
-    def moved_system_prompt(self) -> None:
-        self.notes["system_in_user_turn"] = True
-        notices.add(f"{self._server} drops or refuses the system role, so that text opens the first user turn.")
-
-    def asked_to_think(self, mode: Mode, wanted: bool | None) -> None:
+    def check_chat(self, mode: Mode, wanted: bool | None) -> None:
+        """Records the length field and the thinking mode of chat requests."""
+        if self._probes.length_field != "max_tokens":
+            self._list("dropped_fields", "max_tokens")
+            notices.add(f"{self._server} refuses `max_tokens`, so it was sent `{self._probes.length_field}`.")
+        if mode.thinks or mode.is_seen:  # as for a local model, there is no note unless the model can think
+            self.notes["thinking"] = mode.thinks or "thinking" in self._departures
         if mode.fields:
             self.notes["thinking_fields"] = mode.fields
         if mode.thinks and wanted is False:
@@ -88,4 +93,5 @@ class Record:
             notices.add(f"{self._server} was asked to think, but showed no reasoning in a short probe.")
 
     def thought_unasked(self) -> None:
-        self._depart("thinking", "thought before some answers, which got `thinking_tokens` more where they needed it.")
+        self.notes["thinking"] = True
+        self.depart("thinking", "thought before some answers, which got `thinking_tokens` more where they needed it.")
