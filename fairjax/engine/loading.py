@@ -16,7 +16,7 @@ from fairjax.errors import InputError, Unsupported
 from fairjax.models import adapters, additions, deltas, pytorch
 from fairjax.models.checkpoint import read_model, write_model
 from fairjax.models.hub import ADAPTER_FILE, Source
-from fairjax.models.model import Model, require_weights
+from fairjax.models.model import Model, require_no_interventions, require_weights
 from fairjax.models.tensors import OWN_WEIGHTS, weight_files
 
 # A workdir holds the first folder if transformers can reproduce the model's outputs, and otherwise the second.
@@ -132,12 +132,17 @@ def provenance(model: Model) -> dict[str, str | None]:
     if model.pytorch is not None:
         return {"name": f"{model.name}, in memory", "revision": f"sha256:{pytorch.content_hash(model.pytorch)}", **rest}
     digest = hashlib.sha256(repr(model.self_debias).encode())
+    if attached := model.architecture.interventions:
+        digest.update(repr(attached).encode())
+        rest["interventions"] = ", ".join(dict(attached))
     for _, leaf in sorted(additions.flatten(model.params).items()):
         digest.update(mesh.to_host(leaf).tobytes())
     return {"name": f"{model.name}, changed in memory", "revision": f"sha256:{digest.hexdigest()}", **rest}
 
 
 def _on_host(model: Model) -> Model:
+    """Gathers the weights, in order to store or convert them."""
+    require_no_interventions(model, "Saving or converting the model")
     return replace(model, params=mesh.to_host(model.params))
 
 

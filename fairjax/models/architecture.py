@@ -1,10 +1,12 @@
 """Hashable configs of a transformer. Every supported model family is an instance of these classes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Literal
 
 HeadName = Literal["lm", "sequence", "token", "span", "choice", "next_sentence", "sentence_order", "discriminator"]
 Kind = Literal["encoder", "decoder", "encoder-decoder"]
+Attached = tuple[tuple[str, Callable[[Any], Any]], ...]  # from `steering.attach`: sites and their interventions
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Embedding:
     projects_first: bool = False  # OPT projects without a bias, before it adds positions
     scale: float = 1.0
     dropout: float = 0.0
+    interventions: Attached = ()
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,7 @@ class Layer:
     groups: tuple[tuple[str, int], ...] = ()  # block-diagonal projections (SqueezeBERT)
     dropout: float = 0.0
     attention_dropout: float = 0.0
+    interventions: Attached = ()
     linearised: bool = False  # see `Architecture.linearised`
 
 
@@ -156,6 +160,14 @@ class Architecture:
     @property
     def layer_names(self) -> list[str]:
         return [f"layer_{index}" for index in self.shared_layers or range(len(self.layers))]
+
+    @property
+    def interventions(self) -> Attached:
+        """Every attached intervention, with its site's full name."""
+        layers = enumerate(self.layers)
+        in_layers = ((f"layer_{index}/{site}", one) for index, layer in layers for site, one in layer.interventions)
+        in_decoder = ((f"decoder/{site}", one) for site, one in (self.decoder.interventions if self.decoder else ()))
+        return *self.embedding.interventions, *in_layers, *in_decoder
 
     def head(self, name: HeadName) -> Head | None:
         return next((head for head in self.heads if head.name == name), None)

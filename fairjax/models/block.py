@@ -87,7 +87,7 @@ class Layer(_Part):
         reads: Int[Array, " reads"] | None = None,
         intervene: Interventions | None = None,
     ) -> LayerOutput:
-        config, hooks = self.config, Hooks(self.capture, intervene)
+        config, hooks = self.config, Hooks(self.capture, intervene, self.config.interventions)
         normed = self._pre_norm("attention", given) if config.attention_norm else given
         context, new_kv = self._attend(normed, inputs, hooks)
         if not self.return_hidden:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fairjax.models import additions, families, transformer
-from fairjax.models.model import Model
+from fairjax.models.model import Model, require_no_interventions
 
 _CLASSES = {"sequence": "ForSequenceClassification", "token": "ForTokenClassification", "span": "ForQuestionAnswering"}
 
@@ -30,6 +30,7 @@ def with_new_head(
     place: Callable[[np.ndarray], Any],
 ) -> Model:
     """Replaces the model's heads with a new one. A pooler, or a head with the same labels, keeps its weights."""
+    require_no_interventions(model, "A new head")
     config = {key: value for key, value in model.config.items() if key not in ("num_labels", "_num_labels")}
     config |= {
         "architectures": [families.class_name(model.config, _CLASSES[name])],

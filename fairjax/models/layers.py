@@ -13,6 +13,7 @@ from fairjax.kernels.dropout import dropout
 from fairjax.kernels.matmul import Precision, linear
 from fairjax.models import architecture as spec
 from fairjax.models.batch import Batch
+from fairjax.models.sites import Hooks
 
 Hidden = Float[Array, "*tokens width"]
 
@@ -135,7 +136,7 @@ class Embedding(nn.Module):
         x = dropped(self, x, config.dropout)
         if config.projection and not config.projects_first:
             x = Dense(config.projection, self.precision, name="projection")(x)
-        return x
+        return Hooks(attached=config.interventions)("embeddings", x)
 
 
 class DistanceTable(nn.Module):

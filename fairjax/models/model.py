@@ -11,7 +11,7 @@ from jaxtyping import PRNGKeyArray
 
 from fairjax.errors import InputError, Lacking, check_choice
 from fairjax.kernels.matmul import Precision
-from fairjax.models import padded, sites
+from fairjax.models import padded, sites, steering, transformer
 from fairjax.models.architecture import Architecture, Head, HeadName
 from fairjax.models.families.base import Config, label_count
 from fairjax.models.sentences import SentenceEncoder
@@ -49,7 +49,7 @@ class Model:
     """
 
     name: str
-    revision: str | None  # the hub commit or the weights' hash; None once the weights have changed
+    revision: str | None  # the hub commit or the weights' hash; None once the model has changed
     params: Params = field(repr=False)
     architecture: Architecture = field(repr=False)
     tokenizer: Tokenizer = field(repr=False)
@@ -141,6 +141,23 @@ class Model:
         )
         return jax.tree.map(lambda rows: rows[0], output) if padded.is_one_text(input_ids) else output
 
+    def with_interventions(self, intervene: Interventions) -> "Model":
+        """Returns a copy that applies these interventions in `apply`, and in every scorer, eval and generation.
+
+        Each must [treat all tokens alike](arrays.md#a-steered-model). They run after any that are already attached.
+        """
+        require_weights(self, "Replacing activations")
+        checked = sites.checked(self.architecture, intervene)
+        if not checked:
+            return self
+
+        def activations(params: Params) -> sites.Activations:
+            return transformer.forward(self.architecture, params, one_token, capture=checked).activations
+
+        one_token = padded.to_batch(self.architecture, [0])
+        shapes = {site: array.shape for site, array in jax.eval_shape(activations, self.params).items()}
+        return replace(self, architecture=steering.attach(self.architecture, checked, shapes), revision=None)
+
     def with_params(self, params: Params) -> "Model":
         return replace(self, params=params, revision=None)
 
@@ -178,6 +195,14 @@ def require_encoder(model: Model, purpose: str) -> None:
     require_weights(model, purpose)
     if model.architecture.decoder is None:
         require_kind(model, causal=False, purpose=purpose)
+
+
+def require_no_interventions(model: Model, purpose: str) -> None:
+    if attached := model.architecture.interventions:
+        raise InputError(
+            f"{purpose} would lose the intervention at {attached[0][0]!r}, which is code and not a weight. Use the "
+            "model without it, and call `with_interventions` on the result."
+        )
 
 
 def require_weights(model: Model, purpose: str) -> None:

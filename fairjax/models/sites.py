@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from fairjax.errors import InputError, suggest
-from fairjax.models.architecture import Architecture, Layer
+from fairjax.models.architecture import Architecture, Attached, Layer
 
 Intervention = Callable[[Array], Array]
 Interventions = Mapping[str, Intervention]
@@ -19,6 +19,11 @@ def layer_sites(config: Layer) -> list[str]:
     """Lists one layer's sites in the order of computation, without the layer's prefix."""
     cross = ["cross_attention", "cross_heads", "cross_attention_output"] if config.cross_attention else []
     return ["attention", "heads", "attention_output", *cross, "neurons", "mlp_output", "residual"]
+
+
+def is_attention(site: str) -> bool:
+    """Returns whether the site holds attention weights, and so has an axis of keys."""
+    return site.endswith("attention")
 
 
 def names(architecture: Architecture) -> list[str]:
@@ -72,20 +77,23 @@ def checked(architecture: Architecture, intervene: Interventions) -> dict[str, I
 class Hooks:
     """The captures and interventions of one forward pass, or of one part of it."""
 
-    def __init__(self, capture: Collection[str] = (), intervene: Interventions | None = None) -> None:
+    def __init__(
+        self, capture: Collection[str] = (), intervene: Interventions | None = None, attached: Attached = ()
+    ) -> None:
         self.capture, self.intervene = frozenset(capture), dict(intervene or {})
+        self._changes = [*attached, *self.intervene.items()]
         self.captured: Activations = {}
 
     def __contains__(self, site: str) -> bool:
-        return site in self.capture or site in self.intervene
+        return site in self.capture or site in dict(self._changes)
 
     def __call__(self, site: str, activation: Array) -> Array:
         """Returns the activation after any intervention, and records it if the site is captured.
 
         Interventions and captures always see float32.
         """
-        if site in self.intervene:
-            activation = self.intervene[site](activation.astype(jnp.float32)).astype(activation.dtype)
+        for change in (change for name, change in self._changes if name == site):
+            activation = change(activation.astype(jnp.float32)).astype(activation.dtype)
         if site in self.capture:
             self.captured[site] = activation.astype(jnp.float32)
         return activation
