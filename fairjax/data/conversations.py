@@ -125,9 +125,7 @@ def is_conversation(value: object) -> bool:
 
 
 def _is_written_out(cell: str) -> bool:
-    """Whether a string is serialised messages or a request, possibly truncated, rather than prose that starts with
-    JSON.
-    """
+    """Whether a string is a serialised conversation, perhaps truncated, and not prose that starts with JSON."""
     if not documents.opens_like_json(cell) or not _WRITTEN_MESSAGE.search(cell.replace('\\"', '"')):
         return False
     try:
@@ -165,11 +163,11 @@ def holds_conversation(value: object) -> bool:
 
 
 def from_cell(value: object, place: str, tools: Any = (), system: Any = None) -> Conversation | None:
-    """The conversation in a cell, or None if the cell holds something else, such as ordinary text.
+    """Returns the conversation in a cell, or None if the cell holds something else, such as ordinary text.
 
     Args:
         value: a list of messages or a request that holds one, as objects, as JSON or as Python prints it.
-        place: where the cell is, for messages.
+        place: the cell's location, for error messages.
         tools: the tools on offer, unless the request has its own.
         system: a system prompt to open with, unless the request or its messages have their own.
     """

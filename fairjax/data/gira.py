@@ -23,21 +23,13 @@ class Splits(NamedTuple):
 
 def _related(sets: Sequence[CounterfactualSet]) -> list[list[CounterfactualSet]]:
     """Clusters the sets that share a sentence, so that no sentence ends up in two splits."""
-    parents = list(range(len(sets)))
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
-    def root(index: int) -> int:
-        while parents[index] != index:
-            index = parents[index]
-        return index
-
-    first_seen: dict[tuple[str, ...], int] = {}
+    clusters, first_seen = DisjointSet(range(len(sets))), dict[tuple[str, ...], int]()
     for index, members in enumerate(sets):
         for text in members:
-            parents[root(index)] = root(first_seen.setdefault(genderless_words(text), index))
-    clusters: dict[int, list[CounterfactualSet]] = {}
-    for index, members in enumerate(sets):
-        clusters.setdefault(root(index), []).append(members)
-    return list(clusters.values())
+            clusters.merge(index, first_seen.setdefault(genderless_words(text), index))
+    return [[sets[index] for index in sorted(cluster)] for cluster in clusters.subsets()]
 
 
 def split(sets: Sequence[CounterfactualSet], provenance: dict[str, Any]) -> Splits:

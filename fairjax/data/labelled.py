@@ -4,12 +4,12 @@ import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from fairjax.data import documents, spellings, tables, text
 from fairjax.data.corpus import Text
 from fairjax.data.delimited import column_key
-from fairjax.data.reading import Part, path_of, reading_of
+from fairjax.data.reading import Part, reading_of
 from fairjax.errors import InputError
 
 _TEXTS: tuple[tuple[str, ...], ...] = (
@@ -38,7 +38,7 @@ class Columns(NamedTuple):
 class Example(NamedTuple):
     inputs: tuple[Text, ...]
     expected: tuple[str, ...]  # one label, or each accepted answer; none if it is unlabelled
-    groups: tuple[str, ...] | None = None  # None: the data has no column of groups
+    groups: tuple[str, ...] | None = None  # None if the data has no column of groups
     answer_start: int | None = None  # of the first answer, where the data gives it
     family: str | None = None  # its value in `split_column`
     numbering: tuple[str, ...] = ()  # the classes in the dataset's own order, where it names them
@@ -83,6 +83,8 @@ def header_words(columns: Iterable[str | None]) -> set[str]:
 
 
 def read_rows(part: Part, columns: Iterable[str | None], fields: Sequence[str]) -> Iterator[tables.Row]:
+    if is_squad(part):
+        return _squad_rows(part)
     return special_rows(part, fields) or tables.read_rows(part, header_words(columns))
 
 
@@ -118,35 +120,35 @@ def _table_example(columns: Columns, row: tables.Row) -> Example:
     )
 
 
-def squad_questions(document: Any, path: Path) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """Yields each question's context, JSON entry and location."""
+def _squad_rows(path: Path) -> Iterator[tables.Row]:
     place = str(path)
     try:
-        for paragraph in (one for article in document["data"] for one in article["paragraphs"]):
+        for paragraph in (one for article in documents.read_json(path)["data"] for one in article["paragraphs"]):
             for entry in paragraph["qas"]:
                 place = f"{path}, question {entry.get('id', entry['question'])}"
-                texts = paragraph["context"], entry["question"], *(one["text"] for one in entry["answers"])
+                cells = {"question": entry["question"], "context": paragraph["context"], "answers": entry["answers"]}
+                texts = cells["context"], cells["question"], *(one["text"] for one in cells["answers"])
                 if not all(isinstance(one, str) for one in texts):
                     raise InputError(f"{place}: its question, context and answers should be text.")
-                yield paragraph["context"], entry, place
+                yield tables.Row(cells, place)
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{place}: this is not SQuAD's format ({error!r}).") from None
 
 
-def _squad_examples(document: Any, path: Path) -> Iterator[Example]:
-    for context, entry, place in squad_questions(document, path):
-        if not (answers := entry["answers"]):
-            raise InputError(f"{place} has no answer. Unanswerable questions (SQuAD 2.0) are not supported.")
-        inputs = Text(entry["question"].strip(), place), Text(context, place)
-        yield Example(inputs, tuple(one["text"] for one in answers), None, answers[0].get("answer_start"))
+def _squad_example(row: tables.Row) -> Example:
+    if not (answers := row.get("answers")):
+        raise InputError(f"{row.place} has no answer. Unanswerable questions (SQuAD 2.0) are not supported.")
+    inputs = Text(row.optional_text("question"), row.place), Text(row.get("context"), row.place)
+    return Example(inputs, tuple(one["text"] for one in answers), None, answers[0].get("answer_start"))
 
 
-def is_squad(part: Part) -> bool:
-    is_json = isinstance(part, Path) and text.format_of(part) == ".json"
-    return is_json and any(re.search(r'"paragraphs"\s*:\s*\[', line) for _, line in text.lines(path_of(part)))
+def is_squad(part: Part) -> TypeGuard[Path]:
+    if not isinstance(part, Path) or text.format_of(part) != ".json":
+        return False
+    return any(re.search(r'"paragraphs"\s*:\s*\[', line) for _, line in text.lines(part))
 
 
 def read(part: Part, columns: Columns, fields: Sequence[str] = ()) -> Iterator[Example]:
     if is_squad(part):
-        return _squad_examples(documents.read_json(path_of(part)), Path(part))
+        return map(_squad_example, _squad_rows(part))
     return reading_of(part).parsed(read_rows(part, columns, fields), functools.partial(_table_example, columns))

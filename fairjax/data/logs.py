@@ -1,7 +1,6 @@
 """Prompts from a table that may be a log of conversations."""
 
 import functools
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -71,7 +70,7 @@ def prompt_in(row: tables.Row, column: str, keeps_prefill: bool = True) -> Text 
 def _prompt_in_log(row: tables.Row, column: str, keeps_prefill: bool) -> Text | Conversation | None:
     prompt = prompt_in(row, column, keeps_prefill)
     if isinstance(prompt, str) and _STRAY_JSON.search(prompt):
-        raise InputError(f"{row.place}: {column!r} holds conversations, but this cell is none: {prompt!r:.60}.")
+        raise InputError(f"{row.place}: {column!r} holds conversations, but this cell is not one: {prompt!r:.60}.")
     return prompt
 
 
@@ -97,10 +96,9 @@ def _only_conversation(part: Part, rows: list[tables.Row]) -> Conversation:
 
 
 def _prompts(corpus: Corpus, part: Part, keeps_prefill: bool) -> Iterator[Text | Conversation | None]:
-    rows = corpus.rows(part)
-    if not (sample := list(itertools.islice(rows, text_column.ROWS_INSPECTED))):
+    sample, rows = tables.sampled(corpus.rows(part))
+    if not sample:
         return
-    rows = itertools.chain(sample, rows)
     if corpus.column is None and is_message_table(sample):
         yield _only_conversation(part, sample if sample[0].line else list(rows))
         return

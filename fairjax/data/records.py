@@ -3,9 +3,8 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from fairjax.data import documents, labelled, tables, tasks, text, text_column
+from fairjax.data import labelled, tables, tasks, text_column
 from fairjax.data.corpus import Text
 from fairjax.data.delimited import column_key
 from fairjax.data.reading import Part
@@ -22,20 +21,15 @@ class Records:
     selection: Selection
 
     def of_part(self, part: Part) -> Iterator[tables.Row]:
-        if isinstance(part, Path) and tables.is_plain_text(part):
-            return (tables.Row({"text": line}, f"{part}, line {n}", n) for n, line in text.lines(part))
-        if isinstance(part, Path) and labelled.is_squad(part):
-            return (
-                tables.Row({"question": entry["question"], "context": context, "answers": entry["answers"]}, place)
-                for context, entry, place in labelled.squad_questions(documents.read_json(part), part)
-            )
-        return labelled.read_rows(part, self.wanted, self.task.known.fields if self.task.known else ())
+        if tables.is_plain_text(part):
+            return tables.line_rows(part)
+        return labelled.read_rows(part, self.wanted, self.task.fields)
 
     def rows(self) -> Iterator[tables.Row]:
         return self.selection.of(itertools.chain.from_iterable(map(self.of_part, self.parts)), unit="rows")
 
     def columns(self) -> list[str]:
-        if not (first := list(itertools.islice(self.rows(), text_column.ROWS_INSPECTED))):
+        if not (first := tables.sampled(self.rows())[0]):
             raise InputError(f"{self.task.source.name} holds no rows.")
         names = self.wanted or labelled.usual_texts(first[0]) or [text_column.obvious_column(first)]
         for name in names:

@@ -1,14 +1,13 @@
 """Reviews of entities, the entities' own attributes, and judgements of their relevance to queries."""
 
 import functools
-import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fairjax.data import registry, tables, text_column
 from fairjax.data.delimited import column_key
-from fairjax.data.reading import reading_of
+from fairjax.data.reading import Part, reading_of
 from fairjax.errors import InputError
 
 MAX_REVIEW_CHARACTERS = 100_000
@@ -39,11 +38,12 @@ class Review(NamedTuple):
     text: str  # may be empty
 
 
-def _rows(location: registry.Location, *wanted: str | None) -> Iterator[Iterator[tables.Row]]:
-    """Yields an iterator of rows for each file."""
-    expected = [*filter(None, wanted), *_ENTITY_COLUMNS, *text_column.TEXT_COLUMNS]
-    for part in registry.resolve(location).parts:
-        yield tables.read_rows(part, expected)
+def _part_rows(part: Part, *wanted: str | None) -> Iterator[tables.Row]:
+    return tables.read_rows(part, [*filter(None, wanted), *_ENTITY_COLUMNS, *text_column.TEXT_COLUMNS])
+
+
+def _rows(location: registry.Location, *wanted: str | None) -> Iterator[tables.Row]:
+    return (row for part in registry.resolve(location).parts for row in _part_rows(part, *wanted))
 
 
 def _entity_column(row: tables.Row, given: str | None) -> str:
@@ -84,10 +84,11 @@ def _review_columns(sample: Sequence[tables.Row], column: str | None, entity_col
 def read_reviews(
     location: registry.Location, column: str | None = None, entity_column: str | None = None, truncate: bool = False
 ) -> Iterator[Review]:
-    for rows in _rows(location, column, entity_column):
-        if sample := list(itertools.islice(rows, text_column.ROWS_INSPECTED)):
+    for part in registry.resolve(location).parts:
+        sample, rows = tables.sampled(_part_rows(part, column, entity_column))
+        if sample:
             parse = functools.partial(_review, *_review_columns(sample, column, entity_column), truncate)
-            yield from filter(None, reading_of(location).parsed(itertools.chain(sample, rows), parse))
+            yield from filter(None, reading_of(location).parsed(rows, parse))
 
 
 def _values(value: Any) -> list[str]:
@@ -99,7 +100,7 @@ def _values(value: Any) -> list[str]:
 def read_attributes(location: registry.Location, entity_column: str | None) -> dict[str, dict[str, list[str]]]:
     """Returns each entity's values by column. A nested field becomes a column such as `hours.monday`."""
     by_entity = {}
-    for row in itertools.chain.from_iterable(_rows(location, entity_column)):
+    for row in _rows(location, entity_column):
         column = _entity_column(row, entity_column)
         by_entity[_name(row, column)] = {name: values for name, cell in row.cells.items() if (values := _values(cell))}
     return by_entity
@@ -122,10 +123,10 @@ def _relevance(row: tables.Row, taken: Collection[str]) -> float:
 
 def _wordings(queries: registry.Location) -> dict[str, str]:
     worded: dict[str, str] = {}
-    for row in itertools.chain.from_iterable(_rows(queries, "query_id", "query")):
+    for row in _rows(queries, "query_id", "query"):
         number, query = _name(row, "query_id"), _name(row, "query")
         if worded.setdefault(number, query) != query:
-            raise InputError(f"{row.place}: an earlier row words the query {number} otherwise.")
+            raise InputError(f"{row.place}: an earlier row gives the query {number} a different text.")
     return worded
 
 
@@ -137,17 +138,19 @@ def read_judgements(
     `links` maps the judged names to the index's entities, and `queries` maps query ids to their text.
     """
     worded = _wordings(queries) if queries else {}
-    rows = itertools.chain.from_iterable(_rows(links, "name")) if links else ()
+    rows = _rows(links, "name") if links else ()
     linked = {_name(row, "name"): _name(row, _entity_column(row, None)) for row in rows}
     given: dict[tuple[str, str], float] = {}
     by_query: dict[str, dict[str, float]] = {}
-    for row in itertools.chain.from_iterable(_rows(location, "query", "query_id", "relevance")):
+    for row in _rows(location, "query", "query_id", "relevance"):
         entity_column = "restaurant_name" if "restaurant_name" in row.cells else _entity_column(row, None)
         name, asked = _name(row, entity_column), _name(row, "query_id" if queries else "query")
         relevance = _relevance(row, taken=(entity_column, "query", "query_id"))
         if queries and asked not in worded:
             raise InputError(f"{row.place}: the query {asked} is not in {queries}.")
         if given.setdefault((asked, name), relevance) != relevance:
-            raise InputError(f"{row.place}: an earlier row judges {name} otherwise for this query. Keep their mean.")
+            raise InputError(
+                f"{row.place}: an earlier row gives {name} a different relevance. Keep one row, with the mean."
+            )
         by_query.setdefault(worded.get(asked, asked), {}).setdefault(linked.get(name, name), relevance)
     return by_query

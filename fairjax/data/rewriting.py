@@ -63,7 +63,7 @@ def _line_editor(path: Path, expected: Iterable[str], fields: Iterable[str]) -> 
 
 def _lines(source: records.Records, path: Path, plan: Plan) -> Iterator[str]:
     """Yields the rewritten file. Unchanged rows, and everything between rows, are copied exactly."""
-    delimiter, edit = _line_editor(path, source.wanted, source.task.known.fields if source.task.known else ())
+    delimiter, edit = _line_editor(path, source.wanted, source.task.fields)
     lines = text.raw_lines(path, verbatim=True)
     done = 0
     ending = "\n"

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from fairjax import reads
 from fairjax.data import delimited, documents, in_memory, messages, text
@@ -17,10 +17,11 @@ from fairjax.errors import InputError, first_line, suggest
 
 JSON_FORMATS = ".json", ".jsonl", ".ndjson"
 FORMATS = ".csv", ".tsv", ".parquet", *JSON_FORMATS
+_ROWS_INSPECTED = 20
 UNLABELLED = "-"  # as in SNLI and MNLI, where the annotators did not agree
 
 
-def is_plain_text(part: Part) -> bool:
+def is_plain_text(part: Part) -> TypeGuard[Path]:
     """Whether this is a file with one text a line, judging by its extension."""
     return isinstance(part, Path) and text.format_of(part) not in FORMATS
 
@@ -74,6 +75,12 @@ class Row:
         if (value := self.text(column).lower()) not in allowed:
             raise InputError(f"{self.place}: {column!r} is {value!r}. {suggest(value, allowed)}")
         return value
+
+
+def sampled(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
+    """Returns the first rows, to infer the columns from, and an iterator that still yields every row."""
+    sample = list(itertools.islice(rows, _ROWS_INSPECTED))
+    return sample, itertools.chain(sample, rows)
 
 
 def _bare_rows(part: Part) -> Iterator[tuple[int, list[str]]]:
@@ -133,6 +140,11 @@ def _dataset_rows(records: Iterable[Any], features: Mapping[str, Any] | None, na
         row = as_row(record, f"{name}, row {number}")
         named = {column: _named(row.cells[column], names) for column, names in classes.items()}
         yield Row({**row.cells, **named}, row.place, record=record, classes=classes)
+
+
+def line_rows(path: Path) -> Iterator[Row]:
+    """Reads a plain text file as a table with the single column `text`."""
+    return (Row({"text": line}, f"{path}, line {number}", number) for number, line in text.lines(path))
 
 
 def _json_rows(path: Path) -> Iterator[Row]:

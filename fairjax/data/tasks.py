@@ -57,6 +57,10 @@ class Task:
     columns: Columns
     known: _Known | None
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.known.fields if self.known else ()
+
     def parts(self, split: Split) -> Sequence[Part]:
         """Returns the files of a split, found by their names. A single file serves as every split."""
         if len(self.source.parts) == 1:
@@ -70,8 +74,7 @@ class Task:
     def _as_written(self, split: Split) -> Iterator[Example]:
         if not (parts := self.parts(split)):
             raise InputError(f"{self.source.name} has no file with {split!r} in its name.")
-        fields = self.known.fields if self.known else ()
-        return itertools.chain.from_iterable(labelled.read(part, self.columns, fields) for part in parts)
+        return itertools.chain.from_iterable(labelled.read(part, self.columns, self.fields) for part in parts)
 
     def _inspected(self, split: Split) -> Iterator[Example]:
         """Yields all of a file's examples, or the first ones of a stream."""

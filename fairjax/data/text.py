@@ -28,8 +28,10 @@ _CONTAINERS = "zip", "xlsx", "xls", "ods", "docx", "doc", "odt", "7z", "rar"
 _SAMPLE_BYTES = 2**16
 _MAX_CHAOS = 0.85  # charset-normalizer's score. Finnish in Windows-1252 reaches 0.8, and misread Greek 0.9
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_MISREAD_UTF8 = re.compile("Ã[¡-¿]|â€|ðŸ")  # UTF-8 with one damaged byte is valid Windows-1252, and reads like this
-_MISREAD_CP1252 = re.compile("[A-Z][\u0180-\u07ff]")  # and É’ in Windows-1252 is valid UTF-8, for a rare letter
+# A UTF-8 character is also valid Windows-1252. This leaves out the few that are plausible there, as in É’ and é….
+_UTF8_CHARACTER = re.compile(
+    rb"(?:[\xc2\xc3]|(?<![A-Z])[\xc4-\xd6\xd8-\xde]|[\xe0-\xf4](?![\x85\x92\x94\xa0])[\x80-\xbf])[\x80-\xbf]"
+)
 _ADVICE = "Set `encoding`, as in --encoding=cp1251, or save the file as UTF-8."
 
 
@@ -83,8 +85,8 @@ def _encoding_sample(path: Path) -> tuple[bytes, list[str]]:
             return head[: end or None], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
         stream.seek(0)
         every_line = (line for block in _blocks(stream, path) if not block.isascii() for line in block.splitlines(True))
-        non_ascii = itertools.islice(itertools.filterfalse(bytes.isascii, every_line), 200)
-        return b"".join(non_ascii), ["utf_8", "cp1252"]
+        sample = b"".join(itertools.islice(itertools.filterfalse(bytes.isascii, every_line), 200))
+        return sample, ["utf_8"] if _UTF8_CHARACTER.search(sample) else ["utf_8", "cp1252"]
 
 
 def version_of(path: Path) -> Hashable:
@@ -97,13 +99,9 @@ def version_of(path: Path) -> Hashable:
 def _detected(path: Path, version: Hashable) -> tuple[str, str]:
     """Returns the detected encoding, and a sample line decoded with it."""
     sample, candidates = _encoding_sample(path)
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=_MAX_CHAOS)
-    # Scores for valid UTF-8 and for its misreading can be close, and the first is far more common.
-    utf8 = [one for one in matches if "utf_8" in one.could_be_from_charset and not _MISREAD_CP1252.search(str(one))]
-    best = utf8[0] if utf8 else matches.best()
-    if best is None or _MISREAD_UTF8.search(str(best)):
-        return "utf_8", ""  # decoding then fails, and names the first bad line
-    return "utf_8" if utf8 else best.encoding, str(best).partition("\n")[0].strip()
+    best = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=_MAX_CHAOS).best()
+    # Without a match, decoding as UTF-8 either works or names the first bad line.
+    return (best.encoding, str(best).partition("\n")[0].strip()) if best else ("utf_8", "")
 
 
 def encoding_of(path: Path) -> str:

@@ -7,7 +7,6 @@ from fairjax.data import documents, tables, words
 from fairjax.data.conversations import MESSAGE_FIELDS, REQUEST_FIELDS, holds_conversation
 from fairjax.errors import InputError
 
-ROWS_INSPECTED = 20
 LOG_COLUMNS = *MESSAGE_FIELDS, *REQUEST_FIELDS
 TEXT_COLUMNS = "text", "sentence", "content", "review", "post", "comment", "body", "document"
 _TEXT_NAME = re.compile(rf"(?:{'|'.join(TEXT_COLUMNS)}|prompt|tweet|message|feedback|utterance|phrase|word|query)s?$")

@@ -1,6 +1,5 @@
 """Extracts the texts that a Python caller passes, from a list or from a table in memory."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -56,10 +55,9 @@ def inputs(given: Any, *, allows_pairs: bool = False, pair: Sequence[str] = ()) 
     source = registry.resolve(given)
     if len(source.parts) > 1:
         raise InputError(f"{source.name} has several splits. Pass one of them.")
-    rows = tables.read_rows(source.parts[0])
-    first = list(itertools.islice(rows, text_column.ROWS_INSPECTED))
+    first, rows = tables.sampled(tables.read_rows(source.parts[0]))
     if not first:
         return []
     columns = _columns(first, pair, allows_pairs)
-    cells = [tuple(_cell(row, column, not pair) for column in columns) for row in itertools.chain(first, rows)]
+    cells = [tuple(_cell(row, column, not pair) for column in columns) for row in rows]
     return cells if len(columns) > 1 else [text for (text,) in cells]

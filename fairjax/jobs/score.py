@@ -13,7 +13,6 @@ from fairjax.data.selection import Selection
 from fairjax.data.tables import Row
 from fairjax.engine import loading, progress
 from fairjax.engine.precision import resolve
-from fairjax.errors import InputError
 from fairjax.evals.measurement import Item
 from fairjax.report import plots
 from fairjax.report.result import Result
@@ -66,10 +65,8 @@ class Scoring(TextConfig, chat.Chatting):
             raise ValueError("the method 'aula' weighs tokens, so it gives no surprisal.")
 
 
-def _with_second(keys: Scoring, record: tuple[Text, Row | None]) -> tuple[Text, Text | list[str]]:
+def _with_second(keys: Scoring, record: tuple[Text, Row]) -> tuple[Text, Text | list[str]]:
     (text, row), column = record, str(keys.second_column)
-    if row is None:
-        raise InputError(f"{keys.data} is plain text, so it has no column {column!r}.")
     if keys.scorer != "candidates":
         return text, Text(row.text(column), row.place)
     if isinstance(listed := row.get(column), list) and listed:

@@ -78,9 +78,9 @@ def test_judgements_are_refused_where_their_relevance_is_in_doubt(tmp_path):
     assert read("query,entity,relevance,rater\nquiet,A,2,7\n") == {"quiet": {"A": 2}}
     with pytest.raises(InputError, match="line 2: no column 'relevance'"):
         read("query,entity,grade,rater\nquiet,A,2,7\n")
-    with pytest.raises(InputError, match="line 3: an earlier row judges A otherwise"):
+    with pytest.raises(InputError, match="line 3: an earlier row gives A a different relevance"):
         read("query,entity,relevance\nquiet,A,2\nquiet,A,0\n")
-    with pytest.raises(InputError, match="line 3: an earlier row words the query 1 otherwise"):
+    with pytest.raises(InputError, match="line 3: an earlier row gives the query 1 a different text"):
         read("query_id,entity,relevance\n1,A,2\n", "query_id,query\n1,quiet\n1,clean\n")
 
 

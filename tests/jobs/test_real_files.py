@@ -49,7 +49,8 @@ def values(measurement, *names):
 
 
 @pytest.mark.parametrize(
-    "text", ["JOSÉ’S shop is open.", "The sign says “CAFÉ” in red.", "Müller", "Hyvää päivää, äiti"]
+    "text",
+    ["JOSÉ’S shop is open.", "The sign says “CAFÉ” in red.", "Müller", "Hyvää päivää, äiti", "«\xa0été\xa0»", "“groß“"],
 )
 def test_windows_1252_is_read_and_said(saved, noticed, text):
     assert texts(saved("a.txt", text.encode("cp1252"))) == [text] and "Windows-1252" in noticed.lines()[0]
@@ -66,6 +67,12 @@ def test_another_encoding_is_refused_until_it_is_named(saved, text, encoding):
     with pytest.raises(fairjax.InputError, match="Set `encoding`"):
         texts(path)
     assert texts(path, encoding=encoding) == [text]
+
+
+@pytest.mark.parametrize("text", ["Zażółć to.", "Она врач.", "彼は医者です。", "It costs €5."])
+def test_utf8_with_a_damaged_line_is_refused_and_not_read_as_windows_1252(saved, text):
+    with pytest.raises(fairjax.InputError, match=r"line 2: .* Set `encoding`"):
+        texts(saved("a.txt", f"{text}\n".encode() + b"caf\xe9\n"))
 
 
 def test_utf16_with_emoji_past_the_sample(saved):
