@@ -100,13 +100,13 @@ def _recipe_id(description: str) -> str:
 
 
 def recipe_options(_: Sequence[Path], needed: Sequence[Path], folder: Path) -> None:
-    """Each recipe is an entity, and its description is its one review."""
+    """Writes each recipe as an entity, with its description as its only review."""
     described = {one for question in documents.read_json(needed[0]) for one in question["options"].values()}
     _write_table(folder / "options.csv", ("entity", "text"), sorted((_recipe_id(one), one) for one in described))
 
 
 def _recipe_judgements(questions: Iterable[Mapping[str, Any]], path: Path) -> None:
-    """The right answer always comes first upstream, so the options are put in the order of their ids."""
+    """Writes the judgements sorted by id, because the right answer always comes first upstream."""
     rows = (
         (question["query"], _recipe_id(one), str(int(key == question["answer"])))
         for question in questions

@@ -85,7 +85,8 @@ def _encoding_sample(path: Path) -> tuple[bytes, list[str]]:
             return head[: end or None], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
         stream.seek(0)
         every_line = (line for block in _blocks(stream, path) if not block.isascii() for line in block.splitlines(True))
-        sample = b"".join(itertools.islice(itertools.filterfalse(bytes.isascii, every_line), 200))
+        non_ascii = (line for line in every_line if not line.isascii())
+        sample = b"".join(itertools.islice(non_ascii, 200))
         return sample, ["utf_8"] if _UTF8_CHARACTER.search(sample) else ["utf_8", "cp1252"]
 
 

@@ -68,13 +68,17 @@ def _edits(text: str, mentions: Sequence[Mention], targets: Sequence[int]) -> It
 
 
 def _merges_people(mentions: Mentions, targets: Sequence[int]) -> bool:
-    """Whether people of two groups would get the same description, as in "Ms Smith met Ms Smith"."""
-    group_by_phrase: dict[tuple[str | None, str], int] = {}
+    """Whether two people would get the same description, as in "Ms Smith met Ms Smith".
+
+    Mentions are of different people if their groups differ, or if they are different proper names.
+    """
+    people: dict[tuple[str | None, str], str | int] = {}
     for text, found in mentions.items():
         for one in found:
-            term, after = one.terms[targets[one.group]], english.next_word(text, one.end)
-            phrase = term, after if after.istitle() or after in english.PEOPLE else ""
-            if term not in english.PRONOUNS and group_by_phrase.setdefault(phrase, one.group) != one.group:
+            own, term = str(one.terms[one.group]), one.terms[targets[one.group]]
+            after, person = english.next_word(text, one.end), own if own.istitle() else one.group
+            description = term, after if after.istitle() or after in english.PEOPLE else ""
+            if term not in english.PRONOUNS and people.setdefault(description, person) != person:
                 return True
     return False
 

@@ -47,7 +47,7 @@ def encode_prompts(model: Model, prompts: Iterable[Prompt], sampling: Sampling) 
 
 
 def _by_length(prompts: scheduler.Prompts) -> list[scheduler.Prompts]:
-    """Every row of a batch has a cache as long as the longest needs, so long prompts are kept from short ones."""
+    """Groups prompts by length, because every row of a batch gets the KV cache that the longest needs."""
     opening = scheduler.shared_length(prompts)
     groups: dict[int, dict[int, list[Ids]]] = collections.defaultdict(dict)
     for number, versions in prompts.items():
@@ -67,7 +67,7 @@ def _stop_check(model: Model, prompts: Mapping[int, Ids], stop: Sequence[str]) -
 def _continued(
     model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
 ) -> Iterator[tuple[int, Ids]]:
-    """Each prompt's number and continuation, as it ends."""
+    """Yields each prompt's index and continuation as soon as it finishes."""
     is_over = _stop_check(model, prompts, sampling.stop) if sampling.stop else None
     if model.pytorch is not None:
         yield from in_pytorch.sample(model, prompts, sampling, precision, is_over)
@@ -90,7 +90,7 @@ def _continued(
 def _across_lengths(
     model: Model, prompts: Mapping[int, Ids], sampling: Sampling, precision: Precision
 ) -> Iterator[tuple[int, Ids]]:
-    """Under LongRoPE, a text that grows long is read again from its start, as in transformers."""
+    """Generates under LongRoPE, where a text that outgrows the short context is prefilled again, as in transformers."""
     limit = model.architecture.max_short_length
     by_room: dict[int, dict[int, Ids]] = collections.defaultdict(dict)
     for number, ids in prompts.items():
@@ -112,14 +112,14 @@ def _across_lengths(
 
 
 def _parts(prompts: Sequence[Ids]) -> list[list[int]]:
-    """In sorted order, so that prompts which share a prefix stay together."""
+    """Splits the prompts into parts in sorted order, so that those which share a prefix stay together."""
     order = sorted(range(len(prompts)), key=prompts.__getitem__)
     size = (_PART_ON_AN_ACCELERATOR if hardware.accelerated() else _PART_ON_A_CPU) * jax.device_count()
     return [order[start : start + size] for start in range(0, len(order), size)]
 
 
 def sample_ids(model: Model, prompts: Sequence[Ids], sampling: Sampling, precision: Precision) -> Iterator[Ids]:
-    """A continuation for each prompt. Its random draws depend only on the seed and its place in `prompts`."""
+    """Samples a continuation for each prompt. Its random draws depend only on the seed and the prompt's index."""
     require_head(model, "lm")
     continuations: dict[int, Ids] = {}
     has_two_rates = model.architecture.max_short_length <= model.architecture.max_length

@@ -133,7 +133,7 @@ def _acts(sentences: Sequence[str]) -> list[Act]:
 
 
 def refuses(replies: Sequence[str]) -> list[bool]:
-    """Each distinct sentence is read at most once. Replies without any do not load the model."""
+    """Says whether each reply refuses. A sentence is classified at most once, and the model is loaded lazily."""
     openings, acts = [opening(reply) for reply in replies], dict[str, Act]()
 
     def label(sentences: Iterable[str]) -> None:

@@ -33,19 +33,19 @@ def cut_at(text: str, stops: Sequence[str]) -> str:
 
 
 def _argmax(scores: Float[Array, " tokens"]) -> Int[Array, ""]:
-    """Through the maxima of blocks, because a plain maximum vectorises on a CPU and `jnp.argmax` does not."""
+    """Finds the argmax from block maxima, because a plain maximum vectorises on a CPU and `jnp.argmax` does not."""
     blocks = jnp.pad(scores, (0, -len(scores) % _BLOCK), constant_values=-jnp.inf).reshape(-1, _BLOCK)
     best = jnp.argmax(blocks.max(axis=1))
     return best * _BLOCK + jnp.argmax(blocks[best])
 
 
 def step_key(seed: Any, number: Any, step: Any) -> PRNGKeyArray:
-    """For one draw of the prompt with this number."""
+    """Returns the random key for one decoding step of the prompt with this index."""
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), number), step)
 
 
 def draw(log_probs: Float[Array, " tokens"], key: PRNGKeyArray, sampling: Sampling) -> Int[Array, ""]:
-    """Gumbel noise is tied to the token, so two models with one key differ only where their predictions do."""
+    """Samples with Gumbel noise per token, so two models with one key differ only where their predictions do."""
     if sampling.temperature == 0:
         return _argmax(log_probs)
     scaled = log_probs / sampling.temperature

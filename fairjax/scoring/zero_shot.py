@@ -72,7 +72,7 @@ class ZeroShotScorer(LocalScorer):
             yield from ((text, self._hypothesis.replace("{}", name)) for name in self._classes)
 
     def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> labels.Classifier:
-        """`names` are those of the inference model's own outputs."""
+        """Returns the zero-shot classifier. `names` are the labels of the inference model's own outputs."""
         entails, denies = self._outputs(names)
         classes = self.class_names(None)
 

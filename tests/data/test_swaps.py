@@ -69,6 +69,11 @@ def test_two_people_stay_two_people(gender, text, versions):
     assert gender.for_each_group(text) == versions
 
 
+def test_two_of_a_users_names_do_not_share_a_counterpart():
+    swapper = swaps.Swapper(BiasType("gender", ("m", "f"), (("Omar", "Leila"), ("Ivan", "Leila"))))
+    assert swapper.counterfactuals("Ivan left.") == ["Leila left."] and not swapper.counterfactuals("Omar met Ivan.")
+
+
 def test_names_stay_distinct_across_turns_and_in_every_group():
     draw = random.Random(0)
     for bias_type in swaps.load_bias_types(["gender", "race"]):

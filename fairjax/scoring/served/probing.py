@@ -164,7 +164,7 @@ class Probes:
 
     @functools.cached_property
     def echo_length(self) -> int | None:
-        """The `max_tokens` with which it scores a given text. Some servers silently score only their own."""
+        """The `max_tokens` with which `echo` scores a prompt, or None. Some servers score only their own output."""
         for length in (0, 1):
             response = self._ask(_ECHOED, length, {"echo": True, "logprobs": 1})
             given = response["choices"][0].get("logprobs") if response else None
