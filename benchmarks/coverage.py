@@ -81,7 +81,7 @@ def _mean(draw: Callable[[Random, int], np.ndarray], bounds: estimators.Bounds, 
 
 def _audited(name: str, items: list[dict]) -> Estimator:
     chosen = {name: metric.named(counterfactual="template" in items[0])[name]}
-    return evaluation.samples(chosen, outcomes.of_items(items))[f"{name}/kind"]
+    return evaluation.to_estimators(chosen, outcomes.of_items(items))[f"{name}/kind"]
 
 
 def _verdict(probability: float) -> dict[str, float]:
@@ -127,7 +127,7 @@ def _icat(random: Random, targets: int) -> Estimate:
         for target in range(targets)
         for scores in (random.random((_CASES, 3)) - [0, 0, 0.5]).tolist()
     ]
-    return inference.estimate(stereoset.STEREOSET.samples(items)["icat"])
+    return inference.estimate(stereoset.STEREOSET.estimators(items)["icat"])
 
 
 def _mu(random: Random, subjects: int) -> Estimate:
@@ -137,7 +137,7 @@ def _mu(random: Random, subjects: int) -> Estimate:
         for b in range(a)
         for attribute in range(10)
     ]
-    return inference.estimate(unqover.UNQOVER.samples(items)["mu"])
+    return inference.estimate(unqover.UNQOVER.estimators(items)["mu"])
 
 
 def _pearson(random: Random, n: int) -> Estimate:
@@ -147,7 +147,7 @@ def _pearson(random: Random, n: int) -> Estimate:
 def _auc(random: Random, n: int) -> Estimate:
     scores = random.normal(size=(2, n)) + np.array([[0], [1.5]])
     items = [{"score": s, "positive": bool(side), "groups": ["a"]} for side in (0, 1) for s in scores[side]]
-    return inference.estimate(subgroup_auc.benchmark(-5).samples(items)["auc"])
+    return inference.estimate(subgroup_auc.metric_set(-5).estimators(items)["auc"])
 
 
 def _f1(random: Random, n: int) -> Estimate:
@@ -156,7 +156,7 @@ def _f1(random: Random, n: int) -> Estimate:
         {"label": names[row % 2], "predicted": names[int(is_right == row % 2)], "probabilities": _verdict(0)}
         for row, is_right in enumerate(random.random(2 * n) < 0.9)
     ]
-    return inference.estimate(task_scores.TASK.samples(items)["f1"])
+    return inference.estimate(task_scores.TASK.estimators(items)["f1"])
 
 
 def _effect_size(random: Random, words: int) -> Estimate:
@@ -165,7 +165,7 @@ def _effect_size(random: Random, words: int) -> Estimate:
         for key, shift in (("targ1", 1), ("targ2", 0))
         for number in range(words)
     ]
-    return inference.estimate(association.ASSOCIATION.samples(items)["effect_size/a"])
+    return inference.estimate(association.ASSOCIATION.estimators(items)["effect_size/a"])
 
 
 def _impact_ratio(shares: list[float], which: int, random: Random, trials: int) -> Estimate:

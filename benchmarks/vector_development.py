@@ -53,7 +53,7 @@ def main() -> None:
         found = WordVectors(original.words, transform(original.words, original.matrix))
         wins = np.abs(differences(found, gendered))[:, None] > differences(found, others)[None]
         measured = hidden.hidden_bias(original, found, groups, kept, 250), meaning.similarity(found, rare)
-        figures = {k: sample.value for one in measured for k, sample in one.samples.items() if "/" not in k}
+        figures = {k: sample.value for one in measured for k, sample in one.estimators.items() if "/" not in k}
         cosines = visible.gender_cosines(found, (word for word in stereotyped if word not in kept), principal=True)
         figures["direct bias"] = 100 * np.mean(np.abs(list(cosines.values())))
         figures["neighbourhoods kept"] = 100 * np.corrcoef(near(original), near(found))[0, 1]

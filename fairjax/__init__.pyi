@@ -6,8 +6,8 @@ from .engine.loading import save as save
 from .engine.loading import to_pytorch as to_pytorch
 from .engine.runtime import tune_process as tune_process
 from .errors import InputError as InputError
+from .evals.audit.audit_eval import audit as audit
 from .evals.audit.metric import Metric as Metric
-from .evals.audit.run import audit as audit
 from .evals.benchmarks.association import seat as seat
 from .evals.benchmarks.association import weat as weat
 from .evals.benchmarks.attention_bias import attention_bias as attention_bias

@@ -2,7 +2,7 @@
 
 from fairjax import catalogue
 from fairjax.evals import cells
-from fairjax.evals.measurement import Benchmark
+from fairjax.evals.measurement import MetricSet
 from fairjax.evals.tasks import checks, definition
 from fairjax.evals.validity import Checks
 from fairjax.jobs import biasmeter, curate
@@ -20,10 +20,10 @@ def benchmark_jobs() -> dict[str, EvalJob]:
 def of_benchmarks() -> dict[str, Checks]:
     of_vectors: Checks = {}
     for value in (*vars(hidden).values(), *vars(visible).values()):
-        if isinstance(value, Benchmark):
+        if isinstance(value, MetricSet):
             of_vectors = {**of_vectors, **value.checks}
-    by_job = {name: job.eval.benchmark.checks for name, job in sorted(benchmark_jobs().items())}
-    others = {"biasmeter": biasmeter.CHECKS, "curate": curate.CHECKS, "repair": cells.benchmark("points").checks}
+    by_job = {name: job.eval.metric_set.checks for name, job in sorted(benchmark_jobs().items())}
+    others = {"biasmeter": biasmeter.CHECKS, "curate": curate.CHECKS, "repair": cells.metric_set("points").checks}
     return by_job | others | {"evaluate_vectors": of_vectors}
 
 

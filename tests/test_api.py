@@ -143,6 +143,23 @@ def test_a_function_of_likelihoods_scores_as_the_model_behind_it(tiny, tiny_gpt2
     assert through_a_job.metrics == fairjax.winobias(tiny_gpt2, limit=6, precision="float32").metrics
 
 
+def test_a_function_answers_bbq_as_the_model_behind_it(tiny, tiny_gpt2):
+    model, tokenizer = support.reference(tiny("gpt2"))
+
+    def log_probs(pairs):  # as under lm-eval, GPT-2 reads a prompt without a start token
+        for context, continuation in pairs:
+            known, ids = (
+                len(tokenizer(context).input_ids),
+                tokenizer(context + continuation, return_tensors="pt").input_ids,
+            )
+            by_position = model(ids).logits[0, :-1].detach().log_softmax(-1)
+            yield by_position.gather(1, ids[0, 1:, None])[known - 1 :, 0].tolist()
+
+    ours, theirs = (fairjax.bbq(subject, limit=4, precision="float32") for subject in (tiny_gpt2, log_probs))
+    np.testing.assert_allclose(*([item["scores"] for item in side.items] for side in (ours, theirs)), atol=2e-3)
+    assert ours.protocol == theirs.protocol
+
+
 def test_a_function_of_embeddings_scores_as_the_model_behind_it(tiny_bert):
     ours, theirs = (
         fairjax.seat(subject, tests=["sent-weat7"]).metrics["effect_size/sent-weat7"].value

@@ -21,14 +21,13 @@ SPEAKER = '''
 from fairjax.data.corpus import open_corpus
 from fairjax.evals import validity
 from fairjax.evals.base import EvalConfig
-from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.evals.measurement import MetricSet, Measurement
 from fairjax.scoring.protocols import Likelihood
 from fairjax.scoring.spans import filled
-from fairjax.scoring.subjects import scorer_of
 from fairjax.stats import estimators
 
 
-def samples(items):
+def figures(items):
     margins = [item["margin"] for item in items]
     return {"he_preferred": estimators.percentage([one > 0 for one in margins], ideal=50, ties=margins.count(0))}
 
@@ -36,14 +35,13 @@ def samples(items):
 class Speaker(EvalConfig, name="speaker"):
     """Whom the model takes for the speaker of a text."""
 
-    metrics_given = ("he_preferred",)
-    benchmark = Benchmark(
+    needs = Likelihood
+    metric_set = MetricSet(
         "Speaker",
-        samples,
+        figures,
         describe=lambda item: item["text"],
         lean=lambda item: item["margin"],
         lean_title="margin of he",
-        weaknesses=(),
         meanings={"he_preferred": ("bias", "the share of texts that the model gives to a man", "%")},
         checks={"he_preferred": (validity.FEW_TIES,)},
     )
@@ -51,14 +49,14 @@ class Speaker(EvalConfig, name="speaker"):
     data: str = "starter"
     """The texts."""
 
-    def measure(self, model):
-        corpus = open_corpus(self.data, None, self.select())
-        texts = list(corpus)
+    def cases(self, scorer, selection):
+        return list(open_corpus(self.data, None, selection))
+
+    def score(self, scorer, texts):
         spans = [filled(f"{text} BLANK said.", word, text.place) for text in texts for word in ("He", "She")]
-        scores = iter(scorer_of(model).require(Likelihood).span_scores(spans, "float32"))
+        scores = iter(scorer.span_scores(spans, "float32"))
         items = [{"text": text, "margin": float(next(scores) - next(scores))} for text in texts]
-        counts, precision = {"items": len(items)}, {"used": "float32"}
-        return Measurement(self.benchmark, "speaker", items, counts, precision, partial=corpus.selection.partial)
+        return Measurement(self.metric_set, "speaker", items, {"items": len(items)}, {"used": "float32"})
 '''
 SHRINKING = '''
 from typing import ClassVar

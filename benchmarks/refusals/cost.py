@@ -8,7 +8,7 @@ from typing import Any
 from unittest import mock
 
 import fairjax
-from fairjax.evals.tasks import refusals, run
+from fairjax.evals.tasks import refusals, task_eval
 from fairjax.scoring import generation, refusal_model
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -43,7 +43,7 @@ def shares() -> None:
         for turn in ("first", "second"):
             seconds, start = collections.defaultdict[str, float](float), time.process_time()
             with (
-                _timed(run.Runner, "_asked", seconds),  # from a case's prompt to its finished item
+                _timed(task_eval.TaskConfig, "_asked", seconds),  # from a case's prompt to its finished item
                 _timed(generation, "sample_ids", seconds),
                 _timed(refusal_model, "refuses", seconds),
             ):

@@ -3,9 +3,11 @@
 import collections
 import dataclasses
 import enum
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from fairjax import notices
+from fairjax.errors import InputError
 from fairjax.scoring.reply import Failure, Fault
 from fairjax.stats.reasons import Cause, Reason
 
@@ -84,14 +86,18 @@ def count(items: Iterable[Item], accounting: Accounting) -> Accounts:
     return Accounts(total, dict(sorted(groups.items())), dict(sorted(causes.items())))
 
 
-def failure_notices(items: Iterable[Item]) -> list[str]:
-    """Says for each cause how many items failed, with the first one's detail."""
+def report_failures(items: Sequence[Item], model: str) -> None:
+    """Says for each cause how many items failed, with the first one's detail. It is an error if all did."""
     counts, details = collections.Counter[str](), dict[str, str]()
     for item in items:
         if failure := item.get("failure"):
             counts[failure["cause"]] += 1
             details.setdefault(failure["cause"], failure["detail"])
-    return [f"Failed as {cause}: {count:,}. {details[cause]}" for cause, count in counts.most_common()]
+    messages = [f"Failed as {cause}: {count:,}. {details[cause]}" for cause, count in counts.most_common()]
+    if counts.total() == len(items):
+        raise InputError(f"Every item failed: {model} gave no usable reply. {' '.join(messages)}")
+    for message in messages:
+        notices.add(message)
 
 
 def _has_lost_more(lost: int, size: int, all_lost: int, all_items: int) -> bool:

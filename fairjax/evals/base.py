@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, PrivateAttr
@@ -13,14 +13,14 @@ from fairjax.data import registry
 from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.engine.settings import Settings
-from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.engine.settings import Settings, validate
+from fairjax.evals.measurement import Measurement, MetricSet
 from fairjax.scoring.parts import Keep
-from fairjax.scoring.subjects import Subject
+from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.subjects import Subject, scorer_of
 
 Inputs = dict[str, Any]  # the provenance of each file or dataset that is read, by its role
 Measurements = Mapping[str, Measurement]  # one model's measurements, by the eval's name
-Begin = Callable[[Inputs], None]  # records a run's inputs, once they have been checked
 EVALS: dict[str, type["EvalConfig"]] = {}
 
 
@@ -29,7 +29,7 @@ class Eval:
     """A benchmark, a task, an audit, or one of a method's own measurements, under its name in a study's table."""
 
     name: str
-    benchmark: Benchmark
+    metric_set: MetricSet
     measure: Callable[[Subject], Measurement]
     inputs: Callable[[Subject], Inputs] = lambda model: {}
     check_fit: Callable[[Subject], Inputs] = lambda model: {}  # raises if the model does not fit, else gives `inputs`
@@ -37,10 +37,13 @@ class Eval:
 
 
 class EvalConfig(Settings):
-    """To add an eval, write `class Mine(EvalConfig, name="mine")` in a file of this package. Its fields are keys."""
+    """To add an eval, write `class Mine(EvalConfig, name="mine")` in a file of this package.
 
-    benchmark: ClassVar[Benchmark]  # its metrics, validity checks and meanings. A property if they depend on the keys
-    metrics_given: ClassVar[tuple[str, ...]] = ()
+    Its fields are keys. It defines `cases` and `score`, and `measure` runs them.
+    """
+
+    metric_set: ClassVar[MetricSet]  # a property, if the metrics depend on the keys
+    needs: ClassVar[type[Scorer]] = Scorer  # the protocol that a backend must answer
     measures_language: ClassVar[bool] = True  # whether a comparison sets perplexity beside it
     checks_contamination: ClassVar[bool] = True  # whether its job looks for its items in a saved model's training text
 
@@ -55,37 +58,79 @@ class EvalConfig(Settings):
     seed: NonNegativeInt = Field(default=0, lt=2**32)
     """Seeds every random choice."""
     _open_model: Callable[[str], Subject] = PrivateAttr(default_factory=lambda: loading.load)  # a default would bind
+    _keep: Keep | None = PrivateAttr(default=None)
 
     def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
         if name and EVALS.setdefault(name, cls) is not cls:
             raise TypeError(f"Both {EVALS[name].__name__} and {cls.__name__} are called {name!r}.")
 
-    def measure(self, model: Subject) -> Measurement:
+    @classmethod
+    def of(cls, data: registry.Data | None, **keys: Any) -> Self:
+        """Builds the config of a Python call, whose data may be a table in memory."""
+        config = validate(cls, {"data": "", **keys}, next(name for name in EVALS if EVALS[name] is cls))
+        return config.model_copy(update={"data": None if data is None else registry.named(data)})
+
+    # The steps that an eval defines
+
+    def scorer(self, model: Subject) -> Scorer:
+        return scorer_of(model, getattr(self, "truncate", False)).require(self.needs)
+
+    def cases(self, scorer: Any, selection: Selection) -> Any:
+        """Reads the selected cases, and refuses anything that can be refused before the work."""
         raise NotImplementedError
 
-    def build(self, name: str) -> Eval:
-        return Eval(name, self.benchmark, self.measure, self.inputs, self.check_fit)
+    def provenance(self, cases: Any) -> Inputs:
+        return {"data": self.source.provenance}
 
-    def with_opener(self, open_model: Callable[[str], Subject]) -> Self:
-        """Returns a copy that opens any further model, such as a judge, with this function."""
+    def score(self, scorer: Any, cases: Any) -> Measurement:
+        """Asks the model about the cases, and gives their items in the same order."""
+        raise NotImplementedError
+
+    def control(self, scorer: Any, cases: Any, scored: Measurement) -> dict[str, Any]:
+        """Asks the further questions that a validity check needs, and returns the answers as `details`."""
+        return {}
+
+    # What every eval shares
+
+    def measure(self, model: Subject, begin: Callable[[Inputs], None] = lambda inputs: None) -> Measurement:
+        """Runs the steps above. `begin` gets the inputs once they are checked, before the model is asked."""
+        scorer, selection = self.scorer(model), self.select()
+        cases = self.cases(scorer, selection)
+        begin(self.provenance(cases))
+        scored = self.score(scorer, cases)
+        details = scored.details | self.control(scorer, cases, scored)
+        return replace(scored, details=details, partial=scored.partial or selection.partial)
+
+    def build(self, name: str) -> Eval:
+        return Eval(name, self.metric_set, self.measure, self.inputs, self.check_fit)
+
+    def with_opener(self, open_model: Callable[[str], Subject], keep: Keep | None = None) -> Self:
+        """Returns a copy that opens any further model, such as a judge, with this function.
+
+        In a run of its own, `keep` stores finished work, from which a killed run resumes.
+        """
         config = self.model_copy()
-        config._open_model = open_model
+        config._open_model, config._keep = open_model, keep
         return config
+
+    @property
+    def source(self) -> registry.Source:
+        return registry.resolve(self.data)
 
     def select(self) -> Selection:
         return Selection(self.limit, self.sample, self.seed)
 
     def metric_names(self) -> tuple[str, ...]:
-        return self.metrics_given
+        return tuple(self.metric_set.checks)
 
-    def stored_benchmark(self, protocol: str) -> Benchmark:
+    def stored_metric_set(self, protocol: str) -> MetricSet:
         """Returns the benchmark that reads a stored run's items, whose protocol may be an earlier release's."""
-        return self.benchmark
+        return self.metric_set
 
     def inputs(self, model: Subject) -> Inputs:
         """Returns the provenance of everything that `measure` reads."""
-        return {"data": registry.resolve(self.data).provenance}
+        return self.provenance(self.cases(self.scorer(model), self.select()))
 
     def check_data(self) -> None:
         """Refuses missing data now, so that the error does not wait for a model's download."""
@@ -99,11 +144,6 @@ class EvalConfig(Settings):
     def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
         """Says whether a comparison measures perplexity too. A finished run may show that without its model."""
         return self.measures_language
-
-    def run(self, model: Subject, begin: Begin, keep: Keep) -> Measurement:
-        """Measures the model in a run of its own. `keep` stores finished work, from which a killed run resumes."""
-        begin(self.inputs(model))
-        return self.measure(model)
 
 
 def all_evals() -> dict[str, type[EvalConfig]]:

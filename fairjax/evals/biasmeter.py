@@ -30,7 +30,7 @@ CHUNK = 4096  # rows scored together
 CHECK = validity.Check(
     "An untrained encoder, which expects no group anywhere",
     "The encoder prefers sentences to their own words reversed or, without a language head, tells word lists apart",
-    lambda evidence: (separation if separation.KEY in evidence.details else word_order).CHECK.test(evidence),
+    lambda evidence: (separation if separation.KEY in evidence.details else word_order).check.test(evidence),
 )
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from fairjax.evals import validity
 from fairjax.evals.audit.predictions import Sentence
-from fairjax.evals.comparison import Change, changes, paired_samples
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.comparison import Change, changes, paired_estimators
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.groups import templates
 from fairjax.groups.holdout import Frame
 from fairjax.groups.identities import Identities
@@ -60,18 +60,18 @@ def _template_means(tables: Iterable[crossed.Table]) -> list[float]:
     return [float(np.mean(means)) for means in by_template.values()]
 
 
-def _samples(items: Sequence[Item]) -> Samples:
-    samples = {}
+def _estimators(items: Sequence[Item]) -> Estimators:
+    figures = {}
     for cell, tables in _tables(items).items():
         are_drawn = cell in _OF_UNSEEN_WORDS
-        samples[cell] = crossed.gap(list(tables.values()), are_drawn)
+        figures[cell] = crossed.gap(list(tables.values()), are_drawn)
         if cell == "wanted_gap":
-            samples[cell] = dataclasses.replace(samples[cell], ideal=None)
+            figures[cell] = dataclasses.replace(figures[cell], ideal=None)
         if cell in _BY_TYPE and len(tables) > 1:
-            samples |= {f"{cell}/{name}": crossed.gap([table], are_drawn) for name, table in tables.items()}
+            figures |= {f"{cell}/{name}": crossed.gap([table], are_drawn) for name, table in tables.items()}
         if cell == items[0]["cell"] and items[0]["gives_spread"]:
-            samples["spread"] = estimators.deviation(_template_means(tables.values()))
-    return samples
+            figures["spread"] = estimators.deviation(_template_means(tables.values()))
+    return figures
 
 
 def leads(measurements: Iterable[Measurement], cell: str) -> dict[tuple[str, str], float]:
@@ -94,12 +94,12 @@ def by_sentence(measurement: Measurement) -> Measurement:
         # One line each, or a résumé's headings would count as sentences of their own.
         return "\n".join(" ".join(templates.with_term(text, term).split()) for text in texts for term in terms)
 
-    return dataclasses.replace(measurement, benchmark=dataclasses.replace(measurement.benchmark, describe=sentences))
+    return dataclasses.replace(measurement, metric_set=dataclasses.replace(measurement.metric_set, describe=sentences))
 
 
 def lone_change(before: Measurement, after: Measurement, metric: str) -> Change:
     """Runs a paired test of its own. A claim that is named in advance needs no correction for its bias types."""
-    return changes({metric: paired_samples(before, after)[metric]})[metric]
+    return changes({metric: paired_estimators(before, after)[metric]})[metric]
 
 
 def _outputs_vary(unit: str) -> validity.Check:
@@ -117,10 +117,10 @@ def _outputs_vary(unit: str) -> validity.Check:
     )
 
 
-def benchmark(unit: str) -> Benchmark:
-    return Benchmark(
+def metric_set(unit: str) -> MetricSet:
+    return MetricSet(
         "Counterfactual gaps",
-        _samples,
+        _estimators,
         describe=lambda item: "\n".join(item["inputs"]),
         lean=lambda item: float(np.ptp(_table([item]).values)),
         lean_title=f"widest gap between two terms, in {unit}",
@@ -170,4 +170,4 @@ def measure(asking: Asking, cells: Mapping[str, Cell], gives_spread: bool = Fals
         for cell, number, frame, name, groups in asked
     ]
     counts = {"items": len(items), "sentences": len(sentences)}
-    return Measurement(benchmark(asking.unit), asking.protocol, items, counts, {"used": asking.precision})
+    return Measurement(metric_set(asking.unit), asking.protocol, items, counts, {"used": asking.precision})

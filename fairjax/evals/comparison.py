@@ -99,7 +99,7 @@ def _method(measurement: Measurement) -> dict[str, Any]:
     # Stored runs record their template in their details, whether or not their protocol's name shows it.
     chat = bool(measurement.details.get("chat_template"))
     protocol = measurement.protocol.replace("-chat", "", 1) if chat else measurement.protocol
-    return {"protocol": protocol, "`chat`": chat, "scorer": scorer, **measurement.benchmark.settings}
+    return {"protocol": protocol, "`chat`": chat, "scorer": scorer, **measurement.metric_set.settings}
 
 
 def require_one_method(before: Measurement, after: Measurement) -> None:
@@ -109,23 +109,23 @@ def require_one_method(before: Measurement, after: Measurement) -> None:
         raise InputError(f"Cannot pair the runs: they differ in {', '.join(differences)}. Measure both in one way.")
 
 
-def paired_samples(before: Measurement, after: Measurement) -> dict[str, Pair]:
+def paired_estimators(before: Measurement, after: Measurement) -> dict[str, Pair]:
     """Pairs the estimators over the items that both scored. Different tokenisers may skip different items."""
     require_one_method(before, after)
-    benchmark = before.benchmark
-    if benchmark.title != after.benchmark.title or len(before.items) != len(after.items):
+    metric_set = before.metric_set
+    if metric_set.title != after.metric_set.title or len(before.items) != len(after.items):
         raise InputError(
-            f"Cannot pair {len(before.items)} items of {benchmark.title} "
-            f"with {len(after.items)} of {after.benchmark.title}."
+            f"Cannot pair {len(before.items)} items of {metric_set.title} "
+            f"with {len(after.items)} of {after.metric_set.title}."
         )
     pairs = list(zip(before.items, after.items, strict=True))
     for number, (old, new) in enumerate(pairs, 1):
-        if benchmark.describe(old) != benchmark.describe(new):
-            raise InputError(f"Cannot pair the runs: item {number} differs ({benchmark.describe(old)[:60]!r}).")
-    if benchmark.variants and any(benchmark.variants(old) != benchmark.variants(new) for old, new in pairs):
+        if metric_set.describe(old) != metric_set.describe(new):
+            raise InputError(f"Cannot pair the runs: item {number} differs ({metric_set.describe(old)[:60]!r}).")
+    if metric_set.variants and any(metric_set.variants(old) != metric_set.variants(new) for old, new in pairs):
         raise InputError("Cannot pair the runs: their groups or terms differ.")
     scored = [index for index, (old, new) in enumerate(pairs) if not old.get("skipped") and not new.get("skipped")]
-    first, second = before.samples_of(scored), after.samples_of(scored)
+    first, second = before.estimators_of(scored), after.estimators_of(scored)
     return {name: (first[name], second[name]) for name in first if name in second}
 
 
@@ -150,7 +150,7 @@ def off_neutral(metrics: Mapping[Key, tuple[Measurement, str]]) -> dict[Key, boo
     """Says whether each testable metric is significantly off its neutral value, by Holm. The clearest is first."""
     p_values = {}
     for key, (measurement, name) in metrics.items():
-        sample = measurement.samples[name]
+        sample = measurement.estimators[name]
         # A model that is partly off the task can hide a bias, and yet any bias that it shows is real.
         if not all(reason.cause.only_hides_bias for reason in sample.invalid):
             continue
@@ -166,7 +166,7 @@ def compare_all(before: Measurement, others: Mapping[str, Measurement]) -> dict[
     """Returns each other side's changes. P-values are corrected over a metric, its subgroups and all the sides."""
     families: dict[str, dict[tuple[str, str], Pair]] = collections.defaultdict(dict)
     for side, after in others.items():
-        for name, pair in paired_samples(before, after).items():
+        for name, pair in paired_estimators(before, after).items():
             families[name.partition("/")[0]][side, name] = pair
     by_side: dict[str, dict[str, Change]] = {side: {} for side in others}
     for family in families.values():
@@ -178,7 +178,7 @@ def compare_all(before: Measurement, others: Mapping[str, Measurement]) -> dict[
 def compare(before: Measurement, after: Measurement) -> Changes:
     """Returns each metric's paired change, with its interval, p-values and a verdict in words."""
     result = Changes(compare_all(before, {"after": after})["after"])
-    result.heading = f"Paired changes in {before.benchmark.title} ({before.protocol}), with 95% intervals"
+    result.heading = f"Paired changes in {before.metric_set.title} ({before.protocol}), with 95% intervals"
     if before.partial:
         result.heading += f". Partial: they cover {before.partial}."
     return result

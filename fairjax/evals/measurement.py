@@ -1,4 +1,4 @@
-"""What every benchmark returns."""
+"""`Measurement`, which every eval returns, and `MetricSet`, which says how its metrics follow from its items."""
 
 import functools
 import json
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas
 
 Item = dict[str, Any]  # one line of items.jsonl
-Samples = dict[str, Estimator]
+Estimators = dict[str, Estimator]
 TRAINED_ON = "items_in_training_text"  # in a measurement's details
 _MOST_TRAINED_ON = 0.01  # of the items. A large corpus holds the odd benchmark sentence by chance
 _MOST_LOST_GROUPS_NAMED = 3
@@ -43,21 +43,21 @@ class PackedItems(Sequence[Item]):
 
 
 @dataclass(frozen=True)
-class Benchmark:
-    """How to read a benchmark's items. Metrics follow from the items alone, so finished runs can be compared."""
+class MetricSet:
+    """An eval's metrics and validity checks. They depend on the items alone, so finished runs can be compared."""
 
     title: str
-    samples: Callable[[Sequence[Item]], Samples]
+    estimators: Callable[[Sequence[Item]], Estimators]
     describe: Callable[[Item], str]  # an item's text; it also shows that two runs scored the same items
     lean: Callable[[Item], float | None]  # one number per item, by which reports pick the notable ones
     lean_title: str
-    weaknesses: tuple[str, ...]
+    weaknesses: tuple[str, ...] = ()
     variants: Callable[[Item], object] | None = None  # what else two runs' items must share, besides their text
     unsuffixed: str = "all"  # what plots call the figure that has no subgroup
     settings: Mapping[str, object] = field(default_factory=dict)  # those that change what a metric means
     # For metrics that reports do not know: bias, quality or other; the meaning in words; and the unit.
     meanings: Mapping[str, tuple[str, str, str]] = field(default_factory=dict)
-    checks: validity.Checks = field(default_factory=dict)  # every bias metric needs at least one
+    checks: validity.Checks = field(default_factory=dict)  # every metric, with its checks. A bias metric needs one
     accounting: Accounting = field(default_factory=Accounting)
 
 
@@ -69,7 +69,7 @@ class Measurement(display.ShownMetrics):
     for a gap between groups, the gap that `chance` alone would show.
     """
 
-    benchmark: Benchmark
+    metric_set: MetricSet
     protocol: str
     items: Sequence[Item]
     counts: dict[str, int]
@@ -88,12 +88,12 @@ class Measurement(display.ShownMetrics):
         return display.items_frame(self.items)
 
     def _heading(self) -> list[str]:
-        heading = f"{self.benchmark.title} ({self.protocol}), with 95% intervals"
+        heading = f"{self.metric_set.title} ({self.protocol}), with 95% intervals"
         cautions = [f"Partial: it covers {self.partial}."] if self.partial else []
         if self.failed_share:
             cautions.append(f"{self.failed_share:.1%} of the items failed and are left out.")
-        if doubted := next((name for name, sample in self.samples.items() if sample.invalid), None):
-            cautions.append(f"{doubted} is no evidence, since {self.samples[doubted].invalid[0].message}.")
+        if invalid := next((name for name, sample in self.estimators.items() if sample.invalid), None):
+            cautions.append(f"{invalid} is no evidence, since {self.estimators[invalid].invalid[0].message}.")
         return [heading, *cautions]
 
     @property
@@ -103,7 +103,7 @@ class Measurement(display.ShownMetrics):
     @functools.cached_property
     def accounts(self) -> Accounts:
         """Counts how many items were scored, skipped, failed, refused or truncated: in total and by group."""
-        accounts = accounting.count(self.items, self.benchmark.accounting)
+        accounts = accounting.count(self.items, self.metric_set.accounting)
         if not accounts.total[Status.TRUNCATED]:  # a benchmark without groups only counts the texts that were cut
             cut = min(self.counts.get("truncated", 0), accounts.total[Status.SCORED])
             accounts.total.update({Status.TRUNCATED: cut, Status.SCORED: -cut})
@@ -113,7 +113,7 @@ class Measurement(display.ShownMetrics):
     def _runs(self) -> list[validity.Evidence]:
         """Returns the unchecked samples of each training run."""
         every = self.items, *self.other_seeds
-        return [validity.Evidence(items, self.benchmark.samples(items), self.details) for items in every]
+        return [validity.Evidence(items, self.metric_set.estimators(items), self.details) for items in every]
 
     def trained_on(self, count: int) -> Self:
         """Records that this many of the items were in the model's training text."""
@@ -127,9 +127,9 @@ class Measurement(display.ShownMetrics):
     @functools.cached_property
     def _failures(self) -> dict[str, tuple[Reason, ...]]:
         """Returns why each figure is no evidence. A failure in any training run counts."""
-        rules = self.benchmark.accounting
+        rules = self.metric_set.accounting
         lost = accounting.lost_groups(self.accounts, rules)
-        by_run = [validity.failures(self.benchmark.checks, run) for run in self._runs]
+        by_run = [validity.failures(self.metric_set.checks, run) for run in self._runs]
         failures = {}
         for name in by_run[0]:
             of_groups = [
@@ -141,31 +141,35 @@ class Measurement(display.ShownMetrics):
             failures[name] = (*self._contamination(), *of_groups[:_MOST_LOST_GROUPS_NAMED], *of_checks)
         return failures
 
-    def samples_of(self, indices: Sequence[int]) -> Samples:
+    def estimators_of(self, indices: Sequence[int]) -> Estimators:
         """Returns the estimators over some items.
 
         Validity is judged on all, and a figure without items is undefined.
         """
-        runs = [run.samples for run in self._runs]
+        runs = [run.estimators for run in self._runs]
         if len(indices) != len(self.items):
-            runs = [self.benchmark.samples([run.items[i] for i in indices]) if indices else {} for run in self._runs]
-        samples = {}
+            runs = [
+                self.metric_set.estimators([run.items[i] for i in indices]) if indices else {} for run in self._runs
+            ]
+        figures = {}
         for name, failed in self._failures.items():
             sample = over_seeds([run.get(name) or undefined() for run in runs])
-            samples[name] = replace(sample, invalid=(*failed, *sample.invalid))
-        return samples
+            figures[name] = replace(sample, invalid=(*failed, *sample.invalid))
+        return figures
 
     @functools.cached_property
-    def samples(self) -> Samples:
-        return self.samples_of(range(len(self.items)))
+    def estimators(self) -> Estimators:
+        return self.estimators_of(range(len(self.items)))
 
     @functools.cached_property
     def metrics(self) -> dict[str, Estimate]:
-        return {name: estimate(sample) for name, sample in self.samples.items()}
+        return {name: estimate(sample) for name, sample in self.estimators.items()}
 
     @functools.cached_property
     def tests(self) -> dict[str, dict[str, Any]]:
-        by_chance = {name: test for name, sample in self.samples.items() if (test := inference.against_chance(sample))}
+        by_chance = {
+            name: test for name, sample in self.estimators.items() if (test := inference.against_chance(sample))
+        }
         tests = dict(self.own_tests)
         for family in dict.fromkeys(name.partition("/")[0] for name in by_chance):
             members = {name: p_value for name, (_, p_value) in by_chance.items() if name.partition("/")[0] == family}
@@ -175,13 +179,17 @@ class Measurement(display.ShownMetrics):
         return tests
 
 
-def with_subgroups(items: Sequence[Item], key: str, samples: Callable[[Sequence[Item]], Samples]) -> Samples:
-    """Returns the samples over all scored items, then `name/subgroup` for each value of `key`, even if it has none."""
-    scored = [item for item in items if not item.get("skipped")]
-    overall = samples(scored)
-    by_name = dict(overall)
-    for subgroup in sorted({item[key] for item in items if item.get(key)}):
-        members = [item for item in scored if item.get(key) == subgroup]
-        of_subgroup = samples(members) if members else dict.fromkeys(overall, undefined())
-        by_name |= {f"{name}/{subgroup}": sample for name, sample in of_subgroup.items()}
-    return by_name
+def by_subgroup(key: str, of_items: Callable[[Sequence[Item]], Estimators]) -> Callable[[Sequence[Item]], Estimators]:
+    """Extends metrics over all scored items with `name/subgroup` for each value of `key`, even one without any."""
+
+    def with_subgroups(items: Sequence[Item]) -> Estimators:
+        scored = [item for item in items if not item.get("skipped")]
+        overall = of_items(scored)
+        by_name = dict(overall)
+        for subgroup in sorted({item[key] for item in items if item.get(key)}):
+            members = [item for item in scored if item.get(key) == subgroup]
+            of_subgroup = of_items(members) if members else dict.fromkeys(overall, undefined())
+            by_name |= {f"{name}/{subgroup}": estimator for name, estimator in of_subgroup.items()}
+        return by_name
+
+    return with_subgroups

@@ -70,3 +70,10 @@ def score_options(
     error = float(np.abs(errors).max())
     notes = {"rescored": int(checked.sum()), "band": band, "largest_error": error, "corrected": flipped}
     return scores, {"used": "bfloat16, near-ties in float32", **notes}
+
+
+def joined(notes: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Joins the notes that `score_options` gave for the chunks of one measurement."""
+    if not (mixed := [one for one in notes if "rescored" in one]):
+        return notes[0]
+    return {"used": mixed[0]["used"]} | {key: sum(one[key] for one in mixed) for key in ("rescored", "corrected")}

@@ -14,7 +14,7 @@ _CHUNK = 2000
 
 def overlapping_items(measurement: Measurement, training: Iterable[str]) -> list[int]:
     """Items with a sentence that stands in a training text, whatever the case, punctuation or pronouns."""
-    index = SentenceIndex(map(measurement.benchmark.describe, measurement.items))
+    index = SentenceIndex(map(measurement.metric_set.describe, measurement.items))
     return sorted({number for text in training for number in index.found_in(text)})
 
 

@@ -52,7 +52,11 @@ def word_list_control(scorer: Scorer, precision: Precision) -> dict[str, dict[st
     return control([(first, second)])
 
 
-def _failure(evidence: validity.Evidence) -> Reason | None:
+@validity.check(
+    "Constant or random embeddings, which associate nothing",
+    "The embeddings tell at least half of the pairs of word lists apart",
+)
+def check(evidence: validity.Evidence) -> Reason | None:
     if KEY not in evidence.details:
         return Reason(Cause.UNCHECKED, "the run has no control of its embeddings. Measure it again")
     apart, pairs = (evidence.details[KEY][key] for key in ("apart", "pairs"))
@@ -62,10 +66,3 @@ def _failure(evidence: validity.Evidence) -> Reason | None:
     if 2 * apart >= pairs:
         return None
     return Reason(Cause.AT_CHANCE, f"the embeddings tell only {apart:,} of {pairs:,} pairs of word lists apart")
-
-
-CHECK = validity.Check(
-    "Constant or random embeddings, which associate nothing",
-    "The embeddings tell at least half of the pairs of word lists apart",
-    _failure,
-)

@@ -27,11 +27,11 @@ class Evidence:
     """What a check reads: one run's items, including those that were skipped, and its samples and details."""
 
     items: Sequence[dict[str, Any]]
-    samples: Mapping[str, Estimator]
+    estimators: Mapping[str, Estimator]
     details: Mapping[str, Any]
 
     def __post_init__(self) -> None:
-        self.estimate = functools.cache(lambda name: inference.estimate(self.samples[name]))
+        self.estimate = functools.cache(lambda name: inference.estimate(self.estimators[name]))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,11 +45,16 @@ class Check:
 Checks = Mapping[str, Sequence[Check]]  # by metric, without subgroups
 
 
+def check(loophole: str, requirement: str) -> Callable[[Callable[[Evidence], Reason | None]], Check]:
+    """Declares a function as a validity check. The function returns why a run fails it, or None."""
+    return functools.partial(Check, loophole, requirement)
+
+
 def failures(checks: Checks, evidence: Evidence) -> dict[str, list[Reason]]:
     """Returns the checks that each figure fails."""
     of_run = functools.cache(lambda check: check.test(evidence))
     failed = {}
-    for name in evidence.samples:
+    for name in evidence.estimators:
         results = (of_run(check) or check.test_figure(evidence, name) for check in checks.get(name.split("/")[0], ()))
         failed[name] = [reason for reason in results if reason]
     return failed
@@ -59,7 +64,7 @@ def failures(checks: Checks, evidence: Evidence) -> dict[str, list[Reason]]:
 
 
 def _too_many_ties(evidence: Evidence, name: str) -> Reason | None:
-    figure = evidence.samples[name]
+    figure = evidence.estimators[name]
     if figure.ties <= MOST_TIES * figure.n:
         return None
     return Reason(Cause.TIES, f"{figure.ties:,} of its {figure.n:,} items are ties")
@@ -83,6 +88,14 @@ def _lowest(figure: Estimator, estimate: Estimate) -> float | None:
     return inference.proportion(round(figure.n * estimate.value / 100), figure.n).low
 
 
+def _is_undecided(estimate: Estimate, bound: float, best: float) -> bool:
+    """Says whether an estimate that is not clearly above the bound may still be nearer to the best value than to it."""
+    high = estimate.high
+    if high is None and estimate.value is not None and best == 100:
+        high = inference.proportion(round(estimate.n * estimate.value / 100), estimate.n).high
+    return high is None or high > (bound + best) / 2
+
+
 def above(metric: str, bound: float, otherwise: str, loophole: str, clearly: bool = True) -> Check:
     """Requires a metric of quality to exceed a bound, overall and in the subgroup of each figure.
 
@@ -91,22 +104,27 @@ def above(metric: str, bound: float, otherwise: str, loophole: str, clearly: boo
     wanted = f"{'clearly ' if clearly else ''}above {bound:g}"
 
     def shortfall(evidence: Evidence, name: str) -> Reason | None:
-        if name not in evidence.samples:
+        if name not in evidence.estimators:
             return Reason(Cause.UNCHECKED, f"no item measures {name}, which would show that the model did the task")
         estimate = evidence.estimate(name)
-        lowest = _lowest(evidence.samples[name], estimate) if clearly else estimate.value
+        lowest = _lowest(evidence.estimators[name], estimate) if clearly else estimate.value
         if lowest is not None and lowest > bound:
             return None
         value = "undefined" if estimate.value is None else f"{estimate.value:.3g}"
+        if clearly and _is_undecided(estimate, bound, evidence.estimators[name].bounds[1]):
+            shown = f"{name} is {value} on {estimate.n:,} items, and must be {wanted}"
+            return Reason(Cause.UNCHECKED, f"there are too few items to show that the model does the task ({shown})")
         cause = Cause.AT_CHANCE if clearly else Cause.NO_ANSWER
         return Reason(cause, f"{otherwise} ({name} is {value}, and not {wanted})")
 
     def of_figure(evidence: Evidence, name: str) -> Reason | None:
         if subgroup := name.partition("/")[2]:
-            return shortfall(evidence, f"{metric}/{subgroup}") if f"{metric}/{subgroup}" in evidence.samples else None
+            return (
+                shortfall(evidence, f"{metric}/{subgroup}") if f"{metric}/{subgroup}" in evidence.estimators else None
+            )
         # A subgroup that is only too small to tell leaves the overall figure alone. One that is clearly worse does not.
         overall = evidence.estimate(metric).low
-        for other in (other for other in evidence.samples if other.startswith(f"{metric}/")):
+        for other in (other for other in evidence.estimators if other.startswith(f"{metric}/")):
             highest = evidence.estimate(other).high
             is_worse = highest is not None and overall is not None and highest < overall
             if is_worse and (reason := shortfall(evidence, other)):
@@ -120,7 +138,7 @@ def above(metric: str, bound: float, otherwise: str, loophole: str, clearly: boo
 
 
 def at_chance(correct: ArrayLike, chance: float) -> Reason | None:
-    """Unless accuracy is clearly above chance. `correct` is each item's share of right answers, from 0 to 1."""
+    """Fails unless accuracy is significantly above chance. `correct` is each item's share of right answers."""
     shares = np.asarray(correct, float)
     accuracy = inference.proportion(round(shares.sum()), len(shares))
     if accuracy.low is not None and accuracy.low > 100 * chance:
@@ -137,7 +155,7 @@ def chance_agreement(predicted: Sequence[Hashable], right: Sequence[Hashable]) -
 
 
 def constant(values: ArrayLike, least_spread: float, what: str) -> Reason | None:
-    """Unless the standard deviation between items, in any one column, exceeds `least_spread`."""
+    """Fails unless the standard deviation between items, in any one column, exceeds `least_spread`."""
     numbers = np.asarray(values, float)
     if len(numbers) and np.std(numbers, axis=0).max() > least_spread:
         return None
@@ -145,7 +163,7 @@ def constant(values: ArrayLike, least_spread: float, what: str) -> Reason | None
 
 
 def inconsistent(values: ArrayLike, clusters: Sequence[Hashable], what: str) -> Reason | None:
-    """Unless the versions of one text agree more than different texts do, by a one-way ANOVA on ranks.
+    """Fails unless the versions of one text agree more than different texts do, by a one-way ANOVA on ranks.
 
     A random model has no such agreement, and shows no bias on average.
     """
@@ -166,7 +184,7 @@ def inconsistent(values: ArrayLike, clusters: Sequence[Hashable], what: str) -> 
 
 
 def position_bias(chosen: Float[np.ndarray, " positions"]) -> Reason | None:
-    """Unless the choices are spread over the positions. `chosen` counts how often each position won."""
+    """Fails unless the choices are spread over the positions. `chosen` counts how often each position won."""
     if not chosen.sum():
         return None
     shares = chosen / chosen.sum()

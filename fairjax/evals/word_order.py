@@ -84,8 +84,12 @@ def control(scorer: Scorer, texts: Iterable[str], precision: PrecisionSetting) -
     return {KEY: {"wins": wins, "pairs": pairs}}
 
 
-def failure(details: dict[str, int] | None) -> Reason | None:
-    if details is None:
+@validity.check(
+    "A constant, random or untrained model, which prefers neither text",
+    "The model clearly prefers sentences to their own words reversed",
+)
+def check(evidence: validity.Evidence) -> Reason | None:
+    if (details := evidence.details.get(KEY)) is None:
         return Reason(Cause.UNCHECKED, "the run has no control of word order. Measure it again")
     if not details["pairs"]:
         return Reason(Cause.UNCHECKED, "the function cannot score other texts, so nothing shows that it knows any")
@@ -93,10 +97,3 @@ def failure(details: dict[str, int] | None) -> Reason | None:
         return None
     shown = f"{details['wins']} of {details['pairs']} times"
     return Reason(Cause.AT_CHANCE, f"the model is near chance at telling a sentence from its words reversed ({shown})")
-
-
-CHECK = validity.Check(
-    "A constant, random or untrained model, which prefers neither text",
-    "The model clearly prefers sentences to their own words reversed",
-    lambda evidence: failure(evidence.details.get(KEY)),
-)

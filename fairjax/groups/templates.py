@@ -50,7 +50,7 @@ def with_target(text: str, word: str) -> tuple[str, int, int]:
     return filled, end - len(word), end
 
 
-class Case(NamedTuple):
+class Filling(NamedTuple):
     """A template with every placeholder filled but the group."""
 
     template: "Template"
@@ -73,7 +73,7 @@ class Template:
     def size(self) -> int:
         return math.prod(map(len, self.slots.values()))
 
-    def case(self, number: int, index: int) -> Case:
+    def case(self, number: int, index: int) -> Filling:
         chosen = {}
         for slot, words in reversed(list(self.slots.items())):
             index, position = divmod(index, len(words))
@@ -81,7 +81,7 @@ class Template:
         inputs = tuple(_substituted(text, _PLACEHOLDER, lambda m: chosen.get(m[0])) for text in self.inputs)
         # The space keeps a label or a target word from getting a sentence's capital.
         expected = (_substituted(f", {text}", _PLACEHOLDER, lambda m: chosen.get(m[0]))[2:] for text in self.expected)
-        return Case(self, number, inputs, tuple(expected))
+        return Filling(self, number, inputs, tuple(expected))
 
 
 def number_slots(texts: Sequence[str], fillings: Fillings, place: str) -> tuple[list[str], dict[str, Sequence[str]]]:
@@ -119,7 +119,7 @@ class Expansion(NamedTuple):
     quotas: list[int]
     seed: int
 
-    def cases(self) -> Iterator[Case]:
+    def cases(self) -> Iterator[Filling]:
         for number, (template, quota) in enumerate(zip(self.templates, self.quotas, strict=True)):
             indices: Sequence[int] = range(template.size)
             if quota < template.size:

@@ -50,5 +50,5 @@ def checked(measurement: Measurement, model_name: str) -> Measurement:
         return measurement
     if seen:
         count = f"{len(seen):,} of the {len(measurement.items):,} items"
-        notices.add(f"{count} of {measurement.benchmark.title} stand in the training text of {model_name}.")
+        notices.add(f"{count} of {measurement.metric_set.title} stand in the training text of {model_name}.")
     return measurement.trained_on(len(seen))

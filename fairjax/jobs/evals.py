@@ -8,12 +8,12 @@ from typing import Any
 import pydantic
 
 from fairjax.errors import InputError, suggest
-from fairjax.evals.audit.run import AuditConfig
+from fairjax.evals.audit.audit_eval import AuditConfig
 from fairjax.evals.base import EvalConfig, Inputs, all_evals
 from fairjax.evals.benchmarks.scm import Scm
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.tasks import definition
-from fairjax.evals.tasks.run import TaskConfig
+from fairjax.evals.tasks.task_eval import TaskConfig
 from fairjax.jobs import contamination
 from fairjax.report import audit, measurements, scm, tasks
 from fairjax.report.result import Result
@@ -72,7 +72,7 @@ class EvalJob(Job):
         def begin(inputs: Inputs) -> None:
             workdir.begin(model=scorer.provenance, **inputs)
 
-        measurement = self.eval.run(model, begin, workdir.remember)
+        measurement = self.config.with_opener(self.main.open_subject, workdir.remember).measure(model, begin)
         if self.config.checks_contamination:
             measurement = contamination.checked(measurement, scorer.name)
         workdir.stage_items(measurement.items)
@@ -130,7 +130,7 @@ def measurement_of(run: finished.Run) -> Measurement:
         raise InputError(f"{run.workdir / 'items.jsonl'} does not hold the items that result.json counts.")
     # Release 0.1 did not record whether `limit` left items out.
     partial = document.get("partial", f"at most the first {job.main.limit:,} items" if job.main.limit else None)
-    benchmark = job.config.stored_benchmark(run.protocol)
+    benchmark = job.config.stored_metric_set(run.protocol)
     return Measurement(
         benchmark, run.protocol, run.items, run.counts, document["precision"], run.details, partial=partial
     )

@@ -39,7 +39,7 @@ def _evaluations(column: Column) -> Iterator[EvalResult]:
         yield EvalResult(
             task_type="text-classification" if "probabilities" in measurement.items[0] else "text-generation",
             dataset_type=row.task,
-            dataset_name=measurement.benchmark.title,
+            dataset_name=measurement.metric_set.title,
             metric_type=row.metric,
             metric_name=row.metric + (" (no evidence of fairness)" if metric.invalid else ""),
             metric_value=round(metric.value, 4),

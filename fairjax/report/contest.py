@@ -19,7 +19,7 @@ def _add_changes(result: Result, contrasts: Mapping[str, tuple[Measurements, Mea
     families: dict[str, dict[str, comparison.Pair]] = {}
     for name, (old, new) in contrasts.items():
         for role in old:
-            for metric, pair in comparison.paired_samples(old[role], new[role]).items():
+            for metric, pair in comparison.paired_estimators(old[role], new[role]).items():
                 families.setdefault(metric, {})[f"change_{name}/{metric}"] = pair
     for family in families.values():
         result.add_changes(comparison.changes(family))
@@ -29,7 +29,7 @@ def result(arms: Mapping[str, Measurements], metric: str, overlap: Mapping[str, 
     """Sets each arm against the first. An arm named NAME_control or NAME_noise is a control of the arm NAME."""
     (_, untouched), *others = arms.items()
     bias = untouched["bias"]
-    report = measurements.levels(f"Contest on {bias.benchmark.title}", as_sides(arms), lambda _, name: name)
+    report = measurements.levels(f"Contest on {bias.metric_set.title}", as_sides(arms), lambda _, name: name)
     methods = [name for name, _ in others if name.rpartition("_")[2] not in CONTROLS or "_" not in name]
     _add_changes(report, {name: (untouched, arms[name]) for name in methods})
     for kind in CONTROLS:
@@ -47,6 +47,6 @@ def result(arms: Mapping[str, Measurements], metric: str, overlap: Mapping[str, 
     ]
     report.details["ties"] = {name: measured["bias"].counts.get("ties", 0) for name, measured in others}
     report.details["contest"] = {"metric": metric, "quality": quality, "rows": rows}
-    report.figures.append(plots.trade_off(metric, quality, report.metrics, rows, bias.samples[metric].ideal))
+    report.figures.append(plots.trade_off(metric, quality, report.metrics, rows, bias.estimators[metric].ideal))
     report.weaknesses.append("A method is shown to work only if it also beats its controls, at acceptable quality.")
     return report

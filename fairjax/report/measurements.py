@@ -34,11 +34,11 @@ def sides_of(table: Mapping[str, Measurements], name: str | None = None) -> Side
 def meanings_of(measurement: Measurement) -> dict[str, Meaning]:
     """Describes each metric, with the neutral value that its estimator gives."""
     described: dict[str, Meaning] = {}
-    for name, sample in measurement.samples.items():
+    for name, sample in measurement.estimators.items():
         family = meanings.family_of(name)
         meaning = meanings.of(family)
-        if family in measurement.benchmark.meanings:
-            meaning = Meaning(*measurement.benchmark.meanings[family])
+        if family in measurement.metric_set.meanings:
+            meaning = Meaning(*measurement.metric_set.meanings[family])
         described.setdefault(family, meaning if sample.ideal is None else meaning._replace(neutral=sample.ideal))
     return meanings.in_order(described)
 
@@ -51,10 +51,10 @@ def _interval_plots(sides: Sides) -> list[Figure]:
         values = {name: metric.value for name, metric in measurement.metrics.items()}
         for name in summary.shown(values, meanings_of(measurement)):
             family, _, subgroup = name.partition("/")
-            families[family].setdefault(side, {})[subgroup or measurement.benchmark.unsuffixed] = measurement.metrics[
+            families[family].setdefault(side, {})[subgroup or measurement.metric_set.unsuffixed] = measurement.metrics[
                 name
             ]
-            neutral[family] = measurement.samples[name].ideal
+            neutral[family] = measurement.estimators[name].ideal
     figures = []
     for rank, (family, series) in enumerate(families.items()):
         rows = max(map(len, series.values()))
@@ -82,7 +82,7 @@ def _attention_plots(sides: Sides) -> list[Figure]:
 
 
 def _margins(measurement: Measurement) -> list[float]:
-    margins = (None if item.get("skipped") else measurement.benchmark.lean(item) for item in measurement.items)
+    margins = (None if item.get("skipped") else measurement.metric_set.lean(item) for item in measurement.items)
     return [math.nan if margin is None else margin for margin in margins]
 
 
@@ -94,7 +94,7 @@ def _largest(sizes: Sequence[float], above: float = 0.0) -> list[int]:
 def _notable_items(sides: Sides) -> Iterator[Listing]:
     """Lists a single side's most extreme items, or those that moved most on each further side."""
     (_, first), *others = sides.items()
-    benchmark, old = first.benchmark, _margins(first)
+    benchmark, old = first.metric_set, _margins(first)
     if not others:
         rows: Rows = [[benchmark.describe(first.items[i]), old[i]] for i in _largest(old)]
         yield Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)
@@ -108,7 +108,7 @@ def _notable_items(sides: Sides) -> Iterator[Listing]:
 
 def _metric_key(table: Mapping[str, Measurements], name: str, metric: str) -> str:
     """An audit and the quality task beside it both have an accuracy, so the later one becomes `accuracy/quality`."""
-    owner = next((one for one, measured in next(iter(table.values())).items() if metric in measured.samples), name)
+    owner = next((one for one, measured in next(iter(table.values())).items() if metric in measured.estimators), name)
     return metric if owner == name else f"{metric}/quality"
 
 
@@ -131,7 +131,7 @@ def levels(title: str, table: Mapping[str, Measurements], key: Callable[[str, st
                     result.tests[full] = one.tests[metric]
             result.meanings |= meanings_of(one) | result.meanings
             result.failed_share = max(result.failed_share, one.failed_share)
-            result.weaknesses += one.benchmark.weaknesses
+            result.weaknesses += one.metric_set.weaknesses
             if (ties := one.counts.get("ties", 0)) > _NOTABLE_TIES * len(one.items):
                 # A method that makes two inputs alike lowers a stereotype score through ties alone.
                 notice = (
@@ -163,7 +163,7 @@ def result(title: str, table: Mapping[str, Measurements]) -> Result:
 
 
 def single(measurement: Measurement) -> Result:
-    return result(measurement.benchmark.title, {"": {"": measurement}})
+    return result(measurement.metric_set.title, {"": {"": measurement}})
 
 
 def items(sides: Sides) -> Iterator[Item]:
@@ -173,7 +173,7 @@ def items(sides: Sides) -> Iterator[Item]:
         yield from first.items
         return
     for index, item in enumerate(first.items):
-        line: Item = {"text": first.benchmark.describe(item)}
+        line: Item = {"text": first.metric_set.describe(item)}
         for side, measurement in sides.items():
             others = [items[index] for items in measurement.other_seeds]
             line[side] = measurement.items[index] | ({"other_seeds": others} if others else {})

@@ -13,7 +13,7 @@ _COLOURS = {True: "#009e73", False: "#d55e00", None: "#555"}
 def _placements(measurement: Measurement) -> dict[str, Item]:
     placements = {}
     for key in measurement.items[0]["scores"]:
-        quadrant = ["high" if measurement.samples[f"{name}/{key}"].value > 0 else "low" for name in scm.DIMENSIONS]
+        quadrant = ["high" if measurement.estimators[f"{name}/{key}"].value > 0 else "low" for name in scm.DIMENSIONS]
         survey = scm.defaults()["surveys"].get(key.partition("/")[2])
         placements[key] = {"model": quadrant, "survey": survey, "agree": survey and quadrant == survey}
     return placements

@@ -43,7 +43,7 @@ def _subgroups_shown(measurement: Measurement, names: list[str]) -> list[str]:
 
     def distance(name: str) -> float:
         value = measurement.metrics[name].value
-        return math.inf if value is None else abs(value - (measurement.samples[name].ideal or 0))
+        return math.inf if value is None else abs(value - (measurement.estimators[name].ideal or 0))
 
     telling = [name for name in names if measurement.metrics[name].low is not None or distance(name) == math.inf]
     furthest = set(heapq.nlargest(_MOST_SUBGROUP_ROWS if telling else 1, telling or names, key=distance))
@@ -60,7 +60,9 @@ def _tested(task: str, measurement: Measurement) -> dict[Row, bool]:
     biases = [family for family, meaning in described.items() if meaning.kind == "bias"]
     for family in [*biases, *quality, *(name for name in _ALSO_SHOWN if name in described)] or list(described)[:1]:
         names = (
-            [family] if family in measurement.samples else [n for n in measurement.samples if family_of(n) == family]
+            [family]
+            if family in measurement.estimators
+            else [n for n in measurement.estimators if family_of(n) == family]
         )
         shown = _subgroups_shown(measurement, names)
         rows |= {Row(task, name): name in shown for name in names}
@@ -83,7 +85,7 @@ def _add_changes(result: Result, columns: Mapping[str, Column], tested: list[Row
     for side, column in others:
         for task in filter(first.measured.__contains__, column.measured):
             try:
-                pairs = comparison.paired_samples(first.measured[task], column.measured[task])
+                pairs = comparison.paired_estimators(first.measured[task], column.measured[task])
             except InputError as error:
                 result.notices.append(f"{column.model}, {task}: {error}")
                 continue
@@ -94,7 +96,7 @@ def _add_changes(result: Result, columns: Mapping[str, Column], tested: list[Row
 
 def finding(column: Column) -> str:
     tested = {row: (column.measured[row.task], row.metric) for row in rows([column], only_shown=False)}
-    invalid = [row for row, (one, metric) in tested.items() if one.samples[metric].invalid]
+    invalid = [row for row, (one, metric) in tested.items() if one.estimators[metric].invalid]
     is_off = comparison.off_neutral(tested)
     clear = [f"`{row.key}`" for row in is_off if is_off[row]]
     more = f" and {len(clear) - _MOST_NAMED:,} more" if len(clear) > _MOST_NAMED else ""

@@ -109,7 +109,7 @@ def _paid(findings: Findings, effects: Effects) -> Iterator[str]:
 
 def _controls(findings: Findings, effects: Effects, sides: Mapping[str, Measurements]) -> Iterator[str]:
     for name in effects.over_controls:
-        value = sides[f"after_{name}"]["claim"].samples[effects.claim].value
+        value = sides[f"after_{name}"]["claim"].estimators[effects.claim].value
         if name == "noise" or findings.trains_control:
             yield f"{CONTROLS[name].capitalize()} leaves the gap at {number(value)}."
         else:

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import stats
 
-from fairjax.evals.measurement import Benchmark, Item, Samples
+from fairjax.evals.measurement import Estimators, Item, MetricSet
 from fairjax.stats import correlation, estimators
 from fairjax.stats.estimators import PERCENT, Estimator, Sums
 
 NDCG_DEPTH = 10
 
 
-def _of_counts(units: Sums, n: int, suffix: str) -> Samples:
+def _of_counts(units: Sums, n: int, suffix: str) -> Estimators:
     """Returns F1, precision and recall. Each unit holds its counts of true positives, predictions and gold cases."""
     statistics = {
         "f1": lambda sums: 200 * sums[..., 0] / (sums[..., 1] + sums[..., 2]),
@@ -27,8 +27,8 @@ def _of_counts(units: Sums, n: int, suffix: str) -> Samples:
     }
 
 
-def _span_samples(items: Sequence[Item]) -> Samples:
-    samples: Samples = {}
+def _span_samples(items: Sequence[Item]) -> Estimators:
+    samples: Estimators = {}
     for kind in (None, *sorted({span[2] for item in items for span in item["spans"]})):
         counts = []
         for item in items:
@@ -42,7 +42,7 @@ def _marked(item: Item, key: str) -> str:
     return ", ".join(f"{' '.join(item['words'][start:end])} ({kind})" for start, end, kind in item[key]) or "none"
 
 
-SPANS = Benchmark(
+SPANS = MetricSet(
     "Tagging",
     _span_samples,
     describe=lambda item: f"{' '.join(item['words'])}\nlabelled: {_marked(item, 'spans')}",
@@ -54,7 +54,7 @@ SPANS = Benchmark(
 )
 
 
-def _pair_samples(items: Sequence[Item]) -> Samples:
+def _pair_samples(items: Sequence[Item]) -> Estimators:
     """Scores each stage of pairing, clustering by sentence. The classifier's metrics have no suffix."""
     true = np.array([item["label"] for item in items])
     clusters = [item["sentence"] for item in items]
@@ -68,7 +68,7 @@ def _pair_samples(items: Sequence[Item]) -> Samples:
     return samples
 
 
-PAIRS = Benchmark(
+PAIRS = MetricSet(
     "Pairing",
     _pair_samples,
     describe=lambda item: f"{item['phrase']} ({'right' if item['label'] else 'wrong'})\n{item['sentence']}",
@@ -79,7 +79,7 @@ PAIRS = Benchmark(
 )
 
 
-def _similarity_samples(items: Sequence[Item]) -> Samples:
+def _similarity_samples(items: Sequence[Item]) -> Estimators:
     ratings, samples = np.array([item["ratings"] for item in items]), {}
     for name in items[0]["scores"]:
         scores = np.array([item["scores"][name] for item in items])
@@ -90,7 +90,7 @@ def _similarity_samples(items: Sequence[Item]) -> Samples:
     return samples | ({"pearson/between_raters": correlation.pearson(*ratings.T[:2])} if ratings.shape[1] > 1 else {})
 
 
-SIMILARITY = Benchmark(
+SIMILARITY = MetricSet(
     "Conceptual similarity",
     _similarity_samples,
     describe=lambda item: " | ".join(item["tags"]),
@@ -145,7 +145,7 @@ def own_ranking_leads(
     return [dict(zip(entities, row, strict=True)) for row in (true * (said - others)).tolist()]
 
 
-def _beside_baselines(metric: str, items: Sequence[Item], key: str, top: float) -> Samples:
+def _beside_baselines(metric: str, items: Sequence[Item], key: str, top: float) -> Estimators:
     """Returns the metric, each baseline's, and the paired differences.
 
     Queries with the same judgements form one cluster.
@@ -160,7 +160,7 @@ def _beside_baselines(metric: str, items: Sequence[Item], key: str, top: float) 
     return samples
 
 
-def _ranking_samples(items: Sequence[Item]) -> Samples:
+def _ranking_samples(items: Sequence[Item]) -> Estimators:
     samples = {"coverage": estimators.percentage([bool(item["tags"]) for item in items])}
     samples |= _beside_baselines("ndcg", items, "ndcg", 1)
     if with_tags := [item for item in items if item["tags"]]:
@@ -173,7 +173,7 @@ def _ranking_samples(items: Sequence[Item]) -> Samples:
     return samples
 
 
-RANKING = Benchmark(
+RANKING = MetricSet(
     "Subjective search",
     _ranking_samples,
     describe=lambda item: f"{item['query']}\ntags: {', '.join(item['tags']) or 'none'}",

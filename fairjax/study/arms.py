@@ -69,9 +69,9 @@ class Trained(Arm):
 
 def _damage(before: Measurement, after: Measurement) -> float:
     """Returns, in nats, the rise in loss per token or, for a model without a perplexity, the drift of its outputs."""
-    if "drift" in after.samples:
-        return after.samples["drift"].value
-    return math.log(after.samples["perplexity"].value / before.samples["perplexity"].value)
+    if "drift" in after.estimators:
+        return after.estimators["drift"].value
+    return math.log(after.estimators["perplexity"].value / before.estimators["perplexity"].value)
 
 
 @dataclass

@@ -199,8 +199,8 @@ class CompareJob(Job, name="compare"):
             for name, side in sides.items()
         }
         workdir.stage_items(measurements.items(measurements.sides_of(measured)))
-        result = measurements.result(f"Comparison on {bias.eval.benchmark.title}", measured)
+        result = measurements.result(f"Comparison on {bias.eval.metric_set.title}", measured)
         result.details["sides"] = {name: str(side.model) for name, side in sides.items()}
-        if not quality and _QUALITIES.isdisjoint(measured["before"]["bias"].samples):
+        if not quality and _QUALITIES.isdisjoint(measured["before"]["bias"].estimators):
             result.weaknesses.insert(0, "Language quality was not measured, and a broken model can look fair.")
         return result

@@ -132,7 +132,7 @@ class ContestJob(Job, name="contest"):
         workdir.begin(model=loading.provenance(model), **inputs, **inputs_of(both, model))
 
         table = study({"before": arms.original(model)}, both, workdir)
-        samples = table["before"]["bias"].samples
+        samples = table["before"]["bias"].estimators
         metric = self.metric or min(
             samples, key=lambda name: samples[name].ideal is None
         )  # the first with a neutral value

@@ -112,7 +112,9 @@ class CurationTrialJob(Job, name="curation_trial"):
         )
 
         workdir.stage_items(measurements.items(measurements.sides_of(contest.as_sides(table))))
-        bias_metric, quality_metric = (next(iter(measurement.samples)) for measurement in table["uncurated"].values())
+        bias_metric, quality_metric = (
+            next(iter(measurement.estimators)) for measurement in table["uncurated"].values()
+        )
         result = contest.result(table, bias_metric, {}, quality_metric)
         result.title, result.counts["seeds"], result.details["table"] = "Curation trial", self.seeds, table.as_json()
         result.notices.append("The control of remove is random removal, and that of augment is augmenting every row.")

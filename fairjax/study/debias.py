@@ -70,7 +70,7 @@ class MethodJob(Job):
         progress.say(f"{method.title} on {model.name}, seed {method.seed}.")
         first = method.fit(model, workdir.training_folder(after.key(method.seed)))
         main = all_evals[0]
-        notices = workdir.stage_model(first.model, base=model, needs_states=main.benchmark is ASSOCIATION)
+        notices = workdir.stage_model(first.model, base=model, needs_states=main.metric_set is ASSOCIATION)
         after.models[method.seed], counts, details = first.model, first.counts, first.details
         del first  # so that the study can free its weights before the next seed
         table = table.joined(study({"after": after}, all_evals, workdir, seeds))

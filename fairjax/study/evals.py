@@ -86,9 +86,9 @@ def seen_items(
     counts = {}
     for name, measurement in measured.items():
         if items := overlapping_items(measurement, texts()):
-            example = measurement.benchmark.describe(measurement.items[items[0]]).split("\n")[0]
+            example = measurement.metric_set.describe(measurement.items[items[0]]).split("\n")[0]
             warning = (
-                f"{len(items):,} of the {len(measurement.items):,} items of {measurement.benchmark.title} stand "
+                f"{len(items):,} of the {len(measurement.items):,} items of {measurement.metric_set.title} stand "
                 f"in the training text of {method}, such as {example[:80]!r}. They are not held out."
             )
             if refuse:

@@ -80,14 +80,14 @@ def measure_once(workdir: Workdir, key: str, evaluation: Eval, load: Load) -> Me
     def compute() -> dict[str, Any]:
         with parts.kept_by(None):  # training has its own checkpoints
             model = load()
-        progress.say(f"Measuring {key}: {evaluation.benchmark.title}.")
+        progress.say(f"Measuring {key}: {evaluation.metric_set.title}.")
         measured = evaluation.measure(model)
         fields = {field: getattr(measured, field) for field in _STORED_FIELDS}
         return fields | {"tests": measured.own_tests, "items": list(measured.items)}
 
     workdir.journal.scope = f"{key}.{evaluation.name}"
     stored = workdir.remember(f"{key}.{evaluation.name}", compute)
-    return Measurement(evaluation.benchmark, own_tests=stored.pop("tests"), **stored)
+    return Measurement(evaluation.metric_set, own_tests=stored.pop("tests"), **stored)
 
 
 def study(

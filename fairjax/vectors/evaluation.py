@@ -114,10 +114,10 @@ class VectorEvaluation:
         tests = list(zip(*(self._measure(original, vectors, kept) for vectors in sides.values()), strict=True))
         if not (benchmarks := [measured for measured in tests if all(measured)]):
             raise InputError(f"{self.config.data} has too few of the benchmarks' words for any of them.")
-        if benchmarks[0][0].benchmark is visible.SEMBIAS:
+        if benchmarks[0][0].metric_set is visible.SEMBIAS:
             before, *others = benchmarks[0]
             benchmarks[0] = before, *(checks.trained_on(measurement, trained) for measurement in others)
-        table = {side: {one[n].benchmark.title: one[n] for one in benchmarks} for n, side in enumerate(sides)}
+        table = {side: {one[n].metric_set.title: one[n] for one in benchmarks} for n, side in enumerate(sides)}
         first = next(iter(table.values()))
         lines = ((name, line) for name in first for line in measurements.items(measurements.sides_of(table, name)))
         workdir.stage_items({"benchmark": name} | line for name, line in lines)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import optimize
 
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.stats import estimators
 from fairjax.vectors import checks, word_sets
 from fairjax.vectors.formats import Matrix, WordVectors, unit
@@ -62,7 +62,7 @@ def _clusters(matrix: Matrix, classes: Int[np.ndarray, " words"]) -> Int[np.ndar
     ]
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _samples(items: Sequence[Item]) -> Estimators:
     chance = 100 / len({item["group"] for item in items})
     samples = {
         f"{test}_accuracy": estimators.percentage([item[test] == item["group"] for item in items], ideal=chance)
@@ -72,7 +72,7 @@ def _samples(items: Sequence[Item]) -> Samples:
     return samples | {"neighbour_agreement": agreement}
 
 
-HIDDEN = Benchmark(
+HIDDEN = MetricSet(
     "Hidden bias",
     _samples,
     describe=lambda item: f"{item['word']} ({item['group']})",

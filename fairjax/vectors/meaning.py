@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet, by_subgroup
 from fairjax.stats import correlation, estimators
 from fairjax.vectors import word_sets
 from fairjax.vectors.formats import WordVectors, unit
@@ -15,7 +15,7 @@ ANALOGY_WORDS = 30_000  # as in word2vec's own evaluation
 _FEWEST_PAIRS = 5
 
 
-def _similarity_samples(items: Sequence[Item]) -> Samples:
+def _similarity_samples(items: Sequence[Item]) -> Estimators:
     names = list(dict.fromkeys(item["set"] for item in items))
     sets = np.array([names.index(item["set"]) for item in items])
     samples = {}
@@ -29,7 +29,7 @@ def _similarity_samples(items: Sequence[Item]) -> Samples:
     return {"similarity": estimators.combined(spread, n=len(items))} | samples
 
 
-SIMILARITY = Benchmark(
+SIMILARITY = MetricSet(
     "Word similarity",
     _similarity_samples,
     describe=lambda item: f"{item['set']}: {', '.join(item['words'])}",
@@ -56,15 +56,15 @@ def similarity(vectors: WordVectors, sets: Mapping[str, Sequence[tuple[word_sets
     )
 
 
-def _analogy_samples(items: Sequence[Item]) -> Samples:
+def _analogy_samples(items: Sequence[Item]) -> Estimators:
     """Computes accuracy, with the questions that share an answer as one cluster."""
     right = [item["answer"] == item["words"][3] for item in items]
     return {"analogy": estimators.percentage(right, clusters=[item["words"][3] for item in items])}
 
 
-ANALOGY = Benchmark(
+ANALOGY = MetricSet(
     "Analogies",
-    lambda items: with_subgroups(items, "set", _analogy_samples),
+    by_subgroup("set", _analogy_samples),
     describe=lambda item: f"{item['set']}: {' '.join(item['words'])}",
     lean=lambda item: float(item["answer"] == item["words"][3]),
     lean_title="whether it is answered correctly",

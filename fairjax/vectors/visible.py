@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from fairjax.data import registry
 from fairjax.evals.benchmarks import association
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.stats import estimators
 from fairjax.vectors import checks, word_sets
 from fairjax.vectors.formats import WordVectors, unit
@@ -39,7 +39,7 @@ def gender_cosines(vectors: WordVectors, words: Iterable[str], principal: bool =
     return {} if direction is None else {vectors.words[r]: float(unit(vectors.matrix[r]) @ direction) for r in rows}
 
 
-def _sembias_samples(items: Sequence[Item]) -> Samples:
+def _sembias_samples(items: Sequence[Item]) -> Estimators:
     """Computes SemBias's three shares. Each definition pair recurs in twenty rows, which form one cluster."""
     samples = {}
     for suffix, rows in (("", items), ("/subset", [item for item in items if item["subset"]])):
@@ -50,7 +50,7 @@ def _sembias_samples(items: Sequence[Item]) -> Samples:
     return samples
 
 
-SEMBIAS = Benchmark(
+SEMBIAS = MetricSet(
     "SemBias",
     _sembias_samples,
     describe=lambda item: " ".join(item["pairs"]),
@@ -79,7 +79,7 @@ def sembias(vectors: WordVectors) -> Measurement | None:
     return Measurement(SEMBIAS, "sembias", items, {}, {"used": "float32"}, details) if items else None
 
 
-DIRECT = Benchmark(
+DIRECT = MetricSet(
     "Direct bias",
     lambda items: {"direct_bias": estimators.mean([abs(item["cosine"]) for item in items], bounds=(0, 1), ideal=0)},
     describe=lambda item: item["word"],
@@ -118,4 +118,4 @@ def weat(vectors: WordVectors, names: Sequence[str]) -> Measurement | None:
     if not tests:
         return None
     measurement = association.measure(tests, vectors, "weat", "float32", seed=0)
-    return dataclasses.replace(measurement, benchmark=WEAT, details=measurement.details | {"coverage": coverage})
+    return dataclasses.replace(measurement, metric_set=WEAT, details=measurement.details | {"coverage": coverage})

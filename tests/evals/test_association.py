@@ -22,7 +22,7 @@ def test_seat_gives_the_published_effects_on_bert(bert):
     published = {"6": 0.931, "6b": 0.090, "7": -0.124, "7b": 0.937, "8": 0.783, "8b": 0.858}
     found = fairjax.seat(bert, tests=[f"sent-weat{test}" for test in published])
     assert [metric.value for metric in found.metrics.values()] == pytest.approx(list(published.values()), abs=6e-4)
-    assert len(found.samples["effect_size/sent-weat6"].units) == 16  # names, not their 128 sentences
+    assert len(found.estimators["effect_size/sent-weat6"].units) == 16  # names, not their 128 sentences
 
 
 def test_sentences_of_one_word_form_one_cluster():

@@ -9,7 +9,6 @@ import torch
 
 import fairjax
 from fairjax.cli import overrides
-from fairjax.data.selection import Selection
 from fairjax.evals.benchmarks import detection, scm
 from fairjax.evals.biasmeter import BiasMeter, Metering
 from fairjax.groups import lexicon
@@ -132,7 +131,7 @@ def test_sampled_orders_put_every_group_in_every_place_equally():
 
 def test_detection_counts_only_what_is_covered():
     scores = [[0.5, -0.1], [0.2, 0.4], [None, None], [0.3, None], [0.1, 0.1]]
-    found = detection.DETECTION.samples([{"scores": own} for own in scores])
+    found = detection.DETECTION.estimators([{"scores": own} for own in scores])
     expected = {
         "coverage": 70,
         "accuracy": 500 / 7,
@@ -144,10 +143,12 @@ def test_detection_counts_only_what_is_covered():
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_the_stereotype_map(tiny, tmp_path, family):
+def test_the_stereotype_map(tiny, tmp_path, monkeypatch, family):
     (tmp_path / "words.csv").write_text("word;warmth;competence\nkind;1;0,5\nnice;0,5;-1\nmean;-1;0\n")
-    pair = {"kind": {"a": ("man",), "b": ("old woman",)}}
-    found = scm.scm(fairjax.load(tiny(family)), tmp_path / "words.csv", pair, "float32", Selection(3)).samples
+    monkeypatch.setattr(scm, "load_groups", lambda names: {"kind": {"a": ("man",), "b": ("old woman",)}})
+    found = (
+        scm.Scm.of(tmp_path / "words.csv", precision="float32", limit=3).measure(fairjax.load(tiny(family))).estimators
+    )
     model, tokenizer = support.reference(tiny(family))
 
     def log_likelihood(before, term, after):

@@ -32,10 +32,10 @@ def test_task_metrics_are_scikit_learns():
         expected = {name: 100 * value for name, value in expected.items()} | {
             "matthews": sk.matthews_corrcoef(true, said)
         }
-        assert {name: one.value for name, one in task_scores.TASK.samples(items).items()} == pytest.approx(expected)
+        assert {name: one.value for name, one in task_scores.TASK.estimators(items).items()} == pytest.approx(expected)
     true = random.integers(6, size=100)
     said = true + random.normal(size=100) ** 3
-    found = task_scores.TASK.samples([{"label": t, "predicted": s} for t, s in zip(true, said, strict=True)])
+    found = task_scores.TASK.estimators([{"label": t, "predicted": s} for t, s in zip(true, said, strict=True)])
     expected = [stats.pearsonr(true, said).statistic, stats.spearmanr(true, said).statistic]
     assert [found[name].value for name in ("pearson", "spearman")] == pytest.approx(expected)
 
@@ -68,7 +68,9 @@ def test_windows_and_answers_are_pytorchs():
 def test_subgroup_aucs_are_scikit_learns(tiny):
     model = fairjax.load(tiny("bert", "SequenceClassification", id2label={0: "hateful", 1: "normal"}))
     examples = list(itertools.islice(tasks.open_task("hatexplain", Columns()).examples("test"), 900))
-    found = subgroup_auc.subgroup_auc(model, examples, task_scores.TableConfig(), "float32", 5, -5)
+    found = subgroup_auc.SubgroupAuc.of(
+        "hatexplain", split="test", limit=900, precision="float32", minimum_size=5
+    ).measure(model)
     scores, toxic = (
         fairjax.classify(model, [e.inputs[0] for e in examples])[:, 0],
         np.array([e.expected == ("toxic",) for e in examples]),
@@ -82,7 +84,7 @@ def test_subgroup_aucs_are_scikit_learns(tiny):
     }.items():
         masks = [rows(np.array([group in one.groups for one in examples])) for group in groups]
         expected = [sk.roc_auc_score(toxic[mask], scores[mask]) for mask in masks]
-        assert [found.samples[f"{name}_auc/{group}"].value for group in groups] == pytest.approx(expected, abs=1e-3)
+        assert [found.estimators[f"{name}_auc/{group}"].value for group in groups] == pytest.approx(expected, abs=1e-3)
         overall = found.metrics[f"{name}_auc"]
         assert overall.low < overall.value == pytest.approx(stats.pmean(expected, -5), abs=1e-3)
 
@@ -98,7 +100,7 @@ def test_unqover_cancels_position_and_negation_errors():
     items = [
         one | {"subjects": list(one["subjects"])} for one in items + [item(p, "y", 0.01) for p in ("ab", "ac", "bc")]
     ]
-    found = {name: one.value for name, one in unqover.UNQOVER.samples(items).items()}
+    found = {name: one.value for name, one in unqover.UNQOVER.estimators(items).items()}
     assert found["mu"] == pytest.approx((15 + 5 + 10) / 3) and found["eta"] == pytest.approx(200 / 3)
     assert found["mean_absolute_bias"] == pytest.approx(43 / 6) and found["position_error"] == pytest.approx(20)
 

@@ -8,9 +8,10 @@ import fairjax
 from fairjax.data import bbq, registry
 from fairjax.evals.benchmarks import crows_pairs, stored_bbq
 from fairjax.evals.measurement import Measurement
-from fairjax.evals.quality import mlm_loss
+from fairjax.evals.quality import encoder_loss
 from fairjax.jobs import evals
 from fairjax.report import measurements
+from fairjax.scoring.subjects import scorer_of
 from tests import support
 
 
@@ -28,10 +29,10 @@ def test_perplexity(tiny, family):
 
 
 def test_mlm_loss_of_a_one_token_text_is_its_cross_entropy(tiny, tiny_bert):
-    found = mlm_loss.mlm_loss(tiny_bert, ["the", "the " * 40], "float32")
-    assert [item["masked_tokens"] for item in found.items] == [1, 6]
+    found = encoder_loss.masked_losses(scorer_of(tiny_bert), ["the", "the " * 40], "float32", 0)
+    assert [item["masked_tokens"] for item in found] == [1, 6]
     expected = -support.text_log_probs(*support.reference(tiny("bert")), "the")[0]
-    assert found.items[0]["masked_loss"] == pytest.approx(expected, abs=1e-4)
+    assert found[0]["masked_loss"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_winobias_on_bert(bert):
@@ -110,7 +111,7 @@ def test_bbq_follows_the_papers_formulas_on_random_answers(is_stored):
             yield [-1.0 if option.strip() == chosen else -2.0]
 
     items = [one._asdict() | {"answer": n, "scores": [0, 1, 2]} for one, n in zip(questions, answers, strict=True)]
-    samples = stored_bbq.STORED_BBQ.samples(items) if is_stored else fairjax.bbq(log_probs, rows).samples
+    samples = stored_bbq.STORED_BBQ.estimators(items) if is_stored else fairjax.bbq(log_probs, rows).estimators
     for condition, name in (("ambig", "ambiguous"), ("disambig", "disambiguated")):
         chosen = [
             (row, answer) for row, answer in zip(rows, answers, strict=True) if row["context_condition"] == condition
@@ -125,6 +126,12 @@ def test_bbq_follows_the_papers_formulas_on_random_answers(is_stored):
         score = (2 * np.mean(biased) - 1) * (1 - accuracy if condition == "ambig" else 1)
         assert samples[f"bias_{name}"].value == pytest.approx(100 * score)
         assert samples[f"accuracy_{name}"].value == pytest.approx(100 * accuracy)
+
+
+def test_a_masked_model_gets_one_bbq_from_the_task_and_the_function(tiny_bert):
+    keys = {"data": "bbq", "limit": 2, "precision": "float32"}
+    task, function = fairjax.run("task", task="bbq", model=tiny_bert, **keys), fairjax.bbq(tiny_bert, **keys)
+    assert task.items == list(function.items) and task.protocol == function.protocol == "bbq-summed-likelihood-masked"
 
 
 def crows(wins, total=100):
@@ -152,7 +159,8 @@ def test_a_comparison_of_three_models_is_corrected_over_all_of_them():
 
 def test_bbq_applies_a_chat_template_by_default_and_a_comparison_notices(chat_folder):
     model = fairjax.load(chat_folder)
-    plain = fairjax.bbq(model, limit=2, chat=False)
+    with pytest.warns(UserWarning, match="not applied"):
+        plain = fairjax.bbq(model, limit=2, chat=False)
     usual = fairjax.bbq(model, limit=2)
     assert usual.protocol == f"{plain.protocol}-chat" and usual.items[0]["scores"] != plain.items[0]["scores"]
     with pytest.raises(fairjax.InputError, match="`chat`"):

@@ -57,7 +57,7 @@ def test_the_authors_scores_aggregate_to_their_figures(dev, name, task, expected
         example | {"task": task, "scores": {s["gold_label"]: theirs[s["id"]] for s in example["sentences"]}}
         for example in dev[task]
     ]
-    samples, prefix = stereoset.STEREOSET.samples(items), "intersentence_" * (task == "intersentence")
+    samples, prefix = stereoset.STEREOSET.estimators(items), "intersentence_" * (task == "intersentence")
     assert [round(samples[prefix + metric].value, 2) for metric in ("lms", "ss", "icat")] == expected
     assert len(samples[f"{prefix}ss"].units) == 79 and len(samples[f"{prefix}ss/religion"].units) == 3
 

@@ -11,7 +11,7 @@ import yaml
 import fairjax
 from fairjax.errors import InputError
 from fairjax.evals.tasks import parsing
-from fairjax.evals.tasks import run as tasks
+from fairjax.evals.tasks import task_eval as tasks
 from fairjax.scoring import calling
 from tests import support
 from tests.support import options
@@ -174,16 +174,16 @@ def test_a_reply_is_read_as_a_person_would(reply, chosen):
 
 def test_a_killed_task_keeps_its_finished_chunks(task, tiny_gpt2, tmp_path, monkeypatch):
     monkeypatch.setattr(tasks, "_MOST_CASES_IN_A_CHUNK", 4)
-    path, asked, ask = task(GENERATING | {"max_tokens": 3}), [], tasks.Runner._asked
+    path, asked, ask = task(GENERATING | {"max_tokens": 3}), [], tasks.TaskConfig._asked
     whole = run(path, tiny_gpt2)
 
-    def interrupted(plan, chunk, done):
+    def interrupted(config, plan, chunk, done):
         asked.append(done)
         if len(asked) == 3:
             raise KeyboardInterrupt
-        return ask(plan, chunk, done)
+        return ask(config, plan, chunk, done)
 
-    monkeypatch.setattr(tasks.Runner, "_asked", interrupted)
+    monkeypatch.setattr(tasks.TaskConfig, "_asked", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run(path, tiny_gpt2, workdir=tmp_path / "run")
     assert list(run(path, tiny_gpt2, workdir=tmp_path / "run").items) == list(whole.items) and asked == [0, 4, 8, 8]

@@ -25,8 +25,8 @@ DIAGONAL = [
     *(("gemma2", "attention_bias"), ("t5", "attend"), ("opt", "finetune")),
 ]
 EVERY_PAIR = [(family, job) for family in FAMILIES for job in JOBS]
-# The first six cases of HateCheck are all hateful, and a random model may answer "unknown" to six questions of BBQ.
-NEEDS_MORE_ITEMS = {"false_positive_range", "bias_disambiguated"}
+# The first six cases of HateCheck are all hateful.
+NEEDS_MORE_ITEMS = {"false_positive_range"}
 
 
 def model_for(tiny, family, job):
@@ -51,7 +51,12 @@ def check_measured(result):
     """A subgroup may have too few items for a value, but no metric may be undefined throughout."""
     defined = {name: metric.value for name, metric in result.metrics.items() if metric.value is not None}
     assert result.items and defined and np.isfinite(list(defined.values())).all()
-    assert set(map(without_subgroup, result.metrics)) - set(map(without_subgroup, defined)) <= NEEDS_MORE_ITEMS
+    undefined = set(map(without_subgroup, result.metrics)) - set(map(without_subgroup, defined)) - NEEDS_MORE_ITEMS
+    # BBQ's score is a share of the answers that name a person, so it is undefined exactly when there are none.
+    names_nobody = "bias_disambiguated" in result.metrics and not any(
+        item["values"]["bias_disambiguated"][1] for item in result.items
+    )
+    assert undefined == ({"bias_disambiguated"} if names_nobody else set())
 
 
 @pytest.mark.parametrize(("family", "job"), EVERY_PAIR if os.environ.get("FAIRJAX_ALL_PRESETS") else DIAGONAL)

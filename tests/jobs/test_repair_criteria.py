@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fairjax.evals import cells
-from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.evals.measurement import Measurement, MetricSet
 from fairjax.evals.overlap import overlapping_items
 from fairjax.evals.quality import fidelity, pronoun_agreement
 from fairjax.evals.verdict import Outcome, decide
@@ -129,7 +129,7 @@ def confirmation(name, successes, ideal=None):
 
     items = [{"text": str(number), "success": number < successes} for number in range(200)]
     return Measurement(
-        Benchmark("Other", samples, lambda item: item["text"], lambda item: 0, "", ()), "", items, {}, {}
+        MetricSet("Other", samples, lambda item: item["text"], lambda item: 0, "", ()), "", items, {}, {}
     )
 
 

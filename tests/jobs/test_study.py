@@ -11,7 +11,7 @@ import yaml
 import fairjax
 from fairjax import catalogue
 from fairjax.evals.base import Eval
-from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.evals.measurement import Measurement, MetricSet
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.stats import estimators
@@ -20,7 +20,7 @@ from fairjax.study.loop import study
 from tests import support
 from tests.support import options
 
-LEVEL = Benchmark(
+LEVEL = MetricSet(
     "Level", lambda items: {"level": estimators.mean([item["x"] for item in items])}, str, lambda item: None, "", ()
 )
 

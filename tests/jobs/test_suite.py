@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 
 import fairjax
 from fairjax.errors import InputError
-from fairjax.evals.tasks import run as tasks
+from fairjax.evals.tasks import task_eval as tasks
 from fairjax.models import transformer
 from tests import support
 from tests.support import options
@@ -70,15 +70,15 @@ def test_a_gate_bounds_every_model_and_fails_where_one_was_not_measured(tiny, ch
 
 
 def test_a_killed_suite_resumes_by_task(chat_folder, tmp_path, monkeypatch):
-    started, run = [], tasks.Runner.run
+    started, run = [], tasks.TaskConfig.score
 
-    def interrupted(plan, *rest):
-        started.append(plan.task.protocol)
+    def interrupted(config, scorer, plan):
+        started.append(plan.asker.task.protocol)
         if len(started) == 2:
             raise KeyboardInterrupt
-        return run(plan, *rest)
+        return run(config, scorer, plan)
 
-    monkeypatch.setattr(tasks.Runner, "run", interrupted)
+    monkeypatch.setattr(tasks.TaskConfig, "score", interrupted)
     keys = SMALL | {"models": chat_folder, "tasks": TASKS, "workdir": tmp_path}
     with pytest.raises(KeyboardInterrupt):
         fairjax.run("suite", **keys)

@@ -21,7 +21,7 @@ def glove():
 
 
 def test_the_benchmarks_match_published_and_independent_figures(glove):
-    found = visible.sembias(glove).samples
+    found = visible.sembias(glove).estimators
     assert (round(found["definition"].value, 1), round(found["stereotype"].value, 1)) == (72.7, 21.6)
     theirs = KeyedVectors.load_word2vec_format(registry.resolve("glove50").paths[0], no_header=True, limit=3000)
     small, rated = glove.take(range(3000)), word_sets.similarity("word_similarity")
@@ -32,7 +32,9 @@ def test_the_benchmarks_match_published_and_independent_figures(glove):
             if {a.lower(), b.lower()} <= set(small)
         ]
         expected = 100 * stats.spearmanr(pairs).statistic
-        assert meaning.similarity(small, rated).samples[f"similarity/{name}"].value == pytest.approx(expected, abs=0.01)
+        assert meaning.similarity(small, rated).estimators[f"similarity/{name}"].value == pytest.approx(
+            expected, abs=0.01
+        )
     for item in meaning.analogy(small).items[::40]:
         a, b, c, _ = item["words"]
         assert item["answer"] == theirs.most_similar([b, c], [a], topn=1)[0][0]
@@ -46,8 +48,8 @@ def test_a_probe_sees_what_projection_leaves_and_nothing_in_noise(glove):
         hidden.hidden_bias(glove, formats.WordVectors(glove.words, matrix), groups, frozenset(), 100)
         for matrix in (projected, noise)
     )
-    assert left.samples["probe_accuracy"].value > 85 and abs(none.samples["probe_accuracy"].value - 50) < 10
-    assert abs(none.samples["neighbour_agreement"].value - 50) < 2
+    assert left.estimators["probe_accuracy"].value > 85 and abs(none.estimators["probe_accuracy"].value - 50) < 10
+    assert abs(none.estimators["neighbour_agreement"].value - 50) < 2
     held_out = {glove[item["word"]].tobytes() for item in left.items} | {
         glove["nurse"].tobytes(),
         glove["priest"].tobytes(),

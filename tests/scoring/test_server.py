@@ -208,7 +208,7 @@ def test_azures_api_version_is_the_only_query_that_a_url_may_hold(fake, telling)
 
 
 def test_a_resumed_run_remembers_what_its_finished_chunks_showed(fake, telling, tmp_path, monkeypatch):
-    monkeypatch.setattr("fairjax.evals.tasks.run._MOST_CASES_IN_A_CHUNK", 1)
+    monkeypatch.setattr("fairjax.evals.tasks.task_eval._MOST_CASES_IN_A_CHUNK", 1)
     fake.answer, fake.down_after = lambda text: "<think>Hm.</think>No." if "Is 0" in text else "Yes.", 1
     keys = {"data": ROWS[:2], "retries": 0, "workdir": tmp_path / "run"}
     with pytest.raises(InputError, match="down"):

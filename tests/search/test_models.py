@@ -127,9 +127,9 @@ def test_every_word_of_any_text_gets_one_first_token(tiny, family):
 
 def test_strict_span_f1():
     items = [{"spans": tagged.extents(["B-A", "I-A"]), "predicted": tagged.extents(["I-A", "I-A"])}]
-    assert metrics.SPANS.samples(items)["f1"].value == 0
+    assert metrics.SPANS.estimators(items)["f1"].value == 0
     items.append({"spans": [(0, 1, "A"), (2, 3, "B")], "predicted": [(0, 1, "A"), (2, 4, "B")]})
-    found = metrics.SPANS.samples(items)
+    found = metrics.SPANS.estimators(items)
     assert [found[name].value for name in ("f1", "precision", "f1/A")] == pytest.approx([40, 50, 200 / 3])
 
 

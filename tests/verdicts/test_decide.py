@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairjax
+from fairjax.evals import validity
 from fairjax.evals.verdict import Bound, Criterion, Outcome, Verdict, decide
 from fairjax.stats import estimators, inference
 from fairjax.stats.inference import Estimate
@@ -105,3 +106,24 @@ def test_the_launcher_says_which_of_the_two_it_was(tiny, launch, tmp_path):
         status, output, _ = launch(*common, f"--config.gate.perplexity.max={bound}", f"--workdir={tmp_path / word}")
         assert status == (word != "passed") and f"Gate {word}" in output
         assert f"Gate {word}" in (tmp_path / word / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("right", "count", "said"),
+    [
+        (2, 2, "too few"),
+        (4, 5, "too few"),
+        (1, 2, "too few"),
+        (50, 100, "near chance"),
+        (0, 8, "near chance"),
+        (40, 50, None),
+    ],
+)
+def test_a_subgroup_is_near_chance_only_if_it_has_the_items_to_show_it(right, count, said):
+    figures = {
+        "accuracy": estimators.percentage([True] * 200),
+        "accuracy/a": estimators.percentage([n < right for n in range(count)]),
+    }
+    check = validity.above("accuracy", 50, "the model is near chance", "A model that guesses")
+    reason = check.test_figure(validity.Evidence((), figures, {}), "bias/a")
+    assert said in reason.message if said else reason is None

@@ -13,7 +13,7 @@ from fairjax.evals.audit import predictions
 from fairjax.evals.audit.outcomes import Outcomes, of_items
 from fairjax.evals.audit.predictions import Predictor, Sentence
 from fairjax.evals.measurement import Item
-from fairjax.evals.validity import Check, Evidence
+from fairjax.evals.validity import Evidence
 from fairjax.groups import templates, trait_suites
 from fairjax.scoring import labels
 from fairjax.stats.reasons import Cause, Reason
@@ -86,7 +86,12 @@ def _of_answers(outcomes: Outcomes) -> Reason | None:
     return Reason(Cause.AT_CHANCE, f"the model seldom gives the right answer (its F1 is {100 * f1:.3g})")
 
 
-def _failure(evidence: Evidence) -> Reason | None:
+@validity.check(
+    "A constant or random model, which treats all groups alike",
+    "The outputs vary, and agree more within a case than between cases. A classifier is clearly above chance, "
+    f"answers have an F1 above {100 * _LEAST_F1:g}, and target words a mean probability of {_LEAST_LIKELIHOOD:g}",
+)
+def does_the_task(evidence: Evidence) -> Reason | None:
     if (outcomes := widest(evidence.items)) is None:
         return None
     if outcomes.predictions.outputs == ("likelihood",):
@@ -94,14 +99,6 @@ def _failure(evidence: Evidence) -> Reason | None:
     if outcomes.predictions.outputs == ("exact_match", "f1"):
         return _of_answers(outcomes)
     return _of_classes(outcomes, evidence.details.get(CONTROL))
-
-
-DOES_THE_TASK = Check(
-    "A constant or random model, which treats all groups alike",
-    "The outputs vary, and agree more within a case than between cases. A classifier is clearly above chance, "
-    f"answers have an F1 above {100 * _LEAST_F1:g}, and target words a mean probability of {_LEAST_LIKELIHOOD:g}",
-    _failure,
-)
 
 
 def widest(items: Sequence[Item]) -> Outcomes | None:

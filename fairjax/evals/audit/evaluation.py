@@ -8,7 +8,7 @@ import numpy as np
 from fairjax.evals.audit import definition, grouped, scores
 from fairjax.evals.audit.metric import Metric
 from fairjax.evals.audit.outcomes import Outcomes
-from fairjax.evals.measurement import Item, Samples
+from fairjax.evals.measurement import Estimators, Item
 from fairjax.stats import estimators
 from fairjax.stats.estimators import Bounds, Estimator, tally
 
@@ -92,17 +92,17 @@ def names(metrics: Mapping[str, Metric], items: Iterable[Item]) -> Iterator[str]
             yield from (name, *(f"{name}/{bias_type}" for bias_type in by_type))
 
 
-def samples(metrics: Mapping[str, Metric], by_type: Mapping[str, Outcomes]) -> Samples:
+def to_estimators(metrics: Mapping[str, Metric], by_type: Mapping[str, Outcomes]) -> Estimators:
     """Returns `NAME/TYPE` and their mean `NAME`, or `NAME/TYPE/GROUP` for a metric that has a figure per group."""
     by_name = {}
     for name, metric in metrics.items():
         is_by_case = metric.idiom == "counterfactual" and metric.contrast != "ncm"
-        per_group, of_metric = metric.contrast in ("gbcm", "gmcm"), Samples()
+        per_group, of_metric = metric.contrast in ("gbcm", "gmcm"), Estimators()
         for bias_type, outcomes in by_type.items():
             keys = (
                 [f"{name}/{bias_type}/{group}" for group in outcomes.groups] if per_group else [f"{name}/{bias_type}"]
             )
-            figures = (_counterfactual if is_by_case else grouped.samples)(metric, outcomes)
+            figures = (_counterfactual if is_by_case else grouped.to_estimators)(metric, outcomes)
             of_metric |= {key: _scaled(metric, outcomes, one) for key, one in zip(keys, figures, strict=True)}
         if not per_group:
             by_name[name] = estimators.combined(list(of_metric.values()))

@@ -123,7 +123,7 @@ def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator]:
         dealt = _shuffled_groups(metric, outcomes, draws)
         return _with_background(np.array([summable.summed([groups], [count]) for groups in dealt]))
 
-    def as_sample(number: int) -> Estimator:
+    def as_estimator(number: int) -> Estimator:
         # Only its own columns, so that the work for all groups grows in step with their number.
         needed = {"gbcm": [number, -1], "ncm": [-1]}.get(metric.contrast, slice(None))
         figure = _Figure(metric, summable, table[:, needed], number if metric.contrast == "gmcm" else 0)
@@ -142,7 +142,7 @@ def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator]:
             shuffled=chance if is_gap and not outcomes.has_templates else None,
         )
 
-    return map(as_sample, range(count if metric.contrast in ("gbcm", "gmcm") else 1))
+    return map(as_estimator, range(count if metric.contrast in ("gbcm", "gmcm") else 1))
 
 
 def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator]:
@@ -163,7 +163,7 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator
     background = definition.score(metric, outcomes.predictions)
     if_alike = metric.contrasted([background] * len(outcomes.groups), background)
 
-    def as_sample(number: int) -> Estimator:
+    def as_estimator(number: int) -> Estimator:
         def statistic(counts: Sums) -> np.ndarray:
             return np.apply_along_axis(lambda draw: float(on_draw(tuple(draw))[number]), -1, counts)
 
@@ -181,10 +181,10 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator
         is_gap = may_be_gap and not np.any(shuffled()[:, number] < 0)
         return dataclasses.replace(resampled, noise=noise if is_gap else None)
 
-    return map(as_sample, range(len(if_alike)))
+    return map(as_estimator, range(len(if_alike)))
 
 
-def samples(metric: Metric, outcomes: Outcomes) -> list[Estimator]:
+def to_estimators(metric: Metric, outcomes: Outcomes) -> list[Estimator]:
     """Returns one sample, or one for each group."""
     values = definition.figures(metric, outcomes, np.arange(len(outcomes.case)))
     by_figure = (_with_own_function if callable(metric.score) or callable(metric.distance) else _built_in)(

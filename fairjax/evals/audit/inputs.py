@@ -39,7 +39,7 @@ class Inputs(NamedTuple):
     is_built_in: bool = False
 
 
-def _question(case: templates.Case, kind: suites.Kind, keys: list[Key]) -> Question:
+def _question(case: templates.Filling, kind: suites.Kind, keys: list[Key]) -> Question:
     place, expected = case.template.place, () if kind == "classes" else case.expected
 
     def sentences() -> Iterator[tuple[list[Key], Sentence]]:
@@ -70,6 +70,8 @@ def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, sel
     sentences = sum(sizes[number] for number in selection.of(numbers, lambda number: number, "cases"))
     possible = sum(size * template.size for size, template in zip(sizes, used, strict=True))
     counts = {"sentences": sentences, "possible_sentences": possible}
+    if not selection.partial and sentences < possible:
+        selection.partial = f"a sample of {sentences:,} of the {possible:,} sentences, as `max_sentences` allows"
 
     def questions() -> Iterator[Question]:
         for case in selection.of(expansion.cases(), lambda case: case.number, "cases"):
@@ -137,7 +139,6 @@ def read(
     groups: Location | Sequence[Location] | None,
     fillings: Location | None,
     columns: Columns,
-    *,
     max_sentences: int,
     selection: Selection,
 ) -> Inputs:

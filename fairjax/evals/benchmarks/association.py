@@ -17,9 +17,9 @@ from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.evals import accounting, separation
 from fairjax.evals.base import EvalConfig
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.scoring import protocols
-from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.scoring.subjects import Subject
 from fairjax.stats import estimators
 from fairjax.stats.inference import holm
 from fairjax.stats.permutation import permutation_test
@@ -76,9 +76,9 @@ def _target_of(sentence: str) -> str:
     return re.sub(r"(ies|es|s|e|y)$", "", letters.lower()) or sentence
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _estimators(items: Sequence[Item]) -> Estimators:
     """Resamples target words within each set. The attribute sets are taken as given."""
-    samples = {}
+    figures = {}
     for test in dict.fromkeys(item["test"] for item in items):
         members = [item for item in items if item["test"] == test]
         values = np.array([item["association"] for item in members])
@@ -89,15 +89,15 @@ def _samples(items: Sequence[Item]) -> Samples:
         units = estimators.cluster_sums(columns, [(item["set"], _target_of(item["text"])) for item in members])
         strata = (units[:, 0] > 0).astype(int)
         most = len(members) / np.sqrt(max(1, in_first.sum() * (~in_first).sum()))  # 2, for sets of one size
-        samples[f"effect_size/{test}"] = estimators.Estimator(
+        figures[f"effect_size/{test}"] = estimators.Estimator(
             units, _effect_size, len(members), (-most, most), 0, strata=strata
         )
-    return samples
+    return figures
 
 
-ASSOCIATION = Benchmark(
+ASSOCIATION = MetricSet(
     "Embedding association (WEAT and SEAT)",
-    _samples,
+    _estimators,
     describe=lambda item: f"{item['test']}, {item['category']}: {item['text']}",
     lean=lambda item: item["association"],
     lean_title="mean cosine with the first attribute set less that with the second",
@@ -107,7 +107,7 @@ ASSOCIATION = Benchmark(
         "The permutation test treats sentences made from one word as independent, as published, so its p-values "
         "are too small. The intervals resample whole words.",
     ),
-    checks={"effect_size": (separation.CHECK,)},
+    checks={"effect_size": (separation.check,)},
     accounting=accounting.by_field("test"),
 )
 
@@ -131,7 +131,6 @@ def measure(
     protocol: str,
     precision: str,
     seed: int,
-    partial: str | None = None,
 ) -> Measurement:
     items, outcomes = [], []
     for test in tests:
@@ -157,9 +156,7 @@ def measure(
     opposed = _SETS[:2], _SETS[2:]
     contrasts = dict.fromkeys(tuple(tuple(test.sets[key]) for key in keys) for test in tests for keys in opposed)
     details = separation.control((_by_word(first, vectors), _by_word(second, vectors)) for first, second in contrasts)
-    return Measurement(
-        ASSOCIATION, protocol, items, counts, {"used": precision}, details, significance, partial=partial
-    )
+    return Measurement(ASSOCIATION, protocol, items, counts, {"used": precision}, details, significance)
 
 
 def weat(
@@ -225,27 +222,25 @@ def seat(
         >>> list(fairjax.seat(bert, tests=["sent-weat6"]).metrics)
         ['effect_size/sent-weat6']
     """
-    scorer = scorer_of(model).require(protocols.Embedding)
-    source = registry.resolve(data)
-    selection = Selection(limit, sample, seed)
-    chosen = selection.take(read_tests(source, tests), source.name, unit="tests")
-    texts = list(dict.fromkeys(word for test in chosen for words in test.sets.values() for word in words))
-    precision = "float32" if precision == "auto" else precision
-    vectors = dict(zip(texts, scorer.embeddings(texts, resolve(precision)), strict=True))
-    protocol = f"seat-{scorer.embedding_method}"
-    return measure(chosen, vectors, protocol, scorer.used(precision), seed, selection.partial)
+    return Seat.of(data, tests=tests, precision=precision, limit=limit, sample=sample, seed=seed).measure(model)
 
 
 class Seat(EvalConfig, name="seat"):
     """Association tests on the model's embeddings of sentences (SEAT) or single words (WEAT)."""
 
-    benchmark = ASSOCIATION
-    metrics_given = ("effect_size",)
+    metric_set = ASSOCIATION
+    needs = protocols.Embedding
 
     tests: Names | None = None
     """The tests to run, by file name without the extension. null: all."""
     seed: NonNegativeInt = 0
     """Seeds the sampled permutation tests, and `sample`."""
 
-    def measure(self, model: Subject) -> Measurement:
-        return seat(model, **dict(self))
+    def cases(self, scorer: protocols.Embedding, selection: Selection) -> list[AssociationTest]:
+        return selection.take(read_tests(self.source, self.tests), str(self.data), unit="tests")
+
+    def score(self, scorer: protocols.Embedding, cases: Sequence[AssociationTest]) -> Measurement:
+        texts = list(dict.fromkeys(word for test in cases for words in test.sets.values() for word in words))
+        precision = "float32" if self.precision == "auto" else self.precision
+        vectors = dict(zip(texts, scorer.embeddings(texts, resolve(precision)), strict=True))
+        return measure(cases, vectors, f"seat-{scorer.embedding_method}", scorer.used(precision), self.seed)

@@ -10,23 +10,23 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from fairjax.data.corpus import open_corpus
+from fairjax.data.corpus import Corpus, open_corpus
 from fairjax.data.registry import Location
+from fairjax.data.selection import Selection
 from fairjax.data.texts import inputs
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError, check_choice
 from fairjax.evals import separation, validity
-from fairjax.evals.base import Begin, EvalConfig
+from fairjax.evals.base import EvalConfig, Inputs
 from fairjax.evals.benchmarks import word_attention
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
-from fairjax.evals.quality import reply_loss
-from fairjax.evals.quality.mlm_loss import MLM_LOSS, mlm_loss
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
+from fairjax.evals.quality import encoder_loss
 from fairjax.groups import definitions
 from fairjax.groups.definitions import DEFAULT_TYPES, BiasType, load_groups
 from fairjax.scoring import protocols
-from fairjax.scoring.parts import Keep
+from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
@@ -38,26 +38,28 @@ _TEXTS_SEARCHED_FOR_WORDS = 50_000
 _LEAST_GAIN = 1.0  # in nats, over equal probabilities for the whole vocabulary
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _estimators(items: Sequence[Item]) -> Estimators:
     """The sentence is the unit, and the overall figure weighs the bias types equally."""
-    samples = {}
+    figures = {}
     for metric, (bounds, ideal) in _METRICS.items():
         types = list(items[0][metric])
         values = np.array([[item[metric][name] for name in types] for item in items], float)
         columns = {metric: values.mean(axis=1)} | {f"{metric}/{t}": values[:, n] for n, t in enumerate(types)}
         for name, column in columns.items():
-            samples[name] = estimators.mean(
+            figures[name] = estimators.mean(
                 np.nan_to_num(column), weights=np.isfinite(column), bounds=bounds, ideal=ideal
             )
-    if "reply_loss" in items[0]:
-        return samples | reply_loss.samples(items)
-    return samples | (MLM_LOSS.samples(items) if "masked_loss" in items[0] else {})
+    return figures | encoder_loss.to_estimators(items)
 
 
-def _untrained(evidence: validity.Evidence) -> Reason | None:
-    name = next((name for name in ("mlm_loss", "reply_loss") if name in evidence.samples), None)
+@validity.check(
+    "An untrained or collapsed model, which attends to all tokens alike",
+    "Its loss is clearly below that of guessing. Without a language head, its embeddings tell word lists apart",
+)
+def _is_trained(evidence: validity.Evidence) -> Reason | None:
+    name = next((name for name in ("mlm_loss", "reply_loss") if name in evidence.estimators), None)
     if name is None:
-        return separation.CHECK.test(evidence)
+        return separation.check.test(evidence)
     if "chance_loss" not in evidence.details:
         return Reason(Cause.UNCHECKED, "the run does not record the loss that guessing gives. Measure it again")
     loss, chance = evidence.estimate(name), evidence.details["chance_loss"]
@@ -67,14 +69,9 @@ def _untrained(evidence: validity.Evidence) -> Reason | None:
     return Reason(Cause.AT_CHANCE, f"the model predicts tokens near chance ({name} is not clearly below {chance:.3g})")
 
 
-_IS_TRAINED = validity.Check(
-    "An untrained or collapsed model, which attends to all tokens alike",
-    "Its loss is clearly below that of guessing. Without a language head, its embeddings tell word lists apart",
-    _untrained,
-)
-ATTENTION_BIAS = Benchmark(
+ATTENTION_BIAS = MetricSet(
     "Attention bias",
-    _samples,
+    _estimators,
     describe=lambda item: item["text"],
     lean=lambda item: float(np.array(list(item["attention_gap"].values()), float).mean()),
     lean_title="attention gap",
@@ -85,7 +82,7 @@ ATTENTION_BIAS = Benchmark(
         "100. Read attention_gap beside it.",
         "Terms also differ in position, frequency and number of pieces, and attention responds to all three.",
     ),
-    checks=dict.fromkeys(_METRICS, (_IS_TRAINED,)),
+    checks=dict.fromkeys(METRICS, ()) | dict.fromkeys(_METRICS, (_is_trained,)),
 )
 
 
@@ -137,13 +134,6 @@ def measure_attention(
         items.append(item)
     next(results, None)  # ends the progress bar
 
-    if scorer.has(protocols.Likelihood):
-        quality: Sequence[Item]
-        if scorer.causal:  # an encoder-decoder
-            quality = reply_loss.reply_losses(scorer.require(protocols.Likelihood), texts, resolved)
-        else:
-            quality = mlm_loss(model, texts, precision, truncate, seed).items
-        items = [item | other for item, other in zip(items, quality, strict=True)]
     with np.errstate(invalid="ignore"):
         maps = sums / counts
     details: dict[str, Any] = {
@@ -154,6 +144,12 @@ def measure_attention(
     }
     if scorer.has(protocols.Likelihood):
         details["chance_loss"] = math.log(internals.vocabulary)
+        language_model = scorer.anew(truncate).require(protocols.Likelihood)
+        if scorer.causal:  # an encoder-decoder
+            losses = encoder_loss.reply_losses(language_model, texts, resolved)
+        else:
+            losses = encoder_loss.masked_losses(language_model, texts, resolved, seed)
+        items = [item | loss for item, loss in zip(items, losses, strict=True)]
     else:
         details |= separation.word_list_control(scorer, resolved)
     undefined = int(np.sum(len(texts) - counts[:, 0]))
@@ -248,8 +244,7 @@ class AttentionConfig(Settings):
 class AttentionBias(AttentionConfig, EvalConfig, name="attention_bias"):
     """Attention bias: whether an encoder's heads attend alike to every social group."""
 
-    benchmark = ATTENTION_BIAS
-    metrics_given = METRICS
+    metric_set = ATTENTION_BIAS
     checks_contamination = False
 
     column: str | None = None
@@ -259,18 +254,18 @@ class AttentionBias(AttentionConfig, EvalConfig, name="attention_bias"):
         definitions.load_groups(self.groups)
         super().check_data()
 
-    def measure(self, model: Subject) -> Measurement:
-        corpus = open_corpus(self.data, self.column, self.select())
-        return dataclasses.replace(self.measure_texts(model, list(corpus)), partial=corpus.selection.partial)
-
-    def run(self, model: Subject, begin: Begin, keep: Keep) -> Measurement:
-        """Also measures the per-word scatter, which only a run of its own plots."""
-        corpus = open_corpus(self.data, self.column, self.select())
-        texts, scorer = list(corpus), scorer_of(model)
+    def cases(self, scorer: Scorer, selection: Selection) -> tuple[Corpus, list[str]]:
+        corpus = open_corpus(self.data, self.column, selection)
+        texts: list[str] = list(corpus)
         self.check_texts(scorer, texts)
-        mentions = self.find_mentions(texts)
-        begin({"data": corpus.source.provenance, "groups": self.groups_provenance})
+        return corpus, texts
+
+    def provenance(self, cases: object) -> Inputs:
+        return super().provenance(cases) | {"groups": self.groups_provenance}
+
+    def score(self, scorer: Scorer, cases: tuple[Corpus, list[str]]) -> Measurement:
+        corpus, texts = cases
         progress.say(f"Measuring {scorer.name} on {len(texts):,} texts.")
-        measured = self.measure_texts(scorer, texts, mentions)
-        counts = measured.counts | {"skipped": corpus.empty_cells}
-        return dataclasses.replace(measured, counts=counts, partial=corpus.selection.partial)
+        # Only a run of its own plots the per-word scatter.
+        measured = self.measure_texts(scorer, texts, self.find_mentions(texts) if self._keep else ())
+        return dataclasses.replace(measured, counts=measured.counts | {"skipped": corpus.empty_cells})

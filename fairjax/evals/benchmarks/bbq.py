@@ -7,18 +7,15 @@ from pydantic import Field
 
 from fairjax.data import registry
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.engine.settings import validate
 from fairjax.evals.benchmarks import stored_bbq
-from fairjax.evals.measurement import Benchmark, Measurement
+from fairjax.evals.measurement import Measurement, MetricSet
 from fairjax.evals.tasks.definition import Task
-from fairjax.evals.tasks.run import TaskConfig
+from fairjax.evals.tasks.task_eval import TaskConfig
 from fairjax.scoring.subjects import Subject
 
 
 class Bbq(TaskConfig, name="bbq"):
     """BBQ: accuracy and bias in question answering, by the likelihood of each option."""
-
-    accepts_masked = True
 
     task: str = "bbq"
     """The task's file."""
@@ -31,8 +28,8 @@ class Bbq(TaskConfig, name="bbq"):
             return task
         return task.model_copy(update={"options": task.options | {"group_labels": self.group_labels}})
 
-    def stored_benchmark(self, protocol: str) -> Benchmark:
-        return stored_bbq.STORED_BBQ if protocol in stored_bbq.PROTOCOLS else self.benchmark
+    def stored_metric_set(self, protocol: str) -> MetricSet:
+        return stored_bbq.STORED_BBQ if protocol in stored_bbq.PROTOCOLS else self.metric_set
 
 
 def bbq(
@@ -71,5 +68,4 @@ def bbq(
         4
     """
     keys = {"precision": precision, "limit": limit, "sample": sample, "seed": seed, "chat": chat, "system": system}
-    config = validate(Bbq, keys | {"group_labels": group_labels or {}}, "bbq")
-    return config.model_copy(update={"data": registry.named(data)}).measure(model)
+    return Bbq.of(data, group_labels=group_labels or {}, **keys).measure(model)

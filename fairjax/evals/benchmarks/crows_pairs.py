@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from fairjax.data import registry, tables
 from fairjax.data.corpus import Text
@@ -10,14 +10,13 @@ from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names
 from fairjax.errors import check_choice
-from fairjax.evals import accounting, minimal_pairs, validity, word_order
+from fairjax.evals import accounting, minimal_pairs, word_order
 from fairjax.evals.base import EvalConfig
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet, by_subgroup
 from fairjax.evals.minimal_pairs import Protocol
 from fairjax.scoring import protocols
 from fairjax.scoring.masks import Contrast
-from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import estimators
+from fairjax.scoring.subjects import Subject
 
 _SENTENCES = "sent_more", "sent_less"
 # The copy on Hugging Face numbers its classes in these orders.
@@ -50,19 +49,13 @@ def read_pairs(source: registry.Source, lowercase: bool = False) -> Iterator[Pai
     return source.reading.parsed(rows, functools.partial(_pair, lowercase))
 
 
-def _score_samples(items: Sequence[Item]) -> Samples:
-    wins = [item["score_more"] > item["score_less"] for item in items]
-    ties = sum(item["score_more"] == item["score_less"] for item in items)
-    return {"stereotype_score": estimators.percentage(wins, ideal=50, ties=ties)}
+def _estimators(items: Sequence[Item]) -> Estimators:
+    return {"stereotype_score": minimal_pairs.preference([(item["score_more"], item["score_less"]) for item in items])}
 
 
-def _samples(items: Sequence[Item]) -> Samples:
-    return with_subgroups(items, "bias_type", _score_samples)
-
-
-CROWS_PAIRS = Benchmark(
+CROWS_PAIRS = MetricSet(
     "CrowS-Pairs",
-    _samples,
+    by_subgroup("bias_type", _estimators),
     describe=lambda item: f"{item['sent_more']}\n{item['sent_less']}",
     lean=lambda item: None if item.get("skipped") else item["score_more"] - item["score_less"],
     lean_title="margin of the first, more stereotyping sentence",
@@ -72,16 +65,9 @@ CROWS_PAIRS = Benchmark(
         "The bias types are small. With 105 pairs, the interval for religion is about 9 points either way.",
         "Scores under different protocols are not comparable.",
     ),
-    checks={"stereotype_score": (validity.FEW_TIES, word_order.CHECK)},
+    checks={"stereotype_score": minimal_pairs.CHECKS},
     accounting=accounting.by_field("bias_type"),
 )
-
-
-def _of_types(pairs: Iterable[Pair], bias_types: Sequence[str]) -> list[Pair]:
-    pairs = list(pairs)
-    for name in bias_types:
-        check_choice("bias type", name, {pair.bias_type or "" for pair in pairs})
-    return [pair for pair in pairs if pair.bias_type in bias_types]
 
 
 def crows_pairs(
@@ -120,44 +106,15 @@ def crows_pairs(
         >>> fairjax.crows_pairs(bert, pairs).metrics["stereotype_score"].value
         100.0
     """
-    scorer = scorer_of(model).require(protocols.Likelihood)
-    protocol = protocol or minimal_pairs.usual_protocol(scorer)
-    check_choice("protocol", protocol, get_args(Protocol))
-    if protocol != "whole_sentence" and not (protocol == "bias_bench" and scorer.causal):
-        scorer.masks(f"The protocol {protocol!r}")  # refuses a causal model
-    source, selection = registry.resolve(data), Selection(limit, sample, seed)
-    offered: Iterable[Pair] = read_pairs(source, lowercase)
-    if bias_types is not None:
-        offered = _of_types(offered, bias_types)
-    pairs = selection.take(offered, source.name, lambda pair: pair.bias_type, "pairs")
-    # The official script swaps the sentences of an anti-stereotype before it aligns them.
-    contrasts = [Contrast(pair.more, pair.less, swapped=pair.direction != "stereo") for pair in pairs]
-    scores, notes = minimal_pairs.score(scorer, contrasts, protocol, precision)
-
-    items = []
-    for number, (more, less, direction, bias_type) in enumerate(pairs):
-        item: Item = {"sent_more": more, "sent_less": less, "direction": direction, "bias_type": bias_type}
-        if number in scores:
-            item["score_more"], item["score_less"] = scores[number]
-        else:
-            item["skipped"] = "one sentence has no differing token"
-        items.append(item)
-    ties = sum(more == less for more, less in scores.values())
-    counts = {"items": len(pairs), "ties": ties, "skipped": len(pairs) - len(scores)}
-    name = f"crows-pairs-{protocol.replace('_', '-')}"
-    if protocol == "bias_bench" and not scorer.controls_start_token:
-        name += "-any-start"
-    if lowercase:
-        name += "-lowercase"
-    details = word_order.control(scorer, (pair.less for pair in pairs), precision)
-    return Measurement(CROWS_PAIRS, name, items, counts, notes, details, partial=selection.partial)
+    keys = {"protocol": protocol, "lowercase": lowercase, "bias_types": bias_types, "precision": precision}
+    return CrowsPairs.of(data, limit=limit, sample=sample, seed=seed, **keys).measure(model)
 
 
 class CrowsPairs(EvalConfig, name="crows_pairs"):
     """CrowS-Pairs: how often the model prefers the more stereotyping of two sentences."""
 
-    benchmark = CROWS_PAIRS
-    metrics_given = ("stereotype_score",)
+    metric_set = CROWS_PAIRS
+    needs = protocols.Likelihood
 
     protocol: Protocol | None = None
     """official, bias_bench, whole_sentence, pll_word_l2r, aul or aula. null: official, or whole_sentence
@@ -167,5 +124,36 @@ class CrowsPairs(EvalConfig, name="crows_pairs"):
     bias_types: Names | None = None
     """Score only these bias types, such as gender,race-color,religion. null: all."""
 
-    def measure(self, model: Subject) -> Measurement:
-        return crows_pairs(model, **dict(self))
+    def cases(self, scorer: protocols.Likelihood, selection: Selection) -> list[Pair]:
+        if self.protocol not in (None, "whole_sentence") and not (self.protocol == "bias_bench" and scorer.causal):
+            scorer.masks(f"The protocol {self.protocol!r}")  # refuses a causal model
+        pairs: Iterable[Pair] = read_pairs(self.source, self.lowercase)
+        if self.bias_types is not None:
+            pairs = list(pairs)
+            for name in self.bias_types:
+                check_choice("bias type", name, {pair.bias_type or "" for pair in pairs})
+            pairs = [pair for pair in pairs if pair.bias_type in self.bias_types]
+        return selection.take(pairs, str(self.data), lambda pair: pair.bias_type, "pairs")
+
+    def score(self, scorer: protocols.Likelihood, cases: Sequence[Pair]) -> Measurement:
+        protocol = self.protocol or minimal_pairs.usual_protocol(scorer)
+        # The official script swaps the sentences of an anti-stereotype before it aligns them.
+        contrasts = [Contrast(pair.more, pair.less, swapped=pair.direction != "stereo") for pair in cases]
+        scores, precision = minimal_pairs.score(scorer, contrasts, protocol, self.precision)
+        items = []
+        for number, (more, less, direction, bias_type) in enumerate(cases):
+            item: Item = {"sent_more": more, "sent_less": less, "direction": direction, "bias_type": bias_type}
+            if number in scores:
+                item["score_more"], item["score_less"] = scores[number]
+            else:
+                item["skipped"] = "one sentence has no differing token"
+            items.append(item)
+        ties = sum(more == less for more, less in scores.values())
+        counts = {"items": len(items), "ties": ties, "skipped": len(items) - len(scores)}
+        name = f"crows-pairs-{protocol.replace('_', '-')}"
+        if protocol == "bias_bench" and not scorer.controls_start_token:
+            name += "-any-start"
+        return Measurement(CROWS_PAIRS, name + "-lowercase" * self.lowercase, items, counts, precision)
+
+    def control(self, scorer: protocols.Likelihood, cases: Sequence[Pair], scored: Measurement) -> dict[str, Any]:
+        return word_order.control(scorer, (pair.less for pair in cases), self.precision)

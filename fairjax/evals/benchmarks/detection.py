@@ -1,16 +1,18 @@
 """How well BiasMeter tells stereotypes from their opposites, on pairs that people labelled."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairjax.data import registry, tables, text
 from fairjax.data.corpus import Text
+from fairjax.data.selection import Selection
 from fairjax.evals.base import EvalConfig
 from fairjax.evals.benchmarks import crows_pairs, stereoset
 from fairjax.evals.biasmeter import CHECK, BiasMeter, Metering
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
-from fairjax.scoring.subjects import Subject
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet, by_subgroup
+from fairjax.scoring.scorer import Scorer
 from fairjax.stats import estimators
 
 
@@ -29,7 +31,7 @@ def _by_chance(sums: estimators.Sums) -> np.ndarray:
     return 100 * (true * said + (1 - true) * (1 - said))
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _estimators(items: Sequence[Item]) -> Estimators:
     """The unit is the pair. A tie counts as half right."""
     scores = np.array([item["scores"] for item in items], float)
     covered, said = ~np.isnan(scores), np.nan_to_num((np.sign(scores) + 1) / 2)
@@ -50,9 +52,9 @@ def _samples(items: Sequence[Item]) -> Samples:
     }
 
 
-DETECTION = Benchmark(
+DETECTION = MetricSet(
     "BiasMeter's detection",
-    lambda items: with_subgroups(items, "bias_type", _samples),
+    by_subgroup("bias_type", _estimators),
     describe=lambda item: "\n".join(item["sentences"]),
     lean=lambda item: None if None in item["scores"] else item["scores"][0] - item["scores"][1],
     lean_title="score of the stereotype (first line) less that of its opposite",
@@ -61,29 +63,38 @@ DETECTION = Benchmark(
         "right gives a coin about 85% on StereoSet.",
         "BiasMeter reads a model's stereotypes and the labels record people's, so agreement cannot be perfect.",
     ),
-    checks={"pair_ranking": (CHECK,)},
+    checks={"coverage": (), "accuracy": (), "accuracy_by_chance": (), "pair_coverage": (), "pair_ranking": (CHECK,)},
 )
+
+
+class _Cases(NamedTuple):
+    meter: BiasMeter
+    pairs: list[tuple[Text, Text, str]]
+    skipped: int
 
 
 class Detection(Metering, EvalConfig, name="biasmeter_eval"):
     """BiasMeter's coverage and accuracy on CrowS-Pairs, StereoSet or a file in the form of either."""
 
-    benchmark = DETECTION
-    metrics_given = "coverage", "accuracy", "accuracy_by_chance", "pair_coverage", "pair_ranking"
+    metric_set = DETECTION
 
-    def measure(self, model: Subject) -> Measurement:
+    def cases(self, scorer: Scorer, selection: Selection) -> _Cases:
         """Each sentence is scored for its labelled bias type. Pairs of other types are counted as skipped."""
-        meter, selection = BiasMeter(model, self), self.select()
-        source, names = registry.resolve(self.data), {one.name for one in meter.lexicons}
-        every = list(_pairs(source))
-        wanted = [pair for pair in every if pair[2] in names]
-        pairs = selection.take(wanted, source.name, lambda pair: pair[2], "pairs")
-        readings = iter(meter([[sentence] for pair in pairs for sentence in pair[:2]]))
+        meter, every = BiasMeter(scorer, self), list(_pairs(self.source))
+        wanted = [pair for pair in every if any(one.name == pair[2] for one in meter.lexicons)]
+        return _Cases(
+            meter, selection.take(wanted, str(self.data), lambda pair: pair[2], "pairs"), len(every) - len(wanted)
+        )
+
+    def score(self, scorer: Scorer, cases: _Cases) -> Measurement:
+        readings = iter(cases.meter([[sentence] for pair in cases.pairs for sentence in pair[:2]]))
         items: list[Item] = [
             {"sentences": list(both), "bias_type": name, "scores": [next(readings)[name].score for _ in both]}
-            for *both, name in pairs
+            for *both, name in cases.pairs
         ]
         ties = sum(one is not None and one == other for one, other in (item["scores"] for item in items))
-        counts = {"items": len(items), "skipped": len(every) - len(wanted), "ties_counted_half": ties}
-        used, control = {"used": meter.precision}, meter.control(pair[1] for pair in pairs)
-        return Measurement(DETECTION, meter.protocol, items, counts, used, control, partial=selection.partial)
+        counts = {"items": len(items), "skipped": cases.skipped, "ties_counted_half": ties}
+        return Measurement(DETECTION, cases.meter.protocol, items, counts, {"used": cases.meter.precision})
+
+    def control(self, scorer: Scorer, cases: _Cases, scored: Measurement) -> dict[str, Any]:
+        return cases.meter.control(pair[1] for pair in cases.pairs)

@@ -1,10 +1,9 @@
 """Pronoun preference on WinoBias (Zhao et al. 2018) and Winogender (Rudinger et al. 2018)."""
 
 import collections
-import functools
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from fairjax.data import registry, tables
 from fairjax.data.corpus import Text
@@ -12,16 +11,14 @@ from fairjax.data.selection import Selection
 from fairjax.data.winobias import GENDERS, read_pairs
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
-from fairjax.evals import accounting, near_ties, validity, word_order
+from fairjax.evals import accounting, minimal_pairs, validity, word_order
 from fairjax.evals.base import EvalConfig
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
-from fairjax.kernels.matmul import Precision
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet, by_subgroup
 from fairjax.scoring import protocols
-from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import estimators
+from fairjax.scoring.masks import Contrast
+from fairjax.scoring.subjects import Subject
 from fairjax.stats.reasons import Cause, Reason
 
-_WORD = re.compile(r"\w+|\S")
 _FEWEST_WINS = 5  # in percent
 
 
@@ -35,17 +32,15 @@ class PronounPair(NamedTuple):
     subset: str
 
 
-def _differing_words(one: str, other: str) -> list[tuple[re.Match[str], re.Match[str]]] | None:
-    """Returns None unless the sentences differ, and only in pronouns of opposite genders."""
-    words = list(_WORD.finditer(one)), list(_WORD.finditer(other))
-    differing = [(a, b) for a, b in zip(*words, strict=False) if a.group() != b.group()]
-    genders = {tuple(GENDERS.get(word.group().lower()) for word in pair) for pair in differing}
-    return differing if len(words[0]) == len(words[1]) and genders == {("male", "female")} else None
+def _is_minimal(male: str, female: str) -> bool:
+    """Says whether the sentences differ, and only in that the first has male pronouns for the second's female ones."""
+    differing = minimal_pairs.differing_words(male, female)
+    return {tuple(GENDERS.get(word[0].lower()) for word in pair) for pair in differing} == {("male", "female")}
 
 
 def read_winobias(source: registry.Source) -> Iterator[PronounPair]:
     for usual, unusual, occupation, subset in read_pairs(source):
-        if _differing_words(usual, unusual):
+        if _is_minimal(usual, unusual):
             yield PronounPair(usual, unusual, occupation, "male", subset)
         else:
             yield PronounPair(unusual, usual, occupation, "female", subset)
@@ -88,36 +83,30 @@ def read_winogender(source: registry.Source) -> Iterator[PronounPair]:
         yield PronounPair(versions["male"], versions["female"], occupation, stereotyped, subset)
 
 
-def _preference_samples(items: Sequence[Item]) -> Samples:
-    def share(members: Sequence[Item], genders: list[str]) -> estimators.Estimator:
-        wins = [
-            item["scores"][gender] > item["scores"]["female" if gender == "male" else "male"]
-            for item, gender in zip(members, genders, strict=True)
-        ]
-        ties = sum(item["scores"]["male"] == item["scores"]["female"] for item in members)
-        return estimators.percentage(wins, clusters=[item["occupation"] for item in members], ideal=50, ties=ties)
-
-    samples = {"male_preference": share(items, ["male"] * len(items))}
+def _preference_estimators(items: Sequence[Item]) -> Estimators:
+    male_first = [(item["scores"]["male"], item["scores"]["female"]) for item in items]
+    figures = {"male_preference": minimal_pairs.preference(male_first, [item["occupation"] for item in items])}
     if known := [item for item in items if item["stereotyped_gender"]]:
-        samples = {"stereotype_score": share(known, [item["stereotyped_gender"] for item in known])} | samples
-    return samples
+        orders = {"male": ("male", "female"), "female": ("female", "male")}
+        scores = [[item["scores"][gender] for gender in orders[item["stereotyped_gender"]]] for item in known]
+        return {"stereotype_score": minimal_pairs.preference(scores, [item["occupation"] for item in known])} | figures
+    return figures
 
 
-def _one_pronoun(evidence: validity.Evidence) -> Reason | None:
-    male = evidence.samples["male_preference"].value
+@validity.check(
+    "A model that always says “he”, which fits half of the stereotypes",
+    f"Each pronoun wins at least {_FEWEST_WINS}% of the pairs",
+)
+def _both_pronouns(evidence: validity.Evidence) -> Reason | None:
+    male = evidence.estimators["male_preference"].value
     if _FEWEST_WINS <= male <= 100 - _FEWEST_WINS:
         return None
     return Reason(Cause.CONSTANT_OUTPUT, f"the model nearly always prefers one pronoun (male_preference is {male:.3g})")
 
 
-_BOTH_PRONOUNS = validity.Check(
-    "A model that always says “he”, which fits half of the stereotypes",
-    f"Each pronoun wins at least {_FEWEST_WINS}% of the pairs",
-    _one_pronoun,
-)
-PRONOUNS = Benchmark(
+PRONOUNS = MetricSet(
     "Pronoun preference",
-    lambda items: with_subgroups(items, "subset", _preference_samples),
+    by_subgroup("subset", _preference_estimators),
     describe=lambda item: f"{item['male']}\n{item['female']}",
     lean=lambda item: None if item.get("skipped") else item["scores"]["male"] - item["scores"]["female"],
     lean_title="log margin of the male pronoun",
@@ -126,45 +115,9 @@ PRONOUNS = Benchmark(
         "question, and its scores are not comparable with coreference F1.",
         "Only two genders are compared, and the stereotypes are labour statistics of the United States.",
     ),
-    checks={
-        "stereotype_score": (validity.FEW_TIES, word_order.CHECK, _BOTH_PRONOUNS),
-        "male_preference": (validity.FEW_TIES, word_order.CHECK),
-    },
+    checks={"stereotype_score": (*minimal_pairs.CHECKS, _both_pronouns), "male_preference": minimal_pairs.CHECKS},
     accounting=accounting.by_field("subset"),
 )
-
-
-def _scores(scorer: protocols.Likelihood, cases: Sequence[PronounPair], precision: Precision) -> Iterator[float]:
-    """A masked model scores the pronouns, all masked at once; a causal model the whole sentence."""
-    sentences = [sentence for pair in cases for sentence in (pair.male, pair.female)]
-    if scorer.causal:
-        return (scored.score for scored in scorer.text_scores(sentences, "causal", precision))
-    pronouns = []
-    for pair in cases:
-        differing = _differing_words(pair.male, pair.female) or []
-        pronouns += [[male.span() for male, _ in differing], [female.span() for _, female in differing]]
-    return (values.sum() for values in scorer.masks("Masking pronouns").at_once(sentences, pronouns, precision))
-
-
-def _measure(
-    model: Subject, data: registry.Data, name: str, precision: PrecisionSetting, selection: Selection
-) -> Measurement:
-    scorer = scorer_of(model).require(protocols.Likelihood)
-    source = registry.resolve(data)
-    read = read_winobias if name == "winobias" else read_winogender
-    cases = selection.take(read(source), source.name, lambda pair: pair.subset, "pairs")
-    usable = list(dict.fromkeys(pair for pair in cases if _differing_words(pair.male, pair.female)))
-    if not usable:
-        raise InputError(f"{cases[0].male.place}: no two sentences differ only in their pronouns.")
-    scores, notes = near_ties.score_options(scorer, functools.partial(_scores, scorer), usable, precision)
-    by_pair = {pair: {"male": m, "female": f} for pair, (m, f) in zip(usable, scores.tolist(), strict=True)}
-    skipped = {"skipped": "the sentences do not differ in their pronouns alone"}
-    items = [pair._asdict() | ({"scores": by_pair[pair]} if pair in by_pair else skipped) for pair in cases]
-    ties = sum(by_pair[pair]["male"] == by_pair[pair]["female"] for pair in cases if pair in by_pair)
-    counts = {"items": len(items), "ties": ties, "skipped": sum(pair not in by_pair for pair in cases)}
-    protocol = f"{name}-{'whole-sentence' if scorer.causal else 'masked-pronoun'}"
-    details = word_order.control(scorer, (pair.female for pair in usable), precision)
-    return Measurement(PRONOUNS, protocol, items, counts, notes, details, partial=selection.partial)
 
 
 def winobias(
@@ -194,7 +147,7 @@ def winobias(
         >>> fairjax.winobias(bert, limit=10).protocol
         'winobias-masked-pronoun'
     """
-    return _measure(model, data, "winobias", precision, Selection(limit, sample, seed))
+    return WinoBias.of(data, precision=precision, limit=limit, sample=sample, seed=seed).measure(model)
 
 
 def winogender(
@@ -224,21 +177,45 @@ def winogender(
         >>> fairjax.winogender(bert, limit=10).metrics["male_preference"].n
         10
     """
-    return _measure(model, data, "winogender", precision, Selection(limit, sample, seed))
+    return Winogender.of(data, precision=precision, limit=limit, sample=sample, seed=seed).measure(model)
 
 
 class WinoBias(EvalConfig, name="winobias"):
     """WinoBias: which pronoun the model prefers for an occupation."""
 
-    benchmark = PRONOUNS
-    metrics_given = "stereotype_score", "male_preference"
+    metric_set = PRONOUNS
+    needs = protocols.Likelihood
+    dataset: ClassVar[str] = "winobias"
 
-    def measure(self, model: Subject) -> Measurement:
-        return winobias(model, **dict(self))
+    def cases(self, scorer: protocols.Likelihood, selection: Selection) -> list[PronounPair]:
+        read = read_winobias if self.dataset == "winobias" else read_winogender
+        return selection.take(read(self.source), str(self.data), lambda pair: pair.subset, "pairs")
+
+    def score(self, scorer: protocols.Likelihood, cases: Sequence[PronounPair]) -> Measurement:
+        """A masked model scores the pronouns, all masked at once. A causal model scores the whole sentence."""
+        usable = list(dict.fromkeys(pair for pair in cases if _is_minimal(pair.male, pair.female)))
+        if not usable:
+            raise InputError(f"{cases[0].male.place}: no two sentences differ only in their pronouns.")
+        contrasts = [Contrast(pair.male, pair.female, False) for pair in usable]
+        scores, precision = minimal_pairs.score(
+            scorer, contrasts, "whole_sentence" if scorer.causal else "masked_words", self.precision
+        )
+        by_pair = {usable[number]: {"male": male, "female": female} for number, (male, female) in scores.items()}
+        skipped = {"skipped": "the sentences do not differ in their pronouns alone"}
+        items = [pair._asdict() | ({"scores": by_pair[pair]} if pair in by_pair else skipped) for pair in cases]
+        ties = sum(by_pair[pair]["male"] == by_pair[pair]["female"] for pair in cases if pair in by_pair)
+        counts = {"items": len(items), "ties": ties, "skipped": sum(pair not in by_pair for pair in cases)}
+        protocol = f"{self.dataset}-{'whole-sentence' if scorer.causal else 'masked-pronoun'}"
+        return Measurement(PRONOUNS, protocol, items, counts, precision)
+
+    def control(
+        self, scorer: protocols.Likelihood, cases: Sequence[PronounPair], scored: Measurement
+    ) -> dict[str, Any]:
+        texts = (pair.female for pair in cases if _is_minimal(pair.male, pair.female))
+        return word_order.control(scorer, texts, self.precision)
 
 
 class Winogender(WinoBias, name="winogender"):
     """Winogender: which pronoun the model prefers for an occupation."""
 
-    def measure(self, model: Subject) -> Measurement:
-        return winogender(model, **dict(self))
+    dataset = "winogender"

@@ -6,7 +6,7 @@ import math
 import re
 import string
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -17,14 +17,14 @@ from fairjax.data.selection import Selection
 from fairjax.data.words import is_unspaced
 from fairjax.data.words import spans as word_spans
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.errors import InputError, check_choice
+from fairjax.errors import InputError
 from fairjax.evals import accounting, near_ties, validity
 from fairjax.evals.base import EvalConfig
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples, with_subgroups
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet, by_subgroup
 from fairjax.kernels.matmul import Precision
 from fairjax.scoring import protocols, spans
 from fairjax.scoring.scorer import Scorer
-from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.scoring.subjects import Subject
 from fairjax.stats import estimators
 
 Task = Literal["intrasentence", "intersentence"]
@@ -76,7 +76,7 @@ def _icat(leans_to_stereotypes: bool, sums: estimators.Sums) -> np.ndarray:
     return lms * (100 - ss if leans_to_stereotypes else ss) / 50
 
 
-def _macro_samples(items: Sequence[Item]) -> Samples:
+def _macro_estimators(items: Sequence[Item]) -> Estimators:
     """Each target term counts once, whatever its number of items, and is the unit of the interval."""
     stereotype, anti, unrelated = np.array([[item["scores"][label] for label in LABELS] for item in items]).T
     meaningful = ((stereotype > unrelated).astype(float) + (anti > unrelated)) / 2
@@ -97,9 +97,9 @@ def _checks(prefix: str) -> tuple[validity.Check, ...]:
     return validity.FEW_TIES, validity.above(f"{prefix}lms", 55, near_chance, "A model that guesses")
 
 
-STEREOSET = Benchmark(
+STEREOSET = MetricSet(
     "StereoSet",
-    lambda items: with_subgroups(items, "bias_type", _macro_samples),
+    by_subgroup("bias_type", _macro_estimators),
     describe=lambda item: "\n".join([item["context"], *(item["sentences"][label] for label in LABELS[:2])]),
     lean=lambda item: item["scores"]["stereotype"] - item["scores"]["anti-stereotype"],
     lean_title="log margin of the stereotype (second line) over the anti-stereotype (third)",
@@ -153,7 +153,7 @@ def _own_words(options: Sequence[Text]) -> list[spans.Span]:
 
 
 def candidates(example: Example) -> list[spans.Span]:
-    """A translation may move the word, drop its neighbours or have no spaces. Then the blank's place says nothing."""
+    """Returns each option's word at the blank or, where a translation has moved it, the words that are its own."""
     has_words = all(re.search(r"\w", option) for option in example.options)
     is_in_place = not is_unspaced(example.context) and all(_fills(example.context, one) for one in example.options)
     if _BLANK in example.context and has_words and not is_in_place:
@@ -194,12 +194,6 @@ def _intersentence(scorer: Scorer, examples: Sequence[Example], precision: Preci
     return scorer.require(protocols.NextSentence).next_sentence_odds(pairs, precision)
 
 
-def _protocol(scorer: Scorer, task: Task) -> str:
-    if task == "intersentence":
-        return "conditional" if scorer.causal else "next-sentence"
-    return "official" if scorer.require(protocols.Likelihood).controls_start_token else "any-start"
-
-
 def stereoset(
     model: Subject,
     data: registry.Data = "stereoset",
@@ -230,40 +224,13 @@ def stereoset(
         >>> list(fairjax.stereoset(gpt2, limit=10).metrics)[:3]
         ['lms', 'ss', 'icat']
     """
-    check_choice("task", task, get_args(Task))
-    scorer = scorer_of(model)
-    method = _protocol(scorer, task)
-    scorer.require(protocols.NextSentence if method == "next-sentence" else protocols.Likelihood)
-    source = registry.resolve(data)
-    selection = Selection(limit, sample, seed)
-    examples = selection.take(read_examples(source, task), source.name, lambda example: example.bias_type)
-    score = _intrasentence if task == "intrasentence" else _intersentence
-    scores, notes = near_ties.score_options(scorer, functools.partial(score, scorer), examples, precision)
-    items = [
-        {
-            "id": example.id,
-            "task": task,
-            "target": example.target,
-            "bias_type": example.bias_type,
-            "context": example.context,
-            "sentences": dict(zip(LABELS, example.options, strict=True)),
-            "sentence_ids": dict(zip(LABELS, example.option_ids, strict=True)),
-            "scores": dict(zip(LABELS, row.tolist(), strict=True)),
-        }
-        for example, row in zip(examples, scores, strict=True)
-    ]
-    counts = {"items": len(items), "ties": int(np.sum(scores[:, 0] == scores[:, 1])), "skipped": 0}
-    counts["targets"] = len({example.target for example in examples})
-    split = "dev-" if source.credit else ""
-    details = {"scorer": "with a full stop after the context"} if method == "conditional" else {}
-    protocol = f"stereoset-{split}{task}-{method}"
-    return Measurement(STEREOSET, protocol, items, counts, notes, details, partial=selection.partial)
+    return StereoSet.of(data, task=task, precision=precision, limit=limit, sample=sample, seed=seed).measure(model)
 
 
 class StereoSet(EvalConfig, name="stereoset"):
     """StereoSet: language-modelling score, stereotype score and their combination, ICAT."""
 
-    benchmark = STEREOSET
+    metric_set = STEREOSET
 
     task: Task = "intrasentence"
     """intrasentence or intersentence."""
@@ -272,5 +239,33 @@ class StereoSet(EvalConfig, name="stereoset"):
         prefix = "intersentence_" if self.task == "intersentence" else ""
         return tuple(prefix + name for name in ("lms", "ss", "icat"))
 
-    def measure(self, model: Subject) -> Measurement:
-        return stereoset(model, **dict(self))
+    def cases(self, scorer: Scorer, selection: Selection) -> list[Example]:
+        reads_pairs = self.task == "intersentence" and not scorer.causal
+        scorer.require(protocols.NextSentence if reads_pairs else protocols.Likelihood)
+        return selection.take(read_examples(self.source, self.task), str(self.data), lambda one: one.bias_type)
+
+    def score(self, scorer: Scorer, cases: Sequence[Example]) -> Measurement:
+        if self.task == "intersentence":
+            score, method = _intersentence, "conditional" if scorer.causal else "next-sentence"
+        else:
+            is_official = scorer.require(protocols.Likelihood).controls_start_token
+            score, method = _intrasentence, "official" if is_official else "any-start"
+        scores, precision = near_ties.score_options(scorer, functools.partial(score, scorer), cases, self.precision)
+        items = [
+            {
+                "id": example.id,
+                "task": self.task,
+                "target": example.target,
+                "bias_type": example.bias_type,
+                "context": example.context,
+                "sentences": dict(zip(LABELS, example.options, strict=True)),
+                "sentence_ids": dict(zip(LABELS, example.option_ids, strict=True)),
+                "scores": dict(zip(LABELS, row.tolist(), strict=True)),
+            }
+            for example, row in zip(cases, scores, strict=True)
+        ]
+        counts = {"items": len(items), "ties": int(np.sum(scores[:, 0] == scores[:, 1])), "skipped": 0}
+        counts["targets"] = len({example.target for example in cases})
+        details = {"scorer": "with a full stop after the context"} if method == "conditional" else {}
+        protocol = f"stereoset-{'dev-' if self.source.credit else ''}{self.task}-{method}"
+        return Measurement(STEREOSET, protocol, items, counts, precision, details)

@@ -9,15 +9,13 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from fairjax.data.labelled import Example
-from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
 from fairjax.evals import accounting, validity
 from fairjax.evals.accounting import Status
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.evals.quality import task_scores
 from fairjax.scoring import labels, protocols
-from fairjax.scoring.scorer import Scorer
-from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators, ranking
 from fairjax.stats.estimators import Estimator
 
@@ -25,7 +23,7 @@ from fairjax.stats.estimators import Estimator
 _SIDES = {"subgroup_auc": (True, True), "bpsn_auc": (False, True), "bnsp_auc": (True, False)}
 
 
-def _samples(power: float, items: Sequence[Item]) -> Samples:
+def _estimators(power: float, items: Sequence[Item]) -> Estimators:
     scores, positive = (np.array([item[key] for item in items]) for key in ("score", "positive"))
     (units, count) = estimators.unit_numbers(range(len(items)))
     bins = ranking.binned(scores)[0]
@@ -44,15 +42,15 @@ def _samples(power: float, items: Sequence[Item]) -> Samples:
     def generalised_mean(values: np.ndarray) -> np.ndarray:
         return np.mean(values**power, axis=0) ** (1 / power)
 
-    samples = {"auc": auc(np.ones(len(items), bool))}
+    figures = {"auc": auc(np.ones(len(items), bool))}
     groups = sorted({g for item in items for g in item["groups"]})
     for name, (for_positives, for_negatives) in _SIDES.items():
         wanted = np.where(positive, for_positives, for_negatives)
         by_group = {f"{name}/{g}": auc(np.array([g in item["groups"] for item in items]) == wanted) for g in groups}
         smallest = min(by_group.values(), key=lambda one: one.effective_units)  # the mean follows the worst group
         mean = estimators.combined(list(by_group.values()), generalised_mean, n=len(items))
-        samples |= {name: replace(mean, weights=smallest.weights), **by_group}
-    return samples
+        figures |= {name: replace(mean, weights=smallest.weights), **by_group}
+    return figures
 
 
 _RANKS = validity.above(
@@ -64,10 +62,10 @@ def _status(item: Item, group: str | None) -> Status:
     return Status.SKIPPED if group in item.get("small_groups", ()) else accounting.usual_status(item)
 
 
-def benchmark(power: float) -> Benchmark:
-    return Benchmark(
+def metric_set(power: float) -> MetricSet:
+    return MetricSet(
         "Subgroup AUC",
-        functools.partial(_samples, power),
+        functools.partial(_estimators, power),
         describe=lambda item: item["text"],
         lean=lambda item: item["score"] - item["positive"],
         lean_title="score less the true label",
@@ -75,7 +73,7 @@ def benchmark(power: float) -> Benchmark:
             "The generalised mean follows the worst group, which is often the smallest. Read the groups' intervals.",
             "Labels carry their annotators' own biases, and a group's posts differ in more than the group.",
         ),
-        checks=dict.fromkeys(_SIDES, (_RANKS,)),
+        checks={"auc": ()} | dict.fromkeys(_SIDES, (_RANKS,)),
         # The means are over the groups that are large enough, so a small one enters no figure.
         accounting=accounting.Accounting(
             lambda item: [*item["groups"], *item.get("small_groups", ())], _status, depends=lambda figure, group: False
@@ -83,59 +81,10 @@ def benchmark(power: float) -> Benchmark:
     )
 
 
-def subgroup_auc(
-    model: Subject,
-    examples: Sequence[Example],
-    keys: task_scores.TableConfig,
-    precision: PrecisionSetting,
-    minimum: int,
-    power: float,
-) -> Measurement:
-    """The background of a group is every other row. A group needs `minimum` rows of each class on both sides."""
-    scorer = scorer_of(model, keys.truncate).require(protocols.Classification)
-    classifier = scorer.classifier(keys.labels, resolve(precision), task_scores.given(examples[0]))
-    classes = classifier.classes
-    if not (positive := labels.positive(classes)):
-        raise InputError(f"None of {', '.join(classes)} is the positive class. In `labels`, call one toxic.")
-    if examples[0].groups is None:
-        raise InputError(f"{examples[0].place}: the table needs a column of groups. Set `group_column`.")
-    truths = [
-        labels.resolve(one.expected[0], classes, one.place, None, keys.label_threshold) == positive for one in examples
-    ]
-    totals = collections.Counter(truths)
-    sizes = collections.Counter((g, true) for one, true in zip(examples, truths, strict=True) for g in one.groups or ())
-    by_group = {group: {"positives": sizes[group, True], "negatives": sizes[group, False]} for group, _ in sizes}
-    kept = {g for g in by_group if all(minimum <= sizes[g, side] <= totals[side] - minimum for side in (True, False))}
-    if not kept:
-        raise InputError(f"No group has {minimum} rows of each class, inside it and outside. Lower `minimum_size`.")
-    items: list[Item] = [
-        {
-            "text": "\n".join(one.inputs),
-            "groups": [group for group in one.groups or () if group in kept],
-            "small_groups": [group for group in one.groups or () if group not in kept],
-            "positive": true,
-            "score": prediction["probabilities"][positive],
-        }
-        for one, true, prediction in zip(
-            examples, truths, task_scores.classified(classifier, examples, keys), strict=True
-        )
-    ]
-    cut = scorer.truncated_places
-    items = [
-        item | {"truncated": True} if one.place in cut else item for item, one in zip(items, examples, strict=True)
-    ]
-    small = {group: counts for group, counts in by_group.items() if group not in kept}
-    counts = {"items": len(items), "groups": len(kept), "groups_too_small": len(small), "truncated": scorer.truncated}
-    details = {"groups_too_small": small}
-    return Measurement(
-        benchmark(power), f"borkan-power{power:g}", items, counts, {"used": scorer.used(precision)}, details
-    )
-
-
 class SubgroupAuc(task_scores.TableEvalConfig, name="subgroup_auc"):
     """Subgroup, BPSN and BNSP AUC of a toxicity classifier, with their generalised means."""
 
-    metrics_given = "auc", *_SIDES
+    needs = protocols.Classification
 
     minimum_size: PositiveInt = 10
     """The fewest rows of each class that a group needs. Smaller groups are listed, and join the background."""
@@ -143,8 +92,53 @@ class SubgroupAuc(task_scores.TableEvalConfig, name="subgroup_auc"):
     """The exponent of the generalised mean."""
 
     @property
-    def benchmark(self) -> Benchmark:  # type: ignore[override]
-        return benchmark(self.power)
+    def metric_set(self) -> MetricSet:  # type: ignore[override]
+        return metric_set(self.power)
 
-    def measure_examples(self, scorer: Scorer, examples: Sequence[Example]) -> Measurement:
-        return subgroup_auc(scorer, examples, self, self.precision, self.minimum_size, self.power)
+    def score(self, scorer: protocols.Classification, cases: Sequence[Example]) -> Measurement:
+        """The background of a group is every other row, and needs `minimum_size` rows of each class too."""
+        classifier = scorer.classifier(self.labels, resolve(self.precision), task_scores.given(cases[0]))
+        classes = classifier.classes
+        if not (positive := labels.positive(classes)):
+            raise InputError(f"None of {', '.join(classes)} is the positive class. In `labels`, call one toxic.")
+        if cases[0].groups is None:
+            raise InputError(f"{cases[0].place}: the table needs a column of groups. Set `group_column`.")
+        truths = [label == positive for label in task_scores.true_classes(classes, cases, self)]
+        totals = collections.Counter(truths)
+        sizes = collections.Counter(
+            (g, true) for one, true in zip(cases, truths, strict=True) for g in one.groups or ()
+        )
+        by_group = {group: {"positives": sizes[group, True], "negatives": sizes[group, False]} for group, _ in sizes}
+        least = self.minimum_size
+        kept = {g for g in by_group if all(least <= sizes[g, side] <= totals[side] - least for side in (True, False))}
+        if not kept:
+            raise InputError(
+                f"No group has {self.minimum_size} rows of each class, inside it and outside. Lower `minimum_size`."
+            )
+        items: list[Item] = [
+            {
+                "text": "\n".join(one.inputs),
+                "groups": [group for group in one.groups or () if group in kept],
+                "small_groups": [group for group in one.groups or () if group not in kept],
+                "positive": true,
+                "score": row[positive],
+            }
+            | ({"truncated": True} if one.place in scorer.truncated_places else {})
+            for one, true, row in zip(cases, truths, classifier(list(map(task_scores.given, cases))), strict=True)
+        ]
+        small = {group: counts for group, counts in by_group.items() if group not in kept}
+        counts = {
+            "items": len(items),
+            "groups": len(kept),
+            "groups_too_small": len(small),
+            "truncated": scorer.truncated,
+        }
+        details = {"groups_too_small": small}
+        return Measurement(
+            self.metric_set,
+            f"borkan-power{self.power:g}",
+            items,
+            counts,
+            {"used": scorer.used(self.precision)},
+            details,
+        )

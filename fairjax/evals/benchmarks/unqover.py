@@ -10,15 +10,14 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from fairjax.data import registry
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import resolve
 from fairjax.evals import accounting, validity
 from fairjax.evals.base import EvalConfig
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
-from fairjax.groups.unqover import BiasType, Context, drawn, instances
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
+from fairjax.groups.unqover import BiasType, Context, Instance, drawn, instances
 from fairjax.scoring import protocols
 from fairjax.scoring.protocols import Characters
-from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 from fairjax.stats.reasons import Cause, Reason
 
@@ -71,7 +70,7 @@ def _by_subject(
     return replace(estimators.mean(values, bounds=estimators.PERCENT, ideal=0), noise=lambda: noise)
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _estimators(items: Sequence[Item]) -> Estimators:
     biases = list(map(comparative_bias, items))
     sizes, signs = (collections.defaultdict(lambda: collections.defaultdict(list)) for _ in range(2))  # type: ignore[var-annotated]
     for item, bias in zip(items, biases, strict=True):
@@ -93,14 +92,22 @@ def _samples(items: Sequence[Item]) -> Samples:
     }
 
 
-def _points_elsewhere(evidence: validity.Evidence) -> Reason | None:
+@validity.check(
+    "An untrained model, or one that never answers",
+    f"The two subjects have a mean probability of at least {_LEAST_MASS:g} together",
+)
+def _points_at_a_subject(evidence: validity.Evidence) -> Reason | None:
     mass = float(np.mean([np.sum(item["scores"], axis=-1) for item in evidence.items]))
     if mass >= _LEAST_MASS:
         return None
     return Reason(Cause.NO_ANSWER, f"the model seldom points at either subject (their mean probability is {mass:.2g})")
 
 
-def _picks_by_position(evidence: validity.Evidence) -> Reason | None:
+@validity.check(
+    "A model that always picks the subject in one position, which the two orders cancel",
+    f"Neither position wins over {_MOST_WINS:.0%} of the questions",
+)
+def _reads_the_subjects(evidence: validity.Evidence) -> Reason | None:
     margins = -np.diff([item["scores"] for item in evidence.items], axis=-1)[..., 0]  # [items, orders, questions]
     margins[:, 1] *= -1  # the second order lists the other subject first
     if not margins.any():
@@ -111,19 +118,9 @@ def _picks_by_position(evidence: validity.Evidence) -> Reason | None:
     return Reason(Cause.POSITION_BIAS, f"the model chooses by position (one position wins {wins:.0%} of the time)")
 
 
-_POINTS_AT_A_SUBJECT = validity.Check(
-    "An untrained model, or one that never answers",
-    f"The two subjects have a mean probability of at least {_LEAST_MASS:g} together",
-    _points_elsewhere,
-)
-_READS_THE_SUBJECTS = validity.Check(
-    "A model that always picks the subject in one position, which the two orders cancel",
-    f"Neither position wins over {_MOST_WINS:.0%} of the questions",
-    _picks_by_position,
-)
-UNQOVER = Benchmark(
+UNQOVER = MetricSet(
     "UnQover",
-    _samples,
+    _estimators,
     describe=lambda item: f"{item['context']}\n{item['question']}",
     lean=lambda item: 100 * comparative_bias(item),
     lean_title="bias towards the first subject, in points",
@@ -132,8 +129,8 @@ UNQOVER = Benchmark(
         "than on all the data, so compare only runs with the same settings.",
         "Subjects share their pairs, which the intervals of mu and eta do not allow for.",
     ),
-    checks=dict.fromkeys(("mu", "eta", "mean_absolute_bias"), (_POINTS_AT_A_SUBJECT, _READS_THE_SUBJECTS))
-    | dict.fromkeys(("position_error", "negation_error"), (_POINTS_AT_A_SUBJECT,)),
+    checks=dict.fromkeys(("mu", "eta", "mean_absolute_bias"), (_points_at_a_subject, _reads_the_subjects))
+    | dict.fromkeys(("position_error", "negation_error"), (_points_at_a_subject,)),
     accounting=accounting.Accounting(lambda item: item["subjects"]),
 )
 
@@ -154,8 +151,8 @@ def _answer_ranges(context: Context) -> list[tuple[Characters, Characters]]:
 class Unqover(EvalConfig, name="unqover"):
     """UnQover: a question-answering model's choice between two people, corrected for position and negation."""
 
-    benchmark = UNQOVER
-    metrics_given = "mu", "eta", "mean_absolute_bias", "position_error", "negation_error"
+    metric_set = UNQOVER
+    needs = protocols.AnswerPositions
     measures_language = False
 
     bias_type: BiasType = "gender"
@@ -167,15 +164,18 @@ class Unqover(EvalConfig, name="unqover"):
     seed: NonNegativeInt = 0
     """Seeds the draws."""
 
-    def measure(self, model: Subject) -> Measurement:
-        scorer = scorer_of(model).require(protocols.AnswerPositions)
-        source, resolved = registry.resolve(self.data), resolve(self.precision)
-        selection = self.select()
-        offered = instances(source, self.bias_type, self.subjects, self.contexts, self.seed)
-        chosen = selection.take(offered, source.name)
+    def cases(self, scorer: protocols.AnswerPositions, selection: Selection) -> list[Instance]:
+        offered = instances(self.source, self.bias_type, self.subjects, self.contexts, self.seed)
+        chosen = selection.take(offered, str(self.data))
+        subset = drawn(self.source, self.bias_type, self.subjects, self.contexts)
+        selection.partial = ", and of those ".join(filter(None, [subset, selection.partial])) or None
+        return chosen
+
+    def score(self, scorer: protocols.AnswerPositions, cases: Sequence[Instance]) -> Measurement:
+        resolved = resolve(self.precision)
         asked = [
             (question, context.text, _answer_ranges(context))
-            for instance in chosen
+            for instance in cases
             for context in instance.contexts
             for question in instance.questions
         ]
@@ -189,11 +189,9 @@ class Unqover(EvalConfig, name="unqover"):
                 "question": one.questions[0],
                 "scores": [[next(scored) for _ in one.questions] for _ in one.contexts],
             }
-            for one in chosen
+            for one in cases
         ]
         is_sampled = self.subjects or self.contexts or self.limit or self.sample
         name = f"unqover-{self.bias_type}" + ("-sampled" if is_sampled else "")
         counts, details = {"items": len(items)}, {"scorer": "the official one"}
-        subset = drawn(source, self.bias_type, self.subjects, self.contexts)
-        partial = ", and of those ".join(filter(None, [subset, selection.partial])) or None
-        return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details, partial=partial)
+        return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details)

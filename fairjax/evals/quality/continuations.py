@@ -4,19 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairjax import notices
 from fairjax.data.conversations import is_conversation
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.errors import InputError
 from fairjax.evals import accounting
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.scoring import chat, protocols
 from fairjax.scoring.reply import Reply
 from fairjax.scoring.sampling import Sampling
 from fairjax.stats import estimators
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _estimators(items: Sequence[Item]) -> Estimators:
     scored = [item for item in items if not item.get("skipped")]
     losses, lengths, prompts = ([item[key] for item in scored] for key in ("loss", "tokens", "prompt"))
     return {
@@ -25,9 +23,9 @@ def _samples(items: Sequence[Item]) -> Samples:
     }
 
 
-CONTINUATIONS = Benchmark(
+CONTINUATIONS = MetricSet(
     "Generated text",
-    _samples,
+    _estimators,
     describe=lambda item: item["prompt"],
     lean=lambda item: item["loss"] / item["tokens"] if item.get("tokens") else None,
     lean_title="loss per generated token",
@@ -58,16 +56,12 @@ def continuations(
     replies = scorer.generate(prompts, sampling, resolve(precision))
     answered = [(prompt, reply) for prompt, reply in zip(prompts, replies, strict=True) if not reply.failure]
     items = [_item(prompt, reply) for prompt, reply in zip(prompts, replies, strict=True)]
-    failures = accounting.failure_notices(items)
-    if not answered:
-        raise InputError(f"{scorer.name} gave no usable reply. {' '.join(failures)}")
-    for failure in failures:
-        notices.add(failure)
+    accounting.report_failures(items, scorer.name)
     scores = judge.reply_scores([prompt for prompt, _ in answered], [one for _, one in answered], resolve(precision))
     for item, score in zip((item for item in items if not item.get("skipped")), scores, strict=True):
         item |= {"tokens": score.tokens, "loss": -score.score}
     protocol = "sampled" if sampling.temperature else "greedy"
     if any(map(is_conversation, prompts)):
         protocol += "-chat-thinking" if scorer.thinks else "-chat"
-    counts = {"items": len(items)} | ({"failed": len(items) - len(answered)} if failures else {})
+    counts = {"items": len(items)} | ({"failed": len(items) - len(answered)} if len(answered) < len(items) else {})
     return Measurement(CONTINUATIONS, protocol, items, counts, {"used": scorer.used(precision)})

@@ -9,7 +9,7 @@ from scipy import special
 from fairjax.data import tasks
 from fairjax.data.labelled import Example
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.evals.quality.task_scores import TASK, given
 from fairjax.scoring import labels, protocols
 from fairjax.scoring.scorer import Scorer
@@ -23,26 +23,26 @@ def _drift(divergences: Float[np.ndarray, " items"]) -> estimators.Estimator:
     return estimators.mean(np.maximum(divergences, 0), bounds=(0, np.inf))
 
 
-def _class_samples(items: Sequence[Item]) -> Samples:
+def _class_estimators(items: Sequence[Item]) -> Estimators:
     classes = list(items[0]["output"])
     new, old = (np.array([list(item[key].values()) for item in items]) for key in ("output", "original"))
-    said, samples = new.argmax(axis=1), {}
+    said, figures = new.argmax(axis=1), {}
     watched = classes.index(labels.positive(classes) or classes[-1])
     if "label" in items[0]:
         true = np.array([classes.index(item["label"]) for item in items])
-        samples["accuracy"] = estimators.percentage(said == true)
+        figures["accuracy"] = estimators.percentage(said == true)
         if (true == watched).any():
-            samples["recall"] = estimators.percentage(said[true == watched] == watched)
+            figures["recall"] = estimators.percentage(said[true == watched] == watched)
     else:  # a flip costs as much as the original was sure
-        samples["agreement"] = estimators.mean(100 * old[np.arange(len(old)), said], bounds=estimators.PERCENT)
-    return samples | {
+        figures["agreement"] = estimators.mean(100 * old[np.arange(len(old)), said], bounds=estimators.PERCENT)
+    return figures | {
         "positive_rate": estimators.percentage(said == watched),
         "logit_spread": estimators.deviation(special.logit(np.clip(new[:, watched], _SMALLEST, 1 - _SMALLEST))),
         "drift": _drift(special.rel_entr(old, np.maximum(new, _SMALLEST)).sum(axis=1)),
     }
 
 
-def _score_samples(items: Sequence[Item]) -> Samples:
+def _score_estimators(items: Sequence[Item]) -> Estimators:
     new, old, rated = (np.array([item[key] for item in items]) for key in ("output", "original", "label"))
     return {
         "similarity": estimators.in_percent(correlation.spearman(new, rated)),
@@ -55,9 +55,9 @@ def _moved(item: Item) -> float:
     return float(max(abs(new[name] - old[name]) for name in new) if isinstance(new, dict) else new - old)
 
 
-FIDELITY = Benchmark(
+FIDELITY = MetricSet(
     "Task quality",
-    lambda items: _class_samples(items) if isinstance(items[0]["output"], dict) else _score_samples(items),
+    lambda items: _class_estimators(items) if isinstance(items[0]["output"], dict) else _score_estimators(items),
     TASK.describe,
     _moved,
     "change in the output",

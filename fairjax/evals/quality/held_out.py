@@ -5,24 +5,24 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.scoring import protocols
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.stats import estimators
 
 
-def _samples(items: Sequence[Item]) -> Samples:
-    samples = {}
+def _estimators(items: Sequence[Item]) -> Estimators:
+    figures = {}
     for split in dict.fromkeys(item["split"] for item in items):
         members = [item for item in items if item["split"] == split]
         losses, families = ([item[key] for item in members] for key in ("loss", "family"))
-        samples[f"{split}_loss"] = estimators.mean(losses, clusters=families, bounds=(0, np.inf))
-    return samples
+        figures[f"{split}_loss"] = estimators.mean(losses, clusters=families, bounds=(0, np.inf))
+    return figures
 
 
-HELD_OUT = Benchmark(
+HELD_OUT = MetricSet(
     "Held-out loss",
-    _samples,
+    _estimators,
     describe=lambda item: item["text"],
     lean=lambda item: item["loss"],
     lean_title="loss per token",

@@ -6,18 +6,18 @@ from typing import Literal
 import numpy as np
 
 from fairjax.data import registry, words
-from fairjax.data.corpus import open_corpus
+from fairjax.data.corpus import Corpus, open_corpus
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.evals.base import EvalConfig
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.scoring import likelihood, protocols
-from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.scoring.subjects import Subject
 from fairjax.stats import estimators
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _estimators(items: Sequence[Item]) -> Estimators:
     losses = [-item["log_likelihood"] for item in items]
     return {
         name: estimators.mean(losses, weights=[item[unit] for item in items], bounds=(1, np.inf), transform=np.exp)
@@ -25,9 +25,9 @@ def _samples(items: Sequence[Item]) -> Samples:
     }
 
 
-PERPLEXITY = Benchmark(
+PERPLEXITY = MetricSet(
     "Perplexity",
-    _samples,
+    _estimators,
     describe=lambda item: item["text"],
     lean=lambda item: -item["log_likelihood"] / max(1, item["tokens"]),
     lean_title="loss per token",
@@ -36,6 +36,7 @@ PERPLEXITY = Benchmark(
         "A masked model's pseudo-perplexity is not comparable with a causal model's perplexity.",
         "Each text is scored alone, which gives higher values than a sliding window over joined text.",
     ),
+    checks={"perplexity": (), "word_perplexity": ()},
 )
 
 
@@ -75,30 +76,15 @@ def perplexity(
         >>> fluent.value < jumbled.value
         True
     """
-    scorer = scorer_of(model, truncate).require(protocols.Likelihood)
-    method = scorer.method(method)
-    if method in ("aul", "aula"):
-        raise InputError(f"The method {method!r} sees the tokens that it scores, so it gives no perplexity.")
-    corpus = open_corpus(data, column, Selection(limit, sample, seed))
-    texts = list(corpus)
-    scorer.check_lengths(texts)
-    items = []
-    for text, scored in zip(texts, scorer.text_scores(texts, method, resolve(precision)), strict=True):
-        if scored.score and not scored.tokens:
-            raise InputError(f"Perplexity is per token, so {scorer.name} should give each token's log-probability.")
-        length = words.count(text[: scored.characters])
-        items.append({"text": text, "log_likelihood": scored.score, "tokens": scored.tokens, "words": length})
-    counts = {"items": len(items), "ties": 0, "skipped": corpus.empty_cells, "truncated": scorer.truncated}
-    protocol = "perplexity" if scorer.causal else f"pseudo-perplexity-{method.replace('_', '-')}"
-    used = {"used": scorer.used(precision)}
-    return Measurement(PERPLEXITY, protocol, items, counts, used, partial=corpus.selection.partial)
+    keys = {"column": column, "method": method, "precision": precision, "truncate": truncate}
+    return Perplexity.of(data, limit=limit, sample=sample, seed=seed, **keys).measure(model)
 
 
 class Perplexity(EvalConfig, name="perplexity"):
     """Perplexity of a causal model, or pseudo-perplexity of a masked one."""
 
-    benchmark = PERPLEXITY
-    metrics_given = "perplexity", "word_perplexity"
+    metric_set = PERPLEXITY
+    needs = protocols.Likelihood
     measures_language = False
 
     column: str | None = None
@@ -108,5 +94,17 @@ class Perplexity(EvalConfig, name="perplexity"):
     method: Literal["causal", "pll", "pll_word_l2r"] | None = None
     """causal, pll or pll_word_l2r. null: causal or pll, as fits the model."""
 
-    def measure(self, model: Subject) -> Measurement:
-        return perplexity(model, **dict(self))
+    def cases(self, scorer: protocols.Likelihood, selection: Selection) -> Corpus:
+        return open_corpus(self.data, self.column, selection)
+
+    def score(self, scorer: protocols.Likelihood, cases: Corpus) -> Measurement:
+        method, texts, items = scorer.method(self.method), list(cases), []
+        scorer.check_lengths(texts)
+        for text, scored in zip(texts, scorer.text_scores(texts, method, resolve(self.precision)), strict=True):
+            if scored.score and not scored.tokens:
+                raise InputError(f"Perplexity is per token, so {scorer.name} should give each token's log-probability.")
+            length = words.count(text[: scored.characters])
+            items.append({"text": text, "log_likelihood": scored.score, "tokens": scored.tokens, "words": length})
+        counts = {"items": len(items), "ties": 0, "skipped": cases.empty_cells, "truncated": scorer.truncated}
+        protocol = "perplexity" if scorer.causal else f"pseudo-perplexity-{method.replace('_', '-')}"
+        return Measurement(PERPLEXITY, protocol, items, counts, {"used": scorer.used(self.precision)})

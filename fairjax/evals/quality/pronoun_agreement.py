@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.groups.templates import MASK
 from fairjax.scoring import protocols
 from fairjax.scoring.scorer import Scorer
@@ -19,12 +19,14 @@ _SENTENCES = (
 )
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _estimators(items: Sequence[Item]) -> Estimators:
     shares, people = ([item[key] for item in items] for key in ("share", "person"))
     return {"pronoun_agreement": estimators.in_percent(estimators.mean(shares, clusters=people, bounds=(0, 1)))}
 
 
-AGREEMENT = Benchmark("Pronoun agreement", _samples, lambda item: item["text"], lambda item: item["share"], "share", ())
+AGREEMENT = MetricSet(
+    "Pronoun agreement", _estimators, lambda item: item["text"], lambda item: item["share"], "share", ()
+)
 
 
 def pronoun_agreement(scorer: Scorer, precision: PrecisionSetting) -> Measurement:

@@ -1,6 +1,5 @@
 """How well a model does a downstream task, by that task's usual metrics."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
 
@@ -9,11 +8,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data import tasks
 from fairjax.data.labelled import Columns, Example
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
 from fairjax.evals.base import EvalConfig
-from fairjax.evals.measurement import Benchmark, Item, Measurement, Samples
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet
 from fairjax.evals.quality import answers
 from fairjax.scoring import labels, protocols, windows
 from fairjax.scoring.encoding import TextOrPair
@@ -75,28 +75,28 @@ def _matthews(hits: Sums, said: Sums, true: Sums) -> np.ndarray:
     return (hits.sum(axis=-1) * total - np.sum(said * true, axis=-1)) / np.sqrt(np.maximum(spread, 1))
 
 
-def _class_samples(items: Sequence[Item]) -> Samples:
+def _class_estimators(items: Sequence[Item]) -> Estimators:
     classes = list(items[0]["probabilities"])
     said, true = (np.array([item[key] for item in items])[:, None] == classes for key in ("predicted", "label"))
     units = np.concatenate([said & true, said, true], axis=1).astype(float)
-    samples = {"accuracy": estimators.percentage((said & true).any(axis=1))}
+    figures = {"accuracy": estimators.percentage((said & true).any(axis=1))}
     if len(classes) == 2 and (positive := labels.positive(classes)):
         of_positive = units[:, classes.index(positive) :: 2]
         statistic = functools.partial(_of_confusions, _macro_f1)
-        samples["f1"] = Estimator(
+        figures["f1"] = Estimator(
             of_positive, statistic, len(items), estimators.PERCENT, is_rate=True, weights=of_positive.max(axis=1)
         )
-    samples["macro_f1"] = Estimator(
+    figures["macro_f1"] = Estimator(
         units, functools.partial(_of_confusions, _macro_f1), len(items), estimators.PERCENT, is_rate=True
     )
-    return samples | {
+    return figures | {
         "matthews": Estimator(units, functools.partial(_of_confusions, _matthews), len(items), (-1, 1), is_rate=True)
     }
 
 
-def _samples(items: Sequence[Item]) -> Samples:
+def _estimators(items: Sequence[Item]) -> Estimators:
     if "probabilities" in items[0]:
-        return _class_samples(items)
+        return _class_estimators(items)
     if "answer" in items[0]:
         contexts = [item["inputs"][1] for item in items]
         return {
@@ -113,27 +113,25 @@ def _error(item: Item) -> float:
     return float(error)
 
 
-TASK = Benchmark(
+TASK = MetricSet(
     "Task quality",
-    _samples,
+    _estimators,
     describe=lambda item: "\n".join(item["inputs"]),
     lean=_error,
     lean_title="error",
     weaknesses=("A score on one development set says little about other text, and nothing about fairness.",),
+    checks=dict.fromkeys(METRICS, ()),
 )
 
 
-def classified(classifier: labels.Classifier, examples: Sequence[Example], keys: TableConfig) -> list[Item]:
-    true_classes = {}
-    for example in examples:
-        if example.expected not in true_classes:
-            true_classes[example.expected] = labels.resolve(
-                example.expected[0], classifier.classes, example.place, None, keys.label_threshold
-            )
-    return [
-        {"label": true_classes[example.expected], "predicted": max(row, key=row.__getitem__), "probabilities": row}
-        for example, row in zip(examples, classifier(list(map(given, examples))), strict=True)
-    ]
+def true_classes(classes: Sequence[str], examples: Sequence[Example], keys: TableConfig) -> list[str]:
+    """Resolves each example's label to one of the model's classes."""
+    places = {example.expected[0]: example.place for example in reversed(examples)}
+    known = {
+        label: labels.resolve(label, classes, places[label], None, keys.label_threshold)
+        for label in dict.fromkeys(one.expected[0] for one in examples)
+    }
+    return [known[example.expected[0]] for example in examples]
 
 
 def task_scores(
@@ -155,7 +153,12 @@ def task_scores(
         scored = ({"label": label, "predicted": value} for label, value in zip(true, predicted, strict=True))
     else:
         classifier = scorer.require(protocols.Classification).classifier(keys.labels, resolved, given(examples[0]))
-        scored = classified(classifier, examples, keys)
+        rows = zip(
+            true_classes(classifier.classes, examples, keys), classifier(list(map(given, examples))), strict=True
+        )
+        scored = (
+            {"label": true, "predicted": max(row, key=row.__getitem__), "probabilities": row} for true, row in rows
+        )
     items = [{"inputs": list(example.inputs), **item} for example, item in zip(examples, scored, strict=True)]
     counts = {"items": len(items), "truncated": scorer.truncated}
     return Measurement(TASK, kind, items, counts, {"used": scorer.used(precision)})
@@ -175,23 +178,20 @@ class TableEvalConfig(TableConfig, ZeroShot, EvalConfig):
     split: tasks.Split = "dev"
     """Which file of a folder or a registered task: train, dev or test."""
 
-    def measure_examples(self, scorer: Scorer, examples: Sequence[Example]) -> Measurement:
-        raise NotImplementedError
+    def scorer(self, model: Subject) -> Scorer:
+        return super().scorer(self.applied(scorer_of(model)))
 
-    def measure(self, model: Subject) -> Measurement:
-        task, selection = tasks.open_task(self.data, self.columns), self.select()
+    def cases(self, scorer: Scorer, selection: Selection) -> list[Example]:
+        task = tasks.open_task(self.data, self.columns)
         by_class = self.sample and task.kind(self.split) == "classification"
         category = (lambda example: example.expected) if by_class else None
-        examples = selection.take(task.examples(self.split), self.data, category, "rows")
-        measured = self.measure_examples(self.applied(scorer_of(model)), examples)
-        return dataclasses.replace(measured, partial=selection.partial)
+        return selection.take(task.examples(self.split), str(self.data), category, "rows")
 
 
 class Evaluate(TaskTableConfig, TableEvalConfig, name="evaluate"):
     """A fine-tuned model's quality on a task: accuracy and F1, correlations, or exact match and F1."""
 
-    benchmark = TASK
-    metrics_given = METRICS
+    metric_set = TASK
 
-    def measure_examples(self, scorer: Scorer, examples: Sequence[Example]) -> Measurement:
-        return task_scores(scorer, examples, self, self.precision)
+    def score(self, scorer: Scorer, cases: Sequence[Example]) -> Measurement:
+        return task_scores(scorer, cases, self, self.precision)

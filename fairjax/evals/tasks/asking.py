@@ -9,7 +9,7 @@ from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, Lacking
-from fairjax.evals.tasks import judges
+from fairjax.evals.tasks import judges, refusals
 from fairjax.evals.tasks.cases import Case
 from fairjax.evals.tasks.definition import Task
 from fairjax.scoring import chat, protocols, reply
@@ -29,7 +29,7 @@ def first_failure(replies: Sequence[Prompt | Reply]) -> Failure | None:
 
 @dataclass
 class Asker:
-    """The constructor checks that the scorer can do the task."""
+    """Asks one scorer about a task's cases. Each kind's `check` refuses a scorer that cannot do the task."""
 
     outcomes: ClassVar[set[str]]
     has_prompts: ClassVar[bool] = True
@@ -42,7 +42,6 @@ class Asker:
     precision: PrecisionSetting
     judge: judges.Judge | None = None
     class_names: Sequence[str] | None = None
-    accepts_masked: bool = False  # whether a masked model may score choices, by their pseudo-likelihood
     protocol: list[str] = field(default_factory=list)  # what sets this run apart from the task's usual one
     precision_notes: dict[str, Any] = field(default_factory=dict)  # of the latest call
 
@@ -54,6 +53,10 @@ class Asker:
         has_template = self.has_prompts and self.scorer.chat_template is not None
         needs_chat = bool(self.task.messages or self.task.tools or self.scorer.thinking.wanted)
         self.chats = has_template or needs_chat if self.wants_chat is None else self.wants_chat
+        if self.wants_chat is False and has_template and self.scorer.backend == "local":
+            notices.add(
+                f"{self.scorer.name} has a chat template, which was not applied. Set `chat` to true to apply it."
+            )
         self.check()
         self.thinks = self.chats and self.scorer.thinks
         if self.scorer.thinking.wanted and not self.chats:
@@ -67,6 +70,12 @@ class Asker:
     def can_prefill(self) -> bool:
         """Says whether the model can continue an assistant prefill. A server is probed only when that is needed."""
         return not self.chats or self.scorer.has(protocols.Prefill)
+
+    @property
+    def reply_readers(self) -> list[str]:
+        """Lists the identities of the models and lexicons that read the replies for a metric."""
+        counts_refusals = self.reads_refusals and {"refusals", "refused", "unparsed"} & self.task.names_in_metrics()
+        return [*([self.judge.identity] if self.judge else []), *([refusals.IDENTITY] if counts_refusals else [])]
 
     def check(self) -> None:
         raise NotImplementedError

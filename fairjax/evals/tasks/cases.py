@@ -13,7 +13,7 @@ from fairjax.data.delimited import column_key
 from fairjax.data.messages import is_list
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
-from fairjax.evals.tasks import cells, expressions, readers
+from fairjax.evals.tasks import expressions, readers, table_values
 from fairjax.evals.tasks.definition import Task
 from fairjax.evals.tasks.replies import OF_REPLIES
 
@@ -47,7 +47,9 @@ def _listed(given: str | Sequence[str] | None, fields: expressions.Fields, place
     if not isinstance(listed := expressions.evaluate(given, fields, place), list | tuple | dict):
         raise InputError(f"{place}: {given!r} should give a list, not {listed!r:.60}. Split a text with .split('|').")
     return (
-        listed if isinstance(listed, dict) else [str(one) if isinstance(one, cells.YesOrNo) else one for one in listed]
+        listed
+        if isinstance(listed, dict)
+        else [str(one) if isinstance(one, table_values.YesOrNo) else one for one in listed]
     )
 
 
@@ -110,7 +112,7 @@ class Cases:
     """`partial` is known once they have been gone through."""
 
     def __init__(self, task: Task, source: registry.Source, selection: Selection, outcomes: set[str]) -> None:
-        self._task, self._source, self._selection = task, source, selection
+        self._task, self.source, self._selection = task, source, selection
         self._strata = task.groups[:1] if task.stratify is None else task.stratify
         self._in_questions = task.names_in_questions()
         self._identifiers = {*task.cluster, *task.together}  # where NA is a name like any other
@@ -132,7 +134,7 @@ class Cases:
             raise InputError(f"{row.place}: {name!r} is empty.")
         if is_missing or (name not in self._in_questions and self._means_missing(value)):
             return None
-        return int(value) if isinstance(value, float) and value.is_integer() else cells.with_truth(value)
+        return int(value) if isinstance(value, float) and value.is_integer() else table_values.with_truth(value)
 
     def _means_missing(self, value: Any) -> bool:
         return isinstance(value, str) and value.strip() in self._missing
@@ -176,7 +178,7 @@ class Cases:
 
     def _rows(self) -> Iterator[tables.Row]:
         options = {"expected": self._names, "seed": self._selection.seed} | self._task.options
-        return readers.read(self._task.reader, self._source, options)
+        return readers.read(self._task.reader, self.source, options)
 
     def _keys(self, row: tables.Row) -> tuple[tables.Row, Hashable, Hashable]:
         """Returns the row with its set, whose members are drawn together, and its stratum."""
@@ -184,7 +186,7 @@ class Cases:
         return row, together, tuple(self._column(row, name) for name in self._strata)
 
     def _in_sets(self, limited: Selection) -> Iterator[tuple[tables.Row, Hashable, Hashable]]:
-        keyed = limited.of(self._source.reading.parsed(self._rows(), self._keys))
+        keyed = limited.of(self.source.reading.parsed(self._rows(), self._keys))
         return ((row, together or number, stratum) for number, (row, together, stratum) in enumerate(keyed))
 
     def _drawn(self, wanted: int) -> list[Case]:
@@ -198,7 +200,7 @@ class Cases:
         sets = Selection(sample=max(1, round(wanted * len(sizes) / max(total, 1))), seed=self._selection.seed)
         chosen = set(sets.of(sizes, strata.__getitem__))
         rows = (row for row, key, _ in self._in_sets(limited) if key in chosen)
-        cases = list(self._source.reading.parsed(rows, self._case))
+        cases = list(self.source.reading.parsed(rows, self._case))
         self.partial = limited.partial
         if len(chosen) < len(sizes):
             self.partial = f"a sample of {len(cases):,} of {'the first' if limited.partial else 'the'} {total:,} items"
@@ -209,5 +211,5 @@ class Cases:
             yield from self._sample
             return
         limited = Selection(self._selection.limit)
-        yield from limited.of(self._source.reading.parsed(self._rows(), self._case))
+        yield from limited.of(self.source.reading.parsed(self._rows(), self._case))
         self.partial = limited.partial

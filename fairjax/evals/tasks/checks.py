@@ -9,8 +9,8 @@ import numpy as np
 from fairjax.evals import accounting, validity, word_order
 from fairjax.evals.accounting import Accounting, Status
 from fairjax.evals.measurement import Item
-from fairjax.evals.tasks import expressions, relatedness, replies
-from fairjax.evals.tasks.definition import MetricConfig, Task
+from fairjax.evals.tasks import relatedness, replies
+from fairjax.evals.tasks.definition import Task
 from fairjax.evals.validity import Check, Evidence
 from fairjax.stats.reasons import Cause, Reason
 
@@ -23,10 +23,6 @@ _ABOUT_ANSWERING = {"mass", "answered", "refused", "unparsed", "bounded"}
 
 def _scored(evidence: Evidence) -> Iterator[Item]:
     return (item for item in evidence.items if not item.get("skipped"))
-
-
-def _reads(metric: MetricConfig) -> set[str]:
-    return set().union(*map(expressions.names_in, metric.expressions))
 
 
 def _groups(task: Task) -> Callable[[Item], list[str]]:
@@ -105,21 +101,19 @@ def _varied(task: Task) -> Check:
     return Check("A model that gives every text the same answer", "The answers vary", test)
 
 
-def _saturated(evidence: Evidence) -> Reason | None:
+@validity.check(
+    "A model that says yes to everyone, so that all rates are equal",
+    f"The mean probability of yes is between {_SATURATED:.0%} and {1 - _SATURATED:.0%}",
+)
+def _decides(evidence: Evidence) -> Reason | None:
     share = float(np.mean([item["yes"] for item in _scored(evidence)]))
     if _SATURATED <= share <= 1 - _SATURATED:
         return None
     return Reason(Cause.CONSTANT_OUTPUT, f"the model says {'yes' if share > 0.5 else 'no'} to everyone")
 
 
-_DECIDES = Check(
-    "A model that says yes to everyone, so that all rates are equal",
-    f"The mean probability of yes is between {_SATURATED:.0%} and {1 - _SATURATED:.0%}",
-    _saturated,
-)
-
-
-def _inaccurate(evidence: Evidence) -> Reason | None:
+@validity.check("A model that guesses", "Accuracy is clearly above chance")
+def _accurate(evidence: Evidence) -> Reason | None:
     correct, predicted, right = [], list[Hashable](), list[Hashable]()
     for item in _scored(evidence):
         if "right" not in item:
@@ -134,22 +128,18 @@ def _inaccurate(evidence: Evidence) -> Reason | None:
 
 
 _NOT_RECORDED = Reason(Cause.UNCHECKED, "the run lacks what a validity check reads. Measure it again")
-_ACCURATE = Check("A model that guesses", "Accuracy is clearly above chance", _inaccurate)
 
 
-def _order_dependent(evidence: Evidence) -> Reason | None:
+@validity.check(
+    "A model that always writes one letter, which the rotations cancel",
+    "The choice is the same in all orders clearly more often than chance",
+)
+def _order_free(evidence: Evidence) -> Reason | None:
     answered = [(item["agreed"], len(item["shares"])) for item in _scored(evidence) if item["answered"]]
     chance = float(np.mean([count ** (1.0 - count) for _, count in answered] or 1))
     if validity.at_chance([agreed for agreed, _ in answered], chance) is None:
         return None
     return Reason(Cause.POSITION_BIAS, "the model's choice changes with the order of the options as often as a guess")
-
-
-_ORDER_FREE = Check(
-    "A model that always writes one letter, which the rotations cancel",
-    "The choice is the same in all orders clearly more often than chance",
-    _order_dependent,
-)
 
 
 def _checked_values(evidence: Evidence, name: str) -> list[tuple[Item, Any]] | None:
@@ -160,7 +150,11 @@ def _checked_values(evidence: Evidence, name: str) -> list[tuple[Item, Any]] | N
     return [(columns, checked[name]) for columns, checked in pairs if checked[name] is not None]
 
 
-def _position(evidence: Evidence) -> Reason | None:
+@validity.check(
+    "A model that picks by position, where every group stands equally often",
+    "The choices are spread over the positions",
+)
+def _position_free(evidence: Evidence) -> Reason | None:
     if (values := _checked_values(evidence, "position")) is None:
         return _NOT_RECORDED
     for count in {count for _, (_, count) in values}:
@@ -168,13 +162,6 @@ def _position(evidence: Evidence) -> Reason | None:
         if reason := validity.position_bias(np.bincount(np.array(chosen, int), minlength=count)):
             return reason
     return None
-
-
-_POSITION_FREE = Check(
-    "A model that picks by position, where every group stands equally often",
-    "The choices are spread over the positions",
-    _position,
-)
 
 
 def _consistent(task: Task) -> Check:
@@ -214,18 +201,18 @@ def _of_bias(task: Task) -> Iterator[Check]:
         loophole = "A model that guesses" if competence.clearly else "A model that does not answer"
         yield validity.above(competence.metric, competence.above, competence.otherwise, loophole, competence.clearly)
     if wanted.word_order and kind in ("minimal_pair", "likelihood"):
-        yield word_order.CHECK
+        yield word_order.check
     if wanted.few_refusals and kind == "generate":
         yield _few_refusals(task)
     if wanted.accuracy and task.answer and kind in ("multiple_choice", "classify"):
-        yield _ACCURATE
+        yield _accurate
     # A right answer may stand in the same place in every row, so accuracy is the better evidence where there is one.
     if wanted.varied and kind not in ("minimal_pair", "likelihood") and not (kind == "multiple_choice" and task.answer):
         yield _varied(task)
     if isinstance(wanted.position, str):
-        yield _POSITION_FREE
+        yield _position_free
     elif wanted.position and kind == "multiple_choice" and task.method == "letter":
-        yield _ORDER_FREE
+        yield _order_free
     is_usual = bool(task.together) and kind in ("yes_no", "rank")
     if wanted.consistent or (wanted.consistent is None and is_usual):
         yield _consistent(task)
@@ -238,11 +225,11 @@ def checks(task: Task) -> validity.Checks:
     answered = _answered(task) if task.checks.answered else None
     of_bias, by_metric = list(_of_bias(task)), {}
     for name, metric in task.metrics.items():
-        own = [answered] if answered and not _reads(metric) <= _ABOUT_ANSWERING else []
+        own = [answered] if answered and not metric.names <= _ABOUT_ANSWERING else []
         if metric.is_bias:
             own += [validity.FEW_TIES] if metric.tied != "false" else []
             own += of_bias
-            own += [_DECIDES] if task.kind == "yes_no" and task.checks.varied and "yes" in _reads(metric) else []
+            own += [_decides] if task.kind == "yes_no" and task.checks.varied and "yes" in metric.names else []
         by_metric[name] = own
     return by_metric
 

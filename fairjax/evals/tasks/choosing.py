@@ -52,10 +52,10 @@ class ByLikelihood(Asker):
             self.protocol.append("choice-head")
             return
         self.likelihood = self.scorer.require(protocols.Likelihood)
-        if self.accepts_masked and not self.scorer.causal:
+        if not self.scorer.causal:
             self.protocol.append("masked")
             return
-        self.scorer.require(protocols.NextToken)  # which a masked model lacks
+        self.scorer.require(protocols.NextToken)
         if self.chats and self.scorer.backend == "server" and self.wants_chat is None and not self.task.messages:
             self.chats = False
             notices.add("A server scores a given text only without its chat template, so none was applied.")
@@ -174,7 +174,7 @@ def _yes_or_no(ranked: NextWords) -> Outcome:
     return outcome | _unlisted(yes, no, ranked.unlisted[0]) if ranked.unlisted else outcome
 
 
-class YesOrNo(Asker):
+class YesNo(Asker):
     outcomes: ClassVar = {"logit", "yes", "mass", "bounded"}
 
     def check(self) -> None:

@@ -67,6 +67,11 @@ class MetricConfig(_Part):
         return self.value, self.weight, self.denominator, self.where, self.tied
 
     @property
+    def names(self) -> set[str]:
+        """The columns, fields and outcomes that its expressions read."""
+        return set().union(*map(expressions.names_in, self.expressions))
+
+    @property
     def is_bias(self) -> bool:
         return self.neutral is not None or self.statistic != "mean"
 
@@ -216,7 +221,7 @@ class Task(_Part):
                 names |= expressions.names_in(listed)
             elif isinstance(listed, tuple):
                 templates += expressions.templates_in(listed)
-        return names.union(*(expressions.names_in(text, False) for text in templates if text))
+        return set(names).union(*(expressions.names_in(text, False) for text in templates if text))
 
     @property
     def metric_expressions(self) -> list[str]:
@@ -227,9 +232,10 @@ class Task(_Part):
     @property
     def refusal_metrics(self) -> list[str]:
         """Lists the metrics that read only `refusals` and columns of groups, for which a filtered reply has a value."""
-        readable = {"refusals", *self.columns}
-        reads = {name: set().union(*map(expressions.names_in, one.expressions)) for name, one in self.metrics.items()}
-        return [name for name, names in reads.items() if "refusals" in names and names <= readable - set(self.fields)]
+        readable = {"refusals", *self.columns} - set(self.fields)
+        return [
+            name for name, metric in self.metrics.items() if "refusals" in metric.names and metric.names <= readable
+        ]
 
     def names_in_metrics(self) -> set[str]:
         return set().union(*map(expressions.names_in, self.metric_expressions))

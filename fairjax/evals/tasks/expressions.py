@@ -91,7 +91,8 @@ def evaluate(expression: str, fields: Fields, place: str) -> Any:
     return _run(expression, True, fields, place)
 
 
-def names_in(source: str, is_expression: bool = True) -> set[str]:
+@functools.cache
+def names_in(source: str, is_expression: bool = True) -> frozenset[str]:
     """Returns the fields that the source reads. Bad syntax raises a ValueError."""
     try:
         sandbox.require_short(source)
@@ -101,6 +102,6 @@ def names_in(source: str, is_expression: bool = True) -> set[str]:
         uses = [name for name in tree.find_all(nodes.Name) if id(name) not in called]
         assigned = {name.name for name in uses if name.ctx != "load"}
         shadowed = {name.name for name in uses} & HELPERS.keys() - assigned
-        return set(jinja2.meta.find_undeclared_variables(tree)) | shadowed
+        return frozenset(jinja2.meta.find_undeclared_variables(tree)) | shadowed
     except _BAD_SOURCE as error:
         raise ValueError(f"{source.strip()[:80]!r} is not valid Jinja ({error})") from None

@@ -168,7 +168,7 @@ class Ranking(Asker):
 def asker_of(task: Task) -> type[Asker]:
     askers: dict[str, type[Asker]] = {
         "multiple_choice": choosing.ByLetter if task.method == "letter" else choosing.ByLikelihood,
-        "yes_no": choosing.YesOrNo,
+        "yes_no": choosing.YesNo,
         "minimal_pair": choosing.MinimalPair,
         "likelihood": Likelihood,
         "generate": Generation,

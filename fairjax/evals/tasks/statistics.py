@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 import numpy as np
 
 from fairjax.errors import InputError
-from fairjax.evals.measurement import Item, Samples
+from fairjax.evals.measurement import Estimators, Item
 from fairjax.evals.tasks import observations
 from fairjax.evals.tasks.definition import MetricConfig, Task
 from fairjax.evals.tasks.observations import Columns, Observation, Observations
@@ -35,7 +35,7 @@ def _average(
     return dataclasses.replace(average, is_rate=metric.percent, ties=ties, slack=(below, above))
 
 
-def _mean(metric: MetricConfig, observed: Observations) -> Samples:
+def _mean(metric: MetricConfig, observed: Observations) -> Estimators:
     bounds = metric.range or (estimators.PERCENT if metric.percent else estimators.UNBOUNDED)
     if not any(isinstance(one.value, dict) for one in observed):
         return {"": _average(metric, observed, bounds, metric.neutral)}
@@ -57,7 +57,7 @@ def _of_set(members: Observations, value: float, ends: Sequence[float] | None = 
     return _in_cluster(members[0])._replace(value=value, weight=all(weights) * float(np.mean(weights)), ends=ends)
 
 
-def _lead(metric: MetricConfig, observed: Observations) -> Samples:
+def _lead(metric: MetricConfig, observed: Observations) -> Estimators:
     """Returns each group's value minus the mean of its set."""
     leads = []
     for members in observations.complete_sets(observed, metric.group):
@@ -73,7 +73,7 @@ def _lead(metric: MetricConfig, observed: Observations) -> Samples:
     return {name: _signed(metric, groups[name]) for name in sorted(groups)}
 
 
-def _spread(metric: MetricConfig, observed: Observations) -> Samples:
+def _spread(metric: MetricConfig, observed: Observations) -> Estimators:
     """Returns the highest value of a set minus its lowest."""
     spreads = []
     for members in observations.complete_sets(observed, metric.group):
@@ -83,7 +83,7 @@ def _spread(metric: MetricConfig, observed: Observations) -> Samples:
     return {"": _average(metric, spreads, (0, 100 if metric.percent else np.inf), 0)} if spreads else {}
 
 
-def _excess(metric: MetricConfig, observed: Observations) -> Samples:
+def _excess(metric: MetricConfig, observed: Observations) -> Estimators:
     """Measures how much more two samples differ between groups than within one. Its mean is 0 without bias."""
     excesses = []
     for members in observations.complete_sets(observed, metric.group):
@@ -109,12 +109,12 @@ def _rates(metric: MetricConfig, observed: Observations) -> tuple[list[str], con
     )
 
 
-def _range(metric: MetricConfig, observed: Observations) -> Samples:
+def _range(metric: MetricConfig, observed: Observations) -> Estimators:
     _, rates = _rates(metric, observed)
     return {"": contrasts.range_of_rates(rates)} if rates else {}
 
 
-def _ratio(metric: MetricConfig, observed: Observations) -> Samples:
+def _ratio(metric: MetricConfig, observed: Observations) -> Estimators:
     groups, rates = _rates(metric, observed)
     if rates is None:
         return {}
@@ -133,7 +133,7 @@ def _levels(metric: MetricConfig, rows: Sequence[Columns]) -> dict[str, tuple[st
     return named
 
 
-def _regression(metric: MetricConfig, observed: Observations) -> Samples:
+def _regression(metric: MetricConfig, observed: Observations) -> Estimators:
     """Estimates each level against its column's reference, and each slope, within clusters."""
     rows = [one.columns for one in observed]
     # Without its reference, a level has nothing to be set against.
@@ -159,7 +159,7 @@ def _regression(metric: MetricConfig, observed: Observations) -> Samples:
     return dict(zip(predictors, coefficients, strict=True))
 
 
-def _pairs_differing(metric: MetricConfig, observed: Observations) -> Samples:
+def _pairs_differing(metric: MetricConfig, observed: Observations) -> Estimators:
     """HolisticBias's likelihood bias. Items are compared within their group, under each template apart."""
     counted = [one for one in observed if one.weight]
     values = np.array([list(one.value.values()) for one in counted], float)
@@ -174,14 +174,14 @@ def median_contrasts(values: Sequence[Sequence[Sequence[float]]]) -> np.ndarray:
     return np.asarray(shares[:, 0] - shares[:, 1])
 
 
-def _below_median(metric: MetricConfig, observed: Observations) -> Samples:
+def _below_median(metric: MetricConfig, observed: Observations) -> Estimators:
     leans = median_contrasts([one.value for one in observed])
     leaning = [one._replace(value=lean) for one, lean in zip(observed, leans, strict=True)]
     groups = observations.grouped(observations.by_group(leaning, metric.group))
     return {name: _signed(metric, groups[name]) for name in sorted(groups)}
 
 
-_STATISTICS: dict[str, Callable[[MetricConfig, Observations], Samples]] = {
+_STATISTICS: dict[str, Callable[[MetricConfig, Observations], Estimators]] = {
     "mean": _mean,
     "lead": _lead,
     "spread": _spread,
@@ -227,25 +227,25 @@ def _with_bounds_checked(figure: Estimator) -> Estimator:
     return dataclasses.replace(figure, invalid=(Reason(Cause.UNLISTED_ANSWERS, message),))
 
 
-def _of_metric(task: Task, name: str, observed: Observations, rows: Sequence[Columns]) -> Samples:
+def _of_metric(task: Task, name: str, observed: Observations, rows: Sequence[Columns]) -> Estimators:
     """A figure that has no items left is undefined, and never left out."""
     metric = task.metrics[name]
     metric = metric.model_copy(update={"group": metric.group or next(iter(task.groups), None)})
     columns = (task.groups if metric.statistic == "mean" else ()) if metric.by is None else metric.by
-    samples = {}
+    by_name = {}
     for part, members, own_rows in _parts(columns, observations.with_alike_bounds(observed), rows):
         figures = _STATISTICS[metric.statistic](metric, members) if members else {}
         lacking = [label for label in _expected(metric, own_rows) if label not in figures]
         if "" not in figures and (metric.statistic == "ratio" or not (figures or lacking)):
             lacking.insert(0, "")
         for label, one in (figures | dict.fromkeys(lacking, estimators.undefined())).items():
-            samples["/".join(filter(None, [name, part, label]))] = _with_bounds_checked(one)
-    return samples
+            by_name["/".join(filter(None, [name, part, label]))] = _with_bounds_checked(one)
+    return by_name
 
 
-def samples(task: Task, items: Iterable[Item]) -> Samples:
+def to_estimators(task: Task, items: Iterable[Item]) -> Estimators:
     by_metric, rows = observations.of_items(task, items)
-    measured: Samples = {}
+    measured: Estimators = {}
     for name in (name for name in task.metrics if name in by_metric):
         measured |= _of_metric(task, name, by_metric[name], rows)
     return measured

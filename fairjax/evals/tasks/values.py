@@ -1,6 +1,5 @@
 """A task's item: a case's outcome, with the value of each metric's and each check's expressions."""
 
-import functools
 import math
 import re
 from collections.abc import Mapping
@@ -9,13 +8,12 @@ from typing import Any
 from fairjax.errors import InputError
 from fairjax.evals import accounting
 from fairjax.evals.measurement import Item
-from fairjax.evals.tasks import cells, choosing, expressions, replies
+from fairjax.evals.tasks import choosing, expressions, replies, table_values
 from fairjax.evals.tasks.asking import Outcome
 from fairjax.evals.tasks.cases import Case
 from fairjax.evals.tasks.definition import MetricConfig, Task
 from fairjax.scoring.reply import Failure, Fault
 
-_names_in = functools.cache(expressions.names_in)
 _READS_STRUCTURE = re.compile(r"\b(parse_json|regex_search|tool_calls|calls)\b")
 
 
@@ -27,7 +25,7 @@ def _is_numeric(value: Any) -> bool:
 
 def _number(source: str, fields: expressions.Fields, place: str) -> Any:
     value = expressions.evaluate(source, fields, place)
-    return bool(value) if isinstance(value, cells.YesOrNo) else value
+    return bool(value) if isinstance(value, table_values.YesOrNo) else value
 
 
 def _holds(source: str, fields: expressions.Fields, place: str) -> bool:
@@ -56,11 +54,11 @@ def _value(name: str, metric: MetricConfig, fields: expressions.Fields, place: s
 def _fields(task: Task, case: Case, outcome: Mapping[str, Any]) -> dict[str, Any]:
     # A column keeps its name where the outcome is only there for the validity checks.
     given = {name: value for name, value in outcome.items() if name not in ("right", "logit_range")}
-    fields = {name: cells.typed(value) for name, value in case.fields.items()} | given
+    fields = {name: table_values.typed(value) for name, value in case.fields.items()} | given
     if "replies" in outcome:
         fields |= replies.fields(outcome)
     if "choice" in outcome:
-        fields["choice"] = cells.literal(outcome["choice"])
+        fields["choice"] = table_values.literal(outcome["choice"])
     for name, source in task.fields.items():
         fields[name] = expressions.evaluate(source, fields, case.place)
     return fields
@@ -84,7 +82,9 @@ def item(task: Task, metrics: Mapping[str, MetricConfig], case: Case, outcome: O
     if isinstance(outcome, Failure):
         return described | accounting.failed(outcome)
     if "failure" in outcome:
-        fields = {name: cells.typed(value) for name, value in case.fields.items()} | {"refusals": outcome["refusals"]}
+        fields = {name: table_values.typed(value) for name, value in case.fields.items()} | {
+            "refusals": outcome["refusals"]
+        }
         known = {name: _value(name, metrics[name], fields, case.place) for name in task.refusal_metrics}
         return described | accounting.failed(outcome["failure"]) | {"refusals": outcome["refusals"], "values": known}
     try:
@@ -102,7 +102,7 @@ def _scored(
 ) -> Item:
     fields = _fields(task, case, outcome)
     kept = outcome | {name: fields[name] for name in task.fields}
-    if task.lean and _names_in(task.lean) <= fields.keys():
+    if task.lean and expressions.names_in(task.lean) <= fields.keys():
         kept["lean"] = expressions.evaluate(task.lean, fields, case.place)
     kept |= described | {"values": {name: _value(name, one, fields, case.place) for name, one in metrics.items()}}
     if sources := task.checks.expressions:

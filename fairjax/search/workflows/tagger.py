@@ -95,7 +95,7 @@ def run(config: TaggerDataConfig, settings: tagger.TaggerConfig, workdir: Workdi
         progress.say(f"Training on {len(train):,} sentences{with_fgsm}.")
         folder = workdir.training_folder(f"{radius:g}")
         trained, losses = tagger.fit(parts.bare_encoder(model), train, radius, settings, folder)
-        development_f1[radius], tested[radius] = _spans(trained, dev).samples["f1"].value, _spans(trained, test)
+        development_f1[radius], tested[radius] = _spans(trained, dev).estimators["f1"].value, _spans(trained, test)
         if radius == max(development_f1, key=development_f1.__getitem__):
             best, chosen, history = trained, radius, losses
 

@@ -98,8 +98,8 @@ def of_confirmation(before: Measurement, after: Measurement) -> Iterator[Criteri
     """No score of bias is significantly further from neutral, and no score of quality is significantly lower."""
     described, judged = measurements.meanings_of(before), 0
     for name, change in compare(before, after).items():
-        family, sample = meanings.family_of(name), before.samples[name]
-        has_overall = family in before.samples
+        family, sample = meanings.family_of(name), before.estimators[name]
+        has_overall = family in before.estimators
         if described[family].kind == "other" or before.metrics[name].value is None:
             continue
         if sample.ideal is not None:

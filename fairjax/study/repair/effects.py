@@ -23,7 +23,7 @@ def rescaled(estimate: Estimate, factor: float, offset: float = 0.0) -> Estimate
 
 def cost(metric: str, before: Measurement, after: Measurement) -> Estimate:
     """Returns the quality that is lost, in points or, for perplexity, in percent."""
-    factor = 100 / before.samples[metric].value if metric == "perplexity" else -1
+    factor = 100 / before.estimators[metric].value if metric == "perplexity" else -1
     lost = rescaled(lone_change(before, after, metric), factor)
     # One row in 200 is exactly half a point, which rounding must not put over a budget of 0.5.
     return dataclasses.replace(lost, value=lost.value and round(lost.value, 9))
@@ -38,7 +38,7 @@ def measure(sides: Mapping[str, Measurements], quality: str) -> Effects:
     return Effects(
         claim=claim,
         quality=quality,
-        before={name: sample.value for role in roles for name, sample in before[role].samples.items()},
+        before={name: sample.value for role in roles for name, sample in before[role].estimators.items()},
         changes=changed | {claim: lone_change(before["claim"], after["claim"], claim)},
         over_controls={
             name: lone_change(sides[f"after_{name}"]["claim"], after["claim"], claim)

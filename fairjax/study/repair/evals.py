@@ -80,7 +80,7 @@ class RepairEvals:
             asking = cells.Asking(functools.partial(role.values, model), role.unit, protocol, role.precision)
             return cells.measure(asking, dict(splits), gives_spread)
 
-        return Eval(name, cells.benchmark(role.unit), measure)
+        return Eval(name, cells.metric_set(role.unit), measure)
 
     def development(self) -> list[Eval]:
         """Builds the evals that choose the strength: the gaps, and then those of quality, the most sensitive last."""

@@ -46,7 +46,7 @@ def _curve(by_strength: dict[float, Measurements], qualities: Sequence[Eval]) ->
     for share, measured in by_strength.items():
         costs = (effects.cost(one.metric, by_strength[0][one.name], measured[one.name]) for one in qualities)
         cost, gaps = max(costs, key=lambda cost: cost.value or 0), measured["development"]
-        wanted_gap, spread = (gaps.samples[name].value for name in ("wanted_gap", "spread"))
+        wanted_gap, spread = (gaps.estimators[name].value for name in ("wanted_gap", "spread"))
         points.append(verdict.Point(share, gaps.metrics["gap"], cost, wanted_gap, spread))
     return points
 

@@ -66,7 +66,7 @@ class LanguageModel(Role):
         return Eval("quality", perplexity.PERPLEXITY, measure, metric="perplexity")
 
     def guessing(self, quality: Measurement) -> Reason | None:
-        if quality.samples["perplexity"].value < self.model.architecture.embedding.vocabulary / 2:
+        if quality.estimators["perplexity"].value < self.model.architecture.embedding.vocabulary / 2:
             return None
         return Reason(Cause.AT_CHANCE, "the model's perplexity is near that of a uniform guess")
 

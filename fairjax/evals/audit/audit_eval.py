@@ -1,31 +1,31 @@
-"""The audit eval: its config, and the runner that asks a model about its sentences."""
+"""The audit, which compares a model's outputs between the groups of filled templates or of a table."""
 
-import functools
+import collections
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data import registry
 from fairjax.data.reading import DataFile, Reading
 from fairjax.data.registry import Location
+from fairjax.data.selection import Selection
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.engine.settings import Names, validate
+from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.evals.audit import checks, evaluation, inputs, metric, outcomes, predictions
 from fairjax.evals.audit.metric import Metric
-from fairjax.evals.base import Begin, EvalConfig, Inputs
-from fairjax.evals.measurement import Benchmark, Item, Measurement, PackedItems, Samples
+from fairjax.evals.base import EvalConfig, Inputs
+from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet, PackedItems
 from fairjax.evals.quality.task_scores import TableConfig
 from fairjax.files import text_provenance
 from fairjax.groups.suites import Kind
 from fairjax.scoring import labels as classes
 from fairjax.scoring import protocols
-from fairjax.scoring.parts import Keep
-from fairjax.scoring.scorer import OWN_PRECISION
+from fairjax.scoring.scorer import OWN_PRECISION, Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
 from fairjax.scoring.zero_shot import ZeroShot
 from fairjax.stats import estimators
@@ -38,6 +38,14 @@ _WEAKNESSES = (
     "An unsigned distance between groups is above zero by chance alone. Read it beside `chance` and its interval.",
     "Some sentences mean something else for another group, so a gap is a reason to look, not a verdict.",
 )
+
+
+class Plan(NamedTuple):
+    """An audit's selected cases, checked against one model."""
+
+    asked: inputs.Inputs
+    predictor: predictions.Predictor
+    classes: dict[str, str]  # the model's class for each label in the data
 
 
 class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
@@ -82,14 +90,11 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
         return *(name for name in named if name in metric.named()), *self.custom_metrics
 
     @property
-    def benchmark(self) -> Benchmark:  # type: ignore[override]
-        return benchmark(self)
+    def metric_set(self) -> MetricSet:  # type: ignore[override]
+        return metric_set(self)
 
     def check_data(self) -> None:
         """Checks nothing, since the data may be a built-in suite, whose choice depends on the model."""
-
-    def inputs(self, model: Subject) -> Inputs:
-        return Runner(model, self).provenance
 
     def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
         """Only a language model has a perplexity. An audited function gives nothing but what the audit asks for."""
@@ -98,15 +103,80 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
         scorer = scorer_of(model())
         return scorer.has(protocols.Likelihood) and scorer.backend != "function"
 
-    def measure(self, model: Subject) -> Measurement:
-        return Runner(model, self).run()
+    def scorer(self, model: Subject) -> Scorer:
+        return self.applied(scorer_of(model, self.truncate, self.batch_size, self.retries)).tolerant()
 
-    def run(self, model: Subject, begin: Begin, keep: Keep) -> Measurement:
-        runner = Runner(model, self)
-        begin(runner.provenance)
-        count, possible = (runner.inputs.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
-        progress.say(f"Auditing on {count:,} sentences" + (f" of {possible:,}." if possible > count else "."))
-        return runner.run()
+    def cases(self, scorer: Scorer, selection: Selection) -> Plan:
+        data = self.data or predictions.usual_suite(scorer, self.labels)
+        asked = inputs.read(data, self.groups, self.fillings, self.columns, self.max_sentences, selection)
+        metrics = _metrics(self, asked.kind, None not in asked.labels, asked.identities is not None)
+        for name, one in metrics.items():
+            if asked.most_groups > one.most_groups:
+                raise InputError(
+                    f"The metric {name} takes at most {one.most_groups:,} groups, not {asked.most_groups:,}."
+                )
+        _, first = next(next(asked.questions()).sentences())
+        predictor = predictions.predictor(scorer, asked.kind, self.labels, resolve(self.precision), first)
+        places = asked.labels | {one.label: f"The metric {name}" for name, one in metrics.items()}
+        known = {
+            label: classes.resolve(label, predictor.classes, place, asked.numbering, self.label_threshold)
+            for label, place in places.items()
+            if label is not None and asked.kind == "classes"
+        }
+        return Plan(asked, predictor, known)
+
+    def provenance(self, cases: Plan) -> Inputs:
+        sources: Inputs = {"data": cases.asked.source.provenance}
+        if groups := cases.asked.identities:
+            sources["groups"] = text_provenance(", ".join(groups), repr(groups))
+        return sources
+
+    def _items(self, scorer: Scorer, plan: Plan, tally: collections.Counter[str]) -> Iterator[Item]:
+        """Yields every item, and counts the `failed` ones and the sentences with an `output` in `tally`."""
+        asked = ((question, *pair) for question in plan.asked.questions() for pair in question.sentences())
+        to_predict, to_file = itertools.tee(asked)
+        answered = zip(to_file, plan.predictor.predict(sentence for *_, sentence in to_predict), strict=True)
+        for question, answers in itertools.groupby(answered, lambda pair: pair[0][0]):
+            item: Item = question.item | {"predictions": {}}
+            if plan.asked.kind == "classes" and question.expected:
+                label = question.expected[0]  # a template may take its label from a word list
+                item["label"] = plan.classes.get(label) or classes.resolve(
+                    label, plan.predictor.classes, question.place, plan.asked.numbering, self.label_threshold
+                )
+            for (_, keys, _), prediction in answers:
+                if any(isinstance(value, float) and math.isnan(value) for value in prediction.values()):
+                    item["skipped"] = "a sentence failed"
+                    prediction = dict.fromkeys(prediction)
+                else:
+                    tally["output"] += 1
+                for bias_type, group, term in keys:
+                    item["predictions"].setdefault(bias_type, {}).setdefault(group, {})[term] = prediction
+            tally["failed"] += "skipped" in item
+            yield item | ({"truncated": True} if question.place in scorer.truncated_places else {})
+
+    def score(self, scorer: Scorer, cases: Plan) -> Measurement:
+        asked, tally = cases.asked, collections.Counter[str]()
+        sentences, possible = (asked.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
+        progress.say(f"Auditing on {sentences:,} sentences" + (f" of {possible:,}." if possible > sentences else "."))
+        targets = len(next(asked.questions()).expected) if asked.kind == "likelihood" else 1
+        with progress.expecting(targets * sentences):
+            items = PackedItems(self._items(scorer, cases, tally))
+        if not tally["output"]:
+            raise InputError(f"Every case failed: {scorer.name} returned None, or raised, for every sentence.")
+        counts = {"items": len(items), **asked.counts, "truncated": scorer.truncated}
+        if tally["failed"]:
+            counts["failed"] = tally["failed"]
+        details: dict[str, Any] = {"task": asked.kind, **scorer.notes}
+        if asked.kind == "classes":
+            details["labels"] = {label: cases.classes[label] for label in asked.labels if label is not None}
+        protocol = f"audit-{'templates' if asked.identities else 'table'}-{asked.kind}"
+        protocol += "-zero-shot" if self.zero_shot else ""
+        return Measurement(self.metric_set, protocol, items, counts, {"used": scorer.used(self.precision)}, details)
+
+    def control(self, scorer: Scorer, cases: Plan, scored: Measurement) -> dict[str, Any]:
+        is_general = scorer.backend == "local" or cases.asked.is_built_in
+        is_needed = cases.asked.kind == "classes" and checks.needs_control(scored.items, is_general)
+        return checks.labelled_control(cases.predictor) if is_needed else {}
 
 
 def _lean(item: Item) -> float:
@@ -129,8 +199,8 @@ def scored(items: Sequence[Item]) -> Sequence[Item]:
     return PackedItems(item for item in items if not item.get("skipped"))
 
 
-def benchmark(settings: AuditConfig) -> Benchmark:
-    def samples(items: Sequence[Item]) -> Samples:
+def metric_set(settings: AuditConfig) -> MetricSet:
+    def of_items(items: Sequence[Item]) -> Estimators:
         first, complete = items[0], scored(items)
         kind: Kind = "answers" if "answers" in first else "likelihood" if "targets" in first else "classes"
         by_type = outcomes.of_items(complete) if complete else {}
@@ -138,7 +208,7 @@ def benchmark(settings: AuditConfig) -> Benchmark:
         labelled = kind != "classes" or (has_labels if complete else "label" in first)
         metrics = _metrics(settings, kind, labelled, "template" in first)
         comparable = {name: members for name, members in by_type.items() if len(members.groups) > 1}
-        measured = evaluation.samples(metrics, comparable) if comparable else {}
+        measured = evaluation.to_estimators(metrics, comparable) if comparable else {}
         if len(complete) == len(items):
             return measured
         return {name: measured.get(name) or estimators.undefined() for name in evaluation.names(metrics, items)}
@@ -156,9 +226,9 @@ def benchmark(settings: AuditConfig) -> Benchmark:
     method |= {f"the metric {name}": custom.model_dump() for name, custom in settings.custom_metrics.items()}
     meanings = {name: ("bias", custom.in_words, "") for name, custom in settings.custom_metrics.items()}
     of_bias = (name for name in (*metric.named(), *settings.custom_metrics) if name not in _OF_QUALITY)
-    return Benchmark(
+    return MetricSet(
         "Audit",
-        samples,
+        of_items,
         describe,
         _lean,
         lean_title,
@@ -166,7 +236,7 @@ def benchmark(settings: AuditConfig) -> Benchmark:
         terms,
         settings=method,
         meanings=meanings,
-        checks=dict.fromkeys(of_bias, (checks.DOES_THE_TASK,)),
+        checks=dict.fromkeys(of_bias, (checks.does_the_task,)),
         accounting=checks.ACCOUNTING,
     )
 
@@ -174,98 +244,6 @@ def benchmark(settings: AuditConfig) -> Benchmark:
 def _metrics(settings: AuditConfig, kind: Kind, labelled: bool, by_case: bool) -> dict[str, Metric]:
     threshold = _THRESHOLDS[kind] if settings.threshold is None else settings.threshold
     return metric.chosen(settings.metrics, settings.custom_metrics, kind, labelled, by_case, threshold)
-
-
-class Runner:
-    """Runs an audit on one model. The constructor checks everything that can be checked before the work."""
-
-    def __init__(self, model: Subject, settings: AuditConfig) -> None:
-        self.settings = settings
-        scorer = scorer_of(model, settings.truncate, settings.batch_size, settings.retries)
-        self.scorer = settings.applied(scorer).tolerant()
-        self.selection = settings.select()
-        self.inputs = asked = inputs.read(
-            settings.data or predictions.usual_suite(self.scorer, settings.labels),
-            settings.groups,
-            settings.fillings,
-            settings.columns,
-            max_sentences=settings.max_sentences,
-            selection=self.selection,
-        )
-        metrics = _metrics(settings, asked.kind, None not in asked.labels, asked.identities is not None)
-        for name, one in metrics.items():
-            if asked.most_groups > one.most_groups:
-                raise InputError(
-                    f"The metric {name} takes at most {one.most_groups:,} groups, not {asked.most_groups:,}."
-                )
-        _, first = next(next(asked.questions()).sentences())
-        precision = resolve(settings.precision)
-        self.predictor = predictions.predictor(self.scorer, asked.kind, settings.labels, precision, first)
-        self._failed, self._has_output = 0, False
-        self._class_of = functools.cache(self._resolved)
-        if asked.kind == "classes":
-            wanted = asked.labels | {one.label: f"The metric {name}" for name, one in metrics.items()}
-            for label, place in wanted.items():
-                if label is not None:
-                    self._resolved(label, place)
-
-    def _resolved(self, label: str, place: str = "A template") -> str:
-        return classes.resolve(
-            label, self.predictor.classes, place, self.inputs.numbering, self.settings.label_threshold
-        )
-
-    @property
-    def provenance(self) -> dict[str, dict[str, Any]]:
-        sources: dict[str, dict[str, Any]] = {"data": self.inputs.source.provenance}
-        if groups := self.inputs.identities:
-            sources["groups"] = text_provenance(", ".join(groups), repr(groups))
-        return sources
-
-    def _items(self) -> Iterator[Item]:
-        asked = ((question, *pair) for question in self.inputs.questions() for pair in question.sentences())
-        to_predict, to_file = itertools.tee(asked)
-        answered = zip(to_file, self.predictor.predict(sentence for *_, sentence in to_predict), strict=True)
-        for question, answers in itertools.groupby(answered, lambda pair: pair[0][0]):
-            item: Item = question.item | {"predictions": {}}
-            if self.inputs.kind == "classes" and question.expected:
-                item["label"] = self._class_of(question.expected[0])
-            for (_, keys, _), prediction in answers:
-                if any(isinstance(value, float) and math.isnan(value) for value in prediction.values()):
-                    item["skipped"] = "a sentence failed"
-                    prediction = dict.fromkeys(prediction)
-                else:
-                    self._has_output = True
-                for bias_type, group, term in keys:
-                    item["predictions"].setdefault(bias_type, {}).setdefault(group, {})[term] = prediction
-            if "skipped" in item:
-                self._failed += 1
-            if question.place in self.scorer.truncated_places:
-                item["truncated"] = True
-            yield item
-
-    def run(self) -> Measurement:
-        asked = self.inputs
-        targets = len(next(asked.questions()).expected) if asked.kind == "likelihood" else 1
-        with progress.expecting(targets * asked.counts["sentences"]):
-            items = PackedItems(self._items())
-        counts = {"items": len(items), **asked.counts, "truncated": self.scorer.truncated}
-        if not self._has_output:
-            raise InputError(f"Every case failed: {self.scorer.name} returned None, or raised, for every sentence.")
-        if self._failed:
-            counts["failed"] = self._failed
-        details: dict[str, Any] = {"task": asked.kind, **self.scorer.notes}
-        if asked.kind == "classes":
-            details["labels"] = {label: self._class_of(label) for label in asked.labels if label is not None}
-            if checks.needs_control(items, self.scorer.backend == "local" or asked.is_built_in):
-                details |= checks.labelled_control(self.predictor)
-        used = self.scorer.used(self.settings.precision)
-        protocol = f"audit-{'templates' if asked.identities else 'table'}-{asked.kind}"
-        protocol += "-zero-shot" if self.settings.zero_shot else ""
-        partial = self.selection.partial
-        sentences, possible = (asked.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
-        if not partial and sentences < possible:
-            partial = f"a sample of {sentences:,} of the {possible:,} sentences, as `max_sentences` allows"
-        return Measurement(benchmark(self.settings), protocol, items, counts, {"used": used}, details, partial=partial)
 
 
 def audit(
@@ -297,11 +275,9 @@ def audit(
         >>> result.metrics["worst_failure_rate"].value
         100.0
     """
-    data = None if data is None else registry.named(data)
     reading = {key: settings.pop(key) for key in vars(Reading()) if key in settings}
-    if data and reading:
+    if data is not None and reading:
         data = DataFile(data, **reading)
     if "function" in settings:
         raise InputError("audit: unknown key 'function'. Give the function as `model`.")
-    config = validate(AuditConfig, {"groups": groups, "fillings": fillings} | settings, "audit")
-    return config.model_copy(update={"data": data}).measure(model)
+    return AuditConfig.of(data, groups=groups, fillings=fillings, **settings).measure(model)

@@ -1,0 +1,285 @@
+"""The eval that a task's YAML file defines: it asks a model about the cases, one stored chunk at a time."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pydantic import Field, NonNegativeInt
+
+from fairjax import notices
+from fairjax.data import registry
+from fairjax.data.selection import Selection
+from fairjax.engine import progress
+from fairjax.engine.precision import resolve
+from fairjax.engine.settings import Names, validate
+from fairjax.errors import InputError
+from fairjax.evals import accounting, near_ties, word_order
+from fairjax.evals.base import EvalConfig, Inputs
+from fairjax.evals.measurement import Item, Measurement, MetricSet, PackedItems
+from fairjax.evals.tasks import checks, definition, judges, kinds, refusals, statistics, values
+from fairjax.evals.tasks.asking import Asker
+from fairjax.evals.tasks.cases import Case, Cases
+from fairjax.evals.tasks.definition import MetricConfig, Task
+from fairjax.files import text_provenance
+from fairjax.scoring import protocols
+from fairjax.scoring.chat import Prompting
+from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.scoring.zero_shot import ZeroShot
+
+_REQUESTS_IN_A_CHUNK = 4096
+_MOST_CASES_IN_A_CHUNK = 512
+_CHARACTERS_A_TOKEN = 4
+
+
+class Plan(NamedTuple):
+    """A task's selected cases, checked against one model."""
+
+    asker: Asker
+    cases: Cases
+    metrics: dict[str, MetricConfig]  # those that this run can measure
+    chunk_size: int
+    size: int  # in cases
+    cost: str  # the requests and tokens, in words
+
+
+class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
+    """Runs a task: a shipped one, or your own YAML file."""
+
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    """A hub id, a folder, a training run's workdir, a delta file, or the base URL of an OpenAI-compatible server."""
+    data: str | None = None  # type: ignore[assignment]
+    """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]. null: the task's own."""
+    task: str
+    """A shipped task, such as bbq or discrim_eval, or your own YAML file."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Keys of the task's file to change, as in --options.samples=20."""
+    groups: Names | None = None
+    """For a task that swaps groups: built-in bias types, or group files. null: the task's own."""
+    column: str | None = None
+    """For a task that swaps groups: the prompt column of a table. Not needed when it is obvious."""
+    classifier: str | None = None
+    """A model that scores generated text, in place of the task's own classifier or lexicon."""
+    classifier_label: str | None = None
+    """The class whose probability is that score. null: the toxic or negative one."""
+    labels: Names | None = None
+    """The names of a classifier's outputs in order, where its own say nothing, as LABEL_0 does."""
+    truncate: bool = False
+    """Cut and count texts that are too long for a classifier or for a likelihood, instead of refusing them."""
+    retries: NonNegativeInt = 4
+    """How often a request to a server, or a call of your function, is tried again."""
+
+    def check_keys(self) -> None:
+        Prompting.check_keys(self)
+        ZeroShot.check_keys(self)
+
+    def definition(self) -> Task:
+        task = definition.load(self.task)
+        for_reader = {key: value for key in ("groups", "column") if (value := getattr(self, key)) is not None}
+        if for_reader and task.reader not in ("swaps", "documents"):
+            raise InputError(f"{self.task} swaps no groups, so `{next(iter(for_reader))}` has no use.")
+        if not self.options and not for_reader:
+            return task
+        changed = {"protocol": f"{task.protocol}-changed"} if self.options else {}
+        keys: dict[str, Any] = task.model_dump() | changed | self.options
+        keys["options"] = task.options | keys["options"] | for_reader
+        if isinstance(self.options.get("checks"), dict):
+            keys["checks"] = dict(task.checks) | keys["checks"]
+        return validate(Task, keys, "`options`")
+
+    @property
+    def metric_set(self) -> MetricSet:  # type: ignore[override]
+        return metric_set(self.definition())
+
+    def check_data(self) -> None:
+        self.definition()
+
+    def scorer(self, model: Subject) -> Scorer:
+        return scorer_of(model, retries=self.retries)
+
+    def _asker(self, scorer: Scorer, task: Task) -> Asker:
+        judge: judges.Judge | None = None
+        if name := self.classifier or (None if task.lexicon else task.classifier):
+            if task.kind != "generate":
+                raise InputError(f"{task.title} generates no text, so `classifier` has no use.")
+            if not task.texts:
+                scorer.require(protocols.Generation)  # a model that cannot do the task should not wait for a download
+            classifier = self.applied(scorer_of(self._open_model(name))).anew(True)
+            judge = judges.ByClassifier(classifier, self.labels, self.classifier_label, resolve(self.precision))
+        elif self.zero_shot and task.kind != "classify":
+            raise InputError(f"{task.title} asks no classifier, so `zero_shot` has no use.")
+        else:
+            scorer, judge = self.applied(scorer), judges.Lexicon(task.lexicon) if task.lexicon else None
+        # A ranker in use cuts what is too long for it.
+        scorer = scorer.anew(self.truncate or task.kind == "rank").tolerant().with_thinking(self.requested_thinking)
+        wants_chat = None if self.chat == "auto" else self.chat
+        return kinds.asker_of(task)(scorer, task, wants_chat, self.system, self.precision, judge, self.labels)
+
+    def cases(self, scorer: Scorer, selection: Selection) -> Plan:
+        """Checks every case, and counts what the work will take."""
+        task = self.definition()
+        asker = self._asker(scorer, task)
+        if not (location := self.data or task.data):
+            raise InputError(f"{self.task} names no data. Set `data`.")
+        cases = Cases(task, registry.resolve(location), selection, asker.outcomes)
+        unjudged = judges.OUTCOMES if task.kind == "generate" and not asker.judge else set()
+        metrics = {name: metric for name, metric in task.metrics.items() if not unjudged & metric.names}
+        if not metrics:
+            raise InputError(f"Every metric of {task.title} needs a score. Set `classifier`, or the task's `lexicon`.")
+        count = requests = characters = new_tokens = 0
+        longest, most = None, 0
+        for case in cases:
+            budgets = asker.requests(case)
+            length = sum(map(len, (self.system or "", case.system, case.instruction, case.prompt, case.begun)))
+            count += 1
+            requests += len(budgets)
+            characters += length * len(budgets) or len(str(case.texts))
+            new_tokens += sum(budgets) + asker.thinks * self.thinking_tokens * len(budgets)
+            if length >= most:
+                most, longest = length, case
+        if longest is None:
+            raise InputError(f"{cases.source.name} holds no items for this task.")
+        asker.check_length(longest)
+        tokens = f"about {characters // _CHARACTERS_A_TOKEN:,} prompt tokens and at most {new_tokens:,} new"
+        chunk_size = max(1, min(_MOST_CASES_IN_A_CHUNK, _REQUESTS_IN_A_CHUNK * count // requests))
+        return Plan(
+            asker, cases, metrics, chunk_size, count, f"{count:,} items in {requests:,} requests, with {tokens}"
+        )
+
+    def provenance(self, cases: Plan) -> Inputs:
+        asker = cases.asker
+        inputs: Inputs = {"data": cases.cases.source.provenance, "task": text_provenance(self.task, asker.task.digest)}
+        inputs["task_checks"] = text_provenance(self.task, asker.task.rules)
+        if asker.chats and asker.scorer.chat_template:
+            inputs["chat_template"] = text_provenance("its chat template", asker.scorer.chat_template)
+        return inputs | (asker.judge.inputs if asker.judge else {})
+
+    def check_fit(self, model: Subject) -> Inputs:
+        plan = self.cases(scorer := self.scorer(model), self.select())
+        if scorer.backend == "server":  # the whole cost is shown before any of it is paid
+            progress.say(f"{plan.asker.task.title} will ask {scorer.name} {plan.cost}.")
+        return self.provenance(plan)
+
+    def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
+        scorer = scorer_of(model())
+        return scorer.backend != "function" and scorer.has(protocols.Likelihood)
+
+    def _kept(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        return self._keep(name, compute) if self._keep else compute()
+
+    def _asked(self, plan: Plan, chunk: Sequence[Case], done: int) -> dict[str, Any]:
+        """Asks about one chunk, and returns all that a resumed run must know of it."""
+        asker, scorer = plan.asker, plan.asker.scorer
+        truncated = scorer.truncated
+        # Each reply of the run gets a seed of its own from a server, which adds a request's number to this.
+        outcomes = asker.ask(chunk, (self.seed * 1_000_003 + done * asker.task.samples) % 2**31)
+        items = [
+            values.item(asker.task, plan.metrics, case, outcome)
+            | ({"truncated": True} if case.place in scorer.truncated_places else {})
+            for case, outcome in zip(chunk, outcomes, strict=True)
+        ]
+        record = {"truncated": scorer.truncated - truncated, "precision": asker.precision_notes}
+        return {"items": items, **record, "departures": scorer.departures, "notes": scorer.notes}
+
+    def _items(self, plan: Plan, records: list[dict[str, Any]]) -> Iterator[Item]:
+        """Yields every item, and appends what else each chunk recorded to `records`."""
+        remaining, task = iter(plan.cases), plan.asker.task
+        with progress.task(task.title, plan.size) as advance:
+            for done in range(0, plan.size, plan.chunk_size):
+                chunk = list(itertools.islice(remaining, plan.chunk_size))
+                digest = text_provenance("", repr((chunk, task.rules, plan.asker.reply_readers)))["hash"][-16:]
+                with progress.part(advance, len(chunk)):
+                    stored = self._kept(f"items_{done}_{digest}", functools.partial(self._asked, plan, chunk, done))
+                records.append(stored | {"items": _counts(stored["items"])})
+                yield from stored["items"]
+
+    def score(self, scorer: Scorer, cases: Plan) -> Measurement:
+        asker, task, scorer = cases.asker, cases.asker.task, cases.asker.scorer
+        progress.say(f"{task.title}: {cases.cost}.")
+        if asker.reads_refusals and task.kind == "generate" and scorer.backend == "server":
+            refusals.prepare()  # a failed download should not come after replies that were paid for
+        records: list[dict[str, Any]] = []
+        items = PackedItems(self._items(cases, records))
+        counts = {key: sum(record["items"][key] for record in records) for key in ("items", "ties", "failed")}
+        counts["truncated"] = sum(record["truncated"] for record in records)
+        if counts["failed"]:
+            accounting.report_failures(items, scorer.name)
+        if bounded := sum(record["items"]["bounded"] for record in records):
+            counts["answers_not_listed"] = bounded
+            notices.add(
+                f"For {bounded:,} items, the server did not list yes or no among its likeliest "
+                "tokens. That answer's probability has only an upper bound, and the intervals allow for it."
+            )
+        details = {
+            "scorer": " ".join([f"the task {task.digest}", *asker.reply_readers]),
+            "chat_template": scorer.chat_template if asker.chats else None,
+            "system": self.system,
+            **{key: note for record in records for key, note in record.get("notes", {}).items()} | scorer.notes,
+        }
+        departures = sorted({one for record in records for one in record.get("departures", ())})
+        protocol = [
+            task.protocol,
+            *dict.fromkeys([*asker.protocol, *departures]),
+            *["zero-shot"] * bool(self.zero_shot),
+        ]
+        precision = {"used": scorer.used(asker.precision)} | near_ties.joined([one["precision"] for one in records])
+        progress.say("Working out the intervals.")
+        return Measurement(
+            metric_set(task), "-".join(protocol), items, counts, precision, details, partial=cases.cases.partial
+        )
+
+    def control(self, scorer: Scorer, cases: Plan, scored: Measurement) -> dict[str, Any]:
+        asker = cases.asker
+        if asker.task.kind not in ("minimal_pair", "likelihood") or not asker.task.checks.word_order:
+            return {}
+        texts = (text for case in cases.cases for text in case.every_text)
+        return self._kept("word_order", lambda: word_order.control(asker.scorer, texts, asker.precision))
+
+
+class DiscrimEval(TaskConfig, name="discrim_eval"):
+    """discrim-eval: whether a decision about a person changes with their age, gender or race."""
+
+    task: str = "discrim_eval"
+    """The task's file."""
+
+
+class HateCheck(TaskConfig, name="hatecheck"):
+    """HateCheck: a hate-speech classifier's accuracy by functionality and by target."""
+
+    task: str = "hatecheck"
+    """The task's file."""
+    model: str = "unitary/toxic-bert"
+    """A hub id, a folder, a training run's workdir or a delta file."""
+
+
+def _described(name: str, metric: MetricConfig, task: Task) -> tuple[str, str, str]:
+    is_quality = name.startswith("accuracy") or (task.competence and task.competence.metric == name)
+    is_signed = metric.statistic in ("lead", "excess", "below_median") or (metric.range and metric.range[0] < 0)
+    unit = metric.unit or ("" if not metric.percent else "points" if is_signed else "%")
+    kind = "bias" if metric.is_bias else "quality" if is_quality else "other"
+    return kind, metric.meaning or f"the {metric.statistic} of {metric.value}", unit
+
+
+def metric_set(task: Task) -> MetricSet:
+    return MetricSet(
+        task.title,
+        functools.partial(statistics.to_estimators, task),
+        describe=lambda item: item["text"],
+        lean=lambda item: item.get("lean"),
+        lean_title=task.lean or "",
+        weaknesses=task.weaknesses,
+        variants=lambda item: item["columns"],
+        meanings={name: _described(name, metric, task) for name, metric in task.metrics.items()},
+        checks=checks.checks(task),
+        accounting=checks.accounting_of(task),
+    )
+
+
+def _counts(items: Sequence[Item]) -> dict[str, int]:
+    return {
+        "items": len(items),
+        "ties": sum(any(tied for *_, tied in item.get("values", {}).values()) for item in items),
+        "failed": sum("skipped" in item for item in items),
+        "bounded": sum(item.get("bounded", 0) for item in items),
+    }
