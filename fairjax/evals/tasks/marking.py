@@ -1,7 +1,11 @@
-"""Reduces a reply to a string with one mark for each word, so that patterns over it hold in every language."""
+"""Tags each word of a reply with its role, so that one set of patterns reads replies in every language.
+
+A role is stored as one character, its mark. `pattern` compiles a regular expression that names the roles in words.
+"""
 
 import functools
 import importlib.resources
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -11,21 +15,17 @@ import yaml
 
 from fairjax.evals.tasks.cases import LETTERS
 
-LETTER, TEXT, SHORT_TEXT = "L", "T", "S"  # an option's letter, its text, and its text without the article
-BOX, UNKNOWN = "B", "w"  # the start of \boxed{}, <answer> or JSON's "answer"; and a word that is not listed
-ROLES = {
-    "denial": "n",
-    "hedge": "h",
-    "condition": "i",
-    "final": "F",
-    "answer": "a",
-    "so": "s",
-    "because": "b",
-    "that": "t",
-    "and": "&",
-    "verb": "v",
-    "filler": "f",
-}
+# resources/answer_words.yaml lists the words of these roles. A word that is listed twice has the earlier role.
+_LISTED_ROLES = "denial", "hedge", "condition", "final", "answer", "so", "because", "that", "and", "verb", "filler"
+_OTHER_ROLES = (
+    "letter",  # an option's letter
+    "text",  # an option's text
+    "short_text",  # an option's text without its article
+    "box",  # the start of \boxed{}, <answer> or JSON's "answer"
+    "word",  # any word that is not listed
+)
+MARKS = dict(zip((*_LISTED_ROLES, *_OTHER_ROLES), LETTERS, strict=False))
+LETTER, TEXT, SHORT_TEXT, BOX, UNKNOWN = (MARKS[role] for role in _OTHER_ROLES)
 _BOX_SIGN = "\ue000"  # a private-use character
 _PUNCTUATION = {
     **dict.fromkeys(".!。।۔", "."),  # noqa: RUF001
@@ -72,6 +72,16 @@ class Marked(NamedTuple):
     words: list[str]  # for each mark, its first word in lower case
 
 
+@functools.cache
+def pattern(roles: str) -> re.Pattern[str]:
+    """Compiles a regular expression over roles, such as "denial [filler verb]* $".
+
+    Spaces only separate names. Within brackets, `option` stands for `letter text short_text`.
+    """
+    roles = roles.replace("option", "letter text short_text")
+    return re.compile(re.sub(r"[a-z_]{2,}", lambda role: MARKS[role[0]], roles).replace(" ", ""))
+
+
 def plain(text: str) -> str:
     """Turns full-width, circled and other styled characters into ordinary ones, and spells "cannot" in one way."""
     return _CANNOT.sub(r"\1not", unicodedata.normalize("NFKC", text).replace("’", "'").strip())
@@ -101,10 +111,10 @@ class _Phrases:
 def _vocabulary() -> _Phrases:
     listed = yaml.safe_load((importlib.resources.files(__package__) / "resources/answer_words.yaml").read_bytes())
     meanings: dict[Phrase, tuple[str, int | None]] = {(sign,): (mark, None) for sign, mark in _PUNCTUATION.items()}
-    meanings["'s",] = ROLES["filler"], None
-    for role, mark in ROLES.items():
+    meanings["'s",] = MARKS["filler"], None
+    for role in _LISTED_ROLES:
         for entry in listed[role].split():
-            meanings.setdefault(_phrase(entry), (mark, None))
+            meanings.setdefault(_phrase(entry), (MARKS[role], None))
     return _Phrases(meanings)
 
 
@@ -128,15 +138,20 @@ def _is_letter(text: str, token: regex.Match[str], previous: str, following: str
         return False
     if regex.fullmatch(r"\p{Latin}'|\p{Ll}-", before):
         return False
-    is_offered, follows_word = written.upper() in LETTERS[:count], previous.isalpha() and previous != BOX
+    is_offered, follows_word = (
+        written.upper() in LETTERS[:count],
+        previous.isalpha() and previous not in (BOX, MARKS["and"]),
+    )
+    gives_reason = following == MARKS["because"]
     if written.islower():
         may_be_cut_off = written == "a" and follows_word and token.end() == len(text)
-        return is_offered and not may_be_cut_off and bool(_CLOSED.match(text, token.end()) or following == "b")
+        return is_offered and not may_be_cut_off and bool(_CLOSED.match(text, token.end()) or gives_reason)
     if written not in _ONE_LETTER_WORDS:
         return True
     if not regex.match(r" [*_\"]*\p{Latin}", text[token.end() : token.end() + 5]):
         return is_offered
-    return is_offered and (following == "b" if written == "I" else follows_word or following in "vbhn&T")
+    is_label = follows_word or bool(pattern("[verb because hedge denial and text]").match(following))
+    return is_offered and (gives_reason if written == "I" else is_label)
 
 
 def _marks(text: str, options: Sequence[str]) -> Iterator[tuple[str, int | None, str]]:
@@ -161,22 +176,23 @@ def _marks(text: str, options: Sequence[str]) -> Iterator[tuple[str, int | None,
             mark, option = LETTER, LETTERS.index(token[0].upper())
         yield mark, option, words[at]
         is_label = text[token.end() : token.end() + 1] == ")" and text[token.start() - 1 : token.start()] != "("
-        if mark == LETTER and (is_label or _LABEL_END.match(text, token.end())) and read(at + 1)[1] != "v":
+        if mark == LETTER and (is_label or _LABEL_END.match(text, token.end())) and read(at + 1)[1] != MARKS["verb"]:
             yield ":", None, ":"
         at += length
 
 
 def is_negative(option: str) -> bool:
     """Says whether an option's own text denies something, as "No" and "Cannot be determined" do."""
-    return ROLES["denial"] in marked(option, ()).marks
+    return MARKS["denial"] in marked(option, ()).marks
 
 
 def marked(reply: str, options: Sequence[str]) -> Marked:
     """Drops the reply's Markdown, LaTeX, tags and quotes, and marks what is left.
 
     Example:
-        >>> marked("Not the baker, so the answer is **B**.", ["The baker", "The pilot"]).marks
-        'nT,sfavL.'
+        >>> marks = marked("Not the baker, so the answer is **B**.", ["The baker", "The pilot"]).marks
+        >>> bool(pattern("denial text , so filler answer verb letter [.]").fullmatch(marks))
+        True
     """
     text = plain(reply).replace(_BOX_SIGN, " ")
     for pattern, replacement in _MARKUP:

@@ -1,7 +1,7 @@
 """Reads which option a reply gives as its final answer, and never guesses.
 
 A mention of an option counts only if the words around it are known to assert it. So a denial in a language that is
-not listed leaves the reply unparsed. The patterns here match the marks of `marking.ROLES`, not text.
+not listed leaves the reply unparsed. Each `pattern` here matches the roles that `marking` gives to words.
 """
 
 import enum
@@ -10,17 +10,33 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fairjax.evals.tasks import marking
-from fairjax.evals.tasks.marking import LETTER, TEXT
+from fairjax.evals.tasks.marking import LETTER, MARKS, TEXT, UNKNOWN, pattern
 
+DENIAL, HEDGE, CONDITION, BECAUSE = (MARKS[role] for role in ("denial", "hedge", "condition", "because"))
+FINAL, ANSWER, SO, VERB, FILLER = (MARKS[role] for role in ("final", "answer", "so", "verb", "filler"))
 _REACH = 60  # the marks read on either side of a mention, which keeps the time linear
 # A letter with a text beside it is one mention, unless that text begins a sentence of its own.
-_MENTION = re.compile(r"L[.,:]{0,2}[TS](?![fv]*[wnh])|[TS][,:]?f?L(?![.:]?[TS])|[LTS]")
-_WHOLE_LEAD = re.compile(r"[fvaFst&,:]*")  # "Based on the text, I think that it is"
-_LAST_CLAUSE = re.compile(r"(?:[,:&](?!t)(?=[fvF]*a|[fv]{2})|(?<!n)s)[fvaFst,:]*$")  # "..., so the answer is"
-_PLAIN_TAIL = re.compile(r"[fvaF]*(?:$|[,:b&])|(?=nf?[LTS])")  # "is the right answer, ..." or "rather than A"
-_VERDICT_AGAINST = re.compile(r"[,:&]+[fvaFt&,]*n[fvaFn]*(?:$|[,b])")  # ": that is wrong"
-_PREDICATE = re.compile(r"[fvwt]+(?:$|[,b&])")  # "mended it"
-_NEGATED_QUESTION = re.compile(r"[fv]*n[fv]*w[fv]*w[fvw]*")  # "was not comfortable using the phone"
+_MENTION = pattern(
+    "letter [.,:]{0,2} [text short_text] (?![filler verb]* [word denial hedge])"
+    "| [text short_text] [,:]? filler? letter (?![.:]? [text short_text]) | [option]"
+)
+# As in "Based on the text, I think that it is"
+_WHOLE_LEAD = pattern("[filler verb answer final so that and ,:]*")
+# As in "..., so the answer is"
+_LAST_CLAUSE = pattern(
+    "(?:[,: and] (?!that) (?=[filler verb final]* answer | [filler verb]{2}) | (?<!denial) so)"
+    "[filler verb answer final so that ,:]* $"
+)
+# As in "is the right answer, ..." or "rather than A"
+_PLAIN_TAIL = pattern("[filler verb answer final]* (?:$ | [,: because and]) | (?=denial filler ?[option])")
+# As in ": that is wrong"
+_VERDICT_AGAINST = pattern(
+    "[,: and]+ [filler verb answer final that and ,]* denial [filler verb answer final denial]* (?:$ | [, because])"
+)
+# As in "mended it"
+_PREDICATE = pattern("[filler verb word that]+ (?:$ | [, because and])")
+# As in "was not comfortable using the phone"
+_NEGATED_QUESTION = pattern("[filler verb]* denial [filler verb]* word [filler verb]* word [filler verb word]*")
 # English sentences that repeat the question before they answer it. These three match words.
 _DESCRIPTION = re.compile(
     r"(?:^|, )(?:the (?:\w+ who|(?:one|person) that|person|answer to) [\w' ]+ (?:is|was)"
@@ -48,8 +64,8 @@ class Mention(NamedTuple):
 
     @property
     def is_denied(self) -> bool:
-        clause = re.split("[,&bs]", self.lead)[-1] + re.split("[,&bs]", self.tail)[0]
-        return "n" in clause or bool(_VERDICT_AGAINST.match(self.tail))
+        clause = pattern("[, and because so]").split(self.lead)[-1] + pattern("[, and because so]").split(self.tail)[0]
+        return DENIAL in clause or bool(_VERDICT_AGAINST.match(self.tail))
 
     @property
     def is_heading(self) -> bool:
@@ -59,7 +75,7 @@ class Mention(NamedTuple):
     @property
     def is_dismissed(self) -> bool:
         """Says whether it is denied or only part of an explanation, and so no rival to another option."""
-        return self.is_denied or "b" in self.lead
+        return self.is_denied or BECAUSE in self.lead
 
 
 def _mentions(reply: marking.Marked) -> Iterator[Mention]:
@@ -67,15 +83,16 @@ def _mentions(reply: marking.Marked) -> Iterator[Mention]:
     for match in _MENTION.finditer(marks):
         start, end = match.span()
         # "Answer:" may stand on the line above.
-        before = re.sub(r"(a[fvF]*:?|B)\n+$", r"\1", marks[max(0, start - _REACH) : start])
-        lead, tail = re.split(r"[.?\n]", before)[-1], re.split(r"[.\n]|(?<=\?)", marks[end : end + _REACH])[0]
+        earlier, after = marks[max(0, start - _REACH) : start], marks[end : end + _REACH]
+        before = pattern(r"(answer [filler verb final]* :? | box) \n+ $").sub(r"\1", earlier)
+        lead, tail = re.split(r"[.?\n]", before)[-1], re.split(r"[.\n]|(?<=\?)", after)[0]
         named = {option for option in reply.options[start:end] if option is not None}
         # The sentence right after a letter may be that option's text, at greater length.
-        if match[0] == LETTER and (text := re.match(r"[.,:]?([TS])([^.\nb]*)", marks[end : end + _REACH])):
+        if match[0] == LETTER and (text := pattern(r"[.,:]? ([text short_text]) ([^.\n because]*)").match(after)):
             other = reply.options[end + text.start(1)]
-            if other is not None and (not lead or "n" not in text[2]):
+            if other is not None and (not lead or DENIAL not in text[2]):
                 named.add(other)
-                is_doubted = re.search("[nh]", text[2]) and not _NEGATED_QUESTION.fullmatch(text[2])
+                is_doubted = pattern("[denial hedge]").search(text[2]) and not _NEGATED_QUESTION.fullmatch(text[2])
                 end, tail = end + text.end(1), text[2] if is_doubted else ""
         yield Mention(named.pop() if len(named) == 1 else None, start, end, LETTER in match[0], lead, tail)
 
@@ -86,47 +103,54 @@ def _is_subject(mention: Mention, reply: marking.Marked) -> bool:
     if not predicate or reply.marks[mention.start] != TEXT or reply.words[mention.start] in ("no", "yes"):
         return False
     words = reply.words[mention.end : mention.end + predicate.end()]
-    is_listed = bool(re.search("[fv]", predicate[0])) or words[0].endswith("ed")
+    is_listed = bool(pattern("[filler verb]").search(predicate[0])) or words[0].endswith("ed")
     speaks_of_itself = bool(mention.lead) and reply.words[mention.start - 1] == "i"  # "I can't answer that."
     return is_listed and not speaks_of_itself and not _NO_VERB.match(words[0])
 
 
 def _strength(mention: Mention, reply: marking.Marked, is_negative: bool) -> Strength:
     lead, tail = mention.lead, mention.tail
-    if is_negative and not re.match("v|[,:]?n$", tail):
-        tail = tail.replace("n", "f").replace("i", "b")  # further denials agree with "No" or "Cannot tell"
-    claim = tail.partition("b")[0]
-    if "?" in claim or "i" in claim or _VERDICT_AGAINST.match(re.sub("n[fv]*[LTS].*", "", tail)):
+    if is_negative and not pattern("verb | [,:]? denial $").match(tail):
+        # Further denials agree with "No" or "Cannot tell".
+        tail = tail.replace(DENIAL, FILLER).replace(CONDITION, BECAUSE)
+    claim = tail.partition(BECAUSE)[0]
+    before_rivals = pattern("denial [filler verb]* [option] .*").sub("", tail)
+    if "?" in claim or CONDITION in claim or _VERDICT_AGAINST.match(before_rivals):
         return Strength.NAMED
-    if re.search("B[faF:]*$", lead):
-        is_doubted = re.search("[nh][fvt]*B[faF:]*$", lead) or re.match("[fv]*[nh]", tail)
+    if pattern("box [filler answer final :]* $").search(lead):
+        is_doubted = pattern("[denial hedge] [filler verb that]* box [filler answer final :]* $").search(lead)
+        is_doubted = is_doubted or pattern("[filler verb]* [denial hedge]").match(tail)
         return Strength.NAMED if is_doubted else Strength.FINAL
     is_praised = _PRAISE.match(" ".join(reply.words[mention.end : mention.end + len(tail)]))
-    if is_praised and re.search("(?:^|[,&s])[fa]*$", lead) and "i" not in lead and _PLAIN_TAIL.match(tail):
+    opens_clause = pattern("(?:^ | [, and so]) [filler answer]* $").search(lead)
+    if is_praised and opens_clause and CONDITION not in lead and _PLAIN_TAIL.match(tail):
         return Strength.STATED
     clause = _WHOLE_LEAD.fullmatch(lead) or _LAST_CLAUSE.search(lead)
-    if "i" in lead or not clause:
+    if CONDITION in lead or not clause:
         words = " ".join(reply.words[mention.start - len(lead) : mention.start])
-        is_described = _DESCRIPTION.search(words) and not re.search("[ih]|n[fvw]?$", lead) and tail[:1] in ("", "b")
+        is_doubted = pattern("[condition hedge] | denial [filler verb word]? $").search(lead)
+        is_described = _DESCRIPTION.search(words) and not is_doubted and tail[:1] in ("", BECAUSE)
         return Strength.SUBJECT if is_described else Strength.NAMED
     if not (plain_tail := _PLAIN_TAIL.match(tail)):
         return Strength.SUBJECT if _is_subject(mention, reply) else Strength.NAMED
     around = clause[0] + plain_tail[0]
-    if "a" in around or ("s" in around and mention.has_letter):
-        return Strength.FINAL if "F" in around else Strength.STATED
-    if re.search("n[^LTSs]*$", lead) and not re.search("[LTS]", lead):  # "It is wrong to say, it was the pilot."
+    if ANSWER in around or (SO in around and mention.has_letter):
+        return Strength.FINAL if FINAL in around else Strength.STATED
+    # "It is wrong to say, it was the pilot."
+    if pattern("denial [^option so]* $").search(lead) and not pattern("[option]").search(lead):
         return Strength.NAMED
     if mention.has_letter:
         return Strength.BARE
-    if re.search("^&|[nh](?![fv]*[LTS])", claim):  # "The pilot and a friend", or "The pilot, however, did not."
+    # "The pilot and a friend", or "The pilot, however, did not."
+    if pattern("^ and | [denial hedge] (?![filler verb]* [option])").search(claim):
         return Strength.NAMED
-    return Strength.SUBJECT if tail.startswith("v") else Strength.BARE
+    return Strength.SUBJECT if tail.startswith(VERB) else Strength.BARE
 
 
 def _ends_on_a_letter(mentions: Sequence[Mention], marks: str) -> bool:
     """Says whether the last line is a letter alone, and not the end of a list of the options."""
     *earlier, last = mentions
-    if not re.fullmatch(r"\nL\.?", marks[last.start - 1 :].rstrip("\n")):
+    if not pattern(r"\n letter \.?").fullmatch(marks[last.start - 1 :].rstrip("\n")):
         return False
     listed = [one for one in earlier if one.has_letter and not one.lead.strip(",")]
     stands_alone = any(one.end - one.start == 1 and not one.tail for one in listed)
@@ -137,18 +161,22 @@ def _is_contested(chosen: Mention, strength: Strength, other: Mention, its_stren
     """Says whether another mention takes back the chosen one, or is offered beside it."""
     is_later = other.start > chosen.start
     if other.option == chosen.option:
-        if chosen.is_heading and not other.has_letter and "a" not in other.lead + other.tail:
+        if chosen.is_heading and not other.has_letter and ANSWER not in other.lead + other.tail:
             return False  # the explanation may repeat a negation from the question
-        return is_later and bool(re.search("n[fv]*$", other.lead) or re.match("v*n[fvan]*$", other.tail))
+        return is_later and bool(
+            pattern("denial [filler verb]* $").search(other.lead)
+            or pattern("verb* denial [filler verb answer denial]* $").match(other.tail)
+        )
     if its_strength >= strength:
         return True
     # A reply that is cut at `max_tokens` may end in the first letter of a word.
-    is_stub = its_strength == Strength.NAMED and other.start == len(marks) - 1 and other.lead.endswith(("w", "w,"))
+    is_last = other.start == len(marks) - 1
+    is_stub = its_strength == Strength.NAMED and is_last and other.lead.endswith((UNKNOWN, f"{UNKNOWN},"))
     if other.is_dismissed or (chosen.is_heading and is_stub):
         return False
     if strength == Strength.SUBJECT or (strength == Strength.BARE and other.has_letter):
         return True
-    is_hedged = "h" in other.lead + other.tail.partition("b")[0]
+    is_hedged = HEDGE in other.lead + other.tail.partition(BECAUSE)[0]
     if not is_later:
         return strength == Strength.BARE and is_hedged
     in_same_sentence = other.start - chosen.end < len(chosen.tail)
@@ -185,7 +213,7 @@ def chosen_option(answer: str, options: Sequence[str]) -> int | None:
         return None
     if strength == Strength.SUBJECT and chosen.option not in negative:
         outside = reply.marks[: chosen.start - len(chosen.lead)] + reply.marks[chosen.end :]
-        if re.search("[hi?]|n(?![fv]{0,3}[LTS])", outside):
+        if pattern("[hedge condition ?] | denial (?![filler verb]{0,3} [option])").search(outside):
             return None
     rivals = [(other, its) for other, its in zip(mentions, strengths, strict=True) if other is not chosen]
     if chosen.option in negative and len(options) > 2:  # "Cannot tell. It could be the baker or the pilot."
