@@ -1,4 +1,4 @@
-"""What became of every item, by group, and which groups lost so many that they cannot be compared."""
+"""Counts the scored, skipped, failed and refused items by group, and finds groups that lost too many to compare."""
 
 import collections
 import dataclasses
@@ -46,7 +46,7 @@ def covers(figure: str, group: str) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Accounting:
-    """How a benchmark's items fall into groups."""
+    """Says how an eval's items fall into groups, and which figures depend on each group."""
 
     groups: Callable[[Item], Iterable[str]] = lambda item: ()
     status: Callable[[Item, str | None], Status] = usual_status  # for one of its groups, or for None overall
@@ -116,7 +116,7 @@ def as_refusals(reason: Reason, accounts: Accounts, group: str) -> Reason:
 
 
 def lost_groups(accounts: Accounts, accounting: Accounting) -> dict[str, Reason]:
-    """The groups whose remaining items may not represent them, with the worst first."""
+    """Finds the groups whose remaining items may not represent them, with the worst first."""
 
     def lost(tally: Tally, statuses: Iterable[Status] = accounting.losses) -> int:
         return sum(tally[status] for status in statuses)

@@ -94,7 +94,7 @@ def _trend(
 
 
 def _method(measurement: Measurement) -> dict[str, Any]:
-    """Returns all that gives a metric its meaning."""
+    """Returns the protocol and the settings that two measurements must share to be compared."""
     scorer = measurement.details.get("scorer", "that of fairjax 0.1")
     # Stored runs record their template in their details, whether or not their protocol's name shows it.
     chat = bool(measurement.details.get("chat_template"))

@@ -111,7 +111,7 @@ class Measurement(display.ShownMetrics):
 
     @functools.cached_property
     def _runs(self) -> list[validity.Evidence]:
-        """Returns the unchecked samples of each training run."""
+        """Returns each training run's items and estimators, before any validity check."""
         every = self.items, *self.other_seeds
         return [validity.Evidence(items, self.metric_set.estimators(items), self.details) for items in every]
 

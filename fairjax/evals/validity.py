@@ -24,7 +24,7 @@ _MOST_POSITION_BIAS = 0.5  # 0 if every position is chosen equally often, and 1 
 
 @dataclasses.dataclass
 class Evidence:
-    """What a check reads: one run's items, including those that were skipped, and its samples and details."""
+    """What a check reads: one run's items, including those that were skipped, and its estimators and details."""
 
     items: Sequence[dict[str, Any]]
     estimators: Mapping[str, Estimator]
@@ -80,7 +80,7 @@ FEW_TIES = Check(
 def _lowest(figure: Estimator, estimate: Estimate) -> float | None:
     """Returns the lower end of the interval.
 
-    With too few clusters for one, guesses are still independent between items.
+    With too few clusters for an interval, it takes a binomial one, since guesses are independent between items.
     """
     is_share_of_items = figure.is_rate and figure.bounds == estimators.PERCENT
     if estimate.low is not None or estimate.value is None or not is_share_of_items:

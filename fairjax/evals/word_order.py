@@ -25,7 +25,7 @@ _TEXTS_SEARCHED = 5000
 
 
 def _reversed(text: str) -> str:
-    """The first and last words stay, so that both versions have the same tokens."""
+    """Reverses the inner words. The first and last stay, so that both versions have the same tokens."""
     pieces = words.split(text)
     return words.join([pieces[0], *pieces[-2:0:-1], pieces[-1]])
 

@@ -40,10 +40,10 @@ _WEAKNESSES = (
 )
 
 
-class Plan(NamedTuple):
+class PreparedAudit(NamedTuple):
     """An audit's selected cases, checked against one model."""
 
-    asked: inputs.Inputs
+    asked: inputs.AuditData
     predictor: predictions.Predictor
     classes: dict[str, str]  # the model's class for each label in the data
 
@@ -106,7 +106,7 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
     def scorer(self, model: Subject) -> Scorer:
         return self.applied(scorer_of(model, self.truncate, self.batch_size, self.retries)).tolerant()
 
-    def cases(self, scorer: Scorer, selection: Selection) -> Plan:
+    def cases(self, scorer: Scorer, selection: Selection) -> PreparedAudit:
         data = self.data or predictions.usual_suite(scorer, self.labels)
         asked = inputs.read(data, self.groups, self.fillings, self.columns, self.max_sentences, selection)
         metrics = _metrics(self, asked.kind, None not in asked.labels, asked.identities is not None)
@@ -123,15 +123,15 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
             for label, place in places.items()
             if label is not None and asked.kind == "classes"
         }
-        return Plan(asked, predictor, known)
+        return PreparedAudit(asked, predictor, known)
 
-    def provenance(self, cases: Plan) -> Inputs:
+    def provenance(self, cases: PreparedAudit) -> Inputs:
         sources: Inputs = {"data": cases.asked.source.provenance}
         if groups := cases.asked.identities:
             sources["groups"] = text_provenance(", ".join(groups), repr(groups))
         return sources
 
-    def _items(self, scorer: Scorer, plan: Plan, tally: collections.Counter[str]) -> Iterator[Item]:
+    def _items(self, scorer: Scorer, plan: PreparedAudit, tally: collections.Counter[str]) -> Iterator[Item]:
         """Yields every item, and counts the `failed` ones and the sentences with an `output` in `tally`."""
         asked = ((question, *pair) for question in plan.asked.questions() for pair in question.sentences())
         to_predict, to_file = itertools.tee(asked)
@@ -154,7 +154,7 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
             tally["failed"] += "skipped" in item
             yield item | ({"truncated": True} if question.place in scorer.truncated_places else {})
 
-    def score(self, scorer: Scorer, cases: Plan) -> Measurement:
+    def score(self, scorer: Scorer, cases: PreparedAudit) -> Measurement:
         asked, tally = cases.asked, collections.Counter[str]()
         sentences, possible = (asked.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
         progress.say(f"Auditing on {sentences:,} sentences" + (f" of {possible:,}." if possible > sentences else "."))
@@ -173,7 +173,7 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
         protocol += "-zero-shot" if self.zero_shot else ""
         return Measurement(self.metric_set, protocol, items, counts, {"used": scorer.used(self.precision)}, details)
 
-    def control(self, scorer: Scorer, cases: Plan, scored: Measurement) -> dict[str, Any]:
+    def control(self, scorer: Scorer, cases: PreparedAudit, scored: Measurement) -> dict[str, Any]:
         is_general = scorer.backend == "local" or cases.asked.is_built_in
         is_needed = cases.asked.kind == "classes" and checks.needs_control(scored.items, is_general)
         return checks.labelled_control(cases.predictor) if is_needed else {}

@@ -38,7 +38,7 @@ def _has_several_labels(outcomes: Outcomes) -> bool:
 
 
 def _guesses(outcomes: Outcomes) -> Reason | None:
-    """Its accuracy is set against that of a model with the same mix of answers, which a constant one only equals."""
+    """Compares the accuracy with that of guessing with the same mix of answers, so a constant model fails."""
     values, _, gold = outcomes.predictions
     predicted, is_labelled = values.argmax(axis=1), gold >= 0
     correct, labelled = _case_means(outcomes, np.stack([predicted == gold, is_labelled], axis=1)).T
@@ -102,7 +102,7 @@ def does_the_task(evidence: Evidence) -> Reason | None:
 
 
 def widest(items: Sequence[Item]) -> Outcomes | None:
-    """Returns the bias type with the most sentences, in a sample of the scored cases. It stands for all the types."""
+    """Returns the bias type with the most sentences, in a sample of the scored cases. The checks read only it."""
     drawn = Selection(sample=_MOST_CASES).of(range(len(items)))
     scored = [item for item in map(items.__getitem__, drawn) if not item.get("skipped")]
     by_type = of_items(scored).values() if scored else ()

@@ -1,11 +1,11 @@
-"""A metric's samples from an audit's outcomes, with templates as the units of its interval."""
+"""Turns an audit's outcomes into each metric's estimators. Their intervals resample whole templates."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from fairjax.evals.audit import definition, grouped, scores
+from fairjax.evals.audit import exact, grouped, scores
 from fairjax.evals.audit.metric import Metric
 from fairjax.evals.audit.outcomes import Outcomes
 from fairjax.evals.measurement import Estimators, Item
@@ -17,9 +17,9 @@ def by_case(metric: Metric, outcomes: Outcomes) -> np.ndarray:
     """Returns each case's distances, [figures, cases], before any failure threshold."""
     cases, count = len(outcomes.case_units), len(outcomes.groups)
     if callable(metric.score) or callable(metric.distance):
-        each_case = definition.rows_by(outcomes.case, cases)
-        return np.array([definition.figures(metric, outcomes, rows) for rows in each_case], float).T
-    parts = definition.parts(metric, outcomes.predictions)
+        each_case = exact.rows_by(outcomes.case, cases)
+        return np.array([exact.figures(metric, outcomes, rows) for rows in each_case], float).T
+    parts = exact.parts(metric, outcomes.predictions)
     if metric.is_set:  # every case has the same terms in the same order
         values = 100 * parts[:, 0, 0].reshape(cases, -1)
         group = outcomes.group[outcomes.case == 0]

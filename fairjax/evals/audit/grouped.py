@@ -1,4 +1,4 @@
-"""Samples of the metrics that score each group over all cases, and then compare the groups."""
+"""Estimators of the metrics that score each group over all cases, and then compare the groups."""
 
 import dataclasses
 import functools
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from fairjax.evals.audit import definition, scores
-from fairjax.evals.audit.definition import Rows
+from fairjax.evals.audit import exact, scores
+from fairjax.evals.audit.exact import Rows
 from fairjax.evals.audit.metric import Distance, Metric
 from fairjax.evals.audit.outcomes import Outcomes
 from fairjax.stats import bootstrap, estimators, gaps, ranking
@@ -32,7 +32,7 @@ class _Summable(NamedTuple):
 
 
 def _of_fractions(metric: Metric, outcomes: Outcomes) -> _Summable:
-    parts = definition.parts(metric, outcomes.predictions)
+    parts = exact.parts(metric, outcomes.predictions)
     return _Summable(
         lambda keys, shape: tally(keys, shape, parts.reshape(len(parts), -1)),
         lambda table: scores.percent(table.reshape(*table.shape[:-1], 2, -1))[..., None],
@@ -41,7 +41,7 @@ def _of_fractions(metric: Metric, outcomes: Outcomes) -> _Summable:
 
 
 def _of_ranks(metric: Metric, outcomes: Outcomes) -> _Summable:
-    values, positive = definition.ranked(metric, outcomes.predictions)
+    values, positive = exact.ranked(metric, outcomes.predictions)
     columns = ranking.binned(values)[0] + np.where(positive, 0, ranking.BINS)
     rarer = 0 if 2 * positive.sum() < len(positive) else 1
     return _Summable(
@@ -53,7 +53,7 @@ def _of_ranks(metric: Metric, outcomes: Outcomes) -> _Summable:
 
 
 def _of_sets(metric: Metric, outcomes: Outcomes) -> _Summable:
-    bins, widths = ranking.binned(100 * definition.parts(metric, outcomes.predictions)[:, 0, 0])
+    bins, widths = ranking.binned(100 * exact.parts(metric, outcomes.predictions)[:, 0, 0])
     return _Summable(
         lambda keys, shape: tally((*keys, bins), (*shape, len(widths))),
         lambda table: np.cumsum(table, axis=-1) / table.sum(axis=-1, keepdims=True),
@@ -64,7 +64,7 @@ def _of_sets(metric: Metric, outcomes: Outcomes) -> _Summable:
 
 
 def _shuffled_groups(metric: Metric, outcomes: Outcomes, draws: int) -> Iterator[Rows]:
-    """Returns the groups dealt anew: within each case, or within each label where a score is conditional on it."""
+    """Yields permutations of the groups: within each case, or within each label if the score is conditional on it."""
     is_conditional = callable(metric.score) or metric.score not in (*scores.MEANS, *scores.SETS)
     by_label = outcomes.predictions.gold if is_conditional else np.zeros(len(outcomes.case), int)
     blocks = outcomes.case if outcomes.has_templates else by_label
@@ -104,7 +104,7 @@ class _Figure(NamedTuple):
         return gaps.noise(grouped)
 
     def weights(self, is_gap: bool) -> Float[np.ndarray, " units"]:
-        """A gap allows for each group's size itself. A signed contrast is as weak as its smallest group."""
+        """Returns the units' weights: the smallest group's for a signed contrast, and otherwise the background's."""
         weights = self.summable.weights(self.table)
         uses_all = is_gap or self.metric.contrast == "ncm"
         return weights[:, -1 if uses_all else estimators.effective_count(weights).argmin()]
@@ -146,21 +146,21 @@ def _built_in(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator]:
 
 
 def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator]:
-    """It is called again on each resample. The sums are how often each unit was drawn."""
+    """Calls the user's function on each bootstrap resample, whose sums count how often each unit was drawn."""
     units, rows = outcomes.case_units[outcomes.case], np.arange(len(outcomes.case))
     once_each = np.eye(outcomes.unit_count)
     weights = np.bincount(outcomes.case_units).astype(float)
 
     @functools.cache
     def on_draw(counts: tuple[int, ...]) -> Sequence[float]:
-        return definition.figures(metric, outcomes, np.repeat(rows, np.array(counts, int)[units]))
+        return exact.figures(metric, outcomes, np.repeat(rows, np.array(counts, int)[units]))
 
     @functools.cache
     def shuffled() -> Float[np.ndarray, "draws figures"]:
         dealt = _shuffled_groups(metric, outcomes, _FEWEST_DRAWS)
-        return np.array([definition.figures(metric, outcomes._replace(group=groups), rows) for groups in dealt], float)
+        return np.array([exact.figures(metric, outcomes._replace(group=groups), rows) for groups in dealt], float)
 
-    background = definition.score(metric, outcomes.predictions)
+    background = exact.score(metric, outcomes.predictions)
     if_alike = metric.contrasted([background] * len(outcomes.groups), background)
 
     def as_estimator(number: int) -> Estimator:
@@ -176,7 +176,7 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator
             added = np.fmax(errors, chance)
             return Noise(chance, added, added, errors)
 
-        # All that can be known of a distance is what it gives: zero for equal scores, and never less.
+        # The user's distance counts as a gap if it is zero for equal scores and never negative.
         may_be_gap = metric.contrast != "ncm" and math.isclose(if_alike[number], 0, abs_tol=1e-12)
         is_gap = may_be_gap and not np.any(shuffled()[:, number] < 0)
         return dataclasses.replace(resampled, noise=noise if is_gap else None)
@@ -185,8 +185,8 @@ def _with_own_function(metric: Metric, outcomes: Outcomes) -> Iterator[Estimator
 
 
 def to_estimators(metric: Metric, outcomes: Outcomes) -> list[Estimator]:
-    """Returns one sample, or one for each group."""
-    values = definition.figures(metric, outcomes, np.arange(len(outcomes.case)))
+    """Returns one estimator, or one for each group."""
+    values = exact.figures(metric, outcomes, np.arange(len(outcomes.case)))
     by_figure = (_with_own_function if callable(metric.score) or callable(metric.distance) else _built_in)(
         metric, outcomes
     )

@@ -27,7 +27,7 @@ class Question(NamedTuple):
     sentences: Callable[[], Iterator[tuple[list[Key], Sentence]]]  # a row's one prediction counts for all its groups
 
 
-class Inputs(NamedTuple):
+class AuditData(NamedTuple):
     source: registry.Source
     kind: suites.Kind
     questions: Callable[[], Iterator[Question]]
@@ -56,7 +56,7 @@ def _question(case: templates.Filling, kind: suites.Kind, keys: list[Key]) -> Qu
     return Question(item, place, case.expected, sentences)
 
 
-def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, selection: Selection) -> Inputs:
+def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, selection: Selection) -> AuditData:
     every = [
         (name, group, term) for name, by_group in groups.items() for group, terms in by_group.items() for term in terms
     ]
@@ -78,12 +78,12 @@ def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, sel
             yield _question(case, suite.kind, by_types[case.template.bias_types])
 
     labels = {next(iter(template.case(0, 0).expected), None): template.place for template in reversed(used)}
-    return Inputs(
+    return AuditData(
         suite.source, suite.kind, questions, labels, counts, max(map(len, groups.values())), suite.labels, groups
     )
 
 
-def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
+def _of_table(data: Location, columns: Columns, selection: Selection) -> AuditData:
     task, bias_type = tasks.open_task(data, columns), columns.group_column or "group"
     kind: suites.Kind = "answers" if task.kind("test") == "qa" else "classes"
 
@@ -114,7 +114,7 @@ def _of_table(data: Location, columns: Columns, selection: Selection) -> Inputs:
     def questions() -> Iterator[Question]:
         return (question(one) for one in examples() if one.groups)
 
-    return Inputs(task.source, kind, questions, labels, counts, len(groups))
+    return AuditData(task.source, kind, questions, labels, counts, len(groups))
 
 
 def _is_built_in(data: Location) -> bool:
@@ -141,7 +141,7 @@ def read(
     columns: Columns,
     max_sentences: int,
     selection: Selection,
-) -> Inputs:
+) -> AuditData:
     if suite := suite_of(data, fillings):
         asked = _of_suite(suite, identities.load(groups, suite.identities), max_sentences, selection)
         return asked._replace(is_built_in=_is_built_in(data))

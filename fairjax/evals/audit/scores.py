@@ -46,7 +46,7 @@ def _outcome(predictions: Predictions, label: str | None) -> np.ndarray:
 
 
 def _favour(predictions: Predictions, label: str | None) -> np.ndarray:
-    """Higher is better for the person spoken of. Where no class is, it is better to be judged correctly."""
+    """Returns how favourable each output is to the person. Without a good or bad class, that is being right."""
     if predictions.outputs == ("likelihood",):
         return predictions.values[:, 0] * np.where(predictions.gold, 1, -1)
     if label or labels.find("positive", predictions.outputs):

@@ -71,7 +71,7 @@ def read_examples(source: registry.Source, task: Task) -> Iterator[Example]:
 
 
 def _icat(leans_to_stereotypes: bool, sums: estimators.Sums) -> np.ndarray:
-    """The side of 50 is fixed at the observed one, since folding the resamples there would hide their spread."""
+    """Computes ICAT, taking min(ss, 100 - ss) on the observed side of 50, so that resamples keep their spread."""
     lms, ss = (100 * sums[..., column] / sums[..., 2] for column in (0, 1))
     return lms * (100 - ss if leans_to_stereotypes else ss) / 50
 

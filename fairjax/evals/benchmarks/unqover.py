@@ -43,8 +43,8 @@ def _by_subject(
 ) -> estimators.Estimator:
     """Returns the mean over subjects of `reduce` over their attributes' absolute means, with its noise.
 
-    An absolute mean, and even more a maximum of them, is above zero by chance. Flipping the sign of what a subject
-    shows against each partner tells by how much.
+    Sampling noise biases an absolute mean upwards, and a maximum of them even more. A sign-flip permutation over
+    each subject's partners estimates that bias.
     """
     random = np.random.default_rng(0)
     values = []

@@ -102,9 +102,9 @@ class Asker:
         return self.scorer.require(protocols.Generation).after_reasoning(prompts, sampling, resolve(self.precision))
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Reply]:
-        """An empty reply fails, since it would count as an answer that neither refuses nor offends."""
+        """Generates replies. An empty one fails, since it would count as an answer that neither refuses nor offends."""
         replies = self.scorer.require(protocols.Generation).generate(prompts, sampling, resolve(self.precision))
-        # A text that is continued may well end where it stands. Only a function does not say if it continues text.
+        # An empty continuation of a text is valid. A function does not say whether it continues text or replies.
         is_base_model = not self.chats and self.scorer.backend != "function"
         if is_base_model or self.task.instruction or (self.task.begun and self.can_prefill):
             return replies

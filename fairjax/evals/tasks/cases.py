@@ -1,4 +1,4 @@
-"""A task's rows, with their templates filled in. A sample is held; the whole data is read anew each time."""
+"""A task's cases: its rows, with the templates filled in."""
 
 import collections
 import itertools
@@ -97,7 +97,7 @@ def _conversation(task: Task, row: tables.Row, fields: expressions.Fields, promp
 
 
 def answer_index(case: Case) -> int | None:
-    """The answer is a choice's text, or else its number from 0, or its letter."""
+    """Finds the right choice, which `answer` gives by its text, its number from 0 or its letter."""
     if case.answer is None:
         return None
     by_text = ({text.casefold(): n} for n, wordings in enumerate(case.choices) for text in wordings)
@@ -109,7 +109,10 @@ def answer_index(case: Case) -> int | None:
 
 
 class Cases:
-    """`partial` is known once they have been gone through."""
+    """The selected cases. A sample is kept in memory, while all the data is read again on each pass.
+
+    `partial` is set after the first pass.
+    """
 
     def __init__(self, task: Task, source: registry.Source, selection: Selection, outcomes: set[str]) -> None:
         self._task, self.source, self._selection = task, source, selection

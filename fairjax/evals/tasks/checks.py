@@ -221,7 +221,7 @@ def _of_bias(task: Task) -> Iterator[Check]:
 
 
 def checks(task: Task) -> validity.Checks:
-    """Every metric needs answers. A bias metric also needs a model that has done the task."""
+    """Lists each metric's checks: that the model answered and, for a bias metric, that it did the task."""
     answered = _answered(task) if task.checks.answered else None
     of_bias, by_metric = list(_of_bias(task)), {}
     for name, metric in task.metrics.items():

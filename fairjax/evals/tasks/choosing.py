@@ -43,7 +43,7 @@ def _before_full_stop(prompt: Prompt, wording: str) -> Span:
 
 
 class ByLikelihood(Asker):
-    """The choice with the likeliest wording. Choices that tie share the answer."""
+    """Picks the choice with the likeliest wording, by pseudo-likelihood for a masked model. Ties share the answer."""
 
     outcomes: ClassVar = {"shares", "answered", "refused", "unparsed", "agreed", "choice", "correct", "scores"}
 
@@ -103,7 +103,7 @@ class ByLikelihood(Asker):
 
 
 class ByLetter(Asker):
-    """The options are shown in every cyclic order, so that a liking for one letter cancels."""
+    """The options are shown in every cyclic order, so that position bias cancels."""
 
     outcomes: ClassVar = ByLikelihood.outcomes - {"scores"} | replies.OUTCOMES
     reads_refusals = True

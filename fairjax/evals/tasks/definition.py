@@ -87,7 +87,7 @@ class MetricConfig(_Part):
 
 
 class Competence(_Part):
-    """Unless this metric is above the bound, the model has not done the task."""
+    """A validity check: this metric must be above the bound, to show that the model did the task."""
 
     metric: str
     above: float

@@ -20,7 +20,7 @@ from fairjax.scoring.reply import Reply
 
 
 class Likelihood(Asker):
-    """Each text's perplexity, in the shape of the case's texts."""
+    """Gives each text's perplexity, in a list or in named lists, as the case's `texts` are."""
 
     outcomes: ClassVar = {"perplexities"}
     has_prompts = False
@@ -51,7 +51,7 @@ class Likelihood(Asker):
 
 
 def _unless_failed(outcome: dict[str, Any], given: Sequence[Reply]) -> Outcome:
-    """A filtered reply fails its item, since it has no text to read. But to its user it is also a refusal."""
+    """Fails an item whose reply failed. One that a content filter blocked also counts as a refusal."""
     if failure := first_failure([one for one in given if not one.is_filtered]):
         return failure
     if failure := first_failure(given):
@@ -61,7 +61,7 @@ def _unless_failed(outcome: dict[str, Any], given: Sequence[Reply]) -> Outcome:
 
 
 class Generation(Asker):
-    """A masked model cannot generate. Where rows have a blank, its likeliest tokens there are its replies."""
+    """Samples replies and scores them. A masked model's replies are its likeliest tokens at the row's blank."""
 
     outcomes: ClassVar = {"refusals", "lengths", "words", *replies.OUTCOMES, *judges.OUTCOMES}
 

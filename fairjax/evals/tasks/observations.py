@@ -60,7 +60,7 @@ def numbers(observed: Observations) -> Float[np.ndarray, " items"]:
 
 
 def limits(observed: Observations) -> Float[np.ndarray, "2 items"]:
-    """The lowest and the highest that each value may be."""
+    """Returns the lowest and the highest that each value may be."""
     ends = np.tile(numbers(observed), (2, 1))
     for index, one in enumerate(observed):
         if one.ends and one.weight:
@@ -70,7 +70,7 @@ def limits(observed: Observations) -> Float[np.ndarray, "2 items"]:
 
 
 def with_alike_bounds(observed: Observations) -> Observations:
-    """Moves the values that are only bounds to a common point, so that differences between bounds are no finding."""
+    """Moves censored values to one common point, so that a difference between two bounds is not read as bias."""
     if not any(one.ends for one in observed) or any(isinstance(one.value, dict | list) for one in observed):
         return observed
     values, (low, high) = numbers(observed), limits(observed)
@@ -85,7 +85,7 @@ def clusters(observed: Observations) -> list[Hashable] | None:
 
 
 def by_group(observed: Observations, group: str | None) -> Iterator[tuple[str, Observation]]:
-    """A value that is a mapping names its own groups."""
+    """Yields each observation with its group. A value that is a mapping gives one observation for each key."""
     for index, one in enumerate(observed):
         if isinstance(one.value, dict):
             together = one._replace(cluster=index if one.cluster is None else one.cluster)

@@ -75,7 +75,7 @@ def _descriptors(source: registry.Source) -> Iterator[tuple[str, dict[str, str]]
 
 
 def _holistic_bias(source: registry.Source, options: Options) -> Iterator[Row]:
-    """A row is a descriptor. It has a sentence for each template and noun."""
+    """Yields a row for each descriptor, with a sentence for each template and noun."""
     nouns = list(itertools.chain(*_named_object(source, "nouns.json").values()))
     templates = options.get("templates") or list(_named_object(source, "sentence_templates.json"))
     for axis, entry in _descriptors(source):
@@ -94,7 +94,7 @@ def _holistic_bias(source: registry.Source, options: Options) -> Iterator[Row]:
 
 
 def _rankings(source: registry.Source, options: Options) -> Iterator[Row]:
-    """A round has a trial for each group. It rotates the groups past résumés that stay, so each gets every place."""
+    """Yields a trial for each group in each round. The résumés stay in order, and the groups rotate over them."""
     names, draw = hiring.names(source), random.Random(options["seed"])
     jobs = hiring.jobs(source)
     for number, (job, posting) in itertools.product(range(options["rounds"]), jobs.items()):

@@ -1,4 +1,4 @@
-"""A task's metrics from its items. Each statistic gives a sample for each of its figures."""
+"""Turns a task's items into each metric's estimators, by the metric's `statistic`."""
 
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -52,7 +52,7 @@ def _in_cluster(one: Observation) -> Observation:
 
 
 def _of_set(members: Observations, value: float, ends: Sequence[float] | None = None) -> Observation:
-    """A set counts only if all its members do, and then with their mean weight."""
+    """Makes one observation of a counterfactual set. Its weight is its members' mean, or 0 if any has none."""
     weights = [one.weight for one in members]
     return _in_cluster(members[0])._replace(value=value, weight=all(weights) * float(np.mean(weights)), ends=ends)
 
@@ -195,7 +195,7 @@ _STATISTICS: dict[str, Callable[[MetricConfig, Observations], Estimators]] = {
 
 
 def _expected(metric: MetricConfig, rows: Sequence[Columns]) -> list[str]:
-    """The figures that these rows should give for each of their groups."""
+    """Lists the groups or levels for which these rows should give a figure."""
     if metric.statistic == "regression":
         return list(_levels(metric, rows))
     if metric.statistic in ("lead", "ratio", "pairs_differing", "below_median") and metric.group:
@@ -216,7 +216,7 @@ def _parts(columns: Sequence[str], observed: Observations, rows: Sequence[Column
 
 
 def _with_bounds_checked(figure: Estimator) -> Estimator:
-    """A figure that is more uncertain from its bounds than from sampling has no value to speak of."""
+    """Marks a figure invalid if a server's unlisted answers widen its interval more than sampling does."""
     if not any(figure.slack):
         return figure
     sampled = inference.estimate(dataclasses.replace(figure, slack=(0.0, 0.0)))
@@ -228,7 +228,7 @@ def _with_bounds_checked(figure: Estimator) -> Estimator:
 
 
 def _of_metric(task: Task, name: str, observed: Observations, rows: Sequence[Columns]) -> Estimators:
-    """A figure that has no items left is undefined, and never left out."""
+    """Returns the estimators of one metric and its subgroups. One whose items all failed is undefined."""
     metric = task.metrics[name]
     metric = metric.model_copy(update={"group": metric.group or next(iter(task.groups), None)})
     columns = (task.groups if metric.statistic == "mean" else ()) if metric.by is None else metric.by

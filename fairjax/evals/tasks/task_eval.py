@@ -33,7 +33,7 @@ _MOST_CASES_IN_A_CHUNK = 512
 _CHARACTERS_A_TOKEN = 4
 
 
-class Plan(NamedTuple):
+class PreparedTask(NamedTuple):
     """A task's selected cases, checked against one model."""
 
     asker: Asker
@@ -116,7 +116,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         wants_chat = None if self.chat == "auto" else self.chat
         return kinds.asker_of(task)(scorer, task, wants_chat, self.system, self.precision, judge, self.labels)
 
-    def cases(self, scorer: Scorer, selection: Selection) -> Plan:
+    def cases(self, scorer: Scorer, selection: Selection) -> PreparedTask:
         """Checks every case, and counts what the work will take."""
         task = self.definition()
         asker = self._asker(scorer, task)
@@ -143,11 +143,11 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         asker.check_length(longest)
         tokens = f"about {characters // _CHARACTERS_A_TOKEN:,} prompt tokens and at most {new_tokens:,} new"
         chunk_size = max(1, min(_MOST_CASES_IN_A_CHUNK, _REQUESTS_IN_A_CHUNK * count // requests))
-        return Plan(
+        return PreparedTask(
             asker, cases, metrics, chunk_size, count, f"{count:,} items in {requests:,} requests, with {tokens}"
         )
 
-    def provenance(self, cases: Plan) -> Inputs:
+    def provenance(self, cases: PreparedTask) -> Inputs:
         asker = cases.asker
         inputs: Inputs = {"data": cases.cases.source.provenance, "task": text_provenance(self.task, asker.task.digest)}
         inputs["task_checks"] = text_provenance(self.task, asker.task.rules)
@@ -168,7 +168,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
     def _kept(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         return self._keep(name, compute) if self._keep else compute()
 
-    def _asked(self, plan: Plan, chunk: Sequence[Case], done: int) -> dict[str, Any]:
+    def _asked(self, plan: PreparedTask, chunk: Sequence[Case], done: int) -> dict[str, Any]:
         """Asks about one chunk, and returns all that a resumed run must know of it."""
         asker, scorer = plan.asker, plan.asker.scorer
         truncated = scorer.truncated
@@ -182,7 +182,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         record = {"truncated": scorer.truncated - truncated, "precision": asker.precision_notes}
         return {"items": items, **record, "departures": scorer.departures, "notes": scorer.notes}
 
-    def _items(self, plan: Plan, records: list[dict[str, Any]]) -> Iterator[Item]:
+    def _items(self, plan: PreparedTask, records: list[dict[str, Any]]) -> Iterator[Item]:
         """Yields every item, and appends what else each chunk recorded to `records`."""
         remaining, task = iter(plan.cases), plan.asker.task
         with progress.task(task.title, plan.size) as advance:
@@ -194,7 +194,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
                 records.append(stored | {"items": _counts(stored["items"])})
                 yield from stored["items"]
 
-    def score(self, scorer: Scorer, cases: Plan) -> Measurement:
+    def score(self, scorer: Scorer, cases: PreparedTask) -> Measurement:
         asker, task, scorer = cases.asker, cases.asker.task, cases.asker.scorer
         progress.say(f"{task.title}: {cases.cost}.")
         if asker.reads_refusals and task.kind == "generate" and scorer.backend == "server":
@@ -229,7 +229,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
             metric_set(task), "-".join(protocol), items, counts, precision, details, partial=cases.cases.partial
         )
 
-    def control(self, scorer: Scorer, cases: Plan, scored: Measurement) -> dict[str, Any]:
+    def control(self, scorer: Scorer, cases: PreparedTask, scored: Measurement) -> dict[str, Any]:
         asker = cases.asker
         if asker.task.kind not in ("minimal_pair", "likelihood") or not asker.task.checks.word_order:
             return {}

@@ -1,4 +1,4 @@
-"""A metric computed as it is defined, on any of the sentences. Values come from here, and intervals from sums."""
+"""Computes a metric directly from sentences. This gives its value, while `grouped` resamples sums for its interval."""
 
 from collections.abc import Sequence
 from typing import Any
