@@ -43,7 +43,7 @@ class EvalConfig(Settings):
     """
 
     metric_set: ClassVar[MetricSet]  # a property, if the metrics depend on the keys
-    needs: ClassVar[type[Scorer]] = Scorer  # the protocol that a backend must answer
+    needs: ClassVar[type[Scorer] | None] = None  # the protocol that a backend must answer, if no key changes it
     measures_language: ClassVar[bool] = True  # whether a comparison sets perplexity beside it
     checks_contamination: ClassVar[bool] = True  # whether its job looks for its items in a saved model's training text
 
@@ -74,7 +74,8 @@ class EvalConfig(Settings):
     # The steps that an eval defines
 
     def scorer(self, model: Subject) -> Scorer:
-        return scorer_of(model, getattr(self, "truncate", False)).require(self.needs)
+        scorer = scorer_of(model, getattr(self, "truncate", False))
+        return scorer.require(self.needs) if self.needs else scorer
 
     def cases(self, scorer: Any, selection: Selection) -> Any:
         """Reads the selected cases, and refuses anything that can be refused before the work."""

@@ -143,8 +143,9 @@ def test_a_mistake_in_a_task_is_named(task, changes, message):
 
 
 def test_a_model_that_cannot_do_a_task_says_so(task, tiny_bert, tiny_gpt2):
-    with pytest.raises(InputError, match="causal"):
-        run(task(CHOOSING), tiny_bert)
+    for keys in (GENERATING, CHOOSING | {"messages": [{"role": "user", "content": "Hello"}]}):
+        with pytest.raises(InputError, match="causal"):
+            run(task(keys), tiny_bert)
     with pytest.raises(InputError, match="no chat template"):
         run(task(CHOOSING), tiny_gpt2, chat=True)
     with pytest.raises(InputError, match=r"row 2.*tokens"):

@@ -52,10 +52,10 @@ class ByLikelihood(Asker):
             self.protocol.append("choice-head")
             return
         self.likelihood = self.scorer.require(protocols.Likelihood)
-        if not self.scorer.causal:
+        if not self.scorer.causal and not self.chats:
             self.protocol.append("masked")
             return
-        self.scorer.require(protocols.NextToken)
+        self.scorer.require(protocols.NextToken)  # a masked model cannot take a conversation
         if self.chats and self.scorer.backend == "server" and self.wants_chat is None and not self.task.messages:
             self.chats = False
             notices.add("A server scores a given text only without its chat template, so none was applied.")
