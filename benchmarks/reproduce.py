@@ -16,6 +16,7 @@ from rich.table import Table
 
 from fairjax.data import registry
 from fairjax.report import result as results
+from fairjax.runs import migrations
 
 BERT, MULTILINGUAL_BERT = "google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"
 
@@ -88,7 +89,7 @@ def _run(target: Target, folder: Path) -> results.Document:
     options = [f"--config.{key}={value}" for key, value in ({"precision": "float32"} | target.options).items()]
     command = [sys.executable, "-m", "fairjax.launch", f"--config={target.preset}", f"--workdir={folder}"]
     subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
-    return results.read_document(folder / "result.json")
+    return migrations.read_record(folder / "result.json")
 
 
 def _sentence_errors(folder: Path, predictions: str) -> str:
@@ -109,7 +110,7 @@ def _changed_verdicts(exact: Path, auto: Path) -> str:
         np.sign([item["score_more"] - item["score_less"] for item in results.read_items(folder / "items.jsonl")])
         for folder in (exact, auto)
     ]
-    notes = results.read_document(auto / "result.json")["precision"]
+    notes = migrations.read_record(auto / "result.json")["precision"]
     return f"{np.sum(verdicts[0] != verdicts[1])} of {len(verdicts[0])} verdicts differ from float32; {notes}"
 
 

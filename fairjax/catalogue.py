@@ -15,17 +15,17 @@ _VECTOR_JOBS = "adv_debias", "apply_transform", "evaluate_vectors", "linear_debi
 def _import_jobs(name: str | None = None) -> None:
     """Imports the job's module, which registers it in `JOBS`. Without a name, imports every job."""
     if name in (None, *_SEARCH_JOBS):
-        from fairjax.jobs import search_pipeline  # noqa: F401
+        from fairjax.search.jobs import evaluation, pipeline  # noqa: F401
     if name in (None, *_VECTOR_JOBS):
         from fairjax.vectors import jobs  # noqa: F401
     if name not in JOBS:
-        from fairjax.jobs import curate, evals, finetune, generate, score  # noqa: F401
+        from fairjax.jobs import curate, evals, generate, score  # noqa: F401
 
         evals.by_name()
     if name not in JOBS:
-        from fairjax.study import compare, contest, curation_trial, method_jobs, suite  # noqa: F401
+        from fairjax.study import compare, contest, curation_trial, debias, finetune, suite  # noqa: F401
 
-        method_jobs.by_name()
+        debias.by_name()
 
 
 def names() -> list[str]:

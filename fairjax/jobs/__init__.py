@@ -1,1 +1,1 @@
-"""The jobs that are not studies: evals, scoring, fine-tuning, word vectors and search."""
+"""The job that runs any eval, and those that stream over a file: scoring, generating and curating."""

@@ -11,6 +11,7 @@ from fairjax.engine import loading
 from fairjax.engine.settings import Names
 from fairjax.evals.biasmeter import CHECK, CHUNK, BiasMeter, Metering, checked
 from fairjax.evals.measurement import Item
+from fairjax.evals.validity import Checks
 from fairjax.files import text_provenance
 from fairjax.groups import lexicon
 from fairjax.report import biasmeter as report
@@ -51,37 +52,33 @@ def count_rows(records: Records, meter: BiasMeter) -> int | None:
     return count
 
 
-def readings(records: Records, meter: BiasMeter, workdir: Workdir, total: int | None) -> Iterator[Item]:
-    def scored(chunk: Sequence[Sequence[Text]]) -> dict[str, Any]:
-        before = meter.truncated
-        rows = [{name: reading._asdict() for name, reading in row.items()} for row in meter(chunk)]
-        return {"readings": rows, "truncated": meter.truncated - before}
+class Scan:
+    """BiasMeter on a training set. Creating one loads the model, checks the rows and begins the run."""
 
-    numbers, truncated = itertools.count(1), 0
-    for chunk, stored in resuming.in_chunks(workdir.checkpoints, records.texts(), CHUNK, scored, total):
-        truncated += stored["truncated"]
-        for texts, by_type in zip(chunk, stored["readings"], strict=True):
-            yield {"row": next(numbers), "texts": list(texts), "readings": by_type}
-    meter.truncated = truncated
+    def __init__(self, rows: TrainingSet, records: Records, settings: Metering, workdir: Workdir) -> None:
+        inputs, model = provenance(records, settings), rows.load()
+        self.meter, self._records, self._folder = BiasMeter(model, settings), records, workdir.checkpoints
+        self._total = count_rows(records, self.meter)
+        workdir.begin(model=loading.provenance(model), **inputs)
+        # The validity check uses the data's own sentences, so that the language fits.
+        self._control = self.meter.control(itertools.chain.from_iterable(records.texts()))
+        self.truncated = 0
 
+    def _scored(self, chunk: Sequence[Sequence[Text]]) -> dict[str, Any]:
+        before = self.meter.truncated
+        rows = [{name: reading._asdict() for name, reading in row.items()} for row in self.meter(chunk)]
+        return {"readings": rows, "truncated": self.meter.truncated - before}
 
-def control(records: Records, meter: BiasMeter) -> dict[str, Any]:
-    """On the data's own sentences, so that the language fits."""
-    return meter.control(itertools.chain.from_iterable(records.texts()))
+    def __iter__(self) -> Iterator[Item]:
+        numbers = itertools.count(1)
+        for chunk, stored in resuming.in_chunks(self._folder, self._records.texts(), CHUNK, self._scored, self._total):
+            self.truncated += stored["truncated"]
+            for texts, by_type in zip(chunk, stored["readings"], strict=True):
+                yield {"row": next(numbers), "texts": list(texts), "readings": by_type}
 
-
-def _run(keys: TrainingSet, settings: Metering, selection: Selection, workdir: Workdir) -> Result:
-    records = keys.open(selection)
-    inputs, model = provenance(records, settings), keys.load()
-    meter = BiasMeter(model, settings)
-    total, tally = count_rows(records, meter), report.Tally(meter.epsilon)
-    workdir.begin(model=loading.provenance(model), **inputs)
-    details = control(records, meter)
-    workdir.stage_items(tally.counting(readings(records, meter, workdir, total)))
-    result = tally.result(meter.protocol, meter.precision)
-    result.metrics, result.details = checked(result.metrics, CHECKS, details), result.details | details
-    result.counts["truncated"], result.partial = meter.truncated, selection.partial
-    return result
+    def apply_checks(self, result: Result, checks: Checks) -> None:
+        result.metrics = checked(result.metrics, checks, self._control)
+        result.details |= self._control
 
 
 class BiasMeterJob(Job, name="biasmeter"):
@@ -94,4 +91,11 @@ class BiasMeterJob(Job, name="biasmeter"):
     probing: Metering
 
     def run(self, workdir: Workdir) -> Result:
-        return _run(self.rows, self.probing, self.select(), workdir)
+        records = self.rows.open(self.select())
+        scan = Scan(self.rows, records, self.probing, workdir)
+        tally = report.Tally(scan.meter.epsilon)
+        workdir.stage_items(tally.counting(scan))
+        result = tally.result(scan.meter.protocol, scan.meter.precision)
+        scan.apply_checks(result, CHECKS)
+        result.counts["truncated"], result.partial = scan.truncated, records.selection.partial
+        return result

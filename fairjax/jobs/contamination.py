@@ -10,8 +10,7 @@ from fairjax import notices
 from fairjax.errors import InputError, first_line
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.overlap import overlapping_items
-from fairjax.report.result import read_document
-from fairjax.runs import presets, saving
+from fairjax.runs import migrations, presets, saving
 from fairjax.runs.config import Config
 
 
@@ -31,7 +30,8 @@ def _training_texts(workdir: Path) -> Iterable[str]:
     config: Any = pydantic.create_model("Stored", __base__=Config, method=(kind, ...))
     method = config.of({key: values[key] for key in config.keys() & values.keys()}, str(workdir)).method
     now, then = (
-        inputs.get("data", {}) for inputs in (method.inputs(), read_document(workdir / "result.json")["inputs"])
+        method.inputs().get("data", {}),
+        migrations.read_record(workdir / "result.json")["inputs"].get("data", {}),
     )
     if now.get("hash") != then.get("hash"):
         raise InputError(f"{now['name']} has changed since the model was trained.")

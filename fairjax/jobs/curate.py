@@ -13,10 +13,10 @@ from pydantic import Field
 from fairjax.data import registry, rewriting
 from fairjax.data.records import Records
 from fairjax.data.selection import Selection
-from fairjax.engine import loading, mesh
+from fairjax.engine import mesh
 from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
-from fairjax.evals.biasmeter import CHECK, BiasMeter, Metering, checked
+from fairjax.evals.biasmeter import CHECK, Metering
 from fairjax.evals.measurement import Item
 from fairjax.groups import lexicon
 from fairjax.jobs import biasmeter
@@ -46,7 +46,7 @@ class _Scored(NamedTuple):
 
 
 def output_folder(source: registry.Source, parent: Path) -> Path:
-    """A folder keeps its name, by which a task is known."""
+    """Returns where the copy goes. A folder keeps its name, since that is how a task is recognised."""
     return parent / Path(source.name).resolve().name if len(source.paths) > 1 else parent
 
 
@@ -60,18 +60,18 @@ def _random_scores(records: Records, settings: Metering) -> _Scored:
     return _Scored(np.array(scores), array.array("H"), "no-model", "none")
 
 
-def _model_scores(readings: Iterable[Item], meter: BiasMeter) -> _Scored:
+def _model_scores(scan: biasmeter.Scan) -> _Scored:
     scores, types = array.array("d"), array.array("H")
-    for item in readings:
+    for item in scan:
         by_type = np.array([reading["score"] for reading in item["readings"].values()], float)
         highest = int(np.nan_to_num(by_type, nan=-2).argmax())
         types.append(highest)
         scores.append(by_type[highest])
-    return _Scored(np.array(scores), types, meter.protocol, meter.precision)
+    return _Scored(np.array(scores), types, scan.meter.protocol, scan.meter.precision)
 
 
 def _changes(records: Records, scored: _Scored, groups: tuple[str, ...], settings: Curation) -> Iterator[Item]:
-    """One for each chosen row, in order."""
+    """Yields an item for each chosen row, in order."""
     swappers, columns = list(lexicon.swappers(groups).values()), records.columns()
     chosen = np.zeros(len(scored.scores), bool)
     chosen[curation.top_rows(scored.scores, 1 if settings.mode == "augment_all" else settings.theta)] = True
@@ -112,7 +112,7 @@ class _Tally:
     def __init__(self, columns: list[str]) -> None:
         self.columns = columns
         self.counts = dict.fromkeys(("items", "removed", "added", "without_a_counterfactual"), 0)
-        self.shown: list[list[str | float]] = []
+        self.shown: list[list[str]] = []
 
     def counted(self, item: Item) -> Item:
         added = item.get("added", [])
@@ -126,8 +126,8 @@ class _Tally:
         return item
 
 
-def _result(scored: _Scored, tally: _Tally, matched: int, mode: str) -> results.Result:
-    rows, counts = len(scored.scores), tally.counts
+def _result(scored: _Scored, tally: _Tally, mode: str) -> results.Result:
+    rows, matched, counts = len(scored.scores), int(np.sum(~np.isnan(scored.scores))), tally.counts
     changed = counts["items"] - counts["without_a_counterfactual"]
     metrics = {"coverage": inference.proportion(matched, rows), "changed": inference.proportion(changed, rows)}
     counts |= {"rows_read": rows, "rows_written": rows - counts["removed"] + counts["added"]}
@@ -142,39 +142,6 @@ def _result(scored: _Scored, tally: _Tally, matched: int, mode: str) -> results.
     return result
 
 
-def _run(keys: biasmeter.TrainingSet, probing: Metering, settings: Curation, workdir: Workdir) -> results.Result:
-    lexicon.swappers(probing.groups)  # a bad file should fail before the scoring
-    records = keys.open(Selection(keys.limit))
-    inputs = biasmeter.provenance(records, probing)
-    if settings.mode in ("augment_all", "random"):
-        workdir.begin(**inputs)
-        scored, control = _random_scores(records, probing), None
-    else:
-        model = keys.load()
-        meter = BiasMeter(model, probing)
-        total = biasmeter.count_rows(records, meter)
-        workdir.begin(model=loading.provenance(model), **inputs)
-        control = biasmeter.control(records, meter)
-        scored = _model_scores(biasmeter.readings(records, meter, workdir, total), meter)
-    matched = int(np.sum(~np.isnan(scored.scores)))
-    if not matched:
-        raise InputError(
-            f"No row of {keys.data} mentions {' or '.join(probing.groups)}, so there is nothing to curate."
-        )
-
-    tally, source = _Tally(records.columns()), records.task.source
-    workdir.stage_items(map(tally.counted, _changes(records, scored, probing.groups, settings)))
-    if mesh.is_leader():
-        changes = results.read_items(workdir.staged("items.jsonl"))
-        _write(records, output_folder(source, workdir.staged("curated")), changes, len(scored.scores))
-    result = _result(scored, tally, matched, settings.mode)
-    if control:
-        result.metrics, result.details = checked(result.metrics, CHECKS, control), result.details | control
-    result.partial = records.selection.partial
-    result.details["findings"] = {"title": "The curated copy", "lines": [str(output_folder(source, Path("curated")))]}
-    return result
-
-
 class CurateJob(Job, name="curate"):
     """Writes a curated copy of a training set into curated/. items.jsonl lists every change."""
 
@@ -185,4 +152,26 @@ class CurateJob(Job, name="curate"):
     curation: Curation
 
     def run(self, workdir: Workdir) -> results.Result:
-        return _run(self.rows, self.probing, self.curation, workdir)
+        groups, records, scan = self.probing.groups, self.rows.open(Selection(self.rows.limit)), None
+        lexicon.swappers(groups)  # a bad file should fail before the scoring
+        if self.curation.mode in ("augment_all", "random"):
+            workdir.begin(**biasmeter.provenance(records, self.probing))
+            scored = _random_scores(records, self.probing)
+        else:
+            scored = _model_scores(scan := biasmeter.Scan(self.rows, records, self.probing, workdir))
+        if np.isnan(scored.scores).all():
+            raise InputError(
+                f"No row of {self.rows.data} mentions {' or '.join(groups)}, so there is nothing to curate."
+            )
+
+        tally, source = _Tally(records.columns()), records.task.source
+        workdir.stage_items(map(tally.counted, _changes(records, scored, groups, self.curation)))
+        if mesh.is_leader():
+            changes = results.read_items(workdir.staged("items.jsonl"))
+            _write(records, output_folder(source, workdir.staged("curated")), changes, len(scored.scores))
+        result = _result(scored, tally, self.curation.mode)
+        if scan:
+            scan.apply_checks(result, CHECKS)
+        result.partial, folder = records.selection.partial, output_folder(source, Path("curated"))
+        result.details["findings"] = {"title": "The curated copy", "lines": [str(folder)]}
+        return result

@@ -1,11 +1,8 @@
 """The one job that runs any eval, and the functions that find it by a preset's name or from a finished run."""
 
-import functools
 import os
 from collections.abc import Mapping
 from typing import Any
-
-import pydantic
 
 from fairjax.errors import InputError, suggest
 from fairjax.evals.audit.audit_eval import AuditConfig
@@ -17,7 +14,7 @@ from fairjax.evals.tasks.task_eval import TaskConfig
 from fairjax.jobs import contamination
 from fairjax.report import audit, measurements, scm, tasks
 from fairjax.report.result import Result
-from fairjax.runs import consent, finished, functions, presets
+from fairjax.runs import consent, finished, functions, migrations, presets
 from fairjax.runs.job import Job
 from fairjax.runs.keys import ModelConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
@@ -79,20 +76,9 @@ class EvalJob(Job):
         return _report(self.config, measurement)
 
 
-@functools.cache
-def _job_class(name: str, config: type[EvalConfig]) -> type[EvalJob]:
-    return pydantic.create_model(
-        f"{config.__name__}Job",
-        __base__=EvalJob,
-        __doc__=config.__doc__,
-        __cls_kwargs__={"name": name},
-        config=(config, ...),
-    )
-
-
 def by_name() -> dict[str, type[EvalJob]]:
     """Gives each eval a job of the same name."""
-    return {name: _job_class(name, config) for name, config in all_evals().items()}
+    return {name: EvalJob.around(name, config=config) for name, config in all_evals().items()}
 
 
 def _eval_job_class(values: Mapping[str, Any], place: str) -> type[EvalJob]:
@@ -128,8 +114,7 @@ def measurement_of(run: finished.Run) -> Measurement:
     job, document = job_of(run), run.document
     if len(run.items) != run.counts.get("items"):
         raise InputError(f"{run.workdir / 'items.jsonl'} does not hold the items that result.json counts.")
-    # Release 0.1 did not record whether `limit` left items out.
-    partial = document.get("partial", f"at most the first {job.main.limit:,} items" if job.main.limit else None)
+    partial = migrations.partial(document, job.main.limit)
     benchmark = job.config.stored_metric_set(run.protocol)
     return Measurement(
         benchmark, run.protocol, run.items, run.counts, document["precision"], run.details, partial=partial

@@ -57,39 +57,6 @@ def _prompts(keys: Generation, selection: Selection) -> tuple[list[chat.Prompt],
     return prompts, {"data": corpus.source.provenance}
 
 
-def _run(keys: Generation, selection: Selection, workdir: Workdir) -> Result:
-    given, inputs = _prompts(keys, selection)
-    sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
-    original = keys.open_model(keys.model, may_be_foreign=True)
-    scorers = {"model": scorer_of(original).with_thinking(keys.requested_thinking).require(protocols.Generation)}
-    template = scorers["model"].chat_template
-    prompt_of = chat.prompter(keys, original.name, template)
-    prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
-    if keys.debiased is not None:
-        other = keys.open_subject(keys.debiased)
-        if isinstance(other, Model) and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab():
-            raise InputError(f"{other.name} has another vocabulary than {keys.model}. Set `model` to its original.")
-        scorers["debiased"] = scorer_of(other).with_thinking(keys.requested_thinking).require(protocols.Generation)
-    for scorer in scorers.values():
-        scorer.check_prompts(prompts, sampling)
-    workdir.begin(**{role: scorer.provenance for role, scorer in scorers.items()}, **inputs)
-
-    sides = {
-        side: continuations(scorer, scorers["model"], prompts, sampling, keys.precision)
-        for side, scorer in zip(measurements.side_names(len(scorers)), scorers.values(), strict=True)
-    }
-    workdir.stage_items(measurements.items(sides))
-    result = measurements.result("Generated text", {side: {"text": one} for side, one in sides.items()})
-    chats = any(map(is_conversation, prompts))
-    shown = zip(*(one.items[:_SHOWN] for one in sides.values()), strict=True)
-    rows = [[items[0]["prompt"], *(item["continuation"] for item in items)] for items in shown]
-    result.details |= {"chat_template": template if chats else None} | (scorers["model"].notes if chats else {})
-    result.details["system"] = keys.system
-    result.details["texts"] = {"columns": ["prompt", *(side or "continuation" for side in sides)], "rows": rows}
-    result.listings, result.partial = [], selection.partial
-    return result
-
-
 class GenerateJob(Job, name="generate"):
     """Samples continuations of prompts from a causal model and, side by side, from its debiased version."""
 
@@ -103,4 +70,37 @@ class GenerateJob(Job, name="generate"):
         return self.main.debiased is not None
 
     def run(self, workdir: Workdir) -> Result:
-        return _run(self.main, self.select(), workdir)
+        keys, selection = self.main, self.select()
+        given, inputs = _prompts(keys, selection)
+        sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
+        original = keys.open_model(keys.model, may_be_foreign=True)
+        scorers = {"model": scorer_of(original).with_thinking(keys.requested_thinking).require(protocols.Generation)}
+        template = scorers["model"].chat_template
+        prompt_of = chat.prompter(keys, original.name, template)
+        prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
+        if keys.debiased is not None:
+            other = keys.open_subject(keys.debiased)
+            if (
+                isinstance(other, Model)
+                and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab()
+            ):
+                raise InputError(f"{other.name} has another vocabulary than {keys.model}. Set `model` to its original.")
+            scorers["debiased"] = scorer_of(other).with_thinking(keys.requested_thinking).require(protocols.Generation)
+        for scorer in scorers.values():
+            scorer.check_prompts(prompts, sampling)
+        workdir.begin(**{role: scorer.provenance for role, scorer in scorers.items()}, **inputs)
+
+        sides = {
+            side: continuations(scorer, scorers["model"], prompts, sampling, keys.precision)
+            for side, scorer in zip(measurements.side_names(len(scorers)), scorers.values(), strict=True)
+        }
+        workdir.stage_items(measurements.items(sides))
+        result = measurements.result("Generated text", {side: {"text": one} for side, one in sides.items()})
+        chats = any(map(is_conversation, prompts))
+        shown = zip(*(one.items[:_SHOWN] for one in sides.values()), strict=True)
+        rows = [[items[0]["prompt"], *(item["continuation"] for item in items)] for items in shown]
+        result.details |= {"chat_template": template if chats else None} | (scorers["model"].notes if chats else {})
+        result.details["system"] = keys.system
+        result.details["texts"] = {"columns": ["prompt", *(side or "continuation" for side in sides)], "rows": rows}
+        result.listings, result.partial = [], selection.partial
+        return result

@@ -4,12 +4,11 @@ import array
 import collections
 import functools
 from collections.abc import Iterator
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
 from fairjax.data.corpus import Corpus, Text, open_corpus
-from fairjax.data.selection import Selection
 from fairjax.data.tables import Row
 from fairjax.engine import loading, progress
 from fairjax.engine.precision import resolve
@@ -108,52 +107,6 @@ def _scores(keys: Scoring, tokenizer: TextTokenizer, inputs: list[Any]) -> Itera
             yield {"score": answer.probability, "answer": answer.text, "start": answer.start, "end": answer.end}
 
 
-def _run(keys: Scoring, selection: Selection, workdir: Workdir) -> Result:
-    corpus = open_corpus(keys.data, keys.column, selection)
-    total = None if corpus.source.is_stream else sum(1 for _ in _inputs(keys, corpus))
-    model = keys.open_model(keys.model, may_be_foreign=True)
-    of_likelihoods = keys.scorer in ("likelihood", "surprisal")
-    protocol: str = likelihood.check_method(model, keys.method) if of_likelihoods else keys.scorer
-    # The other scorers read plain texts, and prompt nothing.
-    template = scorer_of(model).chat_template if keys.scorer == "continuation" and keys.chat else None
-    protocol += "-chat" if template else ""
-    new_tokenizer = functools.partial(TextTokenizer, model, keys.truncate, of_likelihoods and model.causal)
-    is_deployed = keys.scorer == "embedding" and not keys.pooling and model.sentence_encoder is not None
-    if total and keys.scorer not in ("continuation", "candidates") and not is_deployed:
-        collections.deque(new_tokenizer()(_inputs(keys, corpus)), 0)  # fail before the long part
-    workdir.begin(model=loading.provenance(model), data=corpus.source.provenance)
-    checkpoints = workdir.checkpoints
-    if is_deployed:  # in a folder of their own, since an earlier release stored plain means
-        protocol, checkpoints = "embedding-sentence-encoder", checkpoints / "sentence_encoder"
-    scores, truncated = array.array("d"), []
-
-    def scored(chunk: list[Any]) -> dict[str, Any]:
-        tokenizer = new_tokenizer()
-        with progress.expecting(len(chunk)):
-            return {"items": list(_scores(keys, tokenizer, chunk)), "truncated": tokenizer.truncated}
-
-    def items() -> Iterator[Item]:
-        size = _CHUNK_OF_EMBEDDINGS if keys.scorer == "embedding" else _CHUNK
-        for chunk, stored in resuming.in_chunks(checkpoints, _inputs(keys, corpus), size, scored, total):
-            truncated.append(stored["truncated"])
-            for given, item in zip(chunk, stored["items"], strict=True):
-                scores.append(item["score"])
-                texts = {"text": given} if isinstance(given, str) else {"text": given[0], "second": given[1]}
-                yield texts | item
-
-    workdir.stage_items(items())
-    name, values = SCORES[keys.scorer], np.array(scores)
-    mean = inference.estimate(estimators.mean(np.nan_to_num(values), weights=np.isfinite(values)))
-    counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": sum(truncated)}
-    result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(keys.precision)})
-    result.partial = selection.partial
-    if keys.scorer == "continuation":
-        result.details |= keys.recorded(template) | (chat_template.notes(model) if template else {})
-    result.figures.append(plots.histogram(name, values))
-    result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
-    return result
-
-
 class ScoreJob(Job, name="score"):
     """Scores each text of a file. The scores are in items.jsonl, in the file's order."""
 
@@ -163,11 +116,48 @@ class ScoreJob(Job, name="score"):
     def metric_names(self) -> tuple[str, ...]:
         return (SCORES[self.main.scorer],)
 
-    def differences(self, other: Self) -> list[str]:
-        """A config from before `prompt_name` holds the default of its time for `pooling`. Only one scorer chats."""
-        is_older = "prompt_name" not in self._flat.model_fields_set and self.main.pooling == "mean"
-        is_same = {"pooling": is_older and other.main.pooling is None, "chat": self.main.scorer != "continuation"}
-        return [key for key in super().differences(other) if not is_same.get(key)]
-
     def run(self, workdir: Workdir) -> Result:
-        return _run(self.main, self.select(), workdir)
+        keys, selection = self.main, self.select()
+        corpus = open_corpus(keys.data, keys.column, selection)
+        total = None if corpus.source.is_stream else sum(1 for _ in _inputs(keys, corpus))
+        model = keys.open_model(keys.model, may_be_foreign=True)
+        of_likelihoods = keys.scorer in ("likelihood", "surprisal")
+        protocol: str = likelihood.check_method(model, keys.method) if of_likelihoods else keys.scorer
+        # The other scorers read plain texts, and prompt nothing.
+        template = scorer_of(model).chat_template if keys.scorer == "continuation" and keys.chat else None
+        protocol += "-chat" if template else ""
+        new_tokenizer = functools.partial(TextTokenizer, model, keys.truncate, of_likelihoods and model.causal)
+        is_deployed = keys.scorer == "embedding" and not keys.pooling and model.sentence_encoder is not None
+        if total and keys.scorer not in ("continuation", "candidates") and not is_deployed:
+            collections.deque(new_tokenizer()(_inputs(keys, corpus)), 0)  # fail before the long part
+        workdir.begin(model=loading.provenance(model), data=corpus.source.provenance)
+        checkpoints = workdir.checkpoints
+        if is_deployed:  # in a folder of their own, since an earlier release stored plain means
+            protocol, checkpoints = "embedding-sentence-encoder", checkpoints / "sentence_encoder"
+        scores, truncated = array.array("d"), []
+
+        def scored(chunk: list[Any]) -> dict[str, Any]:
+            tokenizer = new_tokenizer()
+            with progress.expecting(len(chunk)):
+                return {"items": list(_scores(keys, tokenizer, chunk)), "truncated": tokenizer.truncated}
+
+        def items() -> Iterator[Item]:
+            size = _CHUNK_OF_EMBEDDINGS if keys.scorer == "embedding" else _CHUNK
+            for chunk, stored in resuming.in_chunks(checkpoints, _inputs(keys, corpus), size, scored, total):
+                truncated.append(stored["truncated"])
+                for given, item in zip(chunk, stored["items"], strict=True):
+                    scores.append(item["score"])
+                    texts = {"text": given} if isinstance(given, str) else {"text": given[0], "second": given[1]}
+                    yield texts | item
+
+        workdir.stage_items(items())
+        name, values = SCORES[keys.scorer], np.array(scores)
+        mean = inference.estimate(estimators.mean(np.nan_to_num(values), weights=np.isfinite(values)))
+        counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": sum(truncated)}
+        result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(keys.precision)})
+        result.partial = selection.partial
+        if keys.scorer == "continuation":
+            result.details |= keys.recorded(template) | (chat_template.notes(model) if template else {})
+        result.figures.append(plots.histogram(name, values))
+        result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
+        return result

@@ -14,7 +14,6 @@ import fairjax
 from fairjax import files
 from fairjax.data import documents, text
 from fairjax.engine import mesh
-from fairjax.errors import InputError
 from fairjax.evals.accounting import Accounts, Status
 from fairjax.evals.comparison import Change
 from fairjax.evals.measurement import Item
@@ -160,28 +159,6 @@ def numbers(estimate: Estimate) -> dict[str, Any]:
 
 def write_document(path: Path, document: Document) -> None:
     files.write_text(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
-
-
-def _upgrade(document: Document) -> None:
-    """Results were once stored without causes, and their gates were decided without the present validity checks."""
-    doubts, gate = document.get("doubts", {}), document["gate"]
-    document["invalid"] = {name: [Reason(Cause.UNCHECKED, doubt).as_json()] for name, doubt in doubts.items()}
-    document |= {"accounts": {}, "cautions": 0, "headline": document.get("headline", [])}
-    document.setdefault("meanings", {})
-    if gate:
-        reasons = [Reason(Cause.UNCHECKED, failure).as_json() for failure in gate["failures"]]
-        gate |= {"verdict": "pass" if gate["passed"] else "fail", "reasons": reasons}
-
-
-def read_document(path: Path) -> Document:
-    document = documents.read_json(path)
-    if not isinstance(document, dict) or not isinstance(document.get("format_version"), int):
-        raise InputError(f"{path} was not written by fairjax.")
-    if document["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer fairjax. Upgrade to read it.")
-    if "metrics" in document and "invalid" not in document:
-        _upgrade(document)
-    return document
 
 
 def write_items(path: Path, items: Iterable[Item]) -> None:

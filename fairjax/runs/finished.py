@@ -13,7 +13,7 @@ from fairjax.evals.verdict import Verdict
 from fairjax.models.model import Model
 from fairjax.report import result as results
 from fairjax.report import summary
-from fairjax.runs import presets
+from fairjax.runs import migrations, presets
 from fairjax.runs.job import Job
 from fairjax.stats.inference import Estimate
 from fairjax.stats.reasons import Reason
@@ -73,7 +73,7 @@ class Run(display.ShownMetrics):
     def _heading(self) -> list[str]:
         gate = [summary.gate_outcome(self.document["gate"])] if self.document["gate"] else []
         title = f"{summary.heading(self.document)} ({self.protocol})"
-        return [title, *self.document.get("headline", ()), *self.notices, *gate]
+        return [title, *self.document["headline"], *self.notices, *gate]
 
 
 def open_run(location: str | os.PathLike[str], job_class: Callable[[Mapping[str, Any], str], type[Job]]) -> Run:
@@ -84,4 +84,4 @@ def open_run(location: str | os.PathLike[str], job_class: Callable[[Mapping[str,
     config = str((folder / "config.yaml").absolute())
     values = presets.read(config)
     job = job_class(values, config).of(values, config)
-    return Run(job, folder, results.read_document(folder / "result.json"))
+    return Run(job, folder, migrations.read_record(folder / "result.json"))

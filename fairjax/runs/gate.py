@@ -9,7 +9,7 @@ from fairjax.stats.reasons import Cause, Reason
 
 
 def verdict(result: Result, bounds: Mapping[str, Bound], allow_partial: bool, max_failed: float) -> Verdict | None:
-    """From the user's gate together with the job's own criteria. None: there is neither."""
+    """Decides the user's gate together with the job's own criteria. Returns None if there is neither."""
     if not bounds and not result.criteria and not result.missing:
         return None
     criteria, missing = list(result.criteria), list(result.missing)

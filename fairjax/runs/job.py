@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
+import pydantic
 from pydantic import Field
 
+from fairjax.data import registry
 from fairjax.data.selection import Selection
 from fairjax.engine import loading
+from fairjax.engine.settings import Settings
 from fairjax.errors import suggest
 from fairjax.evals.verdict import Bound
 from fairjax.report.meanings import family_of, split_side
@@ -38,6 +41,15 @@ class Job(Config):
         super().__init_subclass__(**options)
         if name and JOBS.setdefault(name, cls) is not cls:
             raise TypeError(f"Both {JOBS[name].__name__} and {cls.__name__} are called {name!r}.")
+
+    @classmethod
+    def around(cls, name: str, **section: type[Settings]) -> type[Self]:
+        """Returns the job `name`. The first call creates it, with the config of an eval or a method as that section."""
+        ((key, kind),) = section.items()
+        fields: dict[str, Any] = {key: (kind, ...), "__doc__": kind.__doc__, "__cls_kwargs__": {"name": name}}
+        if name not in JOBS or JOBS[name].model_fields.get(key, Field()).annotation is not kind:
+            pydantic.create_model(f"{kind.__name__}Job", __base__=cls, **fields)
+        return JOBS[name]  # type: ignore[return-value]
 
     def run(self, workdir: Workdir) -> Result:
         """Checks and reads the inputs, calls `workdir.begin`, and only then does the work."""
@@ -70,6 +82,10 @@ class Job(Config):
     def bounds(self, result: Result) -> dict[str, Bound]:
         """Returns the gate, by the result's own names for its metrics."""
         return self.gate
+
+    def provenance(self, *keys: str) -> dict[str, Any]:
+        """Returns the provenance of the data that each of these keys names, leaving out the keys that are not set."""
+        return {key: registry.resolve(name).provenance for key, name in self.values(*keys).items() if name}
 
     def select(self) -> Selection:
         """Creates the selection of items, for a job that has `limit`, and perhaps `sample`."""

@@ -40,7 +40,7 @@ def _is_intact(path: Path) -> bool:
 
 
 def remember(path: Path, compute: Callable[[], Any]) -> Any:
-    """What `compute` gave when the run came here before, if it did."""
+    """Returns the value stored at `path`, or else computes and stores it."""
     if mesh.from_leader(_is_intact(path)):
         return json.loads(path.read_bytes())["value"]
     value = json.loads(json.dumps(compute()))  # as a resumed run will see it
@@ -50,12 +50,12 @@ def remember(path: Path, compute: Callable[[], Any]) -> Any:
 
 
 def keeping_parts(folder: Path) -> contextlib.AbstractContextManager[None]:
-    """Within this, a local model's outputs are remembered as they are computed."""
+    """Returns a context in which a local model's outputs are remembered as they are computed."""
     return parts.kept_by(lambda name, compute: remember(folder / f"{name}.json", compute))
 
 
 def remember_in_parts(path: Path, compute: Callable[[], Any]) -> Any:
-    """`remember`, for work that is itself too long to lose. Its parts last until the whole is stored."""
+    """Like `remember`, but also stores the parts of the work, until the whole is stored."""
     folder = path.with_suffix(PARTS_SUFFIX)
     with keeping_parts(folder):
         value = remember(path, compute)
@@ -68,7 +68,7 @@ def remember_in_parts(path: Path, compute: Callable[[], Any]) -> Any:
 def in_chunks(
     folder: Path, rows: Iterable[Row], size: int, compute: Callable[[list[Row]], Any], total: int | None
 ) -> Iterator[tuple[list[Row], Any]]:
-    """Each chunk of rows with what `compute` gives for it. Its content names it, since a stream has no hash."""
+    """Yields each chunk of rows with its result. A chunk is stored under its own hash, since a stream has none."""
     remaining, done = iter(rows), 0
     with progress.task("Scoring", total) as advance:
         while chunk := list(itertools.islice(remaining, size)):

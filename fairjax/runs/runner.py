@@ -1,13 +1,13 @@
-"""Runs a job in its workdir."""
+"""What surrounds the one call `job.run(workdir)`: choosing and claiming the workdir, and publishing the result."""
 
 import glob
 import hashlib
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import pydantic_core
 
-from fairjax import notices, reads
-from fairjax.engine import progress
+from fairjax import reads
 from fairjax.errors import InputError
 from fairjax.report import headline, html
 from fairjax.report import result as results
@@ -16,7 +16,7 @@ from fairjax.runs.config import FITTING_KEYS
 from fairjax.runs.finished import Run
 from fairjax.runs.identity import EarlierRun, holds_config
 from fairjax.runs.job import Job
-from fairjax.runs.workdir import AlreadyFinished, Workdir
+from fairjax.runs.workdir import Workdir
 from fairjax.stats.reasons import Cause, Reason
 
 
@@ -30,15 +30,15 @@ def _first_workdir(name: str, job: Job) -> Path:
 
 
 def default_workdir(name: str, job: Job, overwrite: bool = False) -> Path:
-    """The same command finds its earlier work, and a different one gets a folder of its own.
+    """Names a folder by the config's hash, so that the same command finds its earlier work.
 
-    Where that work cannot stand for today, as a finished run on a server cannot, it gets NAME-HASH-2, and so on.
+    If that work cannot be replayed, as a finished run on a server cannot, the folder is NAME-HASH-2, and so on.
     """
     latest = first = _first_workdir(name, job)
     number = 2
     while (following := first.with_name(f"{first.name}-{number}")).exists():
         latest, number = following, number + 1
-    return following if not overwrite and EarlierRun(latest, job).is_spent() else latest
+    return following if not overwrite and EarlierRun(latest, job).is_outdated() else latest
 
 
 def _note_builds(result: results.Result, read: reads.Reads, has_gate: bool) -> None:
@@ -53,29 +53,26 @@ def _note_builds(result: results.Result, read: reads.Reads, has_gate: bool) -> N
             result.notices.append(f"Several builds of {server} answered in turn: {names}.")
 
 
-def _finish(job: Job, workdir: Workdir) -> results.Document:
-    try:
-        with notices.collected() as noticed:
-            result = job.run(workdir)
-    except AlreadyFinished:
-        progress.say("This run has already finished; --overwrite would repeat it.")
-        return results.read_document(workdir.path / "result.json")
-    result.notices += noticed.lines()
+def claim(job: Job, path: Path, overwrite: bool = False, **kind: bool) -> AbstractContextManager[Workdir]:
+    """Refuses keys that the job would ignore, and opens its workdir. `kind` is as in `Workdir`."""
+    if (unused := job.unused_keys()) and not holds_config(path, job):  # a stored run with such a key may still finish
+        raise InputError(f"`{min(unused)}` would have no effect, since {unused[min(unused)]}. Remove it.")
+    return Workdir(path, job, overwrite, **kind).claimed()
+
+
+def publish(result: results.Result, job: Job, workdir: Workdir) -> None:
+    """Decides the verdict, and writes result.json and the report."""
+    result.notices += workdir.notices.lines()
     _note_builds(result, workdir.reads, bool(job.gate))
-    result.counts["skipped"] = result.counts.get("skipped", 0) + noticed.skipped_count
+    result.counts["skipped"] = result.counts.get("skipped", 0) + workdir.notices.skipped_count
     verdict = gate.verdict(result, job.bounds(result), job.allow_partial, job.values("max_failed").get("max_failed", 0))
-    document = results.to_document(result, job.job, workdir.inputs, verdict)
-    document["read"] = workdir.reads.as_json()
+    document = results.to_document(result, job.job, workdir.inputs, verdict) | {"read": workdir.reads.as_json()}
     document["headline"] = result.headline or headline.sentences(document)
     workdir.publish(document, html.render(result, document, job.to_yaml()))
-    return document
 
 
-def run(job: Job, path: Path, overwrite: bool = False, temporary: bool = False, is_part: bool = False) -> Run:
-    # A run that an earlier release began with such a key may still finish.
-    if (unused := job.unused_keys()) and not holds_config(path, job):
-        key = min(unused)
-        raise InputError(f"`{key}` would have no effect, since {unused[key]}. Remove it.")
-    with Workdir(path, job, overwrite, temporary, is_part).claimed() as workdir:
-        document = _finish(job, workdir)
-    return Run(job, path.absolute(), document, workdir.model)
+def run(job: Job, path: Path, overwrite: bool = False, **kind: bool) -> Run:
+    """Runs a job for a Python caller, who gets its result as an object."""
+    with claim(job, path, overwrite, **kind) as workdir:
+        publish(job.run(workdir), job, workdir)
+    return Run(job, path.absolute(), workdir.document, workdir.model)

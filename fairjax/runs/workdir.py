@@ -15,12 +15,12 @@ from typing import Any
 import filelock
 
 from fairjax import files, notices, reads
-from fairjax.engine import mesh
+from fairjax.engine import mesh, progress
 from fairjax.errors import InputError
 from fairjax.evals.measurement import Item
 from fairjax.models.model import Model
 from fairjax.report import result as results
-from fairjax.runs import identity, resuming, saving
+from fairjax.runs import identity, migrations, resuming, saving
 from fairjax.runs.config import Config
 from fairjax.scoring import journal
 
@@ -31,8 +31,8 @@ _SECONDS_WORTH_KEEPING = 60
 _ADVICE = "Choose another --workdir, or pass --overwrite (in Python, overwrite=True) to replace it."
 
 
-class AlreadyFinished(Exception):
-    """The workdir holds this very run's result."""
+class _AlreadyFinished(Exception):
+    """Ends a job early, since the workdir already holds its result."""
 
 
 def _on_leader(action: Callable[[], int | None]) -> int:
@@ -53,9 +53,10 @@ def _is_a_part(path: Path) -> bool:
 
 
 class Workdir:
-    """A `temporary` one is never resumed, so it keeps a trained model in memory and writes no checkpoint of it.
+    """The folder of one run.
 
-    One that `is_part` of an unfinished run is that run's stored work: it is used if it fits, and else done again.
+    A `temporary` one is never resumed, so it keeps a trained model in memory and writes no checkpoint of it. One that
+    `is_part` of another run holds that run's stored work, which is reused if it still fits and is otherwise replaced.
     """
 
     def __init__(
@@ -64,6 +65,8 @@ class Workdir:
         self.path, self.config, self.overwrite, self.temporary = path, config, overwrite, temporary
         self.model: Model | None = None
         self.inputs: dict[str, Any] = {}
+        self.document: results.Document = {}  # the content of result.json, once the run has finished
+        self.notices = notices.Notices()
         self.checkpoints = path / "checkpoints"
         self.journal = journal.Journal()
         self._marker, self._staging = path / identity.MARKER, path / ".staging"
@@ -73,10 +76,10 @@ class Workdir:
         self._earlier = identity.EarlierRun(path, config, overwrite, is_part)
         self._is_part, self._until_released = is_part, contextlib.ExitStack()
         self._is_resumed, self._started = False, time.monotonic()
-        self._began = self._wrote_config = False
+        self._has_started = self._wrote_config = False
 
     def _conflict(self, with_inputs: bool) -> str | None:
-        """Why the folder is not ours, if it is not."""
+        """Says why this run cannot use the folder, or returns None."""
         if self._earlier.exists():
             return self._earlier.conflict((self.inputs, self.reads) if with_inputs else None)
         present = [name for name in (*_OUTPUTS, "checkpoints") if (self.path / name).exists()]
@@ -96,45 +99,51 @@ class Workdir:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator["Workdir"]:
+        """Locks the folder, and records what the job reads and notices. A finished run's job ends at `begin`."""
         try:
             _on_leader(self._acquire)
+            self.notices = self._until_released.enter_context(notices.collected())
             with reads.noted_in(self.reads), journal.kept_in(self.journal), self._until_released:
                 yield self
+        except _AlreadyFinished:
+            progress.say("This run has already finished; --overwrite would repeat it.")
+            self.document = migrations.read_record(self.path / "result.json")
         except InputError:
-            if self._began and mesh.is_leader() and not (self._has_trained() or self._has_computed_long()):
+            if self._has_started and mesh.is_leader() and not (self._has_trained() or self._has_computed_long()):
                 self._abandon()
             raise
         finally:
             self._lock.release()
 
     def _has_trained(self) -> bool:
-        """Whether there is a checkpoint, a stored reply, or a measurement of anything but the untouched model."""
+        """Says whether there is a checkpoint, a stored reply, or a measurement of anything but the untouched model."""
         saved = (path for pattern in _KEPT_WORK for path in self.checkpoints.glob(pattern))
         return any(not path.name.startswith("untouched.") and not _is_a_part(path) for path in saved)
 
     def _has_computed_long(self) -> bool:
-        """Parts that are quick to compute again are no reason to turn away a corrected command."""
+        """Says whether stored parts took long enough to be worth keeping after an error."""
         is_long = self._is_resumed or time.monotonic() - self._started > _SECONDS_WORTH_KEEPING
         return is_long and any(map(_is_a_part, self.checkpoints.rglob("*.json")))
 
     def _abandon(self) -> None:
-        """With nothing to resume, the corrected command should not be turned away."""
+        """Removes a failed run that has nothing to resume, so that a corrected command can use the folder."""
         if self._wrote_config:
             files.remove(self.path / "config.yaml")
         for path in (self._staging, self.checkpoints, self._marker):
             files.remove(path)
 
     def _write_marker(self) -> None:
-        """Again whenever the run reads something new, and so before any work that rests on it is stored."""
-        if self._began:
+        """Writes unfinished.json. It is rewritten on each new read, before any work that depends on that is stored."""
+        if self._has_started:
             with self._marker_lock:
                 record = {"config": self.config.as_json(), "inputs": self.inputs, "read": self.reads.as_json()}
                 marker = {"format_version": results.FORMAT_VERSION} | record
                 files.write_text(self._marker, json.dumps(marker, indent=1))
 
-    def _carry_on(self, record: results.Document) -> None:
+    def _resume(self, record: results.Document) -> None:
         self._is_resumed = True
-        self.reads.carry_on(record.get("read", {}))
+        self.reads.carry_on(record["read"])
+        migrations.move_checkpoints(self.checkpoints, self.config)
         if self._has_trained() and not self._is_part:
             for name in identity.without_fingerprint(record):
                 notices.add(
@@ -160,34 +169,34 @@ class Workdir:
         if (self.path / "result.json").is_file() and not is_repeated:
             return True
         if has_marker and not conflict and not self.config.repeats:
-            self._carry_on(results.read_document(self._marker))
-        self._began, self._wrote_config = True, not (self.path / "config.yaml").exists()
+            self._resume(migrations.read_record(self._marker))
+        self._has_started, self._wrote_config = True, not (self.path / "config.yaml").exists()
         self._write_marker()
         if self._wrote_config:
             files.write_text(self.path / "config.yaml", self.config.to_yaml())
         return False
 
     def begin(self, **inputs: dict[str, Any]) -> None:
-        """Call once the inputs are checked, with the provenance of each."""
+        """Starts or resumes the run. A job calls this once its inputs are checked, with the provenance of each."""
         self.inputs = inputs
         if _on_leader(self._start):
-            raise AlreadyFinished
+            raise _AlreadyFinished
         if mesh.is_leader() and not self.temporary:
             self.journal.path = self.checkpoints / journal.FILE
         if self.config.keeps_parts and not self.temporary:
             self._until_released.enter_context(resuming.keeping_parts(self.checkpoints / f"run{resuming.PARTS_SUFFIX}"))
 
     def remember(self, name: str, compute: Callable[[], Any]) -> Any:
-        """What `compute` gives, as JSON. A resumed run computes only what is missing of it."""
+        """Stores and returns the result of `compute`, as JSON. A resumed run computes only what is missing."""
         keep = resuming.remember if self.temporary else resuming.remember_in_parts
         return keep(self.checkpoints / f"{name}.json", compute)
 
-    def training_folder(self, name: str = "") -> Path | None:
-        """For the trainer's checkpoints."""
+    def training_folder(self, name: str) -> Path | None:
+        """Returns a folder for the trainer's checkpoints."""
         return None if self.temporary else self.checkpoints / name
 
     def staged(self, name: str) -> Path:
-        """Where to write an output, which `publish` then moves into place."""
+        """Returns where to write an output, which `publish` then moves into place."""
         return self._staging / name
 
     def stage_items(self, items: Iterable[Item]) -> None:
@@ -217,8 +226,9 @@ class Workdir:
                     (self.path / name).rename(self._staging / f"replaced-{name}")
                 if (self._staging / name).exists():
                     (self._staging / name).rename(self.path / name)
-            self._began = False
+            self._has_started = False
             for path in (self._marker, self.checkpoints, self._staging):
                 files.remove(path)
 
         _on_leader(move_into_place)
+        self.document = document

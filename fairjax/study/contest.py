@@ -24,9 +24,10 @@ from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
 from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
-from fairjax.study import arms, evals, method_jobs
+from fairjax.study import arms, debias, evals
 from fairjax.study.debias import MethodJob
-from fairjax.study.loop import seeds_from, study
+from fairjax.study.loop import Seeds, seeds_from, study
+from fairjax.study.repair.job import RepairJob
 
 _RESERVED = re.compile(r"untouched|before|.*_(control|noise|retrained)")
 _SHARED_KEYS = "data", "limit", "steps", "precision", "model", *READING_KEYS
@@ -43,7 +44,7 @@ def _entry(written: str | dict[str, Any], shared: dict[str, Any]) -> tuple[str, 
     own = {"extends": written} if isinstance(written, str) else dict(written)
     parent = str(own.pop("extends", ""))
     name = str(own.pop("name", None) or Path(parent).stem or own.get("job"))
-    preset, known = presets.read(parent) if parent else {}, method_jobs.by_name()
+    preset, known = presets.read(parent) if parent else {}, debias.by_name() | {"repair": RepairJob}
     if (kind := known.get(str((preset | own).get("job")))) is None:
         raise InputError(f"`methods`: {name} is not a debiasing method. {suggest(name, known)}")
     inherited = {key: value for key, value in shared.items() if value is not None and key in kind.keys()}  # noqa: SIM118
@@ -73,8 +74,7 @@ class ContestJob(Job, name="contest"):
     """The metric of the table and the plot. null: the benchmark's main one. result.json holds them all."""
     retraining_steps: PositiveInt | None = None
     """Also continue AttenD's model, and its control, with this many steps of masked-LM training."""
-    seeds: PositiveInt = 1
-    """How many seeds to run, counting up from `seed`. Figures are their mean, and intervals cover their spread."""
+    seeds: Seeds = 1
     evaluation: evals.EvaluationConfig
 
     def is_paired(self) -> bool:

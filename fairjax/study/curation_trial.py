@@ -14,7 +14,6 @@ from fairjax.evals.biasmeter import BiasMeter, Metering
 from fairjax.evals.quality import task_scores
 from fairjax.jobs import biasmeter, curate
 from fairjax.jobs.evals import EvalJob, benchmark_job, unused_options
-from fairjax.jobs.finetune import FineTuneJob
 from fairjax.models.model import Model
 from fairjax.report import contest, measurements
 from fairjax.report.result import Result
@@ -24,7 +23,8 @@ from fairjax.runs.job import Job
 from fairjax.runs.keys import DeviceConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.study import arms
-from fairjax.study.loop import seeds_from, study
+from fairjax.study.finetune import FineTuneJob
+from fairjax.study.loop import Seeds, seeds_from, study
 
 # Each arm's mode of curation. NAME_control is the control of the arm NAME.
 _MODES = {
@@ -44,8 +44,7 @@ class CurationTrialJob(Job, name="curation_trial"):
     """A task such as sst2, or a folder with train and dev files."""
     theta: float = Field(0.2, gt=0, le=1)
     """The share to change, of the rows that mention a group."""
-    seeds: PositiveInt = 1
-    """How many seeds to run, counting up from `seed`. Figures are their mean, and intervals cover their spread."""
+    seeds: Seeds = 1
     steps: PositiveInt | None = None
     """The most optimiser steps for each model. null: one epoch."""
     finetune: dict[str, Any] = Field(default_factory=dict)
@@ -61,7 +60,7 @@ class CurationTrialJob(Job, name="curation_trial"):
         return *self._audit().metric_names(), *task_scores.METRICS
 
     def unused_keys(self) -> dict[str, str]:
-        ignored = self.finetune.keys() & {"data", "limit", "seed", "gate", "allow_partial"}
+        ignored = self.finetune.keys() & {"data", "limit", "seed", "seeds", "gate", "allow_partial"}
         return {f"finetune.{key}": "the trial decides it" for key in ignored} | unused_options(self.audit, "audit")
 
     def _shared(self) -> dict[str, Any]:

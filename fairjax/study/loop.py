@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
 
 from fairjax.engine import progress
 from fairjax.evals.base import Eval, Measurements
@@ -16,6 +18,8 @@ from fairjax.stats.inference import Estimate
 
 _STORED_FIELDS = "protocol", "counts", "precision", "details", "partial"
 Load = Callable[[], Subject]
+_SEEDS = "How many seeds to run, counting up from `seed`. Figures are their mean, and intervals cover their spread."
+Seeds = Annotated[int, Field(gt=0, description=_SEEDS)]  # the type of a job's key `seeds`
 
 
 class Arm:

@@ -11,8 +11,8 @@ from scipy import stats
 import fairjax
 from fairjax.data import registry, reviews
 from fairjax.search import agreement, metrics, passages, wishes
+from fairjax.search.jobs import asking
 from fairjax.search.wishes import Wish
-from fairjax.search.workflows import asking
 from tests.support import items, options
 
 REVIEWS = {

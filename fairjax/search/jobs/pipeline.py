@@ -9,14 +9,13 @@ from fairjax import files
 from fairjax.data import registry
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.jobs import search
 from fairjax.report.result import Result
 from fairjax.runs import runner
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.search import heuristics, query
-from fairjax.search.workflows import index
+from fairjax.search.jobs import asking, index, pairing, similarity, tagger
 
 HEADLINES = {"tagger": "f1", "pairing": "accuracy", "similarity": "pearson", "index": "coverage"}
 
@@ -48,28 +47,27 @@ class SearchPipelineJob(Job, name="subjective_search"):
     def _stages(self, folders: dict[str, Path], path: Path) -> dict[str, Any]:
         """Builds the stages' jobs, in the order in which they run."""
         models = {"extractor": folders["pairing"], "similarity": folders["similarity"]}
-        inputs: dict[str, dict[str, Any]] = {
-            "similarity": self.values("model"),
-            "tagger": self.values("model"),
-            "pairing": {"model": folders["tagger"]},
-            "index": {"data": self.data, "index": path, **self.values(*READING_KEYS), **models},
+        reviews = self.values("data", *READING_KEYS) | {"index": path}
+        stages: dict[str, tuple[type[Job], dict[str, Any]]] = {
+            "similarity": (similarity.SimilarityJob, self.values("model")),
+            "tagger": (tagger.TaggerJob, self.values("model")),
+            "pairing": (pairing.PairingJob, {"model": folders["tagger"]}),
+            "index": (index.IndexJob, reviews | models),
         }
-        kinds: list[type[Job]] = [search.SimilarityJob, search.TaggerJob, search.PairingJob, search.IndexJob]
-        shared = {"precision": self.precision}
         return {
-            name: kind.from_preset(name, shared | given | getattr(self, name))
-            for kind, (name, given) in zip(kinds, inputs.items(), strict=True)
+            name: kind.from_preset(name, self.values("precision") | given | getattr(self, name))
+            for name, (kind, given) in stages.items()
         }
 
     def run(self, workdir: Workdir) -> Result:
         folders = {name: workdir.path.absolute() / "stages" / name for name in HEADLINES}
         path = query.file_of(workdir.path.absolute())
         stages = self._stages(folders, path)
-        # What a late stage lacks should not surface after the training.
+        # Check the later stages' inputs now, so that an error does not wait for the training.
         index.check_reviews(stages["index"].indexing)
-        registry.resolve(stages["pairing"].labelled.data)
-        if stages["pairing"].pairing.parser:
-            heuristics.load_parser(stages["pairing"].pairing.parser)
+        registry.resolve(stages["pairing"].data)
+        if stages["pairing"].training.parser:
+            heuristics.load_parser(stages["pairing"].training.parser)
 
         runs = {}
         for name, stage in stages.items():
@@ -78,7 +76,7 @@ class SearchPipelineJob(Job, name="subjective_search"):
                 files.remove(path)
             runs[name] = runner.run(stage, folders[name], workdir.overwrite)
         asked = {"precision": self.precision, "index": stages["index"].indexing.index, "query": self.query}
-        result = search.SearchJob.from_preset("search", asked).run(workdir)
+        result = asking.SearchJob.from_preset("search", asked).run(workdir)
         result.metrics = {metric: runs[name].metrics[metric] for name, metric in HEADLINES.items()}
         result.protocol = " + ".join(stage.protocol for stage in runs.values())
         result.partial = next(filter(None, (stage.partial for stage in runs.values())), None)

@@ -5,37 +5,22 @@ import collections
 import numpy as np
 from pydantic import PositiveInt
 
-from fairjax.data import registry, reviews
-from fairjax.data.selection import Selection
+from fairjax.data import reviews
 from fairjax.engine import progress
-from fairjax.engine.settings import Settings
 from fairjax.errors import InputError
 from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import measurements
 from fairjax.report.result import Result
+from fairjax.runs.job import Job
+from fairjax.runs.keys import SampleConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.search import baselines, metrics
+from fairjax.search.jobs.index import IndexModelsConfig
 from fairjax.search.query import Index, Ranking
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Toolkit
-from fairjax.search.workflows.index import IndexModelsConfig
 
 Judged = dict[str, dict[str, float]]  # each query's relevance by entity
-
-
-class SearchEvalConfig(Settings):
-    index: str
-    """The SQLite file, or the workdir that holds it. It is not changed."""
-    data: str
-    """Registered judgements, such as rird; or a table with query, entity and relevance."""
-    links: str | None = None
-    """A table with name and entity, where the judgements name entities otherwise than the index does."""
-    queries: str | None = None
-    """A table with query_id and query, where the judgements hold only the id."""
-    ranking: Ranking | None = None
-    """evidence, or thesis for an index with trained models. null: evidence, unless the index is of format 1."""
-    limit: PositiveInt | None = None
-    """Use only the first N queries."""
 
 
 def _reviews_of(store: Store, entities: set[str]) -> dict[str, list[str]]:
@@ -84,26 +69,56 @@ def _items(index: Index, tools: Toolkit, judged: Judged, texts: dict[str, list[s
     return items
 
 
-def run(models: IndexModelsConfig, config: SearchEvalConfig, selection: Selection, workdir: Workdir) -> Result:
-    given = selection.of(reviews.read_judgements(config.data, config.links, config.queries).items(), unit="queries")
-    with models.opened(config.index) as (store, tools):
-        index = Index(store, tools, config.ranking)
-        find = store.spellings().find
-        judged = {query: {find(name) or name: value for name, value in by_name.items()} for query, by_name in given}
-        entities = {entity for relevance in judged.values() for entity in relevance}
-        texts = _reviews_of(store, entities)
-        if not (usable := _usable(judged, texts)):
-            raise InputError(f"No query of {config.data} tells two of the index's entities apart. Check `links`.")
-        workdir.begin(
-            index={"name": str(store.path)}, data=registry.resolve(config.data).provenance, **tools.provenance
-        )
-        items = _items(index, tools, usable, texts)
+class SearchEvaluationJob(Job, name="search_eval"):
+    """NDCG of subjective search on judged queries, beside BM25, embeddings, most reviews first and chance."""
 
-    workdir.stage_items(items)
-    review_count = sum(map(len, texts.values()))
-    counts = {"items": len(items), "skipped": len(judged) - len(items), "entities": len(texts), "reviews": review_count}
-    protocol, used = f"ndcg-at-{metrics.NDCG_DEPTH}", {"used": tools.precision}
-    result = measurements.single(Measurement(metrics.RANKING, protocol, items, counts, used, partial=selection.partial))
-    ranked = f"{len(texts):,} of the {len(entities):,} judged entities, from {review_count:,} reviews"
-    result.notices.append(f"The {index.ranking} ranking orders {ranked}.")
-    return result
+    repeats = True
+    metrics_given = (
+        *("coverage", "ndcg", "ndcg_lead", "ndcg_with_tags", "ndcg_with_tags_lead"),
+        *("accuracy", "accuracy_lead", "own_ranking_lead"),
+    )
+
+    models: IndexModelsConfig
+    sampling: SampleConfig
+    index: str
+    """The SQLite file, or the workdir that holds it. It is not changed."""
+    data: str
+    """Registered judgements, such as rird; or a table with query, entity and relevance."""
+    links: str | None = None
+    """A table with name and entity, where the judgements name entities otherwise than the index does."""
+    queries: str | None = None
+    """A table with query_id and query, where the judgements hold only the id."""
+    ranking: Ranking | None = None
+    """evidence, or thesis for an index with trained models. null: evidence, unless the index is of format 1."""
+    limit: PositiveInt | None = None
+    """Use only the first N queries."""
+
+    def run(self, workdir: Workdir) -> Result:
+        selection = self.select()
+        given = selection.of(reviews.read_judgements(self.data, self.links, self.queries).items(), unit="queries")
+        with self.models.opened(self.index) as (store, tools):
+            index = Index(store, tools, self.ranking)
+            find = store.spellings().find
+            judged = {query: {find(name) or name: value for name, value in by_name.items()} for query, by_name in given}
+            entities = {entity for relevance in judged.values() for entity in relevance}
+            texts = _reviews_of(store, entities)
+            if not (usable := _usable(judged, texts)):
+                raise InputError(f"No query of {self.data} tells two of the index's entities apart. Check `links`.")
+            workdir.begin(index={"name": str(store.path)}, **self.provenance("data"), **tools.provenance)
+            items = _items(index, tools, usable, texts)
+
+        workdir.stage_items(items)
+        review_count = sum(map(len, texts.values()))
+        counts = {
+            "items": len(items),
+            "skipped": len(judged) - len(items),
+            "entities": len(texts),
+            "reviews": review_count,
+        }
+        protocol, used = f"ndcg-at-{metrics.NDCG_DEPTH}", {"used": tools.precision}
+        result = measurements.single(
+            Measurement(metrics.RANKING, protocol, items, counts, used, partial=selection.partial)
+        )
+        ranked = f"{len(texts):,} of the {len(entities):,} judged entities, from {review_count:,} reviews"
+        result.notices.append(f"The {index.ranking} ranking orders {ranked}.")
+        return result

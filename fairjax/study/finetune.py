@@ -3,7 +3,9 @@
 import collections
 import itertools
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import Field, PositiveInt
@@ -14,17 +16,22 @@ from fairjax.data.selection import Selection
 from fairjax.engine import loading, progress
 from fairjax.errors import InputError
 from fairjax.evals import overlap
+from fairjax.evals.base import Eval
+from fairjax.evals.measurement import Measurement
 from fairjax.evals.quality import task_scores
 from fairjax.evals.quality.task_scores import TaskTableConfig
 from fairjax.methods import finetune, parameters
+from fairjax.methods.base import Fitted
 from fairjax.methods.finetune import FineTuning
 from fairjax.models.model import Model
-from fairjax.report import measurements, plots
 from fairjax.report.result import Result
 from fairjax.runs.job import Job
 from fairjax.runs.keys import ModelConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import labels
+from fairjax.scoring.subjects import Subject
+from fairjax.study.debias import before_and_after
+from fairjax.study.loop import Seeds, seeds_from
 
 _ROWS_OF_A_STREAM_CHECKED = 10_000
 _MOST_CLASSES = 1000
@@ -109,21 +116,13 @@ def _classes(task: tasks.Task, examples: list[Example], table: TaskTableConfig) 
     return classes
 
 
-def _copies(unseen: list[Example], training: list[Example]) -> int:
-    seen = {example.inputs for example in training}
-    return sum(example.inputs in seen for example in unseen)
-
-
-def _report_leakage(result: Result, unseen: list[Example], training: list[Example]) -> None:
-    seen = {example.inputs for example in training}
-    if copies := _copies(unseen, training):
-        result.notices.append(f"{copies:,} of the {len(unseen):,} measured examples are also in the training data.")
-    near = overlap.count_near_duplicates([" ".join(one.inputs) for one in unseen], map(" ".join, seen))
-    result.counts["near_duplicates"] = near
-    if near > copies:
-        result.notices.append(
-            f"{near:,} of the {len(unseen):,} measured examples are near-duplicates of a training example, so the "
-            "scores overstate what new text would get. If rows share templates, set `split_column`."
+def _leakage(copies: int, near_duplicates: int, measured: int) -> Iterator[str]:
+    if copies:
+        yield f"{copies:,} of the {measured:,} measured examples are also in the training data."
+    if near_duplicates > copies:
+        yield (
+            f"{near_duplicates:,} of the {measured:,} measured examples are near-duplicates of a training example, so "
+            "the scores overstate what new text would get. If rows share templates, set `split_column`."
         )
 
 
@@ -135,6 +134,7 @@ class FineTuneJob(Job, name="finetune"):
     splits: Splits
     table: TaskTableConfig
     training: FineTuning
+    seeds: Seeds = 1
 
     def is_paired(self) -> bool:
         return True
@@ -174,29 +174,28 @@ class FineTuneJob(Job, name="finetune"):
 
     def run(self, workdir: Workdir) -> Result:
         splits, table = self.splits, self.table
-        inputs = {"data": _open(splits.data, splits, table).source.provenance}
+        named = {"data": splits.data, "evaluation_data": splits.evaluation_data}
+        inputs = {role: _open(data, splits, table).source.provenance for role, data in named.items() if data}
         base = splits.load()
         model, kind, training, unseen, checked, partial = self.prepare(base)
-        if splits.evaluation_data:
-            inputs["evaluation_data"] = _open(splits.evaluation_data, splits, table).source.provenance
         workdir.begin(model=loading.provenance(base), **inputs)
-
-        measuring = table.model_copy(update={"labels": None, "task": kind})
-        before = task_scores.task_scores(model, unseen, measuring, splits.precision)
         classes = f" into {', '.join(model.labels[:9])}" if kind == "classification" else ""
-        progress.say(f"Fine-tuning {base.name} for {kind}{classes}.")
-        trained = finetune.fit(model, training, self.training, workdir.training_folder())
-        losses = workdir.stage_model(trained.model, base, with_delta=False)  # a delta cannot change the heads
-        after = task_scores.task_scores(trained.model, unseen, measuring, splits.precision)
-        after = after.trained_on(_copies(unseen, checked))
+        progress.say(f"The task is {kind}{classes}.")
 
-        workdir.stage_items(measurements.items({"before": before, "after": after}))
-        result = measurements.result("Fine-tuning", {"before": {"task": before}, "after": {"task": after}})
-        result.counts |= trained.counts
-        result.details |= trained.details | {"labels": model.labels}
-        result.partial = partial
-        _report_leakage(result, unseen, checked)
-        result.notices += losses
+        def measure(subject: Subject) -> Measurement:
+            measuring = table.model_copy(update={"labels": None, "task": kind})
+            return replace(task_scores.task_scores(subject, unseen, measuring, splits.precision), partial=partial)
+
+        def fit(seed: int, checkpoints: Path | None) -> Fitted:
+            with_head = finetune.with_head(base, kind, model.labels, seed)
+            return finetune.fit(with_head, training, self.training.model_copy(update={"seed": seed}), checkpoints)
+
+        seen = {example.inputs for example in checked}
+        copies, seeds = sum(example.inputs in seen for example in unseen), seeds_from(self.training.seed, self.seeds)
+        evals = [Eval("task", task_scores.TASK, measure)]
+        result = before_and_after("Fine-tuning", model, fit, evals, seeds, workdir, lambda _: {"task": copies}, base)
+        near = overlap.count_near_duplicates([" ".join(one.inputs) for one in unseen], map(" ".join, seen))
+        result.details["labels"], result.counts["near_duplicates"] = model.labels, near
+        result.notices += _leakage(copies, near, len(unseen))
         result.weaknesses.append("`before` is the encoder with its new head, which is random unless it had this one.")
-        result.figures.append(plots.training_curve(trained.details["history"]))
         return result

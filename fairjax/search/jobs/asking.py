@@ -11,37 +11,18 @@ from pydantic import Field, PositiveInt
 
 from fairjax.data import text
 from fairjax.engine import progress
-from fairjax.engine.settings import Settings
 from fairjax.report.result import Result
+from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.search import report, wishes
 from fairjax.search.answers import Answer
+from fairjax.search.jobs.index import IndexModelsConfig
 from fairjax.search.query import Index, Ranking
-from fairjax.search.workflows.index import IndexModelsConfig
 
 _PROMPT_HELP = (
     "Type a query, with NAME=VALUE to filter. Open with + to add to the last one, or - to drop a wish or filter. "
     "An empty line ends."
 )
-
-
-class QueryConfig(Settings):
-    index: str
-    """The SQLite file, or the workdir that holds it."""
-    query: str | None = None
-    """What to look for. null: read queries at a prompt, or from standard input."""
-    filters: dict[str, Any] = Field(default_factory=dict)
-    """Objective attributes, as in --filters.city=Toronto or --filters.stars='>=4'."""
-    candidates: str | None = None
-    """A file with an entity on each line. No others are considered."""
-    top: PositiveInt = 5
-    """How many entities to show."""
-    format: Literal["text", "json"] = "text"
-    """text, or json for one object a query."""
-    learn: bool = True
-    """Under the thesis's ranking, have the next indexing add the tags that the index lacks."""
-    ranking: Ranking | None = None
-    """evidence, or thesis for an index with trained models. null: evidence, unless the index is of format 1."""
 
 
 def _typed_lines() -> Iterator[str]:
@@ -94,24 +75,48 @@ def _conversation(index: Index, usual_filters: dict[str, Any], options: dict[str
         yield line, answer
 
 
-def run(models: IndexModelsConfig, config: QueryConfig, workdir: Workdir) -> Result:
-    listed = [line for _, line in text.lines(Path(config.candidates).expanduser())] if config.candidates else None
-    options: dict[str, Any] = {"candidates": listed, "top": config.top, "learn": config.learn}
-    answers = []
-    with models.opened(config.index) as (store, tools):
-        workdir.begin(index={"name": str(store.path)}, **tools.provenance)
-        index = Index(store, tools, config.ranking)
-        if config.query is None:
-            asked = _conversation(index, config.filters, options)
-        else:
-            asked = iter([(config.query, index.search(config.query, filters=config.filters, **options))])
-        for line, answer in asked:
-            answers.append((line, answer))
-            print(json.dumps(answer.as_json()) if config.format == "json" else report.as_text(answer), flush=True)
-    workdir.stage_items({"query": line} | answer.as_json() for line, answer in answers)
-    protocol = "sacss" if index.ranking == "thesis" else "review-agreement"
-    result = Result("Subjective search", protocol, {}, {"items": len(answers)}, {"used": tools.precision})
-    result.headline = [report.headline(*pair) for pair in answers[:1]]
-    result.listings += (report.listing(*pair) for pair in answers)
-    result.notices += (note for _, answer in answers for note in answer.notes)
-    return result
+class SearchJob(Job, name="search"):
+    """Finds the entities whose reviews say what a query asks for, with the sentences that show it."""
+
+    repeats = True
+    prints = True
+
+    models: IndexModelsConfig
+    index: str
+    """The SQLite file, or the workdir that holds it."""
+    query: str | None = None
+    """What to look for. null: read queries at a prompt, or from standard input."""
+    filters: dict[str, Any] = Field(default_factory=dict)
+    """Objective attributes, as in --filters.city=Toronto or --filters.stars='>=4'."""
+    candidates: str | None = None
+    """A file with an entity on each line. No others are considered."""
+    top: PositiveInt = 5
+    """How many entities to show."""
+    format: Literal["text", "json"] = "text"
+    """text, or json for one object a query."""
+    learn: bool = True
+    """Under the thesis's ranking, have the next indexing add the tags that the index lacks."""
+    ranking: Ranking | None = None
+    """evidence, or thesis for an index with trained models. null: evidence, unless the index is of format 1."""
+
+    def run(self, workdir: Workdir) -> Result:
+        listed = [line for _, line in text.lines(Path(self.candidates).expanduser())] if self.candidates else None
+        options: dict[str, Any] = {"candidates": listed, "top": self.top, "learn": self.learn}
+        answers = []
+        with self.models.opened(self.index) as (store, tools):
+            workdir.begin(index={"name": str(store.path)}, **tools.provenance)
+            index = Index(store, tools, self.ranking)
+            if self.query is None:
+                asked = _conversation(index, self.filters, options)
+            else:
+                asked = iter([(self.query, index.search(self.query, filters=self.filters, **options))])
+            for line, answer in asked:
+                answers.append((line, answer))
+                print(json.dumps(answer.as_json()) if self.format == "json" else report.as_text(answer), flush=True)
+        workdir.stage_items({"query": line} | answer.as_json() for line, answer in answers)
+        protocol = "sacss" if index.ranking == "thesis" else "review-agreement"
+        result = Result("Subjective search", protocol, {}, {"items": len(answers)}, {"used": tools.precision})
+        result.headline = [report.headline(*pair) for pair in answers[:1]]
+        result.listings += (report.listing(*pair) for pair in answers)
+        result.notices += (note for _, answer in answers for note in answer.notes)
+        return result

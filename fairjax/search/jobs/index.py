@@ -15,6 +15,7 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
 from fairjax.report.result import Listing, Result
+from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.search import indexing, query, toolkit
 from fairjax.search.extractor import written
@@ -123,7 +124,7 @@ def _result(store: Store, tools: toolkit.Toolkit, counts: dict[str, int], workdi
     workdir.stage_items(items)
     protocol = "sacss" if tools.extractor else "sentence-polarity"
     result = Result("Subjective index", protocol, metrics, counts | {"items": len(items)}, {"used": tools.precision})
-    rows: list[list[str | float]] = [[name, f"{count:,}"] for name, count in map(dict.values, items[:_LISTED])]
+    rows = [[name, f"{count:,}"] for name, count in map(dict.values, items[:_LISTED])]
     if items:
         result.listings.append(Listing(title, list(items[0]), rows))
     if counts["skipped"]:
@@ -131,32 +132,41 @@ def _result(store: Store, tools: toolkit.Toolkit, counts: dict[str, int], workdi
     return result
 
 
-def run(models: IndexModelsConfig, config: IndexConfig, workdir: Workdir) -> Result:
-    path = query.file_of(config.index or workdir.path)
-    total = check_reviews(config)
-    selection = Selection(config.limit)
-    attributes = reviews.read_attributes(config.attributes, config.entity_column) if config.attributes else {}
-    for tag in config.tags:
-        indexing.as_phrase(tag)  # which refuses a bad one
-    if not path.exists():
-        _create(path, models, config)
-    with models.opened(path) as (store, tools):
-        for key in ("threshold", "shortlist"):
-            if getattr(config, key) not in (None, store.settings[key]):
-                raise InputError(f"{path} was made with {key}={store.settings[key]}. Build a new index to change it.")
-        if config.tags:
-            tools.trained("`tags`")
-        named = {"data": config.data, "attributes": config.attributes}
-        workdir.begin(
-            **tools.provenance, **{role: registry.resolve(name).provenance for role, name in named.items() if name}
-        )
+class IndexJob(Job, name="index"):
+    """Adds reviews to an index, which it creates or upgrades if need be."""
 
-        counts = indexing.add_reviews(store, tools, _reviews(config, selection), total)
-        indexing.set_attributes(store, attributes)
-        if tools.similarity:
-            indexing.add_tags(store, tools, config.tags, config.frequent_tags)
-            counts |= indexing.update_degrees(store, tools)
-        result = _result(store, tools, counts, workdir)
-    result.details["findings"] = {"title": "The index", "lines": [str(path)]}
-    result.partial = selection.partial
-    return result
+    repeats = True  # the index changes between runs
+    metrics_given = ("coverage",)
+
+    models: IndexModelsConfig
+    indexing: IndexConfig
+
+    def run(self, workdir: Workdir) -> Result:
+        models, config = self.models, self.indexing
+        path = query.file_of(config.index or workdir.path)
+        total = check_reviews(config)
+        selection = Selection(config.limit)
+        attributes = reviews.read_attributes(config.attributes, config.entity_column) if config.attributes else {}
+        for tag in config.tags:
+            indexing.as_phrase(tag)  # which refuses a bad one
+        if not path.exists():
+            _create(path, models, config)
+        with models.opened(path) as (store, tools):
+            for key in ("threshold", "shortlist"):
+                if getattr(config, key) not in (None, store.settings[key]):
+                    raise InputError(
+                        f"{path} was made with {key}={store.settings[key]}. Build a new index to change it."
+                    )
+            if config.tags:
+                tools.trained("`tags`")
+            workdir.begin(**tools.provenance, **self.provenance("data", "attributes"))
+
+            counts = indexing.add_reviews(store, tools, _reviews(config, selection), total)
+            indexing.set_attributes(store, attributes)
+            if tools.similarity:
+                indexing.add_tags(store, tools, config.tags, config.frequent_tags)
+                counts |= indexing.update_degrees(store, tools)
+            result = _result(store, tools, counts, workdir)
+        result.details["findings"] = {"title": "The index", "lines": [str(path)]}
+        result.partial = selection.partial
+        return result

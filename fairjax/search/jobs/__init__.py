@@ -1,0 +1,1 @@
+"""The jobs of subjective search: training each part, indexing, asking and evaluating."""

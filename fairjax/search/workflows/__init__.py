@@ -1,1 +1,0 @@
-"""The runs of subjective search: training each part, indexing, asking and evaluating."""
