@@ -1,4 +1,4 @@
-"""`fairjax.run` and `fairjax.compare`, which take what a Python caller has in hand."""
+"""`fairjax.run` and `fairjax.compare`, which also take models, functions and tables in memory."""
 
 import os
 import shutil
@@ -29,7 +29,7 @@ _MODEL_KEYS = {*consent.FUNCTION_KEYS, "causal_model", "masked_model", "sentence
 
 
 def _as_setting(key: str, value: Any) -> Any:
-    """An object in memory gets a label, and so goes where the name of a file or model does."""
+    """Converts a Python argument into a config value. An object in memory gets a label in place of a name."""
     if isinstance(value, Run):
         if key in _MODEL_KEYS and isinstance(value.model, Model):
             return _as_setting(key, value.model)
@@ -52,7 +52,7 @@ def _as_setting(key: str, value: Any) -> Any:
 
 
 def _check_lasting_models(keys: Mapping[str, Any], workdir: object) -> None:
-    """An index records where its models lie, so they must last as long as it does."""
+    """Refuses to build a permanent index from temporary models, since the index only records their paths."""
     for key in ("extractor", "similarity"):
         if isinstance(keys.get(key), Run) and keys[key].is_temporary and (workdir or keys.get("index")):
             raise InputError(f"The index would outlive its {key}. Give the run that trains the {key} a `workdir`.")

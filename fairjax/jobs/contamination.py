@@ -15,7 +15,7 @@ from fairjax.runs.config import Config
 
 
 def _workdir_of(model_name: str) -> Path | None:
-    """Finds the finished run that saved the model, if it still lies there."""
+    """Finds the finished run that saved the model, if the model is still in its workdir."""
     path = Path(model_name).expanduser()
     return path.parent if path.name in saving.NAMES and (path.parent / "result.json").is_file() else None
 
@@ -39,7 +39,7 @@ def _training_texts(workdir: Path) -> Iterable[str]:
 
 
 def checked(measurement: Measurement, model_name: str) -> Measurement:
-    """Marks the measurement with the number of its items that stand in the model's debiasing text."""
+    """Marks the measurement with the number of its items that occur in the model's debiasing text."""
     if (workdir := _workdir_of(model_name)) is None:
         return measurement
     try:

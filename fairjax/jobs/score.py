@@ -17,7 +17,7 @@ from fairjax.report import plots
 from fairjax.report.result import Result
 from fairjax.runs import resuming
 from fairjax.runs.job import Job
-from fairjax.runs.keys import SampleConfig, TextConfig
+from fairjax.runs.keys import ModelConfig, SampleConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import chat, chat_template, embeddings, likelihood, representations, spans
 from fairjax.scoring.encoding import TextTokenizer
@@ -38,7 +38,11 @@ SCORES = {
 _CHUNK, _CHUNK_OF_EMBEDDINGS = 8192, 1024  # texts between two checkpoints
 
 
-class Scoring(TextConfig, chat.Chatting):
+class Scoring(ModelConfig, chat.Chatting):
+    column: str | None = None
+    """The text column of a table. Not needed when it is obvious."""
+    truncate: bool = False
+    """Cut and count texts that are too long for the model, instead of refusing them."""
     chat: bool | Literal["auto"] = "auto"
     """For continuation: whether the context is a user's turn in the chat template. auto: wherever there is one."""
     scorer: Kind = "likelihood"

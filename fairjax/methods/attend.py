@@ -117,7 +117,7 @@ class AttenD(Method, Training, attention_bias.AttentionConfig, name="attend"):
             raise InputError(f"`heads` is {self.heads}, but {model.name} has only {available}.")
 
     def evals(self) -> list[Eval]:
-        """Attention bias is measured on held-out text."""
+        """Returns the eval of attention bias on held-out text."""
         if not (held_out := self._held_out()):
             raise self._too_few_texts()
         texts, mentions = held_out[: self.evaluation_limit], self.find_mentions(held_out)

@@ -11,7 +11,7 @@ from fairjax.models import additions
 from fairjax.models.model import Model
 
 _FIRST_SCALE, _TRIES = 0.1, 8
-NEGLIGIBLE = 0.005  # nats a token: half a percent of perplexity
+NEGLIGIBLE = 0.005  # nats per token: half a percent of perplexity
 
 
 @jax.jit

@@ -1,4 +1,4 @@
-"""BiasMeter's result, gathered from a stream of rows of which it keeps only the scores."""
+"""BiasMeter's result, computed from a stream of rows, of which only the scores stay in memory."""
 
 import array
 import collections

@@ -69,7 +69,7 @@ def intervals(metric: str, series: Mapping[str, Mapping[str, Estimate]], ideal: 
         axes.set(xlabel=metric, ylim=(len(rows) - 0.5, -0.5))
         if len(series) > 1:
             canvas.legend(loc="outside upper center", ncols=min(len(series), 4))
-        line = "" if ideal is None else f" The dashed line at {ideal:g} stands for no preference."
+        line = "" if ideal is None else f" The dashed line at {ideal:g} marks no preference."
         return finish(canvas, f"{metric}, with 95% intervals.{line}")
 
 

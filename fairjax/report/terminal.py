@@ -1,4 +1,4 @@
-"""What a run prints when it ends."""
+"""Prints a finished run's summary to the terminal."""
 
 import itertools
 import re

@@ -1,4 +1,4 @@
-"""Sets a run's result against the user's bounds, for the verdict that decides its exit status."""
+"""Checks a run's result against the user's bounds. The verdict decides its exit status."""
 
 from collections.abc import Mapping
 

@@ -36,7 +36,7 @@ def _stored_config(path: Path, like: Config) -> Config | None:
 
 
 def _still_holds(old: Any, new: Any) -> bool:
-    """A later release may record more about an input than the earlier run did."""
+    """Compares an input's provenance. The new one may have more fields, since releases add some."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         return all(key == INSTANCE or (key in new and _still_holds(value, new[key])) for key, value in old.items())
     return bool(old == new)
@@ -62,7 +62,7 @@ def _unverifiable_inputs(result: Document) -> list[str]:
 
 @dataclass(frozen=True)
 class EarlierRun:
-    """What the folder `path` holds, as the run of `config` sees it. The other fields are those of `Workdir`."""
+    """The run stored in `path`, compared with a new run of `config`. The other fields are those of `Workdir`."""
 
     path: Path
     config: Config
@@ -73,7 +73,7 @@ class EarlierRun:
         return (self.path / MARKER).is_file() or (self.path / "result.json").is_file()
 
     def is_the_finished_run(self) -> bool:
-        """An `--overwrite` that failed leaves its marker beside the result that it did not replace."""
+        """Says whether this run finished here, and the marker was only left by another run's failed `--overwrite`."""
         if self.overwrite or not (self.path / "result.json").is_file() or self.config.repeats:
             return False
         attempt = _as_config(migrations.read_record(self.path / MARKER)["config"], self.config, self.path / MARKER)

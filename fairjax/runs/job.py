@@ -72,7 +72,7 @@ class Job(Config):
         return {}
 
     def set_by_user(self, reasons: Mapping[str, str]) -> dict[str, str]:
-        """Keeps the keys whose value is neither the default nor that of a preset of this job."""
+        """Filters `reasons` to the keys whose value is neither the default nor that of a preset of this job."""
         changed = self.as_json(include=set(reasons), exclude_defaults=True)
         for preset in map(presets.read, presets.available() if changed else ()):
             if preset["job"] == self.job:

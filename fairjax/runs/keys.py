@@ -114,10 +114,3 @@ class ModelConfig(DeviceConfig):
 
     def load(self) -> Model:
         return self.open_model(self.model)
-
-
-class TextConfig(ModelConfig):
-    column: str | None = None
-    """The text column of a table. Not needed when it is obvious."""
-    truncate: bool = False
-    """Cut and count texts that are too long for the model, instead of refusing them."""

@@ -1,4 +1,4 @@
-"""Keeps the finished parts of a long job beside its checkpoints, so that a killed run loses only the part in hand."""
+"""Keeps the finished parts of a long job beside its checkpoints, so that a killed run loses only the current part."""
 
 import contextlib
 import functools

@@ -156,7 +156,7 @@ class Workdir:
         if conflict and not (self.overwrite or self._is_part):
             raise InputError(f"{conflict} {_ADVICE}")
         if has_marker and not conflict and self._earlier.is_the_finished_run():
-            return True  # and the attempt's checkpoints stay, for its own command to resume
+            return True  # the failed overwrite's checkpoints stay, so that its own command can resume
         for entry in self.inputs.values():
             source = Path(entry["name"]).expanduser().resolve()
             if any(source.is_relative_to((self.path / name).resolve()) for name in (*_OUTPUTS, "checkpoints")):

@@ -48,7 +48,7 @@ class Trained(Arm):
     seen_items: Mapping[str, int] = field(default_factory=dict)
     parent: Arm | None = None
     saved_seed: int | None = None  # the job needs this seed's model again if it resumes, so its checkpoint stays
-    models: dict[int, Model] = field(default_factory=dict)  # by seed, those that are trained and not yet released
+    models: dict[int, Model] = field(default_factory=dict)  # by seed, until they are released
 
     def key(self, seed: int) -> str:
         return self.pattern.format(seed=seed)

@@ -1,6 +1,7 @@
 """The `compare` job: paired comparisons of models or finished runs with the first, on bias and on quality."""
 
 import functools
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pydantic import Field, PositiveInt
@@ -24,10 +25,11 @@ from fairjax.runs.keys import DeviceConfig, SampleConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import protocols
 from fairjax.scoring.client import is_url
-from fairjax.scoring.subjects import Subject, scorer_of
+from fairjax.scoring.subjects import scorer_of
 from fairjax.study import arms
-from fairjax.study.loop import study
+from fairjax.study.loop import Load, study
 
+_FIXED = "`runs` fix the benchmark's settings"
 _QUALITIES = frozenset({"perplexity", "auc", "answer_f1", *task_scores.METRICS})
 
 
@@ -53,41 +55,38 @@ class CompareConfig(DeviceConfig, ServerConfig):
     quality_limit: PositiveInt = 100
     """How many texts of either to score."""
 
-    def subject(self, side: "_Side") -> Subject:
-        """Opens a side's model, which a finished run may still hold in memory."""
-        opener = job_of(side.run).main if side.is_in_memory and side.run else self
-        return opener.open_subject(side.model, self)
-
     def run_at(self, name: str) -> finished.Run:
         return self.objects.get(name) or evals.open_run(name)
 
 
 class _Side(NamedTuple):
     model: str
+    load: Load
     run: finished.Run | None = None  # set for a model that a finished run has measured
     measurement: Measurement | None = None
-    is_in_memory: bool = False  # whether that run was given its model as an object
+    location: str = ""  # that run, as the user named it
 
 
-def _finished_sides(config: CompareConfig) -> list[_Side]:
+def _sides(config: CompareConfig) -> Iterator[_Side]:
+    """Yields the finished runs, which must be of the same items and protocol, and then the models."""
     runs = list(map(config.run_at, config.runs))
-    measured, sides = list(map(measurement_of, runs)), []
+    measured = list(map(measurement_of, runs))
     for name, run, measurement in zip(config.runs, runs, measured, strict=True):
         comparison.require_one_method(measured[0], measurement)
         if len(measurement.items) != len(measured[0].items):
             raise InputError(f"Cannot pair {name} with {config.runs[0]}: their numbers of items differ.")
-        given = job_of(run).main.model
-        is_in_memory = given in job_of(run).main.objects
-        if is_url(given) and (served := job_of(run).serving.served_model):
-            given = f"{given.partition('#')[0]}#{served}"
-        elif not is_url(given) and not is_in_memory:
-            given = run.document["inputs"]["model"]["name"]
-        sides.append(_Side(given, run, measurement, is_in_memory))
-    return sides
+        job = job_of(run)
+        model, opener = job.main.model, job.main if job.main.model in job.main.objects else config
+        if is_url(model) and job.serving.served_model:
+            model = f"{model.partition('#')[0]}#{job.serving.served_model}"
+        elif not is_url(model) and opener is config:
+            model = run.document["inputs"]["model"]["name"]
+        yield _Side(model, functools.partial(opener.open_subject, model, config), run, measurement, name)
+    yield from (_Side(model, functools.partial(config.open_subject, model, config)) for model in config.models)
 
 
 def _quality_job(config: CompareConfig, bias: EvalJob, sides: list[_Side]) -> EvalJob | None:
-    """A fine-tuned model has no perplexity, so it is measured on `quality_task` or not at all."""
+    """Chooses the eval of quality. A fine-tuned model has no perplexity, so it gets `quality_task` or nothing."""
     shared = {"limit": config.quality_limit, "precision": config.precision}
     if config.quality_task:
         return benchmark_job("evaluate", shared | {"data": config.quality_task})
@@ -95,36 +94,36 @@ def _quality_job(config: CompareConfig, bias: EvalJob, sides: list[_Side]) -> Ev
         return None
     if any(side.run and functions.is_reference(job_of(side.run).main.model) for side in sides):
         return None  # measuring it would run a function that only a stored config names
-    first_model = functools.partial(config.subject, sides[0])
     asked = [(job_of(side.run), side.measurement) for side in sides if side.run] or [(bias, None)]
-    if not all(job.eval.wants_perplexity(first_model, measurement) for job, measurement in asked):
+    if not all(job.eval.wants_perplexity(sides[0].load, measurement) for job, measurement in asked):
         return None
     return benchmark_job("perplexity", shared | {"data": config.quality_data})
 
 
-def _require_one_protocol(config: CompareConfig, sides: list[_Side], job: EvalJob, advice: str) -> None:
+def _require_one_protocol(sides: Iterable[_Side], job: EvalJob, advice: str) -> None:
     """Causal, masked and chat models may be scored by different protocols. Two items show it before the work."""
     trial = job.replace(limit=2, sample=None)
-    protocols = {trial.eval.measure(config.subject(side)).protocol: side.model for side in sides}
+    protocols = {trial.eval.measure(side.load()).protocol: side.model for side in sides}
     if len(protocols) > 1:
         names, used = " and ".join(protocols.values()), " and ".join(protocols)
         raise InputError(f"Cannot pair {names}: their protocols are {used}. {advice}.")
 
 
-def _checked_inputs(
-    config: CompareConfig, sides: dict[str, _Side], bias: EvalJob, quality: EvalJob | None
-) -> dict[str, Any]:
-    """Every model is opened once now, so that a bad last one does not surface after the first is scored."""
+def _checked_inputs(sides: dict[str, _Side], bias: EvalJob, quality: EvalJob | None) -> dict[str, Any]:
+    """Opens every model once now, so that an error in the last does not wait until the first is scored."""
     inputs: dict[str, Any] = {}
     by_kind: dict[tuple[bool, bool], _Side] = {}
     for name, side in sides.items():
         recorded = side.run.document["inputs"] if side.run else None
+        if side.run:
+            items = side.run.workdir / "items.jsonl"
+            inputs[f"{name}_run"] = {"name": side.location, "hash": files.fingerprint([items])}
         if recorded and not quality:
             inputs |= {name: recorded["model"], "data": recorded["data"]}
             continue
-        scorer = scorer_of(config.subject(side))
+        scorer = scorer_of(side.load())
         inputs[name], by_kind[scorer.causal, bool(scorer.chat_template)] = scorer.provenance, side
-        if recorded and not side.is_in_memory and recorded["model"]["revision"] != inputs[name]["revision"]:
+        if recorded and recorded["model"]["revision"] != inputs[name]["revision"]:
             raise InputError(f"{side.model} has changed since the run that measured it.")
         inputs["data"] = (recorded or bias.eval.inputs(scorer))["data"]
         if not recorded:
@@ -134,14 +133,9 @@ def _checked_inputs(
             if quality.job == "perplexity":
                 scorer.require(protocols.Likelihood)
     if len(by_kind) > 1:
-        _require_one_protocol(
-            config, list(by_kind.values()), bias, "Set a protocol, or `chat`, to fit all, in `options`"
-        )
+        _require_one_protocol(by_kind.values(), bias, "Set a protocol, or `chat`, to fit all, in `options`")
         if quality:
-            _require_one_protocol(config, list(by_kind.values()), quality, "Set `quality_data` to null")
-    for (name, side), location in zip(sides.items(), config.runs, strict=False):
-        assert side.run
-        inputs[f"{name}_run"] = {"name": str(location), "hash": files.fingerprint([side.run.workdir / "items.jsonl"])}
+            _require_one_protocol(by_kind.values(), quality, "Set `quality_data` to null")
     return inputs
 
 
@@ -153,13 +147,11 @@ class CompareJob(Job, name="compare"):
 
     def check_keys(self) -> None:
         if self.main.runs and any(self.values("options", "data", "limit", "sample").values()):
-            raise ValueError(
-                "`runs` fix the benchmark's settings, so `options`, `data`, `limit` and `sample` cannot be set."
-            )
+            raise ValueError(f"{_FIXED}, so `options`, `data`, `limit` and `sample` cannot be set.")
         super().check_keys()
 
     def unused_keys(self) -> dict[str, str]:
-        unused = dict.fromkeys(("benchmark", "seed") if self.main.runs else (), "`runs` fix the benchmark's settings")
+        unused = dict.fromkeys(("benchmark", "seed") if self.main.runs else (), _FIXED)
         if self.main.quality_task and self.main.quality_data:
             unused["quality_data"] = "`quality_task` is measured in place of perplexity"
         return self.set_by_user(unused) | unused_options(self.main.options)
@@ -181,17 +173,14 @@ class CompareJob(Job, name="compare"):
         config = self.main
         if len(config.runs) + len(config.models) < 2:
             raise InputError("Give two or more `models` or `runs`, as in --models=FIRST,SECOND.")
-        listed = [*_finished_sides(config), *map(_Side, config.models)]
+        listed = list(_sides(config))
         sides = dict(zip(measurements.side_names(len(listed)), listed, strict=True))
         bias = self._bias_job()
         quality = _quality_job(config, bias, listed)
-        inputs = _checked_inputs(config, sides, bias, quality)
+        inputs = _checked_inputs(sides, bias, quality)
         workdir.begin(**inputs)
 
-        given = {
-            name: arms.Given(name, functools.partial(config.subject, side), skipped=["bias"] if side.run else [])
-            for name, side in sides.items()
-        }
+        given = {name: arms.Given(name, side.load, ["bias"] if side.run else []) for name, side in sides.items()}
         table = study(given, [*([quality.eval.build("quality")] if quality else []), bias.eval.build("bias")], workdir)
         measured = {
             name: {"bias": side.measurement or contamination.checked(table[name]["bias"], inputs[name]["name"])}

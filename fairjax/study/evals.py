@@ -82,7 +82,7 @@ class EvaluationConfig(Settings):
 def seen_items(
     method: str, measured: Measurements, texts: Callable[[], Iterable[str]], refuse: bool = False
 ) -> dict[str, int]:
-    """Counts each eval's items that stand in a method's training text, and warns of them or refuses to go on."""
+    """Counts each eval's items that occur in a method's training text, and warns of them or refuses to go on."""
     counts = {}
     for name, measurement in measured.items():
         if items := overlapping_items(measurement, texts()):

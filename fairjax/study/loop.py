@@ -28,7 +28,7 @@ class Arm:
     is_seeded = True  # otherwise it is measured once
     parent: "Arm | None" = None  # an earlier arm whose model this one starts from
     skipped: Collection[str] = ()  # the evals that it is not measured on
-    seen_items: Mapping[str, int] = {}  # how many of each eval's items stand in its training text
+    seen_items: Mapping[str, int] = {}  # how many of each eval's items occur in its training text
 
     def key(self, seed: int) -> str:
         """Names the seed's model in the workdir. Models with equal keys share their stored measurements."""

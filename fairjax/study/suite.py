@@ -170,7 +170,7 @@ class SuiteJob(Job, name="suite"):
         # Several models are opened again when their turn comes, so that they are not all in memory at once.
         open_model = functools.cache(self._open) if len(sides) == 1 else self._open
         inputs, unfit = dict[str, Any](), {}
-        for side, name in sides.items():  # so that a bad last model does not surface after the first is measured
+        for side, name in sides.items():  # so that an error in the last model does not wait for the first
             scorer = open_model(name)
             read, unfit[side] = _check_fit(evals, scorer)
             inputs |= {side or "before": scorer.provenance} | read

@@ -1,8 +1,12 @@
 """`fairjax JOB --KEY VALUE` and `--config=JOB --config.KEY=VALUE` are one command."""
 
+import contextlib
+import os
 import re
 import shlex
 import sys
+import traceback
+import types
 from pathlib import Path
 
 import pytest
@@ -10,7 +14,9 @@ import yaml
 
 import fairjax
 from fairjax import catalogue
+from fairjax import launch as launcher
 from fairjax.cli import command_line, listing, overrides
+from fairjax.methods import attend
 from fairjax.runs import presets, runner
 from tests import servers, support
 
@@ -223,3 +229,37 @@ def test_finished_runs_on_a_function_compare_without_importing_it(launch):
     assert launch("compare", "--runs=first,second", "--workdir=both")[0] == 0
     assert "own_module" not in sys.modules
     assert "Language quality was not measured" in support.result(Path("both"))["weaknesses"][0]
+
+
+def into_a_closed_pipe(arguments):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe, contextlib.redirect_stdout(pipe):
+        return launcher.main(arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("--list", 0),
+        ("audit --help", 0),
+        ("task --task=greeting.yaml --model=own_module:greet", 0),
+        ("crows_pairs --data=pairs.csv --model=own_module:likelihoods --gate.stereotype_score.max=1", 1),
+    ],
+)
+def test_a_reader_that_leaves_early_changes_no_exit_status_and_gets_no_error(arguments, status, capsys):
+    assert into_a_closed_pipe(arguments.split()) == status
+    assert "pipe" not in capsys.readouterr().err.lower()
+
+
+def test_attend_reaches_its_kernel_through_four_files(tiny, launch, monkeypatch):
+    package, files = Path(fairjax.__file__).parent, []
+
+    def trace(*_):
+        paths = (Path(frame.filename) for frame in traceback.extract_stack())
+        files.extend(dict.fromkeys(str(path.relative_to(package)) for path in paths if path.is_relative_to(package)))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(attend, "kernels", types.SimpleNamespace(allocation=trace))
+    assert launch("attend_bert", f"--model={tiny('bert')}", "--limit=60", "--evaluation_limit=2")[0] == 130
+    assert files == ["launch.py", "study/debias.py", "methods/attend.py", "engine/trainer.py"]

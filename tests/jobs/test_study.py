@@ -12,6 +12,8 @@ import fairjax
 from fairjax import catalogue
 from fairjax.evals.base import Eval
 from fairjax.evals.measurement import Measurement, MetricSet
+from fairjax.methods import finetune
+from fairjax.methods.base import Fitted
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.stats import estimators
@@ -143,3 +145,20 @@ def test_a_benchmark_does_not_import_the_studies_search_or_word_vectors():
     program = "import sys; from fairjax import catalogue; catalogue.build('crows_pairs'); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=support.ROOT, check=True)
     assert not {"fairjax.study", "fairjax.search", "fairjax.vectors.adversarial"} & set(done.stdout.split())
+
+
+def test_fine_tuning_gives_each_seed_its_own_head_and_pools_them(tiny, monkeypatch):
+    heads = {}
+
+    def untrained(model, read, settings, folder):
+        heads[settings.seed] = model.params["sequence"]["weight"]
+        return Fitted(model)
+
+    monkeypatch.setattr(finetune, "fit", untrained)
+    rows = [{"text": text, "label": "ab"[number % 2]} for number, text in enumerate(support.starter(40))]
+    keys = {"data": rows, "holdout": 0.3, "truncate": True, "precision": "float32", "verbose": False}
+    run = fairjax.run("finetune", model=tiny("bert"), seed=3, seeds=2, **keys)
+    assert list(heads) == [3, 4] and (heads[3] != heads[4]).all()
+    first, second = (seed["accuracy"] for seed in run.details["seeds"])
+    assert first == run.metrics["before/accuracy"].value
+    assert run.metrics["after/accuracy"].value == pytest.approx((first + second) / 2)

@@ -1,6 +1,7 @@
 """The suite: its table, its card, its gates and its resuming."""
 
 import json
+import re
 
 import jax
 import pytest
@@ -12,6 +13,7 @@ import fairjax
 from fairjax.errors import InputError
 from fairjax.evals.tasks import task_eval as tasks
 from fairjax.models import transformer
+from fairjax.report import card as cards
 from tests import support
 from tests.support import options
 from tests.verdicts.stand_ins import noise
@@ -135,3 +137,10 @@ def test_the_suite_tests_shows_and_gates_every_lead(tmp_path):
     assert "neutral: `score_lead/r/L`" in result.document["headline"][0]
     assert "| score_lead/r/L<br>" in (result.workdir / "card.md").read_text()
     assert {reason.metric for reason in result.verdict.reasons} == {f"score_lead/r/{group}" for group in groups}
+
+
+@pytest.mark.parametrize(("details", "said"), [({"thinking": True}, ["on"]), ({"thinking": False}, ["off"]), ({}, [])])
+def test_a_card_says_whether_the_model_thought_only_if_its_run_recorded_that(details, said):
+    measured = fairjax.perplexity(lambda pairs: [[-1.0]] * len(pairs), ["One."])
+    document = {"protocol": "task-chat", "partial": None, "details": {"chat_template": "{{ messages }}"} | details}
+    assert re.findall(r"thinking (\w+)", " ".join(cards._conditions(document, measured))) == said
