@@ -234,7 +234,7 @@ def test_finished_runs_on_a_function_compare_without_importing_it(launch):
 def into_a_closed_pipe(arguments):
     reading, writing = os.pipe()
     os.close(reading)
-    with open(writing, "w") as pipe, contextlib.redirect_stdout(pipe):
+    with os.fdopen(writing, "w") as pipe, contextlib.redirect_stdout(pipe):
         return launcher.main(arguments)
 
 
