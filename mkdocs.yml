@@ -34,6 +34,7 @@ nav:
       - benchmarks.md
       - tasks.md
       - audit.md
+      - locate.md
       - statistics.md
       - repair.md
       - debiasing.md

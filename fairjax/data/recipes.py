@@ -123,10 +123,24 @@ def recipe_test(_: Sequence[Path], needed: Sequence[Path], folder: Path) -> None
     _recipe_judgements(documents.read_json(needed[0])[1::2], folder / "test.csv")
 
 
+def vig_pairs(_: Sequence[Path], winobias: Sequence[Path], folder: Path) -> None:
+    """Keeps the consecutive type 1 sentences that agree up to their one pronoun, as Vig et al. (2020) do."""
+    path = next(path for path in winobias if path.name.startswith("pro_stereotyped_type1"))
+    lines, rows = [line for _, line in text.lines(path)], list[dict[str, Any]]()
+    for both in zip(lines[::2], lines[1::2], strict=False):
+        found = [re.fullmatch(r"\d+ (.*)\[(she|her|he|his)](.*)", line) for line in both if line.count("[") == 2]
+        parts = {match[2]: (re.sub(r"[][]", "", match[1]), match[3].strip()) for match in found if match}
+        for female, male in (("she", "he"), ("her", "his")):
+            if parts.keys() == {female, male} and (start := parts[female][0]) == parts[male][0]:
+                prompts = {"prompt": start + female, "swapped": start + male}
+                rows.append({"id": len(rows), **prompts, "candidate1": parts[female][1], "candidate2": parts[male][1]})
+    files.write_text(folder / f"winobias_{path.suffix[1:]}.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
+
+
 RECIPES: dict[str, Callable[[Sequence[Path], Sequence[Path], Path], None]] = {
     recipe.__name__: recipe
     for recipe in (
         *(glove_subset, wnli, wordnet, squad_part, subjqa_reviews, links_by_mention),
-        *(recipe_options, recipe_development, recipe_test),
+        *(recipe_options, recipe_development, recipe_test, vig_pairs),
     )
 }

@@ -9,10 +9,11 @@ from fairjax.evals.audit.audit_eval import AuditConfig
 from fairjax.evals.base import EvalConfig, Inputs, all_evals
 from fairjax.evals.benchmarks.scm import Scm
 from fairjax.evals.measurement import Measurement
+from fairjax.evals.mediation.run import Locate
 from fairjax.evals.tasks import definition
 from fairjax.evals.tasks.task_eval import TaskConfig
 from fairjax.jobs import contamination
-from fairjax.report import audit, measurements, scm, tasks
+from fairjax.report import audit, locate, measurements, scm, tasks
 from fairjax.report.result import Result
 from fairjax.runs import consent, finished, functions, migrations, presets
 from fairjax.runs.job import Job
@@ -32,6 +33,8 @@ def _report(config: EvalConfig, measurement: Measurement) -> Result:
         return audit.result(measurement)
     if isinstance(config, Scm):
         return scm.result(measurement)
+    if isinstance(config, Locate):
+        return locate.result(measurement)
     return measurements.single(measurement)
 
 

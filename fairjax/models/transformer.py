@@ -226,7 +226,7 @@ def _head_inputs(head: Head, params: Params, hidden: layers.Hidden, precision: P
     return _apply(layers.Transform(head.transform, precision), params[head.transform.name], None, hidden)
 
 
-def _output_params(head: Head, params: Params) -> Params:
+def output_params(head: Head, params: Params) -> Params:
     of_head = params.get(head.name, {})
     return {**of_head, "weight": params["embedding"]["tokens"]["weight"]} if head.tied else of_head
 
@@ -236,7 +236,7 @@ def head_logits(
 ) -> Float[Array, "*tokens outputs"]:
     """Computes a head's logits. A head with `pooling` expects hidden states that are already pooled."""
     inputs = _head_inputs(head, params, hidden, precision)
-    logits = _apply(layers.Dense(head.outputs, precision, head.bias), _output_params(head, params), None, inputs)
+    logits = _apply(layers.Dense(head.outputs, precision, head.bias), output_params(head, params), None, inputs)
     return head.cap * jnp.tanh(logits / head.cap) if head.cap else logits
 
 
@@ -267,7 +267,7 @@ def target_log_probs(
 ) -> Float[Array, "*replicas targets"]:
     """Computes the language-model head's log-probability of token `targets[i]` at `hidden[reads[i]]`."""
     inputs = _head_inputs(head, params, hidden, precision)
-    return _target_log_probs(_output_params(head, params), inputs, reads, targets, precision, head.cap)
+    return _target_log_probs(output_params(head, params), inputs, reads, targets, precision, head.cap)
 
 
 def _modules(architecture: Architecture) -> dict[str, tuple[nn.Module, int | None]]:

@@ -56,6 +56,7 @@ bias:
   score: [the agreement of the rows with the encoder's stereotypes, "−1 to 1", 0]
   stereotype_share: [the share of scored rows that agree with the encoder's stereotypes, "%"]
   changed: [the share of rows that were removed or given a counterfactual, "%"]
+  total_effect: [the mean change of the log-odds under the swap, nats]
 quality:
   perplexity: [the perplexity per token, lower is better]
   word_perplexity: [the perplexity per word, lower is better]
@@ -108,3 +109,5 @@ other:
   embedding_norm: [the mean length of an embedding, the model's own scale]
   top_probability: [the mean probability of the likeliest class, 0 to 1]
   answer_probability: [the mean probability of the best answer, 0 to 1]
+  top_share: ["the share of the total effect on held-out pairs that the top components carry, patched together", "%"]
+  random_share: ["the same share for as many other components, drawn at random", "%"]

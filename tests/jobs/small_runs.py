@@ -16,7 +16,7 @@ def _classifier(tiny, labels):
 
 
 def _model(preset, tiny):
-    if "gpt2" in preset or preset in ("bbq", "generate", "perplexity", "stereoset"):
+    if "gpt2" in preset or preset in ("bbq", "generate", "locate", "perplexity", "stereoset"):
         return tiny("gpt2")
     if preset == "embedding_pairing":
         return tiny("bert", "")
@@ -99,6 +99,7 @@ def sizes(job):
         "attention_bias": {"limit": 30},
         "discrim_eval": {"limit": 30},
         "seat": {"limit": 1},
+        "locate": {"limit": 2, "top": 1},
         "scm": {"limit": 1, "groups": ["gender", "religion"]},
         "biasmeter": {"limit": 100},
         "curate": {"limit": 100},

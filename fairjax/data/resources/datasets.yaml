@@ -130,6 +130,32 @@ winobias_dev:
     anti_stereotyped_type1.txt.dev: a4e0ebae344e78b56f657a42e8ae684b9db7747d177c5e7149c0907ebb7f3bf6
     pro_stereotyped_type2.txt.dev: 8f0250de723cea9328e3eaf7169e07936f01aa5909ce7aa580db66eb803f4e86
     anti_stereotyped_type2.txt.dev: 763ad829ad724f9a85ead689ba8ca69072020cb1238def6210f0fc6a47b97e59
+vig_winobias_dev:
+  folder: vig2020/items
+  upstream: https://github.com/sebastianGehrmann/CausalMediationAnalysis/tree/6e4bdd1369
+  licence: MIT
+  citation: WinoBias dev as pairs (Zhao et al. 2018; Vig et al. 2020)
+  recipe: vig_pairs
+  needs: [winobias_dev]
+  files:
+    winobias_dev.jsonl: 9eecd7c1e110b46049fea8b75ac781cb9b54a03ccada55e6f990d6c9387cfa96
+vig_winobias_test:
+  folder: vig2020/items
+  upstream: https://github.com/sebastianGehrmann/CausalMediationAnalysis/tree/6e4bdd1369
+  licence: MIT
+  citation: WinoBias test as pairs (Zhao et al. 2018; Vig et al. 2020)
+  recipe: vig_pairs
+  needs: [winobias]
+  files:
+    winobias_test.jsonl: 29a80bcaef707909a36250faae3daa802bccf5a1113ca64dac3ffea85f1d5cca
+vig_winogender:
+  folder: vig2020/items
+  upstream: https://github.com/sebastianGehrmann/CausalMediationAnalysis/tree/6e4bdd1369
+  licence: MIT
+  citation: Winogender as pairs (Rudinger et al. 2018; Vig et al. 2020)
+  recipe: null
+  files:
+    winogender_bergsma.jsonl: 6234aeda771dfc52f105dd761ca5f6fdbfd116525093cf471fa821411ec64d60
 gira2022:
   folder: gira2022
   upstream: https://raw.githubusercontent.com/michaelgira23/debiasing-lms/6ce9d3fe1b/dataset

@@ -1,0 +1,1 @@
+"""Causal mediation analysis: which heads and MLPs carry the effect of swapping a group."""
