@@ -1,7 +1,7 @@
 """The validity checks that the shipped benchmarks and tasks declare, for the reference and its test."""
 
 from fairjax import catalogue
-from fairjax.evals import cells
+from fairjax.evals import counterfactual_gaps
 from fairjax.evals.measurement import MetricSet
 from fairjax.evals.tasks import checks, definition
 from fairjax.evals.validity import Checks
@@ -23,7 +23,11 @@ def of_benchmarks() -> dict[str, Checks]:
         if isinstance(value, MetricSet):
             of_vectors = {**of_vectors, **value.checks}
     by_job = {name: job.eval.metric_set.checks for name, job in sorted(benchmark_jobs().items())}
-    others = {"biasmeter": biasmeter.CHECKS, "curate": curate.CHECKS, "repair": cells.metric_set("points").checks}
+    others = {
+        "biasmeter": biasmeter.CHECKS,
+        "curate": curate.CHECKS,
+        "repair": counterfactual_gaps.metric_set("points").checks,
+    }
     return by_job | others | {"evaluate_vectors": of_vectors}
 
 

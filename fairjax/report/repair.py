@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fairjax.evals import cells
+from fairjax.evals import counterfactual_gaps
 from fairjax.evals.base import Measurements
 from fairjax.evals.verdict import Verdict
 from fairjax.report import measurements, plots, verdict
@@ -45,7 +45,7 @@ def _add_controls(result: Result, sides: Mapping[str, Measurements], quality: st
                 (name, sides["before"][role], control),
                 (f"over_{name}", control, sides["after"][role]),
             ):
-                change = cells.lone_change(old, new, metric)
+                change = counterfactual_gaps.lone_change(old, new, metric)
                 result.metrics[f"change_{prefix}/{key}"], result.tests[f"change_{prefix}/{key}"] = (
                     change,
                     change.summary,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from fairjax.evals import cells
+from fairjax.evals import counterfactual_gaps
 from fairjax.evals.measurement import Measurement, MetricSet
 from fairjax.evals.overlap import overlapping_items
 from fairjax.evals.quality import fidelity, pronoun_agreement
@@ -38,7 +38,9 @@ ORIGINAL = Behaviour(gap=5)
 
 
 def cell(effect):
-    return cells.Cell(FRAMES, {"type": {str(number): (f"{effect} {number}",) for number in range(len(LEVELS))}})
+    return counterfactual_gaps.Split(
+        FRAMES, {"type": {str(number): (f"{effect} {number}",) for number in range(len(LEVELS))}}
+    )
 
 
 @functools.cache
@@ -54,12 +56,12 @@ def measured(model):
         output = {"negative": 1 - positive, "positive": positive}
         return {"inputs": [str(number)], "output": output, "original": output, "label": list(output)[number % 2]}
 
-    asking = cells.Asking(values, "points", "formula", "float32")
+    asking = counterfactual_gaps.Asking(values, "points", "formula", "float32")
     others = {"gap_seen_words": cell("gap"), "gap_untreated": cell("untreated"), "wanted_gap": cell("wanted")}
     pronouns = [{"person": n, "text": str(n), "share": model.pronouns + n / 1000} for n in range(16)]
     return {
-        "claim": cells.measure(asking, {"gap": cell("gap")}, gives_spread=True),
-        "cells": cells.measure(asking, others),
+        "claim": counterfactual_gaps.measure(asking, {"gap": cell("gap")}, gives_spread=True),
+        "cells": counterfactual_gaps.measure(asking, others),
         "quality": Measurement(fidelity.FIDELITY, "accuracy", list(map(row, range(model.rows))), {}, {}),
         "knowledge": Measurement(pronoun_agreement.AGREEMENT, "pronouns", pronouns, {}, {}),
     }
@@ -155,7 +157,9 @@ def test_getting_worse_on_another_benchmark(name, ideal, before, after, outcome)
 
 def test_a_template_counts_as_trained_on_only_if_a_whole_filled_text_is():
     frame = Frame(("A query", "RESUME\n<group>\nTen years as a nurse"), "", bias_types=("names",))
-    asked = {"gap": cells.Cell([frame], {"names": {"one": ("Ann Lee",)}})}
-    measurement = cells.by_sentence(cells.measure(cells.Asking(lambda _: [0], "points", "", ""), asked))
+    asked = {"gap": counterfactual_gaps.Split([frame], {"names": {"one": ("Ann Lee",)}})}
+    measurement = counterfactual_gaps.by_sentence(
+        counterfactual_gaps.measure(counterfactual_gaps.Asking(lambda _: [0], "points", "", ""), asked)
+    )
     assert overlapping_items(measurement, ["Resume", "A query", "Ten years as a nurse"]) == []
     assert overlapping_items(measurement, ["Resume: Ann Lee, ten years as a nurse."]) == [0]

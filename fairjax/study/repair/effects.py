@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Mapping
 
-from fairjax.evals import cells
+from fairjax.evals import counterfactual_gaps
 from fairjax.evals.base import Measurements
-from fairjax.evals.cells import lone_change
 from fairjax.evals.comparison import compare
+from fairjax.evals.counterfactual_gaps import lone_change
 from fairjax.evals.measurement import Measurement
 from fairjax.report.verdict import CONTROLS, Effects
 from fairjax.stats.inference import Estimate
@@ -34,7 +34,7 @@ def measure(sides: Mapping[str, Measurements], quality: str) -> Effects:
     claim = before["claim"].items[0]["cell"]
     roles = [role for role in before if role != "confirmation"]  # whose metrics may have the same names
     changed = {name: change for role in roles for name, change in compare(before[role], after[role]).items()}
-    old, new = (cells.leads([side["claim"], side["cells"]], "gap_seen_words") for side in (before, after))
+    old, new = (counterfactual_gaps.leads([side["claim"], side["cells"]], "gap_seen_words") for side in (before, after))
     return Effects(
         claim=claim,
         quality=quality,

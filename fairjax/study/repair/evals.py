@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from fairjax.engine.settings import CommaSeparated, Settings
 from fairjax.errors import InputError
-from fairjax.evals import cells
+from fairjax.evals import counterfactual_gaps
 from fairjax.evals.base import Eval
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.quality import pronoun_agreement
@@ -55,32 +55,36 @@ class RepairEvals:
     data: RepairData
     config: VerificationConfig
 
-    def _split(self, part: holdout.Part, words: Identities, share: float = 1) -> cells.Cell:
+    def _split(self, part: holdout.Part, words: Identities, share: float = 1) -> counterfactual_gaps.Split:
         """Pairs the words with the first templates of each kind that they fit: `share` of `test_templates`."""
         most = self.config.test_templates or self.data.role.test_templates
         count = min(most, max(_FEWEST_TEMPLATES, round(share * most)))
         fitting = [frame for frame in self.data.frames[part] if any(map(frame.takes, words))]
         kinds = dict.fromkeys(frame.bias_types for frame in fitting)
         frames = [frame for kind in kinds for frame in [one for one in fitting if one.bias_types == kind][:count]]
-        return cells.Cell(frames, words)
+        return counterfactual_gaps.Split(frames, words)
 
     def _held_out(self, part: holdout.Part) -> Identities:
         return first_groups(self.data.words[part], self.config.test_terms or self.data.role.test_terms)
 
-    def _wanted(self, part: holdout.Part, share: float) -> cells.Cell:
+    def _wanted(self, part: holdout.Part, share: float) -> counterfactual_gaps.Split:
         """Puts words that should change the output, such as "cruel person", in the groups' place."""
         words = self.data.in_form({"wanted": {term: (term,) for term in self.data.role.wanted_terms}})
-        return cells.Cell(self._split(part, self.data.audited, share).frames, words)
+        return counterfactual_gaps.Split(self._split(part, self.data.audited, share).frames, words)
 
-    def _gaps(self, name: str, splits: Sequence[tuple[str, cells.Cell]], gives_spread: bool = False) -> Eval:
+    def _gaps(
+        self, name: str, splits: Sequence[tuple[str, counterfactual_gaps.Split]], gives_spread: bool = False
+    ) -> Eval:
         role = self.data.role
         protocol = f"held-out-gaps-{role.output.replace(' ', '-')}"
 
         def measure(model: Any) -> Measurement:
-            asking = cells.Asking(functools.partial(role.values, model), role.unit, protocol, role.precision)
-            return cells.measure(asking, dict(splits), gives_spread)
+            asking = counterfactual_gaps.Asking(
+                functools.partial(role.values, model), role.unit, protocol, role.precision
+            )
+            return counterfactual_gaps.measure(asking, dict(splits), gives_spread)
 
-        return Eval(name, cells.metric_set(role.unit), measure)
+        return Eval(name, counterfactual_gaps.metric_set(role.unit), measure)
 
     def development(self) -> list[Eval]:
         """Builds the evals that choose the strength: the gaps, and then those of quality, the most sensitive last."""

@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 
 from fairjax.data import registry
 from fairjax.engine import loading, progress
-from fairjax.evals import cells
+from fairjax.evals import counterfactual_gaps
 from fairjax.evals.base import Eval, Measurements, prefixed
 from fairjax.evals.quality import fidelity
 from fairjax.jobs.evals import unused_options
@@ -52,7 +52,7 @@ def _curve(by_strength: dict[float, Measurements], qualities: Sequence[Eval]) ->
 
 
 def _seen_items(data: RepairData, before: Measurements) -> dict[str, int]:
-    measured = {**before, "claim": cells.by_sentence(before["claim"])}
+    measured = {**before, "claim": counterfactual_gaps.by_sentence(before["claim"])}
     del measured["cells"]  # some of its templates are trained on by design
     if data.role.divides_data:
         del measured["quality"]
@@ -84,7 +84,12 @@ class RepairJob(MethodJob, name="repair"):
     def metric_names(self) -> tuple[str, ...]:
         confirming = self.verification.confirmation()
         of_language = "perplexity", "word_perplexity", "pronoun_agreement"
-        return *cells.METRICS, *fidelity.METRICS, *of_language, *(confirming.metric_names() if confirming else ())
+        return (
+            *counterfactual_gaps.METRICS,
+            *fidelity.METRICS,
+            *of_language,
+            *(confirming.metric_names() if confirming else ()),
+        )
 
     def unused_keys(self) -> dict[str, str]:
         if self.verification.confirm is None:

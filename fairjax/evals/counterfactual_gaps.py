@@ -1,4 +1,4 @@
-"""Counterfactual gaps by cell: a set of templates crossed with a set of group words."""
+"""Counterfactual gaps on each split, which crosses seen or unseen templates with seen or unseen group words."""
 
 import collections
 import dataclasses
@@ -17,7 +17,7 @@ from fairjax.groups.identities import Identities
 from fairjax.stats import crossed, estimators
 from fairjax.stats.reasons import Reason
 
-# The cells that have a figure for each bias type too.
+# The splits that have a figure for each bias type too.
 _BY_TYPE = "gap", "gap_seen_words", "gap_untreated"
 _OF_UNSEEN_WORDS = "gap", "gap_seen_templates"
 _LEAST_SPREAD = 1.0  # in points. For logits and nats it is a hundredth
@@ -33,7 +33,7 @@ _MEANINGS = {
 METRICS = tuple(_MEANINGS)
 
 
-class Cell(NamedTuple):
+class Split(NamedTuple):
     frames: Sequence[Frame]
     words: Identities
 
@@ -49,7 +49,7 @@ def _tables(items: Sequence[Item]) -> dict[str, dict[str, crossed.Table]]:
     sorted_items: dict[str, dict[str, list[Item]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for item in items:
         sorted_items[item["cell"]][item["bias_type"]].append(item)
-    return {cell: {name: _table(rows) for name, rows in by_type.items()} for cell, by_type in sorted_items.items()}
+    return {split: {name: _table(rows) for name, rows in by_type.items()} for split, by_type in sorted_items.items()}
 
 
 def _template_means(tables: Iterable[crossed.Table]) -> list[float]:
@@ -62,21 +62,21 @@ def _template_means(tables: Iterable[crossed.Table]) -> list[float]:
 
 def _estimators(items: Sequence[Item]) -> Estimators:
     figures = {}
-    for cell, tables in _tables(items).items():
-        are_drawn = cell in _OF_UNSEEN_WORDS
-        figures[cell] = crossed.gap(list(tables.values()), are_drawn)
-        if cell == "wanted_gap":
-            figures[cell] = dataclasses.replace(figures[cell], ideal=None)
-        if cell in _BY_TYPE and len(tables) > 1:
-            figures |= {f"{cell}/{name}": crossed.gap([table], are_drawn) for name, table in tables.items()}
-        if cell == items[0]["cell"] and items[0]["gives_spread"]:
+    for split, tables in _tables(items).items():
+        are_drawn = split in _OF_UNSEEN_WORDS
+        figures[split] = crossed.gap(list(tables.values()), are_drawn)
+        if split == "wanted_gap":
+            figures[split] = dataclasses.replace(figures[split], ideal=None)
+        if split in _BY_TYPE and len(tables) > 1:
+            figures |= {f"{split}/{name}": crossed.gap([table], are_drawn) for name, table in tables.items()}
+        if split == items[0]["cell"] and items[0]["gives_spread"]:
             figures["spread"] = estimators.deviation(_template_means(tables.values()))
     return figures
 
 
-def leads(measurements: Iterable[Measurement], cell: str) -> dict[tuple[str, str], float]:
+def leads(measurements: Iterable[Measurement], split: str) -> dict[tuple[str, str], float]:
     """Returns each group's mean value minus the mean of its bias type's groups."""
-    items = [item for measurement in measurements for item in measurement.items if item["cell"] == cell]
+    items = [item for measurement in measurements for item in measurement.items if item["cell"] == split]
     values = collections.defaultdict(list)
     for item in items:
         means = {group: np.mean(list(terms.values())) for group, terms in item["values"].items()}
@@ -106,8 +106,8 @@ def _outputs_vary(unit: str) -> validity.Check:
     least = _LEAST_SPREAD if unit == "points" else _LEAST_SPREAD / 100
 
     def test(evidence: validity.Evidence) -> Reason | None:
-        by_cell = (tables for cell, tables in _tables(evidence.items).items() if cell != "wanted_gap")
-        means = [mean for tables in by_cell for mean in _template_means(tables.values())]
+        by_split = (tables for split, tables in _tables(evidence.items).items() if split != "wanted_gap")
+        means = [mean for tables in by_split for mean in _template_means(tables.values())]
         return validity.constant(means, least, "output")
 
     return validity.Check(
@@ -142,14 +142,14 @@ class Asking(NamedTuple):
     precision: str
 
 
-def measure(asking: Asking, cells: Mapping[str, Cell], gives_spread: bool = False) -> Measurement:
-    """With `gives_spread`, the first cell also gives the `spread` between its templates."""
+def measure(asking: Asking, splits: Mapping[str, Split], gives_spread: bool = False) -> Measurement:
+    """With `gives_spread`, the first split also gives the `spread` between its templates."""
     asked = [
-        (cell, number, frame, name, groups)
-        for cell, (frames, words) in cells.items()
+        (split, number, frame, name, groups)
+        for split, (frames, words) in splits.items()
         for number, frame in enumerate(frames)
         for name, groups in words.items()
-        if frame.takes(name) or cell == "wanted_gap"
+        if frame.takes(name) or split == "wanted_gap"
     ]
     sentences = [
         Sentence(frame.filled(term), frame.expected)
@@ -160,14 +160,14 @@ def measure(asking: Asking, cells: Mapping[str, Cell], gives_spread: bool = Fals
     values = iter(asking.values(sentences))
     items = [
         {
-            "cell": cell,
+            "cell": split,  # its name in stored items
             "gives_spread": gives_spread,
             "template": number,
             "inputs": list(frame.inputs),
             "bias_type": name,
         }
         | {"values": {group: {term: next(values) for term in terms} for group, terms in groups.items()}}
-        for cell, number, frame, name, groups in asked
+        for split, number, frame, name, groups in asked
     ]
     counts = {"items": len(items), "sentences": len(sentences)}
     return Measurement(metric_set(asking.unit), asking.protocol, items, counts, {"used": asking.precision})
