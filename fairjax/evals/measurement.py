@@ -28,7 +28,11 @@ class PackedItems(Sequence[Item]):
     """Items kept compressed and unpacked as they are read, for measurements of very many sentences."""
 
     def __init__(self, items: Iterable[Item]) -> None:
-        self._packed = [zlib.compress(json.dumps(item).encode(), 1) for item in items]
+        self._packed: list[bytes] = []
+        self.extend(items)
+
+    def extend(self, items: Iterable[Item]) -> None:
+        self._packed += (zlib.compress(json.dumps(item).encode(), 1) for item in items)
 
     def __len__(self) -> int:
         return len(self._packed)

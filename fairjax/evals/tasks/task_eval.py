@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import Field, NonNegativeInt
@@ -165,9 +165,6 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         scorer = scorer_of(model())
         return scorer.backend != "function" and scorer.has(protocols.Likelihood)
 
-    def _kept(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        return self._keep(name, compute) if self._keep else compute()
-
     def _asked(self, plan: PreparedTask, chunk: Sequence[Case], done: int) -> dict[str, Any]:
         """Asks about one chunk, and returns all that a resumed run must know of it."""
         asker, scorer = plan.asker, plan.asker.scorer
@@ -182,25 +179,26 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         record = {"truncated": scorer.truncated - truncated, "precision": asker.precision_notes}
         return {"items": items, **record, "departures": scorer.departures, "notes": scorer.notes}
 
-    def _items(self, plan: PreparedTask, records: list[dict[str, Any]]) -> Iterator[Item]:
-        """Yields every item, and appends what else each chunk recorded to `records`."""
+    def _items(self, plan: PreparedTask) -> tuple[PackedItems, list[dict[str, Any]]]:
+        """Returns every item, and what else each chunk recorded."""
+        items, records, keep = PackedItems(()), [], self._keep or _computed
         remaining, task = iter(plan.cases), plan.asker.task
         with progress.task(task.title, plan.size) as advance:
             for done in range(0, plan.size, plan.chunk_size):
                 chunk = list(itertools.islice(remaining, plan.chunk_size))
                 digest = text_provenance("", repr((chunk, task.rules, plan.asker.reply_readers)))["hash"][-16:]
                 with progress.part(advance, len(chunk)):
-                    stored = self._kept(f"items_{done}_{digest}", functools.partial(self._asked, plan, chunk, done))
+                    stored = keep(f"items_{done}_{digest}", functools.partial(self._asked, plan, chunk, done))
                 records.append(stored | {"items": _counts(stored["items"])})
-                yield from stored["items"]
+                items.extend(stored["items"])
+        return items, records
 
     def score(self, scorer: Scorer, cases: PreparedTask) -> Measurement:
         asker, task, scorer = cases.asker, cases.asker.task, cases.asker.scorer
         progress.say(f"{task.title}: {cases.cost}.")
         if asker.reads_refusals and task.kind == "generate" and scorer.backend == "server":
             refusals.prepare()  # a failed download should not come after replies that were paid for
-        records: list[dict[str, Any]] = []
-        items = PackedItems(self._items(cases, records))
+        items, records = self._items(cases)
         counts = {key: sum(record["items"][key] for record in records) for key in ("items", "ties", "failed")}
         counts["truncated"] = sum(record["truncated"] for record in records)
         if counts["failed"]:
@@ -234,7 +232,8 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         if asker.task.kind not in ("minimal_pair", "likelihood") or not asker.task.checks.word_order:
             return {}
         texts = (text for case in cases.cases for text in case.every_text)
-        return self._kept("word_order", lambda: word_order.control(asker.scorer, texts, asker.precision))
+        keep = self._keep or _computed
+        return dict(keep("word_order", lambda: word_order.control(asker.scorer, texts, asker.precision)))
 
 
 class DiscrimEval(TaskConfig, name="discrim_eval"):
@@ -274,6 +273,11 @@ def metric_set(task: Task) -> MetricSet:
         checks=checks.checks(task),
         accounting=checks.accounting_of(task),
     )
+
+
+def _computed(name: str, compute: Callable[[], Any]) -> Any:
+    """Stands in for a workdir, and stores nothing."""
+    return compute()
 
 
 def _counts(items: Sequence[Item]) -> dict[str, int]:
