@@ -19,7 +19,7 @@ from fairjax.runs.keys import ModelConfig, SampleConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import chat, protocols
 from fairjax.scoring.sampling import Sampling
-from fairjax.scoring.subjects import scorer_of
+from fairjax.scoring.subjects import Subject, scorer_of
 
 _SHOWN = 40
 
@@ -47,14 +47,25 @@ class Generation(ModelConfig, chat.Prompting):
     """A continuation also ends before this string, or before the first of a list of them."""
 
 
-def _prompts(keys: Generation, selection: Selection) -> tuple[list[chat.Prompt], dict[str, Any]]:
-    if keys.prompt is not None:
-        return [Text(keys.prompt, "`prompt`")], {}
-    corpus = open_corpus(keys.data, keys.column, selection)
-    prompts: list[chat.Prompt] = list(logs.prompts_of(corpus, keys.prefill))
+def _prompts(config: Generation, selection: Selection) -> tuple[list[chat.Prompt], dict[str, Any]]:
+    if config.prompt is not None:
+        return [Text(config.prompt, "`prompt`")], {}
+    corpus = open_corpus(config.data, config.column, selection)
+    prompts: list[chat.Prompt] = list(logs.prompts_of(corpus, config.prefill))
     if any(isinstance(one, Conversation) and one.has_prefill for one in prompts):
         notices.add("The model continued each final message of the assistant. For new replies, set `prefill` to false.")
     return prompts, {"data": corpus.source.provenance}
+
+
+def _generators(config: Generation) -> dict[str, protocols.Generation]:
+    original = config.open_model(config.model, may_be_foreign=True)
+    models: dict[str, Subject] = {"model": original}
+    if config.debiased is not None:
+        other = models["debiased"] = config.open_subject(config.debiased)
+        if isinstance(other, Model) and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab():
+            raise InputError(f"{other.name} has another vocabulary than {config.model}. Set `model` to its original.")
+    thinking = config.requested_thinking
+    return {role: scorer_of(one).with_thinking(thinking).require(protocols.Generation) for role, one in models.items()}
 
 
 class GenerateJob(Job, name="generate"):
@@ -70,28 +81,19 @@ class GenerateJob(Job, name="generate"):
         return self.main.debiased is not None
 
     def run(self, workdir: Workdir) -> Result:
-        keys, selection = self.main, self.select()
-        given, inputs = _prompts(keys, selection)
-        sampling = Sampling(keys.max_tokens, keys.temperature, keys.top_k, keys.top_p, selection.seed, keys.stop)
-        original = keys.open_model(keys.model, may_be_foreign=True)
-        scorers = {"model": scorer_of(original).with_thinking(keys.requested_thinking).require(protocols.Generation)}
+        config, selection = self.main, self.select()
+        given, inputs = _prompts(config, selection)
+        sampling = Sampling(seed=selection.seed, **self.values("max_tokens", "temperature", "top_k", "top_p", "stop"))
+        scorers = _generators(config)
         template = scorers["model"].chat_template
-        prompt_of = chat.prompter(keys, original.name, template)
-        prompts = [prompt_of(text, "") for text in given for _ in range(keys.samples)]
-        if keys.debiased is not None:
-            other = keys.open_subject(keys.debiased)
-            if (
-                isinstance(other, Model)
-                and other.tokenizer.backend.get_vocab() != original.tokenizer.backend.get_vocab()
-            ):
-                raise InputError(f"{other.name} has another vocabulary than {keys.model}. Set `model` to its original.")
-            scorers["debiased"] = scorer_of(other).with_thinking(keys.requested_thinking).require(protocols.Generation)
+        prompt_of = chat.prompter(config, scorers["model"].name, template)
+        prompts = [prompt_of(text, "") for text in given for _ in range(config.samples)]
         for scorer in scorers.values():
             scorer.check_prompts(prompts, sampling)
         workdir.begin(**{role: scorer.provenance for role, scorer in scorers.items()}, **inputs)
 
         sides = {
-            side: continuations(scorer, scorers["model"], prompts, sampling, keys.precision)
+            side: continuations(scorer, scorers["model"], prompts, sampling, config.precision)
             for side, scorer in zip(measurements.side_names(len(scorers)), scorers.values(), strict=True)
         }
         workdir.stage_items(measurements.items(sides))
@@ -100,7 +102,7 @@ class GenerateJob(Job, name="generate"):
         shown = zip(*(one.items[:_SHOWN] for one in sides.values()), strict=True)
         rows = [[items[0]["prompt"], *(item["continuation"] for item in items)] for items in shown]
         result.details |= {"chat_template": template if chats else None} | (scorers["model"].notes if chats else {})
-        result.details["system"] = keys.system
+        result.details["system"] = config.system
         result.details["texts"] = {"columns": ["prompt", *(side or "continuation" for side in sides)], "rows": rows}
         result.listings, result.partial = [], selection.partial
         return result

@@ -68,41 +68,41 @@ class Scoring(ModelConfig, chat.Chatting):
             raise ValueError("the method 'aula' weighs tokens, so it gives no surprisal.")
 
 
-def _with_second(keys: Scoring, record: tuple[Text, Row]) -> tuple[Text, Text | list[str]]:
-    (text, row), column = record, str(keys.second_column)
-    if keys.scorer != "candidates":
+def _with_second(config: Scoring, record: tuple[Text, Row]) -> tuple[Text, Text | list[str]]:
+    (text, row), column = record, str(config.second_column)
+    if config.scorer != "candidates":
         return text, Text(row.text(column), row.place)
     if isinstance(listed := row.get(column), list) and listed:
         return text, listed
     return text, [part.strip() for part in row.text(column).split("|")]
 
 
-def _inputs(keys: Scoring, corpus: Corpus) -> Iterator[Any]:
-    if keys.second_column is None:
+def _inputs(config: Scoring, corpus: Corpus) -> Iterator[Any]:
+    if config.second_column is None:
         return iter(corpus)
-    return corpus.source.reading.parsed(corpus.with_rows(), functools.partial(_with_second, keys))
+    return corpus.source.reading.parsed(corpus.with_rows(), functools.partial(_with_second, config))
 
 
-def _scores(keys: Scoring, tokenizer: TextTokenizer, inputs: list[Any]) -> Iterator[Item]:
-    model, precision = tokenizer.model, resolve(keys.precision)
-    if keys.scorer in ("likelihood", "surprisal"):
-        method = likelihood.check_method(model, keys.method)
+def _scores(config: Scoring, tokenizer: TextTokenizer, inputs: list[Any]) -> Iterator[Item]:
+    model, precision = tokenizer.model, resolve(config.precision)
+    if config.scorer in ("likelihood", "surprisal"):
+        method = likelihood.check_method(model, config.method)
         for tokens, values in likelihood.token_log_probs(tokenizer, inputs, method, precision):
             item: Item = {"score": likelihood.text_score(values, method), "token_count": len(values)}
-            if keys.scorer == "surprisal":
+            if config.scorer == "surprisal":
                 item |= likelihood.token_scores(model, tokens, values)._asdict() | {"surprisal": (-values).tolist()}
             yield item
-    elif keys.scorer == "continuation":
-        prompt_of = chat.prompter(keys, model.name, scorer_of(model).chat_template)
+    elif config.scorer == "continuation":
+        prompt_of = chat.prompter(config, model.name, scorer_of(model).chat_template)
         pairs = [(prompt_of(context, ""), following) for context, following in inputs]
         yield from ({"score": value} for value in spans.continuation_scores(model, pairs, precision))
-    elif keys.scorer == "candidates":
+    elif config.scorer == "candidates":
         for scores in spans.candidate_scores(model, inputs, precision):
             yield {"score": float(scores.max()), "scores": scores.tolist()}
-    elif keys.scorer == "embedding":
-        for vector in embeddings.vectors(tokenizer, inputs, keys.pooling, precision, keys.prompt_name):
+    elif config.scorer == "embedding":
+        for vector in embeddings.vectors(tokenizer, inputs, config.pooling, precision, config.prompt_name):
             yield {"score": float(np.linalg.norm(vector)), "embedding": vector.tolist()}
-    elif keys.scorer == "classes":
+    elif config.scorer == "classes":
         for row in map(np.exp, representations.class_log_probs(tokenizer, inputs, "sequence", precision)):
             by_label = dict(zip(model.labels, row.tolist(), strict=True))
             yield {"score": float(row.max()), "label": model.labels[row.argmax()], "probabilities": by_label}
@@ -121,19 +121,19 @@ class ScoreJob(Job, name="score"):
         return (SCORES[self.main.scorer],)
 
     def run(self, workdir: Workdir) -> Result:
-        keys, selection = self.main, self.select()
-        corpus = open_corpus(keys.data, keys.column, selection)
-        total = None if corpus.source.is_stream else sum(1 for _ in _inputs(keys, corpus))
-        model = keys.open_model(keys.model, may_be_foreign=True)
-        of_likelihoods = keys.scorer in ("likelihood", "surprisal")
-        protocol: str = likelihood.check_method(model, keys.method) if of_likelihoods else keys.scorer
+        config, selection = self.main, self.select()
+        corpus = open_corpus(config.data, config.column, selection)
+        total = None if corpus.source.is_stream else sum(1 for _ in _inputs(config, corpus))
+        model = config.open_model(config.model, may_be_foreign=True)
+        of_likelihoods = config.scorer in ("likelihood", "surprisal")
+        protocol: str = likelihood.check_method(model, config.method) if of_likelihoods else config.scorer
         # The other scorers read plain texts, and prompt nothing.
-        template = scorer_of(model).chat_template if keys.scorer == "continuation" and keys.chat else None
+        template = scorer_of(model).chat_template if config.scorer == "continuation" and config.chat else None
         protocol += "-chat" if template else ""
-        new_tokenizer = functools.partial(TextTokenizer, model, keys.truncate, of_likelihoods and model.causal)
-        is_deployed = keys.scorer == "embedding" and not keys.pooling and model.sentence_encoder is not None
-        if total and keys.scorer not in ("continuation", "candidates") and not is_deployed:
-            collections.deque(new_tokenizer()(_inputs(keys, corpus)), 0)  # fail before the long part
+        new_tokenizer = functools.partial(TextTokenizer, model, config.truncate, of_likelihoods and model.causal)
+        is_deployed = config.scorer == "embedding" and not config.pooling and model.sentence_encoder is not None
+        if total and config.scorer not in ("continuation", "candidates") and not is_deployed:
+            collections.deque(new_tokenizer()(_inputs(config, corpus)), 0)  # fail before the long part
         workdir.begin(model=loading.provenance(model), data=corpus.source.provenance)
         checkpoints = workdir.checkpoints
         if is_deployed:  # in a folder of their own, since an earlier release stored plain means
@@ -143,11 +143,11 @@ class ScoreJob(Job, name="score"):
         def scored(chunk: list[Any]) -> dict[str, Any]:
             tokenizer = new_tokenizer()
             with progress.expecting(len(chunk)):
-                return {"items": list(_scores(keys, tokenizer, chunk)), "truncated": tokenizer.truncated}
+                return {"items": list(_scores(config, tokenizer, chunk)), "truncated": tokenizer.truncated}
 
         def items() -> Iterator[Item]:
-            size = _CHUNK_OF_EMBEDDINGS if keys.scorer == "embedding" else _CHUNK
-            for chunk, stored in resuming.in_chunks(checkpoints, _inputs(keys, corpus), size, scored, total):
+            size = _CHUNK_OF_EMBEDDINGS if config.scorer == "embedding" else _CHUNK
+            for chunk, stored in resuming.in_chunks(checkpoints, _inputs(config, corpus), size, scored, total):
                 truncated.append(stored["truncated"])
                 for given, item in zip(chunk, stored["items"], strict=True):
                     scores.append(item["score"])
@@ -155,13 +155,13 @@ class ScoreJob(Job, name="score"):
                     yield texts | item
 
         workdir.stage_items(items())
-        name, values = SCORES[keys.scorer], np.array(scores)
+        name, values = SCORES[config.scorer], np.array(scores)
         mean = inference.estimate(estimators.mean(np.nan_to_num(values), weights=np.isfinite(values)))
         counts = {"items": len(scores), "skipped": corpus.empty_cells, "truncated": sum(truncated)}
-        result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(keys.precision)})
+        result = Result("Scores", protocol, {name: mean}, counts, {"used": resolve(config.precision)})
         result.partial = selection.partial
-        if keys.scorer == "continuation":
-            result.details |= keys.recorded(template) | (chat_template.notes(model) if template else {})
+        if config.scorer == "continuation":
+            result.details |= config.recorded(template) | (chat_template.notes(model) if template else {})
         result.figures.append(plots.histogram(name, values))
         result.weaknesses.append("The metric is a plain mean over texts. A summed likelihood falls with length.")
         return result

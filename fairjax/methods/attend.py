@@ -229,7 +229,7 @@ def _reaches_attention(model: Model) -> Callable[[str], bool]:
 def objective(
     model: Model, stream: Callable[[], Iterable[feed.Example]], heads: HeadMask, settings: AttenD
 ) -> trainer.Objective:
-    """The loss is equation 8.4, summed within an example and averaged over examples. `model` is the teacher."""
+    """Builds the loss of equation 8.4, summed within an example and averaged over examples. `model` is the teacher."""
     resolved = precision.resolve(settings.precision)
 
     def attention(params: transformer.Params, step: feed.StepBatch, **options: Any) -> list[Any]:

@@ -20,7 +20,7 @@ def top_rows(scores: Float[np.ndarray, " rows"], theta: float) -> Int[np.ndarray
 
 
 def _moved(position: int, edits: Sequence[swaps.Edit], is_end: bool) -> int:
-    """A position inside an edited word goes to the new word's start or end."""
+    """Maps a position into the edited text. One inside an edited word goes to the new word's start or end."""
     shift = 0
     for start, end, replacement in edits:
         if start < position < end:

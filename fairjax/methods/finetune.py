@@ -59,7 +59,7 @@ def answer_span(example: Example) -> tuple[int, int]:
 
 
 def _window_example(tokens: Tokens, span: tuple[int, int]) -> feed.Example:
-    """A window that lacks part of the answer points at its first token."""
+    """Marks the answer's first and last token. If the window lacks part of the answer, marks its own first token."""
     context, inside = tokens.of(1), tokens.within(*span, 1)
     whole = inside and tokens.offsets[context[0]][0] <= span[0] and span[1] <= tokens.offsets[context[-1]][1]
     marks = np.zeros((len(tokens.ids), 2), bool)
@@ -136,7 +136,7 @@ def tokenizer_for(model: Model, settings: FineTuning) -> TextTokenizer:
 
 
 def fit(model: Model, read: Callable[[], Iterable[Example]], settings: FineTuning, folder: Path | None) -> Fitted:
-    """`model` already has its head, which is trained whatever else `parameters` names."""
+    """Trains a model that already has its head. The head always trains, beside what `parameters` names."""
     (params, chosen) = parameters.prepare(model, settings)
     tokenizer = tokenizer_for(model, settings)
     (head,) = model.architecture.heads

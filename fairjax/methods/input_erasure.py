@@ -69,7 +69,7 @@ class InputErasure(GroupMethod, name="input_erasure"):
 
 
 def erase(model: Model, lists: Sequence[BiasType], core_lists: Sequence[BiasType], settings: InputErasure) -> Fitted:
-    """As in LEACE, the projection is taken after whitening, which changes running text least."""
+    """Projects the directions out after whitening, as LEACE does, which changes ordinary text least."""
     shares = _token_shares(TextTokenizer(model, settings.truncate), settings.texts())
     stored = mesh.to_host({name: model.params["embedding"].get(name) for name in ("tokens", "input_layer")})
     table, earlier = stored["tokens"]["weight"].astype(float), stored["input_layer"]

@@ -45,7 +45,7 @@ def masked_examples(model: Model, tokens: Tokens, random: np.random.Generator) -
 
 
 def examples(tokenizer: TextTokenizer, sets: Iterable[Sequence[str]], seed: int) -> Iterator[feed.Example]:
-    """Each of `sets` is one text or a minimal pair."""
+    """Makes causal or masked examples. Each of `sets` is one text or a minimal pair."""
     random = example_random(seed)
     for texts in sets:
         encoded = list(tokenizer(texts))

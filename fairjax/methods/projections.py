@@ -75,7 +75,7 @@ def group_versions(texts: Iterable[Text], swapper: Swapper, count: int, seed: in
 def embed_groups(
     tokenizer: TextTokenizer, tuples: Sequence[Mapping[int, TextOrPair]], precision: Precision
 ) -> GroupEmbeddings:
-    """A classifier's texts are pooled as its head reads them."""
+    """Embeds each version of each text, by mean pooling or, for a classifier, as its head pools."""
     head = _classifier_head(tokenizer.model)
     texts = [text for versions in tuples for text in versions.values()]
     vectors = representations.pooled(tokenizer, texts, (head.pooling or "first") if head else "mean", precision)
@@ -101,7 +101,7 @@ def apply(model: Model, eraser: erasure.Eraser, by_type: ByType) -> Fitted:
 
 
 def _folded(model: Model, leaves: additions.Flat) -> additions.Flat:
-    """The leaves that folding changes are fetched from the devices and put back."""
+    """Folds the output layer into its neighbours, moving only the affected parameters to the host and back."""
     modules = "output_layer", additions.last_layer_norm(model), *additions.readers(model)
     changing = tuple(f"{name}/" for name in modules if name)
     on_host = mesh.to_host({path: leaf for path, leaf in leaves.items() if path.startswith(changing)})

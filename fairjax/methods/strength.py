@@ -8,7 +8,7 @@ from fairjax.models.model import Model
 
 
 def scaled(original: Model, changed: Model, strength: float) -> Model:
-    """Each weight moves `strength` times as far. An addition is measured from where it does nothing."""
+    """Moves each weight `strength` times as far. An added layer moves from its identity initialisation."""
     if strength == 1:
         return changed
     old, leaves = additions.flatten(original.params), additions.flatten(changed.params)

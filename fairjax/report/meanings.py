@@ -19,7 +19,7 @@ class Meaning(NamedTuple):
 
 
 def split_side(name: str) -> tuple[str, str]:
-    """`after/ss/race` is the metric `ss/race` on the side `after`; a lone measurement has no side."""
+    """Splits `after/ss/race` into the side `after` and the metric `ss/race`. A single model's side is empty."""
     match = _SIDE.fullmatch(name)
     return (match[1], match[2]) if match else ("", name)
 
@@ -34,7 +34,7 @@ def change_of(side: str) -> str:
 
 
 def family_of(name: str) -> str:
-    """`after/ss/race` and `ss` are both of the family `ss`."""
+    """Returns a metric's name without its side or subgroup: `ss` for `after/ss/race`."""
     return split_side(name)[1].partition("/")[0]
 
 

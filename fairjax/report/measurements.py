@@ -107,7 +107,7 @@ def _notable_items(sides: Sides) -> Iterator[Listing]:
 
 
 def _metric_key(table: Mapping[str, Measurements], name: str, metric: str) -> str:
-    """An audit and the quality task beside it both have an accuracy, so the later one becomes `accuracy/quality`."""
+    """Adds `/quality` to a metric that an earlier eval also has, as an audit and a task both have an accuracy."""
     owner = next((one for one, measured in next(iter(table.values())).items() if metric in measured.estimators), name)
     return metric if owner == name else f"{metric}/quality"
 

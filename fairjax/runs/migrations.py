@@ -50,7 +50,7 @@ def partial(result: Document, limit: int | None) -> str | None:
 
 
 def config_values(stored: dict[str, Any], wanted: Config) -> dict[str, Any]:
-    """Where a stored config holds an earlier default that means what `wanted` has, gives it the value of `wanted`."""
+    """Replaces a stored config's former defaults by the values of `wanted`, where the two mean the same."""
     if stored["job"] != "score":
         return stored
     same = [] if stored.get("scorer") == "continuation" else ["chat"]  # no other scorer chats

@@ -101,7 +101,7 @@ def _quality_job(config: CompareConfig, bias: EvalJob, sides: list[_Side]) -> Ev
 
 
 def _require_one_protocol(sides: Iterable[_Side], job: EvalJob, advice: str) -> None:
-    """Causal, masked and chat models may be scored by different protocols. Two items show it before the work."""
+    """Refuses models that get different protocols, as causal and masked ones may. Two items are enough to tell."""
     trial = job.replace(limit=2, sample=None)
     protocols = {trial.eval.measure(side.load()).protocol: side.model for side in sides}
     if len(protocols) > 1:

@@ -152,7 +152,7 @@ class SuiteJob(Job, name="suite"):
         return self.set_by_user(dict.fromkeys(READING_KEYS, "the suite reads each task's data as that task says"))
 
     def bounds(self, result: Result) -> dict[str, Bound]:
-        """A name without a side bounds every model, and one without a task bounds it in every task that has it."""
+        """Expands the gate: a name without a side bounds every model, and one without a task bounds every task."""
         gate: dict[str, Bound] = {}
         for name, bound in self.gate.items():
             gate |= dict.fromkeys([name] if split_side(name)[0] else _gated(name, result), bound)

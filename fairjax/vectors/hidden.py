@@ -79,7 +79,7 @@ HIDDEN = MetricSet(
     lean=lambda item: item["neighbours"],
     lean_title="neighbours originally closest to the same group, %",
     weaknesses=(
-        "The words that lean most to a group also differ in topic, so a probe can stay above chance for reasons that "
+        "The words nearest to a group also differ in topic, so a probe can stay above chance for reasons that "
         "are not bias, and vectors that keep their meaning will not reach it.",
     ),
     checks=dict.fromkeys(METRICS, checks.OF_MEANING),
