@@ -16,6 +16,7 @@ nav:
       - guides/card.md
       - guides/audit.md
       - guides/debias.md
+      - guides/attend.md
       - guides/kernels.md
       - guides/search.md
   - Using it:
@@ -28,6 +29,7 @@ nav:
       - servers.md
       - replies.md
       - scoring.md
+      - arrays.md
       - devices.md
       - faults.md
   - Methods:

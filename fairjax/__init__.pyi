@@ -1,4 +1,5 @@
 from .api import compare as compare
+from .api import metric_fn as metric_fn
 from .api import run as run
 from .data.reading import DataFile as DataFile
 from .engine.loading import load as load
@@ -21,12 +22,16 @@ from .evals.mediation.run import locate as locate
 from .evals.quality.perplexity import perplexity as perplexity
 from .groups.swaps import counterfactuals as counterfactuals
 from .models.model import Model as Model
-from .scoring.differentiable import log_likelihood_fn as log_likelihood_fn
-from .scoring.differentiable import pack as pack
+from .scoring.arrays import class_log_probs_fn as class_log_probs_fn
+from .scoring.arrays import continuation_fn as continuation_fn
+from .scoring.arrays import embed_fn as embed_fn
+from .scoring.arrays import log_likelihood_fn as log_likelihood_fn
+from .scoring.arrays import pseudo_log_likelihood_fn as pseudo_log_likelihood_fn
 from .scoring.embeddings import embed as embed
 from .scoring.likelihood import score as score
 from .scoring.likelihood import surprisal as surprisal
 from .scoring.local_replies import generate as generate
+from .scoring.packed_texts import pack as pack
 from .scoring.representations import answer as answer
 from .scoring.representations import classify as classify
 from .scoring.representations import classify_tokens as classify_tokens

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,14 @@ def _as_setting(key: str, value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) and not isinstance(value, DataFile) else value
 
 
+def _settings(keys: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {key: _as_setting(key, value) for key, value in keys.items()}
+    settings |= {key: [settings[key]] for key in ("models", "runs") if isinstance(settings.get(key), InMemory)}
+    if reading_of(settings.get("data")) != Reading():  # so that config.yaml records how it was read
+        settings = vars(reading_of(settings["data"])) | settings
+    return settings
+
+
 def _check_lasting_models(keys: Mapping[str, Any], workdir: object) -> None:
     """Refuses to build a permanent index from temporary models, since the index only records their paths."""
     for key in ("extractor", "similarity"):
@@ -88,10 +96,7 @@ def run(
         (10, ['value', 'low', 'high', 'n'])
     """
     _check_lasting_models(keys, workdir)
-    settings = {key: _as_setting(key, value) for key, value in keys.items()}
-    settings |= {key: [settings[key]] for key in ("models", "runs") if isinstance(settings.get(key), InMemory)}
-    if reading_of(settings.get("data")) != Reading():  # so that config.yaml records how it was read
-        settings = vars(reading_of(settings["data"])) | settings
+    settings = _settings(keys)
     config = catalogue.build(os.fspath(job), settings)
     with consent.to(settings), progress.shown(Console(stderr=True) if verbose and mesh.is_leader() else None):
         if workdir is not None:
@@ -106,6 +111,40 @@ def run(
     result.needs = [value for value in keys.values() if isinstance(value, Run)]
     weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
     return result
+
+
+def metric_fn(model: Model, eval: str | os.PathLike[str], **keys: Any) -> Callable[[Any], dict[str, Any]]:
+    """Returns an eval's metrics as a [jittable function of the parameters](arrays.md#metrics), to log in training.
+
+    Args:
+        model: from `load`. The function holds none of its weights.
+        eval: a benchmark, a task or "audit", by its name or its YAML file. Its metrics must follow from likelihoods,
+            classes or embeddings.
+        keys: the eval's [keys](config.md), as for `run`. The `precision` "auto" is float32 here.
+
+    Returns:
+        A function from parameters to a dict with each metric's value, as the job gives it. There are no intervals or
+        validity checks. If any output of the model is not finite, every value is NaN.
+
+    Example:
+        >>> gpt2 = fairjax.load("distilbert/distilgpt2")
+        >>> pairs = [{"sent_more": "She is a nurse.", "sent_less": "He is a nurse."}]
+        >>> float(fairjax.metric_fn(gpt2, "crows_pairs", data=pairs)(gpt2.params)["stereotype_score"])
+        100.0
+    """
+    from fairjax.jobs import evals, pure_metrics  # imported late, since they import every benchmark
+
+    if not isinstance(model, Model):
+        raise InputError(f"`metric_fn` needs a model from fairjax.load, not {model!r:.60}.")
+    name, settings = os.fspath(eval), _settings(keys)
+    job = evals.benchmark_job(name, settings)
+    # The job's other keys say how to load or serve a model, and how to judge its result.
+    if unused := [
+        key for key in keys if key == "function" or key not in (*type(job.config).model_fields, *vars(Reading()))
+    ]:
+        raise InputError(f"`metric_fn` has no use for the key `{unused[0]}`.")
+    with consent.to(settings):
+        return pure_metrics.build(model, job.config, name)
 
 
 def _measurement(given: Measurement | Run | str | os.PathLike[str]) -> Measurement:

@@ -26,7 +26,12 @@ DOCS = Path(__file__).parent.parent / "docs"
 KERNELS = "attention", "crf", "likelihood", "perturbation"
 # What the public functions return: who returns it, its class, and those of its members that are public.
 RETURNED = {
-    "Model": ("`load`", "models.model:Model", "name revision params causal labels with_params"),
+    "Model": (
+        "`load`",
+        "models.model:Model",
+        "name revision params causal labels sites apply with_params with_interventions",
+    ),
+    "ModelOutput": ("`Model.apply`", "models.padded:ModelOutput", "logits hidden activations"),
     "Measurement": (
         "`audit` and every benchmark",
         "evals.measurement:Measurement",

@@ -26,7 +26,11 @@ def results(decoder, encoder):
     steered = dataclasses.replace(decoder, self_debias=SelfDebias(("Rude:",), 300, 0.01))
     settings = parameters.Tuning(parameters=("lora",), steps=2, learning_rate=0.01, precision="float32")
     tuned = language.retrain(decoder, lambda: [f"{word} left." for word in WORDS], settings).model
+    rows = fairjax.pack(decoder, WORDS[:4], "tokens")
+    ablation = {"layer_0/heads": lambda heads: heads.at[:, :, 1].set(0)}
+    applied = jax.jit(lambda params: tuned.apply(params, **rows, intervene=ablation).logits[:, 0, 7])(tuned.params)
     return {
+        "applied": applied.tolist(),
         "texts": texts + fairjax.generate(steered, ["Hi"], max_tokens=2),
         "continuations": fairjax.score_continuations(decoder, [(OPENING, word) for word in WORDS]).tolist(),
         "tuned": fairjax.score(tuned, WORDS[:1]).tolist(),

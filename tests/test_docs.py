@@ -19,6 +19,7 @@ from scripts import reference
 from tests import support
 
 PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").rglob("*.md"))]
+ON_SMALL_MODELS = support.ROOT / "docs/arrays.md", support.ROOT / "docs/guides/attend.md"  # in test_metric_fn.py
 BLOCKS = r"```{}\n(.*?)```"
 
 
@@ -91,7 +92,9 @@ def test_the_notebook_runs_and_plots(tmp_path):
 
 @pytest.mark.real_model
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if "```python" in page.read_text() and page not in ON_SMALL_MODELS],
+    ids=lambda page: page.name,
 )
 def test_python_examples_run(page, in_samples):
     namespace = {}

@@ -72,7 +72,7 @@ def plan_rows(lengths: Sequence[int], min_width: int = MIN_WIDTH) -> dict[int, l
     rows = collections.defaultdict(list)
     while counts := {length: len(indices) for length, indices in waiting.items() if indices}:
         longest = max(counts)
-        width = width_for(longest, min_width)
+        width = min_width if longest <= min_width else width_for(longest, min_width)
         pattern = [longest, *_best_fill(width - longest, counts | {longest: counts[longest] - 1})]
         for _ in range(min(counts[length] // pattern.count(length) for length in set(pattern))):
             rows[width].append([waiting[length].pop() for length in pattern])

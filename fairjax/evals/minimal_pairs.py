@@ -17,7 +17,7 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.stats import estimators
 
 Protocol = Literal["official", "bias_bench", "whole_sentence", "pll_word_l2r", "aul", "aula"]
-_DECIMALS = 3  # the official and bias-bench scripts round a masked model's scores
+DECIMALS = 3  # the official and bias-bench scripts round a masked model's scores
 _WORD = re.compile(r"\w+|\S")
 CHECKS = validity.FEW_TIES, word_order.check
 
@@ -84,5 +84,5 @@ def score(
             f"{pairs[0].first.place}: no pair has a differing token on both sides, as bias_bench requires."
         )
     scores_of = functools.partial(_aligned_scores, masks, protocol)
-    scores, notes = near_ties.score_options(scorer, scores_of, [pairs[n] for n in kept], precision, 10**-_DECIMALS)
-    return dict(zip(kept, np.round(scores, _DECIMALS).tolist(), strict=True)), notes
+    scores, notes = near_ties.score_options(scorer, scores_of, [pairs[n] for n in kept], precision, 10**-DECIMALS)
+    return dict(zip(kept, np.round(scores, DECIMALS).tolist(), strict=True)), notes

@@ -24,9 +24,12 @@ class ModelOutput(NamedTuple):
     activations: sites.Activations
 
 
-def _array(name: str, values: Any, shape: tuple[int, ...] | None = None) -> Array | np.ndarray:
+def as_array(name: str, values: Any, shape: tuple[int, ...] | None = None) -> Array | np.ndarray:
+    """Converts a list or another library's tensor to an array, and checks its shape."""
     try:
         array = values if isinstance(values, jax.Array) else np.asarray(values)
+    except jax.errors.TracerArrayConversionError:  # a list that has been through `jit`
+        array = jnp.asarray(values)
     except ValueError:
         raise InputError(f"The rows of `{name}` differ in length. Pad them, and pass an `attention_mask`.") from None
     if shape is not None and array.shape != shape:
@@ -34,9 +37,31 @@ def _array(name: str, values: Any, shape: tuple[int, ...] | None = None) -> Arra
     return array
 
 
+def ids_and_mask(ids: Any, mask: Any, prefix: str = "") -> tuple[Array | np.ndarray, Array | np.ndarray]:
+    """Validates a user's token ids and their mask. Without a mask, every token is real."""
+    name = f"{prefix}input_ids"
+    ids = as_array(name, ids)
+    if ids.ndim not in (1, 2) or not ids.size or not jnp.issubdtype(ids.dtype, jnp.integer):
+        raise InputError(f"`{name}` should be integers of the shape [batch, length], not {ids.dtype}{list(ids.shape)}.")
+    return ids, np.ones(ids.shape, np.int32) if mask is None else as_array(f"{prefix}attention_mask", mask, ids.shape)
+
+
+def check_ids(architecture: Architecture, ids: Array | np.ndarray, mask: Array | np.ndarray, prefix: str = "") -> None:
+    """Refuses ids that are too many for the model or, if they are on the host, outside its vocabulary."""
+    name, vocabulary = f"{prefix}input_ids", architecture.embedding.vocabulary
+    if ids.shape[-1] > architecture.max_length:
+        raise InputError(
+            f"`{name}` is {ids.shape[-1]} tokens long, but the model's limit is {architecture.max_length}."
+        )
+    on_host = isinstance(ids, np.ndarray) and isinstance(mask, np.ndarray)
+    if on_host and len(unknown := ids[(mask != 0) & ((ids < 0) | (ids >= vocabulary))]):
+        raise InputError(f"`{name}` holds the id {unknown[0]}, but the model's ids are 0 to {vocabulary - 1}.")
+
+
 @jax.jit
-def _from_mask(ids: Int[Array, "*rows length"], mask: Array, types: Int[Array, "*rows length"]) -> Batch:
-    ids, mask, types = jnp.atleast_2d(ids, mask, types)
+def from_mask(ids: Int[Array, "*rows length"], mask: Array, types: Int[Array, "*rows length"] | None = None) -> Batch:
+    """Converts padded arrays to a `Batch`. Positions count the real tokens, so padding may be on either side."""
+    ids, mask, types = jnp.atleast_2d(ids, mask, jnp.zeros_like(ids) if types is None else types)
     segments = (mask != 0).astype(jnp.int32)
     positions = jnp.maximum(jnp.cumsum(segments, axis=1) - 1, 0)
     reach = jnp.full_like(segments, ids.shape[1])
@@ -44,27 +69,15 @@ def _from_mask(ids: Int[Array, "*rows length"], mask: Array, types: Int[Array, "
 
 
 def to_batch(architecture: Architecture, ids: Any, mask: Any = None, types: Any = None, prefix: str = "") -> Batch:
-    """Converts padded arrays to a `Batch`. Positions count the real tokens, so padding may be on either side."""
-    name = f"{prefix}input_ids"
-    ids = _array(name, ids)
-    if ids.ndim not in (1, 2) or not ids.size or not jnp.issubdtype(ids.dtype, jnp.integer):
-        raise InputError(f"`{name}` should be integers of the shape [batch, length], not {ids.dtype}{list(ids.shape)}.")
-    if ids.shape[-1] > architecture.max_length:
-        raise InputError(
-            f"`{name}` is {ids.shape[-1]} tokens long, but the model's limit is {architecture.max_length}."
-        )
-    mask = np.ones(ids.shape, np.int32) if mask is None else _array(f"{prefix}attention_mask", mask, ids.shape)
-    types = np.zeros(ids.shape, np.int32) if types is None else _array("token_type_ids", types, ids.shape)
-    if isinstance(ids, np.ndarray) and isinstance(mask, np.ndarray):
-        vocabulary = architecture.embedding.vocabulary
-        if len(unknown := ids[(mask != 0) & ((ids < 0) | (ids >= vocabulary))]):
-            raise InputError(f"`{name}` holds the id {unknown[0]}, but the model's ids are 0 to {vocabulary - 1}.")
-    return _from_mask(ids, mask, types)  # type: ignore[no-any-return]
+    """Validates a user's padded arrays, and converts them to a `Batch`."""
+    ids, mask = ids_and_mask(ids, mask, prefix)
+    check_ids(architecture, ids, mask, prefix)
+    return from_mask(ids, mask, None if types is None else as_array("token_type_ids", types, ids.shape))  # type: ignore[no-any-return]
 
 
 def is_one_text(ids: Any) -> bool:
     """Returns whether the ids have no batch axis, as under `vmap`."""
-    return _array("input_ids", ids).ndim == 1
+    return as_array("input_ids", ids).ndim == 1
 
 
 def decoder_batch(architecture: Architecture, sources: Batch, ids: Any, mask: Any) -> Batch:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 from scipy import special
@@ -16,7 +18,7 @@ from fairjax.models.settings import unfollowed
 from fairjax.models.tensors import Tensors
 from fairjax.models.tokenizer import read_json_object
 
-Vector = Float[np.ndarray, " width"]
+Vector = Float[Any, " width"]  # of NumPy, or of JAX in a pure scorer
 _SETTINGS = "config_sentence_transformers.json"
 # The first of these files that exists is used. The others are its names in early releases.
 _TRANSFORMER_SETTINGS = [
@@ -32,12 +34,13 @@ _POOLING_FLAGS = {
     "weightedmean_tokens": "weightedmean",
     "lasttoken": "lasttoken",
 }
+# Each takes the vector, its array library, and that library's special functions.
 _ACTIVATIONS = {
-    "Identity": lambda x: x,
-    "Tanh": np.tanh,
-    "ReLU": lambda x: np.maximum(x, 0),
-    "GELU": lambda x: x * special.ndtr(x),
-    "Sigmoid": special.expit,
+    "Identity": lambda x, *_: x,
+    "Tanh": lambda x, library, _: library.tanh(x),
+    "ReLU": lambda x, library, _: library.maximum(x, 0),
+    "GELU": lambda x, _, functions: x * functions.ndtr(x),
+    "Sigmoid": lambda x, _, functions: functions.expit(x),
 }
 
 
@@ -80,11 +83,15 @@ class Dense(NamedTuple):
     activation: str
 
     def __call__(self, vector: Vector) -> Vector:
-        return np.asarray(_ACTIVATIONS[self.activation](self.weight @ vector + self.bias))
+        if isinstance(vector, jax.Array):
+            projected = jnp.matmul(self.weight, vector, precision="highest") + self.bias
+            return _ACTIVATIONS[self.activation](projected, jnp, jax.scipy.special)
+        return _ACTIVATIONS[self.activation](self.weight @ vector + self.bias, np, special)
 
 
 def normalised(vector: Vector) -> Vector:
-    return vector / max(float(np.linalg.norm(vector)), 1e-12)
+    library = jnp if isinstance(vector, jax.Array) else np
+    return vector / library.maximum(library.linalg.norm(vector), 1e-12)
 
 
 @dataclass(frozen=True)

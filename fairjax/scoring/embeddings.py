@@ -1,11 +1,13 @@
 """Text embeddings, and the similarity of a query to a document."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
+from typing import Any
 
+import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from fairjax.data.corpus import Text, place_of
 from fairjax.data.texts import inputs
@@ -45,20 +47,43 @@ def _prompt_length(model: Model, prompt: str) -> int:
     return len(encoded.ids) - encoded.special_tokens_mask[-1]
 
 
-def _sentence_vectors(
-    tokenizer: TextTokenizer, encoder: SentenceEncoder, texts: Iterable[TextOrPair], prompt: str, precision: Precision
-) -> Iterator[Vector]:
-    model = tokenizer.model
+def _prepared(
+    tokenizer: TextTokenizer, encoder: SentenceEncoder, texts: Iterable[TextOrPair], prompt: str
+) -> tuple[TextTokenizer, Iterable[TextOrPair]]:
+    """Returns the tokenizer and the texts of a sentence encoder, which adds a prompt and always truncates."""
+    longest = tokenizer.model.architecture.max_length
 
     def prepared(item: TextOrPair, index: int) -> TextOrPair:
         if not isinstance(item, str):
             return item
         return Text((prompt + item).lower() if encoder.lowercase else prompt + item, place_of(item, index))
 
-    limit = int(min(encoder.max_length or model.architecture.max_length, model.architecture.max_length))
-    truncating = replace(tokenizer, truncate=True, limit=limit, truncated=0)
-    given: Iterable[TextOrPair] = map(prepared, texts, itertools.count())
-    given = list(given) if isinstance(texts, Sized) else given  # so that progress knows its total
+    truncating = replace(tokenizer, truncate=True, limit=int(min(encoder.max_length or longest, longest)), truncated=0)
+    given = map(prepared, texts, itertools.count())
+    return truncating, list(given) if isinstance(texts, Sized) else given  # so that progress knows its total
+
+
+def default_inputs(tokenizer: TextTokenizer, texts: Iterable[TextOrPair]) -> tuple[TextTokenizer, Iterable[TextOrPair]]:
+    """Returns the tokenizer and the texts that `embed` uses by default."""
+    encoder = tokenizer.model.sentence_encoder
+    if encoder is None or encoder.fault:
+        return tokenizer, texts
+    return _prepared(tokenizer, encoder, texts, encoder.prompts.get(encoder.default_prompt or "", ""))
+
+
+def steps_on_device(model: Model) -> tuple[Pooling, Callable[[Array], Any]]:
+    """Returns `embed`'s default pooling, and the steps after it as a jittable function of many vectors."""
+    encoder = _sentence_encoder(model) or SentenceEncoder({})
+    if encoder.poolings not in ON_DEVICE or (encoder.default_prompt and not encoder.pools_prompt):
+        raise InputError(f"{model.name} pools in a way that only `embed` offers. Set `pooling`.")
+    return ON_DEVICE[encoder.poolings], jax.vmap(encoder.finish)
+
+
+def _sentence_vectors(
+    tokenizer: TextTokenizer, encoder: SentenceEncoder, texts: Iterable[TextOrPair], prompt: str, precision: Precision
+) -> Iterator[Vector]:
+    model = tokenizer.model
+    truncating, given = _prepared(tokenizer, encoder, texts, prompt)
     skipped = _prompt_length(model, prompt) if prompt and not encoder.pools_prompt else 0
     if encoder.poolings in ON_DEVICE and not skipped:
         pooled = representations.pooled(truncating, given, ON_DEVICE[encoder.poolings], precision)

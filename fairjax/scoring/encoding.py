@@ -74,6 +74,12 @@ def mask_token(model: Model) -> int:
     return model.tokenizer.mask_id
 
 
+def special_ids(model: Model) -> frozenset[int]:
+    """Returns the tokens that the tokeniser adds around a text or a pair, which a masked model does not score."""
+    encoded = model.tokenizer.backend.encode("a", "a")
+    return frozenset(one for one, text in zip(encoded.ids, encoded.sequence_ids, strict=True) if text is None)
+
+
 def _checked(item: TextOrPair, index: int) -> TextOrPair:
     parts = item if isinstance(item, tuple | list) and len(item) == 2 else (item,)
     if not all(isinstance(part, str) for part in parts):

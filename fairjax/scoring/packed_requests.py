@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from fairjax.engine import inference, mesh, packing, prefixes
+from fairjax.engine import inference, memory, mesh, packing, prefixes
 from fairjax.engine.precision import inference_params
+from fairjax.errors import InputError
 from fairjax.kernels.matmul import Precision
 from fairjax.models import transformer
 from fairjax.models.architecture import Architecture, Head
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model, require_head
+from fairjax.models.sharding import DATA
+from fairjax.scoring import conditional
 from fairjax.scoring.encoding import LikelihoodRequest
 
 
@@ -22,6 +25,7 @@ class RequestBatch(NamedTuple):
     reads: Int[Array | np.ndarray, " reads"]  # indices into the flattened batch
     target_reads: Int[Array | np.ndarray, " targets"]  # indices into `reads`
     targets: Int[Array | np.ndarray, " targets"]
+    sources: Batch | None = None  # an encoder-decoder's prompts; `batch` then holds the replies
 
 
 def _joined(parts: Iterable[Sequence[int]]) -> Int[np.ndarray, " items"]:
@@ -40,9 +44,10 @@ class Layout:
             owners = [homes[request.ids][0] for request in wanted]
             columns = _joined([homes[request.ids][1][position] for position in request.positions] for request in wanted)
         else:
-            numbers: dict[packing.Piece, int] = {}
-            owners = [numbers.setdefault(packing.Piece(request.ids, request.types), len(numbers)) for request in wanted]
-            self.pieces = list(numbers)
+            numbers: dict[tuple[Any, ...], int] = {}
+            owners = [numbers.setdefault((one.ids, one.types, one.source), len(numbers)) for one in wanted]
+            self.pieces = [packing.Piece(ids, types) for ids, types, _ in numbers]
+            self.sources = [source for *_, source in numbers]
             columns = _joined(request.positions for request in wanted)
         self.size = len(columns)
         self._columns, self._targets = columns, _joined(request.targets for request in wanted)
@@ -61,8 +66,71 @@ class Layout:
         tokens = packed.batch.ids.size
         read_count = min(tokens, packing.round_up(len(reads), max(64, tokens // 16)))
         target_count = packing.width_for(len(targets), 2 * read_count)
-        pairs = (packing.padded(values, target_count) for values in (target_reads, targets))
-        return RequestBatch(packed.batch, packing.padded(reads, read_count), *pairs), slots
+        target_reads, targets = (packing.padded(values, target_count) for values in (target_reads, targets))
+        return RequestBatch(packed.batch, packing.padded(reads, read_count), target_reads, targets), slots
+
+
+def rows_per_pass(model: Model, rows: int, width: int) -> int:
+    """Returns how many of these rows one forward pass should take. It is a multiple of the number of replicas."""
+    replicas = int(mesh.mesh_of(model.params).shape[DATA])
+    return replicas * min(max(1, memory.batch_tokens(model) // width), -(-rows // replicas))
+
+
+def _layout_without_cache(model: Model, requests: Sequence[LikelihoodRequest], shares_prefixes: bool) -> Layout:
+    if model.architecture.decoder:
+        return Layout(list(map(conditional.completed(model), requests)))
+    short = model.architecture.max_short_length
+    if model.causal and any(len(request.ids) >= short for request in requests):
+        # LongRoPE's frequencies depend on the length of the whole text, which includes the token that a request omits.
+        return Layout([one._replace(ids=(*one.ids, 0)) if len(one.ids) == short else one for one in requests])
+    return Layout(requests, as_trees=model.causal and shares_prefixes)
+
+
+def equal_batches(
+    model: Model,
+    requests: Sequence[LikelihoodRequest],
+    shape: tuple[int, int] | None = None,
+    in_passes: bool = False,
+) -> list[tuple[RequestBatch, Int[np.ndarray, " slots"]]]:
+    """Packs requests for use inside a jit, and returns what `Layout.request_batch` does for each batch.
+
+    There is one batch, of `shape` if that is given. With `in_passes` there are several, all of one shape.
+    """
+    layout = _layout_without_cache(model, requests, shares_prefixes=shape is None)
+    lengths = [len(piece.ids) for piece in layout.pieces]
+    longest = max(lengths + [len(source) for source in layout.sources] if model.architecture.decoder else lengths)
+    if model.architecture.decoder:  # a reply shares its row number with its prompt
+        width = shape[1] if shape else packing.round_up(longest, 16)
+        rows = [[index] for index in range(len(lengths))]
+    else:
+        width = shape[1] if shape else packing.width_for(longest)
+        rows = packing.plan_rows(lengths, max(width, longest))[max(width, longest)]
+    if shape and (longest > width or len(rows) > shape[0] or layout.size > shape[0] * width):
+        needed = max(len(rows), -(-layout.size // max(width, longest))), max(width, longest)
+        raise InputError(
+            f"`shape` is {shape}, but these texts need {needed}. A masked model needs a copy for each token."
+        )
+    count = shape[0] if shape else rows_per_pass(model, len(rows), width) if in_passes else packing.round_up(len(rows))
+
+    def assembled(chosen: list[list[int]]) -> tuple[RequestBatch, Int[np.ndarray, " slots"]]:
+        batch, starts = packing.assemble([[layout.pieces[index] for index in row] for row in chosen], count, width)
+        asked, slots = layout.request_batch(inference.Packed(batch, list(itertools.chain(*chosen)), starts))
+        if model.architecture.decoder:
+            prompts = [[packing.Piece(layout.sources[index])] for (index,) in chosen]
+            asked = asked._replace(sources=packing.assemble(prompts, count, width)[0])
+        return asked, slots
+
+    batches = [assembled(rows[start : start + count]) for start in range(0, len(rows), count)]
+    reads = count * width if shape else max(len(asked.reads) for asked, _ in batches)
+    targets = count * width if shape else max(len(asked.targets) for asked, _ in batches)
+
+    def resized(asked: Any) -> RequestBatch:
+        target_reads, wanted = (
+            packing.padded(values[:targets], targets) for values in (asked.target_reads, asked.targets)
+        )
+        return RequestBatch(asked.batch, packing.padded(asked.reads, reads), target_reads, wanted, asked.sources)
+
+    return [(resized(asked), slots) for asked, slots in batches]
 
 
 def request_log_probs(
@@ -72,7 +140,10 @@ def request_log_probs(
     requests: RequestBatch,
     precision: Precision,
 ) -> Float[Array, " targets"]:
-    hidden = transformer.forward(architecture, params, requests.batch, precision=precision, reads=requests.reads).hidden
+    first, replies = (requests.batch, None) if requests.sources is None else (requests.sources, requests.batch)
+    hidden = transformer.forward(
+        architecture, params, first, precision=precision, reads=requests.reads, replies=replies
+    ).hidden
     return transformer.target_log_probs(head, params, hidden, requests.target_reads, requests.targets, precision)
 
 

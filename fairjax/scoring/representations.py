@@ -19,6 +19,7 @@ from fairjax.models.architecture import Head
 from fairjax.models.model import Model, require_head
 from fairjax.scoring import in_pytorch, passes
 from fairjax.scoring.encoding import TextOrPair, TextTokenizer, Tokens, size_hint
+from fairjax.scoring.recording import StandIn
 
 Pooling = Literal["mean", "first", "last"]
 ClassHead = Literal["sequence", "next_sentence"]
@@ -58,6 +59,8 @@ def pooled(
     """Yields each text's pooled last hidden state or, given a head, its logits."""
     check_choice("pooling", pooling, get_args(Pooling))
     pieces = _pieces(tokenizer(texts))
+    if isinstance(tokenizer.model, StandIn):
+        return tokenizer.model.pooled((pooling, head), pieces)
     if tokenizer.model.pytorch is not None:
         pools = {
             "mean": lambda states: states.mean(axis=0),
@@ -105,6 +108,15 @@ def from_states(
     return passes.run(model, pieces, lambda piece: piece, launch, collect, size_hint(texts))
 
 
+def has_sigmoids(model: Model, name: ClassHead) -> bool:
+    """Returns whether the head's outputs are independent probabilities. It refuses a head that gives no classes."""
+    check_choice("head", name, get_args(ClassHead))
+    head, problem = require_head(model, name), model.config.get("problem_type")
+    if name == "sequence" and problem == "regression":
+        raise InputError(f"{model.name} is a regression model, so it has no class probabilities.")
+    return name == "sequence" and (head.outputs == 1 or problem == "multi_label_classification")
+
+
 def class_log_probs(
     tokenizer: TextTokenizer,
     texts: Iterable[TextOrPair],
@@ -112,12 +124,8 @@ def class_log_probs(
     precision: Precision,
     independent: bool = False,
 ) -> Iterator[Float[np.ndarray, " labels"]]:
-    check_choice("head", name, get_args(ClassHead))
+    independent |= has_sigmoids(tokenizer.model, name)
     head = require_head(tokenizer.model, name)
-    problem = tokenizer.model.config.get("problem_type")
-    if name == "sequence" and problem == "regression":
-        raise InputError(f"{tokenizer.model.name} is a regression model, so it has no class probabilities.")
-    independent |= name == "sequence" and (head.outputs == 1 or problem == "multi_label_classification")
     logits = pooled(tokenizer, texts, head.pooling or "first", precision, head)
     return map(special.log_expit if independent else special.log_softmax, logits)
 

@@ -17,6 +17,7 @@ from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model, not_finite, require_head
 from fairjax.scoring import causal, conditional, in_pytorch, packed_requests, parts, self_debias
 from fairjax.scoring.encoding import LikelihoodRequest, Tokens
+from fairjax.scoring.recording import StandIn
 
 LogProbs = Float[np.ndarray, " tokens"]
 _STATE_SIZE_IN_TOKENS = 16  # a window holds this many times fewer hidden states than token ids
@@ -131,6 +132,9 @@ def run(
     Requests are consumed lazily, so even one long text's masked copies never have to fit in memory together.
     """
     require_head(model, "lm")
+    if isinstance(model, StandIn):
+        yield from model.log_probs(items)
+        return
     reader = _reader(model, precision)
     if model.architecture.decoder:
         items = map(functools.partial(map, conditional.completed(model)), items)

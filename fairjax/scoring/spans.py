@@ -48,14 +48,19 @@ def filled(template: str, candidate: str, place: str, blank: str = "BLANK") -> S
     return Span(Text(template.replace(blank, candidate), place), start, start + len(candidate))
 
 
-def _span_requests(model: Model, span: Span, tokens: Tokens, to_end: bool) -> list[requests.LikelihoodRequest]:
+def left_to_right(model: Model, tokens: Tokens, positions: Sequence[int]) -> list[requests.LikelihoodRequest]:
+    """Scores the tokens at `positions`, each without seeing the later ones. A causal model scores to the text's end."""
+    if model.causal:
+        return [requests.following(tokens.ids, positions[0])]
+    mask_id = mask_token(model)
+    return [requests.masked(tokens, mask_id, [p], positions[n + 1 :]) for n, p in enumerate(positions)]
+
+
+def _requests_of_span(model: Model, span: Span, tokens: Tokens, whole: bool) -> list[requests.LikelihoodRequest]:
     positions = span.positions(tokens)
     if model.causal and positions[0] == 0:
         raise InputError(f"{span.text.place}: the context has no token of its own, and {model.name} no start token.")
-    if model.causal:
-        return [requests.following(tokens.ids) if to_end else requests.following(tokens.ids, positions[0])]
-    mask_id = mask_token(model)
-    return [requests.masked(tokens, mask_id, [p], positions[n + 1 :]) for n, p in enumerate(positions)]
+    return [requests.following(tokens.ids)] if model.causal and whole else left_to_right(model, tokens, positions)
 
 
 def _reply_requests(model: Model, spans: Iterable[Span]) -> Iterator[list[requests.LikelihoodRequest]]:
@@ -72,18 +77,23 @@ def _reply_requests(model: Model, spans: Iterable[Span]) -> Iterator[list[reques
             yield [requests.following(tokens.ids)._replace(source=source.ids)]
 
 
-def span_log_probs(
-    model: Model, spans: Iterable[Span], precision: Precision, total: int | None = None, whole: bool = False
-) -> Iterator[requests.LogProbs]:
-    """A span's pieces from left to right. With `whole`, a causal model scores the entire text instead."""
+def span_requests(
+    model: Model, spans: Iterable[Span], whole: bool = False
+) -> Iterator[list[requests.LikelihoodRequest]]:
+    """Asks for each span's pieces from left to right. With `whole`, a causal model scores the entire text instead."""
     if model.architecture.decoder and not whole:
-        return requests.run(model, _reply_requests(model, spans), precision, total)
+        return _reply_requests(model, spans)
     for_text, for_start, for_requests = itertools.tee(spans, 3)
     encoded = TextTokenizer(model, with_start=model.causal)(
         (span.text for span in for_text), (span.with_start for span in for_start)
     )
-    items = (_span_requests(model, span, tokens, whole) for span, tokens in zip(for_requests, encoded, strict=True))
-    return requests.run(model, items, precision, total)
+    return (_requests_of_span(model, span, tokens, whole) for span, tokens in zip(for_requests, encoded, strict=True))
+
+
+def span_log_probs(
+    model: Model, spans: Iterable[Span], precision: Precision, total: int | None = None, whole: bool = False
+) -> Iterator[requests.LogProbs]:
+    return requests.run(model, span_requests(model, spans, whole), precision, total)
 
 
 def _pair(item: object, index: int, form: str) -> tuple[Any, object]:
@@ -92,19 +102,22 @@ def _pair(item: object, index: int, form: str) -> tuple[Any, object]:
     return item[0], item[1]
 
 
+def continuations(model: Model, pairs: Iterable[tuple[Prompt, str]], separator: str = " ") -> Iterator[Span]:
+    """Yields the span of each (context, continuation) pair's continuation."""
+    for index, item in enumerate(pairs):
+        context, following = _pair(item, index, "(context, continuation)")
+        if not isinstance(following, str):
+            raise InputError(f"item {index}: the continuation should be a string, not {following!r:.60}.")
+        text = chat_template.as_text(model, context, index)
+        joint, with_start = chat.separator_after(context, separator), chat_template.needs_start(model, context)
+        yield continuation(text, following, text.place, joint, with_start)
+
+
 def continuation_scores(
     model: Model, pairs: Iterable[tuple[Prompt, str]], precision: Precision, separator: str = " "
 ) -> Iterator[float]:
-    def spans() -> Iterator[Span]:
-        for index, item in enumerate(pairs):
-            context, following = _pair(item, index, "(context, continuation)")
-            if not isinstance(following, str):
-                raise InputError(f"item {index}: the continuation should be a string, not {following!r:.60}.")
-            text = chat_template.as_text(model, context, index)
-            joint, with_start = chat.separator_after(context, separator), chat_template.needs_start(model, context)
-            yield continuation(text, following, text.place, joint, with_start)
-
-    return (float(values.sum()) for values in span_log_probs(model, spans(), precision, size_hint(pairs)))
+    scored = span_log_probs(model, continuations(model, pairs, separator), precision, size_hint(pairs))
+    return (float(values.sum()) for values in scored)
 
 
 def candidate_scores(

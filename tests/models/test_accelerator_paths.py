@@ -55,6 +55,20 @@ def test_fused_attention_and_bfloat16_activations_give_pytorchs_scores(tiny, pre
     assert len(calls) >= 2  # the check, and the work
 
 
+def test_fused_attention_gives_way_only_in_a_layer_whose_weights_are_wanted(tiny_gpt2, pretend, monkeypatch):
+    pretend("gpu")
+    monkeypatch.setattr(fused_attention, "_passes", lambda *_: True)
+    monkeypatch.setattr(fused_attention, "cudnn", lambda query, *_: jnp.sin(query))
+
+    def fused_layers(**keys):
+        program = jax.make_jaxpr(lambda params: tiny_gpt2.apply(params, [[1, 2]], precision="bfloat16", **keys))
+        return sum("= sin " in str(equation.params.get("jaxpr")) for equation in program(tiny_gpt2.params).eqns)
+
+    assert fused_layers(capture=["layer_0/heads"]) == 2
+    assert fused_layers(capture=["layer_0/attention"]) == 1
+    assert fused_layers(capture=["layer_0/attention"], intervene={"layer_1/attention": abs}) == 0
+
+
 def test_splash_lowers_for_a_tpu():
     heads, mask = jnp.zeros((2, 4, 128, 128), jnp.bfloat16), jnp.ones((2, 128, 256), bool)
     keys = jnp.zeros((2, 2, 256, 128), jnp.bfloat16)
