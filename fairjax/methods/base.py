@@ -23,7 +23,7 @@ from fairjax.evals.base import Eval, Inputs
 from fairjax.groups import definitions, swaps
 from fairjax.methods import parameters, quality
 from fairjax.models.architecture import Kind
-from fairjax.models.model import Model, require_head, require_kind
+from fairjax.models.model import Model, require_head, require_kind, require_no_interventions
 from fairjax.scoring.encoding import TextTokenizer
 
 METHODS: dict[str, type["Method"]] = {}
@@ -98,6 +98,7 @@ class Method(Settings):
 
     def check(self, model: Model) -> None:
         """Raises now whatever `fit` would raise later about the model or the data."""
+        require_no_interventions(model, f"Saving the result of {self.title}")
         if quality.use_of(model) not in self.uses:
             require_head(model, "lm")
         if model.architecture.decoder and model.architecture.head("lm") and "encoder-decoder" not in self.model_kinds:

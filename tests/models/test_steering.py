@@ -1,5 +1,7 @@
 """A model with attached interventions gives in every scorer what `apply` gives with `intervene`."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -131,6 +133,7 @@ def test_stored_results_are_not_mixed_up(tiny_gpt2, steered_gpt2, tmp_path):
 
 
 def test_saving_never_drops_an_intervention(steered_gpt2, tmp_path):
-    for store in (fairjax.to_pytorch, lambda model: fairjax.save(model, tmp_path)):
+    train = functools.partial(fairjax.run, "cda", limit=4, verbose=False)
+    for store in (fairjax.to_pytorch, lambda model: fairjax.save(model, tmp_path), lambda model: train(model=model)):
         with pytest.raises(fairjax.InputError, match="would lose the intervention at 'embeddings'"):
             store(steered_gpt2.with_params(steered_gpt2.params))
