@@ -73,18 +73,18 @@ def run_page(page, model, monkeypatch):
 def test_the_guide_trains_with_the_loss_of_attend(tiny_bert, monkeypatch, capsys):
     guide = run_page("guides/attend.md", tiny_bert, monkeypatch)
     assert len(re.findall(r"step \d+: loss \d+\.\d+, CrowS-Pairs \d+\.\d", capsys.readouterr().out)) == 3
-    pairs, negative, params = guide["pairs"], guide["negative"], guide["params"]
-    assert 0 < sum(negative) < len(pairs)
+    texts, words, negative, params = (guide[name] for name in ("texts", "words", "negative", "params"))
+    assert 0 < sum(negative) < len(texts)
 
-    settings = attend.AttenD(batch_size=len(pairs), precision="float32")
-    inputs = group_attention.encode(encoding.TextTokenizer(tiny_bert), [(text, words.split()) for text, words in pairs])
+    settings = attend.AttenD(batch_size=len(texts), precision="float32")
+    inputs = group_attention.encode(encoding.TextTokenizer(tiny_bert), zip(texts, words, strict=True))
     examples = [attend._example(one, kind, 2, settings) for (one, _), kind in zip(inputs, negative, strict=True)]
     step = jax.tree.map(lambda array: array[0], feed.collate(*next(feed.steps(iter(examples), settings))))
     objective = attend.objective(tiny_bert, lambda: examples, np.ones((2, 4), bool), settings)
     sums, count = jax.jit(objective.loss)(params, objective.constants, step, None)
-    last_batch = tiny_bert.params, guide["batch"], jax.numpy.array(negative)
+    last_batch = tiny_bert.params, guide["make_batch"](texts, words, negative)
     before, after = (guide["train_step"](tree, guide["state"], *last_batch)[2] for tree in (tiny_bert.params, params))
-    assert count == len(pairs) and sums["distillation"] > 0
+    assert count == len(texts) and sums["distillation"] > 0
     assert float(after) == pytest.approx(float(sums["loss"] / count), rel=1e-4) and after < before
 
 
