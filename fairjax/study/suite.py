@@ -102,7 +102,9 @@ def _job(config: SuiteConfig, name: str, shared: dict[str, Any]) -> EvalJob:
     if task.is_prompted:
         shared |= {key: getattr(config, key) for key in Prompting.model_fields}
     if task.kind == "generate" and {"scores", "flags"} & task.names_in_metrics():
-        shared |= {"classifier": config.classifier, "classifier_label": config.classifier_label}
+        judge = config.objects.get(label := config.classifier or "")
+        shared["classifier"] = config.classifier if judge is None else InMemory(label, judge)
+        shared["classifier_label"] = config.classifier_label
     return benchmark_job("task", shared)
 
 
