@@ -9,6 +9,6 @@
 set -euo pipefail
 cd "${SLURM_SUBMIT_DIR:?submit this script with sbatch}"
 source scripts/environment
-use_environment .venv "${FAIRJAX_EXTRAS-cuda}"
+use_environment .venv "${FAIRJAX_EXTRAS-$(cuda_extra)}"
 export FAIRJAX_COORDINATOR=auto
 exec srun --kill-on-bad-exit=1 python -m fairjax.launch "$@"

@@ -3,6 +3,8 @@
 #   launch/workstation.sh attend_bert [--KEY=VALUE ...]
 set -euo pipefail
 if [ -z "${FAIRJAX_EXTRAS:-}" ] && nvidia-smi -L > /dev/null 2>&1; then
-  export FAIRJAX_EXTRAS=cuda
+  source "$(dirname "$0")/../scripts/environment"
+  FAIRJAX_EXTRAS=$(cuda_extra)
+  export FAIRJAX_EXTRAS
 fi
 exec "$(dirname "$0")/../scripts/run" "$@"

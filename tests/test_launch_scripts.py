@@ -18,7 +18,7 @@ STAND_INS = {
         --config*) ;;  # scripts/needs.py
         *) printf '%s\\n' "coordinator ${FAIRJAX_COORDINATOR:-none}" "$@" >> "$LOG";;
     esac""",
-    "nvidia-smi": "true",
+    "nvidia-smi": 'echo "$GPU"',
     "srun": 'shift; exec "$@"',
     "gcloud": """cd "$REMOTE"; command=${!#}
         if [ "$4" = scp ]; then cp "$5" "${6#*:}"; else bash -c "${command#--command=}"; fi""",
@@ -26,14 +26,17 @@ STAND_INS = {
 
 
 @pytest.mark.parametrize(
-    ("command", "extra", "coordinator"),
+    ("command", "gpu", "extra", "coordinator"),
     [
-        (["workstation.sh"], "cuda", "none"),
-        (["slurm.sh"], "cuda", "auto"),
-        (["tpu.sh", "slice", "zone"], "tpu", "auto"),
+        (["workstation.sh"], "570.86.15, 9.0", "cuda", "none"),
+        (["workstation.sh"], "580.65.06, 10.0", "cuda13", "none"),
+        (["workstation.sh"], "580.65.06, 7.0", "cuda", "none"),
+        (["slurm.sh"], "", "cuda", "auto"),
+        (["slurm.sh"], "590.44.01, 9.0", "cuda13", "auto"),
+        (["tpu.sh", "slice", "zone"], "", "tpu", "auto"),
     ],
 )
-def test_scripts_install_the_extra_and_pass_arguments_intact(tmp_path, command, extra, coordinator):
+def test_scripts_install_the_extra_and_pass_arguments_intact(tmp_path, command, gpu, extra, coordinator):
     checkout, tools, remote = (tmp_path / name for name in ("checkout", "bin", "remote"))
     for folder in ("launch", "scripts"):
         shutil.copytree(support.ROOT / folder, checkout / folder)
@@ -46,7 +49,7 @@ def test_scripts_install_the_extra_and_pass_arguments_intact(tmp_path, command, 
         (tools / name).write_text(f"#!/usr/bin/env bash\n{body}\n")
         (tools / name).chmod(0o755)
     environment = {"PATH": f"{tools}:{os.defpath}", "PYTHON": "python", "TPU_PYTHON": "python", "HOME": str(tmp_path)}
-    environment |= {"LOG": str(tmp_path / "log"), "REMOTE": str(remote), "SLURM_SUBMIT_DIR": str(checkout)}
+    environment |= {"GPU": gpu, "LOG": str(tmp_path / "log"), "REMOTE": str(remote), "SLURM_SUBMIT_DIR": str(checkout)}
     subprocess.run([checkout / "launch" / command[0], *command[1:], *ARGUMENTS], env=environment, check=True)
     installed, *launched = (tmp_path / "log").read_text().splitlines()
     assert installed.endswith(f"[{extra}]")
