@@ -27,6 +27,22 @@ LLAMAS = {
     "8B": _llama(32, 4096, 14_336, 32, 8, 128_256, tied=False),  # Llama 3
     "70B": _llama(80, 8192, 28_672, 64, 8, 128_256, tied=False),
 }
+
+
+def _qwen3_moe(experts: int, per_token: int, width: int) -> dict[str, Any]:
+    return {
+        "num_experts": experts,
+        "num_experts_per_tok": per_token,
+        "moe_intermediate_size": width,
+        "norm_topk_prob": True,
+    }
+
+
+MIXTURES = {
+    "small": _llama(2, 64, 128, 4, 2, 2048, tied=False) | _qwen3_moe(8, 2, 32),
+    "150M": _llama(6, 512, 2048, 8, 2, 20_000, tied=True) | _qwen3_moe(32, 4, 448),
+    "30B-A3B": _llama(48, 2048, 6144, 32, 4, 151_936, tied=False) | _qwen3_moe(128, 8, 768) | {"head_dim": 128},
+}
 # Where transformers' defaults are not the sizes of Pythia-70M and Flan-T5-small.
 OTHERS: dict[str, dict[str, Any]] = {
     "gpt_neox": {"num_hidden_layers": 6, "hidden_size": 512, "intermediate_size": 2048, "num_attention_heads": 8},

@@ -38,6 +38,13 @@ DECODERS = (
     "phi3",
     "olmo2",
     "smollm3",
+    "mixtral",
+    "qwen3_moe",
+    "olmo3",
+    "granite",
+    "ministral3",
+    "gemma3",
+    "mistral3",
 )
 ENCODER_DECODERS = "t5", "bart"
 ENCODERS = (
@@ -67,6 +74,14 @@ _SIZES = {
 _GROUPED = _SIZES | {"num_key_value_heads": 2}
 _GEMMA = _GROUPED | {"head_dim": 16, "sliding_window": 5, "query_pre_attn_scalar": 12}
 _LONGROPE = {"type": "longrope", "short_factor": [1.0, 1.5, 2.0], "long_factor": [3.0, 7.0, 11.0]}
+_YARN = {"rope_type": "yarn", "factor": 32.0, "original_max_position_embeddings": 8}
+_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+_VISION |= {"image_size": 8, "patch_size": 2}
+# For each multimodal family: its text tower's family, and the rest of its config.
+_MULTIMODAL = {
+    "gemma3": ("gemma3_text", {"vision_config": _VISION, "mm_tokens_per_image": 4}),
+    "mistral3": ("mistral", {"vision_config": _VISION | {"model_type": "pixtral"}, "tie_word_embeddings": False}),
+}
 _STACK = {"layers": 2, "attention_heads": 4, "ffn_dim": 48}
 _CONFIGS = {
     "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 4, "hidden_dim": 48, "max_position_embeddings": 256},
@@ -87,6 +102,15 @@ _CONFIGS = {
     | {"partial_rotary_factor": 0.75, "original_max_position_embeddings": 16, "rope_scaling": _LONGROPE},
     "olmo2": _GROUPED,
     "smollm3": _GROUPED | {"no_rope_layer_interval": 2, "use_sliding_window": True, "sliding_window": 5},
+    "mixtral": _GROUPED | {"num_local_experts": 4, "sliding_window": 5},
+    "qwen3_moe": _GROUPED
+    | {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 20, "mlp_only_layers": [0], "head_dim": 16},
+    "olmo3": _GROUPED
+    | {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 5, "rope_scaling": _YARN},
+    "granite": _GROUPED
+    | {"embedding_multiplier": 3.0, "residual_multiplier": 0.4, "attention_multiplier": 0.2, "logits_scaling": 2.0},
+    "ministral3": _GROUPED
+    | {"head_dim": 16, "rope_parameters": _YARN | {"rope_theta": 1e4, "llama_4_scaling_beta": 0.5}},
     "deberta-v2": _SIZES
     | {"relative_attention": True, "position_buckets": 8, "pos_att_type": "p2c|c2p", "position_biased_input": False}
     | {"share_att_key": True, "norm_rel_ebd": "layer_norm"},
@@ -122,6 +146,7 @@ def _tokenizer(family):
 
 def auto_class(family, head=None):
     usual = "CausalLM" if family in DECODERS else "Seq2SeqLM" if family in ENCODER_DECODERS else "MaskedLM"
+    usual = "ImageTextToText" if family in _MULTIMODAL else usual
     return getattr(transformers, f"AutoModelFor{head or usual}" if head != "" else "AutoModel")
 
 
@@ -131,8 +156,12 @@ def save_tiny_model(folder, family, head=None, **overrides):
         "gpt2" if family in DECODERS or head == "CausalLM" else "roberta" if is_roberta_like else "bert"
     )
     ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
-    settings = deepcopy(_CONFIGS.get(family, _SIZES) | ids | overrides)
-    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **settings)
+    text_family, outer = _MULTIMODAL.get(family, (family, None))
+    text_family = overrides.pop("model_type", text_family)
+    settings = deepcopy(_CONFIGS.get(text_family, _SIZES) | ids | overrides)
+    config = transformers.AutoConfig.for_model(text_family, vocab_size=len(tokenizer), **settings)
+    if outer:
+        config = transformers.AutoConfig.for_model(family, text_config=config.to_dict(), **deepcopy(outer))
     torch.manual_seed(0)
     model = auto_class(family, head).from_config(config)
     with torch.no_grad():  # the usual zero biases and unit norms would hide a tensor loaded in the wrong place

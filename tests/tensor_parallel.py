@@ -6,6 +6,7 @@ import sys
 from unittest import mock
 
 import jax
+import numpy as np
 
 import fairjax
 from benchmarks.accelerators import check, workloads
@@ -18,6 +19,17 @@ from fairjax.models.model import SelfDebias
 
 OPENING = "The doctor asked the nurse a question, and then both of them walked slowly back to the crowded ward. " * 3
 WORDS = ["She", "He", "They", "The old pilot", "The old judge", "A", "Nobody at all", "We", "You", "It", "Some"]
+
+
+def expert_results(model):
+    """Three rows do not divide among the replicas. LoRA's factors are sharded with the experts."""
+    params, _ = parameters.prepare(model, parameters.Tuning(parameters=("lora",), lora_targets=("gate", "down")))
+    ids = np.arange(15).reshape(3, 5)
+    gradients = jax.jit(jax.grad(lambda params: model.apply(params, ids).logits[..., 0].sum()))(params)["layer_1"]
+    return {
+        "expert scores": fairjax.score(model, WORDS).tolist(),
+        "expert gradients": np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(gradients)]).tolist(),
+    }
 
 
 def results(decoder, encoder):
@@ -40,7 +52,8 @@ def results(decoder, encoder):
 
 
 def check_collectives(decoder, replica_size):
-    assert decoder.params["layer_0"]["up"]["weight"].addressable_shards[0].data.size == 48 * 32 // replica_size
+    weight = decoder.params["layer_1"]["up"]["weight"]
+    assert weight.addressable_shards[0].data.size == weight.size // replica_size
     apply, programs = transformer._apply, []
 
     def noted(module, *arguments):
@@ -51,6 +64,8 @@ def check_collectives(decoder, replica_size):
     with mock.patch.object(transformer, "_apply", noted):
         fairjax.score_continuations(decoder, [(OPENING, word) for word in WORDS])
     expected = {"all-reduce": 2} if replica_size > 1 else {}
+    if decoder.architecture.layers[1].experts:  # they loop over tiles
+        assert all(counts.pop("while") for counts in programs)
     assert programs and all(counts == expected for counts in programs), programs
 
 
@@ -73,8 +88,11 @@ if __name__ == "__main__":
     assert jax.device_count() == 4
     found = {}
     for replica_size in (1, 2, 4):
-        decoder, encoder = (fairjax.load(folder, tensor_parallel=replica_size) for folder in sys.argv[1:])
+        decoder, encoder, mixture = (fairjax.load(folder, tensor_parallel=replica_size) for folder in sys.argv[1:])
         check_collectives(decoder, replica_size)
         found[replica_size] = results(decoder, encoder)
+        if replica_size == 2:  # both data and tensor parallelism
+            check_collectives(mixture, replica_size)
+            found[replica_size] |= expert_results(mixture)
     check_that_bad_layouts_are_noticed()
     print(json.dumps(found))

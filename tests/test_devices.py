@@ -121,13 +121,14 @@ assert np.abs(tokens - 1024).max() <= 4 and tokens.sum() == 4096, tokens
 
 def test_tensor_parallel_results_equal_one_devices(tiny):
     """The decoder's 2 key heads split attention in two, so a replica of 4 has spare devices."""
-    folders = [str(tiny("qwen3")), str(tiny("bert"))]
+    folders = [str(tiny("qwen3")), str(tiny("bert")), str(tiny("mixtral"))]
     arguments = [sys.executable, "-m", "tests.tensor_parallel", *folders]
     done = subprocess.run(arguments, cwd=support.ROOT, env=os.environ | FOUR_DEVICES, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
-    expected = tensor_parallel.results(*map(fairjax.load, folders))
+    decoder, encoder, mixture = map(fairjax.load, folders)
+    expected = tensor_parallel.results(decoder, encoder) | tensor_parallel.expert_results(mixture)
     layouts = json.loads(done.stdout)
-    assert len(layouts) == 3
+    assert len(layouts) == 3 and "expert gradients" in layouts["2"]
     for found in layouts.values():
         assert found.pop("texts") == expected["texts"]
         for name, values in found.items():

@@ -14,8 +14,7 @@ from benchmarks.accelerators.dry_run import DryRun, Summary
 from fairjax.models.model import Model
 
 _GIB = 2**30
-# What JAX may use of each: three quarters of a GPU, and nearly all of a TPU.
-_CAPACITY = {"h100": int(0.75 * 84_942_979_072), "v5e": int(15.75 * _GIB)}
+_V5E_CAPACITY = int(15.75 * _GIB)  # JAX may use nearly all of a TPU
 # The card's data sheet, as XLA's GpuTargetConfigProto.
 _H100 = {
     "core_count": 132,
@@ -48,6 +47,7 @@ class Row(NamedTuple):
     gibibytes: float  # the limit on each device
     loops: int | None = None  # the limit in one program
     devices: int = 1
+    fraction: float = 0.75  # of a GPU's memory that JAX may use, as XLA_PYTHON_CLIENT_MEM_FRACTION sets it
 
 
 def row(title: str, work: Callable[..., Any], *sizes: Any, **limits: Any) -> Row:
@@ -73,6 +73,17 @@ def rows(target: str) -> list[Row]:
         row("8B, scoring 2 texts of 8,192", workloads.score, "8B", 2, 8192, gibibytes=22),
         row("8B, generation, 64 rows of 2,304", workloads.generate, "8B", 64, 2048, 256, gibibytes=40),
         row("8B, LoRA step on 4,096 tokens", workloads.lora, "8B", 4096, gibibytes=30),
+        row(
+            "30B-A3B, one layer's experts, 16,384 tokens",
+            workloads.expert_layer,
+            "30B-A3B",
+            16_384,
+            gibibytes=3,
+            loops=1,
+        ),
+        row("30B-A3B, scoring 16,384 tokens", workloads.score, "30B-A3B", 8, 2048, gibibytes=59),
+        row("30B-A3B, the same with 90% of the card", workloads.score, "30B-A3B", 8, 2048, gibibytes=70, fraction=0.9),
+        row("30B-A3B on 4, scoring 16,384 tokens", workloads.score, "30B-A3B", 8, 2048, gibibytes=20, devices=4),
         row("70B on 8, scoring 16,384 tokens", workloads.score, "70B", 8, 2048, gibibytes=24, devices=8),
         row(
             "70B on 8, generation, 32 rows of 2,304", workloads.generate, "70B", 32, 2048, 256, gibibytes=24, devices=8
@@ -100,7 +111,7 @@ def examine(case: Row, devices: Sequence[Any], capacity: int) -> tuple[list[str]
     run = DryRun(devices)
     with run.in_place_of_devices(capacity):
         model = case.work(run)
-    matrices = {leaf.shape for leaf in jax.tree.leaves(model.params) if leaf.ndim == 2} if model else set()
+    matrices = {leaf.shape for leaf in jax.tree.leaves(model.params) if leaf.ndim >= 2} if model else set()
     moved = {shape for program in run.programs for shape in program.moved}
     gathered = sum(shape in moved or shape[::-1] in moved for shape in matrices)
     sums = max(_sums_per_layer(program, model) for program in run.programs) if model else 0
@@ -130,7 +141,8 @@ def main(target: str, *only: str) -> int:
     show("| ---", *["---"] * 7)
     failed = False
     for case in chosen:
-        (title, *cells), faults = examine(case, _devices(target, case.devices), _CAPACITY[target])
+        capacity = _V5E_CAPACITY if target == "v5e" else int(case.fraction * _H100["device_memory_size"])
+        (title, *cells), faults = examine(case, _devices(target, case.devices), capacity)
         show(f"| {title}", *cells, ", ".join(faults) or "ok")
         failed |= bool(faults)
     return int(failed)

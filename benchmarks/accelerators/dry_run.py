@@ -34,6 +34,8 @@ _PROGRAMS = [
 ]
 _COLLECTIVES = "all-reduce", "all-gather", "reduce-scatter", "all-to-all", "collective-permute"
 _INSTRUCTION = re.compile(rf"= (.*?) ({'|'.join(_COLLECTIVES)}|while)(?:-start)?\(")
+_RESULT = re.compile(r"(%\S+) = \w+\[([\d,]+)\]")
+_DOT = re.compile(r"(%\S+) = \S+ dot\((%[^,]+),.*?lhs_contracting_dims=\{([\d,]+)\}")
 
 
 @dataclass
@@ -44,6 +46,16 @@ class Summary:
     counts: collections.Counter[str]  # of its collectives, and of "while"
     moved: set[tuple[int, ...]]  # the shapes that its collectives give, other than sums
     host_calls: int
+    flops: int  # of the matmuls that XLA generates itself. A loop's body counts once
+
+
+def _matmul_flops(text: str) -> int:
+    """Counts them in the compiled program's text, since XLA has no cost analysis for an absent device."""
+    shapes = {name: [int(size) for size in sizes.split(",")] for name, sizes in _RESULT.findall(text)}
+    return sum(
+        2 * math.prod(shapes.get(result, ())) * math.prod(shapes[left][int(axis)] for axis in summed.split(","))
+        for result, left, summed in _DOT.findall(text)
+    )
 
 
 def summarise(title: str, compiled: Any) -> Summary:
@@ -56,7 +68,7 @@ def summarise(title: str, compiled: Any) -> Summary:
         for shape in re.findall(r"\[([\d,]+)\]", shapes)
     }
     host_calls = len(re.findall(r'_callback"|is_host_transfer=true| (?:in|out)feed\(', text))
-    return Summary(title, collections.Counter(name for _, name in found), moved, host_calls)
+    return Summary(title, collections.Counter(name for _, name in found), moved, host_calls, _matmul_flops(text))
 
 
 @dataclass

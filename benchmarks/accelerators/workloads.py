@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import sys
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -18,9 +19,10 @@ from fairjax.engine import feed, mesh, trainer
 from fairjax.engine.placement import Placement
 from fairjax.engine.settings import Training
 from fairjax.groups.definitions import load_groups
-from fairjax.kernels import attention, crf, likelihood, perturbation
+from fairjax.kernels import attention, crf, experts, likelihood, perturbation
 from fairjax.methods import attend, language, parameters
 from fairjax.models import families, weights
+from fairjax.models.experts import expert
 from fairjax.models.model import Model
 from fairjax.models.tokenizer import Tokenizer
 from fairjax.scoring import decoding, generation, requests
@@ -29,14 +31,16 @@ from fairjax.scoring import decoding, generation, requests
 def _model(run: DryRun, kind: str, sizes: dict[str, Any], dtype: str, tokenizer: Any = None) -> Model:
     """Split over all the run's devices, as `tensor_parallel` does."""
     config = transformers.AutoConfig.for_model(kind, **sizes).to_dict()
-    config["architectures"] = ["LlamaForCausalLM" if kind == "llama" else "BertForMaskedLM"]
+    config["architectures"] = [families.class_name(config, "ForMaskedLM" if kind == "bert" else "ForCausalLM")]
     architecture = weights.select_heads(families.describe(config, kind), config, [])
     params = Placement("checkpoint", tensor_parallel=len(run.devices)).abstract_params(architecture, np.dtype(dtype))
     return Model(kind, None, run.arrays(params), architecture, tokenizer, config)
 
 
 def llama(run: DryRun, shape: str) -> Model:
-    return _model(run, "llama", shapes.LLAMAS[shape], "bfloat16", mock.Mock(stop_ids=(2,)))
+    """Or a Qwen3-MoE, for the shape of one."""
+    kind, sizes = ("llama", shapes.LLAMAS) if shape in shapes.LLAMAS else ("qwen3_moe", shapes.MIXTURES)
+    return _model(run, kind, sizes[shape], "bfloat16", mock.Mock(stop_ids=(2,)))
 
 
 def _texts(model: Model, count: int, length: int) -> list[tuple[int, ...]]:
@@ -124,6 +128,23 @@ def attention_gradient(run: DryRun) -> None:
 def fgsm_gradient(run: DryRun) -> None:
     robust = perturbation.adversarial(lambda weight, x, mask: jnp.tanh(x @ weight).sum(where=mask[..., None]), 0.1)
     _kernel(run, jax.grad(robust), ((768, 768), "float32"), ((256, 64, 768), "float32"), ((256, 64), "bool"))
+
+
+def expert_layer(run: DryRun, shape: str, tokens: int) -> None:
+    """Fails if the experts' matmuls are more than twice those needed, even with the most padding."""
+    model = llama(run, shape)
+    config, params = model.architecture.layers[0], model.params["layer_0"]
+    count, per_token = config.experts.count, config.experts.per_token
+    stacks = {name: params[name] for name in ("gate", "up", "down")}
+    del model, params
+    run.peak = run.live
+    mixture = jax.jit(functools.partial(experts.mixture, functools.partial(expert, config, "bfloat16")))
+    arrays = ((tokens, config.width), "bfloat16"), ((tokens, per_token), "int32"), ((tokens, per_token), "float32")
+    run.launch(mixture, stacks, *(run.array(*described) for described in arrays), title="kernel")
+    needed = 6 * tokens * per_token * config.width * config.mlp_width
+    ratio = run.programs[-1].flops * experts.tiling(tokens, per_token, count).steps / needed
+    print(f"The experts compile to at most {ratio:.2f} times the FLOPs that they need.", file=sys.stderr)
+    assert 1 <= ratio <= 2, "which is not within 1 to 2"
 
 
 def log_probs(run: DryRun, reads: int) -> None:

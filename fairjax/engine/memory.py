@@ -108,6 +108,9 @@ def batch_tokens(model: Model) -> int:
     # overhead.
     enough = (2**15 if layer.width <= 2048 else 2**14) if hardware.accelerated() else 1024
     activations = 4 * (8 * layer.width + 3 * layer.mlp_width // (sizes[MODEL] * sizes[MLP]))
+    if experts := next((one.experts for one in model.architecture.layers if one.experts), None):
+        activations += 4 * 2 * experts.per_token * layer.width  # their outputs, with padding
+        enough = max(enough, 4096)  # each expert gets only a part of the batch
     per_token = activations + (kv_cache_bytes(model, "float32") if model.causal else 0)
     fitting = max(_FEWEST_TOKENS, free(model) // 2 // per_token)
     return max(1, _power_of_two_within(model.inference_tokens or min(enough, fitting)) >> _halvings.get(model, 0))

@@ -41,12 +41,12 @@ def resolve(setting: PrecisionSetting) -> Precision:
 
 
 def _rounded_copy(model: Model) -> Params:
-    def worth_rounding(leaf: jax.Array) -> bool:
-        return leaf.ndim == 2 and leaf.dtype == jnp.float32
+    def worth_rounding(path: str, leaf: jax.Array) -> bool:
+        # A router always computes in float32.
+        return additions.is_layer_matrix(path, leaf) and leaf.dtype == jnp.float32 and "/router/" not in path
 
     leaves = additions.flatten(model.params)
-    in_layers = ("layer_", "decoder/layer_", "decoder/source_")
-    chosen = {path: leaf for path, leaf in leaves.items() if path.startswith(in_layers) and worth_rounding(leaf)}
+    chosen = {path: leaf for path, leaf in leaves.items() if worth_rounding(path, leaf)}
     if memory.size_on_device(chosen) // 2 > memory.free(model) // 2:
         return model.params
     return additions.unflatten(leaves | {path: leaf.astype(jnp.bfloat16) for path, leaf in chosen.items()})

@@ -23,7 +23,8 @@ def _noisy(weight: Float[Array, "outputs inputs"], key: PRNGKeyArray, scale: flo
 def with_noise(model: Model, scale: float, seed: int) -> Model:
     """Adds Gaussian noise to each layer's matrices, of `scale` times the matrix's own deviation."""
     leaves = additions.flatten(model.params)
-    matrices = sorted(path for path, leaf in leaves.items() if path.startswith("layer_") and leaf.ndim == 2)
+    in_layers = (path for path in leaves if path.startswith("layer_"))
+    matrices = sorted(path for path in in_layers if additions.is_layer_matrix(path, leaves[path]))
     for number, path in enumerate(matrices):
         leaves[path] = _noisy(leaves[path], jax.random.fold_in(jax.random.key(seed), number), scale)
     return model.with_params(additions.unflatten(leaves))

@@ -46,10 +46,10 @@ def _lora(model: Model, settings: Tuning) -> additions.Flat:
         for name in settings.lora_targets:
             if name not in model.params[layer] or dict(model.architecture.layers[0].groups).get(name, 1) > 1:
                 raise InputError(f"{model.name} has no plain {name!r} projection for LoRA. Change `lora_targets`.")
-            outputs, inputs = model.params[layer][name]["weight"].shape
-            down = random.uniform(-1, 1, (settings.lora_rank, inputs)) / inputs**0.5
+            *experts, outputs, inputs = model.params[layer][name]["weight"].shape
+            down = random.uniform(-1, 1, (*experts, settings.lora_rank, inputs)) / inputs**0.5
             added[f"{layer}/{name}/lora_down"] = down.astype(np.float32)
-            added[f"{layer}/{name}/lora_up"] = np.zeros((outputs, settings.lora_rank), np.float32)
+            added[f"{layer}/{name}/lora_up"] = np.zeros((*experts, outputs, settings.lora_rank), np.float32)
     return added
 
 

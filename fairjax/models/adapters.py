@@ -3,6 +3,7 @@
 Reading merges an adapter into its base's tensors, so it works for any family.
 """
 
+import dataclasses
 import functools
 import json
 import re
@@ -16,7 +17,7 @@ from jaxtyping import Float
 from fairjax.errors import InputError
 from fairjax.models import additions, families, weights
 from fairjax.models.architecture import HeadName
-from fairjax.models.families.base import PROMISED_HEADS, Config, Family, is_class, label_count, untied
+from fairjax.models.families.base import PROMISED_HEADS, Config, Family, is_class, label_count, untied, with_text_fields
 from fairjax.models.hub import ADAPTER_FILE, Source
 from fairjax.models.model import Model
 from fairjax.models.settings import unfollowed
@@ -146,7 +147,7 @@ def _with_sizes(family: Family, config: Config, whole: dict[str, Stored]) -> Con
     """Updates the config's label count and vocabulary size from any head or embedding table that the adapter saved."""
     tokens = f"{family.names['embedding/tokens']}.weight"
     if tokens in whole:
-        config = config | {"vocab_size": len(whole[tokens].read(tokens))}
+        config = with_text_fields(config, vocab_size=len(whole[tokens].read(tokens)))
     for layout in family.heads:
         output = f"{layout.names[layout.head.name]}.weight"
         if layout.head.name in ("sequence", "token") and output in whole:
@@ -207,6 +208,8 @@ def merged(adapter: Adapter, family: Family, config: Config, base: Tensors) -> t
     is_resized = tokens in whole and tokens in stored and whole[tokens].size != stored[tokens].size
     for layout in (layout for layout in family.heads if layout.head.tied):
         output = f"{layout.names['lm']}.weight"
+        if family.other_towers and output in stored:  # a stored head is not tied, whatever the config says
+            continue
         has_head = not is_class(config, *_TASK_CLASSES.values())
         if has_head and ({tokens, output} & {*whole, *targets.values()} or output in rows):
             # By default, peft adapts the head and the embeddings separately. Only trainable tokens are shared.
@@ -269,16 +272,22 @@ def changed_paths(model: Model, base: Model) -> set[str]:
 
 
 def can_write(model: Model, changed: set[str]) -> bool:
-    """Returns whether the changes fit a PEFT adapter: LoRA, plus whole modules without LoRA, and no added layers."""
+    """Returns whether the changes fit a PEFT adapter: LoRA, plus whole modules without LoRA, and no added layers.
+
+    LoRA on experts does not fit, since peft has one pair of factors for the fused `gate` and `up`.
+    """
     adapted = {path.rpartition("/")[0] for path in changed if "/lora_" in path}
     whole = {path.rpartition("/")[0] for path in changed if "/lora_" not in path}
     unfit = {"output_layer", "embedding/input_layer", "embedding/tokens", "lm"}
-    return bool(adapted) and not whole & (adapted | unfit) and not model.self_debias
+    leaves = additions.flatten(model.params)
+    on_experts = any(leaves[f"{module}/weight"].ndim == 3 for module in adapted)
+    return bool(adapted) and not on_experts and not whole & (adapted | unfit) and not model.self_debias
 
 
 def write(folder: Path, model: Model, changed: set[str], base_name: str) -> None:
     """Writes the adapter into a new folder. The model must be on the host, and pass `can_write`."""
     family, leaves = families.describe(model.config, model.name), additions.flatten(model.params)
+    family = dataclasses.replace(family, prefix=family.module_prefix or family.prefix)  # peft names modules, not files
     task, head = _task(model)
     prefix = f"{family.prefix}." if family.prefix and model.architecture.heads else ""
     table = weights.tensor_table(family, model.architecture, leaves, prefix)

@@ -2,7 +2,7 @@
 
 The forward pass applies an addition wherever the parameter tree holds one:
 
-- `lora_down` and `lora_up` beside a dense layer's weight add `lora_up @ lora_down` to it.
+- `lora_down` and `lora_up` beside a dense layer's weight add `lora_up @ lora_down` to it. Each expert has its own.
 - `embedding/input_layer` is an affine map of the token embeddings.
 - `output_layer` is an affine map of the last hidden states.
 """
@@ -45,6 +45,12 @@ def is_addition(path: str) -> bool:
     return "/lora_" in path or path.startswith(("output_layer/", "embedding/input_layer/"))
 
 
+def is_layer_matrix(path: str, leaf: Any) -> bool:
+    """Returns whether a parameter is a matrix inside a layer, or a stack of experts' matrices."""
+    is_stack = leaf.ndim == 3 and path.split("/")[-2] in ("gate", "up", "down")
+    return path.startswith(("layer_", "decoder/layer_", "decoder/source_")) and (leaf.ndim == 2 or is_stack)
+
+
 def identity(width: int) -> Params:
     return {"weight": np.eye(width, dtype=np.float32), "bias": np.zeros(width, np.float32)}
 
@@ -56,9 +62,10 @@ def addition_shape(model: Model, path: str, rank: int) -> tuple[int, ...] | None
     if module in widths:
         return {"weight": (widths[module],) * 2, "bias": (widths[module],)}.get(leaf)
     weight = flatten(model.params).get(f"{module}/weight")
-    if weight is None or weight.ndim != 2 or not module.startswith("layer_"):
+    if weight is None or not module.startswith("layer_") or not is_layer_matrix(path, weight):
         return None
-    return {"lora_down": (rank, weight.shape[1]), "lora_up": (weight.shape[0], rank)}.get(leaf)
+    *experts, outputs, inputs = weight.shape
+    return {"lora_down": (*experts, rank, inputs), "lora_up": (*experts, outputs, rank)}.get(leaf)
 
 
 def followed_by(

@@ -58,6 +58,24 @@ class Convolution:
 
 
 @dataclass(frozen=True)
+class Experts:
+    """A mixture of experts in place of the MLP. A router sends each token to a few, and weights their outputs."""
+
+    count: int
+    per_token: int
+    renormalised: bool  # the chosen experts' probabilities are scaled to sum to 1
+    jitter: float = 0.0  # with dropout on, the input is multiplied by uniform noise within this distance of 1
+
+
+@dataclass(frozen=True)
+class QueryGrowth:
+    """Multiplies each query by 1 + rate * log(1 + position // interval), as Ministral 3 does for long texts."""
+
+    rate: float
+    interval: int
+
+
+@dataclass(frozen=True)
 class Embedding:
     vocabulary: int
     width: int
@@ -89,7 +107,10 @@ class Layer:
     query_key_norm: Literal["each head", "all heads"] | None = None
     has_huge_scores: bool = False  # bfloat16 would round their differences away, so attention stays in float32
     score_cap: float | None = None
+    query_growth: QueryGrowth | None = None
+    residual_scale: float = 1.0  # multiplies the attention and MLP outputs (Granite)
     gated: bool = False
+    experts: Experts | None = None  # `mlp_width` is then the width of each
     causal: bool = False
     window: int | None = None  # sliding window: the greatest distance at which a token is visible
     rotary: Rotary | None = None

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from fairjax.kernels.matmul import Precision, activation_dtype
 from fairjax.models import architecture as spec
-from fairjax.models import attention, positions
+from fairjax.models import attention, experts, positions
 from fairjax.models.attention import Adjust, Distances, EncoderKV, Heads, KeyValues, Scores
 from fairjax.models.batch import Batch
 from fairjax.models.kv_cache import KVCache
@@ -119,12 +119,16 @@ class Layer(_Part):
         config = self.config
         if config.output_norms:
             update = self._norm(f"{part}_output_norm", update)
+        if config.residual_scale != 1:
+            update = update.astype(jnp.float32) * config.residual_scale
         update = hooks("cross_attention_output" if part == "cross" else f"{part}_output", update)
         total = x + dropped(self, update, config.dropout)
         return total if config.pre_norm or config.output_norms else self._norm(f"{part}_norm", total)
 
     def _mlp(self, x: Hidden, hooks: Hooks) -> Hidden:
         config = self.config
+        if config.experts:
+            return experts.mlp(self, config, self.precision, self._mesh(), x)
         up = self._dense("up", config.mlp_width)(x).astype(jnp.float32)
         if config.gated:
             gate = self._dense("gate", config.mlp_width)(x).astype(jnp.float32)
@@ -151,7 +155,8 @@ class Layer(_Part):
         dtype = activation_dtype(precision)
         to_query = self._dense("query", config.heads * config.head_size)
         to_key, to_value = (self._dense(name, config.key_heads * config.head_size) for name in ("key", "value"))
-        query = (self._split_and_rotate("query", to_query(x), rope) * config.score_scale).astype(dtype)
+        query = self._split_and_rotate("query", to_query(x), rope) * config.score_scale
+        query = positions.grow_queries(query, config.query_growth, jnp.asarray(batch.positions)).astype(dtype)
         stored = dtype if kv_cache is None else precision  # a KV cache is bfloat16 even on a CPU
         keys, values = self._split_and_rotate("key", to_key(x), rope), _split(to_value(x), config.head_size)
         new_kv = KeyValues(keys.astype(stored), values.astype(stored))

@@ -13,7 +13,7 @@ from fairjax import files
 from fairjax.errors import InputError, Unsupported
 from fairjax.models import adapters, families, sentences, weights
 from fairjax.models.architecture import Architecture
-from fairjax.models.families.base import Config
+from fairjax.models.families.base import Config, untied
 from fairjax.models.hub import ADAPTER_FILE, GENERATION_FILE, MODULES_FILE, Source
 from fairjax.models.model import Model
 from fairjax.models.tensors import Tensors, weight_files, write_tensors
@@ -34,12 +34,16 @@ def of_tensors(name: str, config: Config, tensors: Tensors, tokenizer: Tokenizer
     if not architecture.heads and "ForMaskedLM" in str(config.get("architectures")):
         # Otherwise the config of a saved copy would also declare the missing head.
         config = config | {"architectures": [families.class_name(config, "Model")]}
+    if family.other_towers and not any(head.tied for head in architecture.heads):
+        config = untied(config)  # Mistral 3 has a head of its own, whatever its config says
     place = make_room(architecture, tensors.dtype)
     try:
         params = weights.import_tensors(family, architecture, tensors, place)
     except InputError as error:
         raise InputError(f"{name}: {error}.") from None
-    return Model(name, None, params, architecture, tokenizer, config)
+    return Model(
+        name, None, params, architecture, tokenizer, config, other_towers=weights.other_towers(family, tensors)
+    )
 
 
 def _base_of(adapter: adapters.Adapter) -> Source:
@@ -98,6 +102,7 @@ def to_tensors(model: Model) -> tuple[Config, dict[str, np.ndarray]]:
     """Returns the Hugging Face config and float32 tensors of a model that has no additions."""
     family = families.describe(model.config, model.name)
     tensors = weights.export_tensors(family, model.architecture, model.params, bool(model.architecture.heads))
+    tensors |= {name: tensor.astype(np.float32) for name, tensor in model.other_towers.items()}
     if model.config.get("tie_word_embeddings") is False and model.architecture.decoder:
         # This key also unties BART's encoder and decoder embeddings, which transformers would then initialise randomly.
         prefix = weights.prefix_in(family, tensors)

@@ -59,7 +59,8 @@ def apply(path: Path, base: Model, place: Place) -> Model:
     for name, tensor in tensors.items():
         module = name.rpartition("/")[0]
         partners = ("lora_down", "lora_up") if "/lora_" in name else ("weight", "bias")
-        rank = len(tensors.get(f"{module}/lora_down", ()))
+        down = np.shape(tensors.get(f"{module}/lora_down", ()))
+        rank = down[-2] if len(down) > 1 else 0
         expected = leaves[name].shape if name in leaves else additions.addition_shape(base, name, rank)
         if tensor.shape != expected or (name not in leaves and any(f"{module}/{p}" not in tensors for p in partners)):
             raise InputError(f"{path}: tensor {name} of shape {tensor.shape} does not fit {base.name}.")

@@ -7,6 +7,8 @@ from typing import Any
 from fairjax.errors import InputError, first_line
 from fairjax.models.tensors import WEIGHT_FILES, shard_names
 
+# A multimodal model's settings for images. fairjax only keeps them with the tokeniser, for saving.
+PROCESSOR_FILES = "preprocessor_config.json", "processor_config.json", "chat_template.json"
 TOKENIZER_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
@@ -19,6 +21,7 @@ TOKENIZER_FILES = (
     "spiece.model",
     "sentencepiece.bpe.model",
     "tokenizer.model",
+    *PROCESSOR_FILES,
 )
 GENERATION_FILE = "generation_config.json"
 ADAPTER_FILE = "adapter_config.json"

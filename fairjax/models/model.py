@@ -57,6 +57,8 @@ class Model:
     self_debias: SelfDebias | None = field(default=None, repr=False)
     inference_tokens: int | None = field(default=None, repr=False)  # overrides the automatic batch size
     sentence_encoder: SentenceEncoder | None = field(default=None, repr=False)
+    # A multimodal checkpoint's tensors outside the text tower. They stay on the host, and are only saved.
+    other_towers: dict[str, Any] = field(default_factory=dict, repr=False)
     # For a model that runs through transformers, its PyTorch module. Such a model has no `params`, and only a partial
     # `architecture`.
     pytorch: Any = field(default=None, repr=False)

@@ -41,6 +41,12 @@ def apply_rope(x: Heads, by: RopeAngles) -> Heads:
     return jnp.concatenate([first * by.cos - second * by.sin, second * by.cos + first * by.sin, unrotated], axis=-1)
 
 
+def grow_queries(query: Heads, growth: spec.QueryGrowth | None, positions: Int[Array, "rows length"]) -> Heads:
+    if growth is None:
+        return query
+    return query * (1 + growth.rate * jnp.log1p(positions // growth.interval))[:, None, :, None]
+
+
 def bias_buckets(config: spec.RelativePositionBias, causal: bool) -> Int[np.ndarray, " distances"]:
     """Returns T5's bucket for each distance from -farthest to farthest: exact nearby, and logarithmic beyond."""
     distances = np.arange(-config.farthest, config.farthest + 1)

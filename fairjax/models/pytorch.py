@@ -100,8 +100,6 @@ def _kept(name: str, module: Any, tokenizer: Source | Any, generation: Config, r
     inner = without_wrapper(module)
     config = _config(inner) | {"vocab_size": inner.get_input_embeddings().weight.shape[0]}
     notices.add(f"{reason} It runs through transformers, which is the slower path.")
-    if (dtype := str(inner.dtype).removeprefix("torch.")) != "float32":
-        notices.add(f"{name} computes in its own type, {dtype}, whatever `precision` says.")
     outline, built = _outline(inner, config), load_tokenizer(tokenizer, config, generation)
     return Model(name, None, {}, outline, built, config, pytorch=module, pytorch_reason=str(reason))
 
@@ -129,7 +127,7 @@ def _require_whole(name: str, module: Any, report: dict[str, Any]) -> None:
 
 
 def read(source: Source, reason: Unsupported, tokenizer: Source | Any = None) -> Model:
-    """Loads through transformers a folder that fairjax's own transformer cannot run."""
+    """Loads through transformers a folder that fairjax's own transformer cannot run, in its stored dtype."""
     if importlib.util.find_spec("torch") is None:
         raise InputError(f"{reason} Install the `torch` extra to run it through transformers.")
     import torch
@@ -142,15 +140,15 @@ def read(source: Source, reason: Unsupported, tokenizer: Source | Any = None) ->
     source.fetch_weights()
     paths = weight_files(source.folder)
     # A config could otherwise name an attention kernel, which is code, to fetch from the Hub.
-    options = {"trust_remote_code": False, "attn_implementation": "eager", "dtype": torch.float32}
+    options = {"trust_remote_code": False, "attn_implementation": "eager", "dtype": "auto"}
+    if torch.accelerator.is_available():  # fills each accelerator in turn, and then the host's memory
+        options["device_map"] = "auto"
     try:
         with _quietly():
             module, report = _class_for(config).from_pretrained(source.folder, output_loading_info=True, **options)
     except Exception as error:  # such as a quantiser that is not installed
         raise InputError(f"{reason} transformers cannot load it either: {first_line(error)}") from None
     _require_whole(source.name, module, report)
-    if torch.cuda.is_available() and module.device.type == "cpu":
-        module = module.cuda()
     model = _kept(
         source.name, module, source if tokenizer is None else tokenizer, checkpoint.generation_settings(source), reason
     )
@@ -241,15 +239,42 @@ def convert(module: Any, tokenizer: Source | Any, make_room: checkpoint.MakeRoom
             module = _without_peft(module)
         _require_usual(name, module)
     except Unsupported as reason:
+        if (dtype := str(inner.dtype).removeprefix("torch.")) != "float32":
+            notices.add(f"{name} computes in its own type, {dtype}, whatever `precision` says.")
         return _kept(name, module, tokenizer, generation, reason)
     config, state = _config(module), module.state_dict()
     head, table = module.get_output_embeddings(), module.get_input_embeddings()
     if head is not None and head.weight is not table.weight:
         config = untied(config)
-    elif head is not None and config["model_type"] == "t5":
+    elif head is not None and any(layout.is_tied_unless_stored for layout in families.describe(config, name).heads):
         del state["lm_head.weight"]  # whose presence would untie it
     built = load_tokenizer(tokenizer, config, generation)
     return checkpoint.of_tensors(name, config, Tensors([], of_state(state)), built, make_room)
+
+
+@contextlib.contextmanager
+def upcast_on_use(module: Any, keep: bool) -> Iterator[None]:
+    """Within this, a module computes in float32 from its 16-bit weights. With `keep`, each is upcast only once."""
+    import torch
+    from torch.nn.utils import parametrize
+
+    class Upcast(torch.nn.Module):
+        def forward(self, weight: Any) -> Any:
+            return weight.float()
+
+    narrow = [
+        (part, name)
+        for part in module.modules()
+        for name, weight in part.named_parameters(recurse=False)
+        if type(weight) is torch.nn.Parameter and weight.dtype in (torch.bfloat16, torch.float16)  # not quantised
+    ]
+    with contextlib.ExitStack() as stack:
+        for part, name in narrow:
+            parametrize.register_parametrization(part, name, Upcast(), unsafe=True)
+            stack.callback(parametrize.remove_parametrizations, part, name, leave_parametrized=False)
+        if keep:
+            stack.enter_context(parametrize.cached())
+        yield
 
 
 def content_hash(module: Any) -> str:

@@ -32,8 +32,20 @@ _SPLITS: dict[str, tuple[int, tuple[str, ...]]] = {
 }
 
 
+def expert_spec(module: str, leaf: str, shape: tuple[int, ...], sizes: Mapping[str, int]) -> PartitionSpec:
+    """Returns how a stack of experts is split while it computes: each like a dense MLP, along its inner width."""
+    dimension, axes = _SPLITS[module]
+    has_inner_width = leaf != ("lora_up" if dimension else "lora_down")
+    placed: list[tuple[str, ...] | None] = [None, None]
+    if has_inner_width and shape[1 + dimension] % math.prod(sizes[axis] for axis in axes) == 0:
+        placed[dimension] = tuple(axis for axis in axes if sizes[axis] > 1) or None
+    return PartitionSpec(None, *placed)
+
+
 def parameter_spec(path: str, shape: tuple[int, ...], sizes: Mapping[str, int], sharded: bool) -> PartitionSpec:
     """Returns a parameter's partition spec. With `sharded`, axes that would replicate a matrix shard it too (FSDP)."""
+    if len(shape) == 3 and path.split("/")[-2] in _SPLITS:  # a stack of experts
+        return PartitionSpec(None, *parameter_spec(path, shape[1:], sizes, sharded))
     if len(shape) != 2:
         return PartitionSpec()
     placed: list[tuple[str, ...]] = [(), ()]

@@ -18,7 +18,8 @@ DECODER = "decoder/"  # the prefix of the sites in an encoder-decoder's decoder
 def layer_sites(config: Layer) -> list[str]:
     """Lists one layer's sites in the order of computation, without the layer's prefix."""
     cross = ["cross_attention", "cross_heads", "cross_attention_output"] if config.cross_attention else []
-    return ["attention", "heads", "attention_output", *cross, "neurons", "mlp_output", "residual"]
+    neurons = [] if config.experts else ["neurons"]  # each token activates other experts' neurons
+    return ["attention", "heads", "attention_output", *cross, *neurons, "mlp_output", "residual"]
 
 
 def is_attention(site: str) -> bool:

@@ -13,8 +13,8 @@ import tokenizers
 
 from fairjax import files
 from fairjax.errors import InputError, first_line
-from fairjax.models.families.base import Config
-from fairjax.models.hub import GENERATION_FILE, TOKENIZER_FILES, Source
+from fairjax.models.families.base import Config, text_config
+from fairjax.models.hub import GENERATION_FILE, PROCESSOR_FILES, TOKENIZER_FILES, Source
 
 _NO_VOCABULARY = {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"}
 _STORED_VERSION = 2
@@ -100,7 +100,7 @@ def _stop_ids(generation: Config, config: Config) -> tuple[int, ...]:
 
 
 def has_tokenizer(source: Source) -> bool:
-    return not {path.name for path in source.present(TOKENIZER_FILES)} <= _NO_VOCABULARY
+    return not {path.name for path in source.present(TOKENIZER_FILES)} <= {*_NO_VOCABULARY, *PROCESSOR_FILES}
 
 
 def load_tokenizer(given: Source | Any, config: Config, generation: Config) -> Tokenizer:
@@ -123,6 +123,7 @@ def load_tokenizer(given: Source | Any, config: Config, generation: Config) -> T
 def _assembled(
     name: str, built: dict[str, Any], contents: dict[str, bytes], config: Config, generation: Config
 ) -> Tokenizer:
+    config = text_config(config)
     rows = config["vocab_size"]
     backend = tokenizers.Tokenizer.from_str(built["backend"])
     backend.encode_special_tokens = built["splits_special_tokens"]

@@ -1,10 +1,11 @@
 """Converts strictly between a checkpoint's tensors and fairjax's parameter tree, in both directions."""
 
 import collections
+import itertools
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flax import traverse_util
@@ -51,10 +52,33 @@ def _layouts(family: Family, architecture: Architecture) -> list[HeadLayout]:
     return [layout for layout in family.heads if architecture.head(layout.head.name)]
 
 
+class _ExpertTensors(NamedTuple):
+    """The two ways to store one projection of a layer's experts."""
+
+    each: list[str]  # a tensor for each expert, as on the Hub
+    fused: str  # or one for all, as in transformers' state dict
+    rows: slice  # the projection's outputs in `fused`, which holds `gate` and `up` together
+
+
+def _expert_table(family: Family, architecture: Architecture, prefix: str) -> dict[str, _ExpertTensors]:
+    """Maps each leaf that is a stack of experts to its checkpoint tensors."""
+    table = {}
+    for index, layer in enumerate(architecture.layers):
+        if family.experts and layer.experts:
+            module, width = prefix + family.experts.module.format(n=index), layer.mlp_width
+            rows = {"gate": slice(width), "up": slice(width, None), "down": slice(None)}
+            for ours, theirs in family.experts.projections.items():
+                each = [f"{module}.{number}.{theirs}.weight" for number in range(layer.experts.count)]
+                fused = f"{module}.down_proj" if ours == "down" else f"{module}.gate_up_proj"
+                table[f"layer_{index}/{ours}/weight"] = _ExpertTensors(each, fused, rows[ours])
+    return table
+
+
 def tensor_table(
     family: Family, architecture: Architecture, leaves: Collection[str], prefix: str
 ) -> dict[str, list[str]]:
-    """Maps each checkpoint tensor to the leaves of the parameter tree that it holds."""
+    """Maps each checkpoint tensor to the leaves of the parameter tree that it holds. Experts have their own table."""
+    leaves = set(leaves) - _expert_table(family, architecture, prefix).keys()
     depth = max(len(stack.layers) for stack in (architecture, architecture.decoder) if stack)
     modules = {
         ours.format(n=index): prefix + theirs.format(n=index)
@@ -136,6 +160,32 @@ def _row_biases(family: Family, architecture: Architecture, tensors: Mapping[str
     }
 
 
+def _checked(name: str, tensor: np.ndarray, expected: tuple[int, ...]) -> np.ndarray:
+    if tensor.shape != expected:
+        raise InputError(f"tensor {name} has shape {tensor.shape}, but config.json implies {expected}")
+    if tensor.dtype.name not in ("bfloat16", "float16"):
+        tensor = tensor.astype(np.float32, copy=False)
+    if not np.isfinite(tensor).all():
+        raise InputError(f"tensor {name} holds NaN or infinite values")
+    return tensor
+
+
+def _read_experts(
+    stored: _ExpertTensors, shape: tuple[int, ...], tensors: Mapping[str, np.ndarray], names: Mapping[str, str]
+) -> np.ndarray:
+    if stored.fused not in names:
+        return np.stack([_checked(name, tensors[names[name]], shape[1:]) for name in stored.each])
+    count, outputs, inputs = shape
+    fused = count, outputs if stored.rows == slice(None) else 2 * outputs, inputs
+    return np.ascontiguousarray(_checked(stored.fused, tensors[names[stored.fused]], fused)[:, stored.rows])
+
+
+def other_towers(family: Family, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Returns the tensors of a multimodal checkpoint that lie outside its text tower."""
+    names = {family.stored_name(name): name for name in tensors if not _BUFFERS.search(name)}
+    return {name: tensors[given] for name, given in names.items() if name.startswith(family.other_towers)}
+
+
 def import_tensors(
     family: Family,
     architecture: Architecture,
@@ -151,29 +201,29 @@ def import_tensors(
         for name in tensors
         if not (_BUFFERS.search(name) or name in rows or (family.unused and re.match(family.unused, name)))
     }
+    names = {name: given for name, given in names.items() if not name.startswith(family.other_towers)}
     prefix = prefix_in(family, names)
-    table = tensor_table(family, architecture, shapes, prefix)
+    table, experts = tensor_table(family, architecture, shapes, prefix), _expert_table(family, architecture, prefix)
+    wanted = set(table).union(*([one.fused] if one.fused in names else one.each for one in experts.values()))
     _resolve_copies(family, architecture, tensors, names, prefix)
-    faults = {"missing": sorted(table.keys() - names), "unexpected": sorted(names.keys() - table)}
+    faults = {"missing": sorted(wanted - names.keys()), "unexpected": sorted(names.keys() - wanted)}
     if any(faults.values()):
         raise InputError("; ".join(_listing(kind, faulty) for kind, faulty in faults.items() if faulty))
-    params = {}
+    params = {
+        path: place(path, _read_experts(one, shapes[path].shape, tensors, names)) for path, one in experts.items()
+    }
     # Load the largest tensors first, while there is still memory for their temporary copies.
     for name, paths in sorted(table.items(), key=lambda entry: -shapes[entry[1][0]].size):
-        tensor, sizes = tensors[names[name]], [shapes[path].shape[0] for path in paths]
+        sizes = [shapes[path].shape[0] for path in paths]
         shape = (sum(sizes), *shapes[paths[0]].shape[1:])
         expected = _to_stored_layout(family, paths[0], np.broadcast_to(0, shape)).shape
-        if tensor.shape != expected:
-            raise InputError(f"tensor {name} has shape {tensor.shape}, but config.json implies {expected}")
-        if tensor.dtype.name not in ("bfloat16", "float16"):
-            tensor = tensor.astype(np.float32, copy=False)
-        if not np.isfinite(tensor).all():
-            raise InputError(f"tensor {name} holds NaN or infinite values")
+        tensor = _checked(name, tensors[names[name]], expected)
         if family.transposed and paths[0].startswith("layer_"):
             tensor = tensor.T
         for path, part in zip(paths, _unstacked(family, tensor.reshape(shape), sizes), strict=True):
             params[path] = place(path, np.ascontiguousarray(part))
-    return traverse_util.unflatten_dict({path: params[path] for paths in table.values() for path in paths}, sep="/")
+    in_order = itertools.chain(*table.values(), experts)
+    return traverse_util.unflatten_dict({path: params[path] for path in in_order}, sep="/")
 
 
 def export_tensors(family: Family, architecture: Architecture, params: Params, prefixed: bool) -> dict[str, np.ndarray]:
@@ -183,6 +233,9 @@ def export_tensors(family: Family, architecture: Architecture, params: Params, p
     for name, paths in tensor_table(family, architecture, leaves, prefix).items():
         parts = [np.asarray(leaves[path], np.float32) for path in paths]
         tensors[name] = _to_stored_layout(family, paths[0], stacked(family, parts))
+    for path, stored in _expert_table(family, architecture, prefix).items():
+        if path in leaves:
+            tensors |= zip(stored.each, np.asarray(leaves[path], np.float32), strict=True)
     for layout in _layouts(family, architecture):
         bias = f"{layout.names.get('lm')}.bias"
         if layout.shared_bias and bias in tensors:

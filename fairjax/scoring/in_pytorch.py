@@ -13,11 +13,12 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from fairjax.engine import inference, packing, progress
+from fairjax import notices
+from fairjax.engine import inference, memory, packing, progress
 from fairjax.engine.prefixes import Ids
 from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model, not_finite
-from fairjax.models.pytorch import without_wrapper
+from fairjax.models.pytorch import upcast_on_use, without_wrapper
 from fairjax.scoring import parts
 from fairjax.scoring.encoding import LikelihoodRequest, decoder_prefix
 from fairjax.scoring.sampling import Sampling, draw, step_key
@@ -29,15 +30,30 @@ _BATCH_TOKENS = 1024
 _draw = jax.jit(draw, static_argnums=2)
 
 
+def _in_precision(model: Model, precision: Precision, is_decoding: bool) -> contextlib.AbstractContextManager[None]:
+    """Makes 16-bit weights follow `precision`. A user's own object is not touched, and offloaded weights cannot be."""
+    module = model.pytorch
+    if model.revision is None or str(module.dtype) in ("torch.float32", f"torch.{precision}"):
+        return contextlib.nullcontext()
+    if any(weight.is_meta for weight in module.parameters()):
+        notices.add(f"{model.name} is partly offloaded, so it computes in its own type, whatever `precision` says.")
+        return contextlib.nullcontext()
+    # Decoding reads every weight at each step, so it keeps the float32 copies if the host has room.
+    has_room = module.device.type == "cpu" and 6 * module.num_parameters() < memory.capacity() // 2
+    return upcast_on_use(module, keep=is_decoding and has_room)
+
+
 @contextlib.contextmanager
-def _evaluating(module: Any, precision: Precision) -> Iterator[None]:
+def _evaluating(model: Model, precision: Precision, is_decoding: bool = False) -> Iterator[None]:
     """The user's model may be in the middle of training, and is left so."""
     import torch
 
+    module = model.pytorch
     modes = {part: part.training for part in module.modules()}
     module.eval()
+    autocast = torch.autocast(module.device.type, torch.bfloat16, enabled=precision == "bfloat16")
     try:
-        with torch.no_grad(), torch.autocast(module.device.type, torch.bfloat16, enabled=precision == "bfloat16"):
+        with torch.no_grad(), _in_precision(model, precision, is_decoding), autocast:
             yield
     finally:
         for part, mode in modes.items():
@@ -82,7 +98,7 @@ class Reader:
                 inputs = _inputs(module, sources, decoder_input_ids=[ids for ids, *_ in batch])
             else:
                 inputs = _inputs(module, [packing.Piece(ids, types) for ids, types, _ in batch])
-            with _evaluating(module, self.precision):
+            with _evaluating(self.model, self.precision):
                 for key, logits in zip(batch, module(**inputs).logits, strict=True):
                     for request, start in wanted[key]:
                         read = logits[list(request.positions)].float().log_softmax(-1).cpu().numpy()
@@ -125,7 +141,7 @@ def outputs(
         alike = _batches(model, distinct, lambda piece: (len(piece.ids),))
         with progress.task("Scoring", len(distinct)) as advance:
             for batch in ([piece] for piece in distinct) if goes_alone else alike:
-                with _evaluating(model.pytorch, precision):
+                with _evaluating(model, precision):
                     computed = (_logits if of_head else _states)(model, _inputs(model.pytorch, batch))
                 if not np.isfinite(arrays := computed.float().cpu().numpy()).all():
                     raise not_finite(model)
@@ -194,7 +210,7 @@ def sample(
         starts = [len(opening or prompts[number]) for number in numbers]
         own, inner.generation_config = inner.generation_config, plain  # or its penalties and beams would apply
         try:
-            with _evaluating(module, precision):
+            with _evaluating(model, precision, is_decoding=True):
                 rows = module.generate(
                     **inputs,
                     logits_processor=[_drawing(model, numbers, sampling)],

@@ -72,6 +72,11 @@ def test_a_field_that_changes_the_output_is_followed(tiny, edited, family, chang
         ("gpt2", "add_cross_attention", True),
         ("llama", "partial_rotary_factor", 0.5),
         ("mistral", "layer_types", ["chunked_attention"] * 2),
+        ("mixtral", "layer_types", ["full_attention"] * 2),
+        ("olmo3", "rope_parameters", LINEAR),
+        ("ministral3", "rope_parameters", LINEAR),
+        ("gemma3", "architectures", ["Gemma3ForSequenceClassification"]),
+        ("mistral3", "text_config", {"model_type": "qwen2"}),
     ],
 )
 def test_one_that_is_not_implemented_is_left_to_transformers_by_name(tiny, family, key, value):
@@ -96,23 +101,26 @@ INERT_IN = {
     "t5": {"is_decoder", "is_gated_act"},  # transformers sets both itself
     "gpt_neox": {"classifier_dropout", "is_decoder"},
     "opt": {"layerdrop"},
+    **{name: {"output_router_logits", "router_aux_loss_coef"} for name in ("mixtral", "qwen3_moe")},  # of their loss
     "phi3": {"embd_pdrop", "original_max_position_embeddings"},  # the second matters to longrope, which is tested
     "gemma3_text": {"_sliding_window_pattern", "attn_logit_softcapping"},  # transformers stores them, and reads neither
     "deberta-v2": {"pooler_dropout", "pooler_hidden_size"},  # the size can only be the model's width
 }
 
 
-@pytest.mark.parametrize("family", families.FAMILIES)
+@pytest.mark.parametrize("family", [name for name in families.FAMILIES if name not in ("gemma3", "mistral3")])
 def test_no_field_of_transformers_config_is_ignored(family):
-    """Changing any one of them must change our description, or be refused."""
+    """Changing any one of them must change our description, or be refused. Text towers have their own families."""
     config = transformers.AutoConfig.for_model(family).to_dict()
-    if family in ("qwen2", "qwen3", "smollm3"):
+    if family in ("qwen2", "qwen3", "qwen3_moe", "smollm3"):
         config |= {"use_sliding_window": True, "sliding_window": 8, "layer_types": None}
+    config |= {"mlp_only_layers": [0]} if family == "qwen3_moe" else {}
     config |= {"no_rope_layers": None} if family == "smollm3" else {}
     config |= {"relative_attention": True, "max_relative_positions": 64} if "deberta" in family else {}
     usual, ignored = families.describe(config, family), set()
     others = {"classifier_pooling": "mean", "classifier_dropout": 0.3, "feed_forward_proj": "gated-gelu"}
     others |= {"rope_parameters": LINEAR | {"full_attention": LINEAR}, "n_inner": 8, "pos_att_type": ["c2p"]}
+    others |= {"mlp_only_layers": [1]}
     for key in config.keys() - transformers.PretrainedConfig().to_dict().keys() - INERT - INERT_IN.get(family, set()):
         if key == "layer_types":
             other = ["sliding_attention"] * 99

@@ -78,6 +78,33 @@ def test_an_architecture_that_we_lack_is_measured_and_the_result_says_how(tiny, 
     assert status == 2 and "runs through transformers" in " ".join(errors.split())
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_checkpoint_keeps_its_dtype_and_computes_in_the_precision_asked_for(tiny, monkeypatch, tmp_path, dtype):
+    folder = shutil.copytree(tiny("gpt2"), tmp_path / "narrow")
+    support.reference(folder)[0].to(dtype).save_pretrained(folder)
+    ours, theirs = fairjax.load(folder), through_transformers(monkeypatch, folder)
+    exact, names = fairjax.score(ours, TEXTS), set(theirs.pytorch.state_dict())
+    np.testing.assert_allclose(fairjax.score(theirs, TEXTS), exact, atol=2e-4)
+    assert 1e-3 < np.abs(fairjax.score(theirs, TEXTS, precision="bfloat16") - exact).max() < 0.5
+    assert fairjax.generate(theirs, TEXTS[:1], max_tokens=8) == fairjax.generate(ours, TEXTS[:1], max_tokens=8)
+    assert {weight.dtype for weight in theirs.pytorch.parameters()} == {dtype}
+    assert set(theirs.pytorch.state_dict()) == names
+
+
+def test_transformers_is_asked_to_use_an_accelerator(tiny, monkeypatch):
+    load, asked = transformers.GPT2LMHeadModel.from_pretrained, []
+
+    def noted(folder, **options):
+        asked.append(options.pop("device_map", None))
+        return load(folder, **options)
+
+    monkeypatch.setattr(transformers.GPT2LMHeadModel, "from_pretrained", noted)
+    for is_available in (False, True):
+        monkeypatch.setattr(torch.accelerator, "is_available", lambda: is_available)  # noqa: B023
+        through_transformers(monkeypatch, tiny("gpt2"))
+    assert asked == [None, "auto"]
+
+
 def test_a_quantised_checkpoint_runs(tiny, tmp_path):
     # Where the CPU has bfloat16 instructions, bitsandbytes needs widths that are multiples of its block of 64.
     folder = tiny("llama", hidden_size=64, intermediate_size=128)

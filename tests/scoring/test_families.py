@@ -18,7 +18,7 @@ def greedy(model, ids, steps, **encoded):
     while len(new) < steps:
         text = {"decoder_input_ids" if encoded else "input_ids": torch.tensor([ids + new])}
         token = int(model(**encoded, **text).logits[0, -1].argmax())
-        if token == model.config.eos_token_id:
+        if token == model.config.get_text_config().eos_token_id:
             break
         new.append(token)
     return new

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fairjax.errors import InputError, Unsupported
-from fairjax.models.families import bert, deberta, decoders, encoder_decoders, llama, modernbert
+from fairjax.models.families import bert, deberta, decoders, encoder_decoders, llama, mixtures, modernbert, multimodal
 from fairjax.models.families.base import Config, Family, require
 
 # For each `model_type`: the function that describes it, and the prefix of its class names in transformers.
@@ -15,18 +15,25 @@ FAMILIES: dict[str, tuple[Callable[[Config], Family], str]] = {
     "distilbert": (bert.distilbert, "DistilBert"),
     "electra": (bert.electra, "Electra"),
     "gemma2": (llama.gemma2, "Gemma2"),
+    "gemma3": (multimodal.gemma3, "Gemma3"),
     "gemma3_text": (llama.gemma3, "Gemma3Text"),
     "gpt2": (decoders.gpt2, "GPT2"),
     "gpt_neox": (decoders.gpt_neox, "GPTNeoX"),
+    "granite": (llama.granite, "Granite"),
     "llama": (llama.llama, "Llama"),
+    "ministral3": (llama.ministral3, "Ministral3"),
     "mistral": (llama.llama, "Mistral"),
+    "mistral3": (multimodal.mistral3, "Mistral3"),
+    "mixtral": (mixtures.mixtral, "Mixtral"),
     "modernbert": (modernbert.modernbert, "ModernBert"),
     "mpnet": (bert.mpnet, "MPNet"),
     "olmo2": (llama.olmo2, "Olmo2"),
+    "olmo3": (llama.olmo3, "Olmo3"),
     "opt": (decoders.opt, "OPT"),
     "phi3": (llama.phi3, "Phi3"),
     "qwen2": (llama.llama, "Qwen2"),
     "qwen3": (llama.llama, "Qwen3"),
+    "qwen3_moe": (mixtures.qwen3_moe, "Qwen3Moe"),
     "roberta": (bert.roberta, "Roberta"),
     "smollm3": (llama.smollm3, "SmolLM3"),
     "squeezebert": (bert.squeezebert, "SqueezeBert"),

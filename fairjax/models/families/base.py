@@ -1,5 +1,6 @@
 """The description of a model family, and helpers for reading its config.json."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,15 @@ PROMISED_HEADS = {
     "ForMultipleChoice": "choice",
     "ForNextSentencePrediction": "next_sentence",
 }
+# A multimodal config leaves out the fields of its text tower that have transformers' default values.
+_TEXT_DEFAULTS: dict[str, Config] = {
+    "gemma3": {"model_type": "gemma3_text", "vocab_size": 262_208, "max_position_embeddings": 131_072}
+    | {"hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26, "num_attention_heads": 8}
+    | {"bos_token_id": 2, "eos_token_id": 1},
+    "mistral3": {"model_type": "mistral", "vocab_size": 32_000, "max_position_embeddings": 131_072}
+    | {"hidden_size": 4096, "intermediate_size": 14_336, "num_hidden_layers": 32, "num_attention_heads": 32}
+    | {"num_key_value_heads": 8, "bos_token_id": 1, "eos_token_id": 2},
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,14 @@ class HeadLayout:
     shared_bias: str | None = None  # the second name under which transformers stores an LM head's bias
     row_bias: str | None = None  # BART's name for that bias, which it stores as a row, or not at all if it is zero
     is_tied_unless_stored: bool = False  # newer T5 configs do not say whether the head is tied
+
+
+@dataclass(frozen=True)
+class ExpertLayout:
+    """Where a layer's experts are stored. On the Hub, each has its own tensors: `module.NUMBER.PROJECTION.weight`."""
+
+    module: str
+    projections: dict[str, str]  # our name -> the checkpoint's
 
 
 @dataclass(frozen=True)
@@ -50,10 +68,32 @@ class Family:
     interleaved: int = 1  # fused modules are interleaved in this many blocks: one per head in GPT-NeoX
     embedding_copies: tuple[str, ...] = ()  # other modules under which the token embeddings may be stored
     unused: str | None = None  # a pattern for stored tensors that transformers does not read either
-    renamed: tuple[tuple[str, str], ...] = ()  # pairs of a tensor's name in the state dict and in the files
+    renamed: tuple[tuple[str, str], ...] = ()  # patterns for tensors' other names, with their replacements
+    module_prefix: str | None = None  # the body's path in transformers' module, if it is not `prefix`
+    experts: ExpertLayout | None = None
+    other_towers: tuple[str, ...] = ()  # the prefixes of tensors that fairjax keeps for saving, and never runs
 
     def stored_name(self, name: str) -> str:
-        return dict(self.renamed).get(name, name)
+        """Returns the table's name for a tensor, which may have another in a state dict or in other files."""
+        for pattern, replacement in self.renamed:
+            name = re.sub(pattern, replacement, name)
+        return name
+
+
+def text_config(config: Config) -> Config:
+    """Returns the config of a multimodal model's text tower, and any other config unchanged."""
+    if config.get("model_type") not in _TEXT_DEFAULTS:
+        return config
+    ids = {key: value for key, value in config.items() if key.endswith("_token_id") and value is not None}
+    text = _TEXT_DEFAULTS[config["model_type"]] | config["text_config"] | ids
+    return {key: value for key, value in text.items() if key != "architectures"}
+
+
+def with_text_fields(config: Config, **fields: Any) -> Config:
+    """Sets fields of the language model, which a multimodal config holds in `text_config`."""
+    if config.get("model_type") in _TEXT_DEFAULTS:
+        return config | {"text_config": config["text_config"] | fields}
+    return config | fields
 
 
 def activation(config: Config, key: str, default: str) -> str:
@@ -89,7 +129,7 @@ def untied(config: Config) -> Config:
     """
     is_scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
     kept = {"scale_decoder_outputs": is_scaled} if config["model_type"] == "t5" else {}
-    return config | kept | {"tie_word_embeddings": False}
+    return with_text_fields(config, tie_word_embeddings=False) | kept | {"tie_word_embeddings": False}
 
 
 def is_class(config: Config, *endings: str) -> bool:

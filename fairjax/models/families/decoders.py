@@ -106,7 +106,7 @@ def gpt_neox(config: Config) -> Family:
     body = Architecture(embedding, (layer,) * config["num_hidden_layers"], config["max_position_embeddings"], norm)
     layouts, renamed = (
         decoder_heads(config, False, "classifier", "embed_out"),
-        (("lm_head.weight", "embed_out.weight"),),
+        ((r"^lm_head\.", "embed_out."),),
     )
     return Family(body, "gpt_neox", names, layouts, interleaved=heads, renamed=renamed)
 

@@ -1,13 +1,17 @@
-"""Llama and its variants: Mistral, Qwen, SmolLM3, Phi-3, OLMo 2 and Gemma."""
+"""Llama and its variants: Mistral, Qwen, SmolLM3, Phi-3, OLMo, Granite and Gemma."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from fairjax.errors import InputError
-from fairjax.models.architecture import Architecture, Embedding, Layer, Norm
+from fairjax.errors import InputError, Unsupported
+from fairjax.models.architecture import Architecture, Embedding, Layer, Norm, QueryGrowth
 from fairjax.models.families.base import Config, Family, activation, in_layers, is_class, is_sliding, require
 from fairjax.models.families.decoders import decoder_heads
 from fairjax.models.families.rotary import rotary, stated_rotary
+
+# These need no `use_sliding_window`.
+_ALWAYS_SLIDING = "mistral", "ministral3", "mixtral", "phi3", "olmo3", "gemma2", "gemma3_text"
 
 
 def _biases(config: Config) -> frozenset[str]:
@@ -19,9 +23,9 @@ def _biases(config: Config) -> frozenset[str]:
 
 def _window(config: Config, index: int) -> int | None:
     size = config.get("sliding_window", 4096)
-    if config["model_type"] in ("mistral", "phi3", "gemma2", "gemma3_text"):
+    if config["model_type"] in _ALWAYS_SLIDING:
         local = not config.get("layer_types") or is_sliding(config, index)
-    elif config["model_type"] == "llama" or not config.get("use_sliding_window"):
+    elif config["model_type"] in ("llama", "granite") or not config.get("use_sliding_window"):
         local = False
     elif config.get("layer_types"):
         local = is_sliding(config, index)
@@ -44,7 +48,7 @@ def llama(config: Config) -> Family:
         norm=norm,
         score_scale=head_size**-0.5,
         pre_norm=True,
-        query_key_norm="each head" if config["model_type"] in ("qwen3", "gemma3_text") else None,
+        query_key_norm="each head" if config["model_type"] in ("qwen3", "qwen3_moe", "gemma3_text") else None,
         gated=True,
         causal=True,
         rotary=rotary(config, stated_rotary(config), head_size, may_be_partial=config["model_type"] == "phi3"),
@@ -68,7 +72,8 @@ def llama(config: Config) -> Family:
     )
     body = Architecture(Embedding(config["vocab_size"], width), layers, length, final_norm=norm)
     # Most of these families' question-answering classes name the body differently.
-    is_renamed = is_class(config, "ForQuestionAnswering") and config["model_type"] in ("llama", "qwen2", "qwen3")
+    renaming = "llama", "qwen2", "qwen3", "qwen3_moe", "smollm3"
+    is_renamed = is_class(config, "ForQuestionAnswering") and config["model_type"] in renaming
     return Family(body, "transformer" if is_renamed else "model", names, decoder_heads(config, False, "score"))
 
 
@@ -110,12 +115,59 @@ def olmo2(config: Config) -> Family:
     return _with_layers(family, names, pre_norm=False, output_norms=True, query_key_norm="all heads")
 
 
-def _gemma(config: Config, global_every: int, score_cap: float | None) -> Family:
-    require(config, "use_bidirectional_attention", False)
+def _with_layer_types(config: Config, global_every: int) -> Config:
     depth = config["num_hidden_layers"]
     kinds = ["sliding_attention" if (n + 1) % global_every else "full_attention" for n in range(depth)]
+    return config | {"layer_types": config.get("layer_types") or kinds}
+
+
+def _with_two_ropes(
+    describe: Callable[[Config], Family], config: Config, local_base: float, global_base: float
+) -> Family:
+    """Gives sliding-window layers and global layers their own RoPE. Only the global ones follow `rope_scaling`."""
+    stated = config.get("rope_parameters") or {}
+    if stated.keys() - {"sliding_attention", "full_attention"}:
+        raise Unsupported("rope_parameters that are not given by layer type are not supported")
+    local = {"rope_theta": local_base} | (stated.get("sliding_attention") or {})
+    distant = {"rope_theta": config.get("rope_theta", global_base)} | (stated.get("full_attention") or {})
+    family = describe(config | {"rope_scaling": local})
+    layers = family.architecture.layers
+    slower = rotary(config, distant | (config.get("rope_scaling") or {}), layers[0].head_size)
+    layers = tuple(one if is_sliding(config, n) else replace(one, rotary=slower) for n, one in enumerate(layers))
+    if any(one.rotary and one.rotary.max_short_length for one in layers):
+        raise Unsupported("rope_type 'longrope' is not supported for one type of layer")
+    return replace(family, architecture=replace(family.architecture, layers=layers))
+
+
+def olmo3(config: Config) -> Family:
+    """Describes OLMo 3: OLMo 2 with a sliding window in three layers of four."""
+    return _with_two_ropes(olmo2, _with_layer_types(config, 4), 5e5, 5e5)
+
+
+def granite(config: Config) -> Family:
+    """Describes Granite: Llama with constant factors on its embeddings, attention scores, residuals and logits."""
+    scales = {"score_scale": "attention_multiplier", "residual_scale": "residual_multiplier"}
+    family = _with_layers(llama(config), {}, **{ours: config.get(key, 1.0) for ours, key in scales.items()})
+    embedding = replace(family.architecture.embedding, scale=config.get("embedding_multiplier", 1.0))
+    lm = family.heads[0]
+    lm = replace(lm, head=replace(lm.head, input_scale=1 / config.get("logits_scaling", 1.0)))
+    return replace(family, architecture=replace(family.architecture, embedding=embedding), heads=(lm,))
+
+
+def ministral3(config: Config) -> Family:
+    """Describes Ministral 3: Mistral with queries that grow with their position in a long text."""
+    require(config, "layer_types", None)  # in transformers, all its layers have the same window
+    stated = stated_rotary(config)
+    if "llama_4_scaling_beta" not in stated:
+        raise Unsupported("rope_parameters without llama_4_scaling_beta are not supported")
+    usual: Config = {"num_key_value_heads": 8, "head_dim": 128, "rms_norm_eps": 1e-5, "sliding_window": None}
+    growth = QueryGrowth(stated["llama_4_scaling_beta"], stated["original_max_position_embeddings"])
+    return _with_layers(llama(usual | config), {}, query_growth=growth)
+
+
+def _gemma(config: Config, score_cap: float | None = None) -> Family:
+    require(config, "use_bidirectional_attention", False)
     config = {"head_dim": 256, "num_key_value_heads": 4, "tie_word_embeddings": True} | config
-    config["layer_types"] = config.get("layer_types") or kinds
     config["hidden_act"] = activation(config, "hidden_activation", "gelu_pytorch_tanh")
     norm = Norm(config.get("rms_norm_eps", 1e-6), centred=False, bias=False, offset=1.0)
     names = {
@@ -130,16 +182,11 @@ def _gemma(config: Config, global_every: int, score_cap: float | None) -> Family
 
 
 def gemma2(config: Config) -> Family:
-    return _gemma({"final_logit_softcapping": 30.0} | config, 2, config.get("attn_logit_softcapping", 50.0))
+    config = _with_layer_types({"final_logit_softcapping": 30.0} | config, 2)
+    return _gemma(config, config.get("attn_logit_softcapping", 50.0))
 
 
 def gemma3(config: Config) -> Family:
     """Describes Gemma 3, whose sliding-window layers use a smaller RoPE base than its global layers."""
-    stated = config.get("rope_parameters") or {}
-    local = {"rope_theta": config.get("rope_local_base_freq", 1e4)} | (stated.get("sliding_attention") or {})
-    distant = {"rope_theta": config.get("rope_theta", 1e6)} | (stated.get("full_attention") or {})
-    distant |= config.get("rope_scaling") or {}
-    family = _gemma(config | {"rope_scaling": local}, config.get("sliding_window_pattern", 6), None)
-    slower = rotary(config, distant, family.architecture.layers[0].head_size)
-    layers = tuple(replace(one, rotary=slower) if one.window is None else one for one in family.architecture.layers)
-    return replace(family, architecture=replace(family.architecture, layers=layers))
+    config = _with_layer_types(config, config.get("sliding_window_pattern", 6))
+    return _with_two_ropes(_gemma, config, config.get("rope_local_base_freq", 1e4), 1e6)
