@@ -30,6 +30,7 @@ nav:
       - replies.md
       - scoring.md
       - arrays.md
+      - lm-eval.md
       - devices.md
       - faults.md
   - Methods:

@@ -24,7 +24,7 @@ def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatc
     records = json.loads((tmp_path / "results.json").read_text())["results"]
     assert {record["part"] for record in records} == set(PARTS)
     peers = [entry for record in records for entry in record["contenders"] if "difference" in entry]
-    assert sum(not entry["name"].startswith("llama.cpp") for entry in peers) == 34
+    assert sum(not entry["name"].startswith("llama.cpp") for entry in peers) == 36
     assert (tmp_path / "speedups.png").stat().st_size and "fairlms" in (tmp_path / "results.md").read_text()
 
 

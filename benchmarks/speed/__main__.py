@@ -22,7 +22,9 @@ import fairjax
 from benchmarks.speed import (
     auditing,
     decoders,
+    experts,
     families,
+    few_shot,
     generation,
     harness,
     kernels,
@@ -55,6 +57,8 @@ PARTS = {
     "multiple_choice": decoders.multiple_choice,
     "chat": decoders.generate,
     "tasks": tasks.against_lm_eval,
+    "few_shot": few_shot.run,
+    "experts": experts.run,
     "requests": tasks.concurrent_requests,
     "attend": training.attend,
     "stereoset": scoring.stereoset,
