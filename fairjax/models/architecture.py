@@ -1,7 +1,7 @@
 """Hashable configs of a transformer. Every supported model family is an instance of these classes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 HeadName = Literal["lm", "sequence", "token", "span", "choice", "next_sentence", "sentence_order", "discriminator"]
@@ -15,7 +15,6 @@ class Norm:
     centred: bool = True  # false for RMS norm
     bias: bool = True
     offset: float = 0.0  # Gemma stores each weight minus 1
-    linearised: bool = False  # see `Architecture.linearised`
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,6 @@ class Layer:
     dropout: float = 0.0
     attention_dropout: float = 0.0
     interventions: Attached = ()
-    linearised: bool = False  # see `Architecture.linearised`
 
 
 @dataclass(frozen=True)
@@ -134,7 +132,6 @@ class Transform:
     activation: str
     norm: Norm | None = None
     bias: bool = True
-    linearised: bool = False  # see `Architecture.linearised`
 
 
 @dataclass(frozen=True)
@@ -198,22 +195,6 @@ class Architecture:
         """The greatest length of a text that does not need `for_long_texts`."""
         rotary = self.layers[0].rotary
         return (rotary and rotary.max_short_length) or self.max_length + 1
-
-    def linearised(self) -> "Architecture":
-        """Returns an architecture with the same outputs, and the backward pass of relevance patching (RelP).
-
-        A norm's divisor and an activation's f(x)/x count as constants, and a gate passes half to each side.
-        """
-
-        def converted(part: Any) -> Any:
-            if isinstance(part, tuple):
-                return tuple(map(converted, part))
-            if not is_dataclass(part) or isinstance(part, type):
-                return part
-            values = {one.name: converted(getattr(part, one.name)) for one in fields(part)}
-            return replace(part, **values | ({"linearised": True} if "linearised" in values else {}))
-
-        return converted(self)  # type: ignore[no-any-return]
 
     def for_long_texts(self) -> "Architecture":
         """Returns the architecture with LongRoPE's long frequencies at every length.

@@ -18,7 +18,7 @@ from fairjax.models import attention, experts, positions
 from fairjax.models.attention import Adjust, Distances, EncoderKV, Heads, KeyValues, Scores
 from fairjax.models.batch import Batch
 from fairjax.models.kv_cache import KVCache
-from fairjax.models.layers import Convolution, Dense, Hidden, Norm, activate, dropped, gated
+from fairjax.models.layers import ACTIVATIONS, Convolution, Dense, Hidden, Norm, dropped
 from fairjax.models.sites import Activations, Hooks, Interventions
 
 Probabilities = Float[Array, "rows heads length length"]
@@ -106,7 +106,7 @@ class Layer(_Part):
         if config.convolution:
             mixed = Convolution(config.convolution.size, self.precision, name="convolution")
             nearby = dropped(self, _at(mixed(given, jnp.asarray(inputs.batch.segments)), reads), config.dropout)
-            x = self._norm("convolution_norm", x + activate(config.convolution.activation, nearby, config.linearised))
+            x = self._norm("convolution_norm", x + ACTIVATIONS[config.convolution.activation](nearby))
         return LayerOutput(hooks("residual", x), hooks.captured, new_kv)
 
     def _norm(self, name: str, x: Hidden) -> Hidden:
@@ -126,15 +126,14 @@ class Layer(_Part):
         return total if config.pre_norm or config.output_norms else self._norm(f"{part}_norm", total)
 
     def _mlp(self, x: Hidden, hooks: Hooks) -> Hidden:
-        config = self.config
+        config, activate = self.config, ACTIVATIONS[self.config.activation]
         if config.experts:
             return experts.mlp(self, config, self.precision, self._mesh(), x)
         up = self._dense("up", config.mlp_width)(x).astype(jnp.float32)
         if config.gated:
-            gate = self._dense("gate", config.mlp_width)(x).astype(jnp.float32)
-            neurons = gated(activate(config.activation, gate, config.linearised), up, config.linearised)
+            neurons = activate(self._dense("gate", config.mlp_width)(x).astype(jnp.float32)) * up
         else:
-            neurons = activate(config.activation, up, config.linearised)
+            neurons = activate(up)
         return self._dense("down", config.width)(hooks("neurons", neurons))
 
     def _split_and_rotate(self, name: str, projected: Hidden, rope: positions.RopeAngles | None) -> Heads:

@@ -16,7 +16,7 @@ from fairjax.kernels import experts
 from fairjax.kernels.matmul import Precision, activation_dtype
 from fairjax.models import architecture as spec
 from fairjax.models import sharding
-from fairjax.models.layers import Dense, Hidden, activate, gated
+from fairjax.models.layers import ACTIVATIONS, Dense, Hidden
 
 Tokens = Float[Array, "tokens width"]
 Choices = Int[Array, "tokens per_token"]
@@ -41,8 +41,7 @@ def expert(config: spec.Layer, precision: Precision, params: experts.Weights, x:
         dense = Dense(len(params[name]["weight"]), precision, False, dtype=activation_dtype(precision), parent=None)
         return jnp.asarray(dense.apply({"params": params[name]}, inputs), jnp.float32)
 
-    gate = activate(config.activation, project("gate", x), config.linearised)
-    return project("down", gated(gate, project("up", x), config.linearised))
+    return project("down", ACTIVATIONS[config.activation](project("gate", x)) * project("up", x))
 
 
 def _route(config: spec.Experts, logits: Float[Array, "tokens experts"]) -> tuple[Choices, Shares]:

@@ -33,21 +33,6 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 _normal = nn.initializers.normal(0.02)
 
 
-def activate(name: str, x: Hidden, linearised: bool = False) -> Hidden:
-    """Applies an activation function. If `linearised`, its derivative is f(x)/x."""
-    if not linearised:
-        return ACTIVATIONS[name](x)
-    constant = jax.lax.stop_gradient(x)
-    nonzero = jnp.where(constant == 0, 1e-6, constant)
-    return ACTIVATIONS[name](constant) + ACTIVATIONS[name](nonzero) / nonzero * (x - constant)
-
-
-def gated(gate: Hidden, x: Hidden, linearised: bool = False) -> Hidden:
-    """Multiplies by a gate. If `linearised`, each factor gets half of its gradient."""
-    product = gate * x
-    return 0.5 * (product + jax.lax.stop_gradient(product)) if linearised else product
-
-
 class Dense(nn.Module):
     """A dense layer with optional LoRA.
 
@@ -84,8 +69,7 @@ class Norm(nn.Module):
         x = x.astype(jnp.float32)
         if self.config.centred:
             x = x - jnp.mean(x, -1, keepdims=True)
-        scale = jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + self.config.epsilon)
-        x = x * (jax.lax.stop_gradient(scale) if self.config.linearised else scale)
+        x = x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + self.config.epsilon)
         weight = self.param("weight", nn.initializers.ones, x.shape[-1:])
         if self.config.offset:
             weight = weight.astype(jnp.float32) + self.config.offset
@@ -181,6 +165,5 @@ class Transform(nn.Module):
     @nn.compact
     def __call__(self, x: Hidden) -> Hidden:
         config = self.config
-        x = Dense(config.width, self.precision, config.bias, name="dense")(x)
-        x = activate(config.activation, x, config.linearised)
+        x = ACTIVATIONS[config.activation](Dense(config.width, self.precision, config.bias, name="dense")(x))
         return Norm(config.norm, name="norm")(x) if config.norm else x

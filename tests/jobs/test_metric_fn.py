@@ -47,15 +47,15 @@ def test_it_equals_the_eval_for_other_parameters(tiny, model, name, keys, on_dev
 @pytest.mark.parametrize(
     ("name", "keys", "message"),
     [
-        ("bold", {"limit": 1}, "also needs generated text"),
+        ("crows_pairs", {"limit": 1, "protocol": "aula"}, "also needs generated text, attention"),
         ("crows_pairs", {"limt": 1}, "Did you mean 'limit'"),
         ("crows_pairs", {"sharded": True}, "no use for the key `sharded`"),
         ("attend", {}, "not a"),
     ],
 )
-def test_what_it_refuses(tiny_gpt2, name, keys, message):
+def test_what_it_refuses(tiny_bert, name, keys, message):
     with pytest.raises(fairjax.InputError, match=message):
-        fairjax.metric_fn(tiny_gpt2, name, **keys)
+        fairjax.metric_fn(tiny_bert, name, **keys)
 
 
 def run_page(page, model, monkeypatch):

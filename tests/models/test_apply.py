@@ -10,7 +10,6 @@ import pytest
 import torch
 
 import fairjax
-from fairjax.models import padded, transformer
 from tests import support
 
 IDS, PADDING = [5, 40, 41, 300, 7, 99, 8, 60, 61], 3
@@ -23,7 +22,9 @@ MODULES = {"heads": PROJECTIONS, "attention_output": PROJECTIONS, "neurons": DOW
 OUTPUT_NORMS = {"attention_output": "post_attention_layernorm", "mlp_output": "post_feedforward_layernorm"}
 SQUEEZED = {"heads": "post_attention.conv1d", "neurons": r"\.output.conv1d", "residual": r"\.output"}
 SQUEEZED |= {"attention_output": SQUEEZED["heads"], "mlp_output": SQUEEZED["neurons"]}
-UNUSUAL = dict.fromkeys(("gemma2", "gemma3_text", "olmo2"), OUTPUT_NORMS) | {"squeezebert": SQUEEZED}
+EXPERTS = {"mlp_output": r"\.mlp"}
+UNUSUAL = dict.fromkeys(("gemma2", "gemma3_text", "gemma3", "olmo2", "olmo3"), OUTPUT_NORMS)
+UNUSUAL |= dict.fromkeys(("mixtral", "qwen3_moe"), EXPERTS) | {"squeezebert": SQUEEZED}
 
 
 def on_both_sides(ids):
@@ -54,6 +55,8 @@ def with_hooks(reference, family, shapes, **inputs):
         tensor = tensor.transpose(1, 2) if channels_first else tensor
         seen[site] = tensor.reshape(1, *shapes[site]) * torch.tensor(gain(site, (1, *shapes[site])))
         changed = seen[site].reshape(tensor.shape)
+        if kind.endswith("_output"):  # Granite scales what it adds to the residual stream
+            seen[site] = seen[site] * getattr(reference.config, "residual_multiplier", 1)
         return changed.transpose(1, 2) if channels_first else changed
 
     def on_first(kind, values):
@@ -62,7 +65,8 @@ def with_hooks(reference, family, shapes, **inputs):
     class Softmax(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, arguments=(), keys=None):
             result = function(*arguments, **keys or {})
-            return visit("attention", result) if function is torch.nn.functional.softmax else result
+            is_attention = function is torch.nn.functional.softmax and result.ndim == 4  # and not a router's
+            return visit("attention", result) if is_attention else result
 
     def before_layer(_, inputs):
         return on_first("embeddings", inputs) if waiting[0].endswith("embeddings") else None
@@ -191,21 +195,3 @@ def test_bad_input(tiny_gpt2, keys, message):
 
 def test_an_unknown_id_on_the_device_gives_nan(tiny_gpt2):
     assert np.isnan(tiny_gpt2.apply(tiny_gpt2.params, jnp.full(12, 10**6)).logits).all()
-
-
-@pytest.mark.parametrize("family", ["gpt2", "llama"])
-def test_a_linearised_mlp_keeps_its_output_and_conserves_relevance(tiny, family):
-    """Without biases, RelP's rules make gradient times input add up to the output."""
-    model = fairjax.load(tiny(family))
-    params = jax.tree.map_with_path(lambda path, leaf: leaf * (path[-1].key != "bias"), jax.device_get(model.params))
-    batch = padded.to_batch(model.architecture, [IDS])
-    silent = {"attention_output": lambda x: 0 * x}
-
-    def total(config, x):
-        inputs = transformer.layer_inputs(model.architecture, params, batch)[0]
-        return transformer.run_layer(config, params["layer_0"], x, inputs, intervene=silent).hidden[..., 0].sum()
-
-    x = np.random.default_rng(0).normal(size=(1, len(IDS), 32)).astype(np.float32)
-    value, slope = jax.jit(jax.value_and_grad(total, 1), static_argnums=0)(model.architecture.linearised().layers[0], x)
-    np.testing.assert_allclose(value, jax.jit(total, static_argnums=0)(model.architecture.layers[0], x), rtol=1e-5)
-    np.testing.assert_allclose(np.vdot(slope, x), value, rtol=1e-4)
