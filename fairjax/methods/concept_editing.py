@@ -76,6 +76,7 @@ def fit(
         directions, rows = edit([vectors[:, :, number] for vectors in measured], components)
         for path in (f"{layer}/{name}" for name in _WRITERS):
             weight = mesh.to_host(leaves[f"{path}/weight"]).astype(float)
-            lora = {f"{path}/lora_down": np.float32(rows @ weight), f"{path}/lora_up": np.float32(-directions.T)}
+            up = np.broadcast_to(-directions.T, (*weight.shape[:-1], len(directions)))  # each expert gets a copy
+            lora = {f"{path}/lora_down": np.float32(rows @ weight), f"{path}/lora_up": np.float32(up)}
             leaves |= mesh.replicated(lora, mesh.mesh_of(model.params))
     return Fitted(model.with_params(additions.unflatten(leaves)), {"removed_dimensions": len(directions)})

@@ -137,7 +137,7 @@ for name in fairjax.__all__:
     getattr(fairjax, name)
 print(fairjax.score(fairjax.load({str(tiny("bert"))!r}), ["Hi."])[0])
 assert {{key: jax.config.values[key] for key in before}} == before
-assert "transformers" not in sys.modules and "orbax.checkpoint" not in sys.modules
+assert not {{"transformers", "orbax.checkpoint", "lm_eval"}} & sys.modules.keys()
 """
     output = subprocess.run([sys.executable, "-c", program], cwd=support.ROOT, capture_output=True, text=True)
     assert output.returncode == 0, output.stderr

@@ -14,8 +14,9 @@ import transformers
 
 import fairjax
 from fairjax.engine import loading
-from fairjax.methods import language, noise, parameters
+from fairjax.methods import concept_editing, language, noise, parameters
 from fairjax.models import families, weights
+from fairjax.scoring.encoding import TextTokenizer
 from tests import support
 from tests.scoring.test_families import greedy
 from tests.support import TEXTS
@@ -158,6 +159,16 @@ def test_lora_trains_the_experts_in_bfloat16_and_is_saved(tiny, tmp_path):
     assert not (tmp_path / "adapter").exists()
     noisy = noise.with_noise(base, 0.1, seed=0).params["layer_0"]["up"]["weight"]
     assert not np.array_equal(noisy, base.params["layer_0"]["up"]["weight"])
+
+
+def test_a_concept_edit_reaches_every_expert(tiny, tmp_path):
+    base = load(tiny("mixtral"))
+    frames = [list(TextTokenizer(base, with_start=True)([f"He {did}.", f"She {did}."])) for did in ("sang", "left")]
+    edited = concept_editing.fit(base, {"gender": frames}, 1, "float32").model
+    fairjax.save(edited, tmp_path)
+    assert_same_scores(edited, *support.reference(tmp_path))
+    before, after = (model.params["layer_1"]["down"]["weight"] for model in (base, load(tmp_path)))
+    assert np.abs(after - before).max(axis=(1, 2)).min() > 0.01
 
 
 @pytest.mark.parametrize("family", ["mixtral", "gemma3", "mistral3"])
