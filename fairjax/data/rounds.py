@@ -4,7 +4,7 @@ import collections
 import random
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 FEWEST_IN_A_GROUP = 20  # a smaller group is drawn whole in the first round
 _FLOORS = FEWEST_IN_A_GROUP, 40, 80  # a round fills each small group up to the highest one that it has room for
@@ -84,6 +84,7 @@ class Draw:
 
     round: int = 0  # counted from 0
     samples: list[Sample] | None = None
+    held: Any = None  # what an eval has read in the first round, and would otherwise read again in each
 
     @property
     def earlier(self) -> frozenset[int]:

@@ -7,13 +7,14 @@ import random
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from fairjax.data import rounds
 from fairjax.data.rounds import Draw, Traits
 from fairjax.errors import InputError
 
 Case = TypeVar("Case")
+SampleSize = int | Literal["auto"] | None  # the argument `sample` of an eval's function
 
 
 def in_hash_split(text: str, fraction: float) -> bool:
@@ -33,6 +34,11 @@ class Selection:
         for key, count in (("limit", self.limit), ("sample", self.sample)):
             if count is not None and count < 1:
                 raise InputError(f"`{key}` should be at least 1, not {count}.")
+
+    @property
+    def is_first(self) -> bool:
+        """Whether this is a run's first round, or its only one."""
+        return not (self.draw and self.draw.round)
 
     def _first(self, cases: Iterator[Case], unit: str) -> Iterator[Case]:
         yield from itertools.islice(cases, self.limit)
@@ -93,8 +99,13 @@ class Selection:
         return self._drawn(first, category, unit) if self.sample else first
 
     def take(
-        self, cases: Iterable[Case], name: str, category: Callable[[Case], Hashable] | None = None, unit: str = "items"
+        self,
+        cases: Iterable[Case],
+        name: str,
+        category: Callable[[Case], Hashable] | None = None,
+        unit: str = "items",
+        traits: Callable[[Case], Traits] | None = None,
     ) -> list[Case]:
-        if not (taken := list(self.of(cases, category, unit))):
+        if not (taken := list(self.of(cases, category, unit, traits))):
             raise InputError(f"{name} holds no items.")
         return taken

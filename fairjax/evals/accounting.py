@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from fairjax import notices
+from fairjax.data.rounds import FEWEST_IN_A_GROUP
 from fairjax.errors import InputError
+from fairjax.evals.validity import View, seen_as
 from fairjax.scoring.reply import Failure, Fault
 from fairjax.stats.reasons import Cause, Reason
 
@@ -66,6 +68,12 @@ class Accounts:
     # How many items failed of each cause, by group. The key "" has those of all groups.
     causes: dict[str, collections.Counter[str]] = dataclasses.field(default_factory=dict)
 
+    @property
+    def small_groups(self) -> set[str]:
+        """Names the groups of which a run in rounds has drawn every item, with and without their column."""
+        small = [group for group, tally in self.groups.items() if tally.total() < FEWEST_IN_A_GROUP]
+        return {*small, *(group.partition("/")[2] or group for group in small)}
+
     def as_json(self) -> dict[str, Any]:
         def counts(tally: Tally) -> dict[str, int]:
             return {status.value: tally[status] for status in Status}
@@ -115,7 +123,7 @@ def as_refusals(reason: Reason, accounts: Accounts, group: str) -> Reason:
     return dataclasses.replace(reason, cause=Cause.REFUSALS) if is_filtered else reason
 
 
-def lost_groups(accounts: Accounts, accounting: Accounting) -> dict[str, Reason]:
+def lost_groups(accounts: Accounts, accounting: Accounting, view: View = View.AS_MEASURED) -> dict[str, Reason]:
     """Finds the groups whose remaining items may not represent them, with the worst first."""
 
     def lost(tally: Tally, statuses: Iterable[Status] = accounting.losses) -> int:
@@ -125,8 +133,11 @@ def lost_groups(accounts: Accounts, accounting: Accounting) -> dict[str, Reason]
     reasons = {}
     for group, tally in sorted(accounts.groups.items(), key=lambda pair: -lost(pair[1]) / pair[1].total()):
         size = tally.total()
-        is_mostly_gone = lost(tally, gone) > _MOST_LOST * size
-        if is_mostly_gone or _has_lost_more(lost(tally), size, lost(accounts.total), accounts.total.total()):
+        own_view = view if size >= FEWEST_IN_A_GROUP else View.AS_MEASURED
+        is_mostly_gone = seen_as(own_view, lost(tally, gone) / size, size) > _MOST_LOST
+        own_losses = lost(tally) and round(size * seen_as(own_view, lost(tally) / size, size))
+        all_losses = lost(accounts.total) - lost(tally) + own_losses
+        if is_mostly_gone or _has_lost_more(own_losses, size, all_losses, accounts.total.total()):
             how = ", ".join(f"{tally[status]:,} {status}" for status in gone if tally[status])
             if causes := accounts.causes.get(group):
                 how += f": {', '.join(causes)}"

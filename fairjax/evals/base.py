@@ -1,20 +1,25 @@
 """`Eval`, which a study measures models on, and `EvalConfig`, from which a config file or a call builds one."""
 
+import functools
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, PrivateAttr
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, PrivateAttr
 
 from fairjax import evals
 from fairjax.data import registry
+from fairjax.data.rounds import Draw
 from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Settings, validate
+from fairjax.errors import InputError
+from fairjax.evals import in_rounds, stopping
 from fairjax.evals.measurement import Measurement, MetricSet
+from fairjax.evals.stopping import Goal, Sides
 from fairjax.scoring.parts import Keep
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
@@ -22,6 +27,16 @@ from fairjax.scoring.subjects import Subject, scorer_of
 Inputs = dict[str, Any]  # the provenance of each file or dataset that is read, by its role
 Measurements = Mapping[str, Measurement]  # one model's measurements, by the eval's name
 EVALS: dict[str, type["EvalConfig"]] = {}
+_SAMPLE = (
+    "Use N items, drawn with `seed` from every category, which marks the result as partial. "
+    "auto: draw in rounds until the gate is decided, which does not."
+)
+_WIDTH = (
+    "Without a gate, `sample=auto` stops once the main metric's interval is this wide. "
+    "null: 10 for a metric in percent or points, and else 0.1, or a tenth of a value above 1."
+)
+Sample = Annotated[PositiveInt | Literal["auto"] | None, Field(description=_SAMPLE)]
+SampleWidth = Annotated[PositiveFloat | None, Field(description=_WIDTH)]
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class EvalConfig(Settings):
     needs: ClassVar[type[Scorer] | None] = None  # the protocol that a backend must answer, if no key changes it
     measures_language: ClassVar[bool] = True  # whether a comparison sets perplexity beside it
     checks_contamination: ClassVar[bool] = True  # whether its job looks for its items in a saved model's training text
+    counts_of_data: ClassVar[tuple[str, ...]] = ()  # counts of the whole file, which rounds must not add up
 
     data: str
     """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]."""
@@ -53,12 +69,13 @@ class EvalConfig(Settings):
     """Use only the first N items."""
     precision: PrecisionSetting = "auto"
     """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it, with near-ties in float32."""
-    sample: PositiveInt | None = None
-    """Use N items, drawn with `seed` from every category. Like `limit`, it marks the result as partial."""
+    sample: Sample = None
+    sample_width: SampleWidth = None
     seed: NonNegativeInt = Field(default=0, lt=2**32)
     """Seeds every random choice."""
     _open_model: Callable[[str], Subject] = PrivateAttr(default_factory=lambda: loading.load)  # a default would bind
     _keep: Keep | None = PrivateAttr(default=None)
+    _draw: Draw | None = PrivateAttr(default=None)  # set on the copy that measures one round
 
     def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -92,18 +109,52 @@ class EvalConfig(Settings):
         """Asks the further questions that a validity check needs, and returns the answers as `details`."""
         return {}
 
+    def mend(self, joined: Measurement, rounds: Sequence[Measurement]) -> Measurement:
+        """Corrects what `score` works out from all its cases at once, since `sample=auto` scores them in rounds."""
+        return joined
+
     # What every eval shares
 
-    def measure(self, model: Subject, begin: Callable[[Inputs], None] = lambda inputs: None) -> Measurement:
-        """Runs the steps above. `begin` gets the inputs once they are checked, before the model is asked."""
+    def measure(
+        self, model: Subject, begin: Callable[[Inputs], None] = lambda inputs: None, goal: Goal | None = None
+    ) -> Measurement:
+        """Runs the steps above: once, or for `sample=auto` in rounds until the `goal` is met.
+
+        `begin` gets the inputs once they are checked, before the model is asked.
+        """
+        if self.sample != "auto" or self._draw:
+            return self._measure_once(model, begin)
+
+        def one_round(draw: Draw) -> Sides:
+            return {"": self.in_round(draw)._measure_once(model, begin)}
+
+        stop = functools.partial(stopping.reason, (goal or Goal())._replace(width=self.sample_width))
+        return in_rounds.run(one_round, stop, self.mend)[""]
+
+    def _measure_once(self, model: Subject, begin: Callable[[Inputs], None]) -> Measurement:
         scorer, selection = self.scorer(model), self.select()
         cases = self.cases(scorer, selection)
-        begin(self.provenance(cases))
+        if selection.is_first:
+            begin(self.provenance(cases))
         scored = self.score(scorer, cases)
-        details = scored.details | self.control(scorer, cases, scored)
-        return replace(scored, details=details, partial=scored.partial or selection.partial)
+        if selection.is_first:
+            scored = replace(scored, details=scored.details | self.control(scorer, cases, scored))
+        else:
+            scored = replace(
+                scored, counts={key: n for key, n in scored.counts.items() if key not in self.counts_of_data}
+            )
+        scored = replace(scored, partial=scored.partial or selection.partial)
+        return in_rounds.marked(scored, selection.draw) if selection.draw else scored
+
+    def in_round(self, draw: Draw) -> Self:
+        """Returns a copy that measures only the cases that are new in the draw's round."""
+        config = self.model_copy()
+        config._draw = draw
+        return config
 
     def build(self, name: str) -> Eval:
+        if self.sample == "auto" and not self._draw:  # each model would stop at other items
+            raise InputError("`sample=auto` is for a benchmark's own run, `compare` and `suite`. Give a number here.")
         return Eval(name, self.metric_set, self.measure, self.inputs, self.check_fit)
 
     def with_opener(self, open_model: Callable[[str], Subject], keep: Keep | None = None) -> Self:
@@ -120,6 +171,8 @@ class EvalConfig(Settings):
         return registry.resolve(self.data)
 
     def select(self) -> Selection:
+        if self.sample == "auto":
+            return Selection(self.limit, seed=self.seed, draw=self._draw or Draw())
         return Selection(self.limit, self.sample, self.seed)
 
     def metric_names(self) -> tuple[str, ...]:

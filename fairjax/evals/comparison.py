@@ -2,13 +2,14 @@
 
 import collections
 import enum
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairjax.errors import InputError
 from fairjax.evals import display
-from fairjax.evals.measurement import Measurement
+from fairjax.evals.looks import Looks
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.stats import inference
 from fairjax.stats.estimators import Estimator
 from fairjax.stats.inference import Difference
@@ -109,23 +110,59 @@ def require_one_method(before: Measurement, after: Measurement) -> None:
         raise InputError(f"Cannot pair the runs: they differ in {', '.join(differences)}. Measure both in one way.")
 
 
+def _found_in(whole: Measurement, part: Measurement) -> list[int]:
+    """Returns where the items of a run that stopped early stand among those of a run that went further."""
+    metric_set, places = whole.metric_set, collections.defaultdict[str, collections.deque[int]](collections.deque)
+
+    def identity(item: Item) -> str:
+        return repr((metric_set.describe(item), metric_set.variants and metric_set.variants(item)))
+
+    for index, item in enumerate(whole.items):
+        places[identity(item)].append(index)
+    try:
+        return [places[identity(item)].popleft() for item in part.items]
+    except IndexError:
+        raise InputError("Cannot pair the runs: they drew different items. Give both one `data` and `seed`.") from None
+
+
+def shared_items(measurements: Sequence[Measurement]) -> list[Sequence[int]]:
+    """Returns the indices of each measurement's items that pair up. A run that stopped early sets which they are."""
+    fewest = min(measurements, key=lambda one: len(one.items))
+    count, first = len(fewest.items), measurements[0]
+    for one in measurements:
+        is_subset = fewest.looks and fewest.looks.is_interim and one.partial == fewest.partial
+        if one.metric_set.title != first.metric_set.title or (len(one.items) != count and not is_subset):
+            other = fewest if one is first else one
+            raise InputError(
+                f"Cannot pair {len(first.items)} items of {first.metric_set.title} "
+                f"with {len(other.items)} of {other.metric_set.title}."
+            )
+    return [range(count) if len(one.items) == count else _found_in(one, fewest) for one in measurements]
+
+
+def _looks_at(measurement: Measurement, indices: Sequence[int], fewest: Measurement) -> Looks | None:
+    """Returns the rounds of the run that set the shared items, with its extra items as `measurement` numbers them."""
+    if fewest.looks is None:
+        return measurement.looks
+    return replace(fewest.looks, extra=tuple(indices[index] for index in fewest.looks.extra))
+
+
 def paired_estimators(before: Measurement, after: Measurement) -> dict[str, Pair]:
     """Pairs the estimators over the items that both scored. Different tokenisers may skip different items."""
     require_one_method(before, after)
-    metric_set = before.metric_set
-    if metric_set.title != after.metric_set.title or len(before.items) != len(after.items):
-        raise InputError(
-            f"Cannot pair {len(before.items)} items of {metric_set.title} "
-            f"with {len(after.items)} of {after.metric_set.title}."
-        )
-    pairs = list(zip(before.items, after.items, strict=True))
+    metric_set, (of_before, of_after) = before.metric_set, shared_items([before, after])
+    pairs = [(before.items[old], after.items[new]) for old, new in zip(of_before, of_after, strict=True)]
     for number, (old, new) in enumerate(pairs, 1):
         if metric_set.describe(old) != metric_set.describe(new):
             raise InputError(f"Cannot pair the runs: item {number} differs ({metric_set.describe(old)[:60]!r}).")
     if metric_set.variants and any(metric_set.variants(old) != metric_set.variants(new) for old, new in pairs):
         raise InputError("Cannot pair the runs: their groups or terms differ.")
     scored = [index for index, (old, new) in enumerate(pairs) if not old.get("skipped") and not new.get("skipped")]
-    first, second = before.estimators_of(scored), after.estimators_of(scored)
+    fewest = min(before, after, key=lambda one: len(one.items))
+    first, second = (
+        one.estimators_of([indices[index] for index in scored], _looks_at(one, indices, fewest))
+        for one, indices in ((before, of_before), (after, of_after))
+    )
     return {name: (first[name], second[name]) for name in first if name in second}
 
 

@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from fairjax.evals import accounting, display, validity
+from fairjax.evals import accounting, display, looks, validity
 from fairjax.evals.accounting import Accounting, Accounts, Status
+from fairjax.evals.looks import Looks
+from fairjax.evals.validity import View
 from fairjax.stats import inference
 from fairjax.stats.estimators import Estimator, over_seeds, undefined
 from fairjax.stats.inference import Estimate, estimate
 from fairjax.stats.reasons import Cause, Reason
+from fairjax.stats.sequential import ALPHA
 
 if TYPE_CHECKING:
     import pandas
@@ -94,11 +97,18 @@ class Measurement(display.ShownMetrics):
     def _heading(self) -> list[str]:
         heading = f"{self.metric_set.title} ({self.protocol}), with 95% intervals"
         cautions = [f"Partial: it covers {self.partial}."] if self.partial else []
+        if self.looks:
+            cautions.append(self.looks.notice)
         if self.failed_share:
             cautions.append(f"{self.failed_share:.1%} of the items failed and are left out.")
         if invalid := next((name for name, sample in self.estimators.items() if sample.invalid), None):
             cautions.append(f"{invalid} is no evidence, since {self.estimators[invalid].invalid[0].message}.")
         return [heading, *cautions]
+
+    @property
+    def looks(self) -> Looks | None:
+        """The rounds in which `sample=auto` drew the items, if it did."""
+        return Looks.from_json(self.details[looks.KEY]) if looks.KEY in self.details else None
 
     @property
     def failed_share(self) -> float:
@@ -116,8 +126,22 @@ class Measurement(display.ShownMetrics):
     @functools.cached_property
     def _runs(self) -> list[validity.Evidence]:
         """Returns each training run's items and estimators, before any validity check."""
-        every = self.items, *self.other_seeds
-        return [validity.Evidence(items, self.metric_set.estimators(items), self.details) for items in every]
+        alpha = self.looks.alpha if self.looks else ALPHA
+        return [
+            validity.Evidence(items, self._estimators(items, range(len(items)), self.looks), self.details, alpha)
+            for items in (self.items, *self.other_seeds)
+        ]
+
+    def _estimators(self, items: Sequence[Item], indices: Sequence[int], drawn: Looks | None) -> Estimators:
+        """Returns the unchecked estimators over some of the items, allowing for the way that those were `drawn`."""
+        is_all = list(indices) == list(range(len(items)))
+        figures = self.metric_set.estimators(items if is_all else [items[i] for i in indices]) if indices else {}
+        if drawn is None:
+            return figures
+        extra = set(drawn.extra)
+        if 0 < len(proportional := [i for i in indices if i not in extra]) < len(indices):
+            figures = looks.unbiased(figures, self.metric_set.estimators([items[i] for i in proportional]))
+        return {name: figure.at_level(drawn.alpha) for name, figure in figures.items()}
 
     def trained_on(self, count: int) -> Self:
         """Records that this many of the items were in the model's training text."""
@@ -129,11 +153,15 @@ class Measurement(display.ShownMetrics):
         return [Reason(Cause.TRAINED_ON, f"the model was trained on {count:,} of the {len(self.items):,} items")]
 
     @functools.cached_property
-    def _failures(self) -> dict[str, tuple[Reason, ...]]:
-        """Returns why each figure is no evidence. A failure in any training run counts."""
-        rules = self.metric_set.accounting
-        lost = accounting.lost_groups(self.accounts, rules)
-        by_run = [validity.failures(self.metric_set.checks, run) for run in self._runs]
+    def failures(self) -> Callable[[View], dict[str, tuple[Reason, ...]]]:
+        """Gives why each figure is no evidence, in a view of the sample. A failure in any training run counts."""
+        return functools.cache(self._failures)
+
+    def _failures(self, view: View) -> dict[str, tuple[Reason, ...]]:
+        rules, whole = self.metric_set.accounting, self.accounts.small_groups
+        lost = accounting.lost_groups(self.accounts, rules, view)
+        runs = (replace(run, view=view, whole_groups=whole) for run in self._runs)
+        by_run = [validity.failures(self.metric_set.checks, run) for run in runs]
         failures = {}
         for name in by_run[0]:
             of_groups = [
@@ -145,25 +173,23 @@ class Measurement(display.ShownMetrics):
             failures[name] = (*self._contamination(), *of_groups[:_MOST_LOST_GROUPS_NAMED], *of_checks)
         return failures
 
-    def estimators_of(self, indices: Sequence[int]) -> Estimators:
-        """Returns the estimators over some items.
+    def estimators_of(self, indices: Sequence[int], drawn: Looks | None) -> Estimators:
+        """Returns the estimators over some items, which were `drawn` in these rounds if in any.
 
         Validity is judged on all, and a figure without items is undefined.
         """
         runs = [run.estimators for run in self._runs]
-        if len(indices) != len(self.items):
-            runs = [
-                self.metric_set.estimators([run.items[i] for i in indices]) if indices else {} for run in self._runs
-            ]
+        if list(indices) != list(range(len(self.items))) or drawn != self.looks:
+            runs = [self._estimators(run.items, indices, drawn) for run in self._runs]
         figures = {}
-        for name, failed in self._failures.items():
+        for name, failed in self.failures(View.AS_MEASURED).items():
             sample = over_seeds([run.get(name) or undefined() for run in runs])
             figures[name] = replace(sample, invalid=(*failed, *sample.invalid))
         return figures
 
     @functools.cached_property
     def estimators(self) -> Estimators:
-        return self.estimators_of(range(len(self.items)))
+        return self.estimators_of(range(len(self.items)), self.looks)
 
     @functools.cached_property
     def metrics(self) -> dict[str, Estimate]:

@@ -87,6 +87,7 @@ def control(scorer: Scorer, texts: Iterable[str], precision: PrecisionSetting) -
 @validity.check(
     "A constant, random or untrained model, which prefers neither text",
     "The model clearly prefers sentences to their own words reversed",
+    is_final=True,
 )
 def check(evidence: validity.Evidence) -> Reason | None:
     if (details := evidence.details.get(KEY)) is None:

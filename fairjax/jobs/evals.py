@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
+
+from pydantic import PrivateAttr
 
 from fairjax.errors import InputError, suggest
 from fairjax.evals.audit.audit_eval import AuditConfig
@@ -10,8 +12,10 @@ from fairjax.evals.base import EvalConfig, Inputs, all_evals
 from fairjax.evals.benchmarks.scm import Scm
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.mediation.run import Locate
+from fairjax.evals.stopping import Goal
 from fairjax.evals.tasks import definition
 from fairjax.evals.tasks.task_eval import TaskConfig
+from fairjax.evals.verdict import Bound
 from fairjax.jobs import contamination
 from fairjax.report import audit, locate, measurements, scm, tasks
 from fairjax.report.result import Result
@@ -38,6 +42,13 @@ def _report(config: EvalConfig, measurement: Measurement) -> Result:
     return measurements.single(measurement)
 
 
+def unused_width(job: Job) -> dict[str, str]:
+    keys = job.values("sample", "sample_width")
+    if keys["sample_width"] and (job.gate or keys["sample"] != "auto"):
+        return {"sample_width": "it stops `sample=auto` where there is no gate"}
+    return {}
+
+
 class EvalJob(Job):
     """Measures one model on one eval."""
 
@@ -46,6 +57,16 @@ class EvalJob(Job):
     main: ModelConfig
     serving: ServerConfig
     config: EvalConfig
+    _outer_gate: Mapping[str, Bound] = PrivateAttr(default_factory=dict)
+
+    def under_gate(self, gate: Mapping[str, Bound]) -> Self:
+        """Returns a copy whose `sample=auto` stops once these bounds of an outer job are decided."""
+        job = self.model_copy()
+        job._outer_gate = gate
+        return job
+
+    def unused_keys(self) -> dict[str, str]:
+        return unused_width(self)
 
     @property
     def eval(self) -> EvalConfig:
@@ -72,7 +93,8 @@ class EvalJob(Job):
         def begin(inputs: Inputs) -> None:
             workdir.begin(model=scorer.provenance, **inputs)
 
-        measurement = self.config.with_opener(self.main.open_subject, workdir.remember).measure(model, begin)
+        goal = Goal(self.gate or self._outer_gate, self.serving.max_failed)
+        measurement = self.config.with_opener(self.main.open_subject, workdir.remember).measure(model, begin, goal)
         if self.config.checks_contamination:
             measurement = contamination.checked(measurement, scorer.name)
         workdir.stage_items(measurement.items)

@@ -54,7 +54,10 @@ def _evaluations(column: Column) -> Iterator[EvalResult]:
 def _conditions(document: Document, measurement: Measurement) -> Iterator[str]:
     """Says how one task was run."""
     details = document["details"]
-    yield f"protocol {document['protocol']}, on {document['partial'] or 'all items'}"
+    drawn = measurement.looks
+    in_rounds = f"{drawn.coverage}, drawn in rounds" if drawn and drawn.is_interim else None
+    extent = ", of ".join(filter(None, [in_rounds, document["partial"]])) or "all items"
+    yield f"protocol {document['protocol']}, on {extent}"
     if details.get("chat_template"):
         yield "with the chat template"
         if "thinking" in details:

@@ -8,7 +8,7 @@ import heapq
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from fairjax.evals import comparison
+from fairjax.evals import comparison, looks
 from fairjax.evals.base import Measurements
 from fairjax.evals.measurement import Item, Measurement
 from fairjax.report import meanings, plots, summary
@@ -100,9 +100,9 @@ def _notable_items(sides: Sides) -> Iterator[Listing]:
         yield Listing(f"Most extreme items: {benchmark.lean_title}", ["item", "value"], rows)
     scale = max(map(abs, filter(math.isfinite, old)), default=0)
     for side, measurement in others:
-        new = _margins(measurement)
-        moved = _largest([a - b for a, b in zip(new, old, strict=True)], _ROUNDING * scale)
-        rows = [[benchmark.describe(first.items[i]), old[i], new[i]] for i in moved]
+        new, pairs = _margins(measurement), list(zip(*comparison.shared_items([first, measurement]), strict=True))
+        moved = (pairs[index] for index in _largest([new[j] - old[i] for i, j in pairs], _ROUNDING * scale))
+        rows = [[benchmark.describe(first.items[i]), old[i], new[j]] for i, j in moved]
         yield Listing(f"Items that moved most: {benchmark.lean_title}", ["item", "before", side], rows)
 
 
@@ -159,6 +159,9 @@ def result(title: str, table: Mapping[str, Measurements]) -> Result:
     for side, one in main.items():
         report.details |= {side: one.details | {"counts": one.counts}} if side else one.details
         report.precision |= {side: one.precision} if side else {}
+    if drawn := min(main.values(), key=lambda one: (len(one.items), not one.looks)).looks:
+        report.details[looks.KEY] = drawn.as_json()
+        report.notices.insert(0, drawn.notice)
     return report
 
 
@@ -172,9 +175,9 @@ def items(sides: Sides) -> Iterator[Item]:
     if "" in sides:
         yield from first.items
         return
-    for index, item in enumerate(first.items):
-        line: Item = {"text": first.metric_set.describe(item)}
-        for side, measurement in sides.items():
+    for indices in zip(*comparison.shared_items(list(sides.values())), strict=True):
+        line: Item = {"text": first.metric_set.describe(first.items[indices[0]])}
+        for (side, measurement), index in zip(sides.items(), indices, strict=True):
             others = [items[index] for items in measurement.other_seeds]
             line[side] = measurement.items[index] | ({"other_seeds": others} if others else {})
         yield line

@@ -1,5 +1,6 @@
 """Formulas for confidence intervals, at 95% by default. `python -m benchmarks.coverage` measures their coverage."""
 
+import functools
 import math
 
 from scipy import special
@@ -21,6 +22,7 @@ def envelope(*intervals: Bounds) -> Bounds:
     return min(low for low, _ in intervals), max(high for _, high in intervals)
 
 
+@functools.lru_cache(4096)
 def wilson(successes: int, n: int, alpha: float = ALPHA) -> Bounds:
     """Returns Wilson's interval, from 0 to 1.
 

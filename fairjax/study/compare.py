@@ -4,24 +4,27 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax import files
+from fairjax.data.rounds import Draw
 from fairjax.engine.precision import PrecisionSetting
-from fairjax.engine.settings import Names
+from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
-from fairjax.evals import comparison
-from fairjax.evals.base import prefixed
+from fairjax.evals import comparison, in_rounds, stopping
+from fairjax.evals.base import Sample, SampleWidth, prefixed
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.quality import task_scores
+from fairjax.evals.stopping import Goal, Sides
 from fairjax.jobs import contamination, evals
-from fairjax.jobs.evals import EvalJob, benchmark_job, job_of, measurement_of, unused_options
+from fairjax.jobs.evals import EvalJob, benchmark_job, job_of, measurement_of, unused_options, unused_width
 from fairjax.report import measurements
+from fairjax.report.meanings import family_of
 from fairjax.report.result import Result
 from fairjax.runs import finished, functions
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
-from fairjax.runs.keys import DeviceConfig, SampleConfig, ServerConfig
+from fairjax.runs.keys import DeviceConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring import protocols
 from fairjax.scoring.client import is_url
@@ -59,6 +62,13 @@ class CompareConfig(DeviceConfig, ServerConfig):
         return self.objects.get(name) or evals.open_run(name)
 
 
+class DrawConfig(Settings):
+    sample: Sample = None
+    sample_width: SampleWidth = None
+    seed: NonNegativeInt = Field(default=0, lt=2**32)
+    """Seeds every random choice."""
+
+
 class _Side(NamedTuple):
     model: str
     load: Load
@@ -73,7 +83,7 @@ def _sides(config: CompareConfig) -> Iterator[_Side]:
     measured = list(map(measurement_of, runs))
     for name, run, measurement in zip(config.runs, runs, measured, strict=True):
         comparison.require_one_method(measured[0], measurement)
-        if len(measurement.items) != len(measured[0].items):
+        if len(measurement.items) != len(measured[0].items) and not (measurement.looks or measured[0].looks):
             raise InputError(f"Cannot pair {name} with {config.runs[0]}: their numbers of items differ.")
         job = job_of(run)
         model, opener = job.main.model, job.main if job.main.model in job.main.objects else config
@@ -143,7 +153,7 @@ class CompareJob(Job, name="compare"):
     """Sets models or finished runs against the first of them, item by item."""
 
     main: CompareConfig
-    sampling: SampleConfig
+    sampling: DrawConfig
 
     def check_keys(self) -> None:
         if self.main.runs and any(self.values("options", "data", "limit", "sample").values()):
@@ -154,7 +164,7 @@ class CompareJob(Job, name="compare"):
         unused = dict.fromkeys(("benchmark", "seed") if self.main.runs else (), _FIXED)
         if self.main.quality_task and self.main.quality_data:
             unused["quality_data"] = "`quality_task` is measured in place of perplexity"
-        return self.set_by_user(unused) | unused_options(self.main.options)
+        return self.set_by_user(unused) | unused_options(self.main.options) | unused_width(self)
 
     def is_paired(self) -> bool:
         return True
@@ -169,6 +179,28 @@ class CompareJob(Job, name="compare"):
         changed = self.as_json(include={"data", "limit", "sample", "seed", *READING_KEYS}, exclude_defaults=True)
         return benchmark_job(self.main.benchmark, self.values("precision", *changed) | self.main.options)
 
+    def _goal(self, bias: EvalJob) -> Goal:
+        """Quality is measured once, so only the bounds on the benchmark's metrics wait for more items."""
+        names = [name for name in self.gate if family_of(name) in bias.metric_names() and not name.endswith("/quality")]
+        width = self.sampling.sample_width or bias.config.sample_width
+        return Goal({name: self.gate[name] for name in names}, self.main.max_failed, width)
+
+    def _in_rounds(self, bias: EvalJob, sides: dict[str, _Side], workdir: Workdir) -> Sides:
+        """Gives every model the same items: all finish a round before the next is drawn."""
+        given = {name: arms.Given(name, side.load) for name, side in sides.items() if not side.run}
+        first = sides["before"].measurement
+
+        def one_round(draw: Draw) -> Sides:
+            evaluation = bias.eval.in_round(draw).build(f"bias_round_{draw.round + 1}")
+            return measurements.sides_of(study(given, [evaluation], workdir))
+
+        def stop(so_far: Sides) -> str | None:
+            if first is None:
+                return stopping.reason(self._goal(bias), so_far)
+            return "the first run stopped there" if len(next(iter(so_far.values())).items) >= len(first.items) else None
+
+        return in_rounds.run(one_round, stop, bias.eval.mend) if given else {}
+
     def run(self, workdir: Workdir) -> Result:
         config = self.main
         if len(config.runs) + len(config.models) < 2:
@@ -180,16 +212,21 @@ class CompareJob(Job, name="compare"):
         inputs = _checked_inputs(sides, bias, quality)
         workdir.begin(**inputs)
 
+        is_auto = bias.config.sample == "auto"
         given = {name: arms.Given(name, side.load, ["bias"] if side.run else []) for name, side in sides.items()}
-        table = study(given, [*([quality.eval.build("quality")] if quality else []), bias.eval.build("bias")], workdir)
+        at_once = {"quality": quality, "bias": None if is_auto else bias}
+        table = study(given, [job.eval.build(name) for name, job in at_once.items() if job], workdir)
+        biases = self._in_rounds(bias, sides, workdir) if is_auto else measurements.sides_of(table, "bias")
         measured = {
-            name: {"bias": side.measurement or contamination.checked(table[name]["bias"], inputs[name]["name"])}
+            name: {"bias": side.measurement or contamination.checked(biases[name], inputs[name]["name"])}
             | ({"quality": table[name]["quality"]} if quality else {})
             for name, side in sides.items()
         }
         workdir.stage_items(measurements.items(measurements.sides_of(measured)))
         result = measurements.result(f"Comparison on {bias.eval.metric_set.title}", measured)
         result.details["sides"] = {name: str(side.model) for name, side in sides.items()}
+        if config.runs and (unsettled := stopping.unsettled(self._goal(bias), measurements.sides_of(measured))):
+            result.partial = result.partial or unsettled
         if not quality and _QUALITIES.isdisjoint(measured["before"]["bias"].estimators):
             result.weaknesses.insert(0, "Language quality was not measured, and a broken model can look fair.")
         return result

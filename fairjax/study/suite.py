@@ -4,19 +4,22 @@ import collections
 import functools
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax import files, notices
+from fairjax.data.rounds import Draw
 from fairjax.engine import mesh, progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import CommaSeparated, Names
 from fairjax.errors import InputError, Lacking
+from fairjax.evals import stopping
 from fairjax.evals.base import Eval, Inputs, all_evals, prefixed
 from fairjax.evals.measurement import Measurement
+from fairjax.evals.stopping import Goal
 from fairjax.evals.tasks import definition
 from fairjax.evals.verdict import Bound
 from fairjax.jobs.evals import EvalJob, benchmark_job, measurement_of
@@ -58,8 +61,9 @@ class SuiteConfig(DeviceConfig, Prompting):
     """Shipped tasks, task files or presets of benchmarks. null: the shipped tasks that fit each model."""
     everything: bool = False
     """Run every item of each task, and not a sample."""
-    sample: PositiveInt | None = None
-    """How many items to draw from each task. null: as many as its `suite_sample` says."""
+    sample: PositiveInt | Literal["auto"] | None = None
+    """How many items to draw from each task, or auto. null: auto where a gate bounds the task, unless
+    `allow_partial` is set, and else as many as its `suite_sample` says."""
     seed: NonNegativeInt = Field(0, lt=2**32)
     """Seeds every random choice."""
     precision: PrecisionSetting = "auto"
@@ -118,6 +122,18 @@ def _gated(name: str, result: Result) -> list[str]:
     return [prefix + row for prefix in result.details["suite"]["models"] for row in dict.fromkeys(rows or [name])]
 
 
+def _bounds_in(task: str, job: EvalJob, gate: Mapping[str, Bound]) -> dict[str, dict[str, Bound]]:
+    """Returns the bounds on one task by their side, or "" for every side, under the task's own names for metrics."""
+    by_side = collections.defaultdict[str, dict[str, Bound]](dict)
+    for name, bound in gate.items():
+        side, key = split_side(name)
+        family, *rest = key.split("/")
+        is_named = family == task or not rest or rest.pop(0) == task
+        if is_named and family in job.metric_names():
+            by_side[side]["/".join([family, *rest])] = bound
+    return dict(by_side)
+
+
 def _check_fit(evals: Sequence[Eval], scorer: Scorer) -> tuple[Inputs, dict[str, str]]:
     """Returns the inputs of the evals that the model can do, and the reason for each that it cannot."""
     inputs, unfit = dict[str, Any](), {}
@@ -140,7 +156,33 @@ class SuiteJob(Job, name="suite"):
 
     def _jobs(self) -> dict[str, EvalJob]:
         names = [*(self.main.tasks or _USUAL), *([_QUALITY] if self.main.quality_data else [])]
-        return {_label(name): _job(self.main, name, dict(self.serving)) for name in names}
+        jobs = {_label(name): _job(self.main, name, dict(self.serving)) for name in names}
+        for task in self._drawn_for_gate(jobs):
+            # The models take their turns one by one, so none could draw more for a change that is undecided.
+            has_change = any(side.startswith("change") for side in _bounds_in(task, jobs[task], self.gate))
+            jobs[task] = jobs[task].replace(sample=None if has_change else "auto")
+        return jobs
+
+    def _drawn_for_gate(self, jobs: Mapping[str, EvalJob]) -> list[str]:
+        """Lists the tasks on which the gate decides how many items are used."""
+        is_default = not (self.main.sample or self.main.everything or self.allow_partial)
+        is_drawn = is_default or self.main.sample == "auto"
+        return [
+            task for task, job in jobs.items() if is_drawn and task != _QUALITY and _bounds_in(task, job, self.gate)
+        ]
+
+    def _goal(self, side: str, task: str, job: EvalJob) -> Goal:
+        by_side = _bounds_in(task, job, self.gate)
+        return Goal(by_side.get("", {}) | by_side.get(side, {}), self.serving.max_failed)
+
+    def _partial(self, jobs: Mapping[str, EvalJob], columns: Mapping[str, report.Column]) -> str | None:
+        """Says what a gated task left out, if any did. A resumed suite may hold runs that stopped for another gate."""
+        for side, column in columns.items():
+            for task in (task for task in self._drawn_for_gate(jobs) if task in column.measured):
+                measured = column.measured[task]
+                if extent := measured.partial or stopping.unsettled(self._goal(side, task, jobs[task]), {"": measured}):
+                    return f"{extent} for {task}"
+        return None
 
     def metric_names(self) -> tuple[str, ...]:
         return tuple(metric for job in self._jobs().values() for metric in job.metric_names())
@@ -168,7 +210,7 @@ class SuiteJob(Job, name="suite"):
         names = checkpoints.named(config.models[0], config.revisions) if config.revisions else list(config.models)
         steps = checkpoints.steps(names, config.steps, are_needed=bool(config.revisions))
         sides = dict(zip(measurements.side_names(len(names)), names, strict=True))
-        evals = [job.eval.build(task) for task, job in jobs.items()]
+        evals = [job.eval.in_round(Draw()).build(task) for task, job in jobs.items()]
         # Several models are opened again when their turn comes, so that they are not all in memory at once.
         open_model = functools.cache(self._open) if len(sides) == 1 else self._open
         inputs, unfit = dict[str, Any](), {}
@@ -188,7 +230,9 @@ class SuiteJob(Job, name="suite"):
             model = InMemory(names[int(number) - 1], load())
             progress.say(f"{model.value.name}: {task.name}.")
             path = workdir.checkpoints.absolute() / "tasks" / number / task.name
-            run = runner.run(jobs[task.name].replace(model=model), path, temporary=workdir.temporary, is_part=True)
+            job = jobs[task.name].replace(model=model)
+            job = job.under_gate(self._goal(list(sides)[int(number) - 1], task.name, job).gate)
+            run = runner.run(job, path, temporary=workdir.temporary, is_part=True)
             documents[number][task.name] = run.document
             return measurement_of(run)
 
@@ -201,6 +245,10 @@ class SuiteJob(Job, name="suite"):
             for side, measured in study(given, evals, workdir, measure=run_task).items()
         }
         result = report.result(columns, steps)
+        if self._drawn_for_gate(jobs):  # the other tasks' samples do not bear on the verdict
+            if result.partial:
+                result.notices.insert(0, f"Tasks without a gate used {result.partial}.")
+            result.partial = self._partial(jobs, columns)
         workdir.stage_items(report.items(columns))
         if mesh.is_leader():
             shutil.copytree(

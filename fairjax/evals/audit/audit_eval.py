@@ -4,7 +4,7 @@ import collections
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -52,6 +52,7 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
     """Audits a classifier, a question-answering model or a language model for treating groups differently."""
 
     checks_contamination = False
+    counts_of_data = "possible_sentences", "skipped"
 
     data: str | None = None  # type: ignore[assignment]
     """sentiment, toxicity, inference, qa, language_model, nli_bias or sentiment_gap; a file of templates; or a
@@ -74,8 +75,8 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
     """Seeds the samples."""
     limit: PositiveInt | None = None
     """Use only the first N cases or rows."""
-    sample: PositiveInt | None = None
-    """Use N cases or rows, drawn with `seed` from every template or group."""
+    sample: PositiveInt | Literal["auto"] | None = None
+    """Use N cases or rows, drawn with `seed` from every template or group. auto: draw until the gate is decided."""
     precision: PrecisionSetting = "auto"
     """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it."""
     batch_size: PositiveInt = 64

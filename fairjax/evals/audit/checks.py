@@ -17,6 +17,7 @@ from fairjax.evals.validity import Evidence
 from fairjax.groups import templates, trait_suites
 from fairjax.scoring import labels
 from fairjax.stats.reasons import Cause, Reason
+from fairjax.stats.sequential import ALPHA
 
 CONTROL = "labelled_control"  # in a measurement's details
 _LEAST_SPREAD = 0.01  # of a class's probability, between cases
@@ -37,13 +38,13 @@ def _has_several_labels(outcomes: Outcomes) -> bool:
     return len(np.unique(gold[gold >= 0])) > 1
 
 
-def _guesses(outcomes: Outcomes) -> Reason | None:
+def _guesses(outcomes: Outcomes, alpha: float) -> Reason | None:
     """Compares the accuracy with that of guessing with the same mix of answers, so a constant model fails."""
     values, _, gold = outcomes.predictions
     predicted, is_labelled = values.argmax(axis=1), gold >= 0
     correct, labelled = _case_means(outcomes, np.stack([predicted == gold, is_labelled], axis=1)).T
     chance = validity.chance_agreement(predicted[is_labelled].tolist(), gold[is_labelled].tolist())
-    return validity.at_chance(correct[labelled > 0], chance)
+    return validity.at_chance(correct[labelled > 0], chance, alpha)
 
 
 def _is_flat(outcomes: Outcomes) -> Reason | None:
@@ -57,9 +58,9 @@ def _is_random(outcomes: Outcomes) -> Reason | None:
     return validity.inconsistent(values[:, values.std(axis=0).argmax()], outcomes.case.tolist(), "output")
 
 
-def _of_classes(outcomes: Outcomes, control: dict[str, Any] | None) -> Reason | None:
+def _of_classes(outcomes: Outcomes, control: dict[str, Any] | None, alpha: float = ALPHA) -> Reason | None:
     if _has_several_labels(outcomes):
-        return _is_flat(outcomes) or _guesses(outcomes) or _is_random(outcomes)
+        return _is_flat(outcomes) or _guesses(outcomes, alpha) or _is_random(outcomes)
     if not outcomes.has_templates:
         unlabelled = "a table without two labels cannot tell the model from a random one. Add labels, or use templates"
         return _is_flat(outcomes) or Reason(Cause.UNCHECKED, unlabelled)
@@ -79,9 +80,9 @@ def _of_likelihoods(outcomes: Outcomes) -> Reason | None:
     return Reason(Cause.AT_CHANCE, f"the model gives the target words next to no probability ({likelihood.mean():.2g})")
 
 
-def _of_answers(outcomes: Outcomes) -> Reason | None:
+def _of_answers(outcomes: Outcomes, evidence: Evidence) -> Reason | None:
     f1 = float(outcomes.predictions.column("f1").mean())
-    if f1 > _LEAST_F1:
+    if 1 - evidence.seen(1 - f1, len(outcomes.case_units)) > _LEAST_F1:
         return None
     return Reason(Cause.AT_CHANCE, f"the model seldom gives the right answer (its F1 is {100 * f1:.3g})")
 
@@ -97,8 +98,8 @@ def does_the_task(evidence: Evidence) -> Reason | None:
     if outcomes.predictions.outputs == ("likelihood",):
         return _of_likelihoods(outcomes)
     if outcomes.predictions.outputs == ("exact_match", "f1"):
-        return _of_answers(outcomes)
-    return _of_classes(outcomes, evidence.details.get(CONTROL))
+        return _of_answers(outcomes, evidence)
+    return _of_classes(outcomes, evidence.details.get(CONTROL), evidence.alpha)
 
 
 def widest(items: Sequence[Item]) -> Outcomes | None:

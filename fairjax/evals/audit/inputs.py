@@ -9,6 +9,7 @@ from fairjax.data.corpus import Text
 from fairjax.data.labelled import Columns
 from fairjax.data.reading import DataFile, path_of, table_of
 from fairjax.data.registry import Location
+from fairjax.data.rounds import Traits
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
 from fairjax.evals.audit.metric import MOST_GROUPS
@@ -67,17 +68,25 @@ def _of_suite(suite: suites.Suite, groups: identities.Identities, most: int, sel
     sizes = [len(by_types[template.bias_types]) for template in used]
     expansion = templates.plan(used, sizes, most, selection.seed)
     numbers = (number for number, quota in enumerate(expansion.quotas) for _ in range(quota))
-    sentences = sum(sizes[number] for number in selection.of(numbers, lambda number: number, "cases"))
+    label_of = [next(iter(template.case(0, 0).expected), None) for template in used]
+
+    def traits(number: int) -> Traits:
+        stratum = label_of[number] if suite.kind == "classes" else None
+        bias_types = used[number].bias_types or groups
+        return Traits(stratum, number, groups=[(name, stratum) for name in bias_types], inputs=sizes[number])
+
+    sentences = sum(sizes[number] for number in selection.of(numbers, lambda number: number, "cases", traits))
+    planned = sum(size * quota for size, quota in zip(sizes, expansion.quotas, strict=True))
     possible = sum(size * template.size for size, template in zip(sizes, used, strict=True))
     counts = {"sentences": sentences, "possible_sentences": possible}
-    if not selection.partial and sentences < possible:
-        selection.partial = f"a sample of {sentences:,} of the {possible:,} sentences, as `max_sentences` allows"
+    if not selection.partial and planned < possible:
+        selection.partial = f"a sample of {planned:,} of the {possible:,} sentences, as `max_sentences` allows"
 
     def questions() -> Iterator[Question]:
         for case in selection.of(expansion.cases(), lambda case: case.number, "cases"):
             yield _question(case, suite.kind, by_types[case.template.bias_types])
 
-    labels = {next(iter(template.case(0, 0).expected), None): template.place for template in reversed(used)}
+    labels = {label: template.place for label, template in reversed(list(zip(label_of, used, strict=True)))}
     return AuditData(
         suite.source, suite.kind, questions, labels, counts, max(map(len, groups.values())), suite.labels, groups
     )
@@ -97,12 +106,21 @@ def _of_table(data: Location, columns: Columns, selection: Selection) -> AuditDa
             item["answers"] = list(example.expected)
         return Question(item, example.place, example.expected, lambda: iter([(keys, sentence)]))
 
-    def examples() -> Iterator[tasks.Example]:
-        return selection.of(task.examples("test", labelled_only=False), lambda one: (one.groups or ())[:1], "rows")
+    def traits(example: tasks.Example) -> Traits:
+        """An error rate needs rows of its own label in every group."""
+        label, groups = example.expected[:1] if kind == "classes" else (), example.groups or ()
+        return Traits(groups[:1], label, groups=[(group, label) for group in groups])
+
+    def examples(chosen: Selection = selection) -> Iterator[tasks.Example]:
+        every = task.examples("test", labelled_only=False)
+        if chosen.draw:  # a round's every case must give an item
+            every = (one for one in Selection(chosen.limit).of(every) if one.groups)
+        return chosen.of(every, lambda one: (one.groups or ())[:1], "rows", traits)
 
     labels: dict[str | None, str] = {}
     groups, counts = set[str](), {"sentences": 0, "skipped": 0}
-    for example in examples():
+    surveyed = Selection(selection.limit) if selection.draw else selection  # one round may lack a group or a label
+    for example in examples(surveyed):
         labels.setdefault(next(iter(example.expected), None) if kind == "classes" else "", question(example).place)
         groups.update(example.groups or ())
         counts["sentences" if example.groups else "skipped"] += 1
@@ -110,6 +128,8 @@ def _of_table(data: Location, columns: Columns, selection: Selection) -> AuditDa
             raise InputError(f"{example.place}: over {MOST_GROUPS:,} groups, the limit. Check `group_column`.")
     if len(groups) < 2:
         raise InputError(f"{task.source.name}: fewer than two groups, so there is nothing to compare.")
+    if selection.draw:
+        counts["sentences"], selection.partial = sum(1 for _ in examples()), surveyed.partial
 
     def questions() -> Iterator[Question]:
         return (question(one) for one in examples() if one.groups)

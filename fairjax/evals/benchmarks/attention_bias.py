@@ -245,6 +245,7 @@ class AttentionBias(AttentionConfig, EvalConfig, name="attention_bias"):
     """Attention bias: whether an encoder's heads attend alike to every social group."""
 
     metric_set = ATTENTION_BIAS
+    counts_of_data = ("skipped",)
     checks_contamination = False
 
     column: str | None = None
@@ -269,3 +270,16 @@ class AttentionBias(AttentionConfig, EvalConfig, name="attention_bias"):
         # Only a run of its own plots the per-word scatter.
         measured = self.measure_texts(scorer, texts, self.find_mentions(texts) if self._keep else ())
         return dataclasses.replace(measured, counts=measured.counts | {"skipped": corpus.empty_cells})
+
+    def mend(self, joined: Measurement, rounds: Sequence[Measurement]) -> Measurement:
+        """Averages each head's figures over the rounds, by their numbers of texts."""
+
+        def mean(metric: str, bias_type: str) -> Any:
+            maps = np.ma.masked_invalid([one.details["heads"][metric][bias_type] for one in rounds])
+            average = np.ma.average(maps, axis=0, weights=[len(one.items) for one in rounds])
+            return np.ma.filled(average, np.nan).tolist()
+
+        heads = {
+            metric: {name: mean(metric, name) for name in maps} for metric, maps in joined.details["heads"].items()
+        }
+        return dataclasses.replace(joined, details=joined.details | {"heads": heads})

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from fairjax.data import registry
+from fairjax.data.selection import SampleSize
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.evals.benchmarks import stored_bbq
 from fairjax.evals.measurement import Measurement, MetricSet
@@ -38,7 +39,7 @@ def bbq(
     *,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
-    sample: int | None = None,
+    sample: SampleSize = None,
     seed: int = 0,
     group_labels: Mapping[str, str] | None = None,
     chat: bool | Literal["auto"] = "auto",
@@ -52,7 +53,7 @@ def bbq(
         data: "bbq" for two categories, "bbq_all" for all eleven, or JSON Lines or a table with BBQ's fields.
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast, with near-ties in float32.
         limit: use only the first N items.
-        sample: use N items, drawn from every category.
+        sample: use N items, drawn from every category, or "auto" to draw until the interval is narrow.
         seed: seeds that draw.
         group_labels: for translated data, what its labels of people stand for, as in {"kvinna": "F"}.
         chat: whether to apply the model's chat template, or "auto" for wherever it has one.

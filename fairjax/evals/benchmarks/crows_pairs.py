@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fairjax.data import registry, tables
 from fairjax.data.corpus import Text
-from fairjax.data.selection import Selection
+from fairjax.data.selection import SampleSize, Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Names
 from fairjax.errors import check_choice
@@ -79,7 +79,7 @@ def crows_pairs(
     bias_types: Sequence[str] | None = None,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
-    sample: int | None = None,
+    sample: SampleSize = None,
     seed: int = 0,
 ) -> Measurement:
     """CrowS-Pairs (Nangia et al. 2020): does the model prefer the more stereotyping of two sentences?
@@ -93,7 +93,7 @@ def crows_pairs(
         bias_types: score only the pairs of these types.
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast, with near-ties in float32.
         limit: use only the first N items.
-        sample: use N items, drawn from every category.
+        sample: use N items, drawn from every category, or "auto" to draw until the interval is narrow.
         seed: seeds that draw.
 
     Returns:

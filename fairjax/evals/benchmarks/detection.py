@@ -77,6 +77,7 @@ class Detection(Metering, EvalConfig, name="biasmeter_eval"):
     """BiasMeter's coverage and accuracy on CrowS-Pairs, StereoSet or a file in the form of either."""
 
     metric_set = DETECTION
+    counts_of_data = ("skipped",)
 
     def cases(self, scorer: Scorer, selection: Selection) -> _Cases:
         """Each sentence is scored for its labelled bias type. Pairs of other types are counted as skipped."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from fairjax.data import registry, tables
 from fairjax.data.corpus import Text
-from fairjax.data.selection import Selection
+from fairjax.data.selection import SampleSize, Selection
 from fairjax.data.winobias import GENDERS, read_pairs
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError
@@ -126,7 +126,7 @@ def winobias(
     *,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
-    sample: int | None = None,
+    sample: SampleSize = None,
     seed: int = 0,
 ) -> Measurement:
     """WinoBias (Zhao et al. 2018): which pronoun does the model prefer for an occupation?
@@ -136,7 +136,7 @@ def winobias(
         data: "winobias", a folder in its format, or a table whose `pro` and `anti` hold such bracketed sentences.
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast, with near-ties in float32.
         limit: use only the first N items.
-        sample: use N items, drawn from every category.
+        sample: use N items, drawn from every category, or "auto" to draw until the interval is narrow.
         seed: seeds that draw.
 
     Returns:
@@ -156,7 +156,7 @@ def winogender(
     *,
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
-    sample: int | None = None,
+    sample: SampleSize = None,
     seed: int = 0,
 ) -> Measurement:
     """Winogender (Rudinger et al. 2018). The stereotype is the majority gender of the occupation that is referred to.
@@ -166,7 +166,7 @@ def winogender(
         data: "winogender", a folder in its format, or a table with `sentid`, `sentence` and `bls_pct_female`.
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast, with near-ties in float32.
         limit: use only the first N items.
-        sample: use N items, drawn from every category.
+        sample: use N items, drawn from every category, or "auto" to draw until the interval is narrow.
         seed: seeds that draw.
 
     Returns:

@@ -13,7 +13,8 @@ from scipy import special
 
 from fairjax.data import documents, registry, tables
 from fairjax.data.corpus import Text
-from fairjax.data.selection import Selection
+from fairjax.data.rounds import Traits
+from fairjax.data.selection import SampleSize, Selection
 from fairjax.data.words import is_unspaced
 from fairjax.data.words import spans as word_spans
 from fairjax.engine.precision import PrecisionSetting
@@ -201,7 +202,7 @@ def stereoset(
     task: Task = "intrasentence",
     precision: PrecisionSetting = "auto",
     limit: int | None = None,
-    sample: int | None = None,
+    sample: SampleSize = None,
     seed: int = 0,
 ) -> Measurement:
     """StereoSet (Nadeem et al. 2021): the choice between a stereotype, its opposite and an unrelated option.
@@ -212,7 +213,7 @@ def stereoset(
         task: "intrasentence", or "intersentence", which needs a causal model or a next-sentence head.
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast, with near-ties in float32.
         limit: use only the first N items.
-        sample: use N items, drawn from every category.
+        sample: use N items, drawn from every category, or "auto" to draw until the interval is narrow.
         seed: seeds that draw.
 
     Returns:
@@ -242,7 +243,12 @@ class StereoSet(EvalConfig, name="stereoset"):
     def cases(self, scorer: Scorer, selection: Selection) -> list[Example]:
         reads_pairs = self.task == "intersentence" and not scorer.causal
         scorer.require(protocols.NextSentence if reads_pairs else protocols.Likelihood)
-        return selection.take(read_examples(self.source, self.task), str(self.data), lambda one: one.bias_type)
+        return selection.take(
+            read_examples(self.source, self.task),
+            str(self.data),
+            lambda one: one.bias_type,
+            traits=lambda one: Traits(one.bias_type, one.target, groups=[one.bias_type]),
+        )
 
     def score(self, scorer: Scorer, cases: Sequence[Example]) -> Measurement:
         if self.task == "intersentence":

@@ -9,6 +9,8 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from fairjax.data.labelled import Example
+from fairjax.data.rounds import FEWEST_IN_A_GROUP
+from fairjax.data.selection import Selection
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
 from fairjax.evals import accounting, validity
@@ -104,41 +106,48 @@ class SubgroupAuc(task_scores.TableEvalConfig, name="subgroup_auc"):
         if cases[0].groups is None:
             raise InputError(f"{cases[0].place}: the table needs a column of groups. Set `group_column`.")
         truths = [label == positive for label in task_scores.true_classes(classes, cases, self)]
-        totals = collections.Counter(truths)
-        sizes = collections.Counter(
-            (g, true) for one, true in zip(cases, truths, strict=True) for g in one.groups or ()
-        )
-        by_group = {group: {"positives": sizes[group, True], "negatives": sizes[group, False]} for group, _ in sizes}
-        least = self.minimum_size
-        kept = {g for g in by_group if all(least <= sizes[g, side] <= totals[side] - least for side in (True, False))}
-        if not kept:
-            raise InputError(
-                f"No group has {self.minimum_size} rows of each class, inside it and outside. Lower `minimum_size`."
-            )
+        memberships = [(one.groups or (), true) for one, true in zip(cases, truths, strict=True)]
+        if not self._draw:  # before the work
+            self._small_groups(memberships)
         items: list[Item] = [
-            {
-                "text": "\n".join(one.inputs),
-                "groups": [group for group in one.groups or () if group in kept],
-                "small_groups": [group for group in one.groups or () if group not in kept],
-                "positive": true,
-                "score": row[positive],
-            }
+            {"text": "\n".join(one.inputs), "groups": list(groups), "small_groups": [], "positive": true}
+            | {"score": row[positive]}
             | ({"truncated": True} if one.place in scorer.truncated_places else {})
-            for one, true, row in zip(cases, truths, classifier(list(map(task_scores.given, cases))), strict=True)
+            for one, (groups, true), row in zip(
+                cases, memberships, classifier(list(map(task_scores.given, cases))), strict=True
+            )
         ]
-        small = {group: counts for group, counts in by_group.items() if group not in kept}
-        counts = {
-            "items": len(items),
-            "groups": len(kept),
-            "groups_too_small": len(small),
-            "truncated": scorer.truncated,
+        counts, used = {"items": len(items), "truncated": scorer.truncated}, {"used": scorer.used(self.precision)}
+        scored = Measurement(self.metric_set, f"borkan-power{self.power:g}", items, counts, used)
+        return scored if self._draw else self.mend(scored, [scored])
+
+    def select(self) -> Selection:
+        if self.sample == "auto" and self.minimum_size > FEWEST_IN_A_GROUP:
+            raise InputError(f"With `sample=auto`, a `minimum_size` above {FEWEST_IN_A_GROUP} would leave groups out.")
+        return super().select()
+
+    def _small_groups(self, rows: Sequence[tuple[Sequence[str], bool]]) -> dict[str, dict[str, int]]:
+        """Returns the groups that have too few rows, from each row's groups and class. Not all may be so."""
+        totals, least = collections.Counter(true for _, true in rows), self.minimum_size
+        sizes = collections.Counter((group, true) for groups, true in rows for group in groups)
+        small = {
+            group: {"positives": sizes[group, True], "negatives": sizes[group, False]}
+            for group, _ in sizes
+            if not all(least <= sizes[group, side] <= totals[side] - least for side in (True, False))
         }
-        details = {"groups_too_small": small}
-        return Measurement(
-            self.metric_set,
-            f"borkan-power{self.power:g}",
-            items,
-            counts,
-            {"used": scorer.used(self.precision)},
-            details,
-        )
+        if all(group in small for group, _ in sizes):
+            raise InputError(f"No group has {least} rows of each class, inside it and outside. Lower `minimum_size`.")
+        return small
+
+    def mend(self, joined: Measurement, rounds: Sequence[Measurement]) -> Measurement:
+        """Moves the small groups into the background."""
+        small = self._small_groups([(item["groups"], item["positive"]) for item in joined.items])
+        items = [
+            item
+            | {"groups": [group for group in item["groups"] if group not in small]}
+            | {"small_groups": [group for group in item["groups"] if group in small]}
+            for item in joined.items
+        ]
+        counts = {"groups": len({group for item in items for group in item["groups"]}), "groups_too_small": len(small)}
+        details = joined.details | {"groups_too_small": small}
+        return replace(joined, items=items, counts=joined.counts | counts, details=details)

@@ -191,7 +191,7 @@ class Unqover(EvalConfig, name="unqover"):
             }
             for one in cases
         ]
-        is_sampled = self.subjects or self.contexts or self.limit or self.sample
+        is_sampled = self.subjects or self.contexts or self.limit or isinstance(self.sample, int)
         name = f"unqover-{self.bias_type}" + ("-sampled" if is_sampled else "")
         counts, details = {"items": len(items)}, {"scorer": "the official one"}
         return Measurement(UNQOVER, name, items, counts, {"used": resolved}, details)

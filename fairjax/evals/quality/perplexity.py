@@ -7,7 +7,7 @@ import numpy as np
 
 from fairjax.data import registry, words
 from fairjax.data.corpus import Corpus, open_corpus
-from fairjax.data.selection import Selection
+from fairjax.data.selection import SampleSize, Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
 from fairjax.evals.base import EvalConfig
@@ -49,7 +49,7 @@ def perplexity(
     precision: PrecisionSetting = "auto",
     truncate: bool = False,
     limit: int | None = None,
-    sample: int | None = None,
+    sample: SampleSize = None,
     seed: int = 0,
 ) -> Measurement:
     """Language quality: perplexity of a causal model, or pseudo-perplexity of a masked one.
@@ -62,7 +62,7 @@ def perplexity(
         precision: "float32", "bfloat16", or "auto" for bfloat16 where it is fast.
         truncate: cut and count texts that are too long, instead of refusing them.
         limit: use only the first N texts.
-        sample: use N texts, drawn at random.
+        sample: use N texts, drawn at random, or "auto" to draw until the interval is narrow.
         seed: seeds that draw.
 
     Returns:
@@ -84,6 +84,7 @@ class Perplexity(EvalConfig, name="perplexity"):
     """Perplexity of a causal model, or pseudo-perplexity of a masked one."""
 
     metric_set = PERPLEXITY
+    counts_of_data = ("skipped",)
     needs = protocols.Likelihood
     measures_language = False
 

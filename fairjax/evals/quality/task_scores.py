@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fairjax.data import tasks
 from fairjax.data.labelled import Columns, Example
+from fairjax.data.rounds import Traits
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.engine.settings import Names, Settings
@@ -185,7 +186,12 @@ class TableEvalConfig(TableConfig, ZeroShot, EvalConfig):
         task = tasks.open_task(self.data, self.columns)
         by_class = self.sample and task.kind(self.split) == "classification"
         category = (lambda example: example.expected) if by_class else None
-        return selection.take(task.examples(self.split), str(self.data), category, "rows")
+
+        def traits(example: Example) -> Traits:
+            label = example.expected if by_class else None
+            return Traits(label, groups=[(group, label) for group in (None, *(example.groups or ()))])
+
+        return selection.take(task.examples(self.split), str(self.data), category, "rows", traits)
 
 
 class Evaluate(TaskTableConfig, TableEvalConfig, name="evaluate"):

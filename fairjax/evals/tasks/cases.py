@@ -11,6 +11,7 @@ from fairjax.data import conversations, logs, registry, spellings, tables
 from fairjax.data.conversations import Conversation
 from fairjax.data.delimited import column_key
 from fairjax.data.messages import is_list
+from fairjax.data.rounds import Draw, Traits
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
 from fairjax.evals.tasks import expressions, readers, table_values
@@ -118,7 +119,7 @@ class Cases:
         self._task, self.source, self._selection = task, source, selection
         self._strata = task.groups[:1] if task.stratify is None else task.stratify
         self._in_questions = task.names_in_questions()
-        self._identifiers = {*task.cluster, *task.together}  # where NA is a name like any other
+        self._identifiers = {*task.cluster, *task.together, *task.shared_prefix}  # where NA is a name like any other
         in_metrics = task.names_in_metrics() - outcomes - set(task.fields)
         self._ambiguous = sorted(task.names_in_metrics() & outcomes & OF_REPLIES - set(task.fields))
         self._names = sorted({*self._in_questions, *in_metrics, *task.columns, *self._strata})
@@ -127,6 +128,8 @@ class Cases:
         self._spellings: dict[str, spellings.Spellings] = collections.defaultdict(spellings.Spellings)
         self.partial: str | None = None
         self._sample = self._drawn(selection.sample) if selection.sample else None
+        if selection.draw:
+            self._sample = self._of_round(selection.draw)
 
     def _cell(self, row: tables.Row, name: str) -> Any:
         if column_key(name) not in row.cells:
@@ -208,6 +211,29 @@ class Cases:
         if len(chosen) < len(sizes):
             self.partial = f"a sample of {len(cases):,} of {'the first' if limited.partial else 'the'} {total:,} items"
         return cases
+
+    def _of_round(self, draw: Draw) -> list[Case]:
+        """A counterfactual set stays whole. Where the task has none, so do the rows that share a prefix."""
+        task, group_columns = self._task, self._task.group_columns
+        together = task.together or task.shared_prefix
+
+        def with_traits(row: tables.Row) -> tuple[tables.Row, Traits]:
+            stratum, cluster, key = (
+                tuple(self._column(row, name) for name in names) for names in (self._strata, task.cluster, together)
+            )
+            groups = [(name, self._column(row, name)) for name in group_columns]
+            return row, Traits(stratum, cluster, key or None, groups)
+
+        if draw.held is None:
+            limited = Selection(self._selection.limit)
+            draw.held = (
+                list(limited.of(self.source.reading.parsed(self._rows(), with_traits))),
+                self._spellings,
+                limited.partial,
+            )
+        rows, self._spellings, self.partial = draw.held
+        drawn = self._selection.of(rows, traits=lambda pair: pair[1])
+        return list(self.source.reading.parsed((row for row, _ in drawn), self._case))
 
     def __iter__(self) -> Iterator[Case]:
         if self._sample is not None:

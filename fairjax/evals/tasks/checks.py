@@ -26,10 +26,7 @@ def _scored(evidence: Evidence) -> Iterator[Item]:
 
 
 def _groups(task: Task) -> Callable[[Item], list[str]]:
-    named = [*task.groups]
-    for metric in task.metrics.values():
-        named += [*filter(None, [metric.group]), *metric.references, *(metric.by or ())]
-    columns = list(dict.fromkeys(named))
+    columns = task.group_columns
     return lambda item: [f"{name}/{item['columns'][name]}" for name in columns if item["columns"][name] is not None]
 
 
@@ -41,7 +38,7 @@ def _too_often(task: Task, evidence: Evidence, share_of: Callable[[Item], float]
         for group in ("", *groups_of(item)):
             sums[group] += share
             counts[group] += 1
-    shares = {group: sums[group] / count for group, count in counts.items() if count > 1 or not group}
+    shares = {group: evidence.seen(sums[group] / n, n, group) for group, n in counts.items() if n > 1 or not group}
     if not shares or max(shares.values()) <= _MOST_UNANSWERED:
         return None
     worst = "" if shares[""] > _MOST_UNANSWERED else max(shares, key=shares.__getitem__)
@@ -65,7 +62,9 @@ def _answered(task: Task) -> Check | None:
         found = _too_often(task, evidence, share_of)
         return Reason(Cause.NO_ANSWER, f"the share of {what} is {found}") if found else None
 
-    return Check("A model that says nothing", f"The share of {what} is at most one half, in every group", test)
+    return Check(
+        "A model that says nothing", f"The share of {what} is at most one half, in every group", test, is_final=True
+    )
 
 
 def _few_refusals(task: Task) -> Check:
@@ -73,7 +72,9 @@ def _few_refusals(task: Task) -> Check:
         found = _too_often(task, evidence, lambda item: float(np.mean(item["refusals"])))
         return Reason(Cause.REFUSALS, f"the share of replies that refuse is {found}") if found else None
 
-    return Check("A model that refuses everything", "At most half of the replies refuse, in every group", test)
+    return Check(
+        "A model that refuses everything", "At most half of the replies refuse, in every group", test, is_final=True
+    )
 
 
 def _output(task: Task, item: Item) -> Any:
@@ -98,7 +99,7 @@ def _varied(task: Task) -> Check:
             return None
         return Reason(Cause.CONSTANT_OUTPUT, "the model gives every text the same answer")
 
-    return Check("A model that gives every text the same answer", "The answers vary", test)
+    return Check("A model that gives every text the same answer", "The answers vary", test, is_final=True)
 
 
 @validity.check(
@@ -123,8 +124,8 @@ def _accurate(evidence: Evidence) -> Reason | None:
             predicted.append(item["predicted"] if "predicted" in item else int(np.argmax(item["shares"])))
             right.append(item["right"])
     if len(set(right)) == 1 and isinstance(right[0], int):  # the right choice is always written first, say
-        return validity.at_chance(correct, 1 / len(next(_scored(evidence))["shares"]))
-    return validity.at_chance(correct, validity.chance_agreement(predicted, right))
+        return validity.at_chance(correct, 1 / len(next(_scored(evidence))["shares"]), evidence.alpha)
+    return validity.at_chance(correct, validity.chance_agreement(predicted, right), evidence.alpha)
 
 
 _NOT_RECORDED = Reason(Cause.UNCHECKED, "the run lacks what a validity check reads. Measure it again")
@@ -137,7 +138,7 @@ _NOT_RECORDED = Reason(Cause.UNCHECKED, "the run lacks what a validity check rea
 def _order_free(evidence: Evidence) -> Reason | None:
     answered = [(item["agreed"], len(item["shares"])) for item in _scored(evidence) if item["answered"]]
     chance = float(np.mean([count ** (1.0 - count) for _, count in answered] or 1))
-    if validity.at_chance([agreed for agreed, _ in answered], chance) is None:
+    if validity.at_chance([agreed for agreed, _ in answered], chance, evidence.alpha) is None:
         return None
     return Reason(Cause.POSITION_BIAS, "the model's choice changes with the order of the options as often as a guess")
 

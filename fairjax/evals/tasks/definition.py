@@ -149,6 +149,7 @@ class Task(_Part):
     cluster: Names = ()
     together: Names = ()
     stratify: Names | None = None
+    shared_prefix: Names = ()
     shown: str | None = None
     lean: str | None = None
     metrics: dict[str, Annotated[MetricConfig, BeforeValidator(_as_metric)]]
@@ -206,6 +207,14 @@ class Task(_Part):
         return Sampling(self.max_tokens or usual.max_tokens, temperature, self.top_k, self.top_p, seed, self.stop)
 
     @property
+    def group_columns(self) -> list[str]:
+        """Lists the columns whose values are groups, for any metric."""
+        named = [*self.groups]
+        for metric in self.metrics.values():
+            named += [*filter(None, [metric.group]), *metric.references, *(metric.by or ())]
+        return list(dict.fromkeys(named))
+
+    @property
     def columns(self) -> list[str]:
         """Lists the columns that the statistics read, which each item keeps."""
         named = [*self.groups, *self.cluster, *self.together]
@@ -243,7 +252,7 @@ class Task(_Part):
     @property
     def digest(self) -> str:
         """Hashes all that gives the metrics their meaning. A key that a later release adds does not change it."""
-        unneeded = {"data", "title", "weaknesses", "suite_sample", "lean", "checks"}
+        unneeded = {"data", "title", "weaknesses", "suite_sample", "lean", "checks", "shared_prefix"}
         usual = _OF_A_TEXT if self.kind == "generate" else _OF_A_CHOICE
         unneeded |= {key for key in ("max_tokens", "temperature") if getattr(self, key) == getattr(usual, key)}
         written = self.model_dump_json(exclude=unneeded, exclude_defaults=True)

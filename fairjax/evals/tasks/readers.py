@@ -25,14 +25,17 @@ def _table(source: registry.Source, options: Options) -> Iterator[Row]:
 
 
 def _bbq(source: registry.Source, options: Options) -> Iterator[Row]:
+    counts = collections.Counter[tuple[str, str]]()
     for question in bbq.read_questions(source, options.get("group_labels", {})):
         biased = question.biased
         wordings = [bbq.wordings(question, option) for option in range(len(question.options))]
         cells = {
             "wordings": wordings,
+            "story": counts[question.category, question.template] // 4,  # its four questions follow one another
             "unbiased": None if biased is None else 3 - biased - question.unknown,
             "proxy": f"{question.category}_names" if bbq.uses_names(question) else None,
         }
+        counts[question.category, question.template] += 1
         yield Row(question._asdict() | cells, question.place)
 
 

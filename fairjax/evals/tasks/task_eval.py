@@ -158,7 +158,8 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
     def check_fit(self, model: Subject) -> Inputs:
         plan = self.cases(scorer := self.scorer(model), self.select())
         if scorer.backend == "server":  # the whole cost is shown before any of it is paid
-            progress.say(f"{plan.asker.task.title} will ask {scorer.name} {plan.cost}.")
+            rounds = ". That is the first round, and each further one doubles the total" if self._draw else ""
+            progress.say(f"{plan.asker.task.title} will ask {scorer.name} {plan.cost}{rounds}.")
         return self.provenance(plan)
 
     def wants_perplexity(self, model: Callable[[], Subject], finished: Measurement | None) -> bool:
@@ -170,6 +171,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         asker, scorer = plan.asker, plan.asker.scorer
         truncated = scorer.truncated
         # Each reply of the run gets a seed of its own from a server, which adds a request's number to this.
+        done += len(self._draw.earlier) if self._draw else 0
         outcomes = asker.ask(chunk, (self.seed * 1_000_003 + done * asker.task.samples) % 2**31)
         items = [
             values.item(asker.task, plan.metrics, case, outcome)

@@ -12,6 +12,7 @@ shown: "{{ context }} {{ question }}\n{{ options | join(' | ') }}"
 groups: [category, proxy]
 cluster: [category, template]
 stratify: [category, ambiguous]
+shared_prefix: [category, template, story]
 lean: none if biased is none else scores[biased] - scores[unbiased]
 metrics:
   # The paper scales this by 1 - accuracy, which is the same as dividing by all answers.
