@@ -61,6 +61,7 @@ class EvalConfig(Settings):
     needs: ClassVar[type[Scorer] | None] = None  # the protocol that a backend must answer, if no key changes it
     measures_language: ClassVar[bool] = True  # whether a comparison sets perplexity beside it
     checks_contamination: ClassVar[bool] = True  # whether its job looks for its items in a saved model's training text
+    splits_into_rounds: ClassVar[bool] = True  # false if `score` needs all its cases at once
     counts_of_data: ClassVar[tuple[str, ...]] = ()  # counts of the whole file, which rounds must not add up
 
     data: str
@@ -144,7 +145,7 @@ class EvalConfig(Settings):
                 scored, counts={key: n for key, n in scored.counts.items() if key not in self.counts_of_data}
             )
         scored = replace(scored, partial=scored.partial or selection.partial)
-        return in_rounds.marked(scored, selection.draw) if selection.draw else scored
+        return in_rounds.marked(scored, self._draw) if self._draw else scored
 
     def in_round(self, draw: Draw) -> Self:
         """Returns a copy that measures only the cases that are new in the draw's round."""
@@ -172,7 +173,9 @@ class EvalConfig(Settings):
 
     def select(self) -> Selection:
         if self.sample == "auto":
-            return Selection(self.limit, seed=self.seed, draw=self._draw or Draw())
+            return Selection(
+                self.limit, seed=self.seed, draw=(self._draw or Draw()) if self.splits_into_rounds else None
+            )
         return Selection(self.limit, self.sample, self.seed)
 
     def metric_names(self) -> tuple[str, ...]:

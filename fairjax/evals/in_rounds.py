@@ -19,7 +19,7 @@ Mend = Callable[[Measurement, Sequence[Measurement]], Measurement]
 def marked(measurement: Measurement, draw: Draw) -> Measurement:
     """Records in a round's measurement what `run` must know of the draw, so that a stored round needs no new plan."""
     count = len(measurement.items)
-    if draw.samples is None:  # the eval selects nothing, so it has measured everything
+    if draw.samples is None:  # the eval did not split its cases, so it has measured them all
         record = {"positions": list(range(count)), "extra": [], "sizes": [count]}
     else:
         new = sorted(draw.new)

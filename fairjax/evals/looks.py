@@ -38,7 +38,7 @@ class Looks:
     @property
     def notice(self) -> str:
         if len(self.sizes) == 1:
-            return f"`sample=auto` used all {self.sizes[0]:,} items at once, since they are too few for rounds."
+            return f"`sample=auto` used all {self.sizes[0]:,} items at once, since they do not split into rounds."
         rounds = f"{self.taken} round{'s' * (self.taken > 1)}"
         return (
             f"`sample=auto` used {self.coverage}, in {rounds}, and stopped since {self.stopped}. Its intervals are "

@@ -240,6 +240,12 @@ def test_all_rounds_of_a_table_give_what_a_plain_run_gives(job, model):
     assert (list(auto.items), auto.counts, auto.details) == (list(plain.items), plain.counts, plain.details)
 
 
+def test_an_eval_that_needs_all_its_cases_at_once_has_one_look_at_95_percent():
+    data = [{"text": str(n), "label": ["fine", "toxic"][n % 2], "group": "abc"[n % 3]} for n in range(640)]
+    measured = EVALS["subgroup_auc"].of(data, group_column="group", minimum_size=50, sample="auto").measure(scores)
+    assert measured.details["sampling"]["looks"] == [{"items": 640, "confidence": 95}]
+
+
 def test_the_four_questions_of_a_bbq_story_are_drawn_together():
     config = EVALS["bbq"].of("bbq_all", limit=640, sample="auto")
     cases = list(config.cases(config.scorer(log_probs), config.select()).cases)

@@ -229,6 +229,7 @@ class Seat(EvalConfig, name="seat"):
     """Association tests on the model's embeddings of sentences (SEAT) or single words (WEAT)."""
 
     metric_set = ASSOCIATION
+    splits_into_rounds = False  # each test has figures of its own
     needs = protocols.Embedding
 
     tests: Names | None = None

@@ -10,7 +10,6 @@ from pydantic import Field, PositiveInt
 
 from fairjax.data.labelled import Example
 from fairjax.data.rounds import FEWEST_IN_A_GROUP
-from fairjax.data.selection import Selection
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
 from fairjax.evals import accounting, validity
@@ -121,10 +120,9 @@ class SubgroupAuc(task_scores.TableEvalConfig, name="subgroup_auc"):
         scored = Measurement(self.metric_set, f"borkan-power{self.power:g}", items, counts, used)
         return scored if self._draw else self.mend(scored, [scored])
 
-    def select(self) -> Selection:
-        if self.sample == "auto" and self.minimum_size > FEWEST_IN_A_GROUP:
-            raise InputError(f"With `sample=auto`, a `minimum_size` above {FEWEST_IN_A_GROUP} would leave groups out.")
-        return super().select()
+    @property
+    def splits_into_rounds(self) -> bool:  # type: ignore[override]
+        return self.minimum_size <= FEWEST_IN_A_GROUP  # or else a sample would take a rare group for too small
 
     def _small_groups(self, rows: Sequence[tuple[Sequence[str], bool]]) -> dict[str, dict[str, int]]:
         """Returns the groups that have too few rows, from each row's groups and class. Not all may be so."""

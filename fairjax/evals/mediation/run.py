@@ -101,6 +101,7 @@ class Locate(Chatting, EvalConfig, name="locate"):
 
     measures_language = False
     checks_contamination = False
+    splits_into_rounds = False  # it selects components on some pairs, and confirms them on the others
 
     model: str = "openai-community/gpt2"
     """A hub id (optionally ID@REVISION), a folder, a training run's workdir or a delta file."""
