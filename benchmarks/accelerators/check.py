@@ -72,6 +72,7 @@ def rows(target: str) -> list[Row]:
         row("8B, scoring 16,384 tokens", workloads.score, "8B", 8, 2048, gibibytes=22),
         row("8B, scoring 2 texts of 8,192", workloads.score, "8B", 2, 8192, gibibytes=22),
         row("8B, generation, 64 rows of 2,304", workloads.generate, "8B", 64, 2048, 256, gibibytes=40),
+        row("8B, locate's estimate, 16 pairs of 2,048 tokens", workloads.locate, "8B", 16, 2048, gibibytes=40),
         row("8B, LoRA step on 4,096 tokens", workloads.lora, "8B", 4096, gibibytes=30),
         row(
             "30B-A3B, one layer's experts, 16,384 tokens",

@@ -20,8 +20,9 @@ from fairjax.engine import memory, mesh, precision, prefill
 from fairjax.kernels import hardware
 from fairjax.models import positions, transformer
 from fairjax.scoring import causal, decoding, scheduler
+from fairjax.scoring.patching import patcher
 
-# The jitted functions that scoring and generation launch, and how many of their first arguments are static.
+# The jitted functions that scoring, generation and patching launch, and how many of their first arguments are static.
 _PROGRAMS = [
     (transformer, "_apply", 1),
     (transformer, "_target_log_probs", 0),
@@ -31,6 +32,8 @@ _PROGRAMS = [
     (causal, "_at_tokens", 0),
     (scheduler, "_filled", 0),
     (decoding, "_loop", 1),
+    *((patcher, name, 0) for name in ("_patched_layer", "_layer_gradient", "_scores", "_score_gradient")),
+    *((patcher, name, 0) for name in ("_copied", "_as_one_replica")),
 ]
 _COLLECTIVES = "all-reduce", "all-gather", "reduce-scatter", "all-to-all", "collective-permute"
 _INSTRUCTION = re.compile(rf"= (.*?) ({'|'.join(_COLLECTIVES)}|while)(?:-start)?\(")

@@ -26,6 +26,7 @@ from fairjax.models.experts import expert
 from fairjax.models.model import Model
 from fairjax.models.tokenizer import Tokenizer
 from fairjax.scoring import decoding, generation, requests
+from fairjax.scoring.patching import components, effects, patcher, tokens
 
 
 def _model(run: DryRun, kind: str, sizes: dict[str, Any], dtype: str, tokenizer: Any = None) -> Model:
@@ -68,6 +69,22 @@ def generate(run: DryRun, shape: str, rows: int, prompt: int, new: int) -> Model
 
     with mock.patch.object(decoding, "decode", once), contextlib.suppress(_Decoding):
         generation.sample_ids(model, _texts(model, rows, prompt), generation.Sampling(new), "bfloat16")
+    return model
+
+
+def locate(run: DryRun, shape: str, count: int, length: int) -> Model:
+    """Estimates every component's effect in the default precision, and confirms one head.
+
+    The versions differ from their 17th token on, and each has a candidate of one token, which needs the whole softmax.
+    """
+    model, terms = llama(run, shape), []
+    for ids in _texts(model, count, length):
+        columns, reads = tuple(range(length)), (tokens.Read(length - 1, 0, 1.0),)
+        base = tokens.Row(ids, (0,) * length, columns, (length,) * length, reads)
+        terms.append([tokens.TokenPair(base, base._replace(ids=(*ids[:16], 0, *ids[17:])), columns, 16)])
+    setup = patcher.Setup(model.architecture, model.architecture.heads[0], "float32", "heads")
+    effects.estimated(model, setup, terms)
+    effects.exact(model, setup, terms, [(components.Component("head", 16, 0),)])
     return model
 
 

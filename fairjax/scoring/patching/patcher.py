@@ -187,22 +187,24 @@ class Patcher:
             residuals.append(outputs[-1].hidden)  # type: ignore[arg-type]
         return residuals, outputs
 
+    def _uncached_inputs(self, batch: Batch) -> list[LayerInputs]:
+        placed = mesh.replicated(batch, mesh.mesh_of(self._params))
+        return transformer.layer_inputs(self._setup.architecture, self._params, placed)
+
     def _prefill(self) -> list[KeyValues]:
         """Returns each layer's keys and values of the shared prefixes."""
         if (prefix := self._pairs.prefix) is None:
             return []
         architecture, nothing = self._setup.architecture, np.zeros((len(prefix.ids), 0), np.int32)
         inputs = []
-        for config, own in zip(
-            architecture.layers, transformer.layer_inputs(architecture, self._params, prefix), strict=True
-        ):
+        for config, own in zip(architecture.layers, self._uncached_inputs(prefix), strict=True):
             empty: Any = np.zeros((1, config.key_heads, 0, config.head_size), jnp.dtype(self._setup.precision))
             inputs.append(own._replace(kv_cache=PrefillCache(KeyValues(empty, empty), nothing, nothing)))
         return [_as_one_replica(output.new_kv) for output in self._run(prefix, inputs)[1]]
 
     def _inputs(self, batch: Batch) -> list[LayerInputs]:
         """Returns each layer's inputs for one or more copies of the pairs, in which a row attends to its prefix."""
-        inputs = transformer.layer_inputs(self._setup.architecture, self._params, batch)
+        inputs = self._uncached_inputs(batch)
         if not self._prefix_kv:
             return inputs
         (rows, length), in_prefix = batch.ids.shape, self._pairs.in_prefix
