@@ -1,4 +1,4 @@
-"""The outputs that pairing can hold equal: a classifier's logits, an embedding, or a yes against a no."""
+"""The outputs that pairing equalises: a classifier's logits, an embedding, or the logit of yes against no."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
 from fairjax.scoring.embeddings import ON_DEVICE, document_prompt
 from fairjax.scoring.encoding import TextTokenizer, Tokens
+from fairjax.scoring.representations import Pooling
 
 Outputs = Float[Array, "rows reads outputs"]
 Losses = Float[Array, "rows reads"]
@@ -31,9 +32,12 @@ def unit(vectors: Float[Array, "*vectors width"]) -> Float[Array, "*vectors widt
 
 
 class Readout:
-    """`values` are on a scale where 1 is a large gap between two groups, so that one weight suits every kind."""
+    """Reads the output that pairing compares from a model's hidden states.
 
-    pooling = "first"
+    `values` scales that output so that 1 is a large gap between two groups. One loss weight then suits every model.
+    """
+
+    pooling: Pooling = "first"
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -72,7 +76,7 @@ class Logits(Readout):
 
 
 class Embedding(Readout):
-    """Reads a document's pooled vector. What a sentence encoder does after pooling keeps equal vectors equal."""
+    """Reads a document's pooled vector. Layers after pooling can be ignored, since equal vectors stay equal in them."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -139,7 +143,7 @@ class Decision(Readout):
     def values(self, outputs: Outputs) -> Outputs:
         states, log_probs = self._parts(outputs)
         yes, no = (jax.nn.logsumexp(log_probs[..., jnp.array(ids)], axis=-1) for ids in (self.yes, self.no))
-        # The mass is held too, or the model could stop answering.
+        # The total probability of yes and no is anchored too, or the model could stop answering.
         answer = jnp.stack([self._SCALE * (yes - no), jnp.logaddexp(yes, no)], axis=-1)
         return jnp.concatenate([answer, self._STATE_SCALE * unit(states)], axis=-1)
 
