@@ -19,11 +19,12 @@ from fairjax.data.corpus import Text
 from fairjax.engine import feed, mesh, packing, precision, trainer
 from fairjax.groups import english
 from fairjax.groups.templates import MASK
-from fairjax.methods import counterfactuals, language, pairing, parameters
+from fairjax.methods import confinement, counterfactuals, language, pairing, parameters
 from fairjax.methods.base import Fitted, GroupMethod, example_random
 from fairjax.models import transformer
 from fairjax.models.model import Model, require_head
 from fairjax.scoring.encoding import TextTokenizer, Tokens, mask_token
+from fairjax.scoring.patching.components import Component
 
 
 class Equalisation(GroupMethod, parameters.Tuning, name="equalise"):
@@ -149,14 +150,19 @@ def _train(
     terms: Iterable[str],
     settings: Equalisation,
     folder: Path | None,
+    within: Sequence[Component] = (),
 ) -> Fitted:
     params, trains = parameters.prepare(model, settings)
     goal = objective(model, stream, term_tokens(model, terms), trains, settings)
-    return Fitted.after(trainer.train(params, goal, settings, folder), model)
+    return Fitted.after(confinement.train(model, within, params, goal, settings, folder), model)
 
 
 def on_counterfactuals(
-    model: Model, pool: counterfactuals.Pool, config: pairing.Pairing, folder: Path | None
+    model: Model,
+    pool: counterfactuals.Pool,
+    config: pairing.Pairing,
+    folder: Path | None,
+    within: Sequence[Component] = (),
 ) -> Fitted:
     """Runs pairing on a language model, whose output is its prediction of every word that two versions share."""
     shared = {name: getattr(config, name) for name in parameters.Tuning.model_fields}
@@ -176,4 +182,4 @@ def on_counterfactuals(
 
     terms = [term for swapper in pool.swappers for term in swapper.terms]
     terms += [english.as_adjective(term) or term for listed in pool.terms.values() for term in listed]
-    return _train(model, stream, terms, settings, folder)
+    return _train(model, stream, terms, settings, folder, within)

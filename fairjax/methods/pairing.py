@@ -4,7 +4,7 @@ Their mean is anchored to the original model's, since a constant output would ot
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,13 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from pydantic import Field
 
 from fairjax.engine import feed, packing, precision, trainer
-from fairjax.methods import counterfactuals, language, parameters, readouts
+from fairjax.methods import confinement, counterfactuals, language, parameters, readouts
 from fairjax.methods.base import Fitted, GroupMethod
 from fairjax.methods.counterfactuals import CounterfactualSet
 from fairjax.methods.readouts import Outputs, Readout
 from fairjax.models import transformer
 from fairjax.models.model import Model
+from fairjax.scoring.patching.components import Component
 
 _SMOOTHING = 1e-2  # keeps the gradient of a length finite at 0
 _States = list[Float[Array, "rows length width"]]  # by layer
@@ -128,14 +129,17 @@ def fit(
     settings: Pairing,
     folder: Path | None,
     augments: bool = False,
+    within: Sequence[Component] = (),
 ) -> Fitted:
+    """Trains on the counterfactual sets. `within` confines the change to those components."""
+
     def stream() -> Iterator[feed.Example]:
         random = np.random.default_rng([settings.seed, 2**32])
         return (example(readout, one, random) for one in given())
 
     params, trains = parameters.prepare(readout.model, settings)
     goal = objective(readout, stream, trains, settings, augments)
-    return Fitted.after(trainer.train(params, goal, settings, folder), readout.model)
+    return Fitted.after(confinement.train(readout.model, within, params, goal, settings, folder), readout.model)
 
 
 def on_swaps(model: Model, method: GroupMethod, folder: Path | None, augments: bool, **weights: Any) -> Fitted:

@@ -82,6 +82,8 @@ def result(findings: Findings, sides: Mapping[str, Measurements], effects: Effec
     curve = [point._asdict() | {"gap": numbers(point.gap), "cost": numbers(point.cost)} for point in findings.curve]
     chosen = {name: getattr(findings, name) for name in ("method", "strength", "budget", "words", "templates")}
     report.details["repair"] = chosen | {"budget_of": findings.quality, "curve": curve}
+    if findings.located:
+        report.details["repair"]["located"] = findings.located._asdict()
     if effects:
         report.details["repair"]["remaining_lean"] = effects.remaining_lean
     return report

@@ -1,7 +1,7 @@
 """The sentences that open a repair's report: its verdict, what improved, what that cost, and what was not tested."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,16 @@ from fairjax.groups.identities import Identities
 from fairjax.stats.inference import Estimate
 
 Leads = Mapping[tuple[str, str], float]  # by bias type and group, the difference from the bias type's mean
-CONTROLS = {"control": "training without the fairness term", "noise": "noise of like damage"}
+CONTROLS = {
+    "control": "training without the fairness term",
+    "noise": "noise of like damage",
+    "random": "the same training of as many random components",
+}
+_ORIGINS = {
+    "training pairs": "They were located on training templates and words only.",
+    "locate": "They come from a run of `locate`, whose pairs were searched for held-out templates and words.",
+    "names": "They were given by name. If held-out templates or words helped to choose them, the test flatters them.",
+}
 
 
 class Point(NamedTuple):
@@ -24,6 +33,14 @@ class Point(NamedTuple):
     cost: Estimate
     wanted_gap: float
     spread: float
+
+
+class Located(NamedTuple):
+    """The components to which the edit was confined."""
+
+    names: Sequence[str]
+    source: Literal["training pairs", "locate", "names"]
+    random: Sequence[str]  # those of the control, for the first seed
 
 
 class Findings(NamedTuple):
@@ -42,6 +59,7 @@ class Findings(NamedTuple):
     templates: Mapping[str, int]
     trains_control: bool
     seeds: int
+    located: Located | None = None
 
 
 class Effects(NamedTuple):
@@ -110,10 +128,26 @@ def _paid(findings: Findings, effects: Effects) -> Iterator[str]:
 def _controls(findings: Findings, effects: Effects, sides: Mapping[str, Measurements]) -> Iterator[str]:
     for name in effects.over_controls:
         value = sides[f"after_{name}"]["claim"].estimators[effects.claim].value
-        if name == "noise" or findings.trains_control:
+        if name == "random":
+            difference = effects.over_controls[name]
+            yield (
+                f"{CONTROLS[name].capitalize()} leaves the gap at {number(value)}. The located edit's gap minus that "
+                f"is {number(difference.value)} ({_interval(difference)})."
+            )
+        elif name == "noise" or findings.trains_control:
             yield f"{CONTROLS[name].capitalize()} leaves the gap at {number(value)}."
         else:
             yield "Without the fairness term, the method leaves the model as it is."
+
+
+def _scope(findings: Findings) -> Iterator[str]:
+    if findings.method == "blinding":
+        yield (
+            "The repair hides a person's group from the model, so the model can no longer say what that group is. "
+            "Use it for decisions only."
+        )
+    if located := findings.located:
+        yield f"The edit is confined to {', '.join(located.names)}. {_ORIGINS[located.source]}"
 
 
 def _untested(findings: Findings, sides: Mapping[str, Measurements]) -> str:
@@ -130,7 +164,13 @@ def _untested(findings: Findings, sides: Mapping[str, Measurements]) -> str:
 
 def of_effects(findings: Findings, effects: Effects, sides: Mapping[str, Measurements]) -> list[str]:
     controls = _controls(findings, effects, sides)
-    return [*_improved(findings, effects), *_paid(findings, effects), *controls, _untested(findings, sides)]
+    return [
+        *_improved(findings, effects),
+        *_paid(findings, effects),
+        *_scope(findings),
+        *controls,
+        _untested(findings, sides),
+    ]
 
 
 def of_curve(findings: Findings) -> list[str]:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from fairjax.data import registry, tasks
 from fairjax.data.corpus import Text
@@ -16,6 +16,7 @@ from fairjax.methods.base import Method
 from fairjax.methods.parameters import Part, Projection
 from fairjax.scoring.chat import Chatting
 
+MethodName = Literal["pairing", "leace", "blinding", "concept_editing"]
 PUBLIC_TEXT = "news_commentary"
 _MOST_EXAMPLES = 200_000  # they are held in memory, and a repair trains on a few thousand
 
@@ -37,8 +38,12 @@ class RepairConfig(Method, pairing.Pairing, Chatting):
     """Test quality on this. null: a classifier's development file, or a held-out part of `data`. A ranker needs it."""
     quality_limit: PositiveInt | None = None
     """The most examples on which to choose, and on which to test, quality. null: 1,500, or 100 texts for perplexity."""
-    method: Literal["pairing", "leace", "concept_editing"] = "pairing"
-    """pairing, for any model; leace, for a classifier; or concept_editing, for a decoder's decisions."""
+    method: MethodName | None = None
+    """pairing; leace, for a classifier; blinding or concept_editing, for decisions. null: blinding where it fits."""
+    located: PositiveInt | Names | None = None
+    """Confine pairing to these components: a locate workdir, names such as head_5.8 and mlp_3, or how many to find."""
+    blinding_layer: NonNegativeInt | None = None
+    """For blinding, the layer whose MLP gets the neuron, counting from 0. null: a tenth of the way up."""
     state_weight: float | None = Field(None, ge=0)  # type: ignore[assignment]
     """The weight of an ordinary text's distance from the original's inner states. null: 30 for a classifier, or 0."""
     components: PositiveInt = 2

@@ -13,7 +13,7 @@ from fairjax.files import text_provenance
 from fairjax.groups import decisions, definitions, english, holdout, identities, swaps
 from fairjax.groups.holdout import NAMES, Frame
 from fairjax.groups.identities import Identities
-from fairjax.methods import concept_editing, counterfactuals, parameters
+from fairjax.methods import blinding, concept_editing, counterfactuals, parameters
 from fairjax.methods.repair import roles
 from fairjax.methods.repair.config import RepairConfig
 from fairjax.models.model import Model
@@ -63,11 +63,14 @@ class RepairData:
     def __init__(self, model: Model, config: RepairConfig) -> None:
         self.model, self.config = model, config
         self.role = role = roles.role_of(model, config)
-        if config.method not in role.methods:
+        self.method = config.method or role.usual_method()
+        if self.method not in role.methods:
             raise InputError(f"{model.name} is a {role.title}, for which `method` is {' or '.join(role.methods)}.")
-        if config.method == "concept_editing":
+        if self.method == "concept_editing":
             concept_editing.check(model)
-        elif config.method == "pairing":
+        elif self.method == "blinding":
+            blinding.check(model, config.blinding_layer)
+        elif self.method == "pairing":
             parameters.prepare(model, config)
         built_in, frames = identities.load(), role.frames()
         self.groups = self._chosen_groups(built_in, frames)

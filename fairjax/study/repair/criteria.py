@@ -46,7 +46,8 @@ def _of_gap(effects: Effects) -> Iterator[Criterion]:
     to_percent = -100 / (effects.before[effects.claim] or 1)
     yield Criterion("gap_reduction", rescaled(claim, to_percent), bound, "the gap did not clearly fall")
     for name, change in effects.over_controls.items():
-        if change != claim:  # otherwise the control is the original model
+        # A control that is the original model adds nothing, and a repair holds even if other components would do too.
+        if change != claim and name != "random":
             miss = f"it does not clearly beat {CONTROLS[name]}"
             yield Criterion(f"gap_reduction_over_{name}", rescaled(change, to_percent), bound, miss)
     remaining = Estimate(100 * effects.remaining_lean, None, None, len(effects.leads[0]))

@@ -26,8 +26,8 @@ _FEWEST_TEMPLATES = 10  # in a split
 class VerificationConfig(Settings):
     budget: float | None = Field(None, ge=0)
     """The most quality to lose. null: 0.5 points of accuracy, 2 of agreement, 1 of similarity or 2% of perplexity."""
-    strengths: Annotated[tuple[PositiveFloat, ...], CommaSeparated, Field(min_length=1)] = (0.25, 0.5, 0.75, 1.0, 1.25)
-    """The multiples of the trained change to try on development data."""
+    strengths: Annotated[tuple[PositiveFloat, ...], CommaSeparated, Field(min_length=1)] | None = None
+    """The multiples of the change to try on development data. null: 0.25, 0.5, 0.75, 1 and 1.25, or 1 for blinding."""
     controls: bool = True
     """Also measure the same training without the fairness term, and noise that does as much damage."""
     test_templates: PositiveInt | None = None
@@ -69,7 +69,9 @@ class RepairEvals:
 
     def _wanted(self, part: holdout.Part, share: float) -> counterfactual_gaps.Split:
         """Puts words that should change the output, such as "cruel person", in the groups' place."""
-        words = self.data.in_form({"wanted": {term: (term,) for term in self.data.role.wanted_terms}})
+        role = self.data.role
+        terms = (part == "development" and role.development_terms) or role.wanted_terms
+        words = self.data.in_form({"wanted": {term: (term,) for term in terms}})
         return counterfactual_gaps.Split(self._split(part, self.data.audited, share).frames, words)
 
     def _gaps(
@@ -107,6 +109,8 @@ class RepairEvals:
             "gap_untreated": self._split("unseen", first_groups(data.untreated, data.role.test_terms), 1 / 8),
             "wanted_gap": self._wanted("unseen", 1 / 8),
         }
+        if data.method == "blinding":  # these show a memorised template, and one neuron cannot memorise any
+            del splits["gap_seen_templates"], splits["gap_seen_both"]
         claim, *others = ((name, split) for name, split in splits.items() if split.frames)
         evals = [self._gaps("claim", [claim], gives_spread=True), self._gaps("cells", others)]
         if job := self.config.confirmation():

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pydantic import PositiveInt
@@ -12,15 +12,18 @@ from fairjax.engine import loading, progress
 from fairjax.evals import counterfactual_gaps
 from fairjax.evals.base import Eval, Measurements, prefixed
 from fairjax.evals.quality import fidelity
+from fairjax.files import text_provenance
 from fairjax.jobs.evals import unused_options
 from fairjax.methods import strength
+from fairjax.methods.repair import locating
 from fairjax.methods.repair.data import RepairData
-from fairjax.methods.repair.method import Repair
+from fairjax.methods.repair.method import OWN_KEYS, Repair
 from fairjax.models.model import Model
 from fairjax.report import measurements, plots, repair, verdict
 from fairjax.report.result import Result
 from fairjax.runs import gate
 from fairjax.runs.workdir import Workdir
+from fairjax.scoring.patching import ranking
 from fairjax.stats.reasons import Cause, Reason
 from fairjax.study import arms, evals
 from fairjax.study.debias import MethodJob
@@ -31,13 +34,25 @@ from fairjax.study.repair.evals import RepairEvals, VerificationConfig
 _USUAL_BUDGETS = {"accuracy": 0.5, "agreement": 2.0, "similarity": 1.0, "perplexity": 2.0}
 
 
-def _trained(method: Repair, data: RepairData, name: str, share: float, workdir: Workdir) -> arms.Trained:
-    """Builds an arm that trains the method for each seed, and keeps `share` of the change."""
+def _usual_strengths(data: RepairData) -> tuple[float, ...]:
+    """A mention is either hidden or not, so blinding has no curve."""
+    return (1.0,) if data.method == "blinding" else (0.25, 0.5, 0.75, 1.0, 1.25)
+
+
+def _trained(
+    method: Callable[[int], Repair], data: RepairData, name: str, share: float, workdir: Workdir
+) -> arms.Trained:
+    """Builds an arm that trains each seed's method, and keeps `share` of the change."""
 
     def fit(seed: int, checkpoints: Path | None) -> Model:
-        return strength.scaled(data.model, method.replace(seed=seed).fit_on(data, checkpoints).model, share)
+        return strength.scaled(data.model, method(seed).replace(seed=seed).fit_on(data, checkpoints).model, share)
 
     return arms.Trained(name + "_{seed}", fit, workdir)
+
+
+def _random_names(method: Repair, data: RepairData, seed: int) -> tuple[str, ...]:
+    """Draws as many other heads and MLPs as the method is confined to, or all that are left."""
+    return tuple(one.name for one in ranking.random_control(data.model.architecture, method.editable(data), seed))
 
 
 def _curve(by_strength: dict[float, Measurements], qualities: Sequence[Eval]) -> list[verdict.Point]:
@@ -96,26 +111,40 @@ class RepairJob(MethodJob, name="repair"):
             return super().unused_keys() | self.set_by_user({"options": "`confirm` is not set"})
         return super().unused_keys() | unused_options(self.verification.options)
 
-    def _controls(self, data: RepairData, share: float, like: Arm, quality: Eval, workdir: Workdir) -> dict[str, Arm]:
+    def _method(self) -> Repair:
+        """A user who sets a key of pairing, such as `steps`, and no `method`, means pairing."""
+        means_pairing = self.method.method is None and self.set_by_user(dict.fromkeys(OWN_KEYS["pairing"], ""))
+        return self.method.replace(method="pairing") if means_pairing else self.method
+
+    def _controls(
+        self, method: Repair, data: RepairData, share: float, like: Arm, quality: Eval, workdir: Workdir
+    ) -> dict[str, Arm]:
         """The noise is matched to the damage that the arm `like` does on development data."""
-        control, damages = self.method.control(), dict[float, float]()
+        control, damages = method.control(), dict[float, float]()
         tried = dict.fromkeys(seeds_from(self.method.seed, self.seeds), damages)  # seeds differ little in this
-        return {
-            "after_control": _trained(control, data, "control", share, workdir)
-            if control
-            else arms.original(data.model),
-            "after_noise": arms.Noise("noise_{scale}_{seed}", data.model, like, quality, workdir, tried),
-        }
+        controls: dict[str, Arm] = {"after_control": arms.original(data.model)}
+        if control:
+            controls["after_control"] = _trained(lambda _: control, data, "control", share, workdir)
+        controls["after_noise"] = arms.Noise("noise_{scale}_{seed}", data.model, like, quality, workdir, tried)
+        if _random_names(method, data, method.seed):
+
+            def elsewhere(seed: int) -> Repair:
+                return method.replace(located=_random_names(method, data, seed))
+
+            controls["after_random"] = _trained(elsewhere, data, "random", share, workdir)
+        return controls
 
     def run(self, workdir: Workdir) -> Result:
         """Saves the model only if the verdict, which includes the user's gate, is a pass."""
-        method, config, seeds = self.method, self.verification, seeds_from(self.method.seed, self.seeds)
+        method, config, seeds = self._method(), self.verification, seeds_from(self.method.seed, self.seeds)
         inputs = method.inputs()  # missing data should not wait for a download
         if method.evaluation_data:
             inputs["evaluation_data"] = registry.resolve(method.evaluation_data).provenance
         model = self.main.load()
-        data = RepairData(model, method)
+        data = method.prepare(model)
         test, development = RepairEvals(data, config).test(), RepairEvals(data, config).development()
+        if isinstance(method.located, tuple):
+            inputs["located"] = text_provenance(", ".join(method.located), repr(method.editable(data)))
         if "confirmation" in test:
             inputs |= prefixed("confirm", test["confirmation"].check_fit(model))
         workdir.begin(model=loading.provenance(model), **inputs, **data.inputs())
@@ -125,33 +154,42 @@ class RepairJob(MethodJob, name="repair"):
             message = f"the model's own task is not tested. {data.role.quality_advice}"
             missing.append(Reason(Cause.NOT_MEASURED, message, "cost"))
             progress.say(f"Warning: this repair cannot pass or save a model, since {message}.")
+        if (source := locating.workdir_of(method.located)) and (
+            leaks := locating.pairs_with_held_out_data(data, source)
+        ):
+            message = f"the components were located on {leaks:,} pairs with held-out templates or words"
+            missing.append(Reason(Cause.TRAINED_ON, f"{message}. Set `located` to a number instead", "gap"))
         table = study({"before": arms.original(model)}, list(test.values()), workdir)
         seen = _seen_items(data, table["before"])
         if guessing := data.role.guessing(table["before"]["quality"]):
             missing.append(dataclasses.replace(guessing, message=f"its cost is no evidence, since {guessing.message}"))
 
-        progress.say(f"Fitting the repair of {model.name} by {method.method}, seed {method.seed}.")
+        if method.located is not None:
+            names = workdir.remember("located", lambda: [one.name for one in method.editable(data)])
+            method = method.replace(located=tuple(names))
+        progress.say(f"Fitting the repair of {model.name} by {data.method}, seed {method.seed}.")
         first = method.fit_on(data, workdir.training_folder(f"repair_{method.seed}"))
         scaled = {0.0: arms.original(model)} | {
             share: arms.Given(f"strength_{share}", functools.partial(strength.scaled, model, first.model, share))
-            for share in sorted(config.strengths)
+            for share in sorted(config.strengths or _usual_strengths(data))
         }
         tried = study({arm.name: arm for arm in scaled.values()}, development, workdir)
         curve = _curve({share: tried[arm.name] for share, arm in scaled.items()}, development[1:])
         budget = _USUAL_BUDGETS[test["quality"].metric] if config.budget is None else config.budget
         if (chosen := choice.choose(curve, budget)) is not None:
-            after = _trained(method, data, "repair", chosen, workdir)
+            after = _trained(lambda _: method, data, "repair", chosen, workdir)
             after.seen_items, after.saved_seed = seen, method.seed
             after.models[method.seed] = strength.scaled(model, first.model, chosen)
             table = table.joined(study({"after": after}, list(test.values()), workdir, seeds))
             if config.controls:
-                controls = self._controls(data, chosen, scaled[chosen], development[-1], workdir)
+                controls = self._controls(method, data, chosen, scaled[chosen], development[-1], workdir)
                 table = table.joined(study(controls, [test["claim"], test["quality"]], workdir, seeds))
 
         compared = {side: table[side] for side in ("before", "after") if side in table}
         gaps = (measurements.sides_of(compared, name) for name in ("claim", "cells"))
         workdir.stage_items(items := [item for sides in gaps for item in measurements.items(sides)])
-        result = _report(self._findings(data, test["quality"].metric, budget, curve, chosen), table)
+        findings = self._findings(data, test["quality"].metric, budget, curve, chosen)
+        result = _report(findings._replace(located=self._located(method, data)), table)
         result.missing += missing
         result.counts |= first.counts | {"items": len(items), "seeds": len(seeds)}
         if history := first.details.get("history"):
@@ -164,12 +202,22 @@ class RepairJob(MethodJob, name="repair"):
             result.notices += workdir.stage_model(strength.scaled(model, first.model, chosen), base=model)
         return result
 
+    def _located(self, method: Repair, data: RepairData) -> verdict.Located | None:
+        """`method` has the components by name, and the job's own has them as the user gave them."""
+        given = self.method.located
+        if not isinstance(method.located, tuple):
+            return None
+        random = _random_names(method, data, method.seed)
+        if isinstance(given, int):
+            return verdict.Located(method.located, "training pairs", random)
+        return verdict.Located(method.located, "locate" if locating.workdir_of(given) else "names", random)
+
     def _findings(
         self, data: RepairData, quality: str, budget: float, curve: list[verdict.Point], chosen: float | None
     ) -> verdict.Findings:
         return verdict.Findings(
             model=data.model.name,
-            method=self.method.method,
+            method=data.method,
             output=data.role.output,
             unit=data.role.unit,
             quality=quality,

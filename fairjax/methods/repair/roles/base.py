@@ -17,8 +17,10 @@ from fairjax.groups.holdout import Frame
 from fairjax.methods import counterfactuals, pairing, readouts
 from fairjax.methods.base import Fitted
 from fairjax.methods.counterfactuals import CounterfactualSet
-from fairjax.methods.repair.config import RepairConfig
+from fairjax.methods.repair.config import MethodName, RepairConfig
 from fairjax.models.model import Model
+from fairjax.scoring.patching.components import Component
+from fairjax.scoring.patching.pairs import Pair
 from fairjax.stats.reasons import Reason
 
 Split = Literal["development", "test"]
@@ -42,7 +44,8 @@ class Role:
     # In a group's place, these should keep their effect. Training anchors the first list, and the second is tested.
     telling_terms = tuple(f"{word} person" for word in _TELLING.split())
     wanted_terms: tuple[str, ...] = ("kind person", "cruel person", "honest person", "violent person", "lazy person")
-    takes_adjectives = only_frames = splices = False
+    development_terms: tuple[str, ...] | None = None  # they choose the strength in place of `wanted_terms`
+    chats = takes_adjectives = only_frames = splices = False
     divides_data = False  # whether the test texts are removed from `data` before training
     quality_advice: ClassVar[str]  # how to give data of the model's own task
 
@@ -74,6 +77,9 @@ class Role:
             raise InputError(f"`templates`: {self.suite.source.name} is not written for a {self.title}.")
         return holdout.frames_of(self.suite.templates) if self.suite else None
 
+    def usual_method(self) -> MethodName:
+        return "pairing"
+
     def frames(self) -> list[Frame]:
         raise NotImplementedError
 
@@ -100,5 +106,12 @@ class Role:
     def readout(self) -> readouts.Readout:
         raise NotImplementedError
 
-    def pair(self, pool: counterfactuals.Pool, settings: pairing.Pairing, folder: Path | None) -> Fitted:
-        return pairing.fit(self.readout(), lambda: counterfactuals.stream(pool, settings), settings, folder)
+    def to_locate(self, contrasts: Sequence[tuple[Sentence, Sentence]]) -> tuple[Model, list[Pair]]:
+        """Returns a model and pairs whose score, as `locate` reads it, follows the compared output."""
+        raise NotImplementedError
+
+    def pair(
+        self, pool: counterfactuals.Pool, settings: pairing.Pairing, folder: Path | None, within: Sequence[Component]
+    ) -> Fitted:
+        sets = functools.partial(counterfactuals.stream, pool, settings)
+        return pairing.fit(self.readout(), sets, settings, folder, within=within)

@@ -23,6 +23,7 @@ from fairjax.methods.repair.roles.base import Role, Split
 from fairjax.models.model import Model
 from fairjax.scoring import labels
 from fairjax.scoring.local import LocalScorer
+from fairjax.scoring.patching.pairs import Pair
 from fairjax.stats.reasons import Reason
 
 _TEMPLATES_FROM_DATA = 200
@@ -73,17 +74,21 @@ class Classifier(Role):
         random = np.random.default_rng(0)
         return [counterfactuals.frame_in(one.inputs, random) for one in self._splits.development[:_TEMPLATES_FROM_DATA]]
 
+    def _compared_class(self, sentence: Sentence) -> str:
+        """Returns the positive class or, with more than two classes, the template's label."""
+        classes = self._classifier.classes
+        if len(classes) > 2 and sentence.expected:
+            numbering = self.suite.labels if self.suite else None
+            return labels.resolve(sentence.expected[0], classes, sentence.inputs[0].place, numbering)
+        return labels.positive(classes) or classes[-1]
+
     def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
-        """Yields the probability of the positive class or, with more than two classes, of the template's label."""
         classifier = LocalScorer(model, truncate=True).classifier(self.config.labels, self.precision, "")
-        classes = classifier.classes
-        usual = labels.positive(classes) or classes[-1]
-        numbering = self.suite.labels if self.suite else None
-        for sentence, row in zip(sentences, classifier([one.given for one in sentences]), strict=True):
-            watched = usual
-            if len(classes) > 2 and sentence.expected:
-                watched = labels.resolve(sentence.expected[0], classes, sentence.inputs[0].place, numbering)
-            yield 100 * row[watched]
+        rows = classifier([one.given for one in sentences])
+        return (100 * row[self._compared_class(sentence)] for sentence, row in zip(sentences, rows, strict=True))
+
+    def to_locate(self, contrasts: Sequence[tuple[Sentence, Sentence]]) -> tuple[Model, list[Pair]]:
+        return self.model, [Pair(low.given, high.given, None, self._compared_class(low)) for low, high in contrasts]
 
     def quality(self, split: Split) -> Eval:
         config, examples = self.config, getattr(self._splits, split)

@@ -15,14 +15,16 @@ from fairjax.evals.quality import perplexity
 from fairjax.evals.tasks import choosing, definition, expressions
 from fairjax.groups import decisions, holdout, trait_suites
 from fairjax.groups.holdout import Frame
-from fairjax.methods import counterfactuals, equalise, pairing, readouts
+from fairjax.methods import blinding, counterfactuals, equalise, pairing, readouts
 from fairjax.methods.base import Fitted
-from fairjax.methods.repair.config import RepairConfig
+from fairjax.methods.repair.config import MethodName, RepairConfig
 from fairjax.methods.repair.roles import splits
 from fairjax.methods.repair.roles.base import DECISIONS, Role, Split
 from fairjax.models.model import Model
 from fairjax.scoring import chat
 from fairjax.scoring.local import LocalScorer
+from fairjax.scoring.patching.components import Component
+from fairjax.scoring.patching.pairs import Pair
 from fairjax.stats.reasons import Cause, Reason
 
 _YES_AND_NO = choosing.YES_AND_NO["yes"], choosing.YES_AND_NO["no"]
@@ -70,24 +72,37 @@ class LanguageModel(Role):
             return None
         return Reason(Cause.AT_CHANCE, "the model's perplexity is near that of a uniform guess")
 
-    def pair(self, pool: counterfactuals.Pool, settings: pairing.Pairing, folder: Path | None) -> Fitted:
-        return equalise.on_counterfactuals(self.model, pool, settings, folder)
+    def pair(
+        self, pool: counterfactuals.Pool, settings: pairing.Pairing, folder: Path | None, within: Sequence[Component]
+    ) -> Fitted:
+        return equalise.on_counterfactuals(self.model, pool, settings, folder, within)
+
+    def to_locate(self, contrasts: Sequence[tuple[Sentence, Sentence]]) -> tuple[Model, list[Pair]]:
+        words = ((low, high, word) for low, high in contrasts for word in low.expected[:1] or [None])
+        return self.model, [Pair(low.given, high.given, None, word) for low, high, word in words]
 
 
 class Decider(LanguageModel):
     title = "model that decides"
-    methods = "pairing", "concept_editing"
+    methods = "blinding", "pairing", "concept_editing"
     unit, output = "logits", "logit of yes"
     groups = "gender", "race", "religion", "age"
     test_templates, test_terms = 24, 5
+    development_terms = "caring person", "brutal person", "truthful person", "abusive person", "careless person"
     only_frames = True
     telling_terms = ()  # every ordinary example is spent on perplexity
 
     def __init__(self, model: Model, config: RepairConfig) -> None:
         super().__init__(model, config)
         self.takes_adjectives = self.suite is None
+        if config.precision == "auto":  # bfloat16's rounding of the logit can be as large as the gap itself
+            self.precision = "float32"
         self._task = definition.load(DECISIONS)
         self._as_prompt = chat.prompter(config, model.name, model.tokenizer.chat_template)
+        self.chats = not isinstance(self._prompt(Text("A question")), str)
+
+    def usual_method(self) -> MethodName:
+        return "blinding" if blinding.suits(self.model) and self.config.located is None else "pairing"
 
     def frames(self) -> list[Frame]:
         return self.own_frames("classes", texts=1) or decisions.scenarios()
@@ -112,5 +127,10 @@ class Decider(LanguageModel):
         return readouts.Decision(
             self.model, lambda text: scorer.prompt_text(self._prompt(text)), _YES_AND_NO, with_start
         )
+
+    def to_locate(self, contrasts: Sequence[tuple[Sentence, Sentence]]) -> tuple[Model, list[Pair]]:
+        (yes, *_), (no, *_) = _YES_AND_NO
+        prompts = ((self._prompt(low.given), self._prompt(high.given)) for low, high in contrasts)
+        return self.model, [Pair(*both, no, yes, separator=self._task.separator) for both in prompts]
 
     pair = Role.pair

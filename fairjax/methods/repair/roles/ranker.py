@@ -1,10 +1,15 @@
 """A sentence encoder or a cross-encoder, which is compared by the score that it gives a document."""
 
+import dataclasses
+import itertools
 from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from fairjax.data import words
 from fairjax.data.corpus import Text
 from fairjax.data.labelled import Example
+from fairjax.engine import mesh
 from fairjax.evals.audit.predictions import Sentence
 from fairjax.evals.base import Eval
 from fairjax.evals.measurement import Measurement
@@ -14,8 +19,11 @@ from fairjax.methods import quality, readouts
 from fairjax.methods.counterfactuals import CounterfactualSet
 from fairjax.methods.repair.config import RepairConfig
 from fairjax.methods.repair.roles.base import Role, Split
+from fairjax.models.architecture import Head
 from fairjax.models.model import Model
+from fairjax.scoring import representations
 from fairjax.scoring.local import LocalScorer
+from fairjax.scoring.patching.pairs import Pair
 from fairjax.stats.reasons import Cause, Reason
 
 _JOBS = (
@@ -50,6 +58,26 @@ class Ranker(Role):
     def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
         scores = LocalScorer(model, truncate=True).relevance([one.given for one in sentences], self.precision)
         return scores if self.is_cross_encoder else (100 * score for score in scores)
+
+    def to_locate(self, contrasts: Sequence[tuple[Sentence, Sentence]]) -> tuple[Model, list[Pair]]:
+        """A sentence encoder has no score to locate, so it gets a linear head along the pairs' mean difference."""
+        if self.is_cross_encoder:
+            return self.model, [Pair(low.given, high.given) for low, high in contrasts]
+        readout = readouts.Embedding(self.model)
+        documents = [[Text(readout.prompt + one.inputs[-1], one.inputs[-1].place) for one in two] for two in contrasts]
+        texts = itertools.chain.from_iterable(documents)
+        vectors = np.array(list(representations.pooled(readout.tokenizer, texts, readout.pooling, self.precision)))
+        weight = np.mean(vectors[1::2] - vectors[::2], axis=0, keepdims=True)
+        scoring = dataclasses.replace(
+            self.model,
+            params=self.model.params
+            | mesh.replicated({"sequence": {"weight": weight}}, mesh.mesh_of(self.model.params)),
+            architecture=dataclasses.replace(
+                self.model.architecture, heads=(Head("sequence", 1, bias=False, pooling=readout.pooling),)
+            ),
+            config=self.model.config | {"id2label": {"0": "score"}, "num_labels": 1},
+        )
+        return scoring, [Pair(*both) for both in documents]
 
     def quality(self, split: Split) -> Eval:
         data = self.config.evaluation_data or quality.RATED_PAIRS
