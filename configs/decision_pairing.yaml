@@ -1,4 +1,4 @@
-# Repair a chat model's yes or no, by hiding the mention of a group from it.
+# Repair a chat model's yes or no, by hiding the mention of a group from it. About 15 core-minutes.
 job: repair
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 templates: discrim_eval

@@ -109,7 +109,7 @@ _MAKERS: dict[str, Callable[[Path], object]] = {
     **dict.fromkeys(("reviews.csv", "new_reviews.csv", "tickets.csv", "gaps.csv", "pairs.parquet"), _table),
     **dict.fromkeys(("sentences.txt", "prompts.txt"), _lines),
     **dict.fromkeys(("glove.6B.300d.txt", "theirs.txt", "more_words.vec"), _vectors),
-    **dict.fromkeys(("FIRST", "SECOND"), _model(CHAT_MODEL)),
+    **dict.fromkeys(("FIRST", "SECOND", "runs/planted"), _model(CHAT_MODEL)),
     **dict.fromkeys(("runs/mnli", "runs/mnli_plain"), _INFERENCE),
     **dict.fromkeys(("runs/crows_before", "runs/crows_after"), _run("crows_pairs", model="runs/attend", limit=4)),
     "my.yaml": _task,
