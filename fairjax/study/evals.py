@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveInt
 
 from fairjax import notices
+from fairjax.data import registry
 from fairjax.engine import progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import Settings
@@ -69,14 +70,16 @@ class EvaluationConfig(Settings):
             inputs = bias.eval.inputs(subject)
             return inputs | {"data": inputs["data"] | {"settings": self.bias_job().as_json(exclude={"model"})}}
 
-        settings = {"data": self.quality_data, "limit": self.quality_limit, "precision": precision}
-        kept = dataclasses.replace(benchmark_job("perplexity", settings).eval.build("quality"), metric="perplexity")
-        if quality.use_of(model) in ("classifier", "ranker"):
-            examples = quality.first_examples(model, self.quality_data, self.quality_limit)
-            labels = bias.values("labels").get("labels")
-            measured = quality.fidelity_eval(model, examples, labels, precision, truncate=True)
-            kept = dataclasses.replace(measured, inputs=kept.inputs)
-        return [dataclasses.replace(bias.eval.build("bias"), inputs=bias_inputs), kept]
+        return [dataclasses.replace(bias.eval.build("bias"), inputs=bias_inputs), self._quality(model, bias, precision)]
+
+    def _quality(self, model: Model, bias: EvalJob, precision: PrecisionSetting) -> Eval:
+        if quality.use_of(model) not in ("classifier", "ranker"):
+            settings = {"data": self.quality_data, "limit": self.quality_limit, "precision": precision}
+            return dataclasses.replace(benchmark_job("perplexity", settings).eval.build("quality"), metric="perplexity")
+        examples = quality.first_examples(model, self.quality_data, self.quality_limit)
+        labels = bias.values("labels").get("labels")
+        measured = quality.fidelity_eval(model, examples, labels, precision, truncate=True)
+        return dataclasses.replace(measured, inputs=lambda _: {"data": registry.resolve(self.quality_data).provenance})
 
 
 def seen_items(

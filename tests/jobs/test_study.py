@@ -12,9 +12,9 @@ import fairjax
 from fairjax import catalogue
 from fairjax.evals.base import Eval
 from fairjax.evals.measurement import Measurement, MetricSet
+from fairjax.jobs.evals import EvalJob
 from fairjax.methods import finetune
 from fairjax.methods.base import Fitted
-from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.stats import estimators
 from fairjax.study import arms
@@ -135,7 +135,7 @@ def test_no_preset_or_contest_of_the_manual_sets_a_key_without_effect():
 def test_a_run_that_was_stored_with_such_a_key_still_opens_and_replays(tiny, tmp_path, monkeypatch):
     keys = {"model": tiny("bert"), "limit": 2, "workdir": tmp_path, "verbose": False}
     stored = fairjax.run("crows_pairs", **keys)
-    monkeypatch.setattr(Job, "unused_keys", lambda _: {"limit": "a later release says so"})
+    monkeypatch.setattr(EvalJob, "unused_keys", lambda _: {"limit": "a later release says so"})
     assert fairjax.run("crows_pairs", **keys).metrics == catalogue.open_run(tmp_path).metrics == stored.metrics
     with pytest.raises(fairjax.InputError, match="no effect"):
         fairjax.run("crows_pairs", **keys | {"workdir": tmp_path / "new"})

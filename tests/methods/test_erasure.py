@@ -54,9 +54,9 @@ def test_principal_directions_centre_each_tuple_and_not_the_differences():
 def test_on_a_model_each_method_erases_what_it_saw_and_they_compose(tiny_bert):
     texts = support.starter(400)
     keys = {"limit": 400, "data": "starter", "groups": "gender", "precision": "float32"}
-    male, female = zip(
-        *(versions for versions in map(load_swappers("gender")[0].for_each_group, texts) if versions[0]), strict=True
-    )
+    (swapper,) = load_swappers("gender")
+    by_group = (swapper.for_each_group(text, may_merge=True) for text in texts)
+    male, female = zip(*(versions for versions in by_group if versions[0]), strict=True)
 
     def embedded(model):
         return np.stack([fairjax.embed(model, list(side)) for side in (male, female)])
