@@ -23,6 +23,12 @@ def holds_config(path: Path, config: Config) -> bool:
     return stored is not None and not stored.differences(config)
 
 
+def stored_values(path: Path, like: Config, *keys: str) -> dict[str, Any]:
+    """Returns the values with which the run in `path` was begun, or nothing if there is no run of that job."""
+    stored = _stored_config(path, like)
+    return {} if stored is None else stored.values(*keys)
+
+
 def _as_config(values: dict[str, Any], like: Config, place: Path) -> Config | None:
     """Builds a stored config, in which a key added since takes its default. Returns None for another job's."""
     return like.of(migrations.config_values(values, like), str(place)) if values.get("job") == like.job else None

@@ -27,7 +27,7 @@ from fairjax.report import card, measurements
 from fairjax.report import suite as report
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Document, Result, to_document
-from fairjax.runs import presets, runner
+from fairjax.runs import identity, presets, runner
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job, unmeasured
 from fairjax.runs.keys import DeviceConfig, InMemory, ServerConfig
@@ -230,7 +230,8 @@ class SuiteJob(Job, name="suite"):
             model = InMemory(names[int(number) - 1], load())
             progress.say(f"{model.value.name}: {task.name}.")
             path = workdir.checkpoints.absolute() / "tasks" / number / task.name
-            job = jobs[task.name].replace(model=model)
+            # The default sample depends on the gate, which may change before a resume. Work that was begun is kept.
+            job = jobs[task.name].replace(model=model, **identity.stored_values(path, jobs[task.name], "sample"))
             job = job.under_gate(self._goal(list(sides)[int(number) - 1], task.name, job).gate)
             run = runner.run(job, path, temporary=workdir.temporary, is_part=True)
             documents[number][task.name] = run.document

@@ -184,6 +184,17 @@ def test_the_suite_draws_in_rounds_for_a_gate(task):
     assert result.metrics["change/leans/quiz"].n == len(models[0].asked)
 
 
+@pytest.mark.parametrize(("first", "then"), [({}, LEANS), (LEANS, {})])
+def test_a_killed_suite_resumes_under_another_gate_and_asks_nothing_twice(task, tmp_path, first, then):
+    model, keys = Model(0.4, dies_after=40), {"tasks": [task], "quality_data": None, "workdir": tmp_path}
+    with pytest.raises(KeyboardInterrupt):
+        fairjax.run("suite", models=[model], gate=first, verbose=False, **keys)
+    model.dies_after = None
+    result = fairjax.run("suite", models=[model], gate=then, verbose=False, **keys)
+    assert len(set(model.asked)) == len(model.asked) == result.metrics["leans/quiz"].n
+    assert not result.passed
+
+
 def test_an_audit_keeps_its_cases_whole():
     model = stopping_savings.audit_model(2, 0)
     keys = {"labels": ["negative", "positive"], "groups": "religion", "sample": "auto"}
