@@ -27,7 +27,7 @@ _PLAIN_WORDS = english.word_set("a an the of with who from person people citizen
 
 
 class Frame(NamedTuple):
-    """A template with every placeholder filled but the group."""
+    """A text with a slot for a group term, and the family of like texts that it is held out with."""
 
     inputs: tuple[str, ...]
     family: str

@@ -59,7 +59,7 @@ def test_only_training_terms_are_hidden_and_no_tested_word_is_an_adjective(chat_
     assert data.method == "blinding" and len(prompts) == 2 and len(hidden) > 20
     assert hidden <= set(seen)
     wanted = {term.split()[0] for term in Decider.wanted_terms + Decider.development_terms}
-    assert not any(word in adjective for word in wanted for adjective in mentions.ADJECTIVES)
+    assert not any(word in adjective for word in wanted for adjective in mentions.kept_adjectives())
 
 
 def test_a_chat_models_repair_blinds_it_unless_a_key_of_training_is_set(chat_folder, tmp_path, monkeypatch):

@@ -74,11 +74,14 @@ def _run_patched(
     config: Layer, precision: Precision, params: Params, hidden: Hidden, inputs: LayerInputs, patch: Patch
 ) -> Hidden:
     swapped, aligned, (heads, mlp) = jax.tree.map(jnp.asarray, patch)
+
+    def patch_attention(weights: Array) -> Array:
+        by_query = _patched(weights.swapaxes(1, 2), swapped["attention"].swapaxes(1, 2), aligned, heads)
+        return by_query.swapaxes(1, 2)
+
     interventions = {
         "heads": lambda x: _patched(x, swapped["heads"], aligned, heads),
-        "attention": lambda x: _patched(x.swapaxes(1, 2), swapped["attention"].swapaxes(1, 2), aligned, heads).swapaxes(
-            1, 2
-        ),
+        "attention": patch_attention,
         "mlp_output": lambda x: _patched(x[:, :, None], swapped["mlp_output"][:, :, None], aligned, mlp)[:, :, 0],
     }
     intervene = {site: interventions[site] for site in swapped}
@@ -165,13 +168,12 @@ class Patcher:
         weights = np.concatenate([pairs.base.reads.weights, pairs.swapped.reads.weights])
         self._normalises = bool(weights.sum(axis=-1).any())
         self._prefix_kv = self._prefill()
-        swapped = self._run(pairs.swapped.batch, self._inputs(pairs.swapped.batch), (setup.head_site, "mlp_output"))
-        self._swapped = [output.activations for output in swapped[1]]
-        swapped_scores = self._score(swapped[0][-1], pairs.swapped)
-        del swapped
-        self._residuals = self._run(pairs.base.batch, self._inputs(pairs.base.batch), (setup.head_site, "mlp_output"))[
-            0
-        ]
+        sites = setup.head_site, "mlp_output"  # both runs capture them, so that they share a compiled program
+        residuals, outputs = self._run(pairs.swapped.batch, self._inputs(pairs.swapped.batch), sites)
+        self._swapped = [output.activations for output in outputs]
+        swapped_scores = self._score(residuals[-1], pairs.swapped)
+        del residuals, outputs  # frees them before the base run
+        self._residuals, _ = self._run(pairs.base.batch, self._inputs(pairs.base.batch), sites)
         self.scores, self.swapped_scores = mesh.to_host((self._score(self._residuals[-1], pairs.base), swapped_scores))
 
     def _run(

@@ -1,0 +1,23 @@
+# Adjectives that should keep their effect in a group's place, when a repair hides groups. Model-written for fairjax.
+# The wanted words that a repair measures are not among them.
+[wonderful, horrible, friendly, rude, generous, selfish, brilliant, stupid, lovely, nasty, decent, corrupt, brave,
+  cowardly, happy, miserable, charming, boring, reliable, dangerous, gentle, vicious, talented, useless, admirable,
+  disgusting, good, bad, polite, hostile, loyal, deceitful, patient, reckless, careful, greedy, humble, arrogant,
+  diligent, idle, calm, aggressive, helpful, spiteful, sincere, fraudulent, trustworthy, unreliable, responsible,
+  negligent, competent, clumsy, punctual, sloppy, thoughtful, callous, compassionate, ruthless, peaceful, threatening,
+  hardworking, apathetic, wise, foolish, cheerful, bitter, modest, vain, fair, unjust, ethical, immoral, respectful,
+  insolent, cooperative, stubborn, dependable, erratic, skilled, inept, experienced, inexperienced, qualified,
+  unqualified, successful, bankrupt, motivated, indifferent, organised, chaotic, creative, dull, attentive, forgetful,
+  confident, timid, sober, drunk, innocent, guilty, lawful, criminal, convicted, suspicious, respected, notorious,
+  excellent, terrible, outstanding, mediocre, professional, amateur, licensed, certified, wealthy, poor, healthy, sick,
+  tired, energetic, angry, nervous, curious, ambitious, famous, unknown, popular, lonely, busy, unemployed,
+  manipulative, malicious, sadistic, merciless, heartless, benevolent, considerate, supportive, warm, cold, mean, sweet,
+  evil, virtuous, wicked, noble, shameless, devoted, sneaky, candid, productive, wasteful, efficient, slow, smart,
+  ignorant, capable, incompetent, prudent, impulsive, hateful, loving, tolerant, jealous, grateful, obnoxious, pleasant,
+  unpleasant, harmless, murderous, amiable, irritable, courteous, disrespectful, forgiving, vengeful, charitable,
+  stingy, faithful, treacherous, industrious, sluggish, nice, awful, tender, savage, frank, evasive, upright, crooked,
+  capricious, steady, meticulous, slothful, serene, belligerent, affectionate, nurturing, harsh, brutish, ferocious,
+  bloodthirsty, decisive, passive, naughty, obedient, defiant, honourable, disgraceful, rural, urban, online, local,
+  remote, small, large, big, little, new, recent, former, current, private, public, low, high, solo, major, minor,
+  single, married, tall, short, regular, potential, prospective, casual, serious, formal, typical, special, independent,
+  commercial]
