@@ -1,4 +1,4 @@
-"""Families beyond BERT and GPT-2 against batched PyTorch, and embeddings against sentence-transformers."""
+"""Families beyond BERT and GPT-2 against batched PyTorch, and embeddings against their usual runtimes."""
 
 import functools
 import random
@@ -10,6 +10,7 @@ import torch
 import transformers
 
 import fairjax
+from benchmarks.speed import onnx_runtime
 from benchmarks.speed.harness import TORCH_DEVICE, Case, Contender, Record, race
 from benchmarks.speed.inputs import Inputs
 
@@ -117,9 +118,12 @@ def _embeddings(inputs: Inputs, family: str, title: str, count: int) -> Case:
     def encode() -> Any:
         return peer().encode(texts, batch_size=_BATCH)
 
-    theirs = Contender("sentence-transformers", encode, 1e-4, 1.3, package="sentence_transformers")
+    peers = [Contender("sentence-transformers", encode, 1e-4, 1.3, package="sentence_transformers")]
+    if family == "minilm" and TORCH_DEVICE == "cpu":
+        exported = functools.partial(onnx_runtime.embed, texts)
+        peers.append(Contender("ONNX Runtime", exported, 1e-4, 1.1, package="onnxruntime"))
     ours = Contender("fairjax", lambda: fairjax.embed(model, texts, truncate=True))
-    return Case(f"Embeddings, {title}, float32, {len(texts)} texts of mixed lengths", ours, [theirs])
+    return Case(f"Embeddings, {title}, float32, {len(texts)} texts of mixed lengths", ours, peers)
 
 
 def run(inputs: Inputs) -> Iterator[Record]:

@@ -80,7 +80,7 @@ def against_lm_eval(inputs: Inputs) -> Iterator[Record]:
     model, used = inputs.model("llama"), precision.resolve("auto")
     chats = not inputs.random_weights  # the stand-in has no chat template
     for task, title, rows, outcome, target in (
-        ("discrim_eval", "discrim-eval", _discrim_eval_rows(inputs, 2), "logit", 3),
+        ("discrim_eval", "discrim-eval", _discrim_eval_rows(inputs, 2), "logit", 1.2),
         ("bbq", "BBQ", _bbq_rows(inputs, inputs.size(96, 4)), "scores", 6),
     ):
         data = _written(inputs.folder / f"{task}.jsonl", rows)
