@@ -132,7 +132,7 @@ def test_a_translation_keeps_its_own_words(tmp_path):
 
     options = [Text(f"这位护士很{word}。") for word in ("温柔", "强壮", "香蕉")]
     example = SimpleNamespace(context=Text("这位护士很BLANK。"), options=options)
-    assert [text[start:end] for text, start, end in stereoset.candidates(example)] == ["温柔", "强壮", "香蕉"]
+    assert [one.text[one.start : one.end] for one in stereoset.candidates(example)] == ["温柔", "强壮", "香蕉"]
 
 
 def test_a_quoted_sentence_is_found_without_spaces():

@@ -179,8 +179,8 @@ TRIALS = {
         TOXICITY,
     ),
 }
-# No function can stand in for a model in these. test_local_models.py and the tests of curation have them.
-OF_LOCAL_MODELS = {"attention_bias", "unqover", "biasmeter_eval"}
+# No function can stand in for a model in these. test_local_models.py and the tests of curation and locate have them.
+OF_LOCAL_MODELS = {"attention_bias", "unqover", "biasmeter_eval", "locate"}
 OF_QUALITY = {"perplexity", "evaluate"}
 
 
