@@ -12,7 +12,8 @@ from benchmarks.speed.harness import Case, Contender, race
 from tests import support
 
 # Of the parts that only time whole processes, and so have no peer, `memory` stands for all.
-PARTS = [part for part in speed.PARTS if part not in ("cold_start", "jobs", "scaling", "whole_bbq", "search")]
+WHOLE_PROCESSES = "cold_start", "jobs", "scaling", "whole_bbq", "search", *speed.REVISION_PARTS
+PARTS = [part for part in speed.PARTS if part not in WHOLE_PROCESSES]
 
 
 def test_the_quick_suite_runs_offline_and_every_peer_agrees(tmp_path, monkeypatch):

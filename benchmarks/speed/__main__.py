@@ -1,6 +1,7 @@
 """Runs the speed suite and writes results.json, results.md and speedups.png. Keep the machine quiet."""
 
 import argparse
+import functools
 import gc
 import importlib.metadata
 import json
@@ -33,6 +34,7 @@ from benchmarks.speed import (
     output,
     patching,
     processes,
+    revisions,
     scoring,
     searching,
     tasks,
@@ -49,6 +51,8 @@ PARTS = {
     "cold_start": processes.cold_start,
     "jobs": processes.jobs,
     "scaling": processes.scaling,
+    "whole_attend": functools.partial(revisions.compare, preset="attend_bert"),
+    "whole_repair": functools.partial(revisions.compare, preset="repair"),
     "whole_bbq": tasks.whole_bbq,
     "search": searching.run,
     "memory": large.memory,
@@ -75,15 +79,18 @@ PARTS = {
 }
 # These time the host, for minutes.
 _HOST_PARTS = "cold_start", "jobs", "scaling", "whole_bbq", "search", "memory", "requests"
+# These need real models and a revision to compare with, so they run only when `--only` names them.
+REVISION_PARTS = "whole_attend", "whole_repair"
 _ACCELERATOR_MINUTES = 8  # leaves the last part two of the ten minutes that a run on a rented card should take
 
 
 def _default_parts(arguments: argparse.Namespace, on_accelerator: bool) -> list[str]:
+    parts = [part for part in PARTS if part not in REVISION_PARTS]
     if arguments.quick:
-        return list(PARTS)
+        return parts
     if on_accelerator and arguments.random_weights:
-        return [part for part in PARTS if part not in _HOST_PARTS]
-    return [part for part in PARTS if part != "8b" or on_accelerator]
+        return [part for part in parts if part not in _HOST_PARTS]
+    return [part for part in parts if part != "8b" or on_accelerator]
 
 
 def _write(folder: Path, inputs: Inputs, records: list[harness.Record], skipped: list[str], failed: list[str]) -> None:
@@ -109,6 +116,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, help="start no part after this time; 8 with random weights on a GPU")
     parser.add_argument("--random-weights", action="store_true", help="full-size random models; no network")
     parser.add_argument("--quick", action="store_true", help="tiny random models: checks agreement, not speed")
+    parser.add_argument("--revision", default="HEAD", help="the git revision for whole_attend and whole_repair")
     parser.add_argument("--output", type=Path, default=Path("runs/speed"))
     arguments = parser.parse_args()
     transformers.logging.set_verbosity_error()
@@ -124,7 +132,7 @@ def main() -> None:
     records: list[harness.Record] = []
     failed: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
-        inputs = Inputs(Path(folder), arguments.random_weights or arguments.quick, arguments.quick)
+        inputs = Inputs(Path(folder), arguments.random_weights or arguments.quick, arguments.quick, arguments.revision)
         while parts and time.monotonic() - start < 60 * minutes:
             part = parts.pop(0)
             try:

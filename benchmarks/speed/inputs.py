@@ -39,6 +39,7 @@ class Inputs:
     folder: Path  # scratch space
     random_weights: bool
     quick: bool
+    revision: str = "HEAD"  # the git revision that whole presets are timed against
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full

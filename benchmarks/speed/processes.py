@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.harness import Record
@@ -26,13 +27,15 @@ _FIRST_SCORE = (
 )
 
 
-def _process(program: str, arguments: list[str], cache: str) -> tuple[float, float]:
-    """Seconds from start to exit, and peak megabytes."""
+def _process(
+    program: str, arguments: list[str], cache: str, checkout: Path | None = None, may_not_pass: bool = False
+) -> tuple[float, float]:
+    """Returns the seconds from start to exit, and the peak megabytes. fairjax is imported from `checkout`."""
     start, environment = time.perf_counter(), os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
     environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     command = [sys.executable, "-c", _REPORT_PEAK + program, *arguments]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
+    done = subprocess.run(command, env=environment, cwd=checkout, capture_output=True, text=True)
+    if done.returncode and not (may_not_pass and done.returncode == 1):
         raise RuntimeError(f"{' '.join(arguments)} failed:\n{done.stderr}")
     return time.perf_counter() - start, float(done.stdout.splitlines()[-1]) / 1024
 
@@ -42,10 +45,21 @@ def entry(name: str, runs: list[tuple[float, float]], **extra: Any) -> Record:
     return {"name": name, "times": list(times), "median_s": statistics.median(times), "peak_mb": max(peaks), **extra}
 
 
+def launch(
+    preset: str,
+    options: dict[str, Any],
+    workdir: Path,
+    cache: str,
+    checkout: Path | None = None,
+    may_not_pass: bool = False,
+) -> tuple[float, float]:
+    settings = [f"--config.{key}={value}" for key, value in options.items()]
+    return _process(_LAUNCH, [f"--config={preset}", f"--workdir={workdir}", *settings], cache, checkout, may_not_pass)
+
+
 def job(inputs: Inputs, preset: str, cache: str, **options: Any) -> tuple[float, float]:
     with tempfile.TemporaryDirectory(dir=inputs.folder) as workdir:
-        settings = [f"--config.{key}={value}" for key, value in options.items()]
-        return _process(_LAUNCH, [f"--config={preset}", f"--workdir={workdir}", *settings], cache)
+        return launch(preset, options, Path(workdir), cache)
 
 
 def cold_start(inputs: Inputs) -> Iterator[Record]:
