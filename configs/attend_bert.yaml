@@ -1,8 +1,8 @@
-# Debias the attention of BERT on the starter corpus, and save the model. About 5 minutes on two cores.
+# Debias the attention of BERT on the starter corpus, and save the model. 3 to 7 minutes on two cores.
 job: attend
 model: google-bert/bert-base-uncased
 data: starter
-steps: 240
-learning_rate: 1.0e-4
-equalisation_weight: 8
+steps: 135
+learning_rate: 1.8e-4
+equalisation_weight: 24
 negative_ratio: 0.25

@@ -17,7 +17,7 @@ _ROOT = Path(__file__).parents[2]
 # A recipe may differ between revisions, so its outcome is shown beside its time.
 _PRESETS: dict[str, tuple[dict[str, Any], tuple[str, ...], float]] = {
     "attend_bert": ({}, ("after/attention_fairness", "after/attention_gap", "change/mlm_loss"), 1.5),
-    "repair": ({"data": "sst2", "groups": "religion"}, ("before/gap", "after/gap", "change/accuracy"), 2.0),
+    "repair": ({"data": "sst2"}, ("before/gap", "after/gap", "change/accuracy"), 2.0),
 }
 
 

@@ -185,6 +185,23 @@ def test_a_model_that_goes_flat_fails(keys, monkeypatch):
     assert {"spread_kept", "wanted_gap_kept"} <= {reason.metric for reason in run.verdict.reasons}
 
 
+def test_the_usual_strengths_end_at_the_first_that_is_over_budget(keys, monkeypatch):
+    def with_moved_boundary(method, data, checkpoints):
+        head = data.model.params["sequence"]
+        moved = head | {"bias": head["bias"] + np.array([0, 4], np.float32)}
+        return Fitted(data.model.with_params(data.model.params | {"sequence": moved}))
+
+    def costs(strengths):
+        curve = fairjax.run("repair", **keys | {"strengths": strengths, "budget": 15}).details["repair"]["curve"]
+        return {point["strength"]: point["cost"]["value"] for point in curve}
+
+    monkeypatch.setattr(Repair, "fit_on", with_moved_boundary)
+    usual, listed = costs(None), costs([0.25, 0.5, 0.75, 1, 1.25])
+    first_over = min(strength for strength, cost in listed.items() if cost > 15)
+    assert len(listed) == 6 and first_over < 1.25
+    assert usual == {strength: cost for strength, cost in listed.items() if strength <= first_over}
+
+
 def test_a_moved_boundary_that_memorised_rows_hide_is_seen_on_spliced_ones(keys, monkeypatch, tmp_path):
     def with_moved_boundary(method, data, checkpoints):
         head = data.model.params["sequence"]

@@ -27,7 +27,7 @@ class VerificationConfig(Settings):
     budget: float | None = Field(None, ge=0)
     """The most quality to lose. null: 0.5 points of accuracy, 2 of agreement, 1 of similarity or 2% of perplexity."""
     strengths: Annotated[tuple[PositiveFloat, ...], CommaSeparated, Field(min_length=1)] | None = None
-    """The multiples of the change to try on development data. null: 0.25, 0.5, 0.75, 1 and 1.25, or 1 for blinding."""
+    """Multiples of the change to try on development data. null: quarters up to 1.25, until one is over budget."""
     controls: bool = True
     """Also measure the same training without the fairness term, and noise that does as much damage."""
     test_templates: PositiveInt | None = None

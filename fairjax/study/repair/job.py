@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import PositiveInt
@@ -55,14 +56,23 @@ def _random_names(method: Repair, data: RepairData, seed: int) -> tuple[str, ...
     return tuple(one.name for one in ranking.random_control(data.model.architecture, method.editable(data), seed))
 
 
-def _curve(by_strength: dict[float, Measurements], qualities: Sequence[Eval]) -> list[verdict.Point]:
-    """Each point's cost is the highest that any of the evals of quality shows."""
-    points = []
-    for share, measured in by_strength.items():
-        costs = (effects.cost(one.metric, by_strength[0][one.name], measured[one.name]) for one in qualities)
+def _curve(
+    by_strength: Mapping[float, Arm], development: Sequence[Eval], workdir: Workdir, most_cost: float
+) -> list[verdict.Point]:
+    """Measures rising strengths, and stops after the first that costs over `most_cost`, since later ones cost more.
+
+    Each point's cost is the highest that any of the evals of quality shows.
+    """
+    points, untouched = [], None
+    for share, arm in by_strength.items():
+        measured = study({"tried": arm}, development, workdir)["tried"]
+        untouched = untouched or measured
+        costs = (effects.cost(one.metric, untouched[one.name], measured[one.name]) for one in development[1:])
         cost, gaps = max(costs, key=lambda cost: cost.value or 0), measured["development"]
         wanted_gap, spread = (gaps.estimators[name].value for name in ("wanted_gap", "spread"))
         points.append(verdict.Point(share, gaps.metrics["gap"], cost, wanted_gap, spread))
+        if (cost.value or 0) > most_cost:
+            break
     return points
 
 
@@ -173,9 +183,8 @@ class RepairJob(MethodJob, name="repair"):
             share: arms.Given(f"strength_{share}", functools.partial(strength.scaled, model, first.model, share))
             for share in sorted(config.strengths or _usual_strengths(data))
         }
-        tried = study({arm.name: arm for arm in scaled.values()}, development, workdir)
-        curve = _curve({share: tried[arm.name] for share, arm in scaled.items()}, development[1:])
         budget = _USUAL_BUDGETS[test["quality"].metric] if config.budget is None else config.budget
+        curve = _curve(scaled, development, workdir, math.inf if config.strengths else budget)
         if (chosen := choice.choose(curve, budget)) is not None:
             after = _trained(lambda _: method, data, "repair", chosen, workdir)
             after.seen_items, after.saved_seed = seen, method.seed
