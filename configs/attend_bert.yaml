@@ -1,4 +1,4 @@
-# Debias the attention of BERT on the starter corpus, and save the model. 3 to 7 minutes on two cores.
+# Debias the attention of BERT on the starter corpus, and save the model. Up to 7 minutes on two cores.
 job: attend
 model: google-bert/bert-base-uncased
 data: starter

@@ -63,7 +63,7 @@ class RepairConfig(Method, pairing.Pairing, Chatting):
     """The projections that get LoRA: any of query, key, value, output, gate, up and down."""
     lora_rank: PositiveInt = 16
     """The rank of each LoRA update. Its scale is 1, as with alpha equal to the rank."""
-    steps: PositiveInt | None = 400
+    steps: PositiveInt | None = 150
     """Optimiser steps. With `epochs` also set, training stops at whichever comes first."""
     learning_rate: PositiveFloat = 1.5e-3
     """AdamW's peak rate. It suits LoRA; to train all parameters, take about 5e-5."""
