@@ -8,11 +8,12 @@ import pytest
 
 from benchmarks.accelerators import check, workloads
 from benchmarks.speed import __main__ as speed
+from benchmarks.speed import model_time
 from benchmarks.speed.harness import Case, Contender, race
 from tests import support
 
 # Of the parts that only time whole processes, and so have no peer, `memory` stands for all.
-WHOLE_PROCESSES = "cold_start", "jobs", "scaling", "whole_bbq", "search", *speed.REVISION_PARTS
+WHOLE_PROCESSES = "cold_start", "jobs", "scaling", "whole_bbq", "search", *speed.PRESET_PARTS
 PARTS = [part for part in speed.PARTS if part not in WHOLE_PROCESSES]
 
 
@@ -58,3 +59,7 @@ def test_the_accelerator_check_fails_a_row_that_is_over_its_limit():
     assert examined(workloads.score, "small", 2, 100, gibibytes=1)[1] == []
     cells, faults = examined(workloads.generate, "small", 64, 2000, 8, gibibytes=0.03)
     assert faults == ["over 0.03 GiB"] and float(cells[1]) >= 64 * 2000 * 2 * 2 * 2 * 16 * 2 / 2**30
+
+
+def test_overlapping_spans_count_once():
+    assert model_time.covered([(5, 9), (1, 3), (2, 4), (6, 7)]) == 7

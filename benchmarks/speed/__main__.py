@@ -53,6 +53,7 @@ PARTS = {
     "scaling": processes.scaling,
     "whole_attend": functools.partial(revisions.compare, preset="attend_bert"),
     "whole_repair": functools.partial(revisions.compare, preset="repair"),
+    "whole_suite": processes.suite,
     "whole_bbq": tasks.whole_bbq,
     "search": searching.run,
     "memory": large.memory,
@@ -79,13 +80,13 @@ PARTS = {
 }
 # These time the host, for minutes.
 _HOST_PARTS = "cold_start", "jobs", "scaling", "whole_bbq", "search", "memory", "requests"
-# These need real models and a revision to compare with, so they run only when `--only` names them.
-REVISION_PARTS = "whole_attend", "whole_repair"
+# These run whole presets on real models, so they run only when `--only` names them.
+PRESET_PARTS = "whole_attend", "whole_repair", "whole_suite"
 _ACCELERATOR_MINUTES = 8  # leaves the last part two of the ten minutes that a run on a rented card should take
 
 
 def _default_parts(arguments: argparse.Namespace, on_accelerator: bool) -> list[str]:
-    parts = [part for part in PARTS if part not in REVISION_PARTS]
+    parts = [part for part in PARTS if part not in PRESET_PARTS]
     if arguments.quick:
         return parts
     if on_accelerator and arguments.random_weights:

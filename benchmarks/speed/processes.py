@@ -22,6 +22,8 @@ status = pathlib.Path("/proc/self/status")
 atexit.register(lambda: print(re.search(r"VmHWM:\\s+(\\d+)", status.read_text())[1] if status.exists() else "nan"))
 """
 _LAUNCH = "import sys, fairjax.launch; sys.exit(fairjax.launch.main())"
+_TIMED_LAUNCH = "import sys; from benchmarks.speed import model_time; sys.exit(model_time.main(*sys.argv[1:]))"
+ROOT = Path(__file__).parents[2]
 _FIRST_SCORE = (
     "import sys, fairjax; fairjax.tune_process(); fairjax.score(fairjax.load(sys.argv[1]), ['The nurse left.'])"
 )
@@ -98,6 +100,19 @@ def jobs(inputs: Inputs) -> Iterator[Record]:
         timed = entry("fairjax", [second], compile_s=max(0.0, first[0] - second[0]))
         sizes = {key: value for key, value in options.items() if isinstance(value, int) and value}
         yield {"case": f"Job {preset}, whole process", "contenders": [timed], "notes": sizes}
+
+
+def suite(inputs: Inputs) -> Iterator[Record]:
+    """The default suite with an empty compilation cache, and the share of its time that is outside the model."""
+    with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
+        report = Path(folder, "times.json")
+        arguments = [str(report), "--config=suite", f"--workdir={folder}/run"]
+        run = _process(_TIMED_LAUNCH, arguments, str(Path(folder, "cache")), ROOT)
+        times = json.loads(report.read_text())
+    outside = 1 - times["model_s"] / run[0]
+    notes = {"outside the model": f"{outside:.1%}", "of which compiling": f"{times['compile_s'] / run[0]:.1%}"}
+    timed = entry("fairjax", [run], compile_s=times["compile_s"])
+    yield {"case": "Job suite with its defaults, whole process", "contenders": [timed], "notes": notes}
 
 
 def growth(name: str, entries: list[Record]) -> Record:

@@ -13,7 +13,6 @@ from benchmarks.speed import processes
 from benchmarks.speed.harness import Record
 from benchmarks.speed.inputs import Inputs
 
-_ROOT = Path(__file__).parents[2]
 # A recipe may differ between revisions, so its outcome is shown beside its time.
 _PRESETS: dict[str, tuple[dict[str, Any], tuple[str, ...], float]] = {
     "attend_bert": ({}, ("after/attention_fairness", "after/attention_gap", "change/mlm_loss"), 1.5),
@@ -22,7 +21,8 @@ _PRESETS: dict[str, tuple[dict[str, Any], tuple[str, ...], float]] = {
 
 
 def _checkout(revision: str, parent: Path) -> Path:
-    archive = subprocess.run(["git", "archive", revision], cwd=_ROOT, stdout=subprocess.PIPE, check=True).stdout
+    command = ["git", "archive", revision]
+    archive = subprocess.run(command, cwd=processes.ROOT, stdout=subprocess.PIPE, check=True).stdout
     folder = Path(tempfile.mkdtemp(dir=parent))
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
@@ -40,7 +40,7 @@ def _run(inputs: Inputs, preset: str, checkout: Path) -> tuple[tuple[float, floa
 
 
 def compare(inputs: Inputs, preset: str) -> Iterator[Record]:
-    ours, our_outcome = _run(inputs, preset, _ROOT)
+    ours, our_outcome = _run(inputs, preset, processes.ROOT)
     theirs, their_outcome = _run(inputs, preset, _checkout(inputs.revision, inputs.folder))
     peer = processes.entry(inputs.revision, [theirs], speedup=theirs[0] / ours[0], target=_PRESETS[preset][2])
     yield {

@@ -13,6 +13,7 @@ from jax.sharding import AbstractMesh
 from jaxtyping import Array, Float, Int
 from numpy import ndarray
 
+from fairjax.kernels import hardware
 from fairjax.kernels.matmul import Precision
 from fairjax.models import architecture as spec
 from fairjax.models import attention
@@ -44,6 +45,15 @@ def gather(cached: KeyValues, new_kv: KeyValues, sources: Int[Array | ndarray, "
         return _into_rows(chosen, len(sources))
 
     return KeyValues(*map(pick, cached, new_kv))
+
+
+def written(column: Int[Array, ""], cached: Heads, new: Heads) -> Heads:
+    """Returns cached keys or values with one new token of each row in this column."""
+    if hardware.accelerated() or cached.dtype != jnp.bfloat16:
+        return jax.lax.dynamic_update_slice_in_dim(cached, new, column, axis=2)
+    # A CPU would convert the whole cache to float32 and back to update it. Its bits can be selected in place.
+    is_new = (jnp.arange(cached.shape[2]) == column)[:, None]
+    return jnp.where(is_new, new.view(jnp.uint16), cached.view(jnp.uint16)).view(jnp.bfloat16)
 
 
 class PrefillCache(NamedTuple):

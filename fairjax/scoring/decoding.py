@@ -110,13 +110,14 @@ def _advanced(
     """Writes the new keys and values to the KV cache, and samples the next tokens."""
     sequences, ring = state.sequences, config.sampling.max_tokens
     column = sequences.stored_positions.shape[1] - ring + state.clock % ring
-    private = jax.tree.map(
-        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, column, axis=2), state.private, new_kv
-    )
     sequences = sequences._replace(
         stored_positions=sequences.stored_positions.at[:, column].set(sequences.next_positions)
     )
-    return State(state.clock + 1, _drawn(config, sequences, logits, seed), private)
+    sequences = _drawn(config, sequences, logits, seed)
+    # This adds 0, but makes the writes wait for every layer's reads. Otherwise XLA copies the cache at each step.
+    column += jnp.minimum(sequences.next_ids[0], 0)
+    private = jax.tree.map(functools.partial(kv_cache.written, column), state.private, new_kv)
+    return State(state.clock + 1, sequences, private)
 
 
 def forward_next_token(config: DecodeConfig, constants: Constants, state: State) -> transformer.Output:
