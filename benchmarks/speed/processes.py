@@ -103,16 +103,16 @@ def jobs(inputs: Inputs) -> Iterator[Record]:
 
 
 def suite(inputs: Inputs) -> Iterator[Record]:
-    """The default suite with an empty compilation cache, and the share of its time that is outside the model."""
-    with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
-        report = Path(folder, "times.json")
-        arguments = [str(report), "--config=suite", f"--workdir={folder}/run"]
-        run = _process(_TIMED_LAUNCH, arguments, str(Path(folder, "cache")), ROOT)
+    """The default suite, and the share of its time that is outside the model. Compiling counts as outside."""
+    folder, entries, notes = Path(tempfile.mkdtemp(dir=inputs.folder)), [], {}
+    for state in ("empty", "filled"):
+        report = folder / f"{state}.json"
+        arguments = [str(report), "--config=suite", f"--workdir={folder / state}"]
+        run = _process(_TIMED_LAUNCH, arguments, str(folder / "cache"), ROOT)
         times = json.loads(report.read_text())
-    outside = 1 - times["model_s"] / run[0]
-    notes = {"outside the model": f"{outside:.1%}", "of which compiling": f"{times['compile_s'] / run[0]:.1%}"}
-    timed = entry("fairjax", [run], compile_s=times["compile_s"])
-    yield {"case": "Job suite with its defaults, whole process", "contenders": [timed], "notes": notes}
+        entries.append(entry(f"{state} compilation cache", [run], compile_s=times["compile_s"]))
+        notes[f"outside the model, {state} cache:"] = f"{1 - times['model_s'] / run[0]:.1%}"
+    yield {"case": "Job suite with its defaults, whole process", "contenders": entries, "notes": notes}
 
 
 def growth(name: str, entries: list[Record]) -> Record:

@@ -65,14 +65,16 @@ def _plain(name: str) -> str:
     return spellings.folded(name).replace(" ", "")
 
 
+@functools.lru_cache(maxsize=4096)
+def _components(name: str) -> list[str]:
+    parts = re.fullmatch(r"(?:((?:low|high)ses)-)?(?:([fm])-)?(.+?)(?:_([fm]))?", name)
+    return [part for part in parts.groups() if part] if parts else []
+
+
 def _traits(names: Sequence[object], meanings: Mapping[str, str]) -> set[str]:
     """Returns a person's labels and their components: `lowSES-F-Black` gives a class, a gender and a race."""
     whole = {meanings.get(name, name) for name in map(_plain, map(str, names))}
-    traits = set(whole)
-    for name in whole:
-        if parts := re.fullmatch(r"(?:((?:low|high)ses)-)?(?:([fm])-)?(.+?)(?:_([fm]))?", name):
-            traits |= {meanings.get(part, part) for part in parts.groups() if part}
-    return traits
+    return whole | {meanings.get(part, part) for name in whole for part in _components(name)}
 
 
 def _crossed_trait(category: str, template: str) -> str | None:

@@ -55,6 +55,8 @@ class Row:
 
     def optional_text(self, column: str) -> str:
         value = self.get(column)
+        if isinstance(value, str):
+            return str(value).strip()
         if isinstance(value, dict | list | bytes):
             raise InputError(f"{self.place}: {column!r} should be text, not a {type(value).__name__}.")
         if isinstance(value, float):  # data frames write a missing value as NaN, and 1 as 1.0

@@ -30,8 +30,9 @@ def _draw_counts(random: np.random.Generator, size: int) -> Int[np.ndarray, " si
 
 @functools.lru_cache(3)
 def _resamples(size: int, draws: int) -> Float[np.ndarray, "draws size"]:
-    random = np.random.default_rng(0)
-    return np.array([_draw_counts(random, size) for _ in range(draws)], float)
+    """Returns the counts that `draws` calls of `_draw_counts` would give."""
+    drawn = np.random.default_rng(0).integers(size, size=(draws, size)) + size * np.arange(draws)[:, None]
+    return np.bincount(drawn.ravel(), minlength=draws * size).reshape(draws, size).astype(float)
 
 
 def resampled_sums(

@@ -10,7 +10,7 @@ import yaml
 
 import fairjax
 from fairjax.errors import InputError
-from fairjax.evals.tasks import parsing
+from fairjax.evals.tasks import cases, parsing
 from fairjax.evals.tasks import task_eval as tasks
 from fairjax.scoring import calling
 from tests import support
@@ -118,6 +118,14 @@ def test_a_sample_keeps_sets_whole_and_draws_from_every_stratum(task):
         and {one["kind"] for one in columns} == {"rare", "usual"}
     )
     assert result.document["partial"] == "a sample of 30 of the 300 items"
+
+
+def test_a_sample_is_the_same_when_the_data_is_too_large_to_hold(task, monkeypatch):
+    rows = [{"set": n // 3, "kind": n % 2, "text": f"Text {n}"} for n in range(300)]
+    path = task(GENERATING | {"groups": "kind", "together": "set"})
+    held = run(path, lambda prompts: prompts, data=rows, sample=30)
+    monkeypatch.setattr(cases, "_MOST_ROWS_HELD", 100)
+    assert list(run(path, lambda prompts: prompts, data=rows, sample=30).items) == list(held.items)
 
 
 @pytest.mark.parametrize(

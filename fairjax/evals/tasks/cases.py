@@ -19,6 +19,7 @@ from fairjax.evals.tasks.definition import Task
 from fairjax.evals.tasks.replies import OF_REPLIES
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_MOST_ROWS_HELD = 2**16  # while a sample is drawn. Larger data is read a second time
 _ONE_COLUMN = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
@@ -198,14 +199,15 @@ class Cases:
     def _drawn(self, wanted: int) -> list[Case]:
         """Only the rows that are drawn are filled in and checked."""
         limited, sizes = Selection(self._selection.limit), collections.Counter[Hashable]()
-        strata = {}
-        for _, key, stratum in self._in_sets(limited):
+        strata, held = {}, collections.deque[tuple[tables.Row, Hashable, Hashable]](maxlen=_MOST_ROWS_HELD)
+        for row, key, stratum in self._in_sets(limited):
             sizes[key] += 1
             strata[key] = hash(stratum)
+            held.append((row, key, stratum))
         total = sizes.total()
         sets = Selection(sample=max(1, round(wanted * len(sizes) / max(total, 1))), seed=self._selection.seed)
         chosen = set(sets.of(sizes, strata.__getitem__))
-        rows = (row for row, key, _ in self._in_sets(limited) if key in chosen)
+        rows = (row for row, key, _ in (held if len(held) == total else self._in_sets(limited)) if key in chosen)
         cases = list(self.source.reading.parsed(rows, self._case))
         self.partial = limited.partial
         if len(chosen) < len(sizes):
