@@ -113,7 +113,7 @@ def _write(folder: Path, inputs: Inputs, records: list[harness.Record], skipped:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, help="the parts to run")
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="the parts to run, in this order")
     parser.add_argument("--minutes", type=float, help="start no part after this time; 8 with random weights on a GPU")
     parser.add_argument("--random-weights", action="store_true", help="full-size random models; no network")
     parser.add_argument("--quick", action="store_true", help="tiny random models: checks agreement, not speed")
@@ -127,7 +127,7 @@ def main() -> None:
     jax.config.update("jax_enable_compilation_cache", False)
 
     on_accelerator, start = hardware.accelerated(), time.monotonic()
-    parts = [part for part in PARTS if part in (arguments.only or _default_parts(arguments, on_accelerator))]
+    parts = list(dict.fromkeys(arguments.only or _default_parts(arguments, on_accelerator)))
     hurried = on_accelerator and arguments.random_weights and not arguments.only
     minutes = arguments.minutes or (_ACCELERATOR_MINUTES if hurried else math.inf)
     records: list[harness.Record] = []
