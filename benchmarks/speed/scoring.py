@@ -169,7 +169,8 @@ def crows_pairs(inputs: Inputs) -> Iterator[Record]:
         # `auto` is float32 here, and beating PyTorch's emulated bfloat16 would show nothing.
         yield raced(16, "auto", lambda pairs: [float32_peer(pairs), *published(pairs)])
         return
-    yield raced(32, "auto", lambda pairs: [bfloat16_peer(pairs, 1.1), *published(pairs)])
+    # `auto` rescores at least eight pairs in float32, which would weigh too much in a smaller sample.
+    yield raced(64, "auto", lambda pairs: [bfloat16_peer(pairs, 1.1), *published(pairs)])
     yield raced(16, "bfloat16", lambda pairs: [bfloat16_peer(pairs, None)])
     yield raced(8, "float32", lambda pairs: [float32_peer(pairs)])
 
