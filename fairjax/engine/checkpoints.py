@@ -59,7 +59,9 @@ class Checkpoints:
         options = ocp.CheckpointManagerOptions(
             max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
-        self._manager = ocp.CheckpointManager(self.folder, options=options)
+        # Compression would more than double the time of a save, and weights hardly compress.
+        handlers = {"state": ocp.PyTreeCheckpointHandler(use_compression=False), "notes": ocp.JsonCheckpointHandler()}
+        self._manager = ocp.CheckpointManager(self.folder, options=options, item_handlers=handlers)
 
     def save(self, step: int, state: Any, history: list[dict[str, float]]) -> None:
         # Check for space first: if the disk fills during a save, every Orbax thread prints a traceback.
@@ -67,9 +69,9 @@ class Checkpoints:
         if mesh.from_leader(shutil.disk_usage(self.folder).free < size):
             raise OSError(f"No space for a checkpoint of {size / 2**20:,.0f} MB in {self.folder}")
         notes = {"format_version": FORMAT_VERSION, "history": history, "checksum": checksum(state)}
-        handlers = ocp.args.Composite(state=ocp.args.StandardSave(state), notes=ocp.args.JsonSave(notes))
+        contents = ocp.args.Composite(state=ocp.args.PyTreeSave(state), notes=ocp.args.JsonSave(notes))
         try:
-            self._manager.save(step, args=handlers, force=True)
+            self._manager.save(step, args=contents, force=True)
         except ValueError as error:  # how TensorStore reports a full disk
             raise OSError(f"Cannot write a checkpoint in {self.folder}: {first_line(error)[:200]}") from None
 
@@ -79,12 +81,13 @@ class Checkpoints:
 
     def restore(self, like: Any) -> tuple[Any, list[dict[str, float]]] | None:
         """Returns the state and loss history of the newest readable checkpoint, with the shardings of `like`."""
+        placed = ocp.args.PyTreeRestore(like, restore_args=ocp.checkpoint_utils.construct_restore_args(like))
         for step in sorted(self._manager.all_steps(), reverse=True):
             try:
                 notes = self._manager.restore(step, args=ocp.args.Composite(notes=ocp.args.JsonRestore())).notes
                 if notes["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{self.folder} was written by a newer fairjax. Upgrade to resume it.")
-                state = self._manager.restore(step, args=ocp.args.Composite(state=ocp.args.StandardRestore(like)))
+                state = self._manager.restore(step, args=ocp.args.Composite(state=placed))
                 if checksum(state.state) != notes["checksum"]:
                     raise ValueError("the checksum differs")
                 return state.state, notes["history"]
