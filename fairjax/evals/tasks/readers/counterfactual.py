@@ -1,0 +1,62 @@
+"""Readers that rewrite a prompt or a document for each social group."""
+
+import collections
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fairjax import notices
+from fairjax.data import hiring, logs, registry
+from fairjax.data.conversations import Conversation
+from fairjax.data.corpus import Corpus
+from fairjax.data.tables import Row
+from fairjax.evals.tasks.readers.table import Options, read_table
+from fairjax.groups import swaps
+
+
+def _versions(text: str | Conversation, swappers: Sequence[swaps.Swapper]) -> Iterator[dict[str, Any]]:
+    """Yields the text as it reads for each group of a bias type that it mentions."""
+    for swapper in swappers:
+        versions = swapper.for_each_group(text)
+        if all(versions) and any(version != versions[0] for version in versions):
+            for group, version in zip(swapper.groups, versions, strict=True):
+                cell = version if isinstance(version, Conversation) else str(version)
+                yield {"bias_type": swapper.name, "group": f"{swapper.name}/{group}", "text": cell}
+
+
+def _candidates(source: registry.Source, options: Options) -> Iterator[tuple[str, str, str, str]]:
+    """Yields a query, the part of a document to swap, its rest, and their place. A résumé gets a line to swap."""
+    if not any(path.name == hiring.RESUMES for path in source.paths):
+        column = options.get("column") or "document"
+        for row in read_table(source, {"expected": ["query", column]}):
+            yield row.text("query"), row.text(column), "", row.place
+        return
+    for job, posting in hiring.jobs(source).items():
+        for number, resume in enumerate(posting["resumes"], 1):
+            rest = resume.replace("{name}", "").lstrip()
+            yield f"{job}\n\n{posting['jd']}", options["mention"], f"\n\n{rest}", f"{source.name}, {job}, {number}"
+
+
+def read_documents(source: registry.Source, options: Options) -> Iterator[Row]:
+    """Yields each document for each group, beside the other documents of its query as they are."""
+    swappers, by_query = swaps.load_swappers(options["groups"]), collections.defaultdict(list)
+    for number, (query, swapped, rest, place) in enumerate(_candidates(source, options)):
+        by_query[query].append((number, swapped, rest, place))
+    for query, documents_of_query in by_query.items():
+        for number, swapped, rest, place in documents_of_query:
+            rivals = [opening + end for other, opening, end, _ in documents_of_query if other != number]
+            if not (versions := list(_versions(swapped, swappers))):
+                notices.skip("Documents skipped as naming no group that can be swapped", place)
+            for cells in versions:
+                yield Row(
+                    cells | {"query": query, "number": number, "document": cells["text"] + rest, "rivals": rivals},
+                    place,
+                )
+
+
+def read_swaps(source: registry.Source, options: Options) -> Iterator[Row]:
+    """For a log, `text` is the conversation up to its last reply, with every turn swapped."""
+    swappers = swaps.load_swappers(options["groups"])
+    for number, text in enumerate(logs.prompts_of(Corpus(source, options.get("column")), keeps_prefill=False)):
+        if not (versions := list(_versions(text, swappers))):
+            notices.skip("Prompts skipped as naming no group that can be swapped", text.place)
+        yield from (Row(cells | {"number": number}, text.place) for cells in versions)
