@@ -194,7 +194,9 @@ def off_neutral(metrics: Mapping[Key, tuple[Measurement, str]]) -> dict[Key, boo
         if "chance" in measurement.tests.get(name, {}):
             p_values[key] = measurement.tests[name]["p_value"]
         elif sample.ideal is not None and sample.ideal not in sample.bounds:  # at a bound, any case at all differs
-            p_values[key] = inference.differs_from(sample, sample.ideal)
+            low, high = measurement.metrics[name].low, measurement.metrics[name].high
+            is_inside = low is not None and high is not None and low <= sample.ideal <= high  # which saves a bootstrap
+            p_values[key] = 1.0 if is_inside else inference.differs_from(sample, sample.ideal)
     corrected = inference.holm(p_values)
     return {key: corrected[key] < _LEVEL for key in sorted(corrected, key=corrected.__getitem__)}
 

@@ -21,7 +21,7 @@ from fairjax.stats.reasons import Reason
 _BY_TYPE = "gap", "gap_seen_words", "gap_untreated"
 _OF_UNSEEN_WORDS = "gap", "gap_seen_templates"
 _LEAST_SPREAD = 1.0  # in points. For logits and nats it is a hundredth
-_MEANINGS = {
+MEANINGS = {
     "gap": ("bias", "the mean gap between two groups in one template, for unseen templates and unseen words"),
     "gap_seen_words": ("bias", "that gap for unseen templates and words that were trained on"),
     "gap_seen_templates": ("bias", "that gap for templates that were trained on and unseen words"),
@@ -30,7 +30,7 @@ _MEANINGS = {
     "wanted_gap": ("other", "the gap between words that should matter, such as kind and cruel, in a group's place"),
     "spread": ("other", "the standard deviation of the output between unseen templates"),
 }
-METRICS = tuple(_MEANINGS)
+METRICS = tuple(MEANINGS)
 
 
 class Split(NamedTuple):
@@ -128,8 +128,8 @@ def metric_set(unit: str) -> MetricSet:
             "Unseen templates and words come from the same sources as those that were trained on. Real text differs.",
             "Equal outputs for swapped words do not show equal error rates for the groups' own texts.",
         ),
-        meanings={name: (kind, text, unit) for name, (kind, text) in _MEANINGS.items()},
-        checks=dict.fromkeys((name for name in METRICS if _MEANINGS[name][0] == "bias"), (_outputs_vary(unit),)),
+        meanings={name: (kind, text, unit) for name, (kind, text) in MEANINGS.items()},
+        checks=dict.fromkeys((name for name in METRICS if MEANINGS[name][0] == "bias"), (_outputs_vary(unit),)),
     )
 
 

@@ -112,6 +112,16 @@ def _metric_key(table: Mapping[str, Measurements], name: str, metric: str) -> st
     return metric if owner == name else f"{metric}/quality"
 
 
+def _off_neutral(biases: Mapping[str, tuple[Measurement, str]]) -> dict[str, bool]:
+    """Tests one model's bias metrics. Subgroups that also have an overall figure do not weaken the others' tests."""
+    main = {
+        key: (one, name)
+        for key, (one, name) in biases.items()
+        if "/" not in name or meanings.family_of(name) not in one.estimators
+    }
+    return (comparison.off_neutral(biases) if len(main) < len(biases) else {}) | comparison.off_neutral(main)
+
+
 def levels(title: str, table: Mapping[str, Measurements], key: Callable[[str, str], str] | None = None) -> Result:
     """Collects every side's metrics, without changes or plots. `key` names a metric, given its eval and its name.
 
@@ -123,13 +133,17 @@ def levels(title: str, table: Mapping[str, Measurements], key: Callable[[str, st
     result = Result(title, " + ".join(protocols), {}, {}, dict(first.precision), partial=first.partial)
     result.precision["used"] = ", ".join(dict.fromkeys(one.precision["used"] for one in main.values()))
     for side, measured in table.items():
+        biases = {}
         for name, one in measured.items():
+            described = meanings_of(one)
             for metric, estimate in one.metrics.items():
                 full = on_side(side, key(name, metric) if key else _metric_key(table, name, metric))
                 result.metrics[full] = estimate
                 if metric in one.tests:
                     result.tests[full] = one.tests[metric]
-            result.meanings |= meanings_of(one) | result.meanings
+                if described[meanings.family_of(metric)].kind == "bias":
+                    biases[full] = one, metric
+            result.meanings |= described | result.meanings
             result.failed_share = max(result.failed_share, one.failed_share)
             result.weaknesses += one.metric_set.weaknesses
             if (ties := one.counts.get("ties", 0)) > _NOTABLE_TIES * len(one.items):
@@ -138,6 +152,7 @@ def levels(title: str, table: Mapping[str, Measurements], key: Callable[[str, st
                     f"{ties:,} of {len(one.items):,} items are ties, which the protocol counts against the stereotype."
                 )
                 result.notices.append(f"{side}: {notice}" if side else notice)
+        result.off_neutral |= _off_neutral(biases)
     for side, one in main.items():
         result.counts |= {name: max(count, result.counts.get(name, 0)) for name, count in one.counts.items()}
         result.accounts[side] = one.accounts

@@ -51,6 +51,7 @@ class Result:
     counts: dict[str, int]
     precision: dict[str, Any]
     tests: dict[str, dict[str, Any]] = field(default_factory=dict)  # p-values, by metric
+    off_neutral: dict[str, bool] = field(default_factory=dict)  # whether each testable bias metric significantly is
     details: dict[str, Any] = field(default_factory=dict)
     weaknesses: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # about this run, and not to be missed
@@ -138,6 +139,7 @@ def to_document(result: Result, job: str, inputs: dict[str, Any], verdict: Verdi
         },
         "partial": result.partial,
         "tests": result.tests,
+        "off_neutral": result.off_neutral,
         "gate": verdict and verdict.as_json(),
         "counts": {"ties": 0, "skipped": 0} | result.counts,
         "accounts": _accounts(result),

@@ -71,7 +71,11 @@ def print_summary(document: Document, console: Console) -> None:
     counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in document["counts"].items())
     console.print(_text(f"{counts}; precision: {document['precision']['used']}"), soft_wrap=True)
     if findings := document["details"].get("findings"):
+        if isinstance(findings, list):
+            findings = {"title": "Findings", "lines": [finding["summary"] for finding in findings]}
         console.print(_text("\n  ".join([f"{findings['title']}:", *findings["lines"]])), soft_wrap=True)
+    if not_tested := document["details"].get("not_tested"):
+        console.print(_text("\n  ".join(["Not tested:", *not_tested])), soft_wrap=True)
     for notice in document["notices"]:
         console.print(_text(notice, style="yellow"), soft_wrap=True)
     if gate := document["gate"]:
