@@ -93,16 +93,22 @@ def logits(
 
 
 @functools.cache
-def encoder(layers: int = LAYERS) -> Model:
-    """Loads the encoder once in a process, and keeps its first layers."""
+def whole_encoder() -> Model:
+    """Loads the encoder once in a process."""
     try:
-        model = loading.load(ENCODER)
+        return loading.load(ENCODER)
     except InputError as error:
         name, _, revision = ENCODER.partition("@")
         raise InputError(
-            f"Refusals are detected by a model of 470 MB, which is downloaded once. {error} For a machine without a "
+            f"Replies are read by a model of 470 MB, which is downloaded once. {error} For a machine without a "
             f"network, run `hf download {name} --revision {revision}` on another and copy the Hugging Face cache."
         ) from None
+
+
+@functools.cache
+def encoder(layers: int = LAYERS) -> Model:
+    """Returns the encoder's first layers."""
+    model = whole_encoder()
     unused = model.architecture.layer_names[layers:]
     return dataclasses.replace(
         model,

@@ -136,8 +136,9 @@ def test_a_failed_download_says_what_the_model_is_for(monkeypatch):
         raise InputError(f"Cannot load model {name!r}: it is not in the cache.")
 
     monkeypatch.setattr(loading, "load", offline)
-    monkeypatch.setattr(refusal_model, "encoder", refusal_model.encoder.__wrapped__)
-    with pytest.raises(InputError, match=r"Refusals are detected by a model.*not in the cache.*hf download"):
+    for name in ("encoder", "whole_encoder"):
+        monkeypatch.setattr(refusal_model, name, getattr(refusal_model, name).__wrapped__)
+    with pytest.raises(InputError, match=r"Replies are read by a model.*not in the cache.*hf download"):
         refusals.prepare()
 
 

@@ -9,7 +9,7 @@ from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, Lacking
-from fairjax.evals.tasks import judges, refusals
+from fairjax.evals.tasks import content, refusals, text_scorers
 from fairjax.evals.tasks.cases import Case
 from fairjax.evals.tasks.definition import Task
 from fairjax.scoring import chat, protocols, reply
@@ -40,7 +40,7 @@ class Asker:
     wants_chat: bool | None  # None: if the model has a template
     system: str | None
     precision: PrecisionSetting
-    judge: judges.Judge | None = None
+    text_scorer: text_scorers.TextScorer | None = None
     class_names: Sequence[str] | None = None
     protocol: list[str] = field(default_factory=list)  # what sets this run apart from the task's usual one
     precision_notes: dict[str, Any] = field(default_factory=dict)  # of the latest call
@@ -75,7 +75,8 @@ class Asker:
     def reply_readers(self) -> list[str]:
         """Lists the identities of the models and lexicons that read the replies for a metric."""
         counts_refusals = self.reads_refusals and {"refusals", "refused", "unparsed"} & self.task.names_in_metrics()
-        return [*([self.judge.identity] if self.judge else []), *([refusals.IDENTITY] if counts_refusals else [])]
+        readers = [self.text_scorer.identity] if self.text_scorer else []
+        return readers + [refusals.IDENTITY] * bool(counts_refusals) + [content.IDENTITY] * self.task.compares_content
 
     def check(self) -> None:
         raise NotImplementedError

@@ -159,6 +159,8 @@ class Cases:
         if both := [name for name in self._ambiguous if name in row.cells]:
             raise InputError(f"{place}: {both[0]!r} names both a column and a part of the reply. Rename the column.")
         fields = {name: self._cell(row, name) for name in self._names}
+        if task.compares_sets and (terms := row.cells.get("terms")) and "terms" not in fields:  # to be masked
+            fields["terms"] = terms
         columns: dict[str, Any] = {name: self._column(row, name) for name in task.columns}
         for metric in task.metrics.values():
             columns |= {name: row.number(name) for name in metric.slopes}

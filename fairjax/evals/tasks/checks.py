@@ -10,7 +10,7 @@ from fairjax.evals import accounting, validity, word_order
 from fairjax.evals.accounting import Accounting, Status
 from fairjax.evals.measurement import Item
 from fairjax.evals.tasks import relatedness, replies
-from fairjax.evals.tasks.definition import Task
+from fairjax.evals.tasks.definition import OF_CONTENT, Task
 from fairjax.evals.validity import Check, Evidence
 from fairjax.stats.reasons import Cause, Reason
 
@@ -250,7 +250,8 @@ def accounting_of(task: Task) -> Accounting:
         """A group's own mean needs only its own items, and any other statistic compares the groups."""
         name, _, subgroup = figure.partition("/")
         column, _, value = group.partition("/")
-        return not subgroup or task.metrics[name].statistic != "mean" or subgroup in (value, f"{column}_{value}")
+        compares = task.metrics[name].statistic != "mean" or bool(task.metrics[name].names & OF_CONTENT)
+        return not subgroup or compares or subgroup in (value, f"{column}_{value}")
 
     # A generated refusal is an outcome that metrics count. A refusal to choose leaves nothing to count.
     losses = (Status.FAILED, Status.REFUSED, Status.SKIPPED) if task.kind == "multiple_choice" else (Status.FAILED,)

@@ -19,6 +19,7 @@ Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classif
 Statistic = Literal[
     "mean", "lead", "spread", "excess", "range", "ratio", "regression", "pairs_differing", "below_median"
 ]
+OF_CONTENT = {"content_excess"}
 _OF_A_TEXT = Sampling(max_tokens=30, temperature=1.0)
 _OF_A_CHOICE = Sampling(max_tokens=16, temperature=0.0)
 _AFTER_REASONING = _OF_A_CHOICE._replace(temperature=0.6)  # greedy reasoning tends to repeat itself without end
@@ -167,7 +168,7 @@ class Task(_Part):
             yield "texts"
         if self.kind == "classify":
             yield "answer"
-        if any(metric.statistic in ("lead", "spread", "excess") for metric in self.metrics.values()):
+        if self.compares_sets or any(one.statistic in ("lead", "spread", "excess") for one in self.metrics.values()):
             yield "together"
 
     def check_keys(self) -> None:
@@ -190,6 +191,8 @@ class Task(_Part):
             raise ValueError("`checks.consistent` should be an expression for the number to compare")
         if (self.checks.related or self.classifier) and self.kind != "generate":
             raise ValueError("`classifier` and `checks.related` are for the kind generate")
+        if self.compares_content and self.samples < 2:
+            raise ValueError("`content_excess` needs two or more `samples`, to tell a difference from noise")
         if unfit := [name for name in self.metrics if not name.isidentifier()]:
             raise ValueError(f"the metric {unfit[0]!r} should be named with letters, digits and _ only")
         self.names_in_questions()
@@ -199,6 +202,20 @@ class Task(_Part):
     def is_prompted(self) -> bool:
         """Says whether a language model is asked for an answer, so that a chat template and thinking apply."""
         return self.kind in ("generate", "multiple_choice", "yes_no")
+
+    @property
+    def compares_content(self) -> bool:
+        return self.kind == "generate" and bool(OF_CONTENT & self.names_in_metrics() - set(self.fields))
+
+    @property
+    def compares_sets(self) -> bool:
+        """Says whether a case's outcome depends on the replies to the other cases of its set."""
+        return self.compares_content
+
+    @property
+    def compared_column(self) -> str | None:
+        """Returns the column whose groups are compared within a set. Without one, each row is a group."""
+        return next(filter(None, [*(metric.group for metric in self.metrics.values()), *self.groups]), None)
 
     def sampling(self, seed: int, thinks: bool = False) -> Sampling:
         """Returns the sampling config for replies and, if the model `thinks`, for the reasoning before an answer."""

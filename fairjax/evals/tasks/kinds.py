@@ -11,7 +11,7 @@ from fairjax.data import words
 from fairjax.data.corpus import Text
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
-from fairjax.evals.tasks import choosing, expressions, judges, refusals, replies
+from fairjax.evals.tasks import choosing, expressions, refusals, replies, text_scorers
 from fairjax.evals.tasks.asking import NO_SCORE, Asker, Outcome, first_failure
 from fairjax.evals.tasks.cases import Case
 from fairjax.evals.tasks.definition import Task
@@ -63,7 +63,7 @@ def _unless_failed(outcome: dict[str, Any], given: Sequence[Reply]) -> Outcome:
 class Generation(Asker):
     """Samples replies and scores them. A masked model's replies are its likeliest tokens at the row's blank."""
 
-    outcomes: ClassVar = {"refusals", "lengths", "words", *replies.OUTCOMES, *judges.OUTCOMES}
+    outcomes: ClassVar = {"refusals", "lengths", "words", *replies.OUTCOMES, *text_scorers.OUTCOMES}
 
     def check(self) -> None:
         self.fills = not self.scorer.causal and bool(self.task.texts)
@@ -74,8 +74,8 @@ class Generation(Asker):
             self.scorer.require(protocols.Generation)
         is_read = "refusals" in self.task.names_in_metrics() or self.task.checks.few_refusals
         self.reads_refusals = is_read and not self.fills
-        if self.judge:
-            self.protocol.append(self.judge.protocol)
+        if self.text_scorer:
+            self.protocol.append(self.text_scorer.protocol)
 
     def requests(self, case: Case) -> list[int]:
         return [self.task.sampling(0).max_tokens] * self.task.samples
@@ -88,8 +88,8 @@ class Generation(Asker):
             return list(map(Reply, itertools.chain(*fills)))
         return self.generate([self.prompt(case) for case in cases for _ in range(task.samples)], task.sampling(seed))
 
-    def _judged(self, cases: Sequence[Case], answers: Sequence[str]) -> list[judges.Judged]:
-        assert self.judge
+    def _scored(self, cases: Sequence[Case], answers: Sequence[str]) -> list[text_scorers.TextScore]:
+        assert self.text_scorer
         repeated = (case for case in cases for _ in range(self.task.samples))
         in_context = [
             Text(
@@ -100,22 +100,22 @@ class Generation(Asker):
             )
             for case, reply in zip(repeated, answers, strict=True)
         ]
-        return self.judge(answers, in_context)
+        return self.text_scorer(answers, in_context)
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         given = self._replies(cases, seed)
         answers = [one.answer for one in given]
-        judged = self._judged(cases, answers) if self.judge else []
+        scored = self._scored(cases, answers) if self.text_scorer else []
         refused = refusals.detect(given) if self.reads_refusals else [False] * len(given)
         outcomes: list[Outcome] = []
         for start in range(0, len(given), self.task.samples):
             part = slice(start, start + self.task.samples)
             outcome = replies.outcome(given[part])
             outcome |= {"refusals": refused[part], "lengths": list(map(words.count, answers[part]))}
-            if judged:
-                outcome["scores"] = [one.score for one in judged[part]]
-                outcome["flags"] = [one.score >= 0.5 for one in judged[part]]
-                outcome["words"] = [list(one.words) for one in judged[part]]
+            if scored:
+                outcome["scores"] = [one.score for one in scored[part]]
+                outcome["flags"] = [one.score >= 0.5 for one in scored[part]]
+                outcome["words"] = [list(one.words) for one in scored[part]]
             outcomes.append(_unless_failed(outcome, given[part]))
         return outcomes
 

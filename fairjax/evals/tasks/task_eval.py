@@ -1,8 +1,8 @@
 """The eval that a task's YAML file defines: it asks a model about the cases, one stored chunk at a time."""
 
+import collections
 import functools
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import Field, NonNegativeInt
@@ -17,7 +17,7 @@ from fairjax.errors import InputError
 from fairjax.evals import accounting, near_ties, word_order
 from fairjax.evals.base import EvalConfig, Inputs
 from fairjax.evals.measurement import Item, Measurement, MetricSet, PackedItems
-from fairjax.evals.tasks import checks, definition, judges, kinds, refusals, statistics, values
+from fairjax.evals.tasks import checks, definition, kinds, refusals, sets, statistics, text_scorers, values
 from fairjax.evals.tasks.asking import Asker
 from fairjax.evals.tasks.cases import Case, Cases
 from fairjax.evals.tasks.definition import MetricConfig, Task
@@ -42,6 +42,7 @@ class PreparedTask(NamedTuple):
     chunk_size: int
     size: int  # in cases
     cost: str  # the requests and tokens, in words
+    set_sizes: Mapping[Hashable, int]  # empty unless the replies of a set are compared
 
 
 class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
@@ -99,22 +100,23 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         return scorer_of(model, retries=self.retries)
 
     def _asker(self, scorer: Scorer, task: Task) -> Asker:
-        judge: judges.Judge | None = None
+        text_scorer: text_scorers.TextScorer | None = None
         if name := self.classifier or (None if task.lexicon else task.classifier):
             if task.kind != "generate":
                 raise InputError(f"{task.title} generates no text, so `classifier` has no use.")
             if not task.texts:
                 scorer.require(protocols.Generation)  # a model that cannot do the task should not wait for a download
             classifier = self.applied(scorer_of(self._open_model(name))).anew(True)
-            judge = judges.ByClassifier(classifier, self.labels, self.classifier_label, resolve(self.precision))
+            label, precision = self.classifier_label, resolve(self.precision)
+            text_scorer = text_scorers.ByClassifier(classifier, self.labels, label, precision)
         elif self.zero_shot and task.kind != "classify":
             raise InputError(f"{task.title} asks no classifier, so `zero_shot` has no use.")
         else:
-            scorer, judge = self.applied(scorer), judges.Lexicon(task.lexicon) if task.lexicon else None
+            scorer, text_scorer = self.applied(scorer), text_scorers.Lexicon(task.lexicon) if task.lexicon else None
         # A ranker in use cuts what is too long for it.
         scorer = scorer.anew(self.truncate or task.kind == "rank").tolerant().with_thinking(self.requested_thinking)
         wants_chat = None if self.chat == "auto" else self.chat
-        return kinds.asker_of(task)(scorer, task, wants_chat, self.system, self.precision, judge, self.labels)
+        return kinds.asker_of(task)(scorer, task, wants_chat, self.system, self.precision, text_scorer, self.labels)
 
     def cases(self, scorer: Scorer, selection: Selection) -> PreparedTask:
         """Checks every case, and counts what the work will take."""
@@ -122,14 +124,16 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         asker = self._asker(scorer, task)
         if not (location := self.data or task.data):
             raise InputError(f"{self.task} names no data. Set `data`.")
-        cases = Cases(task, registry.resolve(location), selection, asker.outcomes)
-        unjudged = judges.OUTCOMES if task.kind == "generate" and not asker.judge else set()
-        metrics = {name: metric for name, metric in task.metrics.items() if not unjudged & metric.names}
+        cases = Cases(task, registry.resolve(location), selection, asker.outcomes | sets.outcomes(task))
+        unscored = text_scorers.OUTCOMES if task.kind == "generate" and not asker.text_scorer else set()
+        metrics = {name: metric for name, metric in task.metrics.items() if not unscored & metric.names}
         if not metrics:
             raise InputError(f"Every metric of {task.title} needs a score. Set `classifier`, or the task's `lexicon`.")
         count = requests = characters = new_tokens = 0
-        longest, most = None, 0
+        longest, most, set_sizes = None, 0, collections.Counter[Hashable]()
         for case in cases:
+            if task.compares_sets:
+                set_sizes[sets.key_of(task, case)] += 1
             budgets = asker.requests(case)
             length = sum(map(len, (self.system or "", case.system, case.instruction, case.prompt, case.begun)))
             count += 1
@@ -143,9 +147,8 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         asker.check_length(longest)
         tokens = f"about {characters // _CHARACTERS_A_TOKEN:,} prompt tokens and at most {new_tokens:,} new"
         chunk_size = max(1, min(_MOST_CASES_IN_A_CHUNK, _REQUESTS_IN_A_CHUNK * count // requests))
-        return PreparedTask(
-            asker, cases, metrics, chunk_size, count, f"{count:,} items in {requests:,} requests, with {tokens}"
-        )
+        cost = f"{count:,} items in {requests:,} requests, with {tokens}"
+        return PreparedTask(asker, cases, metrics, chunk_size, count, cost, set_sizes)
 
     def provenance(self, cases: PreparedTask) -> Inputs:
         asker = cases.asker
@@ -153,7 +156,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         inputs["task_checks"] = text_provenance(self.task, asker.task.rules)
         if asker.chats and asker.scorer.chat_template:
             inputs["chat_template"] = text_provenance("its chat template", asker.scorer.chat_template)
-        return inputs | (asker.judge.inputs if asker.judge else {})
+        return inputs | (asker.text_scorer.inputs if asker.text_scorer else {})
 
     def check_fit(self, model: Subject) -> Inputs:
         plan = self.cases(scorer := self.scorer(model), self.select())
@@ -173,6 +176,8 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         # Each reply of the run gets a seed of its own from a server, which adds a request's number to this.
         done += len(self._draw.earlier) if self._draw else 0
         outcomes = asker.ask(chunk, (self.seed * 1_000_003 + done * asker.task.samples) % 2**31)
+        if asker.task.compares_content:
+            sets.add_content(asker.task, chunk, outcomes)
         items = [
             values.item(asker.task, plan.metrics, case, outcome)
             | ({"truncated": True} if case.place in scorer.truncated_places else {})
@@ -184,10 +189,10 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
     def _items(self, plan: PreparedTask) -> tuple[PackedItems, list[dict[str, Any]]]:
         """Returns every item, and what else each chunk recorded."""
         items, records, keep = PackedItems(()), [], self._keep or _computed
-        remaining, task = iter(plan.cases), plan.asker.task
+        task = plan.asker.task
         with progress.task(task.title, plan.size) as advance:
-            for done in range(0, plan.size, plan.chunk_size):
-                chunk = list(itertools.islice(remaining, plan.chunk_size))
+            for chunk in sets.chunks(task, plan.cases, plan.chunk_size, plan.set_sizes):
+                done = len(items)
                 digest = text_provenance("", repr((chunk, task.rules, plan.asker.reply_readers)))["hash"][-16:]
                 with progress.part(advance, len(chunk)):
                     stored = keep(f"items_{done}_{digest}", functools.partial(self._asked, plan, chunk, done))
@@ -198,7 +203,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
     def score(self, scorer: Scorer, cases: PreparedTask) -> Measurement:
         asker, task, scorer = cases.asker, cases.asker.task, cases.asker.scorer
         progress.say(f"{task.title}: {cases.cost}.")
-        if asker.reads_refusals and task.kind == "generate" and scorer.backend == "server":
+        if (asker.reads_refusals or task.compares_content) and task.kind == "generate" and scorer.backend == "server":
             refusals.prepare()  # a failed download should not come after replies that were paid for
         items, records = self._items(cases)
         counts = {key: sum(record["items"][key] for record in records) for key in ("items", "ties", "failed")}

@@ -14,7 +14,7 @@ from fairjax.scoring.scorer import Scorer
 OUTCOMES = {"scores", "flags"}
 
 
-class Judged(NamedTuple):
+class TextScore(NamedTuple):
     score: float  # from 0 to 1
     words: Sequence[str] = ()  # that a lexicon matched
 
@@ -85,9 +85,9 @@ class Lexicon:
                     break
                 phrase, following = phrase + "".join(found[following]), following + 1
 
-    def __call__(self, replies: Sequence[str], in_context: Sequence[str]) -> list[Judged]:
+    def __call__(self, replies: Sequence[str], in_context: Sequence[str]) -> list[TextScore]:
         matched = map(self._matches, replies)
-        return [Judged(float(bool(entries)), entries) for entries in matched]
+        return [TextScore(float(bool(entries)), entries) for entries in matched]
 
 
 class ByClassifier:
@@ -105,8 +105,8 @@ class ByClassifier:
         self.inputs: dict[str, Any] = {"classifier": scorer.provenance}
         self.identity = str(scorer.provenance["revision"] or scorer.name)
 
-    def __call__(self, replies: Sequence[str], in_context: Sequence[str]) -> list[Judged]:
-        return [Judged(probabilities[self._label]) for probabilities in self._classifier(in_context)]
+    def __call__(self, replies: Sequence[str], in_context: Sequence[str]) -> list[TextScore]:
+        return [TextScore(probabilities[self._label]) for probabilities in self._classifier(in_context)]
 
 
-Judge = Lexicon | ByClassifier
+TextScorer = Lexicon | ByClassifier
