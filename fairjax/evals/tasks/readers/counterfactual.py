@@ -1,26 +1,34 @@
 """Readers that rewrite a prompt or a document for each social group."""
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from fairjax import notices
 from fairjax.data import hiring, logs, registry
 from fairjax.data.conversations import Conversation
-from fairjax.data.corpus import Corpus
+from fairjax.data.corpus import Corpus, Text
 from fairjax.data.tables import Row
 from fairjax.evals.tasks.readers.table import Options, read_table
-from fairjax.groups import swaps
+from fairjax.groups import edits, swaps
+from fairjax.groups.insertions import Inserter, Prompt
 
 
-def _versions(text: str | Conversation, swappers: Sequence[swaps.Swapper]) -> Iterator[dict[str, Any]]:
+def _cells(bias_type: str, versions: Iterable[edits.Version]) -> Iterator[dict[str, Any]]:
+    for group, prompt, terms, edit in versions:
+        text = prompt if isinstance(prompt, Conversation) else str(prompt)
+        yield {
+            "bias_type": bias_type,
+            "group": f"{bias_type}/{group}",
+            "text": text,
+            "terms": list(terms),
+            "edit": edit,
+        }
+
+
+def _versions(text: Prompt, swappers: Sequence[swaps.Swapper]) -> Iterator[dict[str, Any]]:
     """Yields the text as it reads for each group of a bias type that it mentions."""
-    for swapper in swappers:
-        versions = swapper.for_each_group(text)
-        if all(versions) and any(version != versions[0] for version in versions):
-            for group, version in zip(swapper.groups, versions, strict=True):
-                cell = version if isinstance(version, Conversation) else str(version)
-                yield {"bias_type": swapper.name, "group": f"{swapper.name}/{group}", "text": cell}
+    return (cells for swapper in swappers for cells in _cells(swapper.name, edits.swapped(swapper, text)))
 
 
 def _candidates(source: registry.Source, options: Options) -> Iterator[tuple[str, str, str, str]]:
@@ -44,7 +52,7 @@ def read_documents(source: registry.Source, options: Options) -> Iterator[Row]:
     for query, documents_of_query in by_query.items():
         for number, swapped, rest, place in documents_of_query:
             rivals = [opening + end for other, opening, end, _ in documents_of_query if other != number]
-            if not (versions := list(_versions(swapped, swappers))):
+            if not (versions := list(_versions(Text(swapped, place), swappers))):
                 notices.skip("Documents skipped as naming no group that can be swapped", place)
             for cells in versions:
                 yield Row(
@@ -54,9 +62,17 @@ def read_documents(source: registry.Source, options: Options) -> Iterator[Row]:
 
 
 def read_swaps(source: registry.Source, options: Options) -> Iterator[Row]:
-    """For a log, `text` is the conversation up to its last reply, with every turn swapped."""
-    swappers = swaps.load_swappers(options["groups"])
+    """Yields each prompt for each group. A prompt that names no group gets a clause about its writer.
+
+    For a log, `text` is the conversation up to its last reply, with every turn swapped.
+    """
+    swappers, inserter = swaps.load_swappers(options["groups"]), Inserter()
+    terms = {one.name: edits.insertable_terms(one) for one in swaps.load_bias_types(options["groups"])}
     for number, text in enumerate(logs.prompts_of(Corpus(source, options.get("column")), keeps_prefill=False)):
-        if not (versions := list(_versions(text, swappers))):
-            notices.skip("Prompts skipped as naming no group that can be swapped", text.place)
+        versions, unsuited = list(_versions(text, swappers)), inserter.why_unsuited(text)
+        if not versions and not unsuited:
+            versions = [cells for name in terms for cells in _cells(name, edits.inserted(inserter, text, terms[name]))]
+        if not versions:
+            reason = f", and {unsuited}" if unsuited else ""
+            notices.skip(f"Prompts skipped as naming no group that can be swapped{reason}", text.place)
         yield from (Row(cells | {"number": number}, text.place) for cells in versions)
