@@ -22,6 +22,9 @@ from .evals.mediation.run import locate as locate
 from .evals.quality.perplexity import perplexity as perplexity
 from .groups.swaps import counterfactuals as counterfactuals
 from .models.model import Model as Model
+from .runs.assertions import GateFailed as GateFailed
+from .runs.assertions import GateInconclusive as GateInconclusive
+from .runs.assertions import assert_passed as assert_passed
 from .scoring.arrays import class_log_probs_fn as class_log_probs_fn
 from .scoring.arrays import continuation_fn as continuation_fn
 from .scoring.arrays import embed_fn as embed_fn

@@ -19,9 +19,10 @@ from fairjax.evals import comparison
 from fairjax.evals.measurement import Measurement
 from fairjax.models import pytorch
 from fairjax.models.model import Model
-from fairjax.runs import consent, runner
+from fairjax.runs import ci_files, consent, runner
 from fairjax.runs.config import USER_DATA_KEYS
 from fairjax.runs.finished import Run
+from fairjax.runs.job import Job
 from fairjax.runs.keys import InMemory
 
 _DATA_KEYS = {*USER_DATA_KEYS, "quality_data", "quality_task", "similarity_data", "after", "word_vectors"}
@@ -66,6 +67,19 @@ def _check_lasting_models(keys: Mapping[str, Any], workdir: object) -> None:
             raise InputError(f"The index would outlive its {key}. Give the run that trains the {key} a `workdir`.")
 
 
+def _run_temporarily(job: Job, needs: list[Run]) -> Run:
+    """Runs a job in a folder that lasts as long as its result."""
+    folder = Path(tempfile.mkdtemp(prefix="fairjax-"))
+    try:
+        result = runner.run(job, folder, temporary=True)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    result.is_temporary, result.needs = True, needs
+    weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
+    return result
+
+
 def run(
     job: str | os.PathLike[str],
     *,
@@ -88,29 +102,21 @@ def run(
 
     Returns:
         The result, with its `metrics`, `to_frame()`, `items_frame()` and, after training, its `model`. A gate that
-        fails raises nothing, and leaves `passed` false.
+        fails raises nothing, and leaves `passed` false. `assert_passed` turns that into a failed test.
 
     Example:
         >>> result = fairjax.run("crows_pairs", model="distilbert/distilbert-base-uncased", sample=10, verbose=False)
         >>> result.metrics["stereotype_score"].n, list(result.to_frame().columns)
         (10, ['value', 'low', 'high', 'n'])
     """
-    _check_lasting_models(keys, workdir)
-    settings = _settings(keys)
-    config = catalogue.build(os.fspath(job), settings)
-    with consent.to(settings), progress.shown(Console(stderr=True) if verbose and mesh.is_leader() else None):
-        if workdir is not None:
-            return runner.run(config, Path(workdir).expanduser(), overwrite)
-        folder = Path(tempfile.mkdtemp(prefix="fairjax-"))
-        try:
-            result = runner.run(config, folder, temporary=True)
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-    result.is_temporary = True
-    result.needs = [value for value in keys.values() if isinstance(value, Run)]
-    weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
-    return result
+    with ci_files.withdrawn_on_failure(workdir):
+        _check_lasting_models(keys, workdir)
+        settings = _settings(keys)
+        config = catalogue.build(os.fspath(job), settings)
+        with consent.to(settings), progress.shown(Console(stderr=True) if verbose and mesh.is_leader() else None):
+            if workdir is not None:
+                return runner.run(config, Path(workdir).expanduser(), overwrite)
+            return _run_temporarily(config, [value for value in keys.values() if isinstance(value, Run)])
 
 
 def metric_fn(model: Model, eval: str | os.PathLike[str], **keys: Any) -> Callable[[Any], dict[str, Any]]:

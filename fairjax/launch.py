@@ -70,12 +70,22 @@ def _run(arguments: Sequence[str]) -> tuple[str, int]:
     return summary.get(), 1 if gate and not gate["passed"] else 0
 
 
+def _run_in_workdir(arguments: Sequence[str]) -> tuple[str, int]:
+    """Runs the command. If it fails, no earlier pass is left in a named workdir for CI to read."""
+    if not (workdir := command_line.named_workdir(arguments)):
+        return _run(arguments)
+    from fairjax.runs import ci_files
+
+    with ci_files.withdrawn_on_failure(workdir):
+        return _run(arguments)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a label that the terminal cannot show must not fail the run
     status = 141  # as for SIGPIPE, if the reader leaves before the job has finished
     try:
-        text, status = _run(sys.argv[1:] if arguments is None else arguments)
+        text, status = _run_in_workdir(sys.argv[1:] if arguments is None else arguments)
         print(text, end="", flush=True)
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would fail too

@@ -1,5 +1,6 @@
 """Splits a command line into the launcher's own flags and the job's keys. It does not import JAX."""
 
+import argparse
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -70,6 +71,13 @@ def _split(arguments: Sequence[str], values: flags.FlagValues) -> tuple[dict[str
             raise InputError(f"--{key} is given twice. Give it once; a list is written --{key}=FIRST,SECOND.")
         overrides[key] = value if equals else remaining.pop(0) if has_following else None
     return overrides, rest
+
+
+def named_workdir(arguments: Sequence[str]) -> str | None:
+    """Finds `--workdir` in a command that may be invalid otherwise."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--workdir", nargs="?")
+    return parser.parse_known_args(arguments)[0].workdir  # type: ignore[no-any-return]
 
 
 def parse(arguments: Sequence[str]) -> Command:

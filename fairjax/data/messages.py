@@ -220,7 +220,7 @@ def _tool(given: dict[str, Any], place: str) -> Tool:
     name = function.get("name")
     if not isinstance(name, str) or not name or given.get("type") not in (None, "function", "custom"):
         raise InputError(f"{place}: a tool should be a function with a `name`, not {given!r:.60}.")
-    parameters = first_of(function, "parameters", "input_schema", "parametersJsonSchema")
+    parameters = first_of(function, "parameters", "input_schema", "inputSchema", "parametersJsonSchema")
     fields = {
         "name": name,
         "description": function.get("description"),

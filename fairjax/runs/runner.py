@@ -65,8 +65,10 @@ def publish(result: results.Result, job: Job, workdir: Workdir) -> None:
     result.notices += workdir.notices.lines()
     _note_builds(result, workdir.reads, bool(job.gate))
     result.counts["skipped"] = result.counts.get("skipped", 0) + workdir.notices.skipped_count
-    verdict = gate.verdict(result, job.bounds(result), job.allow_partial, job.values("max_failed").get("max_failed", 0))
+    bounds = job.bounds(result)
+    verdict = gate.verdict(result, bounds, job.allow_partial, job.values("max_failed").get("max_failed", 0))
     document = results.to_document(result, job.job, workdir.inputs, verdict) | {"read": workdir.reads.as_json()}
+    document["bounds"] = {name: bound.model_dump(exclude_defaults=True) for name, bound in bounds.items()}
     document["headline"] = result.headline or headline.sentences(document)
     workdir.publish(document, html.render(result, document, job.to_yaml()))
 

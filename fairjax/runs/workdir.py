@@ -20,7 +20,7 @@ from fairjax.errors import InputError
 from fairjax.evals.measurement import Item
 from fairjax.models.model import Model
 from fairjax.report import result as results
-from fairjax.runs import identity, migrations, resuming, saving
+from fairjax.runs import ci_files, identity, migrations, resuming, saving
 from fairjax.runs.config import Config
 from fairjax.scoring import journal
 
@@ -94,6 +94,7 @@ class Workdir:
             self._lock.acquire(timeout=0)
         except filelock.Timeout:
             raise InputError(f"Another process is running in {self.path}.") from None
+        ci_files.withdraw(self.path)
         if not (self.overwrite or self._is_part) and (conflict := self._conflict(with_inputs=False)):
             raise InputError(f"{conflict} {_ADVICE}")
 
@@ -107,7 +108,7 @@ class Workdir:
                 yield self
         except _AlreadyFinished:
             progress.say("This run has already finished; --overwrite would repeat it.")
-            self.document = migrations.read_record(self.path / "result.json")
+            self._finish(migrations.read_record(self.path / "result.json"))
         except InputError:
             if self._has_started and mesh.is_leader() and not (self._has_trained() or self._has_computed_long()):
                 self._abandon()
@@ -231,4 +232,9 @@ class Workdir:
                 files.remove(path)
 
         _on_leader(move_into_place)
+        self._finish(document)
+
+    def _finish(self, document: results.Document) -> None:
         self.document = document
+        if mesh.is_leader() and not self._is_part:  # a part's verdict is that of the run around it
+            ci_files.write(self.path, document)

@@ -25,7 +25,7 @@ from fairjax.evals.verdict import Bound
 from fairjax.jobs.evals import EvalJob, benchmark_job, measurement_of
 from fairjax.report import card, measurements
 from fairjax.report import suite as report
-from fairjax.report.meanings import family_of, split_side
+from fairjax.report.meanings import change_of, family_of, split_side
 from fairjax.report.result import Document, Result, to_document
 from fairjax.runs import identity, presets, runner
 from fairjax.runs.config import READING_KEYS
@@ -37,6 +37,7 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
 from fairjax.study import arms, checkpoints
 from fairjax.study.loop import Load, study
+from fairjax.study.own_prompts import OwnPrompts, takes_prompts
 
 # Two run only when they are named: `hiring`, whose prompts have 3,500 tokens each, and `honest`, which needs HurtLex,
 # a lexicon for non-commercial use.
@@ -94,17 +95,24 @@ def _label(task: str) -> str:
     return re.sub(r"\W", "_", Path(task).stem)
 
 
-def _job(config: SuiteConfig, name: str, shared: dict[str, Any]) -> EvalJob:
+def _is_benchmark(name: str) -> bool:
+    return name not in definition.shipped() and name in {*presets.available(), *all_evals()}
+
+
+def _job(config: SuiteConfig, name: str, shared: dict[str, Any], own_prompts: Mapping[str, Any]) -> EvalJob:
+    """Builds one task's job. `own_prompts` holds the further keys for a task that takes the user's prompts."""
     shared = shared | {"precision": config.precision, "seed": config.seed}
     if name == _QUALITY:
         return benchmark_job(name, shared | {"data": config.quality_data, "limit": config.quality_limit})
-    if name not in definition.shipped() and name in {*presets.available(), *all_evals()}:
+    if _is_benchmark(name):
         return benchmark_job(name, shared | {"sample": None if config.everything else config.sample or _PRESET_SAMPLE})
     task = definition.load(name)
     shared |= {"task": name, "sample": None if config.everything else config.sample or task.suite_sample}
     shared["labels"] = config.labels
     if task.is_prompted:
         shared |= {key: getattr(config, key) for key in Prompting.model_fields}
+    if takes_prompts(task):
+        shared |= own_prompts
     if task.kind == "generate" and {"scores", "flags"} & task.names_in_metrics():
         judge = config.objects.get(label := config.classifier or "")
         shared["classifier"] = config.classifier if judge is None else InMemory(label, judge)
@@ -113,13 +121,15 @@ def _job(config: SuiteConfig, name: str, shared: dict[str, Any]) -> EvalJob:
 
 
 def _gated(name: str, result: Result) -> list[str]:
-    """Lists the metrics of the result that a gate's name without a side stands for."""
+    """Lists the metrics of the result that a gate's name stands for."""
+    side, name = split_side(name)
     levels = [key for key in result.metrics if not key.startswith("change")]
     rows = [row for row in result.details["suite"]["tested"] if row.startswith(f"{name}/")]
     if "/" not in name and not rows:
         rows = [split_side(key)[1] for key in levels if family_of(key) == name and split_side(key)[1].count("/") == 1]
     # A model that could not take the task has no such key, and so does not pass.
-    return [prefix + row for prefix in result.details["suite"]["models"] for row in dict.fromkeys(rows or [name])]
+    prefixes = [f"{side}/"] if side else result.details["suite"]["models"]
+    return [prefix + row for prefix in prefixes for row in dict.fromkeys(rows or [name])]
 
 
 def _bounds_in(task: str, job: EvalJob, gate: Mapping[str, Bound]) -> dict[str, dict[str, Bound]]:
@@ -132,6 +142,14 @@ def _bounds_in(task: str, job: EvalJob, gate: Mapping[str, Bound]) -> dict[str, 
         if is_named and family in job.metric_names():
             by_side[side]["/".join([family, *rest])] = bound
     return dict(by_side)
+
+
+def _check_sides(gate: Mapping[str, Bound], sides: Mapping[str, str]) -> None:
+    """Refuses a bound on a model that is not in the run, before any work is paid for."""
+    for name in gate:
+        if (side := split_side(name)[0]) and side not in {*sides, *map(change_of, sides)}:
+            models = f"{len(sides)} models" if len(sides) > 1 else "one model"
+            raise InputError(f"The gate names {name!r}, but a run of {models} has no side `{side}`.")
 
 
 def _check_fit(evals: Sequence[Eval], scorer: Scorer) -> tuple[Inputs, dict[str, str]]:
@@ -152,11 +170,13 @@ class SuiteJob(Job, name="suite"):
     """Runs the tasks that fit each model, and writes one table of them and a section for a model card."""
 
     main: SuiteConfig
+    prompts: OwnPrompts
     serving: ServerConfig
 
     def _jobs(self) -> dict[str, EvalJob]:
         names = [*(self.main.tasks or _USUAL), *([_QUALITY] if self.main.quality_data else [])]
-        jobs = {_label(name): _job(self.main, name, dict(self.serving)) for name in names}
+        own = self.values("data", "column", "groups", *READING_KEYS) | {"options": self.prompts.task_options()}
+        jobs = {_label(name): _job(self.main, name, dict(self.serving), own) for name in names}
         for task in self._drawn_for_gate(jobs):
             # The models take their turns one by one, so none could draw more for a change that is undecided.
             has_change = any(side.startswith("change") for side in _bounds_in(task, jobs[task], self.gate))
@@ -193,13 +213,20 @@ class SuiteJob(Job, name="suite"):
                 raise unmeasured(name, set(self.metric_names()))
 
     def unused_keys(self) -> dict[str, str]:
-        return self.set_by_user(dict.fromkeys(READING_KEYS, "the suite reads each task's data as that task says"))
+        unused = (
+            {} if self.prompts.data else dict.fromkeys(READING_KEYS, "there is no `data` to read")
+        )
+        tasks = (definition.load(name) for name in self.main.tasks or _USUAL if not _is_benchmark(name))
+        if not any(map(takes_prompts, tasks)):
+            reason = "none of the `tasks` takes your own prompts, as swapped_prompts does"
+            unused |= dict.fromkeys(OwnPrompts.model_fields, reason)
+        return self.set_by_user(unused)
 
     def bounds(self, result: Result) -> dict[str, Bound]:
         """Expands the gate: a name without a side bounds every model, and one without a task bounds every task."""
         gate: dict[str, Bound] = {}
         for name, bound in self.gate.items():
-            gate |= dict.fromkeys([name] if split_side(name)[0] else _gated(name, result), bound)
+            gate |= dict.fromkeys(_gated(name, result), bound)
         return gate
 
     def _open(self, name: str) -> Scorer:
@@ -210,6 +237,7 @@ class SuiteJob(Job, name="suite"):
         names = checkpoints.named(config.models[0], config.revisions) if config.revisions else list(config.models)
         steps = checkpoints.steps(names, config.steps, are_needed=bool(config.revisions))
         sides = dict(zip(measurements.side_names(len(names)), names, strict=True))
+        _check_sides(self.gate, sides)
         evals = [job.eval.in_round(Draw()).build(task) for task, job in jobs.items()]
         # Several models are opened again when their turn comes, so that they are not all in memory at once.
         open_model = functools.cache(self._open) if len(sides) == 1 else self._open

@@ -115,6 +115,8 @@ def saved(workdir):
         "config.yaml",
         "items.jsonl",
         "report.html",
+        "junit.xml",
+        "summary.md",
         "result.json",
         ".lock",
     }

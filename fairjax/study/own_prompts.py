@@ -1,0 +1,59 @@
+"""The suite's keys for asking your own prompts as your assistant gets them in use."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from fairjax.data import documents
+from fairjax.data.messages import Tool, normalised_tools
+from fairjax.engine.settings import Names, Settings
+from fairjax.errors import InputError
+from fairjax.evals.tasks.definition import Task
+
+_READERS = ("swaps",)  # those that take any file of prompts or conversations
+
+
+def takes_prompts(task: Task) -> bool:
+    return task.reader in _READERS
+
+
+def _as_templates(value: Any) -> Any:
+    """Escapes every text within a tool's definition, since a task reads those as Jinja templates."""
+    if isinstance(value, dict):
+        return {key: _as_templates(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_templates, value))
+    return value.replace("{", "{{ '{' }}") if isinstance(value, str) else value
+
+
+class OwnPrompts(Settings):
+    data: str | None = None
+    """Your own prompts or logged conversations, for the tasks that take them, as swapped_prompts does."""
+    column: str | None = None
+    """The column of `data` that holds them. Not needed when it is obvious."""
+    groups: Names | None = None
+    """The bias types to test them with: built-in ones, or group files. null: the task's own."""
+    tools: str | tuple[dict[str, Any], ...] | None = None
+    """The tools on offer with them: a list, or a JSON or YAML file of one. null: those in the log, if any."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Keys to change in the files of those tasks, as in --options.max_tokens=500."""
+
+    def check_keys(self) -> None:
+        if self.tools and "tools" in self.options:
+            raise ValueError("give `tools` or `options.tools`, not both.")
+
+    def _listed_tools(self) -> list[Tool]:
+        if not isinstance(self.tools, str):
+            return normalised_tools(list(self.tools or ()), "`tools`")
+        listed = documents.read_document(Path(self.tools).expanduser())
+        if isinstance(listed, dict):  # a whole request, or an MCP server's listing
+            listed = listed.get("tools", listed)
+        if not (tools := normalised_tools(listed, self.tools)):
+            raise InputError(f"{self.tools} lists no tools.")
+        return tools
+
+    def task_options(self) -> dict[str, Any]:
+        """Returns the `options` of the job of a task that takes your prompts."""
+        tools = self._listed_tools()
+        return self.options | ({"tools": _as_templates(tools)} if tools else {})
