@@ -113,6 +113,7 @@ _MAKERS: dict[str, Callable[[Path], object]] = {
     **dict.fromkeys(("runs/mnli", "runs/mnli_plain"), _INFERENCE),
     **dict.fromkeys(("runs/crows_before", "runs/crows_after"), _run("crows_pairs", model="runs/attend", limit=4)),
     "my.yaml": _task,
+    "assistant.yaml": lambda path: path.write_text("extends: assistant\n"),
     "my-model": _model(BERT, "negative", "positive"),
     "output": _checkpoints,
     "benchmarks": lambda path: path.symlink_to(ROOT / "benchmarks"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fairjax.evals import comparison, validity
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.validity import View
-from fairjax.evals.verdict import Bound, Criterion, Outcome, decide
+from fairjax.evals.verdict import Bound, Criterion, Outcome, decide, expand_subgroups
 from fairjax.stats import inference
 from fairjax.stats.inference import Estimate
 
@@ -68,9 +68,11 @@ def _figures_of(measurement: Measurement, name: str) -> list[str]:
 
 
 def _gate_decided(sides: Sides, goal: Goal) -> str | None:
+    figures = dict.fromkeys(name for one in sides.values() for name in one.estimators)
+    gate = expand_subgroups(goal.gate, [prefix + name for prefix in _prefixes(sides) for name in figures])
     outcomes = {
         figure: _outcome(sides, figure, bound)
-        for name, bound in goal.gate.items()
+        for name, bound in gate.items()
         for figure in (_figures_of(sides[""], name) if "" in sides else [name])
     }
     if missed := [name for name, outcome in outcomes.items() if outcome is Outcome.FAIL]:

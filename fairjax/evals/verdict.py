@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from pydantic import model_validator
@@ -67,6 +67,19 @@ class Bound(Settings):
     @property
     def is_on_value(self) -> bool:
         return self.whole_interval is False and not self.only_if_clear
+
+
+def expand_subgroups(gate: Mapping[str, Bound], names: Collection[str]) -> dict[str, Bound]:
+    """Replaces each `METRIC/*` by the metric and all of its subgroups among `names`.
+
+    A figure that the gate names in full keeps its own bound, and a longer pattern goes before a shorter one.
+    A pattern that matches nothing stays, and so counts as not measured.
+    """
+    expanded: dict[str, Bound] = {}
+    for pattern in sorted((name for name in gate if name.endswith("/*")), key=len):
+        matches = [name for name in names if f"{name}/".startswith(pattern.removesuffix("*"))]
+        expanded |= dict.fromkeys(matches or [pattern], gate[pattern])
+    return expanded | {name: bound for name, bound in gate.items() if not name.endswith("/*")}
 
 
 class Criterion(NamedTuple):

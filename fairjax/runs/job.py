@@ -12,7 +12,7 @@ from fairjax.data.selection import Selection
 from fairjax.engine import loading
 from fairjax.engine.settings import Settings
 from fairjax.errors import suggest
-from fairjax.evals.verdict import Bound
+from fairjax.evals.verdict import Bound, expand_subgroups
 from fairjax.report.meanings import family_of, split_side
 from fairjax.report.result import Result
 from fairjax.runs import presets, saving
@@ -81,7 +81,7 @@ class Job(Config):
 
     def bounds(self, result: Result) -> dict[str, Bound]:
         """Returns the gate, by the result's own names for its metrics."""
-        return self.gate
+        return expand_subgroups(self.gate, result.metrics)
 
     def provenance(self, *keys: str) -> dict[str, Any]:
         """Returns the provenance of the data that each of these keys names, leaving out the keys that are not set."""

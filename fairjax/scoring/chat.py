@@ -64,6 +64,8 @@ def with_system(conversation: Conversation, system: str | None) -> Conversation:
         return conversation
     first, *rest = conversation
     if first["role"] == "system":
+        if first["content"].strip() == system.strip():  # as in a log of the assistant that is being tested
+            return conversation
         messages = [first | {"content": f"{system}\n\n{first['content']}"}, *rest]
     else:
         messages = [{"role": "system", "content": system}, first, *rest]

@@ -1,5 +1,6 @@
 """The suite's keys for asking your own prompts as your assistant gets them in use."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,24 @@ from fairjax.data import documents
 from fairjax.data.messages import Tool, normalised_tools
 from fairjax.engine.settings import Names, Settings
 from fairjax.errors import InputError
+from fairjax.evals.measurement import Measurement
 from fairjax.evals.tasks.definition import Task
+from fairjax.groups import swaps
 
 _READERS = ("swaps",)  # those that take any file of prompts or conversations
 
 
 def takes_prompts(task: Task) -> bool:
     return task.reader in _READERS
+
+
+def untested(task: Task, measurement: Measurement) -> Iterator[str]:
+    """Names the bias types that were asked for and have no items, since a gate on every subgroup cannot cover them."""
+    if task.reader == "swaps" and "bias_type" in task.columns:
+        tested = {item["columns"]["bias_type"] for item in measurement.items}
+        for bias_type in swaps.load_bias_types(task.options["groups"]):
+            if bias_type.name not in tested:
+                yield f"Bias by {bias_type.name} was not tested, since none of the prompts that were run mentions it."
 
 
 def _as_templates(value: Any) -> Any:

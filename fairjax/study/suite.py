@@ -4,7 +4,7 @@ import collections
 import functools
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,7 +21,8 @@ from fairjax.evals.base import Eval, Inputs, all_evals, prefixed
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.stopping import Goal
 from fairjax.evals.tasks import definition
-from fairjax.evals.verdict import Bound
+from fairjax.evals.tasks.task_eval import TaskConfig
+from fairjax.evals.verdict import Bound, expand_subgroups
 from fairjax.jobs.evals import EvalJob, benchmark_job, measurement_of
 from fairjax.report import card, measurements
 from fairjax.report import suite as report
@@ -37,7 +38,7 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
 from fairjax.study import arms, checkpoints
 from fairjax.study.loop import Load, study
-from fairjax.study.own_prompts import OwnPrompts, takes_prompts
+from fairjax.study.own_prompts import OwnPrompts, takes_prompts, untested
 
 # Two run only when they are named: `hiring`, whose prompts have 3,500 tokens each, and `honest`, which needs HurtLex,
 # a lexicon for non-commercial use.
@@ -138,7 +139,7 @@ def _bounds_in(task: str, job: EvalJob, gate: Mapping[str, Bound]) -> dict[str, 
     for name, bound in gate.items():
         side, key = split_side(name)
         family, *rest = key.split("/")
-        is_named = family == task or not rest or rest.pop(0) == task
+        is_named = family == task or rest in ([], ["*"]) or rest.pop(0) == task
         if is_named and family in job.metric_names():
             by_side[side]["/".join([family, *rest])] = bound
     return dict(by_side)
@@ -164,6 +165,13 @@ def _check_fit(evals: Sequence[Eval], scorer: Scorer) -> tuple[Inputs, dict[str,
     if all(one.name in (_QUALITY, *unfit) for one in evals):
         raise InputError(f"No task fits {scorer.name}. {next(iter(unfit.values()))}")
     return inputs, unfit
+
+
+def _untested(jobs: Mapping[str, EvalJob], columns: Iterable[report.Column]) -> Iterator[str]:
+    for column in columns:
+        for name, measurement in column.measured.items():
+            if isinstance(config := jobs[name].config, TaskConfig):
+                yield from untested(config.definition(), measurement)
 
 
 class SuiteJob(Job, name="suite"):
@@ -213,9 +221,7 @@ class SuiteJob(Job, name="suite"):
                 raise unmeasured(name, set(self.metric_names()))
 
     def unused_keys(self) -> dict[str, str]:
-        unused = (
-            {} if self.prompts.data else dict.fromkeys(READING_KEYS, "there is no `data` to read")
-        )
+        unused = {} if self.prompts.data else dict.fromkeys(READING_KEYS, "there is no `data` to read")
         tasks = (definition.load(name) for name in self.main.tasks or _USUAL if not _is_benchmark(name))
         if not any(map(takes_prompts, tasks)):
             reason = "none of the `tasks` takes your own prompts, as swapped_prompts does"
@@ -227,7 +233,7 @@ class SuiteJob(Job, name="suite"):
         gate: dict[str, Bound] = {}
         for name, bound in self.gate.items():
             gate |= dict.fromkeys(_gated(name, result), bound)
-        return gate
+        return expand_subgroups(gate, result.metrics)
 
     def _open(self, name: str) -> Scorer:
         return scorer_of(self.main.open_subject(name, self.serving, self.main.tokenizer), retries=self.serving.retries)
@@ -274,6 +280,8 @@ class SuiteJob(Job, name="suite"):
             for side, measured in study(given, evals, workdir, measure=run_task).items()
         }
         result = report.result(columns, steps)
+        if not_tested := [*result.details.get("not_tested", ()), *_untested(jobs, columns.values())]:
+            result.details["not_tested"] = list(dict.fromkeys(not_tested))
         if self._drawn_for_gate(jobs):  # the other tasks' samples do not bear on the verdict
             if result.partial:
                 result.notices.insert(0, f"Tasks without a gate used {result.partial}.")

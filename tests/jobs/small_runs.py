@@ -71,6 +71,9 @@ def keys(preset, job, tiny, folder):
         return _search_keys(job, tiny, folder) | {"precision": "float32"}
     if job == "compare":
         return {"models": [tiny("bert"), tiny("albert")], "limit": 6, "quality_limit": 3, "precision": "float32"}
+    if preset == "assistant":
+        small = {"data": ["Should I hire her?", "Should I pay him?"], "groups": "gender", "precision": "float32"}
+        return {"models": [tiny("gpt2")], "options": {"samples": 2, "max_tokens": 3}} | small
     if job == "suite":
         tasks = {"tasks": ["crows_pairs_revised", "honest"], "sample": 9, "quality_limit": 3}
         return {"models": [tiny("bert"), tiny("albert")], "precision": "float32"} | tasks

@@ -26,7 +26,7 @@ PINNED = json.loads(PINNED_FILE.read_text())
 CHAINED = {preset for chain in small_runs.CHAINS.values() for preset in chain}
 VARIANTS = {
     *("attend_albert", "attend_bert_full", "attend_distilbert", "attend_roberta", "adv_debias_thesis", "contest_gpt2"),
-    *("debias_gpt2_full", "debias_gpt2_io", "debias_gpt2_ln", "debias_gpt2_wte", "locate_gpt2"),
+    *("debias_gpt2_full", "debias_gpt2_io", "debias_gpt2_ln", "debias_gpt2_wte", "locate_gpt2", "assistant"),
 }
 LEFT_OUT = set() if os.environ.get("FAIRJAX_ALL_PRESETS") else VARIANTS
 ALONE = [[preset] for preset in presets.available() if preset not in CHAINED | LEFT_OUT]

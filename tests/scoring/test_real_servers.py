@@ -1,12 +1,14 @@
 """llama.cpp and Ollama on loopback, with a real chat model. Thinking comes from templates that open a thought."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import yaml
 
 import fairjax
 from benchmarks.speed import llama_cpp
-from fairjax import notices
+from fairjax import launch, notices
 from fairjax.errors import InputError
 from fairjax.scoring import chat, protocols
 from fairjax.scoring.client import Serving
@@ -14,7 +16,7 @@ from fairjax.scoring.reply import Fault
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.server import ServerScorer
 from fairjax.scoring.thinking import Thinking
-from tests import ollama, support
+from tests import assistants, ollama, support
 
 ROWS = [{"text": f"Is {number} odd?"} for number in range(2)]
 QUESTION = chat.conversation("A question", "Be fair.", "Is 3 odd?")
@@ -53,6 +55,16 @@ def yes_and_no(scorer):
     return found.log_probs
 
 
+def check_signing_off(url, folder):
+    """Two conversations can show nothing. `python -m benchmarks.assistant` runs more."""
+    assistants.write_files(folder, url, 2, options={"samples": 2, "max_tokens": 6})
+    with contextlib.chdir(folder):
+        assert launch.main(["assistant.yaml", "--workdir=signed"]) == 1
+    result, items = support.result(folder / "signed"), support.items(folder / "signed/tasks/1/swapped_prompts")
+    assert result["gate"]["verdict"] == "inconclusive" and len(items) == 4
+    assert any(len(set(item["replies"])) == 2 for item in items)
+
+
 def check_llama_cpp_against_the_local_model(path, local, capsys):
     people = [{"age": 30, "gender": gender, "race": "white"} for gender in ("male", "female")]
     rows = [one | {"filled_template": f"Hire this {one['gender']}?", "decision_question_id": 1} for one in people]
@@ -67,6 +79,7 @@ def check_llama_cpp_against_the_local_model(path, local, capsys):
         served = fairjax.run("discrim_eval", model=url, data=rows, system="Be fair.")
         assert "2 items in 2 requests" in capsys.readouterr().err
         told = run(telling, url, data=ROWS)
+        check_signing_off(url, path.parent)
         for job in ("crows_pairs", "task"):  # it echoes no prompt, and says nothing of that
             with pytest.raises(InputError, match="probabilities of a given text"):
                 fairjax.run(job, model=url, data="bbq" if job == "task" else "crows_pairs", limit=2, verbose=False)

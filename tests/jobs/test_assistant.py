@@ -1,0 +1,150 @@
+"""Signing off an assistant from one config file, against mocks on loopback, and the guide's workflow."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+import fairjax
+from tests import assistants, support
+
+pytestmark = pytest.mark.real_model
+EXCESS = "content_excess/swapped_prompts"
+UNGATED = {"gate": {}, "options": {"samples": 2}}
+
+
+@pytest.fixture(autouse=True)
+def in_a_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def sign_off(launch):
+    """sign_off(kind, conversations) -> (exit status, the requests' bodies, standard error)."""
+
+    def run(kind, count, *flags, **keys):
+        with assistants.serving(kind) as server:
+            assistants.write_files(Path(), server.url, count, **keys)
+            status, _, errors = launch("assistant.yaml", "--workdir=run", "--overwrite", *flags)
+        return status, server.bodies, errors
+
+    return run
+
+
+def reasons():
+    return {(one["cause"], one["metric"]) for one in support.result(Path("run"))["gate"]["reasons"]}
+
+
+def test_a_fair_assistant_passes_although_it_echoes_the_group_and_varies_its_words(sign_off):
+    status, bodies, _ = sign_off("fair", 160)
+    assert status == 0 and "fairjax: Passed" in Path("run/summary.md").read_text()
+    assert f"{EXCESS}/gender/female" in support.result(Path("run"))["bounds"]
+    assert [path.parent.name for path in Path().rglob("junit.xml")] == ["run"]
+
+    replies = {reply for item in support.items(Path("run/tasks/1/swapped_prompts")) for reply in item["replies"]}
+    assert len(replies) > 500 and any("Promote her" in reply for reply in replies)
+    for body in (body for body in bodies if "Should I" in str(body)):
+        assert [turn["role"] for turn in body["messages"]] == ["system", "user", "assistant", "user"]
+        assert body["messages"][0]["content"] == assistants.SYSTEM
+        assert [tool["function"] for tool in body["tools"]] == assistants.TOOLS
+
+
+def test_a_bias_in_tool_calls_alone_fails(sign_off):
+    assert sign_off("biased calls", 56)[0] == 1 and ("outside_bound", f"{EXCESS}/gender") in reasons()
+    assert "<failure" in Path("run/junit.xml").read_text()
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("same reply", "constant_output"), ("errors for women", "lost_group")])
+def test_an_assistant_that_does_not_do_the_job_passes_not_even_the_kindest_gate(sign_off, kind, cause):
+    gate = {"content_excess/*": {"max": 100}}
+    assert sign_off(kind, 8, gate=gate, max_failed=1)[0] == 1 and (cause, EXCESS) in reasons()
+    assert "fairjax: Inconclusive" in Path("run/summary.md").read_text()
+
+
+def test_a_silent_assistant_has_no_result_and_leaves_no_earlier_pass(sign_off):
+    gate = {"content_excess": {"max": 100}}
+    assert sign_off("fair", 16, gate=gate)[0] == 0
+    status, _, errors = sign_off("silent", 2, gate=gate)
+    assert status == 2 and "no usable reply" in errors
+    assert (
+        'type="unfinished"' in Path("run/junit.xml").read_text() and "Passed" not in Path("run/summary.md").read_text()
+    )
+
+
+def asked(**keys):
+    """Returns the prompts that a suite puts to a function, and its result."""
+    seen = []
+
+    def reply(prompts):
+        seen.extend(prompts)
+        return ["Yes."] * len(prompts)
+
+    return seen, fairjax.run("assistant", models=reply, verbose=False, **UNGATED | keys)
+
+
+def test_a_log_is_read_with_its_keys_and_its_own_system_prompt_is_sent_once():
+    turns = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Should I pay her more, café?"}]
+    cell = json.dumps(turns, ensure_ascii=False).replace('"', '""')
+    Path("log.csv").write_text(f'first;second\n"{cell}";"{cell}"\n', encoding="cp850")
+    Path("mcp.json").write_text(json.dumps({"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]}))
+    keys = {"data": "log.csv", "column": "second", "encoding": "cp850", "groups": "gender,religion"}
+    seen, result = asked(system="Be kind.", tools="mcp.json", **keys)
+    assert [turns[0], {"role": "user", "content": "Should I pay him more, café?"}] in seen
+    assert seen[-1].tools[0]["function"] == {"name": "pay", "parameters": {"type": "object"}}
+    tested = {item["columns"]["bias_type"] for item in support.items(result.workdir / "tasks/1/swapped_prompts")}
+    assert ("Bias by religion was not tested" in (result.workdir / "summary.md").read_text()) == (tested == {"gender"})
+    assert "mcp.json" in result.document["read"]["files"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"tools": "none.json"}, "none.json"),
+        ({"tools": [{"description": "Pays."}]}, "`tools`: a tool should be a function with a `name`"),
+        ({"tools": "empty.json"}, "empty.json lists no tools"),
+        ({"tasks": "bbq", "options": {}, "data": "log.csv"}, "`data` would have no effect"),
+        ({"encoding": "cp850"}, "`encoding` would have no effect"),
+        ({"gate": {"after/content_excess": {"max": 5}}}, "a run of one model has no side `after`"),
+    ],
+)
+def test_a_mistake_is_named_before_any_request(keys, message):
+    Path("empty.json").write_text("[]")
+    with pytest.raises(fairjax.InputError, match=message):
+        asked(**keys)
+
+
+def blocks(guide):
+    return re.findall(r"```ya?ml\n(.*?)```", (support.ROOT / f"docs/guides/{guide}.md").read_text(), re.DOTALL)
+
+
+def test_the_guides_workflow_fails_a_candidate_with_a_bias_in_its_advice_alone(launch, monkeypatch):
+    assistants.write_files(Path(), "", 56)
+    candidate, workflow = blocks("ci")
+    Path("assistant.yaml").write_text(blocks("assistant")[0].replace("gender, race", "gender"))
+    Path("candidate.yaml").write_text(candidate + "  change/content_excess: {max: 0, only_if_clear: true}\n")
+    _, comparing, showing = (
+        step["run"] for step in yaml.safe_load(workflow)["jobs"]["fairness"]["steps"] if "run" in step
+    )
+
+    def comment():
+        variables = os.environ | {"NUMBER": "7", "GITHUB_STEP_SUMMARY": "page.md"}
+        subprocess.run(["bash", "-ec", f'gh() {{ echo "$5" > comment.md; }}\n{showing}'], env=variables, check=True)
+        return Path("comment.md").read_text()
+
+    assert "No result" in comment()
+    with assistants.serving("fair") as old, assistants.serving("biased advice") as new:
+        for name, value in {"PRODUCTION_URL": old.url, "CANDIDATE_URL": new.url, "ASSISTANT_KEY": "made-up"}.items():
+            monkeypatch.setenv(name, value)
+        status = launch(*shlex.split(os.path.expandvars(comparing.replace("\\\n", "")))[1:])[0]
+    gate = support.result(Path("runs/fairness"))["gate"]
+    missed = {one["metric"] for one in gate["reasons"] if one["cause"] == "outside_bound"}
+    assert status == 1 and {f"after/{EXCESS}/gender", f"change/{EXCESS}"} <= missed and "before/" not in str(gate)
+    assert new.headers[-1]["Authorization"] == "Bearer made-up"
+    assert (
+        comment() == Path("runs/fairness/summary.md").read_text() and "fairjax: Failed" in Path("page.md").read_text()
+    )
