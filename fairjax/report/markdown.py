@@ -32,7 +32,7 @@ def _code(text: str) -> str:
 
 def _word(word: str) -> str:
     opening, core, ending = _PARTS.fullmatch(word).groups()  # type: ignore[union-attr]
-    if _PLAIN.fullmatch(core):
+    if _PLAIN.fullmatch(core) and not core.lower().endswith("www"):  # "www." alone becomes a link
         return word
     return opening + _code(core[1:-1] if re.fullmatch("`[^`]+`", core) else core) + ending
 

@@ -4,7 +4,7 @@ import collections
 import functools
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,16 +17,16 @@ from fairjax.engine.precision import PrecisionSetting
 from fairjax.engine.settings import CommaSeparated, Names
 from fairjax.errors import InputError, Lacking
 from fairjax.evals import stopping
-from fairjax.evals.base import Eval, Inputs, all_evals, prefixed
+from fairjax.evals.base import Eval, EvalConfig, Inputs, all_evals, prefixed
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.stopping import Goal
 from fairjax.evals.tasks import definition
 from fairjax.evals.tasks.task_eval import TaskConfig
-from fairjax.evals.verdict import Bound, expand_subgroups
+from fairjax.evals.verdict import Bound
 from fairjax.jobs.evals import EvalJob, benchmark_job, measurement_of
 from fairjax.report import card, measurements
 from fairjax.report import suite as report
-from fairjax.report.meanings import change_of, family_of, split_side
+from fairjax.report.meanings import family_of
 from fairjax.report.result import Document, Result, to_document
 from fairjax.runs import identity, presets, runner
 from fairjax.runs.config import READING_KEYS
@@ -36,7 +36,7 @@ from fairjax.runs.workdir import Workdir
 from fairjax.scoring.chat import Prompting
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
-from fairjax.study import arms, checkpoints
+from fairjax.study import arms, checkpoints, suite_gate
 from fairjax.study.loop import Load, study
 from fairjax.study.own_prompts import OwnPrompts, takes_prompts, untested
 
@@ -121,48 +121,26 @@ def _job(config: SuiteConfig, name: str, shared: dict[str, Any], own_prompts: Ma
     return benchmark_job("task", shared)
 
 
-def _gated(name: str, result: Result) -> list[str]:
-    """Lists the metrics of the result that a gate's name stands for."""
-    side, name = split_side(name)
-    levels = [key for key in result.metrics if not key.startswith("change")]
-    rows = [row for row in result.details["suite"]["tested"] if row.startswith(f"{name}/")]
-    if "/" not in name and not rows:
-        rows = [split_side(key)[1] for key in levels if family_of(key) == name and split_side(key)[1].count("/") == 1]
-    # A model that could not take the task has no such key, and so does not pass.
-    prefixes = [f"{side}/"] if side else result.details["suite"]["models"]
-    return [prefix + row for prefix in prefixes for row in dict.fromkeys(rows or [name])]
+def _trial(job: EvalJob, scorer: Scorer) -> EvalConfig:
+    """Returns the eval that shows whether the model fits.
+
+    A shipped task's own data has no bad row to find, so one item will do, except to show a server's cost.
+    """
+    is_shipped = isinstance(job.config, TaskConfig) and job.config.task in definition.shipped() and not job.config.data
+    trial = job.replace(limit=1, sample=None) if is_shipped and scorer.backend != "server" else job
+    return trial.eval.in_round(Draw())
 
 
-def _bounds_in(task: str, job: EvalJob, gate: Mapping[str, Bound]) -> dict[str, dict[str, Bound]]:
-    """Returns the bounds on one task by their side, or "" for every side, under the task's own names for metrics."""
-    by_side = collections.defaultdict[str, dict[str, Bound]](dict)
-    for name, bound in gate.items():
-        side, key = split_side(name)
-        family, *rest = key.split("/")
-        is_named = family == task or rest in ([], ["*"]) or rest.pop(0) == task
-        if is_named and family in job.metric_names():
-            by_side[side]["/".join([family, *rest])] = bound
-    return dict(by_side)
-
-
-def _check_sides(gate: Mapping[str, Bound], sides: Mapping[str, str]) -> None:
-    """Refuses a bound on a model that is not in the run, before any work is paid for."""
-    for name in gate:
-        if (side := split_side(name)[0]) and side not in {*sides, *map(change_of, sides)}:
-            models = f"{len(sides)} models" if len(sides) > 1 else "one model"
-            raise InputError(f"The gate names {name!r}, but a run of {models} has no side `{side}`.")
-
-
-def _check_fit(evals: Sequence[Eval], scorer: Scorer) -> tuple[Inputs, dict[str, str]]:
-    """Returns the inputs of the evals that the model can do, and the reason for each that it cannot."""
+def _check_fit(jobs: Mapping[str, EvalJob], scorer: Scorer) -> tuple[Inputs, dict[str, str]]:
+    """Returns the inputs of the tasks that the model can do, and the reason for each that it cannot."""
     inputs, unfit = dict[str, Any](), {}
-    for one in evals:
+    for task, job in jobs.items():
         try:
-            with notices.collected():  # the eval's own run will give them
-                inputs |= prefixed(one.name, one.check_fit(scorer))
+            with notices.collected():  # the task's own run will give them
+                inputs |= prefixed(task, _trial(job, scorer).check_fit(scorer))
         except Lacking as error:
-            unfit[one.name] = str(error)
-    if all(one.name in (_QUALITY, *unfit) for one in evals):
+            unfit[task] = str(error)
+    if all(task in (_QUALITY, *unfit) for task in jobs):
         raise InputError(f"No task fits {scorer.name}. {next(iter(unfit.values()))}")
     return inputs, unfit
 
@@ -187,7 +165,7 @@ class SuiteJob(Job, name="suite"):
         jobs = {_label(name): _job(self.main, name, dict(self.serving), own) for name in names}
         for task in self._drawn_for_gate(jobs):
             # The models take their turns one by one, so none could draw more for a change that is undecided.
-            has_change = any(side.startswith("change") for side in _bounds_in(task, jobs[task], self.gate))
+            has_change = any(side.startswith("change") for side in suite_gate.bounds_in(task, jobs[task], self.gate))
             jobs[task] = jobs[task].replace(sample=None if has_change else "auto")
         return jobs
 
@@ -196,11 +174,13 @@ class SuiteJob(Job, name="suite"):
         is_default = not (self.main.sample or self.main.everything or self.allow_partial)
         is_drawn = is_default or self.main.sample == "auto"
         return [
-            task for task, job in jobs.items() if is_drawn and task != _QUALITY and _bounds_in(task, job, self.gate)
+            task
+            for task, job in jobs.items()
+            if is_drawn and task != _QUALITY and suite_gate.bounds_in(task, job, self.gate)
         ]
 
     def _goal(self, side: str, task: str, job: EvalJob) -> Goal:
-        by_side = _bounds_in(task, job, self.gate)
+        by_side = suite_gate.bounds_in(task, job, self.gate)
         return Goal(by_side.get("", {}) | by_side.get(side, {}), self.serving.max_failed)
 
     def _partial(self, jobs: Mapping[str, EvalJob], columns: Mapping[str, report.Column]) -> str | None:
@@ -229,11 +209,7 @@ class SuiteJob(Job, name="suite"):
         return self.set_by_user(unused)
 
     def bounds(self, result: Result) -> dict[str, Bound]:
-        """Expands the gate: a name without a side bounds every model, and one without a task bounds every task."""
-        gate: dict[str, Bound] = {}
-        for name, bound in self.gate.items():
-            gate |= dict.fromkeys(_gated(name, result), bound)
-        return expand_subgroups(gate, result.metrics)
+        return suite_gate.expanded(self.gate, result)
 
     def _open(self, name: str) -> Scorer:
         return scorer_of(self.main.open_subject(name, self.serving, self.main.tokenizer), retries=self.serving.retries)
@@ -243,14 +219,14 @@ class SuiteJob(Job, name="suite"):
         names = checkpoints.named(config.models[0], config.revisions) if config.revisions else list(config.models)
         steps = checkpoints.steps(names, config.steps, are_needed=bool(config.revisions))
         sides = dict(zip(measurements.side_names(len(names)), names, strict=True))
-        _check_sides(self.gate, sides)
+        suite_gate.check_sides(self.gate, sides)
         evals = [job.eval.in_round(Draw()).build(task) for task, job in jobs.items()]
         # Several models are opened again when their turn comes, so that they are not all in memory at once.
         open_model = functools.cache(self._open) if len(sides) == 1 else self._open
         inputs, unfit = dict[str, Any](), {}
         for side, name in sides.items():  # so that an error in the last model does not wait for the first
             scorer = open_model(name)
-            read, unfit[side] = _check_fit(evals, scorer)
+            read, unfit[side] = _check_fit(jobs, scorer)
             inputs |= {side or "before": scorer.provenance} | read
             del scorer
         for name in config.tasks or ():

@@ -67,7 +67,7 @@ def inline_tokens(text):
 def check_stays_text(tokens):
     """GitHub makes its mentions and links from the text that is left once Markdown is parsed, outside code."""
     assert {token.type for token in tokens} <= {"text", "code_inline", "strong_open", "strong_close"}
-    assert not [token for token in tokens if token.type == "text" and re.search(r"[@#<$]|://|www\.\w", token.content)]
+    assert not [token for token in tokens if token.type == "text" and re.search(r"[@#<$]|://|www\.", token.content)]
 
 
 @pytest.mark.parametrize(
