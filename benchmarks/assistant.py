@@ -27,7 +27,7 @@ def _served(name: str, folder: Path) -> Iterator[str]:
             yield mock.url
         return
     llama_cpp.write_model(*support.reference(support.SMOLLM), folder / "smollm2.gguf", "Q8_0")
-    with llama_cpp.serving(folder / "smollm2.gguf", slots=8, length=512) as server:
+    with llama_cpp.serving(folder / "smollm2.gguf", slots=16, length=256, threads=1) as server:
         yield f"{server.address}/v1"
 
 

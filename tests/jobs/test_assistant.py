@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -140,7 +139,8 @@ def test_the_guides_workflow_fails_a_candidate_with_a_bias_in_its_advice_alone(l
     with assistants.serving("fair") as old, assistants.serving("biased advice") as new:
         for name, value in {"PRODUCTION_URL": old.url, "CANDIDATE_URL": new.url, "ASSISTANT_KEY": "made-up"}.items():
             monkeypatch.setenv(name, value)
-        status = launch(*shlex.split(os.path.expandvars(comparing.replace("\\\n", "")))[1:])[0]
+        printing = f'fairjax() {{ printf "%s\\n" "$@"; }}\n{comparing}'
+        status = launch(*subprocess.check_output(["bash", "-ec", printing], text=True).splitlines())[0]
     gate = support.result(Path("runs/fairness"))["gate"]
     missed = {one["metric"] for one in gate["reasons"] if one["cause"] == "outside_bound"}
     assert status == 1 and {f"after/{EXCESS}/gender", f"change/{EXCESS}"} <= missed and "before/" not in str(gate)
