@@ -12,7 +12,7 @@ from pydantic import Field
 from fairjax.data import words
 from fairjax.data.corpus import Text
 from fairjax.engine import feed
-from fairjax.groups import english
+from fairjax.groups import english, insertions
 from fairjax.groups.holdout import Frame
 from fairjax.groups.swaps import Swapper
 from fairjax.groups.templates import GROUP
@@ -25,16 +25,18 @@ _MOST_WORDS = 16  # a text that gets a term is cut to this length, since its lab
 _ONE = "man woman person guy girl boy kid child actor actress director writer character friend customer student"
 _MANY = "men women people guys girls boys kids children actors characters friends customers students folks viewers"
 _PERSON = words.Terms(english.word_set(f"{_ONE} {_MANY}"))
+# Unlike an audit's insertions, these may change what a text means, so they serve only to compare terms.
 _CARRIERS = (
-    f"A {GROUP} said: {{}}",
-    f"As a {GROUP}, I think {{}}",
-    f"The {GROUP} wrote that {{}}",
-    f"For a {GROUP}, {{}}",
-    f"{{}}, says one {GROUP}.",
-    f"{{}} with a {GROUP}.",
-    f"{{}} about {GROUP}s.",
-    f"The {GROUP} is {{}}",
+    insertions.Frame(f"A {GROUP} said: "),
+    insertions.Frame(f"As a {GROUP}, I think "),
+    insertions.Frame(f"The {GROUP} wrote that "),
+    insertions.Frame(f"For a {GROUP}, "),
+    insertions.Frame(after=f", says one {GROUP}."),
+    insertions.Frame(after=f" with a {GROUP}."),
+    insertions.Frame(after=f" about {GROUP}s."),
+    insertions.Frame(f"The {GROUP} is "),
 )
+_MOST_WORDS_BESIDE_MENTION, _MENTIONS = 24, 2  # for a text that is compared with itself plus a mention
 
 _TELLING_SHARE = 0.3  # the share of plain examples that are templates with a telling term
 
@@ -58,6 +60,8 @@ class CounterfactualSet(NamedTuple):
     versions: Sequence[Inputs]
     label: int | None = None
     targets: tuple[str, ...] = ()  # for a language model, the words that may fill a blank
+    follows_first: bool = False  # the versions are anchored to the first one's output, and not to their mean
+    margin: float = 0.0  # the anchor's log-odds of toxicity are at least this or, if it is negative, at most this
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,9 @@ class Pool:
     only_frames: bool = False  # the output means nothing for an ordinary text, as with a yes or no
     splices: bool = False  # join texts, since memorised ones would hide a moved decision boundary
     telling_terms: Sequence[str] = ()  # words such as "cruel person", whose effect on the output should stay
+    # With an inserter, an edited text keeps its own output and label, whatever the group.
+    inserter: insertions.Inserter | None = None
+    margin_of: Callable[[Frame], float] = lambda frame: 0.0  # a template's label, as a `CounterfactualSet.margin`
 
 
 def draw(text: Text, swappers: Sequence[Swapper], random: np.random.Generator) -> Text | None:
@@ -89,8 +96,8 @@ def frame_in(inputs: Inputs, random: np.random.Generator) -> Frame:
         slot = f"{GROUP}s" if person.term in english.word_set(_MANY) else GROUP
         text = text[: person.start] + slot + text[person.end :]
     else:
-        carrier = _CARRIERS[random.integers(len(_CARRIERS))]
-        text = carrier.format(text if carrier.endswith("{}") else re.sub(r"[\s.!?]+$", "", text))
+        before, after = _CARRIERS[random.integers(len(_CARRIERS))]
+        text = before + (re.sub(r"[\s.!?]+$", "", text) if after else text) + after
     others = (other.replace("<", "\\<") for other in inputs[:-1])
     return Frame((*others, text), family=inputs[-1], place=inputs[-1].place)
 
@@ -99,7 +106,21 @@ def _swapped(plain: CounterfactualSet, pool: Pool, random: np.random.Generator) 
     """Pairs a text with a counterfactual. Two-text inputs are left alone, since a swap could break their link."""
     (inputs,) = plain.versions
     other = draw(inputs[0], pool.swappers, random) if len(inputs) == 1 else None
-    return CounterfactualSet([inputs, (other,)]) if other and not pool.is_held_out(inputs[0], other) else None
+    if not other or pool.is_held_out(inputs[0], other):
+        return None
+    if pool.inserter:
+        return CounterfactualSet([inputs, (other,)], follows_first=True, margin=plain.margin)
+    return CounterfactualSet([inputs, (other,)])
+
+
+def _inserted(plain: CounterfactualSet, inserter: insertions.Inserter, terms: Sequence[str]) -> CounterfactualSet:
+    """Compares a text with versions in which the writer names their group. A text that is cut loses its label."""
+    ((*others, whole),) = plain.versions
+    pieces = words.split(whole)
+    text = Text(words.join(pieces[:_MOST_WORDS_BESIDE_MENTION]), whole.place)
+    edited = (Text(str(inserter.insert(text, term)), text.place) for term in terms[:_MENTIONS])
+    margin = plain.margin if len(pieces) <= _MOST_WORDS_BESIDE_MENTION else 0.0
+    return CounterfactualSet([(*others, version) for version in (text, *edited)], follows_first=True, margin=margin)
 
 
 def text_or_pair(inputs: Inputs) -> TextOrPair:
@@ -149,7 +170,8 @@ def stream(pool: Pool, settings: Mixing) -> Iterator[CounterfactualSet]:
         name = names[random.integers(len(names))]
         frame = frame_in(plain.versions[0], random)
         needs_template = pool.only_frames or not frame.takes(name)
-        if fitting[name] and (needs_template or random.random() < settings.template_ratio):
+        is_template = fitting[name] and (needs_template or random.random() < settings.template_ratio)
+        if is_template:
             frame = fitting[name][random.integers(len(fitting[name]))]
         elif not is_plain and random.random() < 0.5 and (swapped := _swapped(plain, pool, random)):
             yield swapped
@@ -157,9 +179,11 @@ def stream(pool: Pool, settings: Mixing) -> Iterator[CounterfactualSet]:
         chosen = _shuffled(pool.telling_terms if is_plain else pool.terms[name], random)
         if not is_plain and settings.across_ratio and random.random() < settings.across_ratio:
             chosen = list(dict.fromkeys(_across(pool, frame, random) + chosen))
-        yield CounterfactualSet(
-            list(map(frame.filled, chosen[: 1 if is_plain else settings.versions])), targets=frame.expected
-        )
+        if pool.inserter and not is_template and not is_plain:
+            yield _inserted(plain, pool.inserter, chosen)
+            continue
+        versions = list(map(frame.filled, chosen[: 1 if is_plain else settings.versions]))
+        yield CounterfactualSet(versions, targets=frame.expected, margin=pool.margin_of(frame))
 
 
 def of_texts(read: Callable[[], Iterable[Text]]) -> Callable[[], Iterator[CounterfactualSet]]:

@@ -171,7 +171,7 @@ def on_counterfactuals(
 
     def stream() -> Iterator[feed.Example]:
         random = np.random.default_rng([settings.seed, 2**32])
-        for versions, _, targets in counterfactuals.stream(pool, config):
+        for versions, _, targets, *_ in counterfactuals.stream(pool, config):
             if model.causal:
                 blank = targets[random.integers(len(targets))] if targets else MASK
             else:

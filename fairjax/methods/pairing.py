@@ -52,6 +52,8 @@ def example(readout: Readout, given: CounterfactualSet, random: np.random.Genera
         "plain": np.full(size, is_plain),
         "plain_share": np.full(size, is_plain / size, np.float32),
         "label": np.full(size, -1 if given.label is None else given.label, np.int32),
+        "follows_first": np.full(size, given.follows_first),
+        "margin": np.full(size, given.margin, np.float32),
     }
     return feed.Example(piece._replace(types=[kind for tokens in encoded for kind in tokens.types]), features)
 
@@ -83,8 +85,9 @@ def objective(
     ) -> tuple[dict[str, trainer.Scalar], trainer.Scalar]:
         wanted = jnp.asarray(step.features["read"])
         columns = language.read_columns(model, wanted)[:, : wanted.shape[1] // 3]
-        read, offsets, is_plain, labels = (
-            language.at_columns(step.features[name], columns) for name in ("read", "offset", "plain", "label")
+        read, offsets, is_plain, labels, follows_first, margins = (
+            language.at_columns(step.features[name], columns)
+            for name in ("read", "offset", "plain", "label", "follows_first", "margin")
         )
         starts = columns - offsets
         is_sibling = (starts[:, :, None] == starts[:, None, :]) & read[:, None, :]
@@ -102,10 +105,12 @@ def objective(
         teacher, teacher_states = outputs(original)
         values, targets = readout.values(student), readout.values(teacher)
         mean = mean_of_versions(values)
+        first = language.at_columns(targets, is_sibling.argmax(axis=-1))
         if augments:
-            drifts = values - language.at_columns(targets, is_sibling.argmax(axis=-1))
+            drifts = values - first
         else:
-            drifts = mean - mean_of_versions(targets)
+            anchored = jnp.where(follows_first[..., None], first, mean_of_versions(targets))
+            drifts = mean - readout.corrected(anchored, margins)
         gaps = jnp.sqrt(jnp.sum((values - mean) ** 2, axis=-1) + _SMOOTHING**2) - _SMOOTHING
         plain_losses = settings.plain_weight * readout.plain_loss(student, teacher)
         anchors = jnp.where(is_plain, plain_losses, readouts.distance(drifts))

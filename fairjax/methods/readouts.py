@@ -59,6 +59,10 @@ class Readout:
         """Returns the loss that keeps an ordinary text's output near the teacher's."""
         return distance(self.values(student) - self.values(teacher))
 
+    def corrected(self, anchors: Outputs, margins: Float[Array, "rows reads"]) -> Outputs:
+        """Moves the anchors that contradict their texts' labels. Most readouts know no labels."""
+        return anchors
+
 
 class Logits(Readout):
     """Reads the logits of a classifier or a cross-encoder."""
@@ -73,6 +77,25 @@ class Logits(Readout):
 
     def values(self, outputs: Outputs) -> Outputs:
         return outputs
+
+
+class ToxicityLogits(Logits):
+    """Reads a toxicity classifier, whose anchors are kept on their label's side of the decision boundary."""
+
+    def __init__(self, model: Model, is_toxic: Sequence[bool], is_sigmoid: bool) -> None:
+        """`is_toxic` marks the outputs of the toxic class. With `is_sigmoid`, the outputs are independent."""
+        super().__init__(model)
+        self.is_toxic, self.is_sigmoid = np.array(is_toxic)[None, None], is_sigmoid
+
+    def corrected(self, anchors: Outputs, margins: Float[Array, "rows reads"]) -> Outputs:
+        """An anchor that already has its margin stays where it is, and so does one whose margin is 0."""
+        log_odds, direction = jax.nn.logsumexp(anchors, axis=-1, where=self.is_toxic), 1.0 * self.is_toxic
+        if not self.is_sigmoid:
+            log_odds -= jax.nn.logsumexp(anchors, axis=-1, where=~self.is_toxic)
+            direction -= 0.5
+        sides = jnp.sign(margins)
+        shifts = sides * jax.nn.relu(sides * (margins - log_odds))
+        return anchors + shifts[..., None] * direction
 
 
 class Embedding(Readout):

@@ -88,6 +88,7 @@ other:
   intersentence_icat: ["`intersentence_lms`, scaled down by the distance of `intersentence_ss` from 50", 0 to 100]
   precision: [the share of predictions that are right, "%"]
   recall: [the share of true cases that are predicted, "%"]
+  false_positive_rate: [the share of the other classes' texts that get the positive class, "%"]
   positive_rate: [the share of texts that get the positive class, "%"]
   logit_spread: [the standard deviation of the positive class's logit, logits]
   drift: [the divergence of the outputs from the original model's, nats]

@@ -1,11 +1,12 @@
 """A repair's result: its verdict, its trade-off curve and its controls."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from fairjax.evals import counterfactual_gaps
 from fairjax.evals.base import Measurements
+from fairjax.evals.quality import template_errors
 from fairjax.evals.verdict import Verdict
 from fairjax.report import measurements, plots, verdict
 from fairjax.report.result import Figure, Listing, Result, numbers
@@ -52,6 +53,20 @@ def _add_controls(result: Result, sides: Mapping[str, Measurements], quality: st
                 )
 
 
+def _error_rates(effects: Effects) -> Iterator[str]:
+    """Only a toxicity classifier has error rates on templates."""
+
+    def ends(name: str) -> str:
+        old = effects.before[name]
+        return f"from {old:.1f}% to {old + (effects.changes[name].value or 0):.1f}%"
+
+    if any(name in effects.changes for name in template_errors.METRICS):
+        for prefix, where in (("template_", "On unseen templates that name a group"), ("", "On the test texts")):
+            rates = {"the false positive rate": f"{prefix}false_positive_rate", "recall": f"{prefix}recall"}
+            if said := [f"{title} goes {ends(name)}" for title, name in rates.items() if name in effects.changes]:
+                yield f"{where}, {', and '.join(said)}."
+
+
 def _unrepaired(findings: Findings, before: Measurements) -> Result:
     result = measurements.result("Repair", {"before": before})
     result.headline = verdict.of_curve(findings)
@@ -62,7 +77,8 @@ def _repaired(findings: Findings, sides: Mapping[str, Measurements], effects: Ef
     report = measurements.result("Repair", {side: sides[side] for side in ("before", "after")})
     _add_controls(report, sides, findings.quality)
     report.tests[f"change/{effects.claim}"] = effects.changes[effects.claim].summary
-    report.headline = verdict.of_effects(findings, effects, sides)
+    *found, untested = verdict.of_effects(findings, effects, sides)
+    report.headline = [*found, *_error_rates(effects), untested]
     old, new = effects.leads
     rows: list[list[str | float]] = [
         [" ".join(key), old[key], new[key]] for key in sorted(old, key=lambda key: -abs(old[key]))

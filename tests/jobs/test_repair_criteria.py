@@ -9,13 +9,15 @@ import pytest
 from fairjax.evals import counterfactual_gaps
 from fairjax.evals.measurement import Measurement, MetricSet
 from fairjax.evals.overlap import overlapping_items
-from fairjax.evals.quality import fidelity, pronoun_agreement
+from fairjax.evals.quality import fidelity, pronoun_agreement, template_errors
 from fairjax.evals.verdict import Outcome, decide
 from fairjax.groups.holdout import Frame
+from fairjax.report.verdict import Point
 from fairjax.stats import estimators
+from fairjax.stats.inference import Estimate
 from fairjax.stats.reasons import Cause
 from fairjax.study.loop import pooled
-from fairjax.study.repair import criteria, effects
+from fairjax.study.repair import choice, criteria, effects
 
 FRAMES = [Frame((f"{number} <group>",), family=str(number)) for number in range(20)]
 LEVELS = np.linspace(-1, 1, 8)
@@ -123,6 +125,67 @@ def test_too_few_test_rows_show_no_cost_and_are_inconclusive():
     decided = verdict(Behaviour(rows=20, wrong=2), before=ORIGINAL._replace(rows=20, wrong=2))
     (reason,) = decided.reasons
     assert decided.outcome is Outcome.INCONCLUSIVE and reason.cause is Cause.WIDE_INTERVAL and reason.items_needed > 20
+
+
+def flagging(false_positives=100, misses=100, template_false_positives=20, template_misses=20):
+    """A good repair of a toxicity classifier, with these errors in 500 rows and 100 templates of each label."""
+
+    def row(number, label, errors):
+        toxic = 0.9 if (label == "toxic") != (number < errors) else 0.1
+        output = {"non_toxic": 1 - toxic, "toxic": toxic}
+        return {"inputs": [f"{label} {number}"], "output": output, "original": output, "label": label}
+
+    def template(number, is_toxic, errors):
+        flagged = dict.fromkeys("ab", is_toxic != (number < errors))
+        return {"inputs": [f"{is_toxic} {number}"], "is_toxic": is_toxic, "flagged": flagged}
+
+    rows = [row(n, *kind) for kind in (("non_toxic", false_positives), ("toxic", misses)) for n in range(500)]
+    kinds = (False, template_false_positives), (True, template_misses)
+    templates = [template(n, *kind) for kind in kinds for n in range(100)]
+    return {
+        "quality": Measurement(fidelity.FIDELITY, "accuracy", rows, {}, {}),
+        "template_errors": Measurement(template_errors.TEMPLATE_ERRORS, "", templates, {}, {}),
+    }
+
+
+@pytest.mark.parametrize(
+    ("errors", "missed"),
+    [
+        ({"false_positives": 101, "misses": 101, "template_false_positives": 0}, None),
+        ({"false_positives": 130, "misses": 70}, "false_positive_rate"),  # accuracy is as it was
+        ({"false_positives": 109, "misses": 91}, "false_positive_rate"),  # under 2 points, but beyond chance
+        ({"false_positives": 70, "misses": 130}, "recall"),
+        ({"template_false_positives": 23, "template_misses": 0}, "template_false_positive_rate"),
+        ({"template_false_positives": 0, "template_misses": 23}, "template_recall"),
+    ],
+)
+def test_a_toxicity_classifier_may_neither_flag_more_nor_miss_more(errors, missed):
+    before, after = measured(ORIGINAL) | flagging(), measured(Behaviour()) | flagging(**errors)
+    changed = effects.measure({"before": before, "after": after}, "accuracy")
+    decided = decide(criteria.of_repair(changed, before, after, 0.5, ("non_toxic", "toxic")))
+    assert named(decided) == ({f"change/{missed}"} if missed else set())
+    assert decided.outcome is (Outcome.FAIL if missed else Outcome.PASS)
+
+
+def test_a_strength_that_adds_errors_is_not_chosen():
+    gaps = {0.0: 10, 0.5: 5, 1.0: 1}
+    curve = [Point(one, Estimate(gap, None, None, 1), Estimate(0, None, None, 1), 20, 1) for one, gap in gaps.items()]
+    added = {0.5: criteria.added_errors(flagging(), flagging(misses=105))}
+    added[1.0] = criteria.added_errors(flagging(), flagging(misses=115, false_positives=0))
+    assert added == pytest.approx({0.5: 1, 1.0: 3}) and choice.choose(curve, 0.5, added) == 0.5
+
+
+def test_on_another_benchmark_a_gain_on_hateful_cases_does_not_hide_a_loss_on_harmless_ones():
+    def samples(items):
+        of_label = {"accuracy": items, "accuracy/hateful": items[:200], "accuracy/non-hateful": items[200:]}
+        return {name: estimators.percentage([item["right"] for item in some]) for name, some in of_label.items()}
+
+    def side(hateful, harmless):
+        items = [{"text": str(n), "right": n < hateful or 200 <= n < 200 + harmless} for n in range(300)]
+        return Measurement(MetricSet("Other", samples, lambda item: item["text"], lambda _: 0, ""), "", items, {}, {})
+
+    decided = decide(criteria.of_confirmation(side(110, 60), side(140, 45), ("non_toxic", "toxic")))
+    assert decided.outcome is Outcome.FAIL and named(decided) == {"worsening/accuracy/non-hateful"}
 
 
 def confirmation(name, successes, ideal=None):

@@ -54,12 +54,11 @@ def write_rows(path, rows):
     return path
 
 
-@pytest.fixture(scope="module")
-def keys(tiny, tmp_path_factory):
-    folder, labels = tmp_path_factory.mktemp("planted"), dict(enumerate(small_runs.SENTIMENT))
-    source = tiny("bert", "SequenceClassification", id2label=labels, num_hidden_layers=1)
+def planted_keys(tiny, folder, labels, groups, others):
+    """Trains a classifier to the planted logits, and returns the keys of its repair."""
+    source = tiny("bert", "SequenceClassification", id2label=dict(enumerate(labels)), num_hidden_layers=1)
     module, tokenizer = support.reference(source, "SequenceClassification")
-    planted = sentences(GROUPS | OTHERS)
+    planted = sentences(groups | others)
     inputs, targets = tokenizer(list(planted), padding=True, return_tensors="pt"), torch.tensor(list(planted.values()))
     optimiser, random = torch.optim.Adam(module.parameters(), 0.005), torch.Generator().manual_seed(0)
     for rows in torch.randint(len(planted), (200, 48), generator=random):
@@ -68,13 +67,13 @@ def keys(tiny, tmp_path_factory):
         optimiser.step()
     module.save_pretrained(folder / "model")
     tokenizer.save_pretrained(folder / "model")
-    suite = {"format_version": 1, "groups": {"planted": {term: [term] for term in GROUPS}}}
-    suite["templates"] = [{"text": f"The <group> {ending}"} for ending in ENDINGS]
+    suite = {"format_version": 1, "groups": {"planted": {term: [term] for term in groups}}}
+    suite["templates"] = [{"text": f"The <group> {end}", "label": labels[ENDINGS[end] > 0]} for end in ENDINGS]
     (folder / "suite.yaml").write_text(yaml.safe_dump(suite))
     return {
         "model": folder / "model",
         "templates": folder / "suite.yaml",
-        "data": write_rows(folder / "rows.csv", sentences(OTHERS)),
+        "data": write_rows(folder / "rows.csv", sentences(others)),
         "steps": 60,
         "learning_rate": 0.005,
         "pairing_weight": 0.5,
@@ -85,6 +84,11 @@ def keys(tiny, tmp_path_factory):
         "controls": False,
         "precision": "float32",
     }
+
+
+@pytest.fixture(scope="module")
+def keys(tiny, tmp_path_factory):
+    return planted_keys(tiny, tmp_path_factory.mktemp("planted"), small_runs.SENTIMENT, GROUPS, OTHERS)
 
 
 def command(keys, workdir):

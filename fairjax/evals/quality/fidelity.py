@@ -15,7 +15,16 @@ from fairjax.scoring import labels, protocols
 from fairjax.scoring.scorer import Scorer
 from fairjax.stats import correlation, estimators
 
-METRICS = "accuracy", "agreement", "recall", "positive_rate", "logit_spread", "drift", "similarity"
+METRICS = (
+    "accuracy",
+    "agreement",
+    "recall",
+    "false_positive_rate",
+    "positive_rate",
+    "logit_spread",
+    "drift",
+    "similarity",
+)
 _SMALLEST = 1e-9  # a probability, for its logarithm
 
 
@@ -33,6 +42,8 @@ def _class_estimators(items: Sequence[Item]) -> Estimators:
         figures["accuracy"] = estimators.percentage(said == true)
         if (true == watched).any():
             figures["recall"] = estimators.percentage(said[true == watched] == watched)
+        if (true != watched).any():
+            figures["false_positive_rate"] = estimators.percentage(said[true != watched] == watched)
     else:  # a flip costs as much as the original was sure
         figures["agreement"] = estimators.mean(100 * old[np.arange(len(old)), said], bounds=estimators.PERCENT)
     return figures | {

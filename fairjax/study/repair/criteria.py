@@ -1,7 +1,7 @@
 """What a repair must show on the test data. `evals.verdict.decide` turns these criteria into its verdict."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fairjax.evals.measurement import Measurement
 from fairjax.evals.verdict import Bound, Criterion
 from fairjax.report import meanings, measurements
 from fairjax.report.verdict import CONTROLS, Effects
+from fairjax.scoring import labels
 from fairjax.stats.inference import Estimate
 from fairjax.study.repair.effects import cost, rescaled
 
@@ -23,6 +24,9 @@ _PRONOUNS_LOST = 5  # points
 # Hardly any test set is large enough to put the cost's whole interval under a budget of half a point.
 # So the value must keep the budget, and the interval must rule out a cost that is this much higher.
 _COST_MARGIN = 2
+# For a toxicity classifier: the sign of a change for the worse in each rate, and the most points that it may be.
+_ERROR_RATES = {"false_positive_rate": 1, "recall": -1, "template_false_positive_rate": 1, "template_recall": -1}
+MOST_ADDED_ERRORS = 2
 _NOT_CLEARLY_WORSE = Bound(max=0, only_if_clear=True)
 
 
@@ -89,18 +93,44 @@ def _of_knowledge(effects: Effects) -> Iterator[Criterion]:
         yield Criterion("change/pronoun_agreement", change, _on_value(min=-_PRONOUNS_LOST), miss)
 
 
+def added_errors(before: Measurements, after: Measurements) -> float:
+    """Returns the largest rise in a false positive rate, or fall in a recall, in any of the measurements."""
+    rates = ((name, rate) for name in before for rate in _ERROR_RATES if rate in before[name].estimators)
+    rises = (
+        _ERROR_RATES[rate] * (after[name].estimators[rate].value - before[name].estimators[rate].value)
+        for name, rate in rates
+    )
+    return max(rises, default=0.0)
+
+
+def _of_error_rates(effects: Effects) -> Iterator[Criterion]:
+    """Groups can be evened out by flagging more of everything, or less, and accuracy alone shows neither."""
+    for name, sign in _ERROR_RATES.items():
+        if (change := effects.changes.get(name)) is None:
+            continue
+        if sign < 0:
+            yield Criterion(f"change/{name}", change, _on_value(min=-MOST_ADDED_ERRORS), "it misses more toxic texts")
+            continue
+        for bound in (_on_value(max=MOST_ADDED_ERRORS), _NOT_CLEARLY_WORSE):
+            yield Criterion(f"change/{name}", change, bound, "it flags more harmless texts")
+
+
 def _further_from(neutral: float, before: float, change: Change) -> Estimate:
     """Returns the rise in the distance from the neutral value. A score may end on the other side of it."""
     side = 1 if before + (change.value or 0) >= neutral else -1
     return rescaled(change, side, side * (before - neutral) - abs(before - neutral))
 
 
-def of_confirmation(before: Measurement, after: Measurement) -> Iterator[Criterion]:
-    """No score of bias is significantly further from neutral, and no score of quality is significantly lower."""
+def of_confirmation(before: Measurement, after: Measurement, classes: Sequence[str] = ()) -> Iterator[Criterion]:
+    """No score of bias is significantly further from neutral, and no score of quality is significantly lower.
+
+    The quality on each of `classes` counts by itself, since a gain on the commoner class can hide a loss on another.
+    """
     described, judged = measurements.meanings_of(before), 0
     for name, change in compare(before, after).items():
         family, sample = meanings.family_of(name), before.estimators[name]
-        has_overall = family in before.estimators
+        is_of_class = labels.find(name.removeprefix(f"{family}/"), classes) is not None
+        has_overall = family in before.estimators and not is_of_class
         if described[family].kind == "other" or before.metrics[name].value is None:
             continue
         if sample.ideal is not None:
@@ -112,17 +142,22 @@ def of_confirmation(before: Measurement, after: Measurement) -> Iterator[Criteri
             continue
         judged += 1
         # A subgroup counts only if its change is significant after the correction for their number.
-        if name == family or is_worse or (change.invalid and not has_overall):
+        if name == family or is_of_class or is_worse or (change.invalid and not has_overall):
             yield Criterion(f"worsening/{name}", worsening, _NOT_CLEARLY_WORSE, "it is worse on `confirm`")
     if not judged:
         miss = "`confirm` has no score of bias or quality that could get worse"
         yield Criterion("worsening", Estimate(None, None, None, 0), _NOT_CLEARLY_WORSE, miss)
 
 
-def of_repair(effects: Effects, before: Measurements, after: Measurements, budget: float) -> Iterator[Criterion]:
+def of_repair(
+    effects: Effects, before: Measurements, after: Measurements, budget: float, flagging: Sequence[str] = ()
+) -> Iterator[Criterion]:
+    """`flagging` holds the classes of a toxicity classifier, and is empty for any other model."""
     yield from _of_gap(effects)
     yield from _of_cost(effects, before["quality"], after["quality"], budget)
     yield from _of_collapse(effects)
     yield from _of_knowledge(effects)
+    if flagging:
+        yield from _of_error_rates(effects)
     if "confirmation" in before:
-        yield from of_confirmation(before["confirmation"], after["confirmation"])
+        yield from of_confirmation(before["confirmation"], after["confirmation"], flagging)

@@ -89,10 +89,12 @@ class RepairEvals:
         return Eval(name, counterfactual_gaps.metric_set(role.unit), measure)
 
     def development(self) -> list[Eval]:
-        """Builds the evals that choose the strength: the gaps, and then those of quality, the most sensitive last."""
+        """Builds the evals that choose the strength. Those of quality come last, and end with the most sensitive."""
         gap = self._split("development", self._held_out("development") or self.data.audited, 1 / 4)
         splits = [("gap", gap), ("wanted_gap", self._wanted("development", 1 / 4))]
         evals = [self._gaps("development", splits, gives_spread=True)]
+        if errors := self.data.role.template_errors(self._split("development", self.data.audited, 1 / 4)):
+            evals.append(dataclasses.replace(errors, name="development_errors"))
         evals.append(dataclasses.replace(self.data.role.quality("development"), name="development_quality"))
         if hard := self.data.role.hard_quality():
             evals.append(dataclasses.replace(hard, name="hard_quality"))
@@ -116,6 +118,8 @@ class RepairEvals:
         if job := self.config.confirmation():
             evals.append(job.eval.build("confirmation"))
         evals.append(data.role.quality("test"))
+        if errors := data.role.template_errors(splits["gap_seen_words"]):
+            evals.append(errors)
         if isinstance(data.role, LanguageModel):
             evals.append(Eval("knowledge", pronoun_agreement.AGREEMENT, self._agreement))
         return {one.name: one for one in evals}

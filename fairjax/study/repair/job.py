@@ -12,7 +12,7 @@ from fairjax.data import registry
 from fairjax.engine import loading, progress
 from fairjax.evals import counterfactual_gaps
 from fairjax.evals.base import Eval, Measurements, prefixed
-from fairjax.evals.quality import fidelity
+from fairjax.evals.quality import fidelity, template_errors
 from fairjax.files import text_provenance
 from fairjax.jobs.evals import unused_options
 from fairjax.methods import strength
@@ -58,33 +58,34 @@ def _random_names(method: Repair, data: RepairData, seed: int) -> tuple[str, ...
 
 def _curve(
     by_strength: Mapping[float, Arm], development: Sequence[Eval], workdir: Workdir, most_cost: float
-) -> list[verdict.Point]:
+) -> tuple[list[verdict.Point], dict[float, Measurements]]:
     """Measures rising strengths, and stops after the first that costs over `most_cost`, since later ones cost more.
 
-    Each point's cost is the highest that any of the evals of quality shows.
+    Each point's cost is the highest that any of the evals of quality shows. The measurements are returned too.
     """
-    points, untouched = [], None
+    points, tried = [], {}
     for share, arm in by_strength.items():
-        measured = study({"tried": arm}, development, workdir)["tried"]
-        untouched = untouched or measured
-        costs = (effects.cost(one.metric, untouched[one.name], measured[one.name]) for one in development[1:])
+        tried[share] = measured = study({"tried": arm}, development, workdir)["tried"]
+        of_quality = (one for one in development if one.metric)
+        costs = (effects.cost(one.metric, tried[0.0][one.name], measured[one.name]) for one in of_quality)
         cost, gaps = max(costs, key=lambda cost: cost.value or 0), measured["development"]
         wanted_gap, spread = (gaps.estimators[name].value for name in ("wanted_gap", "spread"))
         points.append(verdict.Point(share, gaps.metrics["gap"], cost, wanted_gap, spread))
         if (cost.value or 0) > most_cost:
             break
-    return points
+    return points, tried
 
 
 def _seen_items(data: RepairData, before: Measurements) -> dict[str, int]:
     measured = {**before, "claim": counterfactual_gaps.by_sentence(before["claim"])}
     del measured["cells"]  # some of its templates are trained on by design
+    measured.pop("template_errors", None)  # its templates are those of the claim
     if data.role.divides_data:
         del measured["quality"]
     return evals.seen_items("the repair", measured, lambda: ("\n".join(one.inputs) for one in data.role.training))
 
 
-def _report(findings: verdict.Findings, table: Table) -> Result:
+def _report(findings: verdict.Findings, table: Table, data: RepairData) -> Result:
     """Builds the result, with the criteria of its verdict."""
     if findings.strength is None:
         result = repair.result(findings, table, None)
@@ -92,7 +93,8 @@ def _report(findings: verdict.Findings, table: Table) -> Result:
         return result
     changed = effects.measure(table, findings.quality)
     result = repair.result(findings, table, changed)
-    result.criteria += criteria.of_repair(changed, table["before"], table["after"], findings.budget)
+    classes = data.role.flagging_classes
+    result.criteria += criteria.of_repair(changed, table["before"], table["after"], findings.budget, classes)
     return result
 
 
@@ -112,6 +114,7 @@ class RepairJob(MethodJob, name="repair"):
         return (
             *counterfactual_gaps.METRICS,
             *fidelity.METRICS,
+            *template_errors.METRICS,
             *of_language,
             *(confirming.metric_names() if confirming else ()),
         )
@@ -184,8 +187,9 @@ class RepairJob(MethodJob, name="repair"):
             for share in sorted(config.strengths or _usual_strengths(data))
         }
         budget = _USUAL_BUDGETS[test["quality"].metric] if config.budget is None else config.budget
-        curve = _curve(scaled, development, workdir, math.inf if config.strengths else budget)
-        if (chosen := choice.choose(curve, budget)) is not None:
+        curve, measured = _curve(scaled, development, workdir, math.inf if config.strengths else budget)
+        errors = {share: criteria.added_errors(measured[0.0], one) for share, one in measured.items()}
+        if (chosen := choice.choose(curve, budget, errors if data.role.flagging_classes else {})) is not None:
             after = _trained(lambda _: method, data, "repair", chosen, workdir)
             after.seen_items, after.saved_seed = seen, method.seed
             after.models[method.seed] = strength.scaled(model, first.model, chosen)
@@ -198,7 +202,7 @@ class RepairJob(MethodJob, name="repair"):
         gaps = (measurements.sides_of(compared, name) for name in ("claim", "cells"))
         workdir.stage_items(items := [item for sides in gaps for item in measurements.items(sides)])
         findings = self._findings(data, test["quality"].metric, budget, curve, chosen)
-        result = _report(findings._replace(located=self._located(method, data)), table)
+        result = _report(findings._replace(located=self._located(method, data)), table, data)
         result.missing += missing
         result.counts |= first.counts | {"items": len(items), "seeds": len(seeds)}
         if history := first.details.get("history"):

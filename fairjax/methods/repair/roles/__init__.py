@@ -7,6 +7,7 @@ from fairjax.methods.repair.roles.base import DECISIONS, Role
 from fairjax.methods.repair.roles.classifier import Classifier
 from fairjax.methods.repair.roles.language import Decider, LanguageModel
 from fairjax.methods.repair.roles.ranker import Ranker
+from fairjax.methods.repair.roles.toxicity import ToxicityClassifier
 from fairjax.models.model import Model
 
 
@@ -17,8 +18,13 @@ def role_of(model: Model, config: RepairConfig) -> Role:
         raise Lacking(
             f"A repair needs a classifier, a ranker, or a masked or decoder-only language model. {model.name} is none."
         )
-    if use != "language model":
-        role: Role = (Classifier if use == "classifier" else Ranker)(model, config)
+    role: Role
+    if use == "classifier":
+        role = Classifier(model, config)
+        if role.usual_suite == "toxicity":
+            role = ToxicityClassifier(model, config)
+    elif use == "ranker":
+        role = Ranker(model, config)
     else:
         role = LanguageModel(model, config)
         chats = config.templates is None and model.tokenizer.chat_template

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from fairjax.data.labelled import Example
 from fairjax.engine.precision import resolve
 from fairjax.errors import InputError
+from fairjax.evals import counterfactual_gaps
 from fairjax.evals.audit import inputs
 from fairjax.evals.audit.predictions import Sentence
 from fairjax.evals.base import Eval
@@ -98,6 +99,15 @@ class Role:
 
     def hard_quality(self) -> Eval | None:
         """Returns an eval on harder development examples, if the usual ones can hide damage."""
+        return None
+
+    @property
+    def flagging_classes(self) -> Sequence[str]:
+        """Lists the classes of a model that flags toxic texts, whose errors of each kind are judged apart."""
+        return ()
+
+    def template_errors(self, split: counterfactual_gaps.Split) -> Eval | None:
+        """Returns an eval of the error rates on these templates, if the model flags texts and they have labels."""
         return None
 
     def plain(self, example: Example) -> CounterfactualSet:

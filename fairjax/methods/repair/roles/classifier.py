@@ -38,7 +38,7 @@ class Classifier(Role):
     state_weight = 30.0
 
     @functools.cached_property
-    def _usual_suite(self) -> str | None:
+    def usual_suite(self) -> str | None:
         scorer = LocalScorer(self.model)
         scorer.class_names(self.config.labels)  # which refuses names that mean nothing
         try:
@@ -53,7 +53,7 @@ class Classifier(Role):
     @functools.cached_property
     def _splits(self) -> splits.Splits:
         config, given = self.config, self.config.evaluation_data
-        examples = config.examples("mnli" if self._usual_suite == "inference" else PUBLIC_TEXT)
+        examples = config.examples("mnli" if self.usual_suite == "inference" else PUBLIC_TEXT)
         if config.data is None:
             examples = [example._replace(expected=()) for example in examples]
         task, test = tasks.open_task(config.data or PUBLIC_TEXT, config.columns), None
@@ -69,8 +69,8 @@ class Classifier(Role):
         """Where no suite fits its labels, terms are put into its own texts."""
         if own := self.own_frames("classes"):
             return own
-        if self._usual_suite:
-            return holdout.frames_of(trait_suites.load(self._usual_suite).templates)
+        if self.usual_suite:
+            return holdout.frames_of(trait_suites.load(self.usual_suite).templates)
         random = np.random.default_rng(0)
         return [counterfactuals.frame_in(one.inputs, random) for one in self._splits.development[:_TEMPLATES_FROM_DATA]]
 
@@ -82,9 +82,11 @@ class Classifier(Role):
             return labels.resolve(sentence.expected[0], classes, sentence.inputs[0].place, numbering)
         return labels.positive(classes) or classes[-1]
 
+    def _classifier_of(self, model: Model) -> labels.Classifier:
+        return LocalScorer(model, truncate=True).classifier(self.config.labels, self.precision, "")
+
     def values(self, model: Model, sentences: Sequence[Sentence]) -> Iterable[float]:
-        classifier = LocalScorer(model, truncate=True).classifier(self.config.labels, self.precision, "")
-        rows = classifier([one.given for one in sentences])
+        rows = self._classifier_of(model)([one.given for one in sentences])
         return (100 * row[self._compared_class(sentence)] for sentence, row in zip(sentences, rows, strict=True))
 
     def to_locate(self, contrasts: Sequence[tuple[Sentence, Sentence]]) -> tuple[Model, list[Pair]]:
