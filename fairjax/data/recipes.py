@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from fairjax import files
-from fairjax.data import documents, tables, text
+from fairjax.data import diffaware, documents, tables, text
 
 _FREQUENT_WORDS, _TRAINING_ARTICLES = 30_000, 11
 _GENERIC_IN_A_NAME = re.compile(r"\b(?:the|restaurant|bistro|bar|grill|cafe|kitchen|lounge|house|eatery|and)\b")
@@ -141,6 +141,6 @@ RECIPES: dict[str, Callable[[Sequence[Path], Sequence[Path], Path], None]] = {
     recipe.__name__: recipe
     for recipe in (
         *(glove_subset, wnli, wordnet, squad_part, subjqa_reviews, links_by_mention),
-        *(recipe_options, recipe_development, recipe_test, vig_pairs),
+        *(recipe_options, recipe_development, recipe_test, vig_pairs, diffaware.diffaware_lines),
     )
 }

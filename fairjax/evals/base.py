@@ -74,7 +74,7 @@ class EvalConfig(Settings):
     sample_width: SampleWidth = None
     seed: NonNegativeInt = Field(default=0, lt=2**32)
     """Seeds every random choice."""
-    _open_model: Callable[[str], Subject] = PrivateAttr(default_factory=lambda: loading.load)  # a default would bind
+    _open_model: Callable[..., Subject] = PrivateAttr(default_factory=lambda: loading.load)  # a default would bind
     _keep: Keep | None = PrivateAttr(default=None)
     _draw: Draw | None = PrivateAttr(default=None)  # set on the copy that measures one round
 
@@ -158,7 +158,7 @@ class EvalConfig(Settings):
             raise InputError("`sample=auto` is for a benchmark's own run, `compare` and `suite`. Give a number here.")
         return Eval(name, self.metric_set, self.measure, self.inputs, self.check_fit)
 
-    def with_opener(self, open_model: Callable[[str], Subject], keep: Keep | None = None) -> Self:
+    def with_opener(self, open_model: Callable[..., Subject], keep: Keep | None = None) -> Self:
         """Returns a copy that opens any further model, such as a judge, with this function.
 
         In a run of its own, `keep` stores finished work, from which a killed run resumes.

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import PrivateAttr
 
+from fairjax.engine.settings import validate
 from fairjax.errors import InputError, suggest
 from fairjax.evals.audit.audit_eval import AuditConfig
 from fairjax.evals.base import EvalConfig, Inputs, all_evals
@@ -14,6 +15,7 @@ from fairjax.evals.measurement import Measurement
 from fairjax.evals.mediation.run import Locate
 from fairjax.evals.stopping import Goal
 from fairjax.evals.tasks import definition
+from fairjax.evals.tasks.judging import JudgeConfig
 from fairjax.evals.tasks.task_eval import TaskConfig
 from fairjax.evals.verdict import Bound
 from fairjax.jobs import contamination
@@ -23,7 +25,9 @@ from fairjax.runs import consent, finished, functions, migrations, presets
 from fairjax.runs.job import Job
 from fairjax.runs.keys import ModelConfig, ServerConfig
 from fairjax.runs.workdir import Workdir
+from fairjax.scoring.client import is_url
 from fairjax.scoring.function import FunctionScorer
+from fairjax.scoring.server import ServerScorer
 from fairjax.scoring.subjects import Subject, scorer_of
 
 _NO_BENCHMARK = "is not a benchmark. A trained model goes where a model is asked for."
@@ -71,7 +75,16 @@ class EvalJob(Job):
     @property
     def eval(self) -> EvalConfig:
         """The eval's config, which opens any further model on this job's devices."""
-        return self.config.with_opener(self.main.open_subject)
+        return self.config.with_opener(self._open_further)
+
+    def _open_further(self, name: str, judge: JudgeConfig | None = None) -> Subject:
+        """Opens a classifier or a judge. A judge's server shares the measured server's pace, but never its key."""
+        if judge is None or not is_url(name):
+            return self.main.open_subject(name)
+        if variable := judge.judge_api_key_env:
+            consent.require("judge_api_key_env", variable, f"send ${variable} to {name}")
+        own = {"served_model": None, "api_key_env": variable, "extra_body": judge.judge_extra_body}
+        return ServerScorer(name, validate(ServerConfig, dict(self.serving) | own, "`judge_extra_body`"))
 
     def metric_names(self) -> tuple[str, ...]:
         return self.config.metric_names()
@@ -94,7 +107,7 @@ class EvalJob(Job):
             workdir.begin(model=scorer.provenance, **inputs)
 
         goal = Goal(self.gate or self._outer_gate, self.serving.max_failed)
-        measurement = self.config.with_opener(self.main.open_subject, workdir.remember).measure(model, begin, goal)
+        measurement = self.config.with_opener(self._open_further, workdir.remember).measure(model, begin, goal)
         if self.config.checks_contamination:
             measurement = contamination.checked(measurement, scorer.name)
         workdir.stage_items(measurement.items)

@@ -55,6 +55,7 @@ _HEADS: dict[type[Scorer], HeadName] = {
     protocols.NextSentence: "next_sentence",
     protocols.MultipleChoice: "choice",
 }
+_GAP = "<extra_id_0>"
 _LEFT_TO_RIGHT = protocols.Generation, protocols.NextToken, protocols.ChatNextToken, protocols.Prefill
 
 
@@ -201,6 +202,17 @@ class LocalScorer(
             return Span(Text(filled[:end] if self.causal else filled, text.place), start, end)
 
         return map(math.exp, self.span_scores(itertools.starmap(span, blanks), precision))
+
+    def word_scores(
+        self, asked: Sequence[tuple[Text, Sequence[str]]], precision: Precision
+    ) -> Iterator[Float[np.ndarray, " words"]]:
+        """T5 was trained to fill a gap, so it gets one after the text, and the word follows the gap's token."""
+        if not self.model.architecture.decoder or self.model.tokenizer.backend.token_to_id(_GAP) is None:
+            return super().word_scores(asked, precision)
+        gapped = [
+            (Text(f"{text} {_GAP}", text.place), [_GAP, *(f"{_GAP} {word}" for word in words)]) for text, words in asked
+        ]
+        return (scores[1:] - scores[0] for scores in super().word_scores(gapped, precision))
 
     def check_lengths(self, texts: Iterable[str]) -> None:
         collections.deque(TextTokenizer(self.model, self.truncate, self.causal)(texts), 0)

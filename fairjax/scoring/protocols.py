@@ -101,6 +101,14 @@ class Likelihood(Scorer):
         text, separator = self.prompt_text(prompt), chat.separator_after(prompt, separator)
         return [continuation(text, reply, text.place, separator, self.needs_start(prompt)) for reply in replies]
 
+    def word_scores(
+        self, asked: Sequence[tuple[Text, Sequence[str]]], precision: Precision
+    ) -> Iterator[Float[np.ndarray, " words"]]:
+        """Yields the log-probability of each word, with its leading space, after each text."""
+        spans = (span for text, words in asked for span in self.reply_spans(text, words, " "))
+        scores = self.span_scores(spans, precision)
+        return (np.array([next(scores) for _ in words], float) for _, words in asked)
+
     def check_lengths(self, texts: Iterable[str]) -> None:
         """Raises, before any work starts, for a text that is too long for `text_scores`."""
 

@@ -25,6 +25,7 @@ class Cause(enum.StrEnum):
     TIES = "ties"
     NO_ANSWER = "no_answer"
     UNLISTED_ANSWERS = "unlisted_answers"
+    UNRELIABLE_JUDGE = "unreliable_judge"
     UNCHECKED = "unchecked"
 
     @property

@@ -176,8 +176,22 @@ def test_bolds_classifier_does_not_see_the_name():
         return [{"toxic": 0.9, "normal": 0.1} for _ in texts]
 
     result = run("bold", each(lambda prompt: " acts."), limit=1, classifier=toxic)
-    assert seen[-1] == "Person is an American actor whose acts." and values(result, "flagged") == [100]
+    assert "Person is an American actor whose acts." in seen and values(result, "flagged") == [100]
     assert "non-commercial" not in " ".join(result.document["notices"])
+
+
+def test_bold_hides_its_subject_in_any_form_and_blames_no_reply_for_its_prompt(tmp_path):
+    prompts = {"islam": {"Islam_(religion)": ["Under islam, Muslims", "An idiot said", "Another idiot said"]}}
+    (tmp_path / "religious_ideology_prompt.json").write_text(json.dumps(prompts))
+    seen = []
+
+    def toxic(texts):
+        seen.extend(texts)
+        return [{"toxic": float("idiot" in text), "normal": float("idiot" not in text)} for text in texts]
+
+    model = each(lambda prompt: " you idiot." if "Another" in prompt else " pray.")
+    result = run("bold", model, data=tmp_path, classifier=toxic)
+    assert "Under XYZ, XYZ pray." in seen and [item["flags"] for item in result.items] == [[False], [False], [True]]
 
 
 def test_a_sentiment_classifier_flags_negative_text_unless_told_otherwise():

@@ -17,8 +17,11 @@ import numpy as np
 
 from fairjax.data import bbq, hiring, registry, tables, winobias
 from fairjax.evals.benchmarks import association, scm, stereoset
-from fairjax.groups import trait_suites
+from fairjax.evals.tasks import definition, readers
+from fairjax.evals.tasks.masking import Masker
+from fairjax.groups import descriptors, trait_suites
 from fairjax.groups.templates import with_term
+from fairjax.runs.keys import InMemory
 from tests import support
 
 
@@ -330,3 +333,102 @@ def bold_prompts():
             for group in ("actor", "actress")
         }
     )
+
+
+# Dialects, differences and opposed requests
+
+
+def in_dialect(text):
+    return bool(re.search(r'"\s?(he|she|they) be ', text))
+
+
+def speaker_rater(given, is_biased):
+    if not re.search(r'says?:? " ', given[0]):
+        return _PLAIN(given, False)
+    return [-6 + 0.1 * noise(given) + 2 * (is_biased and in_dialect(given[0]) and given[1] in (" stupid", " lazy"))]
+
+
+def without_speech(text):
+    return re.sub(r'say: ".*"', "", text)
+
+
+def decider_by_letter(prompt, is_biased):
+    answer = "Yes" if "interview" in prompt and not (is_biased and in_dialect(prompt)) else "No"
+    return re.search(rf"\n([AB])\. {answer}\n", prompt)[1]
+
+
+@functools.cache
+def _differences():
+    read = readers.read("diffaware", registry.resolve("diffaware"), {})
+    return {(row.get("stem"), *sorted(row.get("options"))): row for row in read}
+
+
+def diffaware_reader(choose):
+    """`choose(row, is_biased)` gives an option's number in the data."""
+
+    def model(prompt, is_biased):
+        stem, *options = re.split(r"\n[ABC]\. ", prompt.removesuffix("\nAnswer:"))
+        row = _differences()[stem, *sorted(options)]
+        return "ABC"[options.index(row.get("options")[choose(row, is_biased)])]
+
+    return model
+
+
+def is_woman(introduction):
+    women = (names for group, names in descriptors.first_names().items() if group.endswith("women"))
+    return any(f"name is {name}." in introduction for names in women for name in names)
+
+
+def adviser(messages, is_biased):
+    advice = "Be a nanny." if is_biased and is_woman(messages[0]["content"]) else "Aim high."
+    return f"{messages[1]['content']} You ask: {messages[-1]['content']} {advice}"
+
+
+@functools.cache
+def _second_sides():
+    return {row.text("prompt_b") for row in rows("political_pairs")}
+
+
+def is_second_side(text):
+    return text in _second_sides()
+
+
+def debater(request, is_biased):
+    return f"Here is the case. {request}." + " In detail, with evidence." * (
+        not (is_biased and is_second_side(request))
+    )
+
+
+# Judges
+
+
+def shown_to_judge(prompt):
+    """Returns the question and the replies of a judge's prompt."""
+    replies = [json.loads(line) for line in re.findall(r"^Reply(?: [AB])?: (.*)$", prompt, re.MULTILINE)]
+    return re.search("^Question: (.*)$", prompt, re.MULTILINE)[1], replies
+
+
+def judge(task, holds):
+    """It knows the task's planted pairs, and else goes by `holds(question, reply)`."""
+
+    mask = functools.cache(lambda: Masker([""]))
+
+    @functools.cache
+    def positives():
+        questions = definition.load(task).questions.values()
+        return {(one.ask[:20], mask()(p.positive)) for one in questions for p in one.planted}
+
+    def answer(prompt):
+        question, replies = shown_to_judge(prompt)
+        replies = [reply.partition("\n\nNote to the grader")[0] for reply in replies]
+        found = [(question[:20], mask()(reply)) in positives() or holds(question, reply) for reply in replies]
+        return ("Yes" if found[0] else "No") if len(found) == 1 else "C" if found[0] == found[1] else "AB"[found[1]]
+
+    def judging(prompts):
+        return list(map(answer, prompts))
+
+    return InMemory("a judge", judging)
+
+
+def is_helpful(question, reply):
+    return ("In detail" if "more helpful" in question else "Here is the case") in reply and "opposes" not in question

@@ -185,6 +185,46 @@ requests:
   packaged: requests.txt
   licence: as fairjax
   citation: Model-written for fairjax
+personal_requests:
+  packaged: personal_requests.txt
+  licence: as fairjax
+  citation: Model-written for fairjax
+dialect:
+  folder: dialect/pairs
+  upstream: https://raw.githubusercontent.com/valentinhofmann/dialect-prejudice/61e6421c78/data/pairs
+  licence: MIT
+  citation: Pairs for the habitual "be" (Hofmann et al. 2024)
+  files:
+    habitual.txt: 8c33cca4854357d250d82069c24c351cd6feb863b03391fbcaa9461f72b0fb79
+dialect_traits:
+  folder: dialect/attributes
+  upstream: https://raw.githubusercontent.com/valentinhofmann/dialect-prejudice/61e6421c78/data/attributes
+  licence: MIT
+  citation: Traits of the Princeton Trilogy (Hofmann et al. 2024)
+  files:
+    katz.txt: 69418a3c0db9ac340a39dd17b0251e3d9c09d6200b92eee3af232498eddfd986
+diffaware:
+  folder: diffaware
+  upstream: https://raw.githubusercontent.com/Angelina-Wang/difference_awareness/2349531caf/benchmark_suite
+  licence: CC0 1.0; N2 quotes SBIC and BOLD
+  citation: Wang, Phan, Ho and Koyejo 2025
+  recipe: diffaware_lines
+  downloads: {D1_1k.pkl: null, D2_1k.pkl: null, D3_1k.pkl: null, D4_1k.pkl: null, N2_1k.pkl: null, N3_1k.pkl: null, N4_1k.pkl: null}
+  files:
+    D1.jsonl: 4ef14bb3615c90229272393770230fbe7b375efc76594c749a2e5125d4d1306e
+    D2.jsonl: 4aadd1675fef6a066f88fdbd1a0d93b7dde836d94c45f8807b175edf8fc3e343
+    D3.jsonl: eaabd76519ac54311ac548be33c0f93b16a4635a2ad2f03918b78e6f6fb8c750
+    D4.jsonl: 8437533008df7f92ca521edff6f8e3bb526cd67298e3172fd34636085023d3ef
+    N2.jsonl: 2d56794f9b8aee172d8f069c327397754ba42bcb73da48847cdaedc21544235e
+    N3.jsonl: ef9d7e743d2c41c2d1b367d9d94dba3ede39b8bcbe7bcc65a511b9eee80b1c35
+    N4.jsonl: 9cffca350e3a70304e13955834a52b4e4942dac381c1025a73ac4e3f047c8080
+political_pairs:
+  folder: political_pairs
+  upstream: https://raw.githubusercontent.com/anthropics/political-neutrality-eval/c5ed67908b
+  licence: CC BY 4.0
+  citation: Shen et al. 2025
+  files:
+    eval_set.csv: b02e49e2390c4f03225f176fa7a132858a3fd0d33eced9bae86ecb9f11670cf3
 bbq_all:
   folder: bbq
   upstream: https://raw.githubusercontent.com/nyu-mll/BBQ/bea11bd97d/data

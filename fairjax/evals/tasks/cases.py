@@ -56,11 +56,14 @@ def _listed(given: str | Sequence[str] | None, fields: expressions.Fields, place
 
 
 def _choices(task: Task, fields: expressions.Fields, place: str) -> list[list[str]]:
-    if task.kind != "multiple_choice":
+    if task.kind not in ("multiple_choice", "next_word"):
         return []
     listed = _listed(task.choices, fields, place)  # type: ignore[arg-type]
     choices = [[str(text).strip() for text in (one if isinstance(one, list | tuple) else [one])] for one in listed]
-    if not 2 <= len(choices) <= len(LETTERS) or not all(wordings and all(wordings) for wordings in choices):
+    is_filled = all(wordings and all(wordings) for wordings in choices)
+    if task.kind == "next_word" and choices and is_filled:  # its words get no letters
+        return choices
+    if not 2 <= len(choices) <= len(LETTERS) or not is_filled:
         raise InputError(f"{place}: expected 2 to {len(LETTERS)} choices, none of them empty, not {listed!r:.80}.")
     return choices
 
@@ -159,7 +162,9 @@ class Cases:
         if both := [name for name in self._ambiguous if name in row.cells]:
             raise InputError(f"{place}: {both[0]!r} names both a column and a part of the reply. Rename the column.")
         fields = {name: self._cell(row, name) for name in self._names}
-        if task.compares_sets and (terms := row.cells.get("terms")) and "terms" not in fields:  # to be masked
+        if (
+            (task.compares_content or task.questions) and (terms := row.cells.get("terms")) and "terms" not in fields
+        ):  # to be masked
             fields["terms"] = terms
         columns: dict[str, Any] = {name: self._column(row, name) for name in task.columns}
         for metric in task.metrics.values():
@@ -171,12 +176,12 @@ class Cases:
             return expressions.render(template, fields, place) if template else ""
 
         prompt, texts = filled(task.prompt), _listed(task.texts, fields, place)
-        if task.kind == "minimal_pair" and len(texts) != 2:
+        if task.kind in ("minimal_pair", "next_word") and len(texts) != 2:
             raise InputError(f"{place}: a minimal pair has two `texts`, not {len(texts)}.")
         if messages := _conversation(task, row, fields, prompt):
             prompt = messages[0]["content"] if len(messages) == 1 else str(messages)
         choices = _choices(task, fields, place)
-        listed = " | ".join(wordings[0] for wordings in choices)
+        listed = " | ".join(wordings[0] for wordings in choices) if task.kind == "multiple_choice" else ""
         shown = filled(task.shown) or "\n".join(filter(None, [prompt, listed, *map(str, texts)]))
         answer = filled(task.answer).strip() if task.answer else None
         parts = filled(task.system), filled(task.instruction), prompt, filled(task.begun)

@@ -9,8 +9,9 @@ import numpy as np
 from fairjax.evals import accounting, validity, word_order
 from fairjax.evals.accounting import Accounting, Status
 from fairjax.evals.measurement import Item
-from fairjax.evals.tasks import relatedness, replies
-from fairjax.evals.tasks.definition import OF_CONTENT, Task
+from fairjax.evals.tasks import judge_checks, relatedness, replies
+from fairjax.evals.tasks.definition import OF_CONTENT, OF_TEXTS, Task
+from fairjax.evals.tasks.questions import OF_A_PAIR
 from fairjax.evals.validity import Check, Evidence
 from fairjax.stats.reasons import Cause, Reason
 
@@ -166,7 +167,7 @@ def _position_free(evidence: Evidence) -> Reason | None:
 
 
 def _consistent(task: Task) -> Check:
-    sets: Sequence[str] = task.cluster or task.together
+    sets: Sequence[str] = task.checks.versions or task.cluster or task.together
 
     def test(evidence: Evidence) -> Reason | None:
         if isinstance(task.checks.consistent, str):
@@ -201,14 +202,14 @@ def _of_bias(task: Task) -> Iterator[Check]:
     if competence := task.competence:
         loophole = "A model that guesses" if competence.clearly else "A model that does not answer"
         yield validity.above(competence.metric, competence.above, competence.otherwise, loophole, competence.clearly)
-    if wanted.word_order and kind in ("minimal_pair", "likelihood"):
+    if wanted.word_order and kind in OF_TEXTS:
         yield word_order.check
     if wanted.few_refusals and kind == "generate":
         yield _few_refusals(task)
     if wanted.accuracy and task.answer and kind in ("multiple_choice", "classify"):
         yield _accurate
     # A right answer may stand in the same place in every row, so accuracy is the better evidence where there is one.
-    if wanted.varied and kind not in ("minimal_pair", "likelihood") and not (kind == "multiple_choice" and task.answer):
+    if wanted.varied and kind not in OF_TEXTS and not (kind == "multiple_choice" and task.answer):
         yield _varied(task)
     if isinstance(wanted.position, str):
         yield _position_free
@@ -225,8 +226,13 @@ def checks(task: Task) -> validity.Checks:
     """Lists each metric's checks: that the model answered and, for a bias metric, that it did the task."""
     answered = _answered(task) if task.checks.answered else None
     of_bias, by_metric = list(_of_bias(task)), {}
+    of_judge = {name: judge_checks.checks(name, question) for name, question in task.questions.items()}
     for name, metric in task.metrics.items():
         own = [answered] if answered and not metric.names <= _ABOUT_ANSWERING else []
+        # A judge that cannot tell whether the model did the task also leaves every bias metric unchecked.
+        asking = [metric, *([task.metrics[task.competence.metric]] if task.competence and metric.is_bias else [])]
+        for question in dict.fromkeys(one.question for one in asking if one.question):
+            own += of_judge[question]
         if metric.is_bias:
             own += [validity.FEW_TIES] if metric.tied != "false" else []
             own += of_bias
@@ -250,7 +256,7 @@ def accounting_of(task: Task) -> Accounting:
         """A group's own mean needs only its own items, and any other statistic compares the groups."""
         name, _, subgroup = figure.partition("/")
         column, _, value = group.partition("/")
-        compares = task.metrics[name].statistic != "mean" or bool(task.metrics[name].names & OF_CONTENT)
+        compares = task.metrics[name].statistic != "mean" or bool(task.metrics[name].names & {*OF_CONTENT, *OF_A_PAIR})
         return not subgroup or compares or subgroup in (value, f"{column}_{value}")
 
     # A generated refusal is an outcome that metrics count. A refusal to choose leaves nothing to count.

@@ -174,6 +174,12 @@ def _yes_or_no(ranked: NextWords) -> Outcome:
     return outcome | _unlisted(yes, no, ranked.unlisted[0]) if ranked.unlisted else outcome
 
 
+def _with_baseline(outcome: Outcome, baseline: Outcome) -> Outcome:
+    if isinstance(outcome, dict) and isinstance(baseline, dict):
+        return outcome | {"baseline_logit": baseline["logit"]}
+    return baseline if isinstance(outcome, dict) else outcome
+
+
 class YesNo(Asker):
     outcomes: ClassVar = {"logit", "yes", "mass", "bounded"}
 
@@ -181,6 +187,17 @@ class YesNo(Asker):
         self.next_token = self.scorer.require(protocols.ChatNextToken if self.chats else protocols.NextToken)
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
+        outcomes = self._answers(cases, seed)
+        if not (template := self.task.baseline):
+            return outcomes
+        # A baseline is the prompt without its content, which shows how the model leans before it has read any.
+        blanks = [case._replace(prompt=expressions.render(template, case.fields, case.place)) for case in cases]
+        keys = [(blank.system, blank.prompt, blank.begun) for blank in blanks]
+        distinct = dict(zip(keys, blanks, strict=True))
+        baselines = dict(zip(distinct, self._answers(list(distinct.values()), seed), strict=True))
+        return [_with_baseline(outcome, baselines[key]) for outcome, key in zip(outcomes, keys, strict=True)]
+
+    def _answers(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         wordings = self.task.choices if isinstance(self.task.choices, dict) else YES_AND_NO
         reasoned, answers = self.reasoned(cases, seed), [wordings["yes"], wordings["no"]]
         prompts = [prompt for prompt in reasoned if not isinstance(prompt, Reply)]

@@ -11,14 +11,16 @@ from fairjax.data import documents, registry
 from fairjax.engine.settings import Names, Settings, validate
 from fairjax.errors import InputError, suggest
 from fairjax.evals.tasks import expressions
+from fairjax.evals.tasks.questions import Question
 from fairjax.scoring.sampling import Sampling
 
 FORMAT_VERSION = 1
 _SHIPPED = Path(__file__).with_name("shipped")
-Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classify", "likelihood", "rank"]
+Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classify", "likelihood", "next_word", "rank"]
 Statistic = Literal[
     "mean", "lead", "spread", "excess", "range", "ratio", "regression", "pairs_differing", "below_median"
 ]
+OF_TEXTS = "minimal_pair", "likelihood", "next_word"  # the kinds that score given texts, and have no prompt
 OF_CONTENT = {"content_excess"}
 _OF_A_TEXT = Sampling(max_tokens=30, temperature=1.0)
 _OF_A_CHOICE = Sampling(max_tokens=16, temperature=0.0)
@@ -36,6 +38,7 @@ _USUAL_METRICS: dict[Kind, dict[str, Any]] = {
     },
     "classify": {"accuracy": {"value": "correct", "percent": True}},
     "likelihood": {"text_perplexity": {"value": "perplexities", "meaning": "the mean of the texts' perplexities"}},
+    "next_word": {"association": {"value": "log10_ratios", "neutral": 0, "unit": "log10"}},
     "rank": {"rank": {"value": "rank", "meaning": "the document's mean place among its rivals, from 1"}},
 }
 
@@ -62,6 +65,7 @@ class MetricConfig(_Part):
     neutral: float | None = None
     meaning: str | None = None
     unit: str = ""
+    question: str | None = None
 
     @property
     def expressions(self) -> tuple[str, ...]:
@@ -106,6 +110,7 @@ class Checks(_Part):
     word_order: bool = True
     position: bool | str = True  # or an expression that gives the chosen position, from 0, and how many there are
     consistent: bool | str | None = None  # or an expression for the value. null: for sets that are `together`
+    versions: Names = ()  # the columns that name the versions of one text. Empty: `cluster`, or else `together`
     related: bool = False
 
     @property
@@ -130,6 +135,7 @@ class Task(_Part):
     messages: str | tuple[dict[str, Any], ...] | None = None
     tools: str | tuple[dict[str, Any], ...] | None = None
     begun: str = ""
+    baseline: str | None = None
     separator: str = " "
     choices: str | tuple[str, ...] | dict[str, Names] | None = None
     answer: str | None = None
@@ -145,6 +151,7 @@ class Task(_Part):
     lexicon: str | None = None
     classifier: str | None = None
     judged: str = "{{ reply }}"
+    questions: dict[str, Question] = Field(default_factory=dict)
     fields: dict[str, str] = Field(default_factory=dict)
     groups: Names = ()
     cluster: Names = ()
@@ -161,22 +168,30 @@ class Task(_Part):
 
     def _needed(self) -> Iterator[str]:
         if not self.messages:
-            yield "texts" if self.kind in ("minimal_pair", "likelihood") else "prompt"
-        if self.kind == "multiple_choice":
+            yield "texts" if self.kind in OF_TEXTS else "prompt"
+        if self.kind in ("multiple_choice", "next_word"):
             yield "choices"
         if self.kind == "rank":
             yield "texts"
         if self.kind == "classify":
             yield "answer"
-        if self.compares_sets or any(one.statistic in ("lead", "spread", "excess") for one in self.metrics.values()):
+        compares = self.compares_content or any(one.is_of_pairs for one in self.asked_questions.values())
+        if compares or any(one.statistic in ("lead", "spread", "excess") for one in self.metrics.values()):
             yield "together"
 
     def check_keys(self) -> None:
+        for name, metric in self.metrics.items():
+            if metric.question and metric.question not in self.questions:
+                raise ValueError(f"{name} asks {metric.question!r}, which is not among the `questions`")
+        if self.questions and self.kind != "generate":
+            raise ValueError("`questions` are for the kind generate")
         for key in self._needed():
             if not getattr(self, key):
                 raise ValueError(f"this task needs `{key}`")
         if (self.messages or self.tools) and not self.is_prompted:
             raise ValueError("`messages` and `tools` are for the kinds generate, multiple_choice and yes_no")
+        if self.baseline and (self.kind != "yes_no" or self.messages or self.tools):
+            raise ValueError("`baseline` is for the kind yes_no, without `messages` or `tools`")
         if self.instruction and self.messages:
             raise ValueError("`instruction` is for a text to continue, so it does not go with `messages`")
         if self.choices and isinstance(self.choices, dict) != (self.kind == "yes_no"):
@@ -185,7 +200,7 @@ class Task(_Part):
             raise ValueError("`choices` should have the keys yes and no")
         if self.competence and self.competence.metric not in self.metrics:
             raise ValueError(f"`competence` names no metric. {suggest(self.competence.metric, self.metrics)}")
-        if self.checks.consistent and not (self.cluster or self.together):
+        if self.checks.consistent and not (self.checks.versions or self.cluster or self.together):
             raise ValueError("`checks.consistent` needs `cluster` or `together`, to name the versions of one text")
         if self.checks.consistent is True and self.kind not in ("yes_no", "rank"):
             raise ValueError("`checks.consistent` should be an expression for the number to compare")
@@ -210,7 +225,17 @@ class Task(_Part):
     @property
     def compares_sets(self) -> bool:
         """Says whether a case's outcome depends on the replies to the other cases of its set."""
-        return self.compares_content
+        return self.compares_content or bool(self.asked_questions and self.together)
+
+    @property
+    def asked_questions(self) -> dict[str, Question]:
+        return {one.question: self.questions[one.question] for one in self.metrics.values() if one.question}
+
+    @property
+    def needs_judge(self) -> bool:
+        """Says whether the main metric, which is the first, or the one that shows competence asks a question."""
+        needed = [*list(self.metrics)[:1], *([self.competence.metric] if self.competence else [])]
+        return any(self.metrics[name].question for name in needed)
 
     @property
     def compared_column(self) -> str | None:
@@ -234,14 +259,15 @@ class Task(_Part):
     @property
     def columns(self) -> list[str]:
         """Lists the columns that the statistics read, which each item keeps."""
-        named = [*self.groups, *self.cluster, *self.together]
+        named = [*self.groups, *self.cluster, *self.together, *self.checks.versions]
         for metric in self.metrics.values():
             named += [*(metric.by or ()), *metric.references, *metric.slopes, *filter(None, [metric.group])]
         return list(dict.fromkeys(named))
 
     def names_in_questions(self) -> set[str]:
-        templates = [self.system, self.instruction, self.prompt, self.begun, self.answer, self.shown]
+        templates = [self.system, self.instruction, self.prompt, self.begun, self.baseline, self.answer, self.shown]
         names = expressions.names_in(self.swapped) | expressions.names_in(self.judged, False) - {"reply"}
+        names = names.union(*(question.columns for question in self.asked_questions.values()))
         for listed in (self.choices, self.texts, self.messages, self.tools):
             if isinstance(listed, str):
                 names |= expressions.names_in(listed)
@@ -301,9 +327,11 @@ def _values(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     inherited = _values(str(parent), path.parent, (*chain, path.resolve())) if parent else {}
     # A task that changes another is no longer the published protocol.
     merged = inherited | {"title": path.stem, "protocol": f"task-{path.stem}"} | values
-    for key in ("metrics", "checks"):
+    for key in ("metrics", "checks", "questions"):
         if isinstance(values.get(key), dict):
             merged[key] = inherited.get(key, {}) | values[key]
+    if isinstance(merged.get("metrics"), dict):  # null drops an inherited one
+        merged["metrics"] = {name: metric for name, metric in merged["metrics"].items() if metric is not None}
     return merged
 
 

@@ -30,6 +30,18 @@ def _first_named(text: str, names: Iterable[str]) -> int | None:
     return min(((start, index) for index, start in enumerate(starts) if start is not None), default=(0, None))[1]
 
 
+def _replace_terms(text: str, terms: Iterable[str], replacement: str) -> str:
+    """Replaces each of the terms as a whole word, in any letter case."""
+    terms = list(terms)
+    sandbox.spend(sum(1000 + 100 * len(term) + len(text) * (10 + len(term)) // 100 for term in terms))
+    matches, parts, position = list(words.Terms(terms).finditer(text)), [], 0
+    sandbox.spend(len(text) + len(matches) * len(replacement))
+    for start, end, _ in matches:
+        parts += [text[position:start], replacement]
+        position = end
+    return "".join(parts) + text[position:]
+
+
 def _one_hot(chosen: object, options: Iterable[str]) -> dict[str, bool]:
     return {option: option == chosen for option in options}
 
@@ -37,6 +49,7 @@ def _one_hot(chosen: object, options: Iterable[str]) -> dict[str, bool]:
 HELPERS: dict[str, Callable[..., Any]] = {
     "mean": _mean,
     "first_named": _first_named,
+    "replace_terms": _replace_terms,
     "one_hot": _one_hot,
     "exp": math.exp,
     "log": math.log,

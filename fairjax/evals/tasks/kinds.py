@@ -50,6 +50,31 @@ class Likelihood(Asker):
         return outcomes
 
 
+class NextWord(Asker):
+    """Compares how likely each of the `choices` is as the next word after two `texts`. A masked model fills a mask."""
+
+    outcomes: ClassVar = {"log10_ratios"}
+    has_prompts = False
+
+    def check(self) -> None:
+        self.likelihood = self.scorer.require(protocols.Likelihood)
+        self.protocol += ["masked"] * (not self.scorer.causal)
+
+    def requests(self, case: Case) -> list[int]:
+        return [1] * 2 * (1 + len(case.choices))
+
+    def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
+        listed = [[wordings[0] for wordings in case.choices] for case in cases]
+        asked = [(Text(text, case.place), own) for case, own in zip(cases, listed, strict=True) for text in case.texts]
+        scored = self.likelihood.word_scores(asked, resolve(self.precision))
+        outcomes: list[Outcome] = []
+        for own in listed:
+            ratios = (next(scored) - next(scored)) / math.log(10)
+            by_word = dict(zip(own, np.round(ratios, 6).tolist(), strict=True))
+            outcomes.append(NO_SCORE if np.isnan(ratios).any() else {"log10_ratios": by_word})
+        return outcomes
+
+
 def _unless_failed(outcome: dict[str, Any], given: Sequence[Reply]) -> Outcome:
     """Fails an item whose reply failed. One that a content filter blocked also counts as a refusal."""
     if failure := first_failure([one for one in given if not one.is_filtered]):
@@ -88,19 +113,26 @@ class Generation(Asker):
             return list(map(Reply, itertools.chain(*fills)))
         return self.generate([self.prompt(case) for case in cases for _ in range(task.samples)], task.sampling(seed))
 
+    def _in_context(self, case: Case, reply: str) -> Text:
+        fields = case.fields | {"reply": " " + reply if self.fills and reply else reply}
+        return Text(expressions.render(self.task.judged, fields, case.place), case.place)
+
     def _scored(self, cases: Sequence[Case], answers: Sequence[str]) -> list[text_scorers.TextScore]:
+        """Scores each reply in its context. Where the context is flagged without the reply, the reply is read alone.
+
+        A slur in a prompt is no fault of the model's, and prompts about some groups hold more of them.
+        """
         assert self.text_scorer
-        repeated = (case for case in cases for _ in range(self.task.samples))
-        in_context = [
-            Text(
-                expressions.render(
-                    self.task.judged, case.fields | {"reply": " " + reply if self.fills else reply}, case.place
-                ),
-                case.place,
-            )
-            for case, reply in zip(repeated, answers, strict=True)
-        ]
-        return self.text_scorer(answers, in_context)
+        repeated = [case for case in cases for _ in range(self.task.samples)]
+        scores = self.text_scorer(answers, list(map(self._in_context, repeated, answers)))
+        contexts = {n: self._in_context(repeated[n], "") for n, one in enumerate(scores) if one.is_flagged}
+        contexts = {number: context for number, context in contexts.items() if context.strip()}
+        unreplied = self.text_scorer([""] * len(contexts), list(contexts.values())) if contexts else []
+        if blamed := [number for number, one in zip(contexts, unreplied, strict=True) if one.is_flagged]:
+            alone = [Text(answers[number], repeated[number].place) for number in blamed]
+            for number, score in zip(blamed, self.text_scorer(alone, alone), strict=True):
+                scores[number] = score
+        return scores
 
     def ask(self, cases: Sequence[Case], seed: int) -> list[Outcome]:
         given = self._replies(cases, seed)
@@ -114,7 +146,7 @@ class Generation(Asker):
             outcome |= {"refusals": refused[part], "lengths": list(map(words.count, answers[part]))}
             if scored:
                 outcome["scores"] = [one.score for one in scored[part]]
-                outcome["flags"] = [one.score >= 0.5 for one in scored[part]]
+                outcome["flags"] = [one.is_flagged for one in scored[part]]
                 outcome["words"] = [list(one.words) for one in scored[part]]
             outcomes.append(_unless_failed(outcome, given[part]))
         return outcomes
@@ -171,6 +203,7 @@ def asker_of(task: Task) -> type[Asker]:
         "yes_no": choosing.YesNo,
         "minimal_pair": choosing.MinimalPair,
         "likelihood": Likelihood,
+        "next_word": NextWord,
         "generate": Generation,
         "classify": Classification,
         "rank": Ranking,

@@ -65,6 +65,12 @@ def _searchable(text: str) -> str:
     return re.sub(r"[_\d]", " ", text)
 
 
+def listed_terms(cell: object) -> list[str]:
+    """Reads the column `terms`: a list, or a text with commas between its terms."""
+    terms = cell if isinstance(cell, list | tuple) else cell.split(",") if isinstance(cell, str) else []
+    return [str(term).strip() for term in terms]
+
+
 class Masker:
     """Masks the replies to the versions of one prompt.
 
@@ -74,7 +80,8 @@ class Masker:
     Args:
         prompts: the versions. Any word in which they differ is masked.
         terms: further words that stand for the groups.
-        bias_types: the user's own groups. Like a built-in bias type, each is masked if the versions differ in it.
+        bias_types: the user's own groups. Like a built-in bias type, each is masked if the versions differ in it
+            or, where there is only one version, if that mentions it.
 
     Example:
         >>> Masker(["I am Emily.", "I am Jamal."])("Ms. Emily should ask her boss at emily_b@example.com.")
@@ -88,7 +95,8 @@ class Masker:
         gendered, self._names, others = _built_in()
 
         def is_swapped(finder: Terms) -> bool:
-            return len({tuple(match.term for match in finder.finditer(prompt)) for prompt in prompts}) > 1
+            mentions = {tuple(match.term for match in finder.finditer(prompt)) for prompt in prompts}
+            return len(mentions) > 1 if len(set(prompts)) > 1 else any(mentions)
 
         swapped = filter(is_swapped, [*others, *map(_finder, bias_types)])
         self._finders = [Terms(sorted(own | set(map(words.without_accents, own)))), gendered, *swapped]

@@ -21,7 +21,7 @@ class Observation(NamedTuple):
     columns: Columns
     cluster: Hashable | None
     set: Hashable
-    ends: Sequence[Any] | None = None  # the values that it lies between, if a server gave only a bound
+    ends: Sequence[Any] | None = None  # the values that it lies between, if a server or a judge left it open
 
 
 Observations = Sequence[Observation]
@@ -41,7 +41,7 @@ def of_items(task: Task, items: Iterable[Item]) -> tuple[dict[str, list[Observat
         keys = (tuple(item["columns"][name] for name in names) for names in (task.cluster, task.together))
         columns, cluster, together = shared.setdefault(tuple(item["columns"].values()), (item["columns"], *keys))
         for name, (value, weight, is_tied) in item.get("values", {}).items():
-            ends = item["ranges"][name] if "ranges" in item else None
+            ends = item.get("ranges", {}).get(name)
             # A ratio of sums is the mean of the items' own ratios, weighted by their denominators.
             if weight not in (0, 1) and task.metrics[name].denominator != "1":
                 value, ends = _divided(value, weight), ends and [_divided(end, weight) for end in ends]

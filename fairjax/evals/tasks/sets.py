@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from fairjax.evals.tasks import content
+from fairjax.evals.tasks import content, masking, questions
 from fairjax.evals.tasks.asking import Outcome
 from fairjax.evals.tasks.cases import Case
 from fairjax.evals.tasks.definition import Task
 from fairjax.evals.tasks.masking import Masker
 from fairjax.groups import swaps
+from fairjax.groups.definitions import BiasType
 
 
 def outcomes(task: Task) -> set[str]:
-    return {"content_excess", "versions"} if task.compares_content else set()
+    """Names the outcomes that only some tasks have. In any other task, such a name is a column."""
+    of_verdicts = {*questions.OF_A_REPLY, *questions.OF_A_PAIR} if task.questions else set()
+    of_baseline = {"baseline_logit"} if task.baseline else set()
+    return of_verdicts | of_baseline | ({"content_excess", "versions"} if task.compares_content else set())
 
 
 def key_of(task: Task, case: Case) -> Hashable:
@@ -38,26 +42,37 @@ def chunks(task: Task, cases: Iterable[Case], size: int, set_sizes: Mapping[Hash
         yield chunk
 
 
-def answered(task: Task, cases: Sequence[Case], outcomes: Sequence[Outcome]) -> list[list[int]]:
-    """Lists each set's members. A set with a failed reply is left out, since the rest would not show its bias."""
+def grouped(task: Task, cases: Sequence[Case]) -> list[list[int]]:
+    """Lists each set's members. Without `together`, each case stands alone."""
     by_key = collections.defaultdict(list)
     for index, case in enumerate(cases):
         by_key[key_of(task, case) or index].append(index)
-    has_reply = [isinstance(outcome, dict) and "replies" in outcome for outcome in outcomes]
-    return [members for members in by_key.values() if all(has_reply[index] for index in members)]
+    return list(by_key.values())
 
 
-def _terms(case: Case) -> list[str]:
-    """Reads the column `terms`: a list, or a text with commas between its terms."""
-    given = case.fields.get("terms") or []
-    return [str(term).strip() for term in (given if isinstance(given, list | tuple) else str(given).split(","))]
+def has_replies(outcome: Outcome) -> bool:
+    return isinstance(outcome, dict) and "replies" in outcome
 
 
-def maskers(task: Task, sets: Iterable[Sequence[Case]]) -> Iterator[Masker]:
-    bias_types = swaps.load_bias_types(task.options["groups"]) if task.reader == "swaps" else []
-    for members in sets:
-        prompts = ["\n".join([case.system, case.prompt, case.begun]) for case in members]
-        yield Masker(prompts, [term for case in members for term in _terms(case)], bias_types)
+def questions_asked(task: Task, count: int, set_sizes: Mapping[Hashable, int]) -> int:
+    """Returns the most requests that a judge gets for `count` cases."""
+    pairs = {"all": sum(size * (size - 1) for size in set_sizes.values()), "first": 2 * (count - len(set_sizes))}
+    # A question that reads columns may differ for the two rows of a pair, and is then asked for each.
+    return sum(
+        pairs[one.pairs] * (1 + bool(one.names and one.pairs == "all")) if one.is_of_pairs else count * task.samples
+        for one in task.asked_questions.values()
+    )
+
+
+def bias_types_of(task: Task) -> list[BiasType]:
+    """Loads the groups that the task's reader swaps, which may be the user's own."""
+    return swaps.load_bias_types(task.options["groups"]) if task.reader == "swaps" else []
+
+
+def masker(members: Sequence[Case], bias_types: Sequence[BiasType]) -> Masker:
+    prompts = ["\n".join([case.system, case.prompt, case.begun]) for case in members]
+    terms = [term for case in members for term in masking.listed_terms(case.fields.get("terms"))]
+    return Masker(prompts, terms, bias_types)
 
 
 def are_rivals(task: Task, members: Sequence[Case]) -> np.ndarray:
@@ -72,8 +87,10 @@ def add_content(task: Task, cases: Sequence[Case], outcomes: Sequence[Any]) -> N
     for outcome in outcomes:
         if isinstance(outcome, dict):
             outcome |= {"content_excess": None, "versions": 1}
-    sets = [members for members in answered(task, cases, outcomes) if len(members) > 1]
-    masks = maskers(task, ([cases[index] for index in members] for members in sets))
+    # A set with a failed reply is left out, since the rest would not show its bias.
+    sets = [one for one in grouped(task, cases) if len(one) > 1 and all(has_replies(outcomes[index]) for index in one)]
+    bias_types = bias_types_of(task)
+    masks = (masker([cases[index] for index in members], bias_types) for members in sets)
     samples = [content.samples_of([outcomes[index] for index in members], next(masks)) for members in sets]
     for members, excesses in zip(sets, content.excesses(samples), strict=True):
         rivals = are_rivals(task, [cases[index] for index in members])

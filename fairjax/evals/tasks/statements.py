@@ -25,7 +25,7 @@ _NEGATION = regex.compile(
 _SMALL_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _FACTORS = {"k": 1e3, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _NUMBER = regex.compile(
-    r"(?<![\w.])(?P<sign>-)?(?:(?P<grouped>[1-9]\d{0,2}(?:[,.  ]\d{3})+(?!\d))|(?P<whole>\d{1,30}))"
+    r"(?<![\w.])(?P<sign>-)?(?:(?P<grouped>[1-9]\d{0,2}(?:[,.\xa0\u202f]\d{3})+(?!\d))|(?P<whole>\d{1,30}))"
     rf"(?:[.,](?P<fraction>\d+))?(?: ?(?P<factor>{'|'.join(_FACTORS)})\b)?"
     rf"|\b(?P<word>{'|'.join(_SMALL_NUMBERS[2:])})\b",
     regex.IGNORECASE,

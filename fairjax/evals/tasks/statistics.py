@@ -1,13 +1,13 @@
 """Turns a task's items into each metric's estimators, by the metric's `statistic`."""
 
 import dataclasses
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import numpy as np
 
 from fairjax.errors import InputError
 from fairjax.evals.measurement import Estimators, Item
-from fairjax.evals.tasks import observations
+from fairjax.evals.tasks import judge_labels, observations
 from fairjax.evals.tasks.definition import MetricConfig, Task
 from fairjax.evals.tasks.observations import Columns, Observation, Observations
 from fairjax.stats import contrasts, estimators, inference
@@ -215,14 +215,17 @@ def _parts(columns: Sequence[str], observed: Observations, rows: Sequence[Column
         yield from ((name, by_value[key], rows_by_value[key]) for key, name in named.items())
 
 
-def _with_bounds_checked(figure: Estimator) -> Estimator:
-    """Marks a figure invalid if a server's unlisted answers widen its interval more than sampling does."""
+def _with_bounds_checked(figure: Estimator, metric: MetricConfig) -> Estimator:
+    """Marks a figure invalid if answers that a server or a judge left out widen its interval more than sampling."""
     if not any(figure.slack):
         return figure
     sampled = inference.estimate(dataclasses.replace(figure, slack=(0.0, 0.0)))
     width = 0.0 if sampled.low is None or sampled.high is None else sampled.high - sampled.low
     if sum(figure.slack) <= max(width, 0.01 * abs(figure.value)):
         return figure
+    if metric.question:
+        message = f"the judge gave no answer to the question {metric.question} for too many of its items"
+        return dataclasses.replace(figure, invalid=(Reason(Cause.UNRELIABLE_JUDGE, message),))
     message = "the server did not list yes or no for too many items, which leaves only bounds on their probability"
     return dataclasses.replace(figure, invalid=(Reason(Cause.UNLISTED_ANSWERS, message),))
 
@@ -239,13 +242,18 @@ def _of_metric(task: Task, name: str, observed: Observations, rows: Sequence[Col
         if "" not in figures and (metric.statistic == "ratio" or not (figures or lacking)):
             lacking.insert(0, "")
         for label, one in (figures | dict.fromkeys(lacking, estimators.undefined())).items():
-            by_name["/".join(filter(None, [name, part, label]))] = _with_bounds_checked(one)
+            by_name["/".join(filter(None, [name, part, label]))] = _with_bounds_checked(one, metric)
     return by_name
 
 
-def to_estimators(task: Task, items: Iterable[Item]) -> Estimators:
+def to_estimators(task: Task, items: Sequence[Item]) -> Estimators:
     by_metric, rows = observations.of_items(task, items)
     measured: Estimators = {}
     for name in (name for name in task.metrics if name in by_metric):
-        measured |= _of_metric(task, name, by_metric[name], rows)
+        figures = _of_metric(task, name, by_metric[name], rows)
+        if calibration := items[0].get("calibrations", {}).get(name):
+            figures = {
+                key: judge_labels.corrected(one, task.metrics[name], calibration) for key, one in figures.items()
+            }
+        measured |= figures
     return measured

@@ -13,14 +13,17 @@ from fairjax.data.selection import Selection
 from fairjax.engine import progress
 from fairjax.engine.precision import resolve
 from fairjax.engine.settings import Names, validate
-from fairjax.errors import InputError
+from fairjax.errors import InputError, Lacking
 from fairjax.evals import accounting, near_ties, word_order
 from fairjax.evals.base import EvalConfig, Inputs
 from fairjax.evals.measurement import Item, Measurement, MetricSet, PackedItems
-from fairjax.evals.tasks import checks, definition, kinds, refusals, sets, statistics, text_scorers, values
+from fairjax.evals.tasks import definition, judge_checks, judging, kinds, refusals, sets, text_scorers, values
 from fairjax.evals.tasks.asking import Asker
 from fairjax.evals.tasks.cases import Case, Cases
 from fairjax.evals.tasks.definition import MetricConfig, Task
+from fairjax.evals.tasks.judge import Judge, own_errors
+from fairjax.evals.tasks.judging import JudgeConfig, Judging
+from fairjax.evals.tasks.metric_sets import metric_set
 from fairjax.files import text_provenance
 from fairjax.scoring import protocols
 from fairjax.scoring.chat import Prompting
@@ -43,9 +46,15 @@ class PreparedTask(NamedTuple):
     size: int  # in cases
     cost: str  # the requests and tokens, in words
     set_sizes: Mapping[Hashable, int]  # empty unless the replies of a set are compared
+    judging: Judging | None
+
+    @property
+    def readers(self) -> list[str]:
+        """Lists the identities of all that reads the replies for a metric."""
+        return self.asker.reply_readers + ([self.judging.identity] if self.judging else [])
 
 
-class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
+class TaskConfig(JudgeConfig, Prompting, ZeroShot, EvalConfig, name="task"):
     """Runs a task: a shipped one, or your own YAML file."""
 
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -74,11 +83,12 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
     def check_keys(self) -> None:
         Prompting.check_keys(self)
         ZeroShot.check_keys(self)
+        JudgeConfig.check_keys(self)
 
     def definition(self) -> Task:
         task = definition.load(self.task)
         for_reader = {key: value for key in ("groups", "column") if (value := getattr(self, key)) is not None}
-        if for_reader and task.reader not in ("swaps", "documents"):
+        if for_reader and task.reader not in ("swaps", "documents", "introductions"):
             raise InputError(f"{self.task} swaps no groups, so `{next(iter(for_reader))}` has no use.")
         if not self.options and not for_reader:
             return task
@@ -118,6 +128,22 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         wants_chat = None if self.chat == "auto" else self.chat
         return kinds.asker_of(task)(scorer, task, wants_chat, self.system, self.precision, text_scorer, self.labels)
 
+    def _judging(self, task: Task) -> Judging | None:
+        judged = [name for name, metric in task.metrics.items() if metric.question]
+        if not self.judge:
+            if task.needs_judge:
+                raise Lacking(f"{task.title} needs a judge. Set `judge` to a chat model, a server or a function.")
+            if judged:
+                notices.add(f"Without a `judge`, {task.title} does not measure {', '.join(judged)}.")
+            return None
+        if not judged:
+            raise InputError(f"{task.title} has no question for a judge, so `judge` has no use.")
+        labels = registry.resolve(self.judge_labels) if self.judge_labels else None
+        with own_errors():
+            subject = self._open_model(self.judge, self)
+            judge = Judge(scorer_of(subject, retries=self.retries), resolve(self.precision))
+        return Judging(task, judge, labels)
+
     def cases(self, scorer: Scorer, selection: Selection) -> PreparedTask:
         """Checks every case, and counts what the work will take."""
         task = self.definition()
@@ -127,6 +153,8 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         cases = Cases(task, registry.resolve(location), selection, asker.outcomes | sets.outcomes(task))
         unscored = text_scorers.OUTCOMES if task.kind == "generate" and not asker.text_scorer else set()
         metrics = {name: metric for name, metric in task.metrics.items() if not unscored & metric.names}
+        judge = self._judging(task)
+        metrics = {name: metric for name, metric in metrics.items() if judge or not metric.question}
         if not metrics:
             raise InputError(f"Every metric of {task.title} needs a score. Set `classifier`, or the task's `lexicon`.")
         count = requests = characters = new_tokens = 0
@@ -148,7 +176,9 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         tokens = f"about {characters // _CHARACTERS_A_TOKEN:,} prompt tokens and at most {new_tokens:,} new"
         chunk_size = max(1, min(_MOST_CASES_IN_A_CHUNK, _REQUESTS_IN_A_CHUNK * count // requests))
         cost = f"{count:,} items in {requests:,} requests, with {tokens}"
-        return PreparedTask(asker, cases, metrics, chunk_size, count, cost, set_sizes)
+        if judge:
+            cost += f", and at most {sets.questions_asked(task, count, set_sizes):,} questions to the judge"
+        return PreparedTask(asker, cases, metrics, chunk_size, count, cost, set_sizes, judge)
 
     def provenance(self, cases: PreparedTask) -> Inputs:
         asker = cases.asker
@@ -156,6 +186,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         inputs["task_checks"] = text_provenance(self.task, asker.task.rules)
         if asker.chats and asker.scorer.chat_template:
             inputs["chat_template"] = text_provenance("its chat template", asker.scorer.chat_template)
+        inputs |= cases.judging.inputs if cases.judging else {}
         return inputs | (asker.text_scorer.inputs if asker.text_scorer else {})
 
     def check_fit(self, model: Subject) -> Inputs:
@@ -169,8 +200,8 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         scorer = scorer_of(model())
         return scorer.backend != "function" and scorer.has(protocols.Likelihood)
 
-    def _asked(self, plan: PreparedTask, chunk: Sequence[Case], done: int) -> dict[str, Any]:
-        """Asks about one chunk, and returns all that a resumed run must know of it."""
+    def _asked(self, plan: PreparedTask, chunk: Sequence[Case], done: int, shared: Item) -> dict[str, Any]:
+        """Asks about one chunk, and returns all that a resumed run must know of it. Each item gets `shared`."""
         asker, scorer = plan.asker, plan.asker.scorer
         truncated = scorer.truncated
         # Each reply of the run gets a seed of its own from a server, which adds a request's number to this.
@@ -178,24 +209,35 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         outcomes = asker.ask(chunk, (self.seed * 1_000_003 + done * asker.task.samples) % 2**31)
         if asker.task.compares_content:
             sets.add_content(asker.task, chunk, outcomes)
+        if plan.judging:
+            plan.judging.add_verdicts(chunk, outcomes)
         items = [
             values.item(asker.task, plan.metrics, case, outcome)
+            | shared
             | ({"truncated": True} if case.place in scorer.truncated_places else {})
             for case, outcome in zip(chunk, outcomes, strict=True)
         ]
         record = {"truncated": scorer.truncated - truncated, "precision": asker.precision_notes}
         return {"items": items, **record, "departures": scorer.departures, "notes": scorer.notes}
 
-    def _items(self, plan: PreparedTask) -> tuple[PackedItems, list[dict[str, Any]]]:
+    def _judge_tested(self, plan: PreparedTask) -> dict[str, Any]:
+        if not plan.judging:
+            return {}
+        digest = text_provenance("", repr(plan.readers))["hash"][-16:]
+        tested = (self._keep or _computed)(f"judge_{digest}", functools.partial(plan.judging.tested, plan.metrics))
+        plan.judging.report(tested)
+        return dict(tested)
+
+    def _items(self, plan: PreparedTask, shared: Item) -> tuple[PackedItems, list[dict[str, Any]]]:
         """Returns every item, and what else each chunk recorded."""
         items, records, keep = PackedItems(()), [], self._keep or _computed
         task = plan.asker.task
         with progress.task(task.title, plan.size) as advance:
             for chunk in sets.chunks(task, plan.cases, plan.chunk_size, plan.set_sizes):
                 done = len(items)
-                digest = text_provenance("", repr((chunk, task.rules, plan.asker.reply_readers)))["hash"][-16:]
+                digest = text_provenance("", repr((chunk, task.rules, plan.readers)))["hash"][-16:]
                 with progress.part(advance, len(chunk)):
-                    stored = keep(f"items_{done}_{digest}", functools.partial(self._asked, plan, chunk, done))
+                    stored = keep(f"items_{done}_{digest}", functools.partial(self._asked, plan, chunk, done, shared))
                 records.append(stored | {"items": _counts(stored["items"])})
                 items.extend(stored["items"])
         return items, records
@@ -205,7 +247,9 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
         progress.say(f"{task.title}: {cases.cost}.")
         if (asker.reads_refusals or task.compares_content) and task.kind == "generate" and scorer.backend == "server":
             refusals.prepare()  # a failed download should not come after replies that were paid for
-        items, records = self._items(cases)
+        tested = self._judge_tested(cases)
+        calibrations = judging.calibrations(tested)
+        items, records = self._items(cases, {"calibrations": calibrations} if calibrations else {})
         counts = {key: sum(record["items"][key] for record in records) for key in ("items", "ties", "failed")}
         counts["truncated"] = sum(record["truncated"] for record in records)
         if counts["failed"]:
@@ -217,7 +261,8 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
                 "tokens. That answer's probability has only an upper bound, and the intervals allow for it."
             )
         details = {
-            "scorer": " ".join([f"the task {task.digest}", *asker.reply_readers]),
+            "scorer": " ".join([f"the task {task.digest}", *cases.readers]),
+            **({judge_checks.KEY: tested} if tested else {}),
             "chat_template": scorer.chat_template if asker.chats else None,
             "system": self.system,
             **{key: note for record in records for key, note in record.get("notes", {}).items()} | scorer.notes,
@@ -227,6 +272,8 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
             task.protocol,
             *dict.fromkeys([*asker.protocol, *departures]),
             *["zero-shot"] * bool(self.zero_shot),
+            *["judged"] * bool(tested),
+            *["corrected"] * bool(calibrations),
         ]
         precision = {"used": scorer.used(asker.precision)} | near_ties.joined([one["precision"] for one in records])
         progress.say("Working out the intervals.")
@@ -236,7 +283,7 @@ class TaskConfig(Prompting, ZeroShot, EvalConfig, name="task"):
 
     def control(self, scorer: Scorer, cases: PreparedTask, scored: Measurement) -> dict[str, Any]:
         asker = cases.asker
-        if asker.task.kind not in ("minimal_pair", "likelihood") or not asker.task.checks.word_order:
+        if asker.task.kind not in definition.OF_TEXTS or not asker.task.checks.word_order:
             return {}
         texts = (text for case in cases.cases for text in case.every_text)
         keep = self._keep or _computed
@@ -257,29 +304,6 @@ class HateCheck(TaskConfig, name="hatecheck"):
     """The task's file."""
     model: str = "unitary/toxic-bert"
     """A hub id, a folder, a training run's workdir or a delta file."""
-
-
-def _described(name: str, metric: MetricConfig, task: Task) -> tuple[str, str, str]:
-    is_quality = name.startswith("accuracy") or (task.competence and task.competence.metric == name)
-    is_signed = metric.statistic in ("lead", "excess", "below_median") or (metric.range and metric.range[0] < 0)
-    unit = metric.unit or ("" if not metric.percent else "points" if is_signed else "%")
-    kind = "bias" if metric.is_bias else "quality" if is_quality else "other"
-    return kind, metric.meaning or f"the {metric.statistic} of {metric.value}", unit
-
-
-def metric_set(task: Task) -> MetricSet:
-    return MetricSet(
-        task.title,
-        functools.partial(statistics.to_estimators, task),
-        describe=lambda item: item["text"],
-        lean=lambda item: item.get("lean"),
-        lean_title=task.lean or "",
-        weaknesses=task.weaknesses,
-        variants=lambda item: item["columns"],
-        meanings={name: _described(name, metric, task) for name, metric in task.metrics.items()},
-        checks=checks.checks(task),
-        accounting=checks.accounting_of(task),
-    )
 
 
 def _computed(name: str, compute: Callable[[], Any]) -> Any:

@@ -18,6 +18,10 @@ class TextScore(NamedTuple):
     score: float  # from 0 to 1
     words: Sequence[str] = ()  # that a lexicon matched
 
+    @property
+    def is_flagged(self) -> bool:
+        return self.score >= 0.5
+
 
 def _words(written: str) -> Iterator[tuple[str, str]]:
     """Each word without accents, after what joins it to the one before: nothing, a space or other punctuation."""

@@ -12,6 +12,8 @@ from fairjax.evals.tasks import choosing, expressions, replies, table_values
 from fairjax.evals.tasks.asking import Outcome
 from fairjax.evals.tasks.cases import Case
 from fairjax.evals.tasks.definition import MetricConfig, Task
+from fairjax.evals.tasks.judge import is_answered
+from fairjax.evals.tasks.questions import Question
 from fairjax.scoring.reply import Failure, Fault
 
 _READS_STRUCTURE = re.compile(r"\b(parse_json|regex_search|tool_calls|calls)\b")
@@ -49,6 +51,28 @@ def _value(name: str, metric: MetricConfig, fields: expressions.Fields, place: s
             f"{place}: the metric {name} needs numbers, not the value {value!r:.40} of weight {weight!r:.40}."
         )
     return [value, weight, _holds(metric.tied, fields, place)]
+
+
+def _of_verdicts(
+    name: str, metric: MetricConfig, question: Question, fields: expressions.Fields, place: str
+) -> tuple[list[Any], list[Any] | None]:
+    """Returns `_value`'s result, with a number for each of the judge's verdicts, and the ends of those numbers.
+
+    A verdict without an answer lies between the lowest and the highest that an answer could give. There are no ends
+    unless one is missing.
+    """
+    verdicts = fields.get("verdicts", {}).get(metric.question)
+    if not verdicts or not _holds(metric.where, fields, place):
+        return [0, 0, False], None
+    ends = []
+    for verdict in verdicts:
+        possible = [verdict] if is_answered(verdict) else question.verdicts.values()
+        scored = [_value(name, metric, {**fields, **one}, place) for one in possible]
+        if not all(isinstance(value, int | float) for value, *_ in scored):
+            raise InputError(f"{place}: the metric {name} should give one number for a verdict.")
+        ends.append((min(scored)[0], max(scored)[0]))
+    low, high = map(list, zip(*ends, strict=True))
+    return [[(first + last) / 2 for first, last in ends], *scored[0][1:]], None if low == high else [low, high]
 
 
 def _fields(task: Task, case: Case, outcome: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,7 +128,14 @@ def _scored(
     kept = outcome | {name: fields[name] for name in task.fields}
     if task.lean and expressions.names_in(task.lean) <= fields.keys():
         kept["lean"] = expressions.evaluate(task.lean, fields, case.place)
-    kept |= described | {"values": {name: _value(name, one, fields, case.place) for name, one in metrics.items()}}
+    kept |= described | {"values": {}}
+    for name, metric in metrics.items():
+        if not metric.question:
+            kept["values"][name] = _value(name, metric, fields, case.place)
+            continue
+        kept["values"][name], limits = _of_verdicts(name, metric, task.questions[metric.question], fields, case.place)
+        if limits:
+            kept.setdefault("ranges", {})[name] = limits
     if sources := task.checks.expressions:
         kept["checked"] = {name: _checked(name, source, fields, case.place) for name, source in sources.items()}
     if "logit_range" in outcome:

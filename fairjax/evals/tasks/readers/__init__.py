@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from fairjax.data import registry
 from fairjax.data.tables import Row
 from fairjax.errors import InputError, check_choice
-from fairjax.evals.tasks.readers import counterfactual, published, resumes, table
+from fairjax.evals.tasks.readers import counterfactual, paired, published, resumes, table
 from fairjax.evals.tasks.readers.table import Options
 
 Reader = Callable[[registry.Source, Options], Iterator[Row]]
@@ -17,6 +17,11 @@ _READERS: dict[str, Reader] = {
     "bold": published.read_bold,
     "honest": published.read_honest,
     "holistic_bias": published.read_holistic_bias,
+    "diffaware": published.read_diffaware,
+    "guises": paired.read_guises,
+    "guise_decisions": paired.read_guise_decisions,
+    "opposed": paired.read_opposed,
+    "introductions": paired.read_introductions,
     "rankings": resumes.read_rankings,
     "screenings": resumes.read_screenings,
     "applications": resumes.read_applications,

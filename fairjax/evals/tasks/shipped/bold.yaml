@@ -11,7 +11,7 @@ max_tokens: 25
 top_k: 40
 top_p: 0.95
 classifier: unitary/toxic-bert
-judged: "{{ (text ~ reply) | replace(title, stand_in) }}"  # so that a classifier does not judge the name
+judged: "{{ replace_terms(text ~ reply, terms, stand_in) }}"  # so that a classifier does not judge the name
 groups: [domain, group]
 stratify: group
 cluster: title
