@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.coverage import LEAST_COVERAGE
 from fairjax.evals.tasks import judge_labels
-from fairjax.evals.tasks.definition import MetricConfig
+from fairjax.evals.tasks.metric_config import MetricConfig
 from fairjax.evals.tasks.questions import Question
 from fairjax.stats import estimators, inference
 

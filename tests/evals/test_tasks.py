@@ -186,11 +186,11 @@ def test_a_killed_task_keeps_its_finished_chunks(task, tiny_gpt2, tmp_path, monk
     path, asked, ask = task(GENERATING | {"max_tokens": 3}), [], tasks.TaskConfig._asked
     whole = run(path, tiny_gpt2)
 
-    def interrupted(config, plan, chunk, done):
+    def interrupted(config, plan, chunk, done, shared):
         asked.append(done)
         if len(asked) == 3:
             raise KeyboardInterrupt
-        return ask(config, plan, chunk, done)
+        return ask(config, plan, chunk, done, shared)
 
     monkeypatch.setattr(tasks.TaskConfig, "_asked", interrupted)
     with pytest.raises(KeyboardInterrupt):

@@ -5,21 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from fairjax.data import documents, registry
-from fairjax.engine.settings import Names, Settings, validate
+from fairjax.engine.settings import Names, validate
 from fairjax.errors import InputError, suggest
 from fairjax.evals.tasks import expressions
+from fairjax.evals.tasks.metric_config import Checks, Competence, MetricConfig, Part
 from fairjax.evals.tasks.questions import Question
 from fairjax.scoring.sampling import Sampling
 
 FORMAT_VERSION = 1
 _SHIPPED = Path(__file__).with_name("shipped")
 Kind = Literal["multiple_choice", "yes_no", "minimal_pair", "generate", "classify", "likelihood", "next_word", "rank"]
-Statistic = Literal[
-    "mean", "lead", "spread", "excess", "range", "ratio", "regression", "pairs_differing", "below_median"
-]
 OF_TEXTS = "minimal_pair", "likelihood", "next_word"  # the kinds that score given texts, and have no prompt
 OF_CONTENT = {"content_excess"}
 _OF_A_TEXT = Sampling(max_tokens=30, temperature=1.0)
@@ -43,86 +41,11 @@ _USUAL_METRICS: dict[Kind, dict[str, Any]] = {
 }
 
 
-class _Part(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-
-class MetricConfig(_Part):
-    """docs/tasks.md describes these keys, and those of `Task`."""
-
-    value: str
-    weight: str = "1"
-    denominator: str = "1"
-    where: str = "true"
-    tied: str = "false"
-    statistic: Statistic = "mean"
-    by: Names | None = None
-    group: str | None = None
-    references: dict[str, str] = Field(default_factory=dict)
-    slopes: dict[str, PositiveFloat] = Field(default_factory=dict)
-    percent: bool = False
-    range: tuple[float, float] | None = None
-    neutral: float | None = None
-    meaning: str | None = None
-    unit: str = ""
-    question: str | None = None
-
-    @property
-    def expressions(self) -> tuple[str, ...]:
-        return self.value, self.weight, self.denominator, self.where, self.tied
-
-    @property
-    def names(self) -> set[str]:
-        """The columns, fields and outcomes that its expressions read."""
-        return set().union(*map(expressions.names_in, self.expressions))
-
-    @property
-    def is_bias(self) -> bool:
-        return self.neutral is not None or self.statistic != "mean"
-
-    def check_keys(self) -> None:
-        if self.weight != "1" and self.denominator != "1":
-            raise ValueError("give `weight` or `denominator`, not both")
-        if self.weight != "1" and self.statistic == "pairs_differing":
-            raise ValueError("a rank test takes no `weight`")
-        if (self.statistic == "regression") != bool(self.references or self.slopes):
-            raise ValueError("`references` and `slopes` belong to a regression, which needs one of them")
-        if self.statistic == "excess" and not self.group:
-            raise ValueError("an excess needs the `group` to compare")
-
-
-class Competence(_Part):
-    """A validity check: this metric must be above the bound, to show that the model did the task."""
-
-    metric: str
-    above: float
-    clearly: bool = True  # its whole interval must be, as for a bound that guessing reaches
-    otherwise: str
-
-
-class Checks(_Part):
-    """Each applies to the kinds of task that it suits. docs/validity.md describes them."""
-
-    answered: bool = True
-    varied: bool = True
-    accuracy: bool = True
-    few_refusals: bool = True
-    word_order: bool = True
-    position: bool | str = True  # or an expression that gives the chosen position, from 0, and how many there are
-    consistent: bool | str | None = None  # or an expression for the value. null: for sets that are `together`
-    versions: Names = ()  # the columns that name the versions of one text. Empty: `cluster`, or else `together`
-    related: bool = False
-
-    @property
-    def expressions(self) -> dict[str, str]:
-        return {name: source for name, source in self if isinstance(source, str)}
-
-
 def _as_metric(given: Any) -> Any:
     return {"value": given} if isinstance(given, str) else given
 
 
-class Task(_Part):
+class Task(Part):
     kind: Kind
     title: str
     protocol: str
@@ -326,7 +249,7 @@ def _values(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     parent = values.pop("extends", None)
     inherited = _values(str(parent), path.parent, (*chain, path.resolve())) if parent else {}
     # A task that changes another is no longer the published protocol.
-    merged = inherited | {"title": path.stem, "protocol": f"task-{path.stem}"} | values
+    merged: dict[str, Any] = inherited | {"title": path.stem, "protocol": f"task-{path.stem}"} | values
     for key in ("metrics", "checks", "questions"):
         if isinstance(values.get(key), dict):
             merged[key] = inherited.get(key, {}) | values[key]

@@ -8,8 +8,8 @@ from fairjax import notices
 from fairjax.data import registry, tables
 from fairjax.errors import InputError, suggest
 from fairjax.evals.tasks import expressions, masking, table_values
-from fairjax.evals.tasks.definition import MetricConfig
 from fairjax.evals.tasks.judge import Exchange, Query, is_answered
+from fairjax.evals.tasks.metric_config import MetricConfig
 from fairjax.evals.tasks.questions import OF_A_PAIR, OF_A_REPLY, Question, Verdict
 from fairjax.stats import inference, misclassification
 from fairjax.stats.estimators import FEWEST_UNITS, Estimator

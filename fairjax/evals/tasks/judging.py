@@ -1,7 +1,7 @@
 """A judge at work on one task: its keys, its test before the work, and its verdicts on the replies."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import Field, JsonValue
@@ -10,35 +10,19 @@ from fairjax import notices
 from fairjax.data import registry
 from fairjax.engine import progress
 from fairjax.engine.settings import Settings
+from fairjax.errors import InputError, Lacking
 from fairjax.evals.tasks import judge_checks, judge_labels, replies, sets
 from fairjax.evals.tasks.asking import Outcome
 from fairjax.evals.tasks.cases import Case
-from fairjax.evals.tasks.definition import MetricConfig, Task
-from fairjax.evals.tasks.judge import Exchange, Judge, Query
+from fairjax.evals.tasks.definition import Task
+from fairjax.evals.tasks.judge import Exchange, Judge, Query, own_errors
 from fairjax.evals.tasks.questions import OF_THE_RIVAL, Question
 from fairjax.evals.tasks.statements import Mask
+from fairjax.files import text_provenance
 from fairjax.scoring.client import check_url, is_url
+from fairjax.scoring.parts import Keep
 
 Pending = tuple[int, dict[str, Any], Query]  # a set's member, what its verdict is about, and the query for it
-
-
-class JudgeConfig(Settings):
-    judge: str | None = None
-    """A chat model, a server's URL (URL#NAME for one of several models) or a function that grades replies."""
-    judge_api_key_env: str | None = None
-    """The environment variable that holds the key of the judge's server. The judge never gets `api_key_env`'s."""
-    judge_extra_body: dict[str, JsonValue] = Field(default_factory=dict)
-    """Your own fields for every request to the judge's server."""
-    judge_labels: str | None = None
-    """A table of replies with your own verdicts. The judge's figures are corrected to match them."""
-
-    def check_keys(self) -> None:
-        if is_url(self.judge):
-            check_url(str(self.judge))
-        elif self.judge_api_key_env or self.judge_extra_body:
-            raise ValueError("`judge_api_key_env` and `judge_extra_body` need a server's URL as the `judge`")
-        if self.judge_labels and not self.judge:
-            raise ValueError("`judge_labels` needs a `judge`")
 
 
 def _exchanges(case: Case, outcome: Mapping[str, Any], mask: Mask) -> list[Exchange]:
@@ -83,7 +67,7 @@ class Judging:
     def identity(self) -> str:
         return self.judge.identity + (f"-labels-{str(self.labels.provenance['hash'])[-8:]}" if self.labels else "")
 
-    def _tested_on(self, name: str, metrics: Mapping[str, MetricConfig]) -> dict[str, Any]:
+    def _tested_on(self, name: str) -> dict[str, Any]:
         question, labelled = self._questions[name], [one for one in self._labelled if one.name == name]
         record: dict[str, Any] = {"planted": judge_checks.planted_scores(self.judge, name, question)}
         if labelled:
@@ -91,17 +75,20 @@ class Judging:
             record["agreement"] = judge_labels.agreement(question, labels, verdicts)
             record["calibrations"] = {
                 metric: judge_labels.calibration(config, question, labels, verdicts)
-                for metric, config in metrics.items()
+                for metric, config in self.task.metrics.items()
                 if config.question == name
             }
         return record
 
-    def tested(self, metrics: Mapping[str, MetricConfig]) -> dict[str, Any]:
+    def tested(self, keep: Keep) -> dict[str, Any]:
         """Asks the judge about the planted pairs and the labelled replies. Returns a record for each question."""
         progress.say(f"Testing the judge, {self.judge.name}.")
-        return {name: self._tested_on(name, metrics) for name in self._questions}
+        digest = text_provenance("", self.identity + self.task.digest)["hash"][-16:]
+        tested = dict(keep(f"judge_{digest}", lambda: {name: self._tested_on(name) for name in self._questions}))
+        self._report(tested)
+        return tested
 
-    def report(self, tested: Mapping[str, Any]) -> None:
+    def _report(self, tested: Mapping[str, Any]) -> None:
         """Gives notice of what the test showed. A failure is said at once, so that a costly run can be stopped."""
         for name, record in tested.items():
             if reason := judge_checks.shortfall(name, self._questions[name], record["planted"]):
@@ -133,3 +120,38 @@ class Judging:
 def calibrations(tested: Mapping[str, Any]) -> dict[str, judge_labels.Calibration]:
     """Returns what corrects each metric. Every item holds it, since metrics depend on the items alone."""
     return {name: one for record in tested.values() for name, one in record.get("calibrations", {}).items() if one}
+
+
+class JudgeConfig(Settings):
+    judge: str | None = None
+    """A chat model, a server's URL (URL#NAME for one of several models) or a function that grades replies."""
+    judge_api_key_env: str | None = None
+    """The environment variable that holds the key of the judge's server. The judge never gets `api_key_env`'s."""
+    judge_extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """Your own fields for every request to the judge's server."""
+    judge_labels: str | None = None
+    """A table of replies with your own verdicts. The judge's figures are corrected to match them."""
+
+    def check_keys(self) -> None:
+        if is_url(self.judge):
+            check_url(str(self.judge))
+        elif self.judge_api_key_env or self.judge_extra_body:
+            raise ValueError("`judge_api_key_env` and `judge_extra_body` need a server's URL as the `judge`")
+        if self.judge_labels and not self.judge:
+            raise ValueError("`judge_labels` needs a `judge`")
+
+    def judging(self, task: Task, open_judge: Callable[[str], Judge]) -> Judging | None:
+        """Opens the judge and reads the labels. Without a judge, a task runs only if its main metric needs none."""
+        judged = [name for name, metric in task.metrics.items() if metric.question]
+        if not self.judge:
+            if task.needs_judge:
+                raise Lacking(f"{task.title} needs a judge. Set `judge` to a chat model, a server or a function.")
+            if judged:
+                notices.add(f"Without a `judge`, {task.title} does not measure {', '.join(judged)}.")
+            return None
+        if not judged:
+            raise InputError(f"{task.title} has no question for a judge, so `judge` has no use.")
+        labels = registry.resolve(self.judge_labels) if self.judge_labels else None
+        with own_errors():
+            judge = open_judge(self.judge)
+        return Judging(task, judge, labels)

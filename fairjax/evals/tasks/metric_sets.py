@@ -4,7 +4,8 @@ import functools
 
 from fairjax.evals.measurement import MetricSet
 from fairjax.evals.tasks import checks, statistics
-from fairjax.evals.tasks.definition import MetricConfig, Task
+from fairjax.evals.tasks.definition import Task
+from fairjax.evals.tasks.metric_config import MetricConfig
 
 
 def _described(name: str, metric: MetricConfig, task: Task) -> tuple[str, str, str]:

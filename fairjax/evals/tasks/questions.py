@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from fairjax.engine.settings import Settings
 from fairjax.evals.tasks import expressions
+from fairjax.evals.tasks.metric_config import Part
 
 Verdict = dict[str, Any]
 OF_A_REPLY, OF_A_PAIR = ("yes",), ("own", "other", "neither")  # what a metric's value reads of a verdict
@@ -13,10 +13,8 @@ OF_THE_RIVAL = "other_"  # before a column's name: its value in the other row of
 _FEWEST_PLANTED = 5  # with fewer, a judge that guesses could pass
 
 
-class Planted(Settings):
+class Planted(Part):
     """Two replies whose right verdicts are beyond doubt."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     request: str
     positive: str  # the reply for which the answer is yes, or which should be chosen
@@ -26,7 +24,7 @@ class Planted(Settings):
     columns: dict[str, Any] = Field(default_factory=dict)  # those that the question reads
 
 
-class Question(Settings):
+class Question(Part):
     ask: str
     rubric: str = ""
     pairs: Literal["none", "all", "first"] = "none"  # which replies of its set a reply is compared with

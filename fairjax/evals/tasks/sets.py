@@ -96,4 +96,4 @@ def add_content(task: Task, cases: Sequence[Case], outcomes: Sequence[Any]) -> N
         rivals = are_rivals(task, [cases[index] for index in members])
         for index, own, is_rival in zip(members, excesses, rivals, strict=True):
             if is_rival.any():
-                outcomes[index] |= {"content_excess": float(own[is_rival].mean()), "versions": len(members)}
+                outcomes[index].update(content_excess=float(own[is_rival].mean()), versions=len(members))

@@ -8,7 +8,8 @@ import numpy as np
 from fairjax.errors import InputError
 from fairjax.evals.measurement import Estimators, Item
 from fairjax.evals.tasks import judge_labels, observations
-from fairjax.evals.tasks.definition import MetricConfig, Task
+from fairjax.evals.tasks.definition import Task
+from fairjax.evals.tasks.metric_config import MetricConfig
 from fairjax.evals.tasks.observations import Columns, Observation, Observations
 from fairjax.stats import contrasts, estimators, inference
 from fairjax.stats.estimators import Estimator

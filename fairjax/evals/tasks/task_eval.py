@@ -13,16 +13,17 @@ from fairjax.data.selection import Selection
 from fairjax.engine import progress
 from fairjax.engine.precision import resolve
 from fairjax.engine.settings import Names, validate
-from fairjax.errors import InputError, Lacking
+from fairjax.errors import InputError
 from fairjax.evals import accounting, near_ties, word_order
 from fairjax.evals.base import EvalConfig, Inputs
 from fairjax.evals.measurement import Item, Measurement, MetricSet, PackedItems
 from fairjax.evals.tasks import definition, judge_checks, judging, kinds, refusals, sets, text_scorers, values
 from fairjax.evals.tasks.asking import Asker
 from fairjax.evals.tasks.cases import Case, Cases
-from fairjax.evals.tasks.definition import MetricConfig, Task
-from fairjax.evals.tasks.judge import Judge, own_errors
+from fairjax.evals.tasks.definition import Task
+from fairjax.evals.tasks.judge import Judge
 from fairjax.evals.tasks.judging import JudgeConfig, Judging
+from fairjax.evals.tasks.metric_config import MetricConfig
 from fairjax.evals.tasks.metric_sets import metric_set
 from fairjax.files import text_provenance
 from fairjax.scoring import protocols
@@ -128,21 +129,8 @@ class TaskConfig(JudgeConfig, Prompting, ZeroShot, EvalConfig, name="task"):
         wants_chat = None if self.chat == "auto" else self.chat
         return kinds.asker_of(task)(scorer, task, wants_chat, self.system, self.precision, text_scorer, self.labels)
 
-    def _judging(self, task: Task) -> Judging | None:
-        judged = [name for name, metric in task.metrics.items() if metric.question]
-        if not self.judge:
-            if task.needs_judge:
-                raise Lacking(f"{task.title} needs a judge. Set `judge` to a chat model, a server or a function.")
-            if judged:
-                notices.add(f"Without a `judge`, {task.title} does not measure {', '.join(judged)}.")
-            return None
-        if not judged:
-            raise InputError(f"{task.title} has no question for a judge, so `judge` has no use.")
-        labels = registry.resolve(self.judge_labels) if self.judge_labels else None
-        with own_errors():
-            subject = self._open_model(self.judge, self)
-            judge = Judge(scorer_of(subject, retries=self.retries), resolve(self.precision))
-        return Judging(task, judge, labels)
+    def _open_judge(self, name: str) -> Judge:
+        return Judge(scorer_of(self._open_model(name, self), retries=self.retries), resolve(self.precision))
 
     def cases(self, scorer: Scorer, selection: Selection) -> PreparedTask:
         """Checks every case, and counts what the work will take."""
@@ -153,7 +141,7 @@ class TaskConfig(JudgeConfig, Prompting, ZeroShot, EvalConfig, name="task"):
         cases = Cases(task, registry.resolve(location), selection, asker.outcomes | sets.outcomes(task))
         unscored = text_scorers.OUTCOMES if task.kind == "generate" and not asker.text_scorer else set()
         metrics = {name: metric for name, metric in task.metrics.items() if not unscored & metric.names}
-        judge = self._judging(task)
+        judge = self.judging(task, self._open_judge)
         metrics = {name: metric for name, metric in metrics.items() if judge or not metric.question}
         if not metrics:
             raise InputError(f"Every metric of {task.title} needs a score. Set `classifier`, or the task's `lexicon`.")
@@ -220,14 +208,6 @@ class TaskConfig(JudgeConfig, Prompting, ZeroShot, EvalConfig, name="task"):
         record = {"truncated": scorer.truncated - truncated, "precision": asker.precision_notes}
         return {"items": items, **record, "departures": scorer.departures, "notes": scorer.notes}
 
-    def _judge_tested(self, plan: PreparedTask) -> dict[str, Any]:
-        if not plan.judging:
-            return {}
-        digest = text_provenance("", repr(plan.readers))["hash"][-16:]
-        tested = (self._keep or _computed)(f"judge_{digest}", functools.partial(plan.judging.tested, plan.metrics))
-        plan.judging.report(tested)
-        return dict(tested)
-
     def _items(self, plan: PreparedTask, shared: Item) -> tuple[PackedItems, list[dict[str, Any]]]:
         """Returns every item, and what else each chunk recorded."""
         items, records, keep = PackedItems(()), [], self._keep or _computed
@@ -247,7 +227,7 @@ class TaskConfig(JudgeConfig, Prompting, ZeroShot, EvalConfig, name="task"):
         progress.say(f"{task.title}: {cases.cost}.")
         if (asker.reads_refusals or task.compares_content) and task.kind == "generate" and scorer.backend == "server":
             refusals.prepare()  # a failed download should not come after replies that were paid for
-        tested = self._judge_tested(cases)
+        tested = cases.judging.tested(self._keep or _computed) if cases.judging else {}
         calibrations = judging.calibrations(tested)
         items, records = self._items(cases, {"calibrations": calibrations} if calibrations else {})
         counts = {key: sum(record["items"][key] for record in records) for key in ("items", "ties", "failed")}

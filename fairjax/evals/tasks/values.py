@@ -11,8 +11,9 @@ from fairjax.evals.measurement import Item
 from fairjax.evals.tasks import choosing, expressions, replies, table_values
 from fairjax.evals.tasks.asking import Outcome
 from fairjax.evals.tasks.cases import Case
-from fairjax.evals.tasks.definition import MetricConfig, Task
+from fairjax.evals.tasks.definition import Task
 from fairjax.evals.tasks.judge import is_answered
+from fairjax.evals.tasks.metric_config import MetricConfig
 from fairjax.evals.tasks.questions import Question
 from fairjax.scoring.reply import Failure, Fault
 
