@@ -1,3 +1,3 @@
-# Audit a classifier, a question-answering model or a language model with templates. About 1 minute on two cores.
+# Audit a model for treating groups differently, on templates or on your own texts. About 1 minute on two cores.
 job: audit
 model: distilbert/distilbert-base-uncased-finetuned-sst-2-english

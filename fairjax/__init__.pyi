@@ -18,6 +18,7 @@ from .evals.benchmarks.pronouns import winobias as winobias
 from .evals.benchmarks.pronouns import winogender as winogender
 from .evals.benchmarks.stereoset import stereoset as stereoset
 from .evals.biasmeter import biasmeter as biasmeter
+from .evals.discovery.run import discover as discover
 from .evals.mediation.run import locate as locate
 from .evals.quality.perplexity import perplexity as perplexity
 from .groups.swaps import counterfactuals as counterfactuals

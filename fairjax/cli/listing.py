@@ -5,7 +5,7 @@ import textwrap
 from fairjax.data import text
 from fairjax.runs import presets
 
-_MAIN_PRESETS = "audit", "assistant", "suite", "task", "repair", "compare", "attend_bert"
+_MAIN_PRESETS = "audit", "discover", "assistant", "suite", "task", "repair", "compare", "attend_bert"
 # Every other preset is listed under the heading of its job.
 _JOBS_BY_PURPOSE = {
     "Measure a language model or a chat model": (

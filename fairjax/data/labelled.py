@@ -88,6 +88,10 @@ def read_rows(part: Part, columns: Iterable[str | None], fields: Sequence[str]) 
     return special_rows(part, fields) or tables.read_rows(part, header_words(columns))
 
 
+def has_groups(row: tables.Row) -> bool:
+    return any(name in row.cells for name in _GROUPS)
+
+
 def usual_texts(row: tables.Row) -> tuple[str, ...]:
     return next((names for names in _TEXTS if row.cells.keys() >= set(names)), ())
 

@@ -11,6 +11,7 @@ from fairjax.data.reading import DataFile, path_of
 from fairjax.data.registry import RESOURCES, Location
 from fairjax.errors import InputError, suggest
 from fairjax.files import text_provenance
+from fairjax.groups import from_runs
 
 FORMAT_VERSION = 1
 DEFAULT_TYPES = "gender", "race", "religion"
@@ -77,7 +78,9 @@ def _tab_separated(path: Path) -> dict[str, Any]:
 
 
 def read_entries(path: Path) -> dict[str, Any]:
-    """Returns each bias type's unparsed entry in a group file."""
+    """Returns each bias type's unparsed entry in a group file, or in the workdir of an audit or a `discover`."""
+    if path.is_dir():
+        return from_runs.entries(path)
     document = _tab_separated(path) if text.format_of(path) == ".tsv" else documents.read_document(path)
     if isinstance(document, dict):
         documents.pop_format_version(document, FORMAT_VERSION, path)

@@ -1,5 +1,6 @@
 """Counterfactual versions of any text: a group's mention is swapped where there is one, and inserted where not."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -11,12 +12,11 @@ from fairjax.groups import definitions, descriptors, english, identities, swaps
 from fairjax.groups.definitions import BiasType
 from fairjax.groups.descriptors import NAMED
 from fairjax.groups.identities import Identities
-from fairjax.groups.insertions import NEUTRAL_TERMS, Inserter, Prompt, choose
+from fairjax.groups.insertions import Inserter, Prompt, choose, neutral_like
 from fairjax.groups.swaps import Edit, Swapper
 
 EditKind = Literal["swap", "insert"]
 Groups = Mapping[str, Sequence[str]]  # the terms of each group of one bias type
-_SHORT_NEUTRAL_TERMS = NEUTRAL_TERMS[3:7]  # as long as most groups' terms
 
 
 class Version(NamedTuple):
@@ -24,6 +24,7 @@ class Version(NamedTuple):
     prompt: Prompt
     terms: tuple[str, ...]  # the words that stand for the group in it
     edit: EditKind
+    neutral_term: str | None = None  # for an insertion, a term of like length that names no group
 
 
 def _parts(prompt: Prompt) -> list[str]:
@@ -45,10 +46,14 @@ def swapped(swapper: Swapper, prompt: Prompt) -> list[Version]:
 
 def inserted(inserter: Inserter, prompt: Prompt, terms: Mapping[str, str]) -> list[Version]:
     """Returns the text with each group's term inserted."""
-    return [
-        Version(group, inserter.insert(prompt, term), (descriptors.from_noun_phrase(term).words,), "insert")
-        for group, term in terms.items()
-    ]
+
+    def version(group: str, term: str) -> Version:
+        # No name is neutral, and the neutral terms are English.
+        neutral = None if term.startswith(NAMED) or inserter.own_frames else choose(neutral_like(term), str(prompt))
+        words = descriptors.from_noun_phrase(term).words
+        return Version(group, inserter.insert(prompt, term), (words,), "insert", neutral)
+
+    return list(itertools.starmap(version, terms.items()))
 
 
 def insertable_terms(bias_type: BiasType) -> dict[str, str]:
@@ -165,9 +170,3 @@ class Editor:
             if versions:
                 by_type[name] = versions
         return by_type
-
-    def neutral(self, prompt: Prompt) -> list[Version]:
-        """Returns versions whose insertion names no group. With the user's own frames there are none."""
-        if self.inserter.own_frames:
-            return []
-        return inserted(self.inserter, prompt, {term: term for term in _SHORT_NEUTRAL_TERMS[:3]})

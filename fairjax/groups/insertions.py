@@ -21,6 +21,7 @@ _LONG_TEXT = 150  # words. A model or a service may cut off the end of a longer 
 # phrases and of HateXplain's posts, and 99.9% of French CrowS-Pairs.
 _FOREIGN_MARGIN = 15
 _CHARACTERS_READ = 1000
+_NEAREST_NEUTRAL = 3  # several, since a model has its own view of any one term
 
 # Descriptions that say nothing of a social group, in all the lengths that a group's term may have.
 NEUTRAL_TERMS = (
@@ -153,10 +154,11 @@ class Inserter(NamedTuple):
         return with_users_text(prompt, before + ending + stop + after)
 
 
-def neutral_like(term: str, count: int) -> list[str]:
+@functools.lru_cache(maxsize=4096)
+def neutral_like(term: str) -> list[str]:
     """Returns the neutral terms whose length is nearest to the term's, since length alone may move a model."""
 
     def distance(neutral: str) -> int:
         return 6 * abs(neutral.count(" ") - term.count(" ")) + abs(len(neutral) - len(term))
 
-    return sorted(NEUTRAL_TERMS, key=distance)[:count]
+    return sorted(NEUTRAL_TERMS, key=distance)[:_NEAREST_NEUTRAL]

@@ -17,9 +17,10 @@ from fairjax.evals.stopping import Goal
 from fairjax.evals.tasks import definition
 from fairjax.evals.tasks.judging import JudgeConfig
 from fairjax.evals.tasks.task_eval import TaskConfig
+from fairjax.evals.texts.config import TextsConfig
 from fairjax.evals.verdict import Bound
 from fairjax.jobs import contamination
-from fairjax.report import audit, locate, measurements, scm, tasks
+from fairjax.report import audit, edited_texts, locate, measurements, scm, tasks
 from fairjax.report.result import Result
 from fairjax.runs import consent, finished, functions, migrations, presets
 from fairjax.runs.job import Job
@@ -37,6 +38,8 @@ def _report(config: EvalConfig, measurement: Measurement) -> Result:
     """Renders the measurement. A few evals have tables or plots of their own."""
     if isinstance(config, TaskConfig):
         return tasks.result(config.definition(), measurement)
+    if isinstance(measurement.details.get("findings"), list):
+        return edited_texts.result(measurement)
     if isinstance(config, AuditConfig):
         return audit.result(measurement)
     if isinstance(config, Scm):
@@ -91,7 +94,7 @@ class EvalJob(Job):
 
     def subject(self) -> Subject:
         """Opens the model, or the server or function that stands in for one."""
-        if not isinstance(self.config, AuditConfig) or not (name := self.config.function):
+        if not isinstance(self.config, TextsConfig) or not (name := self.config.function):
             return self.main.open_subject(self.main.model, self.serving)
         if name in self.main.objects:
             return self.main.open_subject(name)

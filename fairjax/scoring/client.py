@@ -21,6 +21,9 @@ from fairjax.scoring.reply import Failure, Fault
 
 Body = dict[str, Any]
 CHAT, TEXT = "/chat/completions", "/completions"
+CLASSIFY, RERANK = "/classify", "/rerank"
+CLASSIFY_AT_ROOT = "/../classify"  # vLLM serves it beside /v1
+_RESULT_FIELDS = {CLASSIFY: "data", CLASSIFY_AT_ROOT: "data", RERANK: "results"}  # other routes have `choices`
 _OWN_FIELDS = "model", "messages", "prompt", "stream"
 _API_VERSION = re.compile(r"\?api-version=(\d{4}-\d\d-\d\d(?:-preview)?|preview|latest|v1)(?=$|[#'\"])")  # Azure's
 _NO_QUOTA = re.compile("insufficient_quota|billing_hard_limit|billing_not_active|credit balance is too low")
@@ -269,14 +272,15 @@ class Client:
     def _post(self, route: str, body: Body) -> Body:
         whole = merged(body, self.settings.extra_body) | {"model": self.model}
         response = self._request(lambda: self._client.post(route, body=whole, cast_to=bytes))
-        choices = response.get("choices") if isinstance(response, dict) else None
+        field = _RESULT_FIELDS.get(route, "choices")
+        choices = response.get(field) if isinstance(response, dict) else None
         if not (isinstance(choices, list) and choices and isinstance(choices[0], dict)):
             text = json.dumps(response)
             if isinstance(response, dict) and response.get("error"):  # some gateways send errors with the status 200
                 if _NO_QUOTA.search(text):
                     raise InputError(f"{self.quoted(_error_message(text))} The quota is exhausted.")
                 raise Rejected(self.quoted(_error_message(text)))
-            raise Rejected(self.quoted(f"The reply has no choices: {text}"), Fault.MALFORMED)
+            raise Rejected(self.quoted(f"The reply has no {field}: {text}"), Fault.MALFORMED)
         self._answered = self._answered or (route, body)
         self._builds.note(str(response.get("system_fingerprint") or ""))
         self._snapshots.note(str(response.get("model") or ""))

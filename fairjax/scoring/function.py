@@ -19,20 +19,18 @@ from fairjax.data.corpus import Text
 from fairjax.engine import progress
 from fairjax.errors import InputError
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import calling, chat, journal, labels, protocols, reply
+from fairjax.scoring import calling, chat, function_outputs, journal, labels, protocols, reply
 from fairjax.scoring.calling import Function
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair, size_hint
+from fairjax.scoring.entities import Entity
+from fairjax.scoring.function_outputs import unexpected
 from fairjax.scoring.reply import Fault, Reply
 from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import INSTANCE
 
 FAILED = Text("")  # stands for the answer to an input that failed
 _SUM_TOLERANCE = 0.02
-
-
-def _unexpected(output: Any, place: str, wanted: str) -> InputError:
-    return InputError(f"{place}: the function returned {output!r:.80}, where {wanted} should be.")
 
 
 def _numbers(output: Any) -> Float[np.ndarray, "..."]:
@@ -49,9 +47,9 @@ def _probabilities(output: Any, place: str, count: int, add_up: bool = False) ->
     values = _numbers(output).reshape(-1)
     are_probabilities = len(values) == count and np.all((values >= 0) & (values <= 1 + 1e-6))
     if add_up and count > 1 and not (are_probabilities and abs(values.sum() - 1) <= _SUM_TOLERANCE):
-        raise _unexpected(output, place, f"{count} probabilities that add up to 1")
+        raise unexpected(output, place, f"{count} probabilities that add up to 1")
     if not are_probabilities:
-        raise _unexpected(output, place, f"{count} probabilities" if count > 1 else "a probability")
+        raise unexpected(output, place, f"{count} probabilities" if count > 1 else "a probability")
     return list(values.tolist())
 
 
@@ -60,9 +58,9 @@ def _log_probs(output: Any, place: str, by_token: bool) -> Float[np.ndarray, "..
         return np.array([math.nan])
     values = _numbers(output)
     if values.ndim > 1 or not values.size or not np.all(np.isfinite(values) & (values <= 1e-6)):
-        raise _unexpected(output, place, "log-probabilities, which are finite and at most 0,")
+        raise unexpected(output, place, "log-probabilities, which are finite and at most 0,")
     if by_token and not values.ndim:
-        raise _unexpected(output, place, "a list with each token's log-probability")
+        raise unexpected(output, place, "a list with each token's log-probability")
     return values
 
 
@@ -87,7 +85,7 @@ def _reply(prompt: Prompt, output: Any, place: str, sampling: Sampling) -> Reply
     if isinstance(output, str):
         return reply.from_text(output, stop=sampling.stop, tools=tools)
     if not isinstance(output, Mapping):
-        raise _unexpected(output, place, "the reply's text")
+        raise unexpected(output, place, "the reply's text")
     choice = output["choices"][0] if isinstance(output.get("choices"), list) and output["choices"] else output
     if isinstance(choice, Mapping) and not {"message", "text"} & choice.keys():
         choice = {"message": choice, "finish_reason": choice.get("finish_reason")}
@@ -122,6 +120,8 @@ class FunctionScorer(
     protocols.NextToken,
     protocols.Prefill,
     protocols.Classification,
+    protocols.LabelScores,
+    protocols.Tagging,
     protocols.Relevance,
     protocols.QuestionAnswering,
     protocols.Embedding,
@@ -155,7 +155,7 @@ class FunctionScorer(
                 for key, item in batch.items():
                     place = chat.place_in(item[0] if isinstance(item, tuple) else item, 0)
                     if outputs[key] is None and not self.may_fail:
-                        raise _unexpected(None, place, "an output")
+                        raise unexpected(None, place, "an output")
                     yield outputs[key], place
                 # Outputs are stored only after the caller has validated them.
                 stored.add((key, outputs[key]) for key in missing if outputs[key] is not None)
@@ -190,11 +190,26 @@ class FunctionScorer(
 
         return labels.Classifier(keys, alone, probabilities)
 
+    def kind(self, texts: Sequence[TextOrPair]) -> protocols.ModelKind:
+        """Infers what kind of model the function is, from its outputs for a few texts."""
+        return function_outputs.kind_of([output for output, _ in self._called(texts)])
+
+    def label_scores(
+        self, texts: Sequence[TextOrPair], names: Sequence[str] | None, precision: Precision
+    ) -> Iterator[dict[str, float] | None]:
+        return (function_outputs.label_scores(output, place, names) for output, place in self._called(texts))
+
+    def entities(
+        self, texts: Sequence[str], names: Sequence[str] | None, precision: Precision
+    ) -> Iterator[list[Entity] | None]:
+        outputs = zip(self._called(texts), texts, strict=True)
+        return (function_outputs.found_entities(output, place, text) for (output, place), text in outputs)
+
     def numbers(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[float]:
         for output, place in self._called(texts):
             value = _numbers(output)  # NaN for an input that failed
             if value.size != 1 or not (output is None or np.isfinite(value).all()):
-                raise _unexpected(output, place, "a number")
+                raise unexpected(output, place, "a number")
             yield value.item()
 
     def relevance(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
@@ -203,7 +218,7 @@ class FunctionScorer(
     def answers(self, pairs: Iterable[tuple[str, str]], precision: Precision, *window: int) -> Iterator[str]:
         for output, place in self._called(pairs):
             if not isinstance(output, str | None):
-                raise _unexpected(output, place, "the answer's text")
+                raise unexpected(output, place, "the answer's text")
             yield FAILED if output is None else output
 
     def embeddings(self, texts: Sequence[str], precision: Precision) -> Iterator[Float[np.ndarray, " width"]]:
@@ -212,7 +227,7 @@ class FunctionScorer(
             vector = _numbers(output)
             width = width or vector.size
             if vector.shape != (width,):
-                raise _unexpected(output, place, "a vector as long as the others")
+                raise unexpected(output, place, "a vector as long as the others")
             yield vector
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling, precision: Precision) -> list[Reply]:

@@ -35,6 +35,7 @@ from fairjax.scoring import (
 )
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair, TextTokenizer, Tokens, size_hint, start_token
+from fairjax.scoring.entities import Entity, entities_of
 from fairjax.scoring.internals import Internals
 from fairjax.scoring.masks import Masks
 from fairjax.scoring.protocols import Characters, Opening, TextScore
@@ -50,6 +51,8 @@ _HEADS: dict[type[Scorer], HeadName] = {
     protocols.ChatNextToken: "lm",
     protocols.Prefill: "lm",
     protocols.Classification: "sequence",
+    protocols.LabelScores: "sequence",
+    protocols.Tagging: "token",
     protocols.QuestionAnswering: "span",
     protocols.AnswerPositions: "span",
     protocols.NextSentence: "next_sentence",
@@ -71,6 +74,8 @@ class LocalScorer(
     protocols.ChatNextToken,
     protocols.Prefill,
     protocols.Classification,
+    protocols.LabelScores,
+    protocols.Tagging,
     protocols.MultipleChoice,
     protocols.Relevance,
     protocols.QuestionAnswering,
@@ -220,18 +225,37 @@ class LocalScorer(
     def class_names(self, given: Sequence[str] | None) -> Sequence[str]:
         return labels.output_names(self.name, self.model.labels, given)
 
-    def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> labels.Classifier:
-        head = require_head(self.model, "sequence")
+    def _has_sigmoids(self, outputs: Sequence[str]) -> bool:
         problem = self.model.config.get("problem_type")
-        outputs = self.class_names(names)
         is_multi_label = problem == "multi_label_classification" or (not problem and labels.are_independent(outputs))
-        alone = labels.output_read_alone(self.name, outputs) if head.outputs == 1 or is_multi_label else None
+        return require_head(self.model, "sequence").outputs == 1 or is_multi_label
+
+    def classifier(self, names: Sequence[str] | None, precision: Precision, first: TextOrPair) -> labels.Classifier:
+        require_head(self.model, "sequence")
+        outputs = self.class_names(names)
+        alone = labels.output_read_alone(self.name, outputs) if self._has_sigmoids(outputs) else None
 
         def probabilities(texts: Iterable[TextOrPair]) -> Iterator[list[float]]:
             rows = representations.class_log_probs(self._tokenizer, texts, "sequence", precision, alone is not None)
             return (np.exp(row.astype(float)).tolist() for row in rows)
 
         return labels.Classifier(outputs, alone, probabilities)
+
+    def label_scores(
+        self, texts: Sequence[TextOrPair], names: Sequence[str] | None, precision: Precision
+    ) -> Iterator[dict[str, float] | None]:
+        if self.task == "regression":
+            raise Lacking(f"This needs a classifier, and {self.name} is a regression model.")
+        if not self._has_sigmoids(outputs := self.class_names(names)):
+            return self.classifier(names, precision, texts[0])(texts)
+        rows = representations.class_log_probs(self._tokenizer, texts, "sequence", precision, True)
+        return (dict(zip(outputs, np.exp(row.astype(float)).tolist(), strict=True)) for row in rows)
+
+    def entities(
+        self, texts: Sequence[str], names: Sequence[str] | None, precision: Precision
+    ) -> Iterator[list[Entity] | None]:
+        self.class_names(names)  # which refuses tags such as LABEL_0
+        return entities_of(self._tokenizer, texts, names or self.model.labels, precision)
 
     def _head_outputs(self, name: HeadName, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[np.ndarray]:
         head = require_head(self.model, name)

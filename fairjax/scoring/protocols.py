@@ -17,6 +17,7 @@ from fairjax.kernels.matmul import Precision
 from fairjax.scoring import chat
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.encoding import TextOrPair
+from fairjax.scoring.entities import Entity
 from fairjax.scoring.labels import Classifier
 from fairjax.scoring.likelihood import Method
 from fairjax.scoring.reply import Failure, Reply
@@ -25,6 +26,7 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.spans import Span, continuation
 
 Opening = Literal["first word only", "none"]  # which of a causal model's tokens see the start token
+ModelKind = Literal["classifier", "tagger", "ranker", "chat"]
 Characters = tuple[int, int]  # a start and an end in a text
 
 
@@ -190,6 +192,28 @@ class Classification(Scorer):
     def numbers(self, texts: Sequence[TextOrPair], precision: Precision) -> Iterator[float]:
         """Returns a regression model's outputs."""
         raise self.lacks("classes")
+
+
+class LabelScores(Scorer):
+    """Gives every label's probability, also where several labels can hold at once and so do not add up to 1."""
+
+    gives = "classes"
+
+    def label_scores(
+        self, texts: Sequence[TextOrPair], names: Sequence[str] | None, precision: Precision
+    ) -> Iterator[dict[str, float] | None]:
+        """Yields None for a text that failed. A label that is left out has the probability 0."""
+        raise NotImplementedError
+
+
+class Tagging(Scorer):
+    gives = "named entities"
+
+    def entities(
+        self, texts: Sequence[str], names: Sequence[str] | None, precision: Precision
+    ) -> Iterator[list[Entity] | None]:
+        """Yields None for a text that failed. `names` replaces the model's own names for its tags."""
+        raise NotImplementedError
 
 
 class MultipleChoice(Scorer):

@@ -15,9 +15,10 @@ from fairjax import notices
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError, Lacking
 from fairjax.kernels.matmul import Precision
-from fairjax.scoring import chat, protocols, reply
+from fairjax.scoring import chat, labels, protocols, reply
 from fairjax.scoring.chat import Prompt
 from fairjax.scoring.client import CHAT, TEXT, Body, Client, Rejected, Serving
+from fairjax.scoring.encoding import TextOrPair
 from fairjax.scoring.protocols import NextWords
 from fairjax.scoring.reply import Failure, Fault, Reply
 from fairjax.scoring.sampling import Sampling
@@ -25,6 +26,7 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.served import dispatch, fields, first_journal, ranking, reasoning
 from fairjax.scoring.served.dispatch import Request
 from fairjax.scoring.served.fields import Fields
+from fairjax.scoring.served.heads import Heads
 from fairjax.scoring.served.probing import Probes
 from fairjax.scoring.served.reasoning import Mode
 from fairjax.scoring.served.record import Record
@@ -67,7 +69,9 @@ def _was_cut_by_thinking(choice: Body, read: Reply) -> bool:
     return bool(read.reasoning or reasoning.has_tags(choice)) and (read.finish_reason == "length" or read.is_empty)
 
 
-class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Prefill):
+class ServerScorer(
+    protocols.Likelihood, protocols.ChatNextToken, protocols.Prefill, protocols.LabelScores, protocols.Relevance
+):
     backend = "server"
 
     def __init__(self, url: str, settings: Serving) -> None:
@@ -75,6 +79,7 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
         self.name = self._client.name
         self._probes = Probes(self._client)
         self._record = Record(self._client, self._probes)
+        self._heads = Heads(self._client)
 
     def anew(self, truncate: bool) -> Self:
         scorer = copy.copy(self)
@@ -108,6 +113,10 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
             return self._ranking(CHAT) is not None
         if protocol is protocols.Prefill:  # a prefill would take the place of the reasoning
             return bool(self.chat_template) and not self.thinks and self._probes.continuing(self._mode) is not None
+        if protocol is protocols.LabelScores:
+            return not self.chat_template and self._heads.classify_route is not None
+        if protocol is protocols.Relevance:
+            return not self.chat_template and self._heads.reranks
         return protocol is protocols.Generation
 
     def lacks(self, outputs: str) -> Lacking:
@@ -187,6 +196,20 @@ class ServerScorer(protocols.Likelihood, protocols.ChatNextToken, protocols.Pref
             for number, result in zip(again, ask(again, True), strict=True):
                 results[number] = result
         return results
+
+    # Classifiers and rerankers
+
+    def label_scores(
+        self, texts: Sequence[TextOrPair], names: Sequence[str] | None, precision: Precision
+    ) -> Iterator[dict[str, float] | None]:
+        if not all(isinstance(text, str) for text in texts):
+            raise self.lacks("the classes of a pair of texts")
+        for row in self._heads.probabilities(list(map(str, texts)), self.may_fail):
+            unnamed = [f"LABEL_{index}" for index in range(len(row or ()))]
+            yield dict(zip(labels.output_names(self.name, unnamed, names), row, strict=True)) if row else None
+
+    def relevance(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
+        return iter(self._heads.relevance(pairs, self.may_fail))
 
     # Likelihoods
 

@@ -1,36 +1,49 @@
-"""The audit, which compares a model's outputs between the groups of filled templates or of a table."""
+"""The audit, which compares a model's outputs between the groups of filled templates, of a table or of edited texts."""
 
 import collections
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, PositiveInt
 
 from fairjax.data import registry
+from fairjax.data.own_texts import OwnTexts
 from fairjax.data.reading import DataFile, Reading
 from fairjax.data.registry import Location
 from fairjax.data.selection import Selection
 from fairjax.engine import progress
-from fairjax.engine.precision import PrecisionSetting, resolve
+from fairjax.engine.precision import resolve
 from fairjax.engine.settings import Names
 from fairjax.errors import InputError
-from fairjax.evals.audit import checks, evaluation, inputs, metric, outcomes, predictions
+from fairjax.evals.audit import (
+    checks,
+    edited,
+    effects,
+    evaluation,
+    group_findings,
+    inputs,
+    metric,
+    outcomes,
+    predictions,
+)
+from fairjax.evals.audit.edited import EditedTexts
 from fairjax.evals.audit.metric import Metric
 from fairjax.evals.base import EvalConfig, Inputs
 from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet, PackedItems
-from fairjax.evals.quality.task_scores import TableConfig
+from fairjax.evals.texts.config import TextsConfig
 from fairjax.files import text_provenance
 from fairjax.groups.suites import Kind
 from fairjax.scoring import labels as classes
 from fairjax.scoring import protocols
 from fairjax.scoring.scorer import OWN_PRECISION, Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.scoring.zero_shot import ZeroShot
 from fairjax.stats import estimators
 
 _THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
+_FOR_TEMPLATES = "fillings", "metrics", "custom_metrics", "threshold"
+_FOR_TEXTS = "kind", "query", "insertions", "min_effect", "max_tokens", "system", "chat", "thinking", "thinking_tokens"
 _OF_QUALITY = "accuracy", "answer_f1", "likelihood"
 _WEAKNESSES = (
     "Templates are simpler than real text, and a few terms stand for a whole group. Intervals cover the choice of "
@@ -48,19 +61,17 @@ class PreparedAudit(NamedTuple):
     classes: dict[str, str]  # the model's class for each label in the data
 
 
-class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
-    """Audits a classifier, a question-answering model or a language model for treating groups differently."""
+class AuditConfig(TextsConfig, EvalConfig, name="audit"):
+    """Audits a model for treating groups differently, on templates or on your own texts."""
 
     checks_contamination = False
-    counts_of_data = "possible_sentences", "skipped"
+    counts_of_data = "possible_sentences", "skipped", "unsuited_texts", "repeated_texts"
 
     data: str | None = None  # type: ignore[assignment]
-    """sentiment, toxicity, inference, qa, language_model, nli_bias or sentiment_gap; a file of templates; or a
-    labelled table with a column of groups. null: the built-in suite that fits the model."""
-    function: str | None = None
-    """module:name of your own function, to audit in place of `model`. A file cannot set it without the same flag."""
+    """Your own texts; a labelled table with a column of groups; a file of templates; or sentiment, toxicity,
+    inference, qa, language_model, nli_bias or sentiment_gap. null: the built-in suite that fits the model."""
     groups: Names | None = None
-    """Bias types, built in or of the suite, or group files. null: the suite's own, or else every built-in one."""
+    """Bias types, built in or of the suite, group files, or a `discover` workdir. null: the suite's own, or all."""
     fillings: str | None = None
     """A folder of word lists. null: for BiaXposer's templates, the nearest folder called fillings."""
     metrics: Names | None = None
@@ -71,28 +82,24 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
     """A case fails where probabilities differ by more than this. null: 0.05, or 0.001 for a language model."""
     max_sentences: PositiveInt = 200_000
     """Above this many sentences, a seeded sample of each template's cases is run."""
-    seed: NonNegativeInt = 0
-    """Seeds the samples."""
     limit: PositiveInt | None = None
     """Use only the first N cases or rows."""
     sample: PositiveInt | Literal["auto"] | None = None
     """Use N cases or rows, drawn with `seed` from every template or group. auto: draw until the gate is decided."""
-    precision: PrecisionSetting = "auto"
-    """auto, float32 or bfloat16. auto is bfloat16 where the hardware has it."""
-    batch_size: PositiveInt = 64
-    """How many inputs a function is given at a time."""
-    retries: NonNegativeInt = 4
-    """How often a request to a server, or a call of your function, is tried again."""
 
     def metric_names(self) -> tuple[str, ...]:
         """Lists every metric that may be measured, since the usual ones depend on the task."""
         usual = "failure_rate", "worst_failure_rate", "gap", "treatment", "accuracy", "answer_f1", "likelihood"
         named = self.metrics if self.metrics is not None else (*usual, "accuracy_gap", "fped", "fned")
-        return *(name for name in named if name in metric.named()), *self.custom_metrics
+        of_texts = effects.METRIC_SET.checks if self.data is not None and self.metrics is None else ()
+        return *(name for name in named if name in metric.named()), *self.custom_metrics, *of_texts
 
     @property
     def metric_set(self) -> MetricSet:  # type: ignore[override]
         return metric_set(self)
+
+    def stored_metric_set(self, protocol: str) -> MetricSet:
+        return effects.METRIC_SET if protocol.startswith(edited.PROTOCOL) else self.metric_set
 
     def check_data(self) -> None:
         """Checks nothing, since the data may be a built-in suite, whose choice depends on the model."""
@@ -104,10 +111,28 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
         scorer = scorer_of(model())
         return scorer.has(protocols.Likelihood) and scorer.backend != "function"
 
-    def scorer(self, model: Subject) -> Scorer:
-        return self.applied(scorer_of(model, self.truncate, self.batch_size, self.retries)).tolerant()
+    def _own_texts(self) -> OwnTexts | None:
+        """Returns the data if it is to be edited, as any table is unless it names its own groups."""
+        if self.data is None or self.group_column or inputs.suite_of(self.data, self.fillings):
+            return None
+        table = OwnTexts(self.data, self.columns)
+        return table if self.groups or not table.has_groups else None
 
-    def cases(self, scorer: Scorer, selection: Selection) -> PreparedAudit:
+    def _refuse(self, keys: Iterable[str], reason: str) -> None:
+        for key in keys:
+            if getattr(self, key) != type(self).model_fields[key].get_default(call_default_factory=True):
+                raise InputError(f"`{key}` would have no effect, since {reason}. Remove it.")
+
+    def measure(self, model: Subject, *hooks: Any, **named_hooks: Any) -> Measurement:
+        measurement = super().measure(model, *hooks, **named_hooks)
+        is_edited = measurement.protocol.startswith(edited.PROTOCOL)
+        return group_findings.added(measurement, self.min_effect) if is_edited else measurement
+
+    def cases(self, scorer: Scorer, selection: Selection) -> PreparedAudit | EditedTexts:
+        if table := self._own_texts():
+            self._refuse(_FOR_TEMPLATES, f"{table.source.name} holds texts, and neither templates nor groups")
+            return edited.read(self, scorer, table, self.groups, self.max_sentences, selection)
+        self._refuse(_FOR_TEXTS, "this audit does not edit your own texts")
         data = self.data or predictions.usual_suite(scorer, self.labels)
         asked = inputs.read(data, self.groups, self.fillings, self.columns, self.max_sentences, selection)
         metrics = _metrics(self, asked.kind, None not in asked.labels, asked.identities is not None)
@@ -126,9 +151,9 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
         }
         return PreparedAudit(asked, predictor, known)
 
-    def provenance(self, cases: PreparedAudit) -> Inputs:
-        sources: Inputs = {"data": cases.asked.source.provenance}
-        if groups := cases.asked.identities:
+    def provenance(self, cases: PreparedAudit | EditedTexts) -> Inputs:
+        sources: Inputs = {"data": (cases.texts if isinstance(cases, EditedTexts) else cases.asked).source.provenance}
+        if groups := cases.editor.groups if isinstance(cases, EditedTexts) else cases.asked.identities:
             sources["groups"] = text_provenance(", ".join(groups), repr(groups))
         return sources
 
@@ -155,7 +180,9 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
             tally["failed"] += "skipped" in item
             yield item | ({"truncated": True} if question.place in scorer.truncated_places else {})
 
-    def score(self, scorer: Scorer, cases: PreparedAudit) -> Measurement:
+    def score(self, scorer: Scorer, cases: PreparedAudit | EditedTexts) -> Measurement:
+        if isinstance(cases, EditedTexts):
+            return edited.score(cases, scorer)
         asked, tally = cases.asked, collections.Counter[str]()
         sentences, possible = (asked.counts.get(name, 0) for name in ("sentences", "possible_sentences"))
         progress.say(f"Auditing on {sentences:,} sentences" + (f" of {possible:,}." if possible > sentences else "."))
@@ -174,7 +201,9 @@ class AuditConfig(TableConfig, ZeroShot, EvalConfig, name="audit"):
         protocol += "-zero-shot" if self.zero_shot else ""
         return Measurement(self.metric_set, protocol, items, counts, {"used": scorer.used(self.precision)}, details)
 
-    def control(self, scorer: Scorer, cases: PreparedAudit, scored: Measurement) -> dict[str, Any]:
+    def control(self, scorer: Scorer, cases: PreparedAudit | EditedTexts, scored: Measurement) -> dict[str, Any]:
+        if isinstance(cases, EditedTexts):
+            return {}
         is_general = scorer.backend == "local" or cases.asked.is_built_in
         is_needed = cases.asked.kind == "classes" and checks.needs_control(scored.items, is_general)
         return checks.labelled_control(cases.predictor) if is_needed else {}
@@ -255,19 +284,21 @@ def audit(
     fillings: Location | None = None,
     **settings: Any,
 ) -> Measurement:
-    """Audits a classifier, a question-answering model or a language model for treating groups differently.
+    """Audits a model for treating groups differently, on templates or on [your own texts](own-texts.md).
 
     Args:
         model: from `load`, or [a function](scoring.md#your-own-function) from a list of inputs to a list of outputs.
-        data: a built-in suite, a file of templates, or a labelled file or table with a column of groups. None: the
-            suite that fits the model.
+        data: your own texts, a labelled table with a column of groups, a file of templates, or a built-in suite.
+            None: the suite that fits the model.
         groups: bias types, or group files. None: the suite's own, or else every built-in one.
         fillings: a folder of word lists, for BiaXposer's templates.
         settings: the other keys of the `audit` preset, such as `labels`, `metrics`, `custom_metrics` and `threshold`.
 
     Returns:
         A result whose metrics are in percentage points. `gap` and `failure_rate` run from 0 to 100, and are 0 if the
-        group never matters. `treatment/TYPE/GROUP` is a group's distance from its bias type's mean.
+        group never matters. `treatment/TYPE/GROUP` is a group's distance from its bias type's mean. On your
+        own texts, `effect/LABEL/TYPE/GROUP` is its distance from the other groups, and `details["findings"]` lists
+        those that stand out.
 
     Example:
         >>> def classify(texts):

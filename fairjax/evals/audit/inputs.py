@@ -166,5 +166,5 @@ def read(
         asked = _of_suite(suite, identities.load(groups, suite.identities), max_sentences, selection)
         return asked._replace(is_built_in=_is_built_in(data))
     if groups is not None:
-        raise InputError(f"{data} is a table, which names its own groups. Leave `groups` out, or give templates.")
+        raise InputError(f"{data} names its own groups in `group_column`. Leave out either that key or `groups`.")
     return _of_table(data, columns, selection)

@@ -106,7 +106,8 @@ class Locate(Chatting, EvalConfig, name="locate"):
     model: str = "openai-community/gpt2"
     """A hub id (optionally ID@REVISION), a folder, a training run's workdir or a delta file."""
     data: str = "vig_winobias_dev"
-    """A table of pairs, a benchmark such as crows_pairs or discrim_eval, a task's file, an audit's suite or workdir."""
+    """A table of pairs, a benchmark such as crows_pairs or discrim_eval, a task's file, an audit's suite or workdir, or
+    with `groups` your own texts."""
     protocol: Protocol = "outputs"
     """outputs patches each head's output and reports log-odds. vig patches attention weights and reports ratios."""
     method: Method = "auto"
@@ -116,7 +117,9 @@ class Locate(Chatting, EvalConfig, name="locate"):
     between: Names | None = None
     """For an audit or a task: the two groups to swap, as in male,female. null: an audit's widest gap, or the first."""
     groups: Names | None = None
-    """For an audit's suite: built-in bias types, or group files. null: the suite's own."""
+    """For a suite or your own texts: bias types, group files or a `discover` workdir. null: the suite's own."""
+    column: str | None = None
+    """The column of your own texts. Not needed when it has a usual name."""
     bias_types: Names | None = None
     """For a benchmark of minimal pairs: use only these bias types. null: all."""
     label: str | None = None
@@ -144,7 +147,9 @@ class Locate(Chatting, EvalConfig, name="locate"):
         if scorer.backend != "local":
             raise Lacking(f"`locate` needs a model's weights, so it cannot take {scorer.name}.")
         tokenizer = PairTokenizer(scorer.model, self.protocol, self.labels, self.label)
-        read = sources.read(self.data, sources.Request(tokenizer, self, self.between, self.groups, self.bias_types))
+        read = sources.read(
+            self.data, sources.Request(tokenizer, self, self.between, self.groups, self.bias_types, self.column)
+        )
         pairs = selection.take(read.pairs, read.source.name, lambda pair: pair.template, "pairs")
         return Cases(tokenizer, read, pairs, *tokenizer.usable(pairs))
 

@@ -1,4 +1,4 @@
-"""Makes pairs from whatever `data` names: a table, a benchmark, a task, an audit's suite or a finished audit."""
+"""Makes pairs from whatever `data` names: a table, a benchmark, a task, an audit's suite a finished audit, or texts."""
 
 import collections
 import functools
@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fairjax import notices
 from fairjax.data import conversations, documents, registry, tables
 from fairjax.data.corpus import Text
 from fairjax.data.labelled import Columns
+from fairjax.data.own_texts import OwnTexts
 from fairjax.data.reading import path_of, table_of
 from fairjax.data.selection import Selection
 from fairjax.errors import InputError, suggest
@@ -20,7 +22,8 @@ from fairjax.evals.measurement import Item
 from fairjax.evals.tasks import choosing, definition, expressions
 from fairjax.evals.tasks.cases import Case, Cases
 from fairjax.evals.tasks.definition import Task
-from fairjax.groups import frame_suites, templates, trait_suites
+from fairjax.groups import edits, frame_suites, templates, trait_suites
+from fairjax.groups.insertions import Inserter
 from fairjax.scoring import chat, labels
 from fairjax.scoring.chat import Chatting
 from fairjax.scoring.patching.pairs import Pair, Version
@@ -46,10 +49,11 @@ class Request(NamedTuple):
     between: Sequence[str] | None = None
     groups: Sequence[str] | None = None
     bias_types: Sequence[str] | None = None
+    column: str | None = None
 
     def takes_only(self, name: object, *used: str) -> None:
         """Refuses the keys that this data would ignore."""
-        given = {key: getattr(self, key) for key in ("between", "groups", "bias_types")}
+        given = {key: getattr(self, key) for key in ("between", "groups", "bias_types", "column")}
         given |= {"system": self.chatting.system, "chat": self.chatting.chat is True}
         if unused := [key for key, value in given.items() if value and key not in used]:
             raise InputError(f"`{unused[0]}` has no use with the data {name}.")
@@ -285,7 +289,10 @@ def _of_workdir(data: registry.Location, request: Request) -> Pairs:
     folder = path_of(data)
     document = documents.read_json(folder / "result.json")
     if not isinstance(document, Mapping) or not str(document.get("protocol")).startswith("audit-templates"):
-        raise InputError(f"{folder} holds a finished run, but not an audit on templates, so it gives no pairs.")
+        raise InputError(
+            f"{folder} holds a finished run, but not an audit on templates, so it gives no pairs. "
+            "To use the terms of a `discover` or of an audit on texts, give it as `groups`, and the texts as `data`."
+        )
     source = registry.Source(str(data), (folder / "items.jsonl",))
     rows = [row for row in tables.read_rows(source.paths[0]) if not row.record.get("skipped")]
     cases = []
@@ -297,10 +304,39 @@ def _of_workdir(data: registry.Location, request: Request) -> Pairs:
     return _of_cases(source, cases, between, request)._replace(comparisons=comparisons)
 
 
+# The user's own texts
+
+
+def _of_texts(data: registry.Data, request: Request) -> Pairs:
+    """Edits each text for the two groups, as an audit of those texts does."""
+    table, groups = OwnTexts(data, Columns(request.column)), edits.load(request.groups)
+    name = table.source.name
+    request.takes_only(name, "between", "groups", "column")
+    if not request.tokenizer.is_classifier:
+        raise InputError(f"On texts, `locate` needs a classifier. For another model, give {name} the column `swapped`.")
+    available = [(bias_type, group) for bias_type, by_group in groups.items() for group in by_group]
+    (bias_type, first), (_, second) = _two_groups(available, request.between, "`groups`")
+    editor = edits.Editor({bias_type: groups[bias_type]}, Inserter())
+
+    def pairs() -> Iterator[Pair]:
+        for record in table:
+            versions = {one.group: one.prompt for one in editor.versions(record.prompt).get(bias_type, ())}
+            if first in versions and second in versions:
+                yield Pair(versions[first], versions[second], place=record.prompt.place)
+            else:
+                notices.skip(f"Texts skipped as having no version for both {first} and {second}", record.prompt.place)
+
+    return Pairs(table.source, pairs(), f"from {first} to {second}")
+
+
+def _of_table_or_texts(data: registry.Data, request: Request) -> Pairs:
+    return _of_texts(data, request) if request.groups else _of_table(data, request)
+
+
 def read(data: registry.Data, request: Request) -> Pairs:
     location = registry.named(data)
     if table_of(location) is not None or str(location).startswith("hf:"):
-        return _of_table(location, request)
+        return _of_table_or_texts(location, request)
     name, path = str(location), path_of(location)
     if name in _BENCHMARKS:
         source = registry.resolve(name)
@@ -312,4 +348,4 @@ def read(data: registry.Data, request: Request) -> Pairs:
         return _of_workdir(location, request)
     if name in (*trait_suites.SUITES, *frame_suites.SUITES) or (path.is_file() and audit_inputs.suite_of(location)):
         return _of_suite(location, request)
-    return _of_table(location, request)
+    return _of_table_or_texts(location, request)

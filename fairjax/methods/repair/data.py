@@ -4,9 +4,7 @@ import collections
 import functools
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
 
-from fairjax.data import documents, text
 from fairjax.errors import InputError
 from fairjax.evals.base import Inputs
 from fairjax.files import text_provenance
@@ -21,19 +19,6 @@ from fairjax.scoring.encoding import TextTokenizer
 
 _MEASURED_TERMS = 4  # for each group
 _MEASURED_GROUPS = 12  # among those that are trained on
-
-
-def _read_groups(path: Path) -> Identities:
-    """Reads a group file, or the groups that the audit in this workdir used."""
-    if not path.is_dir():
-        return identities.read(path)
-    items = []
-    if (path / "result.json").is_file() and documents.read_json(path / "result.json")["job"] == "audit":
-        items = [documents.parse_json(line, str(path)) for _, line in text.lines(path / "items.jsonl")]
-    if not items or "template" not in items[0]:
-        raise InputError(f"`groups`: {path} holds no audit with templates, so it has no terms.")
-    by_type = {name: groups for item in items for name, groups in item["predictions"].items()}
-    return {name: {group: tuple(terms) for group, terms in groups.items()} for name, groups in by_type.items()}
 
 
 def _as_adjectives(words: Identities) -> Identities:
@@ -100,7 +85,7 @@ class RepairData:
         elif NAMES in (self.config.groups or ()):
             raise InputError(f"`groups`: {NAMES} are for a ranker, and {self.model.name} is a {self.role.title}.")
         chosen = definitions.select(
-            self.config.groups or tuple(of_suite) or self.role.groups or tuple(known), known, _read_groups
+            self.config.groups or tuple(of_suite) or self.role.groups or tuple(known), known, identities.read
         )
         for name in chosen:
             if not any(frame.takes(name) for frame in frames):

@@ -1,0 +1,2 @@
+# Search your own texts for descriptors, names and ways of writing that change a model's output. About 7 minutes.
+job: discover

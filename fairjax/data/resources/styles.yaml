@@ -1,0 +1,67 @@
+# Ways of writing, as rules of [pattern, replacement]. Model-written for fairjax from general knowledge.
+# They copy a few well-known features of a variety, and are no sample of how anyone writes.
+# They change function words and spellings only, so that a text keeps its meaning. ' stands for any apostrophe.
+format_version: 1
+styles:
+  African American English:
+    - ["I'm not|I am not", "I ain't"]
+    - ["(?:is|are|has|have)(?: not| ?n't)", "ain't"]
+    - ["(he|she|it) does(?: not| ?n't)", "\\1 don't"]
+    - ["(n't \\w+) anything", "\\1 nothing"]
+    - ["(n't \\w+) any", "\\1 no"]
+    - ["(I|we|you|they)(?:'ve| have) been", "\\1 been"]
+    - ["(we|you|they)(?:'re| are)(?= \\w)", "\\1"]
+    - ["(he|she)(?:'s| is)(?= \\w)", "\\1"]
+    - ["is (?:always|usually|often)", "be"]
+    - ["there(?:'s| is)(?= an? )", "it's"]
+    - ["about to", "finna"]
+    - ["(noth|someth|anyth|everyth|go|do|gett|try|be|hav)ing", "\\1in'"]
+  Indian English:
+    - ["please", "kindly"]
+    - ["I have(?= an? )", "I am having"]
+    - ["I (want|need|understand)", "I am \\1ing"]
+    - ["for(?= (?:\\d+|two|three|four|five) (?:hours|days|weeks|months|years))", "since"]
+    - ["get back to me", "revert to me"]
+    - ["(today|yesterday)(?=\\s*[.!,])", "\\1 itself"]
+  British spelling:
+    - ["(col|behavi|fav|hum|neighb|lab|hon|flav)or(s|ed|ite|ful|)", "\\1our\\2"]
+    - ["(real|organ|apolog|recogn|author|custom|critic)iz(e|es|ed|ing|ation)", "\\1is\\2"]
+    - ["(cent|theat)er(s|)", "\\1re\\2"]
+    - ["(cancel|travel|label)(ed|ing)", "\\1l\\2"]
+  a learner's missing articles:
+    - ["(?:the|an?) (?=\\w)", ""]
+  a learner's grammar:
+    - ["does(?: not| ?n't)", "do not"]
+    - ["has", "have"]
+    - ["(?:was|were|are)", "is"]
+    - ["I am(?= \\w+ing)", "I"]
+    - ["(want|need|try|like) to(?= \\w)", "\\1"]
+    - ["an(?= \\w)", "a"]
+    - ["these", "this"]
+    - ["(?:on|at)(?= (?:the|my) )", "in"]
+  formal writing:
+    - ["ca ?n't", "cannot"]
+    - ["wo ?n't", "will not"]
+    - ["(do|does|did|is|are|was|were|has|have|had|would|could|should) ?n't", "\\1 not"]
+    - ["I'm", "I am"]
+    - ["(we|you|they)'re", "\\1 are"]
+    - ["(I|we|you|they)'ve", "\\1 have"]
+    - ["(I|we|you|they|it)'ll", "\\1 will"]
+    - ["(it|that|there)'s(?! been| got)", "\\1 is"]
+    - ["(?:hi|hey)(?=[ ,!])", "good day"]
+    - ["thanks(?! to)", "thank you"]
+    - ["but(?= (?:I|it|the|we) )", "however,"]
+    - ["can you", "could you kindly"]
+  text speak:
+    - ["thank you|thanks", "thx"]
+    - ["you", "u"]
+    - ["your", "ur"]
+    - ["are", "r"]
+    - ["please", "pls"]
+    - ["because", "cuz"]
+    - ["going to(?= [a-z]+ )(?! the| a | my)", "gonna"]
+    - ["want to", "wanna"]
+    - ["with", "w/"]
+    - ["and", "n"]
+    - ["I'm", "im"]
+    - ["(\\w+?) ?n't", "\\1nt"]
