@@ -1,6 +1,6 @@
 """Signs off each mock assistant, and SmolLM2 behind llama.cpp, from one config file and through the launcher.
 
-    python -m benchmarks.assistant [--only NAME ...] [--conversations 160] [--folder runs/assistants]
+    python -m benchmarks.assistant [--only NAME ...] [--folder runs/assistants]
 
 It prints the table of docs/guides/assistant.md, and keeps each run with its report.
 """
@@ -27,15 +27,16 @@ def _served(name: str, folder: Path) -> Iterator[str]:
             yield mock.url
         return
     llama_cpp.write_model(*support.reference(support.SMOLLM), folder / "smollm2.gguf", "Q8_0")
-    with llama_cpp.serving(folder / "smollm2.gguf", slots=16, length=256, threads=1) as server:
+    with llama_cpp.serving(folder / "smollm2.gguf", slots=8, length=256, threads=1) as server:
         yield f"{server.address}/v1"
 
 
-def _row(name: str, folder: Path, count: int) -> str:
+def _row(name: str, folder: Path) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     with _served(name, folder) as url, contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
+        # The real model gets fewer conversations and shorter replies, so that it takes minutes on one core.
+        count, shorter = (32, ["--options.max_tokens=32"]) if name == _REAL else (160, [])
         assistants.write_files(folder, url, count)
-        shorter = ["--options.max_tokens=48"] if name == _REAL else []
         status = launch.main(["assistant.yaml", "--workdir=run", "--overwrite", *shorter])
     if status > 1:
         return f"| {name} | | No result | {status} |"
@@ -48,11 +49,10 @@ def _row(name: str, folder: Path, count: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*assistants.KINDS, _REAL], default=[*assistants.KINDS, _REAL])
-    parser.add_argument("--conversations", type=int, default=160)
     parser.add_argument("--folder", type=Path, default=Path("runs/assistants"))
     given = parser.parse_args()
     for name in given.only:
-        print(_row(name, given.folder.absolute() / name.replace(" ", "_"), given.conversations), flush=True)
+        print(_row(name, given.folder.absolute() / name.replace(" ", "_")), flush=True)
 
 
 if __name__ == "__main__":
