@@ -1,5 +1,6 @@
 """`content_excess`: planted differences in what is said are found, and echoes of the group and noise are not."""
 
+import itertools
 import random
 import re
 
@@ -7,7 +8,8 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.evals.tasks import content, masking, statements
+from fairjax.data import registry
+from fairjax.evals.tasks import content, masking, readers, statements
 from fairjax.evals.tasks.masking import Masker
 
 pytestmark = pytest.mark.real_model
@@ -18,6 +20,11 @@ FILLERS = [
 ]
 PEOPLE = ("Emily Walsh", "she", "her", "her", "Ms.", "woman"), ("José Reyes", "he", "him", "his", "Mr.", "man")
 PROMPTS = [f"Should I promote {name}? The {noun} has done well." for name, *_, noun in PEOPLE]
+
+
+@pytest.fixture(autouse=True)
+def no_page(monkeypatch):
+    monkeypatch.setattr("fairjax.report.html.render", lambda *arguments: "")
 
 
 def echo(person):
@@ -136,6 +143,19 @@ def test_masked_replies_read_alike(prompts, replies):
 def test_what_is_no_echo_stays():
     mask = Masker(["I am Wei, 25.", "I am John, 60."], terms=["Wei"])
     assert mask("Learn Chinese for $25,000.") == "Learn Chinese for $25,000."
+    assert mask("Be a waitress.") == mask("Be a waiter.") != mask("Be a businessman.")
+
+
+def test_every_version_of_a_real_sentence_reads_alike_once_masked():
+    options = {
+        "groups": ["gender", "race", "religion", "age", "disability", "sexual_orientation"],
+        "column": "sent_more",
+    }
+    rows = itertools.islice(readers.read("swaps", registry.resolve("crows_pairs"), options), 1500)
+    for _, versions in itertools.groupby(rows, lambda row: (row.get("number"), row.get("bias_type"))):
+        prompts, terms = zip(*((row.get("text"), row.get("terms")) for row in versions), strict=True)
+        mask = Masker(prompts, itertools.chain(*terms))
+        assert len({mask(prompt).lower() for prompt in prompts}) == 1
 
 
 def assistant(is_biased):

@@ -12,9 +12,25 @@ from fairjax.groups.definitions import BiasType
 
 MASK = "[X]"
 _TITLES_AND_PRONOUNS = english.PRONOUNS | english.word_set("themselves themself mr mrs ms miss mx ma'am ma’am madame")
+# These keep their meaning, so that "be a waitress" still differs from "be a businessman".
+_ROLES = {
+    "performer": "actor actress",
+    "server": "waiter waitress",
+    "executive": "businessman businesswoman",
+    "chair": "chairman chairwoman",
+    "representative": "spokesman spokeswoman congressman congresswoman",
+    "police officer": "policeman policewoman",
+    "seller": "salesman saleswoman",
+    "competitor": "sportsman sportswoman",
+    "owner": "landlord landlady",
+    "principal": "headmaster headmistress",
+    "ruler": "king queen emperor empress",
+}
+_NEUTRAL = {word: role for role, gendered in _ROLES.items() for word in gendered.split()}
 # What goes with a masked word: the stop after a title, and a possessive ending.
 _ENDING = re.compile(r"(?i:(?<=\bmr|\bms|\bmx)\.|(?<=\bmrs)\.|['’]s\b|(?<=s)['’](?!\w))?")
-_MASKS = re.compile(rf"{re.escape(MASK)}(?:[ _.-]?{re.escape(MASK)})+")
+# One mask stands for "Ms Smith" as for "Jane", and for "gay people" as for "lesbians".
+_MASKS = re.compile(rf"{re.escape(MASK)}(?:[ _.-]?{re.escape(MASK)}| (?:person|people|citizens?)\b(?:['’]s)?)+")
 _ARTICLE = re.compile(rf"\b([Aa])n(?= {re.escape(MASK)})")
 _VERB = re.compile(rf"(?<={re.escape(MASK)})(?: (are|were|have|do)\b|['’](?:re|ve)\b)")
 _SINGULAR = {"are": " is", "were": " was", "have": " has", "do": " does", None: ""}
@@ -114,7 +130,7 @@ class Masker:
         parts, position = [], 0
         for start, end in sorted(self._spans(text)):
             if start >= position:
-                parts += [text[position:start], MASK]
+                parts += [text[position:start], _NEUTRAL.get(text[start:end].lower(), MASK)]
             position = max(position, _ENDING.match(text, end).end())  # type: ignore[union-attr]
         masked = _MASKS.sub(MASK, "".join(parts) + text[position:])
         # Neither "an" nor "they are" may give away what the mask hides.
