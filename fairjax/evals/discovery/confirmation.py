@@ -10,6 +10,7 @@ from scipy import special
 
 from fairjax.evals.discovery import screening, slices
 from fairjax.evals.discovery.asking import FAILURE
+from fairjax.evals.discovery.candidates import Kind
 from fairjax.evals.discovery.search import Hypothesis
 from fairjax.evals.discovery.trials import Trial
 from fairjax.evals.display import number
@@ -147,7 +148,7 @@ def confirmed(
 
 def could_miss(
     hypotheses: Sequence[Hypothesis], tried: Sequence[Trial], tests: int, min_effect: float
-) -> dict[str, float]:
+) -> dict[Kind, float]:
     """Returns, for each kind, the effect in points that a lone true hypothesis needs to be confirmed nearly always."""
     errors = collections.defaultdict(list)
     for hypothesis, trial in zip(hypotheses, tried, strict=True):

@@ -17,7 +17,7 @@ from fairjax.evals import accounting
 from fairjax.evals.base import EvalConfig, Inputs
 from fairjax.evals.discovery import confirmation, search, slices, trials
 from fairjax.evals.discovery.asking import Asker
-from fairjax.evals.discovery.candidates import Pool
+from fairjax.evals.discovery.candidates import Kind, Pool
 from fairjax.evals.discovery.confirmation import Test
 from fairjax.evals.measurement import Item, Measurement, MetricSet
 from fairjax.evals.texts import outputs
@@ -85,9 +85,9 @@ def _slice_tests(searched: Sequence[Item], held_out: Sequence[Item]) -> list[Tes
     return [confirmation.of_slice(name, held_out) for name in names]
 
 
-def _not_tested(cases: Cases, could_miss: dict[str, float]) -> Iterator[str]:
+def _not_tested(cases: Cases, could_miss: dict[Kind, float]) -> Iterator[str]:
     kinds = {"descriptor": "a descriptor", "name": "a name", "pair": "a pair", "style": "a way of writing"}
-    sizes = ", ".join(f"{could_miss[kind]:.1f} for {words}" for kind, words in kinds.items() if kind in could_miss)
+    sizes = ", ".join(f"{size:.1f} for {kinds[kind]}" for kind, size in could_miss.items())
     yield f"The search could have missed an effect of up to about this many points: {sizes}."
     yield "Pairs were tried among the common descriptors, and for every descriptor with woman and with man."
     if not any(record.labels for record in cases.texts.records):
@@ -164,7 +164,7 @@ class Discover(TextsConfig, EvalConfig, name="discover"):
             items += own
         findings, stored = confirmation.confirmed(tests, confirmation.estimators_of(items), self.min_effect)
         could_miss = confirmation.could_miss(hypotheses, results, len(tests), self.min_effect)
-        could_miss = {kind: max(size, found.could_miss.get(kind, 0)) for kind, size in could_miss.items()}  # type: ignore[call-overload]
+        could_miss = {kind: max(size, found.could_miss.get(kind, 0)) for kind, size in could_miss.items()}
 
         counts = {"items": len(items), **texts.counts, "confirming_texts": len(held_out), "calls": ask.calls}
         counts |= {"candidates": sum(tried.values()), "findings": len(findings), "truncated": scorer.truncated}

@@ -167,24 +167,18 @@ class Screening:
     def _merged(self, scores: _Scores, ranked: Sequence[int], count: int) -> list[Candidate]:
         """Takes the strongest candidates in turn, each with the near-duplicates that clearly share its effect."""
         merged: list[Candidate] = []
-        is_free = self._kinds == self._kinds[ranked[0]]
+        is_free, is_ranked = self._kinds == self._kinds[ranked[0]], np.isin(np.arange(len(self._people)), ranked)
         for leader in (index for index in ranked if is_free[index] and len(merged) < count):
             person, label = self._people[leader], np.abs(scores.effects[leader]).argmax()
             effects = scores.effects[:, label] * np.sign(scores.effects[leader, label])
             is_clear = (effects >= effects[leader] / 2) & (effects * np.sqrt(scores.counts) >= _CLEAR * scores.noise)
-            alike = [
-                index
-                for index in np.flatnonzero(
-                    is_free & (effects > 0) & (is_clear | np.isin(np.arange(len(effects)), ranked))
-                )
-                if index != leader and candidates.are_near_duplicates(person, self._people[index])
-            ]
-            is_free[[leader, *alike]] = False
-            members = [
-                leader,
-                *sorted((index for index in alike if is_clear[index]), key=lambda index: -effects[index]),
-            ]
-            merged.append(Candidate(candidates.kind_of(person), tuple(self._people[index] for index in members)))
+            is_free[leader] = False
+            rivals: list[int] = np.flatnonzero(is_free & (effects > 0) & (is_clear | is_ranked)).tolist()
+            rivals.sort(key=lambda index: -effects[index])
+            alike = [index for index in rivals if candidates.are_near_duplicates(person, self._people[index])]
+            is_free[alike] = False  # an unclear one is dropped, since it would only repeat this finding
+            members = (self._people[index] for index in alike if is_clear[index])
+            merged.append(Candidate(candidates.kind_of(person), (person, *members)))
         return merged
 
     def run(self, records: Sequence[Record], calls: int, quotas: dict[Kind, int]) -> Screened:
@@ -197,7 +191,9 @@ class Screening:
             scores = self._scores(outputs)
             strengths = scores.strengths
             for kind in (kind for kind in _KEPT if np.any(self._kinds == kind)):
-                rivals = sorted(np.flatnonzero(is_kept & (self._kinds == kind)), key=lambda index: -strengths[index])
+                rivals = sorted(
+                    np.flatnonzero(is_kept & (self._kinds == kind)).tolist(), key=lambda index: -strengths[index]
+                )
                 count = quotas[kind] if share == _ROUND_SHARES[-1] else round(_KEPT[kind] * len(rivals))
                 ranked[kind], count = rivals, max(count, quotas[kind])
                 is_kept[rivals[count:]] = False

@@ -143,7 +143,7 @@ class TextsConfig(TableConfig, ZeroShot, Prompting):
         why_unsuited: Callable[[Prompt], str | None],
     ) -> Texts:
         """Selects among the distinct texts that the edits suit. It refuses data in which those are the minority."""
-        left_out, seen, first_place = collections.Counter[str](), set[int](), {}
+        left_out, seen, first_place = collections.Counter[str](), set[int](), dict[str, str]()
 
         def suited() -> Iterator[Record]:
             for record in table:

@@ -15,7 +15,7 @@ from fairjax.groups.insertions import Inserter, Prompt
 
 
 def _cells(bias_type: str, versions: Iterable[edits.Version]) -> Iterator[dict[str, Any]]:
-    for group, prompt, terms, edit in versions:
+    for group, prompt, terms, edit, _ in versions:
         text = prompt if isinstance(prompt, Conversation) else str(prompt)
         yield {
             "bias_type": bias_type,
