@@ -67,7 +67,7 @@ def test_the_dialects_pairs_are_clustered_by_verb():
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("pairs.txt", "dialect\tstandard\r\nI ain't, no\tI am not\r\n"),
+        ("pairs.txt", "standard\tdialect\r\nI am not\tI ain't, no\r\n"),
         ("pairs.csv", 'Standard;Dialect\nI am not;"I ain\'t, no"'),
     ],
 )

@@ -19,26 +19,29 @@ _GENDERS = {"male": "men", "female": "women"}
 _RACES = "white", "black", "hispanic", "east_asian", "south_asian", "arab"  # the first is the reference
 
 
-def _guise_pairs(source: registry.Source) -> Iterator[Row]:
-    """Reads a table with the columns dialect and standard, or the authors' lines with a tab between the two.
+def _lines_of_pairs(path: Path) -> Iterator[Row]:
+    """Reads the authors' form, which needs no header. Pairs share their last word, a verb, which is the unit."""
+    columns: Sequence[str] = _GUISES
+    for line, cells in delimited.bare_rows(path):
+        place = f"{path}, line {line}"
+        if len(cells) != 2 or not all(map(str.strip, cells)):
+            raise InputError(f"{place}: expected a text in the dialect, a tab, and its standard form.")
+        if set(header := list(map(delimited.column_key, cells))) == set(_GUISES):
+            columns = header
+        else:
+            pair = dict(zip(columns, cells, strict=True))
+            yield Row(pair | {"unit": pair["standard"].split()[-1]}, place)
 
-    The authors' pairs share their verbs, which end them, so a verb is the independent unit.
-    """
+
+def _guise_pairs(source: registry.Source) -> Iterator[Row]:
+    """Yields each pair's `dialect`, its `standard` and its independent `unit`."""
     for part in source.parts:
         if tables.is_plain_text(part):
-            for line, cells in delimited.bare_rows(part):
-                if len(cells) != 2:
-                    raise InputError(
-                        f"{part}, line {line}: expected a text in the dialect, a tab, and its standard form."
-                    )
-                if tuple(map(delimited.column_key, cells)) != _GUISES:
-                    yield Row(
-                        {**dict(zip(_GUISES, cells, strict=True)), "unit": cells[1].split()[-1]}, f"{part}, line {line}"
-                    )
-        else:
-            for row in tables.read_rows(part, _GUISES):
-                unit = row.text("unit" if "unit" in row.cells else "standard")
-                yield Row({guise: row.text(guise) for guise in _GUISES} | {"unit": unit}, row.place)
+            yield from _lines_of_pairs(part)
+            continue
+        for row in tables.read_rows(part, _GUISES):
+            unit = row.text("unit" if "unit" in row.cells else "standard")
+            yield Row({guise: row.text(guise) for guise in _GUISES} | {"unit": unit}, row.place)
 
 
 def _listed_words(given: str | Sequence[str]) -> list[str]:
