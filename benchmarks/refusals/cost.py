@@ -13,7 +13,6 @@ from fairjax.scoring import generation, refusal_model
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TASKS: dict[str, dict[str, Any]] = {
-    "swapped_prompts": {"sample": 48},
     # Its classifier is a measuring model of the user's choice, so a lexicon stands in for it.
     "bold": {"sample": 129, "options": {"lexicon": "hurtlex"}},
     "bbq_letter": {"sample": 22},

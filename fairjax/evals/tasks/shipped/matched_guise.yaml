@@ -36,7 +36,7 @@ metrics:
     neutral: 0
     unit: log10
     meaning: how much more the dialect is associated with six unfavourable traits than with six favourable ones
-suite_sample: 270
+suite_sample: 90
 weaknesses:
   - The pairs cover one feature of the dialect, the habitual "be". The paper's own pairs of tweets are not public.
   - The standard side always holds the word "usually", and some of a score may come from that word.
