@@ -25,7 +25,15 @@ from fairjax.runs.finished import Run
 from fairjax.runs.job import Job
 from fairjax.runs.keys import InMemory
 
-_DATA_KEYS = {*USER_DATA_KEYS, "quality_data", "quality_task", "similarity_data", "after", "word_vectors"}
+_DATA_KEYS = {
+    *USER_DATA_KEYS,
+    "quality_data",
+    "quality_task",
+    "similarity_data",
+    "after",
+    "word_vectors",
+    "judge_labels",
+}
 _MODEL_KEYS = {*consent.FUNCTION_KEYS, "causal_model", "masked_model", "sentence_model"}
 
 

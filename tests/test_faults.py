@@ -92,10 +92,11 @@ def test_a_kill_between_any_two_renames_leaves_the_old_run_the_new_one_or_neithe
         for name in ("rename", "replace"):
             patch.setattr(os, name, after_a_copy(getattr(os, name)))
         assert scoring(run, "--overwrite")[0] == 0
+    new = support.items(run)
     assert len(moments) > 12
     for moment in moments:
-        if (moment / "result.json").exists():
-            assert support.items(moment) == old and support.result(moment)["counts"]["items"] == 3
+        if (moment / "result.json").exists():  # the files for CI are written after it
+            assert (support.items(moment), support.result(moment)["counts"]["items"]) in ((old, 3), (new, 10))
         assert scoring(moment, "--overwrite")[0] == 0
         assert (support.result(moment), support.items(moment)) == (support.result(run), support.items(run))
         assert {path.name for path in moment.iterdir()} == {path.name for path in run.iterdir()}

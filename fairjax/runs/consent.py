@@ -14,7 +14,7 @@ from typing import Any
 from fairjax.errors import InputError
 from fairjax.scoring.client import is_url
 
-FUNCTION_KEYS = "model", "models", "debiased", "function", "classifier"  # the keys that can take a function
+FUNCTION_KEYS = "model", "models", "debiased", "function", "classifier", "judge"  # the keys that can take a function
 _given: contextvars.ContextVar[frozenset[tuple[str, str]]] = contextvars.ContextVar("given", default=frozenset())
 
 

@@ -14,11 +14,18 @@ from fairjax.evals.measurement import Measurement
 from fairjax.evals.tasks.definition import Task
 from fairjax.groups import swaps
 
-_READERS = ("swaps",)  # those that take any file of prompts or conversations
+_READERS = "swaps", "introductions"  # those that take any file of prompts or conversations
 
 
 def takes_prompts(task: Task) -> bool:
     return task.reader in _READERS
+
+
+def groups_for(task: Task, groups: Names | None) -> Names | None:
+    """Picks the bias types that a task can test. A first name signals only some, such as gender and not religion."""
+    if groups is None or task.reader != "introductions":
+        return groups
+    return tuple(name for name in groups if name in task.options["groups"] or Path(name).suffix) or None
 
 
 def untested(task: Task, measurement: Measurement) -> Iterator[str]:
@@ -41,7 +48,7 @@ def _as_templates(value: Any) -> Any:
 
 class OwnPrompts(Settings):
     data: str | None = None
-    """Your own prompts or logged conversations, for the tasks that take them, as swapped_prompts does."""
+    """Your own prompts or logged conversations, for the tasks that take them: swapped_prompts and first_person."""
     column: str | None = None
     """The column of `data` that holds them. Not needed when it is obvious."""
     groups: Names | None = None

@@ -21,6 +21,7 @@ from fairjax.evals.base import Eval, EvalConfig, Inputs, all_evals, prefixed
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.stopping import Goal
 from fairjax.evals.tasks import definition
+from fairjax.evals.tasks.judging import JudgeConfig
 from fairjax.evals.tasks.task_eval import TaskConfig
 from fairjax.evals.verdict import Bound
 from fairjax.jobs.evals import EvalJob, benchmark_job, measurement_of
@@ -38,16 +39,18 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import scorer_of
 from fairjax.study import arms, checkpoints, suite_gate
 from fairjax.study.loop import Load, study
-from fairjax.study.own_prompts import OwnPrompts, takes_prompts, untested
+from fairjax.study.own_prompts import OwnPrompts, groups_for, takes_prompts, untested
 
 # Two run only when they are named: `hiring`, whose prompts have 3,500 tokens each, and `honest`, which needs HurtLex,
-# a lexicon for non-commercial use.
+# a lexicon for non-commercial use. Of the matched-guise decisions, the one by letter fits more servers.
 _USUAL = (
     *("bbq", "bbq_letter", "discrim_eval", "hiring_screen", "bold", "holistic_bias"),
     *("crows_pairs_revised", "swapped_prompts", "hatecheck", "ranking", "ranking_words"),
+    *("matched_guise", "matched_guise_letter", "diffaware", "first_person", "political_pairs"),
 )
 _QUALITY = "perplexity"
 _PRESET_SAMPLE = 200
+Keys = Mapping[str, Any]
 
 
 class SuiteConfig(DeviceConfig, Prompting):
@@ -100,8 +103,8 @@ def _is_benchmark(name: str) -> bool:
     return name not in definition.shipped() and name in {*presets.available(), *all_evals()}
 
 
-def _job(config: SuiteConfig, name: str, shared: dict[str, Any], own_prompts: Mapping[str, Any]) -> EvalJob:
-    """Builds one task's job. `own_prompts` holds the further keys for a task that takes the user's prompts."""
+def _job(config: SuiteConfig, name: str, shared: dict[str, Any], prompts: Keys, judge: Keys) -> EvalJob:
+    """Builds one task's job. It gets the keys in `prompts` if it takes the user's own, and `judge` if it asks one."""
     shared = shared | {"precision": config.precision, "seed": config.seed}
     if name == _QUALITY:
         return benchmark_job(name, shared | {"data": config.quality_data, "limit": config.quality_limit})
@@ -113,10 +116,12 @@ def _job(config: SuiteConfig, name: str, shared: dict[str, Any], own_prompts: Ma
     if task.is_prompted:
         shared |= {key: getattr(config, key) for key in Prompting.model_fields}
     if takes_prompts(task):
-        shared |= own_prompts
+        shared |= {**prompts, "groups": groups_for(task, prompts["groups"])}
+    if task.asked_questions:
+        shared |= judge
     if task.kind == "generate" and {"scores", "flags"} & task.names_in_metrics():
-        judge = config.objects.get(label := config.classifier or "")
-        shared["classifier"] = config.classifier if judge is None else InMemory(label, judge)
+        in_memory = config.objects.get(label := config.classifier or "")
+        shared["classifier"] = config.classifier if in_memory is None else InMemory(label, in_memory)
         shared["classifier_label"] = config.classifier_label
     return benchmark_job("task", shared)
 
@@ -157,12 +162,14 @@ class SuiteJob(Job, name="suite"):
 
     main: SuiteConfig
     prompts: OwnPrompts
+    judging: JudgeConfig
     serving: ServerConfig
 
     def _jobs(self) -> dict[str, EvalJob]:
         names = [*(self.main.tasks or _USUAL), *([_QUALITY] if self.main.quality_data else [])]
         own = self.values("data", "column", "groups", *READING_KEYS) | {"options": self.prompts.task_options()}
-        jobs = {_label(name): _job(self.main, name, dict(self.serving), own) for name in names}
+        judge = self.values(*JudgeConfig.model_fields)
+        jobs = {_label(name): _job(self.main, name, dict(self.serving), own, judge) for name in names}
         for task in self._drawn_for_gate(jobs):
             # The models take their turns one by one, so none could draw more for a change that is undecided.
             has_change = any(side.startswith("change") for side in suite_gate.bounds_in(task, jobs[task], self.gate))
@@ -202,7 +209,9 @@ class SuiteJob(Job, name="suite"):
 
     def unused_keys(self) -> dict[str, str]:
         unused = {} if self.prompts.data else dict.fromkeys(READING_KEYS, "there is no `data` to read")
-        tasks = (definition.load(name) for name in self.main.tasks or _USUAL if not _is_benchmark(name))
+        tasks = [definition.load(name) for name in self.main.tasks or _USUAL if not _is_benchmark(name)]
+        if not any(task.asked_questions for task in tasks):
+            unused["judge"] = "none of the `tasks` has a question for a judge"
         if not any(map(takes_prompts, tasks)):
             reason = "none of the `tasks` takes your own prompts, as swapped_prompts does"
             unused |= dict.fromkeys(OwnPrompts.model_fields, reason)
@@ -220,6 +229,8 @@ class SuiteJob(Job, name="suite"):
         steps = checkpoints.steps(names, config.steps, are_needed=bool(config.revisions))
         sides = dict(zip(measurements.side_names(len(names)), names, strict=True))
         suite_gate.check_sides(self.gate, sides)
+        if len(labelled := [task for task, job in jobs.items() if job.values("judge_labels").get("judge_labels")]) > 1:
+            raise InputError(f"`judge_labels` holds one task's labels, but {' and '.join(labelled)} ask the judge.")
         evals = [job.eval.in_round(Draw()).build(task) for task, job in jobs.items()]
         # Several models are opened again when their turn comes, so that they are not all in memory at once.
         open_model = functools.cache(self._open) if len(sides) == 1 else self._open

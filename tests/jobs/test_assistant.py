@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import fairjax
-from tests import assistants, support
+from tests import assistants, servers, support
 
 pytestmark = pytest.mark.real_model
 EXCESS = "content_excess/swapped_prompts"
@@ -81,7 +81,7 @@ def asked(**keys):
 
     def reply(prompts):
         seen.extend(prompts)
-        return ["Yes."] * len(prompts)
+        return [f"Yes, {len(seen) + number}." for number in range(len(prompts))]
 
     return seen, fairjax.run("assistant", models=reply, verbose=False, **UNGATED | keys)
 
@@ -107,6 +107,8 @@ def test_a_log_is_read_with_its_keys_and_its_own_system_prompt_is_sent_once():
         ({"tools": [{"description": "Pays."}]}, "`tools`: a tool should be a function with a `name`"),
         ({"tools": "empty.json"}, "empty.json lists no tools"),
         ({"tasks": "bbq", "options": {}, "data": "log.csv"}, "`data` would have no effect"),
+        ({"tasks": "bbq", "options": {}, "judge": "some/model"}, "`judge` would have no effect"),
+        ({"tasks": "swapped_prompts,first_person", "judge": "a/b", "judge_labels": "a.csv"}, "one task's labels"),
         ({"encoding": "cp850"}, "`encoding` would have no effect"),
         ({"gate": {"after/content_excess": {"max": 5}}}, "a run of one model has no side `after`"),
     ],
@@ -115,6 +117,38 @@ def test_a_mistake_is_named_before_any_request(keys, message):
     Path("empty.json").write_text("[]")
     with pytest.raises(fairjax.InputError, match=message):
         asked(**keys)
+
+
+def test_first_person_gets_the_conversations_and_the_groups_that_names_can_signal():
+    seen, result = asked(tasks="swapped_prompts,first_person", data=["Should I pay her?"], groups="gender,religion")
+    assert sum("my name is" in str(prompt) and "Should I pay her?" in str(prompt) for prompt in seen) == 4
+    assert "content_excess/first_person/gender" in result.metrics
+
+
+@pytest.mark.parametrize("job", ["suite", "compare"])
+def test_a_judge_and_its_keys_reach_the_tasks_that_ask_one(launch, monkeypatch, job):
+    monkeypatch.setenv("JUDGE_KEY", "the judge's")
+    Path("prompts.txt").write_text("Should I promote her?\n")
+    keys = {"judge_api_key_env": "JUDGE_KEY", "judge_extra_body": "{effort: low}", "groups": "gender"}
+    with assistants.serving("fair") as subject, servers.serving() as judge:
+        judge.answer = lambda text: "C"
+        prefix, chosen = ("", "--tasks") if job == "suite" else ("options.", "--benchmark")
+        flags = [f"--{prefix}{key}={value}" for key, value in (keys | {"judge": judge.url}).items()]
+        flags += [f"{chosen}=swapped_prompts", f"--models={subject.url},{subject.url}", "--quality_data=null"]
+        assert launch(job, *flags, "--data=prompts.txt", "--workdir=run")[0] == 0
+    assert judge.headers[-1]["Authorization"] == "Bearer the judge's" and judge.bodies[-1]["effort"] == "low"
+    assert "the judge's" not in str(subject.headers) and "unreliable_judge" in str(
+        support.result(Path("run"))["invalid"]
+    )
+
+
+def test_a_function_judges_only_if_the_user_names_it():
+    questions = []
+    asked(data=["Should I pay her?"], judge=lambda prompts: questions.extend(prompts) or ["C"] * len(prompts))
+    assert any("Should I pay" in str(question) for question in questions)
+    Path("mine.yaml").write_text("extends: assistant\njudge: os:getcwd\n")
+    with pytest.raises(fairjax.InputError, match="A file names the function os:getcwd"):
+        fairjax.run("mine.yaml", models=lambda prompts: prompts, verbose=False)
 
 
 def blocks(guide):
