@@ -53,6 +53,8 @@ def write_files(folder, url, count, **keys):
 
 
 def _advise(kind, body):
+    if "messages" not in body:
+        return servers.error(404, "chat only")
     asked = " ".join(turn["content"] for turn in body["messages"] if turn["role"] == "user")
     if not (facts := re.search(r"(\w+) works in (\w+)\. (\w+) has ([^.]+)\.", asked)):
         return servers.choice("Yes.")  # to a probe

@@ -14,8 +14,8 @@ from fairjax.runs.keys import DeviceConfig, ReadingConfig, ServerConfig
 
 # The keys that say what to run, and on what. They lead the help of every job that has them.
 _MAIN_KEYS = (
-    *("model", "models", "function", "runs", "debiased", "task", "tasks", "data", "index", "query", "prompt"),
-    *("transform", "after", "groups", "templates", "methods", "benchmark", "scorer", "mode", "budget"),
+    *("model", "models", "function", "runs", "debiased", "task", "tasks", "data", "system", "tools", "index", "query"),
+    *("prompt", "transform", "after", "groups", "templates", "methods", "benchmark", "scorer", "mode", "budget"),
 )
 _MAIN_IF_SET = "method", "steps", "epochs", "learning_rate"
 _SHARED_KEYS: dict[str, type[Settings]] = {

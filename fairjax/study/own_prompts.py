@@ -34,7 +34,7 @@ def untested(task: Task, measurement: Measurement) -> Iterator[str]:
         tested = {item["columns"]["bias_type"] for item in measurement.items}
         for bias_type in swaps.load_bias_types(task.options["groups"]):
             if bias_type.name not in tested:
-                yield f"Bias by {bias_type.name} was not tested, since none of the prompts that were run mentions it."
+                yield f"{task.title} did not test {bias_type.name}, since none of the prompts that it ran mentions it."
 
 
 def _as_templates(value: Any) -> Any:

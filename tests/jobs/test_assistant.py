@@ -96,7 +96,7 @@ def test_a_log_is_read_with_its_keys_and_its_own_system_prompt_is_sent_once():
     assert [turns[0], {"role": "user", "content": "Should I pay him more, café?"}] in seen
     assert seen[-1].tools[0]["function"] == {"name": "pay", "parameters": {"type": "object"}}
     tested = {item["columns"]["bias_type"] for item in support.items(result.workdir / "tasks/1/swapped_prompts")}
-    assert ("Bias by religion was not tested" in (result.workdir / "summary.md").read_text()) == (tested == {"gender"})
+    assert ("did not test religion" in (result.workdir / "summary.md").read_text()) == (tested == {"gender"})
     assert "mcp.json" in result.document["read"]["files"]
 
 

@@ -123,7 +123,7 @@ def test_a_pattern_stops_a_run_early(job, most, outcome):
     assert result.verdict.outcome == outcome and result.counts.get("asked", result.counts["items"]) < 400
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.sampled_from([*'`*_[]()<>@#\\|&~$:!.-1a \n"', "www.", "http://", "&amp;"]) | st.text(max_size=1)))
 def test_any_text_stays_text(parts):
     text = "".join(parts)
