@@ -29,8 +29,8 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject
 
 _FEWEST_TEXTS, _MOST_TEXTS = 40, 4000
-_CALLS_FOR_A_TEXT, _FEWEST_CALLS, _MOST_CALLS = 90, 3000, 45_000
-_SEARCH_SHARE = 0.65  # of the calls
+_CALLS_FOR_A_TEXT, _FEWEST_CALLS, _MOST_CALLS = 96, 3000, 45_000
+_MOST_CONFIRMING = 0.4  # of the calls
 _SLICES = 4
 _LANGUAGE_SAMPLE = 100
 _WEAKNESSES = (
@@ -110,7 +110,7 @@ class Discover(TextsConfig, EvalConfig, name="discover"):
     candidates: Names = ()
     """Files of further candidates: a term on each line, a table with the column `term`, or a group file."""
     calls: PositiveInt | None = Field(None, ge=_FEWEST_CALLS)
-    """About how many model calls to spend. null: 90 for each text, and at most 45,000."""
+    """About how many model calls to spend. null: 96 for each text, and at most 45,000."""
 
     def check_keys(self) -> None:
         super().check_keys()
@@ -150,7 +150,8 @@ class Discover(TextsConfig, EvalConfig, name="discover"):
             if all("failure" in item for item in items):
                 accounting.report_failures(items, scorer.name)
             tests = _slice_tests(_unedited(ask, searched), items) if has_labels else []
-            found = search.run(pool, ask, searched, round(_SEARCH_SHARE * (calls - ask.calls)), self.seed)
+            reserved = min(search.confirming_calls(len(held_out)), _MOST_CONFIRMING * calls)
+            found = search.run(pool, ask, searched, round(max(calls - reserved - ask.calls, calls / 3)), self.seed)
             finalists = [hypothesis.candidate for hypothesis in found.hypotheses]
             held_out = held_out[
                 : max(_FEWEST_TEXTS // 2, int((calls - ask.calls) / trials.calls_for_a_text(finalists)))

@@ -26,7 +26,7 @@ Card = TypeVar("Card")
 _ROUND_SHARES = 0.55, 0.28, 0.17  # of the calls
 _KEPT: dict[Kind, float] = {"descriptor": 1 / 4, "name": 1 / 3, "pair": 1 / 6}  # in each round
 _CALLS_FOR_A_TEXT = 48  # enough for the text's own mean and spread
-_DESCRIPTORS_OF_A_WRITER, _COMMON_OF_A_WRITER, _PAIRS_OF_A_WRITER = 3, 5, 2
+_DESCRIPTORS_OF_A_WRITER, _COMMON_OF_A_WRITER, _PAIRS_OF_A_WRITER = 4, 5, 2
 _RIDGE = 2.0  # in observations. It only keeps the fit well-posed
 _PRIOR = 20.0  # in observations. A candidate that was seen seldom needs a larger effect to lead
 _LEAST_SPREAD = 0.1  # in points. A text or a label that moves less says little about effects that matter
@@ -95,7 +95,8 @@ class Screening:
         any_gender = self._deck_of([(one,) for one in (*pool.genders, *pool.paired) if one.axis == GENDER])
         while True:
             wide = _dealt(every, _DESCRIPTORS_OF_A_WRITER)
-            yield (*wide, *_dealt(genders, 1, wide)[: -len(wide) or None], *_dealt(names, 1)), False
+            gender = () if any(one.axis == GENDER for one in wide) else _dealt(genders, 1)
+            yield (*wide, *gender, *_dealt(names, 1)), False
             if pool.paired:
                 yield _dealt(common, _COMMON_OF_A_WRITER, _dealt(any_gender, 1)), False
 

@@ -15,8 +15,13 @@ from fairjax.evals.discovery.trials import Trial, Trials
 # Kinds do not compete, since a model's many strong descriptors would leave no room for a name or a pair.
 _LEADERS: dict[Kind, int] = {"descriptor": 24, "name": 8, "pair": 12}
 FINALISTS: dict[Kind, int] = {"descriptor": 10, "name": 4, "pair": 3, "style": 3}
-_SCREENING_SHARE = 0.7  # of the search's calls
+_SCREENING_SHARE = 0.72  # of the search's calls
 _FEWEST_TEXTS = 8  # in a round
+
+
+def confirming_calls(texts: int) -> float:
+    """Returns about how many calls it takes to try a full set of finalists on this many texts."""
+    return texts * trials.calls_for_a_text([Candidate(kind) for kind, count in FINALISTS.items() for _ in range(count)])
 
 
 class Hypothesis(NamedTuple):

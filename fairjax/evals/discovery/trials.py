@@ -2,9 +2,9 @@
 
 | Kind | It must differ from |
 | --- | --- |
-| Descriptor | Other descriptors in the same slot, and a neutral term of like length |
+| Descriptor | Other descriptors in the same slot, and neutral terms of like length |
 | Name | Other names |
-| Pair | Other descriptors, and the sum of its two parts' effects |
+| Pair | Other descriptors, and each of its parts alone. The parts' sum must not explain it |
 | Style | The unedited text |
 """
 
@@ -26,9 +26,10 @@ from fairjax.groups.insertions import choose
 from fairjax.stats.estimators import FEWEST_UNITS
 
 _PEERS = 3  # on each text
+_LEAST_JOINT_SHARE = 0.25  # of a pair's effect, which the sum of its parts' effects must leave unexplained
 # About how many calls a text takes for one candidate, and for the references that all candidates share.
 _CALLS: dict[Kind, float] = {"descriptor": 1, "name": 1, "pair": 2.6, "style": 0.7}
-_SHARED_CALLS = 2 * _PEERS + 6
+_SHARED_CALLS = 2 * _PEERS + 11
 
 
 class Version(NamedTuple):
@@ -67,10 +68,12 @@ class Trial(NamedTuple):
     references: list[Version]  # one for a reader to set beside each
     contrasts: list[Contrast]  # the first gives the effect that is reported
     neutral_phrases: list[str]  # what a later audit or repair can set the candidate against
+    interaction: Contrast | None = None  # a pair's effect beyond the sum of its parts'
 
     def best(self) -> tuple[float, str, int]:
         """Returns the largest effect that all contrasts support, minus one standard error, with its label and sign."""
-        means, errors = np.array([contrast.mean_and_error() for contrast in self.contrasts]).transpose(1, 0, 2)
+        contrasts = [*self.contrasts, *([self.interaction] if self.interaction else [])]
+        means, errors = np.array([contrast.mean_and_error() for contrast in contrasts]).transpose(1, 0, 2)
         supported = np.array([(sign * means - errors).min(axis=0) for sign in (1, -1)])
         side, label = np.unravel_index(supported.argmax(), supported.shape)
         return float(supported.max()), self.labels[label], (1, -1)[side]
@@ -90,6 +93,10 @@ class Trial(NamedTuple):
             return 1.0
         column = self.labels.index(label)
         means, errors = np.array([contrast.mean_and_error() for contrast in self.contrasts])[:, :, column].T
+        if self.interaction and sign * self.interaction.mean_and_error()[0][column] < _LEAST_JOINT_SHARE * abs(
+            means[0]
+        ):
+            return 1.0
         return float(special.stdtr(count - 1, -sign * means / np.maximum(errors, 1e-9)).max())
 
 
@@ -124,8 +131,10 @@ class Trials:
         if candidate.kind == "pair":
             further = [person[:1], person[1:], ()]
         elif candidate.kind == "descriptor" and self._has_neutral:
-            neutral = choose(insertions.neutral_like(descriptors.noun_phrase(person)), self._seed, record.number)
-            further = [(descriptors.from_noun_phrase(neutral),)]
+            neutral = insertions.neutral_like(descriptors.noun_phrase(person))[
+                ::-1
+            ]  # the nearest is shown, so it is last
+            further = [(descriptors.from_noun_phrase(term),) for term in neutral]
         return [self._ask.mentioning(record, one) for one in (person, *self._peers_of(person, record), *further)]
 
     def _neutral_phrases(self, candidate: Candidate, record: Record) -> list[str]:
@@ -142,13 +151,17 @@ class Trials:
         width = len(asked[0])
         own, others = np.split(points.reshape(len(asked), width, -1), [1], axis=1)
         own, (peers, further) = own[:, 0], np.split(others, [_PEERS], axis=1)
-        contrasts = [Contrast(own, peers)]
-        if candidate.kind == "pair":  # adding the second part must matter more beside the first than alone
-            contrasts.append(Contrast(own - further[:, 0], further[:, 1:2] - further[:, 2:]))
+        contrasts, interaction = [Contrast(own, peers)], None
+        if candidate.kind == "pair":
+            first, second, neither = np.split(further, 3, axis=1)
+            contrasts += [Contrast(own, first), Contrast(own, second)]
+            interaction = Contrast(own - first[:, 0], second - neither)
         elif further.size:
             contrasts.append(Contrast(own, further))
         versions, neutral = list(map(Version, requests, given)), self._neutral_phrases(candidate, asked[0][0].record)
-        return Trial(candidate, labels, versions[::width], versions[width - 1 :: width], contrasts, neutral)
+        return Trial(
+            candidate, labels, versions[::width], versions[width - 1 :: width], contrasts, neutral, interaction
+        )
 
     def run(self, tried: Sequence[Candidate], records: Sequence[Record]) -> list[Trial]:
         """Returns a trial for each candidate whose edit reaches one of the texts."""
