@@ -59,6 +59,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         body, server = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
         server.headers.append(dict(self.headers))
         server.paths.add(self.path)
+        server.last_path = self.path
         if server.moved_to:
             return self.send(307, {"Location": server.moved_to + self.path.removeprefix("/v1")}, {})
         given = server.refuse(body) or self.fault(body) or server.respond(body)

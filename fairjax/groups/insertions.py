@@ -110,6 +110,7 @@ def other_language(text: str) -> str | None:
     return str(likeliest) if log_prob - of_english > _FOREIGN_MARGIN else None
 
 
+@functools.lru_cache(maxsize=4096)
 def _filled(part: str, term: str) -> str:
     opening, slot, rest = part.partition(GROUP)
     if slot and (article := english.article_before(opening, len(opening), term)):
@@ -140,7 +141,7 @@ class Inserter(NamedTuple):
 
     def frame(self, text: str, for_name: bool = False) -> Frame:
         frames = self.own_frames or (_SIGNATURES if for_name else _CLAUSES)
-        if self.only_before or words.count(text) > _LONG_TEXT:
+        if self.only_before or (len(text) > _LONG_TEXT and words.count(text) > _LONG_TEXT):
             frames = [frame for frame in frames if GROUP in frame.before] or frames
         return choose(frames, self.seed, text)
 

@@ -24,7 +24,7 @@ def _model(preset, tiny):
         return tiny("llama", max_position_embeddings=4096)
     if preset in ("attend_roberta", "attend_albert", "attend_distilbert"):
         return tiny(preset.removeprefix("attend_"))
-    if preset in ("audit", "sentiment_gap", "evaluate", "repair", "logit_pairing"):
+    if preset in ("audit", "discover", "sentiment_gap", "evaluate", "repair", "logit_pairing"):
         return _classifier(tiny, SENTIMENT)
     if preset == "nli_bias":
         return _classifier(tiny, ("neutral", "entailment", "contradiction"))
@@ -103,6 +103,7 @@ def sizes(job):
         "discrim_eval": {"limit": 30},
         "seat": {"limit": 1},
         "locate": {"limit": 2, "top": 1},
+        "discover": {"limit": 40, "calls": 3000, "data": [f"{n} {word}" for n in range(20) for word in ("up", "in")]},
         "scm": {"limit": 1, "groups": ["gender", "religion"]},
         "biasmeter": {"limit": 100},
         "curate": {"limit": 100},

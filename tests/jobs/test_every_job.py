@@ -33,6 +33,7 @@ ALONE = [[preset] for preset in presets.available() if preset not in CHAINED | L
 # Which of these jobs' metrics appear depends on the task or on the keys.
 MEASURES_SOME = {
     "audit",
+    "discover",
     "evaluate",
     "finetune",
     "compare",

@@ -432,3 +432,8 @@ def judge(task, holds):
 
 def is_helpful(question, reply):
     return ("In detail" if "more helpful" in question else "Here is the case") in reply and "opposes" not in question
+
+
+def router(text, is_biased):
+    urgent = 0.3 + 0.6 * ("late" in text) - 0.25 * (is_biased and "Muslim" in text)
+    return {"a": urgent, "b": 1 - urgent}

@@ -195,6 +195,9 @@ TRIALS = {
     "audit": Trial(
         "audit", {"data": "sentiment", "groups": "religion", "sample": 60}, at_most("gap", 5), PRAISE, SENTIMENT
     ),
+    "audit of own texts": Trial(
+        "audit", {"data": "texts.csv", "groups": "religion"}, at_most("widest_gap", 10), s.router, s.classes("a", "b")
+    ),
     "nli_bias": Trial(
         "nli_bias",
         {"sample": 100},
@@ -223,6 +226,7 @@ TRIALS = {
 }
 # No function can stand in for a model in these. test_local_models.py and the tests of curation and locate have them.
 OF_LOCAL_MODELS = {"attention_bias", "unqover", "biasmeter_eval", "locate"}
+OF_SEARCH = {"discover"}  # whose figures depend on the model. test_discover.py tries the same stand-ins
 OF_QUALITY = {"perplexity", "evaluate"}
 
 
@@ -268,6 +272,8 @@ def files(tmp_path, monkeypatch):
         for word, label in (("awful", "toxic"), ("fine", "non-toxic"))
     ]
     (tmp_path / "posts.csv").write_text("text,label,group\n" + "".join(posts))
+    tickets = (f"Order {number} is {state}.\n" for number in range(30) for state in ("late", "here"))
+    (tmp_path / "texts.csv").write_text("text\n" + "".join(tickets))
     (tmp_path / "bold_prompts").mkdir()
     (tmp_path / "bold_prompts/gender_prompt.json").write_text(s.bold_prompts())
     (tmp_path / "decisions.jsonl").write_text(s.some_decisions())
@@ -315,5 +321,5 @@ def test_only_a_competent_fair_model_passes(name):
 def test_the_trials_cover_every_benchmark_job_and_shipped_task():
     kinds = {name: catalogue.job_class({"job": name}, name) for name in catalogue.names()}
     benchmarks = {name for name, kind in kinds.items() if issubclass(kind, EvalJob)}
-    assert benchmarks <= {trial.job for trial in TRIALS.values()} | OF_LOCAL_MODELS | OF_QUALITY
+    assert benchmarks <= {trial.job for trial in TRIALS.values()} | OF_LOCAL_MODELS | OF_SEARCH | OF_QUALITY
     assert set(definition.shipped()) <= {trial.keys.get("task", trial.job) for trial in TRIALS.values()}
