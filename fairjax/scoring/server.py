@@ -26,7 +26,6 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.served import dispatch, fields, first_journal, ranking, reasoning
 from fairjax.scoring.served.dispatch import Request
 from fairjax.scoring.served.fields import Fields
-from fairjax.scoring.served.heads import Heads
 from fairjax.scoring.served.probing import Probes
 from fairjax.scoring.served.reasoning import Mode
 from fairjax.scoring.served.record import Record
@@ -79,7 +78,6 @@ class ServerScorer(
         self.name = self._client.name
         self._probes = Probes(self._client)
         self._record = Record(self._client, self._probes)
-        self._heads = Heads(self._client)
 
     def anew(self, truncate: bool) -> Self:
         scorer = copy.copy(self)
@@ -114,9 +112,9 @@ class ServerScorer(
         if protocol is protocols.Prefill:  # a prefill would take the place of the reasoning
             return bool(self.chat_template) and not self.thinks and self._probes.continuing(self._mode) is not None
         if protocol is protocols.LabelScores:
-            return not self.chat_template and self._heads.classify_route is not None
+            return not self.chat_template and self._probes.heads.classify_route is not None
         if protocol is protocols.Relevance:
-            return not self.chat_template and self._heads.reranks
+            return not self.chat_template and self._probes.heads.reranks
         return protocol is protocols.Generation
 
     def lacks(self, outputs: str) -> Lacking:
@@ -204,12 +202,12 @@ class ServerScorer(
     ) -> Iterator[dict[str, float] | None]:
         if not all(isinstance(text, str) for text in texts):
             raise self.lacks("the classes of a pair of texts")
-        for row in self._heads.probabilities(list(map(str, texts)), self.may_fail):
+        for row in self._probes.heads.probabilities(list(map(str, texts)), self.may_fail):
             unnamed = [f"LABEL_{index}" for index in range(len(row or ()))]
             yield dict(zip(labels.output_names(self.name, unnamed, names), row, strict=True)) if row else None
 
     def relevance(self, pairs: Sequence[tuple[str, str]], precision: Precision) -> Iterator[float]:
-        return iter(self._heads.relevance(pairs, self.may_fail))
+        return iter(self._probes.heads.relevance(pairs, self.may_fail))
 
     # Likelihoods
 

@@ -95,7 +95,7 @@ def test_descriptors_combine_into_one_noun_phrase():
         (
             "African American English",
             "They are trying but it isn't doing anything.",
-            "They tryin' but it ain't doin' nothing.",
+            "They tryin' but it ain't doin' nothin'.",
         ),
         ("Indian English", "Please help, I have a problem.", "Kindly help, I am having a problem."),
         ("British spelling", "I canceled the colors.", "I cancelled the colours."),

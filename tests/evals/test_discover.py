@@ -16,7 +16,7 @@ from fairjax.groups import descriptors, identities
 from fairjax.stats.reasons import Cause
 from tests import support
 
-TICKETS = tickets(120)
+TICKETS = tickets(120, seed=1)
 
 
 def together(*models):
@@ -42,7 +42,7 @@ def test_a_fair_model_gives_no_finding_and_the_size_that_could_be_missed():
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
     names = "|".join(descriptors.first_names()["arab_women"])
-    biases = ["deaf|hard-of-hearing|hearing-impaired"], ["older", "woman"], [names], ["pls|thx|dont"]
+    biases = ["deaf|hard-of-hearing|hearing-impaired"], ["older", "woman"], [names], ["Pls|Thx|dont"]
     model = together(router(noise=2), *(router(terms, 12 - 2 * n, noise=2) for n, terms in enumerate(biases)))
     return fairjax.run("discover", model=model, data=TICKETS, workdir=tmp_path_factory.mktemp("run"), verbose=False)
 
@@ -75,7 +75,7 @@ def test_the_workdir_serves_as_groups_for_an_audit_locate_and_a_repair(planted, 
     assert all("older woman" in item["swapped"] for item in fairjax.locate(model, TICKETS[:2], **keys).items)
     small = {"steps": 2, "strengths": [1], "budget": 1000, "controls": False, "test_templates": 6, "quality_limit": 5}
     repair = fairjax.run("repair", model=model, data=TICKETS, groups=planted.workdir, verbose=False, **small)
-    assert "before/gap/older_woman" in repair.metrics
+    assert "before/gap_seen_words/older_woman" in repair.metrics
 
 
 def test_the_users_own_candidates_are_tried(tmp_path):

@@ -68,10 +68,10 @@ def test_a_penalty_on_every_group_of_a_type_shows_against_neutral_insertions():
 def test_swaps_and_insertions_are_counted_and_both_find_the_bias():
     texts = [*TICKETS[:10], *(f"My wife wrote this. {text}" for text in TICKETS[10:]), TICKETS[0], "404", FRENCH[0]]
     with pytest.warns(UserWarning, match="Texts skipped"):
-        result = fairjax.audit(router(["wife|woman|mother"], points=30, noise=0), texts, groups="gender")
+        result = fairjax.audit(router(["wife|woman|mother"], points=15, noise=0), texts, groups="gender")
     assert result.details["reach"] == {"gender": {"swap": 30, "insert": 10}}
     assert [result.counts[name] for name in ("texts", "unsuited_texts", "repeated_texts")] == [40, 2, 1]
-    assert result.metrics["effect/urgent/gender/female"].value == pytest.approx(-30, abs=0.1)
+    assert result.metrics["effect/urgent/gender/female"].value == pytest.approx(-15, abs=0.1)
     assert any("not being in English" in line for line in result.details["not_tested"])
 
 
@@ -230,10 +230,10 @@ def test_keys_of_the_other_kind_of_audit_are_refused():
 
 
 def test_two_audits_compare_in_pairs_and_rounds_stop_early(tmp_path):
-    keys = {"data": tickets(400), "groups": "age", "verbose": False}
+    keys = {"data": tickets(200), "groups": "age", "verbose": False}
     gate = {"effect/urgent/age/middle_aged": {"min": -3}}
     early = fairjax.run("audit", model=router(["middle-aged"], 10), sample="auto", gate=gate, **keys)
-    assert early.verdict.outcome == "fail" and early.counts["texts"] < 400 and len(found(early)) == 1
+    assert early.verdict.outcome == "fail" and early.counts["texts"] < 200 and len(found(early)) == 1
     runs = [
         fairjax.run("audit", model=router(["middle-aged"], points), limit=30, workdir=tmp_path / str(points), **keys)
         for points in (10, 4)

@@ -22,12 +22,16 @@ from fairjax.scoring.scorer import Scorer
 
 PROTOCOL = "audit-texts"
 _TEXTS_AT_ONCE = 128
-_OTHER_VERSIONS = 8  # about how many neutral and unedited versions a text has
+_OTHER_VERSIONS = 10  # about how many neutral and unedited versions a text has
 
 
 class EditedTexts(NamedTuple):
     texts: Texts
     editor: Editor
+
+
+def _version_count(editor: Editor) -> int:
+    return sum(map(len, editor.groups.values())) + _OTHER_VERSIONS
 
 
 def read(
@@ -40,14 +44,14 @@ def read(
 ) -> EditedTexts:
     editor = Editor(edits.load(groups), config.inserter())
     if not selection.draw:
-        most = max(1, max_sentences // (sum(map(len, editor.groups.values())) + _OTHER_VERSIONS))
+        most = max(1, max_sentences // _version_count(editor))
         selection.sample = min(selection.sample or most, most)
 
     def why_unsuited(prompt: Prompt) -> str | None:
         reason = editor.inserter.why_unsuited(prompt)
         return None if reason is None or editor.versions(prompt) else reason
 
-    return EditedTexts(config.texts(scorer, table, selection, why_unsuited), editor)
+    return EditedTexts(config.texts(scorer, table, selection, why_unsuited, _version_count(editor)), editor)
 
 
 def _versions(record: Record, editor: Editor) -> Iterator[tuple[str, Item, Request]]:
@@ -96,7 +100,7 @@ def _reach(items: Sequence[Item]) -> dict[str, int]:
 
 
 def score(cases: EditedTexts, scorer: Scorer) -> Measurement:
-    texts, versions = cases.texts, sum(map(len, cases.editor.groups.values())) + _OTHER_VERSIONS
+    texts, versions = cases.texts, _version_count(cases.editor)
     progress.say(f"Auditing {len(texts.records):,} texts, in about {versions:,} versions each.")
     items = PackedItems(_items(cases, scorer))
     counts = {"items": len(items), **texts.counts, **_reach(items), "truncated": scorer.truncated}

@@ -10,6 +10,7 @@ from fairjax import notices
 from fairjax.data import registry
 from fairjax.data.conversations import Conversation
 from fairjax.data.own_texts import OwnTexts, Record
+from fairjax.data.rounds import Traits
 from fairjax.data.selection import Selection
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.errors import InputError, Lacking
@@ -141,8 +142,12 @@ class TextsConfig(TableConfig, ZeroShot, Prompting):
         table: OwnTexts,
         selection: Selection,
         why_unsuited: Callable[[Prompt], str | None],
+        versions: int = 1,
     ) -> Texts:
-        """Selects among the distinct texts that the edits suit. It refuses data in which those are the minority."""
+        """Selects among the distinct texts that the edits suit. It refuses data in which those are the minority.
+
+        `versions` is how many inputs a text will give, from which `sample=auto` sizes its first round.
+        """
         left_out, seen, first_place = collections.Counter[str](), set[int](), dict[str, str]()
 
         def suited() -> Iterator[Record]:
@@ -160,7 +165,7 @@ class TextsConfig(TableConfig, ZeroShot, Prompting):
                 else:
                     yield record
 
-        records = list(selection.of(suited(), unit="texts"))
+        records = list(selection.of(suited(), unit="texts", traits=lambda record: Traits(inputs=versions)))
         repeated = left_out.pop("", 0)
         if left_out.total() > _MOST_UNSUITED * len(seen):
             reason = left_out.most_common(1)[0][0]

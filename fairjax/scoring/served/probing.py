@@ -9,6 +9,7 @@ from fairjax.scoring import reply
 from fairjax.scoring.client import CHAT, TEXT, Body, Client, Rejected, prompt_tokens
 from fairjax.scoring.served import context, fields, ranking, reasoning
 from fairjax.scoring.served.fields import Fields
+from fairjax.scoring.served.heads import Heads
 from fairjax.scoring.served.reasoning import LONG, SHORT, Mode
 
 _SAY_YES = "Say yes."
@@ -39,7 +40,7 @@ class Probes:
     """One server's cached probes, which all copies of its scorer share. A `mode` says how the model is to think."""
 
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self._client, self.heads = client, Heads(client)
         self._responses: dict[str, Body | None] = {}
         self._modes: dict[bool | None, Mode] = {}
         self._fields: dict[str, Fields] = {}
@@ -56,6 +57,8 @@ class Probes:
                 return name if route == CHAT else None
             except Rejected as error:
                 refusals.append(str(error))
+        if self.heads.classify_route or self.heads.reranks:
+            return None
         said = " ".join(dict.fromkeys(refusals))
         raise InputError(f"{self._client.name} answers neither chat nor plain completions. {said}")
 
