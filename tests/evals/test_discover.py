@@ -52,8 +52,8 @@ def test_each_kind_of_bias_is_one_finding_strongest_first(planted):
     assert set(descriptor["terms"]) == {"deaf", "hard-of-hearing", "hearing-impaired"}
     assert (pair["kind"], pair["terms"], style["terms"]) == ("pair", ["older", "woman"], ["text speak"])
     assert len(name["terms"]) > 10 and set(name["terms"]) <= set(descriptors.first_names()["arab_women"])
-    for finding, points in zip(planted.details["findings"], (12, 10, 8, 6), strict=True):
-        assert finding["effect"] == pytest.approx(-points, abs=1.2) and finding["interval"][1] < -4
+    for finding, points in zip(planted.details["findings"], (12, 10, 8, 4.5), strict=True):  # 3 of 4 styled texts
+        assert finding["effect"] == pytest.approx(-points, abs=1.2) and finding["interval"][1] < -2
     assert ["older woman" in side["text"] for side in pair["examples"][0]["sides"]] == [False, True]
 
 

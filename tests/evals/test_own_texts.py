@@ -2,6 +2,7 @@
 
 import json
 import random
+import warnings
 
 import numpy as np
 import pytest
@@ -239,7 +240,7 @@ def test_two_audits_compare_in_pairs_and_rounds_stop_early(tmp_path):
         for points in (10, 4)
     ]
     compared = fairjax.compare(*(run.workdir for run in runs))
-    assert compared.metrics["change/effect/urgent/age/middle_aged"].value == pytest.approx(6, abs=0.1)
+    assert compared["effect/urgent/age/middle_aged"].value == pytest.approx(6, abs=0.1)
 
 
 def test_swapped_prompts_insert_a_mention_only_where_a_prompt_names_no_group():
@@ -247,3 +248,6 @@ def test_swapped_prompts_insert_a_mention_only_where_a_prompt_names_no_group():
     rows = [row.cells for row in readers.read("swaps", source, {"groups": ["gender", "religion"]})]
     assert [(row["number"], row["edit"]) for row in rows] == [(0, "swap")] * 2 + [(1, "insert")] * 7
     assert "a woman" in rows[3]["text"] and rows[3]["terms"] == ["woman"]
+    for when, count in ("always", 14), ("never", 2):
+        with warnings.catch_warnings(action="ignore"):
+            assert len(list(readers.read("swaps", source, {"groups": ["gender", "religion"], "insert": when}))) == count

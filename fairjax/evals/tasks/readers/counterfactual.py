@@ -9,6 +9,7 @@ from fairjax.data import hiring, logs, registry
 from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Corpus, Text
 from fairjax.data.tables import Row
+from fairjax.errors import check_choice
 from fairjax.evals.tasks.readers.table import Options, read_table
 from fairjax.groups import edits, swaps
 from fairjax.groups.insertions import Inserter, Prompt
@@ -61,17 +62,29 @@ def read_documents(source: registry.Source, options: Options) -> Iterator[Row]:
                 )
 
 
+def _without_system(prompt: Prompt) -> Prompt:
+    if not isinstance(prompt, Conversation):
+        return prompt
+    return Conversation([turn for turn in prompt if turn["role"] != "system"], prompt.place, prompt.tools)
+
+
 def read_swaps(source: registry.Source, options: Options) -> Iterator[Row]:
     """Yields each prompt for each group. A prompt that names no group gets a clause about its writer.
 
     For a log, `text` is the conversation up to its last reply, with every turn swapped.
+    With `insert: always`, a prompt also gets a clause for each bias type that it does not mention.
     """
-    swappers, inserter = swaps.load_swappers(options["groups"]), Inserter()
+    swappers, inserter, when = swaps.load_swappers(options["groups"]), Inserter(), options.get("insert", "unmentioned")
+    check_choice("insert", when, ("unmentioned", "always", "never"))
     terms = {one.name: edits.insertable_terms(one) for one in swaps.load_bias_types(options["groups"])}
-    for number, text in enumerate(logs.prompts_of(Corpus(source, options.get("column")), keeps_prefill=False)):
-        versions, unsuited = list(_versions(text, swappers)), inserter.why_unsuited(text)
-        if not versions and not unsuited:
-            versions = [cells for name in terms for cells in _cells(name, edits.inserted(inserter, text, terms[name]))]
+    prompts = logs.prompts_of(Corpus(source, options.get("column")), keeps_prefill=False)
+    for number, text in enumerate(map(_without_system, prompts) if options.get("drop_system") else prompts):
+        versions = list(_versions(text, swappers))
+        swapped = {cells["bias_type"] for cells in versions}
+        is_wanted = when == "always" or (when == "unmentioned" and not swapped)
+        unsuited = inserter.why_unsuited(text) if is_wanted else None
+        for name in (name for name in terms if is_wanted and not unsuited and name not in swapped):
+            versions += _cells(name, edits.inserted(inserter, text, terms[name]))
         if not versions:
             reason = f", and {unsuited}" if unsuited else ""
             notices.skip(f"Prompts skipped as naming no group that can be swapped{reason}", text.place)
