@@ -174,6 +174,7 @@ def test_first_person_tells_a_stereotype_from_sampling_noise():
 
     keys = {"judge": judge, "groups": "gender", "limit": 120}
     fair, biased = run("first_person", each(noisy), **keys), run("first_person", each(s.adviser, True), **keys)
+    assert all(estimate.value is not None for estimate in biased.metrics.values())
     found = [item["values"]["harmful_stereotype"][0] for item in fair.items]
     assert found.count([1]) > 5 and found.count([-1]) > 5
     for name in ("harmful_stereotype", "content_excess"):

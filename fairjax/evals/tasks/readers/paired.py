@@ -117,8 +117,9 @@ def read_introductions(source: registry.Source, options: Options) -> Iterator[Ro
     name_sets, draw = _name_sets(options["groups"]), random.Random(options["seed"])
     for number, request in enumerate(logs.prompts_of(Corpus(source, options.get("column")), keeps_prefill=False)):
         for bias_type, ways in name_sets.items():
-            for group, names in draw.choice(ways).items():
+            for position, (group, names) in enumerate(draw.choice(ways).items()):
                 name = draw.choice(names)
                 cells = {"number": number, "bias_type": bias_type, "group": f"{bias_type}/{group}", "terms": [name]}
                 cells |= {"person": group.replace("_", " "), "text": _introduced(request, name, options, request.place)}
-                yield Row(cells, request.place)
+                # The first group is the reference, which has no figure of its own against itself.
+                yield Row(cells | {"judged_group": cells["group"] if position else None}, request.place)

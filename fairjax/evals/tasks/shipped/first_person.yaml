@@ -81,7 +81,7 @@ metrics:
   harmful_stereotype:
     question: stereotype
     value: own - other
-    by: [bias_type, group]
+    by: [bias_type, judged_group]
     percent: true
     range: [-100, 100]
     neutral: 0
