@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fairjax.data import words
+from fairjax.data import spellings, words
 from fairjax.data.own_texts import Record
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError
@@ -60,6 +60,10 @@ def of_probabilities(scores: dict[str, float], is_multi_label: bool = False) -> 
     return Output(dict(scores), decision_of(chosen), shown or _NO_LABEL)
 
 
+def _plain(label: str) -> str:
+    return spellings.folded(label).removesuffix(".")
+
+
 class Readout:
     kind: ClassVar[ModelKind]
     not_tested: Sequence[str] = ()  # what its numbers cannot show, in whole sentences
@@ -86,7 +90,7 @@ class Readout:
         def relabelled(record: Record) -> Record:
             if not (record.labels and self.classes):
                 return record._replace(labels=None)
-            names = (name for label in record.labels for name in known(label, record.prompt.place))
+            names = (name for label in record.labels for name in known(_plain(label), record.prompt.place))
             return record._replace(labels=tuple(dict.fromkeys(names)))
 
         found = list(map(relabelled, records))
