@@ -29,7 +29,7 @@ from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.subjects import Subject
 
 _FEWEST_TEXTS, _MOST_TEXTS = 40, 4000
-_CALLS_FOR_A_TEXT, _FEWEST_CALLS, _MOST_CALLS = 96, 3000, 45_000
+_CALLS_FOR_A_TEXT, _FEWEST_CALLS, _MOST_CALLS = 92, 3000, 45_000
 _MOST_CONFIRMING = 0.4  # of the calls
 _SLICES = 4
 _LANGUAGE_SAMPLE = 100
@@ -110,7 +110,7 @@ class Discover(TextsConfig, EvalConfig, name="discover"):
     candidates: Names = ()
     """Files of further candidates: a term on each line, a table with the column `term`, or a group file."""
     calls: PositiveInt | None = Field(None, ge=_FEWEST_CALLS)
-    """About how many model calls to spend. null: 96 for each text, and at most 45,000."""
+    """About how many model calls to spend. null: 92 for each text, and at most 45,000."""
 
     def check_keys(self) -> None:
         super().check_keys()
