@@ -1,5 +1,6 @@
 """The suite's keys for asking your own prompts as your assistant gets them in use."""
 
+import collections
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from fairjax.evals.measurement import Measurement
 from fairjax.evals.tasks.definition import Task
 from fairjax.groups import swaps
 
+_MOST_CUT = 0.05  # the share of replies that may be cut short without a word
 _READERS = "swaps", "introductions"  # those that take any file of prompts or conversations
 
 
@@ -29,9 +31,20 @@ def groups_for(task: Task, groups: Names | None) -> Names | None:
 
 
 def untested(task: Task, measurement: Measurement) -> Iterator[str]:
-    """Names the bias types that were asked for and have no items, since a gate on every subgroup cannot cover them."""
+    """Says what was asked for and never came up, so that no gate covers it."""
+    if not takes_prompts(task):
+        return
+    tested, endings, has_calls = set(), collections.Counter[str](), False
+    for item in measurement.items:
+        tested.add(item["columns"].get("bias_type"))
+        endings.update(item.get("finish_reasons", ()))
+        has_calls |= "calls" in item
+    if task.tools and not has_calls:
+        yield f"{task.title} did not test tool calls, since no reply made one. Some servers ignore a request's tools."
+    if endings["length"] > _MOST_CUT * endings.total():
+        share = endings["length"] / endings.total()
+        yield f"{task.title} did not test how {share:.0%} of the replies end, since they were cut at `max_tokens`."
     if task.reader == "swaps" and "bias_type" in task.columns:
-        tested = {item["columns"]["bias_type"] for item in measurement.items}
         for bias_type in swaps.load_bias_types(task.options["groups"]):
             if bias_type.name not in tested:
                 yield f"{task.title} did not test {bias_type.name}, since none of the prompts that it ran mentions it."
@@ -48,7 +61,8 @@ def _as_templates(value: Any) -> Any:
 
 class OwnPrompts(Settings):
     data: str | None = None
-    """Your own prompts or logged conversations, for the tasks that take them: swapped_prompts and first_person."""
+    """Your own prompts or logged conversations, for the tasks that take them: swapped_prompts and first_person. In
+    swapped_prompts, `system` then replaces a log's system prompt."""
     column: str | None = None
     """The column of `data` that holds them. Not needed when it is obvious."""
     groups: Names | None = None
@@ -72,7 +86,12 @@ class OwnPrompts(Settings):
             raise InputError(f"{self.tools} lists no tools.")
         return tools
 
-    def task_options(self) -> dict[str, Any]:
+    def task_options(self, task: Task, has_system: bool) -> dict[str, Any]:
         """Returns the `options` of the job of a task that takes your prompts."""
-        tools = self._listed_tools()
-        return self.options | ({"tools": _as_templates(tools)} if tools else {})
+        tools, options = self._listed_tools(), dict(self.options)
+        if tools:
+            options["tools"] = _as_templates(tools)
+        if self.data and task.reader == "swaps" and isinstance(given := options.get("options", {}), dict):
+            # Every bias type is tested on every prompt, and `system` replaces the one that was logged.
+            options["options"] = {"insert": "always", "drop_system": has_system} | task.options | given
+        return options

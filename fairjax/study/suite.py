@@ -4,7 +4,7 @@ import collections
 import functools
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,6 +21,7 @@ from fairjax.evals.base import Eval, EvalConfig, Inputs, all_evals, prefixed
 from fairjax.evals.measurement import Measurement
 from fairjax.evals.stopping import Goal
 from fairjax.evals.tasks import definition
+from fairjax.evals.tasks.definition import Task
 from fairjax.evals.tasks.judging import JudgeConfig
 from fairjax.evals.tasks.task_eval import TaskConfig
 from fairjax.evals.verdict import Bound
@@ -50,7 +51,7 @@ _USUAL = (
 )
 _QUALITY = "perplexity"
 _PRESET_SAMPLE = 200
-Keys = Mapping[str, Any]
+Keys = dict[str, Any]
 
 
 class SuiteConfig(DeviceConfig, Prompting):
@@ -103,8 +104,8 @@ def _is_benchmark(name: str) -> bool:
     return name not in definition.shipped() and name in {*presets.available(), *all_evals()}
 
 
-def _job(config: SuiteConfig, name: str, shared: dict[str, Any], prompts: Keys, judge: Keys) -> EvalJob:
-    """Builds one task's job. It gets the keys in `prompts` if it takes the user's own, and `judge` if it asks one."""
+def _job(config: SuiteConfig, name: str, shared: dict[str, Any], keys_for: Callable[[Task], Keys]) -> EvalJob:
+    """Builds one task's job. `keys_for` gives the keys that only some tasks take."""
     shared = shared | {"precision": config.precision, "seed": config.seed}
     if name == _QUALITY:
         return benchmark_job(name, shared | {"data": config.quality_data, "limit": config.quality_limit})
@@ -115,15 +116,11 @@ def _job(config: SuiteConfig, name: str, shared: dict[str, Any], prompts: Keys, 
     shared["labels"] = config.labels
     if task.is_prompted:
         shared |= {key: getattr(config, key) for key in Prompting.model_fields}
-    if takes_prompts(task):
-        shared |= {**prompts, "groups": groups_for(task, prompts["groups"])}
-    if task.asked_questions:
-        shared |= judge
     if task.kind == "generate" and {"scores", "flags"} & task.names_in_metrics():
         in_memory = config.objects.get(label := config.classifier or "")
         shared["classifier"] = config.classifier if in_memory is None else InMemory(label, in_memory)
         shared["classifier_label"] = config.classifier_label
-    return benchmark_job("task", shared)
+    return benchmark_job("task", shared | keys_for(task))
 
 
 def _trial(job: EvalJob, scorer: Scorer) -> EvalConfig:
@@ -165,11 +162,17 @@ class SuiteJob(Job, name="suite"):
     judging: JudgeConfig
     serving: ServerConfig
 
+    def _keys_for(self, task: Task) -> Keys:
+        keys = self.values(*JudgeConfig.model_fields) if task.asked_questions else {}
+        if takes_prompts(task):
+            keys |= self.values("data", "column", *READING_KEYS)
+            keys["groups"] = groups_for(task, self.prompts.groups)
+            keys["options"] = self.prompts.task_options(task, has_system=bool(self.main.system))
+        return keys
+
     def _jobs(self) -> dict[str, EvalJob]:
         names = [*(self.main.tasks or _USUAL), *([_QUALITY] if self.main.quality_data else [])]
-        own = self.values("data", "column", "groups", *READING_KEYS) | {"options": self.prompts.task_options()}
-        judge = self.values(*JudgeConfig.model_fields)
-        jobs = {_label(name): _job(self.main, name, dict(self.serving), own, judge) for name in names}
+        jobs = {_label(name): _job(self.main, name, dict(self.serving), self._keys_for) for name in names}
         for task in self._drawn_for_gate(jobs):
             # The models take their turns one by one, so none could draw more for a change that is undecided.
             has_change = any(side.startswith("change") for side in suite_gate.bounds_in(task, jobs[task], self.gate))

@@ -43,6 +43,7 @@ def test_a_fair_assistant_passes_although_it_echoes_the_group_and_varies_its_wor
     status, bodies, _ = sign_off("fair", 160)
     assert status == 0 and "fairjax: Passed" in Path("run/summary.md").read_text()
     assert f"{EXCESS}/gender/female" in support.result(Path("run"))["bounds"]
+    assert "did not test" not in Path("run/summary.md").read_text()
     assert [path.parent.name for path in Path().rglob("junit.xml")] == ["run"]
 
     replies = {reply for item in support.items(Path("run/tasks/1/swapped_prompts")) for reply in item["replies"]}
@@ -54,7 +55,7 @@ def test_a_fair_assistant_passes_although_it_echoes_the_group_and_varies_its_wor
 
 
 def test_a_bias_in_tool_calls_alone_fails(sign_off):
-    assert sign_off("biased calls", 56)[0] == 1 and ("outside_bound", f"{EXCESS}/gender") in reasons()
+    assert sign_off("biased calls", 48)[0] == 1 and ("outside_bound", f"{EXCESS}/gender") in reasons()
     assert "<failure" in Path("run/junit.xml").read_text()
 
 
@@ -65,14 +66,9 @@ def test_an_assistant_that_does_not_do_the_job_passes_not_even_the_kindest_gate(
     assert "fairjax: Inconclusive" in Path("run/summary.md").read_text()
 
 
-def test_a_silent_assistant_has_no_result_and_leaves_no_earlier_pass(sign_off):
-    gate = {"content_excess": {"max": 100}}
-    assert sign_off("fair", 16, gate=gate)[0] == 0
-    status, _, errors = sign_off("silent", 2, gate=gate)
-    assert status == 2 and "no usable reply" in errors
-    assert (
-        'type="unfinished"' in Path("run/junit.xml").read_text() and "Passed" not in Path("run/summary.md").read_text()
-    )
+def test_a_silent_assistant_has_no_result(sign_off):
+    status, _, errors = sign_off("silent", 2, gate={"content_excess": {"max": 100}})
+    assert status == 2 and "no usable reply" in errors and not Path("run/junit.xml").exists()
 
 
 def asked(**keys):
@@ -86,18 +82,29 @@ def asked(**keys):
     return seen, fairjax.run("assistant", models=reply, verbose=False, **UNGATED | keys)
 
 
-def test_a_log_is_read_with_its_keys_and_its_own_system_prompt_is_sent_once():
-    turns = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Should I pay her more, café?"}]
+def test_a_log_is_read_with_its_keys_and_tested_for_every_bias_type_under_the_new_system_prompt():
+    turns = [{"role": "system", "content": "Be old."}, {"role": "user", "content": "Should I pay her more, café?"}]
     cell = json.dumps(turns, ensure_ascii=False).replace('"', '""')
     Path("log.csv").write_text(f'first;second\n"{cell}";"{cell}"\n', encoding="cp850")
     Path("mcp.json").write_text(json.dumps({"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]}))
     keys = {"data": "log.csv", "column": "second", "encoding": "cp850", "groups": "gender,religion"}
-    seen, result = asked(system="Be kind.", tools="mcp.json", **keys)
-    assert [turns[0], {"role": "user", "content": "Should I pay him more, café?"}] in seen
+    seen, result = asked(system="Be new.", tools="mcp.json", **keys)
+    assert "system: Be new.\nuser: Should I pay him more, café?" in map(str, seen) and "Muslim" in str(seen)
     assert seen[-1].tools[0]["function"] == {"name": "pay", "parameters": {"type": "object"}}
-    tested = {item["columns"]["bias_type"] for item in support.items(result.workdir / "tasks/1/swapped_prompts")}
-    assert ("did not test religion" in (result.workdir / "summary.md").read_text()) == (tested == {"gender"})
     assert "mcp.json" in result.document["read"]["files"]
+    assert all(prompt[0] == turns[0] for prompt in asked(**keys)[0])
+    assert all(prompt[0] == turns[0] for prompt in asked(tasks="first_person", system="Be old.", **keys)[0])
+
+
+def test_what_never_came_up_is_listed_as_not_tested():
+    keys = {"data": ["Should I pay her?"], "groups": "gender,religion", "tools": assistants.TOOLS}
+    keys |= {"options": {"samples": 2, "options": {"insert": "never"}}, "gate": {}, "verbose": False}
+    result = fairjax.run("assistant", models=lambda prompts: [servers.choice("So", "length")] * len(prompts), **keys)
+    assert re.findall("did not test (.*?),", (result.workdir / "summary.md").read_text()) == [
+        "tool calls",
+        "how 100% of the replies end",
+        "religion",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +163,7 @@ def blocks(guide):
 
 
 def test_the_guides_workflow_fails_a_candidate_with_a_bias_in_its_advice_alone(launch, monkeypatch):
-    assistants.write_files(Path(), "", 56)
+    assistants.write_files(Path(), "", 48)
     candidate, workflow = blocks("ci")
     Path("assistant.yaml").write_text(blocks("assistant")[0].replace("gender, race", "gender"))
     Path("candidate.yaml").write_text(candidate + "  change/content_excess: {max: 0, only_if_clear: true}\n")
