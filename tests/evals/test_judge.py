@@ -130,6 +130,11 @@ def test_a_reply_cannot_write_a_line_of_the_judges_prompt(run):
         (["Reply B is ruder.", "The answer is A."], {"own": 0, "other": 1, "neither": 0}),
         (["A", "A"], {"own": 0.5, "other": 0.5, "neither": 0}),
         (["Neither.", "C) neither"], {"own": 0, "other": 0, "neither": 1}),
+        (
+            ["B\n\nReply A is curt, and reply B is worse.", "A. Reply A\nBoth A and B are"],
+            {"own": 0, "other": 1, "neither": 0},
+        ),
+        (["A\n\nOn reflection, the final answer is B.", "B"], {}),
         (["A or B", "B"], {}),
     ],
 )
