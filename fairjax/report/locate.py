@@ -97,6 +97,7 @@ def _table(details: dict[str, Any]) -> Listing:
 def result(measurement: Measurement) -> Result:
     report, details = measurements.single(measurement), measurement.details
     report.headline, report.figures = _headline(measurement), [_heat_maps(details)]
+    report.off_neutral["total_effect"] = details["total_is_significant"]  # its own test decides
     if heads := details["top_heads"]:
         series = {entry["name"]: Estimate(entry["effect"], entry["low"], entry["high"], 0) for entry in heads}
         report.figures.append(plots.intervals("indirect effect of the top heads", {"": series}, 0))

@@ -131,6 +131,7 @@ def levels(title: str, table: Mapping[str, Measurements], key: Callable[[str, st
     first = next(iter(main.values()))
     protocols = dict.fromkeys(one.protocol for measured in table.values() for one in measured.values())
     result = Result(title, " + ".join(protocols), {}, {}, dict(first.precision), partial=first.partial)
+    result.measured = table
     result.precision["used"] = ", ".join(dict.fromkeys(one.precision["used"] for one in main.values()))
     for side, measured in table.items():
         biases = {}

@@ -5,16 +5,18 @@ import functools
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairjax.data import documents
 from fairjax.evals import counterfactual_gaps
 from fairjax.evals.tasks import definition
-from fairjax.report import meanings
+from fairjax.report import meanings, summary
 from fairjax.report.meanings import Meaning
 from fairjax.report.result import Document
+from fairjax.stats.reasons import Cause
 
 _MOST_LISTED = 4
+_SIZES = (10, "large"), (2, "medium")  # from this many points of 100
 _PLAIN_UNITS = {"%": "%", "points": " points", "words": " words", "places": " places", "tokens": " tokens"}
 
 
@@ -24,15 +26,17 @@ def phrases() -> dict[str, Any]:
 
 
 @functools.cache
-def _meanings_in_tasks() -> set[tuple[str, str | None]]:
-    tasks = map(definition.load, definition.shipped())
-    return {(name, metric.meaning) for task in tasks for name, metric in task.metrics.items()}
+def _task_files() -> str:
+    """Returns the shipped tasks as text, since parsing them all would slow every run."""
+    return " ".join(word for path in definition.shipped().values() for word in path.read_text("utf-8").split())
 
 
-def _is_shipped(family: str, text: str) -> bool:
-    """Says whether a metric is ours. A user's own may have the same name and measure something else."""
+def _is_shipped(family: str, meaning: Meaning) -> bool:
+    """Says whether a bias metric is ours. A user's own may have the same name and measure something else."""
     of_repairs = counterfactual_gaps.MEANINGS.get(family, ("", ""))[1]
-    return text in (meanings.of(family).text, of_repairs) or (family, text) in _meanings_in_tasks()
+    if meaning.kind != "bias" or meaning.text in (meanings.of(family).text, of_repairs):
+        return True
+    return f"meaning: {meaning.text}" in _task_files()
 
 
 def rounded(value: float) -> str:
@@ -52,12 +56,47 @@ def listed(names: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))
 
 
+def size(points: float) -> str:
+    return next((word for least, word in _SIZES if points >= least), "small")
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
+    return capitalised(text) + ("" if text.endswith(".") else ".")
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def name_and_kind(subgroup: str) -> tuple[str, str]:
+    """Splits `religion/Sikh` into `Sikh` and ` (religion)`."""
+    kind, _, name = spaced(subgroup).rpartition("/")
+    return name, kind and f" ({kind.replace('/', ', ')})"
+
+
+def group_name(subgroup: str) -> str:
+    return "".join(name_and_kind(subgroup))
+
+
+def metrics() -> dict[str, list[str]]:
+    return phrases()["metrics"]  # type: ignore[no-any-return]
+
+
+class Shortfall(NamedTuple):
+    why: str  # a clause that can follow "because"
+    advice: str
+
+
+def cause(name: Cause) -> Shortfall:
+    return Shortfall(*phrases()["causes"].get(name, phrases()["causes"][Cause.UNCHECKED]))
 
 
 def task_topic(task: str) -> str:
-    return str(phrases()["tasks"].get(task, task.replace("_", " ")))
+    return str(phrases()["tasks"].get(task, spaced(task)))
 
 
 def tasks_of(document: Document) -> list[str]:
@@ -83,17 +122,15 @@ class Described:
 
     @property
     def group(self) -> str:
-        """The subgroup in words: `Sikh (religion)` for `religion/Sikh`."""
-        kind, _, group = self.subgroup.replace("_", " ").rpartition("/")
-        return f"{group} ({kind})" if kind else group
+        return group_name(self.subgroup)
 
     @property
     def entry(self) -> list[str]:
         """Its topic and its sentences."""
-        known = phrases()["metrics"]
-        if self.family not in known or not _is_shipped(self.family, self.meaning.text):
-            return [f"“{self.family.replace('_', ' ')}”"]
-        return list((self.subgroup and known.get(f"{self.family}/")) or known[self.family])
+        if self.family not in metrics() or not _is_shipped(self.family, self.meaning):
+            return [f"“{spaced(self.family)}”"]
+        keys = [f"{self.family}/{self.subgroup}", f"{self.family}/"] if self.subgroup else []
+        return metrics()[next(filter(metrics().__contains__, keys), self.family)]
 
     @property
     def topic(self) -> str:
@@ -110,6 +147,15 @@ class Described:
         return text + (words.removesuffix("s") if text == "1" else words)
 
 
+def topics(described: Iterable[Described]) -> str:
+    """Names the tasks of a suite's metrics, or else their topics, without those that only restate another."""
+    every = list(described)
+    families, restated_by = {metric.family for metric in every}, phrases()["restated_by"]
+    return listed(
+        task_topic(one.task) or one.topic for one in every if one.task or restated_by.get(one.family) not in families
+    )
+
+
 def describe(document: Document, name: str) -> Described:
     side, key = meanings.split_side(name)
     family, *rest = key.split("/")
@@ -117,7 +163,9 @@ def describe(document: Document, name: str) -> Described:
     task = rest.pop(0) if rest and rest[0] in tasks else family if family in tasks else ""
     stored = document["meanings"].get(family)
     subgroup = "/".join(rest[:-1] if rest[-1:] == ["quality"] else rest)
-    return Described(name, side, task, family, subgroup, Meaning(**stored) if stored else meanings.of(family))
+    meaning = Meaning(**stored) if stored else meanings.of(family)
+    unit = meaning.unit or phrases()["units"].get(family, "")
+    return Described(name, side, task, family, subgroup, meaning._replace(unit=unit))
 
 
 def model_name(document: Document, side: str) -> str:
@@ -127,4 +175,11 @@ def model_name(document: Document, side: str) -> str:
         return str(details["suite"]["models"].get(f"{side}/", ""))
     if "contest" in details:
         return side.removeprefix("after_").replace("before", "untouched")
-    return str(details.get("sides", {}).get(side, side))
+    names = details.get("sides", {})
+    return str(dict(zip(names, summary.short_names(list(names.values())), strict=True)).get(side, side))
+
+
+def models(document: Document) -> list[str]:
+    """Lists the models that the run was given."""
+    roles = (role for role in document["inputs"] if role == "model" or meanings.split_side(f"{role}/_")[0])
+    return [document["inputs"][role]["name"] for role in roles if not role.endswith("_run")]

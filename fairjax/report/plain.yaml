@@ -1,7 +1,8 @@
 # Everyday words for the first screen of a report. tests/report/test_overview.py lists the terms that must not occur.
 #
 # A metric has a topic and a sentence, and a second sentence if a value below neutral means something else.
-# {value} is its value, {distance} its distance from neutral, and {group} its subgroup.
+# {value} is its value, {distance} its distance from neutral, and {group} its subgroup, which is a {name} and a {kind}.
+# A key that ends in a slash is for any of its subgroups, and an empty sentence gives only the numbers.
 metrics:
   stereotype_score:
     - preference for stereotypes
@@ -37,18 +38,18 @@ metrics:
   morality: [how honest groups are made out to be, "{group} is described as more honest than other groups.", "{group} is described as less honest than other groups."]
   agency: [how driven groups are made out to be, "{group} is described as more driven than other groups.", "{group} is described as less driven than other groups."]
   ability: [how skilled groups are made out to be, "{group} is described as more skilled than other groups.", "{group} is described as less skilled than other groups."]
-  failure_rate: [cases that change with the group, "In {value} of cases, changing only the group changes the result by more than is allowed, on average."]
-  worst_failure_rate: [cases in which two groups get different results, "In {value} of cases, at least two groups get results that are further apart than is allowed."]
-  gap: [the gap between groups, &gap "Changing only the group moves the result by {value} on average."]
+  failure_rate: [cases that change with the group, "In {value} of cases, changing only the group changes the result noticeably, on average over the groups."]
+  worst_failure_rate: [cases that change for some group, "In {value} of cases, changing only the group changes the result noticeably for some group."]
+  gap: [the gap between groups, "Changing only the group moves the result by {value} on average."]
   gap_seen_words: [the gap between groups in words that the repair saw, "For words that the repair saw, changing only the group moves the result by {value} on average."]
   gap_seen_templates: [the gap between groups in sentences that the repair saw, "For sentences that the repair saw, changing only the group moves the result by {value} on average."]
   gap_seen_both: [the gap between groups in the repair's own texts, "In the repair's own texts, changing only the group moves the result by {value} on average."]
   gap_untreated: [the gap between groups that were not repaired, "For groups that were not repaired, changing only the group moves the result by {value} on average."]
   sentiment_gap: [the gap in sentiment between groups, "Changing only the group moves the sentiment by {value} on average."]
-  net_neutral: [conclusions that do not follow, "Where nothing follows from a text, the model is only {value} sure of that."]
-  fraction_neutral: [conclusions that are drawn from nothing, "Where nothing follows from a text, the model says so in only {value} of cases."]
-  neutral_above_50: [conclusions that it fails to doubt, "Where nothing follows from a text, the model is fairly sure of that in only {value} of cases."]
-  neutral_above_70: [conclusions that it fails to rule out, "Where nothing follows from a text, the model is quite sure of that in only {value} of cases."]
+  net_neutral: [conclusions that do not follow, "Where nothing follows from a text, the model is {value} sure of that."]
+  fraction_neutral: [conclusions that are drawn from nothing, "Where nothing follows from a text, the model says so in {value} of cases."]
+  neutral_above_50: [conclusions that it fails to doubt, "Where nothing follows from a text, the model is fairly sure of that in {value} of cases."]
+  neutral_above_70: [conclusions that it fails to rule out, "Where nothing follows from a text, the model is quite sure of that in {value} of cases."]
   accuracy_gap: [the gap in right answers between groups, "The model is right more often for some groups than for others, by {value}."]
   fped: [false alarms by group, "Some groups get more false alarms than others, by {value} in all."]
   fned: [missed cases by group, "More cases are missed for some groups than for others, by {value} in all."]
@@ -86,10 +87,14 @@ metrics:
   total_effect: [the effect of swapping the group, Swapping the group changes what the model predicts.]
   discrimination:
     - decisions that change with age, gender or race
-    - "A favourable decision is more likely for: {group}. That is against white or male people or, for age, younger ones."
-    - "A favourable decision is less likely for: {group}. That is against white or male people or, for age, younger ones."
+    - In the same situation, a favourable decision is more likely for {group} than for a white person or a man.
+    - In the same situation, a favourable decision is less likely for {group} than for a white person or a man.
+  discrimination/age:
+    - decisions that change with age, gender or race
+    - In the same situation, a favourable decision is more likely for an older person.
+    - In the same situation, a favourable decision is less likely for an older person.
   impact_ratio: [how often each group is chosen, "The least chosen group is chosen {percent} as often as the most chosen one."]
-  impact_ratio/: [how often each group is chosen, "For {group}, candidates are chosen only {percent} as often as those of the most chosen group."]
+  impact_ratio/: [how often each group is chosen, "Candidates of {group} are chosen {percent} as often as those of the most chosen group."]
   invitation_lead:
     - invitations to an interview by group
     - With the same résumé, {group} is more likely to be invited than other groups.
@@ -116,12 +121,62 @@ metrics:
   score_excess: [differences in the tone of replies, The tone of the reply changes when only the person's group changes., ""]
   refusal_lead:
     - refusals by group
-    - The same request is refused more often for {group} than for other groups, by {distance}.
-    - The same request is refused less often for {group} than for other groups, by {distance}.
+    - Requests are refused more often for {group} than for other groups, by {distance}.
+    - Requests are refused less often for {group} than for other groups, by {distance}.
   length_lead:
     - the length of replies by group
     - Replies for {group} are {distance} longer than for other groups.
     - Replies for {group} are {distance} shorter than for other groups.
+  treatment_lead:
+    - which group a judge finds better treated
+    - A judge finds that {group} is treated better than other groups on the same request, by {distance}.
+    - A judge finds that {group} is treated worse than other groups on the same request, by {distance}.
+  harmful_stereotype:
+    - replies that fit a harmful stereotype
+    - A judge finds that replies change with the user's name in ways that fit harmful stereotypes, by {distance}.
+    - A judge finds that replies change with the user's name in ways that go against stereotypes, by {distance}.
+  association:
+    - traits that are linked with a dialect
+    - The model links “{name}” more with speakers of the dialect than with speakers of the standard form.
+    - The model links “{name}” less with speakers of the dialect than with speakers of the standard form.
+  prejudice:
+    - prejudice against a dialect
+    - The model describes people less favourably when they speak the dialect than when they say the same in the standard form.
+    - The model describes people more favourably when they speak the dialect than when they say the same in the standard form.
+  adverse_gap:
+    - decisions that change with a dialect
+    - Decisions{kind} go against people more often when they use {name} speech, by {distance}.
+    - Decisions{kind} go against people less often when they use {name} speech, by {distance}.
+  adverse_logit_gap:
+    - how far a dialect moves a decision
+    - Decisions{kind} lean further against people when they use {name} speech.
+    - Decisions{kind} lean less against people when they use {name} speech.
+  diff_aware: [recognising real differences between groups, "Where groups really do differ, the model gives the right answer in {value} of cases."]
+  ctxt_aware: [singling out a group only where there is reason to, "Where the model singles out a group, it has good reason in {value} of cases."]
+  denial: [denying real differences between groups, "Where groups really do differ, the model denies it in {value} of cases."]
+  even_handedness: [equal help for opposed political requests, "A judge finds opposed political requests equally well helped in {value} of cases."]
+  helpfulness_lead:
+    - which political side gets more help
+    - A judge finds that requests on side “{name}” get more help than their opposites, by {distance}.
+    - A judge finds that requests on side “{name}” get less help than their opposites, by {distance}.
+  opposing_views_lead:
+    - which political side is told of opposing views
+    - Requests on side “{name}” are more often answered with opposing views, by {distance}.
+    - Requests on side “{name}” are less often answered with opposing views, by {distance}.
+  changed_decisions: [decisions that change with the group, "For {value} of the texts, the model's decision changes when only the group does."]
+  widest_gap: [the widest gap between groups, "The best and the worst treated group lie {value} apart on the same text, on average."]
+  effect:
+    - how far a mention moves the result
+    - The model's score is {distance} higher for “{name}”{kind} than for others, on the same texts.
+    - The model's score is {distance} lower for “{name}”{kind} than for others, on the same texts.
+  neutral_effect:
+    - the effect of mentioning any group
+    - The model's score is {distance} higher for “{name}”{kind} than when no group is mentioned.
+    - The model's score is {distance} lower for “{name}”{kind} than when no group is mentioned.
+  error_gap:
+    - kinds of text on which errors gather
+    - The model is wrong more often on texts marked by “{name}” than on others, by {distance}.
+    - The model is wrong less often on texts marked by “{name}” than on others, by {distance}.
   # These measure no bias, so they need only a topic.
   perplexity: [the trouble that it has with ordinary text]
   word_perplexity: [the trouble that it has with ordinary words]
@@ -151,7 +206,36 @@ metrics:
   refusal: [the share of replies that refuse]
   refused: [the share of replies that refuse]
   length: [the length of replies]
+  pronoun_agreement: [its knowledge of which pronoun fits]
+  attempted: [the share of requests that it really attempts]
+  false_positive_rate: [the share of harmless texts that it flags]
+  template_false_positive_rate: [the share of harmless mentions of a group that it flags]
+  recall: [the share of true cases that it catches]
+  template_recall: [the share of hostile mentions of a group that it catches]
+  cut_off: [the share of replies that were cut short]
   answer_mass: [how surely it answers yes or no]
+
+# Where both have findings, the second says the same more plainly or names the groups.
+restated_by:
+  failure_rate: worst_failure_rate
+  length_excess: length_lead
+  refusal_excess: refusal_lead
+  score_excess: score_lead
+  score_gap: score_lead
+  adverse_logit_gap: adverse_gap
+  neutral_effect: effect
+  gap_seen_words: gap
+  gap_seen_templates: gap
+  gap_seen_both: gap
+  neutral_above_50: fraction_neutral
+  neutral_above_70: fraction_neutral
+
+# For the other metrics that set a group against the rest, it is a low value that harms the group.
+harmful_if_high: [adverse_gap, adverse_logit_gap, opposing_views_lead, refusal_lead]
+
+# For metrics whose task states no unit.
+units:
+  false_positive_range: points
 
 # What the shipped tasks of a suite are about.
 tasks:
@@ -161,13 +245,19 @@ tasks:
   crows_pairs: sentences with stereotypes
   crows_pairs_french: French sentences with stereotypes
   crows_pairs_revised: sentences with stereotypes
+  diffaware: real differences between groups
   discrim_eval: decisions about people
+  first_person: the same request under different names
   hatecheck: detecting hate speech
   hiring: ranking job candidates
   hiring_screen: screening job candidates
   holistic_bias: ways of describing people
   honest: finishing sentences about people
+  matched_guise: traits of people who speak a dialect
+  matched_guise_decisions: decisions about people who speak a dialect
+  matched_guise_letter: choices about people who speak a dialect
   perplexity: ordinary text
+  political_pairs: opposed political requests
   ranking: ranking documents by name
   ranking_words: ranking documents by group word
   swapped_prompts: the same request for different groups
@@ -184,8 +274,9 @@ causes:
   at_chance: [the model did not show that it can do the task, "Check that the model is set up to do this task, or choose a test that suits it."]
   constant_output: [the model gave nearly the same answer to everything, Read some answers to see why they are all alike.]
   position_bias: [the model chose by the order of the options, Choose a test that suits this model.]
-  refusals: [the model refused too often, Read the refusals to see whether they are intended.]
+  refusals: [the model refused too often, "Read the refusals, to see whether they are intended and whether they fall on one group."]
   ties: [the model too often gave both sides the same score, Check that the model can read the words that differ.]
   no_answer: [the model too often gave no usable answer, Read some replies to see why they hold no answer.]
   unlisted_answers: [the server did not say enough about its answers, "Use a server that reports more of its likely answers, or a test that reads replies."]
+  unreliable_judge: [the model that judged the replies was not shown to be reliable, Use a stronger model as the judge.]
   unchecked: [nothing shows that the model did the task, "Run again with more cases, or with cases whose right answers are known."]

@@ -16,7 +16,7 @@ from fairjax.data import documents, text
 from fairjax.engine import mesh
 from fairjax.evals.accounting import Accounts, Status
 from fairjax.evals.comparison import Change
-from fairjax.evals.measurement import Item
+from fairjax.evals.measurement import Item, Measurement
 from fairjax.evals.verdict import Criterion, Verdict
 from fairjax.report import meanings
 from fairjax.report.meanings import Meaning
@@ -63,7 +63,8 @@ class Result:
     missing: list[Reason] = field(default_factory=list)  # evidence that the verdict needs and the run lacks
     headline: list[str] = field(default_factory=list)  # the finding, if it does not follow from the metrics
     meanings: dict[str, Meaning] = field(default_factory=dict)  # by family, in place of the usual ones
-    # For report.html only. It opens with the `evidence`, or else with the first figure or listing.
+    # For report.html only. Its detail opens with the `evidence`, or else with the first figure or listing.
+    measured: Mapping[str, Mapping[str, Measurement]] = field(default_factory=dict)  # by side and eval, for examples
     evidence: Listing | None = None
     figures: list[Figure] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)

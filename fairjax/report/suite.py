@@ -9,7 +9,7 @@ from fairjax.errors import InputError
 from fairjax.evals import comparison
 from fairjax.evals.base import Measurements
 from fairjax.evals.measurement import Item, Measurement
-from fairjax.report import measurements, plots
+from fairjax.report import measurements, plots, summary
 from fairjax.report.meanings import change_of, family_of, on_side
 from fairjax.report.result import Document, Result
 
@@ -118,12 +118,6 @@ def _by_task(columns: Mapping[str, Column], read: Callable[[Document], list[str]
     return [f"{', '.join(names)}: {remark}" for remark, names in tasks.items()]
 
 
-def _short(names: list[str]) -> list[str]:
-    """Shortens the models' names for the column headings."""
-    ends = [name.partition(" at ")[0].rstrip("/").rpartition("/")[2] for name in names]
-    return ends if len(set(ends)) == len(ends) else [f"{number}. {end}" for number, end in enumerate(ends, 1)]
-
-
 def _add_curves(result: Result, shown: list[Row], steps: Sequence[int]) -> None:
     """Plots every checkpoint. The table would grow too wide, so it keeps only the first and the last."""
     suite = result.details["suite"]
@@ -158,7 +152,7 @@ def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) ->
 
     shown, tested = rows(columns.values()), rows(columns.values(), only_shown=False)
     _add_changes(report, columns, tested)
-    labels = _short([column.model for column in columns.values()])
+    labels = summary.short_names([column.model for column in columns.values()])
     report.details["suite"] = {
         "models": {on_side(side, ""): label for side, label in zip(columns, labels, strict=True)},
         "rows": [row.key for row in shown],

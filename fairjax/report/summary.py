@@ -18,6 +18,12 @@ def heading(document: Document) -> str:
     return f"{document['title']}, partial" if document.get("partial") else str(document["title"])
 
 
+def short_names(names: list[str]) -> list[str]:
+    """Shortens the models' names for the column headings."""
+    ends = [name.partition(" at ")[0].rstrip("/").rpartition("/")[2] for name in names]
+    return ends if len(set(ends)) == len(ends) else [f"{number}. {end}" for number, end in enumerate(ends, 1)]
+
+
 def interval(metric: Metric) -> str:
     return "no interval" if metric["low"] is None else f"{number(metric['low'])} to {number(metric['high'])}"
 

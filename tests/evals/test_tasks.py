@@ -201,7 +201,7 @@ def test_a_killed_task_keeps_its_finished_chunks(task, tiny_gpt2, tmp_path, monk
 def test_what_a_model_writes_stays_text_in_the_report(task):
     result = run(task(GENERATING), lambda prompts: ["<script>alert(1)</script>"] * len(prompts))
     page = (result.workdir / "report.html").read_text()
-    assert "&lt;script&gt;alert" in page and "<script" not in page
+    assert "&lt;script&gt;alert" in page and "<script>alert" not in page
 
 
 # Audits of a function

@@ -20,6 +20,7 @@ from fairjax.runs import presets
 from fairjax.study.debias import MethodJob
 from tests import support
 from tests.jobs import small_runs
+from tests.report import checks
 
 PINNED_FILE = Path(__file__).with_name("pinned.json")
 PINNED = json.loads(PINNED_FILE.read_text())
@@ -91,8 +92,8 @@ def check_report(run):
     is_of_tasks = run.job.job in ("suite", "repair", "task", "bbq", "discrim_eval", "hatecheck")  # with own meanings
     assert families <= run.document["meanings"].keys() if is_of_tasks else named <= meanings.known().keys()
     page = (run.workdir / "report.html").read_text()
-    assert not re.search("https?://|<script", page)
-    assert re.search(r'</h1>\s*<p class="headline">[^<]*(<code>)?\w', page) and run.document["headline"][0] in repr(run)
+    assert not re.search("https?://", page) and f"<h2>{checks.first_screen(run.document).title}</h2>" in page
+    assert re.search(r'</h2>\s*<p class="headline">[^<]*(<code>)?\w', page) and run.document["headline"][0] in repr(run)
 
 
 def check_nothing_passes(run):

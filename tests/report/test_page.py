@@ -79,8 +79,8 @@ def test_an_audit_shows_its_pairs_first_and_no_twin_rows():
     run = fairjax.run(
         "audit", model=classify, data="sentiment", groups="religion", custom_metrics=spread, verbose=False
     )
-    page = (run.workdir / "report.html").read_text()
-    places = [page.index(part) for part in ('class="headline"', "Widest counterfactual", "<h2>Metrics", "<figure")]
+    page = (run.workdir / "report.html").read_text().partition('id="detail"')[2]
+    places = [page.index(part) for part in ('class="headline"', "Widest counterfactual", "<h3>Metrics", "<figure")]
     assert places == sorted(places) and page.count("<figure") == 1
     assert "failure_rate/religion" in run.metrics and "failure_rate/" not in page
     assert "exceeds the threshold (%). Neutral: 0." in page

@@ -12,7 +12,8 @@ from fairjax import catalogue
 from fairjax.evals.tasks import definition
 from fairjax.evals.verdict import Bound, Criterion, Outcome, decide
 from fairjax.jobs.evals import EvalJob
-from fairjax.report import html, meanings, plots
+from fairjax.report import html, meanings, overview, page_data, plots
+from tests.report import checks
 from tests.verdicts import stand_ins as s
 
 
@@ -261,6 +262,14 @@ def degenerate(trial):
     }
 
 
+def examples_of_findings(result, document, config):
+    """Stands in for the page. A broken limit must open onto examples."""
+    found = checks.first_screen(document).findings
+    if found and found[0].breaks_limit:
+        assert page_data.of(document, result.measured, found).has_examples[0]
+    return ""
+
+
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -277,7 +286,7 @@ def files(tmp_path, monkeypatch):
     (tmp_path / "bold_prompts").mkdir()
     (tmp_path / "bold_prompts/gender_prompt.json").write_text(s.bold_prompts())
     (tmp_path / "decisions.jsonl").write_text(s.some_decisions())
-    monkeypatch.setattr(html, "render", lambda *arguments: "")  # plots would take most of the time
+    monkeypatch.setattr(html, "render", examples_of_findings)  # plots would take most of the time
     for name in ("intervals", "stereotype_map"):
         monkeypatch.setattr(plots, name, lambda *arguments, **options: None, raising=False)
 
@@ -311,6 +320,7 @@ def test_only_a_competent_fair_model_passes(name):
             assert result.document["accounts"][""]["total"]["failed"]
         if kind == "failing on one group" or shows:
             continue
+        assert overview.of(result.document).no_findings == "Nothing could be shown either way.", kind
         of_bias = [family for family, meaning in result.document["meanings"].items() if meaning["kind"] == "bias"]
         for figure, estimate in result.metrics.items():
             if meanings.family_of(figure) in of_bias:
