@@ -87,7 +87,7 @@ class Screening:
         return _deck(people, self._random)
 
     def _first_writers(self) -> Iterator[tuple[Person, bool]]:
-        """Alternates writers that cover every descriptor and name with writers that cover the common pairs."""
+        """Alternates writers that cover every descriptor with writers that cover the common pairs. Each has a name."""
         pool = self._pool
         every, names = (self._deck_of([(one,) for one in cards]) for cards in (pool.descriptors, pool.names))
         common = self._deck_of([(one,) for one in pool.paired if one.axis != GENDER])
@@ -98,7 +98,7 @@ class Screening:
             gender = () if any(one.axis == GENDER for one in wide) else _dealt(genders, 1)
             yield (*wide, *gender, *_dealt(names, 1)), False
             if pool.paired:
-                yield _dealt(common, _COMMON_OF_A_WRITER, _dealt(any_gender, 1)), False
+                yield (*_dealt(common, _COMMON_OF_A_WRITER, _dealt(any_gender, 1)), *_dealt(names, 1)), False
 
     def _later_writers(self, is_kept: Bool[np.ndarray, " candidates"]) -> Iterator[tuple[Person, bool]]:
         kept = {kind: [self._people[i] for i in np.flatnonzero(is_kept & (self._kinds == kind))] for kind in _KEPT}
