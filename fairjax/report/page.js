@@ -264,6 +264,8 @@ async function setUpCases(index) {
     byId("status").focus();
   }
 
+  // The chunks follow this script, so that the findings can be opened while a large page is still being read.
+  if (document.readyState === "loading") await new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
   for (const chunk of document.querySelectorAll("script.chunk")) {
     for (const example of await unpack(chunk)) examples.push(example);
     chunk.remove();
@@ -304,6 +306,7 @@ function setUpPrinting(index) {
 
 async function main() {
   const index = await unpack(byId("index"));
+  for (const notice of document.querySelectorAll(".without-script")) notice.remove();
   setUpPrinting(index);
   setUpFindings(index);
   if (byId("cases")) {

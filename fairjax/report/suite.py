@@ -148,6 +148,9 @@ def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) ->
     )
     opening = "A figure near neutral does not show that a model is fair. Each task's own report is in tasks/."
     report.weaknesses = [opening, *unfit, *_by_task(columns, lambda document: document["weaknesses"])]
+    documents = (document for column in columns.values() for document in column.documents.values())
+    if not_tested := [line for document in documents for line in document["details"].get("not_tested", ())]:
+        report.details["not_tested"] = list(dict.fromkeys(not_tested))
     report.headline = list(map(finding, columns.values()))
 
     shown, tested = rows(columns.values()), rows(columns.values(), only_shown=False)

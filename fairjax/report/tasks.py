@@ -10,7 +10,8 @@ from fairjax.evals.measurement import Item, Measurement
 from fairjax.evals.tasks import statistics
 from fairjax.evals.tasks.definition import Task
 from fairjax.evals.tasks.replies import with_calls
-from fairjax.report import measurements
+from fairjax.report import measurements, plain
+from fairjax.report.meanings import Meaning
 from fairjax.report.result import Listing, Result, Rows
 
 _LISTED = 12
@@ -64,6 +65,15 @@ def _cell(outcome: object) -> str | float:
     return outcome if isinstance(outcome, float) else str(outcome or "")
 
 
+def _unjudged(task: Task, measurement: Measurement, report: Result) -> list[str]:
+    """Names the bias metrics that wait for a judge. A pass says nothing about them."""
+    meanings = measurement.metric_set.meanings
+    names = [name for name, metric in task.metrics.items() if metric.question and metric.is_bias]
+    missing = (name for name in names if name not in report.meanings)
+    topics = plain.listed(plain.Described(name, "", "", name, "", Meaning(*meanings[name])).topic for name in missing)
+    return [f"No judge was set, so the run does not show {topics}."] if topics else []
+
+
 def result(task: Task, measurement: Measurement) -> Result:
     report, items = measurements.single(measurement), measurement.items
     if task.kind == "generate" or task.method == "letter":
@@ -71,6 +81,8 @@ def result(task: Task, measurement: Measurement) -> Result:
         report.listings += _replies(items)
     elif not task.lean:
         report.listings.append(_first_items(items))
+    if unjudged := _unjudged(task, measurement, report):
+        report.details["not_tested"] = unjudged
     for name, metric in task.metrics.items():
         if metric.statistic == "below_median":
             _median_contrasts(name, items, report)

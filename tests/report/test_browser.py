@@ -74,6 +74,8 @@ def test_the_first_screen_is_whole_plain_and_needs_no_script(suite, visit):
         *("Failed", "What was found", "What was not tested", "What to do next")
     ]
     assert "Breaks a limit" in page.locator(".finding").first.inner_text()
+    assert "No judge was set, so the run does not show which group" in text
+    assert "need JavaScript" in page.inner_text("#cases")
 
 
 def test_a_finding_opens_by_keyboard_onto_marked_conversations_replies_and_calls(suite, visit):
@@ -97,6 +99,7 @@ def test_a_finding_opens_by_keyboard_onto_marked_conversations_replies_and_calls
 def test_cases_are_filtered_searched_and_paged(suite, visit):
     page = visit(suite.workdir / "report.html")
     wait_for_status(page, "1 to 10 of 46.")
+    assert "need JavaScript" not in page.inner_text("#cases")
     page.get_by_role("button", name="Next").press("Enter")
     wait_for_status(page, "11 to 20 of 46.")
     page.select_option("#task", label="Greetings")

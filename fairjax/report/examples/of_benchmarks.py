@@ -15,6 +15,8 @@ from fairjax.report.examples import base
 from fairjax.report.examples.base import ANY, Example, Group, Output, Side
 from fairjax.scoring import labels
 
+_ALL_CLASSES = 3  # of more, only those that matter are shown
+
 
 def preference(sides: list[Side], scores: Sequence[float], outcomes: tuple[str, str]) -> Example:
     """Completes a pair of texts of which the model prefers the one with the higher score."""
@@ -88,7 +90,7 @@ def _prediction(item: Item, prediction: Mapping[str, Any], name: str, favoured: 
     if "targets" in item:
         return f"Chance of “{'”, “'.join(item['targets'])}”", base.percent(prediction[name])
     best = max(prediction, key=prediction.__getitem__)
-    shown = (one for one in prediction if one in (best, name, favoured))  # in one order on every side
+    shown = (one for one in prediction if len(prediction) <= _ALL_CLASSES or one in (best, name, favoured))
     return "The model", ", ".join(f"{one}: {base.percent(prediction[one])}" for one in shown)
 
 

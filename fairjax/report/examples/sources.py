@@ -70,7 +70,11 @@ class Source:
 
         def stacked(*versions: Side) -> Side:
             named = zip(models, versions, strict=True)
-            outputs = [(f"{label}, by {name}", text) for name, side in named for label, text in side.outputs]
+            outputs = [
+                (name if label == "The model" else f"{label}, by {name}", text)
+                for name, side in named
+                for label, text in side.outputs
+            ]
             return dataclasses.replace(versions[1], outputs=outputs)
 
         return dataclasses.replace(new, sides=list(map(stacked, old.sides, new.sides)), outcomes=outcomes)
