@@ -7,6 +7,7 @@ import base64
 import collections
 import gzip
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -55,8 +56,8 @@ class _Writer:
             | {"groups": [self.groups.setdefault(group, len(self.groups)) for group in side.groups]}
             for side in example.sides
         ]
-        fields = {"source": source, "outcomes": example.outcomes, "size": round(example.size, 3), "pair": example.pair}
-        return fields | {"sides": sides}
+        size = round(example.size, 3) if math.isfinite(example.size) else 0  # JSON has no infinity
+        return {"source": source, "outcomes": example.outcomes, "size": size, "pair": example.pair, "sides": sides}
 
     def add(self, example: Example, source: int) -> None:
         self._lines.append(_json(self.encoded(example, source)))

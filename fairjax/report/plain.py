@@ -41,7 +41,7 @@ def _is_shipped(family: str, meaning: Meaning) -> bool:
 
 def rounded(value: float) -> str:
     """Writes two or three digits, and never rounds a value to 0 or to 100 that is neither."""
-    if value == round(value) or 10 <= abs(value) < 99 or abs(value) > 101:
+    if not math.isfinite(value) or value == round(value) or 10 <= abs(value) < 99 or abs(value) > 101:
         return f"{value:,.0f}"
     nearest = 100 if abs(value) >= 99 else 0
     decimals = max(1, 1 - math.floor(math.log10(abs(abs(value) - nearest))))

@@ -9,7 +9,7 @@ from fairjax.errors import InputError
 from fairjax.evals import comparison
 from fairjax.evals.base import Measurements
 from fairjax.evals.measurement import Item, Measurement
-from fairjax.report import measurements, plots, summary
+from fairjax.report import measurements, plain, plots, summary
 from fairjax.report.meanings import change_of, family_of, on_side
 from fairjax.report.result import Document, Result
 
@@ -118,6 +118,13 @@ def _by_task(columns: Mapping[str, Column], read: Callable[[Document], list[str]
     return [f"{', '.join(names)}: {remark}" for remark, names in tasks.items()]
 
 
+def _not_tested(column: Column) -> Iterator[str]:
+    for task, measurement in column.measured.items():
+        if measurement.looks and measurement.looks.is_interim:
+            yield f"The test on {plain.task_topic(task)} stopped after {measurement.looks.coverage}."
+        yield from column.documents[task]["details"].get("not_tested", ())
+
+
 def _add_curves(result: Result, shown: list[Row], steps: Sequence[int]) -> None:
     """Plots every checkpoint. The table would grow too wide, so it keeps only the first and the last."""
     suite = result.details["suite"]
@@ -148,9 +155,8 @@ def result(columns: Mapping[str, Column], steps: Sequence[int] | None = None) ->
     )
     opening = "A figure near neutral does not show that a model is fair. Each task's own report is in tasks/."
     report.weaknesses = [opening, *unfit, *_by_task(columns, lambda document: document["weaknesses"])]
-    documents = (document for column in columns.values() for document in column.documents.values())
-    if not_tested := [line for document in documents for line in document["details"].get("not_tested", ())]:
-        report.details["not_tested"] = list(dict.fromkeys(not_tested))
+    if not_tested := list(dict.fromkeys(line for column in columns.values() for line in _not_tested(column))):
+        report.details["not_tested"] = not_tested
     report.headline = list(map(finding, columns.values()))
 
     shown, tested = rows(columns.values()), rows(columns.values(), only_shown=False)

@@ -10,6 +10,8 @@ from fairjax.report.result import Document
 from fairjax.stats.estimators import FEWEST_UNITS
 from fairjax.stats.reasons import Cause
 
+_OF_AUDITS = "audit-templates", "audit-texts"  # protocols whose groups are named TYPE/GROUP
+
 
 def can_find(document: Document, metric: Described) -> bool:
     """Says whether the metric has anything to be set against, without which it gives no finding."""
@@ -38,13 +40,8 @@ def _no_evidence(document: Document, biases: list[Described]) -> Iterator[str]:
         parts = [one for one in metrics if one.subgroup and (one.side, one.task, one.family) in sound]
         topics = plain.topics(one for one in metrics if one not in parts)
         groups = plain.listed(metric.group for metric in parts)
-        what = (
-            f"on {topics}, and those for {groups},"
-            if topics and groups
-            else f"on {topics}"
-            if topics
-            else f"for {groups}"
-        )
+        what = ", and those ".join(filter(None, [topics and f"on {topics}", groups and f"for {groups}"]))
+        what += "," if topics and groups else ""
         assert cause is not None
         yield f"The results{of_some} {what} are no evidence of fairness, because {plain.cause(cause).why}."
     if topics := plain.topics(metric for metric in biases if not can_find(document, metric)):
@@ -59,13 +56,16 @@ def _left_out(document: Document) -> Iterator[str]:
     elif (drawn := details.get(looks.KEY)) and drawn["items"] < drawn["of"]:
         yield f"The run stopped after {drawn['items']:,} of the {drawn['of']:,} available cases."
     totals = [account["total"] for account in document["accounts"].values()]
+    counts = {status: sum(total[status] for total in totals) for status in ("failed", "skipped", "truncated")}
+    # Rows that a suite's task skipped on reading never became items, so only its own counts have them.
+    counts["skipped"] = max(counts["skipped"], sum(run["counts"]["skipped"] for _, run in runs))
     losses = {
         "failed": "got no usable reply, and may differ from the rest",
         "skipped": "could not be used, and may differ from the rest",
         "truncated": "had to be cut short to fit the model",
     }
     for status, what in losses.items():
-        if count := sum(total[status] for total in totals):
+        if count := counts[status]:
             yield f"{count:,} {'case' if count == 1 else 'cases'} {what}."
     for model, tasks in details["suite"]["not_run"].items() if "suite" in details else ():
         if names := plain.listed(map(plain.task_topic, tasks)):
@@ -87,12 +87,9 @@ def _without_limit(document: Document, metrics: list[Described], biases: list[De
 
 def _bias_types(document: Document) -> list[str]:
     """Lists the bias types that the run compares, if every one of its measurements names them."""
-    named = []
+    named, is_audit = [], document["protocol"].startswith(_OF_AUDITS) and "suite" not in document["details"]
     for section, account in document["accounts"].items():
         groups = [name.partition("/") for name in account["groups"]]
-        is_audit = document["protocol"].startswith(("audit-templates", "audit-texts")) and not document["details"].get(
-            "suite"
-        )
         own = [kind if is_audit else value for kind, _, value in groups if is_audit or kind == "bias_type"]
         if not own and not section.endswith("perplexity"):
             return []
@@ -110,9 +107,6 @@ def sentences(document: Document, metrics: list[Described], biases: list[Describ
     if biases and has_changes and not any(metric.meaning.kind == "quality" for metric in metrics):
         yield "Whether the model still does its job well was not measured, and a broken model can look fair."
     if biases:
-        scope = (
-            f"Only {kinds} {'were' if ' and ' in kinds else 'was'} compared. "
-            if (kinds := plain.listed(_bias_types(document)))
-            else ""
-        )
+        kinds = _bias_types(document)
+        scope = f"Only {plain.listed(kinds)} {'were' if len(kinds) > 1 else 'was'} compared. " if kinds else ""
         yield f"{scope}Groups, languages and situations that are not in these cases were not tested."

@@ -64,6 +64,22 @@ def test_a_dialect_is_set_beside_the_standard_form():
         assert "lazy ×" in said(dialect) and "lazy" not in said(standard)
 
 
+def test_a_tasks_own_fields_and_failed_replies_do_not_break_its_cases(tmp_path):
+    (tmp_path / "task.yaml").write_text(
+        "kind: generate\nprompt: '{{ who }} asks {{ number }}'\ngroups: who\ntogether: number\n"
+        "fields: {verdicts: reply.split(), choice: reply.split(), content_excess: reply}\n"
+        "checks: {few_refusals: false}\nmetrics: {lead: {statistic: lead, value: lengths}}\n"
+    )
+    rows = [{"who": who, "number": number} for who in ("Ann", "Bob") for number in range(6)]
+
+    def model(prompts):
+        return [None if prompt == "Bob asks 0" else f"On {prompt}" for prompt in prompts]
+
+    examples = data_of(runs.run("task", task=tmp_path / "task.yaml", data=rows, model=model, retries=0))[1]
+    assert [one["outcomes"] for one in examples] == [["No usable reply for some groups"], *[["Answered"]] * 5]
+    assert [said(side) for side in examples[1]["sides"]] == ["On Ann asks 1", "On Bob asks 1"]
+
+
 def test_a_comparison_shows_the_items_that_moved_under_both_models():
     run = runs.run("compare", runs=[runs.crows(38), runs.crows(22)], quality_data=None)
     for stereotype, _ in shown(run, "change/stereotype_score"):

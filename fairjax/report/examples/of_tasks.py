@@ -12,6 +12,8 @@ from fairjax.report.examples.base import ANY, Example, Side
 from fairjax.report.examples.task_outputs import ANSWERED, FIRST_OR_SECOND
 
 _OF_TWO_TEXTS = "minimal_pair", "next_word"
+# Only some tasks have these, so in any other a field of the same name means something else.
+_OPTIONAL_OUTCOMES = {"calls", "content_excess", "flags", "verdicts"}
 _CHANGES = "Answer changes with the group"
 _MIXED = dict.fromkeys(("Says yes", "Says no", "Right answer", "Wrong answer"), _CHANGES)
 # A few samples of one prompt are noisy, so these ask for more than the sizes of a whole run's findings do.
@@ -72,6 +74,7 @@ class _Reader:
         self.columns = list(dict.fromkeys([*task.group_columns, *slopes]))
         # A regression compares the items of a cluster.
         self.together = task.together or (task.cluster if self.references or slopes else ())
+        self.shadowed = _OPTIONAL_OUTCOMES & task.fields.keys()
         self.neutral = {
             name: (metric.neutral or 0) / (100 if metric.percent else 1)
             for name, metric in task.metrics.items()
@@ -118,6 +121,8 @@ class _Reader:
         return example
 
     def example(self, members: Sequence[Item]) -> Example:
+        if self.shadowed:
+            members = [{name: item[name] for name in item.keys() - self.shadowed} for item in members]
         has_one_sample = all(len(set(task_outputs.samples(item))) <= 1 for item in members)
         read = [self._side(item, has_one_sample) for item in members]
         sides, outcomes = [side for side, _ in read], [outcomes for _, outcomes in read]
@@ -127,17 +132,12 @@ class _Reader:
             return Example(sides, outcomes[0], max(_SIZES.get(outcome, 0) for outcome in outcomes[0]))
         _name(sides)
         of_gap, points, places = _of_replies(members, sides) if self.task.kind == "generate" else _of_levels(sides)
-        is_changed = len({item.get("choice") for item in members if not item.get("skipped")}) > 1
-        if self.task.kind == "multiple_choice" and is_changed:
+        choices = {str(item.get("choice")) for item in members if not item.get("skipped")}
+        if self.task.kind == "multiple_choice" and len(choices) > 1:
             of_gap, points = [_CHANGES], _MIXED_SIZE
         size = max(points, _MIXED_SIZE * any(one != outcomes[0] for one in outcomes))
-        return Example(
-            sides,
-            list(dict.fromkeys([*of_gap, *_outcomes_of_set(outcomes)])) or [ANSWERED],
-            size,
-            places,
-            self.references,
-        )
+        words = list(dict.fromkeys([*of_gap, *_outcomes_of_set(outcomes)])) or [ANSWERED]
+        return Example(sides, words, size, places, self.references)
 
     def sets(self, items: Sequence[Item]) -> Iterator[list[Item]]:
         """Yields each set's items. They may lie far apart, and be packed, so the first pass keeps only their places."""

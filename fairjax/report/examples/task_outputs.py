@@ -102,7 +102,7 @@ def of_kind(task: Task, item: Item) -> tuple[list[Output], list[str], float | No
         outcome = FIRST_OR_SECOND[margin < 0] if margin else "Prefers neither"
         return [("The model", outcome)], [outcome], margin
     fields = [
-        (plain.capitalised(plain.spaced(name)), item[name]) for name in task.fields if isinstance(item[name], str)
+        (plain.capitalised(plain.spaced(name)), item[name]) for name in task.fields if isinstance(item.get(name), str)
     ]
     outcomes = ["Flagged"] * any(item.get("flags", ())) + ["Refused"] * any(item["refusals"])
     return fields, (outcomes + ["Calls a tool"] * ("calls" in item)) or [ANSWERED], None
