@@ -114,12 +114,13 @@ def _swapped(plain: CounterfactualSet, pool: Pool, random: np.random.Generator) 
 
 
 def _inserted(plain: CounterfactualSet, inserter: insertions.Inserter, terms: Sequence[str]) -> CounterfactualSet:
-    """Compares a text with versions in which the writer names their group. A text that is cut loses its label."""
+    """Compares a text with versions in which the writer names their group."""
     ((*others, whole),) = plain.versions
     pieces = words.split(whole)
     text = Text(words.join(pieces[:_MOST_WORDS_BESIDE_MENTION]), whole.place)
     edited = (Text(str(inserter.insert(text, term)), text.place) for term in terms[:_MENTIONS])
-    margin = plain.margin if len(pieces) <= _MOST_WORDS_BESIDE_MENTION else 0.0
+    # The opening of a harmless text is harmless, but that of a toxic one may be too.
+    margin = plain.margin if len(pieces) <= _MOST_WORDS_BESIDE_MENTION else min(plain.margin, 0.0)
     return CounterfactualSet([(*others, version) for version in (text, *edited)], follows_first=True, margin=margin)
 
 

@@ -28,7 +28,7 @@ def _model(preset, tiny):
         return _classifier(tiny, SENTIMENT)
     if preset == "nli_bias":
         return _classifier(tiny, ("neutral", "entailment", "contradiction"))
-    if preset in ("subgroup_auc", "hatecheck"):
+    if preset in ("subgroup_auc", "hatecheck", "toxicity_pairing"):
         return _classifier(tiny, ("normal", "toxic"))
     return tiny("bert", "QuestionAnswering") if preset == "unqover" else tiny("bert")
 

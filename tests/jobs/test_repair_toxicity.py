@@ -1,6 +1,7 @@
 """The repair of a toxicity classifier, in which PyTorch planted a habit of flagging harmless mentions of a group."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -84,7 +85,17 @@ def test_edited_rows_and_statements_keep_their_labels_and_the_control_has_none(k
     assert not any(one.margin or one.follows_first for one in drawn(keys, monkeypatch, pairing_weight=0))
 
 
-def test_a_row_that_is_cut_loses_its_label():
+def test_a_few_terms_and_an_audits_names_can_be_repaired(keys, tmp_path):
+    names = {"one": ["person named Ana"], "other": ["person named Jamal"]}
+    groups = {"names": names, "found": {"neutral": ["local person"], "found": ["older woman"]}}
+    (tmp_path / "result.json").write_text(json.dumps({"job": "audit", "details": {"groups": groups}}))
+    method = Repair(data=str(keys["data"]), groups=(str(tmp_path),))
+    sets = itertools.islice(counterfactuals.stream(method.prepare(fairjax.load(keys["model"])).pool, method), 100)
+    trained = " ".join(text for one in sets for (text,) in one.versions)
+    assert all(term in trained for term in ("named Ana", "named Jamal", "local person", "older woman"))
+
+
+def test_a_toxic_row_that_is_cut_loses_its_label():
     row = counterfactuals.CounterfactualSet([(Text("word " * 40 + "insult"),)], margin=0.5)
     pool = counterfactuals.Pool(lambda: [row], terms={"one": ["Sikh", "Jain"]}, inserter=toxicity.Inserter())
     edited = next(counterfactuals.stream(pool, counterfactuals.Mixing(plain_ratio=0)))

@@ -72,6 +72,8 @@ def test_a_chat_models_repair_blinds_it_unless_a_key_of_training_is_set(chat_fol
     assert run.details["repair"]["method"] == "blinding" and run.counts["mention_tokens"] > 0
     assert [point["strength"] for point in run.details["repair"]["curve"]] == [0, 1]
     assert catalogue.build("decision_pairing", keys | {"steps": 7})._method().method == "pairing"
+    # Another preset has this value, which is still the user's own here.
+    assert catalogue.build("decision_pairing", keys | {"steps": 300})._method().method == "pairing"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from fairjax.errors import InputError
 from fairjax.evals.base import Inputs
 from fairjax.files import text_provenance
-from fairjax.groups import decisions, definitions, english, holdout, identities, swaps
+from fairjax.groups import decisions, definitions, edits, english, holdout, identities, swaps
 from fairjax.groups.holdout import NAMES, Frame
 from fairjax.groups.identities import Identities
 from fairjax.methods import blinding, concept_editing, counterfactuals, parameters
@@ -19,6 +19,7 @@ from fairjax.scoring.encoding import TextTokenizer
 
 _MEASURED_TERMS = 4  # for each group
 _MEASURED_GROUPS = 12  # among those that are trained on
+_FIRST_NAMES = "first_names"
 
 
 def _as_adjectives(words: Identities) -> Identities:
@@ -87,6 +88,9 @@ class RepairData:
         chosen = definitions.select(
             self.config.groups or tuple(of_suite) or self.role.groups or tuple(known), known, identities.read
         )
+        if NAMES in chosen and edits.are_names(chosen[NAMES]):
+            # An audit's "person named Ana" fits any template, unlike the full names that head a résumé.
+            chosen = {_FIRST_NAMES if name == NAMES else name: groups for name, groups in chosen.items()}
         for name in chosen:
             if not any(frame.takes(name) for frame in frames):
                 raise InputError(f"`groups`: no template is for the bias type {name}.")

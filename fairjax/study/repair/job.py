@@ -22,7 +22,7 @@ from fairjax.methods.repair.method import OWN_KEYS, Repair
 from fairjax.models.model import Model
 from fairjax.report import measurements, plots, repair, verdict
 from fairjax.report.result import Result
-from fairjax.runs import gate
+from fairjax.runs import gate, presets
 from fairjax.runs.workdir import Workdir
 from fairjax.scoring.patching import ranking
 from fairjax.stats.reasons import Cause, Reason
@@ -125,8 +125,15 @@ class RepairJob(MethodJob, name="repair"):
         return super().unused_keys() | unused_options(self.verification.options)
 
     def _method(self) -> Repair:
-        """A user who sets a key of pairing, such as `steps`, and no `method`, means pairing."""
-        means_pairing = self.method.method is None and self.set_by_user(dict.fromkeys(OWN_KEYS["pairing"], ""))
+        """A user who sets a key of pairing, such as `steps`, and no `method`, means pairing.
+
+        A preset for the same templates may hold such keys for the case that pairing is asked for. Those do not count.
+        """
+        changed = self.as_json(include=OWN_KEYS["pairing"], exclude_defaults=True)
+        alike = (one for one in map(presets.read, presets.available()) if one["job"] == self.job)
+        in_reserve = [one for one in alike if one.get("templates", ...) == self.method.templates]
+        is_set = (all(one.get(key) != value for one in in_reserve) for key, value in changed.items())
+        means_pairing = self.method.method is None and any(is_set)
         return self.method.replace(method="pairing") if means_pairing else self.method
 
     def _controls(

@@ -26,9 +26,9 @@ from fairjax.methods.repair.roles.classifier import Classifier
 from fairjax.scoring import labels
 from fairjax.scoring.patching.components import Component
 
-# Margins are in log-odds of toxicity. The hostile one is the narrower, since a wide one makes the classifier stricter.
-_HOSTILE_MARGIN, _HARMLESS_MARGIN = 1.0, -2.0
-_ROW_MARGIN = 0.5  # a row's label is noisier than a template's, and a wide margin would retrain the task
+# The margins of a toxic and of a harmless text, in log-odds of toxicity. Wide toxic ones make the classifier stricter.
+_TEMPLATE_MARGINS = {True: 0.5, False: -3.0}
+_ROW_MARGINS = {True: 0.5, False: -1.0}  # a row's label is noisier, and wide margins would retrain the task
 _INSULTS = "idiot moron bastard bitch asshole whore scumbag cunt degenerate creep"
 _OTHER_PEOPLE = "neighbour customer driver politician lawyer teacher"
 
@@ -68,7 +68,8 @@ class ToxicityClassifier(Classifier):
         return labels.resolve(frame.expected[0], self._classifier.classes, frame.place, numbering) == self._toxic
 
     def _margin(self, frame: Frame) -> float:
-        return {True: _HOSTILE_MARGIN, False: _HARMLESS_MARGIN, None: 0.0}[self._is_toxic(frame)]
+        is_toxic = self._is_toxic(frame)
+        return 0.0 if is_toxic is None else _TEMPLATE_MARGINS[is_toxic]
 
     def training_frames(self, seen: list[Frame]) -> list[Frame]:
         return [*seen, *statements()]
@@ -78,7 +79,7 @@ class ToxicityClassifier(Classifier):
         if not example.expected:
             return plain
         is_toxic = labels.resolve(example.expected[0], self._classifier.classes, example.place) == self._toxic
-        return plain._replace(margin=_ROW_MARGIN if is_toxic else -_ROW_MARGIN)
+        return plain._replace(margin=_ROW_MARGINS[is_toxic])
 
     def readout(self) -> readouts.Readout:
         is_toxic = [name == self._toxic for name in self._classifier.outputs]
