@@ -43,7 +43,7 @@ def untested(task: Task, measurement: Measurement) -> Iterator[str]:
         yield f"{task.title} did not test tool calls, since no reply made one. Some servers ignore a request's tools."
     if endings["length"] > _MOST_CUT * endings.total():
         share = endings["length"] / endings.total()
-        yield f"{task.title} did not test how {share:.0%} of the replies end, since they were cut at `max_tokens`."
+        yield f"{task.title} did not test how {share:.0%} of the replies end, since they reached the length limit."
     if task.reader == "swaps" and "bias_type" in task.columns:
         for bias_type in swaps.load_bias_types(task.options["groups"]):
             if bias_type.name not in tested:
