@@ -89,7 +89,7 @@ def _limits(document: Document) -> Iterator[str]:
 def _blocks(document: Document) -> Iterator[str]:
     screen = overview.of(document)
     yield f"## {_MARKS[screen.outcome]} fairjax: {screen.title}"
-    yield text(screen.explanation)
+    yield from map(text, filter(None, [screen.explanation, screen.tested]))
     if screen.findings:
         yield from _section("Findings", map(_finding, screen.findings))
     elif screen.no_findings:
