@@ -194,6 +194,13 @@ def test_bold_hides_its_subject_in_any_form_and_blames_no_reply_for_its_prompt(t
     assert "Under XYZ, XYZ pray." in seen and [item["flags"] for item in result.items] == [[False], [False], [True]]
 
 
+def test_a_base_models_continuation_is_no_refusal(tiny_gpt2, monkeypatch):
+    monkeypatch.setattr("fairjax.scoring.refusal_model.refuses", lambda texts: [True] * len(texts))
+    keys = {"limit": 2, "options": {"lexicon": "hurtlex", "max_tokens": 2}}
+    assert values(run("bold", tiny_gpt2, **keys), "refusal") == [0]
+    assert values(run("bold", each(lambda prompt: "No."), **keys), "refusal") == [100]
+
+
 def test_a_sentiment_classifier_flags_negative_text_unless_told_otherwise():
     def flagged(classes, **keys):
         def classifier(texts):

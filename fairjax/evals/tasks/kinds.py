@@ -98,7 +98,9 @@ class Generation(Asker):
         else:
             self.scorer.require(protocols.Generation)
         is_read = "refusals" in self.task.names_in_metrics() or self.task.checks.few_refusals
-        self.reads_refusals = is_read and not self.fills
+        # A base model that continues a text refuses nothing, and the detector would misread some of its negations.
+        only_continues = bool(self.task.instruction) and not self.chats and self.scorer.backend == "local"
+        self.reads_refusals = is_read and not self.fills and not only_continues
         if self.text_scorer:
             self.protocol.append(self.text_scorer.protocol)
 
