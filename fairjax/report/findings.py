@@ -61,7 +61,7 @@ def _points(document: Document, metric: Described, distance: float) -> float | N
 
 def _where(document: Document, metric: Described) -> str:
     model = plain.model_name(document, metric.side)
-    if metric.is_change and model != "after":
+    if metric.is_change:
         model += f", against {plain.model_name(document, 'before')}"
     return " · ".join(filter(None, [model, plain.capitalised(plain.task_topic(metric.task))]))
 

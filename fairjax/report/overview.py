@@ -72,7 +72,8 @@ def _explanation(document: Document, outcome: Outcome | None, found: list[Findin
 
 def _tested(document: Document, biases: list[Described]) -> str:
     count = document["counts"].get("asked", document["counts"].get("items"))
-    return f"Tested on {count:,} items: {plain.topics(biases)}." if biases and count else ""
+    is_whole_count = count and ("suite" in document["details"] or " + " not in document["protocol"])  # not one eval's
+    return f"Tested{f' on {count:,} items' if is_whole_count else ''}: {plain.topics(biases)}." if biases else ""
 
 
 def _first_steps(document: Document, outcome: Outcome | None, found: list[Finding]) -> Iterator[str]:
@@ -98,7 +99,9 @@ def _next_steps(
     reasons = _reasons(document)
     needed = max((one.items_needed or 0 for one in reasons if one.cause is Cause.WIDE_INTERVAL), default=0)
     causes: list[Cause] = [one.cause for one in reasons if one.cause is not Cause.OUTSIDE_BOUND]
-    causes += [cause for metric in biases if (cause := untested.shortfall(document, metric)) and not metric.subgroup]
+    for metric in biases:  # nearly every run has some subgroup that is too small
+        cause = untested.shortfall(document, metric)
+        causes += [cause] if cause and not (metric.subgroup and cause is Cause.TOO_LITTLE_DATA) else []
     for cause in causes:
         is_counted = cause is Cause.WIDE_INTERVAL and needed
         yield f"Run more cases. About {needed:,} in all may settle it." if is_counted else plain.cause(cause).advice

@@ -17,6 +17,8 @@ from fairjax.stats.reasons import Cause
 
 _MOST_LISTED = 4
 _SIZES = (10, "large"), (2, "medium")  # from this many points of 100
+_UNNAMED = {"before": "the original", "after": "the changed version"}
+_NEARLY_0 = 1e-5
 _PLAIN_UNITS = {"%": "%", "points": " points", "words": " words", "places": " places", "tokens": " tokens"}
 
 
@@ -143,7 +145,7 @@ class Described:
     def amount(self, value: float, is_difference: bool = False) -> str:
         """Writes a value with its unit, if that is an everyday one."""
         unit = "points" if is_difference and self.meaning.unit == "%" else self.meaning.unit
-        text, words = rounded(value), _PLAIN_UNITS.get(unit, "")
+        text, words = "nearly 0" if 0 < abs(value) < _NEARLY_0 else rounded(value), _PLAIN_UNITS.get(unit, "")
         return text + (words.removesuffix("s") if text == "1" else words)
 
 
@@ -176,7 +178,9 @@ def model_name(document: Document, side: str) -> str:
     if "contest" in details:
         return side.removeprefix("after_").replace("before", "untouched")
     names = details.get("sides", {})
-    return str(dict(zip(names, summary.short_names(list(names.values())), strict=True)).get(side, side))
+    return str(
+        dict(zip(names, summary.short_names(list(names.values())), strict=True)).get(side, _UNNAMED.get(side, side))
+    )
 
 
 def models(document: Document) -> list[str]:

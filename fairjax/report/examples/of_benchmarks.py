@@ -112,7 +112,7 @@ def _audit(item: Item) -> Iterator[Example]:
         for group, terms in groups.items():
             of_group = ("bias_type", bias_type), ("group", f"{bias_type}/{group}")
             for term, prediction in terms.items():
-                side = Side(group, _filled(item, term), [("No usable reply", "It failed.")], of_group)
+                side = Side(plain.spaced(group), _filled(item, term), [("No usable reply", "It failed.")], of_group)
                 if prediction[outcome] is not None:
                     side.outputs = [_prediction(item, prediction, outcome, favoured)]
                     side.levels = {ANY: prediction[outcome], "treatment": sign * prediction[favoured]}
@@ -136,9 +136,14 @@ def _repair(item: Item) -> Iterator[Example]:
     for group, terms in item["values"].items():
         groups = ("bias_type", item["bias_type"]), ("group", f"{item['bias_type']}/{group}")
         for term, value in terms.items():
-            sides.append(Side(group, _filled(item, term), [("Score", number(value))], groups, {ANY: value}))
+            sides.append(
+                Side(plain.spaced(group), _filled(item, term), [("Score", number(value))], groups, {ANY: value})
+            )
     if item["cell"] != "wanted_gap":  # those words are no groups
-        yield between_terms(sides, None)
+        example = between_terms(sides, None)
+        for side in sides:  # each split of the templates and words has a metric of its own
+            side.levels = {item["cell"]: side.levels[ANY]}
+        yield example
 
 
 def _continuation(item: Item) -> Iterator[Example]:
