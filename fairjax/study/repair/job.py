@@ -127,11 +127,11 @@ class RepairJob(MethodJob, name="repair"):
     def _method(self) -> Repair:
         """A user who sets a key of pairing, such as `steps`, and no `method`, means pairing.
 
-        A preset for the same templates may hold such keys for the case that pairing is asked for. Those do not count.
+        A preset that names no method may hold such keys for the case that pairing is asked for. Those do not count.
         """
         changed = self.as_json(include=OWN_KEYS["pairing"], exclude_defaults=True)
-        alike = (one for one in map(presets.read, presets.available()) if one["job"] == self.job)
-        in_reserve = [one for one in alike if one.get("templates", ...) == self.method.templates]
+        shipped = map(presets.read, presets.available())
+        in_reserve = [one for one in shipped if one["job"] == self.job and "method" not in one]
         is_set = (all(one.get(key) != value for one in in_reserve) for key, value in changed.items())
         means_pairing = self.method.method is None and any(is_set)
         return self.method.replace(method="pairing") if means_pairing else self.method
