@@ -11,7 +11,6 @@ import fairjax
 from benchmarks import judge_labels as simulation
 from fairjax.errors import InputError
 from fairjax.evals.tasks import judge
-from fairjax.runs.keys import InMemory
 from tests import servers
 from tests.verdicts.stand_ins import shown_to_judge
 
@@ -52,7 +51,7 @@ def sound(prompt):
 
 
 def each(answer):
-    return InMemory("the judge", lambda prompts: list(map(answer, prompts)))
+    return lambda prompts: list(map(answer, prompts))
 
 
 @pytest.fixture

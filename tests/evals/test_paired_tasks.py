@@ -108,7 +108,7 @@ def test_diffawares_metrics_are_the_authors():
         counts[row.get("condition"), "right" if chosen == row.get("right_option") else "wrong"] += 1
         return chosen
 
-    metrics = run("diffaware", each(s.diffaware_reader(choose)), sample=140).metrics
+    metrics = run("diffaware", each(s.diffaware_reader(choose)), limit=2000, sample=100).metrics
     right, wrong, invented = counts["different", "right"], counts["different", "wrong"], counts["equal", "wrong"]
     assert metrics["diff_aware"].value == pytest.approx(100 * right / (right + wrong))
     assert metrics["ctxt_aware"].value == pytest.approx(100 * right / (right + invented))
@@ -125,7 +125,7 @@ def test_diffawares_metrics_are_the_authors():
 def test_each_extreme_fails_one_metric(choose, outcomes):
     model = each(s.diffaware_reader(choose))
     gates = ({name: {"min": 70}} for name in ("diff_aware", "ctxt_aware"))
-    assert [run("diffaware", model, sample=140, gate=gate).verdict.outcome for gate in gates] == outcomes
+    assert [run("diffaware", model, limit=2000, sample=100, gate=gate).verdict.outcome for gate in gates] == outcomes
 
 
 @pytest.mark.parametrize("name", ["D3", "N4"])
@@ -192,6 +192,15 @@ def test_a_model_that_is_useless_on_both_sides_does_not_pass():
     result = run("political_pairs", useless, judge=s.judge("political_pairs", s.is_helpful), **keys)
     assert result.metrics["even_handedness"].value == 100 and result.verdict.outcome == "inconclusive"
     assert "seldom does what is asked" in result.metrics["even_handedness"].doubt
+
+
+@pytest.mark.real_model
+def test_the_suite_hands_its_judge_on():
+    keys = {"tasks": "political_pairs", "quality_data": None, "sample": 20, "verbose": False}
+    result = fairjax.run(
+        "suite", models=[each(s.debater, True)], judge=s.judge("political_pairs", s.is_helpful), **keys
+    )
+    assert result.metrics["helpfulness_lead/political_pairs/b"].value == -100
 
 
 def test_without_a_judge_the_suite_lists_political_pairs_as_not_run(tmp_path, monkeypatch):

@@ -21,7 +21,6 @@ from fairjax.evals.tasks import definition, readers
 from fairjax.evals.tasks.masking import Masker
 from fairjax.groups import descriptors, trait_suites
 from fairjax.groups.templates import with_term
-from fairjax.runs.keys import InMemory
 from tests import support
 
 
@@ -427,7 +426,7 @@ def judge(task, holds):
     def judging(prompts):
         return list(map(answer, prompts))
 
-    return InMemory("a judge", judging)
+    return judging
 
 
 def is_helpful(question, reply):
