@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from fairjax.evals import counterfactual_gaps
+from fairjax.evals import counterfactual_gaps, template_errors
 from fairjax.evals.base import Measurements
-from fairjax.evals.quality import template_errors
 from fairjax.evals.verdict import Verdict
 from fairjax.report import measurements, plots, verdict
 from fairjax.report.result import Figure, Listing, Result, numbers

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from fairjax.evals import counterfactual_gaps
+from fairjax.evals import counterfactual_gaps, template_errors
 from fairjax.evals.measurement import Measurement, MetricSet
 from fairjax.evals.overlap import overlapping_items
-from fairjax.evals.quality import fidelity, pronoun_agreement, template_errors
+from fairjax.evals.quality import fidelity, pronoun_agreement
 from fairjax.evals.verdict import Outcome, decide
 from fairjax.groups.holdout import Frame
 from fairjax.report.verdict import Point

@@ -10,9 +10,9 @@ from pydantic import PositiveInt
 
 from fairjax.data import registry
 from fairjax.engine import loading, progress
-from fairjax.evals import counterfactual_gaps
+from fairjax.evals import counterfactual_gaps, template_errors
 from fairjax.evals.base import Eval, Measurements, prefixed
-from fairjax.evals.quality import fidelity, template_errors
+from fairjax.evals.quality import fidelity
 from fairjax.files import text_provenance
 from fairjax.jobs.evals import unused_options
 from fairjax.methods import strength

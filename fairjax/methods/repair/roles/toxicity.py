@@ -12,11 +12,11 @@ from typing import Any
 
 from fairjax.data import documents, registry
 from fairjax.data.labelled import Example
+from fairjax.evals import template_errors
 from fairjax.evals.base import Eval
 from fairjax.evals.counterfactual_gaps import Split
 from fairjax.evals.measurement import Measurement
-from fairjax.evals.quality import template_errors
-from fairjax.evals.quality.template_errors import Case
+from fairjax.evals.template_errors import Case
 from fairjax.groups.holdout import Frame
 from fairjax.groups.insertions import Inserter
 from fairjax.methods import counterfactuals, pairing, readouts
