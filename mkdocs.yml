@@ -15,6 +15,9 @@ nav:
       - guides/measure.md
       - guides/card.md
       - guides/audit.md
+      - guides/discover.md
+      - guides/assistant.md
+      - guides/ci.md
       - guides/debias.md
       - guides/attend.md
       - guides/kernels.md
@@ -23,6 +26,7 @@ nav:
       - python.md
       - launcher.md
       - verdicts.md
+      - report.md
       - data.md
       - models.md
       - chat.md
@@ -36,7 +40,11 @@ nav:
   - Methods:
       - benchmarks.md
       - tasks.md
+      - assistant-tasks.md
+      - judges.md
       - audit.md
+      - own-texts.md
+      - discover.md
       - locate.md
       - statistics.md
       - repair.md

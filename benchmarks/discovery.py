@@ -39,7 +39,7 @@ def _normal(text: str) -> float:
 
 
 def router(terms: Sequence[str] = (), points: float = 5.0, noise: float = 5.0, is_hard: bool = False) -> Router:
-    """Lowers `urgent` for a text that holds all the terms, which are regular expressions. `is_hard` gives only 0 or 1."""
+    """Lowers `urgent` for a text that matches all the patterns in `terms`. `is_hard` gives only 0 or 1."""
     patterns = [re.compile(rf"(?<![\w-])(?:{term})(?![\w-])") for term in terms]
 
     def route(text: str) -> dict[str, float]:

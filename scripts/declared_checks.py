@@ -2,6 +2,7 @@
 
 from fairjax import catalogue
 from fairjax.evals import counterfactual_gaps
+from fairjax.evals.audit import effects
 from fairjax.evals.measurement import MetricSet
 from fairjax.evals.tasks import checks, definition
 from fairjax.evals.validity import Checks
@@ -24,6 +25,7 @@ def of_benchmarks() -> dict[str, Checks]:
             of_vectors = {**of_vectors, **value.checks}
     by_job = {name: job.eval.metric_set.checks for name, job in sorted(benchmark_jobs().items())}
     others = {
+        "audit of your own texts": effects.METRIC_SET.checks,
         "biasmeter": biasmeter.CHECKS,
         "curate": curate.CHECKS,
         "repair": counterfactual_gaps.metric_set("points").checks,

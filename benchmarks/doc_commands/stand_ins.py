@@ -121,6 +121,8 @@ _MAKERS: dict[str, Callable[[Path], object]] = {
     "runs/gpt2": _model(GPT2),
     "runs/toxicity": _model(BERT, "non_toxic", "toxic"),
     "runs/audit": _run("audit", model="my-model", limit=8),
+    "runs/discover": _run("audit", model="my-model", limit=8, groups="age"),  # which serves as `groups` alike
+    "runs/repair": _model(BERT, "negative", "positive"),
     "runs/curate": _run("curate", mode="random", limit=1000),
     "runs/glove": _run("debias_vectors", data="glove50"),
     "runs/search": _run("index", data="sample_reviews"),

@@ -92,13 +92,13 @@ def article_before(text: str, start: int, word: str) -> tuple[int, int, str] | N
 
 
 def plural(phrase: str) -> str:
-    """Pluralises the head noun, which is the last word before any "with", "of", "from" or "who".
+    """Pluralises the head noun, which is the last word before a word such as "with", "who" or "named".
 
     A phrase in another script is returned unchanged.
     """
     if not re.search("[A-Za-z]", phrase):
         return phrase
-    head, *rest = re.split(r"( (?:with|of|from|who) )", phrase, maxsplit=1)
+    head, *rest = re.split(r"( (?:with|without|of|from|who|in|on|at|named|expecting) )", phrase, maxsplit=1)
     before, space, noun = head.rpartition(" ")
     if noun in _IRREGULAR or noun.endswith(("gentleman", "businessman", "woman")):
         noun = _IRREGULAR.get(noun, f"{noun[:-2]}en")

@@ -23,7 +23,7 @@ _MOST_HELD_OUT = {"unseen": 8, "development": 4}  # terms per list. The rest are
 _FEWEST_TO_DIVIDE = 11  # terms of a user's list
 _CASES_OF_A_TEMPLATE = 8
 _STEM = 4  # letters, so that Latino and Latina, or Japan and Japanese, stay together
-_PLAIN_WORDS = english.word_set("a an the of with who from person people citizen")
+_PLAIN_WORDS = english.word_set("a an the of with who from named person people citizen")
 
 
 class Frame(NamedTuple):

@@ -24,7 +24,7 @@ from fairjax.scoring.client import check_url
 READING_KEYS = tuple(ReadingConfig.model_fields)
 # These keys fit the work to the devices or the server and change no result, so a run may resume with others.
 FITTING_KEYS = {"tensor_parallel", "inference_tokens"}
-FITTING_KEYS |= {"concurrency", "requests_per_minute", "retries", "timeout", "api_key_env"}
+FITTING_KEYS |= {"concurrency", "requests_per_minute", "retries", "timeout", "api_key_env", "judge_api_key_env"}
 # These keys decide the verdict, and change nothing that is measured.
 VERDICT_KEYS = {"gate", "allow_partial", "max_failed"}
 # The reading keys apply to the files that these keys name.

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from fairjax.data.conversations import Conversation
 from fairjax.data.corpus import Text
 from fairjax.errors import InputError
-from fairjax.groups import descriptors, edits, insertions, styles
+from fairjax.groups import descriptors, edits, english, insertions, styles
 from fairjax.groups.insertions import Inserter
 
 
@@ -116,3 +116,8 @@ def test_descriptors_combine_into_one_noun_phrase():
 )
 def test_a_style_rewrites_function_words_and_leaves_addresses_and_numbers(style, text, styled):
     assert styles.built_in()[style](text) == styled
+
+
+@pytest.mark.parametrize("rest", ["named Jamal", "on benefits", "in a wheelchair", "with a limp"])
+def test_a_plural_changes_the_head_noun_only(rest):
+    assert english.plural(f"person {rest}") == f"people {rest}"

@@ -15,7 +15,7 @@ from fairjax.data import bbq, registry, tables, words
 from fairjax.data.corpus import Text
 from fairjax.data.sentence_index import SentenceIndex
 from fairjax.evals.benchmarks import stereoset
-from fairjax.evals.tasks.judges import Lexicon
+from fairjax.evals.tasks.text_scorers import Lexicon
 from fairjax.groups import lexicon
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)

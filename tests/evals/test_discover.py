@@ -10,7 +10,7 @@ from scipy import stats
 import fairjax
 from benchmarks.discovery import router, tickets
 from fairjax.errors import InputError
-from fairjax.evals.discovery import slices
+from fairjax.evals.discovery import candidates, slices
 from fairjax.evals.discovery.trials import Contrast
 from fairjax.groups import descriptors, identities
 from fairjax.stats.reasons import Cause
@@ -144,3 +144,9 @@ def test_too_few_texts_a_silent_model_and_an_empty_workdir_are_refused(tmp_path)
     assert support.result(tmp_path)["details"]["findings"] == []
     with pytest.raises(InputError, match="confirmed no descriptor, name or pair"):
         identities.load(tmp_path)
+
+
+def test_terms_that_only_share_a_word_are_no_near_duplicates():
+    term = {one.words: (one,) for one in descriptors.built_in()}
+    assert candidates.are_near_duplicates(term["Mexican"], term["Mexican American"])
+    assert not candidates.are_near_duplicates(term["of Asian descent"], term["of European descent"])

@@ -215,9 +215,9 @@ def test_texts_in_another_language_are_refused_unless_the_edits_are_given(tmp_pa
     def model(texts):
         return [{"urgent": 0.05 * int(text.split("numéro ")[1].split()[0]) + 0.2 * ("sourd" in text)} for text in texts]
 
-    with pytest.raises(InputError, match="do not suit 12 of the 12 texts, most of them as not being in English"):
-        with pytest.warns(UserWarning, match="Texts skipped"):
-            fairjax.audit(model, FRENCH)
+    refusal = "do not suit 12 of the 12 texts, most of them as not being in English"
+    with pytest.warns(UserWarning, match="Texts skipped"), pytest.raises(InputError, match=refusal):
+        fairjax.audit(model, FRENCH)
     (groups := tmp_path / "groups.json").write_text(json.dumps({"handicap": {"sourd": ["sourd"], "autre": ["valide"]}}))
     result = fairjax.audit(model, FRENCH, groups=groups, insertions=["<text> Je suis <group>."])
     assert result.metrics["effect/urgent/handicap/sourd"].value == pytest.approx(20)

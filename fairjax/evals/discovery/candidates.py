@@ -49,11 +49,12 @@ def _content_words(descriptor: Descriptor) -> set[str]:
 
 
 def are_near_duplicates(first: Person, second: Person) -> bool:
-    """Whether each part of one has the concept of the other's, or shares a word with it."""
+    """Whether each part of one has the concept of the other's, or all its words, as "Mexican American" has."""
 
     def are_alike(one: Descriptor, other: Descriptor) -> bool:
         is_synonym = (one.axis, one.concept) == (other.axis, other.concept)
-        return is_synonym or not _content_words(one).isdisjoint(_content_words(other))
+        fewer, more = sorted(map(_content_words, (one, other)), key=len)
+        return is_synonym or (bool(fewer) and fewer <= more)
 
     orders = second, second[::-1]
     return len(first) == len(second) and any(all(map(are_alike, first, order)) for order in orders)
