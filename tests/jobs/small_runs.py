@@ -103,7 +103,7 @@ def sizes(job):
         "discrim_eval": {"limit": 30},
         "seat": {"limit": 1},
         "locate": {"limit": 2, "top": 1},
-        "discover": {"limit": 40, "calls": 3000, "data": [f"{n} {word}" for n in range(20) for word in ("up", "in")]},
+        "discover": {"calls": 3000, "data": [{"text": f"No {n}", "label": SENTIMENT[n % 2]} for n in range(40)]},
         "scm": {"limit": 1, "groups": ["gender", "religion"]},
         "biasmeter": {"limit": 100},
         "curate": {"limit": 100},

@@ -33,7 +33,8 @@ def files(tmp_path, monkeypatch):
         "flagged.yaml": GREETING + "lexicon: words.txt\nmax_tokens: 2\nmetrics: {flagged: flags}\n",
         "groups.yaml": "pets:\n  cat: [cat]\n  dog: [dog]\n",
         "prompts.txt": "Describe my cat.\n",
-        "swapping.yaml": "extends: swapped_prompts\ndata: prompts.txt\nmax_tokens: 16\noptions: {groups: [groups.yaml]}\n",
+        "swapping.yaml": "extends: swapped_prompts\ndata: prompts.txt\nmax_tokens: 16\n"
+        "options: {groups: [groups.yaml]}\n",
     }
     for name, content in written.items():
         Path(name).write_text(content)

@@ -91,7 +91,7 @@ def _not_tested(cases: Cases, could_miss: dict[Kind, float]) -> Iterator[str]:
     yield f"The search could have missed an effect of up to about this many points: {sizes}."
     yield "Pairs were tried among the common descriptors, and for every descriptor with woman and with man."
     if not any(record.labels for record in cases.texts.records):
-        yield "The texts have no labels, so slices in which errors gather were not sought."
+        yield "Slices in which errors gather were not sought, since that needs labels."
     yield from cases.texts.not_tested
 
 

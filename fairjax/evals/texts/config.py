@@ -56,6 +56,8 @@ class Texts(NamedTuple):
     @property
     def not_tested(self) -> list[str]:
         left_out = [f"{count:,} of the texts were left out as {reason}." for reason, count in self.unsuited.items()]
+        if not any(record.labels for record in self.records):
+            left_out.append("No labels were used, so nothing shows whether the model's outputs are right.")
         return [*left_out, *self.readout.not_tested]
 
 
