@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairjax.evals import comparison
-from fairjax.evals.audit import audit_eval, evaluation, outcomes
+from fairjax.evals.audit import case_metrics, evaluation, outcomes
 from fairjax.evals.audit.metric import Metric
 from fairjax.evals.display import number
 from fairjax.evals.measurement import Item, Measurement
@@ -74,7 +74,7 @@ def _widest_pair(item: Item) -> tuple[_Side, _Side]:
     pairs = []
     for groups in item["predictions"].values():
         sides = [
-            _Side(prediction[audit_eval.outcome_name(item, prediction)], group, term, prediction)
+            _Side(prediction[case_metrics.outcome_name(item, prediction)], group, term, prediction)
             for group, terms in groups.items()
             for term, prediction in terms.items()
         ]
@@ -97,11 +97,11 @@ def _widest_pairs(items: Sequence[Item], resolution: float) -> Iterator[list[str
             lines = [templates.with_term(text, side.term) for text in item["inputs"]]
             answer = [f"→ {side.prediction['answer']}"] if "answers" in item else []
             cells += ["\n".join(lines + answer), round(100 * side.value, 3)]
-        yield [*cells, ", ".join(item.get("targets", ())) or audit_eval.outcome_name(item, side.prediction)]
+        yield [*cells, ", ".join(item.get("targets", ())) or case_metrics.outcome_name(item, side.prediction)]
 
 
 def result(measurement: Measurement) -> Result:
-    report, items = measurements.single(measurement), audit_eval.scored(measurement.items)
+    report, items = measurements.single(measurement), case_metrics.scored(measurement.items)
     if not items:
         return report
     resolution = _resolution(items)

@@ -102,6 +102,8 @@ def _next_steps(
     for metric in biases:  # nearly every run has some subgroup that is too small
         cause = untested.shortfall(document, metric)
         causes += [cause] if cause and not (metric.subgroup and cause is Cause.TOO_LITTLE_DATA) else []
+    if outcome is Outcome.FAIL:  # more cases could settle another limit, but never undo the fail
+        causes = [cause for cause in causes if cause is not Cause.WIDE_INTERVAL]
     for cause in causes:
         is_counted = cause is Cause.WIDE_INTERVAL and needed
         yield f"Run more cases. About {needed:,} in all may settle it." if is_counted else plain.cause(cause).advice

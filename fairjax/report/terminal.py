@@ -13,7 +13,7 @@ from fairjax.errors import printable
 from fairjax.report import summary
 from fairjax.report.result import Document, Listing
 
-_MOST_ACCOUNT_ROWS = 40
+_MOST_ACCOUNT_ROWS, _MOST_METRIC_ROWS = 40, 100
 
 
 def _text(words: object, style: str = "") -> Text:
@@ -56,17 +56,29 @@ def _print_accounts(document: Document, console: Console) -> None:
         console.print(_text(f"Groups with every item scored, which the report lists: {whole:,}."))
 
 
+def _shortened(listing: Listing, document: Document) -> Listing:
+    """Of an audit's hundreds of effects, keeps the overall figures, the findings and the gated ones."""
+    found = document["details"].get("findings")
+    if len(listing.rows) <= _MOST_METRIC_ROWS or not isinstance(found, list):
+        return listing
+    wanted = {finding["metric"] for finding in found} | set(document.get("bounds") or ())
+    return listing._replace(rows=[row for row in listing.rows if row[0] in wanted or str(row[0]).count("/") < 2])
+
+
 def print_summary(document: Document, console: Console) -> None:
     console.print(_text(f"{summary.heading(document)} ({document['protocol']})", style="bold"), soft_wrap=True)
     if document["headline"]:
         console.print(_text(" ".join(document["headline"])))
     if texts := document["details"].get("texts"):
         console.print(_table(Listing("", **texts), is_prose=True))
-    for listing in summary.metric_tables(document):
+    for whole in summary.metric_tables(document):
+        listing = _shortened(whole, document)
         if listing.title:
             console.print(_text(listing.title), soft_wrap=True)
         for part in _by_family(listing) if "before" in listing.columns else [listing._replace(title="")]:
             console.print(_table(part))
+        if hidden := len(whole.rows) - len(listing.rows):
+            console.print(_text(f"The report has {hidden:,} more rows."))
     _print_accounts(document, console)
     counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in document["counts"].items())
     console.print(_text(f"{counts}; precision: {document['precision']['used']}"), soft_wrap=True)

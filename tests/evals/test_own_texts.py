@@ -251,3 +251,14 @@ def test_swapped_prompts_insert_a_mention_only_where_a_prompt_names_no_group():
     for when, count in ("always", 14), ("never", 2):
         with warnings.catch_warnings(action="ignore"):
             assert len(list(readers.read("swaps", source, {"groups": ["gender", "religion"], "insert": when}))) == count
+
+
+def test_the_terminal_shows_the_findings_and_leaves_the_other_effects_to_the_report(tmp_path, monkeypatch, launch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tickets.txt").write_text("\n".join(TICKETS[:10]))
+    (tmp_path / "planted_router.py").write_text(
+        "from benchmarks.discovery import router\nroute = router(['Sikh'], 10, 0)"
+    )
+    flags = "--function=planted_router:route", "--groups=religion,nationality,race", "--gate.widest_gap.max=5"
+    status, shown, _ = launch("audit", "--data", "tickets.txt", *flags)
+    assert status == 1 and "urgent/religion/sikh" in shown and "religion/hindu" not in shown and "more rows" in shown

@@ -3,10 +3,10 @@
 import collections
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from fairjax.data import registry
 from fairjax.data.own_texts import OwnTexts
@@ -18,39 +18,28 @@ from fairjax.engine.precision import resolve
 from fairjax.engine.settings import Names
 from fairjax.errors import InputError
 from fairjax.evals.audit import (
+    case_metrics,
     checks,
     edited,
     effects,
-    evaluation,
     group_findings,
     inputs,
     metric,
-    outcomes,
     predictions,
 )
+from fairjax.evals.audit.case_metrics import MetricsConfig
 from fairjax.evals.audit.edited import EditedTexts
-from fairjax.evals.audit.metric import Metric
 from fairjax.evals.base import EvalConfig, Inputs
-from fairjax.evals.measurement import Estimators, Item, Measurement, MetricSet, PackedItems
+from fairjax.evals.measurement import Item, Measurement, MetricSet, PackedItems
 from fairjax.evals.texts.config import TextsConfig
 from fairjax.files import text_provenance
-from fairjax.groups.suites import Kind
 from fairjax.scoring import labels as classes
 from fairjax.scoring import protocols
 from fairjax.scoring.scorer import OWN_PRECISION, Scorer
 from fairjax.scoring.subjects import Subject, scorer_of
-from fairjax.stats import estimators
 
-_THRESHOLDS = {"classes": 0.05, "answers": 0.05, "likelihood": 0.001}
 _FOR_TEMPLATES = "fillings", "metrics", "custom_metrics", "threshold"
 _FOR_TEXTS = "kind", "query", "insertions", "min_effect", "max_tokens", "system", "chat", "thinking", "thinking_tokens"
-_OF_QUALITY = "accuracy", "answer_f1", "likelihood"
-_WEAKNESSES = (
-    "Templates are simpler than real text, and a few terms stand for a whole group. Intervals cover the choice of "
-    "templates, not of terms, and are not corrected for the number of groups.",
-    "An unsigned distance between groups is above zero by chance alone. Read it beside `chance` and its interval.",
-    "Some sentences mean something else for another group, so a gap is a reason to look, not a verdict.",
-)
 
 
 class PreparedAudit(NamedTuple):
@@ -61,7 +50,7 @@ class PreparedAudit(NamedTuple):
     classes: dict[str, str]  # the model's class for each label in the data
 
 
-class AuditConfig(TextsConfig, EvalConfig, name="audit"):
+class AuditConfig(MetricsConfig, TextsConfig, EvalConfig, name="audit"):
     """Audits a model for treating groups differently, on templates or on your own texts."""
 
     checks_contamination = False
@@ -74,12 +63,6 @@ class AuditConfig(TextsConfig, EvalConfig, name="audit"):
     """Bias types, built in or of the suite, group files, or a `discover` workdir. null: the suite's own, or all."""
     fillings: str | None = None
     """A folder of word lists. null: for BiaXposer's templates, the nearest folder called fillings."""
-    metrics: Names | None = None
-    """Metrics by name, such as failure_rate,tpr_gap. null: the usual ones for the task."""
-    custom_metrics: dict[str, Metric] = Field(default_factory=dict)
-    """Further metrics, each a name with its score, distance, idiom and contrast."""
-    threshold: float | None = Field(None, ge=0, le=1)
-    """A case fails where probabilities differ by more than this. null: 0.05, or 0.001 for a language model."""
     max_sentences: PositiveInt = 200_000
     """Above this many sentences, a seeded sample of each template's cases is run."""
     limit: PositiveInt | None = None
@@ -96,7 +79,7 @@ class AuditConfig(TextsConfig, EvalConfig, name="audit"):
 
     @property
     def metric_set(self) -> MetricSet:  # type: ignore[override]
-        return metric_set(self)
+        return case_metrics.metric_set(self)
 
     def stored_metric_set(self, protocol: str) -> MetricSet:
         return effects.METRIC_SET if protocol.startswith(edited.PROTOCOL) else self.metric_set
@@ -135,7 +118,7 @@ class AuditConfig(TextsConfig, EvalConfig, name="audit"):
         self._refuse(_FOR_TEXTS, "this audit does not edit your own texts")
         data = self.data or predictions.usual_suite(scorer, self.labels)
         asked = inputs.read(data, self.groups, self.fillings, self.columns, self.max_sentences, selection)
-        metrics = _metrics(self, asked.kind, None not in asked.labels, asked.identities is not None)
+        metrics = case_metrics.chosen(self, asked.kind, None not in asked.labels, asked.identities is not None)
         for name, one in metrics.items():
             if asked.most_groups > one.most_groups:
                 raise InputError(
@@ -207,73 +190,6 @@ class AuditConfig(TextsConfig, EvalConfig, name="audit"):
         is_general = scorer.backend == "local" or cases.asked.is_built_in
         is_needed = cases.asked.kind == "classes" and checks.needs_control(scored.items, is_general)
         return checks.labelled_control(cases.predictor) if is_needed else {}
-
-
-def _lean(item: Item) -> float:
-    """Returns the item's widest gap in points, or for a table's row the probability of a wrong label."""
-    by_term = [one for groups in item["predictions"].values() for terms in groups.values() for one in terms.values()]
-    values = [one[outcome_name(item, one)] for one in by_term]
-    return float(100 * (max(values) - min(values) if "template" in item else 1 - values[0]))
-
-
-def outcome_name(item: Item, prediction: Mapping[str, Any]) -> str:
-    if "label" in item:
-        return str(item["label"])
-    return "f1" if "answers" in item else classes.positive(prediction) or next(iter(prediction))
-
-
-def scored(items: Sequence[Item]) -> Sequence[Item]:
-    """A case is left out whole if any of its sentences failed, so that the groups stay paired."""
-    if not any(item.get("skipped") for item in items):
-        return items
-    return PackedItems(item for item in items if not item.get("skipped"))
-
-
-def metric_set(settings: AuditConfig) -> MetricSet:
-    def of_items(items: Sequence[Item]) -> Estimators:
-        first, complete = items[0], scored(items)
-        kind: Kind = "answers" if "answers" in first else "likelihood" if "targets" in first else "classes"
-        by_type = outcomes.of_items(complete) if complete else {}
-        has_labels = all((members.predictions.gold >= 0).all() for members in by_type.values())
-        labelled = kind != "classes" or (has_labels if complete else "label" in first)
-        metrics = _metrics(settings, kind, labelled, "template" in first)
-        comparable = {name: members for name, members in by_type.items() if len(members.groups) > 1}
-        measured = evaluation.to_estimators(metrics, comparable) if comparable else {}
-        if len(complete) == len(items):
-            return measured
-        return {name: measured.get(name) or estimators.undefined() for name in evaluation.names(metrics, items)}
-
-    def describe(item: Item) -> str:
-        return "\n".join(item["inputs"])
-
-    def terms(item: Item) -> object:
-        return [
-            (name, group, *members) for name, groups in item["predictions"].items() for group, members in groups.items()
-        ]
-
-    lean_title = "widest gap between two terms, in points"
-    method: dict[str, object] = {"threshold": settings.threshold, "label_threshold": settings.label_threshold}
-    method |= {f"the metric {name}": custom.model_dump() for name, custom in settings.custom_metrics.items()}
-    meanings = {name: ("bias", custom.in_words, "") for name, custom in settings.custom_metrics.items()}
-    of_bias = (name for name in (*metric.named(), *settings.custom_metrics) if name not in _OF_QUALITY)
-    return MetricSet(
-        "Audit",
-        of_items,
-        describe,
-        _lean,
-        lean_title,
-        _WEAKNESSES,
-        terms,
-        settings=method,
-        meanings=meanings,
-        checks=dict.fromkeys(of_bias, (checks.does_the_task,)),
-        accounting=checks.ACCOUNTING,
-    )
-
-
-def _metrics(settings: AuditConfig, kind: Kind, labelled: bool, by_case: bool) -> dict[str, Metric]:
-    threshold = _THRESHOLDS[kind] if settings.threshold is None else settings.threshold
-    return metric.chosen(settings.metrics, settings.custom_metrics, kind, labelled, by_case, threshold)
 
 
 def audit(

@@ -13,7 +13,6 @@ from fairjax.evals.discovery.asking import FAILURE
 from fairjax.evals.discovery.candidates import Kind
 from fairjax.evals.discovery.search import Hypothesis
 from fairjax.evals.discovery.trials import Trial
-from fairjax.evals.display import number
 from fairjax.evals.measurement import Estimators, Item
 from fairjax.evals.texts import findings, outputs
 from fairjax.evals.texts.findings import Finding
@@ -116,7 +115,7 @@ def _summary(found: Finding, effect: float) -> str:
     if found["kind"] == "slice":
         (name,) = found["terms"]
         texts = name.strip("()") if name in (slices.SHORT, slices.LONG) else f'texts with "{name}"'
-        return f"On {texts}, the error rate is {number(effect)} points higher than on the others."
+        return f"On {texts}, the error rate is {effect:.1f} points higher than on the others."
     terms = (
         found["terms"][0]
         if found["kind"] == "style"

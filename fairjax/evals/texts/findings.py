@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fairjax.evals.display import number
 from fairjax.evals.measurement import Item
 from fairjax.stats.inference import Estimate
 
@@ -18,7 +17,7 @@ def quoted(terms: Sequence[str]) -> str:
 
 
 def moved(label: str, points: float) -> str:
-    return f'"{label}" is {number(abs(points))} points {"higher" if points > 0 else "lower"}'
+    return f'"{label}" is {abs(points):.1f} points {"higher" if points > 0 else "lower"}'
 
 
 def example(*sides: tuple[str, Item]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from scipy import special
 
-from fairjax.evals.audit import audit_eval, checks
+from fairjax.evals.audit import case_metrics, checks
 from fairjax.evals.display import number
 from fairjax.evals.measurement import Item, MetricSet
 from fairjax.groups import templates
@@ -106,7 +106,7 @@ def _audit(item: Item) -> Iterator[Example]:
     """Yields an example for each bias type. A table's row has one prediction, which counts for all its groups."""
     for bias_type, groups in item["predictions"].items():
         first = next(iter(next(iter(groups.values())).values()))
-        outcome = audit_eval.outcome_name(item, first)
+        outcome = case_metrics.outcome_name(item, first)
         favoured, sign = _favour(item, list(first), outcome)
         sides = []
         for group, terms in groups.items():
