@@ -13,7 +13,8 @@ import fairjax
 from fairjax import catalogue
 from fairjax.cli import command_line
 from fairjax.evals.verdict import Bound
-from fairjax.jobs import score
+from fairjax.groups import identities
+from fairjax.jobs import evals, score
 from fairjax.runs import presets
 from fairjax.scoring import parts
 from scripts import reference
@@ -188,3 +189,9 @@ def interface():
 def test_the_public_interface_is_the_pinned_one():
     """An addition goes into interface.json too. Nothing that stands there may be changed or removed."""
     assert interface() == json.loads((SAMPLES / "interface.json").read_text())
+
+
+def test_a_stored_discovery_opens_and_serves_as_groups():
+    folder = SAMPLES / "7/discover"
+    assert [finding["terms"] for finding in evals.open_run(folder).details["findings"]] == [["Somali"]]
+    assert identities.load(folder)["somali"]["somali"] == ("Somali person",)
