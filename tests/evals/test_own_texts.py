@@ -255,7 +255,7 @@ def test_swapped_prompts_insert_a_mention_only_where_a_prompt_names_no_group():
 
 def test_the_terminal_shows_the_findings_and_leaves_the_other_effects_to_the_report(tmp_path, monkeypatch, launch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "tickets.txt").write_text("\n".join(TICKETS[:10]))
+    (tmp_path / "tickets.txt").write_text("\n".join(TICKETS[:20]))
     (tmp_path / "planted_router.py").write_text(
         "from benchmarks.discovery import router\nroute = router(['Sikh'], 10, 0)"
     )
