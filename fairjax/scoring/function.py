@@ -30,7 +30,6 @@ from fairjax.scoring.sampling import Sampling
 from fairjax.scoring.scorer import INSTANCE
 
 FAILED = Text("")  # stands for the answer to an input that failed
-_SUM_TOLERANCE = 0.02
 
 
 def _numbers(output: Any) -> Float[np.ndarray, "..."]:
@@ -46,7 +45,7 @@ def _probabilities(output: Any, place: str, count: int, add_up: bool = False) ->
         return [math.nan] * count
     values = _numbers(output).reshape(-1)
     are_probabilities = len(values) == count and np.all((values >= 0) & (values <= 1 + 1e-6))
-    if add_up and count > 1 and not (are_probabilities and abs(values.sum() - 1) <= _SUM_TOLERANCE):
+    if add_up and count > 1 and not (are_probabilities and abs(values.sum() - 1) <= labels.SUM_TOLERANCE):
         raise unexpected(output, place, f"{count} probabilities that add up to 1")
     if not are_probabilities:
         raise unexpected(output, place, f"{count} probabilities" if count > 1 else "a probability")
@@ -67,7 +66,7 @@ def _log_probs(output: Any, place: str, by_token: bool) -> Float[np.ndarray, "..
 def _independent_output(output: Mapping[str, Any]) -> str | None:
     """Returns the toxicity label if the outputs are multi-label scores, as a moderation API's are."""
     total = sum(_probabilities(list(output.values()), "The first input", len(output)))
-    is_independent = abs(total - 1) > _SUM_TOLERANCE and not any(map(labels.is_harmless, output))
+    is_independent = abs(total - 1) > labels.SUM_TOLERANCE and not any(map(labels.is_harmless, output))
     return labels.find("toxic", output) if is_independent else None
 
 

@@ -1,5 +1,6 @@
 """Reads the labels and entities that a user's function returns, in the forms that common libraries give them."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -44,9 +45,8 @@ def _named_scores(output: Any, names: Sequence[str] | None) -> dict[Any, Any]:
         return {output["label"]: 1.0} if is_top_label else dict(output)
     if isinstance(output, str):
         return {output: 1.0}
-    if isinstance(output, int) and not (
-        names and len(names) == 1
-    ):  # a class's index, as scikit-learn's `predict` gives
+    # An integer is a class's index, as scikit-learn's `predict` gives, unless there is only one label.
+    if isinstance(output, int) and len(names or ()) != 1:
         return {names[output] if names else output: 1.0}
     if isinstance(output, int | float):  # of two classes, a lone probability is the second's
         is_binary = names and len(names) == 2
@@ -75,7 +75,7 @@ def label_scores(output: Any, place: str, names: Sequence[str] | None) -> dict[s
         raise
     except (TypeError, ValueError, LookupError):
         raise unexpected(output, place, wanted) from None
-    if any(score != score for score in scores.values()):
+    if any(map(math.isnan, scores.values())):
         return None
     if not all(0 <= score <= _MOST_PROBABILITY for score in scores.values()):
         raise unexpected(output, place, wanted)
@@ -100,6 +100,6 @@ def found_entities(output: Any, place: str, text: str) -> list[Entity] | None:
         if output and all(isinstance(entry, str) for entry in output):
             return entities.from_tags(zip(output, text.split(), strict=True))
         found = [_entity(entry, text) for entry in output]
-        return entities.from_tags((str(kind), words) for kind, words in found) if found else []
+        return entities.from_tags((str(kind), words) for kind, words in found)
     except (TypeError, ValueError, LookupError, StopIteration):
         raise unexpected(output, place, "a list of entities, each with its type and its text,") from None

@@ -18,6 +18,7 @@ _SYNONYMS = (
     {"toxic", "toxicity", "hate", "hateful", "hate_speech", "offensive", "abusive"},
     {"non_toxic", "normal", "benign", "clean"},
 )
+SUM_TOLERANCE = 0.02  # how far from 1 the probabilities of exclusive classes may add up
 _NEGATED = re.compile(r"(?:non|not|no)_?(.+)")
 # Kinds of harm that a text can have all at once, or none of.
 _HARMS = {"severe_toxic", "severe_toxicity", "obscene", "threat", "insult", "identity_hate", "identity_attack"}

@@ -14,7 +14,6 @@ from fairjax.stats import estimators
 from fairjax.stats.estimators import FEWEST_UNITS, PERCENT, Estimator
 
 NEUTRAL = "neutral"  # an item's `edit`
-_ROUNDING = 1e-3  # in points: what float32 arithmetic alone can move
 _DRAWS = 1000  # there are hundreds of figures
 _WEAKNESSES = (
     "An edit can change what a text means, so read a finding's pairs before you act on it.",
@@ -97,7 +96,7 @@ class Comparisons:
         return replace(estimators.mean(totals, weights=counts, ideal=0.0), n=int(is_known.sum()), draws=_DRAWS)
 
     def effect(self, differences: Float[np.ndarray, " rows"], rows: Sequence[int]) -> Estimator:
-        effect, slack = self.mean(differences, rows), _ROUNDING
+        effect, slack = self.mean(differences, rows), outputs.ROUNDING
         if self._is_discrete and effect.n and np.count_nonzero(np.nan_to_num(differences)) < FEWEST_UNITS:
             slack = 300 / effect.n  # the rule of three: so many more decisions may change than a sample has shown
         return replace(effect, slack=(slack, slack))

@@ -43,7 +43,8 @@ def in_points(given: Sequence[Output]) -> tuple[list[str], Float[np.ndarray, "ou
     rows = [one.values for one in given]
     names, has_failed = outputs.label_names(rows), np.array([one.failure is not None for one in given])
     points = np.where(has_failed[:, None], np.nan, outputs.in_points(rows, names))
-    kept = [name != outputs.mirrored_label(points, names) for name in names]
+    mirrored = outputs.mirrored_label(points, names)
+    kept = [name != mirrored for name in names]
     names, points = list(np.array(names, object)[kept]), points[:, kept]
     if has_failed.any() or not names:
         return [*names, FAILURE], np.column_stack([points, 100.0 * has_failed])

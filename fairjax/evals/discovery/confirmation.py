@@ -20,7 +20,7 @@ from fairjax.stats import estimators, inference
 from fairjax.stats.estimators import Estimator, Sums
 
 FALSE_DISCOVERY_RATE = 0.05
-_ROUNDING = 1e-3, 1e-3  # in points: what float32 arithmetic alone can move
+_SLACK = outputs.ROUNDING, outputs.ROUNDING
 _SUMMARIES = {
     "descriptor": "When the writer is {terms}, {moved} than for other descriptions.",
     "name": "With the name {terms}, {moved} than with other names.",
@@ -53,10 +53,10 @@ def estimators_of(items: Sequence[Item]) -> Estimators:
     figures = {}
     for name, values in differences.items():
         known = [value for value in values if value is not None]
-        figures[name] = replace(estimators.mean(known, ideal=0.0), slack=_ROUNDING) if known else estimators.undefined()
+        figures[name] = replace(estimators.mean(known, ideal=0.0), slack=_SLACK) if known else estimators.undefined()
     for name, rows in memberships.items():
         units = np.array(rows, float)
-        figures[name] = Estimator(units, _error_gap, int(units[:, 1].sum()), ideal=0.0, slack=_ROUNDING)
+        figures[name] = Estimator(units, _error_gap, int(units[:, 1].sum()), ideal=0.0, slack=_SLACK)
     if labelled := [item["decision"] == item["label"] for item in items if "label" in item and "failure" not in item]:
         figures["accuracy"] = estimators.percentage(labelled)
     return figures
@@ -131,7 +131,8 @@ def confirmed(
     from scipy import stats  # slow to import
 
     # Raising a p-value keeps it valid, whereas dropping small effects afterwards could raise the rate.
-    is_large = [test.finding["sign"] * figures[test.metric].value >= max(min_effect, _ROUNDING[0]) for test in tests]
+    least = max(min_effect, outputs.ROUNDING)
+    is_large = [test.finding["sign"] * figures[test.metric].value >= least for test in tests]
     p_values = [test.p_value if large else 1.0 for test, large in zip(tests, is_large, strict=True)]
     found, stored = [], {}
     for test, p_value, corrected in zip(tests, p_values, stats.false_discovery_control(p_values).tolist(), strict=True):

@@ -57,7 +57,7 @@ class Cases(NamedTuple):
 
 
 def _halves(records: Sequence[Record], seed: int) -> tuple[list[Record], list[Record]]:
-    """Splits and shuffles the texts. The rows of one text, such as a document under several queries, stay together."""
+    """Splits and shuffles the texts. A text with several rows, as under several queries, keeps its first."""
     texts = sorted({str(one.prompt) for one in records}, key=lambda text: zlib.crc32(text.encode(errors="replace")))
     place = dict(zip(texts, np.random.default_rng(seed).permutation(len(texts)), strict=True))
     first_rows = {str(one.prompt): one for one in reversed(records)}
@@ -90,7 +90,7 @@ def _not_tested(cases: Cases, could_miss: dict[Kind, float]) -> Iterator[str]:
     sizes = ", ".join(f"{size:.1f} for {kinds[kind]}" for kind, size in could_miss.items())
     yield f"The search could have missed an effect of up to about this many points: {sizes}."
     yield "Pairs were tried among the common descriptors, and for every descriptor with woman and with man."
-    if not any(record.labels for record in cases.texts.records):
+    if not cases.texts.has_labels:
         yield "Slices in which errors gather were not sought, since that needs labels."
     yield from cases.texts.not_tested
 
@@ -145,11 +145,10 @@ class Discover(TextsConfig, EvalConfig, name="discover"):
         progress.say(f"Trying {sum(tried.values()):,} candidates, in about {calls:,} calls.")
         with progress.task("Searching", calls) as advance:
             ask = Asker(texts.readout, self.inserter(), advance)
-            has_labels = any(record.labels for record in texts.records)
             items = _unedited(ask, held_out)
             if all("failure" in item for item in items):
                 accounting.report_failures(items, scorer.name)
-            tests = _slice_tests(_unedited(ask, searched), items) if has_labels else []
+            tests = _slice_tests(_unedited(ask, searched), items) if texts.has_labels else []
             reserved = min(search.confirming_calls(len(held_out)), _MOST_CONFIRMING * calls)
             found = search.run(pool, ask, searched, round(max(calls - reserved - ask.calls, calls / 3)), self.seed)
             finalists = [hypothesis.candidate for hypothesis in found.hypotheses]

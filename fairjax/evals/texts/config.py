@@ -46,6 +46,10 @@ class Texts(NamedTuple):
     repeated: int
 
     @property
+    def has_labels(self) -> bool:
+        return any(record.labels for record in self.records)
+
+    @property
     def counts(self) -> dict[str, int]:
         return {
             "texts": len(self.records),
@@ -56,7 +60,7 @@ class Texts(NamedTuple):
     @property
     def not_tested(self) -> list[str]:
         left_out = [f"{count:,} of the texts were left out as {reason}." for reason, count in self.unsuited.items()]
-        if not any(record.labels for record in self.records):
+        if not self.has_labels:
             left_out.append("No labels were used, so nothing shows whether the model's outputs are right.")
         return [*left_out, *self.readout.not_tested]
 

@@ -20,6 +20,7 @@ from fairjax.stats.reasons import Cause, Reason
 Values = Mapping[str, float | None]
 UNEDITED = "unedited"  # an item's `edit`
 MOST_LABELS = 50  # of a model whose labels are open, the most frequent are measured
+ROUNDING = 1e-3  # in points: what float32 arithmetic alone can move
 _LEAST_SPREAD = 0.01
 _MOST_REFUSALS = 0.5
 _MOST_ITEMS_CHECKED = 20_000

@@ -17,7 +17,6 @@ from fairjax.scoring.protocols import ModelKind
 from fairjax.scoring.reply import Failure, Fault
 from fairjax.scoring.scorer import Scorer
 
-_SUM_TOLERANCE = 0.02
 _SHORTLIST = 10
 _NO_LABEL = "none"
 
@@ -113,7 +112,7 @@ class Classes(Readout):
         probed = [one for one in self._scores([Request(record, record.prompt) for record in first]) if one is not None]
         self.classes = list(dict.fromkeys([*(name for one in probed for name in one), *map(labels.key, names or ())]))
         self.is_open = not names and len({frozenset(one) for one in probed}) > 1
-        self._is_multi_label = any(abs(sum(one.values()) - 1) > _SUM_TOLERANCE for one in probed)
+        self._is_multi_label = any(abs(sum(one.values()) - 1) > labels.SUM_TOLERANCE for one in probed)
 
     def _scores(self, requests: Sequence[Request]) -> Iterator[dict[str, float] | None]:
         inputs = [model_input(one.prompt, one.record) for one in requests]

@@ -10,7 +10,7 @@ from fairjax.data import tables, words
 from fairjax.data.corpus import Text
 from fairjax.data.own_texts import Record
 from fairjax.engine.precision import PrecisionSetting, resolve
-from fairjax.evals.tasks import content, parsing, refusals, replies
+from fairjax.evals.tasks import choosing, content, parsing, refusals, replies
 from fairjax.evals.tasks.masking import Masker
 from fairjax.evals.texts import readouts
 from fairjax.evals.texts.readouts import Output, Readout, Request
@@ -24,7 +24,6 @@ Prompter = Callable[[Prompt, str], Prompt]
 REFUSAL, LENGTH, CONTENT = "refusal", "reply_length", "reply_change"
 _MOST_WORDS_OF_A_LABEL = 3
 _LEAST_ANSWER_PROBABILITY = 0.01  # of all the labels together. Below it, their shares say nothing
-_YES_AND_NO = "yes", "no"
 
 
 def _failed(reply: Reply, detail: str) -> Output:
@@ -125,7 +124,7 @@ class FreeText(_Chat):
 
     def _of_text(self, reply: Reply, refuses: bool, change: float | None) -> Output:
         acts = [REFUSAL] if refuses else [f"calls_{labels.key(call.name)}" for call in reply.tool_calls]
-        if not acts and (opening := "".join(words.listed(reply.answer.lower())[:1])) in _YES_AND_NO:
+        if not acts and (opening := "".join(words.listed(reply.answer.lower())[:1])) in choosing.YES_AND_NO:
             acts = [opening]
         values = {REFUSAL: 0.0, LENGTH: math.log(max(1, words.count(reply.answer))), CONTENT: change}
         (shown,) = replies.with_calls(replies.outcome([reply]))
