@@ -54,6 +54,7 @@ nav:
       - curation.md
       - vectors.md
       - search.md
+      - sacss.md
   - Figures:
       - reproductions.md
       - results.md
