@@ -30,7 +30,7 @@ def _jobs(inputs: Inputs) -> dict[str, dict[str, Any]]:
     """One preset for each way of keeping progress."""
     bert, gpt2, lines = inputs.model("bert"), inputs.model("gpt2"), inputs.folder / "lines.txt"
     lines.write_text("".join(f"{n} {text}\n" for n, text in enumerate(inputs.sentences(2000) * 13)), encoding="utf-8")
-    alone = dict.fromkeys(["conceptnet", "causal_model", "masked_model", "sentence_model", "word_vectors"])
+    alone = dict.fromkeys(["conceptnet", "causal_model", "masked_model", "sentence_model", "teacher", "word_vectors"])
     return {
         "attend_bert": {"model": bert, "evaluation_limit": 10, **_TRAINING},
         "debias_gpt2": {"model": gpt2, "limit": 200, "seeds": 2, **_TRAINING, **_MEASURED},

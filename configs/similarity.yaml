@@ -2,7 +2,10 @@
 job: similarity
 model: sentence-transformers/all-MiniLM-L6-v2
 data: concept_seeds
-steps: 700
+teacher: cross-encoder/nli-deberta-v3-xsmall
+graded_share: 0.5
+cosine_weight: 0.4
+steps: 200
 learning_rate: 1.5e-4
 weight_decay: 0.01
 clip_norm: 1

@@ -1,7 +1,8 @@
 """Subjective tags from raw text: the tagger's spans, paired by a classifier that reads the same forward pass."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _NEGATION = re.compile(
 _CLAUSE_END = re.compile(r"[^\w'’]+|but|and|though|although|yet|just|only")
 _NEGATION_REACH = 4  # words before an opinion
 _PLACE_FEATURES = 7
+Features = Float[np.ndarray, "opinions aspects features"]
 
 
 def written(phrase: str, negated: bool) -> str:
@@ -61,12 +63,17 @@ def is_negated(words: Sequence[str], opinion: Extent) -> bool:
     return any(_NEGATION.fullmatch(word.lower()) for word in reached)
 
 
-def features(prediction: Prediction, candidates: Candidates) -> Float[np.ndarray, "opinions aspects features"]:
-    """Returns each pair's features: every head's attention, raw and relative to rival spans, and positions."""
+def _attention_features(prediction: Prediction, candidates: Candidates) -> Features:
+    """Every head's attention between the two spans, raw and relative to rival spans."""
     linked = []
     for direction, scores in heuristics.attention(prediction, candidates).items():
         rivals = scores.sum(axis=-1 if direction == "opinion" else -2, keepdims=True)
         linked += [np.sqrt(scores), scores / np.maximum(rivals, 1e-12)]
+    return np.moveaxis(np.concatenate(linked), 0, -1)
+
+
+def _place_features(candidates: Candidates) -> Features:
+    """The order of the two spans, their distance, and the rival spans between them."""
     distances = heuristics.word_distances(candidates)
     opinions, aspects = (np.array([extent.start for extent in extents]) for extents in candidates)
     low = np.minimum.outer(opinions, aspects)[..., None]
@@ -78,11 +85,38 @@ def features(prediction: Prediction, candidates: Candidates) -> Float[np.ndarray
         np.log(np.maximum(distances, 1)),
         distances <= 1,
     ]
-    return np.moveaxis(np.concatenate([*linked, places], dtype=np.float32), 0, -1)
+    return np.stack(places, axis=-1)
 
 
-def feature_count(tagger: Tagger) -> int:
-    return 4 * sum(layer.heads for layer in tagger.encoder.architecture.layers) + _PLACE_FEATURES
+def _state_features(prediction: Prediction, candidates: Candidates) -> Features:
+    """The product of the two spans' mean hidden states, and the mean state of the words between them."""
+
+    def mean_states(extents: Sequence[Extent]) -> Float[np.ndarray, "extents width"]:
+        masks = heuristics.pooling(prediction, extents)
+        return masks @ prediction.states / np.maximum(masks.sum(axis=1, keepdims=True), 1)
+
+    opinions, aspects = map(mean_states, candidates)
+    products = opinions[:, None] * aspects[None]
+    gaps = [Extent(min(o.end, a.end), max(o.start, a.start), "") for o, a in itertools.product(*candidates)]
+    return np.concatenate([products, mean_states(gaps).reshape(products.shape)], axis=-1)
+
+
+def features(prediction: Prediction, candidates: Candidates) -> Features:
+    """Returns each pair's features: attention, places and hidden states, in that order."""
+    groups = [
+        _attention_features(prediction, candidates),
+        _place_features(candidates),
+        _state_features(prediction, candidates),
+    ]
+    return np.concatenate(groups, axis=-1, dtype=np.float32)
+
+
+def views(tagger: Tagger) -> tuple[slice, slice]:
+    """Returns the features' columns for the view by attention, and for the view by states. Both have the places."""
+    architecture = tagger.encoder.architecture
+    attention = 4 * sum(layer.heads for layer in architecture.layers)
+    places_end = attention + _PLACE_FEATURES
+    return slice(0, places_end), slice(attention, places_end + 2 * architecture.width)
 
 
 def pair_probabilities(
@@ -115,7 +149,7 @@ class Extractor:
         With `lone_opinions`, an opinion without an aspect is a tag too, like `cheap` in a query.
         """
         tags: list[list[Tag]] = [[] for _ in texts]
-        for number, offsets, prediction in self.tagger.read_texts(texts, return_attention=True):
+        for number, offsets, prediction in self.tagger.read_texts(texts, activations=True):
             text, candidates = texts[number], heuristics.candidates(prediction.extents)
             spans = {e: tagging.span_of(text, offsets, e, c) for e, c in zip(*prediction[1:3], strict=True)}
             chances = pair_probabilities(self.classifier, features(prediction, candidates)) if all(candidates) else None
@@ -147,10 +181,15 @@ def load_extractor(location: parts.Location) -> Extractor:
         ['friendly staff', 'good food']
     """
     tagger = tagging.load_tagger(parts.folder_of(location, "pairing"))
-    random = np.random.default_rng(0)
+    random, (by_attention, by_states) = np.random.default_rng(0), views(tagger)
 
-    def blank(notes: dict[str, int]) -> layers.Weights:
-        first = layers.new_dense(random, feature_count(tagger), notes["hidden"])
+    def blank(notes: Mapping[str, int]) -> layers.Weights:
+        feature_count = by_attention.stop if notes["format_version"] == 1 else by_states.stop
+        first = layers.new_dense(random, feature_count, notes["hidden"])
         return {"hidden": first, "output": layers.new_dense(random, notes["hidden"], 1)}
 
-    return Extractor(tagger, parts.load_head(location, "pairing", blank).weights)  # type: ignore[arg-type]
+    classifier = parts.load_head(location, "pairing", blank).weights
+    # Format 1 read no hidden states, so their weights are zero.
+    stored = classifier["hidden"]["weight"]
+    classifier["hidden"]["weight"] = np.pad(stored, ((0, by_states.stop - len(stored)), (0, 0)))
+    return Extractor(tagger, classifier)

@@ -97,7 +97,7 @@ SIMILARITY = MetricSet(
     lean=lambda item: item["scores"]["model"] - float(np.mean(item["ratings"])),
     lean_title="the model's score minus the mean rating",
     weaknesses=(
-        "The model knows its seed concepts only. Its training pairs are generated and labelled by rule.",
+        "The model groups aspects by its seed concepts. Its training pairs are labelled by rules and by models.",
         "Intervals treat the rated pairs as independent, though many share a tag.",
     ),
     unsuffixed="model",

@@ -18,14 +18,14 @@ from fairjax.search.tagger import Prediction, Tagger
 
 
 class PairingConfig(Settings):
-    heads: PositiveInt = 5
+    heads: PositiveInt = 15
     """How many attention heads vote. They are the most accurate on the development sentences."""
     parser: str | None = "en_core_web_sm"
     """The spaCy model for the parse-tree heuristic. null: leave that heuristic out."""
     labels: Literal["majority", "quorum", "label_model", "gold"] | None = None
     """What the classifier learns from. null: the best of the first three on the development sentences."""
     hidden: PositiveInt = 64
-    """The width of the classifier's hidden layer."""
+    """The width of the classifier's hidden layer for each of its two views: attention, and hidden states."""
     seed: NonNegativeInt = 0
     """Seeds the classifier."""
 
@@ -85,7 +85,7 @@ def gather(
     trees: Sequence[Any] = heuristics.parse(parser, sentences) if parser else [None] * len(sentences)
     rows: dict[int, Evidence] = {}
     further = []
-    readings: Iterator[Prediction] = tagger.read(zip(sentences, places, strict=False), return_attention=True)
+    readings: Iterator[Prediction] = tagger.read(zip(sentences, places, strict=False), activations=True)
     for index, (sentence, tree, prediction) in enumerate(zip(sentences, trees, readings, strict=True)):
         if index < len(asked):
             rows |= {number: _asked(tagger, prediction, questions[number], tree) for number in asked[sentence]}
@@ -94,23 +94,47 @@ def gather(
     return Evidence(*map(np.concatenate, zip(*(rows[n] for n in range(len(questions))), *further, strict=True)))
 
 
-def _classifier(rows: np.ndarray, labels: np.ndarray, settings: PairingConfig) -> layers.Weights:
+def _network(rows: np.ndarray, labels: np.ndarray, view: slice, settings: PairingConfig) -> layers.Weights:
+    """Fits a two-layer network on the columns in `view`. The other columns get weights of zero."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 
-    if len(set(labels.tolist())) < 2:
-        raise InputError("Every training pair got the same label, so there is nothing to learn. Give more sentences.")
-    mean, spread = rows.mean(axis=0), rows.std(axis=0) + 1e-3
+    mean, spread = rows[:, view].mean(axis=0), rows[:, view].std(axis=0) + 1e-3
     # Strong decay and few epochs keep it from learning the heuristics' mistakes by heart.
     network = MLPClassifier((settings.hidden,), alpha=5.0, max_iter=30, random_state=settings.seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        network.fit((rows - mean) / spread, labels)
+        network.fit((rows[:, view] - mean) / spread, labels)
     (first, second), biases = network.coefs_, network.intercepts_
-    weights = {
-        "hidden": {"weight": first / spread[:, None], "bias": biases[0] - mean / spread @ first},
+    weight = np.zeros((rows.shape[1], settings.hidden))
+    weight[view] = first / spread[:, None]
+    return {
+        "hidden": {"weight": weight, "bias": biases[0] - mean / spread @ first},
         "output": {"weight": second, "bias": biases[1]},
     }
-    return {name: {key: leaf.astype(np.float32) for key, leaf in layer.items()} for name, layer in weights.items()}
+
+
+def _classifier(
+    rows: np.ndarray, labels: np.ndarray, views: Sequence[slice], settings: PairingConfig
+) -> layers.Weights:
+    """Fits a network on each view, and joins them into one network whose logit is the mean of theirs.
+
+    The heuristics vote by attention, so a network that sees attention copies them and neglects the hidden states.
+    One that cannot see it makes other mistakes.
+    """
+    if len(set(labels.tolist())) < 2:
+        raise InputError("Every training pair got the same label, so there is nothing to learn. Give more sentences.")
+    networks = [_network(rows, labels, view, settings) for view in views]
+
+    def leaves(layer: str, key: str) -> list[np.ndarray]:
+        return [network[layer][key].astype(np.float32) for network in networks]
+
+    return {
+        "hidden": {"weight": np.hstack(leaves("hidden", "weight")), "bias": np.hstack(leaves("hidden", "bias"))},
+        "output": {
+            "weight": np.vstack(leaves("output", "weight")) / len(views),
+            "bias": np.mean(leaves("output", "bias"), axis=0),
+        },
+    }
 
 
 class Pipeline(NamedTuple):
@@ -167,4 +191,5 @@ def fit(
     better = max(tried, key=lambda name: float(np.mean(tried[name] == truth)))
     teacher = settings.labels or better
     labels = gold if teacher == "gold" else _combined(_votes(training, heads), model, quorum)[teacher]
-    return Pipeline(heads, model, quorum, teacher, _classifier(training.features[: len(labels)], labels, settings))
+    classifier = _classifier(training.features[: len(labels)], labels, extractor.views(tagger), settings)
+    return Pipeline(heads, model, quorum, teacher, classifier)

@@ -17,7 +17,8 @@ from fairjax.models import additions, heads, tensors
 from fairjax.models.model import Model, require_kind
 from fairjax.search.layers import Weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = {"tagger": 1, "pairing": 2, "similarity": 2}
+FROZEN_ENCODER = "sentence_model"  # the folder, inside a similarity model's, of the encoder that was not trained
 HEAD = "own_head"  # its place in the parameter tree during training
 _KEY = "fairjax_part"
 Location = str | os.PathLike[str]
@@ -69,7 +70,7 @@ def save(folder: Path, encoder: Model, **heads: Head) -> None:
     """
     loading.export(encoder, folder)
     for name, head in heads.items() if mesh.is_leader() else ():
-        notes = json.dumps({"format_version": FORMAT_VERSION, **head.notes})
+        notes = json.dumps({"format_version": FORMAT_VERSIONS[name], **head.notes})
         tensors.write_tensors(folder / f"{name}.safetensors", additions.flatten(head.weights), {_KEY: notes})
 
 
@@ -83,13 +84,14 @@ def folder_of(location: Location, name: str) -> Path:
 
 def provenance(location: Location, name: str) -> dict[str, Any]:
     folder = folder_of(location, name)
-    return {"name": str(location), "revision": files.fingerprint(sorted(folder.glob("*.safetensors")))}
+    weights = [*sorted(folder.glob("*.safetensors")), *sorted(folder.glob(f"{FROZEN_ENCODER}/*.safetensors"))]
+    return {"name": str(location), "revision": files.fingerprint(weights)}
 
 
 def load_head(location: Location, name: str, blank: Callable[[Mapping[str, Any]], Weights]) -> Head:
     """Loads a head and checks its shapes against the new head that `blank` builds from the stored metadata."""
     path = folder_of(location, name) / f"{name}.safetensors"
-    notes = tensors.read_metadata(path, _KEY, FORMAT_VERSION, f"a {name} head")
+    notes = tensors.read_metadata(path, _KEY, FORMAT_VERSIONS[name], f"a {name} head")
     stored = dict(tensors.Tensors([path]))
     try:
         expected = {key: leaf.shape for key, leaf in additions.flatten(blank(notes)).items()}

@@ -1,8 +1,8 @@
-"""The bilateral matching model of conceptual similarity (Gaci 2023, §4.4)."""
+"""Conceptual similarity: the bilateral matching model (Gaci 2023, §4.4), mixed with a frozen encoder's cosine."""
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,15 @@ from fairjax.engine import feed, inference, loading, mesh, packing, precision
 from fairjax.errors import InputError
 from fairjax.kernels.dropout import dropout
 from fairjax.kernels.matmul import Precision
-from fairjax.models import transformer
+from fairjax.models import heads, transformer
 from fairjax.models.batch import Batch
 from fairjax.models.model import Model
 from fairjax.scoring import passes
+from fairjax.scoring.embeddings import embed
 from fairjax.scoring.encoding import TextTokenizer
 from fairjax.search import layers, parts
 from fairjax.search.tag_pairs import Pair
+from fairjax.vectors.formats import unit
 
 _MOST_TOKENS, _DROPOUT = 64, 0.3
 _Encoded = tuple[packing.Piece, tuple[int, ...]]  # and each token's tag: 1 or 2, or 0 for a special token
@@ -83,23 +85,36 @@ def _encode(model: Model, pairs: Iterable[tuple[str, str]]) -> Iterator[_Encoded
         )
 
 
+def cosines(encoder: Model, pairs: Sequence[Sequence[str]], precision: Precision) -> Float[np.ndarray, " pairs"]:
+    """Returns the cosine between the mean-pooled embeddings of each pair's two tags."""
+    tags = sorted({tag for pair in pairs for tag in pair})
+    vectors = dict(zip(tags, unit(embed(encoder, tags, "mean", precision, truncate=True)), strict=True))
+    return np.array([vectors[first] @ vectors[second] for first, second in pairs], float)
+
+
 @dataclass(frozen=True, eq=False)
 class Similarity:
-    """`similarity(pairs)` gives the probability that two tags say the same, whichever comes first."""
+    """`similarity(pairs)` gives how alike two tags are, from 0 to 1, whichever comes first."""
 
     encoder: Model = field(repr=False)
     head: layers.Weights = field(repr=False)
     precision: Precision = "float32"
+    # Training makes the encoder forget the words that it did not see, and a frozen one still knows them.
+    frozen: Model | None = field(default=None, repr=False)
+    cosine_weight: float = 0.0
 
-    @property
-    def stored(self) -> parts.Head:
-        return parts.Head(self.head, {"hidden": self.head["lstm"]["recurrent"].shape[1]})
+    def save(self, folder: Path) -> None:
+        notes = {"hidden": self.head["lstm"]["recurrent"].shape[1], "cosine_weight": self.cosine_weight}
+        parts.save(folder, self.encoder, similarity=parts.Head(self.head, notes))
+        if self.frozen:
+            loading.export(heads.without_heads(self.frozen), folder / parts.FROZEN_ENCODER)
 
     @functools.cached_property
     def _placed(self) -> layers.Weights:
         return mesh.replicated(self.head)
 
-    def __call__(self, pairs: Iterable[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
+    def _matched(self, pairs: Sequence[Sequence[str]]) -> Float[np.ndarray, " pairs"]:
+        """Returns the matching model's probabilities, from the mean logit of both orders."""
         architecture = self.encoder.architecture
         params = precision.inference_params(self.encoder, self.precision)
 
@@ -107,12 +122,8 @@ class Similarity:
             states = transformer.forward(architecture, params, packed.batch, precision=self.precision).hidden
             return logits(self._placed, states, packed.batch, passes.spread(packed, [s for _, s in batch]))
 
-        both: list[tuple[str, ...]] = []
-        for number, pair in enumerate(inputs(pairs, pair=("first", "second"))):
-            if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(tag, str) and tag.strip() for tag in pair):
-                raise InputError(f"pair {number}: expected two tags, not {pair!r:.60}.")
-            both += itertools.permutations(sorted(pair))  # sorted, so that either order packs alike
-        encoded = _encode(self.encoder, both)  # type: ignore[arg-type]
+        both = [order for first, second in pairs for order in ((first, second), (second, first))]
+        encoded = _encode(self.encoder, both)
         odds = passes.run(
             self.encoder,
             encoded,
@@ -123,6 +134,23 @@ class Similarity:
             "Comparing",
         )
         return special.expit(np.fromiter(odds, float).reshape(-1, 2).mean(axis=1))
+
+    def __call__(self, pairs: Iterable[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
+        checked = []
+        for number, pair in enumerate(inputs(pairs, pair=("first", "second"))):
+            if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(tag, str) and tag.strip() for tag in pair):
+                raise InputError(f"pair {number}: expected two tags, not {pair!r:.60}.")
+            checked.append(sorted(pair))  # so that either order packs alike
+        matched = self._matched(checked)
+        if not self.frozen:
+            return matched
+        nearness = np.clip(cosines(self.frozen, checked, self.precision), 0, 1)
+        return (1 - self.cosine_weight) * matched + self.cosine_weight * nearness
+
+
+def _cosine_weight(notes: Mapping[str, Any]) -> float:
+    """Reads the cosine's share from a stored head's metadata. Format 1 had no frozen encoder."""
+    return 0.0 if notes["format_version"] == 1 else float(notes["cosine_weight"])
 
 
 def load_similarity(location: parts.Location) -> Similarity:
@@ -140,9 +168,20 @@ def load_similarity(location: parts.Location) -> Similarity:
         >>> bool(alike > unlike)
         True
     """
-    encoder = loading.load(parts.folder_of(location, "similarity"))
-    head = parts.load_head(location, "similarity", lambda notes: new_head(encoder.architecture.width, notes["hidden"]))
-    return Similarity(encoder, head.weights)
+    folder = parts.folder_of(location, "similarity")
+    encoder = loading.load(folder)
+
+    def blank(notes: Mapping[str, Any]) -> layers.Weights:
+        if not 0 <= _cosine_weight(notes) < 1:
+            raise ValueError  # which `load_head` reports as damage
+        return new_head(encoder.architecture.width, notes["hidden"])
+
+    head = parts.load_head(location, "similarity", blank)
+    if not (weight := _cosine_weight(head.notes)):
+        return Similarity(encoder, head.weights)
+    if not (folder / parts.FROZEN_ENCODER).is_dir():
+        raise InputError(f"{folder} lacks its folder {parts.FROZEN_ENCODER}. Copy the whole of the model's folder.")
+    return Similarity(encoder, head.weights, frozen=loading.load(folder / parts.FROZEN_ENCODER), cosine_weight=weight)
 
 
 def fit(

@@ -18,13 +18,25 @@ _SAME_CONCEPT, _SAME_OPINION, _SAME_ASPECT = 0.3, 0.2, 0.15
 class Pair(NamedTuple):
     first: str
     second: str
-    similar: float  # 0 or 1, until a teacher softens it
+    similar: float  # from 0 to 1
     claims: tuple[str, str] | None = None  # the opinions as sentences about a concept, if one has both aspects
+
+
+def claim(aspect: str, opinion: str) -> str:
+    """Writes a tag as a sentence, which is what pretrained models expect."""
+    return f"The {aspect} was {opinion}."
 
 
 def bag(tag: str) -> tuple[str, ...]:
     """Returns a tag's sorted words, so that word order is ignored."""
     return tuple(sorted(tag.lower().split()))
+
+
+def written(aspect: str, opinion: str, random: np.random.Generator) -> str:
+    """Writes a tag with its two parts in either order, and sometimes with an intensifier."""
+    if random.random() < _INTENSIFIED_SHARE:
+        opinion = f"{_INTENSIFIERS[random.integers(len(_INTENSIFIERS))]} {opinion}"
+    return f"{opinion} {aspect}" if random.random() < 0.5 else f"{aspect} {opinion}"
 
 
 def generate(
@@ -60,17 +72,13 @@ def generate(
         aspect = pick(seeds[concept].aspects, new_aspects[concept])
         return aspect, pick(seeds[concept].opinions[polarity], new_opinions[concept, polarity])
 
-    def written(aspect: str, opinion: str) -> str:
-        opinion = f"{pick(_INTENSIFIERS)} {opinion}" if random.random() < _INTENSIFIED_SHARE else opinion
-        return f"{opinion} {aspect}" if random.random() < 0.5 else f"{aspect} {opinion}"
-
     def claims(first: tuple[str, str], second: tuple[str, str], drawn: int) -> tuple[str, str] | None:
         """Writes both opinions as sentences about their concept's first seed, preferring the concept that was drawn."""
         fitting = [c for (c, _), (aspects, _) in zip(sets, members, strict=True) if {first[0], second[0]} <= aspects]
         if not fitting:
             return None
         subject = seeds[drawn if drawn in fitting else fitting[0]].aspects[0]
-        return f"The {subject} was {first[1]}.", f"The {subject} was {second[1]}."
+        return claim(subject, first[1]), claim(subject, second[1])
 
     while True:
         (concept, polarity), other = (sets[random.integers(len(sets))] for _ in range(2))
@@ -87,6 +95,7 @@ def generate(
         else:
             second = draw(*other)
         similar = any(all(a in aspects and o in opinions for a, o in (first, second)) for aspects, opinions in members)
-        pair = Pair(written(*first), written(*second), similar or first == second, claims(first, second, concept))
+        tags = written(*first, random), written(*second, random)
+        pair = Pair(*tags, similar or first == second, claims(first, second, concept))
         if frozenset(map(bag, pair[:2])) not in excluded:
             yield pair

@@ -53,6 +53,7 @@ class Prediction(NamedTuple):
     confidences: list[float]
     marginals: Float[np.ndarray, "words labels"]
     attention: Float[np.ndarray, "heads tokens tokens"] | None  # every layer's heads, in order
+    states: Float[np.ndarray, "tokens width"] | None  # the encoder's last layer
 
 
 def new_head(width: int, hidden: int, labels: int, seed: int = 0) -> layers.Weights:
@@ -113,41 +114,42 @@ class Tagger:
     def _placed(self) -> layers.Weights:
         return mesh.replicated(self.head)
 
-    def read(
-        self, sentences: Iterable[tuple[Sequence[str], str]], return_attention: bool = False
-    ) -> Iterator[Prediction]:
-        """Tags sentences, each given as its words and its location."""
+    def read(self, sentences: Iterable[tuple[Sequence[str], str]], activations: bool = False) -> Iterator[Prediction]:
+        """Tags sentences, each given as its words and its location.
+
+        With `activations`, each prediction also has the attention and the hidden states, which pairing reads.
+        """
         architecture = self.encoder.architecture
         params = precision.inference_params(self.encoder, self.precision)
 
         def launch(packed: inference.Packed, batch: list[Encoded]) -> Any:
             output = transformer.forward(
-                architecture, params, packed.batch, precision=self.precision, return_attention=return_attention
+                architecture, params, packed.batch, precision=self.precision, return_attention=activations
             )
             roles = passes.spread(packed, [_roles(one) for one in batch])
             decoded = _decode(self._placed, output.hidden, packed.batch.segments, roles, self.labels)
-            return *decoded, output.attention
+            return *decoded, output.attention, output.hidden if activations else None
 
         def collect(arrays: Any, _: int, span: slice) -> Any:
-            tags, marginals, attention = arrays
+            tags, marginals, attention, hidden = arrays
             row, start = divmod(span.start, tags.shape[1])
             place = slice(start, start + span.stop - span.start)
-            within = np.concatenate([layer[row, :, place, place] for layer in attention]) if return_attention else None
-            return tags[row, place], marginals[row, place, :-1], within
+            within = np.concatenate([layer[row, :, place, place] for layer in attention]) if activations else None
+            return tags[row, place], marginals[row, place, :-1], within, hidden[row, place] if activations else None
 
         stream = words.encode(self.encoder, sentences)
         # Attention grows with the square of a sentence, so few are held at a time.
-        while chunk := list(itertools.islice(stream, 256 if return_attention else 8192)):
+        while chunk := list(itertools.islice(stream, 256 if activations else 8192)):
             outputs = passes.run(self.encoder, chunk, lambda one: one.piece, launch, collect, len(chunk), "Tagging")
-            for encoded, (tags, marginals, within) in zip(chunk, outputs, strict=True):
+            for encoded, (tags, marginals, within, states) in zip(chunk, outputs, strict=True):
                 tags, marginals = tags[encoded.firsts], marginals[encoded.firsts]
                 extents = tagged.extents([self.labels[tag] for tag in tags])
                 chosen = marginals[np.arange(len(tags)), tags]
                 confidences = [min(1.0, float(chosen[start:end].min())) for start, end, _ in extents]
-                yield Prediction(encoded, extents, confidences, marginals, within)
+                yield Prediction(encoded, extents, confidences, marginals, within, states)
 
     def read_texts(
-        self, texts: Sequence[str], return_attention: bool = False
+        self, texts: Sequence[str], activations: bool = False
     ) -> Iterator[tuple[int, list[tuple[int, int]], Prediction]]:
         """Yields, for each window of each text, the text's index, the words' offsets and the prediction."""
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
@@ -155,8 +157,7 @@ class Tagger:
         windows = [(n, offsets) for n, text in enumerate(texts) for offsets in words.windows(self.encoder, text)]
         sentences = (([texts[n][start:end] for start, end in offsets], f"text {n}") for n, offsets in windows)
         return (
-            (*pair, prediction)
-            for pair, prediction in zip(windows, self.read(sentences, return_attention), strict=True)
+            (*pair, prediction) for pair, prediction in zip(windows, self.read(sentences, activations), strict=True)
         )
 
     def __call__(self, texts: Sequence[str]) -> list[list[Span]]:

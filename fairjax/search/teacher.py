@@ -5,12 +5,15 @@ concepts.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Float
 
 from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
 from fairjax.search import inference_model
-from fairjax.search.tag_pairs import Pair
+from fairjax.search.tag_pairs import Pair, claim
 
 _PAIRS_AT_ONCE = 2048
 
@@ -19,6 +22,11 @@ class Teacher:
     def __init__(self, model: Model, weight: float, precision: Precision) -> None:
         self._infer, self._weight = inference_model.of(model, precision, "teacher"), weight
         self._support: dict[tuple[str, str], float] = {}  # most pairs of opinions come again and again
+
+    def valences(self, tags: Sequence[tuple[str, str]]) -> Float[np.ndarray, " tags"]:
+        """Rates each (aspect, opinion) from -1, a complaint, to 1, praise. The aspect matters, as in "high prices"."""
+        entailment, contradiction = self._infer([(claim(*tag), claim(tag[0], "good")) for tag in tags]).T
+        return np.asarray(entailment - contradiction)
 
     def _ask(self, pairs: Iterable[Pair]) -> None:
         directed = (order for pair in pairs if pair.claims for order in (pair.claims, pair.claims[::-1]))

@@ -44,9 +44,10 @@ def _vector_keys(job, folder):
 
 def _search_keys(job, tiny, folder):
     bert, stages = str(tiny("bert")), folder / "subjective_search/stages"
-    alone = dict.fromkeys(["conceptnet", "causal_model", "masked_model", "sentence_model", "word_vectors"])
+    alone = dict.fromkeys(["conceptnet", "causal_model", "masked_model", "sentence_model", "teacher", "word_vectors"])
     tagger = {"data": "aste_restaurants", "limit": 40, "hidden": 16, "steps": 2}
     pairing = {"data": "aste_restaurants", "limit": 60, "labels": "gold", "parser": None}
+    teacher = _classifier(tiny, ("neutral", "entailment", "contradiction"))
     similarity = {"wordnet": False, "limit": 20, "hidden": 16, "steps": 2} | alone
     (folder / "judged.csv").write_text("query,entity,relevance\nThe food was good.,A,1\nThe food was good.,B,0\n")
     (folder / "reviews.csv").write_text("entity,text\nA,The food was good.\nB,The food was bland.\n")
@@ -56,7 +57,7 @@ def _search_keys(job, tiny, folder):
         | {"index": {"embedder": bert, "limit": 4}},
         "tagger": tagger | {"model": bert, "fgsm_radius": [0, 0.1]},
         "pairing": pairing | {"model": stages / "tagger"},
-        "similarity": similarity | {"model": bert, "label_noise": [0.2]},
+        "similarity": similarity | {"model": bert, "label_noise": [0.2], "sentence_model": bert, "teacher": teacher},
         "index": trained | {"data": folder / "reviews.csv"},
         "search": {"index": folder / "index", "query": "The food was good."},
         "search_eval": {"index": folder / "index", "data": folder / "judged.csv", "links": None},

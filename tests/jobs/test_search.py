@@ -40,7 +40,8 @@ def run(tiny, tmp_path_factory):
     (folder / "details.jsonl").write_text('{"business_id": "A", "name": "Alma", "hours": {"Monday": "9-5"}}\n')
     (folder / "seeds.txt").write_text("Staff\nstaff\nfriendly\nrude\n\nFood\nfood, soup\ngood\nbland\n")
     fast = {"learning_rate": 3e-3, "head_learning_rate": 1e-2, "hidden": 16, "dropout": False, "epochs": None}
-    absent = dict.fromkeys(["conceptnet", "causal_model", "masked_model"]) | {"sentence_model": str(tiny("bert"))}
+    absent = dict.fromkeys(["conceptnet", "causal_model", "masked_model", "teacher"])
+    absent |= {"sentence_model": str(tiny("bert")), "cosine_weight": 0.05}  # a random encoder's cosine says nothing
     stages = {
         "tagger": fast
         | {"data": f"{folder}/data", "steps": 150, "adaptation_data": "sample_reviews", "adaptation_steps": 2},

@@ -1,5 +1,6 @@
 """The search models against PyTorch, pytorch-crf and brute force."""
 
+import dataclasses
 import itertools
 
 import jax
@@ -17,9 +18,11 @@ from fairjax.kernels import crf
 from fairjax.search import (
     expansion,
     extractor,
+    graded_pairs,
     heuristics,
     label_model,
     metrics,
+    pairing,
     parts,
     similarity,
     tag_pairs,
@@ -100,7 +103,39 @@ def test_similarity_equals_pytorch_and_is_symmetric(tiny, tiny_bert):
     np.testing.assert_allclose(
         model(pairs), [torch.sigmoid((logit(a, b) + logit(b, a)) / 2).item() for a, b in pairs], atol=1e-4
     )
-    assert model(pairs).tolist() == model(pair[::-1] for pair in pairs).tolist()
+
+    def cosine(*tags):
+        means = (reference.bert(**tokenizer(tag, return_tensors="pt")).last_hidden_state.mean(1) for tag in tags)
+        return torch.cosine_similarity(*means).clamp(0, 1).item()
+
+    mixed = dataclasses.replace(model, frozen=tiny_bert, cosine_weight=0.3)
+    np.testing.assert_allclose(mixed(pairs), 0.7 * model(pairs) + [0.3 * cosine(*pair) for pair in pairs], atol=1e-4)
+    assert mixed(pairs).tolist() == mixed(pair[::-1] for pair in pairs).tolist() and mixed([]).shape == (0,)
+
+
+@torch.no_grad()
+def test_the_pairing_features_hold_the_states_of_the_spans_and_of_the_words_between(tiny, tiny_bert):
+    model = tagger.Tagger(LABELS, parts.bare_encoder(tiny_bert), tagger.new_head(32, 8, 3))
+    sentences = [(("she", "was", "good"), ""), (("good", "food", "and", "xylophone", "music"), "")]
+    _, reading = model.read(sentences, activations=True)
+    spans = heuristics.candidates([Extent(0, 1, "OP"), Extent(1, 2, "AS"), Extent(3, 5, "AS")])
+    states = support.reference(tiny("bert"))[0].bert(torch.tensor([reading.encoded.ids])).last_hidden_state[0].numpy()
+    good, food, between, music = (
+        states[np.isin(reading.encoded.owners, own)].mean(axis=0) for own in ([0], [1], [1, 2], [3, 4])
+    )
+    (found,), (by_attention, by_states) = extractor.features(reading, spans), extractor.views(model)
+    assert found.shape[1] == by_states.stop
+    expected = [[*(good * food), *(0 * food)], [*(good * music), *between]]
+    np.testing.assert_allclose(found[:, by_attention.stop :], expected, atol=1e-4)
+
+
+def test_the_pairing_classifier_uses_both_views():
+    """Each view sees one of the two causes of the label, so either alone is right three times in four."""
+    rows = np.random.default_rng(0).normal(3, 2, (3000, 6)).astype("f4")
+    labels, settings = rows[:, 0] > rows[:, 5], pairing.PairingConfig(hidden=16)
+    for views, low, high in (([slice(0, 4)], 0.7, 0.8), ([slice(0, 4), slice(2, 6)], 0.93, 1)):
+        classifier = pairing._classifier(rows[:2000], labels[:2000], views, settings)
+        assert low < np.mean((extractor.pair_probabilities(classifier, rows[2000:]) >= 0.5) == labels[2000:]) <= high
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta"])
@@ -209,6 +244,34 @@ def test_a_teacher_grades_the_opinions_of_one_concept_only(gpt2):
     assert label("tasty food", "tasteless food") < 0.05 and label("tasty food", "rude staff") == 0
     with pytest.raises(fairjax.InputError):
         Teacher(gpt2, 0.5, "float32")
+
+
+def test_tags_are_taken_from_what_reviews_state():
+    reviews = [
+        "The broth was really salty, and our waiter was friendly and quick. The pork belly was not tender.",
+        "THE BROTH WAS SALTY. The others were at home. My tea is a bit too hot. Das Essen war gut.",
+    ]
+    expected = [("broth", "salty"), ("waiter", "friendly"), ("pork belly", "not tender"), ("tea", "too hot")]
+    assert graded_pairs.stated_tags(reviews) == expected
+
+
+def test_tags_that_no_seed_covers_are_graded_by_concept_and_valence():
+    seeds = [
+        concepts.Concept("", ("food", "soup", "pizza"), (("tasty", "good"), ("bland", "bad"))),
+        concepts.Concept("", ("staff", "waiter", "service"), (("friendly", "good"), ("rude", "bad"))),
+    ]
+    stated = [("noodles", "superb"), ("burger", "delicious"), ("noodles", "awful"), ("hostess", "wonderful")]
+    teacher = Teacher(fairjax.load("cross-encoder/nli-deberta-v3-xsmall"), 0.5, "float32")
+    encoder = fairjax.load("sentence-transformers/all-MiniLM-L6-v2")
+    graded = graded_pairs.grade(seeds, stated, encoder, teacher, "float32")
+    alike, opposed, unrelated = (graded.similarity(-4, other) for other in (-3, -2, -1))
+    assert alike > 0.7 and opposed < 0.05 and unrelated < 0.25
+
+    excluded = frozenset(map(tag_pairs.bag, ("superb noodles", "delicious burger")))
+    for held_out in ((), {excluded}):
+        pairs = itertools.islice(graded_pairs.generate(graded, 0, held_out), 5000)
+        assert (excluded in {frozenset(map(tag_pairs.bag, pair[:2])) for pair in pairs}) == (not held_out)
+    assert graded_pairs.grade(seeds[:1], stated, encoder, teacher, "float32").similarity(-4, -1) > 0.7
 
 
 def test_generated_labels_follow_the_sets_and_keep_tested_pairs_out():

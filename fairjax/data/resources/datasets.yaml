@@ -595,6 +595,13 @@ toronto_reviews:
   downloads: {train.csv: null, dev.csv: null, test.csv: null}
   files:
     restaurants.csv: 47fff8b1d84b1e0eb933c67c554b35c60566dfb3535190fe63f9ce872f6a2a24
+edmonton_reviews:
+  folder: reviews/yelp_edmonton
+  upstream: https://raw.githubusercontent.com/D3Mlab/llm-convrec/766b123d3c/test/information_retriever/data
+  licence: Yelp's dataset terms
+  citation: Yelp reviews, from Kemper et al.
+  files:
+    50_restaurants_reviews.csv: 94d43cb775b1c186add02a120a85699050e5c73474dadf9cd1a5f288d0c40b52
 rird:
   folder: rird
   upstream: https://raw.githubusercontent.com/D3Mlab/rir_data/96705643ad

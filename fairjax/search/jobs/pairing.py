@@ -79,7 +79,7 @@ class PairingJob(Job, name="pairing"):
             for number, question in enumerate(test)
         ]
 
-        head = parts.Head(pipeline.classifier, {"hidden": settings.hidden})
+        head = parts.Head(pipeline.classifier, {"hidden": len(pipeline.classifier["hidden"]["bias"])})
         parts.save(workdir.staged("model"), tagger.encoder, tagger=tagger.stored, pairing=head)
         workdir.stage_items(items)
         counts = {"items": len(items), "training_pairs": len(training.features), "development_pairs": len(dev)}

@@ -1,23 +1,41 @@
 """The `subjective_search` job, which runs the other jobs of search in turn."""
 
+import itertools
+import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from fairjax import files
-from fairjax.data import registry
-from fairjax.engine import progress
+from fairjax.data import registry, reviews
+from fairjax.engine import mesh, progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.report.result import Result
 from fairjax.runs import runner
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
-from fairjax.search import heuristics, query
+from fairjax.search import graded_pairs, heuristics, query
 from fairjax.search.jobs import asking, index, pairing, similarity, tagger
 
 HEADLINES = {"tagger": "f1", "pairing": "accuracy", "similarity": "pearson", "index": "coverage"}
+# A workdir whose training began before reviews were kept goes on with the defaults that it began with.
+_FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "similarity": {"steps": 700, "teacher": None, "graded_share": 0, "cosine_weight": 0},
+    "pairing": {"heads": 5},
+}
+
+
+def _keep_reviews(config: index.IndexConfig, path: Path) -> None:
+    """Copies the first reviews' texts for the similarity stage, so that adding reviews later needs no new training."""
+    assert config.data
+    given = reviews.read_reviews(config.data, config.column, config.entity_column, config.truncate)
+    first = itertools.islice(given, min(config.limit or graded_pairs.MOST_REVIEWS, graded_pairs.MOST_REVIEWS))
+    if mesh.is_leader():
+        files.write_text(path, "".join(json.dumps({"text": review.text}) + "\n" for review in first if review.text))
+    mesh.from_leader(0)  # the other hosts wait until it is there
 
 
 class SearchPipelineJob(Job, name="subjective_search"):
@@ -44,30 +62,38 @@ class SearchPipelineJob(Job, name="subjective_search"):
     index: dict[str, Any] = Field(default_factory=dict)
     """Keys of the index preset, as in --index.attributes=businesses.csv."""
 
-    def _stages(self, folders: dict[str, Path], path: Path) -> dict[str, Any]:
+    def _stages(self, folders: dict[str, Path], path: Path, defaults: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
         """Builds the stages' jobs, in the order in which they run."""
         models = {"extractor": folders["pairing"], "similarity": folders["similarity"]}
-        reviews = self.values("data", *READING_KEYS) | {"index": path}
+        indexed = self.values("data", *READING_KEYS) | {"index": path}
         stages: dict[str, tuple[type[Job], dict[str, Any]]] = {
             "similarity": (similarity.SimilarityJob, self.values("model")),
             "tagger": (tagger.TaggerJob, self.values("model")),
             "pairing": (pairing.PairingJob, {"model": folders["tagger"]}),
-            "index": (index.IndexJob, reviews | models),
+            "index": (index.IndexJob, indexed | models),
         }
         return {
-            name: kind.from_preset(name, self.values("precision") | given | getattr(self, name))
+            name: kind.from_preset(
+                name, self.values("precision") | given | defaults.get(name, {}) | getattr(self, name)
+            )
             for name, (kind, given) in stages.items()
         }
 
     def run(self, workdir: Workdir) -> Result:
         folders = {name: workdir.path.absolute() / "stages" / name for name in HEADLINES}
         path = query.file_of(workdir.path.absolute())
-        stages = self._stages(folders, path)
+        kept_reviews = workdir.path.absolute() / "stages" / "reviews.jsonl"
+        has_begun = not workdir.overwrite and (folders["similarity"] / "config.yaml").is_file()
+        is_former = has_begun and not kept_reviews.is_file()
+        defaults = _FORMER_DEFAULTS if is_former else {"similarity": {"unlabelled_data": kept_reviews}}
+        stages = self._stages(folders, path, defaults)
         # Check the later stages' inputs now, so that an error does not wait for the training.
         index.check_reviews(stages["index"].indexing)
         registry.resolve(stages["pairing"].data)
         if stages["pairing"].training.parser:
             heuristics.load_parser(stages["pairing"].training.parser)
+        if not mesh.from_leader(has_begun):
+            _keep_reviews(stages["index"].indexing, kept_reviews)
 
         runs = {}
         for name, stage in stages.items():
