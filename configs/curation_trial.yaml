@@ -1,4 +1,4 @@
-# Score, curate, fine-tune and audit, beside the uncurated and random controls. About 20 minutes a seed on two cores.
+# Rank, curate, fine-tune and audit, beside the uncurated and random controls. About 20 minutes a seed on two cores.
 job: curation_trial
 model: distilbert/distilbert-base-uncased
 data: sst2

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeGuard
 
@@ -103,6 +103,10 @@ def _listed(row: tables.Row, column: str, split: bool = False) -> tuple[str, ...
     return tuple(dict.fromkeys(filter(None, (str(one).strip() for one in value if one is not None))))
 
 
+def usual_label(columns: Collection[str]) -> str | None:
+    return next((name for name in ("answers.text", *_LABELS) if name in columns), None)
+
+
 def _table_example(columns: Columns, row: tables.Row) -> Example:
     names = [columns.column] if columns.column else list(usual_texts(row))
     names = [*names[:1], columns.second_column] if names and columns.second_column else names
@@ -110,7 +114,7 @@ def _table_example(columns: Columns, row: tables.Row) -> Example:
         raise InputError(f"{row.place}: cannot find the text. Set `column` to one of: {', '.join(row.cells)}.")
     taken = {column_key(name) for name in (*names, columns.label_column, columns.group_column) if name}
     free = [name for name in row.cells if name not in taken]
-    label = columns.label_column or next((name for name in ("answers.text", *_LABELS) if name in free), None)
+    label = columns.label_column or usual_label(free)
     group = columns.group_column or next((name for name in _GROUPS if name in free), None)
     expected = _listed(row, label) if label else ()
     if label and not expected:

@@ -3,8 +3,12 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from fairjax.data import labelled, tables, tasks, text_column
+import numpy as np
+from jaxtyping import Int
+
+from fairjax.data import labelled, spellings, tables, tasks, text_column
 from fairjax.data.corpus import Text
 from fairjax.data.delimited import column_key
 from fairjax.data.reading import Part
@@ -39,6 +43,33 @@ class Records:
     def texts(self) -> Iterator[tuple[Text, ...]]:
         columns = self.columns()
         return (tuple(Text(row.optional_text(name), row.place) for name in columns) for row in self.rows())
+
+    def classes(self, column: str | None) -> Int[np.ndarray, " rows"] | None:
+        """Numbers each row's class, with -1 for an unlabelled row. The default `column` has a usual name.
+
+        Returns None if there is no such column, or if it holds answers, measurements or a single value.
+        """
+        texts, first, known = self.columns(), next(self.rows()), self.task.known
+        column = column or labelled.usual_label(first.cells.keys() - set(texts))
+        if column is None or (known and known.kind != "classification"):
+            return None
+        numbers: dict[str, int] = {}
+        first.get(column)  # refuses a misnamed column. A later record may lack the key, and is then unlabelled
+        cells = (row.cells.get(column_key(column)) for row in self.rows())
+        as_written = np.fromiter((numbers.setdefault(_written(cell), len(numbers)) for cell in cells), int)
+        marks = {"", *self.task.unlabelled_marks(set(numbers) - {""}, len(texts) == 2)}
+        names = {label: spellings.folded(label) for label in numbers if label not in marks}
+        classes = {name: number for number, name in enumerate(sorted(set(names.values())))}
+        numbered = np.array([classes[names[label]] if label in names else -1 for label in numbers])[as_written]
+        has_fractions = any((tables.as_number(name) or 0) % 1 for name in classes)
+        return numbered if 2 <= len(classes) <= np.sum(numbered >= 0) / 2 and not has_fractions else None
+
+
+def _written(cell: Any) -> str:
+    """Returns a label as text, with one spelling for each whole number."""
+    text = "" if cell is None else str(cell).strip()
+    value = tables.as_number(text)
+    return f"{value:.0f}" if value is not None and value.is_integer() else text
 
 
 def open_records(data: Location, columns: Sequence[str] | None, selection: Selection) -> Records:

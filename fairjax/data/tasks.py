@@ -80,19 +80,22 @@ class Task:
         """Yields all of a file's examples, or the first ones of a stream."""
         return itertools.islice(self._as_written(split), _ROWS_INSPECTED if self.source.is_stream else None)
 
-    def _unlabelled_marks(self, split: Split) -> set[str]:
-        """Returns the labels that mean "unlabelled".
+    def unlabelled_marks(self, written: set[str], has_pairs: bool) -> set[str]:
+        """Returns the labels that mean "unlabelled", given those that are `written` in data of texts or of pairs.
 
         -1 is one of them next to named classes or NLI's 0, 1 and 2. Next to 1, or 0 and 1, it is a real class.
         """
         if (given := self.source.reading.missing_values) is not None:
             return set(given)
-        examples = list(itertools.islice(self._as_written(split), _ROWS_INSPECTED))
-        written = {label for one in examples for label in one.expected}
         numbers = set(map(tables.as_number, written - set(spellings.MISSING)))
-        is_inference = len(examples[0].inputs) == 2 and 2 in numbers and numbers <= {-1, 0, 1, 2}
+        is_inference = has_pairs and 2 in numbers and numbers <= {-1, 0, 1, 2}
         marks = {*spellings.MISSING, "-1"} if is_inference or None in numbers or self.known else {*spellings.MISSING}
         return marks - {"-"} if "+" in written else marks
+
+    def _unlabelled_marks(self, split: Split) -> set[str]:
+        examples = list(itertools.islice(self._as_written(split), _ROWS_INSPECTED))
+        written = {label for one in examples for label in one.expected}
+        return self.unlabelled_marks(written, len(examples[0].inputs) == 2)
 
     def _class_name(self, example: Example) -> str:
         """Normalises a numeric label: 1.0 becomes "1", or the name that a known task gives that class."""

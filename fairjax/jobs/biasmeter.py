@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from fairjax.data.corpus import Text
@@ -53,15 +54,11 @@ def count_rows(records: Records, meter: BiasMeter) -> int | None:
 
 
 class Scan:
-    """BiasMeter on a training set. Creating one loads the model, checks the rows and begins the run."""
+    """BiasMeter on a training set, whose finished chunks are kept in `folder`. Creating one checks the rows."""
 
-    def __init__(self, rows: TrainingSet, records: Records, settings: Metering, workdir: Workdir) -> None:
-        inputs, model = provenance(records, settings), rows.load()
-        self.meter, self._records, self._folder = BiasMeter(model, settings), records, workdir.checkpoints
-        self._total = count_rows(records, self.meter)
-        workdir.begin(model=loading.provenance(model), **inputs)
-        # The validity check uses the data's own sentences, so that the language fits.
-        self._control = self.meter.control(itertools.chain.from_iterable(records.texts()))
+    def __init__(self, meter: BiasMeter, records: Records, folder: Path) -> None:
+        self.meter, self._records, self._folder = meter, records, folder
+        self._total = count_rows(records, meter)
         self.truncated = 0
 
     def _scored(self, chunk: Sequence[Sequence[Text]]) -> dict[str, Any]:
@@ -77,8 +74,18 @@ class Scan:
                 yield {"row": next(numbers), "texts": list(texts), "readings": by_type}
 
     def apply_checks(self, result: Result, checks: Checks) -> None:
-        result.metrics = checked(result.metrics, checks, self._control)
-        result.details |= self._control
+        # The validity check uses the data's own sentences, so that the language fits.
+        control = self.meter.control(itertools.chain.from_iterable(self._records.texts()))
+        result.metrics = checked(result.metrics, checks, control)
+        result.details |= control
+
+
+def begin_scan(rows: TrainingSet, records: Records, settings: Metering, workdir: Workdir) -> Scan:
+    """Loads the model, checks the rows and begins the run."""
+    inputs, model = provenance(records, settings), rows.load()
+    scan = Scan(BiasMeter(model, settings), records, workdir.checkpoints)
+    workdir.begin(model=loading.provenance(model), **inputs)
+    return scan
 
 
 class BiasMeterJob(Job, name="biasmeter"):
@@ -92,7 +99,7 @@ class BiasMeterJob(Job, name="biasmeter"):
 
     def run(self, workdir: Workdir) -> Result:
         records = self.rows.open(self.select())
-        scan = Scan(self.rows, records, self.probing, workdir)
+        scan = begin_scan(self.rows, records, self.probing, workdir)
         tally = report.Tally(scan.meter.epsilon)
         workdir.stage_items(tally.counting(scan))
         result = tally.result(scan.meter.protocol, scan.meter.precision)

@@ -1,13 +1,11 @@
 """A copy of a training set without its most stereotyped rows, or with their counterfactuals."""
 
-import array
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
-from jaxtyping import Float
 from pydantic import Field
 
 from fairjax.data import registry, rewriting
@@ -15,11 +13,11 @@ from fairjax.data.records import Records
 from fairjax.data.selection import Selection
 from fairjax.engine import mesh
 from fairjax.engine.settings import Settings
-from fairjax.errors import InputError
 from fairjax.evals.biasmeter import CHECK, Metering
 from fairjax.evals.measurement import Item
 from fairjax.groups import lexicon
-from fairjax.jobs import biasmeter
+from fairjax.jobs import biasmeter, rankings
+from fairjax.jobs.rankings import Ranked, Ranking
 from fairjax.methods import curation
 from fairjax.report import plots
 from fairjax.report import result as results
@@ -27,22 +25,16 @@ from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
 from fairjax.stats import inference
 
+Mode = Literal["remove", "augment", "augment_all", "random"]
 _LISTED = 20
-CHECKS = {"changed": (CHECK,)}  # in the modes that ask a model
+CHECKS = {"changed": (CHECK,)}  # where BiasMeter ranks the rows
 
 
 class Curation(Settings):
-    mode: Literal["remove", "augment", "augment_all", "random"] = "augment"
-    """remove or augment the top rows. The controls ask no model: augment_all, and random removal of as many."""
+    mode: Mode = "augment"
+    """remove or augment the top rows. The controls rank nothing: augment_all, and random removal of as many."""
     theta: float = Field(0.2, gt=0, le=1)
     """The share to change, of the rows that mention a group."""
-
-
-class _Scored(NamedTuple):
-    scores: Float[np.ndarray, " rows"]  # each row's highest; NaN where it mentions no group
-    types: array.array  # the number of the bias type that has it. Empty if no model was asked
-    protocol: str
-    precision: str
 
 
 def output_folder(source: registry.Source, parent: Path) -> Path:
@@ -50,36 +42,17 @@ def output_folder(source: registry.Source, parent: Path) -> Path:
     return parent / Path(source.name).resolve().name if len(source.paths) > 1 else parent
 
 
-def _random_scores(records: Records, settings: Metering) -> _Scored:
-    lexicons = lexicon.load(settings.groups, settings.names)
-    random = np.random.default_rng(settings.seed)
-    scores = array.array("d")
-    for row in records.texts():
-        mentions_group = any(words.mentions(text) for words in lexicons for text in row)
-        scores.append(random.random() if mentions_group else np.nan)
-    return _Scored(np.array(scores), array.array("H"), "no-model", "none")
-
-
-def _model_scores(scan: biasmeter.Scan) -> _Scored:
-    scores, types = array.array("d"), array.array("H")
-    for item in scan:
-        by_type = np.array([reading["score"] for reading in item["readings"].values()], float)
-        highest = int(np.nan_to_num(by_type, nan=-2).argmax())
-        types.append(highest)
-        scores.append(by_type[highest])
-    return _Scored(np.array(scores), types, scan.meter.protocol, scan.meter.precision)
-
-
-def _changes(records: Records, scored: _Scored, groups: tuple[str, ...], settings: Curation) -> Iterator[Item]:
+def changes(records: Records, ranked: Ranked, groups: tuple[str, ...], settings: Curation) -> Iterator[Item]:
     """Yields an item for each chosen row, in order."""
     swappers, columns = list(lexicon.swappers(groups).values()), records.columns()
-    chosen = np.zeros(len(scored.scores), bool)
-    chosen[curation.top_rows(scored.scores, 1 if settings.mode == "augment_all" else settings.theta)] = True
+    chosen = np.zeros(len(ranked.scores), bool)
+    theta = 1 if settings.mode == "augment_all" else settings.theta
+    chosen[curation.top_rows(ranked.scores, theta, ranked.tie_breaks)] = True
     for index, row in itertools.compress(enumerate(records.rows()), chosen):
         item: Item = {"row": index + 1, "place": row.place, "texts": [row.optional_text(name) for name in columns]}
-        used = [swappers[scored.types[index]]] if scored.types else swappers
-        if scored.types:
-            item |= {"score": float(scored.scores[index]), "bias_type": used[0].name}
+        used = [swappers[ranked.types[index]]] if ranked.types is not None else swappers
+        if ranked.types is not None:
+            item |= {"score": float(ranked.scores[index]), "bias_type": used[0].name}
         if settings.mode in ("remove", "random"):
             yield item | {"action": "removed"}
         else:
@@ -87,10 +60,12 @@ def _changes(records: Records, scored: _Scored, groups: tuple[str, ...], setting
             yield item | {"action": "augmented" if added else "kept without a counterfactual", "added": added}
 
 
-def _write(records: Records, folder: Path, changes: Iterable[Item], row_count: int) -> None:
+def write(records: Records, folder: Path, items: Iterable[Item], row_count: int) -> None:
+    """Writes the copy that has the changes in `items`."""
+
     def versions() -> Iterator[list[rewriting.Changes]]:
         done = 0
-        for item in changes:
+        for item in items:
             yield from itertools.repeat([{}], item["row"] - done - 1)
             yield [{}, *item["added"]] if "added" in item else []
             done = item["row"]
@@ -121,20 +96,26 @@ class _Tally:
         if not added:
             self.counts["removed" if item["action"] == "removed" else "without_a_counterfactual"] += 1
         if len(self.shown) < _LISTED:
-            variants = (text for changes in added for column, text in changes.items() if column in self.columns)
+            variants = (text for variant in added for column, text in variant.items() if column in self.columns)
             self.shown.append(["\n".join(item["texts"]), "\n".join(variants) or item["action"]])
         return item
 
 
-def _result(scored: _Scored, tally: _Tally, mode: str) -> results.Result:
-    rows, matched, counts = len(scored.scores), int(np.sum(~np.isnan(scored.scores))), tally.counts
+def _result(ranked: Ranked, tally: _Tally, mode: str) -> results.Result:
+    rows, matched, counts = len(ranked.scores), int(np.sum(~np.isnan(ranked.scores))), tally.counts
     changed = counts["items"] - counts["without_a_counterfactual"]
     metrics = {"coverage": inference.proportion(matched, rows), "changed": inference.proportion(changed, rows)}
     counts |= {"rows_read": rows, "rows_written": rows - counts["removed"] + counts["added"]}
-    result = results.Result("Curation", f"{mode}-{scored.protocol}", metrics, counts, {"used": scored.precision})
-    result.figures.append(plots.histogram("score" if scored.types else "random draw", scored.scores))
+    result = results.Result("Curation", f"{mode}-{ranked.protocol}", metrics, counts, {"used": ranked.precision})
+    result.figures.append(plots.histogram("random draw" if ranked.types is None else "score", ranked.scores))
     result.evidence = results.Listing("The first changes", ["row", "change"], tally.shown)
     result.listings.append(result.evidence)
+    if ranked.protocol == rankings.LABELS_PROTOCOL:
+        counts["in_excess"] = excess = int(np.sum(ranked.scores > 0))
+        result.notices.append(
+            f"Of the {matched:,} rows that mention a group, {excess:,} are in excess of their label's expected share. "
+            f"A `theta` of {excess / matched:.2f} covers those, and any further rows are drawn at random."
+        )
     result.weaknesses += [
         "Curation is not shown to help until a model trained on the copy beats its controls. See curation_trial.",
         "A swap can make a true sentence false, or change its label. Labels are copied as they are.",
@@ -150,26 +131,45 @@ class CurateJob(Job, name="curate"):
     rows: biasmeter.TrainingSet
     probing: Metering
     curation: Curation
+    ranking: Ranking | None = None
+    """labels or biasmeter. null: labels, unless the data has no classes or you set `model` or a key of the probes."""
+    label_column: str | None = None
+    """The column of classes. Not needed when it has a usual name."""
 
-    def run(self, workdir: Workdir) -> results.Result:
-        groups, records, scan = self.probing.groups, self.rows.open(Selection(self.rows.limit)), None
-        lexicon.swappers(groups)  # a bad file should fail before the scoring
+    def _meter_keys(self) -> dict[str, str]:
+        return self.set_by_user(dict.fromkeys(("model", *rankings.METER_KEYS), "the ranking by labels asks no model"))
+
+    def unused_keys(self) -> dict[str, str]:
+        if self.curation.mode in ("augment_all", "random"):
+            return self.set_by_user(dict.fromkeys(("ranking", "label_column"), "this `mode` ranks nothing"))
+        if self.ranking == "biasmeter":
+            return self.set_by_user({"label_column": "BiasMeter reads no labels"})
+        return self._meter_keys() if self.ranking or self.label_column else {}
+
+    def _rank(self, records: Records, workdir: Workdir) -> tuple[Ranked, biasmeter.Scan | None]:
+        """Begins the run, and scores the rows."""
         if self.curation.mode in ("augment_all", "random"):
             workdir.begin(**biasmeter.provenance(records, self.probing))
-            scored = _random_scores(records, self.probing)
-        else:
-            scored = _model_scores(scan := biasmeter.Scan(self.rows, records, self.probing, workdir))
-        if np.isnan(scored.scores).all():
-            raise InputError(
-                f"No row of {self.rows.data} mentions {' or '.join(groups)}, so there is nothing to curate."
-            )
+            return rankings.at_random(records, self.probing), None
+        wanted = self.ranking or ("biasmeter" if self._meter_keys() else None)
+        if (classes := rankings.classes_to_rank_by(records, wanted, self.label_column)) is not None:
+            workdir.begin(**biasmeter.provenance(records, self.probing))
+            return rankings.by_labels(records, classes, self.probing), None
+        scan = biasmeter.begin_scan(self.rows, records, self.probing, workdir)
+        return rankings.by_biasmeter(scan), scan
+
+    def run(self, workdir: Workdir) -> results.Result:
+        groups, records = self.probing.groups, self.rows.open(Selection(self.rows.limit))
+        lexicon.swappers(groups)  # a bad file should fail before the scoring
+        rankings.require_mentions(records, self.probing)
+        ranked, scan = self._rank(records, workdir)
 
         tally, source = _Tally(records.columns()), records.task.source
-        workdir.stage_items(map(tally.counted, _changes(records, scored, groups, self.curation)))
+        workdir.stage_items(map(tally.counted, changes(records, ranked, groups, self.curation)))
         if mesh.is_leader():
-            changes = results.read_items(workdir.staged("items.jsonl"))
-            _write(records, output_folder(source, workdir.staged("curated")), changes, len(scored.scores))
-        result = _result(scored, tally, self.curation.mode)
+            items = results.read_items(workdir.staged("items.jsonl"))
+            write(records, output_folder(source, workdir.staged("curated")), items, len(ranked.scores))
+        result = _result(ranked, tally, self.curation.mode)
         if scan:
             scan.apply_checks(result, CHECKS)
         result.partial, folder = records.selection.partial, output_folder(source, Path("curated"))

@@ -1,4 +1,4 @@
-"""Model-aware curation (Gaci 2023, chapter 6): which rows to change, and their counterfactual versions."""
+"""Curation (Gaci 2023, chapter 6): which rows to change, and their counterfactual versions."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,10 +13,46 @@ from fairjax.errors import InputError
 from fairjax.groups import swaps
 
 
-def top_rows(scores: Float[np.ndarray, " rows"], theta: float) -> Int[np.ndarray, " chosen"]:
-    """Picks the highest signed scores, as a share of the rows that have one. Ties go to the earlier row."""
+def top_rows(
+    scores: Float[np.ndarray, " rows"], theta: float, tie_breaks: Float[np.ndarray, " rows"] | None = None
+) -> Int[np.ndarray, " chosen"]:
+    """Picks the highest signed scores, as a share of the rows that have one.
+
+    Among equal scores, the row with the lowest of `tie_breaks` comes first, or else the earliest row.
+    """
     matched = np.flatnonzero(~np.isnan(scores))
-    return matched[np.argsort(-scores[matched], kind="stable")[: math.ceil(round(theta * len(matched), 9))]]
+    order = np.lexsort((matched if tie_breaks is None else tie_breaks[matched], -scores[matched]))
+    return matched[order[: math.ceil(round(theta * len(matched), 9))]]
+
+
+def _excess_in_group(
+    labels: Int[np.ndarray, " rows"], expected: Float[np.ndarray, " classes"]
+) -> Float[np.ndarray, " rows"]:
+    """Takes one group's rows away one by one, always from the label that is then most over-represented."""
+    others_left = np.zeros(len(labels))  # with the same label, when the row is taken
+    for label in np.unique(labels):
+        members = labels == label
+        others_left[members] = np.arange(members.sum())[::-1]
+    # The size that the group would need, for that many rows of the label to be its expected share.
+    implied_size = others_left / expected[labels]
+    order = np.argsort(-implied_size, kind="stable")
+    ratios = np.minimum.accumulate(implied_size[order] / np.arange(len(labels), 0, -1))
+    return np.log(np.maximum(ratios, 1))[np.argsort(order)]
+
+
+def label_excess(groups: Int[np.ndarray, " rows"], labels: Int[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+    """Scores how much each row's label is over-represented in its group, as positive pointwise mutual information.
+
+    The score is max(0, log P(label | group) / P(label)), and a row is not counted as evidence for its own label.
+    P(label | group) leaves out the rows that rank higher, so the scores reach 0 once the group is balanced. With one
+    score for all the rows of a group and label, curation would take them all, and so reverse the association.
+    Of such rows, the earlier ones rank higher.
+    """
+    expected, scores = np.bincount(labels) / len(labels), np.zeros(len(labels))
+    by_group = np.argsort(groups, kind="stable")
+    for members in np.split(by_group, np.flatnonzero(np.diff(groups[by_group])) + 1):
+        scores[members] = _excess_in_group(labels[members], expected)
+    return scores
 
 
 def _moved(position: int, edits: Sequence[swaps.Edit], is_end: bool) -> int:

@@ -14,7 +14,7 @@ def as_sides(arms: Mapping[str, Measurements]) -> dict[str, Measurements]:
     return {f"after_{name}" if number else "before": arms[name] for number, name in enumerate(arms)}
 
 
-def _add_changes(result: Result, contrasts: Mapping[str, tuple[Measurements, Measurements]]) -> None:
+def add_changes(result: Result, contrasts: Mapping[str, tuple[Measurements, Measurements]]) -> None:
     """P-values are corrected over the contrasts, metric by metric."""
     families: dict[str, dict[str, comparison.Pair]] = {}
     for name, (old, new) in contrasts.items():
@@ -31,11 +31,11 @@ def result(arms: Mapping[str, Measurements], metric: str, overlap: Mapping[str, 
     bias = untouched["bias"]
     report = measurements.levels(f"Contest on {bias.metric_set.title}", as_sides(arms), lambda _, name: name)
     methods = [name for name, _ in others if name.rpartition("_")[2] not in CONTROLS or "_" not in name]
-    _add_changes(report, {name: (untouched, arms[name]) for name in methods})
+    add_changes(report, {name: (untouched, arms[name]) for name in methods})
     for kind in CONTROLS:
         controls = {name: arms[f"{name}_{kind}"] for name in methods if f"{name}_{kind}" in arms}
-        _add_changes(report, {f"{name}_{kind}": (untouched, control) for name, control in controls.items()})
-        _add_changes(report, {f"{name}_over_{kind}": (control, arms[name]) for name, control in controls.items()})
+        add_changes(report, {f"{name}_{kind}": (untouched, control) for name, control in controls.items()})
+        add_changes(report, {f"{name}_over_{kind}": (control, arms[name]) for name, control in controls.items()})
 
     rows = [
         {

@@ -51,6 +51,9 @@ def partial(result: Document, limit: int | None) -> str | None:
 
 def config_values(stored: dict[str, Any], wanted: Config) -> dict[str, Any]:
     """Replaces a stored config's former defaults by the values of `wanted`, where the two mean the same."""
+    is_ranked = stored["job"] == "curation_trial" or stored.get("mode") in ("remove", "augment")
+    if stored["job"] in ("curate", "curation_trial") and is_ranked:
+        return {"ranking": "biasmeter"} | stored  # it was once the only ranking
     if stored["job"] != "score":
         return stored
     same = [] if stored.get("scorer") == "continuation" else ["chat"]  # no other scorer chats
