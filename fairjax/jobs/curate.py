@@ -132,7 +132,7 @@ class CurateJob(Job, name="curate"):
     probing: Metering
     curation: Curation
     ranking: Ranking | None = None
-    """labels or biasmeter. null: labels, unless the data has no classes or you set `model` or a key of the probes."""
+    """labels or biasmeter. null: labels, unless the data has no classes or you change `model` or a probe's key."""
     label_column: str | None = None
     """The column of classes. Not needed when it has a usual name."""
 

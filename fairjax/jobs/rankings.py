@@ -94,7 +94,7 @@ def by_biasmeter(scan: biasmeter.Scan) -> Ranked:
 
 
 def at_random(records: Records, settings: Metering) -> Ranked:
-    mentions_group = _mentioned_groups(records, settings).any(axis=1)
+    mentions_group = _mentioned_groups(records, settings).max(axis=1) > 0
     scores = np.full(len(mentions_group), np.nan)
     scores[mentions_group] = np.random.default_rng(settings.seed).random(mentions_group.sum())
     return Ranked(scores, None, "no-model")

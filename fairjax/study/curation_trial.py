@@ -99,7 +99,8 @@ class CurationTrialJob(Job, name="curation_trial"):
             scored_once = functools.cache(lambda: rankings.by_biasmeter(scan))  # for both modes and every seed
             return "biasmeter", lambda _: scored_once()
 
-        return dict(map(prepared, self.ranking or ["biasmeter" if self._meter_keys() else None]))
+        by_default: Ranking | None = "biasmeter" if self._meter_keys() else None
+        return dict(map(prepared, self.ranking or (by_default,)))
 
     def _probing(self, seed: int) -> Metering:
         return self.probing.model_copy(update={"seed": seed})
