@@ -75,7 +75,7 @@ class SimilarityDataConfig(ModelConfig):
     positive_share: float = Field(0.3, gt=0, lt=1)
     """The share of the seeds' pairs that are made alike."""
     label_noise: Annotated[tuple[Annotated[float, Field(gt=0, le=0.5)], ...], CommaSeparated] = ()
-    """For each of these shares, also train and measure a model with that many labels flipped."""
+    """For each of these shares, also train a model with that many labels flipped, and measure it without the cosine."""
 
     @property
     def grades(self) -> bool:
@@ -243,11 +243,11 @@ class SimilarityJob(Job, name="similarity"):
             progress.say(f"Training on generated pairs{flipped}.")
             pairs = functools.partial(_with_noise, labelled, noise, settings.seed)
             trained, history = similarity.fit(encoder, pairs, settings, workdir.training_folder(f"{noise:g}"))
-            if frozen and config.cosine_weight:
-                trained = dataclasses.replace(trained, frozen=frozen, cosine_weight=config.cosine_weight)
             scores[f"noise_{100 * noise:g}" if noise else "model"] = trained(pair[:2] for pair in rated)
-        if trained.frozen:
-            scores["without_cosine"] = dataclasses.replace(trained, frozen=None)(pair[:2] for pair in rated)
+        # Only the model that is kept gets the cosine, which would hide the harm that flipped labels do.
+        if frozen and config.cosine_weight:
+            trained = dataclasses.replace(trained, frozen=frozen, cosine_weight=config.cosine_weight)
+            scores |= {"without_cosine": scores["model"], "model": trained(pair[:2] for pair in rated)}
         scores = {"model": scores["model"]} | scores | _baselines(resources, rated)
 
         trained.save(workdir.staged("model"))
