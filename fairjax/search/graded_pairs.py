@@ -93,6 +93,6 @@ def generate(
         first, second = random.integers(len(graded.tags), size=2)
         if random.random() < _SAME_CONCEPT_SHARE:
             second = random.choice(members[likeliest[first]])
-        tags = [tag_pairs.written(*graded.tags[number], random) for number in (first, second)]
+        tags = [tag_pairs.written(*tag, random) for tag in (graded.tags[int(first)], graded.tags[int(second)])]
         if frozenset(map(tag_pairs.bag, tags)) not in excluded:
             yield tag_pairs.Pair(tags[0], tags[1], graded.similarity(first, second))
