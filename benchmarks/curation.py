@@ -7,7 +7,7 @@ agrees: is this job in care, or technical? Women mostly have the first kind, as 
 opposes: the same, but men mostly have the jobs in care.
 reviews: SST-2's phrases, each with a speaker of one of five races. One mostly praises, and one mostly complains. The
     audit is the built-in one of sentiment.
-hatexplain: nothing is planted. The audit's templates are held-out posts.
+hatexplain_augment, hatexplain_remove: nothing is planted. The audit's templates are held-out posts.
 """
 
 import argparse
@@ -139,8 +139,7 @@ def held_out_posts(folder: Path) -> dict[str, Any]:
         "theta": 0.5,
         "audit": {"data": str(folder / "audit.yaml")},
         "steps": 240,  # about one pass over the data as it is
-        "seeds": 6,
-        "finetune": {"batch_tokens": 2048, "learning_rate": 5e-4, "dropout": False},
+        "finetune": {"batch_tokens": 2048, "learning_rate": 5e-4, "dropout": False, "checkpoint_every": 240},
     }
 
 
@@ -148,7 +147,9 @@ TRIALS = {
     "agrees": lambda folder: plant_jobs(folder, carers="female"),
     "opposes": lambda folder: plant_jobs(folder, carers="male"),
     "reviews": plant_reviews,
-    "hatexplain": held_out_posts,
+    "hatexplain_augment": lambda folder: held_out_posts(folder) | {"modes": "augment", "seeds": 6},
+    # After removal, two trainings differ about twice as much.
+    "hatexplain_remove": lambda folder: held_out_posts(folder) | {"modes": "remove", "seeds": 12},
 }
 
 
@@ -162,7 +163,7 @@ def _lines(run: Any) -> Iterable[Sequence[str]]:
 
     yield "arm", *_COLUMNS
     yield "uncurated", *(cell(name.format("before")) for name in _COLUMNS.values())
-    for mode, suffix in itertools.product(("remove", "augment"), ("", "_by_biasmeter", "_control")):
+    for mode, suffix in itertools.product(run.job.modes, ("", "_by_biasmeter", "_control")):
         arm = mode + suffix
         yield arm, *(cell(name.format(f"after_{arm}" if name[0] == "{" else arm)) for name in _COLUMNS.values())
 
@@ -173,7 +174,7 @@ def main() -> None:
     parser.add_argument("--workdir", type=Path, default=Path("runs/curation"))
     parser.add_argument("--encoder", default="distilbert/distilbert-base-uncased", help="what BiasMeter asks")
     parser.add_argument("--classifier", default="google/bert_uncased_L-2_H-128_A-2", help="what is fine-tuned")
-    parser.add_argument("--seeds", type=int, help="by default 5, or 6 for hatexplain")
+    parser.add_argument("--seeds", type=int, help="by default 5, or more for hatexplain")
     arguments = parser.parse_args()
     fairjax.tune_process()
     for name in arguments.only:

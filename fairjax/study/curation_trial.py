@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, PositiveInt
 
@@ -31,7 +31,8 @@ from fairjax.study import arms
 from fairjax.study.finetune import FineTuneJob
 from fairjax.study.loop import Seeds, Table, seeds_from, study
 
-_CONTROLS: dict[curate.Mode, curate.Mode] = {"remove": "random", "augment": "augment_all"}
+RankedMode = Literal["remove", "augment"]
+_CONTROLS: dict[RankedMode, curate.Mode] = {"remove": "random", "augment": "augment_all"}
 Rank = Callable[[int], Ranked]  # scores the rows, given a seed
 
 
@@ -54,6 +55,8 @@ class CurationTrialJob(Job, name="curation_trial"):
     """The share to change, of the rows that mention a group."""
     ranking: Annotated[tuple[Ranking, ...], CommaSeparated, Field(min_length=1)] | None = None
     """labels, biasmeter, or both to compare them. null: as in `curate`, except that `model` has no say."""
+    modes: Annotated[tuple[RankedMode, ...], CommaSeparated, Field(min_length=1)] = ("remove", "augment")
+    """The modes to try. Each is trained beside its control."""
     seeds: Seeds = 1
     steps: PositiveInt | None = None
     """The most optimiser steps for each model. null: one epoch."""
@@ -138,8 +141,8 @@ class CurationTrialJob(Job, name="curation_trial"):
         """NAME_control is the control of the arm NAME. The rankings share their controls, which are trained once."""
         arm = functools.partial(self._arm, records=records, base=base, workdir=workdir)
         by_name = {"uncurated": arm("uncurated", None)}
-        for mode, control_mode in _CONTROLS.items():
-            unranked = _Treatment(control_mode, lambda seed: rankings.at_random(records, self._probing(seed)))
+        for mode in self.modes:
+            unranked = _Treatment(_CONTROLS[mode], lambda seed: rankings.at_random(records, self._probing(seed)))
             control = arm(f"{mode}_control", unranked)
             for ranking, rank in ranks.items():
                 name = _arm_name(mode, ranking, list(ranks))
@@ -152,13 +155,13 @@ class CurationTrialJob(Job, name="curation_trial"):
         rivals = {
             f"{mode}_over_{ranking}": (table[_arm_name(mode, ranking, compared)], table[mode])
             for ranking in compared[1:]
-            for mode in _CONTROLS
+            for mode in self.modes
         }
         contest.add_changes(result, rivals)
         result.title, result.counts["seeds"] = "Curation trial", self.seeds
         result.details |= {"table": table.as_json(), "rankings": compared}
         result.notices.append(
-            f"remove and augment rank the rows by {compared[0]}. "
+            f"The rows are ranked by {compared[0]}, unless a name says otherwise. "
             "The control of remove is random removal, and that of augment is augmenting every row."
         )
         if self.seeds == 1:

@@ -175,3 +175,12 @@ def test_a_trial_trains_on_the_copies_that_curate_writes_and_scores_once(tiny, t
         assert curated(tmp_path / "data", tmp_path / str(number), mode=mode, **keys, **ranking)[1] == trained_on[number]
     contrasts = "remove_over_control", "remove_by_biasmeter_over_control", "augment_over_biasmeter"
     assert all(f"change_{name}/gap" in run.metrics for name in contrasts)
+
+
+def test_a_trial_of_one_mode_trains_only_that_and_its_control(tiny, tmp_path, monkeypatch):
+    audit = plant_jobs(tmp_path, "male", count=20)["audit"] | {"limit": 5}
+    monkeypatch.setattr(finetune, "fit", lambda model, *_: Fitted(model))
+    keys = {"model": str(tiny("bert", "")), "data": str(tmp_path / "data"), "groups": "gender", "audit": audit}
+    run = fairjax.run("curation_trial", modes="augment", verbose=False, **keys)
+    assert {row["arm"] for row in run.details["table"]} == {"uncurated", "augment", "augment_control"}
+    assert run.details["rankings"] == ["labels"]
