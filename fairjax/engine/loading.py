@@ -115,6 +115,18 @@ def load(
     return replace(model, inference_tokens=inference_tokens)
 
 
+def load_pinned(pinned: str, purpose: str) -> Model:
+    """Loads `name@revision`, which a shipped head was fitted on. If that fails, the error says how to fetch it."""
+    try:
+        return load(pinned)
+    except InputError as error:
+        name, _, revision = pinned.partition("@")
+        raise InputError(
+            f"{purpose}, which is downloaded once. {error} For a machine without a network, "
+            f"run `hf download {name} --revision {revision}` on another and copy the Hugging Face cache."
+        ) from None
+
+
 def _setup_hash(model: Model) -> str:
     """Hashes everything but the weights that affects a model's outputs: its config, tokeniser and chat template."""
     stored = model.tokenizer.files, model.sentence_encoder.files if model.sentence_encoder else {}

@@ -21,6 +21,14 @@ def without_heads(model: Model) -> Model:
     return replace(bare, architecture=architecture, config=config, self_debias=None, sentence_encoder=None)
 
 
+def first_layers(model: Model, count: int) -> Model:
+    """Returns the model without its later layers, for a head that reads a middle one."""
+    unused = model.architecture.layer_names[count:]
+    architecture = replace(model.architecture, layers=model.architecture.layers[:count])
+    params = {name: tree for name, tree in model.params.items() if name not in unused}
+    return replace(model, architecture=architecture, params=params)
+
+
 def with_new_head(
     model: Model,
     name: Literal["sequence", "token", "span"],

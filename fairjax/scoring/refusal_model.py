@@ -3,7 +3,6 @@
 `python -m benchmarks.refusals fit` makes the head.
 """
 
-import dataclasses
 import enum
 import functools
 import hashlib
@@ -19,8 +18,7 @@ from jaxtyping import Array, Float
 from scipy import special
 
 from fairjax.engine import loading, progress
-from fairjax.errors import InputError
-from fairjax.models import architecture
+from fairjax.models import architecture, heads
 from fairjax.models.model import Model
 from fairjax.scoring import parts, representations
 from fairjax.scoring.encoding import TextTokenizer
@@ -95,26 +93,13 @@ def logits(
 @functools.cache
 def whole_encoder() -> Model:
     """Loads the encoder once in a process."""
-    try:
-        return loading.load(ENCODER)
-    except InputError as error:
-        name, _, revision = ENCODER.partition("@")
-        raise InputError(
-            f"Replies are read by a model of 470 MB, which is downloaded once. {error} For a machine without a "
-            f"network, run `hf download {name} --revision {revision}` on another and copy the Hugging Face cache."
-        ) from None
+    return loading.load_pinned(ENCODER, "Replies are read by a model of 470 MB")
 
 
 @functools.cache
 def encoder(layers: int = LAYERS) -> Model:
     """Returns the encoder's first layers."""
-    model = whole_encoder()
-    unused = model.architecture.layer_names[layers:]
-    return dataclasses.replace(
-        model,
-        architecture=dataclasses.replace(model.architecture, layers=model.architecture.layers[:layers]),
-        params={name: tree for name, tree in model.params.items() if name not in unused},
-    )
+    return heads.first_layers(whole_encoder(), layers)
 
 
 @functools.cache

@@ -10,6 +10,8 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import special
 
+from fairjax.search.retrieval import BestPassages
+from fairjax.search.stance_model import CLEAR
 from fairjax.search.wishes import Wish
 
 ByReview = Float[np.ndarray, " reviews"]
@@ -26,10 +28,9 @@ _PRIOR_MENTIONS = 1, 40  # bounds on the prior's strength, in mentions
 _INFORMATIVE_SHARE = 0.2  # the between-entity share of variance at which the mention rate gets half weight
 _FACTUAL_SHARE = 0.5  # the minimum of that share for a factual wish, which an entity either has or lacks
 _WHOLE_WEIGHT = 0.6  # the weight of the whole query, relative to one wish
-_OPPOSING = -0.2  # a milder stance still shows that the entity has the thing
+_ON_TOPIC = 0.9  # the least relevance of a passage that names the topic or is of its theme
 _STRAY_SHARE = 0.05  # the share of an entity's reviews that may mention something it lacks
 _FLOOR = 0.02
-_PRIOR_REVIEWS = 2
 
 
 class Votes(NamedTuple):
@@ -37,14 +38,18 @@ class Votes(NamedTuple):
 
     relevance: ByReview  # from 0 to 1
     stance: ByReview  # from −1, against the wish, to 1
+    backing: float = CLEAR  # the stance above which a review is for the wish
+
+    def of(self, reviews: Int[np.ndarray, " chosen"]) -> "Votes":
+        return self._replace(relevance=self.relevance[reviews], stance=self.stance[reviews])
 
     @property
     def is_for(self) -> Bool[np.ndarray, " reviews"]:
-        return (self.relevance > 0.5) & (self.stance > _OPPOSING)
+        return (self.relevance > 0.5) & (self.stance > self.backing)
 
     @property
     def is_against(self) -> Bool[np.ndarray, " reviews"]:
-        return (self.relevance > 0.5) & (self.stance <= _OPPOSING)
+        return (self.relevance > 0.5) & (self.stance < -CLEAR)
 
 
 class Standing(NamedTuple):
@@ -52,13 +57,6 @@ class Standing(NamedTuple):
 
     degree: ByEntity  # from 0 to 1
     expected: ByEntity  # how far its reviews should agree, given its overall tone too
-
-
-def share_agreeing(backing: int, opposing: int, expected: float) -> tuple[float, float, float]:
-    """Returns the share of reviewers who back a wish, and its 95% interval, from a beta posterior with a weak prior."""
-    shape = backing + _PRIOR_REVIEWS * expected, opposing + _PRIOR_REVIEWS * (1 - expected)
-    low, high = special.betaincinv(*shape, [0.025, 0.975])
-    return shape[0] / sum(shape), float(low), float(high)
 
 
 def _relevance(similarity: ByReview, share: float) -> ByReview:
@@ -70,15 +68,17 @@ def _relevance(similarity: ByReview, share: float) -> ByReview:
     return np.asarray(special.expit((similarity - max(share * best.mean(), _MIN_SIMILARITY)) / _TEMPERATURE))
 
 
-def votes(wish: Wish, similarity: ByReview, polarity: ByReview, is_denied: Bool[np.ndarray, " reviews"]) -> Votes:
+def votes(wish: Wish, fit: BestPassages) -> Votes:
+    """Turns each review's best passage into its vote. A bare mention backs a thing, but is no verdict."""
     if wish.is_complaint:
-        holds = -polarity
-    elif wish.negation:  # to have it at all is against the wish, however it was liked
-        holds = np.ones_like(polarity)
+        holds = -fit.stance
+    elif wish.negation and wish.is_factual:  # to have it at all is against the wish, however it was liked
+        holds = np.ones_like(fit.stance)
     else:
-        holds = polarity
-    holds = np.where(is_denied, -1, holds)
-    return Votes(_relevance(similarity, _RELEVANT_SHARE), -holds if wish.negation else holds)
+        holds = fit.stance
+    holds = np.where(fit.is_denied, -1, holds)
+    relevance = np.maximum(_relevance(fit.similarity, _RELEVANT_SHARE), _ON_TOPIC * fit.is_on_topic)
+    return Votes(relevance, -holds if wish.negation else holds, -CLEAR if wish.is_factual else CLEAR)
 
 
 class Entities:
@@ -137,7 +137,7 @@ class Entities:
         agreement = self._agreement(given, -1 if wish.is_complaint and not wish.negation else 1)
         if wish.negation:  # nobody need say that it is not noisy
             return Standing(agreement, agreement)
-        mentions = given.relevance * np.where(given.stance > _OPPOSING, 1, _FLOOR)
+        mentions = given.relevance * np.where(given.stance > -CLEAR, 1, _FLOOR)
         # A few mentions cannot show how much entities differ, but a rare topic is itself informative.
         rarity = 2 / (2 + float(mentions.sum()))
         lift, weight = self._lift(mentions, max(rarity, _FACTUAL_SHARE if wish.is_factual else 0))

@@ -3,6 +3,7 @@
 Among alternatives, such as "sushi or pizza", it needs only one.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,12 +12,12 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from fairjax.errors import InputError
-from fairjax.search import agreement, choosing, passages, polarity, wishes
+from fairjax.search import agreement, choosing, passages, share, wishes
 from fairjax.search.agreement import ByEntity, Standing, Votes
 from fairjax.search.answers import Answer, Match, Support
-from fairjax.search.passages import BestPassages, Passages
-from fairjax.search.polarity import Embeddings
-from fairjax.search.store import Store
+from fairjax.search.retrieval import BestPassages, Passages
+from fairjax.search.store import FORMAT_VERSION, Store
+from fairjax.search.themes import Themes
 from fairjax.search.toolkit import Toolkit
 from fairjax.search.wishes import Choice, Need, Option, Wish
 
@@ -65,8 +66,8 @@ def _whole(asked: Sequence[Need], choice: Choice | None, option: Option) -> str:
 class _Snapshot:
     """The index in memory. Entities are renumbered here, since some in the file have no review."""
 
-    def __init__(self, store: Store) -> None:
-        self.passages = Passages(store)
+    def __init__(self, store: Store, themes: Themes) -> None:
+        self.version, self.passages = store.version, Passages(store, themes)
         self.ids, owners = np.unique(self.passages.entity_of_review, return_inverse=True)
         self.entities = agreement.Entities(owners, self.passages.tone)
         self._order, self._ends = np.argsort(owners, kind="stable"), np.cumsum(self.entities.reviews)
@@ -75,7 +76,7 @@ class _Snapshot:
         return self._order[self._ends[entity] - self.entities.reviews[entity] : self._ends[entity]]
 
     def weigh(self, wish: Wish, fit: BestPassages) -> _Weighed:
-        votes = agreement.votes(wish, fit.similarity, self.passages.polarity[fit.passage], fit.is_denied)
+        votes = agreement.votes(wish, fit)
         backing, opposing = (np.bincount(self.entities.owners, side) for side in (votes.is_for, votes.is_against))
         is_met = (backing > 0) | ((opposing == 0) & bool(wish.negation))
         return _Weighed(wish, fit, votes, self.entities.standing(wish, votes), backing - opposing, is_met)
@@ -92,7 +93,7 @@ class _Snapshot:
         Each review counts once, in favour if it backs any of the wishes.
         """
         reviews = self.reviews_of(entity)
-        own = [Votes(one.votes.relevance[reviews], one.votes.stance[reviews]) for one in weighed]
+        own = [one.votes.of(reviews) for one in weighed]
         is_for = np.array([votes.is_for for votes in own])
         is_against = np.array([votes.is_against for votes in own]) & ~is_for.any(axis=0)
 
@@ -103,7 +104,7 @@ class _Snapshot:
 
         counts = int(is_for.any(axis=0).sum()), int(is_against.any(axis=0).sum())
         expected = float(np.mean([one.standing.expected[entity] for one in weighed]))
-        return quoted(is_for), Support(*counts, *agreement.share_agreeing(*counts, expected), quoted(is_against))
+        return quoted(is_for), Support(*counts, *share.agreeing(*counts, expected), quoted(is_against))
 
 
 class ByEvidence:
@@ -111,12 +112,16 @@ class ByEvidence:
         self._store, self._tools = store, tools
         self._snapshot: _Snapshot | None = None
 
+    @functools.cached_property
+    def _themes(self) -> Themes:
+        return Themes(self._tools)
+
     def _current(self) -> _Snapshot | None:
-        """Returns the snapshot, reloading it if another process has added reviews."""
-        last = passages.last_read(self._store)
-        if last and (self._snapshot is None or self._snapshot.passages.last_review != last):
+        """Returns the snapshot, reloading it if another process has added reviews or upgraded the file."""
+        version, last = self._store.version, passages.last_read(self._store)
+        if self._snapshot is None or (self._snapshot.version, self._snapshot.passages.last_review) != (version, last):
             self._snapshot = None  # so that two are never in memory
-            self._snapshot = _Snapshot(self._store)
+            self._snapshot = _Snapshot(self._store, self._themes) if last else None
         return self._snapshot
 
     def _judged(self, index: _Snapshot, needs: Sequence[_Assessed], leaders: Sequence[int]) -> ByEntity:
@@ -153,15 +158,6 @@ class ByEvidence:
         degrees = {need.text: float(need.degree[entity]) for need in needs}
         return Match(name, score, partial, degrees, evidence, attributes, support, alternatives)
 
-    def _embedded(self, texts: Sequence[str]) -> Embeddings:
-        """Embeds the wishes.
-
-        An evaluative one has its sentiment projected out, so that "friendly staff" also finds rude staff.
-        """
-        vectors, probe = self._tools.embed_queries(texts), polarity.stored(self._store.settings)
-        is_factual = np.array([Wish(text).is_factual for text in texts])
-        return np.where(is_factual[:, None], vectors, probe.without_lean(vectors))
-
     def _assessed(self, index: _Snapshot, asked: Sequence[Need]) -> tuple[list[_Assessed], ByEntity]:
         """Returns each requirement's scores, and each entity's total log score.
 
@@ -173,7 +169,7 @@ class ByEvidence:
         wishes_asked = [wish for need in asked for option in need.options for wish in option]
         readings = list(wholes.values()) or [_whole(asked, None, ())]
         texts = list(dict.fromkeys(filter(None, [*(wish.topic for wish in wishes_asked), *readings])))
-        fits = dict(zip(texts, index.passages.fits(texts, self._embedded(texts)), strict=True))
+        fits = dict(zip(texts, index.passages.fits(texts, self._tools.embed_queries(texts)), strict=True))
         weighed = {wish: index.weigh(wish, fits[wish.topic]) for wish in dict.fromkeys(wishes_asked)}
 
         def closeness(whole: str) -> ByEntity | float:
@@ -199,6 +195,8 @@ class ByEvidence:
         if (count := sum(len(option) for need in asked for option in need.options)) > _MOST_WISHES:
             raise InputError(f"The query holds {count} wishes, and the limit is {_MOST_WISHES}.")
         notes, matches = [], []
+        if self._store.version < FORMAT_VERSION:
+            notes.append("This index is of format 2, which misses over half of all complaints. Run `index` on it.")
         if unread := passages.unread(self._store):
             notes.append(f"{unread:,} reviews are stored but not yet searched. Run `index` again to finish them.")
         if index := self._current():

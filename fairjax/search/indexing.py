@@ -10,7 +10,7 @@ from fairjax.data import reviews, tables
 from fairjax.data.reviews import Review
 from fairjax.engine import progress
 from fairjax.errors import InputError
-from fairjax.search import passages, polarity, toolkit
+from fairjax.search import passages, stance_model, toolkit
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Phrase, Toolkit
 
@@ -76,23 +76,15 @@ def _add_batch(store: Store, tools: Toolkit, batch: Sequence[Review]) -> int:
     return len(owners)
 
 
-def _probe(store: Store, tools: Toolkit) -> polarity.Polarity:
-    """Returns the sentiment probe, which is fitted once and stored, so that every review is scored by the same one."""
-    if "polarity" not in store.settings:
-        store.keep("polarity", [part.tolist() for part in polarity.fit(tools.embed_passages)])
-    return polarity.stored(store.settings)
-
-
 def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: int | None) -> dict[str, int]:
     """Adds reviews and returns counts. Reviews are keyed by entity and text, so adding a file twice changes nothing."""
     counts = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0)
     remaining = iter(stream)
+    stance_model.reader()  # an upgrade drops the old passages, so first be sure that new ones can be made
     store.upgrade()
-    with progress.shown(None):
-        probe = _probe(store, tools)
     if unread := passages.unread(store):  # after an upgrade, or a kill
         with progress.task("Reading earlier reviews", unread) as advance:
-            for count in passages.read_reviews(store, tools, probe):
+            for count in passages.read_reviews(store, tools):
                 advance(count)
     with progress.task("Reading reviews", total) as advance:
         while chunk := list(itertools.islice(remaining, passages.REVIEWS_PER_COMMIT)):
@@ -101,7 +93,7 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
             new = [one for one in written if not store.value(known, _digest(store, one))]
             with progress.shown(None):
                 added = _add_batch(store, tools, new)
-            collections.deque(passages.read_reviews(store, tools, probe), 0)
+            collections.deque(passages.read_reviews(store, tools), 0)
             counts["added_reviews"] += added
             counts["known_reviews"] += len(written) - added
             counts["skipped"] += len(chunk) - len(written)

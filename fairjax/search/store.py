@@ -13,7 +13,7 @@ from fairjax import files
 from fairjax.data.spellings import Spellings
 from fairjax.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _APPLICATION = 0x666A7831  # "fjx1"
 _SECONDS_TO_WAIT = 30
 # A phrase is what a review says. A tag is a key of the index, and matches the phrases that are similar enough.
@@ -47,15 +47,21 @@ CREATE TABLE degrees (
     tag INTEGER NOT NULL REFERENCES tags, entity INTEGER NOT NULL REFERENCES entities, degree REAL NOT NULL,
     PRIMARY KEY (tag, entity)) WITHOUT ROWID;
 """
-# A passage is a sentence, or a phrase with its sentence. A block holds the numbers of consecutive passages.
-_FORMAT_2 = """
+# A passage is a clause or a phrase, with its sentence. A block holds the numbers of consecutive passages.
+# Format 2 has these tables too, but its passages are whole sentences, with stances from a probe of their embeddings.
+# All of them follow from the reviews, so an upgrade empties them.
+_PASSAGES = f"""
+DROP TABLE IF EXISTS passages;
+DROP TABLE IF EXISTS blocks;
+DROP TABLE IF EXISTS keywords;
+DELETE FROM settings WHERE key = 'polarity';
 CREATE TABLE passages (id INTEGER PRIMARY KEY, sentence TEXT NOT NULL);
 CREATE TABLE blocks (
     last_review INTEGER PRIMARY KEY, reviews INTEGER NOT NULL, opinionated INTEGER NOT NULL, records BLOB NOT NULL);
 CREATE VIRTUAL TABLE keywords USING fts5(
     said, denied, content = '', detail = column, columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2');
-CREATE INDEX mentions_by_review ON mentions (review);
-PRAGMA user_version = 2;
+CREATE INDEX IF NOT EXISTS mentions_by_review ON mentions (review);
+PRAGMA user_version = {FORMAT_VERSION};
 """
 
 
@@ -75,7 +81,7 @@ class Store:
         try:
             if self.value("PRAGMA application_id") != _APPLICATION:
                 raise InputError(f"{path} is not a fairjax index.")
-            if self.value("PRAGMA user_version") > FORMAT_VERSION:
+            if self.version > FORMAT_VERSION:
                 raise InputError(f"{path} was written by a newer fairjax. Upgrade to open it.")
             self.settings = {key: json.loads(value) for key, value in self.rows("SELECT key, value FROM settings")}
         except InputError:
@@ -119,19 +125,18 @@ class Store:
                 self._spellings, self._last_spelt = Spellings(), 0  # they may name entities that are now gone
 
     @property
+    def version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
+
+    @property
     def has_passages(self) -> bool:
-        return bool(self.value("PRAGMA user_version") >= 2)
+        return self.version >= 2
 
     def upgrade(self) -> None:
-        """Adds the tables that format 1 lacks. Indexing then fills them, as it does for new reviews."""
+        """Gives an index of an older format empty tables of passages. Indexing fills them, as for new reviews."""
         with self.transaction():
-            for statement in () if self.has_passages else _FORMAT_2.split(";"):
+            for statement in _PASSAGES.split(";") if self.version < FORMAT_VERSION else ():
                 self.rows(statement)
-
-    def keep(self, key: str, value: Any) -> None:
-        """Stores a setting, unless another process has stored it first."""
-        self.rows("INSERT OR IGNORE INTO settings VALUES (?, ?)", key, json.dumps(value))
-        self.settings[key] = json.loads(self.value("SELECT value FROM settings WHERE key = ?", key))
 
     def described(self, entity: int) -> tuple[str, dict[str, list[str]]]:
         """Returns an entity's name and attributes."""
@@ -163,7 +168,7 @@ def create(path: Path, settings: Mapping[str, Any]) -> None:
 def _write_empty(path: Path, settings: Mapping[str, Any]) -> None:
     try:
         with files.atomic(path) as partial, contextlib.closing(sqlite3.connect(partial)) as connection, connection:
-            connection.executescript(_FORMAT_1 + _FORMAT_2)
+            connection.executescript(_FORMAT_1 + _PASSAGES)
             connection.executemany(
                 "INSERT INTO settings VALUES (?, ?)", ((k, json.dumps(v)) for k, v in settings.items())
             )

@@ -17,10 +17,10 @@ from fairjax.scoring import embeddings, representations
 from fairjax.scoring.encoding import TextTokenizer
 from fairjax.search import inference_model, parts
 from fairjax.search.extractor import Extractor, load_extractor
-from fairjax.search.polarity import Embeddings
 from fairjax.search.similarity import Similarity, load_similarity
 from fairjax.vectors.formats import unit
 
+Embeddings = Float[np.ndarray, "texts width"]
 Phrase = tuple[str, bool]  # its text without any negation, and whether it is negated
 ROLES = "extractor", "similarity", "embedder", "judge"
 

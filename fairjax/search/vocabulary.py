@@ -27,20 +27,33 @@ EMPTY = COPULAS | word_set(
 )
 WHAT_IS_SOUGHT = word_set("place places spot restaurant hotel shop business product item thing dish dishes meal food")
 LITTLE = EMPTY | LISTING | BREAKS | NOT | NO
-COMPLAINTS = word_set(
-    "bad poor awful terrible horrible worst noisy noise loud dirty filthy smelly smell mould mold bugs rude unfriendly "
-    "unhelpful slow late wait waiting queue queues expensive pricey pricy overpriced costly crowded cramped tiny "
-    "uncomfortable unsafe dangerous bland greasy stale soggy boring dull broken flimsy unreliable buggy complicated "
-    "dated shabby rundown run-down pretentious touristy stuffy"
+# These tell a wish for a verdict from a wish for a thing. Reviews are read by a model, and need no list.
+_BAD = word_set("bad poor awful terrible horrible worst")
+_GOOD = word_set(
+    "good great nice excellent best better decent fine lovely wonderful amazing perfect pleasant awesome fantastic "
+    "superb outstanding"
 )
-PRAISE = word_set(
-    "good great nice excellent best better decent fine lovely wonderful amazing perfect pleasant clean spotless "
-    "friendly helpful polite attentive comfortable comfy cozy cosy spacious safe quiet fast quick cheap affordable "
-    "reasonable tasty delicious fresh generous reliable sturdy durable easy convenient"
+OVERALL = _GOOD | _BAD  # unlike "clean", these fit any topic
+COMPLAINTS = _BAD | word_set(
+    "noisy loud dirty filthy smelly rude unfriendly unhelpful slow late expensive pricey pricy overpriced costly "
+    "crowded cramped tiny uncomfortable unsafe dangerous bland greasy stale soggy boring dull broken flimsy unreliable "
+    "buggy laggy complicated confusing dated shabby rundown run-down pretentious touristy stuffy painful dishonest"
 )
-ADJECTIVES = (PRAISE | COMPLAINTS) - word_set("noise smell mould mold bugs wait waiting queue queues") | word_set(
-    "romantic lively casual fancy elegant trendy modern charming peaceful relaxed relaxing inexpensive healthy spicy "
-    "mild sweet savoury savory hot cold warm light hearty big large small free authentic homemade organic simple"
+NUISANCES = word_set("noise smell mould mold bugs wait waits waiting queue queues delay delays lag")
+LITTLE_OF = word_set("short low little minimal few")
+PRAISE = _GOOD | word_set(
+    "clean spotless friendly helpful polite attentive comfortable comfy cozy cosy spacious safe quiet fast quick cheap "
+    "affordable reasonable tasty delicious fresh generous reliable sturdy durable easy convenient beautiful accurate "
+    "responsive stable intuitive honest fair professional knowledgeable punctual prompt efficient effective gentle "
+    "painless caring welcoming gripping"
+)
+ADJECTIVES = (
+    PRAISE
+    | COMPLAINTS
+    | word_set(
+        "romantic lively casual fancy elegant trendy modern charming peaceful relaxed relaxing inexpensive healthy spicy "
+        "mild sweet savoury savory hot cold warm light hearty big large small free authentic homemade organic simple"
+    )
 )
 # What nearly every entity has, as opposed to what it may offer.
 ASPECTS = WHAT_IS_SOUGHT | word_set(

@@ -15,8 +15,11 @@ from fairjax.search.vocabulary import (
     EMPTY,
     LISTING,
     LITTLE,
+    LITTLE_OF,
     NO,
     NOT,
+    NUISANCES,
+    OVERALL,
     PRAISE,
     WHAT_IS_SOUGHT,
 )
@@ -35,7 +38,19 @@ _PHRASES = {
     r"\b((?:\w+ or )?\w+) (?:allergy|allergies|intolerance)\b": r"; no \1 ;",
     r"\b(\w+)-free\b": r"; no \1 ;",
 }
+_COMPOUNDS = re.compile(r"\b(?:late (?:night|check|hours|dinner|lunch)|open late|slow (?:cook|roast)|fast food)")
 _MOST_DENIED = 3  # words after one negation
+
+
+def _verdicts(topic: str) -> dict[str, int]:
+    """Returns a topic's evaluative words in order, with 1 for praise and −1 for a complaint.
+
+    A nuisance is one only as the last word: "wait staff" is a thing. To want little of it, as in "short wait", is praise.
+    """
+    words = vocabulary.words(_COMPOUNDS.sub("", topic))
+    verdicts = {word: 1 if word in PRAISE else -1 for word in words if word in PRAISE or word in COMPLAINTS}
+    ending = [word for word in words if word not in ("time", "times", "level", "levels")][-1:]
+    return verdicts | {word: 1 if LITTLE_OF.intersection(words) else -1 for word in ending if word in NUISANCES}
 
 
 class Wish(NamedTuple):
@@ -54,12 +69,17 @@ class Wish(NamedTuple):
     @property
     def is_complaint(self) -> bool:
         """Whether reviews support the wish by complaining, as for "noisy". They support other wishes by praising."""
-        return any(word in COMPLAINTS for word in vocabulary.words(self.topic))
+        return next(iter(_verdicts(self.topic).values()), 0) < 0
 
     @property
     def is_factual(self) -> bool:
         """Whether it asks for a thing, such as "noodles", rather than an evaluation, such as "clean rooms"."""
-        return not any(word in PRAISE or word in COMPLAINTS for word in vocabulary.words(self.topic))
+        return not _verdicts(self.topic)
+
+    @property
+    def is_about_its_keywords(self) -> bool:
+        """Whether any passage with its keywords bears on it. That holds for "good rooms", but not for "clean rooms"."""
+        return OVERALL.issuperset(_verdicts(self.topic)) and not OVERALL.issuperset(content_words(self.topic))
 
 
 Option = tuple[Wish, ...]  # it needs all of them
@@ -97,8 +117,8 @@ def keywords(topic: str) -> list[str]:
     """Returns a topic's content words, without evaluative ones if others remain: "friendly" would favour reviews that
     agree.
     """
-    words = content_words(topic)
-    return [word for word in words if Wish(word).is_factual] or words
+    words, verdicts = content_words(topic), _verdicts(topic)
+    return [word for word in words if word not in verdicts] or words
 
 
 def denied_words(sentence: str) -> list[str]:

@@ -560,6 +560,15 @@ aste_restaurants:
     train_triplets.txt: feec35b67e697ad6908f14e8579fc3a025714485976784db0bf4018ddb32e97e
     dev_triplets.txt: 80a7a26e642df87db2c9ae7e1173827cb718c2ff88f11614f5c652163b1d62d1
     test_triplets.txt: e3dcc31f520bc2e654fc6b2c588bb3e0c7f0f24b93a56dc585a3079480d871a5
+aste_laptops:
+  folder: aste_v2/14lap
+  upstream: https://raw.githubusercontent.com/xuuuluuu/SemEval-Triplet-data/d0df6600b2/ASTE-Data-V2-EMNLP2020/14lap
+  licence: not stated
+  citation: Xu et al. 2020; Peng et al. 2020
+  files:
+    train_triplets.txt: 512ea143794332967b346d76791bba10e0c10c5d20d8e1fa8f6534c2069f9b7c
+    dev_triplets.txt: 0adbf20fc75284d5d49523f56ec368d94a9da305e87411e0c627d12cd4510bc0
+    test_triplets.txt: 413a3f655409af25bcb03a9499709925349fff3edbc3a7ca95fc6cdf788eeb92
 concept_seeds:
   folder: conceptual_similarity
   upstream: https://raw.githubusercontent.com/YacineGACI/conceptual-similarity-for-subjective-tags/27a0f43f38/data/dataset_generation

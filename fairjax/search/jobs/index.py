@@ -122,7 +122,7 @@ def _result(store: Store, tools: toolkit.Toolkit, counts: dict[str, int], workdi
     metrics = {"coverage": inference.proportion(int(store.value(f"SELECT {with_opinion}")), counts["reviews"])}
     title, items = _listed(store, tools)
     workdir.stage_items(items)
-    protocol = "sacss" if tools.extractor else "sentence-polarity"
+    protocol = "sacss" if tools.extractor else "clause-stances"
     result = Result("Subjective index", protocol, metrics, counts | {"items": len(items)}, {"used": tools.precision})
     rows = [[name, f"{count:,}"] for name, count in map(dict.values, items[:_LISTED])]
     if items:

@@ -1,0 +1,1 @@
+"""Fits the head that reads stances for search, and measures how often search counts a review rightly."""

@@ -1,0 +1,143 @@
+"""Holds an index's passages in memory, and finds each review's best passage for a wish.
+
+Vectors are quantised to int8, so that an exhaustive search is fast enough to need no vector index.
+"""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from fairjax.search import passages, stance_model, wishes
+from fairjax.search.passages import MOST_OF_A_REVIEW
+from fairjax.search.store import Store
+from fairjax.search.themes import Themes
+from fairjax.search.toolkit import Embeddings
+from fairjax.search.wishes import Wish
+
+_STEPS = 2**13  # quantisation levels of a similarity
+_CHUNK, _SMALLEST_CHUNK = 2**16, 2**10  # rows on the device. Few shapes mean few compilations
+_KEYWORD_WEIGHT = 0.1  # what having all of a wish's words adds to the cosine
+# In choosing among a review's passages, these are added for being on the topic for certain, and for having a stance.
+_ON_TOPIC_WEIGHT, _STANCE_WEIGHT = 0.2, 0.12
+_REMEMBERED_WORDS = 1024
+
+
+def _as_key(similarity: float) -> int:
+    return round(_STEPS * similarity) * MOST_OF_A_REVIEW
+
+
+@jax.jit
+def _keys(
+    vectors: Int[Array, "rows width"],
+    scales: Float[Array, " rows"],
+    places: Int[Array, " rows"],
+    queries: Int[Array, "queries width"],
+    query_scales: Float[Array, " queries"],
+) -> Int[Array, "queries rows"]:
+    """Packs the quantised cosine into the high bits and the position into the low ones, so that one max finds both."""
+    products = jax.lax.dot_general(queries, vectors, (((1,), (1,)), ((), ())), preferred_element_type=jnp.int32)
+    steps = jnp.rint(products * (_STEPS * query_scales)[:, None] * scales[None]).astype(jnp.int32)
+    return steps * MOST_OF_A_REVIEW + places[None]
+
+
+class BestPassages(NamedTuple):
+    """Each review's best passage for a wish."""
+
+    passage: Int[np.ndarray, " reviews"]
+    similarity: Float[np.ndarray, " reviews"]
+    stance: Float[np.ndarray, " reviews"]
+    is_on_topic: Bool[np.ndarray, " reviews"]  # whatever its similarity: it names the topic, or is of the wish's theme
+    is_denied: Bool[np.ndarray, " reviews"]  # it negates one of the wish's words
+
+
+class Passages:
+    """All passages in memory, as of when this object was made. Each takes 400 bytes."""
+
+    def __init__(self, store: Store, themes: Themes) -> None:
+        self._store, self._themes, self.last_review = store, themes, passages.last_read(store)
+        self._having = functools.lru_cache(_REMEMBERED_WORDS)(self._find)
+        columns: dict[str, list[Any]] = {name: [] for name in ("review", "entity", "stance", "lean", "scale")}
+        vectors: list[Array] = []
+        found_themes = []
+        for chunk in self._chunks(passages.record_type(themes.width)):
+            for name, parts in columns.items():
+                parts.append(chunk[name].copy())
+            found_themes.append(themes.of_passages(chunk["vector"], chunk["scale"]))
+            rows = max(_SMALLEST_CHUNK, 1 << (len(chunk) - 1).bit_length())
+            vectors.append(jnp.asarray(np.pad(chunk["vector"], ((0, rows - len(chunk)), (0, 0)))))
+        review, entity, self._stance, leans, scales = map(np.concatenate, columns.values())
+        self._theme = np.concatenate(found_themes)
+        self._for_stance = (np.abs(self._stance) > stance_model.CLEAR) * np.int32(_as_key(_STANCE_WEIGHT))
+        self._starts = np.flatnonzero(np.diff(review, prepend=-1))
+        self.entity_of_review: Int[np.ndarray, " reviews"] = entity[self._starts]
+        clause_counts = np.add.reduceat(np.isfinite(leans), self._starts, dtype=int)
+        self.tone: Float[np.ndarray, " reviews"] = np.add.reduceat(np.nan_to_num(leans), self._starts) / clause_counts
+        places = np.arange(len(review)) - np.repeat(self._starts, np.diff(self._starts, append=len(review)))
+        self._on_device = [
+            (chunk, *(jnp.asarray(np.resize(values[n * _CHUNK :][:_CHUNK], len(chunk))) for values in (scales, places)))
+            for n, chunk in enumerate(vectors)
+        ]
+
+    def _chunks(self, record: np.dtype) -> Iterator[np.ndarray]:
+        pending = bytearray()
+        for (last,) in self._store.rows("SELECT last_review FROM blocks WHERE last_review <= ?", self.last_review):
+            pending += self._store.value("SELECT records FROM blocks WHERE last_review = ?", last)
+            while len(pending) >= _CHUNK * record.itemsize:
+                yield np.frombuffer(pending[: _CHUNK * record.itemsize], record)
+                del pending[: _CHUNK * record.itemsize]
+        if pending:
+            yield np.frombuffer(pending, record)
+
+    def sentence(self, passage: int) -> str:
+        return str(self._store.value("SELECT sentence FROM passages WHERE id = ?", int(passage)))
+
+    def _find(self, column: str, word: str) -> Int[np.ndarray, " passages"]:
+        quoted = " AND ".join(f'"{part}"' for part in re.findall(r"[^\W_]+", word) or [""])
+        listed = self._store.value(
+            "SELECT json_group_array(rowid) FROM keywords WHERE keywords MATCH ?", f"{column}: ({quoted})"
+        )
+        rows = np.fromstring(listed[1:-1], np.int32, sep=",")
+        return rows[rows < len(self._stance)]
+
+    def _best(self, wish: Wish, keys: Int[np.ndarray, " passages"], themes: Int[np.ndarray, " themes"]) -> BestPassages:
+        by_word = [self._having("said", word) for word in wishes.keywords(wish.topic)]
+        rarities = [np.log((len(keys) + 1) / (len(rows) + 0.5)) if len(rows) else 1.0 for rows in by_word]
+        for rows, rarity in zip(by_word, rarities, strict=True):
+            keys[rows] += _as_key(_KEYWORD_WEIGHT * rarity / sum(rarities))
+        is_on_topic = np.zeros(len(keys), bool)
+        for theme in themes.tolist():
+            is_on_topic |= self._theme == theme
+        if by_word and wish.is_about_its_keywords:
+            is_on_topic[functools.reduce(functools.partial(np.intersect1d, assume_unique=True), by_word)] = True
+        preferred = keys + is_on_topic * np.int32(_as_key(_ON_TOPIC_WEIGHT))
+        if not wish.is_factual:
+            preferred += self._for_stance
+        best = self._starts + np.maximum.reduceat(preferred, self._starts) % MOST_OF_A_REVIEW
+        is_denied = np.zeros(len(keys), bool)
+        for word in wishes.content_words(wish.topic) if wish.is_factual else ():
+            is_denied[self._having("denied", word)] = True
+        similarity = (keys[best] // MOST_OF_A_REVIEW / _STEPS).astype(np.float32)
+        return BestPassages(best, similarity, self._stance[best], is_on_topic[best], is_denied[best])
+
+    def fits(self, texts: Sequence[str], vectors: Embeddings) -> list[BestPassages]:
+        """Finds each review's best passage for each text.
+
+        Similarity is the cosine, plus an IDF-weighted bonus for keywords. An evaluative text has its sentiment
+        projected out, so that "friendly staff" finds rude staff too.
+        """
+        asked = [Wish(text) for text in texts]
+        is_factual = np.array([wish.is_factual for wish in asked])
+        topics = np.where(is_factual[:, None], vectors, self._themes.without_sentiment(vectors))
+        queries = passages.quantised(np.resize(topics, (-(-len(texts) // 4) * 4, vectors.shape[1])))
+        launched = [_keys(*chunk, *queries) for chunk in self._on_device]
+        fits = []
+        for number, (wish, vector) in enumerate(zip(asked, vectors, strict=True)):
+            keys = np.concatenate([np.asarray(chunk)[number] for chunk in launched])[: len(self._stance)]
+            fits.append(self._best(wish, keys, self._themes.of_wish(vector)))
+        return fits

@@ -1,0 +1,77 @@
+"""Reads the praise and the complaints in a sentence, with the first layers of an NLI model and a fitted linear head.
+
+Each token's hidden state tells the stance of the words around it, so one pass reads all that a sentence mentions.
+`python -m benchmarks.search_stances fit` makes the head. Indexes store its readings, so a new head needs a new index format.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+from jaxtyping import Float
+from scipy import special
+
+from fairjax.engine import loading
+from fairjax.kernels.matmul import Precision
+from fairjax.models import architecture, heads
+from fairjax.models.model import Model
+from fairjax.scoring import representations
+from fairjax.scoring.encoding import TextTokenizer
+from fairjax.search import clauses
+
+ENCODER = "cross-encoder/nli-deberta-v3-xsmall@a150876415327c80daeff35ca6f68f5ed8cf5c24"
+LAYERS = 10  # of the encoder's 12. The last two mix the whole sentence into every token
+RESOURCES = Path(__file__).parent / "resources"
+HEAD_FILE = RESOURCES / "stance_head.safetensors"
+COMPLAINT, MENTION, PRAISE = range(3)  # the head's classes
+CLEAR = 0.2  # a stance nearer to 0 counts for neither side
+_HEAD = architecture.Head("token", 3)
+
+
+class Clause(NamedTuple):
+    """A stretch of a sentence that has one stance."""
+
+    start: int  # in characters
+    end: int
+    stance: float  # P(praise) − P(complaint), or 0 if it most likely only mentions something
+    lean: float  # that difference in any case, which is good enough to average into a review's tone
+
+
+def encoder(layers: int = LAYERS) -> Model:
+    whole = loading.load_pinned(ENCODER, "Stances are read by a model of 280 MB")
+    return heads.first_layers(heads.without_heads(whole), layers)
+
+
+@functools.cache
+def reader() -> Model:
+    """Returns the encoder as a token classifier of stances. It is loaded once in a process."""
+    model = encoder()
+    return model.with_params(model.params | {_HEAD.name: safetensors.numpy.load_file(HEAD_FILE)})
+
+
+def clauses_of(text: str, offsets: clauses.Offsets, logits: Float[np.ndarray, "tokens 3"]) -> list[Clause]:
+    """Divides a text by its tokens' logits. The clauses cover the whole text, and there is at least one."""
+    if not offsets:
+        return [Clause(0, len(text), 0.0, 0.0)]
+    firsts = clauses.first_tokens(text, offsets, logits)
+    means = np.add.reduceat(logits, firsts) / np.diff(firsts, append=len(logits))[:, None]
+    probabilities = special.softmax(means, axis=1)
+    leans = probabilities[:, PRAISE] - probabilities[:, COMPLAINT]
+    stances = np.where(means.argmax(axis=1) == MENTION, 0, leans)
+    spans = itertools.pairwise([0, *(offsets[token][0] for token in firsts[1:]), len(text)])
+    return [Clause(*span, *numbers) for span, *numbers in zip(spans, stances.tolist(), leans.tolist(), strict=True)]
+
+
+def read(texts: Sequence[str], precision: Precision) -> Iterator[list[Clause]]:
+    """Yields each text's clauses."""
+    model = reader()
+    # The encoder tells cases apart, and reads a sentence in capitals poorly.
+    encoded = TextTokenizer(model, truncate=True)([text.lower() if text.isupper() else text for text in texts])
+    scored = representations.token_logits(model, encoded, _HEAD, precision)
+    for text, (tokens, logits) in zip(texts, scored, strict=True):
+        positions = tokens.of(0)
+        yield clauses_of(text, [tokens.offsets[at] for at in positions], logits[positions])

@@ -1,0 +1,61 @@
+"""Finds the passages that describe a common theme without naming it, as "Nobody took our order" describes service.
+
+An embedder puts such a sentence far from the wish "good service", but near to other sentences of its kind.
+"""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from fairjax.data import documents
+from fairjax.search import stance_model
+from fairjax.search.toolkit import Embeddings, Toolkit
+from fairjax.vectors.formats import unit
+
+_RIDGE = 1.0
+_MIN_SCORE = 0.35  # the regression's targets are 1 for a theme's examples, and 0 for the rest
+_SAME_WISH = 0.8  # the cosine at which a wish counts as one that a theme lists
+NONE = -1
+
+
+def _sentences(lines: str) -> list[str]:
+    return [sentence for line in lines.splitlines() for sentence in line.split(" | ")]
+
+
+class Themes:
+    """A one-against-the-rest ridge classifier of embeddings, fitted on the shipped examples for any embedder."""
+
+    def __init__(self, tools: Toolkit) -> None:
+        listed = documents.read_document(stance_model.RESOURCES / "themes.yaml")
+        themes = list(listed["themes"].values())
+        examples = [(one, number) for number, theme in enumerate(themes) for one in _sentences(theme["examples"])]
+        examples += ((one, NONE) for one in _sentences(listed["others"]))
+        rows = tools.embed_passages([text for text, _ in examples])
+        labels = np.array([number for _, number in examples])
+        targets = (labels[:, None] == np.arange(len(themes))).astype(np.float32)
+        self.width: int = rows.shape[1]
+        centred = rows - rows.mean(axis=0)
+        square = centred.T @ centred + _RIDGE * np.eye(self.width, dtype=np.float32)
+        self._weights: Float[np.ndarray, "width themes"] = np.linalg.solve(square, centred.T @ targets)
+        self._offsets = targets.mean(axis=0) - rows.mean(axis=0) @ self._weights
+        praise, complaints = rows[labels != NONE].reshape(-1, 2, self.width).mean(axis=0)
+        self._sentiment = unit((praise - complaints)[None])[0]
+
+        wishes = [(wish, number) for number, theme in enumerate(themes) for wish in theme["wishes"].split(", ")]
+        self._wishes = self.without_sentiment(tools.embed_queries([wish for wish, _ in wishes]))
+        self._theme_of_wish = np.array([number for _, number in wishes])
+
+    def without_sentiment(self, embeddings: Embeddings) -> Embeddings:
+        """Projects out the direction from the examples' complaints to their praise."""
+        return unit(embeddings - np.outer(embeddings @ self._sentiment, self._sentiment))
+
+    def of_passages(
+        self, vectors: Int[np.ndarray, "texts width"], scales: Float[np.ndarray, " texts"]
+    ) -> Int[np.ndarray, " texts"]:
+        """Returns the theme of each quantised embedding, or `NONE`."""
+        scores = vectors @ self._weights * scales[:, None] + self._offsets
+        return np.where(scores.max(axis=1) > _MIN_SCORE, scores.argmax(axis=1), NONE).astype(np.int8)
+
+    def of_wish(self, embedding: Float[np.ndarray, " width"]) -> Int[np.ndarray, " themes"]:
+        """Returns the themes that list the nearest wish, if it is near enough."""
+        cosines = self._wishes @ self.without_sentiment(embedding[None])[0]
+        return self._theme_of_wish[cosines > max(_SAME_WISH, cosines.max() - 1e-2)]
