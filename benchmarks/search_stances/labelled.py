@@ -1,19 +1,21 @@
-"""Sentences whose spans have a stance: ASTE's, which people labelled, and model-written ones for other trades."""
+"""Sentences whose spans have a stance: ASTE's, which people labelled, and model-labelled and model-written ones."""
 
 import ast
 import collections
+import hashlib
 import random
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import yaml
 
-from fairjax.data import registry, text
+from fairjax.data import registry, reviews, text
 from fairjax.search.stance_model import COMPLAINT, MENTION, PRAISE
 
 ASTE = "aste_restaurants", "aste_laptops"
+NAMES = {COMPLAINT: "complaints", MENTION: "mentions", PRAISE: "praise"}
 _STANCES = {"NEG": COMPLAINT, "NEU": MENTION, "POS": PRAISE}
 _CONTRASTING = ", but ", " but ", ", although ", ", though ", "; ", ", ", " and "
 _CONTINUING = " and ", ", and ", ", ", "; "
@@ -74,9 +76,22 @@ def _alone(sentence: str, stance: int, group: str) -> Example:
     return Example(sentence, [Span(0, len(sentence), stance, "clause")], group)
 
 
+def _document(name: str) -> Any:
+    return yaml.safe_load(Path(__file__).with_name(name).read_bytes())
+
+
+def sampled() -> Iterator[Example]:
+    listed = _document("sampled.yaml")
+    stances = {digest: stance for stance, name in NAMES.items() for digest in listed[name].split()}
+    for dataset in ("beijing_reviews", "edmonton_reviews"):
+        for sentence in (one for review in reviews.read_reviews(dataset) for one in reviews.sentences(review.text)):
+            if (digest := hashlib.sha256(sentence.encode()).hexdigest()[:8]) in stances:
+                yield _alone(sentence, stances.pop(digest), sentence)
+
+
 def written() -> Iterator[Example]:
     """Yields each written clause alone, and joined to clauses of every stance from the same trade."""
-    rng, listed = random.Random(0), yaml.safe_load((Path(__file__).parent / "written.yaml").read_bytes())
+    rng, listed = random.Random(0), _document("written.yaml")
     verdicts = {PRAISE: listed["praise"].split(", "), COMPLAINT: listed["complaints"].split(", ")}
     for trade, lines in listed["trades"].items():
         rows = [line.split(" | ") for line in lines.splitlines()]

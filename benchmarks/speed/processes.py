@@ -54,9 +54,12 @@ def launch(
     cache: str,
     checkout: Path | None = None,
     may_not_pass: bool = False,
+    prelude: str = "",
 ) -> tuple[float, float]:
+    """Runs a preset in a new process, after the Python statements in `prelude`."""
     settings = [f"--config.{key}={value}" for key, value in options.items()]
-    return _process(_LAUNCH, [f"--config={preset}", f"--workdir={workdir}", *settings], cache, checkout, may_not_pass)
+    arguments = [f"--config={preset}", f"--workdir={workdir}", *settings]
+    return _process(f"{prelude}\n{_LAUNCH}", arguments, cache, checkout, may_not_pass)
 
 
 def job(inputs: Inputs, preset: str, cache: str, **options: Any) -> tuple[float, float]:

@@ -105,13 +105,13 @@ class Passages:
         rows = np.fromstring(listed[1:-1], np.int32, sep=",")
         return rows[rows < len(self._stance)]
 
-    def _best(self, wish: Wish, keys: Int[np.ndarray, " passages"], themes: Int[np.ndarray, " themes"]) -> BestPassages:
+    def _best(self, wish: Wish, keys: Int[np.ndarray, " passages"]) -> BestPassages:
         by_word = [self._having("said", word) for word in wishes.keywords(wish.topic)]
         rarities = [np.log((len(keys) + 1) / (len(rows) + 0.5)) if len(rows) else 1.0 for rows in by_word]
         for rows, rarity in zip(by_word, rarities, strict=True):
             keys[rows] += _as_key(_KEYWORD_WEIGHT * rarity / sum(rarities))
         is_on_topic = np.zeros(len(keys), bool)
-        for theme in themes.tolist():
+        for theme in self._themes.of_wish(wish.topic):
             is_on_topic |= self._theme == theme
         if by_word and wish.is_about_its_keywords:
             is_on_topic[functools.reduce(functools.partial(np.intersect1d, assume_unique=True), by_word)] = True
@@ -137,7 +137,7 @@ class Passages:
         queries = passages.quantised(np.resize(topics, (-(-len(texts) // 4) * 4, vectors.shape[1])))
         launched = [_keys(*chunk, *queries) for chunk in self._on_device]
         fits = []
-        for number, (wish, vector) in enumerate(zip(asked, vectors, strict=True)):
+        for number, wish in enumerate(asked):
             keys = np.concatenate([np.asarray(chunk)[number] for chunk in launched])[: len(self._stance)]
-            fits.append(self._best(wish, keys, self._themes.of_wish(vector)))
+            fits.append(self._best(wish, keys))
         return fits

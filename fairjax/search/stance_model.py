@@ -1,4 +1,4 @@
-"""Reads the praise and the complaints in a sentence, with the first layers of an NLI model and a fitted linear head.
+"""Reads the praise and the complaints in a sentence, with the first layers of an NLI model and a small fitted head.
 
 Each token's hidden state tells the stance of the words around it, so one pass reads all that a sentence mentions.
 `python -m benchmarks.search_stances fit` makes the head. Indexes store its readings, so a new head needs a new index format.
@@ -6,9 +6,9 @@ Each token's hidden state tells the stance of the words around it, so one pass r
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -29,7 +29,7 @@ RESOURCES = Path(__file__).parent / "resources"
 HEAD_FILE = RESOURCES / "stance_head.safetensors"
 COMPLAINT, MENTION, PRAISE = range(3)  # the head's classes
 CLEAR = 0.2  # a stance nearer to 0 counts for neither side
-_HEAD = architecture.Head("token", 3)
+Head = Mapping[str, Any]
 
 
 class Clause(NamedTuple):
@@ -47,18 +47,23 @@ def encoder(layers: int = LAYERS) -> Model:
 
 
 @functools.cache
-def reader() -> Model:
-    """Returns the encoder as a token classifier of stances. It is loaded once in a process."""
-    model = encoder()
-    return model.with_params(model.params | {_HEAD.name: safetensors.numpy.load_file(HEAD_FILE)})
+def reader() -> tuple[Model, Head]:
+    """Loads the encoder and the head once in a process. The head's hidden layer runs in the engine, so it is in both."""
+    model, head = encoder(), safetensors.numpy.load_file(HEAD_FILE)
+    return model.with_params(model.params | {"token": {"weight": head["hidden"], "bias": head["hidden_bias"]}}), head
 
 
-def clauses_of(text: str, offsets: clauses.Offsets, logits: Float[np.ndarray, "tokens 3"]) -> list[Clause]:
+def logits(head: Head, hidden: Float[Any, "*tokens hidden"]) -> Float[Any, "*tokens 3"]:
+    """Applies the rest of the head to its hidden layer's output. It takes NumPy or JAX arrays."""
+    return hidden.clip(0) @ head["output"] + head["bias"]
+
+
+def clauses_of(text: str, offsets: clauses.Offsets, scores: Float[np.ndarray, "tokens 3"]) -> list[Clause]:
     """Divides a text by its tokens' logits. The clauses cover the whole text, and there is at least one."""
     if not offsets:
         return [Clause(0, len(text), 0.0, 0.0)]
-    firsts = clauses.first_tokens(text, offsets, logits)
-    means = np.add.reduceat(logits, firsts) / np.diff(firsts, append=len(logits))[:, None]
+    firsts = clauses.first_tokens(text, offsets, scores)
+    means = np.add.reduceat(scores, firsts) / np.diff(firsts, append=len(scores))[:, None]
     probabilities = special.softmax(means, axis=1)
     leans = probabilities[:, PRAISE] - probabilities[:, COMPLAINT]
     stances = np.where(means.argmax(axis=1) == MENTION, 0, leans)
@@ -68,10 +73,11 @@ def clauses_of(text: str, offsets: clauses.Offsets, logits: Float[np.ndarray, "t
 
 def read(texts: Sequence[str], precision: Precision) -> Iterator[list[Clause]]:
     """Yields each text's clauses."""
-    model = reader()
+    model, head = reader()
+    layer = architecture.Head("token", len(head["hidden_bias"]))
     # The encoder tells cases apart, and reads a sentence in capitals poorly.
     encoded = TextTokenizer(model, truncate=True)([text.lower() if text.isupper() else text for text in texts])
-    scored = representations.token_logits(model, encoded, _HEAD, precision)
-    for text, (tokens, logits) in zip(texts, scored, strict=True):
+    scored = representations.token_logits(model, encoded, layer, precision)
+    for text, (tokens, hidden) in zip(texts, scored, strict=True):
         positions = tokens.of(0)
-        yield clauses_of(text, [tokens.offsets[at] for at in positions], logits[positions])
+        yield clauses_of(text, [tokens.offsets[at] for at in positions], logits(head, hidden[positions]))

@@ -7,18 +7,24 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from fairjax.data import documents
-from fairjax.search import stance_model
+from fairjax.search import stance_model, vocabulary, wishes
 from fairjax.search.toolkit import Embeddings, Toolkit
 from fairjax.vectors.formats import unit
 
 _RIDGE = 1.0
-_MIN_SCORE = 0.35  # the regression's targets are 1 for a theme's examples, and 0 for the rest
-_SAME_WISH = 0.8  # the cosine at which a wish counts as one that a theme lists
+_MIN_SCORE = 0.45  # the regression's targets are 1 for a theme's examples, and 0 for the rest
+_GENERIC = vocabulary.WHAT_IS_SOUGHT - {"food", "meal"}
 NONE = -1
 
 
 def _sentences(lines: str) -> list[str]:
     return [sentence for line in lines.splitlines() for sentence in line.split(" | ")]
+
+
+def _essence(topic: str) -> frozenset[str]:
+    """Returns the words that tell a wish from others, so that "excellent prices" and "price" are the same."""
+    words = (word for word in wishes.content_words(topic) if word not in vocabulary.OVERALL and word not in _GENERIC)
+    return frozenset(word.removesuffix("s") for word in words)
 
 
 class Themes:
@@ -39,10 +45,7 @@ class Themes:
         self._offsets = targets.mean(axis=0) - rows.mean(axis=0) @ self._weights
         praise, complaints = rows[labels != NONE].reshape(-1, 2, self.width).mean(axis=0)
         self._sentiment = unit((praise - complaints)[None])[0]
-
-        wishes = [(wish, number) for number, theme in enumerate(themes) for wish in theme["wishes"].split(", ")]
-        self._wishes = self.without_sentiment(tools.embed_queries([wish for wish, _ in wishes]))
-        self._theme_of_wish = np.array([number for _, number in wishes])
+        self._wishes = [{_essence(wish) for wish in theme["wishes"].split(", ")} for theme in themes]
 
     def without_sentiment(self, embeddings: Embeddings) -> Embeddings:
         """Projects out the direction from the examples' complaints to their praise."""
@@ -55,7 +58,6 @@ class Themes:
         scores = vectors @ self._weights * scales[:, None] + self._offsets
         return np.where(scores.max(axis=1) > _MIN_SCORE, scores.argmax(axis=1), NONE).astype(np.int8)
 
-    def of_wish(self, embedding: Float[np.ndarray, " width"]) -> Int[np.ndarray, " themes"]:
-        """Returns the themes that list the nearest wish, if it is near enough."""
-        cosines = self._wishes @ self.without_sentiment(embedding[None])[0]
-        return self._theme_of_wish[cosines > max(_SAME_WISH, cosines.max() - 1e-2)]
+    def of_wish(self, topic: str) -> list[int]:
+        """Returns the themes that list a wish."""
+        return [number for number, listed in enumerate(self._wishes) if _essence(topic) in listed]

@@ -52,7 +52,7 @@ themes:
       The rates are very reasonable. | The fees keep going up.
       We got a great deal. | I paid a fortune for this.
   cleanliness:
-    wishes: clean, cleanliness, hygiene, clean rooms, clean place, dirty, filthy, spotless
+    wishes: clean, cleanliness, hygiene, clean rooms, dirty, filthy, spotless
     examples: |
       The room was spotless. | The place was filthy.
       The bathroom sparkled. | There was mould in the shower.
@@ -63,7 +63,7 @@ themes:
       It was tidied every day. | The carpet had not been vacuumed in months.
       The toilets are well kept. | There was dust and rubbish everywhere.
   noise:
-    wishes: quiet, quiet rooms, quiet place, noise, noisy, loud, peaceful
+    wishes: quiet, quiet rooms, noise, noisy, loud, peaceful
     examples: |
       It was calm and peaceful. | It was deafening in there.
       We did not hear a sound all night. | The traffic kept us awake.
