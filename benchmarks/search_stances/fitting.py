@@ -11,7 +11,6 @@ import numpy as np
 import optax
 import safetensors.numpy
 from jaxtyping import Array, Float, Int, PRNGKeyArray
-from sklearn import model_selection
 
 from benchmarks.search_stances import labelled
 from benchmarks.search_stances.labelled import Example, Span
@@ -21,7 +20,7 @@ from fairjax.scoring.encoding import TextTokenizer
 from fairjax.search import clauses, stance_model
 from fairjax.search.stance_model import COMPLAINT, MENTION, PRAISE, Head
 
-_HIDDEN, _STEPS, _BATCH, _DROPOUT = 64, 400, 128, 0.2
+_HIDDEN, _STEPS, _BATCH, _DROPOUT = 64, 1000, 128, 0.2
 _TOKENS = 8  # drawn from each span of a batch
 # Complaints are the rarer side. ASTE's neutral opinions, such as "average", are often mild verdicts.
 _CLASS_WEIGHTS, _NEUTRAL_OPINION_WEIGHT = {COMPLAINT: 1.8, MENTION: 1.4, PRAISE: 1.0}, 0.4
@@ -39,6 +38,7 @@ class Encoded(NamedTuple):
 def encoded(layers: int) -> list[Encoded]:
     examples = [(name, one) for name in labelled.ASTE for one in labelled.aste(name, "train")]
     examples += (("sampled", one) for one in labelled.sampled())
+    examples += [("joined", one) for one in labelled.contrasts([one for _, one in examples])]
     examples += (("written", one) for one in labelled.written())
     tokenizer, texts = TextTokenizer(stance_model.encoder(layers)), [one.text for _, one in examples]
     states = representations.from_states(tokenizer, texts, np.array, "float32")
@@ -122,10 +122,9 @@ def _readings(one: Encoded, head: Head) -> Iterator[tuple[Span, int]]:
 def cross_validate(depths: Sequence[int]) -> None:
     for layers in depths:
         sentences, found = encoded(layers), collections.defaultdict(list)
-        groups = [one.example.group for one in sentences]
-        for kept, held_out in model_selection.GroupKFold(4).split(groups, groups=groups):
-            head = fitted([sentences[at] for at in kept])
-            for one in (sentences[at] for at in held_out):
+        for fold in range(labelled.FOLDS):
+            head = fitted([one for one in sentences if one.example.fold != fold])
+            for one in (one for one in sentences if one.example.fold == fold):
                 source = one.source + (" alone" if one.source == "written" and len(one.example.spans) == 1 else "")
                 for span, reading in _readings(one, head):
                     found[source, labelled.NAMES[span.stance]].append(reading)

@@ -3,8 +3,10 @@
 import ast
 import collections
 import hashlib
+import itertools
 import random
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -16,10 +18,14 @@ from fairjax.search.stance_model import COMPLAINT, MENTION, PRAISE
 
 ASTE = "aste_restaurants", "aste_laptops"
 NAMES = {COMPLAINT: "complaints", MENTION: "mentions", PRAISE: "praise"}
+FOLDS = 4
 _STANCES = {"NEG": COMPLAINT, "NEU": MENTION, "POS": PRAISE}
-_CONTRASTING = ", but ", " but ", ", although ", ", though ", "; ", ", ", " and "
+_CONTRASTING = ", but ", " but ", ", although ", ", though ", "; ", ", ", ", ", " and ", " and "
 _CONTINUING = " and ", ", and ", ", ", "; "
-_OPENINGS = "we tried the ", "I had heard about the ", "I checked the ", "as for the "
+_OPENINGS = "we tried the ", "I had heard about the ", "I checked the ", "I chose the ", "we got the "
+_ENDINGS = ".", ".", ".", "!", ""
+_SHORT = 70  # characters
+Part = tuple[str, int]  # a clause and its stance
 _REFERENCES = " and it was ", ", which was ", ". It was ", ", and it was "
 
 
@@ -33,11 +39,15 @@ class Span(NamedTuple):
 class Example(NamedTuple):
     text: str
     spans: list[Span]
-    group: str  # examples of one group stay in one fold
+    fold: int  # for cross-validation. A trade is in one fold, and so are the parts of a joined sentence
 
     @property
     def is_mixed(self) -> bool:
         return {PRAISE, COMPLAINT} <= {span.stance for span in self.spans}
+
+
+def _fold(name: str) -> int:
+    return zlib.crc32(name.encode()) % FOLDS
 
 
 def _as_typed(words: Sequence[str]) -> tuple[str, list[tuple[int, int]]]:
@@ -62,18 +72,20 @@ def aste(dataset: str, split: str) -> Iterator[Example]:
             for kind, words in (("aspect", aspect), ("opinion", opinion)):
                 stances[offsets[words[0]][0], offsets[words[-1]][1], kind].add(_STANCES[label])
         spans = [Span(start, end, *found, kind) for (start, end, kind), found in stances.items() if len(found) == 1]
-        yield Example(typed, spans, typed)
+        yield Example(typed, spans, _fold(typed))
 
 
-def _joined(first: tuple[str, int], link: str, second: tuple[str, int], group: str) -> Example:
+def _joined(first: Part, second: Part, fold: int, rng: random.Random, links: Sequence[str] = ()) -> Example:
     (opening, stance), (closing, later_stance) = first, second
+    link = rng.choice(links or (_CONTRASTING if {stance, later_stance} == {PRAISE, COMPLAINT} else _CONTINUING))
     sentence = f"{opening[0].upper()}{opening[1:]}{link}{closing}."
     later = Span(len(opening) + len(link), len(sentence) - 1, later_stance, "clause")
-    return Example(sentence, [Span(0, len(opening), stance, "clause"), later], group)
+    return Example(sentence, [Span(0, len(opening), stance, "clause"), later], fold)
 
 
-def _alone(sentence: str, stance: int, group: str) -> Example:
-    return Example(sentence, [Span(0, len(sentence), stance, "clause")], group)
+def _alone(clause: str, stance: int, fold: int, ending: str = "") -> Example:
+    sentence = clause[0].upper() + clause[1:] + ending
+    return Example(sentence, [Span(0, len(sentence), stance, "clause")], fold)
 
 
 def _document(name: str) -> Any:
@@ -86,28 +98,59 @@ def sampled() -> Iterator[Example]:
     for dataset in ("beijing_reviews", "edmonton_reviews"):
         for sentence in (one for review in reviews.read_reviews(dataset) for one in reviews.sentences(review.text)):
             if (digest := hashlib.sha256(sentence.encode()).hexdigest()[:8]) in stances:
-                yield _alone(sentence, stances.pop(digest), sentence)
+                yield _alone(sentence, stances.pop(digest), _fold(sentence))
+
+
+def _of_trade(lines: str, fold: int, rng: random.Random) -> Iterator[Example]:
+    """Yields each clause alone, and joined to clauses of every stance about other topics."""
+    topics = [dict(zip((PRAISE, COMPLAINT, MENTION), line.split(" | ")[1:], strict=True)) for line in lines.splitlines()]
+    for clauses in topics:
+        for stance, clause in clauses.items():
+            yield _alone(clause, stance, fold, rng.choice(_ENDINGS))
+            for later in clauses:
+                other = rng.choice([topic for topic in topics if topic != clauses])
+                yield _joined((clause, stance), (other[later], later), fold, rng)
+
+
+def _of_qualities(qualities: Sequence[Sequence[str]], fold: int, rng: random.Random) -> Iterator[Example]:
+    """Yields what can be said with a noun and an adjective: in full, negated, tersely, and through a pronoun."""
+    said = {PRAISE: [(noun, good) for noun, good, _ in qualities], COMPLAINT: [(noun, bad) for noun, _, bad in qualities]}
+    for stance, opposite in itertools.permutations(said):
+        for noun, adjective in said[stance]:
+            verb, (other, its_adjective) = rng.choice(["is", "was"]), rng.choice(said[opposite])
+            subject, negation = rng.choice([f"the {noun}", "it"]), rng.choice(["not", "never", "not very", "not at all"])
+            full, terse = (f"the {noun} {verb} {adjective}", stance), (f"{adjective} {noun}", stance)
+            yield _alone(*rng.choice([full, terse]), fold, rng.choice(_ENDINGS))
+            yield _alone(f"{subject} {verb} {negation} {adjective}", opposite, fold, ".")
+            yield _joined(full, (f"the {other} {verb} {its_adjective}", opposite), fold, rng)
+            yield _joined(terse, (f"{its_adjective} {other}", opposite), fold, rng, [", ", " ", " but ", " and "])
+            # The verdict comes later, but it is the opening that names the topic.
+            yield _joined((rng.choice(_OPENINGS) + noun, stance), (adjective, stance), fold, rng, _REFERENCES)
 
 
 def written() -> Iterator[Example]:
-    """Yields each written clause alone, and joined to clauses of every stance from the same trade."""
     rng, listed = random.Random(0), _document("written.yaml")
-    verdicts = {PRAISE: listed["praise"].split(", "), COMPLAINT: listed["complaints"].split(", ")}
     for trade, lines in listed["trades"].items():
-        rows = [line.split(" | ") for line in lines.splitlines()]
-        topics = {wish: dict(zip((PRAISE, COMPLAINT, MENTION), said, strict=True)) for wish, *said in rows}
-        for wish, clauses in topics.items():
-            others = [other for other in topics if other != wish]
-            for stance, clause in clauses.items():
-                yield _alone(clause[0].upper() + clause[1:] + rng.choice([".", ".", ".", "!", ""]), stance, trade)
-                for later in clauses:
-                    link = rng.choice(_CONTRASTING if {stance, later} == {PRAISE, COMPLAINT} else _CONTINUING)
-                    yield _joined((clause, stance), link, (topics[rng.choice(others)][later], later), trade)
-            (stance, later), noun = rng.sample(list(verdicts), 2), wish.split()[-1]
-            terse = f"{rng.choice(verdicts[stance])} {noun}", stance
-            rest = f"{rng.choice(verdicts[later])} {rng.choice(others).split()[-1]}", later
-            yield _joined(terse, rng.choice([", ", " ", " but ", " and "]), rest, trade)
-            # The verdict comes later, but it is the opening that names the topic.
-            opening, verdict = rng.choice(_OPENINGS) + noun, rng.choice(verdicts[later])
-            yield _joined((opening, later), rng.choice(_REFERENCES), (verdict, later), trade)
-    yield from (_alone(line, MENTION, line) for line in listed["descriptions"].splitlines())
+        yield from _of_trade(lines, _fold(trade), rng)
+    qualities = [entry.split() for entry in re.split(r", |\n", listed["qualities"].strip())]
+    overall = listed["praise"].split(", "), listed["complaints"].split(", ")
+    for fold in range(FOLDS):
+        own = qualities[fold::FOLDS]
+        yield from _of_qualities(own + [[noun, *map(rng.choice, overall)] for noun, *_ in own], fold, rng)
+    for name, stance in (("amenities", COMPLAINT), ("nuisances", PRAISE)):
+        for thing, opening in itertools.product(listed[name].split(", "), ("there is no", "there was no", "no")):
+            yield _alone(f"{opening} {thing}", stance, _fold(thing), ".")
+    yield from (_alone(line, MENTION, _fold(line)) for line in listed["descriptions"].splitlines())
+
+
+def contrasts(examples: Sequence[Example]) -> Iterator[Example]:
+    """Joins each short complaint to short praise, in both orders, since few real sentences have both."""
+    rng, parts = random.Random(0), collections.defaultdict(list)
+    for one in examples:
+        if len(one.text) < _SHORT and len(stances := {span.stance for span in one.spans}) == 1:
+            clause = one.text.rstrip(".! ")
+            parts[one.fold, stance := stances.pop()].append((clause[0].lower() + clause[1:], stance))
+    for fold in range(FOLDS):
+        for complaint in parts[fold, COMPLAINT]:
+            yield _joined(complaint, rng.choice(parts[fold, PRAISE]), fold, rng)
+            yield _joined(rng.choice(parts[fold, PRAISE]), complaint, fold, rng)

@@ -173,3 +173,20 @@ descriptions: |
 # Verdicts that fit any topic.
 praise: good, great, nice, excellent, decent, lovely, wonderful, amazing, perfect, superb, flawless
 complaints: bad, poor, awful, terrible, horrible, mediocre, dreadful, disappointing, useless, overpriced
+# A thing, what is praise of it, and what is a complaint.
+qualities: |
+  picture sharp blurry, screen bright dim, sound clear muddy, blade sharp blunt, frame solid wobbly, seat comfy lumpy
+  soup hot lukewarm, bread fresh stale, meat tender chewy, crust crisp soggy, beer cold flat, curry flavourful bland
+  steak juicy dry, salad crunchy wilted, portion generous tiny, waiter attentive absent, host welcoming frosty
+  room spacious cramped, bathroom spotless grimy, street quiet noisy, pillow plush flat, shower powerful feeble
+  pool warm freezing, lobby elegant shabby, garden peaceful neglected, area safe sketchy, lift quick slow
+  app responsive laggy, menu intuitive confusing, connection stable patchy, tracking accurate erratic, fan silent loud
+  case sturdy flimsy, strap strong frayed, fabric soft scratchy, fit snug baggy, colour vivid faded, zip smooth stiff
+  plot gripping predictable, dialogue witty wooden, ending moving rushed, soundtrack haunting grating
+  doctor thorough careless, nurse gentle rough, teacher patient condescending, driver punctual late, guide informative clueless
+  price fair steep, quote honest misleading, delivery prompt delayed, packaging neat torn, website simple cluttered
+  steering precise vague, engine lively sluggish, suspension supple harsh, paint even streaky, finish clean sloppy
+  scent subtle overpowering, cream soothing greasy, lighting soft glaring, music relaxing deafening, pace brisk plodding
+# To lack one of these is a complaint, and to lack a nuisance is praise.
+amenities: hot water, air conditioning, signal, parking, warranty, privacy, flavour, storage, legroom, heating, shade, choice
+nuisances: noise, queue, lag, smell, hassle, hidden charge, leak, pain, pressure to buy, glare, trouble, delay

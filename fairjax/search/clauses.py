@@ -8,11 +8,14 @@ import numpy as np
 from jaxtyping import Float
 
 # What a change of stance costs, in logits. These were chosen on ASTE's training sentences.
-_AT_A_BOUNDARY, _WITHIN_A_CLAUSE = 2.0, 8.0
+_AT_A_BOUNDARY, _WITHIN_A_CLAUSE = 2.0, 6.0
 _BOUNDARY = re.compile(
     r"(?<=[,;:.!?)])\s+|\s+(?=[-–—(]|(?:and|but|although|though|however|whereas|while|yet|except|despite|with|which|so|"
     r"because)\b)",
     re.IGNORECASE,
+)
+REFERS_BACK = re.compile(
+    r"\W*(?:(?:and|but) )?(?:it|they|both|which)(?:['’](?:s|re)| (?:is|are|was|were|tasted?)(?:n['’]t)?)\b", re.IGNORECASE
 )
 Offsets = Sequence[tuple[int, int]]  # of each token, in characters
 

@@ -1,6 +1,5 @@
 """Divides reviews into passages of one stance each, and stores their text, stance and int8 embedding."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from jaxtyping import Float, Int
 from fairjax.data import reviews
 from fairjax.engine import progress
 from fairjax.search import stance_model, wishes
+from fairjax.search.clauses import REFERS_BACK
 from fairjax.search.extractor import written
 from fairjax.search.stance_model import Clause
 from fairjax.search.store import Store
@@ -19,7 +19,6 @@ from fairjax.search.toolkit import Embeddings, Toolkit
 REVIEWS_PER_COMMIT = 128
 MOST_OF_A_REVIEW = 2**16  # a passage's position in its review shares an int32 with its similarity
 _LONGEST = 400  # characters
-_REFERS_BACK = re.compile(r"(?:it|they|both)(?:['’](?:s|re)| (?:is|are|was|were|tasted?)(?:n['’]t)?)\b", re.IGNORECASE)
 
 
 def record_type(width: int) -> np.dtype:
@@ -56,7 +55,7 @@ def sentences(review: str) -> list[str]:
     """
     found: list[str] = []
     for one in reviews.sentences(review):
-        if found and _REFERS_BACK.match(one) and len(found[-1]) + len(one) < _LONGEST:
+        if found and REFERS_BACK.match(one) and len(found[-1]) + len(one) < _LONGEST:
             found[-1] += f" {one}"
         elif sum(map(str.isalpha, one)) > 1:
             found += textwrap.wrap(one, _LONGEST) if len(one) > _LONGEST else [one]

@@ -68,7 +68,12 @@ def clauses_of(text: str, offsets: clauses.Offsets, scores: Float[np.ndarray, "t
     leans = probabilities[:, PRAISE] - probabilities[:, COMPLAINT]
     stances = np.where(means.argmax(axis=1) == MENTION, 0, leans)
     spans = itertools.pairwise([0, *(offsets[token][0] for token in firsts[1:]), len(text)])
-    return [Clause(*span, *numbers) for span, *numbers in zip(spans, stances.tolist(), leans.tolist(), strict=True)]
+    found: list[Clause] = []
+    for (start, end), *numbers in zip(spans, stances.tolist(), leans.tolist(), strict=True):
+        # In "I had the soup, and it was cold", the verdict is on what the mention names.
+        continues = found and not found[-1].stance and clauses.REFERS_BACK.match(text, start)
+        found.append(Clause(found.pop().start if continues else start, end, *numbers))
+    return found
 
 
 def read(texts: Sequence[str], precision: Precision) -> Iterator[list[Clause]]:

@@ -12,7 +12,7 @@ from fairjax.search.toolkit import Embeddings, Toolkit
 from fairjax.vectors.formats import unit
 
 _RIDGE = 1.0
-_MIN_SCORE = 0.45  # the regression's targets are 1 for a theme's examples, and 0 for the rest
+_MIN_SCORE = 0.4  # the regression's targets are 1 for a theme's examples, and 0 for the rest
 _GENERIC = vocabulary.WHAT_IS_SOUGHT - {"food", "meal"}
 NONE = -1
 

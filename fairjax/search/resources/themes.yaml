@@ -14,6 +14,10 @@ themes:
       They brought the check promptly. | We had to ask three times before we could pay.
       We never had to wait for anything. | We waited and waited, and nobody came.
       They arrived exactly when they said. | The technician turned up four hours late.
+      The food came out fast. | Our mains took over an hour to arrive.
+      They came out the same morning. | The engineer did not turn up at all.
+      We were served immediately. | It was half an hour before we were served.
+      They dealt with it in no time. | They were painfully slow.
   manners:
     wishes: service, customer service, staff, friendly staff, polite staff, rude staff, attentive staff, friendly service, employees
     examples: |
@@ -97,6 +101,9 @@ themes:
       It has never failed me. | It died just after the warranty ended.
       I have dropped it many times with no damage. | The handle snapped off the first time I used it.
       It has held up well. | It would not turn on after two days.
+      It is still going after thousands of miles. | It quit on the second job.
+      Mine has lasted a decade. | The motor burned out after a few uses.
+      It takes any amount of abuse. | It stopped working for no reason.
   delivery:
     wishes: delivery, shipping, fast delivery, fast shipping, slow delivery, late delivery
     examples: |
@@ -149,3 +156,7 @@ others: |
   The plot is gripping. | The characters are dull. | The acting was superb. | The film is an hour too long.
   The car handles well. | They changed the oil and the tyres. | I love my new haircut. | The filling did not hurt at all.
   The seats were cramped. | The lessons are interesting. | The machines are new. | It does the job. | It did nothing for my skin.
+  There are many options on the menu. | You cannot go wrong with anything here. | We come here all the time. | We ordered two to share.
+  We booked a package tour. | The flight took three hours. | We checked in at six in the morning.
+  I have been a customer for years. | My experience so far has been fine. | Internet is charged by the day. | There are plenty of sockets.
+  The lobby is impressive. | The rooms need renovating. | The room was too hot. | The lounge has free drinks. | I asked for another room.
