@@ -17,6 +17,7 @@ from fairjax.groups import identities
 from fairjax.jobs import evals, score
 from fairjax.runs import presets
 from fairjax.scoring import parts
+from fairjax.search import stance_model
 from scripts import reference
 from tests import servers, support
 from tests.support import options
@@ -81,13 +82,39 @@ def test_adding_to_a_stored_index_upgrades_it_and_keeps_its_answers(expected, tm
     assert match.degrees.keys() == stored["degrees"].keys() and match.attributes == stored["attributes"]
 
 
-def test_an_index_of_format_2_answers(tmp_path, monkeypatch):
+@pytest.mark.parametrize("sample", ["2", "8"])
+def test_an_index_of_format_2_or_3_answers(sample, tmp_path, monkeypatch):
     shutil.copytree(SAMPLES / "1/base", tmp_path / "1/base")
-    monkeypatch.chdir(shutil.copytree(SAMPLES / "2", tmp_path / "2"))
+    monkeypatch.chdir(shutil.copytree(SAMPLES / sample, tmp_path / sample))
     stored = json.loads(Path("expected.json").read_text())
     with fairjax.open_index("index.sqlite", precision="float32") as index:
-        matches = index.search(stored["query"]).matches
-    assert {match.entity: match.evidence for match in matches} == stored["evidence"]
+        answer = index.search(stored["query"])
+    assert {match.entity: match.evidence for match in answer.matches} == stored["evidence"]
+    assert any("Run `index`" in note for note in answer.notes) == (sample == "2")
+    assert Path("index.sqlite").read_bytes() == (SAMPLES / sample / "index.sqlite").read_bytes()
+
+
+def test_an_upgraded_index_of_format_2_equals_a_new_one(tmp_path, monkeypatch):
+    shutil.copytree(SAMPLES / "1/base", tmp_path / "1/base")
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "2", tmp_path / "2"))
+    keys = {"precision": "float32", "verbose": False}
+
+    def unavailable():
+        raise fairjax.InputError("No network.")
+
+    with monkeypatch.context() as patch, pytest.raises(fairjax.InputError, match="No network"):
+        patch.setattr(stance_model, "reader", unavailable)
+        fairjax.run("index", index="index.sqlite", **keys)
+    assert Path("index.sqlite").read_bytes() == (SAMPLES / "2/index.sqlite").read_bytes()
+
+    rows = [{"entity": "A", "text": "she was good. he was bad"}, {"entity": "B", "text": "he was good"}]
+    fairjax.run("index", index="new.sqlite", data=rows, embedder="../1/base", judge="none", **keys)
+    with fairjax.open_index("index.sqlite", precision="float32") as index:
+        assert not index.search("bad").matches[0].evidence["bad"]  # the old probe heard no complaint
+        assert fairjax.run("index", index="index.sqlite", **keys).counts["reviews"] == 2
+        upgraded = index.search("bad")
+    with fairjax.open_index("new.sqlite", precision="float32") as index:
+        assert upgraded == index.search("bad") and upgraded.matches[0].evidence["bad"] == ["he was bad"]
 
 
 @pytest.fixture

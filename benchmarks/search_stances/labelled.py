@@ -103,7 +103,9 @@ def sampled() -> Iterator[Example]:
 
 def _of_trade(lines: str, fold: int, rng: random.Random) -> Iterator[Example]:
     """Yields each clause alone, and joined to clauses of every stance about other topics."""
-    topics = [dict(zip((PRAISE, COMPLAINT, MENTION), line.split(" | ")[1:], strict=True)) for line in lines.splitlines()]
+    topics = [
+        dict(zip((PRAISE, COMPLAINT, MENTION), line.split(" | ")[1:], strict=True)) for line in lines.splitlines()
+    ]
     for clauses in topics:
         for stance, clause in clauses.items():
             yield _alone(clause, stance, fold, rng.choice(_ENDINGS))
@@ -114,11 +116,17 @@ def _of_trade(lines: str, fold: int, rng: random.Random) -> Iterator[Example]:
 
 def _of_qualities(qualities: Sequence[Sequence[str]], fold: int, rng: random.Random) -> Iterator[Example]:
     """Yields what can be said with a noun and an adjective: in full, negated, tersely, and through a pronoun."""
-    said = {PRAISE: [(noun, good) for noun, good, _ in qualities], COMPLAINT: [(noun, bad) for noun, _, bad in qualities]}
+    said = {
+        PRAISE: [(noun, good) for noun, good, _ in qualities],
+        COMPLAINT: [(noun, bad) for noun, _, bad in qualities],
+    }
     for stance, opposite in itertools.permutations(said):
         for noun, adjective in said[stance]:
             verb, (other, its_adjective) = rng.choice(["is", "was"]), rng.choice(said[opposite])
-            subject, negation = rng.choice([f"the {noun}", "it"]), rng.choice(["not", "never", "not very", "not at all"])
+            subject, negation = (
+                rng.choice([f"the {noun}", "it"]),
+                rng.choice(["not", "never", "not very", "not at all"]),
+            )
             full, terse = (f"the {noun} {verb} {adjective}", stance), (f"{adjective} {noun}", stance)
             yield _alone(*rng.choice([full, terse]), fold, rng.choice(_ENDINGS))
             yield _alone(f"{subject} {verb} {negation} {adjective}", opposite, fold, ".")

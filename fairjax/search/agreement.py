@@ -17,7 +17,7 @@ from fairjax.search.wishes import Wish
 ByReview = Float[np.ndarray, " reviews"]
 ByEntity = Float[np.ndarray, " entities"]
 
-# These were chosen on OpinRank's Beijing and on half of Recipe-MPR.
+# These were chosen on OpinRank's Beijing, half of Recipe-MPR, and the queries of benchmarks/search_development.py.
 _BEST_REVIEWS = 10
 _RELEVANT_SHARE = 0.68  # the relevance threshold, as a share of the best reviews' mean similarity
 _MIN_SIMILARITY = 0.35  # below it, even the best reviews are about something else
@@ -27,7 +27,7 @@ _TONE_REVIEWS, _PRIOR_DEVIATIONS = 5, 0.7
 _PRIOR_MENTIONS = 1, 40  # bounds on the prior's strength, in mentions
 _INFORMATIVE_SHARE = 0.2  # the between-entity share of variance at which the mention rate gets half weight
 _FACTUAL_SHARE = 0.5  # the minimum of that share for a factual wish, which an entity either has or lacks
-_WHOLE_WEIGHT = 0.6  # the weight of the whole query, relative to one wish
+_WHOLE_WEIGHT, _WHOLE_TEMPERATURE = 2.0, 0.1  # the weight is that of the whole query, relative to one wish
 _ON_TOPIC = 0.9  # the least relevance of a passage that names the topic or is of its theme
 _STRAY_SHARE = 0.05  # the share of an entity's reviews that may mention something it lacks
 _FLOOR = 0.02
@@ -145,9 +145,13 @@ class Entities:
         return Standing(degree, agreement)
 
     def closeness(self, whole: Wish, similarity: ByReview) -> ByEntity:
-        """Scores each entity against the whole query, from 0 to 1.
+        """Scores each entity against the whole query, as a logarithm that is at most 0.
 
-        Unlike a wish's degree, it keeps rising with similarity.
+        It is a soft maximum over the entity's reviews, so unlike a wish's degree it keeps rising with similarity.
+        Dividing by the root of their number is halfway between a total, which favours size, and a mean.
         """
-        lift, weight = self._lift(_relevance(similarity, share=1), _FACTUAL_SHARE if whole.is_factual else 0)
-        return np.asarray((lift / lift.max()) ** (_WHOLE_WEIGHT * weight))
+        _, informative = self._lift(_relevance(similarity, share=1), _FACTUAL_SHARE if whole.is_factual else 0)
+        logs = np.log(self._sums(np.exp(similarity / _WHOLE_TEMPERATURE)) / np.sqrt(self.reviews))
+        # The nearest of many reviews says more than an entity's only one.
+        usual = np.median(self.reviews)
+        return np.asarray((logs - logs.max()) * _WHOLE_WEIGHT * informative * usual / (usual + 1))

@@ -15,7 +15,8 @@ _BOUNDARY = re.compile(
     re.IGNORECASE,
 )
 REFERS_BACK = re.compile(
-    r"\W*(?:(?:and|but) )?(?:it|they|both|which)(?:['’](?:s|re)| (?:is|are|was|were|tasted?)(?:n['’]t)?)\b", re.IGNORECASE
+    r"\W*(?:(?:and|but) )?(?:it|they|both|which)(?:['’](?:s|re)| (?:is|are|was|were|tasted?)(?:n['’]t)?)\b",
+    re.IGNORECASE,
 )
 Offsets = Sequence[tuple[int, int]]  # of each token, in characters
 

@@ -158,7 +158,7 @@ class ByEvidence:
         degrees = {need.text: float(need.degree[entity]) for need in needs}
         return Match(name, score, partial, degrees, evidence, attributes, support, alternatives)
 
-    def _assessed(self, index: _Snapshot, asked: Sequence[Need]) -> tuple[list[_Assessed], ByEntity]:
+    def _assessed(self, index: _Snapshot, asked: Sequence[Need], typed: str) -> tuple[list[_Assessed], ByEntity]:
         """Returns each requirement's scores, and each entity's total log score.
 
         The whole query is scored too, because splitting it loses how the wishes relate.
@@ -167,13 +167,15 @@ class ByEvidence:
         # The whole is read once for each alternative, beside the wishes that have none.
         wholes = {(one, option): _whole(asked, one, option) for one in choices for option in one.options}
         wishes_asked = [wish for need in asked for option in need.options for wish in option]
-        readings = list(wholes.values()) or [_whole(asked, None, ())]
+        # An embedder reads a query best as it was typed, but would take "no seafood" as near to seafood.
+        is_plain = not any(wish.negation for wish in wishes_asked)
+        readings = list(wholes.values()) or [typed if is_plain else _whole(asked, None, ())]
         texts = list(dict.fromkeys(filter(None, [*(wish.topic for wish in wishes_asked), *readings])))
         fits = dict(zip(texts, index.passages.fits(texts, self._tools.embed_queries(texts)), strict=True))
         weighed = {wish: index.weigh(wish, fits[wish.topic]) for wish in dict.fromkeys(wishes_asked)}
 
         def closeness(whole: str) -> ByEntity | float:
-            return np.log(index.entities.closeness(Wish(whole), fits[whole].similarity)) if whole else 0.0
+            return index.entities.closeness(Wish(whole), fits[whole].similarity) if whole else 0.0
 
         needs, logs = [], np.zeros(len(index.ids))
         for need in asked:
@@ -200,7 +202,7 @@ class ByEvidence:
         if unread := passages.unread(self._store):
             notes.append(f"{unread:,} reviews are stored but not yet searched. Run `index` again to finish them.")
         if index := self._current():
-            needs, logs = self._assessed(index, asked)
+            needs, logs = self._assessed(index, asked, " ".join([*tags, query]).strip())
             numbers = np.arange(len(logs)) if allowed is None else np.flatnonzero(np.isin(index.ids, list(allowed)))
             leaders = numbers[np.argsort(-logs[numbers], kind="stable")[:_JUDGED_LEADERS]]
             logs += self._judged(index, needs, leaders.tolist())

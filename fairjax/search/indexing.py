@@ -10,7 +10,7 @@ from fairjax.data import reviews, tables
 from fairjax.data.reviews import Review
 from fairjax.engine import progress
 from fairjax.errors import InputError
-from fairjax.search import passages, stance_model, toolkit
+from fairjax.search import passages, toolkit
 from fairjax.search.store import Store
 from fairjax.search.toolkit import Phrase, Toolkit
 
@@ -80,7 +80,6 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
     """Adds reviews and returns counts. Reviews are keyed by entity and text, so adding a file twice changes nothing."""
     counts = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0)
     remaining = iter(stream)
-    stance_model.reader()  # an upgrade drops the old passages, so first be sure that new ones can be made
     store.upgrade()
     if unread := passages.unread(store):  # after an upgrade, or a kill
         with progress.task("Reading earlier reviews", unread) as advance:

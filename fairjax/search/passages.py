@@ -84,7 +84,7 @@ def _of_source(source: _Source, clauses: Sequence[Clause]) -> list[_Passage]:
 
 def _passages(sources: Sequence[_Source], tools: Toolkit) -> list[_Passage]:
     by_review: dict[int, list[_Passage]] = {}
-    read = stance_model.read([source.sentence for source in sources], tools.precision)
+    read = tools.read_stances([source.sentence for source in sources])
     for source, clauses in zip(sources, read, strict=True):
         by_review.setdefault(source.review, []).extend(_of_source(source, clauses))
     return [passage for of_review in by_review.values() for passage in of_review[:MOST_OF_A_REVIEW]]

@@ -77,7 +77,8 @@ class Passages:
         self._starts = np.flatnonzero(np.diff(review, prepend=-1))
         self.entity_of_review: Int[np.ndarray, " reviews"] = entity[self._starts]
         clause_counts = np.add.reduceat(np.isfinite(leans), self._starts, dtype=int)
-        self.tone: Float[np.ndarray, " reviews"] = np.add.reduceat(np.nan_to_num(leans), self._starts) / clause_counts
+        # Cubing lets strong opinions outweigh the mild leans of narration.
+        self.tone = np.add.reduceat(np.nan_to_num(leans) ** 3, self._starts) / clause_counts
         places = np.arange(len(review)) - np.repeat(self._starts, np.diff(self._starts, append=len(review)))
         self._on_device = [
             (chunk, *(jnp.asarray(np.resize(values[n * _CHUNK :][:_CHUNK], len(chunk))) for values in (scales, places)))
@@ -113,8 +114,11 @@ class Passages:
         is_on_topic = np.zeros(len(keys), bool)
         for theme in self._themes.of_wish(wish.topic):
             is_on_topic |= self._theme == theme
-        if by_word and wish.is_about_its_keywords:
-            is_on_topic[functools.reduce(functools.partial(np.intersect1d, assume_unique=True), by_word)] = True
+        if naming := [self._having("said", word) for word in wishes.naming_words(wish.topic)]:
+            shortest, *others = sorted(naming, key=len)
+            for rows in others:
+                shortest = shortest[np.isin(shortest, rows, kind="table")]
+            is_on_topic[shortest] = True
         preferred = keys + is_on_topic * np.int32(_as_key(_ON_TOPIC_WEIGHT))
         if not wish.is_factual:
             preferred += self._for_stance

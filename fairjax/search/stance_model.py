@@ -1,7 +1,7 @@
 """Reads the praise and the complaints in a sentence, with the first layers of an NLI model and a small fitted head.
 
 Each token's hidden state tells the stance of the words around it, so one pass reads all that a sentence mentions.
-`python -m benchmarks.search_stances fit` makes the head. Indexes store its readings, so a new head needs a new index format.
+`python -m benchmarks.search_stances fit` makes the head. Indexes store its readings, so a new head is a new format.
 """
 
 import functools
@@ -48,7 +48,7 @@ def encoder(layers: int = LAYERS) -> Model:
 
 @functools.cache
 def reader() -> tuple[Model, Head]:
-    """Loads the encoder and the head once in a process. The head's hidden layer runs in the engine, so it is in both."""
+    """Loads the encoder and the head once in a process. The head's hidden layer runs in the engine too."""
     model, head = encoder(), safetensors.numpy.load_file(HEAD_FILE)
     return model.with_params(model.params | {"token": {"weight": head["hidden"], "bias": head["hidden_bias"]}}), head
 

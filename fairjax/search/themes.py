@@ -4,7 +4,7 @@ An embedder puts such a sentence far from the wish "good service", but near to o
 """
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from fairjax.data import documents
 from fairjax.search import stance_model, vocabulary, wishes
@@ -12,7 +12,7 @@ from fairjax.search.toolkit import Embeddings, Toolkit
 from fairjax.vectors.formats import unit
 
 _RIDGE = 1.0
-_MIN_SCORE = 0.4  # the regression's targets are 1 for a theme's examples, and 0 for the rest
+_MIN_SCORE = 0.35  # the regression's targets are 1 for a theme's examples, and 0 for the rest
 _GENERIC = vocabulary.WHAT_IS_SOUGHT - {"food", "meal"}
 NONE = -1
 
@@ -23,8 +23,7 @@ def _sentences(lines: str) -> list[str]:
 
 def _essence(topic: str) -> frozenset[str]:
     """Returns the words that tell a wish from others, so that "excellent prices" and "price" are the same."""
-    words = (word for word in wishes.content_words(topic) if word not in vocabulary.OVERALL and word not in _GENERIC)
-    return frozenset(word.removesuffix("s") for word in words)
+    return frozenset(word.removesuffix("s") for word in wishes.naming_words(topic) if word not in _GENERIC)
 
 
 class Themes:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from fairjax.kernels.matmul import Precision
 from fairjax.models.model import Model
 from fairjax.scoring import embeddings, representations
 from fairjax.scoring.encoding import TextTokenizer
-from fairjax.search import inference_model, parts
+from fairjax.search import inference_model, parts, stance_model
 from fairjax.search.extractor import Extractor, load_extractor
 from fairjax.search.similarity import Similarity, load_similarity
 from fairjax.vectors.formats import unit
@@ -54,6 +54,9 @@ class Toolkit:
         tokenizer = TextTokenizer(self.embedder, truncate=True)
         name = embeddings.first_prompt(self.embedder, prompt_names)
         return unit(np.array(list(embeddings.vectors(tokenizer, texts, None, self.precision, name)), np.float32))
+
+    def read_stances(self, texts: Sequence[str]) -> Iterator[list[stance_model.Clause]]:
+        return stance_model.read(texts, self.precision)
 
     def entails(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pairs"]:
         """Returns the judge's probability that the first text entails the second, given that it is not neutral."""

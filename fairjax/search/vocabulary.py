@@ -47,14 +47,11 @@ PRAISE = _GOOD | word_set(
     "responsive stable intuitive honest fair professional knowledgeable punctual prompt efficient effective gentle "
     "painless caring welcoming gripping"
 )
-ADJECTIVES = (
-    PRAISE
-    | COMPLAINTS
-    | word_set(
-        "romantic lively casual fancy elegant trendy modern charming peaceful relaxed relaxing inexpensive healthy spicy "
-        "mild sweet savoury savory hot cold warm light hearty big large small free authentic homemade organic simple"
-    )
+_DESCRIPTIVE = word_set(
+    "romantic lively casual fancy elegant trendy modern charming peaceful relaxed relaxing inexpensive healthy spicy "
+    "mild sweet savoury savory hot cold warm light hearty big large small free authentic homemade organic simple"
 )
+ADJECTIVES = PRAISE | COMPLAINTS | _DESCRIPTIVE
 # What nearly every entity has, as opposed to what it may offer.
 ASPECTS = WHAT_IS_SOUGHT | word_set(
     "staff service waiter waiters server servers atmosphere ambiance ambience decor room rooms bed beds location price "

@@ -45,7 +45,7 @@ _MOST_DENIED = 3  # words after one negation
 def _verdicts(topic: str) -> dict[str, int]:
     """Returns a topic's evaluative words in order, with 1 for praise and −1 for a complaint.
 
-    A nuisance is one only as the last word: "wait staff" is a thing. To want little of it, as in "short wait", is praise.
+    A nuisance is one only as the last word, so "wait staff" is a thing. Little of it, as in "short wait", is praise.
     """
     words = vocabulary.words(_COMPOUNDS.sub("", topic))
     verdicts = {word: 1 if word in PRAISE else -1 for word in words if word in PRAISE or word in COMPLAINTS}
@@ -75,11 +75,6 @@ class Wish(NamedTuple):
     def is_factual(self) -> bool:
         """Whether it asks for a thing, such as "noodles", rather than an evaluation, such as "clean rooms"."""
         return not _verdicts(self.topic)
-
-    @property
-    def is_about_its_keywords(self) -> bool:
-        """Whether any passage with its keywords bears on it. That holds for "good rooms", but not for "clean rooms"."""
-        return OVERALL.issuperset(_verdicts(self.topic)) and not OVERALL.issuperset(content_words(self.topic))
 
 
 Option = tuple[Wish, ...]  # it needs all of them
@@ -111,6 +106,15 @@ def need_of(options: Sequence[Option]) -> Need:
 
 def content_words(text: str) -> list[str]:
     return list(dict.fromkeys(word for word in vocabulary.words(text) if word not in LITTLE))
+
+
+def naming_words(topic: str) -> list[str]:
+    """Returns the words that a passage needs to be on the topic for certain.
+
+    That is "rooms" for "good rooms", but both words for "clean rooms", since a room is praised for much else.
+    """
+    words = content_words(topic)
+    return [word for word in words if word not in OVERALL] or words
 
 
 def keywords(topic: str) -> list[str]:

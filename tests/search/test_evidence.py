@@ -10,7 +10,7 @@ from scipy import stats
 
 import fairjax
 from fairjax.data import registry, reviews
-from fairjax.search import agreement, metrics, passages, wishes
+from fairjax.search import agreement, metrics, passages, retrieval, stance_model, themes, wishes
 from fairjax.search.jobs import asking
 from fairjax.search.wishes import Wish
 from tests.support import items, options
@@ -74,6 +74,21 @@ def test_a_query_splits_into_wishes_that_can_be_asked_again(query, expected):
     assert [wishes.as_wish(wish.text) for wish in found] == found
 
 
+@pytest.mark.parametrize(
+    ("topic", "kind"),
+    [
+        *((topic, "complaint") for topic in ("rude staff", "noise", "long wait", "wait times", "slow service")),
+        *((topic, "verdict") for topic in ("good wait staff", "short wait", "low noise levels", "good late menu")),
+        *(
+            (topic, "thing")
+            for topic in ("wait staff", "noise cancelling", "late checkout", "slow cooker", "fast food")
+        ),
+    ],
+)
+def test_only_a_wish_for_something_bad_is_backed_by_complaints(topic, kind):
+    assert (Wish(topic).is_complaint, Wish(topic).is_factual) == (kind == "complaint", kind == "thing")
+
+
 def test_an_alternative_is_added_and_dropped_at_the_prompt():
     tags = ["quiet", "sushi or pizza or tacos"]
     assert asking._next_query("- pizza", tags, {}, {})[1] == ["quiet", "sushi or tacos"]
@@ -95,18 +110,6 @@ def standing(stances):
 def test_agreement_counts_dissent_and_is_surer_of_many():
     found = standing([[1] * 20, [1], [1] * 60 + [-1] * 60, [-1] * 20])
     assert found.degree[0] > max(found.degree[1:3]) and min(found.degree[1:3]) > found.degree[3]
-    share, *interval = agreement.share_agreeing(7, 2, 0.5)
-    assert share == pytest.approx(8 / 11) and interval == pytest.approx(stats.beta(8, 3).interval(0.95))
-
-
-def test_the_interval_of_agreement_covers_the_true_share():
-    random = np.random.default_rng(0)
-    shares = random.beta(4, 2, 400)
-    stances = [np.where(random.random(random.integers(1, 30)) < share, 1, -1) for share in shares]
-    counts = ((np.sum(one > 0), np.sum(one < 0)) for one in stances)
-    pairs = zip(counts, standing(stances).expected, strict=True)
-    _, low, high = np.array([agreement.share_agreeing(*count, expected) for count, expected in pairs]).T
-    assert np.mean((low <= shares) & (shares <= high)) > 0.9
 
 
 def test_own_ranking_lead_is_a_difference_of_spearman_correlations():
@@ -131,8 +134,9 @@ def test_the_judged_sets_are_read_whole_and_the_right_recipe_is_not_always_first
 def test_a_stopped_indexing_resumes_and_equals_brute_force(tiny, tmp_path, monkeypatch):
     keys = {"data": ROWS, "embedder": tiny("bert"), "judge": "none", "precision": "float32", "verbose": False}
     monkeypatch.setattr(passages, "REVIEWS_PER_COMMIT", 8)
-    monkeypatch.setattr(passages, "_CHUNK", 16)
-    monkeypatch.setattr(passages, "_SMALLEST_CHUNK", 16)
+    monkeypatch.setattr(retrieval, "_CHUNK", 16)
+    monkeypatch.setattr(retrieval, "_SMALLEST_CHUNK", 16)
+    monkeypatch.setattr(stance_model, "read", lambda texts, _: [[stance_model.Clause(0, 99, 1, 1)] for _ in texts])
     records, calls = passages._records, []
 
     def failing(*arguments):
@@ -150,7 +154,7 @@ def test_a_stopped_indexing_resumes_and_equals_brute_force(tiny, tmp_path, monke
         assert len(index.search('"soup" AND ( NEAR * _').matches) == len(REVIEWS)  # the open index sees the rest
         texts, tools = [row["text"] for row in ROWS], index._tools
         vector = tools.embed_queries(["tacos"])
-        (fit,) = passages.Passages(index._store).fits(["tacos"], vector)
+        (fit,) = retrieval.Passages(index._store, themes.Themes(tools)).fits(["tacos"], vector)
         expected = tools.embed_passages(texts) @ vector[0] + 0.1 * np.array(["tacos" in text for text in texts])
     np.testing.assert_allclose(fit.similarity, expected, atol=5e-3)
     with contextlib.closing(sqlite3.connect(tmp_path / "i")) as connection:
@@ -220,7 +224,7 @@ def test_one_alternative_is_enough(launch, tmp_path):
         assert set(list(either)[:3]) == {"Sushi", "Pizza", "Both"} and list(either)[-1] == "Neither"
         assert {name for name, match in either.items() if match.partial} == {"Loud", "Neither"}
         for name, alone in (("Sushi", "sushi"), ("Pizza", "pizza"), ("Mixed", "sushi")):
-            expected = ranked(f"{alone}, and quiet")[name]
+            expected = index.search(tags=[alone, "quiet"], candidates=[name]).matches[0]
             assert either[name].score == pytest.approx(expected.score, rel=1e-3)
             assert either[name].evidence[wish] == expected.evidence[alone]
         assert either["Mixed"].support[wish][:2] == (2, 0) and either["Mixed"].alternatives[wish]["pizza"][:2] == (0, 3)

@@ -13,6 +13,7 @@ import pytest
 import fairjax
 from fairjax.data.reviews import Review
 from fairjax.search import baselines, extractor, indexing, query, store
+from fairjax.search.stance_model import Clause
 from fairjax.search.tagger import Span
 from fairjax.vectors import formats
 from tests import support
@@ -47,6 +48,9 @@ class Tools:
 
     def embed_passages(self, texts):
         return self.embed(texts)
+
+    def read_stances(self, texts):
+        return [[Clause(0, len(text), 1, 1)] for text in texts]
 
     def similarity(self, pairs):
         return np.array([ALIKE.get(min(pair), {}).get(max(pair), 0.1) for pair in pairs])
@@ -158,7 +162,7 @@ def test_a_full_disk_rolls_back_and_says_so(tmp_path):
 def test_other_files_are_refused(tmp_path):
     (tmp_path / "text").write_text("words " * 100)
     extend(tmp_path / "newer", [])
-    for name, statement in (("newer", "PRAGMA user_version = 3"), ("foreign", "CREATE TABLE t (x)")):
+    for name, statement in (("newer", "PRAGMA user_version = 4"), ("foreign", "CREATE TABLE t (x)")):
         with contextlib.closing(sqlite3.connect(tmp_path / name)) as connection:
             connection.execute(statement)
     for name, message in {

@@ -17,7 +17,7 @@ from fairjax.errors import InputError
 from fairjax.report.result import Listing, Result
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
-from fairjax.search import indexing, query, toolkit
+from fairjax.search import indexing, query, stance_model, toolkit
 from fairjax.search.extractor import written
 from fairjax.search.store import Store, create
 from fairjax.stats import inference
@@ -96,7 +96,6 @@ def _create(path: Path, models: IndexModelsConfig, config: IndexConfig) -> None:
         raise InputError(
             "`similarity` and `tags` serve the thesis's ranking, which needs `extractor` and `similarity`."
         )
-    # With its own trained models an index needs nothing from the Hub, and a judge should not change that unasked.
     usual = {"embedder": _EMBEDDER, "judge": None if models.similarity else _JUDGE}
     chosen = {role: getattr(models, role) or usual.get(role) for role in toolkit.ROLES}
     names = {role: name for role, name in chosen.items() if name and name != "none"}
@@ -149,6 +148,7 @@ class IndexJob(Job, name="index"):
         attributes = reviews.read_attributes(config.attributes, config.entity_column) if config.attributes else {}
         for tag in config.tags:
             indexing.as_phrase(tag)  # which refuses a bad one
+        stance_model.reader()  # an upgrade drops the old passages, so first be sure that new ones can be made
         if not path.exists():
             _create(path, models, config)
         with models.opened(path) as (store, tools):
