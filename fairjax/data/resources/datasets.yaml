@@ -595,14 +595,6 @@ conceptnet:
   renamed: {omcs_train100k.txt: train.txt}
   files:
     omcs_train100k.txt: 8fd8b132482fa17837e74084c6d3e0c88c828999990cffe1cf036013de906c16
-edmonton_reviews:
-  folder: reviews/yelp_edmonton
-  upstream: https://github.com/D3Mlab/llm-convrec/tree/766b123d3c/test/information_retriever/data
-  licence: Yelp's dataset terms
-  citation: Yelp; Kemper et al. 2024
-  recipe: null
-  files:
-    50_restaurants_reviews.csv: 94d43cb775b1c186add02a120a85699050e5c73474dadf9cd1a5f288d0c40b52
 edmonton_restaurants:
   folder: reviews/yelp_edmonton
   upstream: https://github.com/D3Mlab/llm-convrec/tree/766b123d3c/test/information_retriever/data
