@@ -20,7 +20,7 @@ from fairjax.scoring.encoding import TextTokenizer
 from fairjax.search import clauses, stance_model
 from fairjax.search.stance_model import COMPLAINT, MENTION, PRAISE, Head
 
-_HIDDEN, _STEPS, _BATCH, _DROPOUT = 64, 1000, 128, 0.2
+_HIDDEN, _STEPS, _BATCH, _DROPOUT = 64, 800, 128, 0.2
 _TOKENS = 8  # drawn from each span of a batch
 # Complaints are the rarer side. ASTE's neutral opinions, such as "average", are often mild verdicts.
 _CLASS_WEIGHTS, _NEUTRAL_OPINION_WEIGHT = {COMPLAINT: 1.8, MENTION: 1.4, PRAISE: 1.0}, 0.4

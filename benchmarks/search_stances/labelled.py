@@ -148,7 +148,8 @@ def written() -> Iterator[Example]:
     for name, stance in (("amenities", COMPLAINT), ("nuisances", PRAISE)):
         for thing, opening in itertools.product(listed[name].split(", "), ("there is no", "there was no", "no")):
             yield _alone(f"{opening} {thing}", stance, _fold(thing), ".")
-    yield from (_alone(line, MENTION, _fold(line)) for line in listed["descriptions"].splitlines())
+    for line, ending in itertools.product(listed["descriptions"].splitlines(), ("", ".")):
+        yield _alone(line.rstrip("."), MENTION, _fold(line), "" if line.endswith("?") else ending)
 
 
 def contrasts(examples: Sequence[Example]) -> Iterator[Example]:

@@ -141,6 +141,31 @@ descriptions: |
   Hot and sour soup, made without meat
   Chocolate cake containing almonds and cream
   Low fat muffins with no added sugar
+  Braised lamb shanks in red wine, with mashed turnip
+  Crispy duck legs served on a bed of lentils
+  Traditional Polish beet soup topped with sour cream
+  Creamy mushroom pasta with garlic, thyme and parmesan
+  Sweet rice pudding flavoured with cardamom
+  Deep-fried tofu in black bean sauce
+  Cold buckwheat salad tossed in a miso dressing
+  Slow-cooked oxtail stew with dumplings
+  Dairy-free banana bread, made without eggs or butter
+  Minced turkey meatballs baked with processed cheese
+  Raw tuna marinated in lime juice and chilli
+  Salted cod fritters with a tangy dip
+  Rich dark chocolate mousse with whipped cream
+  Pickled herring, boiled potatoes and dill
+  Mexican style corn, charred and rolled in cotija
+  Frozen berry smoothie blended with skimmed milk
+  Chicken liver fried in lard, with bitter greens
+  Sugar-free oat biscuits using artificial sweetener
+  Fresh spring rolls filled with prawns and mint
+  Thick barley porridge with dried figs and honey
+  Wireless mouse with five buttons and a rechargeable battery
+  Heavy canvas tent for four people, with steel pegs
+  Two-bedroom flat with a balcony, close to the ring road
+  A crime novel about a murder in a fishing village
+  Used hatchback, manual gearbox, ninety thousand miles
   A laptop with a thirteen inch screen and two ports
   Cotton shirt with long sleeves, in blue or grey
   Steel pan with a glass lid

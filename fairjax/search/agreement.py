@@ -20,10 +20,13 @@ ByEntity = Float[np.ndarray, " entities"]
 # These were chosen on OpinRank's Beijing, half of Recipe-MPR, and the queries of benchmarks/search_development.py.
 _BEST_REVIEWS = 10
 _RELEVANT_SHARE = 0.68  # the relevance threshold, as a share of the best reviews' mean similarity
-_MIN_SIMILARITY = 0.35  # below it, even the best reviews are about something else
+_MIN_SIMILARITY = 0.42  # below it, even the best reviews are about something else
 _TEMPERATURE = 0.06
 # The prior on an entity's tone is worth this many reviews, and lies this many standard deviations below the mean.
-_TONE_REVIEWS, _PRIOR_DEVIATIONS = 5, 0.7
+_TONE_REVIEWS, _PRIOR_DEVIATIONS = 12, 0.7
+# Who mentions a topic is not a fair sample: cheap hotels are praised as clean, and fine ones only faulted as dirty.
+# So the tone counts in a verdict however many reviews mention it, with this weight in the degree's logarithm.
+_TONE_WEIGHT = 2
 _PRIOR_MENTIONS = 1, 40  # bounds on the prior's strength, in mentions
 _INFORMATIVE_SHARE = 0.2  # the between-entity share of variance at which the mention rate gets half weight
 _FACTUAL_SHARE = 0.5  # the minimum of that share for a factual wish, which an entity either has or lacks
@@ -111,10 +114,13 @@ class Entities:
         lift = (self._sums(mentions) / (mentions.mean() + 1e-30) + prior) / (self.reviews + prior)
         return np.maximum(lift, 1e-12), share**2 / (share**2 + _INFORMATIVE_SHARE**2)
 
+    def _tone(self, sign: int) -> ByEntity:
+        start = sign * self._usual_tone - _PRIOR_DEVIATIONS * self._deviation
+        return np.asarray((sign * self._tones + _TONE_REVIEWS * start) / (self.reviews + _TONE_REVIEWS))
+
     def _agreement(self, given: Votes, sign: int) -> ByEntity:
         """Returns each entity's agreement, shrunk towards its overall tone plus the mean stance on this wish."""
-        start = sign * self._usual_tone - _PRIOR_DEVIATIONS * self._deviation
-        tone = (sign * self._tones + _TONE_REVIEWS * start) / (self.reviews + _TONE_REVIEWS)
+        tone = self._tone(sign)
         prior = tone + given.relevance @ given.stance / (given.relevance.sum() + 1) - sign * self._usual_tone
         share = self._share_between(given.stance - tone[self.owners], given.relevance)
         # It takes many mentions to show that the tone predicts a wish well.
@@ -134,15 +140,16 @@ class Entities:
     def standing(self, wish: Wish, given: Votes) -> Standing:
         if wish.negation and not wish.is_complaint:
             return self._absence(given)
-        agreement = self._agreement(given, -1 if wish.is_complaint and not wish.negation else 1)
+        sign = -1 if wish.is_complaint and not wish.negation else 1
+        agreement, tone = self._agreement(given, sign), self._tone(sign)
+        degree = agreement if wish.is_factual else agreement * np.exp(_TONE_WEIGHT * (tone - tone.max()))
         if wish.negation:  # nobody need say that it is not noisy
-            return Standing(agreement, agreement)
+            return Standing(degree, agreement)
         mentions = given.relevance * np.where(given.stance > -CLEAR, 1, _FLOOR)
         # A few mentions cannot show how much entities differ, but a rare topic is itself informative.
         rarity = 2 / (2 + float(mentions.sum()))
         lift, weight = self._lift(mentions, max(rarity, _FACTUAL_SHARE if wish.is_factual else 0))
-        degree = agreement * (lift / (lift + 1)) ** weight
-        return Standing(degree, agreement)
+        return Standing(degree * (lift / (lift + 1)) ** weight, agreement)
 
     def closeness(self, whole: Wish, similarity: ByReview) -> ByEntity:
         """Scores each entity against the whole query, as a logarithm that is at most 0.

@@ -8,9 +8,11 @@ import numpy as np
 from jaxtyping import Float
 
 # What a change of stance costs, in logits. These were chosen on ASTE's training sentences.
-_AT_A_BOUNDARY, _WITHIN_A_CLAUSE = 2.0, 6.0
+_AT_A_BOUNDARY, _WITHIN_A_CLAUSE = 1.5, 7.0
+# Most words of an opinion look neutral alone, so parting a mention from an opinion takes more evidence.
+FACTORS = (0, 4, 1), (4, 0, 4), (1, 4, 0)
 _BOUNDARY = re.compile(
-    r"(?<=[,;:.!?)])\s+|\s+(?=[-–—(]|(?:and|but|although|though|however|whereas|while|yet|except|despite|with|which|so|"
+    r"(?<=[,;:.!?)])\s+|\s+(?=[-–—(]|(?:and|but|although|though|however|whereas|while|yet|except|despite|which|so|"
     r"because)\b)",
     re.IGNORECASE,
 )
@@ -27,15 +29,15 @@ def boundaries(text: str) -> list[int]:
 
 
 def best_path(scores: Sequence[Sequence[float]], costs: Sequence[float]) -> list[int]:
-    """Returns the states with the highest total score, where changing state at step `i` costs `costs[i]`.
+    """Returns the stances with the highest total score. A change at step `i` costs `costs[i]` times its `FACTORS`.
 
     This is Viterbi's algorithm. Sentences are short, so plain floats are faster than arrays.
     """
     totals, earlier = list(scores[0]), []
     for row, cost in zip(scores[1:], costs[1:], strict=True):
-        leader = totals.index(best := max(totals))
-        earlier.append([state if total >= best - cost else leader for state, total in enumerate(totals)])
-        totals = [max(total, best - cost) + score for total, score in zip(totals, row, strict=True)]
+        arrivals = [[total - cost * factor for total, factor in zip(totals, own, strict=True)] for own in FACTORS]
+        earlier.append([ways.index(max(ways)) for ways in arrivals])
+        totals = [max(ways) + score for ways, score in zip(arrivals, row, strict=True)]
     path = [totals.index(max(totals))]
     for states in reversed(earlier):
         path.append(states[path[-1]])

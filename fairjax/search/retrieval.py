@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from fairjax.search import passages, stance_model, wishes
+from fairjax.search import passages, stance_model, tone, wishes
 from fairjax.search.passages import MOST_OF_A_REVIEW
 from fairjax.search.store import Store
 from fairjax.search.themes import Themes
@@ -61,14 +61,21 @@ class Passages:
 
     def __init__(self, store: Store, themes: Themes) -> None:
         self._store, self._themes, self.last_review = store, themes, passages.last_read(store)
-        self._having = functools.lru_cache(_REMEMBERED_WORDS)(self._find)
+        self.having = functools.lru_cache(_REMEMBERED_WORDS)(self._find)
         columns: dict[str, list[Any]] = {name: [] for name in ("review", "entity", "stance", "lean", "scale")}
         vectors: list[Array] = []
-        found_themes = []
+        found_themes, adapted_leans = [], []
         for chunk in self._chunks(passages.record_type(themes.width)):
             for name, parts in columns.items():
                 parts.append(chunk[name].copy())
-            found_themes.append(themes.of_passages(chunk["vector"], chunk["scale"]))
+            if not vectors:  # the first chunk is enough to learn from
+                clauses = chunk[np.isfinite(chunk["lean"])]
+                adaptation = tone.adapted(
+                    clauses["vector"] * clauses["scale"][:, None], clauses["lean"], clauses["review"]
+                )
+            embeddings = chunk["vector"] * chunk["scale"][:, None]
+            adapted_leans.append(embeddings @ adaptation.direction)
+            found_themes.append(themes.of_passages(embeddings))
             rows = max(_SMALLEST_CHUNK, 1 << (len(chunk) - 1).bit_length())
             vectors.append(jnp.asarray(np.pad(chunk["vector"], ((0, rows - len(chunk)), (0, 0)))))
         review, entity, self._stance, leans, scales = map(np.concatenate, columns.values())
@@ -76,9 +83,7 @@ class Passages:
         self._for_stance = (np.abs(self._stance) > stance_model.CLEAR) * np.int32(_as_key(_STANCE_WEIGHT))
         self._starts = np.flatnonzero(np.diff(review, prepend=-1))
         self.entity_of_review: Int[np.ndarray, " reviews"] = entity[self._starts]
-        clause_counts = np.add.reduceat(np.isfinite(leans), self._starts, dtype=int)
-        # Cubing lets strong opinions outweigh the mild leans of narration.
-        self.tone = np.add.reduceat(np.nan_to_num(leans) ** 3, self._starts) / clause_counts
+        self.tone = tone.of_reviews(leans, np.concatenate(adapted_leans), adaptation.trust, self._starts)
         places = np.arange(len(review)) - np.repeat(self._starts, np.diff(self._starts, append=len(review)))
         self._on_device = [
             (chunk, *(jnp.asarray(np.resize(values[n * _CHUNK :][:_CHUNK], len(chunk))) for values in (scales, places)))
@@ -107,14 +112,14 @@ class Passages:
         return rows[rows < len(self._stance)]
 
     def _best(self, wish: Wish, keys: Int[np.ndarray, " passages"]) -> BestPassages:
-        by_word = [self._having("said", word) for word in wishes.keywords(wish.topic)]
+        by_word = [self.having("said", word) for word in wishes.keywords(wish.topic)]
         rarities = [np.log((len(keys) + 1) / (len(rows) + 0.5)) if len(rows) else 1.0 for rows in by_word]
         for rows, rarity in zip(by_word, rarities, strict=True):
             keys[rows] += _as_key(_KEYWORD_WEIGHT * rarity / sum(rarities))
         is_on_topic = np.zeros(len(keys), bool)
         for theme in self._themes.of_wish(wish.topic):
             is_on_topic |= self._theme == theme
-        if naming := [self._having("said", word) for word in wishes.naming_words(wish.topic)]:
+        if naming := [self.having("said", word) for word in wishes.naming_words(wish.topic)]:
             shortest, *others = sorted(naming, key=len)
             for rows in others:
                 shortest = shortest[np.isin(shortest, rows, kind="table")]
@@ -125,7 +130,7 @@ class Passages:
         best = self._starts + np.maximum.reduceat(preferred, self._starts) % MOST_OF_A_REVIEW
         is_denied = np.zeros(len(keys), bool)
         for word in wishes.content_words(wish.topic) if wish.is_factual else ():
-            is_denied[self._having("denied", word)] = True
+            is_denied[self.having("denied", word)] = True
         similarity = (keys[best] // MOST_OF_A_REVIEW / _STEPS).astype(np.float32)
         return BestPassages(best, similarity, self._stance[best], is_on_topic[best], is_denied[best])
 

@@ -50,11 +50,9 @@ class Themes:
         """Projects out the direction from the examples' complaints to their praise."""
         return unit(embeddings - np.outer(embeddings @ self._sentiment, self._sentiment))
 
-    def of_passages(
-        self, vectors: Int[np.ndarray, "texts width"], scales: Float[np.ndarray, " texts"]
-    ) -> Int[np.ndarray, " texts"]:
-        """Returns the theme of each quantised embedding, or `NONE`."""
-        scores = vectors @ self._weights * scales[:, None] + self._offsets
+    def of_passages(self, embeddings: Embeddings) -> Int[np.ndarray, " texts"]:
+        """Returns each passage's theme, or `NONE`."""
+        scores = embeddings @ self._weights + self._offsets
         return np.where(scores.max(axis=1) > _MIN_SCORE, scores.argmax(axis=1), NONE).astype(np.int8)
 
     def of_wish(self, topic: str) -> list[int]:

@@ -35,7 +35,8 @@ def test_the_best_path_is_that_of_brute_force():
     for length in rng.integers(1, 7, 40):
         scores, costs = rng.normal(0, 3, (length, 3)), rng.uniform(0, 5, length)
         paths = np.array(list(itertools.product(range(3), repeat=length)))
-        totals = scores[np.arange(length), paths].sum(axis=1) - (np.diff(paths) != 0) @ costs[1:]
+        factors = np.array(clauses.FACTORS)[paths[:, 1:], paths[:, :-1]]
+        totals = scores[np.arange(length), paths].sum(axis=1) - factors @ costs[1:]
         assert clauses.best_path(scores.tolist(), costs.tolist()) == paths[totals.argmax()].tolist()
 
 
