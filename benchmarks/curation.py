@@ -168,6 +168,12 @@ def _lines(run: Any) -> Iterable[Sequence[str]]:
         yield arm, *(cell(name.format(f"after_{arm}" if name[0] == "{" else arm)) for name in _COLUMNS.values())
 
 
+def _added_rows(trial: dict[str, Any]) -> str:
+    keys = {key: trial[key] for key in ("data", "groups", "theta")}
+    runs = {mode: fairjax.run("curate", mode=mode, verbose=False, **keys) for mode in ("augment", "augment_all")}
+    return ", ".join(f"{mode} adds {run.counts['added']:,} rows" for mode, run in runs.items())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
@@ -185,7 +191,7 @@ def main() -> None:
         training = {"model": arguments.classifier, "epochs": None, "learning_rate": 3e-4}
         keys |= {"model": arguments.encoder, "finetune": training | keys.get("finetune", {})}
         run = fairjax.run("curation_trial", workdir=folder / "trial", ranking="labels,biasmeter", verbose=False, **keys)
-        print(f"\n{name}", *(" | ".join(cells) for cells in _lines(run)), sep="\n")
+        print(f"\n{name}", *(" | ".join(cells) for cells in _lines(run)), _added_rows(keys), sep="\n")
 
 
 if __name__ == "__main__":
