@@ -1,4 +1,4 @@
-# Train the model of conceptual similarity between tags, from seed words. About 7 minutes on two cores.
+# Train the model of conceptual similarity between tags, from seed words and reviews. About 2 minutes on two cores.
 job: similarity
 model: sentence-transformers/all-MiniLM-L6-v2
 data: concept_seeds

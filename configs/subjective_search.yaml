@@ -1,4 +1,4 @@
-# Train every part of subjective search on a small encoder, index reviews and answer a query. About 12 minutes.
+# Train every part of subjective search on a small encoder, index reviews and answer a query. About 7 minutes.
 job: subjective_search
 model: sentence-transformers/all-MiniLM-L6-v2
 data: sample_reviews

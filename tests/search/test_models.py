@@ -274,6 +274,14 @@ def test_tags_that_no_seed_covers_are_graded_by_concept_and_valence():
     assert graded_pairs.grade(seeds[:1], stated, encoder, teacher, "float32").similarity(-4, -1) > 0.7
 
 
+def test_a_rare_concept_gets_its_share_of_opposite_opinions_on_one_aspect():
+    tags = [*((f"dish{n}", "good") for n in range(200)), ("prices", "cheap"), ("prices", "expensive")]
+    graded = graded_pairs.Graded(tags, np.eye(2)[[0] * 200 + [1, 1]], np.array([1.0] * 201 + [-1.0]))
+    pairs = itertools.islice(graded_pairs.generate(graded, 0), 1000)
+    labels = [pair.similar for pair in pairs if {"cheap", "expensive"} <= {*f"{pair.first} {pair.second}".split()}]
+    assert len(labels) > 150 and not any(labels)
+
+
 def test_generated_labels_follow_the_sets_and_keep_tested_pairs_out():
     seeds = [
         concepts.Concept("", ("food", "place"), (("good",), ("bad",))),
