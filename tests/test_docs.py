@@ -116,6 +116,7 @@ def test_commands_are_valid_configs():
 # Each of these takes seconds to minutes to start, so only `python -m benchmarks.doc_commands` starts them.
 SLOW_TO_START = re.compile(
     r"(--config=|: fairjax )(suite|repair|contest|benchmarks/|\w+_pairing|input_erasure|leace)"
+    r"|: fairjax (tagger|pairing|similarity)"
     r"|(search|sacss|vectors|repair)\.md|task=bbq|benchmark=discrim_eval|[-.]runs=|/curated/"
 )
 

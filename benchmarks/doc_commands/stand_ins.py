@@ -125,6 +125,7 @@ _MAKERS: dict[str, Callable[[Path], object]] = {
     "runs/repair": _model(BERT, "negative", "positive"),
     "runs/curate": _run("curate", mode="random", limit=1000),
     "runs/glove": _run("debias_vectors", data="glove50"),
+    "runs/tagger": functools.partial(shutil.copytree, ROOT / "tests/samples/9/pairing"),
     "runs/search": _run("index", data="sample_reviews"),
     "runs/shanghai": _run("index", data="shanghai_reviews", limit=100),
 }
