@@ -3,8 +3,6 @@
 Vectors are quantised to int8, so that an exhaustive search is fast enough to need no vector index.
 """
 
-import functools
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from fairjax.search import passages, stance_model, tone, wishes
+from fairjax.search.keywords import Keywords
 from fairjax.search.passages import MOST_OF_A_REVIEW
 from fairjax.search.store import Store
 from fairjax.search.themes import Themes
@@ -25,7 +24,6 @@ _CHUNK, _SMALLEST_CHUNK = 2**16, 2**10  # rows on the device. Few shapes mean fe
 _KEYWORD_WEIGHT = 0.1  # what having all of a wish's words adds to the cosine
 # In choosing among a review's passages, these are added for being on the topic for certain, and for having a stance.
 _ON_TOPIC_WEIGHT, _STANCE_WEIGHT = 0.2, 0.12
-_REMEMBERED_WORDS = 1024
 
 
 def _as_key(similarity: float) -> int:
@@ -56,12 +54,20 @@ class BestPassages(NamedTuple):
     is_denied: Bool[np.ndarray, " reviews"]  # it negates one of the wish's words
 
 
+class _ByWords(NamedTuple):
+    """What is known of the passages from a wish's words, without its embedding."""
+
+    keywords: list[tuple[Int[np.ndarray, " rows"], int]]  # the passages that have each, and what it adds to their keys
+    preference: Int[np.ndarray, " passages"]  # added to the keys only in choosing a review's passage
+    is_on_topic: Bool[np.ndarray, " passages"]
+    is_denied: Bool[np.ndarray, " passages"]
+
+
 class Passages:
     """All passages in memory, as of when this object was made. Each takes 400 bytes."""
 
     def __init__(self, store: Store, themes: Themes) -> None:
         self._store, self._themes, self.last_review = store, themes, passages.last_read(store)
-        self.having = functools.lru_cache(_REMEMBERED_WORDS)(self._find)
         columns: dict[str, list[Any]] = {name: [] for name in ("review", "entity", "stance", "lean", "scale")}
         vectors: list[Array] = []
         found_themes, adapted_leans = [], []
@@ -79,6 +85,7 @@ class Passages:
             rows = max(_SMALLEST_CHUNK, 1 << (len(chunk) - 1).bit_length())
             vectors.append(jnp.asarray(np.pad(chunk["vector"], ((0, rows - len(chunk)), (0, 0)))))
         review, entity, self._stance, leans, scales = map(np.concatenate, columns.values())
+        self._keywords = Keywords(store, len(review))
         self._theme = np.concatenate(found_themes)
         self._for_stance = (np.abs(self._stance) > stance_model.CLEAR) * np.int32(_as_key(_STANCE_WEIGHT))
         self._starts = np.flatnonzero(np.diff(review, prepend=-1))
@@ -103,36 +110,34 @@ class Passages:
     def sentence(self, passage: int) -> str:
         return str(self._store.value("SELECT sentence FROM passages WHERE id = ?", int(passage)))
 
-    def _find(self, column: str, word: str) -> Int[np.ndarray, " passages"]:
-        quoted = " AND ".join(f'"{part}"' for part in re.findall(r"[^\W_]+", word) or [""])
-        listed = self._store.value(
-            "SELECT json_group_array(rowid) FROM keywords WHERE keywords MATCH ?", f"{column}: ({quoted})"
-        )
-        rows = np.fromstring(listed[1:-1], np.int32, sep=",")
-        return rows[rows < len(self._stance)]
-
-    def _best(self, wish: Wish, keys: Int[np.ndarray, " passages"]) -> BestPassages:
-        by_word = [self.having("said", word) for word in wishes.keywords(wish.topic)]
-        rarities = [np.log((len(keys) + 1) / (len(rows) + 0.5)) if len(rows) else 1.0 for rows in by_word]
-        for rows, rarity in zip(by_word, rarities, strict=True):
-            keys[rows] += _as_key(_KEYWORD_WEIGHT * rarity / sum(rarities))
-        is_on_topic = np.zeros(len(keys), bool)
+    def _by_words(self, wish: Wish) -> _ByWords:
+        count = len(self._stance)
+        by_word = [self._keywords.rows("said", word) for word in wishes.keywords(wish.topic)]
+        rarities = [np.log((count + 1) / (len(rows) + 0.5)) if len(rows) else 1.0 for rows in by_word]
+        bonuses = [_as_key(_KEYWORD_WEIGHT * rarity / sum(rarities)) for rarity in rarities]
+        is_on_topic, is_denied = np.zeros(count, bool), np.zeros(count, bool)
         for theme in self._themes.of_wish(wish.topic):
             is_on_topic |= self._theme == theme
-        if naming := [self.having("said", word) for word in wishes.naming_words(wish.topic)]:
-            shortest, *others = sorted(naming, key=len)
+        if naming := [self._keywords.rows("said", word) for word in wishes.naming_words(wish.topic)]:
+            with_all, *others = sorted(naming, key=len)
             for rows in others:
-                shortest = shortest[np.isin(shortest, rows, kind="table")]
-            is_on_topic[shortest] = True
-        preferred = keys + is_on_topic * np.int32(_as_key(_ON_TOPIC_WEIGHT))
-        if not wish.is_factual:
-            preferred += self._for_stance
-        best = self._starts + np.maximum.reduceat(preferred, self._starts) % MOST_OF_A_REVIEW
-        is_denied = np.zeros(len(keys), bool)
+                with_all = with_all[np.isin(with_all, rows, kind="table")]
+            is_on_topic[with_all] = True
         for word in wishes.content_words(wish.topic) if wish.is_factual else ():
-            is_denied[self.having("denied", word)] = True
-        similarity = (keys[best] // MOST_OF_A_REVIEW / _STEPS).astype(np.float32)
-        return BestPassages(best, similarity, self._stance[best], is_on_topic[best], is_denied[best])
+            is_denied[self._keywords.rows("denied", word)] = True
+        preference = is_on_topic * np.int32(_as_key(_ON_TOPIC_WEIGHT))
+        if not wish.is_factual:
+            preference += self._for_stance
+        return _ByWords(list(zip(by_word, bonuses, strict=True)), preference, is_on_topic, is_denied)
+
+    def _best(self, keys: Int[np.ndarray, " passages"], found: _ByWords) -> BestPassages:
+        for rows, bonus in found.keywords:
+            keys[rows] += bonus
+        keys += found.preference
+        highest, places = np.divmod(np.maximum.reduceat(keys, self._starts), MOST_OF_A_REVIEW)
+        best = self._starts + places
+        similarity = ((highest - found.preference[best] // MOST_OF_A_REVIEW) / _STEPS).astype(np.float32)
+        return BestPassages(best, similarity, self._stance[best], found.is_on_topic[best], found.is_denied[best])
 
     def fits(self, texts: Sequence[str], vectors: Embeddings) -> list[BestPassages]:
         """Finds each review's best passage for each text.
@@ -145,8 +150,8 @@ class Passages:
         topics = np.where(is_factual[:, None], vectors, self._themes.without_sentiment(vectors))
         queries = passages.quantised(np.resize(topics, (-(-len(texts) // 4) * 4, vectors.shape[1])))
         launched = [_keys(*chunk, *queries) for chunk in self._on_device]
-        fits = []
-        for number, wish in enumerate(asked):
+        by_words, fits = [self._by_words(wish) for wish in asked], []  # while the scan runs
+        for number, found in enumerate(by_words):
             keys = np.concatenate([np.asarray(chunk)[number] for chunk in launched])[: len(self._stance)]
-            fits.append(self._best(wish, keys))
+            fits.append(self._best(keys, found))
         return fits

@@ -10,7 +10,7 @@ from scipy import stats
 
 import fairjax
 from fairjax.data import registry, reviews
-from fairjax.search import agreement, metrics, passages, retrieval, stance_model, themes, wishes
+from fairjax.search import agreement, keywords, metrics, passages, retrieval, stance_model, themes, wishes
 from fairjax.search.jobs import asking
 from fairjax.search.wishes import Wish
 from tests.support import items, options
@@ -137,6 +137,7 @@ def test_a_stopped_indexing_resumes_and_equals_brute_force(tiny, tmp_path, monke
     monkeypatch.setattr(retrieval, "_CHUNK", 16)
     monkeypatch.setattr(retrieval, "_SMALLEST_CHUNK", 16)
     monkeypatch.setattr(stance_model, "read", lambda texts, _: [[stance_model.Clause(0, 99, 1, 1)] for _ in texts])
+    monkeypatch.setattr(keywords, "_SLOW_TO_LIST", 1)
     records, calls = passages._records, []
 
     def failing(*arguments):
