@@ -25,14 +25,15 @@ _TOKENS = 8  # drawn from each span of a batch
 # Complaints are the rarer side. ASTE's neutral opinions, such as "average", are often mild verdicts.
 _CLASS_WEIGHTS, _NEUTRAL_OPINION_WEIGHT = {COMPLAINT: 1.8, MENTION: 1.4, PRAISE: 1.0}, 0.4
 _WORD_WEIGHT = 0.3  # of an aspect or an opinion, against a whole clause
-_SAMPLED_WEIGHT = 3  # they are few, and the most like what is indexed
+# Sampled sentences, and plain ones of fewer than so many characters, are few but the most like what is indexed.
+_SCARCE_WEIGHT, _PLAIN = 3, 36
 
 
 class Encoded(NamedTuple):
     source: str
     example: Example
     offsets: list[tuple[int, int]]
-    states: Float[np.ndarray, "tokens width"]
+    states: Float[np.ndarray, "tokens width"]  # each hidden state, and then the token's embedding
 
 
 def encoded(layers: int) -> list[Encoded]:
@@ -40,12 +41,13 @@ def encoded(layers: int) -> list[Encoded]:
     examples += (("sampled", one) for one in labelled.sampled())
     examples += [("joined", one) for one in labelled.contrasts([one for _, one in examples])]
     examples += (("written", one) for one in labelled.written())
-    tokenizer, texts = TextTokenizer(stance_model.encoder(layers)), [one.text for _, one in examples]
+    model, texts = stance_model.encoder(layers), [one.text for _, one in examples]
+    tokenizer, embeddings, found = TextTokenizer(model), stance_model.token_embeddings(model), []
     states = representations.from_states(tokenizer, texts, np.array, "float32")
-    return [
-        Encoded(*example, [tokens.offsets[at] for at in tokens.of(0)], hidden[tokens.of(0)])
-        for example, tokens, hidden in zip(examples, tokenizer(texts), states, strict=True)
-    ]
+    for example, tokens, hidden in zip(examples, tokenizer(texts), states, strict=True):
+        features = np.concatenate([hidden, embeddings[list(tokens.ids)]], axis=1)
+        found.append(Encoded(*example, [tokens.offsets[at] for at in tokens.of(0)], features[tokens.of(0)]))
+    return found
 
 
 def _targets(one: Encoded) -> Iterator[Span]:
@@ -65,7 +67,8 @@ def _weighted(sentences: Sequence[Encoded]) -> Iterator[tuple[int, int, int, flo
             if tokens := [at for at, (_, end) in enumerate(one.offsets) if span.start < end <= span.end]:
                 is_neutral_opinion = span.stance == MENTION and one.source in labelled.ASTE
                 weight = _NEUTRAL_OPINION_WEIGHT if is_neutral_opinion else _CLASS_WEIGHTS[span.stance]
-                weight *= _SAMPLED_WEIGHT if one.source == "sampled" else 1
+                is_plain = one.source == "written" and len(one.example.spans) == 1 and len(one.example.text) < _PLAIN
+                weight *= _SCARCE_WEIGHT if is_plain or one.source == "sampled" else 1
                 weight *= 1 if span.kind == "clause" else _WORD_WEIGHT
                 yield before + tokens[0], len(tokens), span.stance, weight
         before += len(one.offsets)

@@ -136,10 +136,31 @@ def _of_qualities(qualities: Sequence[Sequence[str]], fold: int, rng: random.Ran
             yield _joined((rng.choice(_OPENINGS) + noun, stance), (adjective, stance), fold, rng, _REFERENCES)
 
 
+def _of_kind(line: str, fold: int, rng: random.Random) -> Iterator[Example]:
+    """Yields each adjective with three of the nouns, alone and beside the opposite stance."""
+    nouns, *adjectives = (part.split(", ") for part in line.split(" | "))
+    said = dict(zip((PRAISE, COMPLAINT), adjectives, strict=True))
+
+    def clause(noun: str, adjective: str, stance: int) -> Part:
+        verb = rng.choice(["are", "were"] if re.search(r"[^s]s$", noun) else ["is", "was"])
+        degree = rng.choice(["", "", "", "very ", "a bit " if stance == COMPLAINT else "really "])
+        return f"the {noun} {verb} {degree}{adjective}", stance
+
+    for stance, opposite in itertools.permutations(said):
+        for adjective in said[stance]:
+            first, second, third, other = rng.sample(nouns, 4)
+            yield from (_alone(*clause(noun, adjective, stance), fold, ".") for noun in (first, second))
+            parts = [clause(third, adjective, stance), clause(other, rng.choice(said[opposite]), opposite)]
+            rng.shuffle(parts)
+            yield _joined(parts[0], parts[1], fold, rng)
+
+
 def written() -> Iterator[Example]:
     rng, listed = random.Random(0), _document("written.yaml")
     for trade, lines in listed["trades"].items():
         yield from _of_trade(lines, _fold(trade), rng)
+    for number, line in enumerate(listed["kinds"].splitlines()):
+        yield from _of_kind(line, number % FOLDS, rng)
     qualities = [entry.split() for entry in re.split(r", |\n", listed["qualities"].strip())]
     overall = listed["praise"].split(", "), listed["complaints"].split(", ")
     for fold in range(FOLDS):
@@ -148,7 +169,8 @@ def written() -> Iterator[Example]:
     for name, stance in (("amenities", COMPLAINT), ("nuisances", PRAISE)):
         for thing, opening in itertools.product(listed[name].split(", "), ("there is no", "there was no", "no")):
             yield _alone(f"{opening} {thing}", stance, _fold(thing), ".")
-    for line, ending in itertools.product(listed["descriptions"].splitlines(), ("", ".")):
+    mentions = listed["descriptions"].splitlines() + re.split(r" \| |\n", listed["other_languages"].strip())
+    for line, ending in itertools.product(mentions, ("", ".")):
         yield _alone(line.rstrip("."), MENTION, _fold(line), "" if line.endswith("?") else ending)
 
 

@@ -195,13 +195,26 @@ descriptions: |
   I did not go to the spa, so I cannot comment on it.
   They do not serve meat.
   Does anyone know if it has a timer?
+# The encoder cannot read these, and would guess. Taught as mentions, other languages count for neither side.
+other_languages: |
+  La habitación estaba muy limpia y el personal fue amable | El servicio fue lento y la sopa llegó fría | Muy recomendable
+  No volveremos nunca a este lugar | Todo estuvo riquísimo | La batería dura muy poco | Excelente ubicación y buen precio
+  L'hôtel est très bien situé et calme | Le repas était décevant et trop cher | Nous avons adoré notre séjour
+  Personnel désagréable, à éviter | Très bon produit, livraison rapide | La chambre était sale
+  Das Essen war hervorragend | Die Bedienung war sehr unfreundlich | Wir kommen gerne wieder | Leider nach zwei Tagen kaputt
+  Sehr schönes Zimmer mit Blick auf den See | Viel zu laut und zu teuer | Alles bestens
+  Cibo ottimo e personale gentilissimo | Abbiamo aspettato un'ora | Posizione perfetta | Esperienza pessima, sconsigliato
+  O quarto era ótimo e o café da manhã maravilhoso | Atendimento péssimo | Gostei muito do produto | Não vale o preço
+  Heerlijk gegeten en vriendelijk personeel | De kamer was vies en klein | Bardzo dobre jedzenie | Obsługa była okropna
+  Maten var fantastisk | Odası çok temizdi | Makanannya enak sekali | Pelayanannya lambat | Phòng rất sạch sẽ
+  Очень вкусно и недорого | Ужасное обслуживание | 房间很干净，服务很好 | 太难吃了 | とても美味しかったです | 음식이 맛있어요
 # Verdicts that fit any topic.
 praise: good, great, nice, excellent, decent, lovely, wonderful, amazing, perfect, superb, flawless
 complaints: bad, poor, awful, terrible, horrible, mediocre, dreadful, disappointing, useless, overpriced
 # A thing, what is praise of it, and what is a complaint.
 qualities: |
   picture sharp blurry, screen bright dim, sound clear muddy, blade sharp blunt, frame solid wobbly, seat comfy lumpy
-  soup hot lukewarm, bread fresh stale, meat tender chewy, crust crisp soggy, beer cold flat, curry flavourful bland
+  soup hot lukewarm, bread fresh stale, meat tender chewy, crust crisp soggy, beer crisp flat, curry flavourful bland
   steak juicy dry, salad crunchy wilted, portion generous tiny, waiter attentive absent, host welcoming frosty
   room spacious cramped, bathroom spotless grimy, street quiet noisy, pillow plush flat, shower powerful feeble
   pool warm freezing, lobby elegant shabby, garden peaceful neglected, area safe sketchy, lift quick slow
@@ -212,6 +225,25 @@ qualities: |
   price fair steep, quote honest misleading, delivery prompt delayed, packaging neat torn, website simple cluttered
   steering precise vague, engine lively sluggish, suspension supple harsh, paint even streaky, finish clean sloppy
   scent subtle overpowering, cream soothing greasy, lighting soft glaring, music relaxing deafening, pace brisk plodding
+# Kinds of thing | what is praise of each | what is a complaint. Out of context, the encoder misreads many of these words.
+kinds: |
+  soup, stew, burger, rice, pasta, chips, eggs, pie | hot, flavourful, hearty, filling, light, moist | cold, lukewarm, salty, oily, watery, mushy, burnt, plain, heavy, raw
+  steak, lamb, pork, chicken, squid, ribs | tender, juicy, succulent, lean, smoky | tough, fatty, rubbery, dry, stringy, overdone, cold
+  cake, dessert, bread, pastry, cookie | rich, fluffy, creamy, buttery, warm | dense, hard, sickly, old, sugary, crumbly
+  coffee, tea, cocktail, wine, juice | strong, smooth, balanced, refreshing | weak, bitter, sour, watery, tepid
+  music, bar, dining room, crowd, band, venue | lively, mellow, upbeat, calm, fun | loud, noisy, blaring, rowdy, packed, chaotic
+  room, flat, cabin, suite, office, lobby | big, large, huge, airy, bright, quiet, modern | small, loud, dark, damp, cold, hot, stuffy, old, smoky, basic, worn
+  portion, serving, selection, menu, range | big, large, huge, ample, varied | small, meagre, limited, skimpy
+  price, bill, fee, rent, rate, fare | low, modest, cheap, competitive | high, steep, inflated, excessive, hefty
+  wait, queue, commute, delay, process | short, brief, quick | long, endless, lengthy, slow
+  waiter, manager, clerk, receptionist, owner, agent | warm, sweet, chatty, efficient, thorough, calm | cold, curt, pushy, aloof, distracted, defensive, loud, abrupt
+  fan, motor, engine, fridge, printer, dishwasher | quiet, powerful, efficient, smooth | loud, noisy, weak, whiny, rattly
+  laptop, phone, tablet, camera, stroller, suitcase | light, thin, slim, compact, fast, solid, portable | heavy, bulky, hot, slow, fragile, slippery, clunky
+  battery life, warranty, range, cord, trial period | long, generous, ample | short, limited, weak
+  seat, mattress, sofa, chair, saddle | soft, supportive, roomy, padded | hard, saggy, narrow, stiff, creaky
+  shoe, jacket, glove, helmet, sleeve | warm, light, breathable, flattering | tight, loose, itchy, thin, heavy, sweaty
+  floor, table, carpet, towel, glass, toilet | clean, dry, fresh, new | sticky, wet, stained, dusty, cracked, greasy
+  manual, lesson, exam, form, interface | clear, simple, concise, practical | vague, hard, difficult, dense, outdated, repetitive
 # To lack one of these is a complaint, and to lack a nuisance is praise.
 amenities: hot water, air conditioning, signal, parking, warranty, privacy, flavour, storage, legroom, heating, shade, choice
 nuisances: noise, queue, lag, smell, hassle, hidden charge, leak, pain, pressure to buy, glare, trouble, delay

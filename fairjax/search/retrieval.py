@@ -123,7 +123,7 @@ class Passages:
             for rows in others:
                 with_all = with_all[np.isin(with_all, rows, kind="table")]
             is_on_topic[with_all] = True
-        for word in wishes.content_words(wish.topic) if wish.is_factual else ():
+        for word in wishes.deniable_words(wish.topic):
             is_denied[self._keywords.rows("denied", word)] = True
         preference = is_on_topic * np.int32(_as_key(_ON_TOPIC_WEIGHT))
         if not wish.is_factual:

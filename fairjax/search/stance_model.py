@@ -1,6 +1,7 @@
 """Reads the praise and the complaints in a sentence, with the first layers of an NLI model and a small fitted head.
 
 Each token's hidden state tells the stance of the words around it, so one pass reads all that a sentence mentions.
+The head reads the token's embedding too, since by that layer the encoder has lost that "loud" is a complaint.
 `python -m benchmarks.search_stances fit` makes the head. Indexes store its readings, so a new head is a new format.
 """
 
@@ -46,11 +47,23 @@ def encoder(layers: int = LAYERS) -> Model:
     return heads.first_layers(heads.without_heads(whole), layers)
 
 
+def token_embeddings(model: Model) -> Float[np.ndarray, "vocabulary width"]:
+    return np.asarray(model.params["embedding"]["tokens"]["weight"])
+
+
+class Reader(NamedTuple):
+    model: Model  # with the part of the head's hidden layer that reads states, so that it runs in the engine
+    of_tokens: Float[np.ndarray, "vocabulary hidden"]  # the output of the part that reads embeddings
+    head: Head
+
+
 @functools.cache
-def reader() -> tuple[Model, Head]:
-    """Loads the encoder and the head once in a process. The head's hidden layer runs in the engine too."""
+def reader() -> Reader:
+    """Loads the encoder and the head once in a process."""
     model, head = encoder(), safetensors.numpy.load_file(HEAD_FILE)
-    return model.with_params(model.params | {"token": {"weight": head["hidden"], "bias": head["hidden_bias"]}}), head
+    of_states, of_embeddings = np.split(head["hidden"], 2, axis=1)
+    layer = {"token": {"weight": of_states, "bias": head["hidden_bias"]}}
+    return Reader(model.with_params(model.params | layer), token_embeddings(model) @ of_embeddings.T, head)
 
 
 def logits(head: Head, hidden: Float[Any, "*tokens hidden"]) -> Float[Any, "*tokens 3"]:
@@ -78,11 +91,12 @@ def clauses_of(text: str, offsets: clauses.Offsets, scores: Float[np.ndarray, "t
 
 def read(texts: Sequence[str], precision: Precision) -> Iterator[list[Clause]]:
     """Yields each text's clauses."""
-    model, head = reader()
+    model, of_tokens, head = reader()
     layer = architecture.Head("token", len(head["hidden_bias"]))
     # The encoder tells cases apart, and reads a sentence in capitals poorly.
     encoded = TextTokenizer(model, truncate=True)([text.lower() if text.isupper() else text for text in texts])
     scored = representations.token_logits(model, encoded, layer, precision)
     for text, (tokens, hidden) in zip(texts, scored, strict=True):
         positions = tokens.of(0)
-        yield clauses_of(text, [tokens.offsets[at] for at in positions], logits(head, hidden[positions]))
+        scores = logits(head, hidden + of_tokens[list(tokens.ids)])
+        yield clauses_of(text, [tokens.offsets[at] for at in positions], scores[positions])

@@ -125,6 +125,15 @@ def keywords(topic: str) -> list[str]:
     return [word for word in words if word not in verdicts] or words
 
 
+def deniable_words(topic: str) -> list[str]:
+    """Returns the words whose negation settles a wish: a thing's, or a complaint such as "noisy".
+
+    Negated praise is left to the stance model, since "never had better" is no denial.
+    """
+    verdicts = _verdicts(topic)
+    return [word for word, sign in verdicts.items() if sign < 0] if verdicts else content_words(topic)
+
+
 def denied_words(sentence: str) -> list[str]:
     """Returns the words in the scope of a negation: "live music" in "They don't have any live music on Mondays"."""
     words = vocabulary.words(sentence)

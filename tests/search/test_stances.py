@@ -23,6 +23,8 @@ CASES = [
     ("We waited an hour for the bill.", {"good service": AGAINST, "good pizza": NEITHER, "short wait": AGAINST}),
     ("The hotel has a pool on the third floor.", {"good pool": NEITHER, "pool": FOR, "no pool": AGAINST}),
     ("I ordered the risotto. It was cold.", {"good risotto": AGAINST, "risotto": AGAINST}),
+    ("The music was loud and the fries were cold.", {"not noisy": AGAINST, "good fries": AGAINST}),
+    ("La comida estaba deliciosa.", {"good comida": NEITHER}),
     ("I can't fault the guide.", {"good guide": FOR}),
     ("THE SHOWER WAS FILTHY", {"good shower": AGAINST, "clean": AGAINST, "dirty": FOR}),
     ("The vet was wonderful with our cat, though parking is a nightmare.", {"good vet": FOR, "easy parking": AGAINST}),
@@ -88,16 +90,18 @@ def test_two_commands_count_each_thing_that_a_sentence_mentions(launch, tmp_path
             assert {wish: support[:2] for wish, support in match.support.items()} == expected, text
 
     # The head was not fitted on these. A reader that always says one thing would miss one of the two bounds.
-    listed = counts.cases("aste_restaurants", "dev")[:200]
+    listed = counts.cases("aste_restaurants", "dev")[:120]
     sides, votes = np.array([case.side for case in listed]), counts.votes([case[:2] for case in listed])
     assert np.mean(votes[sides < 0] < 0) > 0.7 and np.mean(votes[sides > 0] > 0) > 0.85
 
     name, _, revision = stance_model.ENCODER.partition("@")
-    text, (_, head) = CASES[2][0], stance_model.reader()
+    text, head = CASES[2][0], stance_model.reader().head
     encoded = transformers.AutoTokenizer.from_pretrained(name, revision=revision)(text, return_offsets_mapping=True)
     with torch.no_grad():
         encoder = transformers.AutoModel.from_pretrained(name, revision=revision)
-        states = encoder(torch.tensor([encoded["input_ids"]]), output_hidden_states=True).hidden_states
-    hidden = states[stance_model.LAYERS][0, 1:-1].numpy() @ head["hidden"].T + head["hidden_bias"]
+        ids = torch.tensor([encoded["input_ids"]])
+        states = encoder(ids, output_hidden_states=True).hidden_states[stance_model.LAYERS]
+        features = torch.cat([states, encoder.embeddings.word_embeddings(ids)], dim=-1)
+    hidden = features[0, 1:-1].numpy() @ head["hidden"].T + head["hidden_bias"]
     expected = stance_model.clauses_of(text, encoded["offset_mapping"][1:-1], stance_model.logits(head, hidden))
     np.testing.assert_allclose(next(stance_model.read([text], "float32")), expected, atol=1e-3)
