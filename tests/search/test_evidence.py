@@ -10,7 +10,7 @@ from scipy import stats
 
 import fairjax
 from fairjax.data import registry, reviews
-from fairjax.search import agreement, keywords, metrics, passages, retrieval, stance_model, themes, wishes
+from fairjax.search import agreement, keywords, metrics, passages, retrieval, share, stance_model, themes, wishes
 from fairjax.search.jobs import asking
 from fairjax.search.wishes import Wish
 from tests.support import items, options
@@ -110,6 +110,23 @@ def standing(stances):
 def test_agreement_counts_dissent_and_is_surer_of_many():
     found = standing([[1] * 20, [1], [1] * 60 + [-1] * 60, [-1] * 20])
     assert found.degree[0] > max(found.degree[1:3]) and min(found.degree[1:3]) > found.degree[3]
+
+
+def test_a_fine_tone_does_not_outweigh_many_complaints_on_the_wish():
+    owners, stances = np.repeat([0, 1], 40), np.repeat([-1.0, 1.0], 40)
+    entities = agreement.Entities(owners, tones=np.repeat([0.7, 0.2], 40))
+    degree = entities.standing(Wish("friendly staff"), agreement.Votes(np.ones(80), stances)).degree
+    assert degree[1] > 2 * degree[0]
+
+
+def test_the_interval_of_agreement_covers_the_true_share():
+    random = np.random.default_rng(0)
+    shares = random.beta(4, 2, 400)
+    stances = [np.where(random.random(random.integers(1, 30)) < 0.07 + 0.88 * one, 1, -1) for one in shares]
+    counts = ((np.sum(one > 0), np.sum(one < 0)) for one in stances)
+    pairs = zip(counts, standing(stances).expected, strict=True)
+    _, low, high = np.array([share.agreeing(*count, expected) for count, expected in pairs]).T
+    assert np.mean((low <= shares) & (shares <= high)) > 0.9
 
 
 def test_own_ranking_lead_is_a_difference_of_spearman_correlations():

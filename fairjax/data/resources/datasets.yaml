@@ -597,10 +597,9 @@ conceptnet:
     omcs_train100k.txt: 8fd8b132482fa17837e74084c6d3e0c88c828999990cffe1cf036013de906c16
 edmonton_restaurants:
   folder: reviews/yelp_edmonton
-  upstream: https://github.com/D3Mlab/llm-convrec/tree/766b123d3c/test/information_retriever/data
+  upstream: https://raw.githubusercontent.com/D3Mlab/llm-convrec/766b123d3c/test/information_retriever/data
   licence: Yelp's dataset terms
-  citation: Yelp; Kemper et al. 2024
-  recipe: null
+  citation: Yelp's details of restaurants, from Kemper et al.
   files:
     50_restaurants_metadata.json: 95cd943fdad190522bf5cba6c442730551a1f7715485886be2d40b791cebde28
 toronto_reviews:
