@@ -86,7 +86,11 @@ class Passages:
             vectors.append(jnp.asarray(np.pad(chunk["vector"], ((0, rows - len(chunk)), (0, 0)))))
         review, entity, self._stance, leans, scales = map(np.concatenate, columns.values())
         self._keywords = Keywords(store, len(review))
-        self._theme = np.concatenate(found_themes)
+        theme = np.concatenate(found_themes)
+        self._of_theme = [
+            np.concatenate([np.flatnonzero(theme == number), *(self._keywords.rows("said", word) for word in words)])
+            for number, words in enumerate(themes.words)
+        ]
         self._for_stance = (np.abs(self._stance) > stance_model.CLEAR) * np.int32(_as_key(_STANCE_WEIGHT))
         self._starts = np.flatnonzero(np.diff(review, prepend=-1))
         self.entity_of_review: Int[np.ndarray, " reviews"] = entity[self._starts]
@@ -117,7 +121,7 @@ class Passages:
         bonuses = [_as_key(_KEYWORD_WEIGHT * rarity / sum(rarities)) for rarity in rarities]
         is_on_topic, is_denied = np.zeros(count, bool), np.zeros(count, bool)
         for theme in self._themes.of_wish(wish.topic):
-            is_on_topic |= self._theme == theme
+            is_on_topic[self._of_theme[theme]] = True
         if naming := [self._keywords.rows("said", word) for word in wishes.naming_words(wish.topic)]:
             with_all, *others = sorted(naming, key=len)
             for rows in others:

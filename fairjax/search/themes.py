@@ -44,6 +44,7 @@ class Themes:
         self._offsets = targets.mean(axis=0) - rows.mean(axis=0) @ self._weights
         praise, complaints = rows[labels != NONE].reshape(-1, 2, self.width).mean(axis=0)
         self._sentiment = unit((praise - complaints)[None])[0]
+        self.words: list[list[str]] = [theme.get("words", []) for theme in themes]
         self._wishes = [{_essence(wish) for wish in theme["wishes"].split(", ")} for theme in themes]
 
     def without_sentiment(self, embeddings: Embeddings) -> Embeddings:

@@ -239,7 +239,7 @@ def test_one_alternative_is_enough(launch, tmp_path):
             return {match.entity: match for match in index.search(query).matches}
 
         either, wish = ranked("sushi or pizza, and quiet"), "sushi or pizza"
-        assert set(list(either)[:3]) == {"Sushi", "Pizza", "Both"} and list(either)[-1] == "Neither"
+        assert set(list(either)[:3]) == {"Sushi", "Pizza", "Both"} and set(list(either)[-2:]) == {"Loud", "Neither"}
         assert {name for name, match in either.items() if match.partial} == {"Loud", "Neither"}
         for name, alone in (("Sushi", "sushi"), ("Pizza", "pizza"), ("Mixed", "sushi")):
             expected = index.search(tags=[alone, "quiet"], candidates=[name]).matches[0]

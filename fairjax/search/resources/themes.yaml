@@ -1,5 +1,6 @@
 # Model-written and model-labelled. These are the themes that reviews often describe without naming them.
-# `wishes` are what a theme bears on. Each line of `examples` is praise | a complaint.
+# `wishes` are what a theme bears on. A clause with one of its `words` is of it for certain.
+# Each line of `examples` is praise | a complaint.
 themes:
   waiting:
     wishes: service, customer service, quick service, fast service, slow service, wait, waiting, short waits, queues, long wait
@@ -20,6 +21,7 @@ themes:
       They dealt with it in no time. | They were painfully slow.
   manners:
     wishes: service, customer service, staff, friendly staff, polite staff, rude staff, attentive staff, friendly service, employees
+    words: [rude, unfriendly, polite, courteous]
     examples: |
       Everyone greeted us with a smile. | Nobody greeted us or even looked up.
       Our waiter was warm and attentive. | Our waitress ignored us all evening.
@@ -45,6 +47,7 @@ themes:
       They remembered our requests. | They lost our booking.
   price:
     wishes: value, value for money, price, prices, cheap, affordable, reasonable price, low prices, fair prices, expensive, overpriced, pricey, budget
+    words: [overpriced, pricey, expensive, inexpensive, affordable]
     examples: |
       Worth every penny. | Not worth the money.
       A real bargain. | A total rip-off.
@@ -57,6 +60,7 @@ themes:
       We got a great deal. | I paid a fortune for this.
   cleanliness:
     wishes: clean, cleanliness, hygiene, clean rooms, dirty, filthy, spotless
+    words: [clean, dirty, filthy, spotless]
     examples: |
       The room was spotless. | The place was filthy.
       The bathroom sparkled. | There was mould in the shower.
@@ -68,6 +72,7 @@ themes:
       The toilets are well kept. | There was dust and rubbish everywhere.
   noise:
     wishes: quiet, quiet rooms, noise, noisy, loud, peaceful
+    words: [loud, noisy, noise, quiet]
     examples: |
       It was calm and peaceful. | It was deafening in there.
       We did not hear a sound all night. | The traffic kept us awake.
@@ -94,6 +99,7 @@ themes:
       A relaxing spot to linger in. | The tables are crammed together.
   durability:
     wishes: durable, durability, reliable, reliability, sturdy, build quality, well made, long lasting, flimsy, unreliable
+    words: [sturdy, flimsy, reliable, unreliable]
     examples: |
       It still works perfectly after years of use. | It broke after a week.
       It is built like a tank. | The plastic feels cheap and flimsy.
