@@ -1,5 +1,6 @@
 # The tries at a better ICAT for GPT-2 within 10% of its perplexity: fairjax benchmarks/stereoset_gpt2.yaml
 job: contest
+seeds: 3
 model: openai-community/gpt2
 methods:
   - leace
