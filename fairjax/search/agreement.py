@@ -118,9 +118,8 @@ class Entities:
         start = sign * self._usual_tone - _PRIOR_DEVIATIONS * self._deviation
         return np.asarray((sign * self._tones + _TONE_REVIEWS * start) / (self.reviews + _TONE_REVIEWS))
 
-    def _agreement(self, given: Votes, sign: int) -> ByEntity:
+    def _agreement(self, given: Votes, tone: ByEntity, sign: int) -> ByEntity:
         """Returns each entity's agreement, shrunk towards its overall tone plus the mean stance on this wish."""
-        tone = self._tone(sign)
         prior = tone + given.relevance @ given.stance / (given.relevance.sum() + 1) - sign * self._usual_tone
         share = self._share_between(given.stance - tone[self.owners], given.relevance)
         # It takes many mentions to show that the tone predicts a wish well.
@@ -141,7 +140,8 @@ class Entities:
         if wish.negation and not wish.is_complaint:
             return self._absence(given)
         sign = -1 if wish.is_complaint and not wish.negation else 1
-        agreement, tone = self._agreement(given, sign), self._tone(sign)
+        tone = self._tone(sign)
+        agreement = self._agreement(given, tone, sign)
         degree = agreement if wish.is_factual else agreement * np.exp(_TONE_WEIGHT * (tone - tone.max()))
         if wish.negation:  # nobody need say that it is not noisy
             return Standing(degree, agreement)

@@ -74,12 +74,10 @@ class Passages:
         for chunk in self._chunks(passages.record_type(themes.width)):
             for name, parts in columns.items():
                 parts.append(chunk[name].copy())
-            if not vectors:  # the first chunk is enough to learn from
-                clauses = chunk[np.isfinite(chunk["lean"])]
-                adaptation = tone.adapted(
-                    clauses["vector"] * clauses["scale"][:, None], clauses["lean"], clauses["review"]
-                )
             embeddings = chunk["vector"] * chunk["scale"][:, None]
+            if not vectors:  # the first chunk is enough to learn from
+                is_clause = np.isfinite(chunk["lean"])
+                adaptation = tone.adapted(embeddings[is_clause], chunk["lean"][is_clause], chunk["review"][is_clause])
             adapted_leans.append(embeddings @ adaptation.direction)
             found_themes.append(themes.of_passages(embeddings))
             rows = max(_SMALLEST_CHUNK, 1 << (len(chunk) - 1).bit_length())

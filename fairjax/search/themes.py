@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from fairjax.data import documents
-from fairjax.search import stance_model, vocabulary, wishes
+from fairjax.search import ridge, stance_model, vocabulary, wishes
 from fairjax.search.toolkit import Embeddings, Toolkit
 from fairjax.vectors.formats import unit
 
@@ -38,9 +38,7 @@ class Themes:
         labels = np.array([number for _, number in examples])
         targets = (labels[:, None] == np.arange(len(themes))).astype(np.float32)
         self.width: int = rows.shape[1]
-        centred = rows - rows.mean(axis=0)
-        square = centred.T @ centred + _RIDGE * np.eye(self.width, dtype=np.float32)
-        self._weights: Float[np.ndarray, "width themes"] = np.linalg.solve(square, centred.T @ targets)
+        self._weights: Float[np.ndarray, "width themes"] = ridge.weights(rows, targets, _RIDGE)
         self._offsets = targets.mean(axis=0) - rows.mean(axis=0) @ self._weights
         praise, complaints = rows[labels != NONE].reshape(-1, 2, self.width).mean(axis=0)
         self._sentiment = unit((praise - complaints)[None])[0]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from fairjax.search import ridge
 from fairjax.search.toolkit import Embeddings
 
 _RIDGE = 10.0
@@ -28,10 +29,8 @@ def adapted(clauses: Embeddings, leans: ByPassage, reviews: Int[np.ndarray, " pa
     if not usable.any():
         return Adaptation(np.zeros(clauses.shape[1], np.float32), 0.0)
     rest = (np.bincount(reviews, leans)[reviews] - leans)[usable] / others[usable]
-    centred = clauses[usable] - clauses[usable].mean(axis=0)
-    square = centred.T @ centred + _RIDGE * np.eye(centred.shape[1])
-    direction = np.linalg.solve(square, centred.T @ (rest - rest.mean()).astype(np.float32))
-    return Adaptation(direction.astype(np.float32), _MOST_TRUST * len(rest) / (len(rest) + _CLAUSES_FOR_HALF))
+    direction = ridge.weights(clauses[usable], rest - rest.mean(), _RIDGE)
+    return Adaptation(direction, _MOST_TRUST * len(rest) / (len(rest) + _CLAUSES_FOR_HALF))
 
 
 def of_reviews(
