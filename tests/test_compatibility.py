@@ -1,8 +1,10 @@
 """The two promises. Nothing under samples/ is ever rewritten: a new format version gets a folder of its own."""
 
+import contextlib
 import inspect
 import json
 import shutil
+import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -94,7 +96,7 @@ def test_an_index_of_format_2_or_3_answers(sample, tmp_path, monkeypatch):
     assert Path("index.sqlite").read_bytes() == (SAMPLES / sample / "index.sqlite").read_bytes()
 
 
-def test_an_upgraded_index_of_format_2_equals_a_new_one(tmp_path, monkeypatch):
+def test_an_index_of_format_2_answers_as_a_new_one_before_and_after_its_upgrade(tmp_path, monkeypatch):
     shutil.copytree(SAMPLES / "1/base", tmp_path / "1/base")
     monkeypatch.chdir(shutil.copytree(SAMPLES / "2", tmp_path / "2"))
     keys = {"precision": "float32", "verbose": False}
@@ -109,12 +111,19 @@ def test_an_upgraded_index_of_format_2_equals_a_new_one(tmp_path, monkeypatch):
 
     rows = [{"entity": "A", "text": "she was good. he was bad"}, {"entity": "B", "text": "he was good"}]
     fairjax.run("index", index="new.sqlite", data=rows, embedder="../1/base", judge="none", **keys)
-    with fairjax.open_index("index.sqlite", precision="float32") as index:
-        assert not index.search("bad").matches[0].evidence["bad"]  # the old probe heard no complaint
-        assert fairjax.run("index", index="index.sqlite", **keys).counts["reviews"] == 2
-        upgraded = index.search("bad")
     with fairjax.open_index("new.sqlite", precision="float32") as index:
-        assert upgraded == index.search("bad") and upgraded.matches[0].evidence["bad"] == ["he was bad"]
+        expected = index.search("bad")
+    assert expected.matches[0].evidence["bad"] == ["he was bad"]  # a complaint that format 2 had not stored as one
+
+    with fairjax.open_index("index.sqlite", precision="float32") as opened_before:
+        with contextlib.closing(sqlite3.connect("index.sqlite")) as writer:
+            writer.execute("BEGIN IMMEDIATE")  # a search must need no write access
+            assert opened_before.search("bad").matches == expected.matches
+        assert fairjax.run("index", index="index.sqlite", **keys).counts["reviews"] == 2
+        with fairjax.open_index("index.sqlite", precision="float32") as index:
+            assert index.search("bad") == expected
+        fairjax.run("index", index="index.sqlite", data=[{"entity": "C", "text": "she was bad"}], **keys)
+        assert {match.entity for match in opened_before.search("bad").matches} == {"A", "B", "C"}
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from fairjax.search import agreement, choosing, passages, share, wishes
 from fairjax.search.agreement import ByEntity, Standing, Votes
 from fairjax.search.answers import Answer, Match, Support
 from fairjax.search.retrieval import BestPassages, Passages
-from fairjax.search.store import FORMAT_VERSION, Store
+from fairjax.search.store import Store
 from fairjax.search.themes import Themes
 from fairjax.search.toolkit import Toolkit
 from fairjax.search.wishes import Choice, Need, Option, Wish
@@ -67,7 +67,7 @@ class _Snapshot:
     """The index in memory. Entities are renumbered here, since some in the file have no review."""
 
     def __init__(self, store: Store, themes: Themes) -> None:
-        self.version, self.passages = store.version, Passages(store, themes)
+        self.passages = Passages(store, themes)
         self.ids, owners = np.unique(self.passages.entity_of_review, return_inverse=True)
         self.entities = agreement.Entities(owners, self.passages.tone)
         self._order, self._ends = np.argsort(owners, kind="stable"), np.cumsum(self.entities.reviews)
@@ -117,9 +117,9 @@ class ByEvidence:
         return Themes(self._tools)
 
     def _current(self) -> _Snapshot | None:
-        """Returns the snapshot, reloading it if another process has added reviews or upgraded the file."""
-        version, last = self._store.version, passages.last_read(self._store)
-        if self._snapshot is None or (self._snapshot.version, self._snapshot.passages.last_review) != (version, last):
+        """Returns the snapshot, reloading it if another process has added reviews."""
+        last = passages.last_read(self._store)
+        if self._snapshot is None or self._snapshot.passages.last_review != last:
             self._snapshot = None  # so that two are never in memory
             self._snapshot = _Snapshot(self._store, self._themes) if last else None
         return self._snapshot
@@ -197,8 +197,6 @@ class ByEvidence:
         if (count := sum(len(option) for need in asked for option in need.options)) > _MOST_WISHES:
             raise InputError(f"The query holds {count} wishes, and the limit is {_MOST_WISHES}.")
         notes, matches = [], []
-        if self._store.version < FORMAT_VERSION:
-            notes.append("This index is of format 2, which misses over half of all complaints. Run `index` on it.")
         if unread := passages.unread(self._store):
             notes.append(f"{unread:,} reviews are stored but not yet searched. Run `index` again to finish them.")
         if index := self._current():

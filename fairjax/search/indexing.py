@@ -81,10 +81,7 @@ def add_reviews(store: Store, tools: Toolkit, stream: Iterable[Review], total: i
     counts = dict.fromkeys(("added_reviews", "known_reviews", "skipped", "truncated"), 0)
     remaining = iter(stream)
     store.upgrade()
-    if unread := passages.unread(store):  # after an upgrade, or a kill
-        with progress.task("Reading earlier reviews", unread) as advance:
-            for count in passages.read_reviews(store, tools):
-                advance(count)
+    passages.catch_up(store, tools)
     with progress.task("Reading reviews", total) as advance:
         while chunk := list(itertools.islice(remaining, passages.REVIEWS_PER_COMMIT)):
             written = [Review(one.entity, one.text[: reviews.MAX_REVIEW_CHARACTERS]) for one in chunk if one.text]

@@ -129,3 +129,11 @@ def read_reviews(store: Store, tools: Toolkit) -> Iterator[int]:
                 "INSERT INTO blocks VALUES (?, ?, ?, ?)", batch[-1][0], len(batch), opinionated, records.tobytes()
             )
         yield len(batch)
+
+
+def catch_up(store: Store, tools: Toolkit) -> None:
+    """Reads the reviews that an older format or a killed run has left without passages."""
+    if count := unread(store):
+        with progress.task("Reading earlier reviews", count) as advance:
+            for size in read_reviews(store, tools):
+                advance(size)

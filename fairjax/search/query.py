@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, get_args
 from fairjax.engine import inference, progress
 from fairjax.engine.precision import PrecisionSetting, resolve
 from fairjax.errors import InputError, check_choice
-from fairjax.search import evidence, parts, thesis, toolkit
+from fairjax.search import evidence, parts, passages, thesis, toolkit
 from fairjax.search.answers import Answer
 from fairjax.search.filters import allowed
 from fairjax.search.store import Store
@@ -17,6 +17,7 @@ from fairjax.search.toolkit import Toolkit
 
 Ranking = Literal["evidence", "thesis"]
 _LONGEST_QUERY = 2000
+_REREAD = "This index is of format 2, so its reviews are read again whenever it is opened. Run `index` to upgrade it."
 
 
 class Index:
@@ -33,6 +34,10 @@ class Index:
             tools.trained("The thesis's ranking")
         elif not store.has_passages:
             raise InputError(f"{store.path} is of format 1, which has tags alone. Run `index` on it to upgrade it.")
+        else:
+            store.hide_old_passages()
+        if store.has_temporary_passages:
+            progress.say(_REREAD)  # before the wait, which can be long
 
     def __enter__(self) -> Self:
         return self
@@ -74,6 +79,9 @@ class Index:
         notes: list[str] = []
         entities = allowed(self._store, filters or {}, candidates, notes)
         given = [tags] if isinstance(tags, str) else tags
+        if self._store.has_temporary_passages:
+            passages.catch_up(self._store, self._tools)
+            notes.append(_REREAD)
         with inference.exact_batch_sizes(), progress.shown(None):
             if self.ranking == "thesis":
                 answer = self._by_tags.answer(query, given, entities, top, learn)

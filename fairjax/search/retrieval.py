@@ -3,6 +3,7 @@
 Vectors are quantised to int8, so that an exhaustive search is fast enough to need no vector index.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -114,13 +115,14 @@ class Passages:
 
     def _by_words(self, wish: Wish) -> _ByWords:
         count = len(self._stance)
-        by_word = [self._keywords.rows("said", word) for word in wishes.keywords(wish.topic)]
+        saying = functools.cache(functools.partial(self._keywords.rows, "said"))  # a naming word is a keyword too
+        by_word = list(map(saying, wishes.keywords(wish.topic)))
         rarities = [np.log((count + 1) / (len(rows) + 0.5)) if len(rows) else 1.0 for rows in by_word]
         bonuses = [_as_key(_KEYWORD_WEIGHT * rarity / sum(rarities)) for rarity in rarities]
         is_on_topic, is_denied = np.zeros(count, bool), np.zeros(count, bool)
         for theme in self._themes.of_wish(wish.topic):
             is_on_topic[self._of_theme[theme]] = True
-        if naming := [self._keywords.rows("said", word) for word in wishes.naming_words(wish.topic)]:
+        if naming := list(map(saying, wishes.naming_words(wish.topic))):
             with_all, *others = sorted(naming, key=len)
             for rows in others:
                 with_all = with_all[np.isin(with_all, rows, kind="table")]

@@ -48,18 +48,21 @@ CREATE TABLE degrees (
     PRIMARY KEY (tag, entity)) WITHOUT ROWID;
 """
 # A passage is a clause or a phrase, with its sentence. A block holds the numbers of consecutive passages.
-# Format 2 has these tables too, but its passages are whole sentences, with stances from a probe of their embeddings.
+_PASSAGES = """
+CREATE TABLE {schema}.passages (id INTEGER PRIMARY KEY, sentence TEXT NOT NULL);
+CREATE TABLE {schema}.blocks (
+    last_review INTEGER PRIMARY KEY, reviews INTEGER NOT NULL, opinionated INTEGER NOT NULL, records BLOB NOT NULL);
+CREATE VIRTUAL TABLE {schema}.keywords USING fts5(
+    said, denied, content = '', detail = column, columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2');
+"""
+# Format 2 has these tables too, but its passages are whole sentences, with stances that miss most complaints.
 # All of them follow from the reviews, so an upgrade empties them.
-_PASSAGES = f"""
+_UPGRADE = f"""
 DROP TABLE IF EXISTS passages;
 DROP TABLE IF EXISTS blocks;
 DROP TABLE IF EXISTS keywords;
 DELETE FROM settings WHERE key = 'polarity';
-CREATE TABLE passages (id INTEGER PRIMARY KEY, sentence TEXT NOT NULL);
-CREATE TABLE blocks (
-    last_review INTEGER PRIMARY KEY, reviews INTEGER NOT NULL, opinionated INTEGER NOT NULL, records BLOB NOT NULL);
-CREATE VIRTUAL TABLE keywords USING fts5(
-    said, denied, content = '', detail = column, columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2');
+{_PASSAGES.format(schema="main")}
 CREATE INDEX IF NOT EXISTS mentions_by_review ON mentions (review);
 PRAGMA user_version = {FORMAT_VERSION};
 """
@@ -72,7 +75,7 @@ class Store:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.has_temporary_passages = path, False
         self._spellings, self._last_spelt = Spellings(), 0
         if not path.is_file():
             raise InputError(f"The index {path} does not exist. Build it with the `index` preset.")
@@ -115,7 +118,7 @@ class Store:
     @contextlib.contextmanager
     def transaction(self, writing: bool = True, wait: bool = True) -> Iterator[None]:
         self.rows(f"PRAGMA busy_timeout = {1000 * _SECONDS_TO_WAIT if wait else 50}")
-        self.rows("BEGIN IMMEDIATE" if writing else "BEGIN")
+        self.rows("BEGIN IMMEDIATE" if writing and not self.has_temporary_passages else "BEGIN")
         try:
             yield
             self.rows("COMMIT")
@@ -135,8 +138,15 @@ class Store:
     def upgrade(self) -> None:
         """Gives an index of an older format empty tables of passages. Indexing fills them, as for new reviews."""
         with self.transaction():
-            for statement in _PASSAGES.split(";") if self.version < FORMAT_VERSION else ():
+            for statement in _UPGRADE.split(";") if self.version < FORMAT_VERSION else ():
                 self.rows(statement)
+
+    def hide_old_passages(self) -> None:
+        """Hides an older format's passages behind empty temporary tables, so that a search never changes the file."""
+        if self.version < FORMAT_VERSION:
+            with self._explained():
+                self._connection.executescript(_PASSAGES.format(schema="temp"))
+            self.has_temporary_passages = True
 
     def described(self, entity: int) -> tuple[str, dict[str, list[str]]]:
         """Returns an entity's name and attributes."""
@@ -168,7 +178,7 @@ def create(path: Path, settings: Mapping[str, Any]) -> None:
 def _write_empty(path: Path, settings: Mapping[str, Any]) -> None:
     try:
         with files.atomic(path) as partial, contextlib.closing(sqlite3.connect(partial)) as connection, connection:
-            connection.executescript(_FORMAT_1 + _PASSAGES)
+            connection.executescript(_FORMAT_1 + _UPGRADE)
             connection.executemany(
                 "INSERT INTO settings VALUES (?, ?)", ((k, json.dumps(v)) for k, v in settings.items())
             )
