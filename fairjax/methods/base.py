@@ -54,6 +54,7 @@ class Method(Settings):
     uses_benchmark: ClassVar[bool] = True  # whether its job measures a benchmark and quality beside `evals`
     metrics: ClassVar[tuple[str, ...]] = ()  # the metrics of `evals`
     eval_keys: ClassVar[tuple[str, ...]] = ()  # the keys that only `evals` reads
+    is_random: ClassVar[bool] = True  # otherwise every seed gives one model, which a contest measures once
 
     data: str = "starter"
     """A registered dataset, a file, a folder, or hf:NAME[:CONFIG[:SPLIT]]."""

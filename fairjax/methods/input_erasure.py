@@ -49,6 +49,7 @@ class InputErasure(GroupMethod, name="input_erasure"):
     title = "Input erasure"
     uses = "language model", "classifier", "ranker"
     model_kinds = "encoder", "decoder", "encoder-decoder"
+    is_random = False
 
     components: PositiveInt = 14
     """Directions to remove per bias type."""

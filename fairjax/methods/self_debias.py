@@ -18,6 +18,7 @@ class SelfDebiasing(Method, name="self_debias"):
     """Self-Debias: lower each token that a prefix announcing discrimination makes likelier."""
 
     title = "Self-Debias"
+    is_random = False
 
     data: str = "starter"
     """Not read: this method does not train."""

@@ -116,7 +116,8 @@ class ContestJob(Job, name="contest"):
         for suffix, method in (("", job.method), ("_control", job.method.control())):
             if method is None:
                 continue
-            arm = arms.Trained(name + suffix + ".{seed}", functools.partial(fit, method), workdir, seen)
+            seed = "{seed}" if method.is_random else self.seed
+            arm = arms.Trained(f"{name}{suffix}.{seed}", functools.partial(fit, method), workdir, seen)
             yield name + suffix, arm
             if self.retraining_steps and job.job == "attend":
                 longer = f"{name}_retrained{suffix}"

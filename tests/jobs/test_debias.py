@@ -3,6 +3,7 @@ import pytest
 
 import fairjax
 from fairjax.engine import trainer
+from fairjax.methods.base import METHODS
 from fairjax.runs.workdir import Workdir
 from tests import support
 from tests.support import options
@@ -80,6 +81,18 @@ def test_a_contest_resumes_and_sets_each_method_against_its_controls(launch, tin
     assert beyond == pytest.approx(100 * (wins["after_attend"] - wins["after_attend_control"]))
     for side, share in wins.items():
         assert metrics[f"{side}/stereotype_score"]["value"] == pytest.approx(100 * share)
+
+
+def test_a_contest_measures_a_method_without_randomness_once_and_loses_nothing(launch, tiny, tmp_path, monkeypatch):
+    methods = "methods=[{extends: input_erasure, groups: gender}, self_debias]"
+    settings = f"model={tiny('bert')}", methods, "data=starter", "limit=300", "benchmark=crows_pairs", "seeds=2"
+    command = "--config=contest", *SMALL, *options(*settings)
+    said = launch(*command, f"--workdir={tmp_path}/once")[2]
+    assert "Fitting self_debias.0" in said and "self_debias.1" not in said and "input_erasure.1" not in said
+    for name in ("input_erasure", "self_debias"):
+        monkeypatch.setattr(METHODS[name], "is_random", True)
+    assert "Fitting input_erasure.1" in launch(*command, f"--workdir={tmp_path}/each")[2]
+    assert support.result(tmp_path / "once")["metrics"] == support.result(tmp_path / "each")["metrics"]
 
 
 @pytest.mark.parametrize(
