@@ -1,6 +1,7 @@
 # The tries at beating noise on StereoSet within 3% of BERT's perplexity: fairjax benchmarks/stereoset_bert.yaml
 job: contest
 model: google-bert/bert-base-uncased
+seeds: 3
 quality_limit: 40
 methods:
   - {extends: input_erasure, name: wide_erasure, groups: [gender, race, religion, nationality], components: 20}
