@@ -17,7 +17,7 @@ from fairjax.runs.config import Config
 def _workdir_of(model_name: str) -> Path | None:
     """Finds the finished run that saved the model, if the model is still in its workdir."""
     path = Path(model_name).expanduser()
-    return path.parent if path.name in saving.NAMES and (path.parent / "result.json").is_file() else None
+    return path.parent if path.name in saving.MODEL_OUTPUTS and (path.parent / "result.json").is_file() else None
 
 
 def _training_texts(workdir: Path) -> Iterable[str]:

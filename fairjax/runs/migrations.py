@@ -68,3 +68,13 @@ def move_checkpoints(folder: Path, config: Config) -> None:
         of_seed = folder / f"seed_{config.values('seed')['seed']}"
         of_seed.mkdir(exist_ok=True)
         step.rename(of_seed / step.name)
+
+
+def search_stage_defaults(kept_reviews: Path) -> dict[str, dict[str, Any]]:
+    """A `subjective_search` that began before it kept its reviews goes on with the defaults that it began with."""
+    if kept_reviews.is_file():
+        return {}
+    return {
+        "similarity": {"steps": 700, "teacher": None, "graded_share": 0, "cosine_weight": 0},
+        "pairing": {"heads": 5},
+    }

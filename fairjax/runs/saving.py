@@ -6,7 +6,7 @@ from fairjax.engine import loading
 from fairjax.models import deltas
 from fairjax.models.model import Model
 
-NAMES = loading.EXPORTED_FOLDER, loading.OWN_FOLDER, "adapter", "delta.safetensors"
+MODEL_OUTPUTS = loading.EXPORTED_FOLDER, loading.OWN_FOLDER, "adapter", "delta.safetensors"
 _HOW_TO_LOAD = (
     f"So the workdir has no {loading.EXPORTED_FOLDER}/ folder. The whole model is in {loading.OWN_FOLDER}/: "
     "load it with fairjax.load(WORKDIR) or --model=WORKDIR."

@@ -24,7 +24,7 @@ from fairjax.runs import ci_files, identity, migrations, resuming, saving
 from fairjax.runs.config import Config
 from fairjax.scoring import journal
 
-_PRODUCTS = *saving.NAMES, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
+_PRODUCTS = *saving.MODEL_OUTPUTS, "curated", "vectors", "transform.safetensors", "card.md", "cards", "tasks"
 _OUTPUTS = "config.yaml", "items.jsonl", "report.html", *_PRODUCTS, "result.json"
 _KEPT_WORK = "[0-9]*", "*/[0-9]*", "*.json", "tasks/*/*/*.json", journal.FILE
 _SECONDS_WORTH_KEEPING = 60

@@ -13,7 +13,7 @@ from fairjax.data import registry, reviews
 from fairjax.engine import mesh, progress
 from fairjax.engine.precision import PrecisionSetting
 from fairjax.report.result import Result
-from fairjax.runs import runner
+from fairjax.runs import migrations, runner
 from fairjax.runs.config import READING_KEYS
 from fairjax.runs.job import Job
 from fairjax.runs.workdir import Workdir
@@ -21,11 +21,6 @@ from fairjax.search import graded_pairs, heuristics, query
 from fairjax.search.jobs import asking, index, pairing, similarity, tagger
 
 HEADLINES = {"tagger": "f1", "pairing": "accuracy", "similarity": "pearson", "index": "coverage"}
-# A workdir whose training began before reviews were kept goes on with the defaults that it began with.
-_FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
-    "similarity": {"steps": 700, "teacher": None, "graded_share": 0, "cosine_weight": 0},
-    "pairing": {"heads": 5},
-}
 
 
 def _keep_reviews(config: index.IndexConfig, path: Path) -> None:
@@ -84,9 +79,8 @@ class SearchPipelineJob(Job, name="subjective_search"):
         path = query.file_of(workdir.path.absolute())
         kept_reviews = workdir.path.absolute() / "stages" / "reviews.jsonl"
         has_begun = not workdir.overwrite and (folders["similarity"] / "config.yaml").is_file()
-        is_former = has_begun and not kept_reviews.is_file()
-        defaults = _FORMER_DEFAULTS if is_former else {"similarity": {"unlabelled_data": kept_reviews}}
-        stages = self._stages(folders, path, defaults)
+        former = migrations.search_stage_defaults(kept_reviews) if has_begun else {}
+        stages = self._stages(folders, path, former or {"similarity": {"unlabelled_data": kept_reviews}})
         # Check the later stages' inputs now, so that an error does not wait for the training.
         index.check_reviews(stages["index"].indexing)
         registry.resolve(stages["pairing"].data)
