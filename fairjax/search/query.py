@@ -36,8 +36,6 @@ class Index:
             raise InputError(f"{store.path} is of format 1, which has tags alone. Run `index` on it to upgrade it.")
         else:
             store.hide_old_passages()
-        if store.has_temporary_passages:
-            progress.say(_REREAD)  # before the wait, which can be long
 
     def __enter__(self) -> Self:
         return self
