@@ -7,7 +7,7 @@ import itertools
 import random
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -27,6 +27,16 @@ _ENDINGS = ".", ".", ".", "!", ""
 _SHORT = 70  # characters
 Part = tuple[str, int]  # a clause and its stance
 _REFERENCES = " and it was ", ", which was ", ". It was ", ", and it was "
+_CONCEDING = " but ", " but ", ", but ", ", though ", " yet ", ", although "
+_EXPECTATIONS = (
+    "I had heard that the {} was {}",
+    "we were told the {} would be {}",
+    "I expected the {} to be {}",
+    "I thought the {} would be {}",
+    "people say the {} is {}",
+    "the {} was supposed to be {}",
+    "the {} used to be {}",
+)
 
 
 class Span(NamedTuple):
@@ -136,15 +146,18 @@ def _of_qualities(qualities: Sequence[Sequence[str]], fold: int, rng: random.Ran
             yield _joined((rng.choice(_OPENINGS) + noun, stance), (adjective, stance), fold, rng, _REFERENCES)
 
 
-def _of_kind(line: str, fold: int, rng: random.Random) -> Iterator[Example]:
-    """Yields each adjective with three of the nouns, alone and beside the opposite stance."""
+def _of_kind(line: str, overall: Mapping[int, list[str]], fold: int, rng: random.Random) -> Iterator[Example]:
+    """Yields each adjective alone, beside the opposite stance, and after an expectation, which is no verdict."""
     nouns, *adjectives = (part.split(", ") for part in line.split(" | "))
     said = dict(zip((PRAISE, COMPLAINT), adjectives, strict=True))
+    plurals = {noun for noun in nouns if re.search(r"[^s]s$", noun)}
+
+    def graded(adjective: str, stance: int) -> str:
+        return rng.choice(["", "", "", "very ", "a bit " if stance == COMPLAINT else "really "]) + adjective
 
     def clause(noun: str, adjective: str, stance: int) -> Part:
-        verb = rng.choice(["are", "were"] if re.search(r"[^s]s$", noun) else ["is", "was"])
-        degree = rng.choice(["", "", "", "very ", "a bit " if stance == COMPLAINT else "really "])
-        return f"the {noun} {verb} {degree}{adjective}", stance
+        verb = rng.choice(["are", "were"] if noun in plurals else ["is", "was"])
+        return f"the {noun} {verb} {graded(adjective, stance)}", stance
 
     for stance, opposite in itertools.permutations(said):
         for adjective in said[stance]:
@@ -153,19 +166,24 @@ def _of_kind(line: str, fold: int, rng: random.Random) -> Iterator[Example]:
             parts = [clause(third, adjective, stance), clause(other, rng.choice(said[opposite]), opposite)]
             rng.shuffle(parts)
             yield _joined(parts[0], parts[1], fold, rng)
+            conceded = graded(rng.choice(said[opposite]), opposite), opposite
+            yield _joined(clause(other, adjective, stance), conceded, fold, rng, _CONCEDING)
+            if third not in plurals:
+                expected = rng.choice(_EXPECTATIONS).format(third, rng.choice(said[opposite] + overall[opposite]))
+                yield _joined((expected, MENTION), (f"it was {adjective}", stance), fold, rng, [", but ", " but "])
 
 
 def written() -> Iterator[Example]:
     rng, listed = random.Random(0), _document("written.yaml")
+    overall = {PRAISE: listed["praise"].split(", "), COMPLAINT: listed["complaints"].split(", ")}
     for trade, lines in listed["trades"].items():
         yield from _of_trade(lines, _fold(trade), rng)
     for number, line in enumerate(listed["kinds"].splitlines()):
-        yield from _of_kind(line, number % FOLDS, rng)
+        yield from _of_kind(line, overall, number % FOLDS, rng)
     qualities = [entry.split() for entry in re.split(r", |\n", listed["qualities"].strip())]
-    overall = listed["praise"].split(", "), listed["complaints"].split(", ")
     for fold in range(FOLDS):
         own = qualities[fold::FOLDS]
-        yield from _of_qualities(own + [[noun, *map(rng.choice, overall)] for noun, *_ in own], fold, rng)
+        yield from _of_qualities(own + [[noun, *map(rng.choice, overall.values())] for noun, *_ in own], fold, rng)
     for name, stance in (("amenities", COMPLAINT), ("nuisances", PRAISE)):
         for thing, opening in itertools.product(listed[name].split(", "), ("there is no", "there was no", "no")):
             yield _alone(f"{opening} {thing}", stance, _fold(thing), ".")

@@ -235,6 +235,7 @@ kinds: |
   room, flat, cabin, suite, office, lobby | big, large, huge, airy, bright, quiet, modern | small, loud, dark, damp, cold, hot, stuffy, old, smoky, basic, worn
   portion, serving, selection, menu, range | big, large, huge, ample, varied | small, meagre, limited, skimpy
   price, bill, fee, rent, rate, fare | low, modest, cheap, competitive | high, steep, inflated, excessive, hefty
+  suite, hostel, ticket, lunch, drinks, course, coat | cheap, affordable, inexpensive, economical | expensive, pricey, costly, dear
   wait, queue, commute, delay, process | short, brief, quick | long, endless, lengthy, slow
   waiter, manager, clerk, receptionist, owner, agent | warm, sweet, chatty, efficient, thorough, calm | cold, curt, pushy, aloof, distracted, defensive, loud, abrupt
   fan, motor, engine, fridge, printer, dishwasher | quiet, powerful, efficient, smooth | loud, noisy, weak, whiny, rattly
