@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from fairjax.errors import InputError
-from fairjax.search import agreement, choosing, passages, share, wishes
+from fairjax.search import agreement, choosing, passages, qualities, share, wishes
 from fairjax.search.agreement import ByEntity, Standing, Votes
 from fairjax.search.answers import Answer, Match, Support
 from fairjax.search.retrieval import BestPassages, Passages
@@ -158,6 +158,15 @@ class ByEvidence:
         degrees = {need.text: float(need.degree[entity]) for need in needs}
         return Match(name, score, partial, degrees, evidence, attributes, support, alternatives)
 
+    def _fits(self, index: _Snapshot, topics: Sequence[str], readings: Sequence[str]) -> dict[str, BestPassages]:
+        """Finds each review's best passage for each wish's topic, and for each reading of the whole query."""
+        texts = list(dict.fromkeys(filter(None, [*topics, *readings])))
+        needed = list(dict.fromkeys(itertools.chain(texts, *map(qualities.texts_of, topics))))
+        vectors = self._tools.embed_queries(needed)
+        embedded = dict(zip(needed, vectors, strict=True))
+        sought = [qualities.of_topic(text if text in topics else "", embedded, self._themes) for text in texts]
+        return dict(zip(texts, index.passages.fits(texts, vectors[: len(texts)], sought), strict=True))
+
     def _assessed(self, index: _Snapshot, asked: Sequence[Need], typed: str) -> tuple[list[_Assessed], ByEntity]:
         """Returns each requirement's scores, and each entity's total log score.
 
@@ -170,8 +179,7 @@ class ByEvidence:
         # An embedder reads a query best as it was typed, but would take "no seafood" as near to seafood.
         is_plain = not any(wish.negation for wish in wishes_asked)
         readings = list(wholes.values()) or [typed if is_plain else _whole(asked, None, ())]
-        texts = list(dict.fromkeys(filter(None, [*(wish.topic for wish in wishes_asked), *readings])))
-        fits = dict(zip(texts, index.passages.fits(texts, self._tools.embed_queries(texts)), strict=True))
+        fits = self._fits(index, [wish.topic for wish in wishes_asked], readings)
         weighed = {wish: index.weigh(wish, fits[wish.topic]) for wish in dict.fromkeys(wishes_asked)}
 
         def closeness(whole: str) -> ByEntity | float:

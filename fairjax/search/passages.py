@@ -1,5 +1,6 @@
 """Divides reviews into passages of one stance each, and stores their text, stance and int8 embedding."""
 
+import itertools
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from jaxtyping import Float, Int
 
 from fairjax.data import reviews
 from fairjax.engine import progress
-from fairjax.search import stance_model, wishes
+from fairjax.search import predicates, stance_model, wishes
 from fairjax.search.clauses import REFERS_BACK
 from fairjax.search.extractor import written
 from fairjax.search.stance_model import Clause
@@ -73,7 +74,10 @@ def _sources(store: Store, review: int, entity: int, text: str) -> list[_Source]
 
 def _of_source(source: _Source, clauses: Sequence[Clause]) -> list[_Passage]:
     """Returns a passage for each clause. A phrase is one passage, with the stance of the clause that has its words."""
-    passages = [_Passage(source, source.sentence[one.start : one.end].strip(), one.stance, one.lean) for one in clauses]
+    texts = itertools.accumulate(
+        (source.sentence[one.start : one.end].strip() for one in clauses), predicates.completed
+    )
+    passages = [_Passage(source, text, one.stance, one.lean) for text, one in zip(texts, clauses, strict=True)]
     if source.phrase is None:
         return passages
     words = source.phrase.split()

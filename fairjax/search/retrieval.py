@@ -12,11 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from fairjax.search import passages, stance_model, tone, wishes
+from fairjax.search import passages, qualities, stance_model, tone, wishes
 from fairjax.search.keywords import Keywords
 from fairjax.search.passages import MOST_OF_A_REVIEW
+from fairjax.search.qualities import Quality
 from fairjax.search.store import Store
-from fairjax.search.themes import Themes
+from fairjax.search.themes import NONE, Themes
 from fairjax.search.toolkit import Embeddings
 from fairjax.search.wishes import Wish
 
@@ -24,7 +25,8 @@ _STEPS = 2**13  # quantisation levels of a similarity
 _CHUNK, _SMALLEST_CHUNK = 2**16, 2**10  # rows on the device. Few shapes mean few compilations
 _KEYWORD_WEIGHT = 0.1  # what having all of a wish's words adds to the cosine
 # In choosing among a review's passages, these are added for being on the topic for certain, and for having a stance.
-_ON_TOPIC_WEIGHT, _STANCE_WEIGHT = 0.2, 0.12
+# The first outweighs what a long passage loses for lacking a quality.
+_ON_TOPIC_WEIGHT, _STANCE_WEIGHT = 0.5, 0.12
 
 
 def _as_key(similarity: float) -> int:
@@ -36,13 +38,20 @@ def _keys(
     vectors: Int[Array, "rows width"],
     scales: Float[Array, " rows"],
     places: Int[Array, " rows"],
-    queries: Int[Array, "queries width"],
-    query_scales: Float[Array, " queries"],
+    theme_bits: Int[Array, " rows"],
+    queries: Int[Array, "2*queries width"],
+    query_scales: Float[Array, " 2*queries"],
+    levels: Float[Array, " queries"],
+    themes: Int[Array, " queries"],
 ) -> Int[Array, "queries rows"]:
-    """Packs the quantised cosine into the high bits and the position into the low ones, so that one max finds both."""
+    """Packs the similarity into the high bits and the position into the low ones, so that one max finds both.
+
+    The first half of `queries` holds the topics, and the second half their qualities.
+    """
     products = jax.lax.dot_general(queries, vectors, (((1,), (1,)), ((), ())), preferred_element_type=jnp.int32)
-    steps = jnp.rint(products * (_STEPS * query_scales)[:, None] * scales[None]).astype(jnp.int32)
-    return steps * MOST_OF_A_REVIEW + places[None]
+    of_topics, of_qualities = jnp.split(products * query_scales[:, None] * scales[None], 2)
+    similarities = of_topics + qualities.adjustments(of_qualities, levels, themes, theme_bits)
+    return jnp.rint(_STEPS * similarities).astype(jnp.int32) * MOST_OF_A_REVIEW + places[None]
 
 
 class BestPassages(NamedTuple):
@@ -95,8 +104,9 @@ class Passages:
         self.entity_of_review: Int[np.ndarray, " reviews"] = entity[self._starts]
         self.tone = tone.of_reviews(leans, np.concatenate(adapted_leans), adaptation.trust, self._starts)
         places = np.arange(len(review)) - np.repeat(self._starts, np.diff(self._starts, append=len(review)))
+        by_row = scales, places, np.where(theme == NONE, 0, np.left_shift(1, theme, dtype=np.int32))
         self._on_device = [
-            (chunk, *(jnp.asarray(np.resize(values[n * _CHUNK :][:_CHUNK], len(chunk))) for values in (scales, places)))
+            (chunk, *(jnp.asarray(np.resize(values[n * _CHUNK :][:_CHUNK], len(chunk))) for values in by_row))
             for n, chunk in enumerate(vectors)
         ]
 
@@ -143,17 +153,19 @@ class Passages:
         similarity = ((highest - found.preference[best] // MOST_OF_A_REVIEW) / _STEPS).astype(np.float32)
         return BestPassages(best, similarity, self._stance[best], found.is_on_topic[best], found.is_denied[best])
 
-    def fits(self, texts: Sequence[str], vectors: Embeddings) -> list[BestPassages]:
+    def fits(self, texts: Sequence[str], vectors: Embeddings, sought: Sequence[Quality]) -> list[BestPassages]:
         """Finds each review's best passage for each text.
 
-        Similarity is the cosine, plus an IDF-weighted bonus for keywords. An evaluative text has its sentiment
-        projected out, so that "friendly staff" finds rude staff too.
+        Similarity is the cosine, plus an IDF-weighted bonus for keywords, adjusted for the quality that is `sought`.
+        An evaluative text has its sentiment projected out, so that "friendly staff" finds rude staff too.
         """
         asked = [Wish(text) for text in texts]
         is_factual = np.array([wish.is_factual for wish in asked])
         topics = np.where(is_factual[:, None], vectors, self._themes.without_sentiment(vectors))
-        queries = passages.quantised(np.resize(topics, (-(-len(texts) // 4) * 4, vectors.shape[1])))
-        launched = [_keys(*chunk, *queries) for chunk in self._on_device]
+        padded = np.resize(np.arange(len(texts)), -(-len(texts) // 4) * 4)
+        directions, levels, themes = (np.array(values)[padded] for values in zip(*sought, strict=True))
+        queries = passages.quantised(np.concatenate([topics[padded], directions]))
+        launched = [_keys(*chunk, *queries, levels, themes) for chunk in self._on_device]
         by_words, fits = [self._by_words(wish) for wish in asked], []  # while the scan runs
         for number, found in enumerate(by_words):
             keys = np.concatenate([np.asarray(chunk)[number] for chunk in launched])[: len(self._stance)]

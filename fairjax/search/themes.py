@@ -57,3 +57,7 @@ class Themes:
     def of_wish(self, topic: str) -> list[int]:
         """Returns the themes that list a wish."""
         return [number for number, listed in enumerate(self._wishes) if _essence(topic) in listed]
+
+    def of_quality(self, word: str) -> list[int]:
+        """Returns the themes that have this word in one of their wishes."""
+        return [number for number, listed in enumerate(self._wishes) if any(_essence(word) & one for one in listed)]

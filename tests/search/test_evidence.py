@@ -10,7 +10,18 @@ from scipy import stats
 
 import fairjax
 from fairjax.data import registry, reviews
-from fairjax.search import agreement, keywords, metrics, passages, retrieval, share, stance_model, themes, wishes
+from fairjax.search import (
+    agreement,
+    keywords,
+    metrics,
+    passages,
+    qualities,
+    retrieval,
+    share,
+    stance_model,
+    themes,
+    wishes,
+)
 from fairjax.search.jobs import asking
 from fairjax.search.wishes import Wish
 from tests.support import items, options
@@ -171,10 +182,15 @@ def test_a_stopped_indexing_resumes_and_equals_brute_force(tiny, tmp_path, monke
         assert fairjax.run("index", index=tmp_path / "i", **keys).counts["passages"] == len(ROWS)
         assert len(index.search('"soup" AND ( NEAR * _').matches) == len(REVIEWS)  # the open index sees the rest
         texts, tools = [row["text"] for row in ROWS], index._tools
-        vector = tools.embed_queries(["tacos"])
-        (fit,) = retrieval.Passages(index._store, themes.Themes(tools)).fits(["tacos"], vector)
-        expected = tools.embed_passages(texts) @ vector[0] + 0.1 * np.array(["tacos" in text for text in texts])
-    np.testing.assert_allclose(fit.similarity, expected, atol=5e-3)
+        vector, fitted = tools.embed_queries(["tacos"]), themes.Themes(tools)
+        embedded = tools.embed_passages(texts)
+        level = np.median(with_first := embedded @ embedded[0])
+        sought = [qualities.of_topic("tacos", {}, fitted), qualities.Quality(embedded[0], level, 0)]
+        plain, demanding = retrieval.Passages(index._store, fitted).fits(["tacos"] * 2, vector[[0, 0]], sought)
+    expected = embedded @ vector[0] + 0.1 * np.array(["tacos" in text for text in texts])
+    np.testing.assert_allclose(plain.similarity, expected, atol=5e-3)
+    np.testing.assert_allclose(demanding.similarity, expected - 2 * np.maximum(level - with_first, 0), atol=1e-2)
+    assert np.max(plain.similarity - demanding.similarity) > 0.05
     with contextlib.closing(sqlite3.connect(tmp_path / "i")) as connection:
         assert [text for (text,) in connection.execute("SELECT sentence FROM passages")] == texts
     for call, message in (

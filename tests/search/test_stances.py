@@ -12,7 +12,7 @@ from scipy import stats
 
 import fairjax
 from benchmarks.search_stances import counts
-from fairjax.search import clauses, passages, share, stance_model
+from fairjax.search import clauses, passages, predicates, share, stance_model
 from tests.support import options
 
 FOR, AGAINST, NEITHER = (1, 0), (0, 1), (0, 0)
@@ -29,6 +29,13 @@ CASES = [
     ("THE SHOWER WAS FILTHY", {"good shower": AGAINST, "clean": AGAINST, "dirty": FOR}),
     ("The vet was wonderful with our cat, though parking is a nightmare.", {"good vet": FOR, "easy parking": AGAINST}),
     ("The screen is gorgeous and the battery barely lasts.", {"good screen": FOR, "good battery life": AGAINST}),
+    ("The room was clean but noisy.", {"quiet room": AGAINST, "clean room": FOR, "spacious room": NEITHER}),
+    ("The van is slow, but reliable.", {"reliable van": FOR, "fast van": AGAINST}),
+    ("Comfortable bus, but it was dirty.", {"clean bus": AGAINST, "comfortable bus": FOR}),
+    ("The bus was punctual.", {"clean bus": NEITHER, "good bus": FOR}),
+    ("The beds are hard.", {"comfortable beds": AGAINST, "clean beds": NEITHER}),
+    ("There was mould in the shower.", {"clean bathroom": AGAINST}),
+    ("I had heard the ramen was great, but it was bland.", {"good ramen": AGAINST}),
 ]
 
 
@@ -55,6 +62,28 @@ def test_clauses_cover_their_text_and_start_at_words():
 def test_a_pronoun_keeps_its_sentence_with_the_one_before():
     found = passages.sentences("It was late. We had soup. It wasn't hot. They left. !")
     assert found == ["It was late.", "We had soup. It wasn't hot.", "They left."]
+
+
+@pytest.mark.parametrize(
+    ("before", "clause", "expected"),
+    [
+        ("The room was clean", "but noisy.", "The room was noisy."),
+        (
+            "The beds are old,",
+            "though very soft and well-made, we felt",
+            "The beds are very soft and well-made, we felt",
+        ),
+        ("Lovely pool,", "but it’s a bit cold!", "The pool was a bit cold!"),
+        ("The soup was fine.", "It was too salty.", "The soup was too salty."),
+        ("The food was great", "but slow service.", None),
+        ("The food was great,", "but it was hard to park.", None),
+        ("The food was great,", "but the bill was high.", None),
+        ("The food was great,", "thanks.", None),
+        ("...", "but noisy", None),
+    ],
+)
+def test_only_a_bare_predicate_takes_the_subject_before_it(before, clause, expected):
+    assert predicates.completed(before, clause) == (expected or clause)
 
 
 def test_without_misreading_the_interval_is_a_beta_posterior(monkeypatch):

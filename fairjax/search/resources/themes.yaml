@@ -80,6 +80,23 @@ themes:
       The walls are well soundproofed. | The walls are paper thin.
       It runs almost silently. | It makes a terrible racket.
       No noise from the street. | Drilling started at six in the morning.
+  space:
+    wishes: spacious, spacious rooms, large rooms, big rooms, small rooms, cramped, cramped rooms
+    words: [spacious, roomy, cramped]
+    examples: |
+      The room was huge. | Our room was tiny.
+      The rooms are a good size. | The rooms are on the small side.
+      There was plenty of space for all of us. | There was no space to open a suitcase.
+      It is far bigger than I expected. | We could hardly turn around in it.
+      We had a very large suite. | It was the size of a cupboard.
+  sleep:
+    wishes: comfortable beds, comfy beds, uncomfortable beds, comfortable mattress, comfy mattress
+    examples: |
+      The bed was very comfortable. | The mattress was hard.
+      The beds are wonderfully soft. | The beds are like planks.
+      It is the best bed I have slept in. | The bed sagged in the middle.
+      I slept soundly on those pillows. | I woke up with a sore back.
+      The mattress is firm but forgiving. | I could feel every spring.
   location:
     wishes: location, convenient location, central location, central, neighbourhood
     examples: |
@@ -117,6 +134,7 @@ themes:
       The package arrived early. | My order never showed up.
       It was shipped within hours. | The courier left it out in the rain.
       It arrived well packed and on time. | The package turned up late and damaged.
+      The parcel was here in two days. | The delivery was weeks overdue.
   battery:
     wishes: battery, battery life, long battery life
     examples: |
@@ -151,7 +169,7 @@ others: |
   We were a group of four adults and two children. | It was my mother's birthday. | This was our first visit to the city.
   We arrived at midnight and left on Sunday. | They open at nine. | We spent two hours at the museum. | Here is my review.
   I bought this for my daughter last month. | I use it mostly at work. | I have owned it for a year. | I read the reviews first.
-  The room was huge. | Our room was tiny. | The bed was very comfortable. | The mattress was hard. | The shower was weak.
+  The room was nice. | Our room was disappointing. | The rooms are modern. | We had two single beds. | The shower was weak.
   The room has a desk, a kettle and a television. | The view was stunning. | The pool was closed. | The gym is well equipped.
   The wifi was fast. | The internet kept dropping. | The air conditioning did not work. | There is plenty of parking.
   The cocktails were excellent. | The wine list is short. | The coffee was weak. | They have twenty beers on tap.
