@@ -162,9 +162,8 @@ class Passages:
         asked = [Wish(text) for text in texts]
         is_factual = np.array([wish.is_factual for wish in asked])
         topics = np.where(is_factual[:, None], vectors, self._themes.without_sentiment(vectors))
-        padded = np.resize(np.arange(len(texts)), -(-len(texts) // 4) * 4)
-        directions, levels, themes = (np.array(values)[padded] for values in zip(*sought, strict=True))
-        queries = passages.quantised(np.concatenate([topics[padded], directions]))
+        directions, levels, themes = map(np.array, zip(*sought, strict=True))
+        queries = passages.quantised(np.concatenate([topics, directions]))
         launched = [_keys(*chunk, *queries, levels, themes) for chunk in self._on_device]
         by_words, fits = [self._by_words(wish) for wish in asked], []  # while the scan runs
         for number, found in enumerate(by_words):
