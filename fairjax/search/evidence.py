@@ -160,11 +160,12 @@ class ByEvidence:
 
     def _fits(self, index: _Snapshot, topics: Sequence[str], readings: Sequence[str]) -> dict[str, BestPassages]:
         """Finds each review's best passage for each wish's topic, and for each reading of the whole query."""
-        texts = list(dict.fromkeys(filter(None, [*topics, *readings])))
-        needed = list(dict.fromkeys(itertools.chain(texts, *map(qualities.texts_of, topics))))
+        with_quality = list(dict.fromkeys(filter(qualities.texts_of, topics)))
+        texts = list(dict.fromkeys(filter(None, [*with_quality, *topics, *readings])))
+        needed = list(dict.fromkeys(itertools.chain(texts, *map(qualities.texts_of, with_quality))))
         vectors = self._tools.embed_queries(needed)
         embedded = dict(zip(needed, vectors, strict=True))
-        sought = [qualities.of_topic(text if text in topics else "", embedded, self._themes) for text in texts]
+        sought = [qualities.of_topic(topic, embedded, self._themes) for topic in with_quality]
         return dict(zip(texts, index.passages.fits(texts, vectors[: len(texts)], sought), strict=True))
 
     def _assessed(self, index: _Snapshot, asked: Sequence[Need], typed: str) -> tuple[list[_Assessed], ByEntity]:

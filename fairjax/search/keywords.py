@@ -33,7 +33,8 @@ class Keywords:
             "SELECT json_group_array(rowid) FROM keywords WHERE keywords MATCH ?", f"{column}: ({quoted})"
         )
         rows = np.fromstring(listed[1:-1], np.int32, sep=",")
-        return rows[rows < self._count]
+        return np.sort(rows[rows < self._count])
 
     def rows(self, column: Column, word: str) -> Int[np.ndarray, " passages"]:
+        """Returns them in ascending order."""
         return self._kept[column, word] if (column, word) in self._kept else self._listed(column, word)

@@ -22,13 +22,15 @@ Vector = Float[np.ndarray, " width"]
 
 
 class Quality(NamedTuple):
-    direction: Vector  # zero if the wish asks for no particular quality
-    level: float
+    direction: Vector
     themes: int  # a bit for each theme that bears on it, as cleanliness does on "clean"
 
 
 def texts_of(topic: str) -> tuple[str, ...]:
-    """Returns the texts whose embeddings `of_topic` needs: "quiet" and "good room", for "quiet room"."""
+    """Returns the texts whose embeddings `of_topic` needs: "quiet" and "good room", for "quiet room".
+
+    There are none if the topic asks for no particular quality.
+    """
     words = wishes.naming_words(topic)
     if len(words) < 2 or words[0] not in ADJECTIVES:  # a compound, such as "pad thai", is best read whole
         return ()
@@ -37,19 +39,17 @@ def texts_of(topic: str) -> tuple[str, ...]:
 
 def of_topic(topic: str, embedded: Mapping[str, Vector], themes: Themes) -> Quality:
     """Finds the quality's direction. Its sentiment is projected out, and so is all that "good THING" has too."""
-    if not (texts := texts_of(topic)):
-        return Quality(np.zeros(themes.width, np.float32), 0.0, 0)
+    texts = texts_of(topic)
     quality, thing = themes.without_sentiment(np.array([embedded[text] for text in texts]))
     (direction,) = unit((quality - (quality @ thing) * thing)[None])
-    return Quality(direction, _LEVEL, sum(1 << number for number in themes.of_quality(texts[0])))
+    return Quality(direction, sum(1 << number for number in themes.of_quality(texts[0])))
 
 
 def adjustments(
     cosines: Float[Array, "queries rows"],
-    levels: Float[Array, " queries"],
     themes: Int[Array, " queries"],
     theme_bits: Int[Array, " rows"],
 ) -> Float[Array, "queries rows"]:
     """Returns what is added to each passage's similarity, given its cosine with each query's quality."""
-    shortfalls = jnp.maximum(levels[:, None] - cosines, 0)
+    shortfalls = jnp.maximum(_LEVEL - cosines, 0)
     return jnp.where(themes[:, None] & theme_bits[None], _THEME_BONUS, -_WEIGHT * shortfalls)

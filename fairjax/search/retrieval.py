@@ -39,18 +39,18 @@ def _keys(
     scales: Float[Array, " rows"],
     places: Int[Array, " rows"],
     theme_bits: Int[Array, " rows"],
-    queries: Int[Array, "2*queries width"],
-    query_scales: Float[Array, " 2*queries"],
-    levels: Float[Array, " queries"],
-    themes: Int[Array, " queries"],
-) -> Int[Array, "queries rows"]:
+    queries: Int[Array, "topics+qualities width"],
+    query_scales: Float[Array, " topics+qualities"],
+    themes: Int[Array, " qualities"],
+) -> Int[Array, "topics rows"]:
     """Packs the similarity into the high bits and the position into the low ones, so that one max finds both.
 
-    The first half of `queries` holds the topics, and the second half their qualities.
+    `queries` holds the topics, and then the qualities of the first of them.
     """
     products = jax.lax.dot_general(queries, vectors, (((1,), (1,)), ((), ())), preferred_element_type=jnp.int32)
-    of_topics, of_qualities = jnp.split(products * query_scales[:, None] * scales[None], 2)
-    similarities = of_topics + qualities.adjustments(of_qualities, levels, themes, theme_bits)
+    cosines = products * query_scales[:, None] * scales[None]
+    with_quality, plain, of_qualities = jnp.split(cosines, [len(themes), len(queries) - len(themes)])
+    similarities = jnp.concatenate([with_quality + qualities.adjustments(of_qualities, themes, theme_bits), plain])
     return jnp.rint(_STEPS * similarities).astype(jnp.int32) * MOST_OF_A_REVIEW + places[None]
 
 
@@ -134,8 +134,8 @@ class Passages:
             is_on_topic[self._of_theme[theme]] = True
         if naming := list(map(saying, wishes.naming_words(wish.topic))):
             with_all, *others = sorted(naming, key=len)
-            for rows in others:
-                with_all = with_all[np.isin(with_all, rows, kind="table")]
+            for rows in others:  # each is sorted, and so needs no table
+                with_all = with_all[rows[np.searchsorted(rows[:-1], with_all)] == with_all]
             is_on_topic[with_all] = True
         for word in wishes.deniable_words(wish.topic):
             is_denied[self._keywords.rows("denied", word)] = True
@@ -154,17 +154,17 @@ class Passages:
         return BestPassages(best, similarity, self._stance[best], found.is_on_topic[best], found.is_denied[best])
 
     def fits(self, texts: Sequence[str], vectors: Embeddings, sought: Sequence[Quality]) -> list[BestPassages]:
-        """Finds each review's best passage for each text.
+        """Finds each review's best passage for each text. `sought` holds the qualities of the first texts.
 
-        Similarity is the cosine, plus an IDF-weighted bonus for keywords, adjusted for the quality that is `sought`.
+        Similarity is the cosine, plus an IDF-weighted bonus for keywords and an adjustment for the quality.
         An evaluative text has its sentiment projected out, so that "friendly staff" finds rude staff too.
         """
         asked = [Wish(text) for text in texts]
         is_factual = np.array([wish.is_factual for wish in asked])
         topics = np.where(is_factual[:, None], vectors, self._themes.without_sentiment(vectors))
-        directions, levels, themes = map(np.array, zip(*sought, strict=True))
-        queries = passages.quantised(np.concatenate([topics, directions]))
-        launched = [_keys(*chunk, *queries, levels, themes) for chunk in self._on_device]
+        queries = passages.quantised(np.array([*topics, *(quality.direction for quality in sought)]))
+        themes = np.array([quality.themes for quality in sought], np.int32)
+        launched = [_keys(*chunk, *queries, themes) for chunk in self._on_device]
         by_words, fits = [self._by_words(wish) for wish in asked], []  # while the scan runs
         for number, found in enumerate(by_words):
             keys = np.concatenate([np.asarray(chunk)[number] for chunk in launched])[: len(self._stance)]

@@ -184,9 +184,9 @@ def test_a_stopped_indexing_resumes_and_equals_brute_force(tiny, tmp_path, monke
         texts, tools = [row["text"] for row in ROWS], index._tools
         vector, fitted = tools.embed_queries(["tacos"]), themes.Themes(tools)
         embedded = tools.embed_passages(texts)
-        level = np.median(with_first := embedded @ embedded[0])
-        sought = [qualities.of_topic("tacos", {}, fitted), qualities.Quality(embedded[0], level, 0)]
-        plain, demanding = retrieval.Passages(index._store, fitted).fits(["tacos"] * 2, vector[[0, 0]], sought)
+        monkeypatch.setattr(qualities, "_LEVEL", level := np.median(with_first := embedded @ embedded[0]))
+        sought = [qualities.Quality(embedded[0], themes=0)]
+        demanding, plain = retrieval.Passages(index._store, fitted).fits(["tacos"] * 2, vector[[0, 0]], sought)
     expected = embedded @ vector[0] + 0.1 * np.array(["tacos" in text for text in texts])
     np.testing.assert_allclose(plain.similarity, expected, atol=5e-3)
     np.testing.assert_allclose(demanding.similarity, expected - 2 * np.maximum(level - with_first, 0), atol=1e-2)
