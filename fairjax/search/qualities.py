@@ -11,9 +11,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from fairjax.search import wishes
-from fairjax.search.themes import Themes
+from fairjax.search.themes import Themes, projected_out
 from fairjax.search.vocabulary import ADJECTIVES
-from fairjax.vectors.formats import unit
 
 # A passage loses `_WEIGHT` times the amount by which its cosine with the quality falls short of `_LEVEL`.
 _WEIGHT, _LEVEL = 2.0, 0.13
@@ -41,7 +40,7 @@ def of_topic(topic: str, embedded: Mapping[str, Vector], themes: Themes) -> Qual
     """Finds the quality's direction. Its sentiment is projected out, and so is all that "good THING" has too."""
     texts = texts_of(topic)
     quality, thing = themes.without_sentiment(np.array([embedded[text] for text in texts]))
-    (direction,) = unit((quality - (quality @ thing) * thing)[None])
+    (direction,) = projected_out(quality[None], thing)
     return Quality(direction, sum(1 << number for number in themes.of_quality(texts[0])))
 
 

@@ -134,7 +134,7 @@ class Passages:
             is_on_topic[self._of_theme[theme]] = True
         if naming := list(map(saying, wishes.naming_words(wish.topic))):
             with_all, *others = sorted(naming, key=len)
-            for rows in others:  # each is sorted, and so needs no table
+            for rows in others:  # each is sorted, so a binary search finds the passages in both
                 with_all = with_all[rows[np.searchsorted(rows[:-1], with_all)] == with_all]
             is_on_topic[with_all] = True
         for word in wishes.deniable_words(wish.topic):

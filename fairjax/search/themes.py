@@ -26,6 +26,11 @@ def _essence(topic: str) -> frozenset[str]:
     return frozenset(word.removesuffix("s") for word in wishes.naming_words(topic) if word not in _GENERIC)
 
 
+def projected_out(embeddings: Embeddings, direction: Float[np.ndarray, " width"]) -> Embeddings:
+    """Removes a direction of unit length from each embedding, and normalises what is left."""
+    return unit(embeddings - np.outer(embeddings @ direction, direction))
+
+
 class Themes:
     """A one-against-the-rest ridge classifier of embeddings, fitted on the shipped examples for any embedder."""
 
@@ -47,7 +52,7 @@ class Themes:
 
     def without_sentiment(self, embeddings: Embeddings) -> Embeddings:
         """Projects out the direction from the examples' complaints to their praise."""
-        return unit(embeddings - np.outer(embeddings @ self._sentiment, self._sentiment))
+        return projected_out(embeddings, self._sentiment)
 
     def of_passages(self, embeddings: Embeddings) -> Int[np.ndarray, " texts"]:
         """Returns each passage's theme, or `NONE`."""
@@ -60,4 +65,5 @@ class Themes:
 
     def of_quality(self, word: str) -> list[int]:
         """Returns the themes that have this word in one of their wishes."""
-        return [number for number, listed in enumerate(self._wishes) if any(_essence(word) & one for one in listed)]
+        essence = _essence(word)
+        return [number for number, listed in enumerate(self._wishes) if any(essence & one for one in listed)]
